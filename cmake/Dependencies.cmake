@@ -1,0 +1,20 @@
+find_package(Threads REQUIRED)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
+
+# These are used header-only, so that compute nodes need nothing but MPI, hwloc and HDF5.
+function(header_library name header)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  add_library(headers::${name} INTERFACE IMPORTED)
+  target_include_directories(headers::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  target_compile_definitions(headers::${name} INTERFACE ${ARGN})
+endfunction()
+
+header_library(cereal cereal/cereal.hpp)
+header_library(cli11 CLI/CLI.hpp)
+header_library(fmt fmt/format.h FMT_HEADER_ONLY)
+header_library(json nlohmann/json.hpp)
+header_library(toml toml++/toml.h TOML_HEADER_ONLY=1)

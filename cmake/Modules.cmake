@@ -1,0 +1,28 @@
+function(linksurvey_warnings target)
+  set(flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  if(LINKSURVEY_WERROR)
+    list(APPEND flags -Werror)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+endfunction()
+
+# One folder of src/ becomes linksurvey_<name>. Its include path holds a link to its own headers
+# alone, so including a module that is not listed under USES fails to build.
+function(linksurvey_module name)
+  cmake_parse_arguments(ARG "" "TYPE" "USES;LIBRARIES;SOURCES" ${ARGN})
+  if(NOT ARG_SOURCES)
+    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.cpp)
+  endif()
+  if(NOT ARG_TYPE)
+    set(ARG_TYPE STATIC)
+  endif()
+  set(headers ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${headers}/linksurvey)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/linksurvey/${name} ${headers}/linksurvey/${name} SYMBOLIC)
+
+  add_library(linksurvey_${name} ${ARG_TYPE} ${ARG_SOURCES})
+  list(TRANSFORM ARG_USES PREPEND linksurvey_)
+  target_include_directories(linksurvey_${name} PUBLIC ${headers})
+  target_link_libraries(linksurvey_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_LIBRARIES})
+  linksurvey_warnings(linksurvey_${name})
+endfunction()

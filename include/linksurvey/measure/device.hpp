@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "linksurvey/measure/round.hpp"
+#include "linksurvey/model/layout.hpp"
+#include "linksurvey/model/result.hpp"
+
+namespace linksurvey {
+
+/// A step that gave no figure. After `timeout`, `gpu_error` or `rank_died` the GPU is not used again.
+class StepError : public std::runtime_error {
+ public:
+  StepError(Cause cause, const std::string& reason) : std::runtime_error(reason), cause_(cause) {}
+  Cause cause() const { return cause_; }
+
+ private:
+  Cause cause_;
+};
+
+struct GpuEvidence {
+  GpuRecord gpu;
+  std::vector<Hop> hops;  ///< By depth. `loaded` is left to the caller, who has the outcomes
+};
+
+/// One GPU, driven by one rank. Any call may throw StepError, or never return.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  /// Completes `gpu` and reads the counters. Called on every GPU before any of them has a context.
+  virtual GpuEvidence inspect(GpuRecord gpu) = 0;
+
+  /// Everything that must not overlap the window: context, placement, pinning, patterns, calibration.
+  virtual void prepare(const Round& round, const Load& load) = 0;
+
+  /// Runs the prepared load around a window that opens at `opens_at` (monotonic_seconds), then verifies it.
+  virtual Outcome run(const Round& round, const Load& load, double opens_at) = 0;
+
+  /// Adds what has changed since `inspect`. `own_ranks` of the survey's processes use this GPU.
+  virtual GpuEvidence inspect_again(GpuEvidence evidence, int own_ranks) = 0;
+};
+
+struct VisibleGpu {
+  std::string pci;
+  std::string uuid;
+  bool mig = false;
+};
+
+struct Visibility {
+  std::vector<VisibleGpu> gpus;
+  std::string problem;  ///< Why there are none
+};
+
+struct Inventory {
+  Layout layout;
+  NodeRecord node;  ///< Hardware and versions only
+  std::string hwloc_xml;
+};
+
+/// Why no rank sees a GPU that is on the PCI bus.
+struct Absence {
+  GpuState state = GpuState::hidden;  ///< `missing`, `hidden` or `mig`
+  std::string reason;
+};
+
+/// A node, as one rank sees it.
+class Machine {
+ public:
+  virtual ~Machine() = default;
+
+  /// Never touches the GPU driver, so it answers on a node where the driver hangs.
+  virtual Inventory inventory() = 0;
+  virtual Visibility visible_gpus() = 0;
+  virtual Absence explain_absence(const std::string& pci) = 0;
+  virtual std::unique_ptr<Device> attach(const VisibleGpu& gpu) = 0;
+};
+
+}  // namespace linksurvey

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "linksurvey/model/column.hpp"
+#include "linksurvey/model/enums.hpp"
+#include "linksurvey/model/pcie.hpp"
+
+namespace linksurvey {
+
+/// What one GPU does in a round.
+struct Load {
+  int gpu = 0;      ///< Position in the node's survey
+  std::string pci;  ///< Under --share-gpu, several loads have the same address
+  int memory_numa = 0;
+  int cpu_numa = 0;              ///< Differs from `memory_numa` only in far host-memory
+  std::uint64_t size_bytes = 0;  ///< One copy, or one pass of a pipeline
+  int chunks = 1;                ///< Pipeline: pieces of a pass
+  double kernel_seconds = 0;     ///< Pipeline: what the kernel over a whole pass should take
+};
+
+/// Loads that run at the same time. Each keeps its streams busy from before time 0, when the window
+/// opens, until after `window_seconds`.
+struct Round {
+  std::uint32_t serial = 0;  ///< Counts a node's rounds from 1; the data pattern depends on it
+  TestKind test = TestKind::copy;
+  Variant variant = Variant::none;
+  Scope scope = Scope::solo;
+  Placement placement = Placement::near;
+  Direction direction = Direction::none;  ///< None for duplex, soak, pipeline and host-memory
+  std::uint64_t buffer_bytes = 0;         ///< Host memory that each direction rotates through
+  double lead_seconds = 0;                ///< How long before the window the streams start
+  double window_seconds = 0;              ///< Zero in a round that only sets buffers up
+  int samples = 0;                        ///< Equal slices that the window is cut into
+  std::vector<Load> loads;
+};
+
+/// When one stream's units of work ended, in seconds from the opening of the window. A unit is a copy, a
+/// batch of small copies, or a pipeline's pass; each begins as the one before it ends.
+struct Timeline {
+  Direction direction = Direction::none;
+  double unit_bytes = 0;
+  double start = 0;
+  std::vector<double> ends;
+};
+
+/// What came of one load. Timelines of one direction, such as a memory test's threads, are added up.
+struct Outcome {
+  Cause cause = Cause::none;
+  std::string reason;
+  std::vector<Timeline> timelines;
+  std::vector<PcieLink> links;               ///< Each hop while loaded, by depth; empty where not read
+  double kernel_seconds = unknown_quantity;  ///< Pipeline: what the kernel took alone
+};
+
+}  // namespace linksurvey

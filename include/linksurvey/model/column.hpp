@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+
+namespace linksurvey {
+
+/// Describes one field of a stored record. A record lists its fields once, in `columns`, and the HDF5
+/// tables, part files, messages and JSON all follow that list. Add fields at its end only.
+struct Column {
+  const char* name;
+  const char* meaning;
+  std::size_t text_bytes = 0;  ///< Room in the file, for text
+};
+
+template <class Record>
+concept StoredRecord = requires(Record& record) {
+  Record::columns(record, [](const Column&, auto&) {});
+};
+
+/// What could not be read is -1 as a count or index, NaN as a quantity and empty as text.
+inline constexpr int unknown_count = -1;
+inline constexpr double unknown_quantity = std::numeric_limits<double>::quiet_NaN();
+
+}  // namespace linksurvey

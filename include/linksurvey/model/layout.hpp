@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "linksurvey/model/node.hpp"
+
+namespace linksurvey {
+
+/// The two ends of one PCIe link.
+struct LinkEnds {
+  std::string lower_pci;
+  std::string upper_pci;  ///< Empty where the device sits directly on a host bridge
+};
+
+/// Where one NVIDIA GPU sits.
+struct GpuSite {
+  std::string pci;
+  std::string model;            ///< From the PCI ids; may be empty
+  std::vector<int> near_numa;   ///< OS indexes; empty where the machine hides them
+  std::vector<int> far_numa;    ///< The far node of each near one
+  std::string root_port;        ///< Empty where there is none
+  std::vector<LinkEnds> links;  ///< From the GPU's own up to the root port's
+  std::string slot;
+};
+
+/// What hwloc shows of a whole machine, parts outside the allocation included.
+struct Layout {
+  std::string system;
+  std::string cpu_model;
+  std::string bios;
+  int sockets = 0;
+  std::uint64_t memory_bytes = 0;
+  std::vector<NumaNode> numa_nodes;  ///< By OS index
+  std::vector<GpuSite> gpus;         ///< In PCI order
+  std::vector<Neighbour> neighbours;
+};
+
+}  // namespace linksurvey

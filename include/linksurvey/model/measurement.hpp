@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "linksurvey/model/column.hpp"
+#include "linksurvey/model/enums.hpp"
+#include "linksurvey/model/pcie.hpp"
+
+namespace linksurvey {
+
+/// One slice of a common window.
+struct Sample {
+  double bytes = 0;
+  double seconds = 0;
+
+  template <class Self, class Visit>
+  static void columns(Self& self, Visit&& visit) {
+    visit({"bytes", "Payload moved in the slice, copies on its edges pro rata"}, self.bytes);
+    visit({"seconds", "Length of the slice"}, self.seconds);
+  }
+};
+
+/// One figure of one GPU, or the reason that there is none.
+struct Measurement {
+  int gpu = 0;
+  TestKind test = TestKind::copy;
+  Variant variant = Variant::none;
+  Scope scope = Scope::solo;
+  Placement placement = Placement::near;
+  Direction direction = Direction::none;
+  Status status = Status::ok;
+  Cause cause = Cause::none;
+  Stop stop = Stop::none;
+  int partner = unknown_count;
+  int numa = unknown_count;
+  int concurrent_gpus = 0;
+  int sample_count = 0;
+  int slow_samples = 0;
+  int chunks = 0;
+  PcieLink link;
+  std::uint64_t size_bytes = 0;
+  double bytes_per_second = unknown_quantity;
+  double spread = unknown_quantity;
+  double common_share = unknown_quantity;
+  double window_seconds = 0;
+  double at_seconds = 0;
+  double efficiency = unknown_quantity;
+  double upload_seconds = unknown_quantity;
+  double kernel_seconds = unknown_quantity;
+  double download_seconds = unknown_quantity;
+  double duplex_seconds = unknown_quantity;
+  std::string reason;
+  std::vector<Sample> samples;  ///< A table of their own; empty when a survey is read without them
+
+  template <class Self, class Visit>
+  static void columns(Self& self, Visit&& visit) {
+    visit({"gpu", "Position of the GPU; for host-memory, of the GPU whose rank ran it"}, self.gpu);
+    visit({"test", "Test"}, self.test);
+    visit({"variant", "Variant of the test"}, self.variant);
+    visit({"scope", "Alone on the node, with one partner, or all GPUs at once"}, self.scope);
+    visit({"placement", "Where the host memory was"}, self.placement);
+    visit({"direction", "Host to device, device to host, or inside the device"}, self.direction);
+    visit({"status", "Only 'ok' has a figure"}, self.status);
+    visit({"cause", "Why there is no figure"}, self.cause);
+    visit({"stop", "Why sampling stopped"}, self.stop);
+    visit({"partner", "Position of the other GPU of a pair, or -1"}, self.partner);
+    visit({"numa", "NUMA node that held the host memory"}, self.numa);
+    visit({"concurrent_gpus", "GPUs that were busy in the window"}, self.concurrent_gpus);
+    visit({"sample_count", "Samples behind the figure"}, self.sample_count);
+    visit({"slow_samples", "Samples more than 10% under their 90th percentile"}, self.slow_samples);
+    visit({"chunks", "Pipeline: pieces that a pass is cut into"}, self.chunks);
+    visit({"link_generation", "The GPU's own link during the test, 0 if not read"}, self.link.generation);
+    visit({"link_width", "The GPU's own link during the test, 0 if not read"}, self.link.width);
+    visit({"size_bytes", "One copy, or one pass of a pipeline"}, self.size_bytes);
+    visit({"bytes_per_second", "Median of the samples"}, self.bytes_per_second);
+    visit({"spread", "10th to 90th percentile of the samples, over their median"}, self.spread);
+    visit({"common_share", "Least share of a planned window that all streams were busy for"},
+          self.common_share);
+    visit({"window_seconds", "Time sampled, over all repeats"}, self.window_seconds);
+    visit({"at_seconds", "When it began, from the start of the node's run"}, self.at_seconds);
+    visit({"efficiency", "Pipeline: the longer of kernel and duplex time, over its own"}, self.efficiency);
+    visit({"upload_seconds", "Pipeline: its upload alone"}, self.upload_seconds);
+    visit({"kernel_seconds", "Pipeline: its kernel alone"}, self.kernel_seconds);
+    visit({"download_seconds", "Pipeline: its download alone"}, self.download_seconds);
+    visit({"duplex_seconds", "Pipeline: its bytes both ways at once, with no kernel"}, self.duplex_seconds);
+    visit({"reason", "The cause in words", 320}, self.reason);
+  }
+};
+
+/// time = latency + size / peak, fitted to one sweep.
+struct SweepFit {
+  int gpu = 0;
+  Placement placement = Placement::near;
+  Direction direction = Direction::none;
+  double latency_seconds = 0;
+  double peak_bytes_per_second = 0;
+  double half_peak_bytes = 0;
+
+  template <class Self, class Visit>
+  static void columns(Self& self, Visit&& visit) {
+    visit({"gpu", "Position of the GPU"}, self.gpu);
+    visit({"placement", "Where the host memory was"}, self.placement);
+    visit({"direction", "Direction"}, self.direction);
+    visit({"latency_seconds", "Fixed cost of one queued copy"}, self.latency_seconds);
+    visit({"peak_bytes_per_second", "Rate that large copies approach"}, self.peak_bytes_per_second);
+    visit({"half_peak_bytes", "Size that gives half the peak"}, self.half_peak_bytes);
+  }
+};
+
+}  // namespace linksurvey

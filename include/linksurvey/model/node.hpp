@@ -1,0 +1,140 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "linksurvey/model/column.hpp"
+#include "linksurvey/model/enums.hpp"
+
+namespace linksurvey {
+
+inline constexpr std::size_t max_name_bytes = 128;
+inline constexpr std::size_t max_label_bytes = 256;
+
+/// One run of one node. `run` and `name` together identify it.
+struct NodeRecord {
+  std::string name;
+  std::string partition;
+  std::string job;
+  std::string run;
+  std::string label;
+  bool simulated = false;
+  double started_unix_seconds = 0;
+  double seconds = 0;
+  Ending ending = Ending::cut_off;
+  std::string reason;
+
+  Profile profile = Profile::standard;
+  std::string tests;
+  std::string placements;
+  std::uint64_t buffer_bytes = 0;
+  double window_seconds = 0;
+  double soak_seconds = 0;
+  bool share_gpu = false;
+  double dram_peak_bytes_per_second = unknown_quantity;
+
+  std::string system;
+  std::string cpu_model;
+  int sockets = 0;
+  std::uint64_t memory_bytes = 0;
+  std::string serial;
+  std::string bios;
+  std::string kernel;
+  std::string iommu;
+  std::string boot_id;
+
+  std::string linksurvey_version;
+  std::string driver_version;
+  std::string cuda_version;
+  std::string mpi_version;
+  std::string hwloc_version;
+
+  template <class Self, class Visit>
+  static void columns(Self& self, Visit&& visit) {
+    visit({"name", "Node name, as Slurm knows it", max_name_bytes}, self.name);
+    visit({"partition", "Slurm partition", max_name_bytes}, self.partition);
+    visit({"job", "Slurm job id, or outside Slurm the run id", 64}, self.job);
+    visit({"run", "Id of the invocation that measured it", 64}, self.run);
+    visit({"label", "The user's --label", max_label_bytes}, self.label);
+    visit({"simulated", "1 where the figures come from a scenario"}, self.simulated);
+    visit({"started_unix_seconds", "Start, in seconds since 1970 UTC"}, self.started_unix_seconds);
+    visit({"seconds", "Duration"}, self.seconds);
+    visit({"ending", "Only 'finished' went through its whole plan"}, self.ending);
+    visit({"reason", "Why it did not finish", 512}, self.reason);
+    visit({"profile", "Profile"}, self.profile);
+    visit({"tests", "Tests asked for, with commas", 128}, self.tests);
+    visit({"placements", "Placements asked for, with commas", 16}, self.placements);
+    visit({"buffer_bytes", "Host memory that each direction rotates through"}, self.buffer_bytes);
+    visit({"window_seconds", "Shortest common window"}, self.window_seconds);
+    visit({"soak_seconds", "Length of the soak, or 0"}, self.soak_seconds);
+    visit({"share_gpu", "1 where each rank counts as a GPU"}, self.share_gpu);
+    visit({"dram_peak_bytes_per_second", "A socket's DRAM peak, as the user gave it"},
+          self.dram_peak_bytes_per_second);
+    visit({"system", "Chassis vendor and model", 128}, self.system);
+    visit({"cpu_model", "Processor", 128}, self.cpu_model);
+    visit({"sockets", "Processor packages"}, self.sockets);
+    visit({"memory_bytes", "Host memory"}, self.memory_bytes);
+    visit({"serial", "Chassis serial, where readable", 64}, self.serial);
+    visit({"bios", "Firmware version", 128}, self.bios);
+    visit({"kernel", "Kernel release", 128}, self.kernel);
+    visit({"iommu", "IOMMU mode: off, passthrough or translated", 32}, self.iommu);
+    visit({"boot_id", "Changes with every boot", 40}, self.boot_id);
+    visit({"linksurvey_version", "Version of this program", 32}, self.linksurvey_version);
+    visit({"driver_version", "NVIDIA driver", 32}, self.driver_version);
+    visit({"cuda_version", "CUDA runtime", 16}, self.cuda_version);
+    visit({"mpi_version", "MPI library", 64}, self.mpi_version);
+    visit({"hwloc_version", "hwloc library", 16}, self.hwloc_version);
+  }
+};
+
+/// A NUMA node with processors of its own. GPU memory and other CPU-less nodes are never listed.
+struct NumaNode {
+  int os_index = 0;
+  int socket = 0;
+  int far_numa = unknown_count;
+  int cores = 0;
+  int allowed_cores = 0;
+  bool memory_allowed = true;
+  std::uint64_t memory_bytes = 0;
+
+  template <class Self, class Visit>
+  static void columns(Self& self, Visit&& visit) {
+    visit({"os_index", "The kernel's number for it"}, self.os_index);
+    visit({"socket", "Position of its package, from 0"}, self.socket);
+    visit({"far_numa", "The node that is far for a GPU near this one, or -1"}, self.far_numa);
+    visit({"cores", "Processor cores"}, self.cores);
+    visit({"allowed_cores", "Cores inside the allocation"}, self.allowed_cores);
+    visit({"memory_allowed", "1 where the allocation may use its memory"}, self.memory_allowed);
+    visit({"memory_bytes", "Memory"}, self.memory_bytes);
+  }
+};
+
+/// Another PCI device under a root port that has a GPU.
+struct Neighbour {
+  std::string root_port;
+  std::string pci;
+  std::string description;
+
+  template <class Self, class Visit>
+  static void columns(Self& self, Visit&& visit) {
+    visit({"root_port", "The root port that it shares with a GPU", 20}, self.root_port);
+    visit({"pci", "Its address", 20}, self.pci);
+    visit({"description", "Its class, vendor and model", 128}, self.description);
+  }
+};
+
+/// A node that a survey was meant to cover, whether or not it reported.
+struct ExpectedNode {
+  std::string name;
+  std::string partition;
+  std::string reason;
+
+  template <class Self, class Visit>
+  static void columns(Self& self, Visit&& visit) {
+    visit({"name", "Node name", max_name_bytes}, self.name);
+    visit({"partition", "Slurm partition, where known", max_name_bytes}, self.partition);
+    visit({"reason", "Why it could not be surveyed, where known", 256}, self.reason);
+  }
+};
+
+}  // namespace linksurvey

@@ -1,0 +1,70 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include "linksurvey/cli/command.hpp"
+
+namespace linksurvey {
+namespace {
+
+void add_argument(CLI::App& parser, const Argument& argument) {
+  std::visit(
+      [&]<class Target>(Target* target) {
+        if constexpr (std::is_same_v<Target, bool>) {
+          parser.add_flag(argument.names, *target, argument.help);
+        } else {
+          CLI::Option* option = parser.add_option(argument.names, *target, argument.help);
+          option->type_name(argument.value_name)->required(argument.required);
+          // A repeatable option takes one value each time, so that it does not swallow the files after it.
+          if (argument.names.starts_with('-')) option->allow_extra_args(false);
+        }
+      },
+      argument.target);
+}
+
+int parse_and_run(int argc, char** argv) {
+  std::vector<Command> commands;
+  for (const auto define : registered_commands()) commands.push_back(define());
+  std::ranges::sort(commands, {}, &Command::name);
+
+  CLI::App parser("Surveys host-to-GPU bandwidth across a cluster.", "linksurvey");
+  parser.set_version_flag("--version", "linksurvey " + std::string(program_version()));
+  parser.require_subcommand(0, 1);
+  for (const Command& command : commands) {
+    CLI::App* subparser = parser.add_subcommand(command.name, command.summary);
+    for (const Argument& argument : command.arguments) add_argument(*subparser, argument);
+  }
+
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return parser.exit(request);
+  } catch (const CLI::ParseError& error) {
+    print_diagnostic(std::string(error.what()) + " (see --help)");
+    return exit_unusable;
+  }
+  for (const Command& command : commands) {
+    if (parser.got_subcommand(command.name)) return command.run();
+  }
+  print_diagnostic("name a command, such as 'run' or 'check' (see --help)");
+  return exit_unusable;
+}
+
+}  // namespace
+}  // namespace linksurvey
+
+int main(int argc, char** argv) {
+  // Past a file-size limit, a write should fail with a message instead of killing the process.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int status = linksurvey::parse_and_run(argc, argv);
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+    linksurvey::print_diagnostic(std::string("cannot write to standard output: ") + std::strerror(errno));
+  } catch (const std::exception& error) {
+    linksurvey::print_diagnostic(error.what());
+  }
+  return linksurvey::exit_unusable;
+}

@@ -1,0 +1,1 @@
+#include "linksurvey/measure/round.hpp"
