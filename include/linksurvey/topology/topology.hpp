@@ -16,7 +16,8 @@ class Topology {
  public:
   /// Loads no GPU plugin of hwloc, so it is quick and never touches the GPU driver.
   static Topology of_this_machine();
-  /// Both throw InputError.
+  /// Both read exports of hwloc 1 to 3 and throw InputError. Users' files go through `from_file`, which also
+  /// survives those that crash hwloc.
   static Topology from_file(const std::filesystem::path& path);
   static Topology from_xml(const std::string& xml);
 
@@ -29,6 +30,7 @@ class Topology {
 
   /// One logical processor (OS index) for each core of that NUMA node inside the allocation.
   std::vector<int> allowed_cores(int numa) const;
+  /// Throws PlacementError.
   void bind_thread_to_cpu(int cpu) const;
 
   hwloc_topology* handle() const { return handle_.get(); }

@@ -1,0 +1,1 @@
+linksurvey_module(topology USES model LIBRARIES PkgConfig::HWLOC)
