@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "linksurvey/measure/plan.hpp"
+
+namespace linksurvey {
+
+struct StageEstimate {
+  std::string name;
+  int steps = 0;
+  double seconds = 0;
+};
+
+/// How long each stretch of the plan should take on that node, start-up and exit included.
+std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& node);
+
+}  // namespace linksurvey

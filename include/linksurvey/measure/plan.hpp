@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "linksurvey/measure/settings.hpp"
+#include "linksurvey/model/result.hpp"
+
+namespace linksurvey {
+
+enum class Purpose {
+  figure,     ///< Stored as a measurement
+  reference,  ///< Needed by a later step, and not stored
+  locality,   ///< Finds near memory where the topology hides it
+  setup,      ///< All GPUs pin their buffers at once, instead of each in its turn
+};
+
+/// One or more equal rounds, repeated until their figures are settled.
+struct Step {
+  Purpose purpose = Purpose::figure;
+  TestKind test = TestKind::copy;
+  Variant variant = Variant::none;
+  Scope scope = Scope::solo;
+  Placement placement = Placement::near;
+  Direction direction = Direction::none;
+  std::vector<int> gpus;
+  int numa = unknown_count;      ///< Stands in for the GPU's near node: host-memory and locality
+  std::uint64_t size_bytes = 0;  ///< Sweep
+  double seconds = 0;            ///< Soak: the length of this point of the series
+};
+
+struct Plan {
+  std::uint64_t buffer_bytes = 0;
+  std::vector<Step> steps;
+};
+
+/// Every step of a node's survey. `node` has its GPUs and NUMA nodes, and no measurements yet.
+Plan make_plan(const Settings& settings, const NodeResult& node);
+
+/// "copy, solo, near": what a stretch of the plan is called in progress lines and dry runs.
+std::string stage_name(const Step& step);
+
+/// "copy h2d, solo, near": what errors call the step.
+std::string step_name(const Step& step);
+
+}  // namespace linksurvey

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "linksurvey/model/measurement.hpp"
+
+namespace linksurvey {
+
+/// One fit for each GPU, placement and direction that has at least three sizes.
+std::vector<SweepFit> fit_sweeps(const std::vector<Measurement>& measurements);
+
+}  // namespace linksurvey

@@ -1,0 +1,77 @@
+#include "linksurvey/measure/estimate.hpp"
+
+#include <algorithm>
+
+#include "linksurvey/model/units.hpp"
+#include "sizing.hpp"
+
+namespace linksurvey {
+namespace {
+
+// Measured costs: docs/performance.md gives the hardware.
+constexpr double driver_start_seconds = 0.25;
+constexpr double context_seconds = 0.15;
+constexpr double mpi_start_seconds = 0.5;
+constexpr double exit_seconds = 0.12;
+constexpr double pin_bytes_per_second = 4 * gigabyte;
+constexpr double touch_bytes_per_second = 6 * gigabyte;
+constexpr double round_overhead_seconds = 0.005;
+constexpr double calibration_seconds = 0.05;
+/// Rounds a step takes on average, unsettled ones being repeated.
+constexpr double mean_repeats = 1.3;
+
+/// The time after a window, to drain the queue and to read back what crossed to the host.
+double verification_seconds(const Plan& plan, const Step& step, const Round& round, double rate) {
+  if (step.test == TestKind::device_copy || step.test == TestKind::host_memory) return 0;
+  const double drain = round.loads.front().size_bytes / rate;
+  if (step.direction == Direction::h2d) return drain;
+  return drain + std::min(plan.buffer_bytes / rate, round.window_seconds) * 1.3;
+}
+
+/// What is done once, when a GPU first runs a test.
+double first_use_seconds(const Plan& plan, const Step& step) {
+  const double touch = plan.buffer_bytes / touch_bytes_per_second;
+  switch (step.test) {
+    case TestKind::pageable:
+      return touch * (step.direction == Direction::h2d ? 2 : 1);
+    case TestKind::host_memory:
+      return step.variant == Variant::read ? 2 * touch : 0;
+    case TestKind::loaded_copy:
+      return step.direction == Direction::h2d ? touch : 0;
+    case TestKind::pipeline:
+      return step.variant == Variant::serial ? calibration_seconds : 0;
+    default:
+      return 0;
+  }
+}
+
+double step_seconds(const Plan& plan, const Progress& progress, const Step& step,
+                    const std::vector<int>& gpus) {
+  if (step.purpose == Purpose::setup) return pinned_bytes(plan.buffer_bytes) / pin_bytes_per_second;
+  const Round round = size_round(plan, progress, step, gpus);
+  const double rate = expected_rate(progress, step, gpus.front(), Direction::h2d);
+  const double one_round = round_overhead_seconds + round.lead_seconds + round.window_seconds +
+                           verification_seconds(plan, step, round, rate);
+  return first_use_seconds(plan, step) +
+         one_round * (step.test == TestKind::soak ? soak_rounds(step) : mean_repeats);
+}
+
+}  // namespace
+
+std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& node) {
+  const Progress progress{.result = node};
+  const double launch = node.gpus.size() > 1 ? mpi_start_seconds : 0;
+  std::vector<StageEstimate> stages{
+      {"start and exit", 0, launch + driver_start_seconds + context_seconds + exit_seconds}};
+  for (const Step& step : plan.steps) {
+    std::vector<int> gpus = step.gpus;
+    std::erase_if(gpus, [&](int gpu) { return obstacle_to(step, node, gpu).cause != Cause::none; });
+    if (gpus.empty()) continue;
+    if (stages.back().name != stage_name(step)) stages.push_back({stage_name(step)});
+    ++stages.back().steps;
+    stages.back().seconds += step_seconds(plan, progress, step, gpus);
+  }
+  return stages;
+}
+
+}  // namespace linksurvey

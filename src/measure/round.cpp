@@ -1,1 +1,0 @@
-#include "linksurvey/measure/round.hpp"

@@ -1,0 +1,59 @@
+#include "linksurvey/measure/settings.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/model/units.hpp"
+
+namespace linksurvey {
+namespace {
+
+template <class Enum>
+std::string joined_names(const std::set<Enum>& values) {
+  std::vector<std::string_view> names;
+  names.reserve(values.size());
+  for (const Enum value : values) names.push_back(name_of(value));
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
+}  // namespace
+
+std::uint64_t buffer_bytes(const Settings& settings) {
+  const bool only_copies = std::ranges::all_of(
+      settings.tests, [](TestKind test) { return test == TestKind::copy || test == TestKind::duplex; });
+  // 512 MiB, so that a 300 MiB L3 cannot stand in for DRAM. Quick gives that up to pin less.
+  return settings.profile == Profile::quick && only_copies ? 64 * mib : 512 * mib;
+}
+
+std::uint64_t pinned_bytes(std::uint64_t buffer_bytes) {
+  // One buffer a direction, and room for each round to read the source from another offset.
+  return 2 * buffer_bytes + 2 * mib;
+}
+
+void record_settings(const Settings& settings, NodeRecord& node) {
+  std::set<TestKind> tests;
+  std::set<Placement> placements;
+  for (const Placement placement : {Placement::near, Placement::far}) {
+    for (const TestRow& row : rows_to_run(settings, placement)) {
+      tests.insert(row.test);
+      placements.insert(placement);
+    }
+  }
+  if (settings.soak_seconds > 0) {
+    tests.insert(TestKind::soak);
+    placements.insert(Placement::near);
+  }
+  node.profile = settings.profile;
+  node.tests = joined_names(tests);
+  node.placements = joined_names(placements);
+  node.buffer_bytes = buffer_bytes(settings);
+  node.window_seconds = base_window_seconds;
+  node.soak_seconds = settings.soak_seconds;
+  node.share_gpu = settings.share_gpu;
+  node.dram_peak_bytes_per_second = settings.dram_peak_bytes_per_second;
+}
+
+}  // namespace linksurvey

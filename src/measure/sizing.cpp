@@ -1,0 +1,148 @@
+#include "sizing.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <ranges>
+
+#include "linksurvey/measure/locality.hpp"
+#include "linksurvey/model/host_link.hpp"
+#include "linksurvey/model/units.hpp"
+
+namespace linksurvey {
+namespace {
+
+/// A queued copy costs about 3 us on top of its bytes, which is under 0.4% of a copy this long.
+constexpr double copy_seconds = 0.0016;
+/// Long enough that a pass's 64 chunks each dwarf their launch.
+constexpr double pipeline_stage_seconds = 0.014;
+constexpr int pipeline_chunks = 64;
+constexpr double base_lead_seconds = 0.003;
+constexpr int samples_per_round = 8;
+constexpr int samples_of_long_units = 4;
+
+int memory_node(const Step& step, const NodeResult& node, int gpu) {
+  const int near = step.numa == unknown_count ? node.gpus[gpu].near_numa : step.numa;
+  if (step.placement == Placement::near) return near;
+  const NumaNode* numa = find_numa(node.numa_nodes, near);
+  return numa == nullptr ? unknown_count : numa->far_numa;
+}
+
+double rate_from_link(const NodeResult& node, int gpu) {
+  const HostLink kind = node.gpus[gpu].host_link;
+  if (kind == HostLink::c2c) return 300 * gigabyte;
+  if (kind == HostLink::nvlink) return 60 * gigabyte;
+  const double ceiling = link_bytes_per_second(bottleneck_link(node, gpu));
+  return ceiling > 0 ? 0.85 * ceiling : 25 * gigabyte;
+}
+
+std::uint64_t power_of_two_for(double bytes, std::uint64_t least, std::uint64_t most) {
+  return std::bit_floor(static_cast<std::uint64_t>(std::clamp<double>(bytes, least, most)));
+}
+
+Load size_load(const Plan& plan, const Progress& progress, const Step& step, int gpu) {
+  Load load{.gpu = gpu,
+            .pci = progress.result.gpus[gpu].pci,
+            .memory_numa = memory_node(step, progress.result, gpu)};
+  load.cpu_numa = step.test == TestKind::host_memory ? step.numa : load.memory_numa;
+  const double rate =
+      expected_rate(progress, step, gpu, step.direction == Direction::d2h ? Direction::d2h : Direction::h2d);
+  switch (step.test) {
+    case TestKind::pipeline:
+      load.size_bytes = power_of_two_for(rate * pipeline_stage_seconds, 4 * mib, plan.buffer_bytes);
+      if (step.variant != Variant::transfers) load.kernel_seconds = load.size_bytes / rate;
+      if (step.variant == Variant::streams || step.variant == Variant::staged) load.chunks = pipeline_chunks;
+      break;
+    case TestKind::device_copy:
+      load.size_bytes = plan.buffer_bytes / (3 * mib) * (3 * mib);  // A whole number of float3
+      break;
+    case TestKind::host_memory:
+      load.size_bytes = 2 * plan.buffer_bytes;
+      break;
+    case TestKind::sweep:
+      load.size_bytes = step.size_bytes;
+      break;
+    default:
+      load.size_bytes = power_of_two_for(rate * copy_seconds, mib, plan.buffer_bytes);
+  }
+  return load;
+}
+
+/// How long one unit of a load takes, where that can be more than a sample of the base window.
+double long_unit_seconds(const Progress& progress, const Step& step, const Load& load) {
+  if (step.test != TestKind::pipeline && step.test != TestKind::sweep) return 0;
+  const double one_way = load.size_bytes / expected_rate(progress, step, load.gpu, Direction::h2d);
+  if (step.test == TestKind::sweep) return one_way;
+  return one_way * (step.variant == Variant::serial ? 3 : 1.2);
+}
+
+}  // namespace
+
+Obstacle obstacle_to(const Step& step, const NodeResult& node, int gpu) {
+  const GpuRecord& record = node.gpus[gpu];
+  if (record.state >= GpuState::timeout)
+    return {Cause::gpu_dropped, "the GPU was lost earlier: " + record.reason};
+  if (record.state != GpuState::ready) return {Cause::unavailable, record.reason};
+  if ((step.test == TestKind::duplex || step.test == TestKind::soak) && record.copy_engines == 1) {
+    return {Cause::not_applicable, "the GPU has one copy engine"};
+  }
+  const int numa = memory_node(step, node, gpu);
+  if (numa == unknown_count && step.placement == Placement::far) {
+    return {Cause::not_applicable, "there is no far memory: the machine has one NUMA node"};
+  }
+  const NumaNode* memory = find_numa(node.numa_nodes, numa);
+  if (memory == nullptr || !memory->memory_allowed) {
+    return {Cause::unavailable,
+            fmt::format("NUMA node {} is outside the allocation: ask for --exclusive --mem=0", numa)};
+  }
+  return {};
+}
+
+const Measurement* earlier_figure(const Progress& progress, const Step& step, int gpu, TestKind test,
+                                  Variant variant, Direction direction) {
+  for (const auto* figures : {&progress.references, &progress.result.measurements}) {
+    for (const Measurement& figure : *figures | std::views::reverse) {
+      if (figure.gpu == gpu && figure.test == test && figure.scope == step.scope &&
+          figure.placement == step.placement && figure.variant == variant && figure.direction == direction &&
+          figure.status == Status::ok) {
+        return &figure;
+      }
+    }
+  }
+  return nullptr;
+}
+
+double expected_rate(const Progress& progress, const Step& step, int gpu, Direction direction) {
+  // Only a pipeline is sized to the crowd. Copies keep their solo size, so that scopes compare.
+  const Step like{.scope = step.test == TestKind::pipeline ? step.scope : Scope::solo,
+                  .placement = step.placement};
+  const Measurement* copy = earlier_figure(progress, like, gpu, TestKind::copy, Variant::none, direction);
+  const double rate = copy != nullptr ? copy->bytes_per_second : rate_from_link(progress.result, gpu);
+  return step.test == TestKind::pageable ? rate / 2 : rate;
+}
+
+int soak_rounds(const Step& step) { return static_cast<int>(std::ceil(step.seconds)); }
+
+Round size_round(const Plan& plan, const Progress& progress, const Step& step, const std::vector<int>& gpus) {
+  Round round{progress.rounds + 1, step.test,      step.variant,     step.scope,
+              step.placement,      step.direction, plan.buffer_bytes};
+  double longest_unit = 0;
+  for (const int gpu : gpus) {
+    round.loads.push_back(size_load(plan, progress, step, gpu));
+    longest_unit = std::max(longest_unit, long_unit_seconds(progress, step, round.loads.back()));
+  }
+  if (step.purpose == Purpose::setup) return round;
+
+  // A rank that started late gets more warning in the repeat.
+  round.lead_seconds = base_lead_seconds * std::pow(4, progress.missed_windows);
+  round.samples =
+      longest_unit > base_window_seconds / samples_per_round ? samples_of_long_units : samples_per_round;
+  round.window_seconds = step.test == TestKind::soak
+                             ? step.seconds / soak_rounds(step)
+                             : std::max(base_window_seconds, round.samples * longest_unit);
+  return round;
+}
+
+}  // namespace linksurvey

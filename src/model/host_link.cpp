@@ -1,0 +1,30 @@
+#include "linksurvey/model/host_link.hpp"
+
+#include <algorithm>
+
+namespace linksurvey {
+
+PcieLink bottleneck_link(const NodeResult& node, int gpu) {
+  const GpuRecord& record = node.gpus.at(gpu);
+  if (record.host_link == HostLink::c2c || record.host_link == HostLink::nvlink) return {};
+
+  double fastest = 0;
+  for (const Measurement& figure : node.measurements) {
+    if (figure.gpu == gpu && figure.test == TestKind::copy && figure.status == Status::ok) {
+      fastest = std::max(fastest, figure.bytes_per_second);
+    }
+  }
+  PcieLink slowest;
+  const auto consider = [&](PcieLink link) {
+    const double rate = link_bytes_per_second(link);
+    if (rate > fastest && (!slowest.known() || rate < link_bytes_per_second(slowest))) slowest = link;
+  };
+  consider(record.supported);
+  for (const Hop& hop : node.hops) {
+    if (hop.gpu != gpu) continue;
+    consider(hop.loaded.known() ? hop.loaded : weaker_link(hop.lower_supported, hop.upper_supported));
+  }
+  return slowest;
+}
+
+}  // namespace linksurvey
