@@ -1,0 +1,62 @@
+#pragma once
+
+#include <hdf5.h>
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace linksurvey::h5 {
+
+/// Throws a StoreFault with the deepest cause on HDF5's error stack.
+[[noreturn]] void fail();
+
+template <class Result>
+Result checked(Result result) {
+  if (result < 0) fail();
+  return result;
+}
+
+/// Owns an HDF5 id of any kind.
+class Handle {
+ public:
+  Handle() = default;
+  /// Throws StoreFault if the call that gave `id` failed.
+  explicit Handle(hid_t id) : id_(checked(id)) {}
+  Handle(Handle&& other) noexcept : id_(other.release()) {}
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Handle() {
+    if (valid()) H5Idec_ref(id_);
+  }
+
+  bool valid() const { return id_ >= 0; }
+  hid_t get() const { return id_; }
+  hid_t release() { return std::exchange(id_, -1); }
+
+ private:
+  hid_t id_ = -1;
+};
+
+// One of these two must come before any other use of HDF5: they set the library up.
+Handle create_file(const std::filesystem::path& path);
+Handle open_file(const std::filesystem::path& path);
+
+/// Flushes and closes a file that was written, once its datasets are closed.
+void close_file(Handle file);
+
+/// UTF-8, padded with zeros.
+Handle text_type(std::size_t bytes);
+
+void write_attribute(hid_t object, const char* name, std::string_view text);
+void write_attribute(hid_t object, const char* name, int number);
+
+/// Nothing where the attribute is absent or of another kind.
+std::optional<std::string> text_attribute(hid_t object, const char* name);
+std::optional<int> number_attribute(hid_t object, const char* name);
+
+}  // namespace linksurvey::h5

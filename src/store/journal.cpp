@@ -1,0 +1,166 @@
+#include "journal.hpp"
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <optional>
+
+#include "linksurvey/model/units.hpp"
+#include "staged_file.hpp"
+#include "validate.hpp"
+
+namespace linksurvey {
+namespace {
+
+constexpr std::uint32_t journal_version = 1;
+constexpr std::size_t word_bytes = 4;
+constexpr std::size_t preamble_bytes = journal_magic.size() + word_bytes;
+constexpr std::size_t frame_bytes = 3 * word_bytes;  // Length, the entry's CRC, and the CRC of those two
+constexpr std::uint64_t max_journal_bytes = gib;
+constexpr std::chrono::seconds sync_interval(1);
+
+void put_word(std::string& bytes, std::uint32_t word) {
+  for (std::size_t index = 0; index < word_bytes; ++index) bytes += static_cast<char>(word >> (8 * index));
+}
+
+std::uint32_t word_at(std::string_view bytes, std::size_t offset) {
+  std::uint32_t word = 0;
+  for (std::size_t index = 0; index < word_bytes; ++index) {
+    word |= std::uint32_t{static_cast<unsigned char>(bytes[offset + index])} << (8 * index);
+  }
+  return word;
+}
+
+std::uint32_t crc_of(std::string_view bytes, std::uint32_t seed) {
+  return crc32(seed, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+/// A frame's own CRC starts from its offset, so that it is valid only where it was written.
+std::string framed(std::string_view entry, std::uint64_t offset) {
+  std::string bytes;
+  put_word(bytes, entry.size());
+  put_word(bytes, crc_of(entry, 0));
+  put_word(bytes, crc_of(bytes, offset));
+  return bytes.append(entry);
+}
+
+std::optional<std::string_view> whole_entry_at(std::string_view journal, std::size_t offset) {
+  if (journal.size() - offset < frame_bytes) return std::nullopt;
+  const std::string_view frame = journal.substr(offset, frame_bytes);
+  const std::size_t length = word_at(frame, 0);
+  const std::string_view entry = journal.substr(offset + frame_bytes, length);
+  const bool whole = length > 0 && entry.size() == length &&
+                     word_at(frame, 2 * word_bytes) == crc_of(frame.substr(0, 2 * word_bytes), offset) &&
+                     word_at(frame, word_bytes) == crc_of(entry, 0);
+  return whole ? std::optional(entry) : std::nullopt;
+}
+
+std::string journal_bytes(const std::filesystem::path& path) {
+  const std::uintmax_t size = input_size(path);
+  if (size > max_journal_bytes) {
+    refuse_input(path, fmt::format("it is over a part's limit of {}", size_text(max_journal_bytes)));
+  }
+  std::string bytes(size, '\0');
+  std::ifstream file(path, std::ios::binary);
+  if (!file.read(bytes.data(), std::ssize(bytes)) && !file.eof()) refuse_input(path, std::strerror(errno));
+  bytes.resize(file.gcount());
+  return bytes;
+}
+
+/// Other nodes make the same folder at the same moment, and one that has finished may remove it.
+Descriptor open_making_folder(const std::filesystem::path& path) {
+  constexpr int attempts = 8;
+  std::error_code folder_error;
+  for (int attempt = 0;; ++attempt) {
+    Descriptor file(path, O_WRONLY | O_CREAT);
+    if (file.valid()) return file;
+    if ((errno != ENOENT && errno != ESTALE) || attempt == attempts) {
+      refuse_output(path, folder_error ? folder_error.message() : std::strerror(errno));
+    }
+    sleep_seconds(0.005 * attempt);
+    std::filesystem::create_directories(folder_of(path), folder_error);
+  }
+}
+
+}  // namespace
+
+std::uint64_t read_journal(const std::filesystem::path& path,
+                           const std::function<void(std::string_view)>& take) {
+  const std::string journal = journal_bytes(path);
+  if (!journal_magic.starts_with(journal.substr(0, journal_magic.size()))) {
+    refuse_input(path, "it is not a part file");
+  }
+  if (journal.size() < preamble_bytes) return 0;
+  if (const std::uint32_t version = word_at(journal, journal_magic.size()); version != journal_version) {
+    refuse_input(path, fmt::format("it is damaged, or from a newer linksurvey (part version {})", version));
+  }
+  std::size_t end = preamble_bytes;
+  while (const std::optional<std::string_view> entry = whole_entry_at(journal, end)) {
+    take(*entry);
+    end += frame_bytes + entry->size();
+  }
+  for (std::size_t offset = end + 1; offset < journal.size(); ++offset) {
+    if (whole_entry_at(journal, offset)) refuse_input(path, fmt::format("it is damaged after byte {}", end));
+  }
+  return end == preamble_bytes ? 0 : end;
+}
+
+JournalAppender::JournalAppender(std::filesystem::path path, std::uint64_t whole_bytes)
+    : path_(std::move(path)), end_(whole_bytes), file_(open_making_folder(path_)) {
+  const auto whole = static_cast<off_t>(end_);
+  if (::lseek(file_.get(), 0, SEEK_END) > whole && ::ftruncate(file_.get(), whole) != 0) {
+    refuse_output(path_, std::strerror(errno));
+  }
+  syncer_ = std::thread(&JournalAppender::sync_until_closed, this);
+}
+
+JournalAppender::~JournalAppender() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  changed_.notify_one();
+  syncer_.join();
+}
+
+void JournalAppender::append(std::string_view entry) {
+  // A network file system may report a full disk only when it is synced. Entries after the hole would
+  // make the file read as damaged, so nothing more is added.
+  if (const int error = sync_error_; error != 0) refuse_output(path_, std::strerror(error));
+  std::string bytes;
+  if (end_ == 0) put_word(bytes.append(journal_magic), journal_version);
+  bytes += framed(entry, end_ + bytes.size());
+  // What a failed write leaves is a torn tail, which the next entry overwrites.
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t written =
+        ::pwrite(file_.get(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(end_ + done));
+    if (written < 0 && errno != EINTR) refuse_output(path_, std::strerror(errno));
+    if (written > 0) done += written;
+  }
+  end_ += bytes.size();
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(unsynced_, true)) changed_.notify_one();
+}
+
+void JournalAppender::sync_until_closed() {
+  sigset_t all_signals;
+  sigfillset(&all_signals);
+  pthread_sigmask(SIG_BLOCK, &all_signals, nullptr);
+  sync_folder_of(path_);
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return unsynced_ || closing_; });
+    if (!std::exchange(unsynced_, false)) return;
+    lock.unlock();
+    if (::fdatasync(file_.get()) != 0 && errno != EINVAL) sync_error_ = errno;
+    lock.lock();
+    changed_.wait_for(lock, sync_interval, [&] { return closing_; });
+  }
+}
+
+}  // namespace linksurvey

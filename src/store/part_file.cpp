@@ -1,0 +1,170 @@
+#include "linksurvey/store/part_file.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cereal/types/optional.hpp>
+#include <cstring>
+#include <optional>
+
+#include "journal.hpp"
+#include "linksurvey/model/codec.hpp"
+#include "validate.hpp"
+
+namespace linksurvey {
+namespace {
+
+/// One entry of a part: how a node's result differs from what the entries before it add up to.
+struct PartChange {
+  double seconds = 0;  ///< Apart from `node`, because it changes every time
+  std::optional<NodeRecord> node;
+  std::optional<std::vector<NumaNode>> numa_nodes;
+  std::optional<std::vector<GpuRecord>> gpus;
+  std::optional<std::vector<Hop>> hops;
+  std::optional<std::vector<Neighbour>> neighbours;
+  std::optional<std::vector<SweepFit>> fits;
+  std::optional<std::string> hwloc_xml;
+  std::uint64_t kept_measurements = 0;
+  std::vector<Measurement> measurements;  ///< They follow the kept ones
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(seconds, node, numa_nodes, gpus, hops, neighbours, fits, hwloc_xml, kept_measurements,
+            measurements);
+  }
+
+  /// Visits each part that is replaced whole, with its counterpart in each of `results`.
+  template <class Visit, class... Results>
+  void replaceable_parts(const Visit& visit, Results&... results) {
+    visit(node, results.node...);
+    visit(numa_nodes, results.numa_nodes...);
+    visit(gpus, results.gpus...);
+    visit(hops, results.hops...);
+    visit(neighbours, results.neighbours...);
+    visit(fits, results.fits...);
+    visit(hwloc_xml, results.hwloc_xml...);
+  }
+};
+
+/// Equality under which a NaN equals itself.
+template <class Value>
+bool identical(const Value& first, const Value& second) {
+  if constexpr (std::is_same_v<Value, double>) {
+    return std::bit_cast<std::uint64_t>(first) == std::bit_cast<std::uint64_t>(second);
+  } else if constexpr (StoredRecord<Value>) {
+    std::array<const void*, 256> fields;  // The codec counts a record's fields in one byte
+    std::size_t count = 0;
+    Value::columns(first, [&](const Column&, const auto& field) { fields[count++] = &field; });
+    bool same = true;
+    count = 0;
+    Value::columns(second, [&]<class Field>(const Column&, const Field& field) {
+      same = same && identical(*static_cast<const Field*>(fields[count++]), field);
+    });
+    if constexpr (std::is_same_v<Value, Measurement>) return same && identical(first.samples, second.samples);
+    return same;
+  } else if constexpr (std::is_scalar_v<Value> || std::is_same_v<Value, std::string>) {
+    return first == second;
+  } else {
+    return std::ranges::equal(first, second,
+                              [](const auto& one, const auto& other) { return identical(one, other); });
+  }
+}
+
+PartChange change_between(const NodeResult& saved, const NodeResult& now) {
+  PartChange change{.seconds = now.node.seconds};
+  change.replaceable_parts(
+      [](auto& part, const auto& before, const auto& after) {
+        if (!identical(before, after)) part = after;
+      },
+      saved, now);
+  const auto first_new =
+      std::ranges::mismatch(saved.measurements, now.measurements, identical<Measurement>).in2;
+  change.kept_measurements = first_new - now.measurements.begin();
+  change.measurements.assign(first_new, now.measurements.end());
+  return change;
+}
+
+void apply_change(PartChange change, NodeResult& result) {
+  if (change.kept_measurements > result.measurements.size()) throw StoreFault("an entry is missing");
+  change.replaceable_parts(
+      [](auto& part, auto& current) {
+        if (part) current = std::move(*part);
+      },
+      result);
+  result.node.seconds = change.seconds;
+  result.measurements.resize(change.kept_measurements);
+  std::ranges::move(change.measurements, std::back_inserter(result.measurements));
+}
+
+/// Returns the length of the file's whole entries.
+std::uint64_t replay_part(const std::filesystem::path& path, NodeResult& result) {
+  const auto refuse_damage = [&](const std::exception& error) {
+    refuse_input(path, fmt::format("it is damaged ({})", error.what()));
+  };
+  const std::uint64_t whole_bytes = read_journal(path, [&](std::string_view entry) {
+    try {
+      apply_change(decode<PartChange>(std::string(entry)), result);
+    } catch (const std::exception& error) {
+      refuse_damage(error);
+    }
+  });
+  try {
+    validate(result);
+  } catch (const StoreFault& fault) {
+    refuse_damage(fault);
+  }
+  return whole_bytes;
+}
+
+std::uint64_t replay_part_if_any(const std::filesystem::path& path, NodeResult& result) {
+  std::error_code absent;
+  const std::uintmax_t size = std::filesystem::file_size(path, absent);
+  return absent || size == 0 ? 0 : replay_part(path, result);
+}
+
+/// Two texts never share a word: one that had to be altered gets a hash of the original.
+std::string file_name_word(std::string_view text, std::size_t max_bytes) {
+  constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+  std::string word(text.substr(0, max_bytes));
+  std::ranges::replace_if(
+      word, [&](char letter) { return safe.find(letter) == std::string_view::npos; }, '_');
+  if (word.starts_with('.')) word.front() = '_';
+  return word == text ? word : fmt::format("{}-{:x}", word, std::hash<std::string_view>{}(text));
+}
+
+}  // namespace
+
+std::filesystem::path part_path(const std::filesystem::path& output, const NodeRecord& node) {
+  constexpr std::size_t max_run_bytes = 64;
+  return std::filesystem::path(output.string() + ".parts") /
+         fmt::format("{}.{}.part", file_name_word(node.name, max_name_bytes),
+                     file_name_word(node.run, max_run_bytes));
+}
+
+struct PartWriter::Journal {
+  explicit Journal(const std::filesystem::path& path) : file(path, replay_part_if_any(path, saved)) {}
+
+  NodeResult saved;
+  JournalAppender file;
+};
+
+PartWriter::PartWriter(const std::filesystem::path& path) : journal_(std::make_unique<Journal>(path)) {}
+
+PartWriter::~PartWriter() = default;
+
+void PartWriter::save(const NodeResult& so_far) {
+  journal_->saved.node.seconds = so_far.node.seconds;
+  PartChange change = change_between(journal_->saved, so_far);
+  journal_->file.append(encode(change));
+  apply_change(std::move(change), journal_->saved);
+}
+
+NodeResult read_part(const std::filesystem::path& path) {
+  NodeResult result;
+  if (replay_part(path, result) == 0) refuse_input(path, "it ends before its first whole entry");
+  return result;
+}
+
+}  // namespace linksurvey

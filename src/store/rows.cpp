@@ -1,0 +1,140 @@
+#include "rows.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "linksurvey/model/units.hpp"
+#include "validate.hpp"
+
+namespace linksurvey::h5 {
+namespace {
+
+constexpr std::size_t target_chunk_bytes = 256 * kib;  // Stays in a core's cache while it is shuffled
+constexpr unsigned deflate_level = 1;
+constexpr std::uint64_t best_deflate_ratio = 1032;
+
+std::size_t rows_in_a_chunk(std::size_t row_bytes) { return target_chunk_bytes / row_bytes; }
+
+/// The two dataspaces of a transfer between a buffer and a run of a dataset's rows.
+struct RowSelection {
+  RowSelection(hid_t dataset, hsize_t first, hsize_t count)
+      : memory(H5Screate_simple(1, &count, nullptr)), file(H5Dget_space(dataset)) {
+    checked(H5Sselect_hyperslab(file.get(), H5S_SELECT_SET, &first, nullptr, &count, nullptr));
+  }
+
+  Handle memory;
+  Handle file;
+};
+
+}  // namespace
+
+RowWriter::RowWriter(hid_t file, const char* name, Handle type, std::vector<Attribute> attributes)
+    : file_(file),
+      name_(name),
+      type_(std::move(type)),
+      attributes_(std::move(attributes)),
+      row_bytes_(H5Tget_size(type_.get())),
+      chunk_bytes_(rows_in_a_chunk(row_bytes_) * row_bytes_) {}
+
+void RowWriter::add_rows(std::span<const char> bytes) {
+  while (!bytes.empty()) {
+    if (buffer_.size() == chunk_bytes_) write_buffer();
+    const std::span<const char> fitting = bytes.first(std::min(bytes.size(), chunk_bytes_ - buffer_.size()));
+    buffer_.insert(buffer_.end(), fitting.begin(), fitting.end());
+    rows_ += fitting.size() / row_bytes_;
+    bytes = bytes.subspan(fitting.size());
+  }
+}
+
+void RowWriter::finish() {
+  write_buffer();
+  checked(H5Dclose(dataset_.release()));
+}
+
+void RowWriter::create_dataset(hsize_t chunk_rows) {
+  const Handle creation(H5Pcreate(H5P_DATASET_CREATE));
+  checked(H5Pset_chunk(creation.get(), 1, &chunk_rows));
+  checked(H5Pset_shuffle(creation.get()));
+  checked(H5Pset_deflate(creation.get(), deflate_level));
+  checked(H5Pset_fletcher32(creation.get()));
+  checked(H5Pset_obj_track_times(creation.get(), false));
+  // Keeps the attributes in the dataset's header, which is smaller and quicker than a heap of their own.
+  checked(H5Pset_attr_phase_change(creation.get(), attributes_.size(), 0));
+  const hsize_t empty = 0;
+  const hsize_t unlimited = H5S_UNLIMITED;
+  const Handle space(H5Screate_simple(1, &empty, &unlimited));
+  dataset_ =
+      Handle(H5Dcreate2(file_, name_, type_.get(), space.get(), H5P_DEFAULT, creation.get(), H5P_DEFAULT));
+  for (const Attribute& attribute : attributes_)
+    write_attribute(dataset_.get(), attribute.name, attribute.text);
+}
+
+void RowWriter::write_buffer() {
+  const hsize_t count = buffer_.size() / row_bytes_;
+  // Made this late so that a short table gets a short chunk, and no time goes into compressing padding.
+  if (!dataset_.valid()) create_dataset(std::max<hsize_t>(count, 1));
+  if (count == 0) return;
+  const hsize_t extent = rows_;
+  checked(H5Dset_extent(dataset_.get(), &extent));
+  const RowSelection rows(dataset_.get(), extent - count, count);
+  checked(
+      H5Dwrite(dataset_.get(), type_.get(), rows.memory.get(), rows.file.get(), H5P_DEFAULT, buffer_.data()));
+  buffer_.clear();
+}
+
+Handle open_dataset(hid_t file, const char* name) {
+  if (checked(H5Lexists(file, name, H5P_DEFAULT)) == 0) throw StoreFault(fmt::format("/{} is missing", name));
+  return Handle(H5Dopen2(file, name, H5P_DEFAULT));
+}
+
+RowReader::RowReader(const char* name, Handle dataset, Handle type)
+    : name_(name),
+      dataset_(std::move(dataset)),
+      type_(std::move(type)),
+      row_bytes_(H5Tget_size(type_.get())) {
+  const Handle space(H5Dget_space(dataset_.get()));
+  if (H5Sget_simple_extent_ndims(space.get()) != 1) refuse("it is not a list of rows");
+  checked(H5Sget_simple_extent_dims(space.get(), &rows_, nullptr));
+  // HDF5 reads rows that were never written as zeros, however many a header claims.
+  const Handle stored_type(H5Dget_type(dataset_.get()));
+  const Handle file(H5Iget_file_id(dataset_.get()));
+  hsize_t file_bytes = 0;
+  checked(H5Fget_filesize(file.get(), &file_bytes));
+  if (rows_ > file_bytes * best_deflate_ratio / H5Tget_size(stored_type.get())) {
+    refuse("it claims more rows than the file can hold");
+  }
+}
+
+std::string RowReader::take_rows(std::uint64_t count) {
+  std::string bytes;
+  while (count > 0) {
+    const char* first = peek();
+    const std::uint64_t taken = std::min<std::uint64_t>(count, (buffer_.size() - offset_) / row_bytes_);
+    bytes.append(first, taken * row_bytes_);
+    offset_ += taken * row_bytes_;
+    position_ += taken;
+    count -= taken;
+  }
+  return bytes;
+}
+
+void RowReader::refuse(std::string_view cause) const {
+  throw StoreFault(fmt::format("/{}: {}", name_, cause));
+}
+
+void RowReader::read_buffer() {
+  if (done()) refuse("it ends too early");
+  const hsize_t count = std::min<hsize_t>(rows_in_a_chunk(row_bytes_), rows_ - position_);
+  buffer_.resize(count * row_bytes_);
+  offset_ = 0;
+  const RowSelection rows(dataset_.get(), position_, count);
+  try {
+    checked(H5Dread(dataset_.get(), type_.get(), rows.memory.get(), rows.file.get(), H5P_DEFAULT,
+                    buffer_.data()));
+  } catch (const StoreFault& fault) {
+    refuse(fault.what());
+  }
+}
+
+}  // namespace linksurvey::h5

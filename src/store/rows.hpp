@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "h5.hpp"
+
+// One-dimensional datasets as streams of rows of bytes, with one chunk in memory.
+
+namespace linksurvey::h5 {
+
+struct Attribute {
+  const char* name;
+  std::string text;
+};
+
+class RowWriter {
+ public:
+  RowWriter(hid_t file, const char* name, Handle type, std::vector<Attribute> attributes);
+
+  /// Room for one more row, zeroed. It is valid until the next call.
+  char* add_row() {
+    if (buffer_.size() == chunk_bytes_) write_buffer();
+    buffer_.resize(buffer_.size() + row_bytes_);
+    ++rows_;
+    return buffer_.data() + buffer_.size() - row_bytes_;
+  }
+
+  void add_rows(std::span<const char> bytes);
+
+  std::uint64_t rows() const { return rows_; }
+
+  /// Writes the rest and closes the dataset.
+  void finish();
+
+ private:
+  void create_dataset(hsize_t chunk_rows);
+  void write_buffer();
+
+  hid_t file_;
+  const char* name_;
+  Handle type_;
+  std::vector<Attribute> attributes_;
+  std::size_t row_bytes_;
+  std::size_t chunk_bytes_;
+  Handle dataset_;
+  std::vector<char> buffer_;
+  std::uint64_t rows_ = 0;
+};
+
+/// Throws StoreFault unless the file has a dataset of that name.
+Handle open_dataset(hid_t file, const char* name);
+
+class RowReader {
+ public:
+  /// HDF5 converts the stored rows to `type`, matching members by name.
+  RowReader(const char* name, Handle dataset, Handle type);
+
+  /// The next row, without moving past it. Throws StoreFault if there is none.
+  const char* peek() {
+    if (offset_ == buffer_.size()) read_buffer();
+    return buffer_.data() + offset_;
+  }
+
+  void advance() {
+    offset_ += row_bytes_;
+    ++position_;
+  }
+
+  std::string take_rows(std::uint64_t count);
+
+  std::uint64_t position() const { return position_; }
+  std::uint64_t rows() const { return rows_; }
+  bool done() const { return position_ == rows_; }
+
+  /// Throws a StoreFault that names the dataset.
+  [[noreturn]] void refuse(std::string_view cause) const;
+
+ private:
+  void read_buffer();
+
+  const char* name_;
+  Handle dataset_;
+  Handle type_;
+  std::size_t row_bytes_;
+  hsize_t rows_ = 0;
+  std::uint64_t position_ = 0;
+  std::vector<char> buffer_;
+  std::size_t offset_ = 0;
+};
+
+}  // namespace linksurvey::h5

@@ -1,0 +1,196 @@
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <optional>
+
+#include "journal.hpp"
+#include "linksurvey/model/hostlist.hpp"
+#include "linksurvey/model/units.hpp"
+#include "linksurvey/store/part_file.hpp"
+#include "linksurvey/store/survey_file.hpp"
+#include "schema.hpp"
+#include "validate.hpp"
+
+namespace linksurvey {
+namespace {
+
+// What one node may hold, so that no file can exhaust the memory.
+constexpr std::size_t max_inventory_rows = 65'536;
+constexpr std::size_t max_measurement_rows = 2'000'000;
+constexpr std::size_t max_sample_rows = 32'000'000;
+constexpr std::size_t max_xml_bytes = 64 * mib;
+
+constexpr std::string_view hdf5_signature = "\x89HDF\r\n\x1a\n";
+
+template <class Record>
+std::vector<Record> take_rows_of(std::uint32_t node, h5::TableReader<schema::OfNode, Record>& table) {
+  std::vector<Record> records;
+  while (!table.rows().done() && table.peek().node <= node) {
+    if (table.take(records.emplace_back()).node != node) table.rows().refuse("its rows are out of order");
+    if (records.size() > max_inventory_rows) table.rows().refuse("a node has too many rows");
+  }
+  return records;
+}
+
+class SurveyTableReaders {
+ public:
+  SurveyTableReaders(hid_t file, Detail detail) : file_(file), detail_(detail) {}
+
+  bool done() const { return nodes_.rows().done(); }
+
+  NodeResult take_node() {
+    const auto node = static_cast<std::uint32_t>(nodes_.rows().position());
+    NodeResult result;
+    const schema::NodeIndex index = nodes_.take(result.node);
+    if (simulated_.value_or(result.node.simulated) != result.node.simulated) {
+      nodes_.rows().refuse("it mixes simulated and real results");
+    }
+    simulated_ = result.node.simulated;
+    result.numa_nodes = take_rows_of(node, numa_nodes_);
+    result.gpus = take_rows_of(node, gpus_);
+    result.hops = take_rows_of(node, hops_);
+    result.neighbours = take_rows_of(node, neighbours_);
+    result.measurements = take_measurements(node, index);
+    result.fits = take_rows_of(node, fits_);
+    result.hwloc_xml = take_xml(index);
+    validate(result);
+    return result;
+  }
+
+  /// Call it once `done`.
+  void refuse_left_over_rows() const {
+    const auto refuse_unless_used = [](const h5::RowReader& rows, std::uint64_t used) {
+      if (used != rows.rows()) rows.refuse("its length does not agree with /nodes");
+    };
+    for (const h5::RowReader* rows : {&numa_nodes_.rows(), &gpus_.rows(), &hops_.rows(), &neighbours_.rows(),
+                                      &measurements_.rows(), &reasons_.rows(), &fits_.rows()}) {
+      refuse_unless_used(*rows, rows->position());
+    }
+    refuse_unless_used(samples_.rows(), samples_claimed_);
+    refuse_unless_used(xml_, xml_claimed_);
+  }
+
+  std::vector<ExpectedNode> take_expected() {
+    if (expected_.rows().rows() > 10 * max_hosts) expected_.rows().refuse("it has too many rows");
+    std::vector<ExpectedNode> expected;
+    while (!expected_.rows().done()) expected_.take(expected.emplace_back());
+    return expected;
+  }
+
+ private:
+  std::vector<Measurement> take_measurements(std::uint32_t node, const schema::NodeIndex& index) {
+    const h5::RowReader& rows = measurements_.rows();
+    if (index.first_measurement != rows.position() || index.measurement_rows > max_measurement_rows) {
+      nodes_.rows().refuse("an index into /measurements is impossible");
+    }
+    const auto first_reason = static_cast<std::int64_t>(reasons_.rows().position());
+    const std::vector<schema::Reason> reasons = take_rows_of(node, reasons_);
+    const std::uint64_t first_sample = samples_claimed_;
+    std::vector<Measurement> measurements(index.measurement_rows);
+    for (Measurement& measurement : measurements) {
+      const std::uint64_t row = rows.position();
+      const schema::MeasurementIndex links = measurements_.take(measurement);
+      if (links.node != node) rows.refuse("a row does not agree with /nodes");
+      if (links.reason_row != unknown_count) {
+        const std::int64_t reason = links.reason_row - first_reason;
+        if (reason < 0 || reason >= std::ssize(reasons)) rows.refuse("an index into /reasons is impossible");
+        measurement.reason = reasons[reason].reason;
+      }
+      samples_claimed_ += links.sample_rows;
+      if (samples_claimed_ - first_sample > max_sample_rows) rows.refuse("a node has too many samples");
+      if (detail_ == Detail::everything) measurement.samples = take_samples(row, links.sample_rows);
+    }
+    return measurements;
+  }
+
+  std::vector<Sample> take_samples(std::uint64_t measurement, std::size_t count) {
+    std::vector<Sample> samples(count);
+    for (Sample& sample : samples) {
+      if (samples_.take(sample).measurement != measurement) {
+        samples_.rows().refuse("a row does not agree with /measurements");
+      }
+    }
+    return samples;
+  }
+
+  std::string take_xml(const schema::NodeIndex& index) {
+    if (index.first_xml_byte != xml_claimed_ || index.xml_bytes > max_xml_bytes) {
+      nodes_.rows().refuse("an index into /hwloc_xml is impossible");
+    }
+    xml_claimed_ += index.xml_bytes;
+    return detail_ == Detail::everything ? xml_.take_rows(index.xml_bytes) : "";
+  }
+
+  hid_t file_;
+  Detail detail_;
+  h5::TableReader<schema::NodeIndex, NodeRecord> nodes_{file_, schema::nodes};
+  h5::TableReader<schema::OfNode, NumaNode> numa_nodes_{file_, schema::numa_nodes};
+  h5::TableReader<schema::OfNode, GpuRecord> gpus_{file_, schema::gpus};
+  h5::TableReader<schema::OfNode, Hop> hops_{file_, schema::hops};
+  h5::TableReader<schema::OfNode, Neighbour> neighbours_{file_, schema::neighbours};
+  h5::TableReader<schema::MeasurementIndex, Measurement> measurements_{file_, schema::measurements};
+  h5::TableReader<schema::OfNode, schema::Reason> reasons_{file_, schema::reasons};
+  h5::TableReader<schema::OfMeasurement, Sample> samples_{file_, schema::samples};
+  h5::TableReader<schema::OfNode, SweepFit> fits_{file_, schema::fits};
+  h5::TableReader<schema::NoKey, ExpectedNode> expected_{file_, schema::expected};
+  h5::RowReader xml_{schema::hwloc_xml, h5::open_dataset(file_, schema::hwloc_xml),
+                     h5::Handle(H5Tcopy(H5T_NATIVE_UINT8))};
+  std::uint64_t samples_claimed_ = 0;
+  std::uint64_t xml_claimed_ = 0;
+  std::optional<bool> simulated_;
+};
+
+void require_known_format(hid_t file, const std::filesystem::path& path) {
+  const std::optional<int> version = h5::number_attribute(file, "format_version");
+  if (h5::text_attribute(file, "format") != schema::format_name || version.value_or(0) < 1) {
+    refuse_input(path, "it is an HDF5 file, but not a survey");
+  }
+  if (*version > format_version) {
+    refuse_input(path,
+                 fmt::format("it is from a newer linksurvey (format version {}; this one reads up to {})",
+                             *version, format_version));
+  }
+}
+
+std::vector<ExpectedNode> read_hdf5_survey(const std::filesystem::path& path, Detail detail,
+                                           const std::function<void(NodeResult&&)>& take) {
+  try {
+    const h5::Handle file = h5::open_file(path);
+    require_known_format(file.get(), path);
+    SurveyTableReaders tables(file.get(), detail);
+    while (!tables.done()) take(tables.take_node());
+    tables.refuse_left_over_rows();
+    return tables.take_expected();
+  } catch (const StoreFault& fault) {
+    const bool truncated = std::string_view(fault.what()).find("truncated file") != std::string_view::npos;
+    refuse_input(path, truncated ? "it is truncated: copy it again"
+                                 : fmt::format("it is truncated or corrupt ({})", fault.what()));
+  }
+}
+
+std::string leading_bytes(const std::filesystem::path& path) {
+  std::string bytes(std::min<std::uintmax_t>(input_size(path), hdf5_signature.size()), '\0');
+  std::ifstream file(path, std::ios::binary);
+  if (!file.read(bytes.data(), std::ssize(bytes))) refuse_input(path, std::strerror(errno));
+  return bytes;
+}
+
+}  // namespace
+
+std::vector<ExpectedNode> read_survey(const std::filesystem::path& path, Detail detail,
+                                      const std::function<void(NodeResult&&)>& take) {
+  const std::string start = leading_bytes(path);
+  if (hdf5_signature.starts_with(start)) return read_hdf5_survey(path, detail, take);
+  if (!journal_magic.starts_with(start)) refuse_input(path, "it is neither an HDF5 survey nor a part file");
+  NodeResult result = read_part(path);
+  if (detail == Detail::figures) {
+    result.hwloc_xml = std::string();
+    for (Measurement& measurement : result.measurements) measurement.samples = std::vector<Sample>();
+  }
+  take(std::move(result));
+  return {};
+}
+
+}  // namespace linksurvey
