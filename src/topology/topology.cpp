@@ -2,16 +2,20 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/capability.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <functional>
+#include <future>
 #include <system_error>
-#include <thread>
 
 #include "hwloc_support.hpp"
 #include "linksurvey/model/error.hpp"
@@ -47,17 +51,25 @@ hwloc_topology_t unloaded_topology() {
   return topology;
 }
 
+/// hwloc reads each PCI device's configuration. Root gets four times as much of it as others do and needs no
+/// more, and in a VM every word is a trap to the hypervisor. This affects the calling thread alone.
+void drop_admin_capability() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (syscall(SYS_capget, &header, sets.data()) != 0) return;
+  sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective &= ~CAP_TO_MASK(CAP_SYS_ADMIN);
+  syscall(SYS_capset, &header, sets.data());
+}
+
 /// In a container hwloc may not find the cgroup. The kernel shows the allocation to a thread that asks for
 /// every processor.
 void narrow_to_usable_cpus(hwloc_topology_t topology) {
+  hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(topology);
   const Bitmap usable = empty_bitmap();
-  std::thread([&] {
-    if (hwloc_set_cpubind(topology, hwloc_topology_get_allowed_cpuset(topology), HWLOC_CPUBIND_THREAD) == 0) {
-      hwloc_get_cpubind(topology, usable.get(), HWLOC_CPUBIND_THREAD);
-    }
-  }).join();
-  if (hwloc_bitmap_iszero(usable.get()) == 0) {
-    hwloc_topology_allow(topology, usable.get(), nullptr, HWLOC_ALLOW_FLAG_CUSTOM);
+  if (hwloc_set_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD) == 0 &&
+      hwloc_get_cpubind(topology, usable.get(), HWLOC_CPUBIND_THREAD) == 0) {
+    hwloc_topology_allow(topology, intersection(usable.get(), allowed).get(), nullptr,
+                         HWLOC_ALLOW_FLAG_CUSTOM);
   }
 }
 
@@ -118,8 +130,12 @@ Topology Topology::of_this_machine() {
   for (const hwloc_obj_type_t type : {HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE}) {
     hwloc_topology_set_type_filter(handle, type, HWLOC_TYPE_FILTER_KEEP_NONE);
   }
-  check_hwloc(hwloc_topology_load(handle), "read this machine");
-  narrow_to_usable_cpus(handle);
+  // On a thread of its own, so that the caller keeps its binding and its capabilities.
+  std::async(std::launch::async, [handle] {
+    drop_admin_capability();
+    check_hwloc(hwloc_topology_load(handle), "read this machine");
+    narrow_to_usable_cpus(handle);
+  }).get();
   name_shown_devices(handle);
   return topology;
 }
