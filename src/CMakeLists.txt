@@ -1,5 +1,5 @@
 set(LINKSURVEY_MODULES)
-foreach(module model topology evidence measure store judge host cuda simulated cluster survey)
+foreach(module model config topology evidence measure store judge host cuda simulated cluster survey)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
     add_subdirectory(${module})
     list(APPEND LINKSURVEY_MODULES ${module})

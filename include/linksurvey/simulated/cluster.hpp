@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "linksurvey/measure/device.hpp"
@@ -27,6 +28,8 @@ class SimulatedCluster {
  public:
   /// Throws InputError, naming file, line and cause.
   explicit SimulatedCluster(const std::filesystem::path& scenario);
+  /// From a scenario's text. `scenario` names it in messages, and its paths are relative to that file.
+  SimulatedCluster(std::string_view text, const std::filesystem::path& scenario);
   ~SimulatedCluster();
 
   /// In the scenario's order.

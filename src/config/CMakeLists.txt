@@ -1,0 +1,1 @@
+linksurvey_module(config USES model LIBRARIES headers::toml)

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "linksurvey/measure/device.hpp"
+#include "node_model.hpp"
+
+namespace linksurvey {
+
+std::unique_ptr<Machine> simulated_machine(std::shared_ptr<const NodeModel> node);
+
+std::unique_ptr<Device> simulated_device(std::shared_ptr<const NodeModel> node, std::string_view pci);
+
+}  // namespace linksurvey
