@@ -1,0 +1,182 @@
+#include "linksurvey/store/export.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "census.hpp"
+#include "export_rows.hpp"
+#include "linksurvey/model/text.hpp"
+#include "linksurvey/store/survey_file.hpp"
+
+namespace linksurvey {
+namespace {
+
+using SurveyPaths = std::vector<std::filesystem::path>;
+
+Census take_census(const SurveyPaths& surveys) {
+  Census census;
+  for (const std::filesystem::path& path : surveys) {
+    census.expect(read_survey(path, Detail::figures,
+                              [&](NodeResult&& result) { census.note_origin(result.node.simulated, path); }));
+  }
+  return census;
+}
+
+/// Calls `describe(result, text)` for each node, and writes out what it adds to `text`.
+template <class Describe>
+void stream_nodes(const SurveyPaths& surveys, std::ostream& out, const Describe& describe) {
+  std::string text;
+  for (const std::filesystem::path& path : surveys) {
+    read_survey(path, Detail::figures, [&](NodeResult&& result) {
+      text.clear();
+      describe(result, text);
+      out << text;
+    });
+  }
+}
+
+/// Most text needs no escaping in either format.
+bool is_plain_word(std::string_view text) {
+  return std::ranges::all_of(text, [](char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\' && letter != ',' &&
+           letter != ';';
+  });
+}
+
+/// Control characters other than line breaks are spelled out, since CSV is often printed on a terminal.
+void add_csv_text(std::string& out, std::string_view text) {
+  // A spreadsheet runs a cell that starts like this, unless an apostrophe marks it as text.
+  const bool formula = trimmed(text).find_first_of("=+-@") == 0;
+  if (!formula && is_plain_word(text)) {
+    out += text;
+    return;
+  }
+  out += formula ? "\"'" : "\"";
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find_first_of("\"\n"), text.size());
+    out += printable(text.substr(0, end));
+    if (end < text.size()) out += text[end] == '"' ? "\"\"" : "\n";
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  out += '"';
+}
+
+void add_json_text(std::string& out, std::string_view text) {
+  if (is_plain_word(text)) {
+    out.append(1, '"').append(text).append(1, '"');
+  } else {
+    out += nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+  }
+}
+
+void add_export_value(std::string& out, const ExportCell::Value& value, std::string_view absent,
+                      void (*add_text)(std::string&, std::string_view)) {
+  std::visit(
+      [&]<class Kind>(const Kind& content) {
+        if constexpr (std::is_same_v<Kind, std::monostate>) {
+          out += absent;
+        } else if constexpr (std::is_same_v<Kind, std::string_view>) {
+          add_text(out, content);
+        } else {
+          fmt::format_to(std::back_inserter(out), "{}", content);
+        }
+      },
+      value);
+}
+
+void add_csv_row(std::string& out, const std::vector<ExportCell>& cells) {
+  for (const ExportCell& cell : cells) {
+    add_export_value(out, cell.value, "", add_csv_text);
+    out += &cell == &cells.back() ? '\n' : ',';
+  }
+}
+
+/// Leaves the object open, for further members.
+void open_json_object(std::string& out, const std::vector<ExportCell>& cells) {
+  for (const ExportCell& cell : cells) {
+    out.append(&cell == &cells.front() ? "{\"" : ", \"").append(cell.name).append("\": ");
+    add_export_value(out, cell.value, "null", add_json_text);
+  }
+}
+
+/// Puts each element of a JSON list on a line of its own.
+class JsonLines {
+ public:
+  explicit JsonLines(std::size_t indent) : indent_(indent) {}
+
+  void open_object(std::string& out, const std::vector<ExportCell>& cells) {
+    out.append(std::exchange(empty_, false) ? "\n" : ",\n").append(indent_, ' ');
+    open_json_object(out, cells);
+  }
+
+ private:
+  std::size_t indent_;
+  bool empty_ = true;
+};
+
+template <StoredRecord Record>
+void add_json_list(std::string& out, std::string_view name, const std::vector<Record>& records,
+                   std::size_t indent) {
+  out.append(",\n").append(indent, ' ').append(fmt::format("\"{}\": [", name));
+  JsonLines lines(indent + 1);
+  for (const Record& record : records) {
+    lines.open_object(out, record_cells(record));
+    out += '}';
+  }
+  out += ']';
+}
+
+void add_json_node(std::string& out, JsonLines& nodes, const NodeResult& result) {
+  constexpr std::size_t indent = 3;
+  nodes.open_object(out, record_cells(result.node));
+  add_json_list(out, "numa_nodes", result.numa_nodes, indent);
+  add_json_list(out, "gpus", result.gpus, indent);
+  add_json_list(out, "hops", result.hops, indent);
+  add_json_list(out, "neighbours", result.neighbours, indent);
+  add_json_list(out, "fits", result.fits, indent);
+  out += '}';
+}
+
+std::string csv_header() {
+  const NodeResult blank{.gpus = {GpuRecord()}};
+  std::vector<ExportCell> cells = measurement_cells(blank, {});
+  for (ExportCell& cell : cells) cell.value = cell.name;
+  std::string header;
+  add_csv_row(header, cells);
+  return header;
+}
+
+}  // namespace
+
+void export_csv(const std::vector<std::filesystem::path>& surveys, std::ostream& out) {
+  take_census(surveys);
+  out << csv_header();
+  stream_nodes(surveys, out, [](const NodeResult& result, std::string& text) {
+    for (const Measurement& row : result.measurements) add_csv_row(text, measurement_cells(result, row));
+  });
+}
+
+void export_json(const std::vector<std::filesystem::path>& surveys, std::ostream& out) {
+  const Census census = take_census(surveys);
+  out << fmt::format("{{\"format_version\": {},\n \"simulated\": {},\n \"nodes\": [", format_version,
+                     census.simulated());
+  JsonLines nodes(2);
+  stream_nodes(surveys, out,
+               [&](const NodeResult& result, std::string& text) { add_json_node(text, nodes, result); });
+  out << "],\n \"measurements\": [";
+  JsonLines rows(2);
+  stream_nodes(surveys, out, [&](const NodeResult& result, std::string& text) {
+    for (const Measurement& row : result.measurements) {
+      rows.open_object(text, measurement_cells(result, row));
+      text += '}';
+    }
+  });
+  std::string ending = "]";
+  add_json_list(ending, "expected", census.expected(), 1);
+  out << ending << "}\n";
+}
+
+}  // namespace linksurvey

@@ -1,0 +1,94 @@
+#include "export_rows.hpp"
+
+#include <algorithm>
+
+#include "linksurvey/model/units.hpp"
+
+namespace linksurvey {
+namespace {
+
+ExportCell::Value value_unless(int number, int absent) {
+  return number == absent ? std::monostate() : export_value(number);
+}
+
+/// NaN unless both are known.
+double longer_time(double first, double second) {
+  return std::isnan(second) ? second : std::max(first, second);
+}
+
+SweepFit fit_of(const NodeResult& result, const Measurement& row) {
+  for (const SweepFit& fit : result.fits) {
+    if (row.test == TestKind::sweep && fit.gpu == row.gpu && fit.placement == row.placement &&
+        fit.direction == row.direction) {
+      return fit;
+    }
+  }
+  return {.latency_seconds = unknown_quantity,
+          .peak_bytes_per_second = unknown_quantity,
+          .half_peak_bytes = unknown_quantity};
+}
+
+}  // namespace
+
+std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measurement& measurement) {
+  const NodeRecord& node = result.node;
+  const GpuRecord& gpu = result.gpus.at(measurement.gpu);
+  const auto figure = [&](double value) {
+    return measurement.status == Status::ok ? value : unknown_quantity;
+  };
+  const double true_bound = longer_time(measurement.kernel_seconds, measurement.duplex_seconds);
+  const double textbook_bound = longer_time(
+      measurement.kernel_seconds, longer_time(measurement.upload_seconds, measurement.download_seconds));
+  const SweepFit fit = fit_of(result, measurement);
+  return {
+      {"node", node.name},
+      {"partition", node.partition},
+      {"pci", gpu.pci},
+      {"uuid", gpu.uuid},
+      {"gpu", export_value(measurement.gpu)},
+      {"test", name_of(measurement.test)},
+      {"variant", name_of(measurement.variant)},
+      {"scope", name_of(measurement.scope)},
+      {"placement", name_of(measurement.placement)},
+      {"direction", name_of(measurement.direction)},
+      {"status", name_of(measurement.status)},
+      {"gb_per_s", export_value(figure(measurement.bytes_per_second) / gigabyte)},
+      {"efficiency", export_value(figure(measurement.efficiency))},
+      {"partner",
+       value_unless(measurement.scope == Scope::pair ? measurement.partner : unknown_count, unknown_count)},
+      {"reason", measurement.reason},
+      {"cause", name_of(measurement.cause)},
+      {"simulated", node.simulated},
+      {"job", node.job},
+      {"run", node.run},
+      {"label", node.label},
+      {"ending", name_of(node.ending)},
+      {"profile", name_of(node.profile)},
+      {"model", gpu.model},
+      {"numa", value_unless(measurement.numa, unknown_count)},
+      {"concurrent_gpus", export_value(measurement.concurrent_gpus)},
+      {"size_bytes", measurement.size_bytes},
+      {"at_seconds", export_value(measurement.at_seconds)},
+      {"window_seconds", export_value(measurement.window_seconds)},
+      {"common_share", export_value(measurement.common_share)},
+      {"sample_count", export_value(measurement.sample_count)},
+      {"slow_samples", export_value(measurement.slow_samples)},
+      {"spread", export_value(measurement.spread)},
+      {"stop", name_of(measurement.stop)},
+      {"link_generation", value_unless(measurement.link.generation, 0)},
+      {"link_width", value_unless(measurement.link.width, 0)},
+      {"chunks", value_unless(measurement.chunks, 0)},
+      {"upload_seconds", export_value(measurement.upload_seconds)},
+      {"kernel_seconds", export_value(measurement.kernel_seconds)},
+      {"download_seconds", export_value(measurement.download_seconds)},
+      {"duplex_seconds", export_value(measurement.duplex_seconds)},
+      {"pipeline_seconds", export_value(true_bound / figure(measurement.efficiency))},
+      {"textbook_bound_seconds", export_value(textbook_bound)},
+      {"true_bound_seconds", export_value(true_bound)},
+      {"latency_seconds", export_value(fit.latency_seconds)},
+      {"peak_gb_per_s", export_value(fit.peak_bytes_per_second / gigabyte)},
+      {"half_peak_bytes", export_value(fit.half_peak_bytes)},
+  };
+}
+
+}  // namespace linksurvey

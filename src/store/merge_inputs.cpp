@@ -1,0 +1,68 @@
+#include "merge_inputs.hpp"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "validate.hpp"
+
+namespace linksurvey {
+namespace {
+
+/// Links to folders are not followed, since they may loop.
+void search_folder(const std::filesystem::path& folder, std::vector<std::filesystem::path>& found,
+                   const std::function<void(std::string_view)>& skip) {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::filesystem::path& path = entry->path();
+    std::error_code vanished;
+    if (entry->is_directory(vanished)) {
+      if (!entry->is_symlink(vanished)) search_folder(path, found, skip);
+    } else if (path.extension() == ".part" || path.extension() == ".h5") {
+      found.push_back(path);
+    }
+  }
+  if (error) skip(fmt::format("cannot read {}: {}", folder.string(), error.message()));
+}
+
+/// The same for every spelling of a file's path.
+std::filesystem::path path_identity(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::path resolved = std::filesystem::canonical(path, error);
+  return error ? path : resolved;
+}
+
+}  // namespace
+
+std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
+                                          const std::function<void(std::string_view)>& skip) {
+  std::map<std::filesystem::path, MergeInput> inputs;
+  std::vector<std::filesystem::path> found;
+  for (const std::filesystem::path& path : request.inputs) {
+    std::error_code error;
+    const std::filesystem::file_status status = std::filesystem::status(path, error);
+    if (is_directory(status)) {
+      search_folder(path, found, skip);
+    } else if (!error) {
+      inputs.try_emplace(path_identity(path), MergeInput{path, path.extension() == ".part"});
+    } else if (path.extension() == ".parts" && status.type() == std::filesystem::file_type::not_found) {
+      // A run that completes removes its folder of parts, and one that never starts makes none.
+      skip(fmt::format("{} does not exist", path.string()));
+    } else {
+      refuse_input(path, error.message());
+    }
+  }
+  const std::filesystem::path output = path_identity(request.output);
+  for (const std::filesystem::path& path : found) {
+    if (auto identity = path_identity(path); identity != output) {
+      inputs.try_emplace(std::move(identity), MergeInput{path, true});
+    }
+  }
+  std::vector<MergeInput> sorted;
+  sorted.reserve(inputs.size());
+  for (auto& [identity, input] : inputs) sorted.push_back(std::move(input));
+  return sorted;
+}
+
+}  // namespace linksurvey

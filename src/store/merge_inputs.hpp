@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "linksurvey/store/merge.hpp"
+
+namespace linksurvey {
+
+struct MergeInput {
+  std::filesystem::path path;
+  bool may_skip = false;  ///< False for a survey that the user named
+};
+
+/// The files that were named and those in the named folders, each once and sorted by path.
+/// Calls `skip` for a folder that cannot be listed.
+std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
+                                          const std::function<void(std::string_view)>& skip);
+
+}  // namespace linksurvey
