@@ -1,0 +1,125 @@
+#include "linksurvey/store/merge.hpp"
+
+#include "results.hpp"
+#include "support/scratch.hpp"
+
+namespace linksurvey {
+namespace {
+
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
+
+class Merge : public testing::Test {
+ protected:
+  MergeAccount merge(const std::vector<std::filesystem::path>& inputs,
+                     const std::vector<ExpectedNode>& expected = {}) {
+    return merge_surveys({inputs, output, true, expected},
+                         [&](std::string_view warning) { warnings.emplace_back(warning); });
+  }
+
+  std::vector<std::string> merged_runs() const {
+    std::vector<std::string> runs;
+    for (const NodeResult& result : read_results(output))
+      runs.push_back(result.node.name + " " + result.node.run);
+    return runs;
+  }
+
+  Scratch scratch;
+  std::filesystem::path folder = scratch.path();
+  std::filesystem::path output = folder / "all.h5";
+  std::vector<std::string> warnings;
+};
+
+TEST_F(Merge, OrdersPartsByHostThenTimeAndKeepsEveryRun) {
+  NodeResult again = example_result("n2");
+  again.node.run = "40.9";
+  again.node.started_unix_seconds = 60;
+  write_part(folder / "a/1.part", example_result("n10"));
+  write_part(folder / "a/2.part", again);
+  write_part(folder / "b/deeper/3.part", example_result("n2"));
+  const MergeAccount account = merge({folder});
+  EXPECT_THAT(merged_runs(), ElementsAre("n2 41.0", "n2 40.9", "n10 41.0"));
+  EXPECT_EQ(account.nodes, 2);
+  EXPECT_EQ(account.runs, 3);
+  EXPECT_EQ(bytes_of(read_results(output).at(1)), bytes_of(again));
+}
+
+TEST_F(Merge, TheMostCompleteCopyOfARunWinsWhereverItIs) {
+  std::vector<NodeResult> states(5, example_result("n1"));
+  for (NodeResult& state : states) state.node.ending = Ending::cut_off;
+  states[0].measurements.pop_back();
+  states[2].gpus[0].state = GpuState::died;
+  states[3].node.ending = Ending::interrupted;
+  states[4].node.ending = Ending::finished;
+  for (std::size_t later = 1; later < states.size(); ++later) {
+    for (const bool later_first : {false, true}) {
+      write_results(folder / "a.h5", {states[later_first ? later : later - 1]});
+      write_part(folder / "b.part", states[later_first ? later - 1 : later]);
+      const MergeAccount account = merge({folder});
+      EXPECT_EQ(bytes_of(read_results(output)), bytes_of(states[later])) << later;
+      EXPECT_EQ(account.duplicates, 1);
+      EXPECT_EQ(account.unfinished.empty(), later == 4);
+    }
+  }
+}
+
+TEST_F(Merge, GivesTheSameBytesInAnyOrderAndWhenRepeated) {
+  write_results(folder / "a.h5", {example_result("n3"), example_result("n4")}, {{"n9"}});
+  write_part(folder / "b.part", example_result("n1"));
+  merge({folder / "a.h5", folder / "b.part"});
+  const std::string first = file_content(output);
+  merge({folder / "b.part", folder, folder / "." / "a.h5"});
+  EXPECT_TRUE(file_content(output) == first);
+  merge({output});
+  EXPECT_TRUE(file_content(output) == first);
+}
+
+TEST_F(Merge, ItsOwnOutputCountsOnlyWhereItIsNamed) {
+  write_results(output, {example_result("n1")});
+  write_part(folder / "b.part", example_result("n2"));
+  merge({folder, output});
+  EXPECT_THAT(merged_runs(), ElementsAre("n1 41.0", "n2 41.0"));
+  merge({folder});
+  EXPECT_THAT(merged_runs(), ElementsAre("n2 41.0"));
+}
+
+TEST_F(Merge, LeavesOutAllOfASurveyThatIsDamagedNearItsEnd) {
+  NodeResult impossible = example_result("n3");
+  impossible.measurements.back().gpu = 99;
+  write_results(folder / "bad.h5", {example_result("n2"), impossible}, {{"n8"}});
+  write_part(folder / "good.part", example_result("n1"));
+  const MergeAccount account = merge({folder});
+  EXPECT_THAT(merged_runs(), ElementsAre("n1 41.0"));
+  EXPECT_THAT(account.unreported, ElementsAre());
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("bad.h5")));
+  EXPECT_THAT([&] { merge({folder, folder / "bad.h5"}); }, refused_with("bad.h5"));
+}
+
+TEST_F(Merge, SkipsADamagedPartEvenWhereItIsNamed) {
+  const MergeAccount account = merge({scratch.write("n1.part", "noise")}, {{"n1"}});
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("n1.part")));
+  EXPECT_THAT(account.unreported, ElementsAre("n1"));
+}
+
+TEST_F(Merge, JoinsWhatIsKnownOfExpectedNodes) {
+  write_results(folder / "a.h5", {example_result("n1")},
+                {{"n10", "a100", ""}, {"n2", "a100", "down"}, {"n1"}});
+  write_results(folder / "b.h5", {}, {{"n10", "", "drained"}});
+  EXPECT_THAT(merge({folder}, {{"n2", "", "no power"}, {"n10"}}).unreported, ElementsAre("n2", "n10"));
+  EXPECT_THAT(read_survey(output, Detail::figures, [](NodeResult&&) {}),
+              ElementsAre(FieldsAre("n1", "", ""), FieldsAre("n2", "a100", "no power"),
+                          FieldsAre("n10", "a100", "drained")));
+}
+
+TEST_F(Merge, RefusesSimulatedWithReal) {
+  NodeResult simulated = example_result("n1");
+  simulated.node.simulated = true;
+  write_part(folder / "a.part", simulated);
+  write_part(folder / "b.part", example_result("n1"));
+  EXPECT_THAT([&] { merge({folder}); }, refused_with("a.part is simulated"));
+  EXPECT_FALSE(std::filesystem::exists(output));
+}
+
+}  // namespace
+}  // namespace linksurvey
