@@ -43,7 +43,7 @@ struct NamePattern {
 
 [[noreturn]] void refuse_hostlist(std::string_view entry, std::string_view cause) {
   constexpr std::size_t shown = 60;
-  throw InputError(fmt::format("bad host list '{}{}': {}", entry.substr(0, shown),
+  throw InputError(fmt::format("bad host list '{}{}': {}", printable(entry.substr(0, shown)),
                                entry.size() > shown ? "..." : "", cause));
 }
 

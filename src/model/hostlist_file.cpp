@@ -138,8 +138,27 @@ void refuse_doubtful_header(const std::vector<HostLine>& lines) {
   }
 }
 
+bool reads_as_hosts(const HostLine& line) {
+  try {
+    return !hosts_in_line(line.text, std::nullopt).empty();
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+/// Drops the prose that a spreadsheet has in the few rows above its header.
+void drop_title_rows(std::vector<HostLine>& lines) {
+  constexpr std::ptrdiff_t max_title_rows = 8;
+  const auto limit = lines.begin() + std::min(std::ssize(lines), max_title_rows + 1);
+  const auto is_header = [](const HostLine& line) { return as_host_header(line.text).has_value(); };
+  const auto header = std::find_if(lines.begin(), limit, is_header);
+  if (header != limit && std::none_of(lines.begin(), header, reads_as_hosts))
+    lines.erase(lines.begin(), header);
+}
+
 std::vector<std::string> read_host_file(const std::string& path) {
-  const std::vector<HostLine> lines = host_lines(read_text_file(path, max_host_file_bytes));
+  std::vector<HostLine> lines = host_lines(read_text_file(path, max_host_file_bytes));
+  drop_title_rows(lines);
   std::vector<std::string> names;
   std::unordered_set<std::string> seen;
   std::size_t listed = 0;
@@ -147,6 +166,10 @@ std::vector<std::string> read_host_file(const std::string& path) {
   for (const HostLine& line : lines) {
     try {
       if (auto found = as_host_header(line.text); found && (names.empty() || !has_digit(line.text))) {
+        if (!header && !names.empty()) {
+          throw InputError(
+              "this looks like a header, but is not the first line: start the lines above it with #");
+        }
         header = std::move(found);
         continue;
       }

@@ -10,7 +10,6 @@
 #include "validate.hpp"
 
 namespace linksurvey {
-namespace {
 
 constexpr std::string_view survey_description =
     "Host-to-GPU bandwidth of a cluster's nodes. Each table has a TITLE, and an attribute for each column "
@@ -73,8 +72,6 @@ class SurveyTableWriters {
                      h5::Handle(H5Tcopy(H5T_NATIVE_UINT8)),
                      {{"TITLE", "Each node's hwloc export as UTF-8, one after the other: see /nodes"}}};
 };
-
-}  // namespace
 
 struct SurveyWriter::File {
   File(const std::filesystem::path& path, bool replace) : staged(path, replace) {
