@@ -48,7 +48,7 @@ std::vector<std::vector<hwloc_uint64_t>> distances_between(hwloc_topology_t topo
 
 template <class Value>
 std::vector<Value> starting_at(std::vector<Value> values, std::size_t first) {
-  std::ranges::rotate(values, values.begin() + first % values.size());
+  std::rotate(values.begin(), values.begin() + first % values.size(), values.end());
   return values;
 }
 
@@ -158,7 +158,8 @@ std::vector<NumaMap::Position> NumaMap::far_candidates(Position node) const {
     }
   }
   std::erase_if(candidates, [&](Position other) { return other == node || !has_memory(other); });
-  std::ranges::stable_partition(candidates, [&](Position other) { return nodes_[other].memory_allowed; });
+  std::stable_partition(candidates.begin(), candidates.end(),
+                        [&](Position other) { return nodes_[other].memory_allowed; });
   return candidates;
 }
 

@@ -42,8 +42,8 @@ void narrow_pci_domains(XmlElement& object) {
 void simplify(XmlElement& element) {
   std::erase_if(element.children, [&](const XmlElement& child) { return !is_needed(element, child); });
   narrow_pci_domains(element);
-  std::ranges::stable_partition(element.children,
-                                [](const XmlElement& child) { return child.name != "object"; });
+  std::stable_partition(element.children.begin(), element.children.end(),
+                        [](const XmlElement& child) { return child.name != "object"; });
   if (element.attributes.contains("length")) {
     element.text = fmt::format("{} ", fmt::join(split(element.text, " \t\r\n"), " "));
     element.attributes["length"] = std::to_string(element.text.size());
@@ -107,8 +107,8 @@ std::string plain_hwloc_xml(std::string_view xml) {
   }
   simplify(root);
   // Distances refer to objects, so at the top they come last.
-  std::ranges::stable_partition(root.children,
-                                [](const XmlElement& child) { return child.name == "object"; });
+  std::stable_partition(root.children.begin(), root.children.end(),
+                        [](const XmlElement& child) { return child.name == "object"; });
 
   std::string plain;
   write_element(root, plain);
