@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <ranges>
 
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/model/host_link.hpp"
@@ -102,14 +101,13 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, int gpu) {
 
 const Measurement* earlier_figure(const Progress& progress, const Step& step, int gpu, TestKind test,
                                   Variant variant, Direction direction) {
+  const auto matches = [&](const Measurement& figure) {
+    return figure.gpu == gpu && figure.test == test && figure.scope == step.scope &&
+           figure.placement == step.placement && figure.variant == variant && figure.direction == direction &&
+           figure.status == Status::ok;
+  };
   for (const auto* figures : {&progress.references, &progress.result.measurements}) {
-    for (const Measurement& figure : *figures | std::views::reverse) {
-      if (figure.gpu == gpu && figure.test == test && figure.scope == step.scope &&
-          figure.placement == step.placement && figure.variant == variant && figure.direction == direction &&
-          figure.status == Status::ok) {
-        return &figure;
-      }
-    }
+    if (const auto found = std::ranges::find_if(*figures, matches); found != figures->end()) return &*found;
   }
   return nullptr;
 }

@@ -12,7 +12,7 @@ struct Obstacle {
 
 Obstacle obstacle_to(const Step& step, const NodeResult& node, int gpu);
 
-/// The latest figure of that GPU at the step's scope and placement, stored or not. Null where there is none.
+/// The figure of that GPU at the step's scope and placement, stored or not. Null where there is none.
 const Measurement* earlier_figure(const Progress& progress, const Step& step, int gpu, TestKind test,
                                   Variant variant, Direction direction);
 

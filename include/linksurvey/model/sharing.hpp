@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "linksurvey/model/result.hpp"
+
+namespace linksurvey {
+
+/// Two GPUs share a link where together they move under this many times what one does alone.
+inline constexpr double shared_link_gain = 1.3;
+
+/// GPUs that were measured to slow each other.
+struct SharingGroup {
+  std::vector<int> gpus;
+  double h2d_bytes_per_second = unknown_quantity;  ///< Median total of its pairs
+  double d2h_bytes_per_second = unknown_quantity;
+  std::string root_port;  ///< The one above all of them; empty where the topology shows none
+  std::vector<Neighbour> neighbours;
+};
+
+/// The contention map: from the near copies in pairs, held against the solo ones. In order of first GPU.
+std::vector<SharingGroup> sharing_groups(const NodeResult& node);
+
+}  // namespace linksurvey
