@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "linksurvey/measure/settings.hpp"
+#include "linksurvey/survey/crew.hpp"
+
+namespace linksurvey {
+
+/// When two ranks that see only the same GPU are a mistake in the launch.
+enum class Collisions {
+  refuse,
+  refuse_if_gpus_hidden,  ///< In a job of many nodes, where one may simply have a single GPU
+  allow,                  ///< The ranks are the program's own
+};
+
+/// A node's record before any GPU is known. `identity` has name, partition, job, run, label and versions.
+NodeResult describe_node(const NodeRecord& identity, const Settings& settings, const Inventory& inventory);
+
+/// Finds the node's GPUs, gives each a rank and inspects it. Returns the crew member of each GPU, or
+/// `no_member`. Where nothing can be measured as launched, `node` ends as `refused`, with the reason.
+std::vector<int> enlist_gpus(Crew& crew, const Layout& layout, const Settings& settings,
+                             Collisions collisions, NodeResult& node);
+
+}  // namespace linksurvey

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "linksurvey/measure/plan.hpp"
+#include "linksurvey/survey/enlist.hpp"
+
+namespace linksurvey {
+
+struct NodeTask {
+  NodeRecord identity;
+  Settings settings;
+  Collisions collisions = Collisions::allow;
+
+  /// Each may be empty.
+  std::function<void(const NodeResult&)> save;
+  std::function<void(const std::vector<int>& member_of_gpu)> on_enlisted;
+  std::function<void(const Plan&, std::size_t step)> on_step;
+};
+
+/// Takes one node through its plan. Whatever its GPUs and ranks do, it returns what there is.
+NodeResult survey_node(Crew& crew, const Inventory& inventory, const NodeTask& task);
+
+/// An id for one invocation: the time in UTC and a random part.
+std::string new_run_id();
+
+}  // namespace linksurvey

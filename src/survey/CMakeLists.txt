@@ -1,0 +1,1 @@
+linksurvey_module(survey USES measure cluster store)

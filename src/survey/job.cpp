@@ -1,0 +1,111 @@
+#include "linksurvey/survey/job.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "linksurvey/model/units.hpp"
+#include "linksurvey/store/part_file.hpp"
+#include "roles.hpp"
+
+namespace linksurvey {
+namespace {
+
+/// However short the steps' deadline, a busy node gets this long to show that it is alive.
+constexpr double least_patience_seconds = 5;
+constexpr double least_start_seconds = 20;
+constexpr double finalize_seconds = 10;
+
+/// With no launcher, one GPU needs no MPI at all, and several need a rank each.
+void start_own_ranks_if_needed(Worker& worker, double allowed_seconds) {
+  const std::optional<NumberedReply> listed = worker.await(allowed_seconds);
+  if (!listed) return;
+  std::set<std::string> addresses;
+  for (const VisibleGpu& gpu : listed->reply.visibility.gpus) addresses.insert(gpu.pci);
+  if (addresses.size() > 1) restart_under_mpirun(static_cast<int>(addresses.size()));
+}
+
+std::vector<int> heartbeat_listeners(int rank, const RollCall& roll) {
+  const std::vector<Member>& members = roll.roster.members;
+  if (rank != members.front().rank) return {members.front().rank};
+  std::set<int> listeners{0};
+  for (const Member& member : members) listeners.insert(member.rank);
+  for (const auto& [leader, name] : roll.leaders) listeners.insert(leader);
+  listeners.erase(rank);
+  return {listeners.begin(), listeners.end()};
+}
+
+void release_node(const Rank& rank, const Release& release) {
+  if (!release.parts_needed) {
+    const std::filesystem::path part = part_path(rank.roll.roster.output, rank.identity);
+    std::error_code others_remain;
+    std::filesystem::remove(part, others_remain);
+    std::filesystem::remove(part.parent_path(), others_remain);
+  }
+  for (const Member& member : std::span(rank.roll.roster.members).subspan(1))
+    post(rank.postbox, member.rank, release);
+}
+
+[[noreturn]] void finish_as_rank_zero(const Rank& rank) {
+  const Gathered gathered = gather_reports(rank);
+  if (!gathered.ranks_alive) rank.postbox.abort_job(gathered.status);
+  const Release release{gathered.parts_needed};
+  for (const auto& [leader, name] : rank.roll.leaders) {
+    if (leader != 0) post(rank.postbox, leader, release);
+  }
+  release_node(rank, release);
+  rank.postbox.leave(gathered.status, finalize_seconds);
+}
+
+/// A rank that has lost the one above it. Its exit ends the whole step, so it first gives the healthy nodes
+/// time to finish, and rank 0 time to write the file and end the job itself.
+[[noreturn]] void leave_as_orphan(const Rank& rank, double job_began, double patience_seconds) {
+  const double leave_at = std::max(job_began + rank.task.node.settings.soak_seconds + 3 * patience_seconds,
+                                   monotonic_seconds() + patience_seconds);
+  while (monotonic_seconds() < leave_at && !stop_requested()) {
+    rank.heartbeat.tick();
+    sleep_seconds(0.02);
+  }
+  rank.postbox.abort_job(rank.task.incomplete_status);
+}
+
+}  // namespace
+
+void run_rank(RankTask& task) {
+  const double timeout = task.node.settings.timeout_seconds;
+  const double patience = std::max(timeout, least_patience_seconds);
+  if (task.launch.under_mpi) widen_affinity();
+  Postbox postbox(task.launch, std::max(2 * timeout, least_start_seconds), task.incomplete_status);
+
+  // The driver starts while the roll is called. Not earlier: MPI_Init changes the environment that it reads.
+  std::optional<Worker> worker;
+  if (task.objection.empty()) {
+    worker.emplace(*task.machine);
+    worker->submit({0, ListGpus{}});
+    if (!task.launch.under_mpi) start_own_ranks_if_needed(*worker, timeout);
+  }
+  catch_stop_signals();
+  const std::optional<RollCall> roll = call_roll(postbox, task, patience);
+  if (!roll) {
+    task.complain(task.node.identity.name + ": rank 0 did not answer");
+    postbox.abort_job(task.incomplete_status);
+  }
+  // Only rank 0 has a status to give: a launcher kills the rest at the first that is not 0.
+  const bool is_first = postbox.rank() == 0;
+  if (roll->roster.members.empty()) postbox.leave(is_first ? task.unusable_status : 0, finalize_seconds);
+
+  const double began = monotonic_seconds();
+  Heartbeat heartbeat(postbox, heartbeat_listeners(postbox.rank(), *roll), roll->roster.members, patience);
+  Rank rank{task, postbox, *worker, heartbeat, *roll, task.node.identity};
+  rank.identity.run = roll->roster.run;
+  rank.identity.mpi_version = mpi_library_version();
+
+  const bool leads = postbox.rank() == roll->roster.members.front().rank;
+  if (leads) lead_node(rank);
+  if (is_first) finish_as_rank_zero(rank);
+  const std::optional<Release> release = leads ? await_release(rank) : follow_leader(rank);
+  if (!release) leave_as_orphan(rank, began, patience);
+  if (leads) release_node(rank, *release);
+  postbox.leave(0, 2 * finalize_seconds);
+}
+
+}  // namespace linksurvey

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "linksurvey/cluster/postbox.hpp"
+#include "linksurvey/cluster/process.hpp"
+#include "linksurvey/survey/agent.hpp"
+
+// What ranks say to each other. The lowest rank of each node leads it, and rank 0 also gathers.
+
+namespace linksurvey {
+
+/// Every rank to rank 0.
+struct Hello {
+  std::string node;
+  ProcessId process;
+  std::string objection;
+};
+
+struct Member {
+  int rank = 0;
+  ProcessId process;
+};
+
+/// Rank 0's answer. No members means that the job is called off.
+struct Roster {
+  std::vector<Member> members;  ///< Of the receiver's node, its leader first
+  int nodes = 0;
+  std::string run;
+  std::string output;
+};
+
+/// Says that the sender is alive, and whether it has been told to stop.
+struct Pulse {
+  bool stop = false;
+};
+
+/// A leader to its deputy, who records the leader's death should it come to that.
+struct LeaderSeat {
+  int gpu = 0;
+};
+
+struct NumberedRequest {
+  std::uint32_t number = 0;
+  Request request;
+};
+
+struct NumberedReply {
+  std::uint32_t number = 0;
+  Reply reply;
+};
+
+/// A leader to rank 0.
+struct Report {
+  NodeResult result;
+  bool ranks_alive = true;
+};
+
+/// Rank 0 to the leaders, and they to their members: the job is over.
+struct Release {
+  bool parts_needed = false;
+};
+
+template <class Message>
+struct Received {
+  int from = 0;
+  Message message;
+};
+
+/// Both are defined for the messages above.
+template <class Message>
+void post(Postbox& postbox, int to, const Message& message);
+
+template <class Message>
+std::optional<Received<Message>> receive(Postbox& postbox);
+
+}  // namespace linksurvey

@@ -1,0 +1,80 @@
+#include "rank_crew.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "linksurvey/model/units.hpp"
+
+namespace linksurvey {
+
+RankCrew::RankCrew(Postbox& postbox, Heartbeat& heartbeat, Worker& own_worker,
+                   const std::vector<Member>& members)
+    : postbox_(postbox), heartbeat_(heartbeat), own_worker_(own_worker) {
+  for (const Member& member : members) members_.push_back({member.rank, DeathWatch(member.process)});
+}
+
+double RankCrew::now() const { return monotonic_seconds(); }
+
+bool RankCrew::ranks_alive() const {
+  return std::none_of(members_.begin() + 1, members_.end(), [&](const Watched& member) {
+    return member.dead || heartbeat_.is_silent(member.rank);
+  });
+}
+
+std::optional<Received<NumberedReply>> RankCrew::next_reply(double seconds) {
+  if (auto remote = receive<NumberedReply>(postbox_)) return remote;
+  if (auto own = own_worker_.await(seconds)) return Received<NumberedReply>{postbox_.rank(), std::move(*own)};
+  return std::nullopt;
+}
+
+void RankCrew::notice_deaths() {
+  for (int member = 1; member < size(); ++member) {
+    if (members_[member].dead || !members_[member].watch.died_by_itself()) continue;
+    members_[member].dead = true;
+    if (on_death) on_death(member);
+  }
+}
+
+std::vector<Reply> RankCrew::ask(std::vector<Order> orders, double allowed_seconds) {
+  const std::uint32_t number = ++last_number_;
+  std::map<int, std::size_t> awaited;
+  for (std::size_t index = 0; index < orders.size(); ++index) {
+    const Watched& member = members_.at(orders[index].member);
+    NumberedRequest request{number, std::move(orders[index].request)};
+    awaited[member.rank] = index;
+    if (member.rank == postbox_.rank()) {
+      own_worker_.submit(std::move(request));
+    } else if (!member.dead) {
+      post(postbox_, member.rank, request);
+    }
+  }
+
+  std::vector<Reply> replies(orders.size());
+  const double began = now();
+  while (!awaited.empty()) {
+    heartbeat_.tick();
+    if (stop_requested()) throw RunEnded{Ending::interrupted};
+    notice_deaths();
+    const bool overdue = now() - began > allowed_seconds;
+    if (auto arrived = next_reply(poll_interval(now() - began))) {
+      const auto slot = awaited.find(arrived->from);
+      if (arrived->message.number != number || slot == awaited.end()) continue;  // Late, and already given up
+      replies[slot->second] = std::move(arrived->message.reply);
+      awaited.erase(slot);
+      continue;
+    }
+    std::erase_if(awaited, [&](const auto& slot) {
+      const bool dead = members_[orders[slot.second].member].dead;
+      if (dead) replies[slot.second] = failed_reply(Cause::rank_died, "its rank died");
+      if (overdue && !dead)
+        replies[slot.second] =
+            failed_reply(Cause::timeout, fmt::format("no answer within {:.3g} s", allowed_seconds));
+      return dead || overdue;
+    });
+  }
+  return replies;
+}
+
+}  // namespace linksurvey

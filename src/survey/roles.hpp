@@ -1,0 +1,37 @@
+#pragma once
+
+#include "liveness.hpp"
+#include "roll_call.hpp"
+#include "worker.hpp"
+
+namespace linksurvey {
+
+/// What every role works with, once the roll has been called.
+struct Rank {
+  const RankTask& task;
+  Postbox& postbox;
+  Worker& worker;
+  Heartbeat& heartbeat;
+  const RollCall& roll;
+  NodeRecord identity;
+};
+
+/// Serves the node's leader until it is released. None if the leader is lost first.
+std::optional<Release> follow_leader(const Rank& rank);
+
+/// Surveys this rank's node, saving as it goes, and reports to rank 0.
+void lead_node(const Rank& rank);
+
+/// None if rank 0 is lost first.
+std::optional<Release> await_release(const Rank& rank);
+
+struct Gathered {
+  int status = 0;
+  bool parts_needed = false;
+  bool ranks_alive = true;
+};
+
+/// Rank 0: writes every node's report, or else what its part file holds, into the one file, and concludes.
+Gathered gather_reports(const Rank& rank);
+
+}  // namespace linksurvey
