@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "linksurvey/cli/command.hpp"
+#include "linksurvey/cluster/postbox.hpp"
 
 namespace linksurvey {
 namespace {
@@ -40,9 +41,10 @@ int parse_and_run(int argc, char** argv) {
 
   try {
     parser.parse(argc, argv);
-  } catch (const CLI::Success& request) {
-    return parser.exit(request);
   } catch (const CLI::ParseError& error) {
+    // Under a launcher every rank gets here, and rank 0 answers for all.
+    if (detect_launch().rank != 0) return 0;
+    if (error.get_exit_code() == 0) return parser.exit(error);
     print_diagnostic(std::string(error.what()) + " (see --help)");
     return exit_unusable;
   }
