@@ -52,17 +52,33 @@ class Screen {
       const std::string_view seen(start.begin(), std::ranges::find_if_not(start, outside_ascii));
       refuse(fmt::format("unexpected '{}': text goes between straight quotes, and the rest is ASCII", seen));
     }
-    if (sign == '[' || sign == '{') ++brackets_;
-    if (sign == ']' || sign == '}') brackets_ = std::max(brackets_ - 1, 0);
-    if (sign == '=' || sign == ',' || sign == '\n') dots_ = 0;
-    if (sign == '.') ++dots_;
-    if (brackets_ > max_config_depth || dots_ >= max_config_depth) {
+    follow(sign);
+    if (brackets_.size() > max_config_depth || dots_ >= max_config_depth) {
       refuse(fmt::format("nested deeper than the limit of {} levels", max_config_depth));
     }
     keep(1);
   }
 
+  void follow(char sign) {
+    const auto among = [sign](std::string_view signs) { return signs.find(sign) != std::string_view::npos; };
+    if (among("[{")) brackets_ += sign;
+    if (among("]}") && !brackets_.empty()) brackets_.pop_back();
+    if (among("=,\n")) dots_ = 0;
+    if (sign == '.') ++dots_;
+
+    if (among(",]}\n")) {
+      in_bare_value_ = false;
+    } else if (in_value_ && !among("[{ \t\r")) {
+      in_bare_value_ = true;
+    }
+    if (sign == '=') in_value_ = true;
+    if (sign == ',') in_value_ = brackets_.ends_with('[');
+    if (sign == '{' || (sign == '\n' && brackets_.empty())) in_value_ = false;
+  }
+
   void keep_string() {
+    // toml++ would read on through the quote, as if the text were part of a number.
+    if (in_bare_value_) refuse("a quote follows a value: is an opening quote or a comma missing?");
     const char quote = rest_.front();
     const std::string triple(3, quote);
     const std::string_view delimiter = std::string_view(triple).substr(0, rest_.starts_with(triple) ? 3 : 1);
@@ -91,8 +107,10 @@ class Screen {
   std::string_view rest_;
   std::string_view file_;
   std::string kept_;
-  int brackets_ = 0;
+  std::string brackets_;  ///< Those that are open
   int dots_ = 0;
+  bool in_value_ = false;
+  bool in_bare_value_ = false;  ///< A number, date or word
 };
 
 }  // namespace

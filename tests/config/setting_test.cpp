@@ -111,6 +111,14 @@ TEST(Setting, SurvivesWhatTripsTheLibrary) {
   }
 }
 
+TEST(Setting, RefusesAQuoteOnlyInsideABareValue) {
+  for (const char* text :
+       {"x = 1\"é\"", "x = {y=[07:32:[t.\"é\"]", "x = [\n1979-05-27 'é']", "x = gen4x16\""}) {
+    EXPECT_THAT(refusal_of(text), HasSubstr("a quote follows a value")) << text;
+  }
+  EXPECT_EQ(refusal_of("x=1\n1.'é'=[1,'é',{a='é',b=2,c.'é'=[]},\r\n'é']\n[t.'é']\ny='é'"), "accepted");
+}
+
 TEST(Setting, AnyJumbleOfTokensIsReadOrRefusedOnOneLine) {
   const std::vector<std::string> tokens{"[", "]",  "{",  "}",   "=",   ",",      ".",   "\"",   "'",
                                         "#", "\n", " ",  "\\",  "a",   "x = ",   "1",   "0x",   "-",
