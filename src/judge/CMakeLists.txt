@@ -1,0 +1,1 @@
+linksurvey_module(judge USES model config)
