@@ -16,8 +16,6 @@ struct Shape {
   int sockets = 2;
   int gpus = 8;
   int gpus_per_uplink = 1;
-
-  auto operator<=>(const Shape&) const = default;
 };
 
 /// Where a GPU really is, whatever the topology shows.

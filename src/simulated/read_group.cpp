@@ -98,7 +98,7 @@ std::shared_ptr<const Chassis> GroupReader::shaped(const Setting& table) {
   shape.sockets = count_or(table, "sockets", max_simulated_sockets, shape.sockets);
   shape.gpus = count_or(table, "gpus", max_simulated_gpus, shape.gpus);
   shape.gpus_per_uplink = count_or(table, "gpus_per_uplink", max_gpus_per_uplink, shape.gpus_per_uplink);
-  auto& chassis = shapes_[shape];
+  auto& chassis = shapes_[{shape.sockets, shape.gpus, shape.gpus_per_uplink}];
   if (!chassis) chassis = std::make_shared<const Chassis>(chassis_of_shape(shape));
   return chassis;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <limits>
@@ -125,7 +126,7 @@ class GroupReader {
   std::shared_ptr<const Chassis> exported(const Setting& table, const Setting& topology);
 
   std::filesystem::path folder_;
-  std::map<Shape, std::shared_ptr<const Chassis>> shapes_;
+  std::map<std::array<int, 3>, std::shared_ptr<const Chassis>> shapes_;
   std::map<std::filesystem::path, std::shared_ptr<const Chassis>> exports_;
 };
 

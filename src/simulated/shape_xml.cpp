@@ -16,9 +16,8 @@ std::string bitmap_text(int first, int count) {
   std::vector<std::uint32_t> words((first + count + 31) / 32);
   for (int bit = first; bit < first + count; ++bit) words[bit / 32] |= 1U << (bit % 32);
   std::string text;
-  for (auto word = words.rbegin(); word != words.rend(); ++word) {
-    text += fmt::format("{}0x{:08x}", text.empty() ? "" : ",", *word);
-  }
+  for (const std::uint32_t word : words)
+    text.insert(0, fmt::format("0x{:08x}{}", word, text.empty() ? "" : ","));
   return text;
 }
 
