@@ -17,7 +17,9 @@ std::string simulated_uuid(Draw card) {
 
 GpuModel healthy_gpu(const NodeModel& node, int position, std::uint64_t seed) {
   const NodeGroup& group = node.group;
-  const Draw card = node.identity.with(position);
+  const auto moved = group.cards.find(position);
+  const Draw card = moved == group.cards.end() ? node.identity.with(position)
+                                               : Draw().with(moved->second.node).with(moved->second.position);
   GpuModel gpu;
   gpu.position = position;
   gpu.site = &group.chassis->layout.gpus[position];

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "linksurvey/model/text.hpp"
@@ -91,6 +92,35 @@ std::vector<std::vector<int>> read_hidden_uplinks(const Setting& setting, int gp
   return uplinks;
 }
 
+std::optional<int> position_named(std::string_view digits, int gpus) {
+  for (int position = 0; position < gpus; ++position) {
+    if (trimmed(digits) == std::to_string(position)) return position;
+  }
+  return std::nullopt;
+}
+
+CardHome parse_card_home(std::string_view text) {
+  const std::vector<std::string> pieces = split(text, ":");
+  const auto position = pieces.size() == 2 ? position_named(pieces[1], max_simulated_gpus) : std::nullopt;
+  if (!position) {
+    throw InputError(fmt::format("'{}' is not a card: write NODE:POSITION, like gpu007:2 or spare:0", text));
+  }
+  return {pieces[0], *position};
+}
+
+std::map<int, CardHome> read_cards(const Setting& setting, int gpus) {
+  std::map<int, CardHome> cards;
+  for (const Setting& card : setting.members()) {
+    const std::optional<int> position = position_named(card.key(), gpus);
+    if (!position) {
+      card.refuse(
+          fmt::format("the keys of 'cards' are positions from 0 to {}, not '{}'", gpus - 1, card.key()));
+    }
+    cards[*position] = card.parsed(parse_card_home);
+  }
+  return cards;
+}
+
 }  // namespace
 
 std::shared_ptr<const Chassis> GroupReader::shaped(const Setting& table) {
@@ -127,7 +157,7 @@ NodeGroup GroupReader::read(const Setting& table) {
   table.allow_keys({"names",           "partition",    "system", "model",  "sockets",     "gpus",
                     "gpus_per_uplink", "topology",     "link",   "slot",   "idle_link",   "copy",
                     "duplex",          "kernel_copy",  "far",    "uplink", "socket_link", "memory",
-                    "hidden_uplinks",  "copy_engines", "mig",    "driver", "bios"});
+                    "hidden_uplinks",  "copy_engines", "mig",    "driver", "bios",        "cards"});
   NodeGroup group;
   const Setting* topology = table.find("topology");
   group.chassis = topology != nullptr ? exported(table, *topology) : shaped(table);
@@ -136,6 +166,7 @@ NodeGroup GroupReader::read(const Setting& table) {
   read_identity(table, group);
   group.copy_engines = count_or(table, "copy_engines", 64, group.copy_engines);
   if (const Setting* mig = table.find("mig")) group.mig = read_positions(*mig, group.gpus());
+  if (const Setting* cards = table.find("cards")) group.cards = read_cards(*cards, group.gpus());
   if (const Setting* hidden = table.find("hidden_uplinks")) {
     group.hidden_uplinks = read_hidden_uplinks(*hidden, group.gpus());
   }

@@ -48,7 +48,11 @@ void add_groups(Scenario& scenario, const Setting& groups, const std::filesystem
   GroupReader reader(folder);
   for (const Setting* table : tables) {
     const auto group = std::make_shared<const NodeGroup>(reader.read(*table));
+    const std::size_t earlier = scenario.nodes.size();
     add_nodes(scenario, table->require("names"), group);
+    if (!group->cards.empty() && scenario.nodes.size() > earlier + 1) {
+      table->require("cards").refuse("a card sits in one node: give that node a [[nodes]] table of its own");
+    }
   }
 }
 

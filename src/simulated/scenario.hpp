@@ -26,6 +26,12 @@ struct BothWays {
   double of(Direction direction) const { return direction == Direction::d2h ? d2h : h2d; }
 };
 
+/// Where a card sits unless a scenario moves it, which is what gives it its UUID and serial.
+struct CardHome {
+  std::string node;
+  int position = 0;
+};
+
 /// One [[nodes]] table with its defaults filled in. Rates are bytes a second.
 struct NodeGroup {
   std::shared_ptr<const Chassis> chassis;
@@ -36,6 +42,7 @@ struct NodeGroup {
   std::string bios;
   int copy_engines = 3;
   std::vector<int> mig;
+  std::map<int, CardHome> cards;  ///< By position: those that came from elsewhere
 
   bool c2c = false;  ///< The three links are then unknown
   PcieLink link;

@@ -133,6 +133,15 @@ TEST(Evidence, EveryCardHasItsOwnUuid) {
   EXPECT_EQ(uuids.begin()->size(), 40U);
 }
 
+TEST(Evidence, AMovedCardKeepsItsUuidAndSerial) {
+  const Bench before("");
+  const Bench after("cards = { 2 = 'n1:5', 5 = 'spare:0' }");
+  EXPECT_EQ(after.evidence(2).gpu.uuid, before.evidence(5).gpu.uuid);
+  EXPECT_EQ(after.evidence(2).gpu.serial, before.evidence(5).gpu.serial);
+  EXPECT_NE(after.evidence(5).gpu.uuid, before.evidence(5).gpu.uuid);
+  EXPECT_EQ(after.evidence(0).gpu.uuid, before.evidence(0).gpu.uuid);
+}
+
 TEST(Visibility, FollowsCudasRulesWhenLive) {
   const std::string keys = "gpus = 4" + fault_table("missing", "gpus = [1]");
   const Bench live(keys, "", Enactment::live);
