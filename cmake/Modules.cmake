@@ -1,5 +1,9 @@
 function(linksurvey_warnings target)
   set(flags -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # The first misfires on std::variant, the second on every file of a unity build.
+    list(APPEND flags -Wno-maybe-uninitialized -Wno-subobject-linkage)
+  endif()
   if(LINKSURVEY_WERROR)
     list(APPEND flags -Werror)
   endif()

@@ -19,6 +19,8 @@ constexpr double copy_seconds = 0.0016;
 constexpr double pipeline_stage_seconds = 0.014;
 constexpr int pipeline_chunks = 64;
 constexpr double base_lead_seconds = 0.003;
+/// Processes on one GPU take turns of some 2 ms. A sample must span many, or the median is biased.
+constexpr double shared_card_window_seconds = 8 * base_window_seconds;
 constexpr int samples_per_round = 8;
 constexpr int samples_of_long_units = 4;
 
@@ -75,6 +77,10 @@ double long_unit_seconds(const Progress& progress, const Step& step, const Load&
   const double one_way = load.size_bytes / expected_rate(progress, step, load.gpu, Direction::h2d);
   if (step.test == TestKind::sweep) return one_way;
   return one_way * (step.variant == Variant::serial ? 3 : 1.2);
+}
+
+bool shares_a_card(const Round& round) {
+  return std::ranges::adjacent_find(round.loads, {}, &Load::pci) != round.loads.end();
 }
 
 }  // namespace
@@ -140,6 +146,9 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
   round.window_seconds = step.test == TestKind::soak
                              ? step.seconds / soak_rounds(step)
                              : std::max(base_window_seconds, round.samples * longest_unit);
+  if (step.test != TestKind::soak && shares_a_card(round)) {
+    round.window_seconds = std::max(round.window_seconds, shared_card_window_seconds);
+  }
   return round;
 }
 

@@ -1,0 +1,249 @@
+#include "linksurvey/measure/planner.hpp"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "linksurvey/measure/estimate.hpp"
+#include "linksurvey/measure/locality.hpp"
+#include "linksurvey/measure/sweep_fit.hpp"
+#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/model/units.hpp"
+
+namespace linksurvey {
+namespace {
+
+using testing::ElementsAre;
+using Respond = std::function<Outcome(const Round&, const Load&)>;
+
+NodeResult node_of(int gpus, int sockets, bool locality_shown = true) {
+  Layout layout;
+  for (int socket = 0; socket < sockets; ++socket) {
+    layout.numa_nodes.push_back(
+        {socket, socket, sockets > 1 ? (socket + 1) % sockets : unknown_count, 8, 8, true, gib});
+  }
+  NodeResult node{.numa_nodes = layout.numa_nodes};
+  for (int gpu = 0; gpu < gpus; ++gpu) {
+    node.gpus.push_back({.gpu = gpu,
+                         .pci = "0000:" + std::to_string(10 + gpu) + ":00.0",
+                         .supported = {5, 16},
+                         .copy_engines = 2});
+    node.hops.push_back({.gpu = gpu});
+    layout.gpus.push_back({node.gpus.back().pci});
+    if (locality_shown) layout.gpus.back().near_numa = {gpu * sockets / gpus};
+  }
+  place_gpus(layout, node.gpus);
+  return node;
+}
+
+Outcome at_rate(const Round& round, double rate, double start = 0) {
+  Outcome outcome{.links = {{5, 16}}, .kernel_seconds = round.loads[0].kernel_seconds};
+  for (const Direction direction : figure_directions(round.test, round.direction)) {
+    outcome.timelines.push_back(
+        {direction, rate * (round.window_seconds - start), start, {round.window_seconds}});
+  }
+  return outcome;
+}
+
+Outcome healthy(const Round& round, const Load& /*load*/) { return at_rate(round, 50e9); }
+
+NodeResult surveyed(const Settings& settings, const NodeResult& node, const Respond& respond = healthy) {
+  const Plan plan = make_plan(settings, node);
+  Progress progress{.result = node};
+  while (const std::optional<Round> round = next_round(plan, progress)) {
+    std::vector<Outcome> outcomes;
+    for (const Load& load : round->loads)
+      outcomes.push_back(round->window_seconds > 0 ? respond(*round, load) : Outcome{});
+    absorb_round(plan, progress, *round, outcomes, progress.rounds);
+  }
+  return progress.result;
+}
+
+std::vector<Measurement> rows_of(const NodeResult& node, TestKind test, Scope scope,
+                                 Placement placement = Placement::near) {
+  std::vector<Measurement> rows = node.measurements;
+  std::erase_if(rows, [&](const Measurement& row) {
+    return row.test != test || row.scope != scope || row.placement != placement;
+  });
+  return rows;
+}
+
+std::set<std::string> stages_of(const Settings& settings) {
+  std::set<std::string> stages;
+  for (const Step& step : make_plan(settings, node_of(2, 2)).steps) {
+    if (step.purpose == Purpose::figure) stages.insert(stage_name(step));
+  }
+  return stages;
+}
+
+const Settings quick_profile{.profile = Profile::quick};
+
+TEST(Plan, ProfilesHoldTheirTests) {
+  EXPECT_THAT(stages_of(quick_profile), ElementsAre("copy, node, near", "copy, solo, near",
+                                                    "duplex, node, near", "duplex, solo, near"));
+  EXPECT_THAT(
+      stages_of({}),
+      ElementsAre("copy, node, far", "copy, node, near", "copy, pair, near", "copy, solo, far",
+                  "copy, solo, near", "device-copy, solo, near", "duplex, node, far", "duplex, node, near",
+                  "duplex, solo, far", "duplex, solo, near", "host-memory, solo, near",
+                  "kernel-copy, solo, near", "pageable, solo, near", "pipeline, node, far",
+                  "pipeline, node, near", "pipeline, solo, far", "pipeline, solo, near"));
+  EXPECT_THAT(stages_of({.profile = Profile::full}),
+              testing::IsSupersetOf(
+                  {"sweep, solo, near", "loaded-copy, solo, far", "pageable, solo, far", "copy, pair, far"}));
+}
+
+TEST(Plan, NamedTestsAndPlacementsOverrideTheProfile) {
+  EXPECT_THAT(stages_of({Profile::quick, {TestKind::sweep}}), ElementsAre("sweep, solo, near"));
+  EXPECT_THAT(stages_of({Profile::quick, {TestKind::copy}, {Placement::far}}),
+              ElementsAre("copy, node, far", "copy, solo, far"));
+}
+
+TEST(Plan, PinsUnderTheLimitAndRotatesPastTheCache) {
+  EXPECT_GE(buffer_bytes({}), 512 * mib);
+  EXPECT_LE(pinned_bytes(buffer_bytes({.profile = Profile::full})), gib + gib / 4);
+}
+
+TEST(Plan, TheEstimateGrowsWithGpusAndCountsTheSoak) {
+  const auto seconds = [](const Settings& settings, int gpus) {
+    const NodeResult node = node_of(gpus, 2);
+    double total = 0;
+    for (const StageEstimate& stage : estimate_stages(make_plan(settings, node), node))
+      total += stage.seconds;
+    return total;
+  };
+  EXPECT_GT(seconds({}, 16), 1.8 * seconds({}, 8));
+  EXPECT_NEAR(seconds({.soak_seconds = 600}, 8) - seconds({}, 8), 600, 30);
+}
+
+TEST(Planner, OneGpuHasNoNodeScopeAndOneNumaNodeNoFar) {
+  const NodeResult node = surveyed({}, node_of(1, 1));
+  EXPECT_TRUE(rows_of(node, TestKind::copy, Scope::node).empty());
+  EXPECT_THAT(rows_of(node, TestKind::copy, Scope::solo, Placement::far),
+              testing::AllOf(testing::SizeIs(2),
+                             testing::Each(testing::Field(&Measurement::cause, Cause::not_applicable))));
+}
+
+TEST(Planner, OneCopyEngineSkipsDuplexAndAForbiddenNodeIsAGap) {
+  NodeResult node = node_of(2, 2);
+  node.gpus[0].copy_engines = 1;
+  node.numa_nodes[1].memory_allowed = false;
+  node = surveyed({}, node);
+  EXPECT_EQ(rows_of(node, TestKind::duplex, Scope::solo).at(0).cause, Cause::not_applicable);
+  EXPECT_EQ(rows_of(node, TestKind::copy, Scope::solo, Placement::far).at(0).cause, Cause::unavailable);
+}
+
+TEST(Planner, APipelineAloneMeasuresItsBoundsWithoutStoringThem) {
+  const NodeResult node =
+      surveyed({Profile::quick, {TestKind::pipeline}}, node_of(1, 1), [](const Round& round, const Load&) {
+        return at_rate(round, round.test == TestKind::copy          ? 50e9
+                              : round.variant == Variant::transfers ? 40e9
+                                                                    : 38e9);
+      });
+  ASSERT_EQ(node.measurements.size(), 3U);
+  const Measurement& staged = node.measurements.back();
+  EXPECT_NEAR(staged.efficiency, 0.95, 1e-9);
+  EXPECT_NEAR(staged.kernel_seconds / staged.upload_seconds, 1, 1e-9);
+}
+
+TEST(Planner, AHungGpuIsDroppedAndTheOthersFinish) {
+  const NodeResult node = surveyed(quick_profile, node_of(3, 1), [](const Round& round, const Load& load) {
+    return load.gpu == 1 && round.test == TestKind::duplex ? Outcome{Cause::timeout, "no answer"}
+                                                           : at_rate(round, 50e9);
+  });
+  EXPECT_EQ(node.gpus[1].state, GpuState::timeout);
+  EXPECT_EQ(node.gpus[1].reason, "duplex, solo, near: no answer");
+  const std::vector<Measurement> together = rows_of(node, TestKind::duplex, Scope::node);
+  ASSERT_EQ(together.size(), 6U);
+  for (const Measurement& row : together) {
+    EXPECT_EQ(row.cause, row.gpu == 1 ? Cause::gpu_dropped : Cause::none);
+    EXPECT_EQ(row.concurrent_gpus, row.gpu == 1 ? 0 : 2);
+  }
+}
+
+TEST(Planner, WrongDataCostsOnlyThatFigureEvenInAStepThatIsNotStored) {
+  const NodeResult node = surveyed({}, node_of(1, 1), [](const Round& round, const Load&) {
+    return round.variant == Variant::transfers ? Outcome{Cause::data_corrupt, "wrong"} : at_rate(round, 50e9);
+  });
+  EXPECT_EQ(std::ranges::count(node.measurements, Status::failed, &Measurement::status), 1);
+  EXPECT_EQ(rows_of(node, TestKind::pageable, Scope::solo).at(0).status, Status::ok);
+}
+
+TEST(Planner, AShortWindowIsRepeatedWithMoreLeadAndThenGivenUp) {
+  const auto starting_late = [](double seconds) {
+    return [seconds](const Round& round, const Load&) {
+      return at_rate(round, 50e9, std::clamp(seconds - round.lead_seconds, 0.0, 0.03));
+    };
+  };
+  const Measurement recovered =
+      surveyed(quick_profile, node_of(1, 1), starting_late(0.02)).measurements.at(0);
+  EXPECT_EQ(recovered.common_share, 1);
+  EXPECT_NEAR(recovered.bytes_per_second, 50e9, 1);
+  EXPECT_EQ(surveyed(quick_profile, node_of(1, 1), starting_late(10)).measurements.at(0).cause,
+            Cause::no_window);
+}
+
+TEST(Planner, ARepeatKeepsTheEarlierBadSamplesAndTheWorstLink) {
+  int rounds = 0;
+  const NodeResult node = surveyed(quick_profile, node_of(1, 1), [&](const Round& round, const Load&) {
+    Outcome outcome = at_rate(round, 50e9);
+    if (rounds++ > 0) return outcome;
+    const double window = round.window_seconds;
+    outcome.timelines[0] = {round.direction, 50e9 * window / 4, 0, {window / 4, window}};
+    outcome.links = {{5, 8}};
+    return outcome;
+  });
+  const Measurement& first = node.measurements.at(0);
+  EXPECT_EQ(first.stop, Stop::capped);
+  EXPECT_EQ(first.sample_count, 24);
+  EXPECT_EQ(first.slow_samples, 6);
+  EXPECT_EQ(node.measurements.at(1).stop, Stop::settled);
+  EXPECT_EQ(node.hops[0].loaded, (PcieLink{5, 8}));
+}
+
+TEST(Planner, ASlowLinkGetsSmallerCopies) {
+  const NodeResult node = surveyed(quick_profile, node_of(1, 1),
+                                   [](const Round& round, const Load&) { return at_rate(round, 1e9); });
+  EXPECT_EQ(rows_of(node, TestKind::copy, Scope::solo).at(0).size_bytes, 64 * mib);
+  EXPECT_EQ(rows_of(node, TestKind::duplex, Scope::solo).at(0).size_bytes, mib);
+}
+
+TEST(Planner, HiddenLocalityIsFoundByMeasuring) {
+  const NodeResult node =
+      surveyed(quick_profile, node_of(2, 2, false), [](const Round& round, const Load& load) {
+        return at_rate(round, load.memory_numa == 1 - load.gpu ? 50e9 : 40e9);
+      });
+  for (const GpuRecord& gpu : node.gpus) {
+    EXPECT_EQ(gpu.locality, Locality::measured);
+    EXPECT_EQ(gpu.near_numa, 1 - gpu.gpu);
+    EXPECT_EQ(gpu.far_numa, gpu.gpu);
+  }
+  EXPECT_NEAR(node.measurements.at(0).bytes_per_second, 50e9, 1);
+}
+
+TEST(Planner, ALongSoakStaysSmall) {
+  const NodeResult node = surveyed({Profile::quick, {TestKind::soak}, {}, 6000}, node_of(1, 1));
+  ASSERT_EQ(node.measurements.size(), 240U);
+  for (const Measurement& point : node.measurements) {
+    EXPECT_LE(point.samples.size(), 32U);
+    EXPECT_NEAR(point.window_seconds, 50, 1e-6);
+  }
+}
+
+TEST(Planner, TheSweepFitRecoversLatencyAndPeak) {
+  const NodeResult node =
+      surveyed({Profile::quick, {TestKind::sweep}}, node_of(1, 1), [](const Round& round, const Load& load) {
+        return at_rate(round, load.size_bytes / (3e-6 + load.size_bytes / 50e9));
+      });
+  EXPECT_EQ(node.measurements.front().size_bytes, 1U);
+  EXPECT_EQ(node.measurements.back().size_bytes, gib);
+  const SweepFit fit = fit_sweeps(node.measurements).at(0);
+  EXPECT_NEAR(fit.latency_seconds, 3e-6, 1e-8);
+  EXPECT_NEAR(fit.peak_bytes_per_second, 50e9, 1e7);
+  EXPECT_NEAR(fit.half_peak_bytes, 150e3, 1e3);
+}
+
+}  // namespace
+}  // namespace linksurvey
