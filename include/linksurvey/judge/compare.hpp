@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+
+#include "linksurvey/judge/compare_result.hpp"
+#include "linksurvey/model/result.hpp"
+
+namespace linksurvey {
+
+/// Takes runs one at a time, in any order, and keeps only their figures.
+class Comparer {
+ public:
+  explicit Comparer(CompareBy by);
+  ~Comparer();
+
+  /// Throws InputError if it would pool simulated results with real ones.
+  void add(const NodeResult& result);
+
+  /// Call once. Throws InputError if no run was added.
+  Comparison finish();
+
+ private:
+  struct Intake;
+  std::unique_ptr<Intake> intake_;
+};
+
+}  // namespace linksurvey

@@ -1,0 +1,62 @@
+#include "linksurvey/judge/compare.hpp"
+
+#include <fmt/format.h>
+
+#include "compare_digest.hpp"
+#include "linksurvey/judge/fleet.hpp"
+#include "linksurvey/model/error.hpp"
+
+namespace linksurvey {
+
+struct Comparer::Intake {
+  CompareBy by = CompareBy::partition;
+  std::vector<NodeRecord> records;
+  std::vector<RunDigest> digests;  ///< One for each record
+
+  NodeHistories take_histories() {
+    std::vector<const NodeRecord*> runs;
+    runs.reserve(records.size());
+    for (const NodeRecord& record : records) runs.push_back(&record);
+    NodeHistories histories;
+    for (const JobHistory& history : job_histories(runs)) {
+      for (const std::vector<std::size_t>& repeats : history) {
+        const NodeRecord& record = records[repeats.front()];
+        JobDigest& job = histories[record.name].emplace_back(JobDigest{{record.job}});
+        for (const std::size_t run : repeats) job.runs.push_back(std::move(digests[run]));
+      }
+    }
+    return histories;
+  }
+};
+
+Comparer::Comparer(CompareBy by) : intake_(std::make_unique<Intake>()) { intake_->by = by; }
+
+Comparer::~Comparer() = default;
+
+void Comparer::add(const NodeResult& result) {
+  if (!intake_->records.empty() && intake_->records.front().simulated != result.node.simulated) {
+    const NodeRecord& first = intake_->records.front();
+    throw InputError(fmt::format(
+        "simulated and real results are never compared: {} is simulated and {} is real",
+        (first.simulated ? first : result.node).name, (first.simulated ? result.node : first).name));
+  }
+  intake_->records.push_back(result.node);
+  intake_->digests.push_back(digest_of(result));
+}
+
+Comparison Comparer::finish() {
+  if (intake_->records.empty()) throw InputError("there is nothing to compare: no node has reported");
+  Comparison comparison{intake_->by, intake_->records.front().simulated};
+  const NodeHistories histories = intake_->take_histories();
+  compare_groups(histories, comparison);
+  if (comparison.by != CompareBy::run) return comparison;
+
+  comparison.nodes = before_and_after(histories);
+  comparison.faults = trace_faults(histories);
+  for (const auto& [node, jobs] : histories) {
+    if (jobs.size() == 1) comparison.surveyed_once.push_back(node);
+  }
+  return comparison;
+}
+
+}  // namespace linksurvey

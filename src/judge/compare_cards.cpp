@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include "compare_digest.hpp"
+
+namespace linksurvey {
+namespace {
+
+enum class SeatHealth : std::uint8_t { untested, sound, faulty };
+
+struct CardSighting {
+  CardSeat seat;
+  const std::vector<JobDigest>* jobs = nullptr;  ///< Of its node; it was seen in the last
+};
+
+double job_start(const JobDigest& job) { return job.runs.front().started_unix_seconds; }
+
+/// Empty where no run of the job got one from the driver.
+std::string card_in(const JobDigest& job, int gpu) {
+  for (const RunDigest& run : job.runs) {
+    if (gpu < std::ssize(run.cards) && !run.cards[gpu].empty()) return run.cards[gpu];
+  }
+  return {};
+}
+
+/// Where each card is, by the latest job that has it.
+std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histories) {
+  std::map<std::string, CardSighting> sightings;
+  for (const auto& [node, jobs] : histories) {
+    for (int gpu = 0; gpu < std::ssize(jobs.back().runs.front().cards); ++gpu) {
+      const std::string uuid = card_in(jobs.back(), gpu);
+      if (uuid.empty()) continue;
+      CardSighting& known = sightings[uuid];
+      if (known.jobs == nullptr || job_start(known.jobs->back()) < job_start(jobs.back()))
+        known = {{node, gpu}, &jobs};
+    }
+  }
+  return sightings;
+}
+
+/// Any fault counts, since one cause can change its code from run to run. A seat is sound only where the
+/// test that showed the fault ran again.
+SeatHealth seat_health(const JobDigest& job, int gpu, const JobFault& fault) {
+  const auto blames_it = [&](const JobFault& other) { return std::ranges::count(other.gpus, gpu) > 0; };
+  if (std::ranges::any_of(job.faults, blames_it)) return SeatHealth::faulty;
+  const auto would_show_it = [&](const DigestValue& value) {
+    const ComparedFigure& figure = value.figure;
+    if (value.place != gpu && figure.test != TestKind::host_memory) return false;
+    if (!fault.figure) return figure.test != TestKind::host_memory;
+    return figure.test == fault.figure->test && figure.scope == fault.figure->scope &&
+           figure.placement == fault.figure->placement;
+  };
+  const auto retests = [&](const RunDigest& run) { return std::ranges::any_of(run.values, would_show_it); };
+  return std::ranges::any_of(job.runs, retests) ? SeatHealth::sound : SeatHealth::untested;
+}
+
+/// A seat that was faulty before the card came says nothing against the card.
+bool was_faulty_before(const CardSighting& sighting, const JobFault& fault) {
+  const std::vector<JobDigest>& jobs = *sighting.jobs;
+  return jobs.size() > 1 &&
+         card_in(jobs[jobs.size() - 2], sighting.seat.gpu) != card_in(jobs.back(), sighting.seat.gpu) &&
+         seat_health(jobs[jobs.size() - 2], sighting.seat.gpu, fault) == SeatHealth::faulty;
+}
+
+/// `elsewhere` is null unless a later job has the card in another seat.
+FaultFate fate_after_exchange(SeatHealth slot, const CardSighting* elsewhere, const JobFault& fault) {
+  const SeatHealth card = elsewhere == nullptr
+                              ? SeatHealth::untested
+                              : seat_health(elsewhere->jobs->back(), elsewhere->seat.gpu, fault);
+  if (card == SeatHealth::faulty) {
+    const bool clear = slot != SeatHealth::faulty && !was_faulty_before(*elsewhere, fault);
+    return clear ? FaultFate::followed_card : FaultFate::card_and_slot;
+  }
+  if (slot == SeatHealth::faulty) return FaultFate::stayed_in_slot;
+  if (slot == SeatHealth::untested) return FaultFate::not_retested;
+  return card == SeatHealth::sound ? FaultFate::went_away : FaultFate::left_with_card;
+}
+
+FaultFate fate_in_place(SeatHealth slot) {
+  if (slot == SeatHealth::untested) return FaultFate::not_retested;
+  return slot == SeatHealth::faulty ? FaultFate::persists : FaultFate::went_away;
+}
+
+class FaultTracer {
+ public:
+  explicit FaultTracer(const NodeHistories& histories) : sightings_(latest_sightings(histories)) {}
+
+  /// `after` is null for a node's latest job, whose faults have a sequel only where the card has moved on.
+  void trace(const std::string& node, const JobDigest& before, const JobDigest* after) {
+    for (const JobFault& fault : before.faults) {
+      for (const int gpu : fault.gpus) trace_seat({node, gpu}, fault, before, after);
+    }
+  }
+
+  std::vector<FaultTrace> take() { return std::move(traces_); }
+
+ private:
+  void trace_seat(const CardSeat& seat, const JobFault& fault, const JobDigest& before,
+                  const JobDigest* after) {
+    FaultTrace trace{fault.code, seat, card_in(before, seat.gpu)};
+    const std::string successor = after == nullptr ? "" : card_in(*after, seat.gpu);
+    const bool stayed = !successor.empty() && successor == trace.uuid;
+    const CardSighting* elsewhere = stayed ? nullptr : later_sighting(trace, before);
+    if (after == nullptr && elsewhere == nullptr) return;
+    if (stayed) trace.card_now = seat;
+    if (elsewhere != nullptr) trace.card_now = elsewhere->seat;
+
+    const SeatHealth slot = after == nullptr ? SeatHealth::untested : seat_health(*after, seat.gpu, fault);
+    const bool replaced = !stayed && !successor.empty() && !trace.uuid.empty();
+    trace.fate =
+        replaced || elsewhere != nullptr ? fate_after_exchange(slot, elsewhere, fault) : fate_in_place(slot);
+    traces_.push_back(std::move(trace));
+  }
+
+  const CardSighting* later_sighting(const FaultTrace& trace, const JobDigest& before) const {
+    const auto found = sightings_.find(trace.uuid);
+    if (found == sightings_.end() || found->second.seat == trace.slot) return nullptr;
+    const JobDigest& then = found->second.jobs->back();
+    return then.standing.job != before.standing.job && job_start(then) >= job_start(before) ? &found->second
+                                                                                            : nullptr;
+  }
+
+  std::map<std::string, CardSighting> sightings_;
+  std::vector<FaultTrace> traces_;
+};
+
+}  // namespace
+
+std::vector<FaultTrace> trace_faults(const NodeHistories& histories) {
+  FaultTracer tracer(histories);
+  for (const auto& [node, jobs] : histories) {
+    if (jobs.size() > 1) tracer.trace(node, jobs[jobs.size() - 2], &jobs.back());
+    tracer.trace(node, jobs.back(), nullptr);
+  }
+  return tracer.take();
+}
+
+}  // namespace linksurvey

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "linksurvey/judge/compare_result.hpp"
+#include "linksurvey/model/result.hpp"
+
+namespace linksurvey {
+
+/// One figure of one GPU in one run. A survey has millions, so they are small.
+struct DigestValue {
+  ComparedFigure figure;
+  std::int16_t place = 0;  ///< The GPU's position, or for host memory the NUMA node
+  std::int16_t concurrent_gpus = 0;
+  float value = 0;
+  float link_share = 0;  ///< NaN where no known link carries it
+};
+
+/// What a comparison keeps of one run of one node.
+struct RunDigest {
+  std::string partition;
+  std::string label;
+  std::string hardware_class;
+  ComparedSettings settings;
+  double started_unix_seconds = 0;
+  std::vector<std::string> cards;  ///< UUIDs by position; empty where the driver gave none
+  std::vector<int> disturbed;      ///< Their figures are left out
+  std::vector<DigestValue> values;
+};
+
+RunDigest digest_of(const NodeResult& result);
+
+/// A finding that blames hardware.
+struct JobFault {
+  std::string code;
+  std::vector<int> gpus;
+  std::optional<ComparedFigure> figure;  ///< The one that showed it, if any did
+};
+
+/// One node in one job.
+struct JobDigest {
+  JobStanding standing;
+  std::vector<RunDigest> runs;  ///< Its repeats, oldest first
+  std::vector<JobFault> faults;
+};
+
+/// Each node's jobs, oldest first.
+using NodeHistories = std::map<std::string, std::vector<JobDigest>>;
+
+/// Fills in the groups, their figures and differences, and notes on what was split or left out.
+void compare_groups(const NodeHistories& histories, Comparison& comparison);
+
+/// Of the nodes that have two jobs or more.
+std::vector<BeforeAndAfter> before_and_after(const NodeHistories& histories);
+
+/// The faults of each node's last job but one, and those of cards that have since been seen elsewhere.
+std::vector<FaultTrace> trace_faults(const NodeHistories& histories);
+
+/// In words: "buffer size", "--share-gpu".
+std::vector<std::string> unlike_settings(const ComparedSettings& first, const ComparedSettings& second);
+
+}  // namespace linksurvey
