@@ -1,0 +1,7 @@
+"""Surveys of host-to-GPU bandwidth as pandas DataFrames."""
+
+from linksurvey.errors import InputError
+from linksurvey.survey import Survey, load
+
+__all__ = ["InputError", "Survey", "load"]
+__version__ = "1.0.0"

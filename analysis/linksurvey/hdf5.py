@@ -1,0 +1,117 @@
+"""Opens a survey file and decodes its tables, which keep the file's own names and keys."""
+
+from __future__ import annotations
+
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from linksurvey.errors import InputError
+from linksurvey.schema import FORMAT_VERSION, TABLES
+
+HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+PART_SIGNATURE = b"\x89LSPART\n"
+#: No deflate stream expands by more than this, so a table that claims to is not allocated.
+MAX_COMPRESSION = 1100
+
+
+class FileFault(Exception):
+    """What is wrong with the open file; `open_survey` adds its name."""
+
+
+@contextmanager
+def open_survey(path: Path) -> Iterator[h5py.File]:
+    """Turns whatever goes wrong with the file, also in the body, into an InputError."""
+    try:
+        _check_signature(path)
+        with h5py.File(path, "r", locking=False) as file:
+            _check_format(file)
+            yield file
+    except FileFault as fault:
+        raise InputError(f"cannot read {path}: {fault}") from None
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {_library_cause(error)}") from error
+
+
+def read_table(file: h5py.File, name: str) -> pd.DataFrame:
+    """Text and choices become categories."""
+    rows = dataset(file, name)[:]
+    table = pd.DataFrame({column: _decode(rows[column], column) for column in rows.dtype.names}, copy=False)
+    known = TABLES[name]
+    for columns, unknown in ((known.texts, ""), (known.counts, -1), (known.quantities, np.nan)):
+        for column in columns.split():
+            if column not in table:
+                table[column] = unknown
+            elif unknown != "" and not pd.api.types.is_numeric_dtype(table[column]):
+                raise FileFault(f"column '{column}' of /{name} does not hold numbers")
+    return table.astype(dict.fromkeys(known.texts.split(), "category"))
+
+
+def dataset(file: h5py.File, name: str) -> h5py.Dataset:
+    if not isinstance(file.get(name, getlink=True), h5py.HardLink):
+        raise FileFault(f"it has no table /{name}")
+    table = file[name]
+    if not isinstance(table, h5py.Dataset) or table.ndim != 1 or not table.dtype.names or table.external:
+        raise FileFault(f"/{name} is not a table")
+    if table.nbytes > MAX_COMPRESSION * table.id.get_storage_size():
+        raise FileFault(f"/{name} claims more rows than the file holds")
+    for column in TABLES[name].keys.split():
+        if column not in table.dtype.names:
+            raise FileFault(f"/{name} has no column '{column}'")
+    return table
+
+
+def _check_signature(path: Path) -> None:
+    mode = path.stat().st_mode
+    if stat.S_ISDIR(mode):
+        raise FileFault("it is a folder: 'linksurvey merge' makes one file of it")
+    if not stat.S_ISREG(mode):
+        raise FileFault("it is not a regular file")
+    with path.open("rb") as file:
+        signature = file.read(len(HDF5_SIGNATURE))
+    if not signature:
+        raise FileFault("it is empty")
+    if signature == PART_SIGNATURE:
+        raise FileFault("it is a part file: 'linksurvey merge' makes a survey of it")
+    if signature != HDF5_SIGNATURE:
+        raise FileFault("it is not an HDF5 file")
+
+
+def _check_format(file: h5py.File) -> None:
+    name = file.attrs.get("format")
+    if not isinstance(name, (bytes, str)) or name not in (b"linksurvey", "linksurvey"):
+        raise FileFault("it is an HDF5 file, but not a survey")
+    version = int(file.attrs["format_version"])
+    if version > FORMAT_VERSION:
+        raise FileFault(
+            f"it has the newer format {version}, and this package reads {FORMAT_VERSION}: upgrade linksurvey"
+        )
+
+
+def _library_cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno and error.filename:
+        return str(error.strerror)
+    if "truncated file" in str(error):
+        return "it is truncated"
+    return f"it is corrupt ({' '.join(str(error).split())})"
+
+
+def _decode(values: NDArray[Any], column: str) -> NDArray[Any] | pd.Categorical:
+    choices = h5py.check_enum_dtype(values.dtype)
+    if choices:
+        codes = pd.Index(list(choices.values())).get_indexer(pd.Index(values.astype(np.int64)))
+        if (codes < 0).any():
+            raise FileFault(f"'{column}' has the unknown value {values[codes < 0][0]}")
+        return pd.Categorical.from_codes(
+            codes, pd.Index([name if name != "none" else "" for name in choices])
+        )
+    if values.dtype.kind == "S":
+        return pd.Categorical([text.decode(errors="backslashreplace") for text in values.tolist()])
+    return values.astype(values.dtype.newbyteorder("="))

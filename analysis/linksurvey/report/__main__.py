@@ -1,0 +1,5 @@
+import sys
+
+from linksurvey.report.cli import main
+
+sys.exit(main())

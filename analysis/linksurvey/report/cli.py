@@ -1,0 +1,76 @@
+"""The linksurvey-report command."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from linksurvey import InputError, __version__, load
+from linksurvey.report.checker import find_program, read_verdict, run_check
+from linksurvey.report.fleet import Fleet
+from linksurvey.report.matching import checksums, refuse_mismatch
+from linksurvey.report.output import check_output, write_output
+from linksurvey.report.page import render
+from linksurvey.report.text import counted, printable
+
+PROGRAM = "linksurvey-report"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see --help)")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns 0 when the report is written, whatever it says, and 2 for wrong usage or unusable input."""
+    try:
+        message, status = _write_report(_parse(arguments)), 0
+    except (InputError, OSError) as error:
+        message, status = str(error), 2
+    except KeyboardInterrupt:
+        message, status = "interrupted", 130
+    print(f"{PROGRAM}: {printable(message)}", file=sys.stderr)
+    return status
+
+
+def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(
+        prog=PROGRAM, description="Write surveys and their verdict as one self-contained HTML file."
+    )
+    add = parser.add_argument
+    add("files", nargs="+", type=Path, metavar="FILE", help="survey files")
+    add("-o", "--output", required=True, type=Path, metavar="REPORT.html", help="the file to write")
+    add("--force", action="store_true", help="replace the output file if it exists")
+    add("--criteria", type=Path, metavar="FILE", help="criteria to judge by")
+    add("--expect", metavar="HOSTLIST", help="nodes that should have reported, or @FILE")
+    add("--verdict", type=Path, metavar="CHECK_JSON", help="saved output of 'linksurvey check --json'")
+    add("--linksurvey", metavar="PROGRAM", help="the program that judges (default: $LINKSURVEY, then PATH)")
+    add("--title", default="GPU link acceptance report", metavar="TEXT", help="the report's heading")
+    add("--version", action="version", version=f"{PROGRAM} {__version__}")
+    options = parser.parse_intermixed_args(arguments)
+    if options.verdict and (options.criteria or options.expect is not None):
+        parser.error(
+            "--verdict is already judged: give --criteria and --expect to 'linksurvey check' instead"
+        )
+    return options
+
+
+def _write_report(options: argparse.Namespace) -> str:
+    read = [*options.files, *filter(None, (options.criteria, options.verdict))]
+    check_output(options.output, options.force, read)
+    survey = load(*options.files)
+    if options.verdict:
+        verdict = read_verdict(options.verdict)
+    else:
+        verdict = run_check(find_program(options.linksurvey), options.files, options.criteria, options.expect)
+    inputs = checksums(options.files)
+    refuse_mismatch(survey, inputs, verdict)
+
+    fleet = Fleet(survey, verdict)
+    write_output(options.output, render(fleet, inputs, options.title), options.force)
+    nodes = counted(len(fleet.nodes), "simulated node" if verdict.simulated else "node")
+    counts = ", ".join(f"{count} {status}" for status, count in reversed(fleet.counts.items()))
+    return f"wrote {options.output}: {nodes}: {counts}"

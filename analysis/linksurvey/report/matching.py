@@ -1,0 +1,59 @@
+"""Makes sure that a verdict is about these files, and no others."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from linksurvey.errors import InputError
+from linksurvey.report.text import clipped, host_list
+from linksurvey.report.verdict import InputFile, NodeVerdict, Verdict
+from linksurvey.survey import Survey
+
+
+def checksums(paths: Sequence[Path]) -> list[InputFile]:
+    files = []
+    for path in dict.fromkeys(paths):
+        digest = hashlib.sha256()
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+        files.append(InputFile(str(path), digest.hexdigest()))
+    return files
+
+
+def refuse_mismatch(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) -> None:
+    for difference in _differences(survey, inputs, verdict):
+        raise InputError(f"{verdict.source} does not belong to these files: {difference}")
+
+
+def _differences(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) -> Iterator[str]:
+    if len(survey.nodes) and verdict.simulated != survey.simulated:
+        yield "one is simulated and the other is real"
+    if verdict.inputs:
+        judged_sums, given_sums = ({file.sha256 for file in files} for files in (verdict.inputs, inputs))
+        yield from (f"it has no checksum like {f.path}'s" for f in inputs if f.sha256 not in judged_sums)
+        yield from (f"it also covers {f.path}" for f in verdict.inputs if f.sha256 not in given_sums)
+
+    jobs: dict[str, dict[str, str]] = {}
+    for name, run, job in survey.nodes[["node", "run", "job"]].itertuples(index=False):
+        jobs.setdefault(name, {})[run] = job
+    unjudged = (jobs.keys() | set(survey.expected["node"])) - {node.name for node in verdict.nodes}
+    if unjudged:
+        yield f"it says nothing of {clipped(host_list(unjudged), 100)}"
+    for node in verdict.nodes:
+        yield from _node_differences(node, jobs.get(node.name, {}))
+
+
+def _node_differences(node: NodeVerdict, job_of_run: dict[str, str]) -> Iterator[str]:
+    # An incomplete node with no results is one that `check --expect` added.
+    if not job_of_run and node.status != "incomplete":
+        yield f"it judges {node.name}, of which they have no results"
+    if node.runs is None:
+        return
+    yield from (f"they lack run {run} of {node.name}" for run in node.runs if run not in job_of_run)
+    known_jobs = {node.job, *(earlier.job for earlier in node.earlier)}
+    for run, job in job_of_run.items():
+        if run not in node.runs and job not in known_jobs - {node.job}:
+            yield f"it does not know of run {run} of {node.name}"

@@ -1,0 +1,60 @@
+"""Writes the report whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterable
+from pathlib import Path
+
+from linksurvey.errors import InputError
+from linksurvey.hdf5 import HDF5_SIGNATURE
+
+
+def check_output(path: Path, force: bool, inputs: Iterable[Path]) -> None:
+    """Finds out before the work what would stop the writing."""
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.path.lexists(path):
+        return
+    if not path.is_file():
+        raise InputError(f"cannot write {path}: it is not a regular file")
+    if any(each.exists() and path.samefile(each) for each in inputs):
+        raise InputError(f"cannot write {path}: it is one of the inputs")
+    with path.open("rb") as file:
+        if file.read(len(HDF5_SIGNATURE)) == HDF5_SIGNATURE:
+            raise InputError(f"cannot write {path}: it is an HDF5 file, which a report never replaces")
+    if not force:
+        raise _exists(path)
+
+
+def write_output(path: Path, content: str, force: bool) -> None:
+    staged = path.with_name(f"{path.name[:100]}.{secrets.token_hex(4)}.tmp")
+    try:
+        with staged.open("xb") as file:
+            file.write(content.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        if force:
+            staged.replace(path)
+        else:
+            _name_unless_taken(staged, path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if os.path.lexists(staged):
+            staged.unlink()
+
+
+def _name_unless_taken(staged: Path, path: Path) -> None:
+    """A hard link, unlike a rename, spares a file that appeared meanwhile. Not every file system has them."""
+    try:
+        os.link(staged, path)
+    except OSError:
+        if os.path.lexists(path):
+            raise _exists(path) from None
+        staged.replace(path)
+
+
+def _exists(path: Path) -> InputError:
+    return InputError(f"{path} exists: --force replaces it")

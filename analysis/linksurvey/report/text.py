@@ -1,0 +1,89 @@
+"""Names, counts and units as people read them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from datetime import datetime, timezone
+from itertools import groupby
+
+# Controls, characters that reorder the text around them, and what XML or UTF-8 cannot hold.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+LAST_NUMBER = re.compile(r"(.*?)([0-9]+)([^0-9]*)", re.DOTALL)
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def distinct(texts: Iterable[str]) -> list[str]:
+    """In order of appearance, without the empty one."""
+    return [text for text in dict.fromkeys(texts) if text]
+
+
+def host_order(name: str) -> list[tuple[str, int]]:
+    """Sorts gpu9 before gpu10."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]
+
+
+def host_list(names: Iterable[str]) -> str:
+    """Slurm's notation, such as gpu[01-04,09],login."""
+    numbered: dict[tuple[str, str], list[str]] = {}
+    for name in sorted(set(names), key=host_order):
+        match = LAST_NUMBER.fullmatch(name)
+        prefix, digits, suffix = match.groups() if match else (name, "", "")
+        numbered.setdefault((prefix, suffix), []).append(digits)
+    pieces = []
+    for (prefix, suffix), numbers in numbered.items():
+        if "" in numbers:
+            numbers.remove("")
+            pieces.append(prefix)
+        if numbers:
+            pieces.append(prefix + (f"[{_ranges(numbers)}]" if len(numbers) > 1 else numbers[0]) + suffix)
+    return ",".join(pieces)
+
+
+def gpu_list(positions: Iterable[int]) -> str:
+    """Such as 'GPUs 0-3,6'; empty for none."""
+    numbers = [str(position) for position in sorted(set(positions))]
+    return f"GPU{'s' if len(numbers) > 1 else ''} {_ranges(numbers)}" if numbers else ""
+
+
+def rate(gb_per_s: float | None) -> str:
+    if gb_per_s is None or gb_per_s != gb_per_s:
+        return "\N{EN DASH}"
+    return f"{gb_per_s:,.1f}" if gb_per_s >= 1 else f"{gb_per_s:.2g}"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024 or unit == "GiB":
+            break
+        count /= 1024
+    return f"{count:.0f} {unit}" if count >= 100 else f"{count:.3g} {unit}"
+
+
+def moment(unix_seconds: float) -> str:
+    try:
+        return datetime.fromtimestamp(unix_seconds, timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
+    except (OverflowError, ValueError, OSError):
+        return "an unknown time"
+
+
+def _ranges(numbers: list[str]) -> str:
+    """A range is padded like its first number, so it may hold only numbers that are written that way."""
+    spans: list[list[str]] = []
+    for number, _ in groupby(numbers):
+        if spans and number == str(int(spans[-1][1]) + 1).zfill(len(spans[-1][0])):
+            spans[-1][1] = number
+        else:
+            spans.append([number, number])
+    return ",".join(first if first == last else f"{first}-{last}" for first, last in spans)

@@ -1,0 +1,55 @@
+"""Reads raw samples on demand: a large survey has tens of millions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linksurvey.hdf5 import FileFault, dataset, open_survey
+
+BLOCK_ROWS = 1 << 20
+SAMPLE = np.dtype([("measurement", np.int64), ("bytes", np.float64), ("seconds", np.float64)])
+
+
+@dataclass(frozen=True)
+class SampleSource:
+    path: Path
+    stamp: tuple[int, int]
+    #: For each row of the file's /measurements, its row in the Survey, or -1 where it was left out.
+    survey_rows: NDArray[np.int64]
+
+    def blocks(self, wanted: NDArray[Any]) -> Iterator[NDArray[Any]]:
+        """The samples of the Survey's rows `wanted`, as arrays of SAMPLE."""
+        chosen = np.isin(self.survey_rows, wanted)
+        if not chosen.any():
+            return
+        with open_survey(self.path) as file:
+            if file_stamp(self.path) != self.stamp:
+                raise FileFault("it has changed since it was loaded")
+            table = dataset(file, "samples")
+            counts = dataset(file, "measurements")["sample_rows"].astype(np.int64)
+            if counts.sum() != len(table):
+                raise FileFault("/samples does not agree with /measurements")
+            ends = counts.cumsum()
+            first, last = (ends - counts)[chosen].min(), ends[chosen].max()
+            for start in range(first, last, BLOCK_ROWS):
+                yield self._select(table[start : min(start + BLOCK_ROWS, last)], chosen)
+
+    def _select(self, rows: NDArray[Any], chosen: NDArray[np.bool_]) -> NDArray[Any]:
+        if rows["measurement"].max() >= len(chosen):
+            raise FileFault("/samples refers to a measurement that is not there")
+        rows = rows[chosen[rows["measurement"]]]
+        block = np.empty(len(rows), SAMPLE)
+        block["measurement"] = self.survey_rows[rows["measurement"]]
+        block["bytes"], block["seconds"] = rows["bytes"], rows["seconds"]
+        return block
+
+
+def file_stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns

@@ -1,0 +1,63 @@
+"""The columns that this version relies on. Others in a file are passed through."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+FORMAT_VERSION = 1
+
+
+class Columns(NamedTuple):
+    """Names with spaces between. A file must have the keys; other columns that it lacks are unknown."""
+
+    keys: str
+    texts: str = ""
+    counts: str = ""
+    quantities: str = ""
+
+
+TABLES = {
+    "nodes": Columns(
+        keys="name run measurement_rows",
+        texts="partition job label ending reason profile tests placements system cpu_model serial bios "
+        "kernel iommu linksurvey_version driver_version cuda_version mpi_version hwloc_version",
+        counts="sockets memory_bytes share_gpu",
+        quantities="started_unix_seconds seconds",
+    ),
+    "numa_nodes": Columns(keys="node"),
+    "gpus": Columns(
+        keys="node gpu",
+        texts="pci uuid model state reason locality root_port slot host_link serial vbios",
+        counts="socket near_numa far_numa supported_generation supported_width",
+    ),
+    "hops": Columns(
+        keys="node gpu depth",
+        texts="lower_pci upper_pci",
+        counts="lower_generation lower_width upper_generation upper_width loaded_generation loaded_width",
+    ),
+    "neighbours": Columns(keys="node", texts="root_port pci description"),
+    "measurements": Columns(
+        keys="node gpu test scope placement direction status",
+        texts="variant cause stop",
+        counts="reason_row partner numa concurrent_gpus size_bytes sample_count slow_samples chunks "
+        "link_generation link_width",
+        quantities="bytes_per_second efficiency at_seconds window_seconds common_share spread "
+        "upload_seconds kernel_seconds download_seconds duplex_seconds",
+    ),
+    "reasons": Columns(keys="reason"),
+    "samples": Columns(keys="measurement bytes seconds"),
+    "fits": Columns(
+        keys="node gpu placement direction",
+        quantities="latency_seconds peak_bytes_per_second half_peak_bytes",
+    ),
+    "expected": Columns(keys="name", texts="partition reason"),
+}
+
+#: The columns of `linksurvey export --format csv`, in its order.
+EXPORT_COLUMNS = (
+    "node partition pci uuid gpu test variant scope placement direction status gb_per_s efficiency partner "
+    "reason cause simulated job run label ending profile model numa concurrent_gpus size_bytes at_seconds "
+    "window_seconds common_share sample_count slow_samples spread stop link_generation link_width chunks "
+    "upload_seconds kernel_seconds download_seconds duplex_seconds pipeline_seconds textbook_bound_seconds "
+    "true_bound_seconds latency_seconds peak_gb_per_s half_peak_bytes"
+)

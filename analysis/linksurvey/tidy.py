@@ -1,0 +1,105 @@
+"""Joins the tables of one file into frames that stand on their own."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import h5py
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from linksurvey.hdf5 import FileFault, read_table
+from linksurvey.schema import EXPORT_COLUMNS
+
+GIGABYTE = 1e9
+FILE_INDEXES = ["first_measurement", "measurement_rows", "first_xml_byte", "xml_bytes"]
+FIT_KEY = ["node", "gpu", "placement", "direction"]
+
+
+def read_frames(file: h5py.File) -> dict[str, pd.DataFrame]:
+    """Every frame of a Survey but the samples. Each that belongs to a run begins with `node` and `run`."""
+    nodes = read_table(file, "nodes")
+    nodes["simulated"] = bool(file.attrs["simulated"])
+    nodes["share_gpu"] = nodes["share_gpu"] > 0
+    tables = {name: read_table(file, name) for name in ("gpus", "hops", "numa_nodes", "neighbours", "fits")}
+    for name, table in tables.items():
+        _check_rows(table["node"].to_numpy(), len(nodes), f"/{name} refers to a node that is not there")
+    tables["fits"]["peak_gb_per_s"] = tables["fits"].pop("peak_bytes_per_second") / GIGABYTE
+
+    measurements = _measurements(file, nodes, tables["gpus"], tables["fits"])
+    frames = {name: _with_run(table, nodes) for name, table in tables.items()}
+    frames["nodes"] = nodes.drop(columns=FILE_INDEXES, errors="ignore").rename(columns={"name": "node"})
+    frames["expected"] = read_table(file, "expected").rename(columns={"name": "node"})
+    frames = {name: _plain_text(_mark_unknown(frame)) for name, frame in frames.items()}
+    return {**frames, "measurements": _mark_unknown(measurements)}
+
+
+def _measurements(
+    file: h5py.File, nodes: pd.DataFrame, gpus: pd.DataFrame, fits: pd.DataFrame
+) -> pd.DataFrame:
+    rows = read_table(file, "measurements")
+    node = rows["node"].to_numpy()
+    claimed = nodes["measurement_rows"].to_numpy()
+    if claimed.sum() != len(rows) or (np.repeat(np.arange(len(nodes)), claimed) != node).any():
+        raise FileFault("/measurements does not agree with /nodes")
+
+    gpu = pd.MultiIndex.from_frame(gpus[["node", "gpu"]]).drop_duplicates()
+    gpu_row = gpu.get_indexer(pd.MultiIndex.from_frame(rows[["node", "gpu"]]))
+    _check_rows(gpu_row, len(gpus), "/measurements refers to a GPU that is not there")
+    for column in ("pci", "uuid", "model"):
+        rows[column] = gpus[column].array.take(gpu_row)
+    for column in ("partition", "simulated", "job", "run", "label", "ending", "profile"):
+        rows[column] = nodes[column].array.take(node)
+
+    reasons = ["", *read_table(file, "reasons")["reason"]]
+    reason_row = rows["reason_row"].to_numpy() + 1
+    _check_rows(reason_row, len(reasons), "/measurements refers to a reason that is not there")
+    rows["reason"] = pd.Categorical(reasons).take(reason_row)
+
+    _add_figures(rows)
+    _add_fits(rows, fits)
+    rows["node"] = nodes["name"].array.take(node)
+    return pd.DataFrame({column: rows[column] for column in EXPORT_COLUMNS.split()}, copy=False)
+
+
+def _add_figures(rows: pd.DataFrame) -> None:
+    ok = rows["status"] == "ok"
+    rows["gb_per_s"] = rows.pop("bytes_per_second").where(ok) / GIGABYTE
+    rows["efficiency"] = rows["efficiency"].where(ok)
+    rows["partner"] = rows["partner"].where(rows["scope"] == "pair", -1)
+    copies = np.maximum(rows["upload_seconds"], rows["download_seconds"])
+    rows["textbook_bound_seconds"] = np.maximum(rows["kernel_seconds"], copies)
+    rows["true_bound_seconds"] = np.maximum(rows["kernel_seconds"], rows["duplex_seconds"])
+    rows["pipeline_seconds"] = rows["true_bound_seconds"] / rows["efficiency"]
+
+
+def _add_fits(rows: pd.DataFrame, fits: pd.DataFrame) -> None:
+    sweeps = rows.loc[rows["test"] == "sweep", FIT_KEY]
+    fitted = sweeps.merge(fits.drop_duplicates(FIT_KEY), on=FIT_KEY, how="left").set_index(sweeps.index)
+    for column in ("latency_seconds", "peak_gb_per_s", "half_peak_bytes"):
+        rows[column] = fitted[column]
+
+
+def _check_rows(references: NDArray[Any], count: int, fault: str) -> None:
+    if ((references < 0) | (references >= count)).any():
+        raise FileFault(fault)
+
+
+def _with_run(table: pd.DataFrame, nodes: pd.DataFrame) -> pd.DataFrame:
+    runs = nodes[["name", "run"]].take(table["node"].to_numpy()).reset_index(drop=True)
+    return pd.concat([runs.rename(columns={"name": "node"}), table.drop(columns="node")], axis=1)
+
+
+def _mark_unknown(frame: pd.DataFrame) -> pd.DataFrame:
+    """The file's -1, and its 0 for a link or a chunk count, become <NA>."""
+    for column in frame.columns:
+        if frame[column].dtype.kind == "i" and column not in ("gpu", "depth"):
+            lowest = 1 if column.endswith(("_generation", "_width")) or column == "chunks" else 0
+            values = frame[column].to_numpy()
+            frame[column] = pd.arrays.IntegerArray(values, values < lowest)
+    return frame
+
+
+def _plain_text(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, str))
