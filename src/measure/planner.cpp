@@ -15,7 +15,6 @@ namespace {
 
 constexpr double least_common_share = 0.8;
 constexpr int max_missed_windows = 4;
-constexpr int max_sampled_rounds = 3;
 constexpr std::size_t max_soak_samples = 16;
 
 /// The step's GPUs that can still take part. None where too few are left for its scope.

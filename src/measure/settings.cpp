@@ -24,8 +24,9 @@ std::string joined_names(const std::set<Enum>& values) {
 std::uint64_t buffer_bytes(const Settings& settings) {
   const bool only_copies = std::ranges::all_of(
       settings.tests, [](TestKind test) { return test == TestKind::copy || test == TestKind::duplex; });
-  // 512 MiB, so that a 300 MiB L3 cannot stand in for DRAM. Quick gives that up to pin less.
-  return settings.profile == Profile::quick && only_copies ? 64 * mib : 512 * mib;
+  // 512 MiB, so that a 300 MiB L3 cannot stand in for DRAM. Quick pins half to start sooner; with
+  // 64 MiB the cache lifted its figures by 2%.
+  return settings.profile == Profile::quick && only_copies ? 256 * mib : 512 * mib;
 }
 
 std::uint64_t pinned_bytes(std::uint64_t buffer_bytes) {

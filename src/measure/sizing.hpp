@@ -4,6 +4,9 @@
 
 namespace linksurvey {
 
+/// What still scatters after a second round drifts too slowly for a third to settle it.
+inline constexpr int max_sampled_rounds = 2;
+
 /// Why a GPU takes no part in a step. The cause is `none` where it can.
 struct Obstacle {
   Cause cause = Cause::none;

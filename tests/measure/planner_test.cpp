@@ -197,7 +197,7 @@ TEST(Planner, ARepeatKeepsTheEarlierBadSamplesAndTheWorstLink) {
   });
   const Measurement& first = node.measurements.at(0);
   EXPECT_EQ(first.stop, Stop::capped);
-  EXPECT_EQ(first.sample_count, 24);
+  EXPECT_EQ(first.sample_count, 16);
   EXPECT_EQ(first.slow_samples, 6);
   EXPECT_EQ(node.measurements.at(1).stop, Stop::settled);
   EXPECT_EQ(node.hops[0].loaded, (PcieLink{5, 8}));
