@@ -96,6 +96,7 @@ int main() try {
       throw std::runtime_error("sizes go up to 2 GiB, in at least one chunk");
     }
     std::printf("%.9f\n", bench.median_seconds(work));
+    std::fflush(stdout);
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "workload: %s\n", error.what());
