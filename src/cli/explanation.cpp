@@ -30,9 +30,12 @@ void explain_sharing(const NodeResult& node, const std::vector<SharingGroup>& gr
     std::string sentence = fmt::format(
         "GPUs {} share a link ({}): {:.1f} h2d, {:.1f} d2h GB/s in all.", fmt::join(group.gpus, ","), shown,
         group.h2d_bytes_per_second / gigabyte, group.d2h_bytes_per_second / gigabyte);
-    for (const Neighbour& device : group.neighbours)
-      sentence += fmt::format(" Also on it: {} {}.", device.pci, device.description);
     sentences.push_back(std::move(sentence));
+    std::map<std::string, std::vector<std::string>> addresses;
+    for (const Neighbour& device : group.neighbours) addresses[device.description].push_back(device.pci);
+    for (const auto& [description, devices] : addresses) {
+      sentences.push_back(fmt::format("  Also on it: {} at {}", description, fmt::join(devices, ", ")));
+    }
   }
 
   std::map<std::string, std::set<int>> unhindered;
@@ -48,6 +51,13 @@ void explain_sharing(const NodeResult& node, const std::vector<SharingGroup>& gr
     sentences.push_back(fmt::format("GPUs {} are under one root port, {}, which does not hold a pair back.",
                                     fmt::join(gpus, ","), port));
   }
+}
+
+std::string_view limit_of(double total, double links, double memory) {
+  // Memory that is this slow has lowered the links' own figures too.
+  if (total >= 0.9 * memory && total <= 1.1 * memory) return "DRAM";
+  if (total >= 0.9 * links) return "the links";
+  return total >= 0.75 * memory ? "DRAM" : "something between them, such as the root complex";
 }
 
 /// Holds the node's total against what its links allow and against what its near memory gives the CPUs.
@@ -77,12 +87,10 @@ void explain_total(const NodeResult& node, const std::vector<SharingGroup>& grou
     }
   }
   if (total == 0 || memory == 0) return;
-  const char* limit = total >= 0.9 * links     ? "the links"
-                      : total >= 0.75 * memory ? "DRAM"
-                                               : "something between them, such as the root complex";
   sentences.push_back(
       fmt::format("All at once, {}: {:.0f} GB/s, of {:.0f} for the links and {:.0f} for DRAM: held by {}.",
-                  name_of(direction), total / gigabyte, links / gigabyte, memory / gigabyte, limit));
+                  name_of(direction), total / gigabyte, links / gigabyte, memory / gigabyte,
+                  limit_of(total, links, memory)));
 }
 
 void explain_sweeps(const NodeResult& node, Sentences& sentences) {
