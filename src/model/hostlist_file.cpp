@@ -107,7 +107,7 @@ std::vector<std::string> cells_with_hosts(std::string_view line, const std::opti
 std::vector<std::string> hosts_in_cell(const std::string& cell) {
   constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
   std::vector<std::string> names = expand_hostlist(cell);
-  const bool several_words = cell.find(' ') != std::string::npos;
+  const bool several_words = cell.find_first_of(" \t") != std::string::npos;
   for (const std::string& name : names) {
     const bool has_letter = name.find_first_not_of("0123456789-_.") != std::string::npos;
     if (name.find_first_not_of(allowed) != std::string::npos || !has_letter ||
@@ -156,9 +156,18 @@ void drop_title_rows(std::vector<HostLine>& lines) {
     lines.erase(lines.begin(), header);
 }
 
+/// A spreadsheet's last row may sum up the others, and "Total" would become a node that never reports.
+void drop_total_row(std::vector<HostLine>& lines) {
+  constexpr auto labels = std::to_array<std::string_view>({"total", "totals", "grand total", "sum", "count"});
+  if (lines.size() < 2) return;
+  const std::string label = lower_case(host_cells(lines.back().text, ",;:|\t").front());
+  if (std::ranges::count(labels, label) > 0) lines.pop_back();
+}
+
 std::vector<std::string> read_host_file(const std::string& path) {
   std::vector<HostLine> lines = host_lines(read_text_file(path, max_host_file_bytes));
   drop_title_rows(lines);
+  drop_total_row(lines);
   std::vector<std::string> names;
   std::unordered_set<std::string> seen;
   std::size_t listed = 0;

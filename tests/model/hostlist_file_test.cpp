@@ -27,6 +27,8 @@ TEST(HostFile, ReadsTheWaysThatPeopleSaveAList) {
            "hostname,,\nn1,,\nn2,,\nhostname,,\nn3,,\n",
            "rack,Host_Name,note\nr1,n1,\nr1,\"n[2,3]\",\"new, it's untested\"\n",
            "New nodes, hall 2\n\nnode,rack\nn[1-3],4\n",
+           "node,gpus\nn[1-3],24\nTotal,24\n",
+           "rack;node\n4;n[1-3]\nGrand Total;3\n",
            "sep=;\nname;node\nfirst;n1\nsecond;n2\nthird;n3\n",
            "Node Name\tRack\nn1\t4\nn2\t4\nn3\t5\n",
            "PARTITION AVAIL  NODES  NODELIST\ngpu*      up     2      n[1-2]\ngpu*      up     1      n3\n",
@@ -41,6 +43,7 @@ TEST(HostFile, GivesTheLineOfWhatItCannotRead) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"n1\r\n\r\nn[2-\r\n", "nodes.txt:3: bad host list"},
       {"n1\nn2 idle\n", "nodes.txt:2: 'idle'"},
+      {"node,rack\nn1\tidle,4\n", "nodes.txt:2: 'idle'"},
       {"n1 slots=8\n", "nodes.txt:1: 'slots=8'"},
       {"n1,4\n", "nodes.txt:1: '4'"},
       {"Rechner\nn1\nn2\n", "nodes.txt:1: 'Rechner' may be a header or a node"},
