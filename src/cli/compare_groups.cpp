@@ -80,7 +80,8 @@ std::string band_table(const Comparison& comparison, std::size_t first, std::siz
 }
 
 /// One line on how a group stands to its reference.
-std::string shift_summary(const ComparedGroup& group, std::size_t index) {
+std::string shift_summary(const Comparison& comparison, std::size_t index) {
+  const ComparedGroup& group = comparison.groups[index];
   std::map<ShiftVerdict, std::size_t> counts;
   std::set<std::string> unlike;
   std::vector<double> margins;
@@ -113,8 +114,9 @@ std::string shift_summary(const ComparedGroup& group, std::size_t index) {
     parts.push_back(fmt::format("{} with unlike settings, not judged (!): {}",
                                 compared_count(count, "figure"), fmt::join(unlike, ", ")));
   }
-  if (parts.empty()) parts.emplace_back("no figure in common");
-  return fmt::format("[{}] vs [{}]: {}\n", index + 1, *group.reference + 1, fmt::join(parts, "; "));
+  const bool same_class = comparison.groups[*group.reference].hardware_class == group.hardware_class;
+  return fmt::format("[{}] vs [{}]{}: {}\n", index + 1, *group.reference + 1,
+                     same_class ? "" : ", which is other hardware", fmt::join(parts, "; "));
 }
 
 }  // namespace
@@ -140,7 +142,7 @@ std::string groups_text(const Comparison& comparison) {
   text += '\n';
   std::string remarks;
   for (std::size_t index = first; index < end; ++index) {
-    if (comparison.groups[index].reference) remarks += shift_summary(comparison.groups[index], index);
+    if (comparison.groups[index].reference) remarks += shift_summary(comparison, index);
   }
   for (const std::string& note : comparison.notes) remarks += printable(note) + '\n';
   if (!remarks.empty()) text += remarks + '\n';

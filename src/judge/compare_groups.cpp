@@ -77,6 +77,11 @@ std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison
   return groups;
 }
 
+bool have_a_figure_in_common(const ComparedGroup& first, const ComparedGroup& second) {
+  return std::ranges::find_first_of(first.figures, second.figures, {}, &GroupFigure::figure,
+                                    &GroupFigure::figure) != first.figures.end();
+}
+
 /// The most alike of the earlier groups. Among equals a run takes the latest, and others take the largest.
 std::optional<std::size_t> choose_reference(const Comparison& comparison, const ComparedGroup& group) {
   const bool by_run = comparison.by == CompareBy::run;
@@ -88,16 +93,18 @@ std::optional<std::size_t> choose_reference(const Comparison& comparison, const 
                              earlier.settings == group.settings);
     if (by_run && (!likeness.first || earlier.name == group.name)) continue;
     if (chosen && (by_run ? likeness < best : likeness <= best)) continue;
+    if (!have_a_figure_in_common(earlier, group)) continue;
     chosen = index;
     best = likeness;
   }
   return chosen;
 }
 
-void add_shifts(GroupPool& pool, const GroupPool& reference, const std::vector<std::string>& unlike) {
+void add_shifts(ComparedGroup& group, const GroupPool& pool, const GroupPool& reference,
+                const std::vector<std::string>& unlike) {
   const double risk = risk_of_false_difference / pool.figures.size();
   for (std::size_t index = 0; index < pool.figures.size(); ++index) {
-    GroupFigure& pooled = pool.figures[index];
+    GroupFigure& pooled = group.figures[index];
     const auto other = std::ranges::find(reference.figures, pooled.figure, &GroupFigure::figure);
     if (other == reference.figures.end()) continue;
     pooled.shift =
@@ -135,13 +142,14 @@ void compare_groups(const NodeHistories& histories, Comparison& comparison) {
   std::vector<std::string> other_concurrency;
   for (GroupMembers& members : form_groups(histories, comparison)) {
     ComparedGroup& group = members.group;
-    GroupPool& pool = pools.emplace_back(pool_group(members.runs));
+    const GroupPool& pool = pools.emplace_back(pool_group(members.runs));
+    group.figures = pool.figures;
     group.reference = choose_reference(comparison, group);
     if (group.reference) {
-      add_shifts(pool, pools[*group.reference],
+      add_shifts(group, pool, pools[*group.reference],
                  unlike_settings(group.settings, comparison.groups[*group.reference].settings));
     }
-    group.figures = pool.figures;
+
     std::ranges::sort(group.nodes, host_before);
     other_concurrency.insert(other_concurrency.end(), pool.other_concurrency.begin(),
                              pool.other_concurrency.end());
