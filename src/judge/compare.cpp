@@ -11,7 +11,7 @@ namespace linksurvey {
 struct Comparer::Intake {
   CompareBy by = CompareBy::partition;
   std::vector<NodeRecord> records;
-  std::vector<RunDigest> digests;  ///< One for each record
+  std::vector<ComparedRun> digests;  ///< One for each record
 
   NodeHistories take_histories() {
     std::vector<const NodeRecord*> runs;
@@ -21,7 +21,7 @@ struct Comparer::Intake {
     for (const JobHistory& history : job_histories(runs)) {
       for (const std::vector<std::size_t>& repeats : history) {
         const NodeRecord& record = records[repeats.front()];
-        JobDigest& job = histories[record.name].emplace_back(JobDigest{{record.job}});
+        ComparedJob& job = histories[record.name].emplace_back(ComparedJob{{record.job}});
         for (const std::size_t run : repeats) job.runs.push_back(std::move(digests[run]));
       }
     }
@@ -41,7 +41,7 @@ void Comparer::add(const NodeResult& result) {
         (first.simulated ? first : result.node).name, (first.simulated ? result.node : first).name));
   }
   intake_->records.push_back(result.node);
-  intake_->digests.push_back(digest_of(result));
+  intake_->digests.push_back(compared_run_of(result));
 }
 
 Comparison Comparer::finish() {

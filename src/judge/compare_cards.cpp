@@ -9,14 +9,14 @@ enum class SeatHealth : std::uint8_t { untested, sound, faulty };
 
 struct CardSighting {
   CardSeat seat;
-  const std::vector<JobDigest>* jobs = nullptr;  ///< Of its node; it was seen in the last
+  const std::vector<ComparedJob>* jobs = nullptr;  ///< Of its node; it was seen in the last
 };
 
-double job_start(const JobDigest& job) { return job.runs.front().started_unix_seconds; }
+double job_start(const ComparedJob& job) { return job.runs.front().started_unix_seconds; }
 
 /// Empty where no run of the job got one from the driver.
-std::string card_in(const JobDigest& job, int gpu) {
-  for (const RunDigest& run : job.runs) {
+std::string card_in(const ComparedJob& job, int gpu) {
+  for (const ComparedRun& run : job.runs) {
     if (gpu < std::ssize(run.cards) && !run.cards[gpu].empty()) return run.cards[gpu];
   }
   return {};
@@ -39,23 +39,23 @@ std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histor
 
 /// Any fault counts, since one cause can change its code from run to run. A seat is sound only where the
 /// test that showed the fault ran again.
-SeatHealth seat_health(const JobDigest& job, int gpu, const JobFault& fault) {
+SeatHealth seat_health(const ComparedJob& job, int gpu, const JobFault& fault) {
   const auto blames_it = [&](const JobFault& other) { return std::ranges::count(other.gpus, gpu) > 0; };
   if (std::ranges::any_of(job.faults, blames_it)) return SeatHealth::faulty;
-  const auto would_show_it = [&](const DigestValue& value) {
+  const auto would_show_it = [&](const ComparedValue& value) {
     const ComparedFigure& figure = value.figure;
     if (value.place != gpu && figure.test != TestKind::host_memory) return false;
     if (!fault.figure) return figure.test != TestKind::host_memory;
     return figure.test == fault.figure->test && figure.scope == fault.figure->scope &&
            figure.placement == fault.figure->placement;
   };
-  const auto retests = [&](const RunDigest& run) { return std::ranges::any_of(run.values, would_show_it); };
+  const auto retests = [&](const ComparedRun& run) { return std::ranges::any_of(run.values, would_show_it); };
   return std::ranges::any_of(job.runs, retests) ? SeatHealth::sound : SeatHealth::untested;
 }
 
 /// A seat that was faulty before the card came says nothing against the card.
 bool was_faulty_before(const CardSighting& sighting, const JobFault& fault) {
-  const std::vector<JobDigest>& jobs = *sighting.jobs;
+  const std::vector<ComparedJob>& jobs = *sighting.jobs;
   return jobs.size() > 1 &&
          card_in(jobs[jobs.size() - 2], sighting.seat.gpu) != card_in(jobs.back(), sighting.seat.gpu) &&
          seat_health(jobs[jobs.size() - 2], sighting.seat.gpu, fault) == SeatHealth::faulty;
@@ -85,7 +85,7 @@ class FaultTracer {
   explicit FaultTracer(const NodeHistories& histories) : sightings_(latest_sightings(histories)) {}
 
   /// `after` is null for a node's latest job, whose faults have a sequel only where the card has moved on.
-  void trace(const std::string& node, const JobDigest& before, const JobDigest* after) {
+  void trace(const std::string& node, const ComparedJob& before, const ComparedJob* after) {
     for (const JobFault& fault : before.faults) {
       for (const int gpu : fault.gpus) trace_seat({node, gpu}, fault, before, after);
     }
@@ -94,8 +94,8 @@ class FaultTracer {
   std::vector<FaultTrace> take() { return std::move(traces_); }
 
  private:
-  void trace_seat(const CardSeat& seat, const JobFault& fault, const JobDigest& before,
-                  const JobDigest* after) {
+  void trace_seat(const CardSeat& seat, const JobFault& fault, const ComparedJob& before,
+                  const ComparedJob* after) {
     FaultTrace trace{fault.code, seat, card_in(before, seat.gpu)};
     const std::string successor = after == nullptr ? "" : card_in(*after, seat.gpu);
     const bool stayed = !successor.empty() && successor == trace.uuid;
@@ -111,10 +111,10 @@ class FaultTracer {
     traces_.push_back(std::move(trace));
   }
 
-  const CardSighting* later_sighting(const FaultTrace& trace, const JobDigest& before) const {
+  const CardSighting* later_sighting(const FaultTrace& trace, const ComparedJob& before) const {
     const auto found = sightings_.find(trace.uuid);
     if (found == sightings_.end() || found->second.seat == trace.slot) return nullptr;
-    const JobDigest& then = found->second.jobs->back();
+    const ComparedJob& then = found->second.jobs->back();
     return then.standing.job != before.standing.job && job_start(then) >= job_start(before) ? &found->second
                                                                                             : nullptr;
   }

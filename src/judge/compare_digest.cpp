@@ -10,18 +10,18 @@
 namespace linksurvey {
 namespace {
 
-std::pair<ComparedFigure, int> figure_and_place(const DigestValue& value) {
+std::pair<ComparedFigure, int> figure_and_place(const ComparedValue& value) {
   return {value.figure, value.place};
 }
 
-std::vector<DigestValue> measured_rates(const NodeResult& result, const std::vector<int>& disturbed) {
+std::vector<ComparedValue> measured_rates(const NodeResult& result, const std::vector<int>& disturbed) {
   std::vector<double> link_rates;
   link_rates.reserve(result.gpus.size());
   for (const GpuRecord& gpu : result.gpus) {
     const double rate = link_bytes_per_second(bottleneck_link(result, gpu.gpu));
     link_rates.push_back(rate > 0 ? rate : unknown_quantity);
   }
-  std::vector<DigestValue> rates;
+  std::vector<ComparedValue> rates;
   for (const Measurement& figure : result.measurements) {
     // A sweep is a curve, and no one of its points is a figure to compare.
     if (figure.status != Status::ok || figure.test == TestKind::sweep) continue;
@@ -40,12 +40,12 @@ std::vector<DigestValue> measured_rates(const NodeResult& result, const std::vec
 }
 
 /// In order, and one for each figure and place: the slowest of a GPU's pairs, or the middle of its soak.
-std::vector<DigestValue> one_rate_each(std::vector<DigestValue> rates) {
+std::vector<ComparedValue> one_rate_each(std::vector<ComparedValue> rates) {
   std::ranges::sort(rates, {},
-                    [](const DigestValue& rate) { return std::tie(rate.figure, rate.place, rate.value); });
-  std::vector<DigestValue> chosen;
+                    [](const ComparedValue& rate) { return std::tie(rate.figure, rate.place, rate.value); });
+  std::vector<ComparedValue> chosen;
   for (auto first = rates.begin(); first != rates.end();) {
-    const auto end = std::find_if(first, rates.end(), [&](const DigestValue& rate) {
+    const auto end = std::find_if(first, rates.end(), [&](const ComparedValue& rate) {
       return figure_and_place(rate) != figure_and_place(*first);
     });
     chosen.push_back(first->figure.scope == Scope::pair ? *first : first[(end - first) / 2]);
@@ -54,9 +54,9 @@ std::vector<DigestValue> one_rate_each(std::vector<DigestValue> rates) {
   return chosen;
 }
 
-std::vector<DigestValue> ratios_among(const std::vector<DigestValue>& rates) {
-  std::vector<DigestValue> ratios;
-  const auto add_ratio = [&](DigestValue ratio, ComparedQuantity quantity, const ComparedFigure& base) {
+std::vector<ComparedValue> ratios_among(const std::vector<ComparedValue>& rates) {
+  std::vector<ComparedValue> ratios;
+  const auto add_ratio = [&](ComparedValue ratio, ComparedQuantity quantity, const ComparedFigure& base) {
     const std::pair<ComparedFigure, int> wanted(base, ratio.place);
     const auto found = std::ranges::lower_bound(rates, wanted, {}, figure_and_place);
     if (found == rates.end() || figure_and_place(*found) != wanted) return;
@@ -68,7 +68,7 @@ std::vector<DigestValue> ratios_among(const std::vector<DigestValue>& rates) {
     ratio.link_share = static_cast<float>(unknown_quantity);
     ratios.push_back(ratio);
   };
-  for (const DigestValue& rate : rates) {
+  for (const ComparedValue& rate : rates) {
     if (rate.figure.test != TestKind::copy && rate.figure.test != TestKind::duplex) continue;
     ComparedFigure base = rate.figure;
     if (base.placement == Placement::far) {
@@ -84,19 +84,19 @@ std::vector<DigestValue> ratios_among(const std::vector<DigestValue>& rates) {
 
 }  // namespace
 
-RunDigest digest_of(const NodeResult& result) {
+ComparedRun compared_run_of(const NodeResult& result) {
   const NodeRecord& node = result.node;
-  RunDigest digest{.partition = node.partition,
-                   .label = node.label,
-                   .hardware_class = hardware_class_of(result).name(),
-                   .settings = {node.buffer_bytes, node.share_gpu},
-                   .started_unix_seconds = node.started_unix_seconds};
+  ComparedRun digest{.partition = node.partition,
+                     .label = node.label,
+                     .hardware_class = hardware_class_of(result).name(),
+                     .settings = {node.buffer_bytes, node.share_gpu},
+                     .started_unix_seconds = node.started_unix_seconds};
   for (const GpuRecord& gpu : result.gpus) {
     digest.cards.push_back(gpu.uuid);
     if (gpu.foreign_processes > 0 || !gpu.distortion.empty()) digest.disturbed.push_back(gpu.gpu);
   }
   digest.values = one_rate_each(measured_rates(result, digest.disturbed));
-  const std::vector<DigestValue> ratios = ratios_among(digest.values);
+  const std::vector<ComparedValue> ratios = ratios_among(digest.values);
   digest.values.insert(digest.values.end(), ratios.begin(), ratios.end());
   digest.values.shrink_to_fit();
   return digest;

@@ -10,7 +10,7 @@
 namespace linksurvey {
 
 /// One figure of one GPU in one run. A survey has millions, so they are small.
-struct DigestValue {
+struct ComparedValue {
   ComparedFigure figure;
   std::int16_t place = 0;  ///< The GPU's position, or for host memory the NUMA node
   std::int16_t concurrent_gpus = 0;
@@ -19,7 +19,7 @@ struct DigestValue {
 };
 
 /// What a comparison keeps of one run of one node.
-struct RunDigest {
+struct ComparedRun {
   std::string partition;
   std::string label;
   std::string hardware_class;
@@ -27,10 +27,10 @@ struct RunDigest {
   double started_unix_seconds = 0;
   std::vector<std::string> cards;  ///< UUIDs by position; empty where the driver gave none
   std::vector<int> disturbed;      ///< Their figures are left out
-  std::vector<DigestValue> values;
+  std::vector<ComparedValue> values;
 };
 
-RunDigest digest_of(const NodeResult& result);
+ComparedRun compared_run_of(const NodeResult& result);
 
 /// A finding that blames hardware.
 struct JobFault {
@@ -40,14 +40,14 @@ struct JobFault {
 };
 
 /// One node in one job.
-struct JobDigest {
+struct ComparedJob {
   JobStanding standing;
-  std::vector<RunDigest> runs;  ///< Its repeats, oldest first
+  std::vector<ComparedRun> runs;  ///< Its repeats, oldest first
   std::vector<JobFault> faults;
 };
 
 /// Each node's jobs, oldest first.
-using NodeHistories = std::map<std::string, std::vector<JobDigest>>;
+using NodeHistories = std::map<std::string, std::vector<ComparedJob>>;
 
 /// Fills in the groups, their figures and differences, and notes on what was split or left out.
 void compare_groups(const NodeHistories& histories, Comparison& comparison);

@@ -26,16 +26,16 @@ void note_nodes(Comparison& comparison, std::string_view remark, std::vector<std
     comparison.notes.push_back(fmt::format("{}: {}", remark, fold_hostlist(std::move(names))));
 }
 
-const std::string& group_name(CompareBy by, const JobDigest& job, const RunDigest& run) {
+const std::string& group_name(CompareBy by, const ComparedJob& job, const ComparedRun& run) {
   if (by == CompareBy::run) return job.standing.job;
   return by == CompareBy::partition ? run.partition : run.hardware_class;
 }
 
-void enrol_run(GroupMembers& members, const std::string& node, const RunDigest& run) {
+void enrol_run(GroupMembers& members, const std::string& node, const ComparedRun& run) {
   std::vector<std::string>& labels = members.group.labels;
   if (!run.label.empty() && std::ranges::count(labels, run.label) == 0) labels.push_back(run.label);
   members.started_unix_seconds = std::min(members.started_unix_seconds, run.started_unix_seconds);
-  std::vector<const RunDigest*>& repeats = members.runs[node];
+  std::vector<const ComparedRun*>& repeats = members.runs[node];
   repeats.push_back(&run);
   if (repeats.size() > 1) return;
   members.group.nodes.push_back(node);
@@ -51,8 +51,8 @@ std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison
   for (const auto& [node, jobs] : histories) {
     const std::span counted = std::span(jobs).last(comparison.by == CompareBy::run ? jobs.size() : 1);
     if (counted.size() < jobs.size()) superseded.push_back(node);
-    for (const JobDigest& job : counted) {
-      for (const RunDigest& run : job.runs) {
+    for (const ComparedJob& job : counted) {
+      for (const ComparedRun& run : job.runs) {
         if (!run.disturbed.empty()) disturbed.push_back(node);
         if (run.values.empty() && run.disturbed.empty()) without_figures.push_back(node);
         if (run.values.empty()) continue;

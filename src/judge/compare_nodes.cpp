@@ -31,11 +31,11 @@ bool repeats_well(const ComparedFigure& figure) {
 }
 
 /// Flows that run at once share unfairly, so only their sum repeats. The median over the job's repeats.
-std::map<TotalKey, double> steady_totals(const JobDigest& job) {
+std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
   std::map<TotalKey, std::vector<double>> repeats;
-  for (const RunDigest& run : job.runs) {
+  for (const ComparedRun& run : job.runs) {
     std::map<TotalKey, double> totals;
-    for (const DigestValue& value : run.values) {
+    for (const ComparedValue& value : run.values) {
       const bool whole_node = value.figure.scope == Scope::node;
       if (!repeats_well(value.figure) || (whole_node && !run.disturbed.empty())) continue;
       TotalKey key{value.figure, whole_node ? unknown_count : value.place, run.settings,
@@ -52,7 +52,7 @@ std::map<TotalKey, double> steady_totals(const JobDigest& job) {
 }
 
 /// Fills `moves` with every figure that both jobs took alike, however little it moved.
-void pair_figures(BeforeAndAfter& node, const JobDigest& before, const JobDigest& after) {
+void pair_figures(BeforeAndAfter& node, const ComparedJob& before, const ComparedJob& after) {
   const std::map<TotalKey, double> earlier = steady_totals(before);
   std::set<std::string> unlike;
   for (const auto& [key, total] : steady_totals(after)) {
@@ -72,7 +72,7 @@ void pair_figures(BeforeAndAfter& node, const JobDigest& before, const JobDigest
   node.figures_compared = static_cast<int>(node.moves.size());
 }
 
-std::vector<int> positions_with_new_cards(const RunDigest& before, const RunDigest& after) {
+std::vector<int> positions_with_new_cards(const ComparedRun& before, const ComparedRun& after) {
   std::vector<int> positions;
   for (std::size_t gpu = 0; gpu < std::min(before.cards.size(), after.cards.size()); ++gpu) {
     if (!before.cards[gpu].empty() && !after.cards[gpu].empty() && before.cards[gpu] != after.cards[gpu])
@@ -116,8 +116,8 @@ std::vector<BeforeAndAfter> before_and_after(const NodeHistories& histories) {
   std::vector<BeforeAndAfter> nodes;
   for (const auto& [name, jobs] : histories) {
     if (jobs.size() < 2) continue;
-    const JobDigest& before = jobs[jobs.size() - 2];
-    const JobDigest& after = jobs.back();
+    const ComparedJob& before = jobs[jobs.size() - 2];
+    const ComparedJob& after = jobs.back();
     BeforeAndAfter& node = nodes.emplace_back(BeforeAndAfter{name, before.standing, after.standing});
     node.new_cards = positions_with_new_cards(before.runs.back(), after.runs.back());
     pair_figures(node, before, after);

@@ -9,13 +9,13 @@ namespace linksurvey {
 namespace {
 
 /// The values of one figure, by node.
-using ValuesOfNodes = std::vector<std::pair<std::string_view, std::vector<const DigestValue*>>>;
+using ValuesOfNodes = std::vector<std::pair<std::string_view, std::vector<const ComparedValue*>>>;
 
 std::map<ComparedFigure, ValuesOfNodes> values_by_figure(const GroupRuns& runs) {
   std::map<ComparedFigure, ValuesOfNodes> figures;
   for (const auto& [node, repeats] : runs) {
-    for (const RunDigest* run : repeats) {
-      for (const DigestValue& value : run->values) {
+    for (const ComparedRun* run : repeats) {
+      for (const ComparedValue& value : run->values) {
         ValuesOfNodes& nodes = figures[value.figure];
         if (nodes.empty() || nodes.back().first != node) nodes.push_back({node, {}});
         nodes.back().second.push_back(&value);
@@ -29,7 +29,7 @@ std::map<ComparedFigure, ValuesOfNodes> values_by_figure(const GroupRuns& runs) 
 int usual_concurrency(const ValuesOfNodes& nodes) {
   std::map<int, int> counts;
   for (const auto& [node, values] : nodes) {
-    for (const DigestValue* value : values) ++counts[value->concurrent_gpus];
+    for (const ComparedValue* value : values) ++counts[value->concurrent_gpus];
   }
   return std::ranges::max_element(counts, {},
                                   [](const auto& count) { return std::pair(count.second, count.first); })
@@ -37,9 +37,9 @@ int usual_concurrency(const ValuesOfNodes& nodes) {
 }
 
 /// One value for each GPU: the median of its repeats.
-std::vector<double> values_of_places(const std::vector<const DigestValue*>& values) {
+std::vector<double> values_of_places(const std::vector<const ComparedValue*>& values) {
   std::map<int, std::vector<double>> repeats;
-  for (const DigestValue* value : values) repeats[value->place].push_back(value->value);
+  for (const ComparedValue* value : values) repeats[value->place].push_back(value->value);
   std::vector<double> medians;
   medians.reserve(repeats.size());
   for (auto& [place, own] : repeats) medians.push_back(median(std::move(own)));
@@ -47,7 +47,7 @@ std::vector<double> values_of_places(const std::vector<const DigestValue*>& valu
 }
 
 /// Of any repeat, so that a good one hides no bad one.
-void keep_if_worst(GroupFigure& pooled, std::string_view node, const DigestValue& value) {
+void keep_if_worst(GroupFigure& pooled, std::string_view node, const ComparedValue& value) {
   if (!pooled.worst_node.empty() && value.value >= pooled.worst) return;
   pooled.worst = value.value;
   pooled.worst_node = node;
@@ -60,12 +60,12 @@ void pool_figure(GroupPool& pool, const ComparedFigure& figure, ValuesOfNodes& n
   std::vector<double> all;
   std::vector<double> shares;
   for (auto& [node, values] : nodes) {
-    const auto unusual = [&](const DigestValue* value) {
+    const auto unusual = [&](const ComparedValue* value) {
       return value->concurrent_gpus != pooled.concurrent_gpus;
     };
     if (std::erase_if(values, unusual) > 0) pool.other_concurrency.insert(node);
     if (values.empty()) continue;
-    for (const DigestValue* value : values) {
+    for (const ComparedValue* value : values) {
       keep_if_worst(pooled, node, *value);
       if (!std::isnan(value->link_share)) shares.push_back(value->link_share);
     }

@@ -9,7 +9,7 @@
 namespace linksurvey {
 
 /// A node's runs that have one class and one set of settings, by node.
-using GroupRuns = std::map<std::string_view, std::vector<const RunDigest*>>;
+using GroupRuns = std::map<std::string_view, std::vector<const ComparedRun*>>;
 
 struct GroupPool {
   std::vector<GroupFigure> figures;  ///< In order, and not yet compared with anything
