@@ -12,8 +12,10 @@
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/survey/job.hpp"
 #include "progress_printer.hpp"
+#include "read_fleet.hpp"
 #include "settings_options.hpp"
 #include "summary.hpp"
+#include "verdict_text.hpp"
 
 namespace linksurvey {
 namespace {
@@ -64,11 +66,19 @@ void choose_machine(const RunOptions& options, std::optional<SimulatedCluster>& 
   task.machine = cluster->machine(node.name, Enactment::live);
 }
 
-int conclude_run(const std::filesystem::path& file) {
+int conclude_run(const std::filesystem::path& file, const Criteria* criteria) {
   Summary summary;
-  read_survey(file, Detail::figures, [&](NodeResult&& node) { summary.add(node); });
-  fmt::print("{}", summary.text());
-  return 0;
+  const FleetDigest fleet = read_fleet({file.string()}, [&](const NodeResult& node) { summary.add(node); });
+  const Verdict verdict = judge_fleet(fleet, criteria);
+  fmt::print("{}{}", summary.text(), verdict_text(verdict, criteria));
+  return verdict_exit_status(verdict);
+}
+
+std::shared_ptr<const Criteria> criteria_of_run(const RunOptions& options) {
+  if (options.criteria.empty()) return nullptr;
+  auto criteria = std::make_shared<const Criteria>(read_criteria(options.criteria));
+  criteria->require_fit(!options.scenario.empty());
+  return criteria;
 }
 
 void prepare_rank_zero(const RunOptions& options, ProgressPrinter& progress, RankTask& task) {
@@ -77,10 +87,10 @@ void prepare_rank_zero(const RunOptions& options, ProgressPrinter& progress, Ran
   task.replace_output = options.settings.force;
   check_output_path(task.output, task.replace_output);
   task.node.on_step = [&progress](const Plan& plan, std::size_t step) { progress.show(plan, step); };
-  task.conclude = [&progress](const std::filesystem::path& file) {
+  task.conclude = [&progress, criteria = criteria_of_run(options)](const std::filesystem::path& file) {
     progress.clear();
     print_diagnostic("wrote " + file.string());
-    return conclude_run(file);
+    return conclude_run(file, criteria.get());
   };
 }
 
@@ -99,6 +109,7 @@ int run_survey(const RunOptions& options) {
     read_node_options(options, task.node);
     choose_machine(options, cluster, task);
     if (options.dry_run) {
+      criteria_of_run(options);
       fmt::print("{}", dry_run_text(*task.machine, task.node));
       return 0;
     }

@@ -1,0 +1,85 @@
+#include <algorithm>
+#include <iostream>
+#include <memory>
+
+#include "linksurvey/cli/command.hpp"
+#include "linksurvey/model/error.hpp"
+#include "linksurvey/model/hostlist.hpp"
+#include "read_fleet.hpp"
+#include "verdict_json.hpp"
+#include "verdict_lists.hpp"
+#include "verdict_text.hpp"
+
+namespace linksurvey {
+namespace {
+
+struct CheckOptions {
+  std::vector<std::string> files;
+  std::string criteria;
+  std::string expect;
+  std::string names;
+  bool json = false;
+  bool drain = false;
+  bool brief = false;
+  bool all = false;
+  bool checksums = false;
+};
+
+void require_one_verdict_form(const CheckOptions& options) {
+  if (std::ranges::count(
+          std::array{options.json, options.drain, options.brief, options.all, !options.names.empty()}, true) >
+      1)
+    throw InputError("choose one of --json, --drain, --brief, --names and --all");
+  if (options.checksums && !options.json) throw InputError("--checksums needs --json");
+}
+
+int check_surveys(const CheckOptions& options) {
+  require_one_verdict_form(options);
+  const auto statuses = options.names.empty() ? std::vector<Severity>() : parse_statuses(options.names);
+  const auto criteria =
+      options.criteria.empty() ? nullptr : std::make_unique<Criteria>(read_criteria(options.criteria));
+  const auto expected =
+      options.expect.empty() ? std::vector<std::string>() : read_hostlist_argument(options.expect);
+
+  FleetDigest fleet = read_fleet(options.files);
+  for (const std::string& name : expected) fleet.expected.push_back({name});
+  const Verdict verdict = judge_fleet(fleet, criteria.get());
+  if (verdict.nodes.empty()) throw InputError("nothing to check: these files have no node");
+
+  if (options.json) {
+    write_verdict_json(verdict, criteria.get(),
+                       options.checksums ? options.files : std::vector<std::string>(), std::cout);
+  } else if (options.drain) {
+    std::cout << verdict_drain_script(verdict);
+  } else if (options.brief) {
+    std::cout << verdict_brief(verdict);
+  } else if (!statuses.empty()) {
+    std::cout << verdict_names(verdict, statuses);
+  } else {
+    std::cout << verdict_text(verdict, criteria.get(), options.all);
+  }
+  return verdict_exit_status(verdict);
+}
+
+Command define_check() {
+  const auto options = std::make_shared<CheckOptions>();
+  return {
+      "check",
+      "Judge surveys: name every bad node and its cause",
+      {{"files", &options->files, "FILE", "Surveys or part files; a node's latest job decides", true},
+       {"--criteria", &options->criteria, "FILE", "Judge against these criteria too"},
+       {"--expect", &options->expect, "HOSTLIST", "Nodes that have to be there: a host list, or @FILE"},
+       {"--all", &options->all, "", "Print every finding, however long that gets"},
+       {"--json", &options->json, "", "Print the verdict as JSON"},
+       {"--checksums", &options->checksums, "", "With --json, add the SHA-256 of each file"},
+       {"--drain", &options->drain, "", "Print scontrol lines that drain the failed nodes; never runs them"},
+       {"--brief", &options->brief, "", "Print one line for each node"},
+       {"--names", &options->names, "STATUS,...",
+        "Print only the host list of the nodes with these statuses"}},
+      [options] { return check_surveys(*options); }};
+}
+
+const Registration check_registration(define_check);
+
+}  // namespace
+}  // namespace linksurvey

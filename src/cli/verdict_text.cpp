@@ -1,0 +1,227 @@
+#include "verdict_text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "linksurvey/cli/command.hpp"
+#include "linksurvey/model/hostlist.hpp"
+#include "linksurvey/model/text.hpp"
+
+namespace linksurvey {
+namespace {
+
+/// Lines of detail for all causes together.
+constexpr std::size_t detail_line_budget = 16;
+
+/// One node's findings of one cause.
+struct NodeTrouble {
+  const NodeVerdict* node;
+  Finding whole;  ///< The worst of them, with the GPUs of all
+  std::size_t count = 1;
+};
+
+/// Worst first, then in the order of the codes, then by waiver.
+using CauseKey = std::tuple<int, FindingCode, std::string>;
+
+bool is_further_short(const Finding& first, const Finding& second) {
+  return first.measured / first.expected < second.measured / second.expected;
+}
+
+void add_to_trouble(NodeTrouble& trouble, const Finding& finding) {
+  std::map<int, std::string> addresses;
+  for (const Finding* part : {&std::as_const(trouble.whole), &finding}) {
+    for (std::size_t index = 0; index < part->gpus.size(); ++index)
+      addresses[part->gpus[index]] = part->pci[index];
+  }
+  if (is_further_short(finding, trouble.whole)) trouble.whole = finding;
+  trouble.whole.gpus.clear();
+  trouble.whole.pci.clear();
+  for (const auto& [gpu, pci] : addresses) {
+    trouble.whole.gpus.push_back(gpu);
+    trouble.whole.pci.push_back(pci);
+  }
+  ++trouble.count;
+}
+
+/// Findings that read alike but for their numbers and addresses have the same likeness.
+std::string likeness_of(const Finding& finding) {
+  std::string likeness = finding.suspected;
+  if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
+  if (finding.figure) likeness += name_of(finding.figure->test);
+  return finding.hop || finding.figure ? likeness : likeness + finding.seen;
+}
+
+std::map<CauseKey, std::vector<NodeTrouble>> troubles_by_cause(const Verdict& verdict, bool every_node) {
+  std::map<CauseKey, std::vector<NodeTrouble>> causes;
+  for (const NodeVerdict& node : verdict.nodes) {
+    for (const Finding& finding : node.findings) {
+      if (finding.code == FindingCode::shared_uplink) continue;
+      std::vector<NodeTrouble>& troubles =
+          causes[{-static_cast<int>(finding.severity), finding.code, finding.waiver}];
+      if (!every_node && !troubles.empty() && troubles.back().node == &node &&
+          likeness_of(troubles.back().whole) == likeness_of(finding)) {
+        add_to_trouble(troubles.back(), finding);
+      } else {
+        troubles.push_back({&node, finding});
+      }
+    }
+  }
+  return causes;
+}
+
+/// The troubles of several nodes that one line can tell.
+struct DetailLine {
+  std::vector<std::string> names;
+  const Finding* worst = nullptr;
+  std::string worst_node;
+  std::size_t findings = 0;
+};
+
+std::vector<DetailLine> detail_lines(const std::vector<NodeTrouble>& troubles, bool every_node) {
+  std::vector<DetailLine> lines;
+  std::map<std::pair<std::string, std::string>, std::size_t> line_of;
+  for (const NodeTrouble& trouble : troubles) {
+    const auto key = std::pair(finding_subject(trouble.whole), likeness_of(trouble.whole));
+    const std::size_t index =
+        every_node ? lines.size() : line_of.try_emplace(key, lines.size()).first->second;
+    DetailLine& line = index < lines.size() ? lines[index] : lines.emplace_back();
+    line.names.push_back(trouble.node->name);
+    line.findings += trouble.count;
+    if (line.worst != nullptr && !is_further_short(trouble.whole, *line.worst)) continue;
+    line.worst = &trouble.whole;
+    line.worst_node = trouble.node->name;
+  }
+  std::ranges::stable_sort(lines, std::greater(), [](const DetailLine& line) { return line.names.size(); });
+  return lines;
+}
+
+std::string detail_text(const DetailLine& line) {
+  const std::string subject = finding_subject(*line.worst);
+  std::string example;
+  if (line.findings > 1 && (line.worst->hop || line.worst->figure))
+    example = line.names.size() > 1 ? fmt::format("for one, on {}, ", line.worst_node) : "for one, ";
+  return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
+                     example, line.worst->seen);
+}
+
+std::string counted_nodes(std::size_t count) {
+  return fmt::format("{} node{}", count, count == 1 ? "" : "s");
+}
+
+void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_details, bool every_node,
+                     std::vector<std::string>& text) {
+  std::set<std::string> names;
+  for (const NodeTrouble& trouble : troubles) names.insert(trouble.node->name);
+  const Finding& first = troubles.front().whole;
+  constexpr auto labels = std::to_array<std::string_view>({"WAIVED", "WARN", "INCOMPLETE", "FAIL"});
+  text.emplace_back();
+  text.push_back(fmt::format("{} {}, {}: {}", labels.at(static_cast<std::size_t>(first.severity)),
+                             name_of(first.code), counted_nodes(names.size()),
+                             fold_hostlist({names.begin(), names.end()})));
+
+  const std::vector<DetailLine> lines = detail_lines(troubles, every_node);
+  const std::size_t shown = every_node || lines.size() <= max_details + 1 ? lines.size() : max_details;
+  const auto advice_of = [&](std::size_t index) {
+    const Finding& finding = *lines[index].worst;
+    if (!finding.waiver.empty()) return "    Reason: " + finding.waiver;
+    return fmt::format("    {}Next: {}.",
+                       finding.suspected.empty() ? "" : "Suspected: " + finding.suspected + ". ",
+                       finding.next_step);
+  };
+  std::vector<std::string> advice;
+  for (std::size_t index = 0; index < shown; ++index) {
+    if (std::ranges::count(advice, advice_of(index)) == 0) advice.push_back(advice_of(index));
+  }
+  for (const std::string& one : advice) {
+    for (std::size_t index = 0; index < shown; ++index) {
+      if (advice_of(index) == one) text.push_back(detail_text(lines[index]));
+    }
+    text.push_back(one);
+  }
+  if (shown < lines.size())
+    text.push_back(fmt::format("  and {} more lines, which check --all prints", lines.size() - shown));
+}
+
+using NamesByText = std::map<std::string, std::vector<std::string>>;
+
+void add_folded_lines(std::string_view heading, const NamesByText& groups, std::size_t most,
+                      std::vector<std::string>& text) {
+  if (groups.empty()) return;
+  text.insert(text.end(), {"", std::string(heading)});
+  std::vector<std::string> rest;
+  for (std::size_t index = 0; const auto& [words, names] : groups) {
+    if (index++ < most) {
+      text.push_back(fmt::format("  {}: {}", fold_hostlist(names), words));
+    } else {
+      rest.insert(rest.end(), names.begin(), names.end());
+    }
+  }
+  if (!rest.empty()) text.push_back(fmt::format("  and {}, which check --all prints", fold_hostlist(rest)));
+}
+
+NamesByText sharing_by_nodes(const Verdict& verdict) {
+  NamesByText groups;
+  for (const NodeVerdict& node : verdict.nodes) {
+    std::vector<std::string> sharers;
+    for (const Finding& finding : node.findings) {
+      if (finding.code == FindingCode::shared_uplink) sharers.push_back(gpu_list_text(finding.gpus));
+    }
+    if (!sharers.empty()) groups[fmt::format("{}", fmt::join(sharers, "; "))].push_back(node.name);
+  }
+  return groups;
+}
+
+NamesByText earlier_failures(const Verdict& verdict) {
+  NamesByText groups;
+  for (const NodeVerdict& node : verdict.nodes) {
+    for (const EarlierJob& job : node.earlier) {
+      if (job.status != Severity::fail) continue;
+      std::string codes;
+      for (const FindingCode code : job.codes)
+        codes += fmt::format("{}{}", codes.empty() ? "" : ", ", name_of(code));
+      groups[fmt::format("{} in job {}; now {}", codes, job.job, status_name(node.status))].push_back(
+          node.name);
+    }
+  }
+  return groups;
+}
+
+}  // namespace
+
+std::string verdict_text(const Verdict& verdict, const Criteria* criteria, bool every_node) {
+  const auto count = [&](Severity status) {
+    return std::ranges::count(verdict.nodes, status, &NodeVerdict::status);
+  };
+  std::vector<std::string> lines{
+      fmt::format("{}: {} pass, {} warn, {} fail, {} incomplete{}", counted_nodes(verdict.nodes.size()),
+                  count(Severity::info), count(Severity::warn), count(Severity::fail),
+                  count(Severity::incomplete), verdict.simulated ? " (SIMULATED)" : "")};
+  if (criteria != nullptr)
+    lines.push_back(fmt::format("Criteria: {}, SHA-256 {}", criteria->path, criteria->sha256));
+
+  const auto causes = troubles_by_cause(verdict, every_node);
+  for (const auto& [cause, troubles] : causes)
+    add_cause_lines(troubles, std::max<std::size_t>(1, detail_line_budget / causes.size()), every_node,
+                    lines);
+  const std::size_t most = every_node ? std::numeric_limits<std::size_t>::max() : detail_line_budget / 2;
+  add_folded_lines("Failed earlier:", earlier_failures(verdict), most, lines);
+  add_folded_lines("INFO shared-uplink:", sharing_by_nodes(verdict), most, lines);
+  if (!verdict.not_covered.empty()) lines.insert(lines.end(), {"", "Not covered:"});
+  for (const std::string& sentence : verdict.not_covered) lines.push_back("  " + sentence);
+
+  std::string text;
+  for (const std::string& line : lines) text += printable(line) + "\n";
+  return text;
+}
+
+int verdict_exit_status(const Verdict& verdict) {
+  if (!verdict.names_with(Severity::fail).empty()) return exit_node_failed;
+  return verdict.names_with(Severity::incomplete).empty() ? 0 : exit_incomplete;
+}
+
+}  // namespace linksurvey

@@ -1,0 +1,247 @@
+// Rules on what several GPUs have in common: an uplink, a socket's memory, the link between sockets.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "rules.hpp"
+#include "shortfall.hpp"
+
+namespace linksurvey {
+namespace {
+
+/// Every set of several cards behind one link, by topology or by measurement. The largest come first.
+std::vector<std::vector<int>> uplink_candidates(const Inquiry& inquiry) {
+  std::set<std::vector<int>> sets;
+  for (const ExaminedGpu& gpu : inquiry.gpus) {
+    if (gpu.digest->group == gpu.position) sets.insert(inquiry.group_of(gpu));
+    for (const Hop* hop : gpu.path.hops) {
+      if (hop->depth == 0) continue;
+      sets.insert(inquiry.gpus_where([&](const ExaminedGpu& other) {
+        return std::ranges::count(other.path.hops, hop->lower_pci, &Hop::lower_pci) > 0;
+      }));
+    }
+  }
+  for (const SharingGroup& group : inquiry.run.sharing) sets.insert(group.gpus);
+  std::vector<std::vector<int>> candidates;
+  std::ranges::copy_if(sets, std::back_inserter(candidates), [&](const std::vector<int>& gpus) {
+    return inquiry.gpus[gpus.front()].record->pci != inquiry.gpus[gpus.back()].record->pci;
+  });
+  std::ranges::stable_sort(candidates, std::greater(),
+                           [](const std::vector<int>& gpus) { return gpus.size(); });
+  return candidates;
+}
+
+/// The lowest hop that all of them pass.
+std::optional<HopAtFault> common_hop(const Inquiry& inquiry, const std::vector<int>& gpus) {
+  for (const Hop* hop : inquiry.gpus[gpus.front()].path.hops) {
+    const auto passes = [&](int gpu) {
+      return std::ranges::count(inquiry.gpus[gpu].path.hops, hop->lower_pci, &Hop::lower_pci) > 0;
+    };
+    if (std::ranges::all_of(gpus, passes))
+      return HopAtFault{hop->lower_pci, hop->upper_pci, hop->loaded,
+                        weaker_link(hop->lower_supported, hop->upper_supported)};
+  }
+  return std::nullopt;
+}
+
+/// Behind a slow uplink, GPUs move no more together than alone. If they do, each is slow by itself.
+bool uplink_could_be_the_limit(const Inquiry& inquiry, const std::vector<int>& gpus, FigureId copy) {
+  constexpr double no_gain = 1.1;
+  double best_alone = 0;
+  for (const int gpu : gpus) best_alone = std::fmax(best_alone, inquiry.gpus[gpu].rates[copy]);
+  for (const Scope scope : {Scope::pair, Scope::node}) {
+    const FigureId id = figure_id({TestKind::copy, scope, Placement::near, all_figures()[copy].direction});
+    const auto has_run = [&](int gpu) { return inquiry.gpus[gpu].rates[id] >= 0; };
+    const auto first = std::ranges::find_if(gpus, has_run);
+    if (first == gpus.end()) continue;
+    const auto runners = scope == Scope::pair ? 2 : std::ranges::count_if(gpus, has_run);
+    return static_cast<double>(runners) * inquiry.gpus[*first].rates[id] < no_gain * best_alone;
+  }
+  return true;
+}
+
+Shortfall uplink_slow_alone(const Inquiry& inquiry, const std::vector<int>& gpus) {
+  const auto [h2d, d2h] = figure_sets().solo_near_copies;
+  Shortfall fastest;
+  Severity worst = Severity::info;
+  int judged = 0;
+  for (const int position : gpus) {
+    const ExaminedGpu& gpu = inquiry.gpus[position];
+    if (std::isnan(gpu.open_rate(h2d)) && std::isnan(gpu.open_rate(d2h))) continue;
+    const Shortfall copy = worst_solo_copy(inquiry, gpu);
+    if (!copy.is_short()) return {};
+    worst = std::max(worst, copy.severity);
+    if (judged++ == 0 || copy.measured > fastest.measured) fastest = copy;
+  }
+  if (judged < 2 || !uplink_could_be_the_limit(inquiry, gpus, fastest.figure)) return {};
+  fastest.severity = worst;
+  return fastest;
+}
+
+/// An uplink that is wider than one GPU's link can lose much before a GPU alone notices.
+Shortfall uplink_slow_together(const Inquiry& inquiry, const std::vector<int>& gpus) {
+  const ExaminedGpu& first = inquiry.gpus[gpus.front()];
+  if (gpus != inquiry.group_of(first)) return {};
+  const FigureSet near = figure_sets().node_scope & ~figure_sets().far & ~figure_sets().pipeline;
+  const Shortfall total = worst_total(inquiry, gpus, near);
+  if (!total.fails()) return {};
+  // Two GPUs are too few to exhaust a socket, so slow pairs point at their uplink.
+  if (worst_total(inquiry, gpus, figure_sets().together & ~figure_sets().node_scope & ~figure_sets().far)
+          .is_short())
+    return total;
+
+  std::vector<int> others = inquiry.gpus_of_socket(first.record->socket);
+  std::erase_if(others, [&](int gpu) { return std::ranges::binary_search(gpus, gpu); });
+  const Shortfall rest = total_against_levels(inquiry, others, total.figure);
+  // Where the others gained what these lost, the socket was only shared unfairly.
+  const bool lost = rest.measured - rest.expected < (total.expected - total.measured) / 2;
+  return rest.ratio() > 1 - inquiry.tolerance.warn && lost ? total : Shortfall{};
+}
+
+void report_slow_uplink(Inquiry& inquiry, const std::vector<int>& gpus, const Shortfall& shortfall) {
+  const bool alone = all_figures()[shortfall.figure].scope == Scope::solo;
+  Finding finding = finding_of_shortfall(FindingCode::uplink_slow, gpus, shortfall);
+  finding.hop = common_hop(inquiry, gpus);
+  finding.seen = fmt::format("all GPUs behind {} are slow{}: {}",
+                             finding.hop ? "the uplink of " + finding.hop->lower_pci : "one hidden uplink",
+                             alone ? "" : " together", finding.seen);
+  finding.suspected = "the switch, its cable or root port, or another card's traffic on it";
+  finding.next_step =
+      "reseat the switch's cable, and compare its firmware and its other cards with a good node";
+  inquiry.report(std::move(finding));
+  for (const int position : gpus) {
+    ExaminedGpu& gpu = inquiry.gpus[position];
+    gpu.explained |= figure_sets().together;
+    // One that is far slower than the uplink allows has a fault of its own too.
+    if (alone && !(gpu.rates[shortfall.figure] < 0.8 * shortfall.measured))
+      gpu.explained |= figure_sets().host_link;
+  }
+}
+
+/// Memory that is slow enough also holds down one GPU alone, to about what all of them get.
+void explain_by_starved_socket(Inquiry& inquiry, int socket, const std::vector<int>& gpus) {
+  const FigureId together = figure_id({TestKind::duplex, Scope::node});
+  const FigureId copies = figure_id({TestKind::copy, Scope::node, Placement::near, Direction::h2d});
+  double capacity = 0;
+  for (const int gpu : gpus)
+    capacity += std::fmax(0, std::fmax(inquiry.gpus[gpu].rates[together], inquiry.gpus[gpu].rates[copies]));
+  for (const int position : gpus) {
+    ExaminedGpu& gpu = inquiry.gpus[position];
+    const FigureSet near = figure_sets().host_link & ~figure_sets().far;
+    gpu.explained |= near & figure_sets().together;
+    for (FigureId id = 0; id < figure_count; ++id) {
+      if (!near[id] || !(gpu.rates[id] > 0.85 * capacity)) continue;
+      gpu.explained.set(id);
+      gpu.explained |= near & figure_sets().pipeline;
+    }
+  }
+  explain_by_slow_memory(inquiry, socket);
+}
+
+Shortfall slow_far_alone(const Inquiry& inquiry, const ExaminedGpu& gpu) {
+  Shortfall worst;
+  for (FigureId id = 0; id < figure_count; ++id) {
+    Figure near = all_figures()[id];
+    if (near.placement != Placement::far || near.scope != Scope::solo || !figure_sets().host_link[id])
+      continue;
+    near.placement = Placement::near;
+    worst.keep_worse(against_level(inquiry, gpu, id, allowance_for(inquiry, gpu, figure_id(near))));
+  }
+  return worst;
+}
+
+bool far_memory_is_slow(const Inquiry& inquiry, const ExaminedGpu& gpu) {
+  const auto& nodes = inquiry.run.facts.numa_nodes;
+  const auto far = std::ranges::find(nodes, gpu.record->far_numa, &NumaNode::os_index);
+  return far != nodes.end() && has_slow_memory(inquiry, far->socket);
+}
+
+}  // namespace
+
+void find_slow_uplinks(Inquiry& inquiry) {
+  for (const std::vector<int>& gpus : uplink_candidates(inquiry)) {
+    Shortfall shortfall = uplink_slow_alone(inquiry, gpus);
+    if (!shortfall.fails()) shortfall = uplink_slow_together(inquiry, gpus);
+    if (shortfall.fails() && !has_slow_memory(inquiry, inquiry.gpus[gpus.front()].record->socket))
+      report_slow_uplink(inquiry, gpus, shortfall);
+  }
+}
+
+void find_slow_sockets(Inquiry& inquiry) {
+  for (const int socket : inquiry.sockets()) {
+    const std::vector<int> gpus = inquiry.gpus_of_socket(socket);
+    if (gpus.size() < 2) continue;
+    Shortfall total =
+        worst_total(inquiry, gpus, figure_sets().node_scope & ~figure_sets().far & ~figure_sets().pipeline);
+    if (!total.is_short()) continue;
+    const bool slow_memory = has_slow_memory(inquiry, socket);
+    const auto fails_too = [&](const ExaminedMemory& memory) {
+      return memory.numa->socket == socket && memory_against_levels(inquiry, memory).fails();
+    };
+    if (std::ranges::any_of(inquiry.memories, fails_too)) total.severity = Severity::fail;
+    if (!total.fails()) continue;
+
+    Finding finding = finding_of_shortfall(FindingCode::socket_slow, gpus, total);
+    finding.seen = fmt::format("the GPUs of socket {} are slow together: {}{}", socket, finding.seen,
+                               slow_memory ? "; its host memory is slow too" : "");
+    finding.suspected = "missing or slow DIMMs, or the socket's memory settings";
+    finding.next_step = "compare dmidecode -t memory and the BIOS memory settings with a good node";
+    inquiry.report(std::move(finding));
+    explain_by_starved_socket(inquiry, socket, gpus);
+  }
+}
+
+void find_slow_far(Inquiry& inquiry) {
+  Shortfall worst;
+  std::set<int> slow;
+  const auto note = [&](const Shortfall& shortfall, const std::vector<int>& gpus) {
+    if (!shortfall.is_short()) return;
+    // Slow memory is found as that, and not again from the other socket.
+    if (far_memory_is_slow(inquiry, inquiry.gpus[gpus.front()])) {
+      for (const int gpu : gpus) inquiry.gpus[gpu].explained |= figure_sets().far;
+      return;
+    }
+    worst.keep_worse(shortfall);
+    slow.insert(gpus.begin(), gpus.end());
+  };
+  for (const ExaminedGpu& gpu : inquiry.gpus) note(slow_far_alone(inquiry, gpu), {gpu.position});
+  for (const int socket : inquiry.sockets()) {
+    const std::vector<int> gpus = inquiry.gpus_of_socket(socket);
+    if (!worst_total(inquiry, gpus, figure_sets().node_scope & ~figure_sets().far).is_short())
+      note(worst_total(inquiry, gpus, figure_sets().node_scope & figure_sets().far), gpus);
+  }
+  if (!worst.fails()) return;
+
+  Finding finding = finding_of_shortfall(FindingCode::far_slow, {slow.begin(), slow.end()}, worst);
+  finding.suspected = "a link between the sockets (UPI, xGMI) that is down or slow";
+  finding.next_step =
+      "compare the BIOS's socket-link width and speed with a good node, then reseat the processors";
+  inquiry.report(std::move(finding));
+  for (const int gpu : slow) inquiry.gpus[gpu].explained |= figure_sets().far;
+  for (ExaminedMemory& memory : inquiry.memories) memory.explained |= figure_sets().far;
+}
+
+void find_shared_uplinks(Inquiry& inquiry) {
+  for (const SharingGroup& group : inquiry.run.sharing) {
+    // Starved memory makes GPUs slow each other as well.
+    if (group.root_port.empty() && has_slow_memory(inquiry, inquiry.gpus[group.gpus.front()].record->socket))
+      continue;
+    Finding finding{FindingCode::shared_uplink, Severity::info, group.gpus,
+                    fmt::format("they share {}: two at a time move {} h2d in total",
+                                group.root_port.empty() ? "a link that the topology does not show"
+                                                        : "root port " + group.root_port,
+                                rate_words(group.h2d_bytes_per_second))};
+    for (const Neighbour& device : group.neighbours)
+      finding.seen += fmt::format("{} {} ({})", &device == group.neighbours.data() ? "; also on it:" : ",",
+                                  device.description, device.pci);
+    finding.next_step = "nothing to mend; spread copy-heavy ranks over different uplinks";
+    finding.hop = common_hop(inquiry, group.gpus);
+    finding.figure = {TestKind::copy, Scope::pair, Placement::near, Direction::h2d};
+    finding.measured = group.h2d_bytes_per_second;
+    inquiry.report(std::move(finding));
+  }
+}
+
+}  // namespace linksurvey

@@ -1,0 +1,197 @@
+#include "shortfall.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace linksurvey {
+namespace {
+
+/// How far outside the peers' scatter a gap has to be, in standard deviations. A node has dozens of
+/// independent figures, and one in 200 healthy nodes may warn.
+constexpr double deviations_to_warn = 4.5;
+constexpr double deviations_to_fail = 5;
+/// What another test of the same GPU, slow by `deviations_to_support`, takes off those.
+constexpr double deviations_of_support = 1;
+constexpr double deviations_to_support = 3;
+
+Shortfall grade_against_peers(const Tolerance& tolerance, FigureId id, double measured, double expected,
+                              double scatter, double support = 0) {
+  Shortfall shortfall{Severity::info, id, measured, expected, Reference::peers, "on its peers"};
+  const double gap = 1 - shortfall.ratio();
+  if (gap >= tolerance.warn && gap >= (deviations_to_warn - support) * scatter)
+    shortfall.severity = Severity::warn;
+  if (gap >= tolerance.fail && gap >= (deviations_to_fail - support) * scatter)
+    shortfall.severity = Severity::fail;
+  return shortfall;
+}
+
+bool another_test_is_slow(const Inquiry& inquiry, const ExaminedGpu& gpu, const Figure& figure) {
+  for (FigureId id = 0; id < figure_count; ++id) {
+    const Figure& other = all_figures()[id];
+    if (other.test == figure.test || other.scope != Scope::solo || other.placement != figure.placement ||
+        !(figure_sets().host_link & figure_sets().held_against_peers)[id])
+      continue;
+    const double gap = 1 - gpu.rates[id] / gpu.levels[id].rate;
+    if (gap >= inquiry.tolerance.warn && gap >= deviations_to_support * gpu.levels[id].scatter) return true;
+  }
+  return false;
+}
+
+FigureId solo_counterpart(FigureId id) {
+  Figure figure = all_figures()[id];
+  figure.scope = Scope::solo;
+  if (figure.test == TestKind::soak) figure.test = TestKind::duplex;
+  return figure_id(figure);
+}
+
+double socket_read_rate(const Inquiry& inquiry, int socket) {
+  const FigureId read = figure_id({.test = TestKind::host_memory, .variant = Variant::read});
+  double rate = 0;
+  for (const ExaminedMemory& memory : inquiry.memories) {
+    if (memory.numa->socket == socket && memory.numa->memory_bytes > 0) rate += memory.rates[read];
+  }
+  return rate;
+}
+
+}  // namespace
+
+void Shortfall::keep_worse(const Shortfall& other) {
+  // Of two figures that are about as short, the earlier is the simpler to reproduce.
+  constexpr double clearly_worse = 0.9;
+  if (other.severity > severity ||
+      (other.is_short() && other.severity == severity && other.ratio() < clearly_worse * ratio()))
+    *this = other;
+}
+
+Finding finding_of_shortfall(FindingCode code, std::vector<int> gpus, const Shortfall& shortfall) {
+  const Figure& figure = all_figures()[shortfall.figure];
+  return {.code = code,
+          .severity = shortfall.severity,
+          .gpus = std::move(gpus),
+          .seen = fmt::format("{} is {}, {:.0f}% under the {} {}", figure_name(figure),
+                              rate_words(shortfall.measured), 100 * (1 - shortfall.ratio()),
+                              rate_words(shortfall.expected), shortfall.source),
+          .figure = figure,
+          .measured = shortfall.measured,
+          .expected = shortfall.expected,
+          .reference = shortfall.reference};
+}
+
+Shortfall against_physics(const ExaminedGpu& gpu) {
+  const double floor = physical_floor_share * gpu.link_rate();
+  Shortfall worst;
+  for (const FigureId id : figure_sets().solo_near_copies) {
+    if (gpu.open_rate(id) < floor)
+      worst.keep_worse({Severity::fail, id, gpu.rates[id], floor, Reference::physics, "floor of its link"});
+  }
+  return worst;
+}
+
+Shortfall against_level(const Inquiry& inquiry, const ExaminedGpu& gpu, FigureId id, double allowance) {
+  const double expected = gpu.levels[id].rate * allowance;
+  const double gap = 1 - gpu.rates[id] / expected;
+  if (!(gap >= inquiry.tolerance.warn) || !figure_sets().held_against_peers[id]) return {};
+  const bool supported = figure_sets().host_link[id] && another_test_is_slow(inquiry, gpu, all_figures()[id]);
+  Shortfall shortfall = grade_against_peers(inquiry.tolerance, id, gpu.rates[id], expected,
+                                            gpu.levels[id].scatter, supported ? deviations_of_support : 0);
+  // One window whose own samples span the gap may have met a passing disturbance.
+  if (shortfall.fails() && !supported && gpu.digest->spreads[id] > gap) shortfall.severity = Severity::warn;
+  if (gpu.levels_from_own_node) shortfall.source = "of the node's other GPUs";
+  if (allowance < 1) shortfall.source = "that its peers and its own near rate suggest";
+  return shortfall;
+}
+
+Shortfall worst_against_levels(const Inquiry& inquiry, const ExaminedGpu& gpu, const FigureSet& figures) {
+  const FigureSet open = figures & ~gpu.explained & ~figure_sets().together;
+  Shortfall worst;
+  for (FigureId id = 0; id < figure_count; ++id) {
+    if (open[id]) worst.keep_worse(against_level(inquiry, gpu, id));
+  }
+  return worst;
+}
+
+Shortfall worst_solo_copy(const Inquiry& inquiry, const ExaminedGpu& gpu) {
+  Shortfall worst = against_physics(gpu);
+  if (worst.is_short()) return worst;
+  FigureSet copies;
+  for (const FigureId id : figure_sets().solo_near_copies) copies.set(id);
+  return worst_against_levels(inquiry, gpu, copies);
+}
+
+double allowance_for(const Inquiry& inquiry, const ExaminedGpu& gpu, FigureId id) {
+  const double ratio = gpu.rates[id] / gpu.levels[id].rate;
+  if (std::isnan(ratio)) return gpu.explained[id] ? 0 : 1;
+  // Squared, because a cap or the other direction can hide a part of the loss from the figure itself.
+  return ratio < 1 - inquiry.tolerance.warn ? ratio * ratio : 1;
+}
+
+Shortfall total_against_levels(const Inquiry& inquiry, std::span<const int> gpus, FigureId id) {
+  const FigureId alone = solo_counterpart(id);
+  double measured = 0;
+  double expected = 0;
+  double scatter = 0;
+  bool allowed_for = false;
+  for (const int position : gpus) {
+    const ExaminedGpu& gpu = inquiry.gpus[position];
+    if (!gpu.levels[id].known() || std::isnan(gpu.open_rate(id))) continue;
+    double allowance = 1;
+    for (const ExaminedGpu& sharer : inquiry.gpus) {
+      if (sharer.digest->group == gpu.digest->group)
+        allowance = std::min(allowance, allowance_for(inquiry, sharer, alone));
+    }
+    measured += gpu.rates[id];
+    expected += gpu.levels[id].rate * allowance;
+    scatter = std::max<double>(scatter, gpu.levels[id].scatter);
+    allowed_for = allowed_for || allowance < 1;
+  }
+  Shortfall shortfall = grade_against_peers(inquiry.tolerance, id, measured, expected, scatter);
+  shortfall.source =
+      allowed_for ? "that its peers and their own solo rates suggest in total" : "on its peers in total";
+  return shortfall;
+}
+
+Shortfall worst_total(const Inquiry& inquiry, std::span<const int> gpus, const FigureSet& figures) {
+  Shortfall worst;
+  for (FigureId id = 0; id < figure_count; ++id) {
+    const auto is_under_level = [&](int position) {
+      const ExaminedGpu& gpu = inquiry.gpus[position];
+      return gpu.rates[id] <= (1 - inquiry.tolerance.warn) * gpu.levels[id].rate;
+    };
+    if (figures[id] && std::ranges::any_of(gpus, is_under_level))
+      worst.keep_worse(total_against_levels(inquiry, gpus, id));
+  }
+  return worst;
+}
+
+Shortfall memory_against_levels(const Inquiry& inquiry, const ExaminedMemory& memory) {
+  std::vector<Shortfall> rates;
+  for (const Variant variant : {Variant::read, Variant::write, Variant::write_nt}) {
+    const FigureId id = figure_id({.test = TestKind::host_memory, .variant = variant});
+    const Level& level = memory.levels[id];
+    rates.push_back(grade_against_peers(inquiry.tolerance, id, memory.rates[id], level.rate, level.scatter));
+  }
+  std::ranges::stable_sort(rates, {}, &Shortfall::severity);
+  return rates[1];
+}
+
+bool has_slow_memory(const Inquiry& inquiry, int socket) {
+  constexpr double gross_share = 0.6;
+  const double own = socket_read_rate(inquiry, socket);
+  return std::ranges::any_of(inquiry.memories, [&](const ExaminedMemory& memory) {
+    if (memory.numa->socket == socket) return memory_against_levels(inquiry, memory).is_short();
+    return own > 0 && own < gross_share * socket_read_rate(inquiry, memory.numa->socket);
+  });
+}
+
+void explain_by_slow_memory(Inquiry& inquiry, int socket) {
+  for (ExaminedMemory& memory : inquiry.memories) {
+    if (memory.numa->socket != socket) continue;
+    memory.explained.set();
+    for (ExaminedGpu& gpu : inquiry.gpus) {
+      if (gpu.record->far_numa == memory.numa->os_index) gpu.discard(figure_sets().far);
+    }
+  }
+}
+
+}  // namespace linksurvey

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <span>
+
+#include "inquiry.hpp"
+
+namespace linksurvey {
+
+/// A rate held against what it should be. `info` means that it is not short, or cannot be judged.
+struct Shortfall {
+  Severity severity = Severity::info;
+  FigureId figure = 0;
+  double measured = unknown_quantity;
+  double expected = unknown_quantity;
+  Reference reference = Reference::none;
+  std::string_view source;  ///< Follows the expected rate in a sentence: "on its peers"
+
+  bool is_short() const { return severity != Severity::info; }
+  bool fails() const { return severity == Severity::fail; }
+  double ratio() const { return measured / expected; }
+  void keep_worse(const Shortfall& other);
+};
+
+/// A finding with its severity and figures, and these in words as what was seen.
+Finding finding_of_shortfall(FindingCode code, std::vector<int> gpus, const Shortfall& shortfall);
+
+/// The worse of a GPU's unexplained solo near copies, against the physical floor.
+Shortfall against_physics(const ExaminedGpu& gpu);
+
+/// A solo figure against `allowance` times its level, whether or not it is explained.
+Shortfall against_level(const Inquiry& inquiry, const ExaminedGpu& gpu, FigureId id, double allowance = 1);
+
+/// The worst of a GPU's unexplained solo figures among `figures`.
+Shortfall worst_against_levels(const Inquiry& inquiry, const ExaminedGpu& gpu, const FigureSet& figures);
+
+/// The worst of a GPU's unexplained solo near copies against every reference but the criteria.
+Shortfall worst_solo_copy(const Inquiry& inquiry, const ExaminedGpu& gpu);
+
+/// What a slow figure may bring a related one down to: 1 where it is not slow.
+double allowance_for(const Inquiry& inquiry, const ExaminedGpu& gpu, FigureId id);
+
+/// The total of some GPUs in a pair or node-scope figure, against their peers' less what they lack alone.
+Shortfall total_against_levels(const Inquiry& inquiry, std::span<const int> gpus, FigureId id);
+Shortfall worst_total(const Inquiry& inquiry, std::span<const int> gpus, const FigureSet& figures);
+
+/// The middle one of a NUMA node's three near rates, since each alone is noisy.
+Shortfall memory_against_levels(const Inquiry& inquiry, const ExaminedMemory& memory);
+
+/// Against its peers or, without them, grossly against the node's other memory.
+bool has_slow_memory(const Inquiry& inquiry, int socket);
+
+/// Accounts for a socket's host-memory figures, and for the far figures that use its memory.
+void explain_by_slow_memory(Inquiry& inquiry, int socket);
+
+}  // namespace linksurvey
