@@ -9,8 +9,8 @@ namespace linksurvey {
 namespace {
 
 // Measured costs: docs/performance.md gives the hardware.
-constexpr double driver_start_seconds = 0.25;
-constexpr double context_seconds = 0.15;
+constexpr double driver_start_seconds = 0.17;
+constexpr double context_seconds = 0.12;
 constexpr double mpi_start_seconds = 0.5;
 constexpr double exit_seconds = 0.12;
 constexpr double pin_bytes_per_second = 4 * gigabyte;

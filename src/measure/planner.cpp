@@ -8,6 +8,8 @@
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/reducer.hpp"
 #include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/model/host_link.hpp"
+#include "linksurvey/model/statistics.hpp"
 #include "sizing.hpp"
 
 namespace linksurvey {
@@ -15,6 +17,8 @@ namespace {
 
 constexpr double least_common_share = 0.8;
 constexpr int max_missed_windows = 4;
+constexpr double suspect_link_share = 0.7;
+constexpr int max_confirming_rounds = 24;
 constexpr std::size_t max_soak_samples = 16;
 
 /// The step's GPUs that can still take part. None where too few are left for its scope.
@@ -169,8 +173,27 @@ void close_step(const Plan& plan, Progress& progress) {
   }
 }
 
+double lower_third_rate(const Measurement& figure) {
+  std::vector<double> rates;
+  rates.reserve(figure.samples.size());
+  for (const Sample& sample : figure.samples) rates.push_back(sample.bytes / sample.seconds);
+  return quantile(std::move(rates), 1.0 / 3);
+}
+
+/// A moment's trouble on a healthy host can halve one window, so a figure that would fail the GPU is
+/// sampled until two thirds of its samples clear it. The slow ones stay in it.
+bool needs_confirming(const Measurement& figure, const NodeResult& node) {
+  return figure.test == TestKind::copy && figure.scope == Scope::solo &&
+         figure.placement == Placement::near &&
+         lower_third_rate(figure) <
+             suspect_link_share * link_bytes_per_second(bottleneck_link(node, figure.gpu));
+}
+
 bool has_enough(const Step& step, const Progress& progress) {
   if (step.test == TestKind::soak) return progress.sampled_rounds >= soak_rounds(step);
+  if (step.purpose == Purpose::figure && needs_confirming(progress.open_figures.front(), progress.result)) {
+    return progress.sampled_rounds >= max_confirming_rounds;
+  }
   return progress.sampled_rounds >= max_sampled_rounds ||
          std::ranges::all_of(progress.open_figures, [](const Measurement& figure) {
            return figure.samples.empty() || figure.cause != Cause::none || is_settled(figure);

@@ -197,10 +197,23 @@ TEST(Planner, ARepeatKeepsTheEarlierBadSamplesAndTheWorstLink) {
   });
   const Measurement& first = node.measurements.at(0);
   EXPECT_EQ(first.stop, Stop::capped);
-  EXPECT_EQ(first.sample_count, 16);
+  EXPECT_EQ(first.sample_count, 24);
   EXPECT_EQ(first.slow_samples, 6);
   EXPECT_EQ(node.measurements.at(1).stop, Stop::settled);
   EXPECT_EQ(node.hops[0].loaded, (PcieLink{5, 8}));
+}
+
+TEST(Planner, AFigureThatWouldFailIsSampledUntilItIsSure) {
+  const auto slow_for = [](std::uint32_t rounds) {
+    return [rounds](const Round& round, const Load&) {
+      return at_rate(round, round.serial <= 1 + rounds ? 30e9 : 55e9);
+    };
+  };
+  const Measurement passing = surveyed(quick_profile, node_of(1, 1), slow_for(3)).measurements.at(0);
+  EXPECT_NEAR(passing.bytes_per_second, 55e9, 1);
+  EXPECT_EQ(passing.slow_samples, 24);
+  EXPECT_NEAR(surveyed(quick_profile, node_of(1, 1), slow_for(1000)).measurements.at(0).bytes_per_second,
+              30e9, 1);
 }
 
 TEST(Planner, ASlowLinkGetsSmallerCopies) {
