@@ -72,7 +72,7 @@ def main() -> None:
             command = [options.linksurvey, "run", "--tests", "copy,duplex", "-o", survey]
             subprocess.run(command, capture_output=True, check=False)
             predicted.append([predicted_seconds(options.linksurvey, survey, work) for work in WORKLOADS])
-            measured.append(measured_seconds(options.workload))
+            measured.append(measured_seconds(options.workload.resolve()))
 
     print("kind           up MiB  kernel ms  down MiB  chunks  predicted ms  measured ms   error  worst turn")
     errors = []

@@ -6,13 +6,12 @@
 #include <cstring>
 #include <random>
 
+#include "host_pattern.hpp"
 #include "kernels.hpp"
 #include "linksurvey/measure/device.hpp"
 
 namespace linksurvey {
 namespace {
-
-constexpr std::size_t page_bytes = 4096;
 
 void prove_placement(const Topology& topology, int numa, const void* data, std::size_t bytes) {
   if (pages_are_on(topology, numa, data, bytes)) return;
@@ -36,23 +35,6 @@ std::shared_ptr<void> allocate_from_driver(const Topology& topology, int numa, s
   void* data = nullptr;
   check_cuda(cudaHostAlloc(&data, bytes, cudaHostAllocMapped), "pinning host memory");
   return {data, cudaFreeHost};
-}
-
-Mismatches compare_on_host(std::byte* data, std::size_t bytes, Pattern expected) {
-  auto* words = reinterpret_cast<std::uint32_t*>(data);
-  Mismatches found;
-  constexpr std::size_t page_words = page_bytes / sizeof(std::uint32_t);
-  // Page by page, so that the inner loop has no branch and vectorises.
-  for (std::size_t page = 0; page < bytes / page_bytes; ++page, words += page_words) {
-    unsigned wrong = 0;
-    for (std::size_t index = 0; index < page_words; ++index) {
-      wrong += words[index] != expected.word(page * page_words + index) ? 1 : 0;
-      words[index] = 0;
-    }
-    if (wrong > 0 && found.words == 0) found.first_offset = page * page_bytes;
-    found.words += wrong;
-  }
-  return found;
 }
 
 }  // namespace
@@ -123,10 +105,7 @@ void Buffer::fill(std::size_t bytes) {
     check_cuda(launch_fill(memory_.for_kernels, bytes, pattern_, stream_), "writing the pattern");
     synchronise(stream_);
   } else {
-    const Pattern pattern = pattern_;
-    auto* words = reinterpret_cast<std::uint32_t*>(memory_.for_copies);
-    for (std::size_t index = 0; index < bytes / sizeof(std::uint32_t); ++index)
-      words[index] = pattern.word(index);
+    fill_on_host(memory_.for_copies, bytes, pattern_);
   }
   patterned_to_ = bytes;
   poisoned_from_ = std::max(poisoned_from_, bytes);
@@ -142,7 +121,7 @@ void Buffer::poison(std::size_t from, std::size_t to) {
 }
 
 Mismatches Buffer::compare(Region region, std::size_t bytes, Pattern expected) {
-  if (region.for_kernels == nullptr) return compare_on_host(region.for_copies, bytes, expected);
+  if (region.for_kernels == nullptr) return check_on_host(region.for_copies, bytes, expected);
   Mismatches found;
   auto* on_device = reinterpret_cast<Mismatches*>(mismatches_.get());
   copy_async(on_device, &found, sizeof(found), stream_);
