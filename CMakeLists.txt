@@ -21,6 +21,7 @@ include(Cuda)
 include(Modules)
 
 add_subdirectory(src)
+include(Install)
 
 if(LINKSURVEY_TESTS)
   enable_testing()

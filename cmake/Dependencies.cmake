@@ -2,8 +2,13 @@ find_package(Threads REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET hwloc>=2.1)
+
+# Not through pkg-config: hwloc.pc asks for the development files of libraries that it only loads.
+find_path(HWLOC_INCLUDE_DIR hwloc.h HINTS ENV HWLOC_ROOT PATH_SUFFIXES include REQUIRED)
+find_library(HWLOC_LIBRARY hwloc HINTS ENV HWLOC_ROOT PATH_SUFFIXES lib REQUIRED)
+add_library(hwloc::hwloc UNKNOWN IMPORTED)
+set_target_properties(hwloc::hwloc PROPERTIES IMPORTED_LOCATION ${HWLOC_LIBRARY}
+                                              INTERFACE_INCLUDE_DIRECTORIES ${HWLOC_INCLUDE_DIR})
 
 # These are used header-only, so that compute nodes need nothing but MPI, hwloc and HDF5.
 function(header_library name header)

@@ -7,6 +7,7 @@
 
 #include "linksurvey/cli/command.hpp"
 #include "linksurvey/cluster/postbox.hpp"
+#include "man_page.hpp"
 
 namespace linksurvey {
 namespace {
@@ -33,6 +34,8 @@ int parse_and_run(int argc, char** argv) {
 
   CLI::App parser("Surveys host-to-GPU bandwidth across a cluster.", "linksurvey");
   parser.set_version_flag("--version", "linksurvey " + std::string(program_version()));
+  bool wants_man_page = false;
+  parser.add_flag("--man", wants_man_page, "Print the manual page, as roff");
   parser.require_subcommand(0, 1);
   for (const Command& command : commands) {
     CLI::App* subparser = parser.add_subcommand(command.name, command.summary);
@@ -50,6 +53,10 @@ int parse_and_run(int argc, char** argv) {
   }
   for (const Command& command : commands) {
     if (parser.got_subcommand(command.name)) return command.run();
+  }
+  if (wants_man_page) {
+    std::fputs(man_page(commands).c_str(), stdout);
+    return 0;
   }
   print_diagnostic("name a command, such as 'run' or 'check' (see --help)");
   return exit_unusable;

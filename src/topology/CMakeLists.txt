@@ -1,1 +1,1 @@
-linksurvey_module(topology USES model LIBRARIES PkgConfig::HWLOC)
+linksurvey_module(topology USES model LIBRARIES hwloc::hwloc)

@@ -1,0 +1,30 @@
+include(GNUInstallDirs)
+
+# Site modules keep their libraries outside the loader's path.
+set_target_properties(linksurvey PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS linksurvey)
+
+set(shared_data ${CMAKE_INSTALL_DATADIR}/linksurvey)
+install(DIRECTORY jobscripts DESTINATION ${shared_data} USE_SOURCE_PERMISSIONS)
+install(DIRECTORY examples DESTINATION ${shared_data})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(CODE "execute_process(COMMAND \"$<TARGET_FILE:linksurvey>\" --man
+                              OUTPUT_FILE \"${PROJECT_BINARY_DIR}/linksurvey.1\" COMMAND_ERROR_IS_FATAL ANY)")
+install(FILES ${PROJECT_BINARY_DIR}/linksurvey.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME linksurvey)
+install(FILES packaging/modulefile DESTINATION ${CMAKE_INSTALL_DATADIR}/modulefiles/linksurvey
+        RENAME ${PROJECT_VERSION})
+
+# Relative links, so that the tree can be unpacked anywhere.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/links)
+foreach(command linksurvey-submit linksurvey-health)
+  file(CREATE_LINK ../${shared_data}/jobscripts/${command} ${PROJECT_BINARY_DIR}/links/${command} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/links/${command} DESTINATION ${CMAKE_INSTALL_BINDIR})
+endforeach()
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_PACKAGE_FILE_NAME linksurvey-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+include(CPack)

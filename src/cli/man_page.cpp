@@ -1,0 +1,72 @@
+#include "man_page.hpp"
+
+#include <fmt/format.h>
+
+namespace linksurvey {
+namespace {
+
+constexpr std::string_view man_opening = R"(.SH NAME
+linksurvey \- survey host-to-GPU bandwidth across a cluster
+.SH SYNOPSIS
+.B linksurvey
+.I command
+.RI [ options ]
+.SH DESCRIPTION
+.B linksurvey run
+places one MPI rank on each GPU, measures transfers to near and far memory, alone and with the
+whole node busy, writes one HDF5 file and judges every node. Start it under
+.B srun \-\-mpi=pmix
+or
+.BR mpirun ,
+or by itself for one node. The other commands need no GPU.
+.PP
+Results go to standard output, progress and diagnostics to standard error. GB is 10^9 bytes.
+.SH COMMANDS
+)";
+
+constexpr std::string_view man_closing = R"(.SH EXIT STATUS
+.TP
+0
+The command did its job. For run and check: every node passed or only warned.
+.TP
+1
+run, check: a node failed.
+.TP
+2
+Wrong usage or unusable input.
+.TP
+3
+run, check: no node failed, but one is incomplete.
+.SH SEE ALSO
+The manual in share/doc/linksurvey, and the \-\-help of
+.BR linksurvey\-submit ,
+.B linksurvey\-health
+and
+.BR linksurvey\-report .
+)";
+
+std::string roff_text(std::string_view text) {
+  std::string escaped = "\\&";
+  for (const char letter : text)
+    escaped += letter == '-' ? "\\-" : letter == '\\' ? "\\e" : std::string(1, letter);
+  return escaped;
+}
+
+}  // namespace
+
+std::string man_page(const std::vector<Command>& commands) {
+  std::string page =
+      fmt::format(".TH LINKSURVEY 1 \"\" \"linksurvey {}\"\n{}", program_version(), man_opening);
+  for (const Command& command : commands) {
+    page += fmt::format(".SS {}\n{}.\n", command.name, roff_text(command.summary));
+    for (const Argument& argument : command.arguments) {
+      const std::string name =
+          argument.names.starts_with('-') ? "\\fB" + roff_text(argument.names) + "\\fR " : "";
+      page += fmt::format(".TP\n{}\\fI{}\\fR\n{}{}.\n", name, roff_text(argument.value_name),
+                          roff_text(argument.help), argument.required ? " (required)" : "");
+    }
+  }
+  return page + std::string(man_closing);
+}
+
+}  // namespace linksurvey
