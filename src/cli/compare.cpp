@@ -20,7 +20,7 @@ struct CompareArguments {
 int run_compare(const CompareArguments& arguments) {
   Comparer comparer(parse_enum<CompareBy>(arguments.by, "grouping"));
   for (const std::string& file : arguments.files)
-    read_survey(file, Detail::figures, [&](NodeResult&& result) { comparer.add(result); });
+    read_survey(file, Detail::figures, [&](NodeResult&& result) { comparer.add(std::move(result)); });
   const Comparison comparison = comparer.finish();
   fmt::print("{}", arguments.json ? comparison_json(comparison)
                                   : groups_text(comparison) + history_text(comparison));

@@ -12,6 +12,7 @@ struct Comparer::Intake {
   CompareBy by = CompareBy::partition;
   std::vector<NodeRecord> records;
   std::vector<ComparedRun> digests;  ///< One for each record
+  FleetDigest fleet;                 ///< By run only, which needs findings
 
   NodeHistories take_histories() {
     std::vector<const NodeRecord*> runs;
@@ -33,7 +34,7 @@ Comparer::Comparer(CompareBy by) : intake_(std::make_unique<Intake>()) { intake_
 
 Comparer::~Comparer() = default;
 
-void Comparer::add(const NodeResult& result) {
+void Comparer::add(NodeResult&& result) {
   if (!intake_->records.empty() && intake_->records.front().simulated != result.node.simulated) {
     const NodeRecord& first = intake_->records.front();
     throw InputError(fmt::format(
@@ -42,15 +43,17 @@ void Comparer::add(const NodeResult& result) {
   }
   intake_->records.push_back(result.node);
   intake_->digests.push_back(compared_run_of(result));
+  if (intake_->by == CompareBy::run) intake_->fleet.add(std::move(result));
 }
 
 Comparison Comparer::finish() {
   if (intake_->records.empty()) throw InputError("there is nothing to compare: no node has reported");
   Comparison comparison{intake_->by, intake_->records.front().simulated};
-  const NodeHistories histories = intake_->take_histories();
+  NodeHistories histories = intake_->take_histories();
   compare_groups(histories, comparison);
   if (comparison.by != CompareBy::run) return comparison;
 
+  add_findings(std::move(intake_->fleet), histories);
   comparison.nodes = before_and_after(histories);
   comparison.faults = trace_faults(histories);
   for (const auto& [node, jobs] : histories) {

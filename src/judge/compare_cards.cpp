@@ -39,8 +39,8 @@ std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histor
 
 /// Any fault counts, since one cause can change its code from run to run. A seat is sound only where the
 /// test that showed the fault ran again.
-SeatHealth seat_health(const ComparedJob& job, int gpu, const JobFault& fault) {
-  const auto blames_it = [&](const JobFault& other) { return std::ranges::count(other.gpus, gpu) > 0; };
+SeatHealth seat_health(const ComparedJob& job, int gpu, const Finding& fault) {
+  const auto blames_it = [&](const Finding& other) { return std::ranges::count(other.gpus, gpu) > 0; };
   if (std::ranges::any_of(job.faults, blames_it)) return SeatHealth::faulty;
   const auto would_show_it = [&](const ComparedValue& value) {
     const ComparedFigure& figure = value.figure;
@@ -54,7 +54,7 @@ SeatHealth seat_health(const ComparedJob& job, int gpu, const JobFault& fault) {
 }
 
 /// A seat that was faulty before the card came says nothing against the card.
-bool was_faulty_before(const CardSighting& sighting, const JobFault& fault) {
+bool was_faulty_before(const CardSighting& sighting, const Finding& fault) {
   const std::vector<ComparedJob>& jobs = *sighting.jobs;
   return jobs.size() > 1 &&
          card_in(jobs[jobs.size() - 2], sighting.seat.gpu) != card_in(jobs.back(), sighting.seat.gpu) &&
@@ -62,7 +62,7 @@ bool was_faulty_before(const CardSighting& sighting, const JobFault& fault) {
 }
 
 /// `elsewhere` is null unless a later job has the card in another seat.
-FaultFate fate_after_exchange(SeatHealth slot, const CardSighting* elsewhere, const JobFault& fault) {
+FaultFate fate_after_exchange(SeatHealth slot, const CardSighting* elsewhere, const Finding& fault) {
   const SeatHealth card = elsewhere == nullptr
                               ? SeatHealth::untested
                               : seat_health(elsewhere->jobs->back(), elsewhere->seat.gpu, fault);
@@ -86,7 +86,7 @@ class FaultTracer {
 
   /// `after` is null for a node's latest job, whose faults have a sequel only where the card has moved on.
   void trace(const std::string& node, const ComparedJob& before, const ComparedJob* after) {
-    for (const JobFault& fault : before.faults) {
+    for (const Finding& fault : before.faults) {
       for (const int gpu : fault.gpus) trace_seat({node, gpu}, fault, before, after);
     }
   }
@@ -94,9 +94,9 @@ class FaultTracer {
   std::vector<FaultTrace> take() { return std::move(traces_); }
 
  private:
-  void trace_seat(const CardSeat& seat, const JobFault& fault, const ComparedJob& before,
+  void trace_seat(const CardSeat& seat, const Finding& fault, const ComparedJob& before,
                   const ComparedJob* after) {
-    FaultTrace trace{fault.code, seat, card_in(before, seat.gpu)};
+    FaultTrace trace{std::string(name_of(fault.code)), seat, card_in(before, seat.gpu)};
     const std::string successor = after == nullptr ? "" : card_in(*after, seat.gpu);
     const bool stayed = !successor.empty() && successor == trace.uuid;
     const CardSighting* elsewhere = stayed ? nullptr : later_sighting(trace, before);

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "linksurvey/judge/compare_result.hpp"
-#include "linksurvey/model/result.hpp"
+#include "linksurvey/judge/digest.hpp"
+#include "linksurvey/judge/finding.hpp"
 
 namespace linksurvey {
 
@@ -32,22 +33,18 @@ struct ComparedRun {
 
 ComparedRun compared_run_of(const NodeResult& result);
 
-/// A finding that blames hardware.
-struct JobFault {
-  std::string code;
-  std::vector<int> gpus;
-  std::optional<ComparedFigure> figure;  ///< The one that showed it, if any did
-};
-
 /// One node in one job.
 struct ComparedJob {
   JobStanding standing;
   std::vector<ComparedRun> runs;  ///< Its repeats, oldest first
-  std::vector<JobFault> faults;
+  std::vector<Finding> faults;    ///< The findings that blame hardware
 };
 
 /// Each node's jobs, oldest first.
 using NodeHistories = std::map<std::string, std::vector<ComparedJob>>;
+
+/// Fills in each job's standing, and the faults of each node's last two. `fleet` holds the same runs.
+void add_findings(FleetDigest fleet, NodeHistories& histories);
 
 /// Fills in the groups, their figures and differences, and notes on what was split or left out.
 void compare_groups(const NodeHistories& histories, Comparison& comparison);

@@ -121,8 +121,7 @@ std::vector<BeforeAndAfter> before_and_after(const NodeHistories& histories) {
     BeforeAndAfter& node = nodes.emplace_back(BeforeAndAfter{name, before.standing, after.standing});
     node.new_cards = positions_with_new_cards(before.runs.back(), after.runs.back());
     pair_figures(node, before, after);
-    const bool same_class = before.runs.back().hardware_class == after.runs.back().hardware_class;
-    if (!same_class) {
+    if (node.figures_compared > 0 && before.runs.back().hardware_class != after.runs.back().hardware_class) {
       node.unlike = {"hardware class"};
       node.moves.clear();
       node.figures_compared = 0;

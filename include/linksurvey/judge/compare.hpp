@@ -14,7 +14,7 @@ class Comparer {
   ~Comparer();
 
   /// Throws InputError if it would pool simulated results with real ones.
-  void add(const NodeResult& result);
+  void add(NodeResult&& result);
 
   /// Call once. Throws InputError if no run was added.
   Comparison finish();
