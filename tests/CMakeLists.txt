@@ -20,3 +20,5 @@ foreach(module ${LINKSURVEY_MODULES})
   set_tests_properties(${module} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 300)
   include(${CMAKE_CURRENT_SOURCE_DIR}/${module}/extra.cmake OPTIONAL)
 endforeach()
+
+add_subdirectory(fuzz)

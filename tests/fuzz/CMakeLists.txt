@@ -1,0 +1,21 @@
+# tests/fuzz/run sets this. Otherwise the targets are only compiled, so that they keep up with the code.
+option(LINKSURVEY_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+
+function(fuzz_target name module)
+  if(LINKSURVEY_FUZZ)
+    add_executable(fuzz_${name} ${name}.cpp)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}.cpp)
+    target_compile_options(fuzz_${name} PRIVATE -O0)
+  endif()
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(fuzz_${name} PRIVATE linksurvey_${module})
+  linksurvey_warnings(fuzz_${name})
+endfunction()
+
+fuzz_target(hostlist model)
+fuzz_target(hostfile model)
+fuzz_target(quantity model)
+fuzz_target(scenario simulated)
+fuzz_target(criteria judge)
