@@ -1,0 +1,103 @@
+"""What a site gets from a clone: the install page's own commands, then the tarball and the Python package."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import pytest
+from support.manual import code_blocks
+from support.program import ROOT, Program
+
+
+def shell(script, folder, **variables):
+    done = subprocess.run(
+        ["bash", "-euo", "pipefail", "-c", script],
+        cwd=folder,
+        env={**os.environ, **{name: str(value) for name, value in variables.items()}},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Holds the two installed trees. The clone that they came from is gone."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    folder = tmp_path_factory.mktemp("home")
+    clone = folder / "clone"
+    subprocess.run(["git", "clone", "--quiet", ROOT.as_uri(), clone], check=True)
+    cache = {}
+    if shutil.which("ccache"):
+        directory = shell("ccache --get-config cache_dir", folder).strip()
+        cache = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": clone, "CCACHE_DIR": directory}
+    shell(code_blocks(ROOT / "docs" / "install.md", "sh")[0], clone, HOME=folder, **cache)
+    (tarball,) = (clone / "build").glob("linksurvey-*.tar.gz")
+    with tarfile.open(tarball) as archive:
+        top = archive.getnames()[0].split("/")[0]
+    shell(f"tar -xf {tarball} && mv {top} unpacked", folder)
+    shutil.rmtree(clone)
+    return folder
+
+
+@pytest.fixture(params=["linksurvey", "unpacked"], ids=["installed", "tarball"])
+def prefix(request, home):
+    return home / request.param
+
+
+def test_it_surveys_outside_the_checkout(prefix, tmp_path):
+    installed = Program(prefix / "bin" / "linksurvey", tmp_path)
+    examples = prefix / "share" / "linksurvey" / "examples"
+    installed("run", "--simulate", examples / "cluster.toml", "--profile", "quick", "-o", "out.h5", ranks=16)
+    assert len(installed.json("check", "out.h5")["nodes"]) == 4
+    assert (examples / "criteria.toml").is_file()
+    for command in ("linksurvey-submit", "linksurvey-health"):
+        assert f"Usage: {command}" in shell(f"{prefix}/bin/{command} --help", tmp_path)
+
+
+def test_the_man_page_renders_with_every_command(prefix):
+    if not shutil.which("man"):
+        pytest.skip("man is not installed")
+    page = shell(f"man --warnings -M {prefix}/share/man linksurvey 2>&1", prefix, MANWIDTH=200)
+    assert "warning" not in page
+    for text in ("baseline", "predict", "--share-gpu", "--drain", "EXIT STATUS"):
+        assert text in page
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("ch", "check"), ("run --sh", "--share-gpu"), ("run --profile q", "quick")],
+)
+def test_bash_completes(prefix, typed, offered):
+    script = f"""
+        source share/bash-completion/completions/linksurvey
+        COMP_WORDS=(bin/linksurvey {typed})
+        COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _linksurvey bin/linksurvey "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"
+        echo "${{COMPREPLY[@]}}"
+    """
+    assert shell(script, prefix).split() == [offered]
+
+
+def test_the_modulefile_finds_its_own_prefix(prefix, tmp_path):
+    if not shutil.which("modulecmd"):
+        pytest.skip("Environment Modules is not installed")
+    script = (
+        'eval "$(modulecmd bash load linksurvey)"; command -v linksurvey; ls "$LINKSURVEY_HOME/jobscripts"'
+    )
+    found = shell(script, tmp_path, MODULEPATH=prefix / "share" / "modulefiles").split()
+    assert found[0] == str(prefix / "bin" / "linksurvey")
+    assert "survey.sbatch" in found
+
+
+def test_pip_installs_the_report_from_a_git_url(home, tmp_path):
+    installed = Program(home / "unpacked" / "bin" / "linksurvey", tmp_path)
+    survey = installed.simulate('[[nodes]]\nnames = "n1"\n', "--profile", "quick")
+    pip = f"{sys.executable} -m pip install --quiet --no-deps --no-index --no-build-isolation --target site"
+    report = f"site/bin/linksurvey-report {survey} -o report.html"
+    shell(f"{pip} git+{ROOT.as_uri()} && {report}", tmp_path, PYTHONPATH="site", LINKSURVEY=installed.binary)
+    assert "n1" in (tmp_path / "report.html").read_text(encoding="utf-8")
