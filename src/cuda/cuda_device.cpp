@@ -143,6 +143,10 @@ Outcome CudaDevice::run(const Round& round, const Load& /*load*/, double opens_a
   for (const auto& test : memory_tests_) test->start(streaming, round.serial, opens_at - round.lead_seconds);
   if (round.test == TestKind::host_memory) return memory_tests_.front()->finish(opens_at, closes_at);
 
+  // On its own thread, so that the load on memory ends with the window even if the GPU never does.
+  auto background = std::async(memory_tests_.empty() ? std::launch::deferred : std::launch::async, [&] {
+    for (const auto& test : memory_tests_) test->finish(opens_at, closes_at);
+  });
   Outcome outcome;
   if (round.test == TestKind::pipeline && round.variant != Variant::transfers)
     outcome.kernel_seconds = calibration_.seconds;
@@ -151,7 +155,7 @@ Outcome CudaDevice::run(const Round& round, const Load& /*load*/, double opens_a
   outcome.timelines = feed_flows(flows_, round, opens_at, [&] {
     if (reads_links) outcome.links = witness_.links_now();
   });
-  for (const auto& test : memory_tests_) test->finish(opens_at, closes_at);
+  background.get();
   for (const auto& flow : flows_) flow->verify();
   return outcome;
 }

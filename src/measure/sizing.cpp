@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "linksurvey/measure/locality.hpp"
-#include "linksurvey/model/host_link.hpp"
 #include "linksurvey/model/units.hpp"
 
 namespace linksurvey {
@@ -35,8 +34,9 @@ double rate_from_link(const NodeResult& node, int gpu) {
   const HostLink kind = node.gpus[gpu].host_link;
   if (kind == HostLink::c2c) return 300 * gigabyte;
   if (kind == HostLink::nvlink) return 60 * gigabyte;
-  const double ceiling = link_bytes_per_second(bottleneck_link(node, gpu));
-  return ceiling > 0 ? 0.85 * ceiling : 25 * gigabyte;
+  // Not the hops above it: hypervisors invent slow ones, and copies sized to those would understate.
+  const double ceiling = link_bytes_per_second(node.gpus[gpu].supported);
+  return ceiling > 0 ? std::max(0.85 * ceiling, 12 * gigabyte) : 25 * gigabyte;
 }
 
 std::uint64_t power_of_two_for(double bytes, std::uint64_t least, std::uint64_t most) {
