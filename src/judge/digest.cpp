@@ -42,6 +42,7 @@ void note_steadiness(const Measurement& window, double shortest_window_seconds, 
   steadiness.samples += window.sample_count;
   steadiness.slow_samples += window.slow_samples;
   if (window.slow_samples > 0) ++steadiness.with_slow_samples;
+  if (window.slow_samples > 0 && window.test == TestKind::copy) steadiness.slow_in_plain_copy = true;
   if (window.spread > wide_spread) ++steadiness.widely_spread;
   if (window.slow_samples > 0.45 * window.sample_count) ++steadiness.mostly_slow;
   // Sampling goes on only while samples disagree, and a few strays are outside the spread's percentiles.

@@ -13,14 +13,16 @@ namespace {
 
 constexpr double far_beats_near = 1.05;
 constexpr double duplex_collapse_share = 0.7;
+constexpr double healthy_asymmetry = 1.35;
 constexpr double least_promised_gain = 1.5;
 constexpr double next_to_no_gain = 1.15;
 constexpr double device_copy_floor_share = 0.5;
 
-/// A stray slow sample is normal: it takes several, in half of the windows.
+/// A stray slow sample is normal, and so is a restless duplex pair: it takes several, in half of the windows.
 bool samples_disagree(const Steadiness& seen) {
-  return seen.with_slow_samples >= 2 && 2 * seen.with_slow_samples >= seen.windows &&
-         seen.slow_samples >= 3 && seen.slow_samples >= 0.06 * seen.samples;
+  return seen.slow_in_plain_copy && seen.with_slow_samples >= 2 &&
+         2 * seen.with_slow_samples >= seen.windows && seen.slow_samples >= 3 &&
+         seen.slow_samples >= 0.06 * seen.samples;
 }
 
 /// When nearly all samples are slow, the few fast ones show only as strays.
@@ -154,7 +156,9 @@ void find_duplex_collapse(Inquiry& inquiry) {
   const FigureId duplex = figure_id({TestKind::duplex});
   const auto [h2d, d2h] = figure_sets().solo_near_copies;
   for (ExaminedGpu& gpu : inquiry.gpus) {
-    const double alone = std::max(gpu.rates[h2d], gpu.rates[d2h]);
+    const auto [slower, faster] = std::minmax(gpu.rates[h2d], gpu.rates[d2h]);
+    // A direction that is slow alone takes its share of the total with it.
+    const double alone = faster > healthy_asymmetry * slower ? slower : faster;
     if (!(gpu.rates[duplex] < duplex_collapse_share * alone)) continue;
     inquiry.report(
         {.code = FindingCode::duplex_collapse,

@@ -7,11 +7,7 @@
 namespace linksurvey {
 namespace {
 
-/// How far outside the peers' scatter a gap has to be, in standard deviations. A node has dozens of
-/// independent figures, and one in 200 healthy nodes may warn.
-constexpr double deviations_to_warn = 4.5;
-constexpr double deviations_to_fail = 5;
-/// What another test of the same GPU, slow by `deviations_to_support`, takes off those.
+/// What another test of the same GPU, slow by `deviations_to_support`, takes off the deviations needed.
 constexpr double deviations_of_support = 1;
 constexpr double deviations_to_support = 3;
 

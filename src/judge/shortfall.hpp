@@ -6,6 +6,11 @@
 
 namespace linksurvey {
 
+/// How far outside the peers' scatter a gap has to be, in standard deviations. A node has dozens of
+/// independent figures, and one in 200 healthy nodes may warn.
+inline constexpr double deviations_to_warn = 4.5;
+inline constexpr double deviations_to_fail = 5;
+
 /// A rate held against what it should be. `info` means that it is not short, or cannot be judged.
 struct Shortfall {
   Severity severity = Severity::info;

@@ -1,0 +1,67 @@
+#include "linksurvey/judge/baseline.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <memory>
+
+#include "linksurvey/cli/command.hpp"
+#include "linksurvey/model/error.hpp"
+#include "linksurvey/store/survey_file.hpp"
+#include "read_fleet.hpp"
+
+namespace linksurvey {
+namespace {
+
+struct BaselineOptions {
+  std::vector<std::string> files;
+  std::string output;
+  bool force = false;
+};
+
+/// By way of a second name, so that a full disk leaves earlier criteria as they were.
+void write_criteria_file(const std::string& path, const std::string& text) {
+  const std::string draft = fmt::format("{}.{}.tmp", path, getpid());
+  std::ofstream file(draft, std::ios::binary);
+  file << text;
+  file.close();
+  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  const int cause = errno;
+  std::remove(draft.c_str());
+  throw InputError(fmt::format("cannot write {}: {}", path, std::strerror(cause)));
+}
+
+int write_baseline(const BaselineOptions& options) {
+  check_output_path(options.output, options.force);
+  for (const std::string& file : options.files) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(file, options.output, absent))
+      throw InputError(
+          fmt::format("{} is one of the surveys: name another file for the criteria", options.output));
+  }
+  const FleetDigest fleet = read_fleet(options.files);
+  const Baseline baseline = make_baseline(fleet);
+  write_criteria_file(options.output, baseline.text);
+  for (const std::string& note : baseline.notes) print_diagnostic(note);
+  print_diagnostic(
+      fmt::format("wrote {}{}", options.output, fleet.simulated() ? ", from simulated nodes" : ""));
+  return 0;
+}
+
+Command define_baseline() {
+  const auto options = std::make_shared<BaselineOptions>();
+  return {"baseline",
+          "Write a criteria file from the good nodes of surveys",
+          {{"files", &options->files, "FILE", "Surveys or part files", true},
+           {"-o,--output", &options->output, "CRITERIA", "The TOML file to write", true},
+           {"--force", &options->force, "", "Replace the output file if it exists"}},
+          [options] { return write_baseline(*options); }};
+}
+
+const Registration baseline_registration(define_baseline);
+
+}  // namespace
+}  // namespace linksurvey
