@@ -60,10 +60,24 @@ TextRow group_cells(const GroupFigure& pooled) {
   return cells;
 }
 
-std::string band_table(const Comparison& comparison, std::size_t first, std::size_t end) {
+/// The groups from `first` on, dealt to tables. Runs stand beside those of the same class.
+std::vector<std::vector<std::size_t>> table_bands(const Comparison& comparison, std::size_t first) {
+  std::vector<std::vector<std::size_t>> bands;
+  for (std::size_t index = first; index < comparison.groups.size(); ++index) {
+    const auto band = std::ranges::find_if(bands, [&](const std::vector<std::size_t>& members) {
+      const bool same_class =
+          comparison.groups[members.front()].hardware_class == comparison.groups[index].hardware_class;
+      return members.size() < groups_in_a_band && (same_class || comparison.by != CompareBy::run);
+    });
+    (band == bands.end() ? bands.emplace_back() : *band).push_back(index);
+  }
+  return bands;
+}
+
+std::string band_table(const Comparison& comparison, const std::vector<std::size_t>& band) {
   std::vector<TextRow> rows{{"GB/s, % of link rate"}};
   std::map<ComparedFigure, TextRow> lines;
-  for (std::size_t index = first; index < end; ++index) {
+  for (const std::size_t index : band) {
     const ComparedGroup& group = comparison.groups[index];
     for (const GroupFigure& pooled : group.figures) {
       TextRow& line = lines[pooled.figure];
@@ -139,17 +153,13 @@ std::string groups_text(const Comparison& comparison) {
       fmt::format("{}Comparison by {}\n", comparison.simulated ? "SIMULATED " : "", name_of(comparison.by));
   if (first > 0) text += fmt::format("[1] to [{}] are earlier runs: --json has them\n", first);
   for (std::size_t index = first; index < end; ++index) text += group_legend(comparison, index);
-  text += '\n';
   std::string remarks;
   for (std::size_t index = first; index < end; ++index) {
     if (comparison.groups[index].reference) remarks += shift_summary(comparison, index);
   }
   for (const std::string& note : comparison.notes) remarks += printable(note) + '\n';
-  if (!remarks.empty()) text += remarks + '\n';
-  for (std::size_t band = first; band < end; band += groups_in_a_band) {
-    text +=
-        (band == first ? "" : "\n") + band_table(comparison, band, std::min(end, band + groups_in_a_band));
-  }
+  if (!remarks.empty()) text += '\n' + remarks;
+  for (const auto& band : table_bands(comparison, first)) text += '\n' + band_table(comparison, band);
   return text;
 }
 

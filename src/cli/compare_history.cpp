@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "compare_output.hpp"
+#include "linksurvey/judge/finding.hpp"
 #include "linksurvey/model/hostlist.hpp"
 #include "linksurvey/model/text.hpp"
 #include "linksurvey/model/units.hpp"
@@ -23,8 +24,7 @@ std::string standing_text(const JobStanding& standing) {
 std::string node_change_text(const BeforeAndAfter& node) {
   if (node.unchanged()) return "unchanged, " + standing_text(node.after);
   std::string text = fmt::format("{} -> {}", standing_text(node.before), standing_text(node.after));
-  if (!node.new_cards.empty())
-    text += fmt::format("; another card as GPU {}", fmt::join(node.new_cards, ","));
+  if (!node.new_cards.empty()) text += fmt::format("; another card in {}", gpu_list_text(node.new_cards));
   const auto rose = [](const FigureMove& move) { return move.after > move.before; };
   const auto rises = std::ranges::count_if(node.moves, rose);
   if (!node.moves.empty())
@@ -79,7 +79,7 @@ std::string fate_text(const FaultTrace& fault) {
     case FaultFate::went_away:
       return moved ? "went away, and the card is sound at " + seat : "went away";
     case FaultFate::persists:
-      return "is still there: move the card to tell it from the slot";
+      return "is still there, with the same card";
     case FaultFate::not_retested:
       break;
   }
@@ -97,8 +97,9 @@ std::string fault_traces_text(const std::vector<FaultTrace>& faults) {
     std::map<std::set<int>, std::vector<std::string>> nodes;
     for (const auto& [node, gpus] : by_node) nodes[gpus].push_back(node);
     for (const auto& [gpus, names] : nodes) {
-      text += printable(fmt::format("  {} GPU {}, {}: {}", fold_hostlist(names), fmt::join(gpus, ","),
-                                    std::get<1>(story), std::get<2>(story))) +
+      text += printable(fmt::format("  {} {}, {}: {}", fold_hostlist(names),
+                                    gpu_list_text({gpus.begin(), gpus.end()}), std::get<1>(story),
+                                    std::get<2>(story))) +
               '\n';
     }
   }

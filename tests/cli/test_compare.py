@@ -1,5 +1,6 @@
 """compare, on simulated surveys."""
 
+import re
 import shutil
 import statistics
 
@@ -163,6 +164,13 @@ def test_by_run_folds_unchanged_nodes_and_names_those_that_changed(linksurvey, j
     assert "  n21: in one job only\n" in text
 
 
+def test_by_run_sets_each_class_beside_its_own_earlier_run(linksurvey, jobs):
+    fleet = nodes("a[1-3]") + nodes("b[1-3]", 'link = "gen4x16"')
+    text = linksurvey("compare", *jobs(fleet, fleet), "--by", "run").stdout
+    headers = [re.findall(r"\[(\d)\]", line) for line in text.splitlines() if "median" in line]
+    assert headers == [["1", "3", "1"], ["2", "4", "2"]]
+
+
 def test_by_run_does_not_call_a_node_unchanged_on_unlike_settings(linksurvey):
     before = linksurvey.simulate(nodes("n1"), *QUICK, name="before")
     after = linksurvey.simulate(nodes("n1"), "--tests", "copy", name="after")
@@ -185,7 +193,7 @@ REPLACED = nodes("n1", 'cards = { 0 = "spare:0" }')
         (SWAPPED, "went-away", "the card is sound at n2 GPU 1"),
         (REPLACED, "left-with-card", "has not been tested since"),
         (nodes("n1"), "went-away", "went away"),
-        (nodes("n1") + fault("n1", 0, NARROW), "persists", "move the card"),
+        (nodes("n1") + fault("n1", 0, NARROW), "persists", "with the same card"),
         (nodes("n1", "mig = [0]"), "not-retested", "was not tested again"),
     ],
     ids=lambda value: "scenario" if "\n" in value else value,
