@@ -18,6 +18,15 @@ constexpr std::size_t max_waived_names = 1'000'000;
 constexpr std::array class_parts{&HardwareClass::system, &HardwareClass::cpu_model,
                                  &HardwareClass::gpu_model};
 
+/// A name that was pasted from a web page or a quotation may hold no-break spaces.
+std::string comparable_class_part(std::string_view name) {
+  constexpr std::string_view no_break_space = "\xc2\xa0";
+  std::string plain = lower_case(name);
+  for (std::size_t at = 0; (at = plain.find(no_break_space, at)) != std::string::npos;)
+    plain.replace(at, no_break_space.size(), " ");
+  return std::string(trimmed(plain));
+}
+
 /// Its words may come in any order and letter case, and "solo" and "near" may be left out.
 FigureId read_figure_key(const Setting& setting) {
   Figure figure;
@@ -87,7 +96,7 @@ ClassCriteria read_class_criteria(const Setting& table) {
                     "fail_percent", "expected", "floors"});
   const auto part = [&](std::string_view key) {
     const Setting* name = table.find(key);
-    return name == nullptr ? "" : lower_case(trimmed(name->text()));
+    return name == nullptr ? "" : comparable_class_part(name->text());
   };
   ClassCriteria criteria{{part("system"), part("cpu"), part("model")}};
   if (const Setting* gpus = table.find("gpus"))
@@ -162,7 +171,7 @@ const ClassCriteria* Criteria::for_class(const HardwareClass& hardware) const {
   for (const ClassCriteria& candidate : classes) {
     const auto is_named = [&](auto part) { return !(candidate.match.*part).empty(); };
     const auto agrees = [&](auto part) {
-      return !is_named(part) || candidate.match.*part == lower_case(trimmed(hardware.*part));
+      return !is_named(part) || candidate.match.*part == comparable_class_part(hardware.*part);
     };
     const std::ptrdiff_t parts = std::ranges::count_if(class_parts, is_named);
     if (parts <= most_parts || !std::ranges::all_of(class_parts, agrees)) continue;
