@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from linksurvey.report.fleet import Fleet, Node
-from linksurvey.report.text import clipped, gpu_list, rate
+from linksurvey.report.text import clipped, gpu_list, rate, sentence
 from linksurvey.report.verdict import SEVERITIES, Finding
 
 TITLES = {
@@ -33,6 +33,16 @@ TITLES = {
     "shared-uplink": "GPUs share an uplink",
 }
 REFERENCES = {"physics": "the floor is", "peers": "peers reach", "criteria": "the criteria ask"}
+#: Codes that a measured and an expected rate sum up.
+SHORTFALLS = (
+    "uplink-slow",
+    "slow-link",
+    "device-copy-slow",
+    "socket-slow",
+    "far-slow",
+    "below-criteria",
+    "outlier",
+)
 
 
 @dataclass
@@ -60,13 +70,22 @@ def causes(fleet: Fleet) -> list[Cause]:
     return sorted(found.values(), key=lambda cause: (SEVERITIES.index(cause.severity), -len(cause.nodes)))
 
 
-def gist(finding: Finding) -> str:
-    """What was seen, in one short line."""
-    gpus = f"{gpu_list(finding.gpus)}: " if finding.gpus else ""
-    hop = finding.hop
-    if hop and hop.trained != hop.expected and finding.code in ("link-degraded", "link-limited"):
-        return f"{gpus}link at {hop.trained}, not {hop.expected}"
-    if finding.measured is not None and finding.expected is not None and finding.measured < finding.expected:
+def observation(finding: Finding) -> str:
+    """What was seen, and on which GPUs. A whole message names them itself."""
+    if finding.seen == finding.message or not finding.gpus:
+        return sentence(finding.seen)
+    return f"{gpu_list(finding.gpus)}: {finding.seen}."
+
+
+def gist(cause: Cause) -> str:
+    """What was seen on the first node, in one short line."""
+    finding = cause.example
+    alike = (other for other in cause.nodes[0].faults if other.code == cause.code)
+    more = len({gpu for other in alike for gpu in other.gpus} - set(finding.gpus))
+    gpus = f"{gpu_list(finding.gpus)}{f' and {more} more' if more else ''}: " if finding.gpus else ""
+    if finding.hop and finding.code in ("link-degraded", "link-limited"):
+        return f"{gpus}link at {finding.hop.trained}, not {finding.hop.expected}"
+    if finding.code in SHORTFALLS and finding.measured is not None and finding.expected is not None:
         reference = REFERENCES.get(finding.reference, "expected")
         return f"{gpus}{rate(finding.measured)} GB/s; {reference} {rate(finding.expected)}"
-    return clipped(finding.seen, 160)
+    return clipped(finding.message if finding.seen == finding.message else gpus + finding.seen, 160)

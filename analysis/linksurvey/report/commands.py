@@ -20,11 +20,13 @@ USUAL_FIGURES = {
     "locality-wrong": Figure(placement="far"),
 }
 TESTS_WITH_NO_COUNTERPART = ("pipeline", "pageable", "host-memory", "loaded-copy")
+LINE_WIDTH = 88
+UUID_PREFIX = len("GPU-01234567")  #: CUDA takes the start of a UUID for the whole
 
 
 @dataclass(frozen=True)
 class Recipe:
-    lines: list[str]
+    commands: list[str]
     outcome: str  #: What to look for
 
 
@@ -88,13 +90,31 @@ def _nvbandwidth(
     numa: int | None = None,
 ) -> str:
     """With no `gpus` it tests all. Without -d it would move itself next to each GPU, undoing numactl."""
-    uuids = [gpu["uuid"] for gpu in gpus]
-    visible = _word(",".join(distinct(uuids))) if uuids and all(uuids) else ""
-    words = [f"CUDA_VISIBLE_DEVICES={visible}" if visible else "CUDA_DEVICE_ORDER=PCI_BUS_ID", wrapper]
-    words.append(
-        "nvbandwidth" if numa is None else f"numactl --cpunodebind={numa} --membind={numa} nvbandwidth -d"
+    program = (
+        f"numactl --cpunodebind={numa} --membind={numa} nvbandwidth -d" if numa is not None else "nvbandwidth"
     )
-    return " ".join(word for word in (*words, options, "-t", *tests) if word)
+    return _continued([_visible_devices(gpus), wrapper, program, options, f"-t {tests[0]}", *tests[1:]])
+
+
+def _visible_devices(gpus: Sequence[Row]) -> str:
+    uuids = [gpu["uuid"] for gpu in gpus]
+    if not uuids or not all(uuids):
+        return "CUDA_DEVICE_ORDER=PCI_BUS_ID"
+    uuids = distinct(uuids)
+    prefixes = [uuid[:UUID_PREFIX] for uuid in uuids]
+    short = len(uuids) > 1 and len(set(prefixes)) == len(uuids)
+    return "CUDA_VISIBLE_DEVICES=" + _word(",".join(prefixes if short else uuids))
+
+
+def _continued(phrases: Sequence[str]) -> str:
+    """Breaks a command with backslashes, so that it survives being copied from a printed page."""
+    lines = [phrases[0]]
+    for phrase in filter(None, phrases[1:]):
+        if len(lines[-1]) + len(phrase) < LINE_WIDTH:
+            lines[-1] += f" {phrase}"
+        else:
+            lines.append(f"  {phrase}")
+    return " \\\n".join(lines)
 
 
 def _lspci(addresses: Sequence[str], pattern: str) -> list[str]:
@@ -122,8 +142,10 @@ def _rate(case: Case) -> Recipe:
         gpus = _beside_first(gpus, column)
     everything = len(gpus) == len(case.node.gpus) > 1
     line = _nvbandwidth([] if everything else gpus, nvbandwidth_tests(figure), numa=numa)
-    shown = "all GPUs" if everything else ", ".join(f"GPU {gpu['gpu']}" for gpu in gpus)
-    outcome = f"Its columns are {shown}, in order. Compare them with the same test on a good node."
+    shown = "all GPUs by PCI address" if everything else ", ".join(f"GPU {gpu['gpu']}" for gpu in gpus)
+    outcome = (
+        f"It gives GB/s for {shown}{', in that order' if len(gpus) > 1 else ''}. Compare with a good node."
+    )
     if figure.test in TESTS_WITH_NO_COUNTERPART:
         outcome += f" nvbandwidth has no {figure.test} test: this is the nearest, and may not show the fault."
     return Recipe([line], outcome)

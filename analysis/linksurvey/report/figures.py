@@ -40,6 +40,11 @@ class Rates:
     """Where a GPU has a figure more than once, the lowest counts: a repeat never hides a bad result."""
 
     def __init__(self, measured: pd.DataFrame) -> None:
+        sweep, size = measured["test"] == "sweep", measured["size_bytes"]
+        # A sweep's figure is that of its largest copies.
+        measured = measured.loc[
+            ~sweep | (size == size[sweep].max()), [*Figure._fields, "node", "gpu", "gb_per_s"]
+        ]
         self._rows = measured[["node", "gpu", "gb_per_s"]]
         indices = measured.groupby(list(Figure._fields), observed=True).indices
         self._indices = {Figure(*cast("tuple[str, ...]", key)): rows for key, rows in indices.items()}

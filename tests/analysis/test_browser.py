@@ -1,0 +1,162 @@
+"""The report in a real browser, on screen and in print."""
+
+import base64
+import json
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import h5py
+import pytest
+
+playwright = pytest.importorskip("playwright.sync_api", reason="needs playwright, from the 'test' extra")
+
+HOSTILE = (
+    "</title><script>window.hit=1</script><img src=x onerror=window.hit=1>"
+    "\"'$\\frac{$ {{7*7}} \x1b[2J\u202e日本"
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("needs Chromium: apt-get install chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report. The test then fails on any console message, error or request for anything else."""
+    context = browser.new_context(viewport={"width": 1280, "height": 720}, offline=True)
+    page = context.new_page()
+    trouble, opened = [], []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(str(error)))
+    page.on(
+        "request", lambda request: request.url.startswith(("data:", *opened)) or trouble.append(request.url)
+    )
+
+    def open_report(path):
+        opened.append(path.as_uri())
+        page.goto(path.as_uri())
+        assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+        return page
+
+    yield open_report
+    context.close()
+    assert trouble == []
+
+
+def shown(page):
+    return page.locator("#node-table tbody tr:visible td:first-child").all_inner_texts()
+
+
+def printed_pages(page, paper):
+    if not shutil.which("pdftotext"):
+        pytest.skip("needs pdftotext: apt-get install poppler-utils")
+    command = ["pdftotext", "-layout", "-", "-"]
+    text = subprocess.run(command, input=page.pdf(format=paper), capture_output=True, check=True).stdout
+    return text.decode().split("\f")[:-1]
+
+
+def test_the_first_screen_has_the_counts_and_every_bad_node(visit, fleet_page):
+    page = visit(fleet_page)
+    assert page.locator(".tile strong").all_inner_texts() == ["3", "2", "0", "24"]
+    links = page.locator(".causes a")
+    assert sorted(links.all_inner_texts()) == ["a03", "a07", "a21", "h02", "h05"]
+    for element in [*links.all(), page.locator("nav .simulated")]:
+        playwright.expect(element).to_be_in_viewport(ratio=1)
+    links.filter(has_text="h02").click()
+    playwright.expect(page.locator("article h2", has_text="h02")).to_be_in_viewport()
+    playwright.expect(page.locator("nav .simulated")).to_be_in_viewport()
+
+
+def test_search(visit, fleet_page, fleet):
+    with h5py.File(fleet) as file:
+        last_gpu = file["gpus"][-1]
+    page = visit(fleet_page)
+    for words, names in {
+        "H03 hopper": ["h03"],
+        "fail": ["a03", "a07", "h02"],
+        "fail hopper": ["h02"],
+        "link-degraded": ["a03"],
+        last_gpu["serial"].decode(): ["h08"],
+        last_gpu["uuid"].decode(): ["h08"],
+        ".*": [],
+    }.items():
+        page.fill("#search", words)
+        assert shown(page) == names, words
+    assert page.inner_text("#matches").startswith("0 of 29 shown")
+    page.click(".causes a:text('h05')")
+    assert len(shown(page)) == 29
+    page.click(".tile.incomplete")
+    assert shown(page) == ["a21", "h05"]
+
+
+@pytest.mark.parametrize("paper", ["A4", "Letter"])
+def test_print(visit, fleet_page, paper):
+    page = visit(fleet_page)
+    page.fill("#search", "fail")
+    pages = printed_pages(page, paper)
+    assert all("SIMULATED" in text for text in pages)
+    assert "".join(pages).count("Pass ") == 24
+    vendor_pages = [text for text in pages if "Chassis serial" in text]
+    tops = [text.replace("SIMULATED: no hardware was measured", "").split()[0] for text in vendor_pages]
+    assert tops == ["a03", "a07", "h02"]
+    assert "Signature" in pages[-1] and "Chassis serial" not in pages[-1]
+
+
+def test_one_node_prints_alone_and_then_all_is_back(visit, fleet_page):
+    page = visit(fleet_page)
+    page.evaluate("() => { window.print = () => {}; }")
+    page.locator("article", has_text="far-slow").get_by_role("button").click()
+    (only,) = printed_pages(page, "A4")
+    assert "a07" in only and "SIMULATED" in only and "a03" not in only
+    assert len(printed_pages(page, "A4")) > 5
+
+
+def test_hostile_text_stays_text(visit, report, linksurvey, tmp_path):
+    scenario = (
+        '[[nodes]]\nnames = "n[1-6]"\ngpus = 2\n[[faults]]\nnodes = "n1"\nkind = "link"\nlink = "gen5x8"\n'
+    )
+    survey = linksurvey.simulate(scenario, "--profile", "full", "--soak", "2")
+    markup = "$\\frac{$<b id=hit>&amp;\"'"
+    with h5py.File(survey, "r+") as file:
+        for table, columns in {
+            "nodes": ["partition", "label", "system", "serial", "bios"],
+            "gpus": ["model", "slot", "serial", "uuid"],
+            "expected": [],
+        }.items():
+            rows = file[table][:]
+            for column in columns:
+                rows[column] = (HOSTILE if column == "label" else markup).encode()
+            if table != "gpus":
+                rows["name"][0] = markup.encode()
+            file[table][:] = rows
+    verdict = linksurvey.json("check", survey, status=1)
+    for finding in (finding for node in verdict["nodes"] for finding in node["findings"]):
+        finding.update(message=HOSTILE, seen=HOSTILE, next_step=HOSTILE)
+    report(survey, "--title", HOSTILE, "--verdict", linksurvey.write("v.json", json.dumps(verdict)))
+
+    page = visit(tmp_path / "report.html")
+    visible = HOSTILE.replace("\x1b", "\\x1b").replace("\u202e", "\\u202e")
+    assert page.inner_text("h1") == visible and visible in page.inner_text("header p")
+    assert page.evaluate("[window.hit, document.scripts.length]") == [None, 1]
+    assert page.locator("#hit, img:not(.chart)").count() == 0
+    assert page.inner_text("article h2").startswith(markup)
+    for chart in page.locator("img.chart").all():
+        image = ElementTree.fromstring(base64.b64decode(chart.get_attribute("src").partition(",")[2]))
+        assert markup[:15] in "".join(image.itertext())
+    page.fill("#search", "<b id=hit> fail")
+    assert shown(page) == [markup]
+
+
+def test_the_policy_stops_a_script_that_is_not_the_page_s_own(browser, fleet_page, tmp_path):
+    altered = tmp_path / "altered.html"
+    altered.write_bytes(fleet_page.read_bytes().replace(b"<main>", b"<main><script>window.hit = 1</script>"))
+    page = browser.new_page(offline=True)
+    page.goto(altered.as_uri())
+    assert page.evaluate("window.hit") is None and page.is_visible("#search")
+    page.close()
