@@ -179,3 +179,13 @@ def test_a_verdict_with_only_the_required_fields_is_shown_as_it_is(report, links
     assert "Said to be slow." in section and "good peer is n1" in section and "nvbandwidth" in section
     assert "node names only" in page and "does not say whether a criteria file was used" in page
     assert "floor" not in chart_text(page, "Distribution of copy rates")
+
+
+def test_criteria_and_waivers_stay_visible(report, linksurvey):
+    survey = linksurvey.simulate(TWO_GPUS + NARROW, "--tests", "copy")
+    waiver = '[[waiver]]\r\nnodes = "n1"\r\ncode = "link-degraded"\r\nreason = "Riser <7> is on order"\r\n'
+    criteria = linksurvey.write("criteria.toml", waiver)
+    page = text(report(survey, "--criteria", criteria))
+    assert "2 passed" in page and "Waived on n1: PCIe link degraded. Riser <7> is on order" in page
+    assert hashlib.sha256(criteria.read_bytes()).hexdigest() in page
+    assert '[[waiver]] nodes = "n1" code = "link-degraded"' in page

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -44,7 +45,9 @@ def rate_chart(fleet: Fleet) -> Chart | None:
     figure, panels = plotting.panels(len(lanes), 1, 1.65)
     for axes, (group, rates) in zip(panels, lanes.items()):
         axes.set_xlim(start * extents[group][1], 1.03 * extents[group][1])
-        _draw_lanes(axes, [(DIRECTIONS[direction], group, values) for direction, values in rates.items()])
+        _draw_lanes(
+            axes, [(DIRECTIONS[direction], group, values) for direction, values in rates.items()], text.rate
+        )
         _draw_limit(axes, "floor", group.floor, "--")
         _draw_limit(axes, "link", group.link_rate, "-")
         plotting.set_title(axes, group.title, pad=14)
@@ -69,7 +72,7 @@ def ratio_chart(fleet: Fleet, other: Figure, label: str) -> Chart | None:
     figure, panels = plotting.panels(len(lanes), 2, 0.7 + 0.55 * max(map(len, lanes.values())))
     for axes, (direction, rows) in zip(panels, lanes.items()):
         axes.set_xlim(0, 1.1 * max(1.0, highest))
-        _draw_lanes(axes, rows)
+        _draw_lanes(axes, rows, "{:.0%}".format)
         axes.axvline(1, color=plotting.GREY, linewidth=0.8, zorder=1)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set_xlabel(label)
@@ -95,16 +98,19 @@ def _draw_limit(axes: Axes, name: str, gb_per_s: float | None, dashes: str) -> N
         axes.text(gb_per_s, 1.03, label, transform=axes.get_xaxis_transform(), ha="center", va="bottom")
 
 
-def _draw_lanes(axes: Axes, lanes: list[tuple[str, Group, Values]]) -> None:
+def _draw_lanes(axes: Axes, lanes: list[tuple[str, Group, Values]], number: Callable[[float], str]) -> None:
+    lanes = [(name, group, values) for name, group, values in lanes if values]
+    labels = [
+        f"{text.printable(name)}\nmedian {number(median(values.values()))}" for name, _, values in lanes
+    ]
     axes.set_ylim(len(lanes) - 0.5, -0.6)
-    axes.set_yticks(range(len(lanes)), [text.printable(label) for label, _, _ in lanes])
+    axes.set_yticks(range(len(lanes)), labels)
     axes.tick_params(axis="y", length=0, labelcolor=plotting.INK)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
     for lane, (_, group, values) in enumerate(lanes):
-        if values:
-            _draw_spread(axes, lane, list(values.values()))
-            _draw_findings(axes, lane, group, values)
+        _draw_spread(axes, lane, list(values.values()))
+        _draw_findings(axes, lane, group, values)
 
 
 def _draw_spread(axes: Axes, lane: int, values: list[float]) -> None:
@@ -117,14 +123,14 @@ def _draw_spread(axes: Axes, lane: int, values: list[float]) -> None:
         half = (0.05 + 0.33 * counts / counts.max())[counts > 0]
         step = edges[1] - edges[0]
         axes.bar(edges[:-1][counts > 0], 2 * half, step, lane - half, align="edge", color=plotting.SKY, lw=0)
-    middle = float(np.median(values))
+    middle = median(values)
     axes.plot([middle] * 2, [lane - 0.38, lane + 0.38], color=plotting.BLUE, linewidth=1.3)
 
 
 def _draw_findings(axes: Axes, lane: int, group: Group, values: Values) -> None:
     """Marks the GPUs that a finding names, where they stand apart from their group here."""
     low, high = axes.get_xlim()
-    middle = float(np.median(list(values.values())))
+    middle = median(values.values())
     marks = sorted(
         Mark((value - low) / (high - low), name, severity)
         for (name, gpu), value in values.items()
