@@ -141,7 +141,8 @@ NodeResult describe_node(const NodeRecord& identity, const Settings& settings, c
 }
 
 std::vector<int> enlist_gpus(Crew& crew, const Layout& layout, const Settings& settings,
-                             Collisions collisions, NodeResult& node) {
+                             Collisions collisions, NodeResult& node,
+                             const std::function<void(const std::vector<int>&)>& on_seated) {
   const Census census = take_census(crew, settings.timeout_seconds);
   const Assignment assignment = assign_gpus(census.views, settings.share_gpu);
   const std::vector<GpuSeat> seats = with_unseen_gpus(assignment.seats, layout);
@@ -157,6 +158,7 @@ std::vector<int> enlist_gpus(Crew& crew, const Layout& layout, const Settings& s
 
   node.node.reason = reason_to_refuse(node, census, assignment.collision, collisions);
   if (node.node.reason.empty()) {
+    if (on_seated) on_seated(members);
     attach_gpus(crew, seats, settings.timeout_seconds, node);
   } else {
     node.node.ending = Ending::refused;

@@ -1,6 +1,5 @@
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <future>
 #include <limits>
 
 #include "linksurvey/model/error.hpp"
@@ -15,14 +14,40 @@ namespace {
 /// After a stop signal, SIGKILL is not far behind.
 constexpr double grace_seconds = 5;
 
-/// Hands each report to `take` as it comes, and returns the nodes whose leaders fell silent instead.
+/// The nodes that have yet to report, by their leaders' ranks.
+using Awaited = std::map<int, PartWatch>;
+
+/// Keeps this rank's node, and the nodes that wait to be released, from giving it up.
+class SignsOfLife {
+ public:
+  explicit SignsOfLife(const Rank& rank)
+      : rank_(rank), interval_seconds_(rank.node_patience().unchanged_seconds / 5) {}
+
+  void give() {
+    rank_.heartbeat.tick();
+    if (monotonic_seconds() - last_given_ < interval_seconds_) return;
+    last_given_ = monotonic_seconds();
+    show_life(rank_.part_of(rank_.identity.name));
+  }
+
+ private:
+  const Rank& rank_;
+  double interval_seconds_;
+  double last_given_ = monotonic_seconds();
+};
+
+/// Hands each report to `take` as it comes, and returns the nodes that fell silent instead.
 template <class Take>
-std::map<int, std::string> collect_reports(const Rank& rank, Take take) {
-  std::map<int, std::string> awaited = rank.roll.leaders;
+Awaited collect_reports(const Rank& rank, Take take) {
+  Awaited awaited;
+  for (const auto& [leader, name] : rank.roll.leaders)
+    awaited.try_emplace(leader, rank.part_of(name), rank.node_patience());
+  SignsOfLife signs(rank);
+  WaitClock waited;
   double give_up_at = std::numeric_limits<double>::infinity();
-  for (double last_report = monotonic_seconds(); !awaited.empty();) {
-    rank.heartbeat.tick();
-    const double now = monotonic_seconds();
+  for (double last_report = 0; !awaited.empty();) {
+    signs.give();
+    const double now = waited.seconds();
     if (auto report = receive<Report>(rank.postbox)) {
       awaited.erase(report->from);
       take(report->message);
@@ -30,19 +55,27 @@ std::map<int, std::string> collect_reports(const Rank& rank, Take take) {
       continue;
     }
     if (stop_requested()) give_up_at = std::min(give_up_at, now + grace_seconds);
-    if (now > give_up_at ||
-        std::ranges::all_of(awaited, [&](const auto& node) { return rank.heartbeat.is_silent(node.first); }))
-      break;
+    const auto silent =
+        std::ranges::count_if(awaited, [&](auto& node) { return node.second.is_silent(now); });
+    if (now > give_up_at || silent == std::ssize(awaited)) break;
     sleep_seconds(poll_interval(now - last_report));
   }
   return awaited;
+}
+
+/// Reading and judging a large survey can outlast the other ranks' patience.
+int conclude_showing_life(const Rank& rank) {
+  std::future<int> status = std::async(std::launch::async, rank.task.conclude, rank.task.output);
+  SignsOfLife signs(rank);
+  while (status.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) signs.give();
+  return status.get();
 }
 
 void salvage_part(const Rank& rank, const std::string& name, SurveyWriter& writer) {
   rank.task.complain(name + " did not report; taking what its part file holds");
   std::optional<NodeResult> saved;
   try {
-    saved = read_part(part_path(rank.task.output, {.name = name, .run = rank.identity.run}));
+    saved = read_part(rank.part_of(name));
   } catch (const InputError& error) {
     rank.task.complain(error.what());
   }
@@ -67,7 +100,7 @@ Gathered gather_reports(const Rank& rank) {
   };
 
   write([&] { writer.emplace(task.output, task.replace_output); });
-  const std::map<int, std::string> silent = collect_reports(rank, [&](const Report& report) {
+  const Awaited silent = collect_reports(rank, [&](const Report& report) {
     const NodeRecord& node = report.result.node;
     gathered.ranks_alive &= report.ranks_alive;
     if (node.ending == Ending::refused) refusals.push_back(node.name + ": " + node.reason);
@@ -81,19 +114,18 @@ Gathered gather_reports(const Rank& rank) {
   }
 
   write([&] {
-    for (const auto& [leader, name] : silent) salvage_part(rank, name, *writer);
+    for (const auto& [leader, watch] : silent) salvage_part(rank, rank.roll.leaders.at(leader), *writer);
     for (const auto& [leader, name] : rank.roll.leaders)
       writer->expect({name, silent.contains(leader) ? rank.identity.partition : ""});
     writer->commit();
   });
   if (!write_error.empty()) {
-    task.complain(fmt::format("{}; 'linksurvey merge' can use what is in {}", write_error,
-                              part_path(task.output, rank.identity).parent_path().string()));
+    task.complain(write_error + "; " + merge_advice(rank.part_of(rank.identity.name)));
     return gathered;
   }
   gathered.parts_needed = !gathered.ranks_alive;
   try {
-    gathered.status = task.conclude(task.output);
+    gathered.status = conclude_showing_life(rank);
   } catch (const std::exception& error) {
     task.complain(error.what());
   }

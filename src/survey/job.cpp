@@ -4,7 +4,6 @@
 #include <set>
 
 #include "linksurvey/model/units.hpp"
-#include "linksurvey/store/part_file.hpp"
 #include "roles.hpp"
 
 namespace linksurvey {
@@ -24,19 +23,16 @@ void start_own_ranks_if_needed(Worker& worker, double allowed_seconds) {
   if (addresses.size() > 1) restart_under_mpirun(static_cast<int>(addresses.size()));
 }
 
-std::vector<int> heartbeat_listeners(int rank, const RollCall& roll) {
-  const std::vector<Member>& members = roll.roster.members;
+std::vector<int> heartbeat_listeners(int rank, const std::vector<Member>& members) {
   if (rank != members.front().rank) return {members.front().rank};
-  std::set<int> listeners{0};
-  for (const Member& member : members) listeners.insert(member.rank);
-  for (const auto& [leader, name] : roll.leaders) listeners.insert(leader);
-  listeners.erase(rank);
-  return {listeners.begin(), listeners.end()};
+  std::vector<int> listeners;
+  for (const Member& member : std::span(members).subspan(1)) listeners.push_back(member.rank);
+  return listeners;
 }
 
 void release_node(const Rank& rank, const Release& release) {
   if (!release.parts_needed) {
-    const std::filesystem::path part = part_path(rank.roll.roster.output, rank.identity);
+    const std::filesystem::path part = rank.part_of(rank.identity.name);
     std::error_code others_remain;
     std::filesystem::remove(part, others_remain);
     std::filesystem::remove(part.parent_path(), others_remain);
@@ -54,18 +50,6 @@ void release_node(const Rank& rank, const Release& release) {
   }
   release_node(rank, release);
   rank.postbox.leave(gathered.status, finalize_seconds);
-}
-
-/// A rank that has lost the one above it. Its exit ends the whole step, so it first gives the healthy nodes
-/// time to finish, and rank 0 time to write the file and end the job itself.
-[[noreturn]] void leave_as_orphan(const Rank& rank, double job_began, double patience_seconds) {
-  const double leave_at = std::max(job_began + rank.task.node.settings.soak_seconds + 3 * patience_seconds,
-                                   monotonic_seconds() + patience_seconds);
-  while (monotonic_seconds() < leave_at && !stop_requested()) {
-    rank.heartbeat.tick();
-    sleep_seconds(0.02);
-  }
-  rank.postbox.abort_job(rank.task.incomplete_status);
 }
 
 }  // namespace
@@ -93,9 +77,8 @@ void run_rank(RankTask& task) {
   const bool is_first = postbox.rank() == 0;
   if (roll->roster.members.empty()) postbox.leave(is_first ? task.unusable_status : 0, finalize_seconds);
 
-  const double began = monotonic_seconds();
-  Heartbeat heartbeat(postbox, heartbeat_listeners(postbox.rank(), *roll), roll->roster.members, patience);
-  Rank rank{task, postbox, *worker, heartbeat, *roll, task.node.identity};
+  Heartbeat heartbeat(postbox, heartbeat_listeners(postbox.rank(), roll->roster.members), patience);
+  Rank rank{task, postbox, *worker, heartbeat, *roll, task.node.identity, monotonic_seconds()};
   rank.identity.run = roll->roster.run;
   rank.identity.mpi_version = mpi_library_version();
 
@@ -103,7 +86,7 @@ void run_rank(RankTask& task) {
   if (leads) lead_node(rank);
   if (is_first) finish_as_rank_zero(rank);
   const std::optional<Release> release = leads ? await_release(rank) : follow_leader(rank);
-  if (!release) leave_as_orphan(rank, began, patience);
+  if (!release) postbox.abort_job(task.incomplete_status);
   if (leads) release_node(rank, *release);
   postbox.leave(0, 2 * finalize_seconds);
 }

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "linksurvey/model/error.hpp"
@@ -17,7 +19,7 @@ class PartKeeper {
   void save(const NodeResult& so_far) {
     if (given_up_) return;
     try {
-      if (!writer_) writer_.emplace(part_path(rank_.roll.roster.output, rank_.identity));
+      if (!writer_) writer_.emplace(rank_.part_of(rank_.identity.name));
       writer_->save(so_far);
     } catch (const InputError& error) {
       given_up_ = true;
@@ -45,6 +47,10 @@ void lead_node(const Rank& rank) {
   task.identity = rank.identity;
   task.collisions = collisions_for(roster);
   task.save = [&](const NodeResult& so_far) { part.save(so_far); };
+  task.on_rank_died = [&](int gpu) {
+    rank.task.complain(fmt::format("{}: the rank of GPU {} died; {}", rank.identity.name, gpu,
+                                   merge_advice(rank.part_of(rank.identity.name))));
+  };
   task.on_enlisted = [&](const std::vector<int>& member_of_gpu) {
     const auto own = std::ranges::find(member_of_gpu, 0);
     if (own == member_of_gpu.end() || roster.members.size() < 2) return;
@@ -66,11 +72,13 @@ void lead_node(const Rank& rank) {
 }
 
 std::optional<Release> await_release(const Rank& rank) {
-  for (const double began = monotonic_seconds(); !rank.heartbeat.is_silent(0);) {
+  PartWatch rank_zero(rank.part_of(rank.roll.roster.guardian), rank.node_patience());
+  for (WaitClock waited; !rank_zero.is_silent(waited.seconds());) {
     rank.heartbeat.tick();
     if (const auto release = receive<Release>(rank.postbox)) return release->message;
-    sleep_seconds(poll_interval(monotonic_seconds() - began));
+    sleep_seconds(poll_interval(waited.seconds()));
   }
+  rank.task.complain("rank 0 is lost; " + merge_advice(rank.part_of(rank.identity.name)));
   return std::nullopt;
 }
 

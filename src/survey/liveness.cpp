@@ -1,6 +1,7 @@
 #include "liveness.hpp"
 
 #include <algorithm>
+#include <fstream>
 
 #include "linksurvey/model/units.hpp"
 
@@ -11,19 +12,30 @@ constexpr double look_interval_seconds = 0.02;
 /// Launchers kill the survivors one second after a death. Whoever outlives a rank by this long was not
 /// killed along with it.
 constexpr double survival_seconds = 0.3;
+/// A rank that was away this long is no witness for as long again: it may have been frozen, and woken by a
+/// launcher because the others gave it up and left.
+constexpr double absence_seconds = 3;
+/// A longer gap between two looks is a pause.
+constexpr double longest_gap_seconds = 0.25;
+/// Few, because every look is a request to the file server.
+constexpr double part_looks_per_patience = 8;
 
 }  // namespace
 
-Heartbeat::Heartbeat(Postbox& postbox, std::vector<int> listeners, std::vector<Member> own_node,
-                     double patience_seconds)
-    : postbox_(postbox),
-      listeners_(std::move(listeners)),
-      own_node_(std::move(own_node)),
-      patience_seconds_(patience_seconds),
-      began_(monotonic_seconds()) {}
+WaitClock::WaitClock() : last_look_(monotonic_seconds()) {}
+
+double WaitClock::seconds() {
+  const double now = monotonic_seconds();
+  seconds_ += std::min(now - last_look_, longest_gap_seconds);
+  last_look_ = now;
+  return seconds_;
+}
+
+Heartbeat::Heartbeat(Postbox& postbox, std::vector<int> listeners, double patience_seconds)
+    : postbox_(postbox), listeners_(std::move(listeners)), patience_seconds_(patience_seconds) {}
 
 void Heartbeat::tick() {
-  const double now = monotonic_seconds();
+  const double now = clock_.seconds();
   if (now >= next_beat_ || stop_requested() != stop_passed_on_) {
     stop_passed_on_ = stop_requested();
     for (const int listener : listeners_) post(postbox_, listener, Pulse{stop_passed_on_});
@@ -33,25 +45,54 @@ void Heartbeat::tick() {
   next_listen_ = now + look_interval_seconds;
   while (const auto pulse = receive<Pulse>(postbox_)) {
     last_heard_[pulse->from] = now;
-    if (pulse->message.stop &&
-        (pulse->from == 0 || std::ranges::count(own_node_, pulse->from, &Member::rank) > 0))
-      request_stop();
+    if (pulse->message.stop) request_stop();
   }
 }
 
 bool Heartbeat::is_silent(int rank) const {
   const auto heard = last_heard_.find(rank);
-  // Measured to the last listening, so that a pause of this rank's own is not held against the other.
-  return next_listen_ - (heard == last_heard_.end() ? began_ : heard->second) > patience_seconds_;
+  return next_listen_ - (heard == last_heard_.end() ? 0 : heard->second) > patience_seconds_;
 }
+
+DeathWatch::DeathWatch(ProcessId process) : process_(std::move(process)), last_look_(monotonic_seconds()) {}
 
 bool DeathWatch::died_by_itself() {
   const double now = monotonic_seconds();
-  if (!found_dead_at_ && now >= next_look_) {
-    next_look_ = now + 2 * look_interval_seconds;
-    if (has_died(process_)) found_dead_at_ = now;
+  if (now - last_look_ >= 2 * look_interval_seconds) {
+    if (now - last_look_ > absence_seconds) witness_from_ = now + absence_seconds;
+    last_look_ = now;
+    is_dead();
   }
-  return found_dead_at_ && now - *found_dead_at_ >= survival_seconds && !stop_requested();
+  return found_dead_at_ && *found_dead_at_ >= witness_from_ && now - *found_dead_at_ >= survival_seconds;
+}
+
+bool DeathWatch::is_dead() {
+  if (!found_dead_at_ && has_died(process_)) found_dead_at_ = monotonic_seconds();
+  return found_dead_at_.has_value();
+}
+
+PartWatch::PartWatch(std::filesystem::path part, NodePatience patience)
+    : part_(std::move(part)),
+      patience_(patience),
+      next_look_(patience.unchanged_seconds / part_looks_per_patience) {}
+
+bool PartWatch::is_silent(double waited_seconds) {
+  if (waited_seconds < next_look_) return silent_;
+  next_look_ = waited_seconds + patience_.unchanged_seconds / part_looks_per_patience;
+  // Opened, since NFS answers a mere stat from its cache.
+  if (std::ifstream file(part_, std::ios::ate); file) {
+    std::error_code vanished;
+    const State state(file.tellg(), std::filesystem::last_write_time(part_, vanished));
+    if (state_ != state) changed_at_ = waited_seconds;
+    state_ = state;
+  }
+  silent_ = waited_seconds - changed_at_ >= (state_ ? patience_.unchanged_seconds : patience_.unseen_seconds);
+  return silent_;
+}
+
+void show_life(const std::filesystem::path& part) {
+  std::error_code no_part;
+  std::filesystem::last_write_time(part, std::filesystem::file_time_type::clock::now(), no_part);
 }
 
 }  // namespace linksurvey

@@ -31,7 +31,7 @@ void serialize(auto& archive, Reply& it) { archive(it.outcome, it.visibility, it
 
 void serialize(auto& archive, Hello& it) { archive(it.node, it.process, it.objection); }
 void serialize(auto& archive, Member& it) { archive(it.rank, it.process); }
-void serialize(auto& archive, Roster& it) { archive(it.members, it.nodes, it.run, it.output); }
+void serialize(auto& archive, Roster& it) { archive(it.members, it.nodes, it.run, it.output, it.guardian); }
 void serialize(auto& archive, Pulse& it) { archive(it.stop); }
 void serialize(auto& archive, LeaderSeat& it) { archive(it.gpu); }
 void serialize(auto& archive, NumberedRequest& it) { archive(it.number, it.request); }

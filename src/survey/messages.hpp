@@ -30,9 +30,11 @@ struct Roster {
   int nodes = 0;
   std::string run;
   std::string output;
+  /// The node that ends the job should this one's leader be lost: rank 0's, or for that node the next.
+  std::string guardian;
 };
 
-/// Says that the sender is alive, and whether it has been told to stop.
+/// Within a node: says that the sender is alive, and whether it has been told to stop.
 struct Pulse {
   bool stop = false;
 };

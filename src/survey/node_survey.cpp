@@ -31,7 +31,8 @@ class NodeSurvey {
     node.reason = "cut off while finding its GPUs";
     save();
     try {
-      members_ = enlist_gpus(crew_, inventory.layout, task_.settings, task_.collisions, progress_.result);
+      enlist_gpus(crew_, inventory.layout, task_.settings, task_.collisions, progress_.result,
+                  [this](const std::vector<int>& members) { take_seats(members); });
       if (node.ending != Ending::refused) measure();
     } catch (const RunEnded& ended) {
       keep_unfinished_step(plan_, progress_);
@@ -46,8 +47,13 @@ class NodeSurvey {
   }
 
  private:
-  void measure() {
+  void take_seats(const std::vector<int>& members) {
+    members_ = members;
+    save();
     if (task_.on_enlisted) task_.on_enlisted(members_);
+  }
+
+  void measure() {
     plan_ = make_plan(task_.settings, progress_.result);
     progress_.result.node.reason = "cut off before the end of its plan";
     save();
@@ -122,9 +128,10 @@ class NodeSurvey {
   void record_death(int member) {
     const auto seat = std::ranges::find(members_, member);
     if (seat == members_.end()) return;
-    drop_gpu(progress_.result.gpus[seat - members_.begin()], Cause::rank_died,
-             current_step() + ": its rank died");
+    const auto gpu = static_cast<int>(seat - members_.begin());
+    drop_gpu(progress_.result.gpus[gpu], Cause::rank_died, current_step() + ": its rank died");
     save();
+    if (task_.on_rank_died) task_.on_rank_died(gpu);
   }
 
   std::string current_step() const {

@@ -37,6 +37,11 @@ void RankCrew::notice_deaths() {
   }
 }
 
+bool RankCrew::has_undecided_death() {
+  return std::any_of(members_.begin() + 1, members_.end(),
+                     [](Watched& member) { return !member.dead && member.watch.is_dead(); });
+}
+
 std::vector<Reply> RankCrew::ask(std::vector<Order> orders, double allowed_seconds) {
   const std::uint32_t number = ++last_number_;
   std::map<int, std::size_t> awaited;
@@ -52,13 +57,13 @@ std::vector<Reply> RankCrew::ask(std::vector<Order> orders, double allowed_secon
   }
 
   std::vector<Reply> replies(orders.size());
-  const double began = now();
+  WaitClock waited;
   while (!awaited.empty()) {
     heartbeat_.tick();
-    if (stop_requested()) throw RunEnded{Ending::interrupted};
     notice_deaths();
-    const bool overdue = now() - began > allowed_seconds;
-    if (auto arrived = next_reply(poll_interval(now() - began))) {
+    if (stop_requested() && !has_undecided_death()) throw RunEnded{Ending::interrupted};
+    const bool overdue = waited.seconds() > allowed_seconds;
+    if (auto arrived = next_reply(poll_interval(waited.seconds()))) {
       const auto slot = awaited.find(arrived->from);
       if (arrived->message.number != number || slot == awaited.end()) continue;  // Late, and already given up
       replies[slot->second] = std::move(arrived->message.reply);

@@ -27,6 +27,8 @@ class RankCrew final : public Crew {
 
   std::optional<Received<NumberedReply>> next_reply(double seconds);
   void notice_deaths();
+  /// A stop signal may be the launcher's answer to a death, which must be recorded first.
+  bool has_undecided_death();
 
   Postbox& postbox_;
   Heartbeat& heartbeat_;

@@ -14,9 +14,19 @@ struct Rank {
   Heartbeat& heartbeat;
   const RollCall& roll;
   NodeRecord identity;
+  double began = 0;
+
+  std::filesystem::path part_of(const std::string& node) const;
+
+  /// For a wait that starts now.
+  NodePatience node_patience() const;
 };
 
-/// Serves the node's leader until it is released. None if the leader is lost first.
+/// For a run that may end without its file.
+std::string merge_advice(const std::filesystem::path& part);
+
+/// Serves the node's leader until it is released. None if the leader is lost, and so is the node that
+/// would otherwise end the job.
 std::optional<Release> follow_leader(const Rank& rank);
 
 /// Surveys this rank's node, saving as it goes, and reports to rank 0.

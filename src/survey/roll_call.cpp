@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "linksurvey/model/units.hpp"
+#include "liveness.hpp"
 #include "worker.hpp"
 
 namespace linksurvey {
@@ -10,9 +11,9 @@ namespace {
 
 template <class Message>
 std::optional<Received<Message>> await_message(Postbox& postbox, double seconds) {
-  for (const double began = monotonic_seconds(); monotonic_seconds() - began < seconds;) {
+  for (WaitClock waited; waited.seconds() < seconds;) {
     if (auto message = receive<Message>(postbox)) return message;
-    sleep_seconds(poll_interval(monotonic_seconds() - began));
+    sleep_seconds(poll_interval(waited.seconds()));
   }
   return std::nullopt;
 }
@@ -39,8 +40,11 @@ RollCall answer_ranks(Postbox& postbox, const RankTask& task, double patience_se
       objection = rank == 0 ? hello.objection : hello.node + ": " + hello.objection;
   }
   if (!objection.empty()) task.complain(objection);
+  const std::string& first = roll.leaders.begin()->second;
+  const std::string& second = std::next(roll.leaders.begin(), nodes.size() > 1 ? 1 : 0)->second;
   for (const auto& [name, members] : nodes) {
-    const Roster roster{members, static_cast<int>(nodes.size()), task.node.identity.run, task.output};
+    const Roster roster{members, static_cast<int>(nodes.size()), task.node.identity.run, task.output,
+                        name == first ? second : first};
     for (const Member& member : members) post(postbox, member.rank, objection.empty() ? roster : Roster{});
   }
   return roll;

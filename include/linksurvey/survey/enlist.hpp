@@ -19,7 +19,9 @@ NodeResult describe_node(const NodeRecord& identity, const Settings& settings, c
 
 /// Finds the node's GPUs, gives each a rank and inspects it. Returns the crew member of each GPU, or
 /// `no_member`. Where nothing can be measured as launched, `node` ends as `refused`, with the reason.
+/// `on_seated` gets the same list before any GPU is touched, since a bad one may kill its rank at once.
 std::vector<int> enlist_gpus(Crew& crew, const Layout& layout, const Settings& settings,
-                             Collisions collisions, NodeResult& node);
+                             Collisions collisions, NodeResult& node,
+                             const std::function<void(const std::vector<int>&)>& on_seated = {});
 
 }  // namespace linksurvey

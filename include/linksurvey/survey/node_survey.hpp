@@ -16,6 +16,7 @@ struct NodeTask {
   std::function<void(const NodeResult&)> save;
   std::function<void(const std::vector<int>& member_of_gpu)> on_enlisted;
   std::function<void(const Plan&, std::size_t step)> on_step;
+  std::function<void(int gpu)> on_rank_died;
 };
 
 /// Takes one node through its plan. Whatever its GPUs and ranks do, it returns what there is.
