@@ -1,0 +1,204 @@
+"""A Slurm cluster of its own, in namespaces that have only loopback and that end with it."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.waiting import wait_for
+
+PARTITIONS = {"alpha": {"a1": 2, "a2": 2}, "beta": {"b1": 2, "b2": 1}}
+GPUS = {node: gpus for nodes in PARTITIONS.values() for node, gpus in nodes.items()}
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+NAMESPACES = ["unshare", "--net", "--pid", "--mount", "--uts", "--fork", "--kill-child", "--mount-proc"]
+
+CONFIGURATION = """
+ClusterName=private
+SlurmctldHost=head(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool-%n
+TmpFS={folder}/tmp-%n
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
+SlurmctldLogFile={folder}/slurmctld.log
+SlurmdLogFile={folder}/slurmd-%n.log
+SlurmdParameters=config_overrides
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU=100
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
+GresTypes=gpu
+MpiDefault=none
+MailProg=/bin/true
+Epilog={folder}/epilog
+ReturnToService=2
+KillWait=3
+MessageTimeout=5
+"""
+
+# Open MPI shuns 127.0.0.1 unless it is told otherwise, and libc finds no host without a second address.
+START = """
+set -e
+ip link set lo up
+ip address add 127.0.0.2/8 dev lo
+hostname head
+mount --bind hosts /etc/hosts
+munged --force --key-file=$PWD/munge.key --socket=$PWD/munge.socket --pid-file=$PWD/munge.pid \\
+  --log-file=$PWD/munge.log --seed-file=$PWD/munge.seed
+slurmctld
+echo started
+read -r until_the_tests_end
+"""
+
+
+def obstacle():
+    """Why the cluster cannot run here, or None."""
+    for program in ("slurmctld", "slurmd", "munged", "unshare", "nsenter", "ip", "mpirun"):
+        if not shutil.which(program, path=SYSTEM_PATH):
+            return f"a private Slurm needs {program}"
+    if os.geteuid() != 0:
+        return "a private Slurm needs root"
+    trial = subprocess.run([*NAMESPACES, "true"], capture_output=True, text=True)
+    return f"a private Slurm needs namespaces: {trial.stderr.strip()}" if trial.returncode else None
+
+
+@contextlib.contextmanager
+def private_slurm():
+    # Not under pytest's folder, whose long names would not fit a socket's address.
+    with tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp") as folder:
+        slurm = PrivateSlurm(Path(folder))
+        try:
+            for node in GPUS:
+                slurm.start_node(node)
+            slurm.reset()
+            yield slurm
+        finally:
+            slurm.stop()
+
+
+class PrivateSlurm:
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = {
+            "PATH": SYSTEM_PATH,
+            "HOME": str(folder),
+            "SLURM_CONF": str(folder / "slurm.conf"),
+            "OMPI_ALLOW_RUN_AS_ROOT": "1",
+            "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+            "OMPI_MCA_pml": "ob1",
+            "OMPI_MCA_btl": "self,vader,tcp",
+            "OMPI_MCA_oob_tcp_if_include": "lo",
+            "OMPI_MCA_btl_tcp_if_include": "lo",
+            "HWLOC_COMPONENTS": "-opencl,-gl",
+        }
+        self.write_files()
+        self.namespaces = subprocess.Popen(
+            [*NAMESPACES, "bash", "-c", START],
+            cwd=folder,
+            env=self.environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        assert self.namespaces.stdout.readline() == "started\n"
+        keeper = self.namespaces.pid
+        self.init = int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text())
+
+    def write_files(self):
+        folder = self.folder
+        lines, gres = [CONFIGURATION.format(folder=folder)], []
+        for port, (node, gpus) in enumerate(GPUS.items(), 7001):
+            lines.append(
+                f"NodeName={node} NodeAddr=127.0.0.1 Port={port} CPUs=4 RealMemory=1000 Gres=gpu:{gpus}"
+            )
+            gres += [f"NodeName={node} Name=gpu File={folder}/gpu{index}" for index in range(gpus)]
+        lines += [f"PartitionName={name} Nodes={','.join(nodes)}" for name, nodes in PARTITIONS.items()]
+        (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
+        (folder / "gres.conf").write_text("\n".join(gres) + "\n")
+        (folder / "hosts").write_text(f"127.0.0.1 localhost head {' '.join(GPUS)}\n")
+        (folder / "munge.key").write_bytes(os.urandom(128))
+        (folder / "munge.key").chmod(0o600)
+        (folder / "state").mkdir()
+        for index in range(max(GPUS.values())):
+            os.mknod(folder / f"gpu{index}", 0o020666, os.makedev(1, 3))
+        self.set_epilog("")
+
+    def set_epilog(self, commands):
+        (self.folder / "epilog").write_text(f"#!/bin/bash\n{commands}\n")
+        (self.folder / "epilog").chmod(0o755)
+
+    def stop(self):
+        """The end of a PID namespace's first process is the end of all in it."""
+        self.namespaces.communicate()
+
+    def __call__(self, *command, status=0, cwd=None, env=None):
+        """Runs a command inside the cluster and asserts its exit status, unless `status` is None."""
+        enter = ["nsenter", f"--target={self.init}", "--net", "--pid", "--mount", "--uts"]
+        done = subprocess.run(
+            [*enter, "env", f"--chdir={cwd or self.folder}", *map(str, command)],
+            env={**self.environment, **{name: str(value) for name, value in (env or {}).items()}},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=200,
+        )
+        assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        return done
+
+    def start_node(self, node):
+        """Each node has its own host name, shared memory and TmpFS."""
+        (self.folder / f"tmp-{node}").mkdir()
+        script = f"hostname {node} && mount -t tmpfs none /dev/shm && exec slurmd -c -N {node}"
+        self("unshare", "--uts", "--mount", "sh", "-c", script)
+
+    def processes_of(self, node):
+        """Their ids as seen from outside. What runs on a node shares its slurmd's UTS namespace."""
+        inside = (self.folder / f"slurmd-{node}.pid").read_text().strip()
+        wanted = os.readlink(f"/proc/{self.init}/root/proc/{inside}/ns/uts")
+        found = []
+        for link in Path("/proc").glob("[0-9]*/ns/uts"):
+            with contextlib.suppress(OSError):
+                if os.readlink(link) == wanted:
+                    found.append(int(link.parts[2]))
+        return found
+
+    def kill_node(self, node):
+        """As a power cut does: all at once, so that no process reports the end of another."""
+        processes = self.processes_of(node)
+        for signal_number in (signal.SIGSTOP, signal.SIGKILL):
+            for process in processes:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process, signal_number)
+
+    def set_state(self, node, state):
+        self("scontrol", "update", f"NodeName={node}", f"State={state}", "Reason=set by a test")
+
+    def states(self):
+        return dict(line.split() for line in self("sinfo", "-hN", "-o", "%N %T").stdout.splitlines())
+
+    def jobs(self):
+        """The state of each job that has not ended."""
+        return dict(line.split() for line in self("squeue", "-h", "-o", "%i %T").stdout.splitlines())
+
+    def wait_for_jobs(self):
+        wait_for(lambda: not self.jobs(), "the end of all jobs", seconds=120, interval=0.25)
+
+    def reset(self):
+        """Back to four idle nodes and no job."""
+        self.set_epilog("")
+        self("scancel", "--user=root")
+
+        def all_idle():
+            for node, state in self.states().items():
+                if state.startswith(("drain", "down")):
+                    self("scontrol", "update", f"NodeName={node}", "State=resume", status=None)
+            return set(self.states().values()) == {"idle"}
+
+        wait_for(all_idle, "four idle nodes", interval=0.25)
