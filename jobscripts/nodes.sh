@@ -4,8 +4,8 @@
 
 # `wanted` holds the nodes that were named, and `partition_of` those that have been placed.
 declare -A wanted=() excluded=() partition_of=()
-# By partition: its usable nodes with commas, their least and greatest GPU count, and its longest job.
-declare -A usable=() fewest_gpus=() most_gpus=() max_time=()
+# By partition: its usable nodes with commas, their number, their least and most GPUs, and its longest job.
+declare -A usable=() usable_count=() fewest_gpus=() most_gpus=() max_time=()
 # By "PARTITION|REASON": the nodes that cannot be tested, with commas.
 declare -A untestable=()
 partitions_met=()
@@ -20,15 +20,15 @@ add_hosts() {
   while read -r name; do names["$name"]=yes; done < <(scontrol show hostnames "$list")
 }
 
-# Why a job that names this node would wait, or nothing.
+# Sets `why` to the reason that a job which names this node would wait, or to nothing.
 obstacle() {
   local availability=$1 state=$2 gpus=$3 reason=$4
-  [[ $reason != none && -n $reason ]] || reason=""
+  [[ $reason != none ]] || reason=""
+  why=""
   case $state in
     down* | drain* | fail* | future* | inval* | unk*) why="${state%%[^a-z_]*}${reason:+: $reason}" ;;
     *\*) why="not responding" ;;
-    maint* | reserved*) [[ -n $reservation ]] && why="" || why="in a reservation" ;;
-    *) why="" ;;
+    maint* | reserved*) [[ -n $reservation ]] || why="in a reservation" ;;
   esac
   [[ -n $why || $availability == up ]] || why="its partition is $availability"
   [[ -n $why || $gpus != 0 ]] || why="Slurm lists no GPU on it"
@@ -43,6 +43,7 @@ place_node() {
     return
   fi
   usable[$partition]+=$node,
+  usable_count[$partition]=$((${usable_count[$partition]:-0} + 1))
   ((gpus >= ${fewest_gpus[$partition]:-gpus + 1})) || fewest_gpus[$partition]=$gpus
   ((gpus <= ${most_gpus[$partition]:-0})) || most_gpus[$partition]=$gpus
 }

@@ -124,6 +124,16 @@ def stall_before_mpi(linksurvey):
     return Program(stalling, linksurvey.folder)(*RUN, "--timeout", "2", ranks=4, status=None)
 
 
+def freeze_a_finished_rank(linksurvey):
+    """n1's hang holds the job open meanwhile."""
+    linksurvey.write("nodes.toml", scenario(NODES, fault("n1", "hang", gpus=[1])))
+    with Job(linksurvey, "--timeout", "8") as job:
+        part = wait_for(lambda: next(linksurvey.folder.rglob("n2.*.part"), None), "a part")
+        wait_for(lambda: linksurvey("check", part, status=None).returncode == 0, "the end of n2")
+        job.signal_ranks(signal.SIGSTOP, 3)
+        return job.finish(), Outcome(linksurvey, "survey.h5")
+
+
 def suspend_every_rank(linksurvey):
     linksurvey.write("nodes.toml", scenario(NODES, pace=1))
     with Job(linksurvey, "--timeout", "2", "--soak", "5") as job:
@@ -139,6 +149,7 @@ def slow_cases(binary, tmp_path_factory):
     """These do little but wait for deadlines, so they wait side by side."""
     cases = {rank: (freeze_one_rank, rank) for rank in (0, 2, 3)}
     cases |= {"stalled": (stall_before_mpi,), "suspended": (suspend_every_rank,)}
+    cases |= {"finished": (freeze_a_finished_rank,)}
     with ThreadPoolExecutor(len(cases)) as pool:
         yield {
             name: pool.submit(case, Program(binary, tmp_path_factory.mktemp("slow")), *arguments)
@@ -159,6 +170,11 @@ def test_mpi_start_has_a_deadline(slow_cases):
     done = slow_cases["stalled"].result()
     assert done.returncode == 3
     assert "MPI did not start within 20 s" in done.stderr
+
+
+def test_mpi_finalize_has_a_deadline(slow_cases):
+    status, outcome = slow_cases["finished"].result()
+    assert (status, outcome.statuses) == (1, {"n1": "fail", "n2": "pass"})
 
 
 def test_time_spent_suspended_is_held_against_no_gpu(slow_cases):
@@ -225,11 +241,12 @@ def test_a_kill_at_any_moment_leaves_nothing_that_wrongly_reads_as_complete(bina
     for _ in range(100):
         linksurvey = Program(binary, tmp_path_factory.mktemp("killed"))
         kill_after_first_save(linksurvey, moments.uniform(0, lifetime))
-        for path in linksurvey.folder.glob("survey.h5*/*"), linksurvey.folder.glob("survey.h5*"):
-            for file in filter(Path.is_file, path):
-                verdict = linksurvey("check", file, status=None).returncode
-                assert verdict in {".h5": (0,), ".part": (0, 2, 3), ".tmp": (0, 2)}[file.suffix], file
-                rates = [row["gb_per_s"] for row in linksurvey.rows(file)] if verdict != 2 else []
-                assert rates == (wanted if verdict == 0 else wanted[: len(rates)]), file
-                rows_left.add(len(rates))
+        for file in filter(Path.is_file, linksurvey.folder.rglob("*")):
+            if file.name == "nodes.toml":
+                continue
+            verdict = linksurvey("check", file, status=None).returncode
+            assert verdict in {".h5": (0,), ".part": (0, 2, 3), ".tmp": (0, 2)}[file.suffix], file
+            rates = [row["gb_per_s"] for row in linksurvey.rows(file)] if verdict != 2 else []
+            assert rates == (wanted if verdict == 0 else wanted[: len(rates)]), file
+            rows_left.add(len(rates))
     assert len(rows_left) >= 3, "the kills did not fall in different rounds"

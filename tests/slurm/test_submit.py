@@ -54,6 +54,16 @@ def test_plain_sbatch_on_an_installed_copy_ends_with_the_verdict_and_the_report(
     assert (survey.parent / "report.html").read_text() == f"of {survey}\n"
 
 
+def test_a_site_can_say_how_many_gpus_its_nodes_have(site):
+    """Slurm is then asked for none, and every rank sees them all."""
+    site.settings["LINKSURVEY_GPUS"] = 2
+    assert "--gpus" not in site.submit("-p", "alpha", "--dry-run").stdout
+    site.submit("-p", "alpha")
+    outcome = site.outcome()
+    assert outcome.statuses == {"a1": "pass", "a2": "pass"}
+    assert outcome.endings("a1") == outcome.endings("a2") == ["finished"]
+
+
 def test_drained_nodes_are_reported_and_only_they_are_submitted_again(site):
     site.slurm.set_state("a2", "drain")
     site.slurm.set_state("b1", "down")
