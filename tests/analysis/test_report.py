@@ -107,6 +107,7 @@ def test_the_full_profile_has_every_section(report, full):
         *("Median of every test", "Nodes", "Basis of the verdict", "Signature"),
     ]
     assert "for want of figures" not in page
+    assert "GPU 0 1 0 2.0 1 2.0" in text(page), "pairs with far memory are not in the matrix"
     assert "2.8 µs" in chart_text(page, "Copy rate by size")
     assert "no link changed" in chart_text(page, "Duplex rate")
 

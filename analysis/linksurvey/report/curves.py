@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -18,25 +20,14 @@ SOAK_KEY = ["node", "run", "gpu"]
 
 
 def sweep_chart(fleet: Fleet) -> Chart | None:
-    cases = fleet.rows_by_group("sweep")
-    if not cases:
-        return None
-    figure, panels = plotting.panels(len(cases), 2, 2.8)
-    for axes, (group, rows) in zip(panels, cases):
-        plotting.set_title(axes, group.title)
-        _draw_sweep(axes, rows, fleet.fits[fleet.fits["node"].isin(list(group.by_name))])
-    return plotting.finish(figure, "Copy rate by size of the copy", fleet.verdict.simulated)
+    def draw(axes: Axes, rows: pd.DataFrame) -> None:
+        _draw_sweep(axes, rows, fleet.fits[fleet.fits["node"].isin(rows["node"].unique())])
+
+    return _panel_for_each_group(fleet, "sweep", draw, "Copy rate by size of the copy")
 
 
 def soak_chart(fleet: Fleet) -> Chart | None:
-    cases = fleet.rows_by_group("soak")
-    if not cases:
-        return None
-    figure, panels = plotting.panels(len(cases), 2, 2.6)
-    for axes, (group, rows) in zip(panels, cases):
-        plotting.set_title(axes, group.title)
-        _draw_soak(axes, soak_steps(rows))
-    return plotting.finish(figure, "Duplex rate of each GPU over the soak", fleet.verdict.simulated)
+    return _panel_for_each_group(fleet, "soak", _draw_soak, "Duplex rate of each GPU over the soak")
 
 
 def soak_steps(rows: pd.DataFrame) -> pd.DataFrame:
@@ -54,6 +45,19 @@ def soak_steps(rows: pd.DataFrame) -> pd.DataFrame:
     lower = [steps[part] < by_gpu[part].transform("max") for part in ("generation", "width")]
     steps["link_dropped"] = (lower[0] | lower[1]).fillna(False).astype(bool)
     return steps
+
+
+def _panel_for_each_group(
+    fleet: Fleet, test: str, draw: Callable[[Axes, pd.DataFrame], None], description: str
+) -> Chart | None:
+    cases = fleet.rows_by_group(test)
+    if not cases:
+        return None
+    figure, panels = plotting.panels(len(cases), 2, 2.8)
+    for axes, (group, rows) in zip(panels, cases):
+        plotting.set_title(axes, group.title)
+        draw(axes, rows)
+    return plotting.finish(figure, description, fleet.verdict.simulated)
 
 
 def _draw_sweep(axes: Axes, rows: pd.DataFrame, fits: pd.DataFrame) -> None:
@@ -77,7 +81,8 @@ def _draw_sweep(axes: Axes, rows: pd.DataFrame, fits: pd.DataFrame) -> None:
     axes.legend(loc="upper left", fontsize=8)
 
 
-def _draw_soak(axes: Axes, steps: pd.DataFrame) -> None:
+def _draw_soak(axes: Axes, rows: pd.DataFrame) -> None:
+    steps = soak_steps(rows)
     by_step = steps.groupby("step")
     seconds, rates = by_step["seconds"].median(), by_step["gb_per_s"]
     marker = "o" if len(seconds) <= 30 else ""

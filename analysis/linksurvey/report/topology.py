@@ -34,10 +34,8 @@ class Layout:
 
 
 def layouts(fleet: Fleet) -> list[Layout]:
-    rows = fleet.measured
-    pairs = rows[
-        (rows["scope"] == "pair") & rows["node"].isin([group.example.name for group in fleet.charted])
-    ]
+    rows = fleet.measured[fleet.measured["node"].isin([group.example.name for group in fleet.charted])]
+    pairs = rows[(rows["test"] == "copy") & (rows["scope"] == "pair") & (rows["placement"] == "near")]
     return [
         Layout(group, pcie_tree(group.example), _gains(fleet, group.example, pairs))
         for group in fleet.charted
@@ -69,9 +67,7 @@ def pcie_tree(node: Node) -> Branch:
 
 
 def _gains(fleet: Fleet, node: Node, pairs: pd.DataFrame) -> dict[tuple[int, int], float]:
-    rows = pairs[(pairs["node"] == node.name) & (pairs["test"] == "copy")].sort_values(
-        "gb_per_s", ascending=False
-    )
+    rows = pairs[pairs["node"] == node.name].sort_values("gb_per_s", ascending=False)
     rates = dict(zip(zip(rows["gpu"], rows["partner"], rows["direction"]), rows["gb_per_s"]))
     gains: dict[tuple[int, int], float] = {}
     for (gpu, partner, direction), rate in rates.items():
