@@ -32,6 +32,12 @@ std::size_t streams_used(Variant variant) {
   return variant == Variant::staged ? 3 : pipeline_streams;
 }
 
+CopyFlow::Spec transfer_spec(Direction direction, const Round& round, const Load& load,
+                             const Stream& stream) {
+  return {direction,          Mover::copy_engine, load.size_bytes / load.chunks,
+          round.buffer_bytes, round.serial,       stream.get()};
+}
+
 double time_kernel(std::byte* data, std::size_t bytes, std::uint32_t steps, cudaStream_t stream) {
   const Event start = make_timing_event();
   const Event end = make_timing_event();
@@ -129,21 +135,20 @@ void PipelineFlow::verify() {
 TransfersFlow::TransfersFlow(Buffer& host, Buffer& device, const Round& round, const Load& load,
                              std::span<const Stream> streams)
     : streams_(streams.first(2)),
-      upload_(host, device,
-              {Direction::h2d, Mover::copy_engine, load.size_bytes, round.buffer_bytes, round.serial,
-               streams[0].get()}),
-      download_(device, host,
-                {Direction::d2h, Mover::copy_engine, load.size_bytes, round.buffer_bytes, round.serial,
-                 streams[1].get()}) {}
+      upload_(host, device, transfer_spec(Direction::h2d, round, load, streams[0])),
+      download_(device, host, transfer_spec(Direction::d2h, round, load, streams[1])),
+      units_per_pass_(std::max<std::size_t>(1, load.size_bytes / upload_.shape().unit_bytes)) {}
 
 Flow::Shape TransfersFlow::shape() const {
-  return {Direction::none, upload_.shape().unit_bytes, passes_in_flight, streams_[0].get()};
+  return {Direction::none, units_per_pass_ * upload_.shape().unit_bytes, passes_in_flight, streams_[0].get()};
 }
 
 void TransfersFlow::enqueue_unit() {
   fork_streams(streams_, barrier_);
-  upload_.enqueue_unit();
-  download_.enqueue_unit();
+  for (std::size_t unit = 0; unit < units_per_pass_; ++unit) {
+    upload_.enqueue_unit();
+    download_.enqueue_unit();
+  }
   join_streams(streams_, barrier_);
 }
 

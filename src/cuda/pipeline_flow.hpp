@@ -57,7 +57,7 @@ class PipelineFlow final : public Flow {
   Event barrier_ = make_ordering_event();
 };
 
-/// A pipeline's bound: its bytes up and down at once, each as one copy, with no kernel.
+/// A pipeline's bound: its bytes up and down at once, queued as in `duplex`, with no kernel.
 class TransfersFlow final : public Flow {
  public:
   TransfersFlow(Buffer& host, Buffer& device, const Round& round, const Load& load,
@@ -71,6 +71,7 @@ class TransfersFlow final : public Flow {
   std::span<const Stream> streams_;
   CopyFlow upload_;
   CopyFlow download_;
+  std::size_t units_per_pass_;
   Event barrier_ = make_ordering_event();
 };
 

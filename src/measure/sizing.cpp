@@ -50,10 +50,15 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, int
   load.cpu_numa = step.test == TestKind::host_memory ? step.numa : load.memory_numa;
   const double rate =
       expected_rate(progress, step, gpu, step.direction == Direction::d2h ? Direction::d2h : Direction::h2d);
+  const std::uint64_t copy_bytes = power_of_two_for(rate * copy_seconds, mib, plan.buffer_bytes);
   switch (step.test) {
     case TestKind::pipeline:
       load.size_bytes = power_of_two_for(rate * pipeline_stage_seconds, 4 * mib, plan.buffer_bytes);
-      if (step.variant != Variant::transfers) load.kernel_seconds = load.size_bytes / rate;
+      if (step.variant == Variant::transfers) {
+        load.chunks = static_cast<int>(load.size_bytes / copy_bytes);
+      } else {
+        load.kernel_seconds = load.size_bytes / rate;
+      }
       if (step.variant == Variant::streams || step.variant == Variant::staged) load.chunks = pipeline_chunks;
       break;
     case TestKind::device_copy:
@@ -66,7 +71,7 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, int
       load.size_bytes = step.size_bytes;
       break;
     default:
-      load.size_bytes = power_of_two_for(rate * copy_seconds, mib, plan.buffer_bytes);
+      load.size_bytes = copy_bytes;
   }
   return load;
 }
