@@ -2,6 +2,7 @@ find_package(Threads REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
+find_package(Iconv REQUIRED)
 
 # Not through pkg-config: hwloc.pc asks for the development files of libraries that it only loads.
 find_path(HWLOC_INCLUDE_DIR hwloc.h HINTS ENV HWLOC_ROOT PATH_SUFFIXES include REQUIRED)
