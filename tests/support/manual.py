@@ -1,6 +1,8 @@
 """Reads the commands that the README and the manual show."""
 
 import re
+import sys
+from pathlib import Path
 
 from support.program import ROOT
 
@@ -11,3 +13,44 @@ def code_blocks(page, language):
     return re.findall(
         rf"^```{language}\n(.*?)^```$", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
     )
+
+
+def commands(page):
+    """Without those that build, test or benchmark, which CI and tests/install run in their own way."""
+    lines = "".join(code_blocks(page, "sh")).replace("\\\n", "").splitlines()
+    elsewhere = ("scripts/", "benchmarks/", "tests/", "cmake ", "cpack ", "python3 -m pip ")
+    return [line for line in lines if line.strip() and not line.startswith(("#", *elsewhere))]
+
+
+def needs_slurm(page):
+    return any(line.startswith(("linksurvey-submit", "sbatch", "srun")) for line in commands(page))
+
+
+def furnish(program, page):
+    """Gives the folder what a reader would have by then, and returns a folder for the front of PATH.
+
+    There `linksurvey run` surveys a simulated node, so that the commands need no GPU.
+    """
+    for name in ("examples", "jobscripts"):
+        (program.folder / name).symlink_to(ROOT / name)
+    made = set()
+    for output, name in re.findall(r"(-o |> )?(?<![\w/-])([\w-]+\.(?:h5|toml))", "\n".join(commands(page))):
+        if not output and name not in made:
+            survey = name if name.endswith(".h5") else f"{name}.h5"
+            program("simulate", "examples/cluster.toml", "-o", survey)
+            if name != survey:
+                program("baseline", survey, "-o", name)
+        made.add(name)
+
+    tools = program.folder / "bin"
+    tools.mkdir()
+    (tools / "linksurvey-submit").symlink_to(ROOT / "jobscripts" / "linksurvey-submit")
+    simulated = f'--simulate "{ROOT}/examples/cluster.toml"'
+    scripts = {
+        "linksurvey": f'[[ $1 != run || "$*" == *--simulate* ]] || set -- "$@" {simulated}\n'
+        f'exec "{program.binary}" "$@"',
+        "linksurvey-report": f'exec "{Path(sys.executable).parent}/linksurvey-report" "$@"',
+    }
+    for name, script in scripts.items():
+        program.write(f"bin/{name}", f"#!/bin/bash\n{script}\n").chmod(0o755)
+    return tools
