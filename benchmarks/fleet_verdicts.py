@@ -287,12 +287,11 @@ class Tally:
             print("|", " | ".join([kind, *cells, named]), "|")
         healthy = self.healthy.total()
         statuses = ", ".join(f"{self.healthy[status]} {status}" for status in ("fail", "incomplete", "warn"))
-        print(
-            f"\nRight: {total['right'] / total['nodes']:.2%}. Of {healthy} simulated healthy nodes: {statuses}."
-        )
+        right = total["right"] / total["nodes"]
+        print(f"\nRight: {right:.2%}. Of {healthy} simulated healthy nodes: {statuses}.")
         return (
             total["found"] == total["nodes"]
-            and total["right"] >= 0.98 * total["nodes"]
+            and right >= 0.98
             and self.healthy["fail"] + self.healthy["incomplete"] <= healthy / 10_000
             and self.healthy["warn"] <= healthy / 200
         )

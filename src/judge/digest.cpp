@@ -42,11 +42,12 @@ void note_steadiness(const Measurement& window, double shortest_window_seconds, 
   steadiness.samples += window.sample_count;
   steadiness.slow_samples += window.slow_samples;
   if (window.slow_samples > 0) ++steadiness.with_slow_samples;
-  if (window.slow_samples > 0 && window.test == TestKind::copy) steadiness.slow_in_plain_copy = true;
   if (window.spread > wide_spread) ++steadiness.widely_spread;
   if (window.slow_samples > 0.45 * window.sample_count) ++steadiness.mostly_slow;
-  // Sampling goes on only while samples disagree, and a few strays are outside the spread's percentiles.
-  const bool sampled_again = window.window_seconds > 1.5 * shortest_window_seconds;
+  // A few strays are outside the spread's percentiles, but they make sampling go on. So does a near copy that
+  // is only slow.
+  const bool near_copy = window.test == TestKind::copy && window.placement == Placement::near;
+  const bool sampled_again = !near_copy && window.window_seconds > 1.5 * shortest_window_seconds;
   if (sampled_again && window.slow_samples == 0 && window.spread < tight_spread) ++steadiness.with_strays;
   if (window.spread > steadiness.widest_spread) {
     steadiness.widest_spread = window.spread;

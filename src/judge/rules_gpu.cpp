@@ -18,11 +18,10 @@ constexpr double least_promised_gain = 1.5;
 constexpr double next_to_no_gain = 1.15;
 constexpr double device_copy_floor_share = 0.5;
 
-/// A stray slow sample is normal, and so is a restless duplex pair: it takes several, in half of the windows.
+/// A stray slow sample is normal: it takes several, in half of the windows.
 bool samples_disagree(const Steadiness& seen) {
-  return seen.slow_in_plain_copy && seen.with_slow_samples >= 2 &&
-         2 * seen.with_slow_samples >= seen.windows && seen.slow_samples >= 3 &&
-         seen.slow_samples >= 0.06 * seen.samples;
+  return seen.with_slow_samples >= 2 && 2 * seen.with_slow_samples >= seen.windows &&
+         seen.slow_samples >= 3 && seen.slow_samples >= 0.06 * seen.samples;
 }
 
 /// When nearly all samples are slow, the few fast ones show only as strays.

@@ -147,6 +147,7 @@ Shortfall slow_far_alone(const Inquiry& inquiry, const ExaminedGpu& gpu) {
     if (near.placement != Placement::far || near.scope != Scope::solo || !figure_sets().host_link[id])
       continue;
     near.placement = Placement::near;
+    if (std::isnan(gpu.rates[figure_id(near)])) continue;
     worst.keep_worse(against_level(inquiry, gpu, id, allowance_for(inquiry, gpu, figure_id(near))));
   }
   return worst;
@@ -176,6 +177,13 @@ void find_slow_sockets(Inquiry& inquiry) {
     Shortfall total =
         worst_total(inquiry, gpus, figure_sets().node_scope & ~figure_sets().far & ~figure_sets().pipeline);
     if (!total.is_short()) continue;
+    const auto is_slow_alone = [&](int gpu) {
+      return inquiry.gpus[gpu].explained[figure_sets().solo_near_copies[0]];
+    };
+    if (std::ranges::all_of(gpus, is_slow_alone)) {
+      for (const int gpu : gpus) inquiry.gpus[gpu].explained |= figure_sets().together;
+      continue;
+    }
     const bool slow_memory = has_slow_memory(inquiry, socket);
     const auto fails_too = [&](const ExaminedMemory& memory) {
       return memory.numa->socket == socket && memory_against_levels(inquiry, memory).fails();

@@ -25,7 +25,6 @@ struct Steadiness {
   int with_strays = 0;  ///< Had to be sampled again, though nearly all samples agree
   int samples = 0;
   int slow_samples = 0;
-  bool slow_in_plain_copy = false;
   double widest_spread = 0;
   FigureId widest_figure = 0;
 };
