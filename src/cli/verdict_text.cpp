@@ -17,6 +17,8 @@ namespace {
 
 /// Lines of detail for all causes together.
 constexpr std::size_t detail_line_budget = 16;
+/// More causes than this have no room for empty lines between them.
+constexpr std::size_t most_spaced_causes = 6;
 
 /// One node's findings of one cause.
 struct NodeTrouble {
@@ -104,7 +106,7 @@ std::string detail_text(const DetailLine& line) {
   const std::string subject = finding_subject(*line.worst);
   std::string example;
   if (line.findings > 1 && (line.worst->hop || line.worst->figure))
-    example = line.names.size() > 1 ? fmt::format("for one, on {}, ", line.worst_node) : "for one, ";
+    example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node) : "for example, ";
   return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
                      example, line.worst->seen);
 }
@@ -119,7 +121,6 @@ void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_d
   for (const NodeTrouble& trouble : troubles) names.insert(trouble.node->name);
   const Finding& first = troubles.front().whole;
   constexpr auto labels = std::to_array<std::string_view>({"WAIVED", "WARN", "INCOMPLETE", "FAIL"});
-  text.emplace_back();
   text.push_back(fmt::format("{} {}, {}: {}", labels.at(static_cast<std::size_t>(first.severity)),
                              name_of(first.code), counted_nodes(names.size()),
                              fold_hostlist({names.begin(), names.end()})));
@@ -153,8 +154,10 @@ void add_folded_lines(std::string_view heading, const NamesByText& groups, std::
                       std::vector<std::string>& text) {
   if (groups.empty()) return;
   text.insert(text.end(), {"", std::string(heading)});
+  std::vector<std::pair<std::string, std::vector<std::string>>> by_size(groups.begin(), groups.end());
+  std::ranges::stable_sort(by_size, std::greater(), [](const auto& group) { return group.second.size(); });
   std::vector<std::string> rest;
-  for (std::size_t index = 0; const auto& [words, names] : groups) {
+  for (std::size_t index = 0; const auto& [words, names] : by_size) {
     if (index++ < most) {
       text.push_back(fmt::format("  {}: {}", fold_hostlist(names), words));
     } else {
@@ -205,9 +208,11 @@ std::string verdict_text(const Verdict& verdict, const Criteria* criteria, bool 
     lines.push_back(fmt::format("Criteria: {}, SHA-256 {}", criteria->path, criteria->sha256));
 
   const auto causes = troubles_by_cause(verdict, every_node);
-  for (const auto& [cause, troubles] : causes)
+  for (bool first = true; const auto& [cause, troubles] : causes) {
+    if (std::exchange(first, false) || causes.size() <= most_spaced_causes) lines.emplace_back();
     add_cause_lines(troubles, std::max<std::size_t>(1, detail_line_budget / causes.size()), every_node,
                     lines);
+  }
   const std::size_t most = every_node ? std::numeric_limits<std::size_t>::max() : detail_line_budget / 2;
   add_folded_lines("Failed earlier:", earlier_failures(verdict), most, lines);
   add_folded_lines("INFO shared-uplink:", sharing_by_nodes(verdict), most, lines);

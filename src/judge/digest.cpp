@@ -130,7 +130,9 @@ class Digester {
     if (row.scope != Scope::solo) return;
     gpu.spreads[id] = static_cast<float>(row.spread);
     gpu.slow_medians[id] = row.slow_samples > 0 && 2 * row.slow_samples >= row.sample_count;
-    if (row.test == TestKind::copy || row.test == TestKind::duplex || row.test == TestKind::kernel_copy)
+    // A copy inside the GPU can add to the evidence, but a steady one says nothing for the link.
+    if (row.test == TestKind::copy || row.test == TestKind::duplex || row.test == TestKind::kernel_copy ||
+        (row.test == TestKind::device_copy && row.slow_samples > 0))
       note_steadiness(row, result_.node.window_seconds, gpu.steadiness);
     if (row.variant == Variant::serial && row.placement == Placement::near)
       gpu.promised_gain = 1 / row.efficiency;

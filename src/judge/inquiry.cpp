@@ -48,6 +48,8 @@ void level_by_own_node(Inquiry& inquiry) {
     const std::vector<int> alike = inquiry.gpus_where([&](const ExaminedGpu& gpu) {
       return gpu.record->model == first.record->model && gpu.path.trained == first.path.trained;
     });
+    // Ranks that share a card are no peers of each other.
+    if (inquiry.gpus[alike.front()].record->pci == inquiry.gpus[alike.back()].record->pci) continue;
     std::vector<PeerRates> rates(1);
     for (const int position : alike) {
       FigureValues own;

@@ -43,6 +43,7 @@ struct ExaminedGpu : Examined {
   const GpuRecord* record = nullptr;
   const GpuDigest* digest = nullptr;
   LinkPath path;
+  bool disturbed = false;  ///< Itself, or a GPU on its uplink
   bool link_degraded = false;
   bool levels_from_own_node = false;
 

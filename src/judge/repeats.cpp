@@ -46,13 +46,15 @@ bool gpu_could_show(const Inquiry& run, const ExaminedGpu& gpu, const Finding& f
 }
 
 /// Whether a run went to its end and measured what it takes to see this failure, were it still there.
-bool could_show(const Inquiry& run, const Finding& finding) {
+/// `gpus_then` is how many the node had when it failed.
+bool could_show(const Inquiry& run, const Finding& finding, std::size_t gpus_then) {
   if (run.run.facts.node.ending != Ending::finished) return false;
   for (std::size_t index = 0; index < finding.gpus.size(); ++index) {
     // Addresses can change with the firmware, and positions with a missing card.
     auto gpu = std::ranges::find_if(
         run.gpus, [&](const ExaminedGpu& other) { return other.record->pci == finding.pci[index]; });
-    if (gpu == run.gpus.end()) gpu = std::ranges::find(run.gpus, finding.gpus[index], &ExaminedGpu::position);
+    if (gpu == run.gpus.end() && run.gpus.size() >= gpus_then)
+      gpu = std::ranges::find(run.gpus, finding.gpus[index], &ExaminedGpu::position);
     if (gpu == run.gpus.end() || !gpu_could_show(run, *gpu, finding)) return false;
   }
   return true;
@@ -106,7 +108,7 @@ std::vector<Finding> findings_of_job(std::span<const Inquiry> runs) {
         return &other != &*run && shows_again(other, finding);
       };
       const auto is_clear_of_it = [&](const Inquiry& other) {
-        return &other != &*run && could_show(other, finding);
+        return &other != &*run && could_show(other, finding, run->gpus.size());
       };
       if (finding.severity == Severity::fail && std::ranges::none_of(runs, repeats_it) &&
           std::ranges::any_of(runs, is_clear_of_it))
@@ -125,12 +127,12 @@ std::vector<Finding> findings_of_job(std::span<const Inquiry> runs) {
   return findings;
 }
 
-std::vector<Finding> failures_not_retested(const std::vector<Finding>& earlier,
+std::vector<Finding> failures_not_retested(const std::vector<Finding>& earlier, std::size_t gpus_then,
                                            std::span<const Inquiry> later) {
   std::vector<Finding> standing;
   std::ranges::copy_if(earlier, std::back_inserter(standing), [&](const Finding& finding) {
     return finding.severity == Severity::fail && std::ranges::none_of(later, [&](const Inquiry& run) {
-             return shows_again(run, finding) || could_show(run, finding);
+             return shows_again(run, finding) || could_show(run, finding, gpus_then);
            });
   });
   return standing;

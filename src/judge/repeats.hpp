@@ -11,7 +11,7 @@ namespace linksurvey {
 std::vector<Finding> findings_of_job(std::span<const Inquiry> runs);
 
 /// The failures of an earlier job that still stand, because the later one's runs did not test for them.
-std::vector<Finding> failures_not_retested(const std::vector<Finding>& earlier,
+std::vector<Finding> failures_not_retested(const std::vector<Finding>& earlier, std::size_t gpus_then,
                                            std::span<const Inquiry> later);
 
 }  // namespace linksurvey

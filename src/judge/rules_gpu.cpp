@@ -102,10 +102,7 @@ void find_wrong_locality(Inquiry& inquiry) {
 void find_unstable_gpus(Inquiry& inquiry) {
   for (ExaminedGpu& gpu : inquiry.gpus) {
     const Steadiness& seen = gpu.digest->steadiness;
-    const bool disturbed = std::isnan(gpu.rates[seen.widest_figure]) &&
-                           !std::isnan(gpu.digest->rates[seen.widest_figure]) &&
-                           inquiry.has_found(FindingCode::disturbed);
-    if (disturbed || (!samples_disagree(seen) && !has_strays_throughout(seen))) continue;
+    if (gpu.disturbed || (!samples_disagree(seen) && !has_strays_throughout(seen))) continue;
     const bool medians_hold = seen.mostly_slow + seen.with_strays == 0;
     const Shortfall copy = medians_hold ? Shortfall{} : worst_solo_copy(inquiry, gpu);
     if (!samples_disagree(seen) && !copy.is_short()) continue;

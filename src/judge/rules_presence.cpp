@@ -200,8 +200,9 @@ void find_disturbances(Inquiry& inquiry) {
                         : "these figures say nothing about the hardware: run again without that setting"});
     for (ExaminedGpu& other : inquiry.gpus) {
       other.discard(figure_sets().together);
-      if (other.digest->group == gpu.digest->group) other.discard(figure_sets().host_link);
-      if (other.record->pci == record.pci) other.discard(figure_sets().all);
+      if (other.digest->group != gpu.digest->group) continue;
+      other.disturbed = true;
+      other.discard(other.record->pci == record.pci ? figure_sets().all : figure_sets().host_link);
     }
     for (ExaminedMemory& memory : inquiry.memories) memory.discard(figure_sets().all);
   }

@@ -120,6 +120,29 @@ void report_slow_uplink(Inquiry& inquiry, const std::vector<int>& gpus, const Sh
   }
 }
 
+Shortfall socket_slow_together(const Inquiry& inquiry, int socket, const std::vector<int>& gpus) {
+  const FigureSet near = figure_sets().node_scope & ~figure_sets().far & ~figure_sets().pipeline;
+  Shortfall total = worst_total(inquiry, gpus, near);
+  const auto fails_too = [&](const ExaminedMemory& memory) {
+    return memory.numa->socket == socket && memory_against_levels(inquiry, memory).fails();
+  };
+  if (std::ranges::none_of(inquiry.memories, fails_too)) return total;
+
+  // With the memory known to be slow, any loss counts of the GPUs whose copies are fine alone.
+  std::vector<int> fine_alone = gpus;
+  std::erase_if(fine_alone, [&](int gpu) {
+    return std::ranges::any_of(inquiry.group_of(inquiry.gpus[gpu]), [&](int sharer) {
+      const auto is_slow = [&](FigureId copy) {
+        return allowance_for(inquiry, inquiry.gpus[sharer], copy) < 1;
+      };
+      return std::ranges::any_of(figure_sets().solo_near_copies, is_slow);
+    });
+  });
+  total.keep_worse(worst_total(inquiry, fine_alone, near, SoloLoss::counted));
+  if (total.is_short()) total.severity = Severity::fail;
+  return total;
+}
+
 /// Memory that is slow enough also holds down one GPU alone, to about what all of them get.
 void explain_by_starved_socket(Inquiry& inquiry, int socket, const std::vector<int>& gpus) {
   const FigureId together = figure_id({TestKind::duplex, Scope::node});
@@ -174,9 +197,8 @@ void find_slow_sockets(Inquiry& inquiry) {
   for (const int socket : inquiry.sockets()) {
     const std::vector<int> gpus = inquiry.gpus_of_socket(socket);
     if (gpus.size() < 2) continue;
-    Shortfall total =
-        worst_total(inquiry, gpus, figure_sets().node_scope & ~figure_sets().far & ~figure_sets().pipeline);
-    if (!total.is_short()) continue;
+    const Shortfall total = socket_slow_together(inquiry, socket, gpus);
+    if (!total.fails()) continue;
     const auto is_slow_alone = [&](int gpu) {
       return inquiry.gpus[gpu].explained[figure_sets().solo_near_copies[0]];
     };
@@ -184,16 +206,9 @@ void find_slow_sockets(Inquiry& inquiry) {
       for (const int gpu : gpus) inquiry.gpus[gpu].explained |= figure_sets().together;
       continue;
     }
-    const bool slow_memory = has_slow_memory(inquiry, socket);
-    const auto fails_too = [&](const ExaminedMemory& memory) {
-      return memory.numa->socket == socket && memory_against_levels(inquiry, memory).fails();
-    };
-    if (std::ranges::any_of(inquiry.memories, fails_too)) total.severity = Severity::fail;
-    if (!total.fails()) continue;
-
     Finding finding = finding_of_shortfall(FindingCode::socket_slow, gpus, total);
     finding.seen = fmt::format("the GPUs of socket {} are slow together: {}{}", socket, finding.seen,
-                               slow_memory ? "; its host memory is slow too" : "");
+                               has_slow_memory(inquiry, socket) ? "; its host memory is slow too" : "");
     finding.suspected = "missing or slow DIMMs, or the socket's memory settings";
     finding.next_step = "compare dmidecode -t memory and the BIOS memory settings with a good node";
     inquiry.report(std::move(finding));

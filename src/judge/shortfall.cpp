@@ -122,7 +122,8 @@ double allowance_for(const Inquiry& inquiry, const ExaminedGpu& gpu, FigureId id
   return ratio < 1 - inquiry.tolerance.warn ? ratio * ratio : 1;
 }
 
-Shortfall total_against_levels(const Inquiry& inquiry, std::span<const int> gpus, FigureId id) {
+Shortfall total_against_levels(const Inquiry& inquiry, std::span<const int> gpus, FigureId id,
+                               SoloLoss loss) {
   const FigureId alone = solo_counterpart(id);
   double measured = 0;
   double expected = 0;
@@ -133,7 +134,7 @@ Shortfall total_against_levels(const Inquiry& inquiry, std::span<const int> gpus
     if (!gpu.levels[id].known() || std::isnan(gpu.open_rate(id))) continue;
     double allowance = 1;
     for (const ExaminedGpu& sharer : inquiry.gpus) {
-      if (sharer.digest->group == gpu.digest->group)
+      if (loss == SoloLoss::allowed_for && sharer.digest->group == gpu.digest->group)
         allowance = std::min(allowance, allowance_for(inquiry, sharer, alone));
     }
     measured += gpu.rates[id];
@@ -147,7 +148,8 @@ Shortfall total_against_levels(const Inquiry& inquiry, std::span<const int> gpus
   return shortfall;
 }
 
-Shortfall worst_total(const Inquiry& inquiry, std::span<const int> gpus, const FigureSet& figures) {
+Shortfall worst_total(const Inquiry& inquiry, std::span<const int> gpus, const FigureSet& figures,
+                      SoloLoss loss) {
   Shortfall worst;
   for (FigureId id = 0; id < figure_count; ++id) {
     const auto is_under_level = [&](int position) {
@@ -155,7 +157,7 @@ Shortfall worst_total(const Inquiry& inquiry, std::span<const int> gpus, const F
       return gpu.rates[id] <= (1 - inquiry.tolerance.warn) * gpu.levels[id].rate;
     };
     if (figures[id] && std::ranges::any_of(gpus, is_under_level))
-      worst.keep_worse(total_against_levels(inquiry, gpus, id));
+      worst.keep_worse(total_against_levels(inquiry, gpus, id, loss));
   }
   return worst;
 }

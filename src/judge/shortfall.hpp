@@ -44,9 +44,14 @@ Shortfall worst_solo_copy(const Inquiry& inquiry, const ExaminedGpu& gpu);
 /// What a slow figure may bring a related one down to: 1 where it is not slow.
 double allowance_for(const Inquiry& inquiry, const ExaminedGpu& gpu, FigureId id);
 
-/// The total of some GPUs in a pair or node-scope figure, against their peers' less what they lack alone.
-Shortfall total_against_levels(const Inquiry& inquiry, std::span<const int> gpus, FigureId id);
-Shortfall worst_total(const Inquiry& inquiry, std::span<const int> gpus, const FigureSet& figures);
+/// Whether GPUs that are slow alone are expected to be slow together as well.
+enum class SoloLoss : std::uint8_t { allowed_for, counted };
+
+/// The total of some GPUs in a pair or node-scope figure, against their peers'.
+Shortfall total_against_levels(const Inquiry& inquiry, std::span<const int> gpus, FigureId id,
+                               SoloLoss loss = SoloLoss::allowed_for);
+Shortfall worst_total(const Inquiry& inquiry, std::span<const int> gpus, const FigureSet& figures,
+                      SoloLoss loss = SoloLoss::allowed_for);
 
 /// The middle one of a NUMA node's three near rates, since each alone is noisy.
 Shortfall memory_against_levels(const Inquiry& inquiry, const ExaminedMemory& memory);

@@ -75,7 +75,7 @@ EarlierJob as_earlier_job(const NodeVerdict& node) {
 void take_job(NodeVerdict& node, std::span<const Inquiry> runs, WaiverBook& waivers) {
   constexpr std::string_view not_retested = " (in an earlier job; no later one has tested this again)";
   if (!node.runs.empty()) node.earlier.push_back(as_earlier_job(node));
-  std::vector<Finding> standing = failures_not_retested(node.findings, runs);
+  std::vector<Finding> standing = failures_not_retested(node.findings, node.gpus.size(), runs);
   node.findings = findings_of_job(runs);
   for (Finding& finding : standing) {
     if (!finding.seen.ends_with(not_retested)) finding.seen += not_retested;

@@ -102,7 +102,7 @@ def test_an_odd_node_name_stays_text(linksurvey, name, drained):
         ONE_NODE + '[[faults]]\nnodes = "n02"\nkind = "corrupt"\n', "--profile", "quick"
     )
     with pytest.importorskip("h5py").File(survey, "r+") as file:
-        for table in ("nodes", "expected_nodes"):
+        for table in ("nodes", "expected"):
             rows = file[table][:]
             rows["name"] = name.encode()
             file[table][:] = rows

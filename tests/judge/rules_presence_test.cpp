@@ -57,6 +57,13 @@ TEST(Presence, AloneOnlyTheCriteriaKnowOfACardOffTheBus) {
   EXPECT_THAT(troubles_of(runs, "[[class]]\ngpus = 4"), ElementsAre("n1 fail gpu-missing"));
 }
 
+TEST(Presence, PullingAFailedCardDoesNotClearItsFailure) {
+  std::vector runs{healthy_run("n1"), run_again(healthy_run("n1"), "2")};
+  scale_rows(runs[0], {1}, 0.5);
+  remove_card(runs[1], 1);
+  EXPECT_THAT(troubles_of(runs), ElementsAre("n1 fail slow-link GPU 1"));
+}
+
 TEST(Presence, ANodeWithNoGpuLeftStaysInItsClass) {
   auto runs = healthy_runs(3);
   runs[0] = {runs[0].node, runs[0].numa_nodes};

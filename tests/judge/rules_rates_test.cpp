@@ -25,7 +25,8 @@ TEST(LocalityWrong, NeedsFarToWinClearly) {
   auto runs = healthy_runs(1);
   scale_rows(runs[0], {1}, 1.02 / 0.8, rows_of(Placement::far));
   EXPECT_THAT(troubles_of(runs), IsEmpty());
-  scale_rows(runs[0], {1}, 0.5, rows_of(Placement::near));
+  scale_rows(runs[0], {1}, 0.5,
+             [](const Measurement& row) { return row.placement == Placement::near && over_host_link(row); });
   EXPECT_THAT(troubles_of(runs), ElementsAre("n1 fail locality-wrong GPU 1"));
 }
 
@@ -162,6 +163,14 @@ TEST(Outlier, AloneOnlySoloNearCopiesAreCompared) {
   scale_rows(runs[0], {0}, 0.8, rows_of(TestKind::duplex));
   scale_rows(runs[0], {2}, 0.85, rows_of(TestKind::copy));
   EXPECT_THAT(troubles_of(runs), ElementsAre("n1 fail outlier GPU 2"));
+}
+
+TEST(Outlier, RanksOnOneCardAreNotCompared) {
+  auto runs = healthy_runs(1);
+  runs[0].node.share_gpu = true;
+  for (GpuRecord& gpu : runs[0].gpus) gpu.pci = "0000:13:00.0";
+  scale_rows(runs[0], {2}, 0.85);
+  EXPECT_THAT(troubles_of(runs), IsEmpty());
 }
 
 TEST(Outlier, APositionThatIsSlowerOnEveryPeerPasses) {
