@@ -48,7 +48,6 @@ void confine_mpirun_to_this_node() {
            {"PRTE_MCA_ras", "^slurm"},
            {"OMPI_MCA_pml", "ob1"},
            {"OMPI_MCA_btl", "^openib,ofi,uct,usnic,tcp,smcuda"},
-           {"OMPI_MCA_orte_execute_quiet", "1"},
            {"HWLOC_COMPONENTS", "-opencl,-gl,-cuda,-nvml"}}) {
     setenv(name, value, 1);
   }
@@ -101,22 +100,23 @@ std::string node_name() {
 
 void restart_under_mpirun(int ranks) {
   confine_mpirun_to_this_node();
-  std::vector<std::string> words{LINKSURVEY_MPIEXEC,   "--oversubscribe", "--bind-to", "none", "-n",
-                                 std::to_string(ranks)};
-  for (std::string& argument : own_arguments()) words.push_back(std::move(argument));
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  std::fflush(nullptr);
   // The launcher that this was built against comes first: another MPI's would start lone ranks.
-  execv(pointers[0], pointers.data());
-  words[0] = "mpirun";
-  pointers[0] = words[0].data();
-  execvp(pointers[0], pointers.data());
+  const std::string mpirun = access(LINKSURVEY_MPIEXEC, X_OK) == 0 ? LINKSURVEY_MPIEXEC : "mpirun";
+  std::fflush(nullptr);
+  // It is run quietly below, so as not to bury the verdict. This trial lets it say why it cannot start.
+  if (std::system((shell_word(mpirun) + " --bind-to none -n 1 true </dev/null").c_str()) == 0) {
+    setenv("OMPI_MCA_orte_execute_quiet", "1", 1);
+    std::vector<std::string> words{mpirun, "--oversubscribe",    "--bind-to", "none",
+                                   "-n",   std::to_string(ranks)};
+    for (std::string& argument : own_arguments()) words.push_back(std::move(argument));
+    std::vector<char*> pointers;
+    pointers.reserve(words.size() + 1);
+    for (std::string& word : words) pointers.push_back(word.data());
+    pointers.push_back(nullptr);
+    execvp(pointers[0], pointers.data());
+  }
   throw InputError(
-      fmt::format("this node has {} GPUs and mpirun does not start ({}): load an MPI module, or use srun",
-                  ranks, std::strerror(errno)));
+      fmt::format("this node has {} GPUs and mpirun does not start: load an MPI module, or use srun", ranks));
 }
 
 bool is_own_rank() { return !environment(own_rank_variable).empty(); }

@@ -90,6 +90,13 @@ def test_with_no_launcher_it_starts_its_own_ranks(linksurvey):
     assert len(rates(linksurvey, scope="node")) == 4
 
 
+def test_an_mpirun_that_cannot_start_is_no_verdict(linksurvey):
+    done = run(
+        linksurvey, scenario(linksurvey), env={"OMPI_MCA_ess": "none", "PRTE_MCA_ess": "none"}, status=2
+    )
+    assert "mpirun does not start" in done.stderr
+
+
 def test_nodes_differ_in_gpu_count_and_a_surplus_rank_idles(linksurvey):
     more = '[[nodes]]\nnames = "small"\ngpus = 2\nmodel = "other"\n'
     run(linksurvey, scenario(linksurvey, more=more), "--profile", "quick", ranks=8)
