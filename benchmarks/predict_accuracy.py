@@ -23,15 +23,22 @@ class Workload(NamedTuple):
     download_mib: int
     chunks: int
 
+    @property
+    def aligned(self) -> bool:
+        """`predict` assumes this; the others show what breaking the assumption costs."""
+        return all(mib * MIB % (256 * self.chunks) == 0 for mib in (self.upload_mib, self.download_mib))
+
 
 WORKLOADS = [
     Workload("copy-bound", 64, 0.0002, 32, 8),
     Workload("copy-bound", 384, 0.001, 384, 1),
     Workload("copy-bound", 192, 0.0005, 768, 24),
     Workload("copy-bound", 2048, 0.004, 1536, 64),
+    Workload("balanced", 80, 0.0015, 80, 40),
     Workload("balanced", 96, 0.0018, 96, 48),
     Workload("balanced", 128, 0.0025, 128, 2),
     Workload("balanced", 640, 0.012, 640, 12),
+    Workload("balanced", 720, 0.0135, 720, 10),
     Workload("balanced", 1536, 0.03, 2048, 64),
     Workload("kernel-bound", 64, 0.005, 64, 64),
     Workload("kernel-bound", 320, 0.025, 160, 6),
@@ -75,17 +82,20 @@ def main() -> None:
             measured.append(measured_seconds(options.workload.resolve()))
 
     print("kind           up MiB  kernel ms  down MiB  chunks  predicted ms  measured ms   error  worst turn")
-    errors = []
+    errors: dict[str, list[float]] = {"aligned": [], "unaligned": []}
     for index, work in enumerate(WORKLOADS):
         ours = statistics.median(turn[index] for turn in predicted)
         real = statistics.median(turn[index] for turn in measured)
         worst = max((p[index] / m[index] - 1 for p, m in zip(predicted, measured)), key=abs)
-        errors.append(ours / real - 1)
+        error = ours / real - 1
+        errors["aligned" if work.aligned else "unaligned"].append(error)
         print(
             f"{work.kind:13}{work.upload_mib:8}{work.kernel_seconds * 1e3:11.1f}{work.download_mib:10}"
-            f"{work.chunks:8}{ours * 1e3:14.3f}{real * 1e3:13.3f}{errors[-1]:+8.1%}{worst:+12.1%}"
+            f"{work.chunks:8}{ours * 1e3:14.3f}{real * 1e3:13.3f}{error:+8.1%}{worst:+12.1%}"
+            + ("" if work.aligned else "  unaligned chunks")
         )
-    print(f"worst error of the medians: {max(errors, key=abs):+.1%}")
+    for kind, found in errors.items():
+        print(f"worst error of the medians, {len(found)} {kind} workloads: {max(found, key=abs):+.1%}")
 
 
 if __name__ == "__main__":

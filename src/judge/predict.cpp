@@ -11,6 +11,8 @@ namespace {
 // Measured on an H200: from one queued kernel to the next, and from one stream to one that waits for it.
 constexpr double kernel_gap_seconds = 1.7e-6;
 constexpr double handover_seconds = 3e-6;
+// Measured there too: the pause between two copies doubles while the other direction is busy.
+constexpr double duplex_latency_factor = 2;
 constexpr double never = std::numeric_limits<double>::infinity();
 
 /// One direction's copy engine, working through its chunks in order.
@@ -24,6 +26,8 @@ struct CopyEngine {
   double bytes_left = chunk_bytes;
 
   double starts_at() const { return done < ready_at.size() ? std::max(ready_at[done], free_at) : never; }
+
+  bool has_work(double now) const { return done < ready_at.size() && ready_at[done] <= now; }
 
   /// Zero while it is not copying.
   double rate_at(double now, const CopyEngine& other) const {
@@ -61,8 +65,10 @@ double pipelined_seconds(const Workload& work, const TransferRates& rates, int c
     const double up_rate = up.rate_at(now, down);
     const double down_rate = down.rate_at(now, up);
     const double until = std::min(up.next_event(now, up_rate), down.next_event(now, down_rate));
-    down.advance(now, until, down_rate, rates.copy_latency_seconds);
-    if (up.advance(now, until, up_rate, rates.copy_latency_seconds)) {
+    const double latency =
+        rates.copy_latency_seconds * (up.has_work(now) && down.has_work(now) ? duplex_latency_factor : 1);
+    down.advance(now, until, down_rate, latency);
+    if (up.advance(now, until, up_rate, latency)) {
       kernel_ends =
           std::max(kernel_ends + kernel_gap_seconds, until + handover_seconds) + work.kernel_seconds / count;
       down.ready_at.push_back(kernel_ends + handover_seconds);

@@ -14,11 +14,11 @@ constexpr double context_seconds = 0.12;
 constexpr double mpi_start_seconds = 0.5;
 constexpr double exit_seconds = 0.12;
 constexpr double pin_bytes_per_second = 4 * gigabyte;
-constexpr double touch_bytes_per_second = 6 * gigabyte;
+constexpr double touch_bytes_per_second = 8 * gigabyte;
 constexpr double round_overhead_seconds = 0.005;
 constexpr double calibration_seconds = 0.05;
 /// Rounds a step takes on average, unsettled ones being repeated.
-constexpr double mean_repeats = 1.2;
+constexpr double mean_repeats = 1.1;
 
 /// The time after a window, to drain the queue and to read back what crossed to the host.
 double verification_seconds(const Plan& plan, const Step& step, const Round& round, double rate) {

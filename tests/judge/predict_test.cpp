@@ -31,6 +31,12 @@ TEST(Predict, NeverBeatsTheBoundAndTooManyChunksCostTime) {
   EXPECT_GT(pipelined_seconds(balanced_work, lopsided_rates, max_predicted_chunks), 1.1 * bound);
 }
 
+TEST(Predict, ACopyPausesTwiceAsLongWhileTheOtherDirectionIsBusy) {
+  constexpr TransferRates rates{50e9, 50e9, 50e9, 50e9, 2e-6};
+  EXPECT_NEAR(pipelined_seconds({1'000'000'000, 0, 0}, rates, 1000), 0.022, 1e-4);
+  EXPECT_NEAR(pipelined_seconds({1'000'000'000, 0, 1'000'000'000}, rates, 1000), 0.024, 1e-4);
+}
+
 TEST(Predict, StagesMayBeEmpty) {
   EXPECT_NEAR(pipelined_seconds({1'000'000'000, 0, 0}, lopsided_rates, 8), 0.02, 5e-5);
   EXPECT_NEAR(pipelined_seconds({0, 0.5, 0}, lopsided_rates, 8), 0.5, 5e-5);
