@@ -52,16 +52,10 @@ void release_node(const Rank& rank, const Release& release) {
   rank.postbox.leave(gathered.status, finalize_seconds);
 }
 
-}  // namespace
-
-void run_rank(RankTask& task) {
+[[noreturn]] void take_part(RankTask& task, Postbox& postbox, std::optional<Worker>& worker) {
   const double timeout = task.node.settings.timeout_seconds;
   const double patience = std::max(timeout, least_patience_seconds);
-  if (task.launch.under_mpi) widen_affinity();
-  Postbox postbox(task.launch, std::max(2 * timeout, least_start_seconds), task.incomplete_status);
-
   // The driver starts while the roll is called. Not earlier: MPI_Init changes the environment that it reads.
-  std::optional<Worker> worker;
   if (task.objection.empty()) {
     worker.emplace(*task.machine);
     worker->submit({0, ListGpus{}});
@@ -89,6 +83,22 @@ void run_rank(RankTask& task) {
   if (!release) postbox.abort_job(task.incomplete_status);
   if (leads) release_node(rank, *release);
   postbox.leave(0, 2 * finalize_seconds);
+}
+
+}  // namespace
+
+void run_rank(RankTask& task) {
+  if (task.launch.under_mpi) widen_affinity();
+  const double start_limit = std::max(2 * task.node.settings.timeout_seconds, least_start_seconds);
+  Postbox postbox(task.launch, start_limit, task.incomplete_status);
+  std::optional<Worker> worker;
+  try {
+    take_part(task, postbox, worker);
+  } catch (const std::exception& error) {
+    // Caught here because destroying the worker would wait for its thread for ever.
+    task.complain(error.what());
+    postbox.abort_job(task.unusable_status);
+  }
 }
 
 }  // namespace linksurvey
