@@ -74,10 +74,14 @@ def test_a_rank_may_be_given_its_gpu_by_uuid(linksurvey, verdict_status):
 
 
 @pytest.mark.usefixtures("verdict_status")
-def test_launch_blocking_is_a_disturbance(linksurvey):
-    linksurvey("run", "-o", "out.h5", env={**FIRST_GPU, "CUDA_LAUNCH_BLOCKING": "1"}, status=3)
+@pytest.mark.parametrize(
+    ("variable", "cause"),
+    [("CUDA_LAUNCH_BLOCKING", "CUDA_LAUNCH_BLOCKING"), ("NV_SANITIZER_INJECTION_PORT_BASE", "sanitizer")],
+)
+def test_a_distorting_setting_is_a_disturbance(linksurvey, variable, cause):
+    linksurvey("run", "-o", "out.h5", env={**FIRST_GPU, variable: "1"}, status=3)
     found = findings(linksurvey, "out.h5", 3)
-    assert any(f["code"] == "disturbed" and "CUDA_LAUNCH_BLOCKING" in f["message"] for f in found)
+    assert any(f["code"] == "disturbed" and cause in f["message"] for f in found)
 
 
 @pytest.mark.usefixtures("verdict_status")
