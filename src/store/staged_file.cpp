@@ -19,7 +19,7 @@ namespace {
 }
 
 /// The file that `path` stands for. Renaming onto a link or a device would destroy it.
-std::filesystem::path checked_target(std::filesystem::path path, bool replace) {
+std::filesystem::path checked_target(const std::filesystem::path& path, bool replace) {
   namespace fs = std::filesystem;
   if (path.empty()) throw InputError("the name of the output file is empty");
   std::error_code error;
@@ -38,8 +38,8 @@ void refuse_output(const std::filesystem::path& path, std::string_view cause) {
   throw InputError(fmt::format("cannot write {}: {}", path.string(), cause));
 }
 
-StagedFile::StagedFile(std::filesystem::path target, bool replace)
-    : target_(checked_target(std::move(target), replace)), replace_(replace) {
+StagedFile::StagedFile(const std::filesystem::path& target, bool replace)
+    : target_(checked_target(target, replace)), replace_(replace) {
   // Cut so that the suffix fits a file name's 255 bytes.
   const std::string stem = target_.filename().string().substr(0, 200);
   temporary_ = folder_of(target_) / fmt::format("{}.{:08x}.tmp", stem, std::random_device{}());

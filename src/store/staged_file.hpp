@@ -13,7 +13,7 @@ namespace linksurvey {
 /// Failures are InputErrors.
 class StagedFile {
  public:
-  StagedFile(std::filesystem::path target, bool replace);
+  StagedFile(const std::filesystem::path& target, bool replace);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
   ~StagedFile();

@@ -37,9 +37,11 @@ def pipeline_chart(fleet: Fleet) -> Chart | None:
 def _draw_case(axes: Axes, rows: pd.DataFrame) -> None:
     medians = rows.groupby("variant", observed=True)[["pipeline_seconds", "efficiency"]].median()
     times = medians["pipeline_seconds"] * 1e3
-    bars = axes.barh(list(medians.index), times, height=0.62, color=plotting.SKY)
-    labels = [f"{time:.1f} ms, {share:.0%}" for time, share in zip(times, medians["efficiency"])]
-    axes.bar_label(bars, labels, padding=4)
+    axes.barh(list(medians.index), times, height=0.62, color=plotting.SKY)
+    true_bound = rows["true_bound_seconds"].median() * 1e3
+    for row, (time, share) in enumerate(zip(times, medians["efficiency"])):
+        beside = (max(time, true_bound), row)  # Clear of the bound's line, which a run may beat
+        axes.annotate(f"{time:.1f} ms, {share:.0%}", beside, (4, 0), textcoords="offset points", va="center")
     for column, name, dashes in BOUNDS:
         bound = rows[column].median() * 1e3
         axes.axvline(
