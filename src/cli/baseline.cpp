@@ -1,11 +1,7 @@
 #include "linksurvey/judge/baseline.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstring>
-#include <fstream>
 #include <memory>
 
 #include "linksurvey/cli/command.hpp"
@@ -22,18 +18,6 @@ struct BaselineOptions {
   bool force = false;
 };
 
-/// By way of a second name, so that a full disk leaves earlier criteria as they were.
-void write_criteria_file(const std::string& path, const std::string& text) {
-  const std::string draft = fmt::format("{}.{}.tmp", path, getpid());
-  std::ofstream file(draft, std::ios::binary);
-  file << text;
-  file.close();
-  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const int cause = errno;
-  std::remove(draft.c_str());
-  throw InputError(fmt::format("cannot write {}: {}", path, std::strerror(cause)));
-}
-
 int write_baseline(const BaselineOptions& options) {
   check_output_path(options.output, options.force);
   for (const std::string& file : options.files) {
@@ -44,7 +28,7 @@ int write_baseline(const BaselineOptions& options) {
   }
   const FleetDigest fleet = read_fleet(options.files);
   const Baseline baseline = make_baseline(fleet);
-  write_criteria_file(options.output, baseline.text);
+  write_text_file(options.output, baseline.text, options.force);
   for (const std::string& note : baseline.notes) print_diagnostic(note);
   print_diagnostic(
       fmt::format("wrote {}{}", options.output, fleet.simulated() ? ", from simulated nodes" : ""));

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <random>
 
 #include "linksurvey/model/error.hpp"
@@ -86,6 +87,15 @@ void StagedFile::rename_without_replacing() const {
 
 void check_output_path(const std::filesystem::path& path, bool replace) {
   const StagedFile trial(path, replace);
+}
+
+void write_text_file(const std::filesystem::path& path, std::string_view text, bool replace) {
+  StagedFile staged(path, replace);
+  std::ofstream file(staged.temporary(), std::ios::binary);
+  file << text;
+  file.close();
+  if (!file) refuse_output(path, std::strerror(errno));
+  staged.publish();
 }
 
 }  // namespace linksurvey

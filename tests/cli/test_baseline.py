@@ -79,3 +79,13 @@ def test_it_loses_no_file(linksurvey):
     assert criteria.read_text() == "mine"
     linksurvey("baseline", survey, "-o", criteria, "--force")
     assert "[[class]]" in criteria.read_text()
+
+
+def test_it_replaces_the_file_behind_a_link(linksurvey):
+    survey = linksurvey.simulate(scenario("n01"), "--profile", "quick")
+    criteria = linksurvey.write("criteria.toml", "mine")
+    link = linksurvey.folder / "current.toml"
+    link.symlink_to(criteria)
+    linksurvey("baseline", survey, "-o", link, "--force")
+    assert link.is_symlink()
+    assert "[[class]]" in criteria.read_text()

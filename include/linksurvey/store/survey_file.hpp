@@ -14,6 +14,9 @@ inline constexpr int format_version = 1;
 /// Throws InputError unless a file can be made at `path`, or replaced where `replace` allows it.
 void check_output_path(const std::filesystem::path& path, bool replace);
 
+/// Like a survey, the text appears at `path` whole or not at all. Throws InputError.
+void write_text_file(const std::filesystem::path& path, std::string_view text, bool replace);
+
 /// Streams nodes into an HDF5 file, which appears at `path` on `commit`, whole, or not at all.
 /// Every failure is an InputError, and leaves an earlier file at `path` as it was.
 class SurveyWriter {
