@@ -194,12 +194,10 @@ void add_baseline_class(const HardwareClass& hardware, const std::vector<const D
 
 /// The last run of the job that finished with nothing else on its GPUs, or null.
 const DigestedRun* undisturbed_run(const FleetDigest& fleet, const std::vector<std::size_t>& job) {
-  const auto is_disturbed = [](const GpuRecord& gpu) {
-    return gpu.foreign_processes > 0 || !gpu.distortion.empty();
-  };
   const auto found = std::find_if(job.rbegin(), job.rend(), [&](std::size_t index) {
     const NodeResult& facts = fleet.runs[index].facts;
-    return facts.node.ending == Ending::finished && std::ranges::none_of(facts.gpus, is_disturbed);
+    return facts.node.ending == Ending::finished &&
+           std::ranges::none_of(facts.gpus, &GpuRecord::was_disturbed);
   });
   return found == job.rend() ? nullptr : &fleet.runs[*found];
 }

@@ -93,7 +93,7 @@ ComparedRun compared_run_of(const NodeResult& result) {
                      .started_unix_seconds = node.started_unix_seconds};
   for (const GpuRecord& gpu : result.gpus) {
     digest.cards.push_back(gpu.uuid);
-    if (gpu.foreign_processes > 0 || !gpu.distortion.empty()) digest.disturbed.push_back(gpu.gpu);
+    if (gpu.was_disturbed()) digest.disturbed.push_back(gpu.gpu);
   }
   digest.values = one_rate_each(measured_rates(result, digest.disturbed));
   const std::vector<ComparedValue> ratios = ratios_among(digest.values);

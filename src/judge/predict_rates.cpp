@@ -34,8 +34,7 @@ TransferRates transfer_rates_of(const NodeResult& node, const GpuRecord& gpu, Sc
 
 void SurveyedRates::add(const NodeResult& node, int only_gpu) {
   for (const GpuRecord& gpu : node.gpus) {
-    const bool disturbed = gpu.foreign_processes > 0 || !gpu.distortion.empty();
-    if (disturbed || (only_gpu != unknown_count && gpu.gpu != only_gpu)) continue;
+    if (gpu.was_disturbed() || (only_gpu != unknown_count && gpu.gpu != only_gpu)) continue;
     for (const Scope scope : {Scope::solo, Scope::node}) {
       for (const Placement placement : {Placement::near, Placement::far}) {
         const TransferRates rates = transfer_rates_of(node, gpu, scope, placement);

@@ -43,6 +43,9 @@ struct GpuRecord {
   std::int64_t replays_before = unknown_count;
   std::int64_t replays_after = unknown_count;
 
+  /// Its figures then say nothing about the hardware.
+  bool was_disturbed() const { return foreign_processes > 0 || !distortion.empty(); }
+
   template <class Self, class Visit>
   static void columns(Self& self, Visit&& visit) {
     visit({"gpu", "Position among the node's GPUs in PCI order, from 0"}, self.gpu);
