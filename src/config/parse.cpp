@@ -59,8 +59,4 @@ Setting parse_config(std::string_view text, const std::string& file) {
   }
 }
 
-Setting read_config(const std::filesystem::path& path) {
-  return parse_config(read_text_file(path, max_config_bytes), path.string());
-}
-
 }  // namespace linksurvey

@@ -5,6 +5,7 @@
 #include <functional>
 #include <random>
 
+#include "linksurvey/model/text.hpp"
 #include "support/scratch.hpp"
 
 namespace linksurvey {
@@ -81,7 +82,8 @@ TEST(Setting, ReadsFilesAsEditorsSaveThem) {
   for (const char letter : std::string("x = 4\r\n")) utf16 += {letter, '\0'};
   for (const std::string& content :
        {utf16, std::string("\xef\xbb\xbfx = 4\r\n"), std::string("x\u00a0=\u00a04 # déjà \"vu\n")}) {
-    EXPECT_EQ(read_config(scratch.write("a.toml", content)).require("x").integer(0, 9), 4);
+    const std::string text = read_text_file(scratch.write("a.toml", content), max_config_bytes);
+    EXPECT_EQ(parse_config(text, "a.toml").require("x").integer(0, 9), 4);
   }
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -36,9 +35,7 @@ class Setting {
   const std::string& key() const { return key_; }
   int line() const { return line_; }
 
-  bool is_text() const { return std::holds_alternative<std::string>(value_); }
   bool is_list() const { return std::holds_alternative<List>(value_); }
-  bool is_table() const { return std::holds_alternative<Table>(value_); }
 
   bool boolean() const;
   /// 8.0 counts as 8. The bounds are inclusive.
@@ -84,8 +81,5 @@ class Setting {
 
 /// The top table of a TOML document in UTF-8. `file` names it in messages. Throws InputError.
 Setting parse_config(std::string_view text, const std::string& file);
-
-/// The same from a file in UTF-8 or UTF-16, with or without a byte-order mark.
-Setting read_config(const std::filesystem::path& path);
 
 }  // namespace linksurvey
