@@ -131,8 +131,11 @@ class PrivateSlurm:
         self.set_epilog("")
 
     def set_epilog(self, commands):
-        (self.folder / "epilog").write_text(f"#!/bin/bash\n{commands}\n")
-        (self.folder / "epilog").chmod(0o755)
+        """By renaming, since a node may be running the old one."""
+        draft = self.folder / "epilog.new"
+        draft.write_text(f"#!/bin/bash\n{commands}\n")
+        draft.chmod(0o755)
+        draft.replace(self.folder / "epilog")
 
     def stop(self):
         """The end of a PID namespace's first process is the end of all in it."""
