@@ -1,9 +1,7 @@
-set(LINKSURVEY_MODULES)
-foreach(module model config topology evidence measure store judge host cuda simulated cluster survey)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${module}/CMakeLists.txt)
-    add_subdirectory(${module})
-    list(APPEND LINKSURVEY_MODULES ${module})
-  endif()
+# Each may use only those before it.
+set(modules support model hardware measure backend/host backend/cuda backend/sim store runner results check
+            compare predict output)
+foreach(module ${modules} cli)
+  add_subdirectory(${module})
 endforeach()
-set(LINKSURVEY_MODULES ${LINKSURVEY_MODULES} PARENT_SCOPE)
-add_subdirectory(cli)
+set(LINKSURVEY_MODULES ${modules} PARENT_SCOPE)

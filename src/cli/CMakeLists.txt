@@ -1,8 +1,5 @@
 # An object library, because each subcommand's file registers itself and nothing refers to it.
-linksurvey_module(cli TYPE OBJECT USES ${LINKSURVEY_MODULES} LIBRARIES headers::cli11 headers::json)
-target_compile_definitions(linksurvey_cli PRIVATE LINKSURVEY_VERSION="${PROJECT_VERSION}")
-# CLI11 is slow to compile and only this file uses it.
-set_source_files_properties(main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+linksurvey_module(cli TYPE OBJECT USES cuda sim runner output LIBRARIES headers::cli11 headers::json)
 
 add_executable(linksurvey)
 target_link_libraries(linksurvey PRIVATE linksurvey_cli)

@@ -1,15 +1,16 @@
-#include "linksurvey/judge/baseline.hpp"
+#include "linksurvey/check/baseline.hpp"
+#include "linksurvey/support/staged_file.hpp"
 
 #include <fmt/format.h>
 
 #include <memory>
 
 #include "linksurvey/cli/command.hpp"
-#include "linksurvey/model/error.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/error.hpp"
 #include "read_fleet.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct BaselineOptions {
@@ -26,8 +27,8 @@ int write_baseline(const BaselineOptions& options) {
       throw InputError(
           fmt::format("{} is one of the surveys: name another file for the criteria", options.output));
   }
-  const FleetDigest fleet = read_fleet(options.files);
-  const Baseline baseline = make_baseline(fleet);
+  const results::ResultSet fleet = read_fleet(options.files);
+  const check::Baseline baseline = check::make_baseline(fleet);
   write_text_file(options.output, baseline.text, options.force);
   for (const std::string& note : baseline.notes) print_diagnostic(note);
   print_diagnostic(
@@ -48,4 +49,4 @@ Command define_baseline() {
 const Registration baseline_registration(define_baseline);
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

@@ -3,14 +3,14 @@
 #include <memory>
 
 #include "linksurvey/cli/command.hpp"
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/hostlist.hpp"
+#include "linksurvey/output/verdict_json.hpp"
+#include "linksurvey/output/verdict_lists.hpp"
+#include "linksurvey/output/verdict_text.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
 #include "read_fleet.hpp"
-#include "verdict_json.hpp"
-#include "verdict_lists.hpp"
-#include "verdict_text.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct CheckOptions {
@@ -35,28 +35,30 @@ void require_one_verdict_form(const CheckOptions& options) {
 
 int check_surveys(const CheckOptions& options) {
   require_one_verdict_form(options);
-  const auto statuses = options.names.empty() ? std::vector<Severity>() : parse_statuses(options.names);
-  const auto criteria =
-      options.criteria.empty() ? nullptr : std::make_unique<Criteria>(read_criteria(options.criteria));
+  const auto statuses =
+      options.names.empty() ? std::vector<check::Severity>() : output::parse_statuses(options.names);
+  const auto criteria = options.criteria.empty()
+                            ? nullptr
+                            : std::make_unique<check::Criteria>(check::read_criteria(options.criteria));
   const auto expected =
       options.expect.empty() ? std::vector<std::string>() : read_hostlist_argument(options.expect);
 
-  FleetDigest fleet = read_fleet(options.files);
+  results::ResultSet fleet = read_fleet(options.files);
   for (const std::string& name : expected) fleet.expected.push_back({name});
-  const Verdict verdict = judge_fleet(fleet, criteria.get());
+  const check::Verdict verdict = check::judge_fleet(fleet, criteria.get());
   if (verdict.nodes.empty()) throw InputError("nothing to check: these files have no node");
 
   if (options.json) {
-    write_verdict_json(verdict, criteria.get(),
-                       options.checksums ? options.files : std::vector<std::string>(), std::cout);
+    output::write_verdict_json(verdict, criteria.get(),
+                               options.checksums ? options.files : std::vector<std::string>(), std::cout);
   } else if (options.drain) {
-    std::cout << verdict_drain_script(verdict);
+    std::cout << output::verdict_drain_script(verdict);
   } else if (options.brief) {
-    std::cout << verdict_brief(verdict);
+    std::cout << output::verdict_brief(verdict);
   } else if (!statuses.empty()) {
-    std::cout << verdict_names(verdict, statuses);
+    std::cout << output::verdict_names(verdict, statuses);
   } else {
-    std::cout << verdict_text(verdict, criteria.get(), options.all);
+    std::cout << output::verdict_text(verdict, criteria.get(), options.all);
   }
   return verdict_exit_status(verdict);
 }
@@ -82,4 +84,4 @@ Command define_check() {
 const Registration check_registration(define_check);
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "linksurvey/model/text.hpp"
+#include "linksurvey/support/text.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 std::vector<Command (*)()>& command_registry() {
@@ -22,6 +22,4 @@ void print_diagnostic(std::string_view message) {
   fmt::print(stderr, "linksurvey: {}\n", printable(message));
 }
 
-std::string_view program_version() { return LINKSURVEY_VERSION; }
-
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

@@ -1,14 +1,14 @@
-#include "linksurvey/judge/compare.hpp"
+#include "linksurvey/compare/compare.hpp"
 
 #include <fmt/format.h>
 
 #include <memory>
 
-#include "compare_output.hpp"
 #include "linksurvey/cli/command.hpp"
+#include "linksurvey/output/comparison_output.hpp"
 #include "linksurvey/store/survey_file.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct CompareArguments {
@@ -18,12 +18,13 @@ struct CompareArguments {
 };
 
 int run_compare(const CompareArguments& arguments) {
-  Comparer comparer(parse_enum<CompareBy>(arguments.by, "grouping"));
+  compare::Comparer comparer(parse_enum<compare::CompareBy>(arguments.by, "grouping"));
   for (const std::string& file : arguments.files)
-    read_survey(file, Detail::figures, [&](NodeResult&& result) { comparer.add(std::move(result)); });
-  const Comparison comparison = comparer.finish();
-  fmt::print("{}", arguments.json ? comparison_json(comparison)
-                                  : groups_text(comparison) + history_text(comparison));
+    store::read_survey(file, store::Detail::figures,
+                       [&](NodeResult&& result) { comparer.add(std::move(result)); });
+  const compare::Comparison comparison = comparer.finish();
+  fmt::print("{}", arguments.json ? output::comparison_json(comparison)
+                                  : output::groups_text(comparison) + output::history_text(comparison));
   return 0;
 }
 
@@ -41,4 +42,4 @@ Command define_compare() {
 const Registration compare_registration(define_compare);
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

@@ -5,24 +5,24 @@
 #include <algorithm>
 
 #include "linksurvey/measure/estimate.hpp"
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/text.hpp"
-#include "linksurvey/model/text_table.hpp"
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/text_table.hpp"
+#include "linksurvey/support/units.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 
-std::string dry_run_text(Machine& machine, const NodeTask& task) {
-  const Inventory inventory = machine.inventory();
-  NodeResult node = describe_node(task.identity, task.settings, inventory);
-  LocalCrew crew(machine, std::max(1, static_cast<int>(machine.visible_gpus().gpus.size())));
-  enlist_gpus(crew, inventory.layout, task.settings, Collisions::allow, node);
+std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task) {
+  const measure::Inventory inventory = machine.inventory();
+  NodeResult node = runner::describe_node(task.identity, task.settings, inventory);
+  runner::LocalRankGroup local(machine, std::max(1, static_cast<int>(machine.visible_gpus().gpus.size())));
+  runner::discover_gpus(local, inventory.layout, task.settings, runner::Collisions::allow, node);
   if (node.node.ending == Ending::refused) throw InputError(node.node.reason);
 
-  const Plan plan = make_plan(task.settings, node);
+  const measure::Plan plan = measure::make_plan(task.settings, node);
   std::vector<TextRow> rows{{"stage", "steps", "seconds"}};
   double seconds = 0;
-  for (const StageEstimate& stage : estimate_stages(plan, node)) {
+  for (const measure::StageEstimate& stage : measure::estimate_stages(plan, node)) {
     rows.push_back({stage.name, stage.steps > 0 ? fmt::format("{:5}", stage.steps) : "",
                     fmt::format("{:7.2f}", stage.seconds)});
     seconds += stage.seconds;
@@ -35,11 +35,11 @@ std::string dry_run_text(Machine& machine, const NodeTask& task) {
     if (gpu.state != GpuState::ready)
       text += fmt::format("GPU {} is left out: {}\n", gpu.gpu, printable(gpu.reason));
   }
-  const std::uint64_t pinned = pinned_bytes(plan.buffer_bytes);
+  const std::uint64_t pinned = measure::pinned_bytes(plan.buffer_bytes);
   return text + fmt::format(
                     "Estimated duration: {:.2f} s, for any number of nodes\nPinned memory: {} a rank, {} on "
                     "the node\n",
                     seconds, size_text(pinned), size_text(pinned * ranks));
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

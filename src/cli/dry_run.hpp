@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "linksurvey/survey/node_survey.hpp"
+#include "linksurvey/runner/node_survey.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 
 /// The plan for this machine with a rank on each visible GPU, its duration and its pinned memory.
 /// Makes no context and measures nothing. Throws InputError where `run` would be refused.
-std::string dry_run_text(Machine& machine, const NodeTask& task);
+std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

@@ -7,7 +7,7 @@
 #include "linksurvey/cli/command.hpp"
 #include "linksurvey/model/enums.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct ExportArguments {
@@ -18,7 +18,7 @@ struct ExportArguments {
 int run_export(const ExportArguments& arguments) {
   constexpr auto formats = std::to_array<std::string_view>({"csv", "json"});
   const bool csv = formats.at(choose_name(arguments.format, formats, "format")) == "csv";
-  (csv ? export_csv : export_json)({arguments.files.begin(), arguments.files.end()}, std::cout);
+  (csv ? store::export_csv : store::export_json)({arguments.files.begin(), arguments.files.end()}, std::cout);
   return 0;
 }
 
@@ -34,4 +34,4 @@ Command define_export() {
 const Registration export_registration(define_export);
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

@@ -6,10 +6,10 @@
 #include <cstring>
 
 #include "linksurvey/cli/command.hpp"
-#include "linksurvey/cluster/postbox.hpp"
+#include "linksurvey/runner/transport.hpp"
 #include "man_page.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 void add_argument(CLI::App& parser, const Argument& argument) {
@@ -46,7 +46,7 @@ int parse_and_run(int argc, char** argv) {
     parser.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     // Under a launcher every rank gets here, and rank 0 answers for all.
-    if (detect_launch().rank != 0) return 0;
+    if (runner::detect_launch().rank != 0) return 0;
     if (error.get_exit_code() == 0) return parser.exit(error);
     print_diagnostic(std::string(error.what()) + " (see --help)");
     return exit_unusable;
@@ -63,17 +63,18 @@ int parse_and_run(int argc, char** argv) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli
 
 int main(int argc, char** argv) {
   // Past a file-size limit, a write should fail with a message instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    const int status = linksurvey::parse_and_run(argc, argv);
+    const int status = linksurvey::cli::parse_and_run(argc, argv);
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
-    linksurvey::print_diagnostic(std::string("cannot write to standard output: ") + std::strerror(errno));
+    linksurvey::cli::print_diagnostic(std::string("cannot write to standard output: ") +
+                                      std::strerror(errno));
   } catch (const std::exception& error) {
-    linksurvey::print_diagnostic(error.what());
+    linksurvey::cli::print_diagnostic(error.what());
   }
-  return linksurvey::exit_unusable;
+  return linksurvey::cli::exit_unusable;
 }

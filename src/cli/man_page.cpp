@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 constexpr std::string_view man_opening = R"(.SH NAME
@@ -69,4 +69,4 @@ std::string man_page(const std::vector<Command>& commands) {
   return page + std::string(man_closing);
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

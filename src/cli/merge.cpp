@@ -5,11 +5,11 @@
 #include <memory>
 
 #include "linksurvey/cli/command.hpp"
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/hostlist.hpp"
-#include "linksurvey/model/text.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct MergeArguments {
@@ -43,7 +43,7 @@ std::vector<ExpectedNode> nodes_expected_by(const MergeArguments& arguments) {
   return nodes;
 }
 
-std::string merge_account_line(const MergeAccount& account, std::string_view output) {
+std::string merge_account_line(const store::MergeAccount& account, std::string_view output) {
   const auto counted = [](std::size_t count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
   };
@@ -61,11 +61,11 @@ std::string merge_account_line(const MergeAccount& account, std::string_view out
 }
 
 int run_merge(const MergeArguments& arguments) {
-  const MergeRequest request{.inputs = {arguments.inputs.begin(), arguments.inputs.end()},
-                             .output = arguments.output,
-                             .replace = arguments.force,
-                             .expected = nodes_expected_by(arguments)};
-  print_diagnostic(merge_account_line(merge_surveys(request, print_diagnostic), arguments.output));
+  const store::MergeRequest request{.inputs = {arguments.inputs.begin(), arguments.inputs.end()},
+                                    .output = arguments.output,
+                                    .replace = arguments.force,
+                                    .expected = nodes_expected_by(arguments)};
+  print_diagnostic(merge_account_line(store::merge_surveys(request, print_diagnostic), arguments.output));
   return 0;
 }
 
@@ -87,4 +87,4 @@ Command define_merge() {
 const Registration merge_registration(define_merge);
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

@@ -1,4 +1,4 @@
-#include "linksurvey/judge/predict.hpp"
+#include "linksurvey/predict/predict.hpp"
 
 #include <fmt/format.h>
 
@@ -6,14 +6,14 @@
 #include <nlohmann/json.hpp>
 
 #include "linksurvey/cli/command.hpp"
-#include "linksurvey/judge/predict_rates.hpp"
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/text.hpp"
-#include "linksurvey/model/text_table.hpp"
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/predict/rates.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/text_table.hpp"
+#include "linksurvey/support/units.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct PredictOptions {
@@ -28,7 +28,7 @@ struct PredictOptions {
 };
 
 struct Prediction {
-  Situation situation;
+  predict::Situation situation;
   double serial_seconds;
   int chunks;
   double pipelined_seconds;
@@ -48,21 +48,21 @@ int parse_count_option(std::string_view option, const std::string& text, int lea
   throw InputError(fmt::format("{} '{}' is not a whole number from {} to {}", option, text, least, most));
 }
 
-Prediction predict_in(const Situation& situation, const TransferRates& rates, const Workload& work,
-                      int asked_chunks) {
-  const int best = best_chunk_count(work, rates);
+Prediction predict_in(const predict::Situation& situation, const predict::TransferRates& rates,
+                      const predict::Workload& work, int asked_chunks) {
+  const int best = predict::best_chunk_count(work, rates);
   const int chunks = asked_chunks == unknown_count ? best : asked_chunks;
   return {situation,
-          pipelined_seconds(work, rates, 1),
+          predict::pipelined_seconds(work, rates, 1),
           chunks,
-          pipelined_seconds(work, rates, chunks),
+          predict::pipelined_seconds(work, rates, chunks),
           best,
-          pipelined_seconds(work, rates, best),
-          textbook_bound_seconds(work, rates),
-          true_bound_seconds(work, rates)};
+          predict::pipelined_seconds(work, rates, best),
+          predict::textbook_bound_seconds(work, rates),
+          predict::true_bound_seconds(work, rates)};
 }
 
-std::string predictions_json(const Workload& work, bool simulated,
+std::string predictions_json(const predict::Workload& work, bool simulated,
                              const std::vector<Prediction>& predictions) {
   nlohmann::ordered_json answer{{"simulated", simulated},
                                 {"upload_bytes", work.upload_bytes},
@@ -84,7 +84,7 @@ std::string predictions_json(const Workload& work, bool simulated,
   return answer.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-std::string predictions_text(const Workload& work, bool simulated,
+std::string predictions_text(const predict::Workload& work, bool simulated,
                              const std::vector<Prediction>& predictions) {
   const auto in_chunks = [](double seconds, int chunks) {
     return fmt::format("{} in {}", seconds_text(seconds), chunks);
@@ -92,7 +92,7 @@ std::string predictions_text(const Workload& work, bool simulated,
   std::vector<TextRow> rows{
       {"partition", "GPU", "when", "serial", "pipelined", "best, in chunks", "true bound", "textbook bound"}};
   for (const Prediction& one : predictions) {
-    const Situation& where = one.situation;
+    const predict::Situation& where = one.situation;
     rows.push_back(
         {where.partition, where.model,
          fmt::format("{}, {}", where.scope == Scope::solo ? "alone" : "node busy", name_of(where.placement)),
@@ -106,13 +106,13 @@ std::string predictions_text(const Workload& work, bool simulated,
 }
 
 int predict_workload(const PredictOptions& options) {
-  const Workload work{parse_size(options.upload), parse_seconds(options.kernel),
-                      parse_size(options.download)};
-  const int chunks = parse_count_option("--chunks", options.chunks, 1, max_predicted_chunks);
+  const predict::Workload work{parse_size(options.upload), parse_seconds(options.kernel),
+                               parse_size(options.download)};
+  const int chunks = parse_count_option("--chunks", options.chunks, 1, predict::max_predicted_chunks);
   const int gpu = parse_count_option("--gpu", options.gpu, 0, 1023);
-  SurveyedRates surveyed;
+  predict::SurveyedRates surveyed;
   bool simulated = false;
-  read_survey(options.file, Detail::figures, [&](NodeResult&& node) {
+  store::read_survey(options.file, store::Detail::figures, [&](NodeResult&& node) {
     simulated |= node.node.simulated;
     if (options.node.empty() || node.node.name == options.node) surveyed.add(node, gpu);
   });
@@ -146,4 +146,4 @@ const Registration predict_registration{[] {
 }};
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

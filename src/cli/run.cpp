@@ -3,21 +3,22 @@
 #include <algorithm>
 
 #include "dry_run.hpp"
-#include "linksurvey/cluster/process.hpp"
-#include "linksurvey/cuda/local_machine.hpp"
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/text.hpp"
-#include "linksurvey/model/units.hpp"
-#include "linksurvey/simulated/cluster.hpp"
+#include "linksurvey/backend/cuda/local_machine.hpp"
+#include "linksurvey/backend/sim/cluster.hpp"
+#include "linksurvey/output/progress_printer.hpp"
+#include "linksurvey/output/summary.hpp"
+#include "linksurvey/output/verdict_text.hpp"
+#include "linksurvey/runner/job.hpp"
+#include "linksurvey/runner/process.hpp"
 #include "linksurvey/store/survey_file.hpp"
-#include "linksurvey/survey/job.hpp"
-#include "progress_printer.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/staged_file.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
 #include "read_fleet.hpp"
 #include "settings_options.hpp"
-#include "summary.hpp"
-#include "verdict_text.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct RunOptions {
@@ -31,20 +32,20 @@ struct RunOptions {
 };
 
 /// The node that Slurm names, or else the one that this rank falls on when ranks fill them in order.
-const SimulatedNode& simulated_node_of(const SimulatedCluster& cluster, int rank) {
-  const std::vector<SimulatedNode>& nodes = cluster.nodes();
-  const auto named = std::ranges::find(nodes, environment("SLURMD_NODENAME"), &SimulatedNode::name);
+const sim::SimulatedNode& simulated_node_of(const sim::SimulatedCluster& cluster, int rank) {
+  const std::vector<sim::SimulatedNode>& nodes = cluster.nodes();
+  const auto named = std::ranges::find(nodes, environment("SLURMD_NODENAME"), &sim::SimulatedNode::name);
   if (named != nodes.end()) return *named;
-  for (const SimulatedNode& node : nodes) {
+  for (const sim::SimulatedNode& node : nodes) {
     if (rank < node.gpus) return node;
     rank -= node.gpus;
   }
   return nodes.back();
 }
 
-void read_node_options(const RunOptions& options, NodeTask& node) {
+void read_node_options(const RunOptions& options, runner::NodeTask& node) {
   node = options.settings.node_task();
-  node.identity.name = node_name();
+  node.identity.name = runner::node_name();
   node.identity.partition = environment("SLURM_JOB_PARTITION");
   node.identity.job = environment("SLURM_JOB_ID");
   node.settings.share_gpu = options.share_gpu;
@@ -54,39 +55,41 @@ void read_node_options(const RunOptions& options, NodeTask& node) {
   node.settings.timeout_seconds = timeout;
 }
 
-void choose_machine(const RunOptions& options, std::optional<SimulatedCluster>& cluster, RankTask& task) {
+void choose_machine(const RunOptions& options, std::optional<sim::SimulatedCluster>& cluster,
+                    runner::RankTask& task) {
   if (options.scenario.empty()) {
-    task.machine = local_machine();
+    task.machine = cuda::local_machine();
     return;
   }
   cluster.emplace(options.scenario);
-  const SimulatedNode& node = simulated_node_of(*cluster, task.launch.rank);
+  const sim::SimulatedNode& node = simulated_node_of(*cluster, task.launch.rank);
   task.node.identity.name = node.name;
   if (task.node.identity.partition.empty()) task.node.identity.partition = node.partition;
-  task.machine = cluster->machine(node.name, Enactment::live);
+  task.machine = cluster->machine(node.name, sim::SimMode::live);
 }
 
-int conclude_run(const std::filesystem::path& file, const Criteria* criteria) {
-  Summary summary;
-  const FleetDigest fleet = read_fleet({file.string()}, [&](const NodeResult& node) { summary.add(node); });
-  const Verdict verdict = judge_fleet(fleet, criteria);
-  fmt::print("{}{}", summary.text(), verdict_text(verdict, criteria));
+int conclude_run(const std::filesystem::path& file, const check::Criteria* criteria) {
+  output::Summary summary;
+  const results::ResultSet fleet =
+      read_fleet({file.string()}, [&](const NodeResult& node) { summary.add(node); });
+  const check::Verdict verdict = check::judge_fleet(fleet, criteria);
+  fmt::print("{}{}", summary.text(), output::verdict_text(verdict, criteria));
   return verdict_exit_status(verdict);
 }
 
-std::shared_ptr<const Criteria> criteria_of_run(const RunOptions& options) {
+std::shared_ptr<const check::Criteria> criteria_of_run(const RunOptions& options) {
   if (options.criteria.empty()) return nullptr;
-  auto criteria = std::make_shared<const Criteria>(read_criteria(options.criteria));
+  auto criteria = std::make_shared<const check::Criteria>(check::read_criteria(options.criteria));
   criteria->require_fit(!options.scenario.empty());
   return criteria;
 }
 
-void prepare_rank_zero(const RunOptions& options, ProgressPrinter& progress, RankTask& task) {
+void prepare_rank_zero(const RunOptions& options, output::ProgressPrinter& progress, runner::RankTask& task) {
   task.output =
       options.output.empty() ? fmt::format("linksurvey-{}.h5", task.node.identity.run) : options.output;
   task.replace_output = options.settings.force;
   check_output_path(task.output, task.replace_output);
-  task.node.on_step = [&progress](const Plan& plan, std::size_t step) { progress.show(plan, step); };
+  task.node.on_step = [&progress](const measure::Plan& plan, std::size_t step) { progress.show(plan, step); };
   task.conclude = [&progress, criteria = criteria_of_run(options)](const std::filesystem::path& file) {
     progress.clear();
     print_diagnostic("wrote " + file.string());
@@ -95,11 +98,12 @@ void prepare_rank_zero(const RunOptions& options, ProgressPrinter& progress, Ran
 }
 
 int run_survey(const RunOptions& options) {
-  std::optional<SimulatedCluster> cluster;
-  std::optional<ProgressPrinter> progress;
-  RankTask task{
-      .launch = detect_launch(), .unusable_status = exit_unusable, .incomplete_status = exit_incomplete};
-  task.complain = [&progress](std::string_view message) {
+  std::optional<sim::SimulatedCluster> cluster;
+  std::optional<output::ProgressPrinter> progress;
+  runner::RankTask task{.launch = runner::detect_launch(),
+                        .unusable_status = exit_unusable,
+                        .incomplete_status = exit_incomplete};
+  task.log_error = [&progress](std::string_view message) {
     if (progress) progress->clear();
     print_diagnostic(message);
   };
@@ -119,9 +123,9 @@ int run_survey(const RunOptions& options) {
   } catch (const InputError& error) {
     // The other ranks are on their way into MPI_Init, and would wait there for this one.
     if (starts_no_mpi) throw;
-    task.objection = error.what();
+    task.startup_error = error.what();
   }
-  run_rank(task);
+  runner::run_rank(task);
 }
 
 const Registration run_registration{[] {
@@ -143,4 +147,4 @@ const Registration run_registration{[] {
 }};
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

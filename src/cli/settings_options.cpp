@@ -7,11 +7,11 @@
 #include <cstdlib>
 
 #include "linksurvey/measure/test_table.hpp"
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/text.hpp"
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 template <class Enum>
@@ -29,11 +29,12 @@ double parse_dram_peak(const std::string& text) {
   throw InputError(fmt::format("--dram-peak '{}' is not a rate: give GB/s of one socket, like 307.2", text));
 }
 
-void check_something_to_run(const Settings& settings) {
+void check_something_to_run(const measure::Settings& settings) {
   if (settings.soak_seconds > 0) return;
   if (std::ranges::count(settings.tests, TestKind::soak) > 0)
     throw InputError("the soak test needs its length: add --soak SECONDS");
-  if (rows_to_run(settings, Placement::near).empty() && rows_to_run(settings, Placement::far).empty()) {
+  if (measure::rows_to_run(settings, Placement::near).empty() &&
+      measure::rows_to_run(settings, Placement::far).empty()) {
     throw InputError("none of those tests has a far form: add near to --placement");
   }
 }
@@ -55,9 +56,10 @@ std::vector<Argument> SettingsOptions::arguments() {
   };
 }
 
-NodeTask SettingsOptions::node_task() const {
-  Settings settings{parse_enum<Profile>(profile, "profile"), parse_enum_list<TestKind>(tests, "test"),
-                    parse_enum_list<Placement>(placement, "placement")};
+runner::NodeTask SettingsOptions::node_task() const {
+  measure::Settings settings{parse_enum<Profile>(profile, "profile"),
+                             parse_enum_list<TestKind>(tests, "test"),
+                             parse_enum_list<Placement>(placement, "placement")};
   if (!soak.empty()) settings.soak_seconds = parse_seconds(soak);
   if (!soak.empty() && settings.soak_seconds < 0.1) throw InputError("--soak must be at least 0.1 s");
   if (!dram_peak.empty()) settings.dram_peak_bytes_per_second = parse_dram_peak(dram_peak);
@@ -65,9 +67,9 @@ NodeTask SettingsOptions::node_task() const {
   if (label.size() >= max_label_bytes)
     throw InputError(fmt::format("--label is over the limit of {} bytes", max_label_bytes - 1));
 
-  NodeTask task{.identity = {.run = new_run_id(), .label = label}, .settings = settings};
+  runner::NodeTask task{.identity = {.run = runner::new_run_id(), .label = label}, .settings = settings};
   task.identity.linksurvey_version = program_version();
   return task;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

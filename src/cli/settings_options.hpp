@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "linksurvey/cli/command.hpp"
-#include "linksurvey/survey/node_survey.hpp"
+#include "linksurvey/runner/node_survey.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 
 /// The options that `run` and `simulate` share, as they were typed.
 struct SettingsOptions {
@@ -21,7 +21,7 @@ struct SettingsOptions {
   std::vector<Argument> arguments();
 
   /// Settings, label, version and a new run id. Throws InputError.
-  NodeTask node_task() const;
+  runner::NodeTask node_task() const;
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

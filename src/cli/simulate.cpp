@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include "linksurvey/simulated/cluster.hpp"
+#include "linksurvey/backend/sim/cluster.hpp"
+#include "linksurvey/output/summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "settings_options.hpp"
-#include "summary.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct SimulateOptions {
@@ -15,16 +15,16 @@ struct SimulateOptions {
 };
 
 int simulate_survey(const SimulateOptions& options) {
-  NodeTask task = options.settings.node_task();
-  const SimulatedCluster cluster(options.scenario);
-  SurveyWriter writer(options.output, options.settings.force);
-  Summary summary;
-  for (const SimulatedNode& node : cluster.nodes()) {
+  runner::NodeTask task = options.settings.node_task();
+  const sim::SimulatedCluster cluster(options.scenario);
+  store::SurveyWriter writer(options.output, options.settings.force);
+  output::Summary summary;
+  for (const sim::SimulatedNode& node : cluster.nodes()) {
     task.identity.name = node.name;
     task.identity.partition = node.partition;
-    const std::unique_ptr<Machine> machine = cluster.machine(node.name, Enactment::recorded);
-    LocalCrew crew(*machine, node.gpus);
-    const NodeResult result = survey_node(crew, machine->inventory(), task);
+    const std::unique_ptr<measure::Machine> machine = cluster.machine(node.name, sim::SimMode::recorded);
+    runner::LocalRankGroup ranks(*machine, node.gpus);
+    const NodeResult result = runner::survey_node(ranks, machine->inventory(), task);
     writer.append(result);
     writer.expect({node.name, node.partition});
     summary.add(result);
@@ -47,4 +47,4 @@ const Registration simulate_registration{[] {
 }};
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

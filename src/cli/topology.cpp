@@ -1,4 +1,4 @@
-#include "linksurvey/topology/topology.hpp"
+#include "linksurvey/hardware/topology.hpp"
 
 #include <fmt/format.h>
 
@@ -6,10 +6,10 @@
 #include <nlohmann/json.hpp>
 
 #include "linksurvey/cli/command.hpp"
-#include "linksurvey/model/error.hpp"
-#include "topology_tree.hpp"
+#include "linksurvey/output/topology_tree.hpp"
+#include "linksurvey/support/error.hpp"
 
-namespace linksurvey {
+namespace linksurvey::cli {
 namespace {
 
 struct TopologyOptions {
@@ -59,10 +59,11 @@ std::string layout_json(const Layout& layout) {
 
 int show_topology(const TopologyOptions& options) {
   if (options.input.size() > 1) throw InputError("--input takes one file");
-  const Topology topology =
-      options.input.empty() ? Topology::of_this_machine() : Topology::from_file(options.input.front());
+  const hardware::Topology topology = options.input.empty()
+                                          ? hardware::Topology::of_this_machine()
+                                          : hardware::Topology::from_file(options.input.front());
   const Layout layout = topology.layout();
-  fmt::print("{}", options.json ? layout_json(layout) : topology_tree(layout));
+  fmt::print("{}", options.json ? layout_json(layout) : output::topology_tree(layout));
   return 0;
 }
 
@@ -79,4 +80,4 @@ Command topology_command() {
 const Registration topology_registration(topology_command);
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

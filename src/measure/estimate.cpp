@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/units.hpp"
 #include "sizing.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 // Measured costs: docs/performance.md gives the hardware.
@@ -74,4 +74,4 @@ std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& n
   return stages;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

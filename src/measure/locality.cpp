@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 bool is_usable(const NumaNode* node) { return node != nullptr && node->memory_allowed; }
@@ -79,4 +79,4 @@ void settle_locality(GpuRecord& gpu, const std::vector<NumaNode>& nodes,
   }
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

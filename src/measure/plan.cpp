@@ -7,9 +7,9 @@
 
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/test_table.hpp"
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/units.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 /// A soak of any length is at most this many points, so that memory and file stay flat.
@@ -151,4 +151,4 @@ std::string step_name(const Step& step) {
                      name_of(step.scope), name_of(step.placement));
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -9,10 +9,10 @@
 #include "linksurvey/measure/reducer.hpp"
 #include "linksurvey/measure/test_table.hpp"
 #include "linksurvey/model/host_link.hpp"
-#include "linksurvey/model/statistics.hpp"
+#include "linksurvey/support/statistics.hpp"
 #include "sizing.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 constexpr double least_common_share = 0.8;
@@ -256,4 +256,4 @@ void drop_gpu(GpuRecord& gpu, Cause cause, const std::string& reason) {
   if (gpu.state != GpuState::ready) gpu.reason = reason;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

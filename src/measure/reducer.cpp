@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "linksurvey/model/statistics.hpp"
+#include "linksurvey/support/statistics.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 /// Bytes moved by `time`, the unit under way counted pro rata.
@@ -72,4 +72,4 @@ bool is_settled(const Measurement& measurement) {
   return 1.25 * measurement.spread / 2.56 <= wanted_error * std::sqrt(measurement.sample_count);
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -6,9 +6,9 @@
 #include <set>
 
 #include "linksurvey/measure/test_table.hpp"
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/units.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 template <class Enum>
@@ -57,4 +57,4 @@ void record_settings(const Settings& settings, NodeRecord& node) {
   node.dram_peak_bytes_per_second = settings.dram_peak_bytes_per_second;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

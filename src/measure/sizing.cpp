@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "linksurvey/measure/locality.hpp"
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/units.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 /// A queued copy costs about 3 us on top of its bytes, which is under 0.4% of a copy this long.
@@ -157,4 +157,4 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
   return round;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

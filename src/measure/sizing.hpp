@@ -2,7 +2,7 @@
 
 #include "linksurvey/measure/planner.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 /// What still scatters after a second round drifts too slowly for a third to settle it.
 inline constexpr int max_sampled_rounds = 2;
@@ -28,4 +28,4 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
 /// How many rounds make one point of a soak.
 int soak_rounds(const Step& step);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -4,9 +4,9 @@
 #include <map>
 #include <tuple>
 
-#include "linksurvey/model/statistics.hpp"
+#include "linksurvey/support/statistics.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 /// The peak comes from the largest sizes and the latency from the small ones, each as a median. Least
@@ -47,4 +47,4 @@ std::vector<SweepFit> fit_sweeps(const std::vector<Measurement>& measurements) {
   return fits;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 std::vector<TestRow> test_table() {
@@ -61,4 +61,4 @@ std::vector<Direction> figure_directions(TestKind test, Direction direction) {
   return {direction};
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -1,2 +1,2 @@
-linksurvey_module(model LIBRARIES Iconv::Iconv)
-target_link_libraries(linksurvey_model PUBLIC headers::fmt headers::cereal Threads::Threads)
+linksurvey_module(model USES support)
+target_link_libraries(linksurvey_model PUBLIC headers::cereal)

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/text.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/text.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 std::size_t choose_name(std::string_view text, std::span<const std::string_view> names,
                         std::string_view what) {
@@ -21,4 +21,4 @@ std::size_t choose_name(std::string_view text, std::span<const std::string_view>
   throw InputError(fmt::format("unknown {} '{}': choose from {}", what, text, choices));
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

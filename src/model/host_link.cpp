@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 PcieLink bottleneck_link(const NodeResult& node, int gpu) {
   const GpuRecord& record = node.gpus.at(gpu);
@@ -27,4 +27,4 @@ PcieLink bottleneck_link(const NodeResult& node, int gpu) {
   return slowest;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

@@ -6,10 +6,10 @@
 #include <array>
 #include <charconv>
 
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/text.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/text.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 namespace {
 
 // Transfers a second times the payload share of 8b/10b, 128b/130b and, from generation 6, 242 of 256 bytes.
@@ -73,4 +73,4 @@ bool pci_before(std::string_view first, std::string_view second) {
   return std::pair(first.size(), first) < std::pair(second.size(), second);
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

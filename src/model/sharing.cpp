@@ -5,9 +5,9 @@
 #include <numeric>
 #include <tuple>
 
-#include "linksurvey/model/statistics.hpp"
+#include "linksurvey/support/statistics.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 namespace {
 
 /// Near copy rates by GPU, partner (-1 alone) and direction.
@@ -91,4 +91,4 @@ std::vector<SharingGroup> sharing_groups(const NodeResult& node) {
   return groups;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

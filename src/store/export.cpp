@@ -6,23 +6,24 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "census.hpp"
 #include "export_rows.hpp"
-#include "linksurvey/model/text.hpp"
+#include "input_summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/text.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 using SurveyPaths = std::vector<std::filesystem::path>;
 
-Census take_census(const SurveyPaths& surveys) {
-  Census census;
+InputSummary summarise_inputs(const SurveyPaths& surveys) {
+  InputSummary summary;
   for (const std::filesystem::path& path : surveys) {
-    census.expect(read_survey(path, Detail::figures,
-                              [&](NodeResult&& result) { census.note_origin(result.node.simulated, path); }));
+    summary.expect(read_survey(path, Detail::figures, [&](NodeResult&& result) {
+      summary.note_origin(result.node.simulated, path);
+    }));
   }
-  return census;
+  return summary;
 }
 
 /// Calls `describe(result, text)` for each node, and writes out what it adds to `text`.
@@ -152,7 +153,7 @@ std::string csv_header() {
 }  // namespace
 
 void export_csv(const std::vector<std::filesystem::path>& surveys, std::ostream& out) {
-  take_census(surveys);
+  summarise_inputs(surveys);
   out << csv_header();
   stream_nodes(surveys, out, [](const NodeResult& result, std::string& text) {
     for (const Measurement& row : result.measurements) add_csv_row(text, measurement_cells(result, row));
@@ -160,9 +161,9 @@ void export_csv(const std::vector<std::filesystem::path>& surveys, std::ostream&
 }
 
 void export_json(const std::vector<std::filesystem::path>& surveys, std::ostream& out) {
-  const Census census = take_census(surveys);
+  const InputSummary summary = summarise_inputs(surveys);
   out << fmt::format("{{\"format_version\": {},\n \"simulated\": {},\n \"nodes\": [", format_version,
-                     census.simulated());
+                     summary.simulated());
   JsonLines nodes(2);
   stream_nodes(surveys, out,
                [&](const NodeResult& result, std::string& text) { add_json_node(text, nodes, result); });
@@ -175,8 +176,8 @@ void export_json(const std::vector<std::filesystem::path>& surveys, std::ostream
     }
   });
   std::string ending = "]";
-  add_json_list(ending, "expected", census.expected(), 1);
+  add_json_list(ending, "expected", summary.expected(), 1);
   out << ending << "}\n";
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/units.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 ExportCell::Value value_unless(int number, int absent) {
@@ -91,4 +91,4 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
   };
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

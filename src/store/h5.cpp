@@ -6,7 +6,7 @@
 
 #include "validate.hpp"
 
-namespace linksurvey::h5 {
+namespace linksurvey::store::h5 {
 namespace {
 
 Handle file_access() {
@@ -117,4 +117,4 @@ std::optional<int> number_attribute(hid_t object, const char* name) {
   return number;
 }
 
-}  // namespace linksurvey::h5
+}  // namespace linksurvey::store::h5

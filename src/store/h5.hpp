@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-namespace linksurvey::h5 {
+namespace linksurvey::store::h5 {
 
 /// Throws a StoreFault with the deepest cause on HDF5's error stack.
 [[noreturn]] void fail();
@@ -59,4 +59,4 @@ void write_attribute(hid_t object, const char* name, int number);
 std::optional<std::string> text_attribute(hid_t object, const char* name);
 std::optional<int> number_attribute(hid_t object, const char* name);
 
-}  // namespace linksurvey::h5
+}  // namespace linksurvey::store::h5

@@ -10,11 +10,11 @@
 #include <fstream>
 #include <optional>
 
-#include "linksurvey/model/units.hpp"
-#include "staged_file.hpp"
+#include "linksurvey/support/staged_file.hpp"
+#include "linksurvey/support/units.hpp"
 #include "validate.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 constexpr std::uint32_t journal_version = 1;
@@ -163,4 +163,4 @@ void JournalAppender::sync_until_closed() {
   }
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

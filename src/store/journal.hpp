@@ -9,11 +9,11 @@
 #include <string_view>
 #include <thread>
 
-#include "descriptor.hpp"
+#include "linksurvey/support/descriptor.hpp"
 
 // A file of checksummed entries that is only ever appended to. What the entries hold is in part_file.cpp.
 
-namespace linksurvey {
+namespace linksurvey::store {
 
 inline constexpr std::string_view journal_magic = "\x89LSPART\n";
 
@@ -46,4 +46,4 @@ class JournalAppender {
   std::thread syncer_;
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -1,4 +1,5 @@
 #include "linksurvey/store/merge.hpp"
+#include "linksurvey/support/staged_file.hpp"
 
 #include <fmt/format.h>
 
@@ -7,17 +8,17 @@
 #include <unordered_map>
 #include <utility>
 
-#include "census.hpp"
-#include "linksurvey/model/error.hpp"
-#include "linksurvey/model/hostlist.hpp"
+#include "input_summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
 #include "merge_inputs.hpp"
 #include "validate.hpp"
 
 // Every input is read twice: once to check all of it and choose among copies, and once to copy it. So a
 // damaged file leaves nothing in the output, and only one node is in memory at a time.
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 /// Greater for a later state of the same run.
@@ -132,7 +133,7 @@ MergeAccount merge_surveys(const MergeRequest& request, const std::function<void
   };
   const std::vector<MergeInput> inputs = find_merge_inputs(request, skip);
 
-  Census census;
+  InputSummary summary;
   std::vector<RunCopy> copies;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     ScannedInput scanned;
@@ -144,12 +145,12 @@ MergeAccount merge_surveys(const MergeRequest& request, const std::function<void
       continue;
     }
     ++account.files;
-    if (!scanned.copies.empty()) census.note_origin(scanned.simulated, inputs[index].path);
-    census.expect(scanned.expected);
+    if (!scanned.copies.empty()) summary.note_origin(scanned.simulated, inputs[index].path);
+    summary.expect(scanned.expected);
     std::ranges::move(scanned.copies, std::back_inserter(copies));
   }
-  census.expect(request.expected);
-  const std::vector<ExpectedNode> expected = census.expected();
+  summary.expect(request.expected);
+  const std::vector<ExpectedNode> expected = summary.expected();
   if (copies.empty() && expected.empty()) {
     throw InputError("nothing to merge: found no usable survey or part, and no --expect names the nodes");
   }
@@ -166,4 +167,4 @@ MergeAccount merge_surveys(const MergeRequest& request, const std::function<void
   return account;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

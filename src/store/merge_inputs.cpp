@@ -6,7 +6,7 @@
 
 #include "validate.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 /// Links to folders are not followed, since they may loop.
@@ -65,4 +65,4 @@ std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
   return sorted;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -7,7 +7,7 @@
 
 #include "linksurvey/store/merge.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 
 struct MergeInput {
   std::filesystem::path path;
@@ -19,4 +19,4 @@ struct MergeInput {
 std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
                                           const std::function<void(std::string_view)>& skip);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -13,7 +13,7 @@
 #include "linksurvey/model/codec.hpp"
 #include "validate.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 /// One entry of a part: how a node's result differs from what the entries before it add up to.
@@ -167,4 +167,4 @@ NodeResult read_part(const std::filesystem::path& path) {
   return result;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/units.hpp"
 #include "validate.hpp"
 
-namespace linksurvey::h5 {
+namespace linksurvey::store::h5 {
 namespace {
 
 constexpr std::size_t target_chunk_bytes = 256 * kib;  // Stays in a core's cache while it is shuffled
@@ -137,4 +137,4 @@ void RowReader::read_buffer() {
   }
 }
 
-}  // namespace linksurvey::h5
+}  // namespace linksurvey::store::h5

@@ -10,7 +10,7 @@
 
 // One-dimensional datasets as streams of rows of bytes, with one chunk in memory.
 
-namespace linksurvey::h5 {
+namespace linksurvey::store::h5 {
 
 struct Attribute {
   const char* name;
@@ -92,4 +92,4 @@ class RowReader {
   std::size_t offset_ = 0;
 };
 
-}  // namespace linksurvey::h5
+}  // namespace linksurvey::store::h5

@@ -8,7 +8,7 @@
 
 // The tables of a survey file, and the columns that tie them together. See docs/file-format.md.
 
-namespace linksurvey::schema {
+namespace linksurvey::store::schema {
 
 inline constexpr std::string_view format_name = "linksurvey";
 
@@ -92,4 +92,4 @@ inline constexpr h5::Table<NoKey, ExpectedNode> expected{
 
 inline constexpr const char* hwloc_xml = "hwloc_xml";
 
-}  // namespace linksurvey::schema
+}  // namespace linksurvey::store::schema

@@ -6,14 +6,14 @@
 #include <optional>
 
 #include "journal.hpp"
-#include "linksurvey/model/hostlist.hpp"
-#include "linksurvey/model/units.hpp"
 #include "linksurvey/store/part_file.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/units.hpp"
 #include "schema.hpp"
 #include "validate.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 // What one node may hold, so that no file can exhaust the memory.
@@ -193,4 +193,4 @@ std::vector<ExpectedNode> read_survey(const std::filesystem::path& path, Detail 
   return {};
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -3,13 +3,13 @@
 #include <optional>
 #include <unordered_map>
 
-#include "linksurvey/model/error.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/staged_file.hpp"
 #include "schema.hpp"
-#include "staged_file.hpp"
 #include "validate.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 
 constexpr std::string_view survey_description =
     "Host-to-GPU bandwidth of a cluster's nodes. Each table has a TITLE, and an attribute for each column "
@@ -142,4 +142,4 @@ void SurveyWriter::commit() {
   file_->staged.publish();
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -6,7 +6,7 @@
 
 #include "validate.hpp"
 
-namespace linksurvey::h5 {
+namespace linksurvey::store::h5 {
 namespace {
 
 /// A column's unit follows from the end of its name.
@@ -92,4 +92,4 @@ std::string_view cut_to_fit(std::string_view text, std::size_t bytes) {
   return text.substr(0, end);
 }
 
-}  // namespace linksurvey::h5
+}  // namespace linksurvey::store::h5

@@ -12,7 +12,7 @@
 
 // A table is a dataset of compound rows: the columns of a key, then those of a record.
 
-namespace linksurvey::h5 {
+namespace linksurvey::store::h5 {
 
 template <StoredRecord Key, StoredRecord Record>
 struct Table {
@@ -157,4 +157,4 @@ class TableReader {
   RowReader rows_;
 };
 
-}  // namespace linksurvey::h5
+}  // namespace linksurvey::store::h5

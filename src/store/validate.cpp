@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "linksurvey/model/error.hpp"
+#include "linksurvey/support/error.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 template <StoredRecord Record>
@@ -67,4 +67,4 @@ void validate(const NodeResult& result) {
   }
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -6,7 +6,7 @@
 
 #include "linksurvey/model/result.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 
 /// What is wrong with a file, without its name. It never leaves this module: whoever knows the path
 /// turns it into an InputError.
@@ -23,4 +23,4 @@ std::uintmax_t input_size(const std::filesystem::path& path);
 /// Throws StoreFault unless every enum has a name and every GPU position can index `result.gpus`.
 void validate(const NodeResult& result);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

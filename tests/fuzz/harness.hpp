@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "linksurvey/model/error.hpp"
+#include "linksurvey/support/error.hpp"
 
 namespace linksurvey {
 

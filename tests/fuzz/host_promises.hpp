@@ -5,9 +5,8 @@
 #include <vector>
 
 #include "harness.hpp"
-#include "linksurvey/model/hostlist.hpp"
-#include "linksurvey/model/node.hpp"
-#include "linksurvey/model/text.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
 
 namespace linksurvey {
 

@@ -3,7 +3,7 @@
 
 #include "harness.hpp"
 #include "linksurvey/model/pcie.hpp"
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/units.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   using namespace linksurvey;

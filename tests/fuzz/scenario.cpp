@@ -1,7 +1,7 @@
 #include <optional>
 
 #include "harness.hpp"
-#include "linksurvey/simulated/cluster.hpp"
+#include "linksurvey/backend/sim/cluster.hpp"
 #include "support/scratch.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -13,15 +13,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 
   static const Scratch scratch;
   static const std::string path = scratch.path() / "scenario.toml";
-  std::optional<SimulatedCluster> cluster;
+  std::optional<sim::SimulatedCluster> cluster;
   if (!accepts([&] { cluster.emplace(text, path); }, path + ":")) return 0;
 
   // Whatever was accepted must make a machine: faults and shapes are only combined here.
   insist(!cluster->nodes().empty(), "a scenario has a node");
-  for (const SimulatedNode& node : {cluster->nodes().front(), cluster->nodes().back()}) {
-    const std::unique_ptr<Machine> machine = cluster->machine(node.name, Enactment::recorded);
+  for (const sim::SimulatedNode& node : {cluster->nodes().front(), cluster->nodes().back()}) {
+    const std::unique_ptr<measure::Machine> machine = cluster->machine(node.name, sim::SimMode::recorded);
     insist(std::ssize(machine->inventory().layout.gpus) == node.gpus, "a node has the GPUs that it says");
-    for (const VisibleGpu& gpu : machine->visible_gpus().gpus) machine->attach(gpu)->inspect({});
+    for (const measure::VisibleGpu& gpu : machine->visible_gpus().gpus) machine->attach(gpu)->inspect({});
   }
   return 0;
 }

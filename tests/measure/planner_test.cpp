@@ -10,9 +10,9 @@
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/sweep_fit.hpp"
 #include "linksurvey/measure/test_table.hpp"
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/units.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 using testing::ElementsAre;
@@ -259,4 +259,4 @@ TEST(Planner, TheSweepFitRecoversLatencyAndPeak) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

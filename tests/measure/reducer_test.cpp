@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace linksurvey {
+namespace linksurvey::measure {
 namespace {
 
 Timeline steady(double start, double until, double rate, double unit_seconds) {
@@ -102,4 +102,4 @@ TEST(StopRule, SettlesOnAgreementAndWithMoreSamples) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

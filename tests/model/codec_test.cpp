@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// A Sample as it would be before its second field was added.
 struct OlderSample {
@@ -50,4 +50,4 @@ TEST(Codec, ThrowsWhereverTheBytesRunOut) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

@@ -1,8 +1,8 @@
 #include "linksurvey/model/enums.hpp"
 
-#include "refusal.hpp"
+#include "support/refusal.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 namespace {
 
 TEST(Enums, NamesLineUpWithValuesToTheLast) {
@@ -29,4 +29,4 @@ TEST(Enums, ACauseDecidesTheStatus) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

@@ -1,8 +1,8 @@
 #include "linksurvey/model/pcie.hpp"
 
-#include "refusal.hpp"
+#include "support/refusal.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 namespace {
 
 using testing::HasSubstr;
@@ -38,4 +38,4 @@ TEST(Pcie, AddressesHaveOneSpellingAndBusOrder) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

@@ -6,7 +6,7 @@
 #include "results.hpp"
 #include "support/scratch.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 class Export : public testing::Test {
@@ -90,4 +90,4 @@ TEST_F(Export, JsonReplacesWhatIsNotUtf8) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::store

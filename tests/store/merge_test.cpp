@@ -3,7 +3,7 @@
 #include "results.hpp"
 #include "support/scratch.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 using testing::ElementsAre;
@@ -122,4 +122,4 @@ TEST_F(Merge, RefusesSimulatedWithReal) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -6,7 +6,7 @@
 #include "results.hpp"
 #include "support/scratch.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 class PartFile : public testing::Test {
@@ -154,4 +154,4 @@ TEST(PartPath, KeepsEveryNameInsideTheFolderAndApart) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::store

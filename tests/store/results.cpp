@@ -11,7 +11,7 @@
 #include "linksurvey/model/codec.hpp"
 #include "linksurvey/store/part_file.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 std::size_t exchange_file_size_limit(std::size_t bytes) {
@@ -101,4 +101,4 @@ FileSizeLimit::FileSizeLimit(std::size_t bytes) : earlier_bytes_(exchange_file_s
 
 FileSizeLimit::~FileSizeLimit() { exchange_file_size_limit(earlier_bytes_); }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

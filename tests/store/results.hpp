@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/model/error.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/error.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 
 /// A finished node with something in every table, and seeded noise in its samples.
 NodeResult example_result(const std::string& name, int gpus = 2, int measurements_per_gpu = 3);
@@ -42,4 +42,4 @@ class FileSizeLimit {
   std::size_t earlier_bytes_;
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -6,7 +6,7 @@
 #include "results.hpp"
 #include "support/scratch.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 int any_below(std::size_t limit) {
@@ -110,4 +110,4 @@ TEST(RoundTrip, APartHoldsWhateverWasSavedLast) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::store

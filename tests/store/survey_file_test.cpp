@@ -2,11 +2,12 @@
 
 #include <random>
 
-#include "linksurvey/model/units.hpp"
+#include "linksurvey/support/staged_file.hpp"
+#include "linksurvey/support/units.hpp"
 #include "results.hpp"
 #include "support/scratch.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 namespace {
 
 using testing::ElementsAre;
@@ -179,4 +180,4 @@ TEST_F(SurveyFile, IsRefusedOrUnchangedAfterAnyDamage) {
 }
 
 }  // namespace
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -6,7 +6,9 @@
 #include <variant>
 #include <vector>
 
-namespace linksurvey {
+#include "linksurvey/support/version.hpp"
+
+namespace linksurvey::cli {
 
 inline constexpr int exit_node_failed = 1;
 inline constexpr int exit_unusable = 2;
@@ -39,6 +41,4 @@ const std::vector<Command (*)()>& registered_commands();
 /// One line on standard error, made safe for a terminal.
 void print_diagnostic(std::string_view message);
 
-std::string_view program_version();
-
-}  // namespace linksurvey
+}  // namespace linksurvey::cli

@@ -9,7 +9,7 @@
 #include "linksurvey/model/layout.hpp"
 #include "linksurvey/model/result.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 /// A step that gave no figure. After `timeout`, `gpu_error` or `rank_died` the GPU is not used again.
 class StepError : public std::runtime_error {
@@ -79,4 +79,4 @@ class Machine {
   virtual std::unique_ptr<Device> attach(const VisibleGpu& gpu) = 0;
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

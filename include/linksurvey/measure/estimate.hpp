@@ -5,7 +5,7 @@
 
 #include "linksurvey/measure/plan.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 struct StageEstimate {
   std::string name;
@@ -16,4 +16,4 @@ struct StageEstimate {
 /// How long each stretch of the plan should take on that node, start-up and exit included.
 std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& node);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -5,7 +5,7 @@
 #include "linksurvey/model/layout.hpp"
 #include "linksurvey/model/result.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 /// Null where the machine has no such node with processors.
 const NumaNode* find_numa(const std::vector<NumaNode>& nodes, int os_index);
@@ -21,4 +21,4 @@ std::vector<int> locality_candidates(const std::vector<NumaNode>& nodes);
 void settle_locality(GpuRecord& gpu, const std::vector<NumaNode>& nodes,
                      const std::vector<Measurement>& trials);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -7,7 +7,7 @@
 #include "linksurvey/measure/settings.hpp"
 #include "linksurvey/model/result.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 enum class Purpose {
   figure,     ///< Stored as a measurement
@@ -44,4 +44,4 @@ std::string stage_name(const Step& step);
 /// "copy h2d, solo, near": what errors call the step.
 std::string step_name(const Step& step);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

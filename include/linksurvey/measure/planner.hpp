@@ -7,7 +7,7 @@
 #include "linksurvey/measure/plan.hpp"
 #include "linksurvey/measure/round.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 /// How far a node has come through its plan, and all that it has found.
 struct Progress {
@@ -36,4 +36,4 @@ void keep_unfinished_step(const Plan& plan, Progress& progress);
 /// Takes a GPU out of the survey, if `cause` is one after which it cannot be used.
 void drop_gpu(GpuRecord& gpu, Cause cause, const std::string& reason);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

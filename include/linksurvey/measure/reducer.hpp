@@ -6,7 +6,7 @@
 #include "linksurvey/measure/round.hpp"
 #include "linksurvey/model/measurement.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 struct Window {
   double opens = 0;
@@ -28,4 +28,4 @@ void summarise_samples(Measurement& measurement);
 /// Whether more samples would hardly move a summarised median.
 bool is_settled(const Measurement& measurement);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

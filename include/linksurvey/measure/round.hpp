@@ -8,7 +8,7 @@
 #include "linksurvey/model/enums.hpp"
 #include "linksurvey/model/pcie.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 /// What one GPU does in a round.
 struct Load {
@@ -55,4 +55,4 @@ struct Outcome {
   double kernel_seconds = unknown_quantity;  ///< Pipeline: what the kernel took alone
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -5,7 +5,7 @@
 
 #include "linksurvey/model/node.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 /// What the user asked to have measured. Empty lists leave the choice to the profile.
 struct Settings {
@@ -30,4 +30,4 @@ std::uint64_t pinned_bytes(std::uint64_t buffer_bytes);
 /// Stores the settings in a node's record.
 void record_settings(const Settings& settings, NodeRecord& node);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -5,7 +5,7 @@
 
 #include "linksurvey/measure/settings.hpp"
 
-namespace linksurvey {
+namespace linksurvey::measure {
 
 /// One test at one scope. Each of its variants and directions is a step of the plan.
 struct TestRow {
@@ -23,4 +23,4 @@ std::vector<TestRow> rows_to_run(const Settings& settings, Placement placement);
 /// The directions that a step has figures for: both for duplex and soak, else its own.
 std::vector<Direction> figure_directions(TestKind test, Direction direction);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::measure

@@ -12,7 +12,7 @@
 
 // Records as bytes, for messages and part files. Slow to compile: include it from .cpp files only.
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// The count of fields goes first, so that a record written before a field was added still reads.
 template <class Archive, StoredRecord Record>
@@ -56,4 +56,4 @@ Value decode(std::string bytes) {
   return value;
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

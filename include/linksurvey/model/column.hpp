@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <limits>
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// Describes one field of a stored record. A record lists its fields once, in `columns`, and the HDF5
 /// tables, part files, messages and JSON all follow that list. Add fields at its end only.
@@ -22,4 +22,4 @@ concept StoredRecord = requires(Record& record) {
 inline constexpr int unknown_count = -1;
 inline constexpr double unknown_quantity = std::numeric_limits<double>::quiet_NaN();
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

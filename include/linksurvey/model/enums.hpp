@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 // Files store these values: add to an enum and its names at the end only.
 
@@ -150,4 +150,4 @@ Enum parse_enum(std::string_view text, std::string_view what) {
   return static_cast<Enum>(choose_name(text, enum_names(Enum{}), what));
 }
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

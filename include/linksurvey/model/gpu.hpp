@@ -7,7 +7,7 @@
 #include "linksurvey/model/enums.hpp"
 #include "linksurvey/model/pcie.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// One GPU of a node, tested or not. Under --share-gpu each rank has a record, with the same address.
 struct GpuRecord {
@@ -119,4 +119,4 @@ struct Hop {
   }
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

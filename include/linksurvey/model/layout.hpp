@@ -6,7 +6,7 @@
 
 #include "linksurvey/model/node.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// The two ends of one PCIe link.
 struct LinkEnds {
@@ -37,4 +37,4 @@ struct Layout {
   std::vector<Neighbour> neighbours;
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

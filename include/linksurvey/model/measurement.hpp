@@ -8,7 +8,7 @@
 #include "linksurvey/model/enums.hpp"
 #include "linksurvey/model/pcie.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// One slice of a common window.
 struct Sample {
@@ -109,4 +109,4 @@ struct SweepFit {
   }
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

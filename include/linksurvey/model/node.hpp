@@ -5,10 +5,10 @@
 
 #include "linksurvey/model/column.hpp"
 #include "linksurvey/model/enums.hpp"
+#include "linksurvey/support/hostlist.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
-inline constexpr std::size_t max_name_bytes = 128;
 inline constexpr std::size_t max_label_bytes = 256;
 
 /// One run of one node. `run` and `name` together identify it.
@@ -137,4 +137,4 @@ struct ExpectedNode {
   }
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

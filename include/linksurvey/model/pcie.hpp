@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// A PCIe link's speed and lanes. Zero means unknown.
 struct PcieLink {
@@ -32,4 +32,4 @@ std::string canonical_pci(std::string_view address);
 /// Bus order for canonical addresses, whose domains may differ in length.
 bool pci_before(std::string_view first, std::string_view second);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

@@ -7,7 +7,7 @@
 #include "linksurvey/model/measurement.hpp"
 #include "linksurvey/model/node.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// All that one run of one node recorded: the unit that is saved, gathered, merged and judged.
 struct NodeResult {
@@ -21,4 +21,4 @@ struct NodeResult {
   std::string hwloc_xml;
 };
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

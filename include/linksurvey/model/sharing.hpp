@@ -5,7 +5,7 @@
 
 #include "linksurvey/model/result.hpp"
 
-namespace linksurvey {
+namespace linksurvey::inline model {
 
 /// Two GPUs share a link where together they move under this many times what one does alone.
 inline constexpr double shared_link_gain = 1.3;
@@ -22,4 +22,4 @@ struct SharingGroup {
 /// The contention map: from the near copies in pairs, held against the solo ones. In order of first GPU.
 std::vector<SharingGroup> sharing_groups(const NodeResult& node);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::inline model

@@ -9,7 +9,7 @@
 
 #include "linksurvey/model/node.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 
 struct MergeRequest {
   std::vector<std::filesystem::path> inputs;  ///< Surveys, parts, and folders to search for both
@@ -33,4 +33,4 @@ struct MergeAccount {
 /// `warn` and skipped; any other failure is an InputError.
 MergeAccount merge_surveys(const MergeRequest& request, const std::function<void(std::string_view)>& warn);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -5,7 +5,7 @@
 
 #include "linksurvey/model/result.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 
 /// "survey.h5.parts/<node>.<run>.part" for the output "survey.h5", with unsafe characters replaced.
 std::filesystem::path part_path(const std::filesystem::path& output, const NodeRecord& node);
@@ -30,4 +30,4 @@ class PartWriter {
 /// The state at the last whole entry. Throws InputError if there is none, or if an earlier one is damaged.
 NodeResult read_part(const std::filesystem::path& path);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

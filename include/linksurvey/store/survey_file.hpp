@@ -7,15 +7,9 @@
 
 #include "linksurvey/model/result.hpp"
 
-namespace linksurvey {
+namespace linksurvey::store {
 
 inline constexpr int format_version = 1;
-
-/// Throws InputError unless a file can be made at `path`, or replaced where `replace` allows it.
-void check_output_path(const std::filesystem::path& path, bool replace);
-
-/// Like a survey, the text appears at `path` whole or not at all. Throws InputError.
-void write_text_file(const std::filesystem::path& path, std::string_view text, bool replace);
 
 /// Streams nodes into an HDF5 file, which appears at `path` on `commit`, whole, or not at all.
 /// Every failure is an InputError, and leaves an earlier file at `path` as it was.
@@ -44,4 +38,4 @@ enum class Detail {
 std::vector<ExpectedNode> read_survey(const std::filesystem::path& path, Detail detail,
                                       const std::function<void(NodeResult&&)>& take);
 
-}  // namespace linksurvey
+}  // namespace linksurvey::store

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "linksurvey/results/metric.hpp"
+
+namespace linksurvey::check {
+
+/// A finding hides those further down that it explains, and no others.
+enum class FindingCode : std::uint8_t {
+  gpu_missing,
+  timeout,
+  gpu_error,
+  data_corrupt,
+  disturbed,
+  not_tested,
+  link_degraded,
+  link_limited,
+  locality_wrong,
+  unstable,
+  uplink_slow,
+  slow_link,
+  duplex_collapse,
+  no_overlap,
+  device_copy_slow,
+  socket_slow,
+  far_slow,
+  below_criteria,
+  outlier,
+  link_errors,
+  config_differs,
+  shared_uplink,
+};
+constexpr auto enum_names(FindingCode /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"gpu-missing",     "timeout",      "gpu-error",        "data-corrupt", "disturbed",   "not-tested",
+       "link-degraded",   "link-limited", "locality-wrong",   "unstable",     "uplink-slow", "slow-link",
+       "duplex-collapse", "no-overlap",   "device-copy-slow", "socket-slow",  "far-slow",    "below-criteria",
+       "outlier",         "link-errors",  "config-differs",   "shared-uplink"});
+}
+
+/// In rising order.
+enum class Severity : std::uint8_t { info, warn, incomplete, fail };
+constexpr auto enum_names(Severity /*tag*/) {
+  return std::to_array<std::string_view>({"info", "warn", "incomplete", "fail"});
+}
+
+/// A node's status is the severity of its worst finding, under these names.
+inline constexpr auto status_names = std::to_array<std::string_view>({"pass", "warn", "incomplete", "fail"});
+constexpr std::string_view status_name(Severity worst) {
+  return status_names.at(static_cast<std::size_t>(worst));
+}
+
+/// What a figure or a link was held against.
+enum class Reference : std::uint8_t { none, physics, peers, criteria };
+constexpr auto enum_names(Reference /*tag*/) {
+  return std::to_array<std::string_view>({"", "physics", "peers", "criteria"});
+}
+
+struct HopAtFault {
+  std::string lower_pci;
+  std::string upper_pci;  ///< Empty where it is hidden
+  PcieLink trained;
+  PcieLink expected;
+};
+
+/// `seen`, `suspected` and `next_step` are sentences with no full stop, and may hold any text of the survey.
+struct Finding {
+  FindingCode code = FindingCode::not_tested;
+  Severity severity = Severity::fail;
+  std::vector<int> gpus;
+  std::string seen;
+  std::string suspected;
+  std::string next_step;
+
+  std::optional<HopAtFault> hop;
+  std::optional<results::MetricKey> figure;
+  double measured = unknown_quantity;  ///< Bytes a second
+  double expected = unknown_quantity;
+  Reference reference = Reference::none;
+
+  std::vector<std::string> pci;
+  std::string good_peer;
+  std::string waiver;  ///< Its reason. A waived finding is `info`
+  Severity waived_severity = Severity::info;
+};
+
+/// "GPU 2", "GPUs 0-3,6". Positions are in rising order.
+std::string gpu_list_text(const std::vector<int>& gpus);
+
+/// "GPU 2 (0000:3b:00.0)", or empty for a finding about the whole node.
+std::string finding_subject(const Finding& finding);
+
+/// Subject, what was seen, what is suspected and the next step, as one paragraph.
+std::string finding_message(const Finding& finding);
+
+}  // namespace linksurvey::check

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "linksurvey/compare/significance.hpp"
+#include "linksurvey/model/column.hpp"
+#include "linksurvey/model/enums.hpp"
+
+namespace linksurvey::compare {
+
+enum class CompareBy : std::uint8_t { partition, hardware_class, run };
+constexpr auto enum_names(CompareBy /*tag*/) {
+  return std::to_array<std::string_view>({"partition", "class", "run"});
+}
+
+/// A rate in bytes a second, or the ratio of two rates of one GPU.
+enum class ComparedQuantity : std::uint8_t { rate, far_over_near, together_over_alone };
+constexpr auto enum_names(ComparedQuantity /*tag*/) {
+  return std::to_array<std::string_view>({"rate", "far-over-near", "together-over-alone"});
+}
+
+/// A ratio has the scope and placement of its numerator.
+struct ComparedFigure {
+  ComparedQuantity quantity = ComparedQuantity::rate;
+  TestKind test = TestKind::copy;
+  Scope scope = Scope::solo;
+  Placement placement = Placement::near;
+  Variant variant = Variant::none;
+  Direction direction = Direction::none;
+
+  auto operator<=>(const ComparedFigure&) const = default;
+};
+
+/// What must be equal for figures to mean the same. Copy sizes are not: they follow the measured rate.
+struct ComparedSettings {
+  std::uint64_t buffer_bytes = 0;
+  bool share_gpu = false;
+
+  auto operator<=>(const ComparedSettings&) const = default;
+};
+
+/// One figure over the GPUs of one group.
+struct GroupFigure {
+  ComparedFigure figure;
+  int concurrent_gpus = 0;
+  int nodes = 0;
+  int values = 0;
+  double median = 0;
+  double spread = 0;                     ///< Robust standard deviation, over the median
+  double link_share = unknown_quantity;  ///< Median of each rate over that of its GPU's link
+  double worst = 0;
+  std::string worst_node;
+  int worst_gpu = unknown_count;  ///< Host memory has a NUMA node instead
+  int worst_numa = unknown_count;
+  std::optional<LevelShift> shift;  ///< From the group's reference, where that has the figure too
+  std::vector<std::string> unlike;  ///< The settings that differ from the reference's
+};
+
+/// Nodes of one partition, class or job. Each group has one class and one set of settings.
+struct ComparedGroup {
+  std::string name;
+  std::string hardware_class;
+  ComparedSettings settings;
+  std::vector<std::string> labels;
+  std::vector<std::string> nodes;
+  int gpus = 0;
+  std::optional<std::size_t> reference;  ///< An earlier group
+  std::vector<GroupFigure> figures;      ///< In order of figure
+};
+
+struct FigureMove {
+  ComparedFigure figure;    ///< Duplex is the sum of its directions, and node scope that of its GPUs
+  int gpu = unknown_count;  ///< Unknown for a figure of the whole node
+  double before = 0;
+  double after = 0;
+};
+
+struct JobStanding {
+  std::string job;
+  std::string status;
+  std::vector<std::string> codes;
+
+  auto operator<=>(const JobStanding&) const = default;
+};
+
+/// A node's last two jobs.
+struct BeforeAndAfter {
+  std::string node;
+  JobStanding before;
+  JobStanding after;
+  std::vector<std::string> unlike;  ///< What kept some or all figures from being compared
+  int figures_compared = 0;
+  std::vector<FigureMove> moves;  ///< Those beyond noise, the largest first
+  std::vector<int> new_cards;     ///< Positions whose UUID changed
+
+  bool unchanged() const {
+    return before.status == after.status && before.codes == after.codes && unlike.empty() &&
+           figures_compared > 0 && moves.empty() && new_cards.empty();
+  }
+};
+
+enum class FaultFate : std::uint8_t {
+  followed_card,
+  stayed_in_slot,
+  card_and_slot,   ///< Both are faulty now, or the card went to a slot that was faulty already
+  left_with_card,  ///< The slot is sound, and the card has not been tested since
+  went_away,
+  persists,  ///< The card is in the same slot, so it cannot be told from it
+  not_retested,
+};
+constexpr auto enum_names(FaultFate /*tag*/) {
+  return std::to_array<std::string_view>({"followed-card", "stayed-in-slot", "card-and-slot",
+                                          "left-with-card", "went-away", "persists", "not-retested"});
+}
+
+struct GpuSlot {
+  std::string node;
+  int gpu = 0;
+
+  auto operator<=>(const GpuSlot&) const = default;
+};
+
+/// What became of one finding on one GPU.
+struct FaultTrace {
+  std::string code;
+  GpuSlot slot;
+  std::string uuid;
+  std::optional<GpuSlot> card_now;  ///< Where a later job last saw that card
+  FaultFate fate = FaultFate::persists;
+};
+
+struct Comparison {
+  CompareBy by = CompareBy::partition;
+  bool simulated = false;
+  std::vector<ComparedGroup> groups;
+  std::vector<std::string> notes;
+  std::vector<BeforeAndAfter> nodes;  ///< By run only, as are the rest
+  std::vector<std::string> surveyed_once;
+  std::vector<FaultTrace> faults;
+};
+
+}  // namespace linksurvey::compare

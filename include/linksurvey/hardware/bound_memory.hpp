@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <stdexcept>
+
+#include "linksurvey/hardware/topology.hpp"
+
+namespace linksurvey::hardware {
+
+/// The allocation does not allow that NUMA node, or the node has too little memory free.
+class PlacementError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Touched memory, strictly bound to one NUMA node, on huge pages where the kernel gives them.
+class BoundMemory {
+ public:
+  /// Throws PlacementError.
+  BoundMemory(const Topology& topology, int numa, std::size_t bytes);
+  BoundMemory(const BoundMemory&) = delete;
+  BoundMemory& operator=(const BoundMemory&) = delete;
+  ~BoundMemory();
+
+  std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+
+ private:
+  std::byte* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+/// Asks the kernel whether all of these touched pages are on that NUMA node. On a machine with a single
+/// node they can be nowhere else.
+bool pages_are_on(const Topology& topology, int numa, const void* data, std::size_t bytes);
+
+/// While it lives, whatever the calling thread allocates is bound to one NUMA node.
+class MemoryPolicy {
+ public:
+  /// Throws PlacementError.
+  MemoryPolicy(const Topology& topology, int numa);
+  MemoryPolicy(const MemoryPolicy&) = delete;
+  MemoryPolicy& operator=(const MemoryPolicy&) = delete;
+  ~MemoryPolicy();
+
+ private:
+  const Topology& topology_;
+};
+
+}  // namespace linksurvey::hardware

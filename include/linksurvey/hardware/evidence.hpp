@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "linksurvey/model/gpu.hpp"
+#include "linksurvey/model/node.hpp"
+
+// Nothing here needs root or throws: what cannot be read stays unknown. `root` holds sys/, proc/ and dev/.
+
+namespace linksurvey::hardware {
+
+/// Fills system, serial, bios, kernel, iommu, boot_id and driver_version, without calling the GPU driver.
+void describe_host(NodeRecord& node, const std::filesystem::path& root = "/");
+
+/// Starts NVML now, so that its start can overlap CUDA's. Safe from any thread.
+void preload_nvml();
+
+/// For a GPU on the PCI bus that CUDA lists to no rank: `missing`, `hidden` or `mig`, and why.
+std::pair<GpuState, std::string> driver_view_of(const std::string& pci,
+                                                const std::filesystem::path& root = "/");
+
+/// Reads one GPU's sysfs and NVML evidence.
+class GpuProbe {
+ public:
+  explicit GpuProbe(const std::string& pci, const std::filesystem::path& root = "/");
+  ~GpuProbe();
+
+  /// Inventory, idle links, counters and other processes. Call it before making a CUDA context.
+  void read_before(GpuRecord& gpu, std::vector<Hop>& hops);
+
+  /// Each hop's link at this moment, by depth. Quick enough to call in every round.
+  std::vector<PcieLink> links_now() const;
+
+  /// Counters, clocks and other processes again. `own_ranks` of the survey's processes have a context on it.
+  void read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks);
+
+ private:
+  struct Sources;
+  std::unique_ptr<Sources> sources_;
+};
+
+}  // namespace linksurvey::hardware

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "linksurvey/model/layout.hpp"
+
+struct hwloc_topology;
+
+namespace linksurvey::hardware {
+
+/// A whole machine as hwloc sees it, PCI devices and parts outside the allocation included.
+class Topology {
+ public:
+  /// Loads no GPU plugin of hwloc, so it is quick and never touches the GPU driver.
+  static Topology of_this_machine();
+  /// Both read exports of hwloc 1 to 3 and throw InputError. Users' files go through `from_file`, which also
+  /// survives those that crash hwloc.
+  static Topology from_file(const std::filesystem::path& path);
+  static Topology from_xml(const std::string& xml);
+
+  Layout layout() const;
+  std::string xml() const;
+
+  /// Moves the calling thread to the allocation's cores on that NUMA node, whatever the launcher bound it
+  /// to. Where the allocation has none there, it gets all of the allocation's and false is returned.
+  bool bind_thread_to_numa(int numa) const;
+
+  /// One logical processor (OS index) for each core of that NUMA node inside the allocation.
+  std::vector<int> allowed_cores(int numa) const;
+  /// Throws PlacementError.
+  void bind_thread_to_cpu(int cpu) const;
+
+  hwloc_topology* handle() const { return handle_.get(); }
+
+ private:
+  struct Destroy {
+    void operator()(hwloc_topology* topology) const;
+  };
+  explicit Topology(hwloc_topology* handle) : handle_(handle) {}
+
+  std::unique_ptr<hwloc_topology, Destroy> handle_;
+};
+
+std::string hwloc_version();
+
+}  // namespace linksurvey::hardware

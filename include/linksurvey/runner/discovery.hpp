@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "linksurvey/measure/settings.hpp"
+#include "linksurvey/runner/rank_group.hpp"
+
+namespace linksurvey::runner {
+
+/// When two ranks that see only the same GPU are a mistake in the launch.
+enum class Collisions {
+  refuse,
+  refuse_if_gpus_hidden,  ///< In a job of many nodes, where one may simply have a single GPU
+  allow,                  ///< The ranks are the program's own
+};
+
+/// A node's record before any GPU is known. `identity` has name, partition, job, run, label and versions.
+NodeResult describe_node(const NodeRecord& identity, const measure::Settings& settings,
+                         const measure::Inventory& inventory);
+
+/// Finds the node's GPUs, gives each a rank and inspects it. Returns the crew member of each GPU, or
+/// `no_member`. Where nothing can be measured as launched, `node` ends as `refused`, with the reason.
+/// `on_assigned` gets the same list before any GPU is touched, since a bad one may kill its rank at once.
+std::vector<int> discover_gpus(RankGroup& ranks, const Layout& layout, const measure::Settings& settings,
+                               Collisions collisions, NodeResult& node,
+                               const std::function<void(const std::vector<int>&)>& on_assigned = {});
+
+}  // namespace linksurvey::runner

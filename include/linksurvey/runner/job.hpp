@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "linksurvey/runner/node_survey.hpp"
+#include "linksurvey/runner/transport.hpp"
+
+namespace linksurvey::runner {
+
+/// One rank's part in `linksurvey run`.
+struct RankTask {
+  Launch launch;
+  NodeTask node;
+  std::unique_ptr<measure::Machine> machine;
+  /// Why this rank cannot start. Any rank's stops the whole job before anything is measured.
+  std::string startup_error;
+
+  /// The rest is used on rank 0 only.
+  std::filesystem::path output;
+  bool replace_output = false;
+  /// Reports on the written file and returns the exit status.
+  std::function<int(const std::filesystem::path&)> conclude;
+  int unusable_status = 0;
+  int incomplete_status = 0;
+
+  std::function<void(std::string_view)> log_error;
+};
+
+/// Runs the survey with the job's other ranks, or starts those where there is no launcher, and exits.
+[[noreturn]] void run_rank(RankTask& task);
+
+}  // namespace linksurvey::runner

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+
+#include "linksurvey/measure/plan.hpp"
+#include "linksurvey/runner/discovery.hpp"
+
+namespace linksurvey::runner {
+
+struct NodeTask {
+  NodeRecord identity;
+  measure::Settings settings;
+  Collisions collisions = Collisions::allow;
+
+  /// Each may be empty.
+  std::function<void(const NodeResult&)> save;
+  std::function<void(const std::vector<int>& member_of_gpu)> on_assigned;
+  std::function<void(const measure::Plan&, std::size_t step)> on_step;
+  std::function<void(int gpu)> on_rank_died;
+};
+
+/// Takes one node through its plan. Whatever its GPUs and ranks do, it returns what there is.
+NodeResult survey_node(RankGroup& ranks, const measure::Inventory& inventory, const NodeTask& task);
+
+/// An id for one invocation: the time in UTC and a random part.
+std::string new_run_id();
+
+}  // namespace linksurvey::runner

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace linksurvey::runner {
+
+/// A rank's process, as other ranks of its node can find it.
+struct ProcessId {
+  int pid = 0;
+  std::string pid_space;  ///< Ids from another boot or PID namespace mean nothing here
+
+  template <class Archive>
+  void serialize(Archive& archive) {
+    archive(pid, pid_space);
+  }
+};
+
+ProcessId this_process();
+
+/// False where it cannot be told.
+bool has_died(const ProcessId& process);
+
+/// From now on SIGTERM, SIGINT and SIGUSR1 set `stop_requested` instead of ending the process.
+void catch_stop_signals();
+bool stop_requested();
+void request_stop();
+
+/// Undoes a launcher's binding to one core. The kernel keeps the thread inside the allocation's cgroup.
+void widen_affinity();
+
+/// Slurm's name for this node, or else its short host name.
+std::string node_name();
+
+/// Replaces this process by mpirun, which runs the same command line on `ranks` local ranks.
+/// Throws InputError if there is no mpirun.
+[[noreturn]] void restart_under_mpirun(int ranks);
+
+/// Whether `restart_under_mpirun` started this rank.
+bool is_own_rank();
+
+}  // namespace linksurvey::runner

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "linksurvey/support/descriptor.hpp"
+
+namespace linksurvey::inline support {
+
+[[noreturn]] void refuse_output(const std::filesystem::path& path, std::string_view cause);
+
+/// An empty temporary file beside `target`, which is either published under that name or removed.
+/// Failures are InputErrors.
+class StagedFile {
+ public:
+  StagedFile(const std::filesystem::path& target, bool replace);
+  StagedFile(const StagedFile&) = delete;
+  StagedFile& operator=(const StagedFile&) = delete;
+  ~StagedFile();
+
+  const std::filesystem::path& target() const { return target_; }
+  const std::filesystem::path& temporary() const { return temporary_; }
+
+  /// Call it once the content is written and closed.
+  void publish();
+
+ private:
+  void rename_without_replacing() const;
+
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  Descriptor file_;
+  bool replace_;
+  bool published_ = false;
+};
+
+/// Throws InputError unless a file can be made at `path`, or replaced where `replace` allows it.
+void check_output_path(const std::filesystem::path& path, bool replace);
+
+/// The text appears at `path` whole or not at all. Throws InputError.
+void write_text_file(const std::filesystem::path& path, std::string_view text, bool replace);
+
+}  // namespace linksurvey::inline support

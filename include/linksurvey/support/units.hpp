@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace linksurvey::inline support {
+
+inline constexpr std::uint64_t kib = 1024;
+inline constexpr std::uint64_t mib = 1024 * kib;
+inline constexpr std::uint64_t gib = 1024 * mib;
+inline constexpr double gigabyte = 1e9;
+
+/// "64M" and "64MiB" are 64 x 2^20, "64 MB" is 64 x 10^6, and a bare number is bytes. Throws InputError.
+std::uint64_t parse_size(std::string_view text);
+
+/// "5ms", "250 us", "1.5s", "10min" or "2h". A bare number is seconds. Throws InputError.
+double parse_seconds(std::string_view text);
+
+/// "64 MiB", "1.25 GiB".
+std::string size_text(std::uint64_t bytes);
+
+/// "4.85 ms", "2.10 s".
+std::string seconds_text(double seconds);
+
+/// Seconds on the clock that all processes of a node share.
+double monotonic_seconds();
+
+void sleep_seconds(double seconds);
+
+}  // namespace linksurvey::inline support

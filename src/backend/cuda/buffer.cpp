@@ -1,0 +1,135 @@
+#include "buffer.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <random>
+
+#include "host_pattern.hpp"
+#include "kernels.hpp"
+#include "linksurvey/measure/device.hpp"
+
+namespace linksurvey::cuda {
+namespace {
+
+void prove_placement(const hardware::Topology& topology, int numa, const void* data, std::size_t bytes) {
+  if (hardware::pages_are_on(topology, numa, data, bytes)) return;
+  throw measure::StepError(Cause::misplaced,
+                           fmt::format("the kernel did not put the buffer on NUMA node {}", numa));
+}
+
+/// Null where the driver cannot pin memory that it did not allocate.
+std::shared_ptr<void> register_with_driver(std::unique_ptr<hardware::BoundMemory> memory) {
+  if (cudaHostRegister(memory->data(), memory->size(), cudaHostRegisterMapped) != cudaSuccess) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  std::byte* data = memory->data();
+  return {data, [pages = std::shared_ptr<hardware::BoundMemory>(std::move(memory))](void* address) {
+            cudaHostUnregister(address);
+          }};
+}
+
+std::shared_ptr<void> allocate_from_driver(const hardware::Topology& topology, int numa, std::size_t bytes) {
+  const hardware::MemoryPolicy policy(topology, numa);
+  void* data = nullptr;
+  check_cuda(cudaHostAlloc(&data, bytes, cudaHostAllocMapped), "pinning host memory");
+  return {data, cudaFreeHost};
+}
+
+}  // namespace
+
+Buffer::Buffer(std::shared_ptr<void> owner, Region memory, std::size_t bytes, cudaStream_t stream)
+    : owner_(std::move(owner)), memory_(memory), size_(bytes), stream_(stream), poisoned_from_(bytes) {
+  // Each buffer has its own pattern, so that data from another GPU's buffer do not pass.
+  pattern_.first_index = std::random_device()();
+  if (memory.for_kernels != nullptr) mismatches_ = allocate_on_device(sizeof(Mismatches));
+}
+
+Buffer Buffer::on_device(std::size_t bytes, cudaStream_t stream) {
+  DeviceMemory memory = allocate_on_device(bytes);
+  const Region region{memory.get(), memory.get()};
+  return {std::move(memory), region, bytes, stream};
+}
+
+Buffer Buffer::pinned(std::unique_ptr<hardware::BoundMemory> memory, const hardware::Topology& topology,
+                      int numa, cudaStream_t stream) {
+  const std::size_t bytes = memory->size();
+  // Registering huge pages takes under half the time of cudaHostAlloc, which also promises no placement.
+  std::shared_ptr<void> owner = register_with_driver(std::move(memory));
+  if (!owner) owner = allocate_from_driver(topology, numa, bytes);
+  prove_placement(topology, numa, owner.get(), bytes);
+  void* mapped = nullptr;
+  check_cuda(cudaHostGetDevicePointer(&mapped, owner.get(), 0), "mapping host memory");
+  const Region region{static_cast<std::byte*>(owner.get()), static_cast<std::byte*>(mapped)};
+  return {std::move(owner), region, bytes, stream};
+}
+
+Buffer Buffer::pageable(const hardware::Topology& topology, int numa, std::size_t bytes) {
+  auto memory = std::make_shared<hardware::BoundMemory>(topology, numa, bytes);
+  prove_placement(topology, numa, memory->data(), bytes);
+  const Region region{memory->data(), nullptr};
+  return {std::move(memory), region, bytes, nullptr};
+}
+
+Source Buffer::source(std::size_t bytes, std::uint32_t serial) {
+  if (patterned_to_ < bytes + slack_bytes) fill(bytes + slack_bytes);
+  const std::size_t offset = serial % (slack_bytes / page_bytes) * page_bytes;
+  Pattern pattern = pattern_;
+  pattern.first_index += offset / sizeof(std::uint32_t);
+  return {memory_ + offset, pattern};
+}
+
+Region Buffer::destination(std::size_t bytes) {
+  lent_from_ = size_ - bytes;
+  if (poisoned_from_ > lent_from_) poison(lent_from_, poisoned_from_);
+  patterned_to_ = std::min(patterned_to_, lent_from_);
+  poisoned_from_ = size_;
+  return memory_ + lent_from_;
+}
+
+void Buffer::verify(std::size_t bytes, Pattern expected, std::string_view transfer) {
+  const Mismatches found = compare(memory_ + lent_from_, bytes, expected);
+  if (found.words == 0) {
+    poisoned_from_ = lent_from_;
+    return;
+  }
+  patterned_to_ = 0;  // The fault may have been in writing the pattern
+  throw measure::StepError(Cause::data_corrupt,
+                           fmt::format("{} of {} words were wrong after {}, the first near byte {}",
+                                       found.words, (bytes + 3) / 4, transfer, found.first_offset));
+}
+
+void Buffer::fill(std::size_t bytes) {
+  if (memory_.for_kernels != nullptr) {
+    check_cuda(launch_fill(memory_.for_kernels, bytes, pattern_, stream_), "writing the pattern");
+    synchronise(stream_);
+  } else {
+    fill_on_host(memory_.for_copies, bytes, pattern_);
+  }
+  patterned_to_ = bytes;
+  poisoned_from_ = std::max(poisoned_from_, bytes);
+}
+
+void Buffer::poison(std::size_t from, std::size_t to) {
+  if (memory_.for_kernels == nullptr) {
+    std::memset(memory_.for_copies + from, 0, to - from);
+    return;
+  }
+  check_cuda(cudaMemsetAsync(memory_.for_kernels + from, 0, to - from, stream_), "poisoning the destination");
+  synchronise(stream_);
+}
+
+Mismatches Buffer::compare(Region region, std::size_t bytes, Pattern expected) {
+  if (region.for_kernels == nullptr) return check_on_host(region.for_copies, bytes, expected);
+  Mismatches found;
+  auto* on_device = reinterpret_cast<Mismatches*>(mismatches_.get());
+  copy_async(on_device, &found, sizeof(found), stream_);
+  check_cuda(launch_check(region.for_kernels, bytes, expected, on_device, stream_), "verifying the data");
+  copy_async(&found, on_device, sizeof(found), stream_);
+  synchronise(stream_);
+  return found;
+}
+
+}  // namespace linksurvey::cuda

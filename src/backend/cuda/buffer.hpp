@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "linksurvey/hardware/bound_memory.hpp"
+#include "pattern.hpp"
+#include "runtime.hpp"
+
+namespace linksurvey::cuda {
+
+/// A stretch of memory, as copies and as kernels address it. Kernels cannot reach pageable memory.
+struct Region {
+  std::byte* for_copies = nullptr;
+  std::byte* for_kernels = nullptr;
+
+  Region operator+(std::size_t offset) const {
+    return {for_copies + offset, for_kernels == nullptr ? nullptr : for_kernels + offset};
+  }
+};
+
+struct Source {
+  Region region;
+  Pattern pattern;
+};
+
+/// Device, pinned or pageable memory that lends its front as a patterned source and its back as a poisoned
+/// destination. It remembers what is still patterned or poisoned, because renewing either costs a transfer.
+class Buffer {
+ public:
+  static Buffer on_device(std::size_t bytes, cudaStream_t stream);
+  /// Both throw StepError(misplaced) unless the kernel confirms that the pages are on `numa`.
+  static Buffer pinned(std::unique_ptr<hardware::BoundMemory> memory, const hardware::Topology& topology,
+                       int numa, cudaStream_t stream);
+  static Buffer pageable(const hardware::Topology& topology, int numa, std::size_t bytes);
+
+  /// Room to leave beyond the largest source.
+  static constexpr std::size_t slack_bytes = std::size_t{2} << 20U;
+
+  /// Starts at another offset in each round, so that what arrives differs by round as well as by position.
+  Source source(std::size_t bytes, std::uint32_t serial);
+
+  Region destination(std::size_t bytes);
+
+  /// Checks the first `bytes` of the destination that was lent last, and poisons them again.
+  /// Throws StepError(data_corrupt).
+  void verify(std::size_t bytes, Pattern expected, std::string_view transfer);
+
+ private:
+  Buffer(std::shared_ptr<void> owner, Region memory, std::size_t bytes, cudaStream_t stream);
+  void fill(std::size_t bytes);
+  void poison(std::size_t from, std::size_t to);
+  Mismatches compare(Region region, std::size_t bytes, Pattern expected);
+
+  std::shared_ptr<void> owner_;
+  Region memory_;
+  std::size_t size_;
+  cudaStream_t stream_;
+  DeviceMemory mismatches_;
+  Pattern pattern_;
+  std::size_t patterned_to_ = 0;
+  std::size_t poisoned_from_;
+  std::size_t lent_from_ = 0;
+};
+
+}  // namespace linksurvey::cuda

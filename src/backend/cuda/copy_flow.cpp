@@ -1,0 +1,52 @@
+#include "copy_flow.hpp"
+
+#include <algorithm>
+
+#include "kernels.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::cuda {
+namespace {
+
+/// An event after every short copy would slow what it times, so those go in batches.
+std::size_t batch_for(const CopyFlow::Spec& spec) {
+  if (spec.direction == Direction::d2d) return 4;
+  return std::clamp<std::size_t>(16 * mib / spec.copy_bytes, 1, 64);
+}
+
+}  // namespace
+
+CopyFlow::CopyFlow(Buffer& from, Buffer& to, const Spec& spec)
+    : spec_(spec),
+      to_(to),
+      source_(from.source(spec.span_bytes, spec.serial)),
+      destination_(to.destination(spec.span_bytes)),
+      rotation_(spec.span_bytes, spec.copy_bytes),
+      copies_per_unit_(batch_for(spec)) {}
+
+Flow::Shape CopyFlow::shape() const {
+  // Some 8 ms of copies, so that the link stays busy while the feeding thread is descheduled.
+  const bool long_copies = spec_.direction != Direction::d2d && spec_.copy_bytes > 128 * mib;
+  return {spec_.direction, spec_.copy_bytes * copies_per_unit_, long_copies ? 3U : 8U, spec_.stream};
+}
+
+void CopyFlow::enqueue_unit() {
+  for (std::size_t copy = 0; copy < copies_per_unit_; ++copy) {
+    const std::size_t offset = rotation_.next_offset();
+    const Region to = destination_ + offset;
+    const Region from = source_.region + offset;
+    if (spec_.mover == Mover::copy_engine) {
+      copy_async(to.for_copies, from.for_copies, spec_.copy_bytes, spec_.stream);
+    } else {
+      const auto launch = spec_.mover == Mover::float3_kernel ? launch_float3_copy : launch_coalesced_copy;
+      check_cuda(launch(to.for_kernels, from.for_kernels, spec_.copy_bytes, spec_.stream),
+                 "launching a copy kernel");
+    }
+  }
+}
+
+void CopyFlow::verify() {
+  to_.verify(rotation_.touched_bytes(), source_.pattern, std::string(name_of(spec_.direction)) + " copies");
+}
+
+}  // namespace linksurvey::cuda

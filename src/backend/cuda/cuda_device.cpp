@@ -1,0 +1,169 @@
+#include "cuda_device.hpp"
+
+#include <cstdlib>
+#include <future>
+
+#include "feeder.hpp"
+#include "kernels.hpp"
+#include "linksurvey/measure/settings.hpp"
+#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::cuda {
+namespace {
+
+std::string distorting_settings() {
+  std::string found;
+  const auto add = [&](std::string_view setting) { found.append(found.empty() ? "" : ", ").append(setting); };
+  if (std::atoi(environment("CUDA_LAUNCH_BLOCKING").c_str()) != 0) add("CUDA_LAUNCH_BLOCKING=1");
+  if (kernels_have_debug_code()) add("a device-debug build");
+  // The tool sets this for its target, whose kernels then run many times slower.
+  if (!environment("NV_SANITIZER_INJECTION_PORT_BASE").empty()) add("compute-sanitizer");
+  return found;
+}
+
+Mover mover_of(const measure::Round& round) {
+  if (round.test == TestKind::kernel_copy || round.variant == Variant::kernel) return Mover::coalesced_kernel;
+  return round.variant == Variant::float3 ? Mover::float3_kernel : Mover::copy_engine;
+}
+
+/// Threads on all of the allocation's cores but one, which is left to feed the GPU.
+std::vector<std::unique_ptr<host::MemoryTest>> background_load(const hardware::Topology& topology,
+                                                               int feeder_numa, std::uint64_t bytes) {
+  std::vector<std::unique_ptr<host::MemoryTest>> tests;
+  for (const NumaNode& numa : topology.layout().numa_nodes) {
+    const int spare = numa.os_index == feeder_numa ? 1 : 0;
+    if (numa.memory_allowed && numa.memory_bytes > 0 && numa.allowed_cores > spare) {
+      tests.push_back(
+          std::make_unique<host::MemoryTest>(topology, numa.os_index, numa.os_index, bytes, spare));
+    }
+  }
+  if (tests.empty())
+    throw measure::StepError(Cause::unavailable, "the allocation has no other core to load memory with");
+  return tests;
+}
+
+}  // namespace
+
+CudaDevice::CudaDevice(int ordinal, const cudaDeviceProp& properties, const std::string& pci,
+                       const hardware::Topology& topology)
+    : ordinal_(ordinal), properties_(properties), topology_(topology), probe_(pci) {}
+
+measure::GpuEvidence CudaDevice::inspect(GpuRecord gpu) {
+  int memory_kilohertz = 0;
+  check_cuda(cudaDeviceGetAttribute(&memory_kilohertz, cudaDevAttrMemoryClockRate, ordinal_),
+             "reading the memory clock");
+  gpu.model = properties_.name;
+  gpu.memory_bytes = properties_.totalGlobalMem;
+  gpu.copy_engines = properties_.asyncEngineCount;
+  // Two transfers a clock, over the bus's width in bits.
+  if (memory_kilohertz > 0)
+    gpu.memory_peak_bytes_per_second = 2e3 * memory_kilohertz * properties_.memoryBusWidth / 8;
+  gpu.distortion = distorting_settings();
+  measure::GpuEvidence evidence{std::move(gpu)};
+  probe_.read_before(evidence.gpu, evidence.hops);
+  return evidence;
+}
+
+measure::GpuEvidence CudaDevice::inspect_again(measure::GpuEvidence evidence, int own_ranks) {
+  probe_.read_after(evidence.gpu, evidence.hops, streams_.empty() ? 0 : own_ranks);
+  return evidence;
+}
+
+void CudaDevice::open_context(const measure::Round& round) {
+  check_cuda(cudaSetDevice(ordinal_), "making a context");
+  while (streams_.size() < pipeline_streams) streams_.push_back(make_stream());
+  check_cuda(preload_kernels(), "loading the kernels");
+  on_device_ = Buffer::on_device(measure::pinned_bytes(round.buffer_bytes), streams_[0].get());
+}
+
+void CudaDevice::place_buffers(const measure::Round& round, const measure::Load& load) {
+  if (pinned_ && pinned_numa_ == load.memory_numa) return;
+  pinned_.reset();
+  // Touching the pages and making the context each take a tenth of a second, and need not wait for each
+  // other.
+  auto pages = std::async(std::launch::async, [&] {
+    return std::make_unique<hardware::BoundMemory>(topology_, load.memory_numa,
+                                                   measure::pinned_bytes(round.buffer_bytes));
+  });
+  if (!on_device_) open_context(round);
+  pinned_ = Buffer::pinned(pages.get(), topology_, load.memory_numa, streams_[0].get());
+  pinned_numa_ = load.memory_numa;
+  // Done here, so that all GPUs do it at once and not each in its turn.
+  pinned_->source(round.buffer_bytes, round.serial);
+}
+
+void CudaDevice::prepare_host_side(const measure::Round& round, const measure::Load& load) {
+  const std::tuple key(round.test, load.cpu_numa, load.memory_numa);
+  if (key == host_side_key_) return;
+  host_side_key_.reset();
+  pageable_.reset();
+  memory_tests_.clear();
+  if (round.test == TestKind::pageable) {
+    pageable_ = Buffer::pageable(topology_, load.memory_numa, round.buffer_bytes + Buffer::slack_bytes);
+  } else if (round.test == TestKind::host_memory) {
+    memory_tests_.push_back(
+        std::make_unique<host::MemoryTest>(topology_, load.cpu_numa, load.memory_numa, load.size_bytes));
+  } else if (round.test == TestKind::loaded_copy) {
+    memory_tests_ = background_load(topology_, load.cpu_numa, round.buffer_bytes);
+  }
+  host_side_key_ = key;
+}
+
+void CudaDevice::prepare_flows(const measure::Round& round, const measure::Load& load) {
+  Buffer& host = pageable_ ? *pageable_ : *pinned_;
+  if (round.variant == Variant::transfers) {
+    flows_.push_back(std::make_unique<TransfersFlow>(host, *on_device_, round, load, streams_));
+    return;
+  }
+  if (round.test == TestKind::pipeline) {
+    calibration_ = calibrate_kernel(calibration_, load, *on_device_, streams_[0].get());
+    flows_.push_back(
+        std::make_unique<PipelineFlow>(host, *on_device_, round, load, calibration_.steps, streams_));
+    return;
+  }
+  for (const Direction direction : measure::figure_directions(round.test, round.direction)) {
+    const CopyFlow::Spec spec{direction,       mover_of(round),
+                              load.size_bytes, std::max(round.buffer_bytes, load.size_bytes),
+                              round.serial,    streams_[flows_.size()].get()};
+    flows_.push_back(std::make_unique<CopyFlow>(direction == Direction::h2d ? host : *on_device_,
+                                                direction == Direction::d2h ? host : *on_device_, spec));
+  }
+}
+
+void CudaDevice::prepare(const measure::Round& round, const measure::Load& load) try {
+  flows_.clear();
+  topology_.bind_thread_to_numa(load.cpu_numa);
+  prepare_host_side(round, load);
+  if (round.test == TestKind::host_memory) return;
+  place_buffers(round, load);
+  if (round.window_seconds > 0) prepare_flows(round, load);
+} catch (const hardware::PlacementError& error) {
+  throw measure::StepError(Cause::unavailable, error.what());
+}
+
+measure::Outcome CudaDevice::run(const measure::Round& round, const measure::Load& /*load*/,
+                                 double opens_at) {
+  const double closes_at = opens_at + round.window_seconds;
+  const Variant streaming = round.test == TestKind::host_memory ? round.variant : Variant::write;
+  for (const auto& test : memory_tests_) test->start(streaming, round.serial, opens_at - round.lead_seconds);
+  if (round.test == TestKind::host_memory) return memory_tests_.front()->finish(opens_at, closes_at);
+
+  // On its own thread, so that the load on memory ends with the window even if the GPU never does.
+  auto background = std::async(memory_tests_.empty() ? std::launch::deferred : std::launch::async, [&] {
+    for (const auto& test : memory_tests_) test->finish(opens_at, closes_at);
+  });
+  measure::Outcome outcome;
+  if (round.test == TestKind::pipeline && round.variant != Variant::transfers)
+    outcome.kernel_seconds = calibration_.seconds;
+  const bool reads_links =
+      round.test == TestKind::copy || round.test == TestKind::duplex || round.test == TestKind::soak;
+  outcome.timelines = feed_flows(flows_, round, opens_at, [&] {
+    if (reads_links) outcome.links = probe_.links_now();
+  });
+  background.get();
+  for (const auto& flow : flows_) flow->verify();
+  return outcome;
+}
+
+}  // namespace linksurvey::cuda

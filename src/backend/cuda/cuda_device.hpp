@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "buffer.hpp"
+#include "linksurvey/backend/host/memory_test.hpp"
+#include "linksurvey/hardware/evidence.hpp"
+#include "linksurvey/measure/device.hpp"
+#include "pipeline_flow.hpp"
+
+namespace linksurvey::cuda {
+
+/// A real GPU. All calls come from one thread, which it binds to the NUMA node of each round.
+class CudaDevice final : public measure::Device {
+ public:
+  CudaDevice(int ordinal, const cudaDeviceProp& properties, const std::string& pci,
+             const hardware::Topology& topology);
+
+  measure::GpuEvidence inspect(GpuRecord gpu) override;
+  void prepare(const measure::Round& round, const measure::Load& load) override;
+  measure::Outcome run(const measure::Round& round, const measure::Load& load, double opens_at) override;
+  measure::GpuEvidence inspect_again(measure::GpuEvidence evidence, int own_ranks) override;
+
+ private:
+  void open_context(const measure::Round& round);
+  void place_buffers(const measure::Round& round, const measure::Load& load);
+  void prepare_host_side(const measure::Round& round, const measure::Load& load);
+  void prepare_flows(const measure::Round& round, const measure::Load& load);
+
+  int ordinal_;
+  cudaDeviceProp properties_;
+  const hardware::Topology& topology_;
+  hardware::GpuProbe probe_;
+
+  std::vector<Stream> streams_;
+  std::optional<Buffer> on_device_;
+  std::optional<Buffer> pinned_;
+  int pinned_numa_ = unknown_count;
+  KernelCalibration calibration_;
+
+  /// What only some tests need is kept while the test and its NUMA nodes stay the same.
+  std::optional<std::tuple<TestKind, int, int>> host_side_key_;
+  std::optional<Buffer> pageable_;
+  std::vector<std::unique_ptr<host::MemoryTest>> memory_tests_;
+
+  std::vector<std::unique_ptr<Flow>> flows_;
+};
+
+}  // namespace linksurvey::cuda

@@ -1,0 +1,120 @@
+#include "kernels.hpp"
+
+namespace linksurvey::cuda {
+namespace {
+
+constexpr unsigned block_threads = 256;
+
+unsigned blocks_for(std::size_t threads) {
+  return static_cast<unsigned>((threads + block_threads - 1) / block_threads);
+}
+
+__device__ std::size_t thread_index() {
+  return static_cast<std::size_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+__device__ uint4 pattern_vector(Pattern pattern, std::size_t index) {
+  return {pattern.word(4 * index), pattern.word(4 * index + 1), pattern.word(4 * index + 2),
+          pattern.word(4 * index + 3)};
+}
+
+__global__ void fill(uint4* data, std::size_t count, Pattern pattern) {
+  const std::size_t index = thread_index();
+  if (index < count) data[index] = pattern_vector(pattern, index);
+}
+
+__global__ void check(uint4* data, std::size_t bytes, Pattern pattern, Mismatches* found) {
+  const std::size_t index = thread_index();
+  const std::size_t offset = index * sizeof(uint4);
+  unsigned wrong = 0;
+  if (offset + sizeof(uint4) <= bytes) {
+    const uint4 seen = data[index];
+    const uint4 wanted = pattern_vector(pattern, index);
+    wrong = (seen.x != wanted.x) + (seen.y != wanted.y) + (seen.z != wanted.z) + (seen.w != wanted.w);
+    data[index] = {};
+  } else {
+    auto* tail = reinterpret_cast<unsigned char*>(data);
+    for (std::size_t position = offset; position < bytes; ++position) {
+      wrong |= tail[position] != pattern.byte(position);
+      tail[position] = 0;
+    }
+  }
+  if (wrong == 0) return;
+  atomicAdd(&found->words, static_cast<unsigned long long>(wrong));
+  atomicMin(&found->first_offset, static_cast<unsigned long long>(offset));
+}
+
+template <class Element>
+__global__ void copy(Element* __restrict__ to, const Element* __restrict__ from, std::size_t count) {
+  const std::size_t index = thread_index();
+  if (index < count) to[index] = from[index];
+}
+
+__global__ void work(uint4* data, std::size_t count, Affine step, std::uint32_t steps) {
+  const std::size_t index = thread_index();
+  if (index >= count) return;
+  uint4 value = data[index];
+  for (std::uint32_t done = 0; done < steps; ++done)
+    value = {step(value.x), step(value.y), step(value.z), step(value.w)};
+  data[index] = value;
+}
+
+template <class Element>
+cudaError_t launch_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+  const std::size_t count = bytes / sizeof(Element);
+  copy<<<blocks_for(count), block_threads, 0, stream>>>(static_cast<Element*>(to),
+                                                        static_cast<const Element*>(from), count);
+  return cudaGetLastError();
+}
+
+}  // namespace
+
+cudaError_t preload_kernels() {
+  cudaFuncAttributes attributes;
+  for (const void* kernel :
+       {reinterpret_cast<const void*>(fill), reinterpret_cast<const void*>(check),
+        reinterpret_cast<const void*>(copy<uint4>), reinterpret_cast<const void*>(copy<float3>),
+        reinterpret_cast<const void*>(work)}) {
+    if (const cudaError_t result = cudaFuncGetAttributes(&attributes, kernel); result != cudaSuccess)
+      return result;
+  }
+  return cudaSuccess;
+}
+
+bool kernels_have_debug_code() {
+#ifdef __CUDACC_DEBUG__
+  return true;
+#else
+  return false;
+#endif
+}
+
+cudaError_t launch_fill(void* data, std::size_t bytes, Pattern pattern, cudaStream_t stream) {
+  const std::size_t count = bytes / sizeof(uint4);
+  fill<<<blocks_for(count), block_threads, 0, stream>>>(static_cast<uint4*>(data), count, pattern);
+  return cudaGetLastError();
+}
+
+cudaError_t launch_check(void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
+                         cudaStream_t stream) {
+  check<<<blocks_for(bytes / sizeof(uint4) + 1), block_threads, 0, stream>>>(static_cast<uint4*>(data), bytes,
+                                                                             pattern, found);
+  return cudaGetLastError();
+}
+
+cudaError_t launch_coalesced_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+  return launch_copy<uint4>(to, from, bytes, stream);
+}
+
+cudaError_t launch_float3_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+  return launch_copy<float3>(to, from, bytes, stream);
+}
+
+cudaError_t launch_work(void* data, std::size_t bytes, Affine step, std::uint32_t steps,
+                        cudaStream_t stream) {
+  const std::size_t count = bytes / sizeof(uint4);
+  work<<<blocks_for(count), block_threads, 0, stream>>>(static_cast<uint4*>(data), count, step, steps);
+  return cudaGetLastError();
+}
+
+}  // namespace linksurvey::cuda

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+
+#include "pattern.hpp"
+
+// Pointers are the device's, aligned to 16 bytes. Sizes are multiples of 16 unless they say otherwise.
+
+namespace linksurvey::cuda {
+
+/// Kernels load lazily, which must not happen inside a window.
+cudaError_t preload_kernels();
+
+bool kernels_have_debug_code();
+
+cudaError_t launch_fill(void* data, std::size_t bytes, Pattern pattern, cudaStream_t stream);
+
+/// Adds to `found` where the data, of any size, differ from the pattern, and leaves them poisoned.
+cudaError_t launch_check(void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
+                         cudaStream_t stream);
+
+/// One pass, 16 bytes a thread.
+cudaError_t launch_coalesced_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+
+/// One float3 a thread, as an application would write it. `bytes` is a multiple of 12.
+cudaError_t launch_float3_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+
+/// Applies `step` to every word, `steps` times over.
+cudaError_t launch_work(void* data, std::size_t bytes, Affine step, std::uint32_t steps, cudaStream_t stream);
+
+}  // namespace linksurvey::cuda

@@ -1,0 +1,46 @@
+#include "linksurvey/backend/cuda/local_machine.hpp"
+
+#include <future>
+#include <thread>
+
+#include "gpus.hpp"
+#include "linksurvey/hardware/evidence.hpp"
+
+namespace linksurvey::cuda {
+namespace {
+
+class LocalMachine final : public measure::Machine {
+ public:
+  measure::Inventory inventory() override {
+    measure::Inventory found{.layout = topology_.get().layout(), .hwloc_xml = topology_.get().xml()};
+    hardware::describe_host(found.node);
+    found.node.cuda_version = cuda_runtime_version();
+    found.node.hwloc_version = hardware::hwloc_version();
+    return found;
+  }
+
+  measure::Visibility visible_gpus() override {
+    // Both wait for the driver, so the second start is nearly free beside the first.
+    const std::jthread nvml(hardware::preload_nvml);
+    return list_cuda_gpus();
+  }
+
+  measure::Absence explain_absence(const std::string& pci) override {
+    auto [state, reason] = hardware::driver_view_of(pci);
+    return {state, std::move(reason)};
+  }
+
+  std::unique_ptr<measure::Device> attach(const measure::VisibleGpu& gpu) override {
+    return open_cuda_gpu(gpu, topology_.get());
+  }
+
+ private:
+  std::shared_future<hardware::Topology> topology_ =
+      std::async(std::launch::deferred, hardware::Topology::of_this_machine);
+};
+
+}  // namespace
+
+std::unique_ptr<measure::Machine> local_machine() { return std::make_unique<LocalMachine>(); }
+
+}  // namespace linksurvey::cuda

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+namespace linksurvey::cuda {
+
+/// x -> multiplier * x + addend, modulo 2^32: the pipeline kernel's arithmetic. Any number of steps is
+/// again one such map, so checking a result costs one step.
+struct Affine {
+  std::uint32_t multiplier = 1;
+  std::uint32_t addend = 0;
+
+  __host__ __device__ std::uint32_t operator()(std::uint32_t value) const {
+    return multiplier * value + addend;
+  }
+
+  Affine repeated(std::uint32_t steps) const {
+    Affine total;
+    for (; steps > 0; --steps) total = {multiplier * total.multiplier, (*this)(total.addend)};
+    return total;
+  }
+};
+
+/// Words that look random and are never zero, so that zero can be the poison.
+struct Pattern {
+  std::uint32_t first_index = 0;
+  Affine transform;
+
+  __host__ __device__ std::uint32_t word(std::uint64_t index) const {
+    std::uint32_t mixed = (first_index + static_cast<std::uint32_t>(index)) * 0x9e3779b1U;
+    mixed = (mixed ^ (mixed >> 15U)) * 0x2c1b3c6dU;
+    mixed ^= mixed >> 13U;
+    return transform(mixed == 0 ? 1 : mixed);
+  }
+
+  __host__ __device__ unsigned char byte(std::uint64_t offset) const {
+    return static_cast<unsigned char>(word(offset / 4) >> (8 * (offset % 4)));
+  }
+};
+
+/// The types are those of CUDA's atomics.
+struct Mismatches {
+  unsigned long long words = 0;
+  unsigned long long first_offset = ~0ULL;
+};
+
+}  // namespace linksurvey::cuda

@@ -1,0 +1,161 @@
+#include "pipeline_flow.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels.hpp"
+
+namespace linksurvey::cuda {
+namespace {
+
+/// An odd multiplier, so that no step loses information and every wrong input gives a wrong result.
+constexpr Affine kernel_step{1664525, 1013904223};
+constexpr std::size_t staged_slots = 8;
+constexpr std::size_t passes_in_flight = 2;
+
+/// The other streams wait for what the first has queued.
+void fork_streams(std::span<const Stream> streams, const Event& barrier) {
+  record(barrier, streams[0].get());
+  for (const Stream& stream : streams.subspan(1)) wait_for(stream.get(), barrier);
+}
+
+/// The first stream waits for what the others have queued.
+void join_streams(std::span<const Stream> streams, const Event& barrier) {
+  for (const Stream& stream : streams.subspan(1)) {
+    record(barrier, stream.get());
+    wait_for(streams[0].get(), barrier);
+  }
+}
+
+std::size_t streams_used(Variant variant) {
+  if (variant == Variant::serial) return 1;
+  return variant == Variant::staged ? 3 : pipeline_streams;
+}
+
+CopyFlow::Spec transfer_spec(Direction direction, const measure::Round& round, const measure::Load& load,
+                             const Stream& stream) {
+  return {direction,          Mover::copy_engine, load.size_bytes / load.chunks,
+          round.buffer_bytes, round.serial,       stream.get()};
+}
+
+double time_kernel(std::byte* data, std::size_t bytes, std::uint32_t steps, cudaStream_t stream) {
+  const Event start = make_timing_event();
+  const Event end = make_timing_event();
+  record(start, stream);
+  check_cuda(launch_work(data, bytes, kernel_step, steps, stream), "calibrating the kernel");
+  record(end, stream);
+  synchronise(stream);
+  return seconds_between(start, end);
+}
+
+}  // namespace
+
+KernelCalibration calibrate_kernel(const KernelCalibration& earlier, const measure::Load& load,
+                                   Buffer& device, cudaStream_t stream) {
+  if (earlier.bytes == load.size_bytes && earlier.target_seconds == load.kernel_seconds) return earlier;
+  constexpr int max_tries = 8;
+  constexpr double tolerance = 0.015;
+  std::byte* data = device.destination(load.size_bytes).for_kernels;
+  KernelCalibration found{load.size_bytes, load.kernel_seconds, earlier.steps > 0 ? earlier.steps : 200};
+  for (int tries = 1;; ++tries) {
+    found.seconds = time_kernel(data, found.bytes, found.steps, stream);
+    const double wanted_over_found = found.target_seconds / found.seconds;
+    if (std::abs(wanted_over_found - 1) <= tolerance || tries == max_tries) return found;
+    found.steps =
+        static_cast<std::uint32_t>(std::clamp(std::round(found.steps * wanted_over_found), 1.0, 1e7));
+  }
+}
+
+PipelineFlow::PipelineFlow(Buffer& host, Buffer& device, const measure::Round& round,
+                           const measure::Load& load, std::uint32_t kernel_steps,
+                           std::span<const Stream> streams)
+    : variant_(round.variant),
+      chunks_(load.chunks),
+      chunk_bytes_(load.size_bytes / load.chunks),
+      kernel_steps_(kernel_steps),
+      streams_(streams.first(streams_used(round.variant))),
+      host_(host),
+      input_(host.source(round.buffer_bytes, round.serial)),
+      output_(host.destination(round.buffer_bytes)),
+      on_device_(device.destination(load.size_bytes).for_kernels),
+      rotation_(round.buffer_bytes, load.size_bytes),
+      slots_(round.variant == Variant::staged ? staged_slots : 0) {}
+
+Flow::Shape PipelineFlow::shape() const {
+  return {Direction::none, chunks_ * chunk_bytes_, passes_in_flight, streams_[0].get()};
+}
+
+void PipelineFlow::enqueue_unit() {
+  fork_streams(streams_, barrier_);
+  if (variant_ == Variant::staged) {
+    enqueue_staged(rotation_.next_offset());
+  } else {
+    enqueue_round_robin(rotation_.next_offset());
+  }
+  join_streams(streams_, barrier_);
+}
+
+void PipelineFlow::enqueue_kernel(std::byte* chunk, cudaStream_t stream) const {
+  check_cuda(launch_work(chunk, chunk_bytes_, kernel_step, kernel_steps_, stream), "launching the kernel");
+}
+
+void PipelineFlow::enqueue_round_robin(std::size_t offset) {
+  for (std::size_t index = 0; index < chunks_; ++index, offset += chunk_bytes_) {
+    cudaStream_t stream = streams_[index % streams_.size()].get();
+    std::byte* chunk = on_device_ + index * chunk_bytes_;
+    copy_async(chunk, input_.region.for_copies + offset, chunk_bytes_, stream);
+    enqueue_kernel(chunk, stream);
+    copy_async(output_.for_copies + offset, chunk, chunk_bytes_, stream);
+  }
+}
+
+void PipelineFlow::enqueue_staged(std::size_t offset) {
+  cudaStream_t upload = streams_[0].get();
+  cudaStream_t compute = streams_[1].get();
+  cudaStream_t download = streams_[2].get();
+  for (std::size_t index = 0; index < chunks_; ++index, offset += chunk_bytes_) {
+    const SlotEvents& slot = slots_[index % slots_.size()];
+    std::byte* chunk = on_device_ + index % slots_.size() * chunk_bytes_;
+    if (index >= slots_.size()) wait_for(upload, slot.downloaded);
+    copy_async(chunk, input_.region.for_copies + offset, chunk_bytes_, upload);
+    record(slot.uploaded, upload);
+    wait_for(compute, slot.uploaded);
+    enqueue_kernel(chunk, compute);
+    record(slot.computed, compute);
+    wait_for(download, slot.computed);
+    copy_async(output_.for_copies + offset, chunk, chunk_bytes_, download);
+    record(slot.downloaded, download);
+  }
+}
+
+void PipelineFlow::verify() {
+  host_.verify(rotation_.touched_bytes(), {input_.pattern.first_index, kernel_step.repeated(kernel_steps_)},
+               "upload, kernel and download");
+}
+
+TransfersFlow::TransfersFlow(Buffer& host, Buffer& device, const measure::Round& round,
+                             const measure::Load& load, std::span<const Stream> streams)
+    : streams_(streams.first(2)),
+      upload_(host, device, transfer_spec(Direction::h2d, round, load, streams[0])),
+      download_(device, host, transfer_spec(Direction::d2h, round, load, streams[1])),
+      units_per_pass_(std::max<std::size_t>(1, load.size_bytes / upload_.shape().unit_bytes)) {}
+
+Flow::Shape TransfersFlow::shape() const {
+  return {Direction::none, units_per_pass_ * upload_.shape().unit_bytes, passes_in_flight, streams_[0].get()};
+}
+
+void TransfersFlow::enqueue_unit() {
+  fork_streams(streams_, barrier_);
+  for (std::size_t unit = 0; unit < units_per_pass_; ++unit) {
+    upload_.enqueue_unit();
+    download_.enqueue_unit();
+  }
+  join_streams(streams_, barrier_);
+}
+
+void TransfersFlow::verify() {
+  upload_.verify();
+  download_.verify();
+}
+
+}  // namespace linksurvey::cuda

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+namespace linksurvey::cuda {
+
+/// Throws StepError. Running out of memory, or finding the GPU taken, is no fault of the hardware.
+void check_cuda(cudaError_t result, std::string_view doing);
+
+template <auto destroy>
+struct CudaDeleter {
+  template <class Handle>
+  void operator()(Handle* handle) const {
+    destroy(handle);
+  }
+};
+
+using Stream = std::unique_ptr<CUstream_st, CudaDeleter<cudaStreamDestroy>>;
+using Event = std::unique_ptr<CUevent_st, CudaDeleter<cudaEventDestroy>>;
+using DeviceMemory = std::unique_ptr<std::byte, CudaDeleter<cudaFree>>;
+
+Stream make_stream();
+Event make_timing_event();
+Event make_ordering_event();
+DeviceMemory allocate_on_device(std::size_t bytes);
+
+void record(const Event& event, cudaStream_t stream);
+void wait_for(cudaStream_t stream, const Event& event);
+void synchronise(cudaStream_t stream);
+void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+double seconds_between(const Event& first, const Event& second);
+
+}  // namespace linksurvey::cuda

@@ -1,0 +1,161 @@
+#include "linksurvey/backend/host/memory_test.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "linksurvey/hardware/bound_memory.hpp"
+#include "linksurvey/measure/device.hpp"
+#include "linksurvey/support/units.hpp"
+#include "slice.hpp"
+#include "stream_worker.hpp"
+
+namespace linksurvey::host {
+namespace {
+
+constexpr double never = std::numeric_limits<double>::infinity();
+
+std::vector<int> streaming_cores(const hardware::Topology& topology, int numa, int spare_cores) {
+  std::vector<int> cores = topology.allowed_cores(numa);
+  if (std::ssize(cores) <= spare_cores) {
+    throw measure::StepError(Cause::unavailable, fmt::format("the allocation has no {}core on NUMA node {}",
+                                                             cores.empty() ? "" : "further ", numa));
+  }
+  cores.erase(cores.begin(), cores.begin() + std::max(spare_cores, 0));
+  return cores;
+}
+
+/// A few tenths of a millisecond of work: a core streams 10 to 20 GB/s among few others, and 3 to 8 among
+/// many.
+std::size_t unit_bytes_for(std::uint64_t bytes, std::size_t threads) {
+  const std::uint64_t unit = std::min(threads <= 8 ? 4 * mib : 2 * mib, std::bit_floor(bytes / threads));
+  return std::max<std::size_t>(unit, kernel_grain_bytes);
+}
+
+/// Lets all end before it throws, since they use the caller's data.
+void wait_for_all(std::vector<std::future<void>> tasks) {
+  for (const std::future<void>& task : tasks) task.wait();
+  for (std::future<void>& task : tasks) task.get();
+}
+
+}  // namespace
+
+struct MemoryTest::Threads {
+  /// Aligned, so that no two threads write to one cache line.
+  struct alignas(128) Stream {
+    Stream(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kernels& kernels)
+        : slice(words, unit_bytes, kernels), timeline{.unit_bytes = static_cast<double>(unit_bytes)} {}
+
+    Slice slice;
+    measure::Timeline timeline;  ///< In monotonic_seconds
+    StreamWorker worker;
+  };
+
+  Threads(const hardware::Topology& topology, const std::vector<int>& cores, int memory_numa,
+          std::uint64_t bytes)
+      : unit_bytes(unit_bytes_for(bytes, cores.size())),
+        units(std::max((bytes + unit_bytes - 1) / unit_bytes, cores.size())),
+        memory(topology, memory_numa, units * unit_bytes) {
+    if (!hardware::pages_are_on(topology, memory_numa, memory.data(), memory.size())) {
+      throw measure::StepError(Cause::misplaced,
+                               fmt::format("the pages are not all on NUMA node {}", memory_numa));
+    }
+    const Kernels kernels = supported_kernels().front();
+    std::vector<std::future<void>> preparing;
+    for (std::size_t thread = 0; thread < cores.size(); ++thread) {
+      Stream& stream = streams.emplace_back(share_of(thread, cores.size()), unit_bytes, kernels);
+      preparing.push_back(stream.worker.post([&topology, &stream, cpu = cores[thread]] {
+        topology.bind_thread_to_cpu(cpu);
+        stream.slice.fill();
+      }));
+    }
+    wait_for_all(std::move(preparing));
+  }
+
+  ~Threads() { stops_after = -never; }
+
+  std::span<std::uint64_t> share_of(std::size_t thread, std::size_t threads) const {
+    const auto boundary = [&](std::size_t index) {
+      return reinterpret_cast<std::uint64_t*>(memory.data() + units * index / threads * unit_bytes);
+    };
+    return {boundary(thread), boundary(thread + 1)};
+  }
+
+  void run(Stream& stream, Variant variant, std::uint32_t serial, double starts_at) const {
+    // A sleeping core wakes late, and slow.
+    constexpr double head_start_seconds = 1e-3;
+    constexpr std::size_t usual_stamps = 4096;
+    std::vector<double>& ends = stream.timeline.ends;
+    ends.clear();
+    ends.reserve(usual_stamps);
+    const double early = starts_at - head_start_seconds - monotonic_seconds();
+    if (early > 0) sleep_seconds(early);
+
+    stream.timeline.start = monotonic_seconds();
+    do {
+      stream.slice.step(variant, serial);
+      ends.push_back(monotonic_seconds());
+    } while (ends.back() <= stops_after.load(std::memory_order_relaxed));
+    stream.slice.verify();
+  }
+
+  void stop_after(double time) {
+    stops_after = time;
+    wait_for_all(std::exchange(running, {}));
+  }
+
+  std::size_t unit_bytes;
+  std::size_t units;
+  hardware::BoundMemory memory;
+  std::atomic<double> stops_after{never};
+  std::vector<std::future<void>> running;
+  std::deque<Stream> streams;  ///< Last, so that the threads end before what they use
+};
+
+MemoryTest::MemoryTest(const hardware::Topology& topology, int cpu_numa, int memory_numa, std::uint64_t bytes,
+                       int spare_cores) {
+  const std::vector<int> cores = streaming_cores(topology, cpu_numa, spare_cores);
+  try {
+    threads_ = std::make_unique<Threads>(topology, cores, memory_numa, bytes);
+  } catch (const hardware::PlacementError& error) {
+    throw measure::StepError(Cause::unavailable, error.what());
+  } catch (const std::system_error& error) {
+    throw measure::StepError(Cause::unavailable,
+                             fmt::format("cannot start {} threads: {}", cores.size(), error.what()));
+  }
+}
+
+MemoryTest::~MemoryTest() = default;
+
+void MemoryTest::start(Variant variant, std::uint32_t serial, double starts_at) {
+  if (variant != Variant::read && variant != Variant::write && variant != Variant::write_nt) {
+    throw std::invalid_argument(fmt::format("host-memory has no variant '{}'", name_of(variant)));
+  }
+  // A round that failed elsewhere may never have been finished.
+  threads_->stop_after(-never);
+  threads_->stops_after = never;
+  for (Threads::Stream& stream : threads_->streams) {
+    threads_->running.push_back(
+        stream.worker.post([threads = threads_.get(), &stream, variant, serial, starts_at] {
+          threads->run(stream, variant, serial, starts_at);
+        }));
+  }
+}
+
+measure::Outcome MemoryTest::finish(double opens_at, double closes_at) {
+  if (threads_->running.empty()) throw std::logic_error("a memory test was finished before it was started");
+  threads_->stop_after(closes_at);
+  measure::Outcome outcome;
+  for (const Threads::Stream& stream : threads_->streams) {
+    measure::Timeline& timeline = outcome.timelines.emplace_back(stream.timeline);
+    timeline.start -= opens_at;
+    for (double& end : timeline.ends) end -= opens_at;
+  }
+  return outcome;
+}
+
+}  // namespace linksurvey::host

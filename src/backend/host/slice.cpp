@@ -1,0 +1,73 @@
+#include "slice.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "linksurvey/measure/device.hpp"
+
+namespace linksurvey::host {
+namespace {
+
+/// Multiplying by an odd number and folding are both one-to-one, so distinct inputs stay distinct.
+std::uint64_t scrambled(std::uint64_t value) {
+  value *= pattern_step;
+  return value ^ (value >> 29U);
+}
+
+/// `words` is even.
+std::uint64_t pattern_sum(std::uint64_t first, std::uint64_t words) {
+  return words * first + words / 2 * (words - 1) * pattern_step;
+}
+
+/// One word in about 16 KiB, at a shifting place in its cache line and page, and the last.
+bool sample_matches(std::span<const std::uint64_t> words, std::uint64_t first) {
+  constexpr std::size_t stride = 2048 + 9;
+  std::uint64_t differences = words.back() ^ (first + (words.size() - 1) * pattern_step);
+  for (std::size_t index = 0; index < words.size(); index += stride) {
+    differences |= words[index] ^ (first + index * pattern_step);
+  }
+  return differences == 0;
+}
+
+}  // namespace
+
+Slice::Slice(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kernels& kernels)
+    : kernels_(kernels) {
+  const std::size_t unit_words = unit_bytes / sizeof(std::uint64_t);
+  for (std::size_t begin = 0; begin < words.size(); begin += unit_words) {
+    units_.push_back({words.subspan(begin, unit_words)});
+  }
+}
+
+void Slice::fill() {
+  for (std::size_t unit = 0; unit < units_.size(); ++unit) step(Variant::write_nt, 0);
+  verify();
+}
+
+void Slice::step(Variant variant, std::uint32_t serial) {
+  Unit& unit = units_[steps_++ % units_.size()];
+  if (variant == Variant::read) {
+    if (kernels_.read(unit.words) != pattern_sum(unit.first, unit.words.size())) ++wrong_reads_;
+    return;
+  }
+  const auto place = reinterpret_cast<std::uintptr_t>(unit.words.data());
+  unit.first = scrambled(scrambled(place) + (std::uint64_t{serial} << 32U) + steps_);
+  unit.unverified = true;
+  (variant == Variant::write_nt ? kernels_.write_nt : kernels_.write)(unit.words, unit.first);
+}
+
+void Slice::verify() {
+  std::uint64_t wrong = std::exchange(wrong_reads_, 0);
+  for (Unit& unit : units_) {
+    if (std::exchange(unit.unverified, false) && !sample_matches(unit.words, unit.first)) ++wrong;
+  }
+  if (wrong > 0) {
+    throw measure::StepError(
+        Cause::data_corrupt,
+        fmt::format("host memory did not give back what was written to it, in {} block{}", wrong,
+                    wrong == 1 ? "" : "s"));
+  }
+}
+
+}  // namespace linksurvey::host

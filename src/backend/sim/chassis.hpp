@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "linksurvey/model/layout.hpp"
+
+namespace linksurvey::sim {
+
+inline constexpr int max_simulated_sockets = 16;
+inline constexpr int max_simulated_gpus = 64;
+inline constexpr int max_gpus_per_uplink = 32;  ///< Device numbers on a switch's internal bus
+
+struct Shape {
+  int sockets = 2;
+  int gpus = 8;
+  int gpus_per_uplink = 1;
+};
+
+/// Where a GPU really is, whatever the topology shows.
+struct GpuWiring {
+  int socket = 0;
+  std::vector<int> near_numa;
+  int uplink = 0;  ///< Position of the first GPU under its root port
+};
+
+/// The build of a node, which all nodes of one shape or export have in common.
+struct Chassis {
+  Layout layout;
+  std::string hwloc_xml;
+  std::vector<GpuWiring> wirings;  ///< By GPU position
+
+  int socket_of(int numa) const;
+  int sockets() const;
+};
+
+/// An hwloc 2 export of a machine of that shape, with one NUMA node a socket.
+std::string shape_xml(const Shape& shape);
+
+Chassis chassis_of_shape(const Shape& shape);
+
+/// Throws InputError.
+Chassis chassis_of_export(const std::filesystem::path& path);
+
+}  // namespace linksurvey::sim

@@ -1,0 +1,154 @@
+#include "device.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+
+#include "linksurvey/support/units.hpp"
+#include "streams.hpp"
+#include "traffic.hpp"
+
+namespace linksurvey::sim {
+namespace {
+
+/// The link above a switch: the GPU's own kind, or the next that carries the uplink's rate.
+PcieLink switch_uplink(const NodeGroup& group) {
+  PcieLink link = group.link;
+  const auto too_slow = [&] { return link_bytes_per_second(link) < group.uplink; };
+  if (too_slow()) link.width = std::max(link.width, 16);
+  while (too_slow() && link_bytes_per_second({link.generation + 1, link.width}) > 0) ++link.generation;
+  return link;
+}
+
+std::vector<Hop> simulated_hops(const NodeGroup& group, const GpuModel& gpu, int position) {
+  std::vector<Hop> hops;
+  if (group.c2c) return hops;
+  for (const LinkEnds& ends : gpu.site->links) {
+    Hop hop{position, static_cast<int>(hops.size()), ends.lower_pci, ends.upper_pci};
+    const bool own = hops.empty();
+    hop.lower_supported = own ? group.link : switch_uplink(group);
+    if (!ends.upper_pci.empty()) hop.upper_supported = own ? group.slot : hop.lower_supported;
+    hop.idle = own ? weaker_link(group.idle_link, gpu.trained) : hop.lower_supported;
+    hop.correctable_before = hop.uncorrectable_before = 0;
+    hops.push_back(std::move(hop));
+  }
+  return hops;
+}
+
+bool stops_gpu(const Fault& fault, TestKind test) {
+  const bool fatal =
+      fault.kind == FaultKind::hang || fault.kind == FaultKind::crash || fault.kind == FaultKind::error;
+  return fatal && (fault.tests.empty() || fault.lists(test));
+}
+
+class SimulatedDevice : public measure::Device {
+ public:
+  SimulatedDevice(std::shared_ptr<const NodeModel> node, std::string_view pci)
+      : node_(std::move(node)), gpu_(node_->gpu_at(pci)) {}
+
+  measure::GpuEvidence inspect(GpuRecord gpu) override {
+    const NodeGroup& group = node_->group;
+    gpu.uuid = gpu_.uuid;
+    gpu.model = group.model;
+    gpu.serial = gpu_.serial;
+    gpu.vbios = "simulated";
+    gpu.slot = gpu_.site->slot;
+    gpu.host_link = group.c2c ? HostLink::c2c : HostLink::pcie;
+    gpu.supported = group.link;
+    gpu.memory_bytes = 80 * gib;
+    gpu.memory_peak_bytes_per_second = device_memory_peak(group);
+    gpu.copy_engines = group.copy_engines;
+    gpu.displays = 0;
+    gpu.foreign_processes = gpu_.fault(FaultKind::busy) != nullptr ? 1 : 0;
+    if (gpu.foreign_processes > 0) gpu.foreign_process_names = "simulated-job (4242)";
+    gpu.replays_before = 0;
+    std::vector<Hop> hops = simulated_hops(group, gpu_, gpu.gpu);
+    return {std::move(gpu), std::move(hops)};
+  }
+
+  void prepare(const measure::Round& /*round*/, const measure::Load& /*load*/) override { stop_if_stopped(); }
+
+  measure::Outcome run(const measure::Round& round, const measure::Load& load, double /*opens_at*/) override {
+    meet_faults(round.test);
+    if (live()) sleep_seconds(node_->pace * round.window_seconds);
+    if (gpu_.fault(FaultKind::corrupt) != nullptr && crosses_host_link(round.test)) {
+      throw measure::StepError(Cause::data_corrupt, "wrong bytes arrived (simulated)");
+    }
+    measure::Outcome outcome;
+    for (const StreamRate stream : stream_rates(*node_, round, load)) {
+      outcome.timelines.push_back(timeline_of(*node_, gpu_, round, stream));
+    }
+    if (round.test == TestKind::copy || round.test == TestKind::duplex || round.test == TestKind::soak) {
+      outcome.links = loaded_links();
+    }
+    if (round.test == TestKind::pipeline) {
+      outcome.kernel_seconds = round.variant == Variant::transfers ? 0 : load.kernel_seconds;
+    }
+    return outcome;
+  }
+
+  measure::GpuEvidence inspect_again(measure::GpuEvidence evidence, int /*own_ranks*/) override {
+    GpuRecord& gpu = evidence.gpu;
+    gpu.sm_clock_mhz = 1980;
+    gpu.memory_clock_mhz = 2619;
+    gpu.replays_after = gpu.replays_before;
+    for (const Fault* fault : gpu_.faults) gpu.replays_after += fault->count;
+    for (Hop& hop : evidence.hops) hop.correctable_after = hop.uncorrectable_after = 0;
+    return evidence;
+  }
+
+ private:
+  bool live() const { return node_->mode == SimMode::live; }
+
+  std::vector<PcieLink> loaded_links() const {
+    if (node_->group.c2c) return {};
+    std::vector<PcieLink> links(gpu_.site->links.size(), switch_uplink(node_->group));
+    if (!links.empty()) links.front() = gpu_.trained;
+    return links;
+  }
+
+  void meet_faults(TestKind test) {
+    for (const Fault* fault : gpu_.faults) {
+      if (stopped_by_ != nullptr) break;
+      if (stops_gpu(*fault, test)) stopped_by_ = fault;
+      if (stopped_by_ == fault || scale_acts_on(*fault, test, test)) mark_spent(*fault);
+    }
+    stop_if_stopped();
+  }
+
+  void mark_spent(const Fault& fault) const {
+    if (live() && !fault.once.empty() && !std::ofstream(fault.once, std::ios::app)) {
+      throw measure::StepError(Cause::gpu_error,
+                               fmt::format("cannot create the 'once' file {}", fault.once.string()));
+    }
+  }
+
+  void stop_if_stopped() const {
+    if (stopped_by_ == nullptr) return;
+    if (stopped_by_->kind == FaultKind::error) {
+      throw measure::StepError(Cause::gpu_error, "unspecified launch failure (simulated)");
+    }
+    if (stopped_by_->kind == FaultKind::crash) {
+      if (live()) kill(getpid(), SIGKILL);
+      throw measure::StepError(Cause::rank_died, "its rank was killed (simulated)");
+    }
+    if (!live()) throw measure::StepError(Cause::timeout, "the device call never returned (simulated)");
+    while (true) pause();
+  }
+
+  std::shared_ptr<const NodeModel> node_;
+  const GpuModel& gpu_;
+  const Fault* stopped_by_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<measure::Device> simulated_device(std::shared_ptr<const NodeModel> node,
+                                                  std::string_view pci) {
+  return std::make_unique<SimulatedDevice>(std::move(node), pci);
+}
+
+}  // namespace linksurvey::sim

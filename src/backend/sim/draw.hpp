@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace linksurvey::sim {
+
+/// A random number that depends only on the keys it was made from. The standard library's hashes and
+/// distributions differ between platforms; this is SplitMix64's mixing function and plain arithmetic.
+class Draw {
+ public:
+  constexpr Draw() = default;
+
+  constexpr Draw with(std::uint64_t key) const {
+    std::uint64_t bits = (bits_ ^ key) + 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30U) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27U) * 0x94d049bb133111ebU;
+    return Draw(bits ^ bits >> 31U);
+  }
+
+  constexpr Draw with(std::string_view key) const {
+    Draw draw = with(key.size());
+    for (const char letter : key) draw = draw.with(static_cast<unsigned char>(letter));
+    return draw;
+  }
+
+  constexpr std::uint64_t bits() const { return bits_; }
+
+  /// From 0 up to, not including, 1.
+  constexpr double uniform() const { return static_cast<double>(bits_ >> 11U) * 0x1p-53; }
+
+  /// Close to normal, with mean 0 and deviation 1: the sum of twelve uniform draws.
+  constexpr double normal() const {
+    double sum = -6;
+    for (std::uint64_t term = 0; term < 12; ++term) sum += with(term).uniform();
+    return sum;
+  }
+
+ private:
+  explicit constexpr Draw(std::uint64_t bits) : bits_(bits) {}
+
+  std::uint64_t bits_ = 0;
+};
+
+}  // namespace linksurvey::sim

@@ -1,0 +1,116 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+#include "device.hpp"
+#include "linksurvey/hardware/topology.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::sim {
+namespace {
+
+using GpuList = std::vector<const GpuModel*>;
+
+/// The GPU that an index, a UUID or the unique start of one names. Null for none.
+const GpuModel* named_gpu(const GpuList& gpus, std::string_view entry) {
+  if (entry.starts_with("GPU-")) {
+    const std::string prefix = "GPU-" + lower_case(entry.substr(4));
+    const auto matches = [&](const GpuModel* gpu) { return gpu->uuid.starts_with(prefix); };
+    return std::ranges::count_if(gpus, matches) == 1 ? *std::ranges::find_if(gpus, matches) : nullptr;
+  }
+  std::size_t index = 0;
+  const bool read = std::from_chars(entry.data(), entry.data() + entry.size(), index).ec == std::errc{};
+  return read && index < gpus.size() ? gpus[index] : nullptr;
+}
+
+/// As CUDA reads CUDA_VISIBLE_DEVICES: the list ends at the first entry that names no GPU, and one that
+/// names a GPU twice leaves none.
+GpuList chosen_gpus(const GpuList& gpus, std::string_view list) {
+  GpuList chosen;
+  while (!list.empty()) {
+    const std::size_t end = std::min(list.find(','), list.size());
+    const GpuModel* gpu = named_gpu(gpus, trimmed(list.substr(0, end)));
+    if (gpu == nullptr) break;
+    if (std::ranges::count(chosen, gpu) > 0) return {};
+    chosen.push_back(gpu);
+    list.remove_prefix(std::min(end + 1, list.size()));
+  }
+  return chosen;
+}
+
+class SimulatedMachine : public measure::Machine {
+ public:
+  explicit SimulatedMachine(std::shared_ptr<const NodeModel> node) : node_(std::move(node)) {}
+
+  measure::Inventory inventory() override {
+    Layout layout = reported_layout();
+    NodeRecord node;
+    node.simulated = true;
+    node.system = layout.system;
+    node.cpu_model = layout.cpu_model;
+    node.sockets = layout.sockets;
+    node.memory_bytes = layout.memory_bytes;
+    node.bios = layout.bios;
+    node.serial = fmt::format("SIM{:016X}", node_->identity.bits());
+    node.kernel = node.boot_id = node.cuda_version = "simulated";
+    node.iommu = "passthrough";
+    node.driver_version = node_->group.driver;
+    node.hwloc_version = hardware::hwloc_version();
+    return {std::move(layout), std::move(node), node_->group.chassis->hwloc_xml};
+  }
+
+  measure::Visibility visible_gpus() override {
+    GpuList gpus;
+    for (const GpuModel& gpu : node_->gpus) {
+      if (gpu.fault(FaultKind::missing) == nullptr) gpus.push_back(&gpu);
+    }
+    if (gpus.empty()) return {{}, "the driver lists no GPU (simulated)"};
+    // Unlike an unset one, an empty list hides every GPU.
+    const char* list = node_->mode == SimMode::live ? std::getenv("CUDA_VISIBLE_DEVICES") : nullptr;
+    if (list != nullptr) {
+      gpus = chosen_gpus(gpus, list);
+      if (gpus.empty()) return {{}, fmt::format("CUDA_VISIBLE_DEVICES='{}' leaves no GPU", list)};
+    }
+    measure::Visibility visibility;
+    for (const GpuModel* gpu : gpus) visibility.gpus.push_back({gpu->site->pci, gpu->uuid, gpu->mig});
+    return visibility;
+  }
+
+  measure::Absence explain_absence(const std::string& pci) override {
+    const GpuModel& gpu = node_->gpu_at(pci);
+    if (gpu.fault(FaultKind::missing) != nullptr) {
+      return {GpuState::missing, "it is on the PCI bus, but the driver does not list it (simulated)"};
+    }
+    if (gpu.mig) return {GpuState::mig, "it is in MIG mode"};
+    return {GpuState::hidden, "CUDA_VISIBLE_DEVICES hides it from every rank"};
+  }
+
+  std::unique_ptr<measure::Device> attach(const measure::VisibleGpu& gpu) override {
+    return simulated_device(node_, gpu.pci);
+  }
+
+ private:
+  Layout reported_layout() const {
+    Layout layout = node_->group.chassis->layout;
+    layout.system = node_->group.system;
+    layout.bios = node_->group.bios;
+    for (const GpuModel& gpu : node_->gpus) {
+      GpuSite& site = layout.gpus[gpu.position];
+      site.model = node_->group.model;
+      if (gpu.fault(FaultKind::swapped_locality) != nullptr) std::swap(site.near_numa, site.far_numa);
+    }
+    return layout;
+  }
+
+  std::shared_ptr<const NodeModel> node_;
+};
+
+}  // namespace
+
+std::unique_ptr<measure::Machine> simulated_machine(std::shared_ptr<const NodeModel> node) {
+  return std::make_unique<SimulatedMachine>(std::move(node));
+}
+
+}  // namespace linksurvey::sim

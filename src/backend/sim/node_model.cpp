@@ -1,0 +1,93 @@
+#include "node_model.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace linksurvey::sim {
+namespace {
+
+std::string simulated_uuid(Draw card) {
+  const std::uint64_t high = card.with(0).bits();
+  const std::uint64_t low = card.with(1).bits();
+  return fmt::format("GPU-{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", high >> 32U, high >> 16U & 0xffffU,
+                     high & 0xffffU, low >> 48U, low & 0xffff'ffff'ffffU);
+}
+
+GpuModel healthy_gpu(const NodeModel& node, int position, std::uint64_t seed) {
+  const NodeGroup& group = node.group;
+  const auto moved = group.cards.find(position);
+  const Draw card = moved == group.cards.end() ? node.identity.with(position)
+                                               : Draw().with(moved->second.node).with(moved->second.position);
+  GpuModel gpu;
+  gpu.position = position;
+  gpu.site = &group.chassis->layout.gpus[position];
+  gpu.wiring = &group.chassis->wirings[position];
+  gpu.uuid = simulated_uuid(card);
+  gpu.serial = fmt::format("SIM{:016X}", card.bits());
+  gpu.mig = std::ranges::binary_search(group.mig, position);
+  gpu.trained = weaker_link(group.link, group.slot);
+  gpu.far = group.far;
+  gpu.draw = card.with("noise").with(seed);
+  return gpu;
+}
+
+void train_at(GpuModel& gpu, PcieLink link) {
+  const PcieLink trained = weaker_link(gpu.trained, link);
+  gpu.link_factor *= link_bytes_per_second(trained) / link_bytes_per_second(gpu.trained);
+  gpu.trained = trained;
+}
+
+void apply_fault(NodeModel& node, const Fault& fault) {
+  std::set<int> uplinks;
+  for (GpuModel& gpu : node.gpus) {
+    if (!fault.covers(gpu.position)) continue;
+    gpu.faults.push_back(&fault);
+    uplinks.insert(gpu.hidden_uplink >= 0 ? gpu.hidden_uplink : gpu.wiring->uplink);
+    if (fault.kind == FaultKind::link) train_at(gpu, fault.link);
+    if (fault.kind == FaultKind::socket_link) gpu.far *= fault.factor;
+  }
+  if (fault.kind == FaultKind::socket_link) node.socket_link *= fault.factor;
+  if (fault.kind == FaultKind::memory) node.memory_factors[fault.socket] *= fault.factor;
+  if (fault.kind == FaultKind::uplink) {
+    for (const int uplink : uplinks) node.uplinks[uplink] *= fault.factor;
+  }
+}
+
+}  // namespace
+
+const Fault* GpuModel::fault(FaultKind kind) const {
+  const auto found = std::ranges::find(faults, kind, &Fault::kind);
+  return found == faults.end() ? nullptr : *found;
+}
+
+NodeModel::NodeModel(const Scenario& scenario, const ScenarioNode& node, SimMode how)
+    : group(*node.group),
+      mode(how),
+      noise(scenario.noise),
+      pace(scenario.pace),
+      identity(Draw().with(node.name)),
+      uplinks(group.gpus(), group.uplink),
+      memory_factors(group.chassis->sockets(), 1.0),
+      socket_link(group.socket_link) {
+  for (int position = 0; position < group.gpus(); ++position) {
+    gpus.push_back(healthy_gpu(*this, position, scenario.seed));
+  }
+  for (const std::vector<int>& sharers : group.hidden_uplinks) {
+    for (const int position : sharers) gpus[position].hidden_uplink = static_cast<int>(uplinks.size());
+    uplinks.push_back(group.uplink);
+  }
+  for (const auto& fault : node.faults) {
+    if (!fault->spent || mode == SimMode::recorded) apply_fault(*this, *fault);
+  }
+}
+
+const GpuModel& NodeModel::gpu_at(std::string_view pci) const {
+  const auto found = std::ranges::find_if(gpus, [&](const GpuModel& gpu) { return gpu.site->pci == pci; });
+  if (found == gpus.end())
+    throw measure::StepError(Cause::gpu_error, fmt::format("no simulated GPU is at {}", pci));
+  return *found;
+}
+
+}  // namespace linksurvey::sim

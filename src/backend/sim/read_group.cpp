@@ -1,0 +1,176 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include "linksurvey/support/text.hpp"
+#include "scenario.hpp"
+
+namespace linksurvey::sim {
+namespace {
+
+constexpr double c2c_bytes_per_second = 450 * gigabyte;
+
+double read_rate(const Setting& rate) { return rate.number(0.001, 1e6) * gigabyte; }
+
+double rate_or(const Setting& table, std::string_view key, double fallback) {
+  const Setting* rate = table.find(key);
+  return rate != nullptr ? read_rate(*rate) : fallback;
+}
+
+/// [h2d, d2h], or one rate for both. Where the key is absent, `share` of `base`.
+BothWays rates_or(const Setting& table, std::string_view key, double share, BothWays base) {
+  const Setting* rates = table.find(key);
+  if (rates == nullptr) return {share * base.h2d, share * base.d2h};
+  if (!rates->is_list()) return {read_rate(*rates), read_rate(*rates)};
+  if (rates->list().size() != 2) rates->refuse(fmt::format("'{}' needs two rates: [h2d, d2h]", key));
+  return {read_rate(rates->list()[0]), read_rate(rates->list()[1])};
+}
+
+std::string text_or(const Setting& table, std::string_view key, std::size_t max_bytes,
+                    std::string_view fallback) {
+  const Setting* text = table.find(key);
+  return std::string(text != nullptr ? trimmed(text->text(max_bytes)) : fallback);
+}
+
+int count_or(const Setting& table, std::string_view key, int highest, int fallback) {
+  const Setting* count = table.find(key);
+  return count != nullptr ? static_cast<int>(count->integer(1, highest)) : fallback;
+}
+
+/// Unknown for "c2c".
+PcieLink host_link_or(const Setting& table, std::string_view key, bool allow_c2c, PcieLink fallback) {
+  const Setting* link = table.find(key);
+  if (link == nullptr) return fallback;
+  return allow_c2c && lower_case(trimmed(link->text())) == "c2c" ? PcieLink{} : link->parsed(parse_link);
+}
+
+void read_links(const Setting& table, NodeGroup& group) {
+  group.link = host_link_or(table, "link", true, {5, 16});
+  group.c2c = !group.link.known();
+  const PcieLink slot = host_link_or(table, "slot", group.c2c, group.link);
+  const PcieLink idle_link = host_link_or(table, "idle_link", group.c2c, {});
+  if (group.c2c) return;
+  group.slot = slot;
+  group.idle_link = idle_link;
+}
+
+void read_rates(const Setting& table, NodeGroup& group) {
+  const double trained =
+      group.c2c ? c2c_bytes_per_second : link_bytes_per_second(weaker_link(group.link, group.slot));
+  group.copy = rates_or(table, "copy", 0.85, {trained, trained});
+  group.duplex = rates_or(table, "duplex", 0.90, group.copy);
+  group.kernel_copy = rates_or(table, "kernel_copy", 0.93, group.copy);
+  if (const Setting* far = table.find("far")) group.far = far->number(0.001, 10);
+  group.uplink = rate_or(table, "uplink", std::max(group.copy.h2d, group.copy.d2h));
+  group.socket_link = rate_or(table, "socket_link", no_limit);
+  group.memory = rate_or(table, "memory", no_limit);
+}
+
+void read_identity(const Setting& table, NodeGroup& group) {
+  const Layout& layout = group.chassis->layout;
+  // GPUs that support different links are different products, and must not be taken for peers.
+  const std::string model = fmt::format("Simulated {} GPU", group.c2c ? "C2C" : link_name(group.link));
+  group.partition = text_or(table, "partition", max_name_bytes, "simulated");
+  group.system = text_or(table, "system", 128, layout.system);
+  group.model = text_or(table, "model", 96, model);
+  group.driver = text_or(table, "driver", 32, "simulated");
+  group.bios = text_or(table, "bios", 128, layout.bios.empty() ? "simulated" : layout.bios);
+}
+
+std::vector<std::vector<int>> read_hidden_uplinks(const Setting& setting, int gpus) {
+  std::vector<std::vector<int>> uplinks;
+  std::set<int> seen;
+  for (const Setting& uplink : setting.list()) {
+    if (!uplink.is_list()) uplink.refuse("'hidden_uplinks' needs lists of GPUs, like [[0, 1], [2, 3]]");
+    uplinks.push_back(read_positions(uplink, gpus));
+    for (const int gpu : uplinks.back()) {
+      if (!seen.insert(gpu).second) uplink.refuse(fmt::format("GPU {} is under two hidden uplinks", gpu));
+    }
+  }
+  return uplinks;
+}
+
+std::optional<int> position_named(std::string_view digits, int gpus) {
+  for (int position = 0; position < gpus; ++position) {
+    if (trimmed(digits) == std::to_string(position)) return position;
+  }
+  return std::nullopt;
+}
+
+CardHome parse_card_home(std::string_view text) {
+  const std::vector<std::string> pieces = split(text, ":");
+  const auto position = pieces.size() == 2 ? position_named(pieces[1], max_simulated_gpus) : std::nullopt;
+  if (!position) {
+    throw InputError(fmt::format("'{}' is not a card: write NODE:POSITION, like gpu007:2 or spare:0", text));
+  }
+  return {pieces[0], *position};
+}
+
+std::map<int, CardHome> read_cards(const Setting& setting, int gpus) {
+  std::map<int, CardHome> cards;
+  for (const Setting& card : setting.members()) {
+    const std::optional<int> position = position_named(card.key(), gpus);
+    if (!position) {
+      card.refuse(
+          fmt::format("the keys of 'cards' are positions from 0 to {}, not '{}'", gpus - 1, card.key()));
+    }
+    cards[*position] = card.parsed(parse_card_home);
+  }
+  return cards;
+}
+
+}  // namespace
+
+std::shared_ptr<const Chassis> GroupReader::shaped(const Setting& table) {
+  Shape shape;
+  shape.sockets = count_or(table, "sockets", max_simulated_sockets, shape.sockets);
+  shape.gpus = count_or(table, "gpus", max_simulated_gpus, shape.gpus);
+  shape.gpus_per_uplink = count_or(table, "gpus_per_uplink", max_gpus_per_uplink, shape.gpus_per_uplink);
+  auto& chassis = shapes_[{shape.sockets, shape.gpus, shape.gpus_per_uplink}];
+  if (!chassis) chassis = std::make_shared<const Chassis>(chassis_of_shape(shape));
+  return chassis;
+}
+
+std::shared_ptr<const Chassis> GroupReader::exported(const Setting& table, const Setting& topology) {
+  for (const std::string_view key : {"sockets", "gpus", "gpus_per_uplink"}) {
+    if (const Setting* shape = table.find(key)) {
+      shape->refuse(fmt::format("'{}' cannot stand beside 'topology', which gives the shape", key));
+    }
+  }
+  return topology.parsed([&](const std::string& name) {
+    const std::filesystem::path path = folder_ / name;
+    std::error_code error;
+    const std::filesystem::path identity = std::filesystem::canonical(path, error);
+    if (error || !std::filesystem::is_regular_file(identity, error)) {
+      throw InputError(
+          fmt::format("cannot read {}: {}", path.string(), error ? error.message() : "not a file"));
+    }
+    auto& chassis = exports_[identity];
+    if (!chassis) chassis = std::make_shared<const Chassis>(chassis_of_export(path));
+    return chassis;
+  });
+}
+
+NodeGroup GroupReader::read(const Setting& table) {
+  table.allow_keys({"names",           "partition",    "system", "model",  "sockets",     "gpus",
+                    "gpus_per_uplink", "topology",     "link",   "slot",   "idle_link",   "copy",
+                    "duplex",          "kernel_copy",  "far",    "uplink", "socket_link", "memory",
+                    "hidden_uplinks",  "copy_engines", "mig",    "driver", "bios",        "cards"});
+  NodeGroup group;
+  const Setting* topology = table.find("topology");
+  group.chassis = topology != nullptr ? exported(table, *topology) : shaped(table);
+  read_links(table, group);
+  read_rates(table, group);
+  read_identity(table, group);
+  group.copy_engines = count_or(table, "copy_engines", 64, group.copy_engines);
+  if (const Setting* mig = table.find("mig")) group.mig = read_positions(*mig, group.gpus());
+  if (const Setting* cards = table.find("cards")) group.cards = read_cards(*cards, group.gpus());
+  if (const Setting* hidden = table.find("hidden_uplinks")) {
+    group.hidden_uplinks = read_hidden_uplinks(*hidden, group.gpus());
+  }
+  return group;
+}
+
+}  // namespace linksurvey::sim

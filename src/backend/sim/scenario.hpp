@@ -1,0 +1,148 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "chassis.hpp"
+#include "linksurvey/model/enums.hpp"
+#include "linksurvey/model/pcie.hpp"
+#include "linksurvey/support/setting.hpp"
+
+namespace linksurvey::sim {
+
+inline constexpr double no_limit = std::numeric_limits<double>::infinity();
+
+/// A figure for each direction across the host link.
+struct BothWays {
+  double h2d = 0;
+  double d2h = 0;
+
+  double of(Direction direction) const { return direction == Direction::d2h ? d2h : h2d; }
+};
+
+/// Where a card sits unless a scenario moves it, which is what gives it its UUID and serial.
+struct CardHome {
+  std::string node;
+  int position = 0;
+};
+
+/// One [[nodes]] table with its defaults filled in. Rates are bytes a second.
+struct NodeGroup {
+  std::shared_ptr<const Chassis> chassis;
+  std::string partition;
+  std::string system;
+  std::string model;
+  std::string driver;
+  std::string bios;
+  int copy_engines = 3;
+  std::vector<int> mig;
+  std::map<int, CardHome> cards;  ///< By position: those that came from elsewhere
+
+  bool c2c = false;  ///< The three links are then unknown
+  PcieLink link;
+  PcieLink slot;
+  PcieLink idle_link;  ///< Unknown where it is as under load
+
+  BothWays copy;
+  BothWays duplex;
+  BothWays kernel_copy;
+  double far = 0.9;
+  double uplink = 0;
+  double socket_link = no_limit;
+  double memory = no_limit;
+  std::vector<std::vector<int>> hidden_uplinks;
+
+  int gpus() const { return static_cast<int>(chassis->wirings.size()); }
+};
+
+enum class FaultKind : std::uint8_t {
+  link,
+  scale,
+  uplink,
+  memory,
+  socket_link,
+  swapped_locality,
+  no_overlap,
+  flapping,
+  replays,
+  corrupt,
+  missing,
+  busy,
+  hang,
+  crash,
+  error
+};
+constexpr auto enum_names(FaultKind /*tag*/) {
+  return std::to_array<std::string_view>({"link", "scale", "uplink", "memory", "socket-link",
+                                          "swapped-locality", "no-overlap", "flapping", "replays", "corrupt",
+                                          "missing", "busy", "hang", "crash", "error"});
+}
+
+/// One [[faults]] table.
+struct Fault {
+  FaultKind kind = FaultKind::link;
+  std::vector<int> gpus;        ///< Empty for all
+  std::vector<TestKind> tests;  ///< Empty for the kind's default
+  Direction direction = Direction::none;
+  PcieLink link;
+  double factor = 1;
+  double share = 0;
+  int socket = 0;
+  std::int64_t count = 0;
+  std::filesystem::path once;
+  bool spent = false;  ///< `once` was there when the scenario was read
+
+  bool covers(int gpu) const;
+  bool lists(TestKind test) const;
+};
+
+struct ScenarioNode {
+  std::string name;
+  std::shared_ptr<const NodeGroup> group;
+  std::vector<std::shared_ptr<const Fault>> faults;
+};
+
+struct Scenario {
+  std::uint64_t seed = 0;
+  double noise = 0;
+  double pace = 0;
+  std::vector<ScenarioNode> nodes;
+  std::map<std::string, std::size_t> index_by_name;  ///< In lower case, as host names have none
+
+  /// Throws InputError for a name that the scenario lacks.
+  std::size_t index_of(std::string_view name) const;
+};
+
+/// Paths in the file are relative to `folder`. Throws InputError, as do the readers of its parts below.
+Scenario read_scenario(const Setting& file, const std::filesystem::path& folder);
+
+/// Reads [[nodes]] tables, and loads each shape or export once however many groups have it.
+class GroupReader {
+ public:
+  explicit GroupReader(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  NodeGroup read(const Setting& table);
+
+ private:
+  std::shared_ptr<const Chassis> shaped(const Setting& table);
+  std::shared_ptr<const Chassis> exported(const Setting& table, const Setting& topology);
+
+  std::filesystem::path folder_;
+  std::map<std::array<int, 3>, std::shared_ptr<const Chassis>> shapes_;
+  std::map<std::filesystem::path, std::shared_ptr<const Chassis>> exports_;
+};
+
+Fault read_fault(const Setting& table, const std::filesystem::path& folder);
+
+/// Refuses a fault that names a GPU, socket or link which the node lacks.
+void check_fault_fits(const Setting& table, const Fault& fault, const ScenarioNode& node);
+
+/// A list of GPU positions under `gpus`, sorted and each once.
+std::vector<int> read_positions(const Setting& list, int gpus);
+
+}  // namespace linksurvey::sim

@@ -1,0 +1,108 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "chassis.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::sim {
+namespace {
+
+constexpr int cores_per_socket = 16;
+constexpr std::uint64_t socket_memory_bytes = 512 * gib;
+
+/// `count` bits from `first`, in hwloc's notation: 32 bits a word, the highest word first.
+std::string bitmap_text(int first, int count) {
+  std::vector<std::uint32_t> words((first + count + 31) / 32);
+  for (int bit = first; bit < first + count; ++bit) words[bit / 32] |= 1U << (bit % 32);
+  std::string text;
+  for (const std::uint32_t word : words)
+    text.insert(0, fmt::format("0x{:08x}{}", word, text.empty() ? "" : ","));
+  return text;
+}
+
+std::string set_attributes(int first_cpu, int cpus, int first_numa, int numas) {
+  return fmt::format(R"(cpuset="{0}" complete_cpuset="{0}" nodeset="{1}" complete_nodeset="{1}")",
+                     bitmap_text(first_cpu, cpus), bitmap_text(first_numa, numas));
+}
+
+std::string xml_object(std::string_view type, std::string_view attributes, std::string_view children = "") {
+  return fmt::format("<object type=\"{}\" {}>\n{}</object>\n", type, attributes, children);
+}
+
+std::string xml_info(std::string_view name, std::string_view value) {
+  return fmt::format("<info name=\"{}\" value=\"{}\"/>\n", name, value);
+}
+
+/// A PCI bridge at `bus`:`device` with buses `first` to `last` behind it.
+std::string bridge_xml(int bus, int device, int first, int last, int depth, std::string_view children) {
+  return xml_object(
+      "Bridge",
+      fmt::format(R"(bridge_type="1-1" depth="{}" bridge_pci="0000:[{:02x}-{:02x}]" )"
+                  R"(pci_busid="0000:{:02x}:{:02x}.0" pci_type="0604 [0000:0000] [0000:0000] 00")",
+                  depth, first, last, bus, device),
+      children);
+}
+
+std::string gpu_xml(int bus, int position) {
+  return xml_object(
+      "PCIDev",
+      fmt::format(R"(pci_busid="0000:{:02x}:00.0" pci_type="0302 [10de:0000] [10de:0000] a1")", bus),
+      xml_info("PCISlot", std::to_string(position + 1)));
+}
+
+/// A host bridge and its root port, with the GPU directly on it or several GPUs behind a switch.
+std::string uplink_xml(const Shape& shape, int uplink) {
+  const bool switched = shape.gpus_per_uplink > 1;
+  const int first_gpu = uplink * shape.gpus_per_uplink;
+  const int gpus = std::min(shape.gpus_per_uplink, shape.gpus - first_gpu);
+  const int bus = 0x10 + uplink * (switched ? shape.gpus_per_uplink + 3 : 2);
+  const int last = bus + (switched ? gpus + 2 : 1);
+  std::string below;
+  if (switched) {
+    for (int port = 0; port < gpus; ++port) {
+      const int gpu_bus = bus + 3 + port;
+      below += bridge_xml(bus + 2, port, gpu_bus, gpu_bus, 3, gpu_xml(gpu_bus, first_gpu + port));
+    }
+    below = bridge_xml(bus + 1, 0, bus + 2, last, 2, below);
+  } else {
+    below = gpu_xml(bus + 1, first_gpu);
+  }
+  return xml_object(
+      "Bridge", fmt::format(R"(bridge_type="0-1" depth="0" bridge_pci="0000:[{:02x}-{:02x}]")", bus, last),
+      bridge_xml(bus, 1, bus + 1, last, 1, below));
+}
+
+std::string socket_xml(const Shape& shape, int socket) {
+  const int first_cpu = socket * cores_per_socket;
+  const std::string own =
+      fmt::format(R"(os_index="{}" {})", socket, set_attributes(first_cpu, cores_per_socket, socket, 1));
+  std::string children = xml_info("CPUModel", "Simulated CPU");
+  children += xml_object("NUMANode", fmt::format(R"({} local_memory="{}")", own, socket_memory_bytes));
+  for (int cpu = first_cpu; cpu < first_cpu + cores_per_socket; ++cpu) {
+    const std::string core = fmt::format(R"(os_index="{}" {})", cpu, set_attributes(cpu, 1, socket, 1));
+    children += xml_object("Core", core, xml_object("PU", core));
+  }
+  const int uplinks = (shape.gpus + shape.gpus_per_uplink - 1) / shape.gpus_per_uplink;
+  for (int uplink = 0; uplink < uplinks; ++uplink) {
+    if (uplink * shape.sockets / uplinks == socket) children += uplink_xml(shape, uplink);
+  }
+  return xml_object("Package", own, children);
+}
+
+}  // namespace
+
+std::string shape_xml(const Shape& shape) {
+  std::string sockets;
+  for (int socket = 0; socket < shape.sockets; ++socket) sockets += socket_xml(shape, socket);
+  const int cpus = shape.sockets * cores_per_socket;
+  const std::string attributes = fmt::format(R"(os_index="0" {} allowed_cpuset="{}" allowed_nodeset="{}")",
+                                             set_attributes(0, cpus, 0, shape.sockets), bitmap_text(0, cpus),
+                                             bitmap_text(0, shape.sockets));
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc2.dtd\">\n"
+      "<topology version=\"2.0\">\n{}</topology>\n",
+      xml_object("Machine", attributes, sockets));
+}
+
+}  // namespace linksurvey::sim

@@ -1,0 +1,128 @@
+#include "streams.hpp"
+
+#include <algorithm>
+
+#include "traffic.hpp"
+
+namespace linksurvey::sim {
+namespace {
+
+constexpr double copy_latency_seconds = 2.8e-6;
+
+/// Another process's kernels take every other time slice, and all but stop round-robin streams.
+constexpr double busy_kernel_share = 0.5;
+constexpr double busy_streams_efficiency = 0.18;
+
+double kernel_share(const GpuModel& gpu) {
+  return gpu.fault(FaultKind::busy) != nullptr ? busy_kernel_share : 1;
+}
+
+/// It multiplies what is left after sharing, so it also shows where a capacity sets the figure.
+double noise_factor(const NodeModel& node, const GpuModel& gpu, TestKind test) {
+  return std::max(0.05, 1 + node.noise * gpu.draw.with(static_cast<std::uint64_t>(test)).normal());
+}
+
+double one_way_rate(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
+  const double rate = shared_rates(node, round, load, round.test, round.direction).of(round.direction);
+  if (round.test == TestKind::kernel_copy) return rate * kernel_share(node.gpu_at(load.pci));
+  if (round.test != TestKind::sweep) return rate;
+  const double bytes = std::max(1.0, static_cast<double>(load.size_bytes));
+  return bytes / (copy_latency_seconds + bytes / rate);
+}
+
+double device_copy_rate(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
+  const GpuModel& gpu = node.gpu_at(load.pci);
+  const double share_of_peak = round.variant == Variant::float3 ? 0.38 : 0.425;  // Each byte counts once
+  const auto sharers =
+      std::max<std::ptrdiff_t>(1, std::ranges::count(round.loads, load.pci, &measure::Load::pci));
+  return share_of_peak * device_memory_peak(node.group) * kernel_share(gpu) / static_cast<double>(sharers) *
+         scale_factor(gpu, round.test, round.test, Direction::d2d);
+}
+
+/// Where the scenario sets no limit, comfortably more than all of the node's GPUs can move.
+double socket_memory_rate(const NodeGroup& group) {
+  if (group.memory != no_limit) return group.memory;
+  const int sockets = group.chassis->sockets();
+  const int gpus_per_socket = (group.gpus() + sockets - 1) / sockets;
+  return std::max(300 * gigabyte, 1.25 * gpus_per_socket * (group.copy.h2d + group.copy.d2h));
+}
+
+double host_memory_rate(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
+  const Chassis& chassis = *node.group.chassis;
+  const GpuModel& gpu = node.gpu_at(load.pci);
+  const int socket = chassis.socket_of(load.memory_numa);
+  const auto numa_nodes = std::ranges::count(chassis.layout.numa_nodes, socket, &NumaNode::socket);
+  const auto sharers = std::ranges::count(round.loads, load.memory_numa, &measure::Load::memory_numa);
+  double rate = socket_memory_rate(node.group) * node.memory_factors[socket] /
+                static_cast<double>(std::max<std::ptrdiff_t>(1, numa_nodes * sharers));
+  if (round.variant == Variant::write) rate *= 0.55;  // An ordinary store reads its cache line first
+  if (round.variant == Variant::write_nt) rate *= 0.95;
+  if (load.cpu_numa != load.memory_numa) rate *= gpu.far;
+  if (chassis.socket_of(load.cpu_numa) != socket) rate = std::min(rate, node.socket_link);
+  return rate * scale_factor(gpu, round.test, round.test, Direction::none);
+}
+
+/// Seconds for `bytes` each way at once: at duplex rates until one way ends, then the rest by itself.
+double both_ways_seconds(double bytes, BothWays duplex, BothWays alone) {
+  const double together = bytes / std::max(duplex.h2d, duplex.d2h);
+  const Direction slower = duplex.h2d < duplex.d2h ? Direction::h2d : Direction::d2h;
+  return together + (bytes - together * duplex.of(slower)) / alone.of(slower);
+}
+
+double pass_seconds(const NodeModel& node, const measure::Round& round, const measure::Load& load,
+                    double noise) {
+  const GpuModel& gpu = node.gpu_at(load.pci);
+  const double bytes = std::max(1.0, static_cast<double>(load.size_bytes));
+  const BothWays duplex = shared_rates(node, round, load, TestKind::duplex, Direction::none);
+  const BothWays alone{shared_rates(node, round, load, TestKind::copy, Direction::h2d).h2d,
+                       shared_rates(node, round, load, TestKind::copy, Direction::d2h).d2h};
+  const double in_turn = (bytes / alone.h2d + bytes / alone.d2h) / noise;
+  const double transfers =
+      node.group.copy_engines == 1 ? in_turn : both_ways_seconds(bytes, duplex, alone) / noise;
+  if (round.variant == Variant::transfers) return transfers;
+
+  const double kernel = load.kernel_seconds / kernel_share(gpu);
+  const double serial = in_turn + kernel;
+  if (round.variant == Variant::serial) return serial;
+  if (round.variant == Variant::streams && gpu.fault(FaultKind::busy) != nullptr) {
+    return std::max(load.kernel_seconds, transfers) / busy_streams_efficiency;
+  }
+  const double bound = std::max(kernel, transfers);
+  const double overlapped = std::max(0.0, serial - bound);
+  if (gpu.fault(FaultKind::no_overlap) != nullptr) return bound + overlapped;
+  // The first chunk's upload and the last one's download overlap nothing, and chunks stall a little between.
+  const double stall_share = round.variant == Variant::streams ? 0.025 : 0.01;
+  const double stalls = load.chunks > 1 ? stall_share * bound : 0;
+  return bound + overlapped / std::max(load.chunks, 1) + stalls;
+}
+
+}  // namespace
+
+double device_memory_peak(const NodeGroup& group) {
+  if (group.c2c) return 4000 * gigabyte;
+  if (group.link.generation >= 5) return 3350 * gigabyte;
+  return (group.link.generation == 4 ? 2000 : 900) * gigabyte;
+}
+
+std::vector<StreamRate> stream_rates(const NodeModel& node, const measure::Round& round,
+                                     const measure::Load& load) {
+  const double noise = noise_factor(node, node.gpu_at(load.pci), round.test);
+  switch (round.test) {
+    case TestKind::duplex:
+    case TestKind::soak: {
+      const BothWays rates = shared_rates(node, round, load, round.test, Direction::none);
+      return {{Direction::h2d, noise * rates.h2d}, {Direction::d2h, noise * rates.d2h}};
+    }
+    case TestKind::pipeline:
+      return {
+          {Direction::none, static_cast<double>(load.size_bytes) / pass_seconds(node, round, load, noise)}};
+    case TestKind::device_copy:
+      return {{Direction::d2d, noise * device_copy_rate(node, round, load)}};
+    case TestKind::host_memory:
+      return {{Direction::none, noise * host_memory_rate(node, round, load)}};
+    default:
+      return {{round.direction, noise * one_way_rate(node, round, load)}};
+  }
+}
+
+}  // namespace linksurvey::sim

@@ -1,0 +1,131 @@
+#include "traffic.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "fair_share.hpp"
+
+namespace linksurvey::sim {
+namespace {
+
+/// The driver's copy through its own pinned buffer, which a pageable transfer waits for.
+constexpr BothWays staging_bytes_per_second{10 * gigabyte, 17 * gigabyte};
+constexpr double loaded_copy_share = 0.88;
+
+double healthy_rate(const NodeGroup& group, TestKind test, Direction direction) {
+  const double copy = group.copy.of(direction);
+  switch (test) {
+    case TestKind::duplex:
+    case TestKind::soak:
+      return group.duplex.of(direction);
+    case TestKind::kernel_copy:
+      return group.kernel_copy.of(direction);
+    case TestKind::pageable:
+      return 1 / (1 / copy + 1 / staging_bytes_per_second.of(direction));
+    case TestKind::loaded_copy:
+      return loaded_copy_share * copy;
+    default:
+      return copy;
+  }
+}
+
+bool is_near(const Chassis& chassis, const GpuWiring& wiring, int numa) {
+  if (chassis.sockets() > 1) return chassis.socket_of(numa) == wiring.socket;
+  return chassis.layout.numa_nodes.size() == 1 || std::ranges::count(wiring.near_numa, numa) > 0;
+}
+
+/// The flows of one round, and the capacities on their paths.
+class Traffic {
+ public:
+  Traffic(const NodeModel& node, TestKind test, TestKind moving_as)
+      : node_(node), test_(test), moving_as_(moving_as) {}
+
+  /// Returns the flow's index among the rates.
+  std::size_t add_flow(const measure::Load& load, Direction direction) {
+    const GpuModel& gpu = node_.gpu_at(load.pci);
+    const int way = static_cast<int>(direction);
+    const int socket = gpu.wiring->socket;
+    const int memory_socket = node_.group.chassis->socket_of(load.memory_numa);
+    paths_.emplace_back();
+    pass_through({gpu_link, gpu.position, way}, own_rate(gpu, load, direction));
+    for (const int index : {gpu.wiring->uplink, gpu.hidden_uplink}) {
+      if (index >= 0) pass_through({uplink, index, way}, node_.uplinks[index]);
+    }
+    if (memory_socket != socket) {
+      const bool inwards = direction == Direction::h2d;
+      pass_through({socket_link, inwards ? memory_socket : socket, inwards ? socket : memory_socket},
+                   node_.socket_link);
+    }
+    pass_through({memory, memory_socket, 0}, node_.group.memory * node_.memory_factors[memory_socket]);
+    return paths_.size() - 1;
+  }
+
+  std::vector<double> rates() const { return fair_rates(paths_, capacities_); }
+
+ private:
+  enum Part { gpu_link, uplink, socket_link, memory };
+  /// A Part, and two numbers that tell it from the others of its kind.
+  using Name = std::array<int, 3>;
+
+  double own_rate(const GpuModel& gpu, const measure::Load& load, Direction direction) const {
+    const double distance = is_near(*node_.group.chassis, *gpu.wiring, load.memory_numa) ? 1 : gpu.far;
+    return healthy_rate(node_.group, moving_as_, direction) * gpu.link_factor * distance *
+           scale_factor(gpu, test_, moving_as_, direction);
+  }
+
+  void pass_through(const Name& name, double capacity) {
+    const auto index = static_cast<std::size_t>(std::ranges::find(names_, name) - names_.begin());
+    if (index == names_.size()) {
+      names_.push_back(name);
+      capacities_.push_back(capacity);
+    }
+    paths_.back().push_back(index);
+  }
+
+  const NodeModel& node_;
+  TestKind test_;
+  TestKind moving_as_;
+  std::vector<Name> names_;
+  std::vector<double> capacities_;
+  std::vector<std::vector<std::size_t>> paths_;
+};
+
+}  // namespace
+
+bool crosses_host_link(TestKind test) {
+  return test != TestKind::device_copy && test != TestKind::host_memory;
+}
+
+bool scale_acts_on(const Fault& fault, TestKind test, TestKind moving_as) {
+  if (fault.kind != FaultKind::scale) return false;
+  if (!fault.tests.empty()) return fault.lists(test) || fault.lists(moving_as);
+  return fault.direction == Direction::d2d ? test == TestKind::device_copy : crosses_host_link(test);
+}
+
+double scale_factor(const GpuModel& gpu, TestKind test, TestKind moving_as, Direction direction) {
+  double factor = 1;
+  for (const Fault* fault : gpu.faults) {
+    const bool this_way = fault->direction == Direction::none || fault->direction == direction;
+    if (this_way && scale_acts_on(*fault, test, moving_as)) factor *= fault->factor;
+  }
+  return factor;
+}
+
+BothWays shared_rates(const NodeModel& node, const measure::Round& round, const measure::Load& own,
+                      TestKind moving_as, Direction direction) {
+  Traffic traffic(node, round.test, moving_as);
+  const auto add_flows = [&](Direction way) {
+    for (const measure::Load& other : round.loads) {
+      if (other.gpu != own.gpu) traffic.add_flow(other, way);
+    }
+    return traffic.add_flow(own, way);
+  };
+  const bool up = direction != Direction::d2h;
+  const bool down = direction != Direction::h2d;
+  const std::size_t up_flow = up ? add_flows(Direction::h2d) : 0;
+  const std::size_t down_flow = down ? add_flows(Direction::d2h) : 0;
+  const std::vector<double> rates = traffic.rates();
+  return {up ? rates[up_flow] : 0, down ? rates[down_flow] : 0};
+}
+
+}  // namespace linksurvey::sim

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "linksurvey/measure/round.hpp"
+#include "node_model.hpp"
+
+namespace linksurvey::sim {
+
+bool crosses_host_link(TestKind test);
+
+/// Whether a `scale` fault acts on a test. A pipeline's bytes also follow the test whose rates they move at.
+bool scale_acts_on(const Fault& fault, TestKind test, TestKind moving_as);
+
+/// The product of the GPU's `scale` faults for one stream.
+double scale_factor(const GpuModel& gpu, TestKind test, TestKind moving_as, Direction direction);
+
+/// Bytes a second, before noise, of `own` while every load of the round streams as in the test `moving_as`:
+/// in `direction`, or both ways for Direction::none. A direction that does not stream is zero.
+BothWays shared_rates(const NodeModel& node, const measure::Round& round, const measure::Load& own,
+                      TestKind moving_as, Direction direction);
+
+}  // namespace linksurvey::sim

@@ -1,0 +1,1 @@
+linksurvey_module(check USES results)

@@ -1,0 +1,211 @@
+#include "linksurvey/check/criteria.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/setting.hpp"
+#include "linksurvey/support/sha256.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+constexpr int max_criteria_gpus = 64;
+constexpr std::size_t max_criteria_classes = 1000;
+constexpr std::size_t max_waived_names = 1'000'000;
+constexpr std::array class_parts{&results::HardwareClass::system, &results::HardwareClass::cpu_model,
+                                 &results::HardwareClass::gpu_model};
+
+/// A name that was pasted from a web page or a quotation may hold no-break spaces.
+std::string comparable_class_part(std::string_view name) {
+  constexpr std::string_view no_break_space = "\xc2\xa0";
+  std::string plain = lower_case(name);
+  for (std::size_t at = 0; (at = plain.find(no_break_space, at)) != std::string::npos;)
+    plain.replace(at, no_break_space.size(), " ");
+  return std::string(trimmed(plain));
+}
+
+/// Its words may come in any order and letter case, and "solo" and "near" may be left out.
+results::MetricId read_figure_key(const Setting& setting) {
+  results::MetricKey figure;
+  std::vector<std::string_view> said;
+  const auto take = [&]<class Enum>(const std::string& word, Enum& field, std::string_view what) {
+    const auto names = enum_names(Enum{});
+    const auto found = std::ranges::find(names, word);
+    if (found == names.end()) return false;
+    if (std::ranges::count(said, what) > 0)
+      setting.refuse(fmt::format("'{}' names more than one {}", setting.key(), what));
+    said.push_back(what);
+    field = static_cast<Enum>(found - names.begin());
+    return true;
+  };
+  bool valid = true;
+  for (const std::string& word : split(lower_case(setting.key()), " ,")) {
+    valid = valid && (take(word, figure.test, "test") || take(word, figure.scope, "scope") ||
+                      take(word, figure.placement, "placement") ||
+                      take(word, figure.direction, "direction") || take(word, figure.variant, "variant"));
+  }
+  if (figure.direction == Direction::d2d && figure.test == TestKind::device_copy)
+    figure.direction = Direction::none;
+  const std::optional<results::MetricId> id = results::find_metric(figure);
+  if (valid && id && std::ranges::count(said, "test") > 0) return *id;
+  setting.refuse(fmt::format("'{}' is not a figure: write it like \"{}\"", setting.key(),
+                             results::metric_name(*std::ranges::find(results::all_metrics(), figure.test,
+                                                                     &results::MetricKey::test))));
+}
+
+/// `positions` is 0 where their number is not known.
+template <class Read>
+auto read_by_position(const Setting& setting, int positions, Read read) {
+  ByPosition<decltype(read(setting))> result;
+  for (const Setting* item : setting.one_or_more()) result.values.push_back(read(*item));
+  const auto count = std::ssize(result.values);
+  if (count == 0 || (count > 1 && positions > 0 && count != positions)) {
+    setting.refuse(fmt::format("'{}' has {} values: give one, or one for each GPU", setting.key(), count));
+  }
+  return result;
+}
+
+void read_criteria_rates(const Setting* table, int gpus,
+                         std::array<ByPosition<double>, results::metric_count>& rates) {
+  if (table == nullptr) return;
+  for (const Setting& entry : table->members()) {
+    const results::MetricId id = read_figure_key(entry);
+    const results::MetricKey& figure = results::all_metrics()[id];
+    if (!rates[id].values.empty())
+      entry.refuse(fmt::format("'{}' is given twice", results::metric_name(figure)));
+    rates[id] = read_by_position(entry, figure.test == TestKind::host_memory ? 0 : gpus,
+                                 [](const Setting& rate) { return rate.number(0.001, 1e6) * gigabyte; });
+  }
+}
+
+Tolerance read_tolerance(const Setting& table) {
+  Tolerance tolerance;
+  // From 1, because 0.05 could mean 5% as well.
+  const Setting* warn = table.find("warn_percent");
+  if (warn != nullptr) tolerance.warn = warn->number(1, 99) / 100;
+  if (const Setting* fail = table.find("fail_percent")) tolerance.fail = fail->number(1, 99) / 100;
+  if (warn != nullptr && tolerance.warn > tolerance.fail)
+    warn->refuse(fmt::format("'warn_percent' is over 'fail_percent', which is {:g}", 100 * tolerance.fail));
+  tolerance.warn = std::min(tolerance.warn, tolerance.fail);
+  return tolerance;
+}
+
+ClassCriteria read_class_criteria(const Setting& table) {
+  table.allow_keys({"system", "cpu", "model", "gpus", "link", "tests", "buffer", "warn_percent",
+                    "fail_percent", "expected", "floors"});
+  const auto part = [&](std::string_view key) {
+    const Setting* name = table.find(key);
+    return name == nullptr ? "" : comparable_class_part(name->text());
+  };
+  ClassCriteria criteria{{part("system"), part("cpu"), part("model")}};
+  if (const Setting* gpus = table.find("gpus"))
+    criteria.gpus = static_cast<int>(gpus->integer(1, max_criteria_gpus));
+  if (const Setting* link = table.find("link")) {
+    criteria.link =
+        read_by_position(*link, criteria.gpus, [](const Setting& one) { return one.parsed(parse_link); });
+  }
+  if (const Setting* tests = table.find("tests")) {
+    for (const Setting* test : tests->one_or_more())
+      criteria.tests.push_back(
+          test->parsed([](const std::string& name) { return parse_enum<TestKind>(name, "test"); }));
+  }
+  if (const Setting* buffer = table.find("buffer")) criteria.buffer_bytes = buffer->parsed(parse_size);
+  criteria.tolerance = read_tolerance(table);
+  read_criteria_rates(table.find("expected"), criteria.gpus, criteria.expected);
+  read_criteria_rates(table.find("floors"), criteria.gpus, criteria.floors);
+  return criteria;
+}
+
+Waiver read_waiver(const Setting& table) {
+  table.allow_keys({"nodes", "code", "gpus", "reason"});
+  Waiver waiver{.line = table.line()};
+  waiver.nodes = table.require("nodes").parsed(
+      [](const std::string& list) { return expand_hostlist(lower_case(list)); });
+  if (waiver.nodes.empty()) table.require("nodes").refuse("'nodes' names no node");
+  std::ranges::sort(waiver.nodes);
+  waiver.code = table.require("code").parsed(
+      [](const std::string& name) { return parse_enum<FindingCode>(name, "code"); });
+  if (const Setting* gpus = table.find("gpus")) {
+    for (const Setting* gpu : gpus->one_or_more())
+      waiver.gpus.push_back(static_cast<int>(gpu->integer(0, max_criteria_gpus - 1)));
+    if (waiver.gpus.empty()) gpus->refuse("'gpus' names no GPU: leave it out to waive all");
+  }
+  const Setting& reason = table.require("reason");
+  waiver.reason = trimmed(reason.text(1024));
+  if (waiver.reason.empty()) reason.refuse("a waiver needs a reason");
+  return waiver;
+}
+
+void read_criteria_classes(const Setting& tables, std::vector<ClassCriteria>& classes) {
+  for (const Setting* table : tables.one_or_more()) {
+    if (classes.size() == max_criteria_classes)
+      table->refuse(fmt::format("over the limit of {} classes", max_criteria_classes));
+    ClassCriteria next = read_class_criteria(*table);
+    if (std::ranges::count(classes, next.match, &ClassCriteria::match) > 0)
+      table->refuse("an earlier [[class]] has the same system, cpu and model");
+    classes.push_back(std::move(next));
+  }
+}
+
+void read_waivers(const Setting& tables, std::vector<Waiver>& waivers) {
+  std::size_t names = 0;
+  for (const Setting* table : tables.one_or_more()) {
+    names += waivers.emplace_back(read_waiver(*table)).nodes.size();
+    if (names > max_waived_names)
+      table->refuse(fmt::format("the waivers are over the limit of {} names", max_waived_names));
+  }
+}
+
+}  // namespace
+
+bool Waiver::covers(const std::string& node, const Finding& finding) const {
+  if (finding.code != code || !std::ranges::binary_search(nodes, lower_case(node))) return false;
+  const auto is_named = [&](int gpu) { return std::ranges::count(gpus, gpu) > 0; };
+  return gpus.empty() || (!finding.gpus.empty() && std::ranges::all_of(finding.gpus, is_named));
+}
+
+const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware) const {
+  const ClassCriteria* best = nullptr;
+  std::ptrdiff_t most_parts = -1;
+  for (const ClassCriteria& candidate : classes) {
+    const auto is_named = [&](auto part) { return !(candidate.match.*part).empty(); };
+    const auto agrees = [&](auto part) {
+      return !is_named(part) || candidate.match.*part == comparable_class_part(hardware.*part);
+    };
+    const std::ptrdiff_t parts = std::ranges::count_if(class_parts, is_named);
+    if (parts <= most_parts || !std::ranges::all_of(class_parts, agrees)) continue;
+    best = &candidate;
+    most_parts = parts;
+  }
+  return best;
+}
+
+void Criteria::require_fit(bool simulated_nodes) const {
+  if (simulated && !simulated_nodes)
+    throw InputError(fmt::format("{} was made from simulated nodes, and cannot judge real ones", path));
+}
+
+Criteria parse_criteria(std::string text, const std::string& path) {
+  const Setting top = parse_config(text, path);
+  top.allow_keys({"simulated", "class", "waiver"});
+  Criteria criteria{.path = path, .sha256 = sha256_of_text(text)};
+  criteria.text = std::move(text);
+  if (const Setting* simulated = top.find("simulated")) criteria.simulated = simulated->boolean();
+  if (const Setting* classes = top.find("class")) read_criteria_classes(*classes, criteria.classes);
+  if (const Setting* waivers = top.find("waiver")) read_waivers(*waivers, criteria.waivers);
+  if (criteria.classes.empty() && criteria.waivers.empty())
+    throw InputError(fmt::format("{} has no [[class]] and no [[waiver]]", path));
+  return criteria;
+}
+
+Criteria read_criteria(const std::filesystem::path& path) {
+  Criteria criteria = parse_criteria(read_text_file(path, max_config_bytes), path.string());
+  // A byte-order mark is no part of the text, but sha256sum counts it. A pipe cannot be read again.
+  if (std::filesystem::is_regular_file(path)) criteria.sha256 = sha256_of_file(path);
+  return criteria;
+}
+
+}  // namespace linksurvey::check

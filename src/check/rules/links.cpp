@@ -1,0 +1,192 @@
+// Rules on what the links themselves report.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "rules.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+std::string hop_words(const Hop& hop) {
+  if (hop.depth > 0)
+    return fmt::format("the uplink from {} to {}", hop.lower_pci,
+                       hop.upper_pci.empty() ? "the host" : hop.upper_pci);
+  return hop.upper_pci.empty() ? "its link" : "its link to " + hop.upper_pci;
+}
+
+/// One finding for each hop, however many GPUs are under it.
+void report_hop(RuleContext& context, const ExaminedGpu& gpu, Finding finding) {
+  const auto earlier = std::ranges::find_if(context.findings, [&](const Finding& other) {
+    return other.code == finding.code && other.hop && other.hop->lower_pci == finding.hop->lower_pci;
+  });
+  if (earlier == context.findings.end()) {
+    finding.gpus = {gpu.position};
+    context.report(std::move(finding));
+  } else if (earlier->gpus.back() != gpu.position) {
+    earlier->gpus.push_back(gpu.position);
+    earlier->pci.push_back(gpu.record->pci);
+  }
+}
+
+Finding link_finding(const ExaminedGpu& gpu, const Hop& hop, PcieLink expected, Reference reference,
+                     std::string_view source) {
+  Finding finding{
+      .code = FindingCode::link_degraded,
+      .seen = fmt::format("{} runs at {} under load, and {} {}", hop_words(hop), link_name(hop.loaded),
+                          source, link_name(expected)),
+      .suspected = hop.loaded.width < expected.width
+                       ? "a badly seated card, riser or cable, or the slot's lane setting"
+                       : "a PCIe speed set in the firmware, or poor signal quality",
+      .next_step = "compare LnkCap with LnkSta in lspci -vv at both ends, check the BIOS, then reseat",
+      .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded, expected},
+      .reference = reference};
+  const results::MetricId copy = metric_sets().solo_near_copies[0];
+  if (gpu.rates[copy] >= 0) {
+    finding.figure = results::all_metrics()[copy];
+    finding.measured = gpu.rates[copy];
+    const bool by_peers = gpu.levels[copy].known() && !gpu.levels_from_own_node;
+    finding.expected =
+        by_peers ? gpu.levels[copy].rate : results::physical_floor_share * link_bytes_per_second(expected);
+    finding.seen +=
+        fmt::format("; copy h2d is {}, against {} {}", rate_words(finding.measured),
+                    by_peers ? "its peers'" : "that link's floor of", rate_words(finding.expected));
+  }
+  return finding;
+}
+
+bool is_under_both_ends(const Hop& hop) {
+  return std::ranges::any_of(std::array{&PcieLink::generation, &PcieLink::width}, [&](int PcieLink::*part) {
+    return hop.loaded.*part < std::min(hop.lower_supported.*part, hop.upper_supported.*part);
+  });
+}
+
+std::optional<PcieLink> declared_link(const RuleContext& context, const ExaminedGpu& gpu) {
+  const ClassCriteria* criteria = context.references.criteria;
+  return criteria == nullptr ? std::nullopt : criteria->link.at(gpu.place);
+}
+
+/// For a path of which every hop runs as its ends allow, as far as they are known.
+std::optional<Finding> path_under_reference(const RuleContext& context, const ExaminedGpu& gpu) {
+  const auto under = [&](PcieLink expected, Reference reference,
+                         std::string_view source) -> std::optional<Finding> {
+    if (!results::carries_less(gpu.path.trained, expected)) return std::nullopt;
+    return link_finding(gpu, *gpu.path.slowest, expected, reference, source);
+  };
+  if (const auto declared = declared_link(context, gpu))
+    return under(*declared, Reference::criteria, "the criteria say");
+  const PcieLink usual = gpu.place < 0 ? PcieLink{} : context.references.norms->gpus[gpu.place].link;
+  if (auto finding = under(usual, Reference::peers, "its peers have")) return finding;
+  const PcieLink best = gpu.record->supported;
+  if (4 * link_bytes_per_second(gpu.path.trained) > 1.001 * link_bytes_per_second(best)) return std::nullopt;
+  return under(best, Reference::physics, "the GPU supports");
+}
+
+std::int64_t counter_rise(std::int64_t before, std::int64_t after) {
+  return before < 0 ? 0 : std::max<std::int64_t>(0, after - before);
+}
+
+/// PCIe allows one wrong bit in 10^12, or 125 GB. Ten times that and a few more are still strays.
+Severity severity_of_errors(std::int64_t count, double bytes_moved) {
+  const double strays = 10 + bytes_moved / 12.5e9;
+  const auto errors = static_cast<double>(count);
+  return errors > 50 * strays ? Severity::fail : errors > strays ? Severity::warn : Severity::info;
+}
+
+/// Firmware and tools cause the odd one, as an unsupported request.
+Severity severity_of_uncorrectable(std::int64_t count) {
+  return count > 2 ? Severity::fail : count > 0 ? Severity::warn : Severity::info;
+}
+
+void report_errors(RuleContext& context, const ExaminedGpu& gpu, const Hop& hop) {
+  const std::int64_t replays =
+      hop.depth == 0 ? counter_rise(gpu.record->replays_before, gpu.record->replays_after) : 0;
+  const std::int64_t correctable = counter_rise(hop.correctable_before, hop.correctable_after);
+  const std::int64_t uncorrectable = counter_rise(hop.uncorrectable_before, hop.uncorrectable_after);
+  if (replays == 0 && correctable == 0 && uncorrectable == 0) return;
+  double bytes = 0;
+  for (const Hop& same : context.run.facts.hops) {
+    if (same.gpu == gpu.position ? &same == &hop : same.lower_pci == hop.lower_pci)
+      bytes += context.run.gpus[same.gpu].bytes_moved;
+  }
+  const Severity severity = std::max(severity_of_errors(std::max(replays, correctable), bytes),
+                                     severity_of_uncorrectable(uncorrectable));
+  if (severity == Severity::info) return;
+
+  std::string counts;
+  for (const auto& [count, what] :
+       {std::pair(replays, "replays"), std::pair(correctable, "corrected AER errors"),
+        std::pair(uncorrectable, "uncorrected AER errors")}) {
+    if (count > 0) counts += fmt::format("{}{} {}", counts.empty() ? "" : " and ", count, what);
+  }
+  report_hop(context, gpu,
+             {.code = FindingCode::link_errors,
+              .severity = severity,
+              .seen = fmt::format("{} had {} in {:.0f} GB", hop_words(hop), counts, bytes / 1e9),
+              .suspected = "poor signal quality: a card, riser, cable or retimer",
+              .next_step = "reseat both ends, then run with --soak 600 and see whether the count still rises",
+              .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded,
+                                weaker_link(hop.lower_supported, hop.upper_supported)},
+              .reference = Reference::physics});
+}
+
+}  // namespace
+
+std::optional<HopAtFault> own_hop(const ExaminedGpu& gpu) {
+  if (gpu.path.hops.empty() || gpu.path.hops.front()->depth != 0) return std::nullopt;
+  const Hop& hop = *gpu.path.hops.front();
+  return HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded,
+                    weaker_link(hop.lower_supported, hop.upper_supported)};
+}
+
+void find_degraded_links(RuleContext& context) {
+  for (ExaminedGpu& gpu : context.gpus) {
+    for (const Hop* hop : gpu.path.hops) {
+      if (!is_under_both_ends(*hop)) continue;
+      gpu.link_degraded = true;
+      const PcieLink ends = weaker_link(hop->lower_supported, hop->upper_supported);
+      report_hop(context, gpu, link_finding(gpu, *hop, ends, Reference::physics, "both ends support"));
+    }
+    if (auto finding = gpu.link_degraded ? std::nullopt : path_under_reference(context, gpu)) {
+      gpu.link_degraded = true;
+      report_hop(context, gpu, std::move(*finding));
+    }
+    if (gpu.link_degraded) gpu.explained |= metric_sets().host_link & ~metric_sets().together;
+  }
+}
+
+void find_limited_links(RuleContext& context) {
+  for (const ExaminedGpu& gpu : context.gpus) {
+    if (gpu.link_degraded || !results::carries_less(gpu.path.trained, gpu.record->supported) ||
+        declared_link(context, gpu))
+      continue;
+    const Hop& hop = *gpu.path.slowest;
+    report_hop(context, gpu,
+               {.code = FindingCode::link_limited,
+                .severity = Severity::warn,
+                .seen = fmt::format("{} runs at {}, and the GPU supports {}", hop_words(hop),
+                                    link_name(hop.loaded), link_name(gpu.record->supported)),
+                .suspected = hop.upper_supported.known()
+                                 ? "the slot or switch supports no more, by design or by a firmware setting"
+                                 : "something unseen holds it there, such as a slot that a hypervisor hides",
+                .next_step = fmt::format("if that is the design, declare link = \"{}\" in the criteria",
+                                         link_name(hop.loaded)),
+                .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded, gpu.record->supported},
+                .reference = Reference::physics});
+  }
+}
+
+void find_link_errors(RuleContext& context) {
+  for (const ExaminedGpu& gpu : context.gpus) {
+    bool has_own_hop = false;
+    for (const Hop& hop : context.run.facts.hops) {
+      if (hop.gpu != gpu.position) continue;
+      has_own_hop = true;
+      report_errors(context, gpu, hop);
+    }
+    if (!has_own_hop) report_errors(context, gpu, {.gpu = gpu.position, .lower_pci = gpu.record->pci});
+  }
+}
+
+}  // namespace linksurvey::check

@@ -1,0 +1,221 @@
+// Rules on whether each GPU was there, answered, and had the node to itself.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "linksurvey/support/text.hpp"
+#include "rules.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+constexpr std::string_view missing_gpu_suspects =
+    "a card that fell off the bus or lost power, or a driver that failed to start it";
+constexpr std::string_view missing_gpu_step =
+    "look for Xid and NVRM lines in dmesg, then power-cycle the node and reseat the card";
+
+const Measurement* missing_result_of(const RuleContext& context, int gpu, Cause cause) {
+  const auto& missing_results = context.run.facts.measurements;
+  const auto found = std::ranges::find_if(
+      missing_results, [&](const Measurement& row) { return row.gpu == gpu && row.cause == cause; });
+  return found == missing_results.end() ? nullptr : &*found;
+}
+
+void find_gpus_off_the_bus(RuleContext& context) {
+  const auto& [norms, peers, criteria, unmatched] = context.references;
+  const std::vector<std::string> cards = card_addresses(context.run);
+  // A run that was cut off this early never counted its GPUs.
+  if (cards.empty() && context.run.facts.node.ending != Ending::refused) return;
+  const bool declared = criteria != nullptr && criteria->gpus > 0;
+  const std::size_t wanted = declared ? criteria->gpus : norms->count_agreed ? norms->gpus.size() : 0;
+  if (cards.size() >= wanted) return;
+
+  Finding finding{FindingCode::gpu_missing,
+                  Severity::fail,
+                  {},
+                  fmt::format("the PCI bus has {} GPUs, and {} {}", cards.size(),
+                              declared ? "the criteria say" : "its class has", wanted),
+                  std::string(missing_gpu_suspects),
+                  std::string(missing_gpu_step)};
+  finding.reference = declared ? Reference::criteria : Reference::peers;
+  for (const UsualGpu& usual : norms->gpus) {
+    if (std::ranges::count(cards, usual.pci) == 0) finding.pci.push_back(usual.pci);
+  }
+  // Where the bus is numbered otherwise than on its peers, their addresses say nothing.
+  if (finding.pci.size() != wanted - cards.size()) finding.pci.clear();
+  for (const std::string& pci : finding.pci)
+    finding.seen += (&pci == finding.pci.data() ? ": nothing is at " : ", ") + pci;
+  context.report(std::move(finding));
+}
+
+bool has_lost_gpu(const RuleContext& context) {
+  return context.has_found(FindingCode::timeout) || context.has_found(FindingCode::gpu_error);
+}
+
+void report_gap(RuleContext& context, std::vector<int> gpus, std::string seen, std::string_view next_step) {
+  context.report({FindingCode::not_tested, Severity::incomplete, std::move(gpus), std::move(seen), "",
+                  std::string(next_step)});
+}
+
+/// Returns whether the run's end accounts for all of its gaps.
+bool find_early_end(RuleContext& context) {
+  const NodeRecord& node = context.run.facts.node;
+  if (node.ending == Ending::finished) return false;
+  const bool explained = node.ending == Ending::refused
+                             ? context.gpus.empty() && context.has_found(FindingCode::gpu_missing)
+                             : has_lost_gpu(context);
+  if (!explained) {
+    report_gap(context, {},
+               "the run did not finish: " + (node.reason.empty() ? "it was cut off" : node.reason),
+               "run this node again, in a step of its own");
+  }
+  return node.ending == Ending::refused;
+}
+
+void find_untested_gpus(RuleContext& context) {
+  for (const GpuState state : {GpuState::hidden, GpuState::unassigned, GpuState::mig}) {
+    std::vector<int> gpus =
+        context.gpus_where([&](const ExaminedGpu& gpu) { return gpu.record->state == state; });
+    if (gpus.empty()) continue;
+    const std::string& reason = context.gpus[gpus.front()].record->reason;
+    report_gap(context, std::move(gpus), "not tested: " + reason,
+               state == GpuState::mig ? "turn MIG off, and run this node again"
+                                      : "run this node again, with all of its GPUs and a rank for each");
+  }
+}
+
+bool is_missing_result_explained(const RuleContext& context, Cause cause) {
+  if (cause == Cause::gpu_dropped)
+    return has_lost_gpu(context) || context.has_found(FindingCode::data_corrupt);
+  return cause == Cause::no_window && context.has_found(FindingCode::disturbed);
+}
+
+void find_untaken_figures(RuleContext& context) {
+  for (const Cause cause : {Cause::unavailable, Cause::gpu_dropped, Cause::misplaced, Cause::no_window}) {
+    std::vector<int> gpus = context.gpus_where([&](const ExaminedGpu& gpu) {
+      return gpu.record->state == GpuState::ready &&
+             missing_result_of(context, gpu.position, cause) != nullptr;
+    });
+    if (gpus.empty() || is_missing_result_explained(context, cause)) continue;
+    const Measurement& row = *missing_result_of(context, gpus.front(), cause);
+    report_gap(context, std::move(gpus),
+               fmt::format("{} has no result: {}", results::metric_name(results::metric_of(row)), row.reason),
+               "run this node again when it is idle, with all of its cores and memory");
+    context.findings.back().figure = results::metric_of(row);
+  }
+}
+
+void find_unmet_requests(RuleContext& context) {
+  const auto has_figure = [](const results::MetricValues& rates) {
+    return std::ranges::any_of(rates, [](float rate) { return rate >= 0; });
+  };
+  const NodeRecord& node = context.run.facts.node;
+  if (context.findings.empty() &&
+      std::ranges::none_of(context.run.gpus, has_figure, &results::GpuMetrics::rates) &&
+      std::ranges::none_of(context.run.memories, has_figure)) {
+    report_gap(context, {}, "none of the tests that were asked for gave a figure",
+               "run this node again with a whole profile");
+  }
+  if (context.references.criteria_match_nothing) {
+    report_gap(context, {}, "no [[class]] of the criteria matches this node, or any other",
+               "compare the criteria's system, cpu and model with the node's class, and check again");
+  }
+  if (context.references.criteria == nullptr) return;
+  const std::vector<std::string> run = split(node.tests, ",");
+  std::string lacking;
+  for (const TestKind test : context.references.criteria->tests) {
+    if (std::ranges::count(run, name_of(test)) == 0)
+      lacking += fmt::format("{}{}", lacking.empty() ? "" : ", ", name_of(test));
+  }
+  if (!lacking.empty())
+    report_gap(context, {}, "the criteria ask for tests that were not run: " + lacking,
+               "run this node again with them");
+}
+
+}  // namespace
+
+void find_missing_gpus(RuleContext& context) {
+  for (const ExaminedGpu& gpu : context.gpus) {
+    if (gpu.record->state != GpuState::missing) continue;
+    context.report({FindingCode::gpu_missing,
+                    Severity::fail,
+                    {gpu.position},
+                    gpu.record->reason,
+                    std::string(missing_gpu_suspects),
+                    std::string(missing_gpu_step)});
+  }
+  find_gpus_off_the_bus(context);
+}
+
+void find_lost_gpus(RuleContext& context) {
+  for (const ExaminedGpu& gpu : context.gpus) {
+    const GpuState state = gpu.record->state;
+    if (state < GpuState::timeout) continue;
+    const bool hung = state == GpuState::timeout;
+    Finding finding{hung ? FindingCode::timeout : FindingCode::gpu_error,
+                    Severity::fail,
+                    {gpu.position},
+                    gpu.record->reason,
+                    hung                      ? "a hung GPU or driver"
+                    : state == GpuState::died ? "a driver crash, or the kernel ran out of memory"
+                                              : "a faulty GPU or driver",
+                    "look for Xid lines in dmesg, reboot, and run this node again"};
+    for (const Cause cause : {Cause::timeout, Cause::gpu_error, Cause::rank_died}) {
+      if (const Measurement* row = missing_result_of(context, gpu.position, cause))
+        finding.figure = results::metric_of(*row);
+    }
+    context.report(std::move(finding));
+  }
+}
+
+void find_corrupt_data(RuleContext& context) {
+  for (const Measurement& row : context.run.facts.measurements) {
+    if (row.cause != Cause::data_corrupt) continue;
+    context.report(
+        {.code = FindingCode::data_corrupt,
+         .gpus = {row.gpu},
+         .seen = fmt::format("{}: {}", results::metric_name(results::metric_of(row)), row.reason),
+         .suspected = "faulty GPU or host memory, or a faulty riser or switch",
+         .next_step =
+             "keep jobs off this node, read the ECC counts of GPU and host, and give it to the vendor",
+         .figure = results::metric_of(row)});
+  }
+}
+
+void find_disturbances(RuleContext& context) {
+  for (const ExaminedGpu& gpu : context.gpus) {
+    const GpuRecord& record = *gpu.record;
+    std::string seen = record.distortion.empty() ? "" : "measured with " + record.distortion;
+    if (record.foreign_processes > 0) {
+      const std::string& names = record.foreign_process_names;
+      seen += fmt::format("{}another process used it{}{}", seen.empty() ? "" : ", and ",
+                          names.empty() ? "" : ": ", names);
+    }
+    if (seen.empty()) continue;
+    context.report({FindingCode::disturbed,
+                    Severity::incomplete,
+                    {gpu.position},
+                    seen,
+                    "",
+                    record.foreign_processes > 0
+                        ? "these figures say nothing about the hardware: run this node again when it is idle"
+                        : "these figures say nothing about the hardware: run again without that setting"});
+    for (ExaminedGpu& other : context.gpus) {
+      other.discard(metric_sets().together);
+      if (other.metrics->group != gpu.metrics->group) continue;
+      other.disturbed = true;
+      other.discard(other.record->pci == record.pci ? metric_sets().all : metric_sets().host_link);
+    }
+    for (ExaminedMemory& memory : context.memories) memory.discard(metric_sets().all);
+  }
+}
+
+void find_gaps(RuleContext& context) {
+  if (find_early_end(context)) return;
+  find_untested_gpus(context);
+  find_untaken_figures(context);
+  find_unmet_requests(context);
+}
+
+}  // namespace linksurvey::check

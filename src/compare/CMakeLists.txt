@@ -1,0 +1,1 @@
+linksurvey_module(compare USES check)

@@ -1,0 +1,137 @@
+#include <algorithm>
+
+#include "digest.hpp"
+
+namespace linksurvey::compare {
+namespace {
+
+enum class SlotHealth : std::uint8_t { untested, sound, faulty };
+
+struct CardSighting {
+  GpuSlot seat;
+  const std::vector<ComparedJob>* jobs = nullptr;  ///< Of its node; it was seen in the last
+};
+
+double job_start(const ComparedJob& job) { return job.runs.front().started_unix_seconds; }
+
+/// Empty where no run of the job got one from the driver.
+std::string card_in(const ComparedJob& job, int gpu) {
+  for (const ComparedRun& run : job.runs) {
+    if (gpu < std::ssize(run.cards) && !run.cards[gpu].empty()) return run.cards[gpu];
+  }
+  return {};
+}
+
+/// Where each card is, by the latest job that has it.
+std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histories) {
+  std::map<std::string, CardSighting> sightings;
+  for (const auto& [node, jobs] : histories) {
+    for (int gpu = 0; gpu < std::ssize(jobs.back().runs.front().cards); ++gpu) {
+      const std::string uuid = card_in(jobs.back(), gpu);
+      if (uuid.empty()) continue;
+      CardSighting& known = sightings[uuid];
+      if (known.jobs == nullptr || job_start(known.jobs->back()) < job_start(jobs.back()))
+        known = {{node, gpu}, &jobs};
+    }
+  }
+  return sightings;
+}
+
+/// Any fault counts, since one cause can change its code from run to run. A seat is sound only where the
+/// test that showed the fault ran again.
+SlotHealth slot_health(const ComparedJob& job, int gpu, const check::Finding& fault) {
+  const auto blames_it = [&](const check::Finding& other) { return std::ranges::count(other.gpus, gpu) > 0; };
+  if (std::ranges::any_of(job.faults, blames_it)) return SlotHealth::faulty;
+  const auto would_show_it = [&](const ComparedValue& value) {
+    const ComparedFigure& figure = value.figure;
+    if (value.place != gpu && figure.test != TestKind::host_memory) return false;
+    if (!fault.figure) return figure.test != TestKind::host_memory;
+    return figure.test == fault.figure->test && figure.scope == fault.figure->scope &&
+           figure.placement == fault.figure->placement;
+  };
+  const auto retests = [&](const ComparedRun& run) { return std::ranges::any_of(run.values, would_show_it); };
+  return std::ranges::any_of(job.runs, retests) ? SlotHealth::sound : SlotHealth::untested;
+}
+
+/// A seat that was faulty before the card came says nothing against the card.
+bool was_faulty_before(const CardSighting& sighting, const check::Finding& fault) {
+  const std::vector<ComparedJob>& jobs = *sighting.jobs;
+  return jobs.size() > 1 &&
+         card_in(jobs[jobs.size() - 2], sighting.seat.gpu) != card_in(jobs.back(), sighting.seat.gpu) &&
+         slot_health(jobs[jobs.size() - 2], sighting.seat.gpu, fault) == SlotHealth::faulty;
+}
+
+/// `elsewhere` is null unless a later job has the card in another seat.
+FaultFate fate_after_exchange(SlotHealth slot, const CardSighting* elsewhere, const check::Finding& fault) {
+  const SlotHealth card = elsewhere == nullptr
+                              ? SlotHealth::untested
+                              : slot_health(elsewhere->jobs->back(), elsewhere->seat.gpu, fault);
+  if (card == SlotHealth::faulty) {
+    const bool clear = slot != SlotHealth::faulty && !was_faulty_before(*elsewhere, fault);
+    return clear ? FaultFate::followed_card : FaultFate::card_and_slot;
+  }
+  if (slot == SlotHealth::faulty) return FaultFate::stayed_in_slot;
+  if (slot == SlotHealth::untested) return FaultFate::not_retested;
+  return card == SlotHealth::sound ? FaultFate::went_away : FaultFate::left_with_card;
+}
+
+FaultFate fate_in_place(SlotHealth slot) {
+  if (slot == SlotHealth::untested) return FaultFate::not_retested;
+  return slot == SlotHealth::faulty ? FaultFate::persists : FaultFate::went_away;
+}
+
+class FaultTracer {
+ public:
+  explicit FaultTracer(const NodeHistories& histories) : sightings_(latest_sightings(histories)) {}
+
+  /// `after` is null for a node's latest job, whose faults have a sequel only where the card has moved on.
+  void trace(const std::string& node, const ComparedJob& before, const ComparedJob* after) {
+    for (const check::Finding& fault : before.faults) {
+      for (const int gpu : fault.gpus) trace_slot({node, gpu}, fault, before, after);
+    }
+  }
+
+  std::vector<FaultTrace> take() { return std::move(traces_); }
+
+ private:
+  void trace_slot(const GpuSlot& seat, const check::Finding& fault, const ComparedJob& before,
+                  const ComparedJob* after) {
+    FaultTrace trace{std::string(name_of(fault.code)), seat, card_in(before, seat.gpu)};
+    const std::string successor = after == nullptr ? "" : card_in(*after, seat.gpu);
+    const bool stayed = !successor.empty() && successor == trace.uuid;
+    const CardSighting* elsewhere = stayed ? nullptr : later_sighting(trace, before);
+    if (after == nullptr && elsewhere == nullptr) return;
+    if (stayed) trace.card_now = seat;
+    if (elsewhere != nullptr) trace.card_now = elsewhere->seat;
+
+    const SlotHealth slot = after == nullptr ? SlotHealth::untested : slot_health(*after, seat.gpu, fault);
+    const bool replaced = !stayed && !successor.empty() && !trace.uuid.empty();
+    trace.fate =
+        replaced || elsewhere != nullptr ? fate_after_exchange(slot, elsewhere, fault) : fate_in_place(slot);
+    traces_.push_back(std::move(trace));
+  }
+
+  const CardSighting* later_sighting(const FaultTrace& trace, const ComparedJob& before) const {
+    const auto found = sightings_.find(trace.uuid);
+    if (found == sightings_.end() || found->second.seat == trace.slot) return nullptr;
+    const ComparedJob& then = found->second.jobs->back();
+    return then.standing.job != before.standing.job && job_start(then) >= job_start(before) ? &found->second
+                                                                                            : nullptr;
+  }
+
+  std::map<std::string, CardSighting> sightings_;
+  std::vector<FaultTrace> traces_;
+};
+
+}  // namespace
+
+std::vector<FaultTrace> trace_faults(const NodeHistories& histories) {
+  FaultTracer tracer(histories);
+  for (const auto& [node, jobs] : histories) {
+    if (jobs.size() > 1) tracer.trace(node, jobs[jobs.size() - 2], &jobs.back());
+    tracer.trace(node, jobs.back(), nullptr);
+  }
+  return tracer.take();
+}
+
+}  // namespace linksurvey::compare

@@ -1,0 +1,164 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+#include <span>
+#include <tuple>
+
+#include "linksurvey/support/hostlist.hpp"
+#include "pool.hpp"
+
+namespace linksurvey::compare {
+namespace {
+
+/// The chance that two equal groups differ in any of their figures.
+constexpr double risk_of_false_difference = 0.01;
+
+struct GroupMembers {
+  ComparedGroup group;
+  GroupRuns runs;
+  double started_unix_seconds = std::numeric_limits<double>::infinity();
+};
+
+void note_nodes(Comparison& comparison, std::string_view remark, std::vector<std::string> names) {
+  if (!names.empty())
+    comparison.notes.push_back(fmt::format("{}: {}", remark, fold_hostlist(std::move(names))));
+}
+
+const std::string& group_name(CompareBy by, const ComparedJob& job, const ComparedRun& run) {
+  if (by == CompareBy::run) return job.standing.job;
+  return by == CompareBy::partition ? run.partition : run.hardware_class;
+}
+
+void enrol_run(GroupMembers& members, const std::string& node, const ComparedRun& run) {
+  std::vector<std::string>& labels = members.group.labels;
+  if (!run.label.empty() && std::ranges::count(labels, run.label) == 0) labels.push_back(run.label);
+  members.started_unix_seconds = std::min(members.started_unix_seconds, run.started_unix_seconds);
+  std::vector<const ComparedRun*>& repeats = members.runs[node];
+  repeats.push_back(&run);
+  if (repeats.size() > 1) return;
+  members.group.nodes.push_back(node);
+  members.group.gpus += static_cast<int>(run.cards.size() - run.disturbed.size());
+}
+
+/// Runs in order of time, and others with the largest first, which makes it the reference.
+std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison& comparison) {
+  std::map<std::tuple<std::string, std::string, ComparedSettings>, GroupMembers> by_key;
+  std::vector<std::string> superseded;
+  std::vector<std::string> disturbed;
+  std::vector<std::string> without_figures;
+  for (const auto& [node, jobs] : histories) {
+    const std::span counted = std::span(jobs).last(comparison.by == CompareBy::run ? jobs.size() : 1);
+    if (counted.size() < jobs.size()) superseded.push_back(node);
+    for (const ComparedJob& job : counted) {
+      for (const ComparedRun& run : job.runs) {
+        if (!run.disturbed.empty()) disturbed.push_back(node);
+        if (run.values.empty() && run.disturbed.empty()) without_figures.push_back(node);
+        if (run.values.empty()) continue;
+        const std::string& name = group_name(comparison.by, job, run);
+        const auto [entry, added] = by_key.try_emplace({name, run.hardware_class, run.settings});
+        if (added) entry->second.group = {name, run.hardware_class, run.settings};
+        enrol_run(entry->second, node, run);
+      }
+    }
+  }
+  note_nodes(comparison, "Only the latest job counts (--by run shows the others)", std::move(superseded));
+  note_nodes(comparison, "Disturbed GPUs are left out", std::move(disturbed));
+  note_nodes(comparison, "A run has no figures", std::move(without_figures));
+
+  std::vector<GroupMembers> groups;
+  groups.reserve(by_key.size());
+  for (auto& [key, members] : by_key) groups.push_back(std::move(members));
+  std::ranges::stable_sort(groups, {}, [&](const GroupMembers& members) {
+    return comparison.by == CompareBy::run ? members.started_unix_seconds
+                                           : -static_cast<double>(members.runs.size());
+  });
+  return groups;
+}
+
+bool have_a_figure_in_common(const ComparedGroup& first, const ComparedGroup& second) {
+  return std::ranges::find_first_of(first.figures, second.figures, {}, &GroupFigure::figure,
+                                    &GroupFigure::figure) != first.figures.end();
+}
+
+/// The most alike of the earlier groups. Among equals a run takes the latest, and others take the largest.
+std::optional<std::size_t> choose_reference(const Comparison& comparison, const ComparedGroup& group) {
+  const bool by_run = comparison.by == CompareBy::run;
+  std::optional<std::size_t> chosen;
+  std::pair<bool, bool> best;
+  for (std::size_t index = 0; index < comparison.groups.size(); ++index) {
+    const ComparedGroup& earlier = comparison.groups[index];
+    const std::pair likeness(earlier.hardware_class == group.hardware_class,
+                             earlier.settings == group.settings);
+    if (by_run && (!likeness.first || earlier.name == group.name)) continue;
+    if (chosen && (by_run ? likeness < best : likeness <= best)) continue;
+    if (!have_a_figure_in_common(earlier, group)) continue;
+    chosen = index;
+    best = likeness;
+  }
+  return chosen;
+}
+
+void add_shifts(ComparedGroup& group, const GroupPool& pool, const GroupPool& reference,
+                const std::vector<std::string>& unlike) {
+  const double risk = risk_of_false_difference / pool.figures.size();
+  for (std::size_t index = 0; index < pool.figures.size(); ++index) {
+    GroupFigure& pooled = group.figures[index];
+    const auto other = std::ranges::find(reference.figures, pooled.figure, &GroupFigure::figure);
+    if (other == reference.figures.end()) continue;
+    pooled.shift =
+        shift_between(reference.levels[other - reference.figures.begin()], pool.levels[index], risk);
+    pooled.unlike = unlike;
+    if (other->concurrent_gpus != pooled.concurrent_gpus) {
+      pooled.unlike.push_back(
+          fmt::format("{} GPUs at once against {}", pooled.concurrent_gpus, other->concurrent_gpus));
+    }
+    if (!pooled.unlike.empty()) pooled.shift = {ShiftVerdict::unlike_settings, pooled.shift->change};
+  }
+}
+
+void note_split_groups(Comparison& comparison) {
+  std::map<std::string_view, std::vector<const ComparedGroup*>> by_name;
+  for (const ComparedGroup& group : comparison.groups) by_name[group.name].push_back(&group);
+  for (const auto& [name, parts] : by_name) {
+    std::set<std::string> causes;
+    for (const ComparedGroup* part : parts) {
+      if (part->hardware_class != parts.front()->hardware_class) causes.emplace("hardware class");
+      for (std::string& cause : unlike_settings(part->settings, parts.front()->settings))
+        causes.insert(std::move(cause));
+    }
+    if (causes.empty()) continue;
+    comparison.notes.push_back(fmt::format("The {} '{}' is split into {} groups by {}",
+                                           name_of(comparison.by), name, parts.size(),
+                                           fmt::join(causes, " and ")));
+  }
+}
+
+}  // namespace
+
+void compare_groups(const NodeHistories& histories, Comparison& comparison) {
+  std::vector<GroupPool> pools;
+  std::vector<std::string> other_concurrency;
+  for (GroupMembers& members : form_groups(histories, comparison)) {
+    ComparedGroup& group = members.group;
+    const GroupPool& pool = pools.emplace_back(pool_group(members.runs));
+    group.figures = pool.figures;
+    group.reference = choose_reference(comparison, group);
+    if (group.reference) {
+      add_shifts(group, pool, pools[*group.reference],
+                 unlike_settings(group.settings, comparison.groups[*group.reference].settings));
+    }
+
+    std::ranges::sort(group.nodes, host_before);
+    other_concurrency.insert(other_concurrency.end(), pool.other_concurrency.begin(),
+                             pool.other_concurrency.end());
+    comparison.groups.push_back(std::move(group));
+  }
+  note_split_groups(comparison);
+  note_nodes(comparison,
+             "Figures taken with another number of GPUs at once than in the rest of the group are left out",
+             std::move(other_concurrency));
+}
+
+}  // namespace linksurvey::compare

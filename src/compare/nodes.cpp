@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <tuple>
+
+#include "digest.hpp"
+#include "linksurvey/support/statistics.hpp"
+
+namespace linksurvey::compare {
+namespace {
+
+// A fleet has hundreds of thousands of figures, so one must move by many deviations to be named. The upper
+// bound keeps a few GPUs that all moved from passing for noise.
+constexpr double deviations_of_a_move = 6;
+constexpr double least_named_move = 0.05;
+constexpr double always_named_move = 0.15;
+
+struct TotalKey {
+  ComparedFigure figure;
+  int place = 0;
+  ComparedSettings settings;
+  int concurrent_gpus = 0;
+
+  auto operator<=>(const TotalKey&) const = default;
+};
+
+/// Pairs and pageable or loaded copies vary too much on healthy nodes to say that one has changed.
+bool repeats_well(const ComparedFigure& figure) {
+  return figure.quantity == ComparedQuantity::rate && figure.scope != Scope::pair &&
+         figure.test != TestKind::pageable && figure.test != TestKind::loaded_copy;
+}
+
+/// Flows that run at once share unfairly, so only their sum repeats. The median over the job's repeats.
+std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
+  std::map<TotalKey, std::vector<double>> repeats;
+  for (const ComparedRun& run : job.runs) {
+    std::map<TotalKey, double> totals;
+    for (const ComparedValue& value : run.values) {
+      const bool whole_node = value.figure.scope == Scope::node;
+      if (!repeats_well(value.figure) || (whole_node && !run.disturbed.empty())) continue;
+      TotalKey key{value.figure, whole_node ? unknown_count : value.place, run.settings,
+                   value.concurrent_gpus};
+      if (key.figure.test == TestKind::duplex || key.figure.test == TestKind::soak)
+        key.figure.direction = Direction::none;
+      totals[key] += value.value;
+    }
+    for (const auto& [key, total] : totals) repeats[key].push_back(total);
+  }
+  std::map<TotalKey, double> medians;
+  for (auto& [key, totals] : repeats) medians.emplace_hint(medians.end(), key, median(std::move(totals)));
+  return medians;
+}
+
+/// Fills `moves` with every figure that both jobs took alike, however little it moved.
+void pair_figures(BeforeAndAfter& node, const ComparedJob& before, const ComparedJob& after) {
+  const std::map<TotalKey, double> earlier = steady_totals(before);
+  std::set<std::string> unlike;
+  for (const auto& [key, total] : steady_totals(after)) {
+    if (const auto same = earlier.find(key); same != earlier.end()) {
+      const int gpu = key.figure.test == TestKind::host_memory ? unknown_count : key.place;
+      node.moves.push_back({key.figure, gpu, same->second, total});
+      continue;
+    }
+    const auto other = earlier.lower_bound({key.figure, key.place});
+    if (other == earlier.end() || other->first.figure != key.figure || other->first.place != key.place)
+      continue;
+    for (std::string& cause : unlike_settings(key.settings, other->first.settings))
+      unlike.insert(std::move(cause));
+    if (key.concurrent_gpus != other->first.concurrent_gpus) unlike.emplace("number of GPUs at once");
+  }
+  node.unlike.assign(unlike.begin(), unlike.end());
+  node.figures_compared = static_cast<int>(node.moves.size());
+}
+
+std::vector<int> positions_with_new_cards(const ComparedRun& before, const ComparedRun& after) {
+  std::vector<int> positions;
+  for (std::size_t gpu = 0; gpu < std::min(before.cards.size(), after.cards.size()); ++gpu) {
+    if (!before.cards[gpu].empty() && !after.cards[gpu].empty() && before.cards[gpu] != after.cards[gpu])
+      positions.push_back(static_cast<int>(gpu));
+  }
+  return positions;
+}
+
+double log_change(const FigureMove& move) { return std::log(move.after / move.before); }
+
+/// The noise of a test is how all its figures moved, over all nodes of a class.
+void keep_moves_beyond_noise(std::vector<BeforeAndAfter>& nodes, const NodeHistories& histories) {
+  using NoiseKey = std::pair<std::string_view, TestKind>;
+  const auto class_of_node = [&](const BeforeAndAfter& node) -> std::string_view {
+    return histories.at(node.node).back().runs.back().hardware_class;
+  };
+  std::map<NoiseKey, std::vector<double>> changes;
+  for (const BeforeAndAfter& node : nodes) {
+    const std::string_view hardware = class_of_node(node);
+    for (const FigureMove& move : node.moves)
+      changes[{hardware, move.figure.test}].push_back(log_change(move));
+  }
+  std::map<NoiseKey, double> limits;
+  for (auto& [key, values] : changes) {
+    limits[key] = std::clamp(deviations_of_a_move * robust_deviation(std::move(values)), least_named_move,
+                             always_named_move);
+  }
+  for (BeforeAndAfter& node : nodes) {
+    const std::string_view hardware = class_of_node(node);
+    std::erase_if(node.moves, [&](const FigureMove& move) {
+      return std::abs(log_change(move)) <= limits.at({hardware, move.figure.test});
+    });
+    std::ranges::stable_sort(node.moves, {},
+                             [](const FigureMove& move) { return -std::abs(log_change(move)); });
+  }
+}
+
+}  // namespace
+
+std::vector<BeforeAndAfter> before_and_after(const NodeHistories& histories) {
+  std::vector<BeforeAndAfter> nodes;
+  for (const auto& [name, jobs] : histories) {
+    if (jobs.size() < 2) continue;
+    const ComparedJob& before = jobs[jobs.size() - 2];
+    const ComparedJob& after = jobs.back();
+    BeforeAndAfter& node = nodes.emplace_back(BeforeAndAfter{name, before.standing, after.standing});
+    node.new_cards = positions_with_new_cards(before.runs.back(), after.runs.back());
+    pair_figures(node, before, after);
+    if (node.figures_compared > 0 && before.runs.back().hardware_class != after.runs.back().hardware_class) {
+      node.unlike = {"hardware class"};
+      node.moves.clear();
+      node.figures_compared = 0;
+    }
+  }
+  keep_moves_beyond_noise(nodes, histories);
+  return nodes;
+}
+
+}  // namespace linksurvey::compare

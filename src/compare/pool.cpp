@@ -1,0 +1,91 @@
+#include "pool.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "linksurvey/support/statistics.hpp"
+
+namespace linksurvey::compare {
+namespace {
+
+/// The values of one figure, by node.
+using ValuesOfNodes = std::vector<std::pair<std::string_view, std::vector<const ComparedValue*>>>;
+
+std::map<ComparedFigure, ValuesOfNodes> values_by_figure(const GroupRuns& runs) {
+  std::map<ComparedFigure, ValuesOfNodes> figures;
+  for (const auto& [node, repeats] : runs) {
+    for (const ComparedRun* run : repeats) {
+      for (const ComparedValue& value : run->values) {
+        ValuesOfNodes& nodes = figures[value.figure];
+        if (nodes.empty() || nodes.back().first != node) nodes.push_back({node, {}});
+        nodes.back().second.push_back(&value);
+      }
+    }
+  }
+  return figures;
+}
+
+/// The number of GPUs at once that most values were taken with; the larger of two that tie.
+int usual_concurrency(const ValuesOfNodes& nodes) {
+  std::map<int, int> counts;
+  for (const auto& [node, values] : nodes) {
+    for (const ComparedValue* value : values) ++counts[value->concurrent_gpus];
+  }
+  return std::ranges::max_element(counts, {},
+                                  [](const auto& count) { return std::pair(count.second, count.first); })
+      ->first;
+}
+
+/// One value for each GPU: the median of its repeats.
+std::vector<double> values_of_places(const std::vector<const ComparedValue*>& values) {
+  std::map<int, std::vector<double>> repeats;
+  for (const ComparedValue* value : values) repeats[value->place].push_back(value->value);
+  std::vector<double> medians;
+  medians.reserve(repeats.size());
+  for (auto& [place, own] : repeats) medians.push_back(median(std::move(own)));
+  return medians;
+}
+
+/// Of any repeat, so that a good one hides no bad one.
+void keep_if_worst(GroupFigure& pooled, std::string_view node, const ComparedValue& value) {
+  if (!pooled.worst_node.empty() && value.value >= pooled.worst) return;
+  pooled.worst = value.value;
+  pooled.worst_node = node;
+  (value.figure.test == TestKind::host_memory ? pooled.worst_numa : pooled.worst_gpu) = value.place;
+}
+
+void pool_figure(GroupPool& pool, const ComparedFigure& figure, ValuesOfNodes& nodes) {
+  GroupFigure& pooled = pool.figures.emplace_back(GroupFigure{figure, usual_concurrency(nodes)});
+  NodeLevels& levels = pool.levels.emplace_back();
+  std::vector<double> all;
+  std::vector<double> shares;
+  for (auto& [node, values] : nodes) {
+    const auto unusual = [&](const ComparedValue* value) {
+      return value->concurrent_gpus != pooled.concurrent_gpus;
+    };
+    if (std::erase_if(values, unusual) > 0) pool.other_concurrency.insert(node);
+    if (values.empty()) continue;
+    for (const ComparedValue* value : values) {
+      keep_if_worst(pooled, node, *value);
+      if (!std::isnan(value->link_share)) shares.push_back(value->link_share);
+    }
+    const std::vector<double> own = values_of_places(values);
+    all.insert(all.end(), own.begin(), own.end());
+    levels.emplace_hint(levels.end(), node, median(own));
+  }
+  pooled.nodes = static_cast<int>(levels.size());
+  pooled.values = static_cast<int>(all.size());
+  pooled.median = median(all);
+  pooled.spread = robust_deviation(std::move(all)) / pooled.median;
+  pooled.link_share = median(std::move(shares));
+}
+
+}  // namespace
+
+GroupPool pool_group(const GroupRuns& runs) {
+  GroupPool pool;
+  for (auto& [figure, nodes] : values_by_figure(runs)) pool_figure(pool, figure, nodes);
+  return pool;
+}
+
+}  // namespace linksurvey::compare

@@ -1,0 +1,99 @@
+#include "linksurvey/compare/significance.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <vector>
+
+namespace linksurvey::compare {
+namespace {
+
+/// A large group shows any shift, however small. One run differs from the next by about this much.
+constexpr double least_real_shift = 0.01;
+
+struct TrimmedLevel {
+  double mean = 0;
+  double variance = 0;  ///< Of that mean
+  double freedom = 0;
+};
+
+/// Leaves out the lowest and the highest fifth.
+TrimmedLevel trimmed_level(std::vector<double> values) {
+  std::ranges::sort(values);
+  const std::ptrdiff_t cut = std::ssize(values) / 5;
+  const auto kept = static_cast<double>(std::ssize(values) - 2 * cut);
+  const double mean = std::accumulate(values.begin() + cut, values.end() - cut, 0.0) / kept;
+  if (kept < 2) return {mean};
+
+  std::fill_n(values.begin(), cut, values[cut]);
+  std::fill_n(values.rbegin(), cut, values.rbegin()[cut]);
+  const double centre = std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+  double squares = 0;
+  for (const double value : values) squares += (value - centre) * (value - centre);
+  return {mean, squares / (kept * (kept - 1)), kept - 1};
+}
+
+TrimmedLevel trimmed_log_level(const NodeLevels& levels) {
+  std::vector<double> logs;
+  for (const auto& [node, level] : levels) logs.push_back(std::log(level));
+  return trimmed_level(std::move(logs));
+}
+
+/// With Welch's degrees of freedom.
+TrimmedLevel gap_between_levels(const TrimmedLevel& from, const TrimmedLevel& to) {
+  const double variance = from.variance + to.variance;
+  if (variance == 0 || from.freedom == 0 || to.freedom == 0) return {to.mean - from.mean, 0, 1};
+  const double share = from.variance / variance;
+  return {to.mean - from.mean, variance,
+          1 / (share * share / from.freedom + (1 - share) * (1 - share) / to.freedom)};
+}
+
+/// The probability of |t| < sqrt(freedom) tan(angle), which is a finite series for whole degrees of freedom.
+double student_share_within(double angle, int freedom) {
+  const bool odd = freedom % 2 == 1;
+  const double cosine = std::cos(angle);
+  double sum = 0;
+  double term = odd ? cosine : 1;
+  for (int power = odd ? 1 : 0; power <= freedom - 2; power += 2) {
+    sum += term;
+    term *= cosine * cosine * (power + 1) / (power + 2);
+  }
+  return odd ? (angle + std::sin(angle) * sum) * 2 / std::numbers::pi : std::sin(angle) * sum;
+}
+
+}  // namespace
+
+double student_limit(double risk, int degrees_of_freedom) {
+  constexpr int halvings = 48;
+  double low = 0;
+  double high = std::numbers::pi / 2;
+  for (int turn = 0; turn < halvings; ++turn) {
+    const double middle = std::midpoint(low, high);
+    (1 - student_share_within(middle, degrees_of_freedom) > risk ? low : high) = middle;
+  }
+  return std::sqrt(degrees_of_freedom) * std::tan(high);
+}
+
+LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, double risk) {
+  std::vector<double> own_changes;
+  for (const auto& [node, level] : other) {
+    if (const auto before = reference.find(node); before != reference.end())
+      own_changes.push_back(std::log(level / before->second));
+  }
+  const std::size_t smaller = std::min(reference.size(), other.size());
+  const bool paired = 2 * own_changes.size() > smaller;
+  const TrimmedLevel gap = paired
+                               ? trimmed_level(own_changes)
+                               : gap_between_levels(trimmed_log_level(reference), trimmed_log_level(other));
+  const double change = std::expm1(gap.mean);
+  if ((paired ? own_changes.size() : smaller) < least_nodes_to_compare)
+    return {ShiftVerdict::too_few_nodes, change};
+
+  const int freedom = std::max(1, static_cast<int>(gap.freedom));
+  const double margin = std::max(student_limit(risk, freedom) * std::sqrt(gap.variance), least_real_shift);
+  return {std::abs(gap.mean) > margin ? ShiftVerdict::beyond_noise : ShiftVerdict::within_noise, change,
+          margin};
+}
+
+}  // namespace linksurvey::compare

@@ -1,1 +1,0 @@
-linksurvey_module(config USES model LIBRARIES headers::toml)

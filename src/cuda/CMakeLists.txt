@@ -1,7 +1,0 @@
-if(LINKSURVEY_HAS_CUDA)
-  linksurvey_module(cuda USES measure topology evidence host LIBRARIES CUDA::cudart_static
-                    SOURCES local_machine.cpp gpus.cpp cuda_device.cpp runtime.cpp buffer.cpp host_pattern.cpp feeder.cpp
-                            copy_flow.cpp pipeline_flow.cpp kernels.cu)
-else()
-  linksurvey_module(cuda USES measure topology evidence SOURCES local_machine.cpp no_toolkit.cpp)
-endif()

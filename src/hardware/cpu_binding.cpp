@@ -1,0 +1,45 @@
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "hwloc_support.hpp"
+#include "linksurvey/hardware/bound_memory.hpp"
+#include "linksurvey/hardware/topology.hpp"
+#include "numa_map.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+Bitmap allowed_cpus_on(hwloc_topology_t topology, int numa) {
+  hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(topology, numa);
+  if (node == nullptr) return empty_bitmap();
+  return intersection(node->cpuset, hwloc_topology_get_allowed_cpuset(topology));
+}
+
+}  // namespace
+
+bool Topology::bind_thread_to_numa(int numa) const {
+  const Bitmap cpus = allowed_cpus_on(handle(), numa);
+  if (hwloc_bitmap_iszero(cpus.get()) == 0 &&
+      hwloc_set_cpubind(handle(), cpus.get(), HWLOC_CPUBIND_THREAD) == 0) {
+    return true;
+  }
+  hwloc_set_cpubind(handle(), hwloc_topology_get_allowed_cpuset(handle()), HWLOC_CPUBIND_THREAD);
+  return false;
+}
+
+std::vector<int> Topology::allowed_cores(int numa) const {
+  return one_cpu_of_each_core(handle(), allowed_cpus_on(handle(), numa).get());
+}
+
+void Topology::bind_thread_to_cpu(int cpu) const {
+  if (cpu < 0 || hwloc_bitmap_isset(hwloc_topology_get_allowed_cpuset(handle()), cpu) == 0) {
+    throw PlacementError(fmt::format("processor {} is outside the allocation", cpu));
+  }
+  if (hwloc_set_cpubind(handle(), bitmap_of(cpu).get(), HWLOC_CPUBIND_THREAD) < 0) {
+    throw PlacementError(fmt::format("cannot bind a thread to processor {}: {}", cpu, std::strerror(errno)));
+  }
+}
+
+}  // namespace linksurvey::hardware

@@ -1,0 +1,109 @@
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <optional>
+
+#include "kernel_files.hpp"
+#include "linksurvey/hardware/evidence.hpp"
+#include "linksurvey/support/text.hpp"
+#include "nvml.hpp"
+
+// `missing` fails a node, so each such answer rests on something that an allocation cannot cause.
+
+namespace linksurvey::hardware {
+namespace {
+
+using DriverView = std::pair<GpuState, std::string>;
+
+bool answers_with_all_ones(const std::filesystem::path& device) {
+  std::array<char, 2> vendor{};
+  std::ifstream(device / "config", std::ios::binary).read(vendor.data(), vendor.size());
+  return vendor == std::array{'\xff', '\xff'};
+}
+
+std::optional<DriverView> view_from_bus(const std::string& pci, const std::filesystem::path& root) {
+  const std::filesystem::path device = root / "sys/bus/pci/devices" / pci;
+  if (entries_of(device.parent_path()).empty()) return std::nullopt;
+  if (!is_present(device)) return DriverView{GpuState::missing, "it is no longer on the PCI bus"};
+  if (is_present(device / "physfn"))
+    return DriverView{GpuState::hidden, "it is a virtual function of another GPU"};
+  if (answers_with_all_ones(device)) {
+    return DriverView{GpuState::missing,
+                      "it has fallen off the bus: its PCI configuration reads as all ones"};
+  }
+  std::error_code error;
+  const std::string driver = std::filesystem::read_symlink(device / "driver", error).filename();
+  if (driver.empty()) return DriverView{GpuState::missing, "no driver is bound to it"};
+  if (driver != "nvidia") {
+    return DriverView{GpuState::missing, fmt::format("it is bound to {}, not to the nvidia driver", driver)};
+  }
+  return std::nullopt;
+}
+
+/// NVIDIA's container runtime covers this folder with one that lists the container's GPUs alone.
+bool driver_list_is_covered(const std::filesystem::path& root) {
+  const std::string mounts = read_attribute(root / "proc/self/mountinfo");
+  return mounts.find(" /proc/driver/nvidia") != std::string::npos;
+}
+
+/// Opening the device starts the GPU, so it fails on one that cannot start. Nothing where it opens.
+std::optional<DriverView> view_from_device_file(std::int64_t minor, const std::filesystem::path& root) {
+  const std::string name = fmt::format("dev/nvidia{}", minor);
+  const int file = open((root / name).c_str(), O_RDWR | O_CLOEXEC);
+  if (file >= 0) {
+    close(file);
+    return std::nullopt;
+  }
+  const int error = errno;
+  if (error == EIO || error == ENXIO || error == ENODEV) {
+    return DriverView{GpuState::missing, fmt::format("the driver failed to initialise it (/{}: {})", name,
+                                                     std::strerror(error))};
+  }
+  return DriverView{GpuState::hidden,
+                    fmt::format("the job or container may not use it (/{}: {})", name, std::strerror(error))};
+}
+
+DriverView hidden_from_cuda() {
+  const std::string visible = environment("CUDA_VISIBLE_DEVICES");
+  return {GpuState::hidden, visible.empty()
+                                ? "the driver has it, but CUDA shows it to no rank"
+                                : "the driver has it, but no rank's CUDA_VISIBLE_DEVICES lists it"};
+}
+
+DriverView view_from_driver(const std::string& pci, const std::filesystem::path& root,
+                            const NvmlLookup& nvml) {
+  const std::filesystem::path folder = root / "proc/driver/nvidia/gpus" / pci;
+  if (!is_present(folder)) {
+    if (!is_present(folder.parent_path()) || driver_list_is_covered(root)) {
+      return {GpuState::hidden, "the container does not show it"};
+    }
+    return {GpuState::missing, "the driver does not list it in /proc/driver/nvidia/gpus"};
+  }
+  const std::string information = read_attribute(folder / "information");
+  if (field_of(information, "GPU Excluded") == "Yes") {
+    return {GpuState::missing, "the driver is set to exclude it (NVreg_ExcludedGpus)"};
+  }
+  const std::int64_t minor = count_in(field_of(information, "Device Minor"));
+  if (minor == unknown_count) return hidden_from_cuda();
+  if (const std::optional<DriverView> view = view_from_device_file(minor, root)) return *view;
+  return nvml.failure.empty() ? hidden_from_cuda()
+                              : DriverView{GpuState::missing, "NVML says that " + nvml.failure};
+}
+
+}  // namespace
+
+std::pair<GpuState, std::string> driver_view_of(const std::string& pci, const std::filesystem::path& root) {
+  const NvmlLookup nvml = look_up_in_nvml(pci);
+  if (nvml.gpu_at_fault) return {GpuState::missing, "NVML says that " + nvml.failure};
+  if (nvml.gpu && nvml.gpu->in_mig_mode()) return {GpuState::mig, "it is in MIG mode"};
+  if (nvml.gpu) return hidden_from_cuda();
+  if (const std::optional<DriverView> view = view_from_bus(pci, root)) return *view;
+  return view_from_driver(pci, root, nvml);
+}
+
+}  // namespace linksurvey::hardware

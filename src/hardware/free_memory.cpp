@@ -1,0 +1,96 @@
+#include "free_memory.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <map>
+#include <vector>
+
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+/// Lines such as "Node 0 MemFree: 12 kB" and "active_file 4096", in bytes by name.
+std::map<std::string, std::uint64_t> read_byte_counts(const std::filesystem::path& path) {
+  std::map<std::string, std::uint64_t> counts;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    const std::vector<std::string> words = split(line, " :");
+    const std::size_t name = line.starts_with("Node ") ? 2 : 0;
+    if (words.size() < name + 2) continue;
+    counts[words[name]] =
+        std::strtoull(words[name + 1].c_str(), nullptr, 10) * (words.back() == "kB" ? kib : 1);
+  }
+  return counts;
+}
+
+/// Nothing for "max", or for an absent file.
+std::optional<std::uint64_t> read_byte_count(const std::filesystem::path& path) {
+  std::uint64_t value = 0;
+  if (std::ifstream(path) >> value) return value;
+  return std::nullopt;
+}
+
+struct CgroupVersion {
+  const char* controller;
+  const char* mount;
+  const char* limit;
+  const char* usage;
+  std::string stat_prefix;
+};
+
+/// The process's memory cgroup and all above it. A container sees its own as the mount itself.
+std::vector<std::filesystem::path> cgroup_folders(const std::filesystem::path& root,
+                                                  const CgroupVersion& version) {
+  std::vector<std::filesystem::path> folders{root / version.mount};
+  const std::string marker = fmt::format(":{}:/", version.controller);
+  std::ifstream file(root / "proc/self/cgroup");
+  for (std::string line; std::getline(file, line);) {
+    const std::size_t found = line.find(marker);
+    if (found == std::string::npos) continue;
+    for (const std::string& name : split(line.substr(found + marker.size()), "/")) {
+      folders.push_back(folders.back() / name);
+    }
+  }
+  return folders;
+}
+
+std::optional<Shortage> find_cgroup_shortage(const std::filesystem::path& root, const CgroupVersion& version,
+                                             std::uint64_t bytes) {
+  for (const std::filesystem::path& folder : cgroup_folders(root, version)) {
+    const std::optional<std::uint64_t> limit = read_byte_count(folder / version.limit);
+    if (!limit) continue;
+    std::uint64_t free = *limit - std::min(*limit, read_byte_count(folder / version.usage).value_or(0));
+    if (free >= bytes) continue;
+    auto stat = read_byte_counts(folder / "memory.stat");
+    free += stat[version.stat_prefix + "active_file"] + stat[version.stat_prefix + "inactive_file"];
+    if (free < bytes) return Shortage{"the job's memory limit (Slurm: --mem=0 lifts it)", free};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Shortage> find_shortage(int numa, std::uint64_t bytes, const std::filesystem::path& root) {
+  auto machine = read_byte_counts(root / "proc/meminfo");
+  if (machine.contains("MemAvailable") && machine["MemAvailable"] < bytes) {
+    return Shortage{"the machine", machine["MemAvailable"]};
+  }
+  auto node = read_byte_counts(root / fmt::format("sys/devices/system/node/node{}/meminfo", numa));
+  // Some sandboxes invent this file, with nothing but zeros.
+  if (node["MemTotal"] > 0) {
+    const std::uint64_t free =
+        node["MemFree"] + node["Active(file)"] + node["Inactive(file)"] + node["SReclaimable"];
+    if (free < bytes) return Shortage{fmt::format("NUMA node {}", numa), free};
+  }
+  const CgroupVersion unified{"", "sys/fs/cgroup", "memory.max", "memory.current", ""};
+  const CgroupVersion legacy{"memory", "sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                             "memory.usage_in_bytes", "total_"};
+  if (auto shortage = find_cgroup_shortage(root, unified, bytes)) return shortage;
+  return find_cgroup_shortage(root, legacy, bytes);
+}
+
+}  // namespace linksurvey::hardware

@@ -1,0 +1,112 @@
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "kernel_files.hpp"
+#include "linksurvey/hardware/evidence.hpp"
+#include "nvml.hpp"
+#include "pci_path.hpp"
+#include "process_watch.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+int first_known(int preferred, int fallback) { return preferred > 0 ? preferred : fallback; }
+
+std::string processor_architecture() {
+  utsname system{};
+  uname(&system);
+  return system.machine;
+}
+
+}  // namespace
+
+struct GpuProbe::Sources {
+  std::filesystem::path driver_folder;
+  PciPath path;
+  std::unique_ptr<NvmlGpu> nvml;  ///< Null where NVML does not have this GPU
+  ProcessWatch watch;
+
+  HostLink host_link() const {
+    const HostLink told = nvml ? nvml->host_link() : HostLink::unknown;
+    if (told == HostLink::c2c || told == HostLink::nvlink) return told;
+    // For drivers too old to say: only a coherent link makes a GPU's memory a NUMA node.
+    const std::string architecture = processor_architecture();
+    if (count_in(field_of(read_attribute(driver_folder / "numa_status"), "Node")) != unknown_count) {
+      return architecture.starts_with("ppc") ? HostLink::nvlink : HostLink::c2c;
+    }
+    return architecture == "x86_64" ? HostLink::pcie : told;
+  }
+
+  /// sysfs may show less than the GPU's own generation, and a VM may show neither the link nor the slot.
+  void complete_from_nvml(Hop& own) const {
+    own.lower_supported.generation =
+        first_known(nvml->supported_generation(), own.lower_supported.generation);
+    if (own.lower_supported.known() && own.upper_supported.known()) return;
+    const PcieLink best = nvml->best_link_in_slot();
+    for (int PcieLink::*part : {&PcieLink::generation, &PcieLink::width}) {
+      own.lower_supported.*part = first_known(own.lower_supported.*part, best.*part);
+      if (best.*part < own.lower_supported.*part) {
+        own.upper_supported.*part = first_known(own.upper_supported.*part, best.*part);
+      }
+    }
+  }
+
+  void count_processes(GpuRecord& gpu, int own_ranks) {
+    if (auto listed = nvml->processes()) watch.note(std::move(*listed), own_ranks);
+    watch.report(gpu);
+  }
+};
+
+GpuProbe::GpuProbe(const std::string& pci, const std::filesystem::path& root)
+    : sources_(new Sources{root / "proc/driver/nvidia/gpus" / pci, PciPath(pci, root),
+                           look_up_in_nvml(pci).gpu}) {}
+
+GpuProbe::~GpuProbe() = default;
+
+void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
+  hops.clear();
+  for (const PcieLink idle : links_now()) {
+    Hop& hop = hops.emplace_back(sources_->path.describe(static_cast<int>(hops.size())));
+    const AerCounts errors = sources_->path.errors(hop.depth);
+    hop.gpu = gpu.gpu;
+    hop.idle = idle;
+    hop.correctable_before = errors.correctable;
+    hop.uncorrectable_before = errors.uncorrectable;
+  }
+  if (const NvmlGpu* nvml = sources_->nvml.get()) {
+    nvml->read_identity(gpu);
+    gpu.replays_before = nvml->replays();
+    sources_->complete_from_nvml(hops.front());
+    sources_->count_processes(gpu, 0);
+  }
+  gpu.supported = hops.front().lower_supported;
+  gpu.host_link = sources_->host_link();
+  if (gpu.slot.empty()) gpu.slot = sources_->path.slot();
+}
+
+std::vector<PcieLink> GpuProbe::links_now() const {
+  std::vector<PcieLink> links(sources_->path.hop_count());
+  for (int depth = 0; depth < std::ssize(links); ++depth) links[depth] = sources_->path.trained_link(depth);
+  if (PcieLink& own = links.front(); !own.known() && sources_->nvml) {
+    const PcieLink told = sources_->nvml->trained_link();
+    own = {first_known(told.generation, own.generation), first_known(told.width, own.width)};
+  }
+  return links;
+}
+
+void GpuProbe::read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks) {
+  if (const NvmlGpu* nvml = sources_->nvml.get()) {
+    nvml->read_clocks(gpu);
+    gpu.replays_after = nvml->replays();
+    sources_->count_processes(gpu, own_ranks);
+  }
+  for (Hop& hop : hops) {
+    if (hop.depth < 0 || hop.depth >= sources_->path.hop_count()) continue;
+    const AerCounts errors = sources_->path.errors(hop.depth);
+    hop.correctable_after = errors.correctable;
+    hop.uncorrectable_after = errors.uncorrectable;
+  }
+}
+
+}  // namespace linksurvey::hardware

@@ -1,0 +1,68 @@
+#include <algorithm>
+
+#include "kernel_files.hpp"
+#include "linksurvey/hardware/evidence.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+std::string system_name(const std::filesystem::path& dmi) {
+  const std::string vendor = read_attribute(dmi / "sys_vendor");
+  const std::string product = read_attribute(dmi / "product_name");
+  return product.starts_with(vendor) ? product : std::string(trimmed(vendor + " " + product));
+}
+
+/// Groups can differ, and it is the GPUs' that matters.
+std::filesystem::path telling_iommu_group(const std::filesystem::path& root, std::filesystem::path fallback) {
+  for (const std::filesystem::path& device : entries_of(root / "sys/bus/pci/drivers/nvidia")) {
+    if (is_present(device / "iommu_group")) return device / "iommu_group";
+  }
+  return fallback;
+}
+
+std::string iommu_mode(const std::filesystem::path& root) {
+  const std::filesystem::path folder = root / "sys/kernel/iommu_groups";
+  if (!is_present(folder)) return "";
+  const std::vector<std::filesystem::path> groups = entries_of(folder);
+  if (groups.empty()) return "off";
+  const std::string type = read_attribute(telling_iommu_group(root, groups.front()) / "type");
+  if (type == "identity") return "passthrough";
+  if (type.starts_with("DMA")) return "translated";
+  // Old kernels do not show the type.
+  for (const std::string& option : split(read_attribute(root / "proc/cmdline"), " ")) {
+    if (option == "iommu=pt" || option == "iommu.passthrough=1") return "passthrough";
+  }
+  return "";
+}
+
+std::string nvidia_driver_version(const std::filesystem::path& root) {
+  if (std::string version = read_attribute(root / "sys/module/nvidia/version"); !version.empty())
+    return version;
+  // The open and the closed module word this line differently.
+  const std::string line = field_of(read_attribute(root / "proc/driver/nvidia/version"), "NVRM version");
+  for (const std::string& word : split(line, " ")) {
+    if (word.find('.') != std::string::npos && word.find_first_not_of("0123456789.") == std::string::npos)
+      return word;
+  }
+  return "";
+}
+
+void set_if_known(std::string& field, std::string value) {
+  if (!value.empty()) field = std::move(value);
+}
+
+}  // namespace
+
+void describe_host(NodeRecord& node, const std::filesystem::path& root) {
+  const std::filesystem::path dmi = root / "sys/class/dmi/id";
+  set_if_known(node.system, system_name(dmi));
+  set_if_known(node.serial, read_attribute(dmi / "product_serial"));
+  set_if_known(node.bios, read_attribute(dmi / "bios_version"));
+  set_if_known(node.kernel, read_attribute(root / "proc/sys/kernel/osrelease"));
+  set_if_known(node.iommu, iommu_mode(root));
+  set_if_known(node.boot_id, read_attribute(root / "proc/sys/kernel/random/boot_id"));
+  set_if_known(node.driver_version, nvidia_driver_version(root));
+}
+
+}  // namespace linksurvey::hardware

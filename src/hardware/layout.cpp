@@ -1,0 +1,49 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "hwloc_support.hpp"
+#include "linksurvey/hardware/topology.hpp"
+#include "numa_map.hpp"
+#include "pci_tree.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+std::string chassis_name(hwloc_obj_t machine) {
+  const std::string vendor = info_of(machine, "DMISysVendor");
+  std::string product = info_of(machine, "DMIProductName");
+  if (product.empty()) product = info_of(machine, "PlatformModel");
+  return product.starts_with(vendor) ? product : std::string(trimmed(vendor + " " + product));
+}
+
+std::string processor_name(hwloc_topology_t topology) {
+  std::vector<hwloc_obj_t> holders = objects_of(topology, HWLOC_OBJ_PACKAGE);
+  holders.push_back(hwloc_get_root_obj(topology));
+  for (hwloc_obj_t holder : holders) {
+    if (std::string model = info_of(holder, "CPUModel"); !model.empty()) return model;
+    // Arm processors have numbers and no name.
+    if (const std::string part = info_of(holder, "CPUPart"); !part.empty()) {
+      return fmt::format("Arm implementer {} part {}", info_of(holder, "CPUImplementer"), part);
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+Layout Topology::layout() const {
+  hwloc_obj_t machine = hwloc_get_root_obj(handle());
+  const NumaMap numa(handle());
+  Layout layout{.system = chassis_name(machine),
+                .cpu_model = processor_name(handle()),
+                .bios = info_of(machine, "DMIBIOSVersion"),
+                .sockets = std::max(1, hwloc_get_nbobjs_by_type(handle(), HWLOC_OBJ_PACKAGE)),
+                .numa_nodes = numa.nodes()};
+  for (const NumaNode& node : layout.numa_nodes) layout.memory_bytes += node.memory_bytes;
+  for (hwloc_obj_t gpu : nvidia_gpus(handle())) numa.locate(gpu, layout.gpus.emplace_back(site_of(gpu)));
+  for (hwloc_obj_t device : devices_beside_gpus(handle())) layout.neighbours.push_back(neighbour_of(device));
+  return layout;
+}
+
+}  // namespace linksurvey::hardware

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <hwloc.h>
+
+#include <vector>
+
+#include "linksurvey/model/layout.hpp"
+
+namespace linksurvey::hardware {
+
+/// The NUMA nodes that have processors of their own, by OS index.
+std::vector<hwloc_obj_t> processor_nodes(hwloc_topology_t topology);
+
+/// The first processor (OS index) of each core that has one in `cpus`.
+std::vector<int> one_cpu_of_each_core(hwloc_topology_t topology, hwloc_const_cpuset_t cpus);
+
+/// Which of the processor nodes are near and far.
+class NumaMap {
+ public:
+  explicit NumaMap(hwloc_topology_t topology);
+
+  const std::vector<NumaNode>& nodes() const { return nodes_; }
+
+  /// Fills `near_numa` and `far_numa`, unless the machine hides where the GPU is.
+  void locate(hwloc_obj_t gpu, GpuSite& site) const;
+
+ private:
+  using Position = std::size_t;
+
+  bool has_memory(Position node) const;
+  std::vector<Position> nodes_of_socket(int socket) const;
+  std::vector<Position> far_candidates(Position node) const;
+  int far_node_of(Position node) const;
+  Position nearest_with_memory(Position node) const;
+
+  hwloc_topology_t topology_;
+  std::vector<hwloc_obj_t> objects_;
+  std::vector<NumaNode> nodes_;
+  std::vector<std::vector<hwloc_uint64_t>> distances_;  ///< All zero where the firmware gives none
+};
+
+}  // namespace linksurvey::hardware

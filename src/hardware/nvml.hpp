@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "linksurvey/model/gpu.hpp"
+
+namespace linksurvey::hardware {
+
+struct GpuProcess {
+  unsigned pid = 0;  ///< In a container it may be the host's
+  std::string name;  ///< Without its folder; empty where unknown
+  bool mps_client = false;
+};
+
+/// One GPU as NVML sees it. What NVML does not answer is unknown.
+class NvmlGpu {
+ public:
+  virtual ~NvmlGpu() = default;
+
+  /// Uuid and model where they are empty; serial, vbios and displays.
+  virtual void read_identity(GpuRecord& gpu) const = 0;
+  /// Both clocks and the throttle reasons.
+  virtual void read_clocks(GpuRecord& gpu) const = 0;
+
+  virtual HostLink host_link() const = 0;
+  /// The GPU's own, whatever its slot.
+  virtual int supported_generation() const = 0;
+  /// The most that the GPU and its slot can do together.
+  virtual PcieLink best_link_in_slot() const = 0;
+  virtual PcieLink trained_link() const = 0;
+  virtual std::int64_t replays() const = 0;
+  /// Those with a compute context, each once.
+  virtual std::optional<std::vector<GpuProcess>> processes() const = 0;
+  virtual bool in_mig_mode() const = 0;
+};
+
+/// With neither member set, NVML is absent, does not list the GPU or may not use it.
+struct NvmlLookup {
+  std::unique_ptr<NvmlGpu> gpu;
+  std::string failure;        ///< What NVML says is wrong
+  bool gpu_at_fault = false;  ///< The failure is one that no allocation or container can cause
+};
+
+NvmlLookup look_up_in_nvml(const std::string& pci);
+
+}  // namespace linksurvey::hardware

@@ -1,0 +1,218 @@
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <nvml.h>
+
+#include <algorithm>
+#include <array>
+
+#include "linksurvey/hardware/evidence.hpp"
+#include "nvml.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+/// Functions are found by name and typed by their arguments, so a driver or an nvml.h may lack the newer
+/// ones.
+template <class... Arguments>
+nvmlReturn_t call_in(void* library, const char* name, Arguments... arguments) {
+  if (library == nullptr) return NVML_ERROR_LIBRARY_NOT_FOUND;
+  const auto function = reinterpret_cast<nvmlReturn_t (*)(Arguments...)>(dlsym(library, name));
+  return function == nullptr ? NVML_ERROR_FUNCTION_NOT_FOUND : function(arguments...);
+}
+
+/// Null where NVML cannot start. It is never shut down: that takes time, and hangs where the driver does.
+void* started_nvml() {
+  static void* const started = [] {
+    void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    return call_in(library, "nvmlInit_v2") == NVML_SUCCESS ? library : nullptr;
+  }();
+  return started;
+}
+
+template <class... Arguments>
+nvmlReturn_t call_nvml(const char* name, Arguments... arguments) {
+  return call_in(started_nvml(), name, arguments...);
+}
+
+template <class Subject>
+std::string nvml_text(const char* name, Subject subject) {
+  std::array<char, 1024> text{};
+  const auto room = static_cast<unsigned>(text.size() - 1);
+  return call_nvml(name, subject, text.data(), room) == NVML_SUCCESS ? text.data() : "";
+}
+
+std::string program_of(unsigned pid) {
+  std::string command = nvml_text("nvmlSystemGetProcessName", pid);
+  command.erase(std::min(command.find(" -"), command.size()));
+  return command.substr(command.rfind('/') + 1);
+}
+
+std::string throttle_names(unsigned long long reasons) {
+  // Being idle is left out: it holds nothing back.
+  constexpr auto named = std::to_array<std::pair<unsigned long long, std::string_view>>(
+      {{nvmlClocksThrottleReasonApplicationsClocksSetting, "application-clocks"},
+       {nvmlClocksThrottleReasonSwPowerCap, "power-cap"},
+       {nvmlClocksThrottleReasonHwSlowdown, "hw-slowdown"},
+       {nvmlClocksThrottleReasonSyncBoost, "sync-boost"},
+       {nvmlClocksThrottleReasonSwThermalSlowdown, "sw-thermal"},
+       {nvmlClocksThrottleReasonHwThermalSlowdown, "hw-thermal"},
+       {nvmlClocksThrottleReasonHwPowerBrakeSlowdown, "power-brake"},
+       {nvmlClocksThrottleReasonDisplayClockSetting, "display-clocks"}});
+  reasons &= ~nvmlClocksThrottleReasonGpuIdle;
+  std::string names;
+  for (const auto& [bit, name] : named) {
+    if ((reasons & bit) != 0) names += fmt::format(",{}", name);
+    reasons &= ~bit;
+  }
+  if (reasons != 0) names += fmt::format(",{:#x}", reasons);
+  return names.erase(0, 1);
+}
+
+class LibraryGpu final : public NvmlGpu {
+ public:
+  explicit LibraryGpu(nvmlDevice_t device) : device_(device) {}
+
+  void read_identity(GpuRecord& gpu) const override {
+    if (gpu.uuid.empty()) gpu.uuid = nvml_text("nvmlDeviceGetUUID", device_);
+    if (gpu.model.empty()) gpu.model = nvml_text("nvmlDeviceGetName", device_);
+    gpu.serial = nvml_text("nvmlDeviceGetSerial", device_);
+    gpu.vbios = nvml_text("nvmlDeviceGetVbiosVersion", device_);
+    // Not the display mode, which NVML has deprecated: what disturbs a GPU is a display that is in use.
+    if (const auto active = read<nvmlEnableState_t>("nvmlDeviceGetDisplayActive")) {
+      gpu.displays = *active == NVML_FEATURE_ENABLED ? 1 : 0;
+    }
+  }
+
+  void read_clocks(GpuRecord& gpu) const override {
+    gpu.sm_clock_mhz = number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_SM);
+    gpu.memory_clock_mhz = number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_MEM);
+    auto reasons = read<unsigned long long>("nvmlDeviceGetCurrentClocksEventReasons");
+    if (!reasons) reasons = read<unsigned long long>("nvmlDeviceGetCurrentClocksThrottleReasons");
+    gpu.throttle_reasons = throttle_names(reasons.value_or(0));
+  }
+
+  HostLink host_link() const override {
+    // nvmlC2cModeInfo_v1_t, which older headers lack, is one unsigned.
+    if (number_or(0, "nvmlDeviceGetC2cModeInfoV") != 0) return HostLink::c2c;
+    return has_nvlink_to_processor() ? HostLink::nvlink : HostLink::pcie;
+  }
+
+  int supported_generation() const override { return number_or(0, "nvmlDeviceGetGpuMaxPcieLinkGeneration"); }
+
+  PcieLink best_link_in_slot() const override {
+    return {number_or(0, "nvmlDeviceGetMaxPcieLinkGeneration"),
+            number_or(0, "nvmlDeviceGetMaxPcieLinkWidth")};
+  }
+
+  PcieLink trained_link() const override {
+    return {number_or(0, "nvmlDeviceGetCurrPcieLinkGeneration"),
+            number_or(0, "nvmlDeviceGetCurrPcieLinkWidth")};
+  }
+
+  std::int64_t replays() const override {
+    return number_or<std::int64_t>(unknown_count, "nvmlDeviceGetPcieReplayCounter");
+  }
+
+  std::optional<std::vector<GpuProcess>> processes() const override {
+    const auto compute = listed_pids("nvmlDeviceGetComputeRunningProcesses_v3");
+    if (!compute) return std::nullopt;
+    const auto clients =
+        listed_pids("nvmlDeviceGetMPSComputeRunningProcesses_v3").value_or(std::vector<unsigned>{});
+    std::vector<GpuProcess> found;
+    for (const unsigned pid : *compute) {
+      if (std::ranges::count(clients, pid) == 0) found.push_back({pid, program_of(pid), false});
+    }
+    for (const unsigned pid : clients) found.push_back({pid, program_of(pid), true});
+    return found;
+  }
+
+  bool in_mig_mode() const override {
+    unsigned current = 0;
+    unsigned pending = 0;
+    return call_nvml("nvmlDeviceGetMigMode", device_, &current, &pending) == NVML_SUCCESS &&
+           current == NVML_DEVICE_MIG_ENABLE;
+  }
+
+ private:
+  template <class Value, class... Selectors>
+  std::optional<Value> read(const char* name, Selectors... selectors) const {
+    Value value{};
+    if (call_nvml(name, device_, selectors..., &value) != NVML_SUCCESS) return std::nullopt;
+    return value;
+  }
+
+  template <class Number, class... Selectors>
+  Number number_or(Number fallback, const char* name, Selectors... selectors) const {
+    const std::optional<unsigned> value = read<unsigned>(name, selectors...);
+    return value ? static_cast<Number>(*value) : fallback;
+  }
+
+  /// Only P100 and V100 were built so, with at most six links. Later GPUs are spared the questions.
+  bool has_nvlink_to_processor() const {
+    constexpr int last_major = 7;
+    constexpr unsigned links = 6;
+    int major = 0;
+    int minor = 0;
+    call_nvml("nvmlDeviceGetCudaComputeCapability", device_, &major, &minor);
+    for (unsigned link = 0; major <= last_major && link < links; ++link) {
+      if (read<nvmlIntNvLinkDeviceType_t>("nvmlDeviceGetNvLinkRemoteDeviceType", link) ==
+          NVML_NVLINK_DEVICE_TYPE_IBMNPU) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  std::optional<std::vector<unsigned>> listed_pids(const char* name) const {
+    // More may start between two calls, so there is always room to spare.
+    constexpr unsigned spare = 64;
+    constexpr int attempts = 3;
+    unsigned count = 0;
+    std::vector<nvmlProcessInfo_t> infos;
+    nvmlReturn_t status = NVML_ERROR_INSUFFICIENT_SIZE;
+    for (int attempt = 0; attempt < attempts && status == NVML_ERROR_INSUFFICIENT_SIZE; ++attempt) {
+      count += spare;
+      infos.resize(count);
+      status = call_nvml(name, device_, &count, infos.data());
+    }
+    if (status != NVML_SUCCESS) return std::nullopt;
+    std::vector<unsigned> pids(std::min<std::size_t>(count, infos.size()));
+    for (std::size_t index = 0; index < pids.size(); ++index) pids[index] = infos[index].pid;
+    return pids;
+  }
+
+  nvmlDevice_t device_;
+};
+
+NvmlLookup failed_lookup(nvmlReturn_t status) {
+  switch (status) {
+    case NVML_ERROR_GPU_IS_LOST:
+      return {nullptr, "it has fallen off the bus", true};
+    case NVML_ERROR_RESET_REQUIRED:
+      return {nullptr, "it needs a reset", true};
+    case NVML_ERROR_INSUFFICIENT_POWER:
+      return {nullptr, "its power cables are not properly attached", true};
+    case NVML_ERROR_IRQ_ISSUE:
+      return {nullptr, "its interrupts do not arrive", true};
+    case NVML_ERROR_UNKNOWN:
+      return {nullptr, "it gives an internal driver error", false};
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+void preload_nvml() { started_nvml(); }
+
+NvmlLookup look_up_in_nvml(const std::string& pci) {
+  nvmlDevice_t device{};
+  const nvmlReturn_t status = call_nvml("nvmlDeviceGetHandleByPciBusId_v2", pci.c_str(), &device);
+  if (status != NVML_SUCCESS) return failed_lookup(status);
+  // A GPU that was lost after NVML started may still get a handle.
+  unsigned width = 0;
+  NvmlLookup lookup = failed_lookup(call_nvml("nvmlDeviceGetMaxPcieLinkWidth", device, &width));
+  return lookup.gpu_at_fault ? std::move(lookup) : NvmlLookup{std::make_unique<LibraryGpu>(device)};
+}
+
+}  // namespace linksurvey::hardware

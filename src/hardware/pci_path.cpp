@@ -1,0 +1,108 @@
+#include "pci_path.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "kernel_files.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+bool is_pci_address(std::string_view name) {
+  return name.find_first_not_of("0123456789abcdef:.") == std::string_view::npos &&
+         std::ranges::count(name, ':') == 2 && std::ranges::count(name, '.') == 1;
+}
+
+/// "8 GT/s" and "8.0 GT/s PCIe" are 3. "Unknown speed" is 0.
+int generation_of(std::string_view speed) {
+  constexpr std::array gigatransfers{2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
+  double rate = 0;
+  std::from_chars(speed.data(), speed.data() + speed.size(), rate);
+  const auto* found = std::ranges::find(gigatransfers, rate);
+  return found == gigatransfers.end() ? 0 : static_cast<int>(found - gigatransfers.begin()) + 1;
+}
+
+/// A device that does not answer reads as 63 or 255 lanes.
+int width_of(std::string_view text) {
+  constexpr std::array widths{1, 2, 4, 8, 12, 16, 32};
+  const std::int64_t width = count_in(text);
+  return std::ranges::count(widths, width) > 0 ? static_cast<int>(width) : 0;
+}
+
+void add_known(std::int64_t& total, std::int64_t count) {
+  if (count != unknown_count) total = std::max<std::int64_t>(total, 0) + count;
+}
+
+}  // namespace
+
+PciPath::PciPath(const std::string& pci, std::filesystem::path root)
+    : root_(std::move(root)), addresses_{pci} {
+  // The link leads to a folder such as devices/pci0000:17/0000:17:00.0/0000:18:00.0, nested as the ports are.
+  std::error_code error;
+  std::filesystem::path folder = std::filesystem::read_symlink(root_ / "sys/bus/pci/devices" / pci, error);
+  for (folder = folder.parent_path(); is_pci_address(folder.filename().string());
+       folder = folder.parent_path()) {
+    addresses_.push_back(folder.filename());
+  }
+}
+
+Hop PciPath::describe(int depth) const {
+  return {.depth = depth,
+          .lower_pci = lower_end(depth),
+          .upper_pci = upper_end(depth),
+          .lower_supported = link_of(lower_end(depth), "max"),
+          .upper_supported = link_of(upper_end(depth), "max")};
+}
+
+PcieLink PciPath::trained_link(int depth) const {
+  const PcieLink link = link_of(lower_end(depth), "current");
+  // Above a GPU with no link of its own to show, a port is a hypervisor's invention.
+  if (link.known() || depth == 0) return link;
+  return link_of(upper_end(depth), "current");
+}
+
+// A root port's aer_rootport_total_* files are left out: they count every device below it once more.
+AerCounts PciPath::errors(int depth) const {
+  AerCounts counts;
+  for (const std::string& end : {lower_end(depth), upper_end(depth)}) {
+    const auto total = [&](const char* file, const char* key) {
+      return count_in(field_of(attribute(end, file), key));
+    };
+    add_known(counts.correctable, total("aer_dev_correctable", "TOTAL_ERR_COR"));
+    add_known(counts.uncorrectable, total("aer_dev_nonfatal", "TOTAL_ERR_NONFATAL"));
+    add_known(counts.uncorrectable, total("aer_dev_fatal", "TOTAL_ERR_FATAL"));
+  }
+  return counts;
+}
+
+std::string PciPath::slot() const {
+  std::string name;
+  auto nearest = addresses_.end();
+  for (const std::filesystem::path& slot : entries_of(root_ / "sys/bus/pci/slots")) {
+    const std::string card = read_attribute(slot / "address") + ".";
+    const auto found =
+        std::find_if(addresses_.begin(), nearest, [&](const auto& pci) { return pci.starts_with(card); });
+    if (found != nearest) name = slot.filename();
+    nearest = found;
+  }
+  return name;
+}
+
+std::string PciPath::lower_end(int depth) const { return addresses_.at(2 * static_cast<std::size_t>(depth)); }
+
+std::string PciPath::upper_end(int depth) const {
+  const std::size_t position = 2 * static_cast<std::size_t>(depth) + 1;
+  return position < addresses_.size() ? addresses_[position] : "";
+}
+
+std::string PciPath::attribute(const std::string& pci, const std::string& name) const {
+  return pci.empty() ? "" : read_attribute(root_ / "sys/bus/pci/devices" / pci / name);
+}
+
+PcieLink PciPath::link_of(const std::string& pci, const std::string& kind) const {
+  return {generation_of(attribute(pci, kind + "_link_speed")),
+          width_of(attribute(pci, kind + "_link_width"))};
+}
+
+}  // namespace linksurvey::hardware

@@ -1,0 +1,103 @@
+#include "pci_tree.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "hwloc_support.hpp"
+#include "linksurvey/model/pcie.hpp"
+#include "pci_names.hpp"
+#include "plain_xml.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+constexpr unsigned nvidia_vendor = 0x10de;
+constexpr unsigned display_base_class = 0x03;
+
+/// Of a device, or of a bridge that is one itself.
+std::string address_of(hwloc_obj_t object) {
+  if (const std::string wide = info_of(object, wide_address_info); !wide.empty()) return canonical_pci(wide);
+  const auto& pci =
+      object->type == HWLOC_OBJ_BRIDGE ? object->attr->bridge.upstream.pci : object->attr->pcidev;
+  return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", pci.domain, pci.bus, pci.dev, pci.func);
+}
+
+/// The device, then each port above it up to the root port.
+std::vector<hwloc_obj_t> path_to_root_port(hwloc_obj_t device) {
+  std::vector<hwloc_obj_t> path{device};
+  for (hwloc_obj_t above = device->parent;
+       above->type == HWLOC_OBJ_BRIDGE && above->attr->bridge.upstream_type == HWLOC_OBJ_BRIDGE_PCI;
+       above = above->parent) {
+    path.push_back(above);
+  }
+  return path;
+}
+
+std::string root_port_of(hwloc_obj_t device) {
+  const std::vector<hwloc_obj_t> path = path_to_root_port(device);
+  return path.size() > 1 ? address_of(path.back()) : "";
+}
+
+bool is_nvidia_gpu(hwloc_obj_t device) {
+  const auto& pci = device->attr->pcidev;
+  return pci.vendor_id == nvidia_vendor && pci.class_id >> 8 == display_base_class;
+}
+
+bool on_one_card(hwloc_obj_t first, hwloc_obj_t second) {
+  return first->parent == second->parent && first->attr->pcidev.dev == second->attr->pcidev.dev;
+}
+
+std::vector<hwloc_obj_t> in_pci_order(std::vector<hwloc_obj_t> devices) {
+  std::ranges::sort(devices, pci_before, address_of);
+  return devices;
+}
+
+}  // namespace
+
+std::vector<hwloc_obj_t> nvidia_gpus(hwloc_topology_t topology) {
+  std::vector<hwloc_obj_t> gpus = objects_of(topology, HWLOC_OBJ_PCI_DEVICE);
+  std::erase_if(gpus, [](hwloc_obj_t device) { return !is_nvidia_gpu(device); });
+  return in_pci_order(std::move(gpus));
+}
+
+std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology) {
+  const std::vector<hwloc_obj_t> gpus = nvidia_gpus(topology);
+  std::set<hwloc_obj_t> root_ports;
+  for (hwloc_obj_t gpu : gpus) root_ports.insert(path_to_root_port(gpu).back());
+
+  std::vector<hwloc_obj_t> devices = objects_of(topology, HWLOC_OBJ_PCI_DEVICE);
+  std::erase_if(devices, [&](hwloc_obj_t device) {
+    return !root_ports.contains(path_to_root_port(device).back()) ||
+           std::ranges::any_of(gpus, [&](hwloc_obj_t gpu) { return on_one_card(gpu, device); });
+  });
+  return in_pci_order(std::move(devices));
+}
+
+GpuSite site_of(hwloc_obj_t gpu) {
+  GpuSite site{.pci = address_of(gpu), .model = info_of(gpu, "PCIDevice"), .root_port = root_port_of(gpu)};
+  const std::vector<hwloc_obj_t> path = path_to_root_port(gpu);
+  // Every second step of the path is inside a switch, from a downstream port to its upstream port.
+  for (std::size_t lower = 0; lower < path.size(); lower += 2) {
+    site.links.push_back(
+        {address_of(path[lower]), lower + 1 < path.size() ? address_of(path[lower + 1]) : ""});
+  }
+  for (hwloc_obj_t step : path) {
+    if (site.slot.empty()) site.slot = info_of(step, "PCISlot");
+  }
+  return site;
+}
+
+Neighbour neighbour_of(hwloc_obj_t device) {
+  const auto& pci = device->attr->pcidev;
+  const std::string vendor = info_of(device, "PCIVendor");
+  const std::string model = info_of(device, "PCIDevice");
+  const std::string product =
+      model.empty() ? fmt::format("[{:04x}:{:04x}]", pci.vendor_id, pci.device_id) : model;
+  return {
+      root_port_of(device), address_of(device),
+      fmt::format("{}: {}{}{}", pci_class_name(pci.class_id), vendor, vendor.empty() ? "" : " ", product)};
+}
+
+}  // namespace linksurvey::hardware

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <hwloc.h>
+
+#include <vector>
+
+#include "linksurvey/model/layout.hpp"
+
+namespace linksurvey::hardware {
+
+/// NVIDIA's display and 3D controllers in PCI order: no audio functions or NVSwitches.
+std::vector<hwloc_obj_t> nvidia_gpus(hwloc_topology_t topology);
+
+/// The other devices under the GPUs' root ports in PCI order, less the GPUs' own further functions.
+std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology);
+
+/// All but its near and far memory.
+GpuSite site_of(hwloc_obj_t gpu);
+
+Neighbour neighbour_of(hwloc_obj_t device);
+
+}  // namespace linksurvey::hardware

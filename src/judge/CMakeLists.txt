@@ -1,1 +1,0 @@
-linksurvey_module(judge USES model config)

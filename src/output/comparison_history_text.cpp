@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "linksurvey/check/finding.hpp"
+#include "linksurvey/output/comparison_output.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+std::string standing_text(const compare::JobStanding& standing) {
+  return standing.codes.empty() ? standing.status
+                                : fmt::format("{} ({})", standing.status, fmt::join(standing.codes, ", "));
+}
+
+/// Without figures, so that nodes which changed alike have the same text.
+std::string node_change_text(const compare::BeforeAndAfter& node) {
+  if (node.unchanged()) return "unchanged, " + standing_text(node.after);
+  std::string text = fmt::format("{} -> {}", standing_text(node.before), standing_text(node.after));
+  if (!node.new_cards.empty())
+    text += fmt::format("; another card in {}", check::gpu_list_text(node.new_cards));
+  const auto rose = [](const compare::FigureMove& move) { return move.after > move.before; };
+  const auto rises = std::ranges::count_if(node.moves, rose);
+  if (!node.moves.empty())
+    text += rises == 0 ? "; slower" : rises == std::ssize(node.moves) ? "; faster" : "; faster and slower";
+  if (node.figures_compared == 0 || !node.unlike.empty())
+    text += node.figures_compared == 0 ? "; no figures compared" : "; some figures not compared";
+  if (!node.unlike.empty()) text += fmt::format(": unlike {}", fmt::join(node.unlike, ", "));
+  return text;
+}
+
+std::string largest_move_line(const compare::BeforeAndAfter& node, bool name_the_node) {
+  const compare::FigureMove& move = node.moves.front();
+  return fmt::format("{}{}: {}: {:.1f} -> {:.1f} GB/s ({:+.1f}%), the largest of {} moves",
+                     name_the_node ? "for example " + node.node + " " : "",
+                     move.gpu == unknown_count ? "whole node" : fmt::format("GPU {}", move.gpu),
+                     compared_figure_text(move.figure), move.before / gigabyte, move.after / gigabyte,
+                     100 * (move.after / move.before - 1), node.moves.size());
+}
+
+std::string node_changes_text(const compare::Comparison& comparison) {
+  std::map<std::pair<bool, std::string>, std::vector<const compare::BeforeAndAfter*>> alike;
+  for (const compare::BeforeAndAfter& node : comparison.nodes)
+    alike[{node.unchanged(), node_change_text(node)}].push_back(&node);
+
+  std::string text = "\nBefore and after: each node's last two jobs\n";
+  for (const auto& [change, nodes] : alike) {
+    std::vector<std::string> names;
+    for (const compare::BeforeAndAfter* node : nodes) names.push_back(node->node);
+    text += printable(fmt::format("  {}: {}", fold_hostlist(names), change.second)) + '\n';
+    if (!nodes.front()->moves.empty())
+      text += "      " + printable(largest_move_line(*nodes.front(), nodes.size() > 1)) + '\n';
+  }
+  if (!comparison.surveyed_once.empty())
+    text += printable(fmt::format("  {}: in one job only", fold_hostlist(comparison.surveyed_once))) + '\n';
+  return text;
+}
+
+std::string fate_text(const compare::FaultTrace& fault) {
+  const bool moved = fault.card_now && *fault.card_now != fault.slot;
+  const std::string seat = moved ? fmt::format("{} GPU {}", fault.card_now->node, fault.card_now->gpu) : "";
+  switch (fault.fate) {
+    case compare::FaultFate::followed_card:
+      return fmt::format("followed the card {} to {}: replace the card", fault.uuid, seat);
+    case compare::FaultFate::stayed_in_slot:
+      return "stayed in the slot with another card: suspect the slot, riser or board";
+    case compare::FaultFate::card_and_slot:
+      return fmt::format(
+          "the card {} shows a fault at {}, but the slots are not cleared: try it in a sound one", fault.uuid,
+          seat);
+    case compare::FaultFate::left_with_card:
+      return fmt::format("left with the card {}, which has not been tested since", fault.uuid);
+    case compare::FaultFate::went_away:
+      return moved ? "went away, and the card is sound at " + seat : "went away";
+    case compare::FaultFate::persists:
+      return "is still there, with the same card";
+    case compare::FaultFate::not_retested:
+      break;
+  }
+  return "was not tested again";
+}
+
+std::string fault_traces_text(const std::vector<compare::FaultTrace>& faults) {
+  using Story = std::tuple<compare::FaultFate, std::string, std::string>;
+  std::map<Story, std::map<std::string, std::set<int>>> positions;
+  for (const compare::FaultTrace& fault : faults)
+    positions[{fault.fate, fault.code, fate_text(fault)}][fault.slot.node].insert(fault.slot.gpu);
+
+  std::string text = faults.empty() ? "" : "\nCard or slot: what became of each earlier fault\n";
+  for (const auto& [story, by_node] : positions) {
+    std::map<std::set<int>, std::vector<std::string>> nodes;
+    for (const auto& [node, gpus] : by_node) nodes[gpus].push_back(node);
+    for (const auto& [gpus, names] : nodes) {
+      text += printable(fmt::format("  {} {}, {}: {}", fold_hostlist(names),
+                                    check::gpu_list_text({gpus.begin(), gpus.end()}), std::get<1>(story),
+                                    std::get<2>(story))) +
+              '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string history_text(const compare::Comparison& comparison) {
+  if (comparison.by != compare::CompareBy::run) return {};
+  return node_changes_text(comparison) + fault_traces_text(comparison.faults);
+}
+
+}  // namespace linksurvey::output

@@ -1,0 +1,112 @@
+#include <nlohmann/json.hpp>
+
+#include "linksurvey/output/comparison_output.hpp"
+#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/version.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+using ComparedJson = nlohmann::ordered_json;
+
+ComparedJson position_or_null(int position) {
+  return position == unknown_count ? ComparedJson() : ComparedJson(position);
+}
+
+template <class Item, class Convert>
+ComparedJson compared_list(const std::vector<Item>& items, Convert convert) {
+  ComparedJson list = ComparedJson::array();
+  for (const Item& item : items) list.push_back(convert(item));
+  return list;
+}
+
+ComparedJson compared_figure_json(const compare::ComparedFigure& figure) {
+  return {{"quantity", name_of(figure.quantity)},   {"test", name_of(figure.test)},
+          {"variant", name_of(figure.variant)},     {"scope", name_of(figure.scope)},
+          {"placement", name_of(figure.placement)}, {"direction", name_of(figure.direction)}};
+}
+
+ComparedJson shift_json(const compare::GroupFigure& pooled) {
+  if (!pooled.shift) return {};
+  return {{"verdict", name_of(pooled.shift->verdict)},
+          {"change", pooled.shift->change},
+          {"margin", pooled.shift->margin},
+          {"unlike", pooled.unlike}};
+}
+
+ComparedJson group_figure_json(const compare::GroupFigure& pooled) {
+  const double unit = pooled.figure.quantity == compare::ComparedQuantity::rate ? gigabyte : 1;
+  ComparedJson json = compared_figure_json(pooled.figure);
+  json["concurrent_gpus"] = pooled.concurrent_gpus;
+  json["nodes"] = pooled.nodes;
+  json["values"] = pooled.values;
+  json["median"] = pooled.median / unit;
+  json["spread"] = pooled.spread;
+  json["link_share"] = pooled.link_share;
+  json["worst"] = {{"value", pooled.worst / unit},
+                   {"node", pooled.worst_node},
+                   {"gpu", position_or_null(pooled.worst_gpu)},
+                   {"numa", position_or_null(pooled.worst_numa)}};
+  json["difference"] = shift_json(pooled);
+  return json;
+}
+
+ComparedJson compared_group_json(const compare::ComparedGroup& group) {
+  return {{"name", group.name},
+          {"class", group.hardware_class},
+          {"buffer_bytes", group.settings.buffer_bytes},
+          {"share_gpu", group.settings.share_gpu},
+          {"labels", group.labels},
+          {"nodes", group.nodes},
+          {"gpus", group.gpus},
+          {"reference", group.reference ? ComparedJson(*group.reference) : ComparedJson()},
+          {"figures", compared_list(group.figures, group_figure_json)}};
+}
+
+ComparedJson figure_move_json(const compare::FigureMove& move) {
+  ComparedJson json = compared_figure_json(move.figure);
+  json["gpu"] = position_or_null(move.gpu);
+  json["before"] = move.before / gigabyte;
+  json["after"] = move.after / gigabyte;
+  return json;
+}
+
+ComparedJson standing_json(const compare::JobStanding& standing) {
+  return {{"job", standing.job}, {"status", standing.status}, {"codes", standing.codes}};
+}
+
+ComparedJson before_and_after_json(const compare::BeforeAndAfter& node) {
+  return {{"name", node.node},
+          {"unchanged", node.unchanged()},
+          {"before", standing_json(node.before)},
+          {"after", standing_json(node.after)},
+          {"new_cards", node.new_cards},
+          {"unlike", node.unlike},
+          {"figures_compared", node.figures_compared},
+          {"moves", compared_list(node.moves, figure_move_json)}};
+}
+
+ComparedJson fault_trace_json(const compare::FaultTrace& fault) {
+  ComparedJson card_now;
+  if (fault.card_now) card_now = {{"node", fault.card_now->node}, {"gpu", fault.card_now->gpu}};
+  return {{"node", fault.slot.node}, {"gpu", fault.slot.gpu},       {"code", fault.code},
+          {"uuid", fault.uuid},      {"fate", name_of(fault.fate)}, {"card_now", card_now}};
+}
+
+}  // namespace
+
+std::string comparison_json(const compare::Comparison& comparison) {
+  ComparedJson json{{"version", program_version()},
+                    {"simulated", comparison.simulated},
+                    {"by", name_of(comparison.by)},
+                    {"notes", comparison.notes},
+                    {"groups", compared_list(comparison.groups, compared_group_json)}};
+  if (comparison.by == compare::CompareBy::run) {
+    json["nodes"] = compared_list(comparison.nodes, before_and_after_json);
+    json["surveyed_once"] = comparison.surveyed_once;
+    json["faults"] = compared_list(comparison.faults, fault_trace_json);
+  }
+  return json.dump(1, ' ', true, ComparedJson::error_handler_t::replace) + '\n';
+}
+
+}  // namespace linksurvey::output

@@ -1,0 +1,121 @@
+#include "linksurvey/output/topology_tree.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+struct TreeBranch {
+  std::string label;
+  std::vector<TreeBranch> children;
+
+  /// The child with that label, added if it is new.
+  TreeBranch& child(const std::string& name) {
+    const auto found = std::ranges::find(children, name, &TreeBranch::label);
+    return found != children.end() ? *found : children.emplace_back(TreeBranch{name});
+  }
+
+  void draw_children(const std::string& indent, std::string& out) const {
+    for (const TreeBranch& branch : children) {
+      const bool last = &branch == &children.back();
+      out += indent + (last ? "`- " : "|- ") + printable(branch.label) + "\n";
+      branch.draw_children(indent + (last ? "   " : "|  "), out);
+    }
+  }
+};
+
+std::string tree_count(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string tree_memory(std::uint64_t bytes) {
+  return bytes < gib ? size_text(bytes) : fmt::format("{} GiB", (bytes + gib / 2) / gib);
+}
+
+std::string tree_heading(const Layout& layout) {
+  return fmt::format("{}: {}{}, {}, {}, {}", layout.system.empty() ? "Machine" : layout.system,
+                     tree_count(layout.sockets, "socket"),
+                     layout.cpu_model.empty() ? "" : " of " + layout.cpu_model,
+                     tree_count(layout.numa_nodes.size(), "NUMA node"), tree_memory(layout.memory_bytes),
+                     layout.gpus.empty() ? "no NVIDIA GPU" : tree_count(layout.gpus.size(), "NVIDIA GPU"));
+}
+
+TreeBranch& socket_branch(TreeBranch& machine, int socket) {
+  return machine.child(fmt::format("Socket {}", socket));
+}
+
+TreeBranch& numa_branch(TreeBranch& machine, const NumaNode& node) {
+  std::string label = fmt::format("NUMA node {}: {}", node.os_index, tree_memory(node.memory_bytes));
+  if (node.cores > 0) label += ", " + tree_count(node.cores, "core");
+  if (node.allowed_cores < node.cores)
+    label += fmt::format("; {} allowed", tree_count(node.allowed_cores, "core"));
+  if (!node.memory_allowed && node.memory_bytes > 0) label += "; memory not allowed";
+  return socket_branch(machine, node.socket).child(label);
+}
+
+/// The smallest part of the machine that holds all of the GPU's near memory.
+TreeBranch& locality_branch(TreeBranch& machine, const Layout& layout, const GpuSite& gpu) {
+  if (gpu.near_numa.empty())
+    return machine.child("Locality hidden: a survey finds near and far by measuring");
+  std::set<int> sockets;
+  for (const NumaNode& node : layout.numa_nodes) {
+    if (gpu.near_numa == std::vector{node.os_index}) return numa_branch(machine, node);
+    if (std::ranges::count(gpu.near_numa, node.os_index) > 0) sockets.insert(node.socket);
+  }
+  return sockets.size() == 1 ? socket_branch(machine, *sockets.begin()) : machine;
+}
+
+TreeBranch& uplink_branch(TreeBranch& machine, const Layout& layout, const GpuSite& gpu) {
+  TreeBranch& place = locality_branch(machine, layout, gpu);
+  if (gpu.root_port.empty()) return place.child("No root port shown");
+  const auto sharing = std::ranges::count(layout.gpus, gpu.root_port, &GpuSite::root_port);
+  return place.child(fmt::format("Root port {}{}", gpu.root_port,
+                                 sharing > 1 ? fmt::format(", shared by {} GPUs", sharing) : ""));
+}
+
+std::string gpu_leaf_label(std::size_t position, const GpuSite& gpu) {
+  std::string label = fmt::format("GPU {}  {}", position, gpu.pci);
+  if (!gpu.model.empty()) label += "  " + gpu.model;
+  if (!gpu.slot.empty()) label += "  slot " + gpu.slot;
+  if (gpu.near_numa.empty()) return label;
+  return fmt::format("{}  near {}, far {}", label, fmt::join(gpu.near_numa, "+"),
+                     gpu.far_numa.empty() ? "none" : fmt::format("{}", fmt::join(gpu.far_numa, "+")));
+}
+
+}  // namespace
+
+std::string topology_tree(const Layout& layout) {
+  TreeBranch machine{tree_heading(layout)};
+  std::vector<NumaNode> by_socket = layout.numa_nodes;
+  std::ranges::stable_sort(by_socket, {}, &NumaNode::socket);
+  for (const NumaNode& node : by_socket) numa_branch(machine, node);
+
+  for (std::size_t position = 0; position < layout.gpus.size(); ++position) {
+    const GpuSite& gpu = layout.gpus[position];
+    TreeBranch* above = &uplink_branch(machine, layout, gpu);
+    for (std::size_t link = gpu.links.size(); link > 1; --link) {
+      above = &above->child("Switch " + gpu.links[link - 1].lower_pci);
+    }
+    above->child(gpu_leaf_label(position, gpu));
+  }
+  for (const Neighbour& device : layout.neighbours) {
+    const auto gpu = std::ranges::find(layout.gpus, device.root_port, &GpuSite::root_port);
+    if (gpu == layout.gpus.end()) continue;
+    uplink_branch(machine, layout, *gpu)
+        .child("Also on this uplink")
+        .child(device.pci + "  " + device.description);
+  }
+
+  std::string text = printable(machine.label) + "\n";
+  machine.draw_children("", text);
+  return text;
+}
+
+}  // namespace linksurvey::output

@@ -1,0 +1,123 @@
+#include "linksurvey/output/verdict_json.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "linksurvey/support/sha256.hpp"
+#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/version.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+using VerdictJson = nlohmann::ordered_json;
+
+VerdictJson text_or_null(std::string_view text) { return text.empty() ? VerdictJson() : VerdictJson(text); }
+
+VerdictJson link_or_null(PcieLink link) {
+  return link.known() ? VerdictJson(link_name(link)) : VerdictJson();
+}
+
+/// NaN is written as null.
+double rounded_gb_per_s(double bytes_per_second) {
+  return std::round(bytes_per_second / gigabyte * 1000) / 1000;
+}
+
+VerdictJson finding_json(const check::Finding& finding) {
+  VerdictJson json = VerdictJson::object();
+  json["code"] = name_of(finding.code);
+  json["severity"] = name_of(finding.severity);
+  json["gpus"] = finding.gpus;
+  json["message"] = check::finding_message(finding);
+  json["seen"] = finding.seen;
+  json["suspected"] = finding.suspected;
+  json["next_step"] = finding.next_step;
+  json["pci"] = finding.pci;
+  VerdictJson& hop = json["hop"];
+  if (finding.hop) {
+    hop["lower_pci"] = finding.hop->lower_pci;
+    hop["upper_pci"] = text_or_null(finding.hop->upper_pci);
+    hop["trained"] = link_or_null(finding.hop->trained);
+    hop["expected"] = link_or_null(finding.hop->expected);
+  }
+  VerdictJson& figure = json["figure"];
+  if (finding.figure) {
+    figure["test"] = name_of(finding.figure->test);
+    figure["variant"] = name_of(finding.figure->variant);
+    figure["scope"] = name_of(finding.figure->scope);
+    figure["placement"] = name_of(finding.figure->placement);
+    figure["direction"] =
+        name_of(finding.figure->test == TestKind::device_copy ? Direction::d2d : finding.figure->direction);
+  }
+  json["measured"] = rounded_gb_per_s(finding.measured);
+  json["expected"] = rounded_gb_per_s(finding.expected);
+  json["reference"] = text_or_null(name_of(finding.reference));
+  json["good_peer"] = text_or_null(finding.good_peer);
+  json["waiver"] = text_or_null(finding.waiver);
+  if (!finding.waiver.empty()) json["waived_severity"] = name_of(finding.waived_severity);
+  return json;
+}
+
+VerdictJson gpu_limits_json(const check::GpuLimits& gpu) {
+  VerdictJson json = VerdictJson::object();
+  json["gpu"] = gpu.gpu;
+  json["link_gb_per_s"] = rounded_gb_per_s(gpu.link_bytes_per_second);
+  json["floor_gb_per_s"] = rounded_gb_per_s(gpu.floor_bytes_per_second);
+  return json;
+}
+
+template <class Item, class Convert>
+VerdictJson verdict_array(const std::vector<Item>& items, Convert convert) {
+  VerdictJson array = VerdictJson::array();
+  for (const Item& item : items) array.push_back(convert(item));
+  return array;
+}
+
+VerdictJson node_verdict_json(const check::NodeVerdict& node) {
+  VerdictJson json = VerdictJson::object();
+  json["name"] = node.name;
+  json["partition"] = node.partition;
+  json["status"] = check::status_name(node.status);
+  json["class"] = node.hardware_class;
+  json["job"] = node.job;
+  json["runs"] = node.runs;
+  json["findings"] = verdict_array(node.findings, finding_json);
+  json["gpus"] = verdict_array(node.gpus, gpu_limits_json);
+  json["earlier"] = verdict_array(node.earlier, [](const check::EarlierJob& job) {
+    return VerdictJson{{"job", job.job},
+                       {"status", check::status_name(job.status)},
+                       {"codes", verdict_array(job.codes, name_of<check::FindingCode>)}};
+  });
+  return json;
+}
+
+/// Non-ASCII is escaped, so that no control character of a name reaches a terminal.
+std::string verdict_json_line(const VerdictJson& json) {
+  return json.dump(-1, ' ', true, VerdictJson::error_handler_t::replace);
+}
+
+}  // namespace
+
+void write_verdict_json(const check::Verdict& verdict, const check::Criteria* criteria,
+                        const std::vector<std::string>& checksummed, std::ostream& out) {
+  VerdictJson head{{"version", program_version()}, {"simulated", verdict.simulated}, {"criteria", nullptr}};
+  if (criteria != nullptr)
+    head["criteria"] = {{"path", criteria->path}, {"sha256", criteria->sha256}, {"text", criteria->text}};
+  for (const std::string& path : checksummed)
+    head["inputs"].push_back({{"path", path}, {"sha256", sha256_of_file(path)}});
+  for (const check::Severity status :
+       {check::Severity::info, check::Severity::warn, check::Severity::fail, check::Severity::incomplete})
+    head["counts"][std::string(check::status_name(status))] =
+        std::ranges::count(verdict.nodes, status, &check::NodeVerdict::status);
+  head["not_covered"] = verdict.not_covered;
+
+  std::string opening = verdict_json_line(head);
+  opening.back() = ',';
+  out << opening << "\"nodes\":[";
+  for (const check::NodeVerdict& node : verdict.nodes)
+    out << (&node == verdict.nodes.data() ? "\n" : ",\n") << verdict_json_line(node_verdict_json(node));
+  out << "\n]}\n";
+}
+
+}  // namespace linksurvey::output

@@ -1,0 +1,86 @@
+#include "linksurvey/output/verdict_lists.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+/// "link-degraded GPU 2, no-overlap GPUs 4,5", of the findings that are at least that severe.
+std::string short_reason(const check::NodeVerdict& node, check::Severity least) {
+  std::vector<std::pair<check::FindingCode, std::set<int>>> causes;
+  for (const check::Finding& finding : node.findings) {
+    if (finding.severity < least) continue;
+    auto cause = std::ranges::find_if(causes, [&](const auto& known) { return known.first == finding.code; });
+    if (cause == causes.end()) cause = causes.insert(cause, {finding.code, {}});
+    cause->second.insert(finding.gpus.begin(), finding.gpus.end());
+  }
+  std::string reason;
+  for (const auto& [code, gpus] : causes) {
+    reason += fmt::format("{}{}", reason.empty() ? "" : ", ", name_of(code));
+    if (!gpus.empty()) reason += " " + check::gpu_list_text({gpus.begin(), gpus.end()});
+  }
+  return reason;
+}
+
+/// scontrol reads a name as a host list, and "ALL" as every node.
+bool names_only_itself(const std::string& name) {
+  return !name.empty() && name.find_first_of(",[] ") == std::string::npos && printable(name) == name &&
+         lower_case(name) != "all";
+}
+
+}  // namespace
+
+std::vector<check::Severity> parse_statuses(std::string_view list) {
+  std::vector<check::Severity> statuses;
+  for (const std::string& name : split(list, ", "))
+    statuses.push_back(static_cast<check::Severity>(choose_name(name, check::status_names, "status")));
+  if (statuses.empty()) throw InputError("--names needs a status: pass, warn, incomplete or fail");
+  return statuses;
+}
+
+std::string verdict_names(const check::Verdict& verdict, const std::vector<check::Severity>& statuses) {
+  std::vector<std::string> names;
+  for (const check::NodeVerdict& node : verdict.nodes) {
+    if (std::ranges::count(statuses, node.status) > 0) names.push_back(node.name);
+  }
+  return printable(fold_hostlist(std::move(names))) + "\n";
+}
+
+std::string verdict_brief(const check::Verdict& verdict) {
+  std::string text;
+  for (const check::NodeVerdict& node : verdict.nodes) {
+    std::string line = fmt::format("{} {}", node.name, check::status_name(node.status));
+    if (node.status != check::Severity::info)
+      line += fmt::format(": {} ({})", short_reason(node, check::Severity::warn), node.findings.front().seen);
+    text += printable(line) + "\n";
+  }
+  return text;
+}
+
+std::string verdict_drain_script(const check::Verdict& verdict) {
+  std::string script = verdict.simulated ? "# These results are SIMULATED.\n" : "";
+  for (const check::NodeVerdict& node : verdict.nodes) {
+    if (node.status != check::Severity::fail) continue;
+    const std::string reason = fmt::format("linksurvey{}: {}", verdict.simulated ? " (simulated)" : "",
+                                           short_reason(node, check::Severity::fail));
+    script += names_only_itself(node.name)
+                  ? fmt::format("scontrol update NodeName={} State=DRAIN Reason={}\n", shell_word(node.name),
+                                shell_word(reason))
+                  : fmt::format("# Failed, but Slurm would misread its name: {} ({})\n", printable(node.name),
+                                reason);
+  }
+  if (verdict.names_with(check::Severity::fail).empty()) script += "# No node failed.\n";
+  if (!verdict.names_with(check::Severity::incomplete).empty())
+    script += "# Run again: " + verdict_names(verdict, {check::Severity::incomplete});
+  return script;
+}
+
+}  // namespace linksurvey::output

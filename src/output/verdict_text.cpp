@@ -1,0 +1,229 @@
+#include "linksurvey/output/verdict_text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/version.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+/// Lines of detail for all causes together.
+constexpr std::size_t detail_line_budget = 16;
+/// More causes than this have no room for empty lines between them.
+constexpr std::size_t most_spaced_causes = 6;
+
+/// One node's findings of one cause.
+struct NodeTrouble {
+  const check::NodeVerdict* node;
+  check::Finding whole;  ///< The worst of them, with the GPUs of all
+  std::size_t count = 1;
+};
+
+/// Worst first, then in the order of the codes, then by waiver.
+using CauseKey = std::tuple<int, check::FindingCode, std::string>;
+
+bool is_further_short(const check::Finding& first, const check::Finding& second) {
+  return first.measured / first.expected < second.measured / second.expected;
+}
+
+void add_to_trouble(NodeTrouble& trouble, const check::Finding& finding) {
+  std::map<int, std::string> addresses;
+  for (const check::Finding* part : {&std::as_const(trouble.whole), &finding}) {
+    for (std::size_t index = 0; index < part->gpus.size(); ++index)
+      addresses[part->gpus[index]] = part->pci[index];
+  }
+  if (is_further_short(finding, trouble.whole)) trouble.whole = finding;
+  trouble.whole.gpus.clear();
+  trouble.whole.pci.clear();
+  for (const auto& [gpu, pci] : addresses) {
+    trouble.whole.gpus.push_back(gpu);
+    trouble.whole.pci.push_back(pci);
+  }
+  ++trouble.count;
+}
+
+/// Findings that read alike but for their numbers and addresses have the same likeness.
+std::string likeness_of(const check::Finding& finding) {
+  std::string likeness = finding.suspected;
+  if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
+  if (finding.figure) likeness += name_of(finding.figure->test);
+  return finding.hop || finding.figure ? likeness : likeness + finding.seen;
+}
+
+std::map<CauseKey, std::vector<NodeTrouble>> troubles_by_cause(const check::Verdict& verdict,
+                                                               bool every_node) {
+  std::map<CauseKey, std::vector<NodeTrouble>> causes;
+  for (const check::NodeVerdict& node : verdict.nodes) {
+    for (const check::Finding& finding : node.findings) {
+      if (finding.code == check::FindingCode::shared_uplink) continue;
+      std::vector<NodeTrouble>& troubles =
+          causes[{-static_cast<int>(finding.severity), finding.code, finding.waiver}];
+      if (!every_node && !troubles.empty() && troubles.back().node == &node &&
+          likeness_of(troubles.back().whole) == likeness_of(finding)) {
+        add_to_trouble(troubles.back(), finding);
+      } else {
+        troubles.push_back({&node, finding});
+      }
+    }
+  }
+  return causes;
+}
+
+/// The troubles of several nodes that one line can tell.
+struct DetailLine {
+  std::vector<std::string> names;
+  const check::Finding* worst = nullptr;
+  std::string worst_node;
+  std::size_t findings = 0;
+};
+
+std::vector<DetailLine> detail_lines(const std::vector<NodeTrouble>& troubles, bool every_node) {
+  std::vector<DetailLine> lines;
+  std::map<std::pair<std::string, std::string>, std::size_t> line_of;
+  for (const NodeTrouble& trouble : troubles) {
+    const auto key = std::pair(check::finding_subject(trouble.whole), likeness_of(trouble.whole));
+    const std::size_t index =
+        every_node ? lines.size() : line_of.try_emplace(key, lines.size()).first->second;
+    DetailLine& line = index < lines.size() ? lines[index] : lines.emplace_back();
+    line.names.push_back(trouble.node->name);
+    line.findings += trouble.count;
+    if (line.worst != nullptr && !is_further_short(trouble.whole, *line.worst)) continue;
+    line.worst = &trouble.whole;
+    line.worst_node = trouble.node->name;
+  }
+  std::ranges::stable_sort(lines, std::greater(), [](const DetailLine& line) { return line.names.size(); });
+  return lines;
+}
+
+std::string detail_text(const DetailLine& line) {
+  const std::string subject = check::finding_subject(*line.worst);
+  std::string example;
+  if (line.findings > 1 && (line.worst->hop || line.worst->figure))
+    example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node) : "for example, ";
+  return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
+                     example, line.worst->seen);
+}
+
+std::string counted_nodes(std::size_t count) {
+  return fmt::format("{} node{}", count, count == 1 ? "" : "s");
+}
+
+void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_details, bool every_node,
+                     std::vector<std::string>& text) {
+  std::set<std::string> names;
+  for (const NodeTrouble& trouble : troubles) names.insert(trouble.node->name);
+  const check::Finding& first = troubles.front().whole;
+  constexpr auto labels = std::to_array<std::string_view>({"WAIVED", "WARN", "INCOMPLETE", "FAIL"});
+  text.push_back(fmt::format("{} {}, {}: {}", labels.at(static_cast<std::size_t>(first.severity)),
+                             name_of(first.code), counted_nodes(names.size()),
+                             fold_hostlist({names.begin(), names.end()})));
+
+  const std::vector<DetailLine> lines = detail_lines(troubles, every_node);
+  const std::size_t shown = every_node || lines.size() <= max_details + 1 ? lines.size() : max_details;
+  const auto advice_of = [&](std::size_t index) {
+    const check::Finding& finding = *lines[index].worst;
+    if (!finding.waiver.empty()) return "    Reason: " + finding.waiver;
+    return fmt::format("    {}Next: {}.",
+                       finding.suspected.empty() ? "" : "Suspected: " + finding.suspected + ". ",
+                       finding.next_step);
+  };
+  std::vector<std::string> advice;
+  for (std::size_t index = 0; index < shown; ++index) {
+    if (std::ranges::count(advice, advice_of(index)) == 0) advice.push_back(advice_of(index));
+  }
+  for (const std::string& one : advice) {
+    for (std::size_t index = 0; index < shown; ++index) {
+      if (advice_of(index) == one) text.push_back(detail_text(lines[index]));
+    }
+    text.push_back(one);
+  }
+  if (shown < lines.size())
+    text.push_back(fmt::format("  and {} more lines, which check --all prints", lines.size() - shown));
+}
+
+using NamesByText = std::map<std::string, std::vector<std::string>>;
+
+void add_folded_lines(std::string_view heading, const NamesByText& groups, std::size_t most,
+                      std::vector<std::string>& text) {
+  if (groups.empty()) return;
+  text.insert(text.end(), {"", std::string(heading)});
+  std::vector<std::pair<std::string, std::vector<std::string>>> by_size(groups.begin(), groups.end());
+  std::ranges::stable_sort(by_size, std::greater(), [](const auto& group) { return group.second.size(); });
+  std::vector<std::string> rest;
+  for (std::size_t index = 0; const auto& [words, names] : by_size) {
+    if (index++ < most) {
+      text.push_back(fmt::format("  {}: {}", fold_hostlist(names), words));
+    } else {
+      rest.insert(rest.end(), names.begin(), names.end());
+    }
+  }
+  if (!rest.empty()) text.push_back(fmt::format("  and {}, which check --all prints", fold_hostlist(rest)));
+}
+
+NamesByText sharing_by_nodes(const check::Verdict& verdict) {
+  NamesByText groups;
+  for (const check::NodeVerdict& node : verdict.nodes) {
+    std::vector<std::string> sharers;
+    for (const check::Finding& finding : node.findings) {
+      if (finding.code == check::FindingCode::shared_uplink)
+        sharers.push_back(check::gpu_list_text(finding.gpus));
+    }
+    if (!sharers.empty()) groups[fmt::format("{}", fmt::join(sharers, "; "))].push_back(node.name);
+  }
+  return groups;
+}
+
+NamesByText earlier_failures(const check::Verdict& verdict) {
+  NamesByText groups;
+  for (const check::NodeVerdict& node : verdict.nodes) {
+    for (const check::EarlierJob& job : node.earlier) {
+      if (job.status != check::Severity::fail) continue;
+      std::string codes;
+      for (const check::FindingCode code : job.codes)
+        codes += fmt::format("{}{}", codes.empty() ? "" : ", ", name_of(code));
+      groups[fmt::format("{} in job {}; now {}", codes, job.job, check::status_name(node.status))].push_back(
+          node.name);
+    }
+  }
+  return groups;
+}
+
+}  // namespace
+
+std::string verdict_text(const check::Verdict& verdict, const check::Criteria* criteria, bool every_node) {
+  const auto count = [&](check::Severity status) {
+    return std::ranges::count(verdict.nodes, status, &check::NodeVerdict::status);
+  };
+  std::vector<std::string> lines{
+      fmt::format("{}: {} pass, {} warn, {} fail, {} incomplete{}", counted_nodes(verdict.nodes.size()),
+                  count(check::Severity::info), count(check::Severity::warn), count(check::Severity::fail),
+                  count(check::Severity::incomplete), verdict.simulated ? " (SIMULATED)" : "")};
+  if (criteria != nullptr)
+    lines.push_back(fmt::format("Criteria: {}, SHA-256 {}", criteria->path, criteria->sha256));
+
+  const auto causes = troubles_by_cause(verdict, every_node);
+  for (bool first = true; const auto& [cause, troubles] : causes) {
+    if (std::exchange(first, false) || causes.size() <= most_spaced_causes) lines.emplace_back();
+    add_cause_lines(troubles, std::max<std::size_t>(1, detail_line_budget / causes.size()), every_node,
+                    lines);
+  }
+  const std::size_t most = every_node ? std::numeric_limits<std::size_t>::max() : detail_line_budget / 2;
+  add_folded_lines("Failed earlier:", earlier_failures(verdict), most, lines);
+  add_folded_lines("INFO shared-uplink:", sharing_by_nodes(verdict), most, lines);
+  if (!verdict.not_covered.empty()) lines.insert(lines.end(), {"", "Not covered:"});
+  for (const std::string& sentence : verdict.not_covered) lines.push_back("  " + sentence);
+
+  std::string text;
+  for (const std::string& line : lines) text += printable(line) + "\n";
+  return text;
+}
+
+}  // namespace linksurvey::output

@@ -1,0 +1,103 @@
+#include "linksurvey/predict/predict.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <vector>
+
+namespace linksurvey::predict {
+namespace {
+
+// Measured on an H200: from one queued kernel to the next, and from one stream to one that waits for it.
+constexpr double kernel_gap_seconds = 1.7e-6;
+constexpr double handover_seconds = 3e-6;
+// Measured there too: the pause between two copies doubles while the other direction is busy.
+constexpr double duplex_latency_factor = 2;
+constexpr double never = std::numeric_limits<double>::infinity();
+
+/// One direction's copy engine, working through its chunks in order.
+struct CopyEngine {
+  double chunk_bytes;
+  double alone_rate;
+  double duplex_rate;
+  std::vector<double> ready_at;  ///< When each chunk may start, as far as that is known
+  std::size_t done = 0;
+  double free_at = 0;
+  double bytes_left = chunk_bytes;
+
+  double starts_at() const { return done < ready_at.size() ? std::max(ready_at[done], free_at) : never; }
+
+  bool has_work(double now) const { return done < ready_at.size() && ready_at[done] <= now; }
+
+  /// Zero while it is not copying.
+  double rate_at(double now, const CopyEngine& other) const {
+    if (starts_at() > now) return 0;
+    return other.starts_at() <= now ? duplex_rate : alone_rate;
+  }
+
+  double next_event(double now, double rate) const {
+    return rate > 0 ? now + bytes_left / rate : starts_at();
+  }
+
+  /// Returns whether that finished a chunk.
+  bool advance(double now, double until, double rate, double latency) {
+    if (rate == 0) return false;
+    if (next_event(now, rate) > until) {
+      bytes_left -= rate * (until - now);
+      return false;
+    }
+    ++done;
+    bytes_left = chunk_bytes;
+    free_at = until + (chunk_bytes > 0 ? latency : 0);
+    return true;
+  }
+};
+
+}  // namespace
+
+double pipelined_seconds(const Workload& work, const TransferRates& rates, int chunks) {
+  const double count = chunks;
+  CopyEngine up{work.upload_bytes / count, rates.h2d, rates.duplex_h2d, std::vector<double>(chunks, 0)};
+  CopyEngine down{work.download_bytes / count, rates.d2h, rates.duplex_d2h};
+  double kernel_ends = 0;
+  // From event to event, since each direction's rate depends on whether the other is busy.
+  for (double now = 0; down.done < static_cast<std::size_t>(chunks);) {
+    const double up_rate = up.rate_at(now, down);
+    const double down_rate = down.rate_at(now, up);
+    const double until = std::min(up.next_event(now, up_rate), down.next_event(now, down_rate));
+    const double latency =
+        rates.copy_latency_seconds * (up.has_work(now) && down.has_work(now) ? duplex_latency_factor : 1);
+    down.advance(now, until, down_rate, latency);
+    if (up.advance(now, until, up_rate, latency)) {
+      kernel_ends =
+          std::max(kernel_ends + kernel_gap_seconds, until + handover_seconds) + work.kernel_seconds / count;
+      down.ready_at.push_back(kernel_ends + handover_seconds);
+    }
+    now = until;
+  }
+  return down.free_at;
+}
+
+double textbook_bound_seconds(const Workload& work, const TransferRates& rates) {
+  return std::max({work.upload_bytes / rates.h2d, work.kernel_seconds, work.download_bytes / rates.d2h});
+}
+
+double true_bound_seconds(const Workload& work, const TransferRates& rates) {
+  const double together =
+      std::min(work.upload_bytes / rates.duplex_h2d, work.download_bytes / rates.duplex_d2h);
+  const double rest = (work.upload_bytes - together * rates.duplex_h2d) / rates.h2d +
+                      (work.download_bytes - together * rates.duplex_d2h) / rates.d2h;
+  return std::max(work.kernel_seconds, together + rest);
+}
+
+int best_chunk_count(const Workload& work, const TransferRates& rates) {
+  std::map<int, double> times;
+  double best = never;
+  for (int chunks = 1; chunks <= max_predicted_chunks; chunks *= 2) {
+    times[chunks] = pipelined_seconds(work, rates, chunks);
+    best = std::min(best, times[chunks]);
+  }
+  return std::ranges::find_if(times, [&](const auto& entry) { return entry.second <= 1.01 * best; })->first;
+}
+
+}  // namespace linksurvey::predict

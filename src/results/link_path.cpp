@@ -1,0 +1,41 @@
+#include "linksurvey/results/link_path.hpp"
+
+namespace linksurvey::results {
+namespace {
+
+/// False for an unknown link too. The margin is for the error of a measurement.
+bool could_carry(PcieLink link, double bytes_per_second) {
+  return 1.02 * link_bytes_per_second(link) > bytes_per_second;
+}
+
+}  // namespace
+
+bool carries_less(PcieLink first, PcieLink second) {
+  return first.known() && link_bytes_per_second(first) < 0.99 * link_bytes_per_second(second);
+}
+
+LinkPath link_path(const RunMetrics& run, int gpu) {
+  LinkPath path;
+  const GpuRecord& record = run.facts.gpus[gpu];
+  if (record.host_link == HostLink::c2c || record.host_link == HostLink::nvlink) return path;
+  const GpuMetrics& digest = run.gpus[gpu];
+  const auto lower_support = [&](PcieLink link) {
+    if (could_carry(link, digest.fastest) && (!path.supported.known() || carries_less(link, path.supported)))
+      path.supported = link;
+  };
+  lower_support(record.supported);
+  for (const Hop& hop : run.facts.hops) {
+    if (hop.gpu != gpu) continue;
+    lower_support(weaker_link(hop.lower_supported, hop.upper_supported));
+    // A link that dropped when it got warm is not disproved by the rates from before.
+    const bool timed = hop.depth == 0 && digest.fastest_on_lowest_link > 0;
+    if (!could_carry(hop.loaded, timed ? digest.fastest_on_lowest_link : digest.fastest)) continue;
+    path.hops.push_back(&hop);
+    if (path.slowest != nullptr && !carries_less(hop.loaded, path.trained)) continue;
+    path.slowest = &hop;
+    path.trained = hop.loaded;
+  }
+  return path;
+}
+
+}  // namespace linksurvey::results

@@ -1,0 +1,47 @@
+#include "linksurvey/runner/device_server.hpp"
+
+namespace linksurvey::runner {
+
+Reply failed_reply(Cause cause, std::string reason) { return {.outcome = {cause, std::move(reason)}}; }
+
+Reply DeviceServer::handle(const Request& request) {
+  try {
+    return std::visit([this](const auto& particular) { return carry_out(particular); }, request);
+  } catch (const measure::StepError& error) {
+    return failed_reply(error.cause(), error.what());
+  } catch (const std::exception& error) {
+    // Out of memory or threads, say: a gap in the survey, and no verdict on the GPU.
+    return failed_reply(Cause::unavailable, error.what());
+  }
+}
+
+Reply DeviceServer::carry_out(const ListGpus& /*request*/) {
+  if (!visibility_) visibility_ = machine_.visible_gpus();
+  return {.visibility = *visibility_};
+}
+
+Reply DeviceServer::carry_out(const ExplainAbsence& request) {
+  return {.absence = machine_.explain_absence(request.pci)};
+}
+
+Reply DeviceServer::carry_out(const Attach& request) {
+  device_ = machine_.attach(request.gpu);
+  return {.evidence = device_->inspect(request.record)};
+}
+
+Reply DeviceServer::carry_out(const Prepare& request) {
+  prepared_ = request;
+  device_->prepare(prepared_.round, prepared_.round.loads.at(prepared_.load));
+  return {};
+}
+
+Reply DeviceServer::carry_out(const Run& request) {
+  return {.outcome =
+              device_->run(prepared_.round, prepared_.round.loads.at(prepared_.load), request.opens_at)};
+}
+
+Reply DeviceServer::carry_out(const InspectAgain& request) {
+  return {.evidence = device_->inspect_again(request.evidence, request.own_ranks)};
+}
+
+}  // namespace linksurvey::runner

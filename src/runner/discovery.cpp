@@ -1,0 +1,173 @@
+#include "linksurvey/runner/discovery.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "linksurvey/measure/locality.hpp"
+#include "linksurvey/measure/planner.hpp"
+#include "linksurvey/runner/assignment.hpp"
+
+namespace linksurvey::runner {
+namespace {
+
+/// What the ranks of a node said when they were asked for their GPUs.
+struct GpuVisibility {
+  std::vector<std::vector<measure::VisibleGpu>> views;
+  std::string problem;
+  measure::Outcome lost_rank;  ///< Of a rank that hung or died instead of answering
+  int answering_member = no_member;
+};
+
+GpuVisibility ask_visibility(RankGroup& ranks, double allowed_seconds) {
+  std::vector<RankRequest> requests;
+  requests.reserve(ranks.size());
+  for (int member = 0; member < ranks.size(); ++member) requests.push_back({member, ListGpus{}});
+  GpuVisibility visibility;
+  for (Reply& reply : ranks.ask(std::move(requests), allowed_seconds)) {
+    if (reply.failed()) {
+      visibility.lost_rank = reply.outcome;
+      reply.visibility.problem = reply.outcome.reason;
+    } else {
+      visibility.answering_member = static_cast<int>(visibility.views.size());
+    }
+    if (visibility.problem.empty()) visibility.problem = reply.visibility.problem;
+    visibility.views.push_back(std::move(reply.visibility.gpus));
+  }
+  return visibility;
+}
+
+/// The seats, with an empty one for each GPU that is on the bus and that no rank sees.
+std::vector<GpuAssignment> with_unseen_gpus(std::vector<GpuAssignment> assignments, const Layout& layout) {
+  for (const GpuSite& site : layout.gpus) {
+    const auto place = std::ranges::lower_bound(
+        assignments, site.pci, pci_before,
+        [](const GpuAssignment& assigned) -> std::string_view { return assigned.gpu.pci; });
+    if (place == assignments.end() || place->gpu.pci != site.pci) assignments.insert(place, {{site.pci}});
+  }
+  return assignments;
+}
+
+void explain_unassigned_gpu(RankGroup& ranks, const GpuVisibility& visibility, const GpuAssignment& assigned,
+                            double allowed_seconds, GpuRecord& gpu) {
+  const bool seen = !assigned.gpu.uuid.empty();
+  measure::Absence absence{GpuState::unassigned, "too few ranks: start one for each GPU of the node"};
+  if (assigned.gpu.mig)
+    absence = {GpuState::mig, "the GPU is in MIG mode, and a MIG device has no host link of its own"};
+  if (!seen && visibility.answering_member != no_member) {
+    const Reply reply =
+        ranks.ask({{visibility.answering_member, ExplainAbsence{gpu.pci}}}, allowed_seconds).front();
+    measure::drop_gpu(gpu, reply.outcome.cause, "asking the driver for it: " + reply.outcome.reason);
+    absence = reply.absence;
+  }
+  if (absence.state == GpuState::unassigned || absence.state == GpuState::hidden) {
+    measure::drop_gpu(gpu, visibility.lost_rank.cause, "listing the GPUs: " + visibility.lost_rank.reason);
+  }
+  if (gpu.state != GpuState::ready) return;
+  gpu.state = absence.state;
+  gpu.reason = seen || visibility.problem.empty() ? absence.reason
+                                                  : fmt::format("{}; {}", visibility.problem, absence.reason);
+}
+
+std::size_t count_state(const NodeResult& node, GpuState state) {
+  return std::ranges::count(node.gpus, state, &GpuRecord::state);
+}
+
+/// Empty where the node should go ahead, if only to record its faults.
+std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibility, bool collision,
+                             Collisions collisions) {
+  const bool others_hidden = count_state(node, GpuState::hidden) > 0;
+  const bool alone = collisions == Collisions::refuse && node.gpus.size() == 1;
+  if (collision && collisions != Collisions::allow && (others_hidden || alone)) {
+    return fmt::format(
+        "several ranks can only see the same GPU, {}: start one rank for each GPU, with --gpus-per-node=N "
+        "under mpirun or "
+        "--gpus-per-task=1 under srun, or pass --share-gpu to share it",
+        std::ranges::find(node.gpus, GpuState::ready, &GpuRecord::state)->pci);
+  }
+  if (node.gpus.empty())
+    return "no GPU to survey: " + (visibility.problem.empty() ? "CUDA lists none" : visibility.problem);
+  if (count_state(node, GpuState::hidden) == node.gpus.size())
+    return "no GPU to survey: " + node.gpus.front().reason;
+  return {};
+}
+
+void attach_gpus(RankGroup& ranks, const std::vector<GpuAssignment>& assignments, double allowed_seconds,
+                 NodeResult& node) {
+  std::vector<RankRequest> requests;
+  std::vector<int> positions;
+  for (const GpuRecord& gpu : node.gpus) {
+    if (gpu.state != GpuState::ready) continue;
+    requests.push_back({assignments[gpu.gpu].member, Attach{assignments[gpu.gpu].gpu, gpu}});
+    positions.push_back(gpu.gpu);
+  }
+  const std::vector<Reply> replies = ranks.ask(std::move(requests), allowed_seconds);
+  for (std::size_t index = 0; index < replies.size(); ++index) {
+    const Reply& reply = replies[index];
+    GpuRecord& gpu = node.gpus[positions[index]];
+    if (!reply.failed()) {
+      gpu = reply.evidence.gpu;
+      node.hops.insert(node.hops.end(), reply.evidence.hops.begin(), reply.evidence.hops.end());
+      continue;
+    }
+    const std::string reason = "inspecting the GPU: " + reply.outcome.reason;
+    measure::drop_gpu(gpu, reply.outcome.cause, reason);
+    if (gpu.state == GpuState::ready) std::tie(gpu.state, gpu.reason) = std::pair(GpuState::hidden, reason);
+  }
+}
+
+}  // namespace
+
+NodeResult describe_node(const NodeRecord& identity, const measure::Settings& settings,
+                         const measure::Inventory& inventory) {
+  const Layout& layout = inventory.layout;
+  NodeResult result{.node = inventory.node,
+                    .numa_nodes = layout.numa_nodes,
+                    .neighbours = layout.neighbours,
+                    .hwloc_xml = inventory.hwloc_xml};
+  NodeRecord& node = result.node;
+  for (const auto field : {&NodeRecord::name, &NodeRecord::partition, &NodeRecord::job, &NodeRecord::run,
+                           &NodeRecord::label, &NodeRecord::linksurvey_version, &NodeRecord::mpi_version}) {
+    node.*field = identity.*field;
+  }
+  if (node.job.empty()) node.job = node.run;
+  if (node.system.empty()) node.system = layout.system;
+  if (node.cpu_model.empty()) node.cpu_model = layout.cpu_model;
+  if (node.bios.empty()) node.bios = layout.bios;
+  node.sockets = layout.sockets;
+  node.memory_bytes = layout.memory_bytes;
+  node.started_unix_seconds =
+      std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  measure::record_settings(settings, node);
+  return result;
+}
+
+std::vector<int> discover_gpus(RankGroup& ranks, const Layout& layout, const measure::Settings& settings,
+                               Collisions collisions, NodeResult& node,
+                               const std::function<void(const std::vector<int>&)>& on_assigned) {
+  const GpuVisibility visibility = ask_visibility(ranks, settings.timeout_seconds);
+  const Assignment assignment = assign_gpus(visibility.views, settings.share_gpu);
+  const std::vector<GpuAssignment> assignments = with_unseen_gpus(assignment.assignments, layout);
+
+  std::vector<int> members;
+  for (const GpuAssignment& assigned : assignments) {
+    GpuRecord gpu{static_cast<int>(members.size()), assigned.gpu.pci, assigned.gpu.uuid};
+    if (assigned.member == no_member)
+      explain_unassigned_gpu(ranks, visibility, assigned, settings.timeout_seconds, gpu);
+    node.gpus.push_back(std::move(gpu));
+    members.push_back(assigned.member);
+  }
+  measure::place_gpus(layout, node.gpus);
+
+  node.node.reason = reason_to_refuse(node, visibility, assignment.collision, collisions);
+  if (node.node.reason.empty()) {
+    if (on_assigned) on_assigned(members);
+    attach_gpus(ranks, assignments, settings.timeout_seconds, node);
+  } else {
+    node.node.ending = Ending::refused;
+  }
+  return members;
+}
+
+}  // namespace linksurvey::runner

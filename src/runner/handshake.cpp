@@ -1,0 +1,65 @@
+#include "handshake.hpp"
+
+#include <fmt/format.h>
+
+#include "linksurvey/support/units.hpp"
+#include "liveness.hpp"
+#include "worker.hpp"
+
+namespace linksurvey::runner {
+namespace {
+
+template <class Payload>
+std::optional<Received<Payload>> await_message(Transport& transport, double seconds) {
+  for (WaitClock waited; waited.seconds() < seconds;) {
+    if (auto message = receive<Payload>(transport)) return message;
+    sleep_seconds(poll_interval(waited.seconds()));
+  }
+  return std::nullopt;
+}
+
+Handshake answer_ranks(Transport& transport, const RankTask& task, double timeout_seconds) {
+  std::map<int, Hello> hellos;
+  while (std::ssize(hellos) < transport.size()) {
+    auto hello = await_message<Hello>(transport, timeout_seconds);
+    if (!hello) break;
+    hellos[hello->from] = std::move(hello->message);
+  }
+  Handshake peers{.all_answered = std::ssize(hellos) == transport.size()};
+  if (!peers.all_answered) {
+    task.log_error(fmt::format("{} of {} ranks did not answer and are left out",
+                               transport.size() - hellos.size(), transport.size()));
+  }
+
+  std::map<std::string, std::vector<Member>> nodes;
+  std::string startup_error;
+  for (const auto& [rank, hello] : hellos) {
+    if (nodes[hello.node].empty()) peers.leaders[rank] = hello.node;
+    nodes[hello.node].push_back({rank, hello.process});
+    if (startup_error.empty() && !hello.startup_error.empty())
+      startup_error = rank == 0 ? hello.startup_error : hello.node + ": " + hello.startup_error;
+  }
+  if (!startup_error.empty()) task.log_error(startup_error);
+  const std::string& first = peers.leaders.begin()->second;
+  const std::string& second = std::next(peers.leaders.begin(), nodes.size() > 1 ? 1 : 0)->second;
+  for (const auto& [name, members] : nodes) {
+    const NodeRanks node_ranks{members, static_cast<int>(nodes.size()), task.node.identity.run, task.output,
+                               name == first ? second : first};
+    for (const Member& member : members)
+      post(transport, member.rank, startup_error.empty() ? node_ranks : NodeRanks{});
+  }
+  return peers;
+}
+
+}  // namespace
+
+std::optional<Handshake> handshake(Transport& transport, const RankTask& task, double timeout_seconds) {
+  post(transport, 0, Hello{task.node.identity.name, this_process(), task.startup_error});
+  Handshake peers = transport.rank() == 0 ? answer_ranks(transport, task, timeout_seconds) : Handshake{};
+  auto node_ranks = await_message<NodeRanks>(transport, 3 * timeout_seconds);
+  if (!node_ranks) return std::nullopt;
+  peers.node_ranks = std::move(node_ranks->message);
+  return peers;
+}
+
+}  // namespace linksurvey::runner

@@ -1,0 +1,106 @@
+#include "linksurvey/runner/job.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "linksurvey/support/units.hpp"
+#include "roles.hpp"
+
+namespace linksurvey::runner {
+namespace {
+
+/// However short the steps' deadline, a busy node gets this long to show that it is alive.
+constexpr double least_liveness_seconds = 5;
+constexpr double least_start_seconds = 20;
+constexpr double finalize_seconds = 10;
+
+/// With no launcher, one GPU needs no MPI at all, and several need a rank each.
+void start_own_ranks_if_needed(Worker& worker, double allowed_seconds) {
+  const std::optional<NumberedReply> listed = worker.await(allowed_seconds);
+  if (!listed) return;
+  std::set<std::string> addresses;
+  for (const measure::VisibleGpu& gpu : listed->reply.visibility.gpus) addresses.insert(gpu.pci);
+  if (addresses.size() > 1) restart_under_mpirun(static_cast<int>(addresses.size()));
+}
+
+std::vector<int> heartbeat_listeners(int rank, const std::vector<Member>& members) {
+  if (rank != members.front().rank) return {members.front().rank};
+  std::vector<int> listeners;
+  for (const Member& member : std::span(members).subspan(1)) listeners.push_back(member.rank);
+  return listeners;
+}
+
+void release_node(const Rank& rank, const Release& release) {
+  if (!release.parts_needed) {
+    const std::filesystem::path part = rank.part_of(rank.identity.name);
+    std::error_code others_remain;
+    std::filesystem::remove(part, others_remain);
+    std::filesystem::remove(part.parent_path(), others_remain);
+  }
+  for (const Member& member : std::span(rank.peers.node_ranks.members).subspan(1))
+    post(rank.transport, member.rank, release);
+}
+
+[[noreturn]] void finish_as_rank_zero(const Rank& rank) {
+  const Gathered gathered = gather_reports(rank);
+  if (!gathered.ranks_alive) rank.transport.abort_job(gathered.status);
+  const Release release{gathered.parts_needed};
+  for (const auto& [leader, name] : rank.peers.leaders) {
+    if (leader != 0) post(rank.transport, leader, release);
+  }
+  release_node(rank, release);
+  rank.transport.leave(gathered.status, finalize_seconds);
+}
+
+[[noreturn]] void take_part(RankTask& task, Transport& transport, std::optional<Worker>& worker) {
+  const double timeout = task.node.settings.timeout_seconds;
+  const double liveness_timeout = std::max(timeout, least_liveness_seconds);
+  // The driver starts while the roll is called. Not earlier: MPI_Init changes the environment that it reads.
+  if (task.startup_error.empty()) {
+    worker.emplace(*task.machine);
+    worker->submit({0, ListGpus{}});
+    if (!task.launch.under_mpi) start_own_ranks_if_needed(*worker, timeout);
+  }
+  catch_stop_signals();
+  const std::optional<Handshake> peers = handshake(transport, task, liveness_timeout);
+  if (!peers) {
+    task.log_error(task.node.identity.name + ": rank 0 did not answer");
+    transport.abort_job(task.incomplete_status);
+  }
+  // Only rank 0 has a status to give: a launcher kills the rest at the first that is not 0.
+  const bool is_first = transport.rank() == 0;
+  if (peers->node_ranks.members.empty())
+    transport.leave(is_first ? task.unusable_status : 0, finalize_seconds);
+
+  HeartbeatMonitor heartbeat(transport, heartbeat_listeners(transport.rank(), peers->node_ranks.members),
+                             liveness_timeout);
+  Rank rank{task, transport, *worker, heartbeat, *peers, task.node.identity, monotonic_seconds()};
+  rank.identity.run = peers->node_ranks.run;
+  rank.identity.mpi_version = mpi_library_version();
+
+  const bool leads = transport.rank() == peers->node_ranks.members.front().rank;
+  if (leads) lead_node(rank);
+  if (is_first) finish_as_rank_zero(rank);
+  const std::optional<Release> release = leads ? await_release(rank) : follow_leader(rank);
+  if (!release) transport.abort_job(task.incomplete_status);
+  if (leads) release_node(rank, *release);
+  transport.leave(0, 2 * finalize_seconds);
+}
+
+}  // namespace
+
+void run_rank(RankTask& task) {
+  if (task.launch.under_mpi) widen_affinity();
+  const double start_limit = std::max(2 * task.node.settings.timeout_seconds, least_start_seconds);
+  Transport transport(task.launch, start_limit, task.incomplete_status);
+  std::optional<Worker> worker;
+  try {
+    take_part(task, transport, worker);
+  } catch (const std::exception& error) {
+    // Caught here because destroying the worker would wait for its thread for ever.
+    task.log_error(error.what());
+    transport.abort_job(task.unusable_status);
+  }
+}
+
+}  // namespace linksurvey::runner

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "linksurvey/runner/device_server.hpp"
+#include "linksurvey/runner/process.hpp"
+#include "linksurvey/runner/transport.hpp"
+
+// What ranks say to each other. The lowest rank of each node leads it, and rank 0 also gathers.
+
+namespace linksurvey::runner {
+
+/// Every rank to rank 0.
+struct Hello {
+  std::string node;
+  ProcessId process;
+  std::string startup_error;
+};
+
+struct Member {
+  int rank = 0;
+  ProcessId process;
+};
+
+/// Rank 0's answer. No members means that the job is called off.
+struct NodeRanks {
+  std::vector<Member> members;  ///< Of the receiver's node, its leader first
+  int nodes = 0;
+  std::string run;
+  std::string output;
+  /// The node that ends the job should this one's leader be lost: rank 0's, or for that node the next.
+  std::string watched_node;
+};
+
+/// Within a node: says that the sender is alive, and whether it has been told to stop.
+struct Heartbeat {
+  bool stop = false;
+};
+
+/// A leader to its deputy, who records the leader's death should it come to that.
+struct LeaderGpu {
+  int gpu = 0;
+};
+
+struct NumberedRequest {
+  std::uint32_t number = 0;
+  Request request;
+};
+
+struct NumberedReply {
+  std::uint32_t number = 0;
+  Reply reply;
+};
+
+/// A leader to rank 0.
+struct Report {
+  NodeResult result;
+  bool ranks_alive = true;
+};
+
+/// Rank 0 to the leaders, and they to their members: the job is over.
+struct Release {
+  bool parts_needed = false;
+};
+
+template <class Payload>
+struct Received {
+  int from = 0;
+  Payload message;
+};
+
+/// Both are defined for the messages above.
+template <class Payload>
+void post(Transport& transport, int to, const Payload& message);
+
+template <class Payload>
+std::optional<Received<Payload>> receive(Transport& transport);
+
+}  // namespace linksurvey::runner

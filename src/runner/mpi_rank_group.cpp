@@ -1,0 +1,86 @@
+#include "mpi_rank_group.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::runner {
+
+MpiRankGroup::MpiRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker& own_worker,
+                           const std::vector<Member>& members)
+    : transport_(transport), heartbeat_(heartbeat), own_worker_(own_worker) {
+  for (const Member& member : members) members_.push_back({member.rank, DeathWatch(member.process)});
+}
+
+double MpiRankGroup::now() const { return monotonic_seconds(); }
+
+bool MpiRankGroup::ranks_alive() const {
+  return std::none_of(members_.begin() + 1, members_.end(), [&](const Watched& member) {
+    return member.dead || heartbeat_.is_silent(member.rank);
+  });
+}
+
+std::optional<Received<NumberedReply>> MpiRankGroup::next_reply(double seconds) {
+  if (auto remote = receive<NumberedReply>(transport_)) return remote;
+  if (auto own = own_worker_.await(seconds))
+    return Received<NumberedReply>{transport_.rank(), std::move(*own)};
+  return std::nullopt;
+}
+
+void MpiRankGroup::notice_deaths() {
+  for (int member = 1; member < size(); ++member) {
+    if (members_[member].dead || !members_[member].watch.died_by_itself()) continue;
+    members_[member].dead = true;
+    if (on_death) on_death(member);
+  }
+}
+
+bool MpiRankGroup::has_undecided_death() {
+  return std::any_of(members_.begin() + 1, members_.end(),
+                     [](Watched& member) { return !member.dead && member.watch.is_dead(); });
+}
+
+std::vector<Reply> MpiRankGroup::ask(std::vector<RankRequest> requests, double allowed_seconds) {
+  const std::uint32_t number = ++last_number_;
+  std::map<int, std::size_t> awaited;
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    const Watched& member = members_.at(requests[index].member);
+    NumberedRequest request{number, std::move(requests[index].request)};
+    awaited[member.rank] = index;
+    if (member.rank == transport_.rank()) {
+      own_worker_.submit(std::move(request));
+    } else if (!member.dead) {
+      post(transport_, member.rank, request);
+    }
+  }
+
+  std::vector<Reply> replies(requests.size());
+  WaitClock waited;
+  while (!awaited.empty()) {
+    heartbeat_.tick();
+    notice_deaths();
+    if (stop_requested() && !has_undecided_death()) throw RunEnded{Ending::interrupted};
+    const bool overdue = waited.seconds() > allowed_seconds;
+    if (auto arrived = next_reply(poll_interval(waited.seconds()))) {
+      const auto slot = awaited.find(arrived->from);
+      if (arrived->message.number != number || slot == awaited.end()) continue;  // Late, and already given up
+      replies[slot->second] = std::move(arrived->message.reply);
+      awaited.erase(slot);
+      continue;
+    }
+    std::erase_if(awaited, [&](const auto& slot) {
+      const bool dead = members_[requests[slot.second].member].dead;
+      if (dead) replies[slot.second] = failed_reply(Cause::rank_died, "its rank died");
+      if (overdue && !dead)
+        replies[slot.second] =
+            failed_reply(Cause::timeout, fmt::format("no answer within {:.3g} s", allowed_seconds));
+      return dead || overdue;
+    });
+  }
+  return replies;
+}
+
+}  // namespace linksurvey::runner

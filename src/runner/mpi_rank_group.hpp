@@ -1,0 +1,41 @@
+#pragma once
+
+#include "linksurvey/runner/rank_group.hpp"
+#include "liveness.hpp"
+#include "worker.hpp"
+
+namespace linksurvey::runner {
+
+/// The ranks of one node, seen from its leader, who is member 0.
+class MpiRankGroup final : public RankGroup {
+ public:
+  MpiRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker& own_worker,
+               const std::vector<Member>& members);
+
+  int size() const override { return static_cast<int>(members_.size()); }
+  double now() const override;
+  std::vector<Reply> ask(std::vector<RankRequest> requests, double allowed_seconds) override;
+
+  /// False once a rank has died or has stopped its heartbeat. One whose device hangs is still alive.
+  bool ranks_alive() const;
+
+ private:
+  struct Watched {
+    int rank;
+    DeathWatch watch;
+    bool dead = false;
+  };
+
+  std::optional<Received<NumberedReply>> next_reply(double seconds);
+  void notice_deaths();
+  /// A stop signal may be the launcher's answer to a death, which must be recorded first.
+  bool has_undecided_death();
+
+  Transport& transport_;
+  HeartbeatMonitor& heartbeat_;
+  Worker& own_worker_;
+  std::vector<Watched> members_;
+  std::uint32_t last_number_ = 0;
+};
+
+}  // namespace linksurvey::runner

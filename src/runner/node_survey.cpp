@@ -1,0 +1,172 @@
+#include "linksurvey/runner/node_survey.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <random>
+
+#include "linksurvey/measure/planner.hpp"
+#include "linksurvey/measure/sweep_fit.hpp"
+
+namespace linksurvey::runner {
+namespace {
+
+/// Time for the order to start to reach every rank.
+constexpr double dispatch_seconds = 0.002;
+
+class NodeSurvey {
+ public:
+  NodeSurvey(RankGroup& ranks, const NodeTask& task) : ranks_(ranks), task_(task), began_(ranks.now()) {
+    ranks_.on_death = [this](int member) { record_death(member); };
+  }
+  NodeSurvey(const NodeSurvey&) = delete;
+  NodeSurvey& operator=(const NodeSurvey&) = delete;
+  ~NodeSurvey() { ranks_.on_death = nullptr; }
+
+  NodeResult run(const measure::Inventory& inventory) {
+    progress_.result = describe_node(task_.identity, task_.settings, inventory);
+    NodeRecord& node = progress_.result.node;
+    node.reason = "cut off while finding its GPUs";
+    save();
+    try {
+      discover_gpus(ranks_, inventory.layout, task_.settings, task_.collisions, progress_.result,
+                    [this](const std::vector<int>& members) { record_assignment(members); });
+      if (node.ending != Ending::refused) measure();
+    } catch (const RunEnded& ended) {
+      measure::keep_unfinished_step(plan_, progress_);
+      node.ending = ended.ending;
+      node.reason =
+          fmt::format("{} during {}", ended.ending == Ending::interrupted ? "stopped by a signal" : "cut off",
+                      current_step());
+    }
+    progress_.result.fits = measure::fit_sweeps(progress_.result.measurements);
+    save();
+    return std::move(progress_.result);
+  }
+
+ private:
+  void record_assignment(const std::vector<int>& members) {
+    members_ = members;
+    save();
+    if (task_.on_assigned) task_.on_assigned(members_);
+  }
+
+  void measure() {
+    plan_ = measure::make_plan(task_.settings, progress_.result);
+    progress_.result.node.reason = "cut off before the end of its plan";
+    save();
+    while (const std::optional<measure::Round> round = measure::next_round(plan_, progress_)) {
+      if (task_.on_step && !round->loads.empty()) task_.on_step(plan_, progress_.step);
+      const double at_seconds = ranks_.now() - began_;
+      measure::absorb_round(plan_, progress_, *round, carry_out(*round), at_seconds);
+      save();
+    }
+    inspect_again();
+    progress_.result.node.ending = Ending::finished;
+    progress_.result.node.reason.clear();
+  }
+
+  template <class MakeRequest>
+  std::vector<measure::Outcome> ask_loads(const measure::Round& round, double allowed_seconds,
+                                          MakeRequest make_request) {
+    std::vector<RankRequest> requests;
+    for (std::uint32_t index = 0; index < round.loads.size(); ++index) {
+      requests.push_back({members_[round.loads[index].gpu], make_request(index)});
+    }
+    std::vector<measure::Outcome> outcomes;
+    for (Reply& reply : ranks_.ask(std::move(requests), allowed_seconds))
+      outcomes.push_back(std::move(reply.outcome));
+    return outcomes;
+  }
+
+  std::vector<measure::Outcome> carry_out(const measure::Round& round) {
+    const double timeout = task_.settings.timeout_seconds;
+    std::vector<measure::Outcome> prepared = ask_loads(round, timeout, [&](std::uint32_t load) {
+      return Prepare{round, load};
+    });
+    const bool all_ready = std::ranges::all_of(
+        prepared, [](const measure::Outcome& outcome) { return outcome.cause == Cause::none; });
+    if (!all_ready || round.window_seconds == 0) return prepared;
+    const Run start{ranks_.now() + dispatch_seconds + round.lead_seconds};
+    return ask_loads(round, timeout + round.lead_seconds + round.window_seconds,
+                     [&](std::uint32_t /*load*/) { return start; });
+  }
+
+  void inspect_again() {
+    NodeResult& node = progress_.result;
+    std::vector<RankRequest> requests;
+    std::vector<int> positions;
+    for (const GpuRecord& gpu : node.gpus) {
+      if (gpu.state != GpuState::ready) continue;
+      InspectAgain request{{gpu}, static_cast<int>(std::ranges::count(node.gpus, gpu.pci, &GpuRecord::pci))};
+      std::ranges::copy(hops_of(gpu.gpu), std::back_inserter(request.evidence.hops));
+      requests.push_back({members_[gpu.gpu], std::move(request)});
+      positions.push_back(gpu.gpu);
+    }
+    const std::vector<Reply> replies = ranks_.ask(std::move(requests), task_.settings.timeout_seconds);
+    for (std::size_t index = 0; index < replies.size(); ++index) {
+      const Reply& reply = replies[index];
+      const int gpu = positions[index];
+      if (reply.failed()) {
+        measure::drop_gpu(node.gpus[gpu], reply.outcome.cause,
+                          "reading the counters: " + reply.outcome.reason);
+      } else {
+        node.gpus[gpu] = reply.evidence.gpu;
+        const std::span<Hop> hops = hops_of(gpu);
+        std::copy_n(reply.evidence.hops.begin(), std::min(hops.size(), reply.evidence.hops.size()),
+                    hops.begin());
+      }
+    }
+  }
+
+  std::span<Hop> hops_of(int gpu) {
+    std::vector<Hop>& hops = progress_.result.hops;
+    return {std::ranges::lower_bound(hops, gpu, {}, &Hop::gpu),
+            std::ranges::upper_bound(hops, gpu, {}, &Hop::gpu)};
+  }
+
+  void record_death(int member) {
+    const auto assigned = std::ranges::find(members_, member);
+    if (assigned == members_.end()) return;
+    const auto gpu = static_cast<int>(assigned - members_.begin());
+    measure::drop_gpu(progress_.result.gpus[gpu], Cause::rank_died, current_step() + ": its rank died");
+    save();
+    if (task_.on_rank_died) task_.on_rank_died(gpu);
+  }
+
+  std::string current_step() const {
+    if (plan_.steps.empty()) return "start-up";
+    return progress_.step < plan_.steps.size() ? measure::step_name(plan_.steps[progress_.step])
+                                               : "the last reading of the counters";
+  }
+
+  void save() {
+    progress_.result.node.seconds = ranks_.now() - began_;
+    if (task_.save) task_.save(progress_.result);
+  }
+
+  RankGroup& ranks_;
+  const NodeTask& task_;
+  double began_;
+  std::vector<int> members_;
+  measure::Plan plan_;
+  measure::Progress progress_;
+};
+
+}  // namespace
+
+NodeResult survey_node(RankGroup& ranks, const measure::Inventory& inventory, const NodeTask& task) {
+  return NodeSurvey(ranks, task).run(inventory);
+}
+
+std::string new_run_id() {
+  const std::time_t now = std::time(nullptr);
+  std::tm utc{};
+  std::array<char, 32> stamp{};
+  std::strftime(stamp.data(), stamp.size(), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &utc));
+  return fmt::format("{}-{:08x}", stamp.data(), std::random_device()());
+}
+
+}  // namespace linksurvey::runner

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "handshake.hpp"
+#include "liveness.hpp"
+#include "worker.hpp"
+
+namespace linksurvey::runner {
+
+/// What every role works with, once the roll has been called.
+struct Rank {
+  const RankTask& task;
+  Transport& transport;
+  Worker& worker;
+  HeartbeatMonitor& heartbeat;
+  const Handshake& peers;
+  NodeRecord identity;
+  double began = 0;
+
+  std::filesystem::path part_of(const std::string& node) const;
+
+  /// For a wait that starts now.
+  NodeTimeouts node_timeouts() const;
+};
+
+/// For a run that may end without its file.
+std::string merge_advice(const std::filesystem::path& part);
+
+/// Serves the node's leader until it is released. None if the leader is lost, and so is the node that
+/// would otherwise end the job.
+std::optional<Release> follow_leader(const Rank& rank);
+
+/// Surveys this rank's node, saving as it goes, and reports to rank 0.
+void lead_node(const Rank& rank);
+
+/// None if rank 0 is lost first.
+std::optional<Release> await_release(const Rank& rank);
+
+struct Gathered {
+  int status = 0;
+  bool parts_needed = false;
+  bool ranks_alive = true;
+};
+
+/// Rank 0: writes every node's report, or else what its part file holds, into the one file, and concludes.
+Gathered gather_reports(const Rank& rank);
+
+}  // namespace linksurvey::runner

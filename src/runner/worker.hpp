@@ -1,0 +1,37 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <optional>
+
+#include "messages.hpp"
+
+namespace linksurvey::runner {
+
+/// Runs an agent on a thread of its own, so that a device call that never returns cannot keep the main
+/// thread from its deadlines. It lasts until the process ends, since that thread may never be joinable.
+class Worker {
+ public:
+  explicit Worker(measure::Machine& machine);
+
+  void submit(NumberedRequest request);
+
+  /// The next finished reply, if there is one within that time.
+  std::optional<NumberedReply> await(double seconds);
+
+ private:
+  [[noreturn]] void serve();
+
+  DeviceServer server_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<NumberedRequest> requests_;
+  std::deque<NumberedReply> replies_;
+};
+
+/// How long to sleep between polls: briefly after activity, and longer the longer nothing has happened,
+/// so that waiting ranks cost a measuring one next to nothing.
+double poll_interval(double idle_seconds);
+
+}  // namespace linksurvey::runner

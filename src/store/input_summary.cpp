@@ -1,0 +1,36 @@
+#include "input_summary.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
+
+namespace linksurvey::store {
+
+void InputSummary::note_origin(bool simulated, const std::filesystem::path& file) {
+  (simulated ? simulated_file_ : real_file_) = file;
+  if (simulated_file_ && real_file_) {
+    throw InputError(fmt::format("{} is simulated and {} is real: the two are never mixed",
+                                 simulated_file_->string(), real_file_->string()));
+  }
+}
+
+void InputSummary::expect(const std::vector<ExpectedNode>& nodes) {
+  for (const ExpectedNode& node : nodes) {
+    ExpectedNode& known = expected_.try_emplace(node.name, node).first->second;
+    if (!node.partition.empty()) known.partition = node.partition;
+    if (!node.reason.empty()) known.reason = node.reason;
+  }
+}
+
+std::vector<ExpectedNode> InputSummary::expected() const {
+  std::vector<ExpectedNode> nodes;
+  nodes.reserve(expected_.size());
+  for (const auto& [name, node] : expected_) nodes.push_back(node);
+  std::ranges::sort(nodes, host_before, &ExpectedNode::name);
+  return nodes;
+}
+
+}  // namespace linksurvey::store

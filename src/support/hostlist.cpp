@@ -1,0 +1,245 @@
+#include "linksurvey/support/hostlist.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <unordered_set>
+
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::inline support {
+namespace {
+
+constexpr std::string_view decimal_digits = "0123456789";
+constexpr std::size_t max_range_digits = 18;       // Fits 64 bits
+constexpr std::uint64_t slurm_max_range = 65'536;  // Slurm refuses a longer one
+
+/// "007-012": every number is padded to the length of the first.
+struct NumberRange {
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+  std::size_t width = 0;
+
+  std::string padded(std::uint64_t number) const { return fmt::format("{:0{}}", number, width); }
+};
+
+/// Plain text and the bracket group after it, if there is one.
+struct NamePiece {
+  std::string_view text;
+  std::vector<NumberRange> ranges;
+};
+
+/// One entry of a host list, such as "r[1-2]n[1-4]-ib".
+struct NamePattern {
+  std::vector<NamePiece> pieces;
+  std::uint64_t count = 1;
+};
+
+[[noreturn]] void refuse_hostlist(std::string_view entry, std::string_view cause) {
+  constexpr std::size_t shown = 60;
+  throw InputError(fmt::format("bad host list '{}{}': {}", printable(entry.substr(0, shown)),
+                               entry.size() > shown ? "..." : "", cause));
+}
+
+void limit_host_count(std::uint64_t count, std::string_view entry) {
+  if (count > max_hosts) refuse_hostlist(entry, fmt::format("over the limit of {} names", max_hosts));
+}
+
+std::optional<std::uint64_t> range_number(std::string_view digits) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  if (error != std::errc{} || end != digits.data() + digits.size() || digits.size() > max_range_digits) {
+    return std::nullopt;
+  }
+  return number;
+}
+
+NumberRange parse_number_range(std::string_view range, std::string_view entry) {
+  const std::size_t dash = range.find('-');
+  const std::string_view low = trimmed(range.substr(0, dash));
+  const auto first = range_number(low);
+  const auto last = dash == std::string_view::npos ? first : range_number(trimmed(range.substr(dash + 1)));
+  if (!first || !last) {
+    refuse_hostlist(
+        entry, fmt::format("brackets hold numbers of up to {} digits, like [001-064,070]", max_range_digits));
+  }
+  if (*last < *first) refuse_hostlist(entry, fmt::format("the range {} runs backwards", range));
+  return {*first, *last, low.size()};
+}
+
+NamePattern parse_name_pattern(std::string_view entry) {
+  NamePattern pattern;
+  std::size_t longest = 0;
+  for (std::string_view rest = entry; !rest.empty();) {
+    NamePiece& piece = pattern.pieces.emplace_back(NamePiece{rest.substr(0, rest.find('[')), {}});
+    if (piece.text.find(']') != std::string_view::npos) refuse_hostlist(entry, "a ']' has no '['");
+    if (printable(piece.text) != piece.text) refuse_hostlist(entry, "it has unprintable characters");
+    rest.remove_prefix(piece.text.size());
+    longest += piece.text.size();
+    if (!rest.empty()) {
+      const std::size_t close = rest.find(']');
+      if (close == std::string_view::npos) refuse_hostlist(entry, "a '[' is never closed");
+      std::uint64_t numbers = 0;
+      std::size_t widest = 0;
+      for (const std::string& text : split(rest.substr(1, close - 1), ",")) {
+        const NumberRange& range = piece.ranges.emplace_back(parse_number_range(text, entry));
+        limit_host_count(numbers += range.last - range.first + 1, entry);
+        widest = std::max(widest, range.padded(range.last).size());
+      }
+      if (numbers == 0) refuse_hostlist(entry, "its brackets are empty");
+      limit_host_count(pattern.count *= numbers, entry);
+      longest += widest;
+      rest.remove_prefix(close + 1);
+    }
+    if (longest > max_name_bytes) {
+      refuse_hostlist(entry, fmt::format("a name is over the limit of {} bytes", max_name_bytes));
+    }
+  }
+  return pattern;
+}
+
+/// The text between commas and spaces that are outside brackets.
+std::vector<std::string_view> hostlist_entries(std::string_view list) {
+  std::vector<std::string_view> entries;
+  std::size_t start = 0;
+  bool in_brackets = false;
+  for (std::size_t at = 0; at <= list.size(); ++at) {
+    if (at < list.size()) {
+      in_brackets = list[at] == '[' || (in_brackets && list[at] != ']');
+      if (in_brackets || std::string_view(", \t\r\n").find(list[at]) == std::string_view::npos) continue;
+    }
+    if (at > start) entries.push_back(list.substr(start, at - start));
+    limit_host_count(entries.size(), list);
+    start = at + 1;
+  }
+  return entries;
+}
+
+std::vector<std::string> expand_name_pattern(const NamePattern& pattern) {
+  std::vector<std::string> names{""};
+  for (const NamePiece& piece : pattern.pieces) {
+    for (std::string& name : names) name += piece.text;
+    if (piece.ranges.empty()) continue;
+    std::vector<std::string> longer;
+    for (const std::string& name : names) {
+      for (const NumberRange& range : piece.ranges) {
+        for (std::uint64_t number = range.first; number <= range.last; ++number) {
+          longer.push_back(name + range.padded(number));
+        }
+      }
+    }
+    names = std::move(longer);
+  }
+  return names;
+}
+
+/// "[1-3,07]" from digit strings, or the one number as it is.
+std::string fold_numbers(std::vector<std::string> numbers) {
+  if (numbers.size() == 1) return numbers.front();
+  std::ranges::sort(numbers, {}, [](std::string_view digits) { return std::pair(digits.size(), digits); });
+  std::vector<NumberRange> ranges;
+  for (const std::string& digits : numbers) {
+    NumberRange* open = ranges.empty() ? nullptr : &ranges.back();
+    if (open != nullptr && open->padded(open->last + 1) == digits &&
+        open->last + 1 - open->first < slurm_max_range) {
+      ++open->last;
+    } else {
+      const std::uint64_t number = *range_number(digits);
+      ranges.push_back({number, number, digits.size()});
+    }
+  }
+  std::string text;
+  for (const NumberRange& range : ranges) {
+    text += (text.empty() ? "[" : ",") + range.padded(range.first);
+    if (range.last > range.first) text += "-" + range.padded(range.last);
+  }
+  return text + "]";
+}
+
+/// A name as the start that is still to be folded and the end that already is.
+using PartlyFolded = std::pair<std::string, std::string>;
+
+/// Joins the names that differ only in the last number of their start. The others move to `done`.
+std::vector<PartlyFolded> fold_last_number(const std::vector<PartlyFolded>& names,
+                                           std::vector<std::string>& done) {
+  std::map<PartlyFolded, std::vector<std::string>> groups;
+  for (const auto& [start, end] : names) {
+    const std::size_t after = start.find_last_of(decimal_digits) + 1;
+    const std::size_t first = after == 0 ? 0 : start.find_last_not_of(decimal_digits, after - 1) + 1;
+    // Slurm before 23.11 reads no text after the last bracket.
+    const bool leaves_suffix = !end.ends_with(']') && (after < start.size() || !end.empty());
+    if (first == 0 || after - first > max_range_digits || leaves_suffix) {
+      done.push_back(start + end);
+    } else {
+      groups[{start.substr(0, first), start.substr(after) + end}].push_back(
+          start.substr(first, after - first));
+    }
+  }
+  std::vector<PartlyFolded> folded;
+  folded.reserve(groups.size());
+  for (auto& [around, numbers] : groups) {
+    folded.emplace_back(around.first, fold_numbers(std::move(numbers)) + around.second);
+  }
+  return folded;
+}
+
+/// Takes one character, or one run of digits without its leading zeros, off the front of `name`.
+std::string_view take_sort_token(std::string_view& name) {
+  const std::size_t digits = std::min(name.find_first_not_of(decimal_digits), name.size());
+  std::string_view token = name.substr(0, std::max<std::size_t>(digits, 1));
+  name.remove_prefix(token.size());
+  while (token.size() > 1 && token.front() == '0') token.remove_prefix(1);
+  return token;
+}
+
+}  // namespace
+
+std::vector<std::string> expand_hostlist(std::string_view list) {
+  std::vector<NamePattern> patterns;
+  std::uint64_t count = 0;
+  for (const std::string_view entry : hostlist_entries(list)) {
+    limit_host_count(count += patterns.emplace_back(parse_name_pattern(entry)).count, list);
+  }
+  std::vector<std::string> names;
+  std::unordered_set<std::string> seen;
+  for (const NamePattern& pattern : patterns) {
+    for (std::string& name : expand_name_pattern(pattern)) {
+      if (seen.insert(name).second) names.push_back(std::move(name));
+    }
+  }
+  return names;
+}
+
+std::string fold_hostlist(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  std::vector<PartlyFolded> open;
+  open.reserve(names.size());
+  for (std::string& name : names) open.emplace_back(std::move(name), "");
+  std::vector<std::string> entries;
+  while (!open.empty()) open = fold_last_number(open, entries);
+  std::ranges::sort(entries, host_before);
+  std::string list;
+  for (const std::string& entry : entries) list += (list.empty() ? "" : ",") + entry;
+  return list;
+}
+
+bool host_before(std::string_view first, std::string_view second) {
+  std::string_view left = first;
+  std::string_view right = second;
+  while (!left.empty() && !right.empty()) {
+    const std::string_view ours = take_sort_token(left);
+    const std::string_view theirs = take_sort_token(right);
+    if (ours == theirs) continue;
+    const bool numbers = range_number(ours.substr(0, 1)) && range_number(theirs.substr(0, 1));
+    return numbers && ours.size() != theirs.size() ? ours.size() < theirs.size() : ours < theirs;
+  }
+  return left.empty() && right.empty() ? first < second : left.empty();
+}
+
+}  // namespace linksurvey::inline support

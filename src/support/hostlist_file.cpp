@@ -1,0 +1,205 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <unordered_set>
+#include <utility>
+
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::inline support {
+namespace {
+
+constexpr std::size_t max_host_file_bytes = 8 * mib;
+
+/// Where a table has several of these, the earliest in this list holds the names.
+constexpr auto host_headings = std::to_array<std::string_view>(
+    {"nodelist", "hostlist", "hostname", "hostnames", "nodename", "nodenames", "host", "node", "servername",
+     "server", "machine", "name", "names", "hosts", "nodes", "servers", "machines"});
+
+struct HostLine {
+  std::size_t number = 0;
+  std::string text;
+};
+
+/// How the lines under a header are cut, and which of their cells holds the names.
+struct HostHeader {
+  std::string_view separators;
+  std::vector<std::string> cells;
+  std::size_t column = 0;
+};
+
+bool has_digit(std::string_view text) { return text.find_first_of("0123456789") != std::string_view::npos; }
+
+/// The lines that hold anything, less their comments.
+std::vector<HostLine> host_lines(std::string_view text) {
+  std::vector<HostLine> lines;
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    std::string_view line = text.substr(0, end);
+    text.remove_prefix(std::min(text.size(), end + (text.substr(end).starts_with("\r\n") ? 2 : 1)));
+    line = line.substr(0, line.find('#'));
+    const bool blank = line.find_first_not_of(" \t,;\"'") == std::string_view::npos;
+    if (!blank && !line.starts_with("sep=")) lines.push_back({number, std::string(line)});
+  }
+  return lines;
+}
+
+/// Cuts outside quotes and brackets, and drops the quotes. Only spaces run together.
+std::vector<std::string> host_cells(std::string_view line, std::string_view separators) {
+  std::vector<std::string> cells(1);
+  char closer = '\0';
+  for (const char letter : line) {
+    const bool opens_quote =
+        closer == '\0' && (letter == '"' || letter == '\'') && trimmed(cells.back()).empty();
+    if (opens_quote) {
+      closer = letter;
+    } else if (closer != '\0' && letter == closer) {
+      if (std::exchange(closer, '\0') == ']') cells.back() += letter;
+    } else if (closer == '\0' && separators.find(letter) != std::string_view::npos) {
+      if (letter != ' ' || !cells.back().empty()) cells.emplace_back();
+    } else {
+      if (closer == '\0' && letter == '[') closer = ']';
+      cells.back() += letter;
+    }
+  }
+  for (std::string& cell : cells) cell = std::string(trimmed(cell));
+  return cells;
+}
+
+std::optional<HostHeader> as_host_header(std::string_view line) {
+  for (const std::string_view separators : {"\t", ";", ",", "|", " "}) {
+    HostHeader header{separators, host_cells(line, separators)};
+    // Between spaces, only capitals tell sinfo's header from a title such as "New nodes".
+    if (separators == " " && std::ranges::any_of(line, [](char c) { return c >= 'a' && c <= 'z'; })) break;
+    std::vector<std::string> words;
+    for (const std::string& cell : header.cells) {
+      std::erase_if(words.emplace_back(lower_case(cell)),
+                    [](char c) { return c == ' ' || c == '_' || c == '-' || c == ':'; });
+    }
+    for (const std::string_view heading : host_headings) {
+      header.column = std::ranges::find(words, heading) - words.begin();
+      if (header.column < words.size()) return header;
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> cells_with_hosts(std::string_view line, const std::optional<HostHeader>& header) {
+  if (!header || header->cells.size() == 1) return host_cells(line, ",;\t");
+  const std::vector<std::string> cells = host_cells(line, header->separators);
+  const auto filled = [](const std::string& cell) { return !cell.empty(); };
+  const auto width = static_cast<std::ptrdiff_t>(std::min(cells.size(), header->cells.size()));
+  if (std::any_of(cells.begin() + width, cells.end(), filled)) {
+    throw InputError("it has more columns than the header");
+  }
+  if (header->column >= cells.size() || cells[header->column].empty()) {
+    throw InputError(fmt::format("it has nothing under '{}'", header->cells[header->column]));
+  }
+  return {cells[header->column]};
+}
+
+/// Stricter than a host list on the command line: stray text in a file must not become a node.
+std::vector<std::string> hosts_in_cell(const std::string& cell) {
+  constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+  std::vector<std::string> names = expand_hostlist(cell);
+  const bool several_words = cell.find_first_of(" \t") != std::string::npos;
+  for (const std::string& name : names) {
+    const bool has_letter = name.find_first_not_of("0123456789-_.") != std::string::npos;
+    if (name.find_first_not_of(allowed) != std::string::npos || !has_letter ||
+        (several_words && !has_digit(name))) {
+      throw InputError(fmt::format(
+          "'{}' does not look like a node name: write one name a line, and start other text with #", name));
+    }
+  }
+  return names;
+}
+
+std::vector<std::string> hosts_in_line(std::string_view line, const std::optional<HostHeader>& header) {
+  std::vector<std::string> names;
+  for (const std::string& cell : cells_with_hosts(line, header)) {
+    std::ranges::move(hosts_in_cell(cell), std::back_inserter(names));
+    if (names.size() > max_hosts) break;
+  }
+  return names;
+}
+
+/// An unknown header would silently become a node that never reports.
+void refuse_doubtful_header(const std::vector<HostLine>& lines) {
+  const auto numbered = [](const HostLine& line) { return has_digit(line.text); };
+  if (lines.size() > 1 && !numbered(lines.front()) && std::all_of(lines.begin() + 1, lines.end(), numbered)) {
+    throw InputError(
+        fmt::format("'{}' may be a header or a node: make the first line 'hostname', with the nodes under it",
+                    trimmed(lines.front().text)));
+  }
+}
+
+bool reads_as_hosts(const HostLine& line) {
+  try {
+    return !hosts_in_line(line.text, std::nullopt).empty();
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+/// Drops the prose that a spreadsheet has in the few rows above its header.
+void drop_title_rows(std::vector<HostLine>& lines) {
+  constexpr std::ptrdiff_t max_title_rows = 8;
+  const auto limit = lines.begin() + std::min(std::ssize(lines), max_title_rows + 1);
+  const auto is_header = [](const HostLine& line) { return as_host_header(line.text).has_value(); };
+  const auto header = std::find_if(lines.begin(), limit, is_header);
+  if (header != limit && std::none_of(lines.begin(), header, reads_as_hosts))
+    lines.erase(lines.begin(), header);
+}
+
+/// A spreadsheet's last row may sum up the others, and "Total" would become a node that never reports.
+void drop_total_row(std::vector<HostLine>& lines) {
+  constexpr auto labels = std::to_array<std::string_view>({"total", "totals", "grand total", "sum", "count"});
+  if (lines.size() < 2) return;
+  const std::string label = lower_case(host_cells(lines.back().text, ",;:|\t").front());
+  if (std::ranges::count(labels, label) > 0) lines.pop_back();
+}
+
+std::vector<std::string> read_host_file(const std::string& path) {
+  std::vector<HostLine> lines = host_lines(read_text_file(path, max_host_file_bytes));
+  drop_title_rows(lines);
+  drop_total_row(lines);
+  std::vector<std::string> names;
+  std::unordered_set<std::string> seen;
+  std::size_t listed = 0;
+  std::optional<HostHeader> header;
+  for (const HostLine& line : lines) {
+    try {
+      if (auto found = as_host_header(line.text); found && (names.empty() || !has_digit(line.text))) {
+        if (!header && !names.empty()) {
+          throw InputError(
+              "this looks like a header, but is not the first line: start the lines above it with #");
+        }
+        header = std::move(found);
+        continue;
+      }
+      if (&line == &lines.front()) refuse_doubtful_header(lines);
+      for (std::string& name : hosts_in_line(line.text, header)) {
+        if (++listed > max_hosts) throw InputError(fmt::format("over the limit of {} names", max_hosts));
+        if (seen.insert(name).second) names.push_back(std::move(name));
+      }
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}:{}: {}", path, line.number, error.what()));
+    }
+  }
+  if (names.empty()) throw InputError(fmt::format("{} names no nodes", path));
+  return names;
+}
+
+}  // namespace
+
+std::vector<std::string> read_hostlist_argument(std::string_view argument) {
+  if (argument.starts_with('@')) return read_host_file(std::string(argument.substr(1)));
+  return expand_hostlist(argument);
+}
+
+}  // namespace linksurvey::inline support

@@ -1,0 +1,100 @@
+#include "linksurvey/support/staged_file.hpp"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <random>
+
+#include "linksurvey/support/error.hpp"
+
+namespace linksurvey::inline support {
+namespace {
+
+[[noreturn]] void refuse_existing(const std::filesystem::path& path) {
+  throw InputError(
+      fmt::format("{} exists: choose another name, or add --force to replace it", path.string()));
+}
+
+/// The file that `path` stands for. Renaming onto a link or a device would destroy it.
+std::filesystem::path checked_target(const std::filesystem::path& path, bool replace) {
+  namespace fs = std::filesystem;
+  if (path.empty()) throw InputError("the name of the output file is empty");
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (status.type() == fs::file_type::none) refuse_output(path, error.message());
+  if (fs::is_directory(status) || !path.has_filename()) refuse_output(path, "it is a folder");
+  if (fs::exists(status) && !fs::is_regular_file(status)) refuse_output(path, "it is not a regular file");
+  const bool is_link = fs::is_symlink(path, error);
+  if (!replace && (is_link || fs::exists(status))) refuse_existing(path);
+  return is_link && fs::exists(status) ? fs::canonical(path) : path;
+}
+
+}  // namespace
+
+void refuse_output(const std::filesystem::path& path, std::string_view cause) {
+  throw InputError(fmt::format("cannot write {}: {}", path.string(), cause));
+}
+
+StagedFile::StagedFile(const std::filesystem::path& target, bool replace)
+    : target_(checked_target(target, replace)), replace_(replace) {
+  // Cut so that the suffix fits a file name's 255 bytes.
+  const std::string stem = target_.filename().string().substr(0, 200);
+  temporary_ = folder_of(target_) / fmt::format("{}.{:08x}.tmp", stem, std::random_device{}());
+  file_ = Descriptor(temporary_, O_RDWR | O_CREAT | O_EXCL);
+  if (!file_.valid())
+    refuse_output(target_, errno == ENOENT ? "its folder does not exist" : std::strerror(errno));
+}
+
+StagedFile::~StagedFile() {
+  if (published_) return;
+  // Gives the space back even if a failed HDF5 library still holds the file open.
+  std::error_code ignored;
+  std::filesystem::resize_file(temporary_, 0, ignored);
+  std::filesystem::remove(temporary_, ignored);
+}
+
+void StagedFile::publish() {
+  if (::fsync(file_.get()) != 0 && errno != EINVAL) refuse_output(target_, std::strerror(errno));
+  file_ = Descriptor();
+  if (!replace_) {
+    rename_without_replacing();
+  } else if (std::rename(temporary_.c_str(), target_.c_str()) != 0) {
+    refuse_output(target_, std::strerror(errno));
+  }
+  published_ = true;
+  sync_folder_of(target_);
+}
+
+void StagedFile::rename_without_replacing() const {
+  if (::link(temporary_.c_str(), target_.c_str()) == 0) {
+    ::unlink(temporary_.c_str());
+    return;
+  }
+  // Where the file system has no hard links, claim the name first.
+  if (errno != EEXIST && Descriptor(target_, O_WRONLY | O_CREAT | O_EXCL).valid()) {
+    if (std::rename(temporary_.c_str(), target_.c_str()) == 0) return;
+    const int cause = errno;
+    ::unlink(target_.c_str());
+    refuse_output(target_, std::strerror(cause));
+  }
+  if (errno == EEXIST) refuse_existing(target_);
+  refuse_output(target_, std::strerror(errno));
+}
+
+void check_output_path(const std::filesystem::path& path, bool replace) {
+  const StagedFile trial(path, replace);
+}
+
+void write_text_file(const std::filesystem::path& path, std::string_view text, bool replace) {
+  StagedFile staged(path, replace);
+  std::ofstream file(staged.temporary(), std::ios::binary);
+  file << text;
+  file.close();
+  if (!file) refuse_output(path, std::strerror(errno));
+  staged.publish();
+}
+
+}  // namespace linksurvey::inline support

@@ -1,0 +1,7 @@
+#include "linksurvey/support/version.hpp"
+
+namespace linksurvey::inline support {
+
+std::string_view program_version() { return LINKSURVEY_VERSION; }
+
+}  // namespace linksurvey::inline support

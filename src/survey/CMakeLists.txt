@@ -1,1 +1,0 @@
-linksurvey_module(survey USES measure cluster store)

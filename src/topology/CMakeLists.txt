@@ -1,1 +1,0 @@
-linksurvey_module(topology USES model LIBRARIES hwloc::hwloc)

@@ -1,0 +1,103 @@
+#include "buffer.hpp"
+
+#include <gmock/gmock.h>
+
+#include "gpus.hpp"
+#include "kernels.hpp"
+#include "linksurvey/measure/locality.hpp"
+#include "linksurvey/support/units.hpp"
+#include "pipeline_flow.hpp"
+
+namespace linksurvey::cuda {
+namespace {
+
+TEST(Pattern, IsNeverThePoisonAndDiffersByPosition) {
+  const Pattern pattern{.first_index = 0xfffff000U};
+  for (std::uint64_t index = 0; index < 0x2000; ++index) {
+    ASSERT_NE(pattern.word(index), 0U);
+    ASSERT_NE(pattern.word(index), pattern.word(index + 1));
+  }
+}
+
+TEST(Pattern, ManyStepsAreOneMap) {
+  const Affine step{1664525, 1013904223};
+  std::uint32_t value = 12345;
+  for (int done = 0; done < 1000; ++done) value = step(value);
+  EXPECT_EQ(step.repeated(1000)(12345), value);
+}
+
+enum class MemoryKind { device, pinned, pageable };
+
+class BufferOnGpu : public testing::TestWithParam<MemoryKind> {
+ protected:
+  static constexpr std::size_t span = 4 * mib;
+
+  void SetUp() override {
+    if (const measure::Visibility visible = list_cuda_gpus(); visible.gpus.empty())
+      GTEST_SKIP() << visible.problem;
+    stream_ = make_stream();
+    from_ = Buffer::on_device(span + Buffer::slack_bytes, stream_.get());
+    const int numa = measure::locality_candidates(topology_.layout().numa_nodes).front();
+    if (GetParam() == MemoryKind::device) to_ = Buffer::on_device(span, stream_.get());
+    if (GetParam() == MemoryKind::pageable) to_ = Buffer::pageable(topology_, numa, span);
+    if (GetParam() == MemoryKind::pinned) {
+      to_ = Buffer::pinned(std::make_unique<hardware::BoundMemory>(topology_, numa, span), topology_, numa,
+                           stream_.get());
+    }
+  }
+
+  /// Copies round `serial`'s source into a fresh destination, which it returns.
+  Region deliver(std::uint32_t serial) {
+    const Region destination = to_->destination(span);
+    copy_async(destination.for_copies, from_->source(span, serial).region.for_copies, span, stream_.get());
+    synchronise(stream_.get());
+    return destination;
+  }
+
+  std::string complaint_about(std::uint32_t serial) {
+    try {
+      to_->verify(span, from_->source(span, serial).pattern, "the test's copy");
+    } catch (const measure::StepError& error) {
+      EXPECT_EQ(error.cause(), Cause::data_corrupt);
+      return error.what();
+    }
+    return "";
+  }
+
+  hardware::Topology topology_ = hardware::Topology::of_this_machine();
+  Stream stream_;
+  std::optional<Buffer> from_;
+  std::optional<Buffer> to_;
+};
+
+TEST_P(BufferOnGpu, AcceptsWhatWasSent) {
+  deliver(1);
+  EXPECT_EQ(complaint_about(1), "");
+}
+
+TEST_P(BufferOnGpu, FindsOneFlippedBit) {
+  std::byte* victim = deliver(1).for_copies + mib;
+  const auto flipped = static_cast<unsigned char>(from_->source(span, 1).pattern.byte(mib) ^ 4U);
+  copy_async(victim, &flipped, 1, stream_.get());
+  synchronise(stream_.get());
+  EXPECT_THAT(complaint_about(1),
+              testing::AllOf(testing::StartsWith("1 of "), testing::EndsWith("byte 1048576")));
+}
+
+TEST_P(BufferOnGpu, RefusesAnotherRoundsData) {
+  deliver(1);
+  EXPECT_NE(complaint_about(2), "");
+}
+
+TEST_P(BufferOnGpu, ACopyThatNeverRanDoesNotPassOnEarlierData) {
+  deliver(1);
+  ASSERT_EQ(complaint_about(1), "");
+  to_->destination(span);
+  EXPECT_NE(complaint_about(1), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(Memory, BufferOnGpu,
+                         testing::Values(MemoryKind::device, MemoryKind::pinned, MemoryKind::pageable));
+
+}  // namespace
+}  // namespace linksurvey::cuda

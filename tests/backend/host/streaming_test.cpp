@@ -1,0 +1,76 @@
+#include "linksurvey/backend/host/memory_test.hpp"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "linksurvey/measure/device.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::host {
+namespace {
+
+class HostMemory : public testing::Test {
+ protected:
+  static NumaNode usable_node(const Layout& layout) {
+    return *std::ranges::find_if(layout.numa_nodes, [](const NumaNode& node) {
+      return node.memory_allowed && node.allowed_cores > 0;
+    });
+  }
+
+  static measure::Outcome run_window(MemoryTest& test, Variant variant) {
+    const double opens_at = monotonic_seconds() + 0.003;
+    test.start(variant, 1, opens_at);
+    return test.finish(opens_at, opens_at + window_seconds);
+  }
+
+  void expect_unavailable(int cpu_numa, int memory_numa, std::uint64_t bytes, int spare_cores) const {
+    EXPECT_THAT([&] { MemoryTest(topology, cpu_numa, memory_numa, bytes, spare_cores); },
+                testing::Throws<measure::StepError>(
+                    testing::Property(&measure::StepError::cause, Cause::unavailable)));
+  }
+
+  static constexpr double window_seconds = 0.01;
+  hardware::Topology topology = hardware::Topology::of_this_machine();
+  NumaNode node = usable_node(topology.layout());
+  int numa = node.os_index;
+};
+
+TEST_F(HostMemory, EveryCoreStreamsUntilAfterTheWindow) {
+  MemoryTest test(topology, numa, numa, 21 * mib + 5);
+  for (const Variant variant :
+       {Variant::read, Variant::write, Variant::read, Variant::write_nt, Variant::read}) {
+    const measure::Outcome outcome = run_window(test, variant);
+    ASSERT_EQ(std::ssize(outcome.timelines), node.allowed_cores);
+    for (const measure::Timeline& timeline : outcome.timelines) {
+      ASSERT_FALSE(timeline.ends.empty());
+      EXPECT_GT(timeline.unit_bytes, 0);
+      EXPECT_GE(timeline.start, -0.003);
+      EXPECT_LT(timeline.start, timeline.ends.front());
+      EXPECT_TRUE(std::ranges::is_sorted(timeline.ends));
+      EXPECT_GT(timeline.ends.back(), window_seconds);
+    }
+  }
+}
+
+TEST_F(HostMemory, SpareCoresStayIdle) {
+  MemoryTest test(topology, numa, numa, 1, node.allowed_cores - 1);
+  EXPECT_EQ(run_window(test, Variant::write).timelines.size(), 1U);
+}
+
+TEST_F(HostMemory, ARoundThatWasNeverFinishedIsStopped) {
+  MemoryTest test(topology, numa, numa, mib);
+  test.start(Variant::write, 1, monotonic_seconds());
+  EXPECT_EQ(std::ssize(run_window(test, Variant::read).timelines), node.allowed_cores);
+  test.start(Variant::write_nt, 2, monotonic_seconds());
+}
+
+TEST_F(HostMemory, WhatTheAllocationLacksIsUnavailable) {
+  expect_unavailable(4000, numa, mib, 0);
+  expect_unavailable(numa, 4000, mib, 0);
+  expect_unavailable(numa, numa, 1024 * node.memory_bytes, 0);
+  expect_unavailable(numa, numa, mib, node.allowed_cores);
+}
+
+}  // namespace
+}  // namespace linksurvey::host
