@@ -17,7 +17,7 @@ function(linksurvey_precompiled_headers name)
   target_link_libraries(${name} PRIVATE headers::fmt Threads::Threads)
   target_precompile_headers(${name} PRIVATE <algorithm> <bitset> <cmath> <filesystem> <fstream> <functional> <map>
                             <memory> <numeric> <optional> <ranges> <set> <span> <variant>
-                            <fmt/ranges.h> ${PROJECT_SOURCE_DIR}/src/support/fmt_instance.hpp ${ARGN})
+                            <fmt/ranges.h> <fmt_instance.hpp> ${ARGN})
 endfunction()
 linksurvey_precompiled_headers(common_headers)
 
