@@ -1,4 +1,4 @@
-# An object library, because each subcommand's file registers itself and nothing refers to it.
+# An object library, so that tests can link the same program against other devices.
 linksurvey_module(cli TYPE OBJECT USES cuda sim runner output LIBRARIES headers::cli11 headers::json)
 
 add_executable(linksurvey)

@@ -2,7 +2,7 @@
 #include <iostream>
 #include <memory>
 
-#include "linksurvey/cli/command.hpp"
+#include "commands.hpp"
 #include "linksurvey/output/verdict_json.hpp"
 #include "linksurvey/output/verdict_lists.hpp"
 #include "linksurvey/output/verdict_text.hpp"
@@ -13,18 +13,6 @@
 namespace linksurvey::cli {
 namespace {
 
-struct CheckOptions {
-  std::vector<std::string> files;
-  std::string criteria;
-  std::string expect;
-  std::string names;
-  bool json = false;
-  bool drain = false;
-  bool brief = false;
-  bool all = false;
-  bool checksums = false;
-};
-
 void require_one_verdict_form(const CheckOptions& options) {
   if (std::ranges::count(
           std::array{options.json, options.drain, options.brief, options.all, !options.names.empty()}, true) >
@@ -32,6 +20,8 @@ void require_one_verdict_form(const CheckOptions& options) {
     throw InputError("choose one of --json, --drain, --brief, --names and --all");
   if (options.checksums && !options.json) throw InputError("--checksums needs --json");
 }
+
+}  // namespace
 
 int check_surveys(const CheckOptions& options) {
   require_one_verdict_form(options);
@@ -63,25 +53,4 @@ int check_surveys(const CheckOptions& options) {
   return verdict_exit_status(verdict);
 }
 
-Command define_check() {
-  const auto options = std::make_shared<CheckOptions>();
-  return {
-      "check",
-      "Judge surveys: name every bad node and its cause",
-      {{"files", &options->files, "FILE", "Surveys or part files; a node's latest job decides", true},
-       {"--criteria", &options->criteria, "FILE", "Judge against these criteria too"},
-       {"--expect", &options->expect, "HOSTLIST", "Nodes that have to be there: a host list, or @FILE"},
-       {"--all", &options->all, "", "Print every finding, however long that gets"},
-       {"--json", &options->json, "", "Print the verdict as JSON"},
-       {"--checksums", &options->checksums, "", "With --json, add the SHA-256 of each file"},
-       {"--drain", &options->drain, "", "Print scontrol lines that drain the failed nodes; never runs them"},
-       {"--brief", &options->brief, "", "Print one line for each node"},
-       {"--names", &options->names, "STATUS,...",
-        "Print only the host list of the nodes with these statuses"}},
-      [options] { return check_surveys(*options); }};
-}
-
-const Registration check_registration(define_check);
-
-}  // namespace
 }  // namespace linksurvey::cli

@@ -1,6 +1,9 @@
-#include "man_page.hpp"
-
 #include <fmt/format.h>
+
+#include <CLI/App.hpp>
+
+#include "linksurvey/support/version.hpp"
+#include "options.hpp"
 
 namespace linksurvey::cli {
 namespace {
@@ -54,16 +57,17 @@ std::string roff_text(std::string_view text) {
 
 }  // namespace
 
-std::string man_page(const std::vector<Command>& commands) {
+std::string man_page(const CLI::App& program) {
   std::string page =
       fmt::format(".TH LINKSURVEY 1 \"\" \"linksurvey {}\"\n{}", program_version(), man_opening);
-  for (const Command& command : commands) {
-    page += fmt::format(".SS {}\n{}.\n", command.name, roff_text(command.summary));
-    for (const Argument& argument : command.arguments) {
+  for (const CLI::App* command : program.get_subcommands({})) {
+    page += fmt::format(".SS {}\n{}.\n", command->get_name(), roff_text(command->get_description()));
+    for (const CLI::Option* option : command->get_options()) {
+      if (option == command->get_help_ptr()) continue;
       const std::string name =
-          argument.names.starts_with('-') ? "\\fB" + roff_text(argument.names) + "\\fR " : "";
-      page += fmt::format(".TP\n{}\\fI{}\\fR\n{}{}.\n", name, roff_text(argument.value_name),
-                          roff_text(argument.help), argument.required ? " (required)" : "");
+          option->nonpositional() ? "\\fB" + roff_text(option->get_name(false, true)) + "\\fR " : "";
+      page += fmt::format(".TP\n{}\\fI{}\\fR\n{}{}.\n", name, roff_text(option->get_type_name()),
+                          roff_text(option->get_description()), option->get_required() ? " (required)" : "");
     }
   }
   return page + std::string(man_closing);

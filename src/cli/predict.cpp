@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <nlohmann/json.hpp>
 
-#include "linksurvey/cli/command.hpp"
+#include "commands.hpp"
 #include "linksurvey/predict/rates.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
@@ -15,17 +14,6 @@
 
 namespace linksurvey::cli {
 namespace {
-
-struct PredictOptions {
-  std::string file;
-  std::string upload;
-  std::string kernel;
-  std::string download;
-  std::string chunks;
-  std::string node;
-  std::string gpu;
-  bool json = false;
-};
 
 struct Prediction {
   predict::Situation situation;
@@ -37,16 +25,6 @@ struct Prediction {
   double textbook_bound_seconds;
   double true_bound_seconds;
 };
-
-/// -1 where the option was not given.
-int parse_count_option(std::string_view option, const std::string& text, int least, int most) {
-  if (text.empty()) return unknown_count;
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error == std::errc{} && end == text.data() + text.size() && count >= least && count <= most)
-    return count;
-  throw InputError(fmt::format("{} '{}' is not a whole number from {} to {}", option, text, least, most));
-}
 
 Prediction predict_in(const predict::Situation& situation, const predict::TransferRates& rates,
                       const predict::Workload& work, int asked_chunks) {
@@ -105,45 +83,27 @@ std::string predictions_text(const predict::Workload& work, bool simulated,
                      simulated ? ", from SIMULATED figures" : "", table_text(rows));
 }
 
+}  // namespace
+
 int predict_workload(const PredictOptions& options) {
-  const predict::Workload work{parse_size(options.upload), parse_seconds(options.kernel),
-                               parse_size(options.download)};
-  const int chunks = parse_count_option("--chunks", options.chunks, 1, predict::max_predicted_chunks);
-  const int gpu = parse_count_option("--gpu", options.gpu, 0, 1023);
+  const predict::Workload work{options.upload_bytes, options.kernel_seconds, options.download_bytes};
   predict::SurveyedRates surveyed;
   bool simulated = false;
   store::read_survey(options.file, store::Detail::figures, [&](NodeResult&& node) {
     simulated |= node.node.simulated;
-    if (options.node.empty() || node.node.name == options.node) surveyed.add(node, gpu);
+    if (options.node.empty() || node.node.name == options.node) surveyed.add(node, options.gpu);
   });
 
   std::vector<Prediction> predictions;
   for (const auto& [situation, rates] : surveyed.medians())
-    predictions.push_back(predict_in(situation, rates, work, chunks));
+    predictions.push_back(predict_in(situation, rates, work, options.chunks));
   if (predictions.empty()) {
     throw InputError(fmt::format("{} has no undisturbed copy and duplex figures{}{}", options.file,
-                                 options.gpu.empty() ? "" : " of GPU " + options.gpu,
+                                 options.gpu == unknown_count ? "" : fmt::format(" of GPU {}", options.gpu),
                                  options.node.empty() ? "" : " on " + options.node));
   }
   fmt::print("{}", (options.json ? predictions_json : predictions_text)(work, simulated, predictions));
   return 0;
 }
 
-const Registration predict_registration{[] {
-  const auto options = std::make_shared<PredictOptions>();
-  return Command{
-      "predict",
-      "Predict how long an upload, a kernel and a download will take",
-      {{"file", &options->file, "FILE", "A survey", true},
-       {"--upload", &options->upload, "SIZE", "Bytes to the GPU, such as 256MiB", true},
-       {"--kernel", &options->kernel, "TIME", "The kernel's time over all of them, such as 5ms", true},
-       {"--download", &options->download, "SIZE", "Bytes back to the host", true},
-       {"--chunks", &options->chunks, "N", "Pieces to pipeline it in; by default the best count"},
-       {"--node", &options->node, "NAME", "Use this node's figures alone"},
-       {"--gpu", &options->gpu, "POSITION", "Use the figures of the GPUs at this position alone"},
-       {"--json", &options->json, "", "Print JSON"}},
-      [options] { return predict_workload(*options); }};
-}};
-
-}  // namespace
 }  // namespace linksurvey::cli

@@ -1,6 +1,6 @@
 #include "read_fleet.hpp"
 
-#include "linksurvey/cli/command.hpp"
+#include "console.hpp"
 #include "linksurvey/store/survey_file.hpp"
 
 namespace linksurvey::cli {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "commands.hpp"
+#include "console.hpp"
 #include "dry_run.hpp"
 #include "linksurvey/backend/cuda/local_machine.hpp"
 #include "linksurvey/backend/sim/cluster.hpp"
@@ -14,22 +16,11 @@
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/staged_file.hpp"
 #include "linksurvey/support/text.hpp"
-#include "linksurvey/support/units.hpp"
 #include "read_fleet.hpp"
-#include "settings_options.hpp"
+#include "survey_task.hpp"
 
 namespace linksurvey::cli {
 namespace {
-
-struct RunOptions {
-  std::string output;
-  std::string criteria;
-  std::string scenario;
-  std::string timeout;
-  bool share_gpu = false;
-  bool dry_run = false;
-  SettingsOptions settings;
-};
 
 /// The node that Slurm names, or else the one that this rank falls on when ranks fill them in order.
 const sim::SimulatedNode& simulated_node_of(const sim::SimulatedCluster& cluster, int rank) {
@@ -44,15 +35,12 @@ const sim::SimulatedNode& simulated_node_of(const sim::SimulatedCluster& cluster
 }
 
 void read_node_options(const RunOptions& options, runner::NodeTask& node) {
-  node = options.settings.node_task();
+  node = survey_task(options);
   node.identity.name = runner::node_name();
   node.identity.partition = environment("SLURM_JOB_PARTITION");
-  node.identity.job = environment("SLURM_JOB_ID");
-  node.settings.share_gpu = options.share_gpu;
-  if (options.timeout.empty()) return;
-  const double timeout = parse_seconds(options.timeout);
-  if (timeout < 0.1) throw InputError("--timeout must be at least 0.1 s");
-  node.settings.timeout_seconds = timeout;
+  // A repeat that belongs to an earlier job names it.
+  node.identity.job = environment("LINKSURVEY_JOB");
+  if (node.identity.job.empty()) node.identity.job = environment("SLURM_JOB_ID");
 }
 
 void choose_machine(const RunOptions& options, std::optional<sim::SimulatedCluster>& cluster,
@@ -73,8 +61,8 @@ int conclude_run(const std::filesystem::path& file, const check::Criteria* crite
   const results::ResultSet fleet =
       read_fleet({file.string()}, [&](const NodeResult& node) { summary.add(node); });
   const check::Verdict verdict = check::judge_fleet(fleet, criteria);
-  fmt::print("{}{}", summary.text(), output::verdict_text(verdict, criteria));
-  return verdict_exit_status(verdict);
+  std::fputs((summary.text() + output::verdict_text(verdict, criteria)).c_str(), stdout);
+  return status_after_output(verdict_exit_status(verdict));
 }
 
 std::shared_ptr<const check::Criteria> criteria_of_run(const RunOptions& options) {
@@ -87,8 +75,10 @@ std::shared_ptr<const check::Criteria> criteria_of_run(const RunOptions& options
 void prepare_rank_zero(const RunOptions& options, output::ProgressPrinter& progress, runner::RankTask& task) {
   task.output =
       options.output.empty() ? fmt::format("linksurvey-{}.h5", task.node.identity.run) : options.output;
-  task.replace_output = options.settings.force;
+  task.replace_output = options.force;
   check_output_path(task.output, task.replace_output);
+  check_not_input(task.output, options.scenario, "the scenario");
+  check_not_input(task.output, options.criteria, "the criteria file");
   task.node.on_step = [&progress](const measure::Plan& plan, std::size_t step) { progress.show(plan, step); };
   task.conclude = [&progress, criteria = criteria_of_run(options)](const std::filesystem::path& file) {
     progress.clear();
@@ -97,18 +87,34 @@ void prepare_rank_zero(const RunOptions& options, output::ProgressPrinter& progr
   };
 }
 
+runner::RankTask rank_task() {
+  return {.launch = runner::detect_launch(),
+          .unusable_status = exit_unusable,
+          .incomplete_status = exit_incomplete,
+          .log_error = print_diagnostic};
+}
+
+}  // namespace
+
+int refuse_run(const std::string& cause) {
+  runner::RankTask task = rank_task();
+  if (!task.launch.under_mpi) throw InputError(cause);
+  // The other ranks may be on their way into MPI_Init, and would wait there for this one.
+  task.node.identity.name = runner::node_name();
+  task.startup_error = cause;
+  runner::run_rank(task);
+}
+
 int run_survey(const RunOptions& options) {
+  ignore_closed_pipes();
   std::optional<sim::SimulatedCluster> cluster;
   std::optional<output::ProgressPrinter> progress;
-  runner::RankTask task{.launch = runner::detect_launch(),
-                        .unusable_status = exit_unusable,
-                        .incomplete_status = exit_incomplete};
+  runner::RankTask task = rank_task();
   task.log_error = [&progress](std::string_view message) {
     if (progress) progress->clear();
     print_diagnostic(message);
   };
-  const bool starts_no_mpi = options.dry_run || task.launch.srun_without_mpi;
-  if (starts_no_mpi && task.launch.rank != 0) return 0;
+  if (options.dry_run && task.launch.rank != 0) return 0;
   try {
     read_node_options(options, task.node);
     choose_machine(options, cluster, task);
@@ -121,30 +127,10 @@ int run_survey(const RunOptions& options) {
       throw InputError("srun started these tasks without MPI: add --mpi=pmix, or use mpirun");
     if (task.launch.rank == 0) prepare_rank_zero(options, progress.emplace(task.node.identity.name), task);
   } catch (const InputError& error) {
-    // The other ranks are on their way into MPI_Init, and would wait there for this one.
-    if (starts_no_mpi) throw;
-    task.startup_error = error.what();
+    if (options.dry_run) throw;
+    return refuse_run(error.what());
   }
   runner::run_rank(task);
 }
 
-const Registration run_registration{[] {
-  const auto options = std::make_shared<RunOptions>();
-  Command command{"run", "Survey the GPUs of this node, or of every node of an MPI job",
-                  options->settings.arguments(), [options] { return run_survey(*options); }};
-  command.arguments.insert(
-      command.arguments.begin(),
-      {"-o,--output", &options->output, "FILE", "The HDF5 file to write; by default named after the time"});
-  command.arguments.insert(
-      command.arguments.end(),
-      {{"--criteria", &options->criteria, "FILE", "Judge against these criteria too"},
-       {"--simulate", &options->scenario, "SCENARIO",
-        "Use this scenario's simulated GPUs instead of real ones"},
-       {"--share-gpu", &options->share_gpu, "", "Let several ranks use one GPU, each counting as a GPU"},
-       {"--timeout", &options->timeout, "SECONDS", "The deadline of each step; 60 by default"},
-       {"--dry-run", &options->dry_run, "", "Print the plan, its duration and its pinned memory, and stop"}});
-  return command;
-}};
-
-}  // namespace
 }  // namespace linksurvey::cli

@@ -1,23 +1,21 @@
 #include <fmt/format.h>
 
+#include "commands.hpp"
+#include "console.hpp"
 #include "linksurvey/backend/sim/cluster.hpp"
 #include "linksurvey/output/summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
-#include "settings_options.hpp"
+#include "linksurvey/support/staged_file.hpp"
+#include "survey_task.hpp"
 
 namespace linksurvey::cli {
-namespace {
 
-struct SimulateOptions {
-  std::string scenario;
-  std::string output;
-  SettingsOptions settings;
-};
-
-int simulate_survey(const SimulateOptions& options) {
-  runner::NodeTask task = options.settings.node_task();
+int simulate_survey(const SurveyOptions& options) {
+  ignore_closed_pipes();
+  check_not_input(options.output, options.scenario, "the scenario");
+  runner::NodeTask task = survey_task(options);
   const sim::SimulatedCluster cluster(options.scenario);
-  store::SurveyWriter writer(options.output, options.settings.force);
+  store::SurveyWriter writer(options.output, options.force);
   output::Summary summary;
   for (const sim::SimulatedNode& node : cluster.nodes()) {
     task.identity.name = node.name;
@@ -30,21 +28,9 @@ int simulate_survey(const SimulateOptions& options) {
     summary.add(result);
   }
   writer.commit();
-  fmt::print("{}", summary.text());
+  std::fputs(summary.text().c_str(), stdout);
   print_diagnostic("wrote the simulated survey " + options.output);
   return 0;
 }
 
-const Registration simulate_registration{[] {
-  const auto options = std::make_shared<SimulateOptions>();
-  Command command{"simulate", "Survey the simulated nodes of a scenario, with no launcher or GPU",
-                  options->settings.arguments(), [options] { return simulate_survey(*options); }};
-  command.arguments.insert(
-      command.arguments.begin(),
-      {{"scenario", &options->scenario, "SCENARIO", "A TOML file of nodes and faults", true},
-       {"-o,--output", &options->output, "FILE", "The HDF5 file to write", true}});
-  return command;
-}};
-
-}  // namespace
 }  // namespace linksurvey::cli

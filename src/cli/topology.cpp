@@ -2,20 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <memory>
 #include <nlohmann/json.hpp>
 
-#include "linksurvey/cli/command.hpp"
+#include "commands.hpp"
 #include "linksurvey/output/topology_tree.hpp"
-#include "linksurvey/support/error.hpp"
 
 namespace linksurvey::cli {
 namespace {
-
-struct TopologyOptions {
-  std::vector<std::string> input;  ///< A list, to tell an empty name from none
-  bool json = false;
-};
 
 std::string layout_json(const Layout& layout) {
   using Json = nlohmann::ordered_json;
@@ -57,27 +50,14 @@ std::string layout_json(const Layout& layout) {
   return machine.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
+}  // namespace
+
 int show_topology(const TopologyOptions& options) {
-  if (options.input.size() > 1) throw InputError("--input takes one file");
-  const hardware::Topology topology = options.input.empty()
-                                          ? hardware::Topology::of_this_machine()
-                                          : hardware::Topology::from_file(options.input.front());
+  const hardware::Topology topology =
+      options.input ? hardware::Topology::from_file(*options.input) : hardware::Topology::of_this_machine();
   const Layout layout = topology.layout();
   fmt::print("{}", options.json ? layout_json(layout) : output::topology_tree(layout));
   return 0;
 }
 
-Command topology_command() {
-  const auto options = std::make_shared<TopologyOptions>();
-  return {
-      "topology",
-      "Show the GPUs, their uplinks, and their near and far memory",
-      {{"--input", &options->input, "HWLOC_XML", "An export from 'lstopo --of xml', instead of this machine"},
-       {"--json", &options->json, "", "Print JSON instead of a tree"}},
-      [options] { return show_topology(*options); }};
-}
-
-const Registration topology_registration(topology_command);
-
-}  // namespace
 }  // namespace linksurvey::cli

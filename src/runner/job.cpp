@@ -67,10 +67,7 @@ void release_node(const Rank& rank, const Release& release) {
     task.log_error(task.node.identity.name + ": rank 0 did not answer");
     transport.abort_job(task.incomplete_status);
   }
-  // Only rank 0 has a status to give: a launcher kills the rest at the first that is not 0.
-  const bool is_first = transport.rank() == 0;
-  if (peers->node_ranks.members.empty())
-    transport.leave(is_first ? task.unusable_status : 0, finalize_seconds);
+  if (peers->node_ranks.members.empty()) transport.leave(task.unusable_status, finalize_seconds);
 
   HeartbeatMonitor heartbeat(transport, heartbeat_listeners(transport.rank(), peers->node_ranks.members),
                              liveness_timeout);
@@ -80,10 +77,11 @@ void release_node(const Rank& rank, const Release& release) {
 
   const bool leads = transport.rank() == peers->node_ranks.members.front().rank;
   if (leads) lead_node(rank);
-  if (is_first) finish_as_rank_zero(rank);
+  if (transport.rank() == 0) finish_as_rank_zero(rank);
   const std::optional<Release> release = leads ? await_release(rank) : follow_leader(rank);
   if (!release) transport.abort_job(task.incomplete_status);
   if (leads) release_node(rank, *release);
+  // Only rank 0 has a verdict to give: a launcher kills the rest at the first status that is not 0.
   transport.leave(0, 2 * finalize_seconds);
 }
 

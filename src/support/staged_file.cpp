@@ -88,6 +88,13 @@ void check_output_path(const std::filesystem::path& path, bool replace) {
   const StagedFile trial(path, replace);
 }
 
+void check_not_input(const std::filesystem::path& output, const std::filesystem::path& input,
+                     std::string_view what) {
+  std::error_code absent;
+  if (std::filesystem::equivalent(output, input, absent))
+    throw InputError(fmt::format("{} is {}: name another file for the output", output.string(), what));
+}
+
 void write_text_file(const std::filesystem::path& path, std::string_view text, bool replace) {
   StagedFile staged(path, replace);
   std::ofstream file(staged.temporary(), std::ios::binary);

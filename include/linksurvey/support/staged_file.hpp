@@ -37,6 +37,10 @@ class StagedFile {
 /// Throws InputError unless a file can be made at `path`, or replaced where `replace` allows it.
 void check_output_path(const std::filesystem::path& path, bool replace);
 
+/// Throws InputError if the output is the same file as `input`, which `what` describes.
+void check_not_input(const std::filesystem::path& output, const std::filesystem::path& input,
+                     std::string_view what);
+
 /// The text appears at `path` whole or not at all. Throws InputError.
 void write_text_file(const std::filesystem::path& path, std::string_view text, bool replace);
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+namespace linksurvey::cli {
+
+inline constexpr int exit_node_failed = 1;
+inline constexpr int exit_unusable = 2;
+inline constexpr int exit_incomplete = 3;
+
+/// One line on standard error, made safe for a terminal. A line that cannot be written is dropped.
+void print_diagnostic(std::string_view message);
+
+/// `status`, or `exit_unusable` with a diagnostic if standard output could not be written.
+int status_after_output(int status);
+
+/// For a command that writes a file: it goes on when the reader of its output, such as `head`, has left.
+void ignore_closed_pipes();
+
+}  // namespace linksurvey::cli

@@ -1,0 +1,283 @@
+#include "options.hpp"
+
+#include <fmt/ranges.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "linksurvey/predict/predict.hpp"
+#include "linksurvey/runner/transport.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/version.hpp"
+
+namespace linksurvey::cli {
+namespace {
+
+/// A shorter soak or deadline would not hold a few measuring windows.
+constexpr double least_seconds = 0.1;
+constexpr int max_gpu_position = 1023;
+
+struct Program {
+  CLI::App parser{"Surveys host-to-GPU bandwidth across a cluster.", "linksurvey"};
+  std::function<int()> chosen;
+
+  /// A subcommand, and the options that `run` gets if the subcommand is chosen.
+  template <class Options>
+  std::pair<CLI::App&, Options&> add(const char* name, int (*run)(const Options&), const char* summary) {
+    const auto options = std::make_shared<Options>();
+    CLI::App* command = parser.add_subcommand(name, summary);
+    command->callback([this, run, options] { chosen = [run, options] { return run(*options); }; });
+    return {*command, *options};
+  }
+};
+
+/// `parse` gets the value and `more`. An empty value, as from a script's unset variable, keeps the default.
+template <class Target, class Parse, class... More>
+CLI::Option* add_parsed(CLI::App& command, const char* names, Target& target, const char* help, Parse parse,
+                        More... more) {
+  CLI::Option* option = command.add_option(names, CLI::callback_t(), help);
+  return option->each([=, &target](const std::string& text) {
+    if (!text.empty() || option->get_required()) target = parse(text, more...);
+  });
+}
+
+template <class Enum>
+std::vector<Enum> parse_enum_list(const std::string& text, std::string_view what) {
+  std::vector<Enum> values;
+  for (const std::string& name : split(text, ", ")) values.push_back(parse_enum<Enum>(name, what));
+  return values;
+}
+
+std::vector<Placement> parse_placements(const std::string& text) {
+  return parse_enum_list<Placement>(lower_case(trimmed(text)) == "both" ? "near,far" : text, "placement");
+}
+
+double parse_duration(const std::string& text, std::string_view option) {
+  const double seconds = parse_seconds(text);
+  if (seconds < least_seconds)
+    throw InputError(fmt::format("{} must be at least {} s", option, least_seconds));
+  return seconds;
+}
+
+double parse_dram_peak(const std::string& text) {
+  char* end = nullptr;
+  const double rate = std::strtod(text.c_str(), &end);
+  const std::string unit = lower_case(trimmed(end));
+  if (std::isfinite(rate) && rate > 0 && (unit.empty() || unit == "gb/s")) return rate * gigabyte;
+  throw InputError(fmt::format("--dram-peak '{}' is not a rate: give GB/s of one socket, like 307.2", text));
+}
+
+/// Decimal only: CLI11's own conversion reads 010 as 8.
+int parse_count(const std::string& text, std::string_view option, int least, int most) {
+  int count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error == std::errc{} && *end == '\0' && count >= least && count <= most) return count;
+  throw InputError(fmt::format("{} '{}' is not a whole number from {} to {}", option, text, least, most));
+}
+
+void add_files(CLI::App& command, std::vector<std::string>& files,
+               const char* help = "Surveys or part files") {
+  command.add_option("files", files, help)->type_name("FILE")->required();
+}
+
+void add_force(CLI::App& command, bool& force) {
+  command.add_flag("--force", force, "Replace the output file if it exists");
+}
+
+void add_survey_options(CLI::App& command, SurveyOptions& options) {
+  measure::Settings& settings = options.settings;
+  add_force(command, options.force);
+  add_parsed(command, "--profile", settings.profile, "quick, standard (the default) or full",
+             parse_enum<Profile>, "profile")
+      ->type_name("NAME");
+  const std::string tests = fmt::format("Only these: {}", fmt::join(enum_names(TestKind{}), ", "));
+  add_parsed(command, "--tests", settings.tests, tests.c_str(), parse_enum_list<TestKind>, "test")
+      ->type_name("LIST");
+  add_parsed(command, "--placement", settings.placements, "near, far or both", parse_placements)
+      ->type_name("LIST");
+  add_parsed(command, "--soak", settings.soak_seconds, "End with the whole node in duplex for this long",
+             parse_duration, "--soak")
+      ->type_name("SECONDS");
+  add_parsed(command, "--dram-peak", settings.dram_peak_bytes_per_second,
+             "One socket's peak DRAM rate, to show host-memory as a share of it", parse_dram_peak)
+      ->type_name("GB/S");
+  command.add_option("--label", options.label, "A note to store with the results")->type_name("TEXT");
+}
+
+void add_baseline(Program& program) {
+  auto [command, options] =
+      program.add("baseline", write_baseline, "Write a criteria file from the good nodes of surveys");
+  add_files(command, options.files);
+  command.add_option("-o,--output", options.output, "The TOML file to write")
+      ->type_name("CRITERIA")
+      ->required();
+  add_force(command, options.force);
+}
+
+void add_check(Program& program) {
+  auto [command, options] =
+      program.add("check", check_surveys, "Judge surveys: name every bad node and its cause");
+  add_files(command, options.files, "Surveys or part files; a node's latest job decides");
+  command.add_option("--criteria", options.criteria, "Judge against these criteria too")->type_name("FILE");
+  command.add_option("--expect", options.expect, "Nodes that have to be there: a host list, or @FILE")
+      ->type_name("HOSTLIST");
+  command.add_flag("--all", options.all, "Print every finding, however long that gets");
+  command.add_flag("--json", options.json, "Print the verdict as JSON");
+  command.add_flag("--checksums", options.checksums, "With --json, add the SHA-256 of each file");
+  command.add_flag("--drain", options.drain,
+                   "Print scontrol lines that drain the failed nodes; never runs them");
+  command.add_flag("--brief", options.brief, "Print one line for each node");
+  command.add_option("--names", options.names, "Print only the host list of the nodes with these statuses")
+      ->type_name("STATUS,...");
+}
+
+void add_compare(Program& program) {
+  auto [command, options] =
+      program.add("compare", compare_surveys, "Set partitions, hardware classes or runs side by side");
+  add_files(command, options.files);
+  command
+      .add_option(
+          "--by", options.by,
+          "partition by default; run adds each node's before and after, and whether faults follow cards")
+      ->type_name("partition|class|run");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_export(Program& program) {
+  auto [command, options] =
+      program.add("export", export_surveys, "Print the measurements of surveys as CSV or JSON");
+  add_files(command, options.files);
+  command.add_option("--format", options.format, "csv by default; json adds the nodes' hardware")
+      ->type_name("csv|json");
+}
+
+void add_merge(Program& program) {
+  auto [command, options] =
+      program.add("merge", merge_surveys, "Build one survey from part files and other surveys");
+  command.add_option("inputs", options.inputs, "Surveys, parts, and folders to search for *.h5 and *.part")
+      ->type_name("FILE_OR_DIR");
+  command.add_option("-o,--output", options.output, "The survey to write")->type_name("FILE")->required();
+  // A repeatable option takes one value each time, so that it does not swallow the files after it.
+  command.add_option("--expect", options.expect, "Nodes that should have reported")
+      ->type_name("HOSTLIST|@FILE")
+      ->allow_extra_args(false);
+  command
+      .add_option("--not-tested", options.not_tested,
+                  "Expected nodes that could not be surveyed, and why; may be repeated")
+      ->type_name("HOSTLIST=REASON")
+      ->allow_extra_args(false);
+  command.add_option("--partition", options.partition, "Partition of the --expect and --not-tested nodes")
+      ->type_name("NAME");
+  add_force(command, options.force);
+}
+
+void add_predict(Program& program) {
+  auto [command, options] = program.add("predict", predict_workload,
+                                        "Predict how long an upload, a kernel and a download will take");
+  command.add_option("file", options.file, "A survey")->type_name("FILE")->required();
+  add_parsed(command, "--upload", options.upload_bytes, "Bytes to the GPU, such as 256MiB", parse_size)
+      ->type_name("SIZE")
+      ->required();
+  add_parsed(command, "--kernel", options.kernel_seconds, "The kernel's time over all of them, such as 5ms",
+             parse_seconds)
+      ->type_name("TIME")
+      ->required();
+  add_parsed(command, "--download", options.download_bytes, "Bytes back to the host", parse_size)
+      ->type_name("SIZE")
+      ->required();
+  add_parsed(command, "--chunks", options.chunks, "Pieces to pipeline it in; by default the best count",
+             parse_count, "--chunks", 1, predict::max_predicted_chunks)
+      ->type_name("N");
+  command.add_option("--node", options.node, "Use this node's figures alone")->type_name("NAME");
+  add_parsed(command, "--gpu", options.gpu, "Use the figures of the GPUs at this position alone", parse_count,
+             "--gpu", 0, max_gpu_position)
+      ->type_name("POSITION");
+  command.add_flag("--json", options.json, "Print JSON");
+}
+
+void add_run(Program& program) {
+  auto [command, options] =
+      program.add("run", run_survey, "Survey the GPUs of this node, or of every node of an MPI job");
+  command
+      .add_option("-o,--output", options.output, "The HDF5 file to write; by default named after the time")
+      ->type_name("FILE");
+  add_survey_options(command, options);
+  command.add_option("--criteria", options.criteria, "Judge against these criteria too")->type_name("FILE");
+  command
+      .add_option("--simulate", options.scenario, "Use this scenario's simulated GPUs instead of real ones")
+      ->type_name("SCENARIO");
+  command.add_flag("--share-gpu", options.settings.share_gpu,
+                   "Let several ranks use one GPU, each counting as a GPU");
+  add_parsed(command, "--timeout", options.settings.timeout_seconds,
+             "The deadline of each step; 60 by default", parse_duration, "--timeout")
+      ->type_name("SECONDS");
+  command.add_flag("--dry-run", options.dry_run,
+                   "Print the plan, its duration and its pinned memory, and stop");
+}
+
+void add_simulate(Program& program) {
+  auto [command, options] = program.add("simulate", simulate_survey,
+                                        "Survey the simulated nodes of a scenario, with no launcher or GPU");
+  command.add_option("scenario", options.scenario, "A TOML file of nodes and faults")
+      ->type_name("SCENARIO")
+      ->required();
+  command.add_option("-o,--output", options.output, "The HDF5 file to write")->type_name("FILE")->required();
+  add_survey_options(command, options);
+}
+
+void add_topology(Program& program) {
+  auto [command, options] =
+      program.add("topology", show_topology, "Show the GPUs, their uplinks, and their near and far memory");
+  command
+      .add_option_function<std::string>(
+          "--input", [&input = options.input](const std::string& file) { input = file; },
+          "An export from 'lstopo --of xml', instead of this machine")
+      ->type_name("HWLOC_XML");
+  command.add_flag("--json", options.json, "Print JSON instead of a tree");
+}
+
+int refuse_usage(const Program& program, const std::string& cause) {
+  if (program.parser.got_subcommand("run")) return refuse_run(cause);
+  throw InputError(cause);
+}
+
+}  // namespace
+
+int parse_and_run(int argc, char** argv) {
+  Program program;
+  CLI::App& parser = program.parser;
+  parser.set_version_flag("--version", fmt::format("linksurvey {}", program_version()));
+  bool wants_man_page = false;
+  parser.add_flag("--man", wants_man_page, "Print the manual page, as roff");
+  parser.require_subcommand(0, 1);
+  add_baseline(program);
+  add_check(program);
+  add_compare(program);
+  add_export(program);
+  add_merge(program);
+  add_predict(program);
+  add_run(program);
+  add_simulate(program);
+  add_topology(program);
+
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    // Under a launcher every rank gets here, and rank 0 answers for all.
+    return runner::detect_launch().rank == 0 ? parser.exit(help) : 0;
+  } catch (const CLI::ParseError& error) {
+    return refuse_usage(program, fmt::format("{} (see --help)", error.what()));
+  } catch (const InputError& error) {
+    return refuse_usage(program, error.what());
+  }
+  if (program.chosen) return program.chosen();
+  if (!wants_man_page) throw InputError("name a command, such as 'run' or 'check' (see --help)");
+  fmt::print("{}", man_page(parser));
+  return 0;
+}
+
+}  // namespace linksurvey::cli

@@ -1,0 +1,36 @@
+#include "survey_task.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/version.hpp"
+
+namespace linksurvey::cli {
+namespace {
+
+void check_something_to_run(const measure::Settings& settings) {
+  if (settings.soak_seconds > 0) return;
+  if (std::ranges::count(settings.tests, TestKind::soak) > 0)
+    throw InputError("the soak test needs its length: add --soak SECONDS");
+  if (measure::rows_to_run(settings, Placement::near).empty() &&
+      measure::rows_to_run(settings, Placement::far).empty()) {
+    throw InputError("none of those tests has a far form: add near to --placement");
+  }
+}
+
+}  // namespace
+
+runner::NodeTask survey_task(const SurveyOptions& options) {
+  check_something_to_run(options.settings);
+  if (options.label.size() >= max_label_bytes)
+    throw InputError(fmt::format("--label is over the limit of {} bytes", max_label_bytes - 1));
+  runner::NodeTask task{.identity = {.run = runner::new_run_id(), .label = options.label},
+                        .settings = options.settings};
+  task.identity.linksurvey_version = program_version();
+  return task;
+}
+
+}  // namespace linksurvey::cli
