@@ -11,6 +11,18 @@ add_library(hwloc::hwloc UNKNOWN IMPORTED)
 set_target_properties(hwloc::hwloc PROPERTIES IMPORTED_LOCATION ${HWLOC_LIBRARY}
                                               INTERFACE_INCLUDE_DIRECTORIES ${HWLOC_INCLUDE_DIR})
 
+# Static where there is such a build, so that compute nodes do not need them.
+function(static_library name header)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  find_library(${name}_LIBRARY NAMES lib${name}.a ${name} NAMES_PER_DIR REQUIRED)
+  add_library(static::${name} UNKNOWN IMPORTED)
+  set_target_properties(static::${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY}
+                                                   INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+endfunction()
+
+static_library(md sha2.h)
+static_library(pugixml pugixml.hpp)
+
 # These are used header-only, so that compute nodes need nothing but MPI, hwloc and HDF5.
 function(header_library name header)
   find_path(${name}_INCLUDE_DIR ${header} REQUIRED)

@@ -1,118 +1,123 @@
 #include "plain_xml.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
+#include <pugixml.hpp>
+#include <sstream>
 
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/text.hpp"
-#include "xml_element.hpp"
 
 namespace linksurvey::hardware {
 namespace {
 
-std::string attribute_of(const XmlElement& element, const std::string& name) {
-  const auto found = element.attributes.find(name);
-  return found == element.attributes.end() ? "" : found->second;
+/// hwloc recurses as deep as the file does. Real machines stay under 30 levels.
+constexpr int max_depth = 100;
+
+bool is_needed(pugi::xml_node child) {
+  const std::string_view parent = child.parent().name();
+  const std::string_view name = child.name();
+  if (parent == "topology" && name == "distances2")
+    return child.attribute("type").value() == std::string("NUMANode");
+  if (parent == "object") return name == "object" || name == "info" || name == "distances";
+  return parent != "topology" || name == "object";
 }
 
-bool is_needed(const XmlElement& parent, const XmlElement& child) {
-  if (child.name == "object") return true;
-  if (parent.name == "topology")
-    return child.name == "distances2" && attribute_of(child, "type") == "NUMANode";
-  if (parent.name == "object") return child.name == "info" || child.name == "distances";
-  return true;
-}
-
-void narrow_pci_domains(XmlElement& object) {
+void narrow_pci_domains(pugi::xml_node object) {
   constexpr std::size_t digits = 4;
   for (const std::string key : {"pci_busid", "bridge_pci"}) {
-    const std::string value = attribute_of(object, key);
+    const std::string value = object.attribute(key.c_str()).value();
     const std::size_t colon = value.find(':');
     if (colon == std::string::npos || colon <= digits) continue;
-    object.attributes[key] = value.substr(colon - digits);
-    if (key == "pci_busid") {
-      object.children.push_back({"info", {{"name", wide_address_info}, {"value", value}}});
-    }
+    object.attribute(key.c_str()) = value.substr(colon - digits).c_str();
+    if (key != "pci_busid") continue;
+    pugi::xml_node info = object.append_child("info");
+    info.append_attribute("name") = wide_address_info;
+    info.append_attribute("value") = value.c_str();
   }
 }
 
-void simplify(XmlElement& element) {
-  std::erase_if(element.children, [&](const XmlElement& child) { return !is_needed(element, child); });
+/// hwloc's own parser ends a tag at any '>', and knows these entities only.
+std::string escaped(std::string_view value) {
+  constexpr std::string_view special = "&<>\"\n\r\t";
+  constexpr std::array entities{"&amp;", "&lt;", "&gt;", "&quot;", "&#10;", "&#13;", "&#9;"};
+  std::string text;
+  for (const char letter : value) {
+    const std::size_t index = special.find(letter);
+    text += index == std::string_view::npos ? std::string(1, letter) : entities.at(index);
+  }
+  return text;
+}
+
+void simplify(pugi::xml_node element, int depth) {
+  if (depth > max_depth) throw InputError("the XML is nested deeper than any machine");
   narrow_pci_domains(element);
-  std::stable_partition(element.children.begin(), element.children.end(),
-                        [](const XmlElement& child) { return child.name != "object"; });
-  if (element.attributes.contains("length")) {
-    element.text = fmt::format("{} ", fmt::join(split(element.text, " \t\r\n"), " "));
-    element.attributes["length"] = std::to_string(element.text.size());
-  } else {
-    element.text.clear();
+  for (pugi::xml_attribute attribute : std::vector(element.attributes_begin(), element.attributes_end())) {
+    attribute = escaped(attribute.value()).c_str();
+    if (std::string_view(attribute.name()).find_first_not_of("abcdefghijklmnopqrstuvwxyz_") !=
+        std::string::npos)
+      element.remove_attribute(attribute);
   }
-  for (XmlElement& child : element.children) simplify(child);
-}
-
-std::string with_plain_entities(std::string_view value) {
-  constexpr std::array<std::string_view, 7> understood{"&amp;", "&lt;",  "&gt;", "&quot;",
-                                                       "&#10;", "&#13;", "&#9;"};
-  constexpr std::string_view apostrophe = "&apos;";
-  std::string plain;
-  for (; !value.empty(); value.remove_prefix(1)) {
-    const char letter = value.front();
-    if (value.starts_with(apostrophe)) {
-      plain += '\'';
-      value.remove_prefix(apostrophe.size() - 1);
-    } else if (letter == '&') {
-      const bool known = std::ranges::any_of(understood, [&](auto name) { return value.starts_with(name); });
-      plain += known ? "&" : "&amp;";
-    } else if (letter == '"' || letter == '<' || letter == '>') {
-      plain += letter == '"' ? "&quot;" : letter == '<' ? "&lt;" : "&gt;";
-    } else {
-      plain += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-    }
-  }
-  return plain;
-}
-
-void write_element(const XmlElement& element, std::string& out) {
-  const auto write_attribute = [&](const std::string& name, const std::string& value) {
-    out += " " + name + "=\"" + with_plain_entities(value) + "\"";
-  };
-  out += "<" + element.name;
   // hwloc needs an object's type before its other attributes.
-  if (element.attributes.contains("type")) write_attribute("type", element.attributes.at("type"));
-  for (const auto& [name, value] : element.attributes) {
-    const bool readable = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_") == std::string::npos;
-    if (readable && name != "type") write_attribute(name, value);
+  if (const pugi::xml_attribute type = element.attribute("type")) {
+    element.prepend_copy(type);
+    element.remove_attribute(type);
   }
-  out += ">" + element.text;
-  for (const XmlElement& child : element.children) write_element(child, out);
-  out += "</" + element.name + ">\n";
+  std::string numbers;
+  for (const pugi::xml_node child : std::vector(element.begin(), element.end())) {
+    if (child.type() != pugi::node_element || !is_needed(child)) {
+      numbers += child.value();
+      element.remove_child(child);
+      continue;
+    }
+    simplify(child, depth + 1);
+    // An object's infos come before its children, and the distances after the objects that they refer to.
+    if ((child.name() == std::string("object")) == (depth > 0)) element.append_move(child);
+  }
+  if (pugi::xml_attribute length = element.attribute("length")) {
+    numbers = fmt::format("{} ", fmt::join(split(numbers, " \t\r\n"), " "));
+    element.text() = numbers.c_str();
+    length = numbers.size();
+  }
+}
+
+void load(pugi::xml_document& document, std::string_view xml) {
+  if (trimmed(xml).empty()) throw InputError("it holds no XML");
+  const pugi::xml_parse_result result =
+      document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
+  if (result) return;
+  const char* cause = result.description();
+  if (xml.find("</topology>") == std::string_view::npos)
+    cause = "the XML is cut short: <topology> is not closed";
+  if (result.status == pugi::status_no_document_element) cause = "this is not XML";
+  throw InputError(
+      fmt::format("line {}: {}", 1 + std::ranges::count(xml.substr(0, result.offset), '\n'), cause));
 }
 
 }  // namespace
 
 std::string plain_hwloc_xml(std::string_view xml) {
-  XmlElement root = parse_xml(xml);
-  if (root.name != "topology") throw InputError(fmt::format("its root is <{}>, not <topology>", root.name));
+  pugi::xml_document document;
+  load(document, xml);
+  pugi::xml_node root = document.document_element();
+  if (root.name() != std::string("topology"))
+    throw InputError(fmt::format("its root is <{:.64}>, not <topology>", root.name()));
+  if (root.next_sibling()) throw InputError("there is more after </topology>");
 
-  const std::string version = attribute_of(root, "version");
-  root.attributes.clear();
+  const std::string version = root.attribute("version").value();
+  root.remove_attributes();
   // What is kept of version 3 is spelled as in version 2. Version 1 has no number.
   if (version.starts_with("2.") || version.starts_with("3.")) {
-    root.attributes["version"] = "2.0";
+    root.append_attribute("version") = "2.0";
   } else if (!version.empty() && !version.starts_with("1.")) {
     throw InputError(fmt::format("its format is version {:.16}, and only 1 to 3 are known", version));
   }
-  simplify(root);
-  // Distances refer to objects, so at the top they come last.
-  std::stable_partition(root.children.begin(), root.children.end(),
-                        [](const XmlElement& child) { return child.name == "object"; });
-
-  std::string plain;
-  write_element(root, plain);
-  return plain;
+  simplify(root, 0);
+  std::ostringstream plain;
+  root.print(plain, "", pugi::format_raw | pugi::format_no_escapes | pugi::format_no_empty_element_tags);
+  return plain.str();
 }
 
 }  // namespace linksurvey::hardware

@@ -4,19 +4,57 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
 #include "linksurvey/support/text.hpp"
-#include "toml_screen.hpp"
+#include "toml.hpp"
 
 namespace linksurvey::inline support {
 namespace {
 
-/// In the order of Setting::Value.
-constexpr auto type_names = std::to_array<std::string_view>(
-    {"true or false", "a number", "a number", "text", "a list", "a table", "a date or time"});
+constexpr int max_depth = TOML_MAX_NESTED_VALUES;
+/// Every item of a list has a copy of the key.
+constexpr std::size_t max_key_bytes = 256;
+/// toml++ recurses once for each part of a dotted key. The stack has room for this many.
+constexpr std::ptrdiff_t max_dots = 10'000;
+
+struct Document {
+  std::string file;
+  toml::table top;
+};
+
+[[noreturn]] void refuse_at(std::string_view file, std::size_t line, std::string_view cause) {
+  throw InputError(printable(fmt::format("{}:{}: {}", file, line, cause)));
+}
+
+/// With the line ends of old Macs, and the no-break spaces of text from a web page, as TOML wants them.
+std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view no_break_space = "\u00a0";
+  std::string plain;
+  for (; !text.empty(); text.remove_prefix(text.starts_with(no_break_space) ? no_break_space.size() : 1)) {
+    const bool is_lone_return = text.starts_with('\r') && !text.starts_with("\r\n");
+    plain += is_lone_return ? '\n' : text.starts_with(no_break_space) ? ' ' : text.front();
+  }
+  return plain;
+}
+
+std::optional<toml::date> date_in(const std::string& text) {
+  try {
+    if (text.size() == std::size("2027-01-31") - 1)
+      return toml::parse("date = " + text)["date"].value<toml::date>();
+  } catch (
+      const toml::parse_error&) {  // NOLINT(bugprone-empty-catch): the caller says what a date looks like
+  }
+  return std::nullopt;
+}
+
+/// Two slips that toml++ describes by their symptoms.
+std::string_view advice_on_line(std::string_view line) {
+  if (line.find("“") != line.npos || line.find("‘") != line.npos)
+    return "; text goes between straight quotes";
+  return std::ranges::count(line, '"') % 2 != 0 ? "; is a quote missing?" : "";
+}
 
 std::size_t edit_distance(std::string_view first, std::string_view second) {
   std::vector<std::size_t> row(second.size() + 1);
@@ -44,30 +82,57 @@ std::string advice_on_key(std::string_view key, const std::vector<std::string_vi
 
 }  // namespace
 
-Setting::Setting(std::shared_ptr<const std::string> file, int line, std::string key, Value value)
-    : file_(std::move(file)), line_(line), key_(std::move(key)), value_(std::move(value)) {}
+struct Setting::Source {
+  std::shared_ptr<const Document> document;
+  const toml::node& node;
+};
 
-void Setting::refuse(std::string_view cause) const { refuse_at(*file_, line_, cause); }
-
-template <class Wanted>
-const Wanted& Setting::as(std::string_view wanted) const {
-  if (const auto* value = std::get_if<Wanted>(&value_)) return *value;
-  refuse(fmt::format("'{}' needs {}, not {}", key_, wanted, type_names.at(value_.index())));
+Setting::Setting(const Source& source, std::string_view key, int depth)
+    : source_(std::make_shared<Source>(source)), key_(key) {
+  if (key.size() > max_key_bytes) refuse("a key is over the limit of " + size_text(max_key_bytes));
+  if (depth > max_depth) refuse(fmt::format("nested deeper than the limit of {} levels", max_depth));
+  if (const toml::array* items = source.node.as_array()) {
+    for (const toml::node& item : *items)
+      children_.emplace_back(Source{source.document, item}, key, depth + 1);
+  } else if (const toml::table* table = source.node.as_table()) {
+    for (const auto& [name, member] : *table)
+      children_.emplace_back(Source{source.document, member}, name.str(), depth + 1);
+    std::ranges::stable_sort(children_, {}, &Setting::line);
+  }
 }
 
-bool Setting::boolean() const { return as<bool>("true or false"); }
+int Setting::line() const { return std::max(1, static_cast<int>(source_->node.source().begin.line)); }
+
+bool Setting::is_list() const { return source_->node.is_array(); }
+
+bool Setting::is_text() const { return source_->node.is_string(); }
+
+void Setting::refuse(std::string_view cause) const { refuse_at(source_->document->file, line(), cause); }
+
+void Setting::refuse_type(std::string_view wanted) const {
+  const toml::node& node = source_->node;
+  const char* found = node.is_boolean()  ? "true or false"
+                      : node.is_number() ? "a number"
+                      : node.is_string() ? "text"
+                      : node.is_array()  ? "a list"
+                      : node.is_table()  ? "a table"
+                                         : "a date or time";
+  refuse(fmt::format("'{}' needs {}, not {}", key_, wanted, found));
+}
+
+bool Setting::boolean() const {
+  if (!source_->node.is_boolean()) refuse_type("true or false");
+  return source_->node.ref<bool>();
+}
 
 std::int64_t Setting::integer(std::int64_t lowest, std::int64_t highest) const {
-  std::int64_t value = 0;
-  if (const auto* real = std::get_if<double>(&value_)) {
-    constexpr double largest_exact = 0x1p53;
-    if (*real != std::floor(*real) || std::abs(*real) > largest_exact) {
-      refuse(fmt::format("'{}' needs a whole number from {} to {}, not {}", key_, lowest, highest, *real));
-    }
-    value = static_cast<std::int64_t>(*real);
-  } else {
-    value = as<std::int64_t>("a whole number");
-  }
+  const toml::node& node = source_->node;
+  if (!node.is_number()) refuse_type("a whole number");
+  constexpr double largest_exact = 0x1p53;
+  const double real = node.is_integer() ? 0 : node.ref<double>();
+  if (real != std::floor(real) || std::abs(real) > largest_exact)
+    refuse(fmt::format("'{}' needs a whole number from {} to {}, not {}", key_, lowest, highest, real));
+  const std::int64_t value = node.is_integer() ? node.ref<std::int64_t>() : static_cast<std::int64_t>(real);
   if (value < lowest || value > highest) {
     refuse(fmt::format("'{}' must be from {} to {}, not {}", key_, lowest, highest, value));
   }
@@ -75,8 +140,9 @@ std::int64_t Setting::integer(std::int64_t lowest, std::int64_t highest) const {
 }
 
 double Setting::number(double lowest, double highest) const {
-  const auto* whole = std::get_if<std::int64_t>(&value_);
-  const double value = whole != nullptr ? static_cast<double>(*whole) : as<double>("a number");
+  const toml::node& node = source_->node;
+  if (!node.is_number()) refuse_type("a number");
+  const double value = node.is_integer() ? static_cast<double>(node.ref<std::int64_t>()) : node.ref<double>();
   if (!std::isfinite(value) || value < lowest || value > highest) {
     refuse(fmt::format("'{}' must be from {} to {}, not {}", key_, lowest, highest, value));
   }
@@ -84,13 +150,23 @@ double Setting::number(double lowest, double highest) const {
 }
 
 const std::string& Setting::text(std::size_t max_bytes) const {
-  const auto& value = as<std::string>("text in quotes");
+  if (!is_text()) refuse_type("text in quotes");
+  const std::string& value = source_->node.ref<std::string>();
   if (value.size() > max_bytes) refuse(fmt::format("'{}' is over the limit of {} bytes", key_, max_bytes));
   if (value.find('\0') != std::string::npos) refuse(fmt::format("'{}' holds a zero byte", key_));
   return value;
 }
 
-const std::vector<Setting>& Setting::list() const { return as<List>("a list in [brackets]").items; }
+std::chrono::year_month_day Setting::date() const {
+  const auto date = is_text() ? date_in(text()) : source_->node.value<toml::date>();
+  if (!date) refuse(fmt::format("'{}' needs a date, like 2027-01-31", key_));
+  return std::chrono::year(date->year) / date->month / date->day;
+}
+
+const std::vector<Setting>& Setting::list() const {
+  if (!is_list()) refuse_type("a list in [brackets]");
+  return children_;
+}
 
 std::vector<const Setting*> Setting::one_or_more() const {
   if (!is_list()) return {this};
@@ -99,7 +175,10 @@ std::vector<const Setting*> Setting::one_or_more() const {
   return items;
 }
 
-const std::vector<Setting>& Setting::members() const { return as<Table>("a table").members; }
+const std::vector<Setting>& Setting::members() const {
+  if (!source_->node.is_table()) refuse_type("a table");
+  return children_;
+}
 
 const Setting* Setting::find(std::string_view key) const {
   const auto found = std::ranges::find(members(), key, &Setting::key);
@@ -117,6 +196,28 @@ void Setting::allow_keys(const std::vector<std::string_view>& known) const {
     if (std::ranges::find(known, member.key()) == known.end()) {
       member.refuse(fmt::format("unknown key '{}': {}", member.key(), advice_on_key(member.key(), known)));
     }
+  }
+}
+
+Setting parse_config(std::string_view text, const std::string& file) {
+  if (text.size() > max_config_bytes)
+    throw InputError(printable(fmt::format("{} is over the limit of {}", file, size_text(max_config_bytes))));
+  const std::string plain = with_plain_spaces(text);
+  std::vector<std::string_view> lines;
+  std::ptrdiff_t dots = 0;
+  for (std::size_t start = 0; start <= plain.size(); start += lines.back().size() + 1) {
+    lines.push_back(std::string_view(plain).substr(start, plain.find('\n', start) - start));
+    if (const std::ptrdiff_t count = std::ranges::count(lines.back(), '.'); count > max_depth) dots += count;
+    if (dots > max_dots)
+      refuse_at(file, lines.size(),
+                fmt::format("the long lines hold over {} dots, which is the limit", max_dots));
+  }
+  try {
+    const auto document = std::make_shared<const Document>(Document{file, toml::parse(plain)});
+    return {{document, document->top}, "", 0};
+  } catch (const toml::parse_error& error) {
+    const std::size_t line = std::clamp<std::size_t>(error.source().begin.line, 1, lines.size());
+    refuse_at(file, line, fmt::format("{}{}", error.description(), advice_on_line(lines[line - 1])));
   }
 }
 

@@ -16,21 +16,10 @@
 namespace linksurvey::inline support {
 namespace {
 
-/// Bytes of the character that `text` begins with, or 0 if it is a control or is not UTF-8.
-std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (const char next : text.substr(1, length - 1)) {
-    if ((next & 0xc0) != 0x80) return 0;
-    code = code << 6U | (next & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> lowest{0, 0, 0xa0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+bool is_printable(std::uint32_t code) {
+  const bool is_control = code < 0x20 || (code >= 0x7f && code < 0xa0);
   const bool reorders_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return code < lowest[length] || code > 0x10ffff || surrogate || reorders_text ? 0 : length;
+  return !is_control && !reorders_text && code != fmt::detail::invalid_code_point;
 }
 
 std::string from_utf16(std::string bytes, const std::filesystem::path& path) {
@@ -80,15 +69,12 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 
 std::string printable(std::string_view text) {
   std::string safe;
-  while (!text.empty()) {
-    const std::size_t length = printable_length(text);
-    if (length > 0) {
-      safe += text.substr(0, length);
-    } else {
-      safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(text.front()));
+  fmt::detail::for_each_codepoint(text, [&safe](std::uint32_t code, fmt::string_view bytes) {
+    for (const unsigned char byte : bytes) {
+      safe += is_printable(code) ? std::string(1, static_cast<char>(byte)) : fmt::format("\\x{:02x}", byte);
     }
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
+    return true;
+  });
   return safe;
 }
 

@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include "linksurvey/support/error.hpp"
-#include "linksurvey/support/sha256.hpp"
 #include "runs.hpp"
 
 namespace linksurvey::check {
@@ -18,16 +17,6 @@ std::string refusal_of_criteria(const std::string& text) {
     return error.what();
   }
   return "accepted";
-}
-
-TEST(Sha256, GivesTheDigestsOfTheStandardsExamples) {
-  EXPECT_EQ(sha256_of_text(""), "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
-  EXPECT_EQ(sha256_of_text("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
-  EXPECT_EQ(sha256_of_text("abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq"),
-            "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1");
-  Sha256 in_pieces;
-  for (int piece = 0; piece < 10'000; ++piece) in_pieces.add(std::string(100, 'a'));
-  EXPECT_EQ(in_pieces.finish(), "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0");
 }
 
 TEST(CriteriaFile, MistakesGetFileLineAndCause) {

@@ -57,7 +57,9 @@ TEST(XmlInput, ARefusalNamesTheCause) {
       {xml + xml, "more after </topology>"},
       {replaced(xml, "</topology>", "</object>"), "<topology> is not closed"},
       {replaced(xml, "\"2.0\"", "\"4.0\""), "version 4.0"},
-      {replaced(std::string(5000, '<'), "<", "<a>"), "nested deeper"},
+      {"<topology>" + replaced(std::string(5000, '<'), "<", "<object>") +
+           replaced(std::string(5000, '<'), "<", "</object>") + "</topology>",
+       "nested deeper"},
       {"<topology version=\"2.0\"/>", "incomplete"},
       {replaced(xml, "complete_cpuset", "ignored"), "incomplete"}};
   for (const auto& [text, cause] : cases) {

@@ -62,6 +62,16 @@ TEST(Setting, NamesFileLineAndCause) {
   EXPECT_THAT(refusal_of("x = 1\nx = 2"), StartsWith("a.toml:2: "));
 }
 
+TEST(Setting, ReadsADateWithOrWithoutQuotes) {
+  const auto date = [](const Setting& file) {
+    EXPECT_EQ(file.require("x").date(), std::chrono::year(2027) / 1 / 31);
+  };
+  for (const char* line : {"x = 2027-01-31", "x = '2027-01-31'"})
+    EXPECT_EQ(refusal_of(line, date), "accepted");
+  for (const char* line : {"x = '2027-02-31'", "x = '31/01/2027'", "x = 20270131"})
+    EXPECT_THAT(refusal_of(line, date), HasSubstr("needs a date")) << line;
+}
+
 TEST(Setting, PlacesAParsersError) {
   const auto use = [](const Setting& file) {
     file.require("x").parsed([](const std::string& text) { throw InputError("bad " + text); });
@@ -81,7 +91,8 @@ TEST(Setting, ReadsFilesAsEditorsSaveThem) {
   std::string utf16 = "\xff\xfe";
   for (const char letter : std::string("x = 4\r\n")) utf16 += {letter, '\0'};
   for (const std::string& content :
-       {utf16, std::string("\xef\xbb\xbfx = 4\r\n"), std::string("x\u00a0=\u00a04 # déjà \"vu\n")}) {
+       {utf16, std::string("# Mac\rx = 4\r"), std::string("\xef\xbb\xbfx = 4\r\n"),
+        std::string("x\u00a0=\u00a04 # déjà \"vu\n")}) {
     const std::string text = read_text_file(scratch.write("a.toml", content), max_config_bytes);
     EXPECT_EQ(parse_config(text, "a.toml").require("x").integer(0, 9), 4);
   }
@@ -92,8 +103,11 @@ TEST(Setting, RefusesDeepNestingBeforeTheStackOverflows) {
   for (const std::string& text : {dotted + " = 1", "[" + dotted + "]", "x = {" + dotted + " = 1}",
                                   repeated("'a'.", 200'000) + "a = 1", "x = " + repeated("[\n", 200'000),
                                   "x = " + repeated("{a=", 200'000), "y = '''a''''\n" + dotted + " = 1"}) {
-    EXPECT_THAT(refusal_of(text), HasSubstr("nested deeper than the limit of 16")) << text.substr(0, 20);
+    EXPECT_THAT(refusal_of(text), testing::ContainsRegex("10000 dots|depth of 16")) << text.substr(0, 20);
   }
+  EXPECT_THAT(refusal_of(repeated("a.", 10'000) + "a = 1"), HasSubstr("nested deeper than the limit of 16"));
+  EXPECT_THAT(refusal_of("x = " + repeated("[{" + repeated("a.", 9'000) + "a = \n", 7)),
+              HasSubstr("10000 dots"));
   EXPECT_THAT(refusal_of(std::string(max_config_bytes + 1, '#')), HasSubstr("over the limit of 4 MiB"));
   EXPECT_THAT(refusal_of(repeated("k", 300) + " = 1"), HasSubstr("a key is over the limit"));
 }
@@ -106,9 +120,8 @@ TEST(Setting, CountsNoNestingInTextCommentsOrNumbers) {
 }
 
 TEST(Setting, SurvivesWhatTripsTheLibrary) {
-  for (const char* text :
-       {"[=", "[[=]]", "x = [}", "x = {]", "x = 1é", "é = 1", "x = “a”", "x = \"\"\"\\\né\"\"\"",
-        "x = 1979-05-27T", "x = 1979-05-27 :", "x = \"a", "x = \"\\", "x = '\xff'"}) {
+  for (const char* text : {"[=", "[[=]]", "x = [}", "x = {]", "x = 1é", "é = 1", "x = “a”", "x = \"\\é\"",
+                           "x = 1979-05-27T", "x = 1979-05-27 :", "x = \"a", "x = \"\\", "x = '\xff'"}) {
     EXPECT_THAT(refusal_of(text), StartsWith("a.toml:")) << text;
   }
 }
@@ -116,9 +129,14 @@ TEST(Setting, SurvivesWhatTripsTheLibrary) {
 TEST(Setting, RefusesAQuoteOnlyInsideABareValue) {
   for (const char* text :
        {"x = 1\"é\"", "x = {y=[07:32:[t.\"é\"]", "x = [\n1979-05-27 'é']", "x = gen4x16\""}) {
-    EXPECT_THAT(refusal_of(text), HasSubstr("a quote follows a value")) << text;
+    EXPECT_THAT(refusal_of(text), StartsWith("a.toml:")) << text;
   }
   EXPECT_EQ(refusal_of("x=1\n1.'é'=[1,'é',{a='é',b=2,c.'é'=[]},\r\n'é']\n[t.'é']\ny='é'"), "accepted");
+}
+
+TEST(Setting, AdvisesOnQuotes) {
+  EXPECT_THAT(refusal_of("x = “a”"), HasSubstr("straight quotes"));
+  EXPECT_THAT(refusal_of("x = \"a\ny = 1\n"), HasSubstr("is a quote missing?"));
 }
 
 TEST(Setting, AnyJumbleOfTokensIsReadOrRefusedOnOneLine) {

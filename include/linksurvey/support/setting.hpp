@@ -1,10 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <variant>
 #include <vector>
 
 #include "linksurvey/support/error.hpp"
@@ -13,29 +13,20 @@
 namespace linksurvey::inline support {
 
 inline constexpr std::size_t max_config_bytes = 4 * mib;
-/// Of brackets inside each other, and of the parts of one dotted key.
-inline constexpr int max_config_depth = 16;
 
 /// One value of a TOML file, and where it stands. An accessor that does not find what it is asked for throws
 /// InputError with file, line and cause.
 class Setting {
  public:
-  struct List {
-    std::vector<Setting> items;
-  };
-  struct Table {
-    std::vector<Setting> members;  ///< In the file's order
-  };
-  struct DateOrTime {};
-  using Value = std::variant<bool, std::int64_t, double, std::string, List, Table, DateOrTime>;
-
+  /// The file's name and a node of its toml++ tree. Only setting.cpp pays for that library's header.
+  struct Source;
   /// The items of a list carry the list's key.
-  Setting(std::shared_ptr<const std::string> file, int line, std::string key, Value value);
+  Setting(const Source& source, std::string_view key, int depth);
 
   const std::string& key() const { return key_; }
-  int line() const { return line_; }
-
-  bool is_list() const { return std::holds_alternative<List>(value_); }
+  int line() const;
+  bool is_list() const;
+  bool is_text() const;
 
   bool boolean() const;
   /// 8.0 counts as 8. The bounds are inclusive.
@@ -43,6 +34,8 @@ class Setting {
   /// An integer counts too. The bounds are inclusive.
   double number(double lowest, double highest) const;
   const std::string& text(std::size_t max_bytes = max_config_bytes) const;
+  /// 2027-01-31, with or without quotes.
+  std::chrono::year_month_day date() const;
 
   /// `parse(text())`, with file and line put before any InputError that it throws.
   template <class Parse>
@@ -59,6 +52,7 @@ class Setting {
   /// The items of a list, or else this value alone: "copy" for ["copy"], and [nodes] for [[nodes]].
   std::vector<const Setting*> one_or_more() const;
 
+  /// In the file's order.
   const std::vector<Setting>& members() const;
   /// Null where the table lacks the key.
   const Setting* find(std::string_view key) const;
@@ -70,13 +64,11 @@ class Setting {
   [[noreturn]] void refuse(std::string_view cause) const;
 
  private:
-  template <class Wanted>
-  const Wanted& as(std::string_view wanted) const;
+  [[noreturn]] void refuse_type(std::string_view wanted) const;
 
-  std::shared_ptr<const std::string> file_;
-  int line_;
+  std::shared_ptr<const Source> source_;
   std::string key_;
-  Value value_;
+  std::vector<Setting> children_;
 };
 
 /// The top table of a TOML document in UTF-8. `file` names it in messages. Throws InputError.
