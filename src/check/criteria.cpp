@@ -130,7 +130,7 @@ Waiver read_waiver(const Setting& table) {
       [](const std::string& name) { return parse_enum<FindingCode>(name, "code"); });
   if (const Setting* gpus = table.find("gpus")) {
     for (const Setting* gpu : gpus->one_or_more())
-      waiver.gpus.push_back(static_cast<int>(gpu->integer(0, max_criteria_gpus - 1)));
+      waiver.gpus.push_back(static_cast<GpuPosition>(gpu->integer(0, max_criteria_gpus - 1)));
     if (waiver.gpus.empty()) gpus->refuse("'gpus' names no GPU: leave it out to waive all");
   }
   const Setting& reason = table.require("reason");
@@ -163,7 +163,7 @@ void read_waivers(const Setting& tables, std::vector<Waiver>& waivers) {
 
 bool Waiver::covers(const std::string& node, const Finding& finding) const {
   if (finding.code != code || !std::ranges::binary_search(nodes, lower_case(node))) return false;
-  const auto is_named = [&](int gpu) { return std::ranges::count(gpus, gpu) > 0; };
+  const auto is_named = [&](GpuPosition gpu) { return std::ranges::count(gpus, gpu) > 0; };
   return gpus.empty() || (!finding.gpus.empty() && std::ranges::all_of(finding.gpus, is_named));
 }
 

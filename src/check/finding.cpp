@@ -5,7 +5,7 @@
 
 namespace linksurvey::check {
 
-std::string gpu_list_text(const std::vector<int>& gpus) {
+std::string gpu_list_text(const GpuList& gpus) {
   std::string text = gpus.size() == 1 ? "GPU " : "GPUs ";
   for (std::size_t first = 0; first < gpus.size();) {
     std::size_t last = first;

@@ -50,19 +50,19 @@ void level_by_own_node(RuleContext& context) {
   const auto& copies = metric_sets().solo_near_copies;
   for (const ExaminedGpu& first : context.gpus) {
     if (first.levels[copies[0]].known() || criteria_give(context.references.criteria, copies[0])) continue;
-    const std::vector<int> alike = context.gpus_where([&](const ExaminedGpu& gpu) {
+    const GpuList alike = context.gpus_where([&](const ExaminedGpu& gpu) {
       return gpu.record->model == first.record->model && gpu.path.trained == first.path.trained;
     });
     // Ranks that share a card are no peers of each other.
     if (context.gpus[alike.front()].record->pci == context.gpus[alike.back()].record->pci) continue;
     std::vector<PeerRates> rates(1);
-    for (const int position : alike) {
+    for (const GpuPosition position : alike) {
       results::MetricValues own;
       for (const results::MetricId id : copies) own[id] = context.gpus[position].rates[id];
       rates.front().add(own, own);
     }
     const PeerStatsByMetric levels = fit_peer_stats(std::move(rates), 2).front();
-    for (const int position : alike) {
+    for (const GpuPosition position : alike) {
       ExaminedGpu& gpu = context.gpus[position];
       if (gpu.levels[copies[0]].known()) continue;
       gpu.levels_from_own_node = true;
@@ -132,7 +132,7 @@ RuleContext::RuleContext(const results::RunMetrics& metrics, const References& a
 
 void RuleContext::report(Finding finding) {
   if (finding.pci.empty()) {
-    for (const int gpu : finding.gpus) finding.pci.push_back(gpus[gpu].record->pci);
+    for (const GpuPosition gpu : finding.gpus) finding.pci.push_back(gpus[gpu].record->pci);
   }
   findings.push_back(std::move(finding));
 }
@@ -141,11 +141,11 @@ bool RuleContext::has_found(FindingCode code) const {
   return std::ranges::count(findings, code, &Finding::code) > 0;
 }
 
-std::vector<int> RuleContext::group_of(const ExaminedGpu& gpu) const {
+GpuList RuleContext::group_of(const ExaminedGpu& gpu) const {
   return gpus_where([&](const ExaminedGpu& other) { return other.metrics->group == gpu.metrics->group; });
 }
 
-std::vector<int> RuleContext::gpus_of_socket(int socket) const {
+GpuList RuleContext::gpus_of_socket(int socket) const {
   return gpus_where([&](const ExaminedGpu& gpu) { return gpu.record->socket == socket; });
 }
 

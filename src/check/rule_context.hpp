@@ -39,7 +39,7 @@ struct Examined {
 };
 
 struct ExaminedGpu : Examined {
-  int position = 0;
+  GpuPosition position{};
   const GpuRecord* record = nullptr;
   const results::GpuMetrics* metrics = nullptr;
   results::LinkPath path;
@@ -71,16 +71,16 @@ struct RuleContext {
   bool has_found(FindingCode code) const;
 
   template <class Predicate>
-  std::vector<int> gpus_where(Predicate wanted) const {
-    std::vector<int> positions;
+  GpuList gpus_where(Predicate wanted) const {
+    GpuList positions;
     for (const ExaminedGpu& gpu : gpus) {
       if (wanted(gpu)) positions.push_back(gpu.position);
     }
     return positions;
   }
   /// The GPUs that share an uplink with this one, itself included.
-  std::vector<int> group_of(const ExaminedGpu& gpu) const;
-  std::vector<int> gpus_of_socket(int socket) const;
+  GpuList group_of(const ExaminedGpu& gpu) const;
+  GpuList gpus_of_socket(int socket) const;
   /// Those that have a GPU.
   std::vector<int> sockets() const;
 };

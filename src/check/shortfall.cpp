@@ -63,7 +63,7 @@ void Shortfall::keep_worse(const Shortfall& other) {
     *this = other;
 }
 
-Finding finding_of_shortfall(FindingCode code, std::vector<int> gpus, const Shortfall& shortfall) {
+Finding finding_of_shortfall(FindingCode code, GpuList gpus, const Shortfall& shortfall) {
   const results::MetricKey& figure = results::all_metrics()[shortfall.figure];
   return {.code = code,
           .severity = shortfall.severity,
@@ -128,14 +128,14 @@ double allowance_for(const RuleContext& context, const ExaminedGpu& gpu, results
   return ratio < 1 - context.tolerance.warn ? ratio * ratio : 1;
 }
 
-Shortfall total_against_levels(const RuleContext& context, std::span<const int> gpus, results::MetricId id,
-                               SoloLoss loss) {
+Shortfall total_against_levels(const RuleContext& context, std::span<const GpuPosition> gpus,
+                               results::MetricId id, SoloLoss loss) {
   const results::MetricId alone = solo_counterpart(id);
   double measured = 0;
   double expected = 0;
   double rel_stddev = 0;
   bool allowed_for = false;
-  for (const int position : gpus) {
+  for (const GpuPosition position : gpus) {
     const ExaminedGpu& gpu = context.gpus[position];
     if (!gpu.levels[id].known() || std::isnan(gpu.open_rate(id))) continue;
     double allowance = 1;
@@ -154,11 +154,11 @@ Shortfall total_against_levels(const RuleContext& context, std::span<const int> 
   return shortfall;
 }
 
-Shortfall worst_total(const RuleContext& context, std::span<const int> gpus,
+Shortfall worst_total(const RuleContext& context, std::span<const GpuPosition> gpus,
                       const results::MetricSet& figures, SoloLoss loss) {
   Shortfall worst;
   for (results::MetricId id = 0; id < results::metric_count; ++id) {
-    const auto is_under_level = [&](int position) {
+    const auto is_under_level = [&](GpuPosition position) {
       const ExaminedGpu& gpu = context.gpus[position];
       return gpu.rates[id] <= (1 - context.tolerance.warn) * gpu.levels[id].rate;
     };

@@ -27,7 +27,7 @@ struct Shortfall {
 };
 
 /// A finding with its severity and figures, and these in words as what was seen.
-Finding finding_of_shortfall(FindingCode code, std::vector<int> gpus, const Shortfall& shortfall);
+Finding finding_of_shortfall(FindingCode code, GpuList gpus, const Shortfall& shortfall);
 
 /// The worse of a GPU's unexplained solo near copies, against the physical floor.
 Shortfall against_physics(const ExaminedGpu& gpu);
@@ -50,9 +50,9 @@ double allowance_for(const RuleContext& context, const ExaminedGpu& gpu, results
 enum class SoloLoss : std::uint8_t { allowed_for, counted };
 
 /// The total of some GPUs in a pair or node-scope figure, against their peers'.
-Shortfall total_against_levels(const RuleContext& context, std::span<const int> gpus, results::MetricId id,
-                               SoloLoss loss = SoloLoss::allowed_for);
-Shortfall worst_total(const RuleContext& context, std::span<const int> gpus,
+Shortfall total_against_levels(const RuleContext& context, std::span<const GpuPosition> gpus,
+                               results::MetricId id, SoloLoss loss = SoloLoss::allowed_for);
+Shortfall worst_total(const RuleContext& context, std::span<const GpuPosition> gpus,
                       const results::MetricSet& figures, SoloLoss loss = SoloLoss::allowed_for);
 
 /// The middle one of a NUMA node's three near rates, since each alone is noisy.

@@ -91,7 +91,7 @@ int predict_workload(const PredictOptions& options) {
   bool simulated = false;
   store::read_survey(options.file, store::Detail::figures, [&](NodeResult&& node) {
     simulated |= node.node.simulated;
-    if (options.node.empty() || node.node.name == options.node) surveyed.add(node, options.gpu);
+    if (options.node.empty() || node.node.name == options.node) surveyed.add(node, GpuPosition{options.gpu});
   });
 
   std::vector<Prediction> predictions;

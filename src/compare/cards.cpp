@@ -15,7 +15,7 @@ struct CardSighting {
 double job_start(const ComparedJob& job) { return job.runs.front().started_unix_seconds; }
 
 /// Empty where no run of the job got one from the driver.
-std::string card_in(const ComparedJob& job, int gpu) {
+std::string card_in(const ComparedJob& job, GpuPosition gpu) {
   for (const ComparedRun& run : job.runs) {
     if (gpu < std::ssize(run.cards) && !run.cards[gpu].empty()) return run.cards[gpu];
   }
@@ -26,7 +26,7 @@ std::string card_in(const ComparedJob& job, int gpu) {
 std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histories) {
   std::map<std::string, CardSighting> sightings;
   for (const auto& [node, jobs] : histories) {
-    for (int gpu = 0; gpu < std::ssize(jobs.back().runs.front().cards); ++gpu) {
+    for (GpuPosition gpu{}; gpu < std::ssize(jobs.back().runs.front().cards); ++gpu) {
       const std::string uuid = card_in(jobs.back(), gpu);
       if (uuid.empty()) continue;
       CardSighting& known = sightings[uuid];
@@ -39,7 +39,7 @@ std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histor
 
 /// Any fault counts, since one cause can change its code from run to run. A seat is sound only where the
 /// test that showed the fault ran again.
-SlotHealth slot_health(const ComparedJob& job, int gpu, const check::Finding& fault) {
+SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const check::Finding& fault) {
   const auto blames_it = [&](const check::Finding& other) { return std::ranges::count(other.gpus, gpu) > 0; };
   if (std::ranges::any_of(job.faults, blames_it)) return SlotHealth::faulty;
   const auto would_show_it = [&](const ComparedValue& value) {
@@ -87,7 +87,7 @@ class FaultTracer {
   /// `after` is null for a node's latest job, whose faults have a sequel only where the card has moved on.
   void trace(const std::string& node, const ComparedJob& before, const ComparedJob* after) {
     for (const check::Finding& fault : before.faults) {
-      for (const int gpu : fault.gpus) trace_slot({node, gpu}, fault, before, after);
+      for (const GpuPosition gpu : fault.gpus) trace_slot({node, gpu}, fault, before, after);
     }
   }
 

@@ -14,7 +14,7 @@ std::pair<ComparedFigure, int> figure_and_place(const ComparedValue& value) {
   return {value.figure, value.place};
 }
 
-std::vector<ComparedValue> measured_rates(const NodeResult& result, const std::vector<int>& disturbed) {
+std::vector<ComparedValue> measured_rates(const NodeResult& result, const GpuList& disturbed) {
   std::vector<double> link_rates;
   link_rates.reserve(result.gpus.size());
   for (const GpuRecord& gpu : result.gpus) {
@@ -31,7 +31,7 @@ std::vector<ComparedValue> measured_rates(const NodeResult& result, const std::v
     const bool crosses_link = !on_host && figure.test != TestKind::device_copy;
     rates.push_back({{ComparedQuantity::rate, figure.test, figure.scope, figure.placement, figure.variant,
                       figure.direction},
-                     static_cast<std::int16_t>(on_host ? figure.numa : figure.gpu),
+                     static_cast<std::int16_t>(on_host ? int{figure.numa} : figure.gpu),
                      static_cast<std::int16_t>(figure.concurrent_gpus),
                      rate,
                      static_cast<float>(crosses_link ? rate / link_rates.at(figure.gpu) : unknown_quantity)});

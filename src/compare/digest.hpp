@@ -27,7 +27,7 @@ struct ComparedRun {
   ComparedSettings settings;
   double started_unix_seconds = 0;
   std::vector<std::string> cards;  ///< UUIDs by position; empty where the driver gave none
-  std::vector<int> disturbed;      ///< Their figures are left out
+  GpuList disturbed;               ///< Their figures are left out
   std::vector<ComparedValue> values;
 };
 

@@ -57,7 +57,7 @@ void pair_figures(BeforeAndAfter& node, const ComparedJob& before, const Compare
   std::set<std::string> unlike;
   for (const auto& [key, total] : steady_totals(after)) {
     if (const auto same = earlier.find(key); same != earlier.end()) {
-      const int gpu = key.figure.test == TestKind::host_memory ? unknown_count : key.place;
+      const GpuPosition gpu = key.figure.test == TestKind::host_memory ? no_gpu : GpuPosition{key.place};
       node.moves.push_back({key.figure, gpu, same->second, total});
       continue;
     }
@@ -72,11 +72,11 @@ void pair_figures(BeforeAndAfter& node, const ComparedJob& before, const Compare
   node.figures_compared = static_cast<int>(node.moves.size());
 }
 
-std::vector<int> positions_with_new_cards(const ComparedRun& before, const ComparedRun& after) {
-  std::vector<int> positions;
+GpuList positions_with_new_cards(const ComparedRun& before, const ComparedRun& after) {
+  GpuList positions;
   for (std::size_t gpu = 0; gpu < std::min(before.cards.size(), after.cards.size()); ++gpu) {
     if (!before.cards[gpu].empty() && !after.cards[gpu].empty() && before.cards[gpu] != after.cards[gpu])
-      positions.push_back(static_cast<int>(gpu));
+      positions.push_back(static_cast<GpuPosition>(gpu));
   }
   return positions;
 }

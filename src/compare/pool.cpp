@@ -51,7 +51,11 @@ void keep_if_worst(GroupFigure& pooled, std::string_view node, const ComparedVal
   if (!pooled.worst_node.empty() && value.value >= pooled.worst) return;
   pooled.worst = value.value;
   pooled.worst_node = node;
-  (value.figure.test == TestKind::host_memory ? pooled.worst_numa : pooled.worst_gpu) = value.place;
+  if (value.figure.test == TestKind::host_memory) {
+    pooled.worst_numa = NumaId{value.place};
+  } else {
+    pooled.worst_gpu = GpuPosition{value.place};
+  }
 }
 
 void pool_figure(GroupPool& pool, const ComparedFigure& figure, ValuesOfNodes& nodes) {

@@ -25,7 +25,7 @@ std::size_t whole_huge_pages(std::size_t bytes) {
   return (bytes + huge_page_bytes - 1) / huge_page_bytes * huge_page_bytes;
 }
 
-void require_allowed(hwloc_topology_t topology, int numa) {
+void require_allowed(hwloc_topology_t topology, NumaId numa) {
   if (hwloc_get_numanode_obj_by_os_index(topology, numa) == nullptr) {
     throw PlacementError(fmt::format("this machine has no NUMA node {}", numa));
   }
@@ -35,7 +35,7 @@ void require_allowed(hwloc_topology_t topology, int numa) {
 }
 
 /// Containers and sandboxes may refuse to bind. With one node, memory ends up there anyway.
-void require_bound(int status, hwloc_topology_t topology, int numa) {
+void require_bound(int status, hwloc_topology_t topology, NumaId numa) {
   const int error = errno;
   if (status == 0 || processor_nodes(topology).size() == 1) return;
   throw PlacementError(fmt::format("cannot bind memory to NUMA node {}: {}{}", numa, std::strerror(error),
@@ -43,7 +43,7 @@ void require_bound(int status, hwloc_topology_t topology, int numa) {
 }
 
 /// Strictly bound memory that does not fit brings the OOM killer, not an error.
-void require_room(int numa, std::size_t bytes) {
+void require_room(NumaId numa, std::size_t bytes) {
   constexpr std::size_t spare_bytes = 128 * mib;
   const std::size_t needed = std::max(bytes, bytes + spare_bytes);
   if (const std::optional<Shortage> shortage = find_shortage(numa, needed)) {
@@ -79,7 +79,7 @@ void touch_huge_page(std::byte* page) {
 }
 
 /// The node's other ranks take their memory at the same time, so the room is checked again at every step.
-void touch_all(std::byte* data, std::size_t bytes, int numa) {
+void touch_all(std::byte* data, std::size_t bytes, NumaId numa) {
   constexpr std::size_t step_bytes = 16 * mib;
   constexpr std::size_t max_threads = 8;
   std::atomic<std::size_t> next{0};
@@ -102,7 +102,7 @@ void touch_all(std::byte* data, std::size_t bytes, int numa) {
 
 }  // namespace
 
-BoundMemory::BoundMemory(const Topology& topology, int numa, std::size_t bytes) : size_(bytes) {
+BoundMemory::BoundMemory(const Topology& topology, NumaId numa, std::size_t bytes) : size_(bytes) {
   require_allowed(topology.handle(), numa);
   if (bytes == 0) return;
   require_room(numa, bytes);
@@ -124,7 +124,7 @@ BoundMemory::~BoundMemory() {
   if (data_ != nullptr) munmap(data_, whole_huge_pages(size_));
 }
 
-MemoryPolicy::MemoryPolicy(const Topology& topology, int numa) : topology_(topology) {
+MemoryPolicy::MemoryPolicy(const Topology& topology, NumaId numa) : topology_(topology) {
   require_allowed(topology.handle(), numa);
   const Bitmap node = bitmap_of(numa);
   require_bound(

@@ -11,7 +11,7 @@
 namespace linksurvey::hardware {
 namespace {
 
-Bitmap allowed_cpus_on(hwloc_topology_t topology, int numa) {
+Bitmap allowed_cpus_on(hwloc_topology_t topology, NumaId numa) {
   hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(topology, numa);
   if (node == nullptr) return empty_bitmap();
   return intersection(node->cpuset, hwloc_topology_get_allowed_cpuset(topology));
@@ -19,7 +19,7 @@ Bitmap allowed_cpus_on(hwloc_topology_t topology, int numa) {
 
 }  // namespace
 
-bool Topology::bind_thread_to_numa(int numa) const {
+bool Topology::bind_thread_to_numa(NumaId numa) const {
   const Bitmap cpus = allowed_cpus_on(handle(), numa);
   if (hwloc_bitmap_iszero(cpus.get()) == 0 &&
       hwloc_set_cpubind(handle(), cpus.get(), HWLOC_CPUBIND_THREAD) == 0) {
@@ -29,7 +29,7 @@ bool Topology::bind_thread_to_numa(int numa) const {
   return false;
 }
 
-std::vector<int> Topology::allowed_cores(int numa) const {
+std::vector<int> Topology::allowed_cores(NumaId numa) const {
   return one_cpu_of_each_core(handle(), allowed_cpus_on(handle(), numa).get());
 }
 

@@ -74,7 +74,7 @@ std::optional<Shortage> find_cgroup_shortage(const std::filesystem::path& root, 
 
 }  // namespace
 
-std::optional<Shortage> find_shortage(int numa, std::uint64_t bytes, const std::filesystem::path& root) {
+std::optional<Shortage> find_shortage(NumaId numa, std::uint64_t bytes, const std::filesystem::path& root) {
   auto machine = read_byte_counts(root / "proc/meminfo");
   if (machine.contains("MemAvailable") && machine["MemAvailable"] < bytes) {
     return Shortage{"the machine", machine["MemAvailable"]};

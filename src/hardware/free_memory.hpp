@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "linksurvey/model/ids.hpp"
+
 namespace linksurvey::hardware {
 
 struct Shortage {
@@ -14,6 +16,7 @@ struct Shortage {
 
 /// What keeps this process from having `bytes` more on that NUMA node: the node, the machine or a cgroup.
 /// Page cache counts as free, and what cannot be read is no limit. `root` holds sys/ and proc/.
-std::optional<Shortage> find_shortage(int numa, std::uint64_t bytes, const std::filesystem::path& root = "/");
+std::optional<Shortage> find_shortage(NumaId numa, std::uint64_t bytes,
+                                      const std::filesystem::path& root = "/");
 
 }  // namespace linksurvey::hardware

@@ -20,7 +20,7 @@ int socket_position(hwloc_topology_t topology, hwloc_obj_t node) {
 NumaNode describe_numa_node(hwloc_topology_t topology, hwloc_obj_t node) {
   const Bitmap allowed = intersection(node->cpuset, hwloc_topology_get_allowed_cpuset(topology));
   return {
-      .os_index = static_cast<int>(node->os_index),
+      .os_index = static_cast<NumaId>(node->os_index),
       .socket = socket_position(topology, node),
       .cores = static_cast<int>(one_cpu_of_each_core(topology, node->cpuset).size()),
       .allowed_cores = static_cast<int>(one_cpu_of_each_core(topology, allowed.get()).size()),
@@ -163,9 +163,9 @@ std::vector<NumaMap::Position> NumaMap::far_candidates(Position node) const {
   return candidates;
 }
 
-int NumaMap::far_node_of(Position node) const {
+NumaId NumaMap::far_node_of(Position node) const {
   const std::vector<Position> candidates = far_candidates(node);
-  return candidates.empty() ? unknown_count : nodes_[candidates.front()].os_index;
+  return candidates.empty() ? no_numa : nodes_[candidates.front()].os_index;
 }
 
 /// Never leaves the socket: another socket's memory is not near.

@@ -30,7 +30,7 @@ class NumaMap {
   bool has_memory(Position node) const;
   std::vector<Position> nodes_of_socket(int socket) const;
   std::vector<Position> far_candidates(Position node) const;
-  int far_node_of(Position node) const;
+  NumaId far_node_of(Position node) const;
   Position nearest_with_memory(Position node) const;
 
   hwloc_topology_t topology_;

@@ -51,7 +51,7 @@ std::vector<int> nodes_of_pages(const std::vector<void*>& pages) {
 
 }  // namespace
 
-bool pages_are_on(const Topology& topology, int numa, const void* data, std::size_t bytes) {
+bool pages_are_on(const Topology& topology, NumaId numa, const void* data, std::size_t bytes) {
   if (bytes == 0) return true;
   const std::vector<hwloc_obj_t> candidates = processor_nodes(topology.handle());
   const bool only_node = candidates.size() == 1 && static_cast<int>(candidates.front()->os_index) == numa;

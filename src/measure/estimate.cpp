@@ -22,7 +22,7 @@ constexpr double mean_repeats = 1.1;
 
 /// The time after a window, to drain the queue and to read back what crossed to the host.
 double verification_seconds(const Plan& plan, const Step& step, const Round& round, double rate) {
-  if (step.test == TestKind::device_copy || step.test == TestKind::host_memory) return 0;
+  if (spec_of(step.test).crosses != Crosses::host_link) return 0;
   const double drain = round.loads.front().size_bytes / rate;
   if (step.direction == Direction::h2d) return drain;
   return drain + std::min(plan.buffer_bytes / rate, round.window_seconds) * 1.3;
@@ -45,8 +45,7 @@ double first_use_seconds(const Plan& plan, const Step& step) {
   }
 }
 
-double step_seconds(const Plan& plan, const Progress& progress, const Step& step,
-                    const std::vector<int>& gpus) {
+double step_seconds(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus) {
   if (step.purpose == Purpose::setup) return pinned_bytes(plan.buffer_bytes) / pin_bytes_per_second;
   const Round round = size_round(plan, progress, step, gpus);
   const double rate = expected_rate(progress, step, gpus.front(), Direction::h2d);
@@ -64,8 +63,8 @@ std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& n
   std::vector<StageEstimate> stages{
       {"start and exit", 0, launch + driver_start_seconds + context_seconds + exit_seconds}};
   for (const Step& step : plan.steps) {
-    std::vector<int> gpus = step.gpus;
-    std::erase_if(gpus, [&](int gpu) { return obstacle_to(step, node, gpu).cause != Cause::none; });
+    GpuList gpus = step.gpus;
+    std::erase_if(gpus, [&](GpuPosition gpu) { return obstacle_to(step, node, gpu).cause != Cause::none; });
     if (gpus.empty()) continue;
     if (stages.back().name != stage_name(step)) stages.push_back({stage_name(step)});
     ++stages.back().steps;

@@ -9,7 +9,7 @@ namespace {
 
 bool is_usable(const NumaNode* node) { return node != nullptr && node->memory_allowed; }
 
-void set_near(GpuRecord& gpu, const std::vector<NumaNode>& nodes, int os_index) {
+void set_near(GpuRecord& gpu, const std::vector<NumaNode>& nodes, NumaId os_index) {
   gpu.near_numa = os_index;
   if (const NumaNode* near = find_numa(nodes, os_index)) {
     gpu.socket = near->socket;
@@ -18,23 +18,24 @@ void set_near(GpuRecord& gpu, const std::vector<NumaNode>& nodes, int os_index) 
 }
 
 /// Those of `indexes` that the allocation allows, or all of them where it allows none.
-std::vector<int> preferring_usable(const std::vector<NumaNode>& nodes, const std::vector<int>& indexes) {
-  std::vector<int> usable = indexes;
-  std::erase_if(usable, [&](int index) { return !is_usable(find_numa(nodes, index)); });
+std::vector<NumaId> preferring_usable(const std::vector<NumaNode>& nodes,
+                                      const std::vector<NumaId>& indexes) {
+  std::vector<NumaId> usable = indexes;
+  std::erase_if(usable, [&](NumaId index) { return !is_usable(find_numa(nodes, index)); });
   return usable.empty() ? indexes : usable;
 }
 
 }  // namespace
 
-const NumaNode* find_numa(const std::vector<NumaNode>& nodes, int os_index) {
+const NumaNode* find_numa(const std::vector<NumaNode>& nodes, NumaId os_index) {
   const auto found = std::ranges::find(nodes, os_index, &NumaNode::os_index);
   return found == nodes.end() ? nullptr : &*found;
 }
 
-std::vector<int> locality_candidates(const std::vector<NumaNode>& nodes) {
+std::vector<NumaId> locality_candidates(const std::vector<NumaNode>& nodes) {
   const bool one_socket =
       std::ranges::all_of(nodes, [&](const NumaNode& node) { return node.socket == nodes[0].socket; });
-  std::vector<int> candidates;
+  std::vector<NumaId> candidates;
   std::set<int> sockets;
   for (const NumaNode& node : nodes) {
     if (is_usable(&node) && (one_socket || sockets.insert(node.socket).second))
@@ -44,8 +45,8 @@ std::vector<int> locality_candidates(const std::vector<NumaNode>& nodes) {
 }
 
 void place_gpus(const Layout& layout, std::vector<GpuRecord>& gpus) {
-  const std::vector<int> candidates = locality_candidates(layout.numa_nodes);
-  std::map<std::vector<int>, std::size_t> placed;
+  const std::vector<NumaId> candidates = locality_candidates(layout.numa_nodes);
+  std::map<std::vector<NumaId>, std::size_t> placed;
   for (GpuRecord& gpu : gpus) {
     const auto site = std::ranges::find(layout.gpus, gpu.pci, &GpuSite::pci);
     const bool on_bus = site != layout.gpus.end();
@@ -54,7 +55,7 @@ void place_gpus(const Layout& layout, std::vector<GpuRecord>& gpus) {
       gpu.slot = site->slot;
     }
     if (on_bus && !site->near_numa.empty()) {
-      const std::vector<int> near = preferring_usable(layout.numa_nodes, site->near_numa);
+      const std::vector<NumaId> near = preferring_usable(layout.numa_nodes, site->near_numa);
       set_near(gpu, layout.numa_nodes, near[placed[near]++ % near.size()]);
       gpu.locality = Locality::topology;
     } else if (!candidates.empty()) {
@@ -67,7 +68,7 @@ void place_gpus(const Layout& layout, std::vector<GpuRecord>& gpus) {
 void settle_locality(GpuRecord& gpu, const std::vector<NumaNode>& nodes,
                      const std::vector<Measurement>& trials) {
   constexpr double clear_lead = 1.02;
-  const int guess = gpu.near_numa;
+  const NumaId guess = gpu.near_numa;
   double best = 0;
   for (const Measurement& trial : trials) {
     if (trial.gpu != gpu.gpu || trial.status != Status::ok) continue;

@@ -16,37 +16,37 @@ namespace {
 constexpr double max_soak_points = 120;
 
 template <class Predicate>
-std::vector<int> gpus_where(const NodeResult& node, Predicate wanted) {
-  std::vector<int> positions;
+GpuList gpus_where(const NodeResult& node, Predicate wanted) {
+  GpuList positions;
   for (const GpuRecord& gpu : node.gpus) {
     if (wanted(gpu)) positions.push_back(gpu.gpu);
   }
   return positions;
 }
 
-std::vector<int> ready_gpus(const NodeResult& node) {
+GpuList ready_gpus(const NodeResult& node) {
   return gpus_where(node, [](const GpuRecord& gpu) { return gpu.state == GpuState::ready; });
 }
 
 /// The sets of GPUs that run together. A GPU that cannot be tested still has solo steps, to record why.
-std::vector<std::vector<int>> teams_of(Scope scope, const NodeResult& node) {
-  const std::vector<int> ready = ready_gpus(node);
-  std::vector<std::vector<int>> teams;
+std::vector<GpuList> gpu_sets_of(Scope scope, const NodeResult& node) {
+  const GpuList ready = ready_gpus(node);
+  std::vector<GpuList> sets;
   if (scope == Scope::solo) {
-    for (const GpuRecord& gpu : node.gpus) teams.push_back({gpu.gpu});
+    for (const GpuRecord& gpu : node.gpus) sets.push_back({gpu.gpu});
   } else if (scope == Scope::pair) {
     for (std::size_t first = 0; first < ready.size(); ++first) {
       for (std::size_t second = first + 1; second < ready.size(); ++second)
-        teams.push_back({ready[first], ready[second]});
+        sets.push_back({ready[first], ready[second]});
     }
   } else if (ready.size() > 1) {
-    teams.push_back(ready);
+    sets.push_back(ready);
   }
-  return teams;
+  return sets;
 }
 
 /// The GPU whose rank measures a NUMA node's memory: one near it, else one on its socket, else any.
-int closest_gpu(const NodeResult& node, const NumaNode& numa) {
+GpuPosition closest_gpu(const NodeResult& node, const NumaNode& numa) {
   const auto closeness = [&](const GpuRecord& gpu) {
     return std::tuple(gpu.state == GpuState::ready, gpu.near_numa == numa.os_index,
                       gpu.socket == numa.socket);
@@ -54,13 +54,16 @@ int closest_gpu(const NodeResult& node, const NumaNode& numa) {
   return std::ranges::max_element(node.gpus, {}, closeness)->gpu;
 }
 
-void add_variants(std::vector<Step>& steps, const TestRow& row, Step step) {
-  for (const Variant variant : row.variants) {
-    for (const Direction direction : row.directions) {
+void add_variants(std::vector<Step>& steps, const ScheduledTest& row, Step step) {
+  const TestSpec& spec = spec_of(row.test);
+  std::vector<Variant> variants(spec.variants().begin(), spec.variants().end());
+  if (spec.sizing == Sizing::pipeline_pass) variants.insert(variants.begin(), Variant::transfers);
+  for (const Variant variant : variants) {
+    for (const Direction direction : step_directions(row.test)) {
       step.variant = variant;
       step.direction = direction;
       step.purpose = variant == Variant::transfers ? Purpose::reference : Purpose::figure;
-      if (row.test != TestKind::sweep) {
+      if (spec.sizing != Sizing::sweep) {
         steps.push_back(step);
         continue;
       }
@@ -69,10 +72,10 @@ void add_variants(std::vector<Step>& steps, const TestRow& row, Step step) {
   }
 }
 
-void add_row(std::vector<Step>& steps, const TestRow& row, Placement placement, const NodeResult& node,
+void add_row(std::vector<Step>& steps, const ScheduledTest& row, Placement placement, const NodeResult& node,
              bool has_copies) {
   Step step{.test = row.test, .scope = row.scope, .placement = placement};
-  if (row.test == TestKind::host_memory) {
+  if (spec_of(row.test).crosses == Crosses::host_memory) {
     for (const NumaNode& numa : node.numa_nodes) {
       step.gpus = {closest_gpu(node, numa)};
       step.numa = numa.os_index;
@@ -80,12 +83,12 @@ void add_row(std::vector<Step>& steps, const TestRow& row, Placement placement, 
     }
     return;
   }
-  for (const std::vector<int>& team : teams_of(row.scope, node)) {
-    step.gpus = team;
+  for (const GpuList& gpus : gpu_sets_of(row.scope, node)) {
+    step.gpus = gpus;
     if (row.test == TestKind::pipeline && !has_copies) {
       for (const Direction direction : {Direction::h2d, Direction::d2h}) {
         steps.push_back(
-            {Purpose::reference, TestKind::copy, Variant::none, row.scope, placement, direction, team});
+            {Purpose::reference, TestKind::copy, Variant::none, row.scope, placement, direction, gpus});
       }
     }
     add_variants(steps, row, step);
@@ -93,14 +96,14 @@ void add_row(std::vector<Step>& steps, const TestRow& row, Placement placement, 
 }
 
 void add_locality_trials(std::vector<Step>& steps, const NodeResult& node) {
-  const std::vector<int> unplaced = gpus_where(node, [](const GpuRecord& gpu) {
+  const GpuList unplaced = gpus_where(node, [](const GpuRecord& gpu) {
     return gpu.state == GpuState::ready && gpu.locality == Locality::unknown;
   });
-  const std::vector<int> candidates = locality_candidates(node.numa_nodes);
+  const std::vector<NumaId> candidates = locality_candidates(node.numa_nodes);
   if (unplaced.empty() || candidates.size() < 2) return;
-  for (const int numa : candidates) {
+  for (const NumaId numa : candidates) {
     steps.push_back({.purpose = Purpose::setup, .gpus = unplaced, .numa = numa});
-    for (const int gpu : unplaced) {
+    for (const GpuPosition gpu : unplaced) {
       steps.push_back(
           {.purpose = Purpose::locality, .direction = Direction::h2d, .gpus = {gpu}, .numa = numa});
     }
@@ -108,7 +111,7 @@ void add_locality_trials(std::vector<Step>& steps, const NodeResult& node) {
 }
 
 void add_soak(std::vector<Step>& steps, double seconds, const NodeResult& node) {
-  const std::vector<int> ready = ready_gpus(node);
+  const GpuList ready = ready_gpus(node);
   const double points = std::min(std::ceil(seconds), max_soak_points);
   const Scope scope = ready.size() > 1 ? Scope::node : Scope::solo;
   steps.push_back({.purpose = Purpose::setup, .gpus = ready});
@@ -124,18 +127,18 @@ Plan make_plan(const Settings& settings, const NodeResult& node) {
   add_locality_trials(plan.steps, node);
   // All of near, then all of far: a rank holds the buffers of one placement at a time.
   for (const Placement placement : {Placement::near, Placement::far}) {
-    const std::vector<TestRow> rows = rows_to_run(settings, placement);
+    const std::vector<ScheduledTest> rows = rows_to_run(settings, placement);
     if (rows.empty()) continue;
     plan.steps.push_back({.purpose = Purpose::setup, .placement = placement, .gpus = ready_gpus(node)});
-    const bool has_copies = std::ranges::count(rows, TestKind::copy, &TestRow::test) > 0;
-    for (const TestRow& row : rows) add_row(plan.steps, row, placement, node, has_copies);
+    const bool has_copies = std::ranges::count(rows, TestKind::copy, &ScheduledTest::test) > 0;
+    for (const ScheduledTest& row : rows) add_row(plan.steps, row, placement, node, has_copies);
   }
   if (settings.soak_seconds > 0) add_soak(plan.steps, settings.soak_seconds, node);
   return plan;
 }
 
 std::string stage_name(const Step& step) {
-  if (step.purpose == Purpose::locality || (step.purpose == Purpose::setup && step.numa != unknown_count)) {
+  if (step.purpose == Purpose::locality || (step.purpose == Purpose::setup && step.numa != no_numa)) {
     return "finding near memory";
   }
   if (step.purpose == Purpose::setup) return fmt::format("set-up, {}", name_of(step.placement));

@@ -22,9 +22,9 @@ constexpr int max_confirming_rounds = 24;
 constexpr std::size_t max_soak_samples = 16;
 
 /// The step's GPUs that can still take part. None where too few are left for its scope.
-std::vector<int> able_gpus(const Step& step, const Progress& progress) {
-  std::vector<int> able = step.gpus;
-  std::erase_if(able, [&](int gpu) {
+GpuList able_gpus(const Step& step, const Progress& progress) {
+  GpuList able = step.gpus;
+  std::erase_if(able, [&](GpuPosition gpu) {
     const auto has_failed = [&](const Measurement& figure) {
       return figure.gpu == gpu && figure.cause != Cause::none;
     };
@@ -36,10 +36,10 @@ std::vector<int> able_gpus(const Step& step, const Progress& progress) {
 }
 
 void open_figures(const Step& step, Progress& progress, double at_seconds) {
-  for (const int gpu : step.gpus) {
-    for (const Direction direction : figure_directions(step.test, step.direction)) {
+  for (const GpuPosition gpu : step.gpus) {
+    for (const Direction direction : row_directions(step.test, step.direction)) {
       Measurement figure{gpu, step.test, step.variant, step.scope, step.placement, direction};
-      if (step.scope == Scope::pair) figure.partner = step.gpus[0] + step.gpus[1] - gpu;
+      if (step.scope == Scope::pair) figure.partner = step.gpus[step.gpus[0] == gpu ? 1 : 0];
       figure.numa = step.numa;
       figure.size_bytes = step.size_bytes;
       figure.at_seconds = at_seconds;
@@ -61,7 +61,7 @@ bool record_failures(const Step& step, Progress& progress, const Round& round,
     const Outcome& outcome = outcomes[index];
     if (outcome.cause == Cause::none) continue;
     any = true;
-    const int gpu = round.loads[index].gpu;
+    const GpuPosition gpu = round.loads[index].gpu;
     drop_gpu(progress.result.gpus[gpu], outcome.cause,
              fmt::format("{}: {}", step_name(step), outcome.reason));
     for (Measurement& figure : progress.open_figures) {
@@ -71,7 +71,7 @@ bool record_failures(const Step& step, Progress& progress, const Round& round,
   return any;
 }
 
-void record_links(NodeResult& node, int gpu, const std::vector<PcieLink>& links) {
+void record_links(NodeResult& node, GpuPosition gpu, const std::vector<PcieLink>& links) {
   for (Hop& hop : node.hops) {
     if (hop.gpu == gpu && hop.depth < std::ssize(links))
       hop.loaded = weaker_link(hop.loaded, links[hop.depth]);
@@ -118,13 +118,13 @@ void add_pipeline_bounds(Measurement& figure, const Step& step, const Progress& 
 }
 
 /// Why a figure that did not itself fail has no samples.
-Obstacle why_unsampled(const Step& step, const Progress& progress, int gpu) {
+Obstacle why_unsampled(const Step& step, const Progress& progress, GpuPosition gpu) {
   if (Obstacle own = obstacle_to(step, progress.result, gpu); own.cause != Cause::none) return own;
   if (progress.missed_windows >= max_missed_windows) {
     return {Cause::no_window,
             "the streams were never busy together for long enough: is the node short of free cores?"};
   }
-  for (const int other : step.gpus) {
+  for (const GpuPosition other : step.gpus) {
     if (obstacle_to(step, progress.result, other).cause == Cause::not_applicable) {
       return {Cause::not_applicable, "no other GPU can run it"};
     }

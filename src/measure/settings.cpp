@@ -38,7 +38,7 @@ void record_settings(const Settings& settings, NodeRecord& node) {
   std::set<TestKind> tests;
   std::set<Placement> placements;
   for (const Placement placement : {Placement::near, Placement::far}) {
-    for (const TestRow& row : rows_to_run(settings, placement)) {
+    for (const ScheduledTest& row : rows_to_run(settings, placement)) {
       tests.insert(row.test);
       placements.insert(placement);
     }

@@ -23,14 +23,14 @@ constexpr double shared_card_window_seconds = 8 * base_window_seconds;
 constexpr int samples_per_round = 8;
 constexpr int samples_of_long_units = 4;
 
-int memory_node(const Step& step, const NodeResult& node, int gpu) {
-  const int near = step.numa == unknown_count ? node.gpus[gpu].near_numa : step.numa;
+NumaId memory_node(const Step& step, const NodeResult& node, GpuPosition gpu) {
+  const NumaId near = step.numa == no_numa ? node.gpus[gpu].near_numa : step.numa;
   if (step.placement == Placement::near) return near;
   const NumaNode* numa = find_numa(node.numa_nodes, near);
-  return numa == nullptr ? unknown_count : numa->far_numa;
+  return numa == nullptr ? no_numa : numa->far_numa;
 }
 
-double rate_from_link(const NodeResult& node, int gpu) {
+double rate_from_link(const NodeResult& node, GpuPosition gpu) {
   const HostLink kind = node.gpus[gpu].host_link;
   if (kind == HostLink::c2c) return 300 * gigabyte;
   if (kind == HostLink::nvlink) return 60 * gigabyte;
@@ -43,16 +43,17 @@ std::uint64_t power_of_two_for(double bytes, std::uint64_t least, std::uint64_t 
   return std::bit_floor(static_cast<std::uint64_t>(std::clamp<double>(bytes, least, most)));
 }
 
-Load size_load(const Plan& plan, const Progress& progress, const Step& step, int gpu) {
+Load size_load(const Plan& plan, const Progress& progress, const Step& step, GpuPosition gpu) {
   Load load{.gpu = gpu,
             .pci = progress.result.gpus[gpu].pci,
             .memory_numa = memory_node(step, progress.result, gpu)};
-  load.cpu_numa = step.test == TestKind::host_memory ? step.numa : load.memory_numa;
+  const TestSpec& spec = spec_of(step.test);
+  load.cpu_numa = spec.crosses == Crosses::host_memory ? step.numa : load.memory_numa;
   const double rate =
       expected_rate(progress, step, gpu, step.direction == Direction::d2h ? Direction::d2h : Direction::h2d);
   const std::uint64_t copy_bytes = power_of_two_for(rate * copy_seconds, mib, plan.buffer_bytes);
-  switch (step.test) {
-    case TestKind::pipeline:
+  switch (spec.sizing) {
+    case Sizing::pipeline_pass:
       load.size_bytes = power_of_two_for(rate * pipeline_stage_seconds, 4 * mib, plan.buffer_bytes);
       if (step.variant == Variant::transfers) {
         load.chunks = static_cast<int>(load.size_bytes / copy_bytes);
@@ -61,16 +62,17 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, int
       }
       if (step.variant == Variant::streams || step.variant == Variant::staged) load.chunks = pipeline_chunks;
       break;
-    case TestKind::device_copy:
+    case Sizing::device_buffer:
       load.size_bytes = plan.buffer_bytes / (3 * mib) * (3 * mib);  // A whole number of float3
       break;
-    case TestKind::host_memory:
+    case Sizing::host_buffers:
       load.size_bytes = 2 * plan.buffer_bytes;
       break;
-    case TestKind::sweep:
+    case Sizing::sweep:
       load.size_bytes = step.size_bytes;
       break;
-    default:
+    case Sizing::copy:
+    case Sizing::staged_copy:
       load.size_bytes = copy_bytes;
   }
   return load;
@@ -90,16 +92,16 @@ bool shares_a_card(const Round& round) {
 
 }  // namespace
 
-Obstacle obstacle_to(const Step& step, const NodeResult& node, int gpu) {
+Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) {
   const GpuRecord& record = node.gpus[gpu];
   if (record.state >= GpuState::timeout)
     return {Cause::gpu_dropped, "the GPU was lost earlier: " + record.reason};
   if (record.state != GpuState::ready) return {Cause::unavailable, record.reason};
-  if ((step.test == TestKind::duplex || step.test == TestKind::soak) && record.copy_engines == 1) {
+  if (spec_of(step.test).directions == Directions::both_ways && record.copy_engines == 1) {
     return {Cause::not_applicable, "the GPU has one copy engine"};
   }
-  const int numa = memory_node(step, node, gpu);
-  if (numa == unknown_count && step.placement == Placement::far) {
+  const NumaId numa = memory_node(step, node, gpu);
+  if (numa == no_numa && step.placement == Placement::far) {
     return {Cause::not_applicable, "there is no far memory: the machine has one NUMA node"};
   }
   const NumaNode* memory = find_numa(node.numa_nodes, numa);
@@ -110,7 +112,7 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, int gpu) {
   return {};
 }
 
-const Measurement* earlier_figure(const Progress& progress, const Step& step, int gpu, TestKind test,
+const Measurement* earlier_figure(const Progress& progress, const Step& step, GpuPosition gpu, TestKind test,
                                   Variant variant, Direction direction) {
   const auto matches = [&](const Measurement& figure) {
     return figure.gpu == gpu && figure.test == test && figure.scope == step.scope &&
@@ -123,22 +125,22 @@ const Measurement* earlier_figure(const Progress& progress, const Step& step, in
   return nullptr;
 }
 
-double expected_rate(const Progress& progress, const Step& step, int gpu, Direction direction) {
+double expected_rate(const Progress& progress, const Step& step, GpuPosition gpu, Direction direction) {
   // Only a pipeline is sized to the crowd. Copies keep their solo size, so that scopes compare.
   const Step like{.scope = step.test == TestKind::pipeline ? step.scope : Scope::solo,
                   .placement = step.placement};
   const Measurement* copy = earlier_figure(progress, like, gpu, TestKind::copy, Variant::none, direction);
   const double rate = copy != nullptr ? copy->bytes_per_second : rate_from_link(progress.result, gpu);
-  return step.test == TestKind::pageable ? rate / 2 : rate;
+  return spec_of(step.test).sizing == Sizing::staged_copy ? rate / 2 : rate;
 }
 
 int soak_rounds(const Step& step) { return static_cast<int>(std::ceil(step.seconds)); }
 
-Round size_round(const Plan& plan, const Progress& progress, const Step& step, const std::vector<int>& gpus) {
+Round size_round(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus) {
   Round round{progress.rounds + 1, step.test,      step.variant,     step.scope,
               step.placement,      step.direction, plan.buffer_bytes};
   double longest_unit = 0;
-  for (const int gpu : gpus) {
+  for (const GpuPosition gpu : gpus) {
     round.loads.push_back(size_load(plan, progress, step, gpu));
     longest_unit = std::max(longest_unit, long_unit_seconds(progress, step, round.loads.back()));
   }

@@ -34,7 +34,7 @@ SweepFit fit_sizes(std::vector<const Measurement*> points) {
 }  // namespace
 
 std::vector<SweepFit> fit_sweeps(const std::vector<Measurement>& measurements) {
-  std::map<std::tuple<int, Placement, Direction>, std::vector<const Measurement*>> sweeps;
+  std::map<std::tuple<GpuPosition, Placement, Direction>, std::vector<const Measurement*>> sweeps;
   for (const Measurement& figure : measurements) {
     if (figure.test == TestKind::sweep && figure.status == Status::ok) {
       sweeps[{figure.gpu, figure.placement, figure.direction}].push_back(&figure);

@@ -5,36 +5,7 @@
 namespace linksurvey::measure {
 namespace {
 
-std::vector<TestRow> test_table() {
-  using enum Profile;
-  using enum Scope;
-  using enum TestKind;
-  const std::vector each_way{Direction::h2d, Direction::d2h};
-  const std::vector no_direction{Direction::none};
-  const std::vector pipelines{Variant::transfers, Variant::serial, Variant::streams, Variant::staged};
-  return {
-      {copy, solo, quick, standard, each_way},
-      {duplex, solo, quick, standard},
-      {copy, node, quick, standard, each_way},
-      {duplex, node, quick, standard},
-      {copy, pair, standard, full, each_way},
-      {pipeline, solo, standard, standard, no_direction, pipelines},
-      {pipeline, node, standard, standard, no_direction, pipelines},
-      {kernel_copy, solo, standard, full, each_way},
-      {device_copy,
-       solo,
-       standard,
-       std::nullopt,
-       {Direction::d2d},
-       {Variant::memcpy, Variant::kernel, Variant::float3}},
-      {pageable, solo, standard, full, each_way},
-      {host_memory, solo, standard, full, no_direction, {Variant::read, Variant::write, Variant::write_nt}},
-      {sweep, solo, full, full, each_way},
-      {loaded_copy, solo, full, full, each_way},
-  };
-}
-
-bool is_wanted(const TestRow& row, const Settings& settings, Placement placement) {
+bool is_wanted(const ScheduledTest& row, const Settings& settings, Placement placement) {
   const bool named = std::ranges::count(settings.tests, row.test) > 0;
   if (!settings.tests.empty() && !named) return false;
   // Naming `copy` does not add its pairs to a profile that leaves them out.
@@ -50,14 +21,19 @@ bool is_wanted(const TestRow& row, const Settings& settings, Placement placement
 
 }  // namespace
 
-std::vector<TestRow> rows_to_run(const Settings& settings, Placement placement) {
-  std::vector<TestRow> rows = test_table();
-  std::erase_if(rows, [&](const TestRow& row) { return !is_wanted(row, settings, placement); });
+std::vector<ScheduledTest> rows_to_run(const Settings& settings, Placement placement) {
+  std::vector<ScheduledTest> rows(test_schedule.begin(), test_schedule.end());
+  std::erase_if(rows, [&](const ScheduledTest& row) { return !is_wanted(row, settings, placement); });
   return rows;
 }
 
-std::vector<Direction> figure_directions(TestKind test, Direction direction) {
-  if (test == TestKind::duplex || test == TestKind::soak) return {Direction::h2d, Direction::d2h};
+std::vector<Direction> step_directions(TestKind test) {
+  if (spec_of(test).directions == Directions::each_way) return {Direction::h2d, Direction::d2h};
+  return {spec_of(test).crosses == Crosses::device_memory ? Direction::d2d : Direction::none};
+}
+
+std::vector<Direction> row_directions(TestKind test, Direction direction) {
+  if (spec_of(test).directions == Directions::both_ways) return {Direction::h2d, Direction::d2h};
   return {direction};
 }
 

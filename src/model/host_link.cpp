@@ -4,7 +4,7 @@
 
 namespace linksurvey::inline model {
 
-PcieLink bottleneck_link(const NodeResult& node, int gpu) {
+PcieLink bottleneck_link(const NodeResult& node, GpuPosition gpu) {
   const GpuRecord& record = node.gpus.at(gpu);
   if (record.host_link == HostLink::c2c || record.host_link == HostLink::nvlink) return {};
 

@@ -51,8 +51,8 @@ TextRow group_cells(const compare::GroupFigure& pooled) {
   TextRow cells{compared_value_text(pooled.figure, pooled.median), "", "", ""};
   if (!std::isnan(pooled.link_share)) cells[0] += fmt::format(" {:3.0f}%", 100 * pooled.link_share);
   if (pooled.values > 1) {
-    const std::string place = pooled.worst_gpu == unknown_count ? fmt::format("numa{}", pooled.worst_numa)
-                                                                : std::to_string(pooled.worst_gpu);
+    const std::string place = pooled.worst_gpu == no_gpu ? fmt::format("numa{}", pooled.worst_numa)
+                                                         : std::to_string(pooled.worst_gpu);
     cells[1] = fmt::format("{:5.1f}%", 100 * pooled.spread);
     cells[2] =
         fmt::format("{} {}:{}", compared_value_text(pooled.figure, pooled.worst), pooled.worst_node, place);

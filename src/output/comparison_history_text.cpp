@@ -40,7 +40,7 @@ std::string largest_move_line(const compare::BeforeAndAfter& node, bool name_the
   const compare::FigureMove& move = node.moves.front();
   return fmt::format("{}{}: {}: {:.1f} -> {:.1f} GB/s ({:+.1f}%), the largest of {} moves",
                      name_the_node ? "for example " + node.node + " " : "",
-                     move.gpu == unknown_count ? "whole node" : fmt::format("GPU {}", move.gpu),
+                     move.gpu == no_gpu ? "whole node" : fmt::format("GPU {}", move.gpu),
                      compared_figure_text(move.figure), move.before / gigabyte, move.after / gigabyte,
                      100 * (move.after / move.before - 1), node.moves.size());
 }
@@ -89,13 +89,13 @@ std::string fate_text(const compare::FaultTrace& fault) {
 
 std::string fault_traces_text(const std::vector<compare::FaultTrace>& faults) {
   using Story = std::tuple<compare::FaultFate, std::string, std::string>;
-  std::map<Story, std::map<std::string, std::set<int>>> positions;
+  std::map<Story, std::map<std::string, std::set<GpuPosition>>> positions;
   for (const compare::FaultTrace& fault : faults)
     positions[{fault.fate, fault.code, fate_text(fault)}][fault.slot.node].insert(fault.slot.gpu);
 
   std::string text = faults.empty() ? "" : "\nCard or slot: what became of each earlier fault\n";
   for (const auto& [story, by_node] : positions) {
-    std::map<std::set<int>, std::vector<std::string>> nodes;
+    std::map<std::set<GpuPosition>, std::vector<std::string>> nodes;
     for (const auto& [node, gpus] : by_node) nodes[gpus].push_back(node);
     for (const auto& [gpus, names] : nodes) {
       text += printable(fmt::format("  {} {}, {}: {}", fold_hostlist(names),

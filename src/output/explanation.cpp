@@ -20,7 +20,7 @@ bool is_near_figure(const Measurement& figure, TestKind test) {
 }
 
 void explain_sharing(const NodeResult& node, const std::vector<SharingGroup>& groups, Sentences& sentences) {
-  std::set<int> in_groups;
+  std::set<GpuPosition> in_groups;
   for (const SharingGroup& group : groups) {
     in_groups.insert(group.gpus.begin(), group.gpus.end());
     const bool one_card = node.gpus[group.gpus.front()].pci == node.gpus[group.gpus.back()].pci;
@@ -38,7 +38,7 @@ void explain_sharing(const NodeResult& node, const std::vector<SharingGroup>& gr
     }
   }
 
-  std::map<std::string, std::set<int>> unhindered;
+  std::map<std::string, std::set<GpuPosition>> unhindered;
   bool has_pairs = false;
   for (const Measurement& figure : node.measurements) {
     if (figure.scope != Scope::pair || !is_near_figure(figure, TestKind::copy)) continue;
@@ -63,8 +63,8 @@ std::string_view limit_of(double total, double links, double memory) {
 /// Holds the node's total against what its links allow and against what its near memory gives the CPUs.
 void explain_total(const NodeResult& node, const std::vector<SharingGroup>& groups, Direction direction,
                    Sentences& sentences) {
-  std::set<int> near_nodes;
-  std::map<int, double> alone;
+  std::set<NumaId> near_nodes;
+  std::map<GpuPosition, double> alone;
   double total = 0;
   for (const Measurement& figure : node.measurements) {
     if (!is_near_figure(figure, TestKind::copy) || figure.direction != direction) continue;
@@ -75,7 +75,7 @@ void explain_total(const NodeResult& node, const std::vector<SharingGroup>& grou
   double links = 0;
   for (const SharingGroup& group : groups) {
     links += direction == Direction::h2d ? group.h2d_bytes_per_second : group.d2h_bytes_per_second;
-    for (const int gpu : group.gpus) alone.erase(gpu);
+    for (const GpuPosition gpu : group.gpus) alone.erase(gpu);
   }
   for (const auto& [gpu, rate] : alone) links += rate;
   double memory = 0;

@@ -34,7 +34,7 @@ void FigurePool::add(const NodeResult& node) {
     if (figure.status != Status::ok) continue;
     PooledFigure& pooled =
         figures[{figure.test, figure.variant, figure.direction, figure.scope, figure.placement,
-                 figure.test == TestKind::host_memory ? figure.numa : unknown_count}];
+                 figure.test == TestKind::host_memory ? figure.numa : no_numa}];
     if (pooled.rates.empty()) pooled.example = figure;
     pooled.rates.push_back(figure.bytes_per_second);
     const double ceiling = theoretical_rate(node, figure, link_rates.at(figure.gpu));

@@ -11,7 +11,7 @@
 namespace linksurvey::output {
 namespace {
 
-constexpr std::string_view erase_line = "\r\x1b[K";
+constexpr const char* erase_line = "\r\x1b[K";
 
 }  // namespace
 
@@ -24,13 +24,16 @@ void ProgressPrinter::show(const measure::Plan& plan, std::size_t step) {
   std::string stage = measure::stage_name(plan.steps[step]);
   if (!on_terminal_ && stage == stage_) return;
   stage_ = std::move(stage);
-  fmt::print(stderr, "{}[{:5.1f} s] {}: step {} of {}: {}{}", on_terminal_ ? erase_line : "",
-             monotonic_seconds() - began_, printable(node_), step + 1, plan.steps.size(), stage_,
-             on_terminal_ ? "" : "\n");
+  // Unlike fmt::print, fputs does not throw, so a closed log cannot end the survey.
+  std::fputs(fmt::format("{}[{:5.1f} s] {}: step {} of {}: {}{}", on_terminal_ ? erase_line : "",
+                         monotonic_seconds() - began_, printable(node_), step + 1, plan.steps.size(), stage_,
+                         on_terminal_ ? "" : "\n")
+                 .c_str(),
+             stderr);
 }
 
 void ProgressPrinter::clear() {
-  if (on_terminal_ && !std::exchange(stage_, "").empty()) fmt::print(stderr, "{}", erase_line);
+  if (on_terminal_ && !std::exchange(stage_, "").empty()) std::fputs(erase_line, stderr);
 }
 
 }  // namespace linksurvey::output

@@ -29,7 +29,7 @@ std::string pool_heading(const FigurePool& pool) {
          "\n";
 }
 
-std::string near_rates_text(const NodeResult& node, int gpu, TestKind test, Scope scope) {
+std::string near_rates_text(const NodeResult& node, GpuPosition gpu, TestKind test, Scope scope) {
   std::string text;
   for (const Measurement& figure : node.measurements) {
     if (figure.gpu != gpu || figure.test != test || figure.scope != scope ||
@@ -46,7 +46,7 @@ std::string gpu_table(const NodeResult& node) {
       {"GPU", "PCI", "link", "near", "far", "h2d / d2h", "duplex", "all at once", "state"}};
   for (const GpuRecord& gpu : node.gpus) {
     const bool not_pcie = gpu.host_link == HostLink::c2c || gpu.host_link == HostLink::nvlink;
-    const auto numa_text = [](int numa) { return numa == unknown_count ? "" : fmt::format("NUMA {}", numa); };
+    const auto numa_text = [](NumaId numa) { return numa == no_numa ? "" : fmt::format("NUMA {}", numa); };
     rows.push_back(
         {std::to_string(gpu.gpu), gpu.pci,
          not_pcie ? std::string(name_of(gpu.host_link)) : link_name(bottleneck_link(node, gpu.gpu)),
@@ -63,7 +63,7 @@ std::string figure_label(const FigureKey& key) {
   const std::string_view detail =
       key.variant == Variant::none ? name_of(key.direction) : name_of(key.variant);
   return fmt::format("{} {}{}", name_of(key.test), detail,
-                     key.numa == unknown_count ? "" : fmt::format(", NUMA {}", key.numa));
+                     key.numa == no_numa ? "" : fmt::format(", NUMA {}", key.numa));
 }
 
 std::string rate_cell(const PooledFigure& figure) {
@@ -93,7 +93,7 @@ std::string rate_table(const FigurePool& pool) {
 /// Times belong together only within one GPU, so these are the first GPU's.
 std::string pipeline_table(const FigurePool& pool) {
   std::map<std::pair<Scope, Placement>, TextRow> lines;
-  int gpu = 0;
+  GpuPosition gpu{};
   for (const auto& [key, pooled] : pool.figures) {
     if (key.test != TestKind::pipeline) continue;
     const Measurement& figure = pooled.example;

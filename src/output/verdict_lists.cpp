@@ -15,7 +15,7 @@ namespace {
 
 /// "link-degraded GPU 2, no-overlap GPUs 4,5", of the findings that are at least that severe.
 std::string short_reason(const check::NodeVerdict& node, check::Severity least) {
-  std::vector<std::pair<check::FindingCode, std::set<int>>> causes;
+  std::vector<std::pair<check::FindingCode, std::set<GpuPosition>>> causes;
   for (const check::Finding& finding : node.findings) {
     if (finding.severity < least) continue;
     auto cause = std::ranges::find_if(causes, [&](const auto& known) { return known.first == finding.code; });

@@ -35,7 +35,7 @@ bool is_further_short(const check::Finding& first, const check::Finding& second)
 }
 
 void add_to_trouble(NodeTrouble& trouble, const check::Finding& finding) {
-  std::map<int, std::string> addresses;
+  std::map<GpuPosition, std::string> addresses;
   for (const check::Finding* part : {&std::as_const(trouble.whole), &finding}) {
     for (std::size_t index = 0; index < part->gpus.size(); ++index)
       addresses[part->gpus[index]] = part->pci[index];

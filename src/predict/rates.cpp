@@ -32,9 +32,9 @@ TransferRates transfer_rates_of(const NodeResult& node, const GpuRecord& gpu, Sc
 
 }  // namespace
 
-void SurveyedRates::add(const NodeResult& node, int only_gpu) {
+void SurveyedRates::add(const NodeResult& node, GpuPosition only_gpu) {
   for (const GpuRecord& gpu : node.gpus) {
-    if (gpu.was_disturbed() || (only_gpu != unknown_count && gpu.gpu != only_gpu)) continue;
+    if (gpu.was_disturbed() || (only_gpu != no_gpu && gpu.gpu != only_gpu)) continue;
     for (const Scope scope : {Scope::solo, Scope::node}) {
       for (const Placement placement : {Placement::near, Placement::far}) {
         const TransferRates rates = transfer_rates_of(node, gpu, scope, placement);

@@ -14,7 +14,7 @@ bool carries_less(PcieLink first, PcieLink second) {
   return first.known() && link_bytes_per_second(first) < 0.99 * link_bytes_per_second(second);
 }
 
-LinkPath link_path(const RunMetrics& run, int gpu) {
+LinkPath link_path(const RunMetrics& run, GpuPosition gpu) {
   LinkPath path;
   const GpuRecord& record = run.facts.gpus[gpu];
   if (record.host_link == HostLink::c2c || record.host_link == HostLink::nvlink) return path;

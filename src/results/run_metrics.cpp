@@ -30,7 +30,7 @@ void find_uplink_groups(const NodeResult& result, RunMetrics& run) {
     join_uplink_groups(run.gpus, gpu.gpu, sharer->gpu);
   }
   for (const SharingGroup& group : run.sharing) {
-    for (const int gpu : group.gpus) join_uplink_groups(run.gpus, gpu, group.gpus.front());
+    for (const GpuPosition gpu : group.gpus) join_uplink_groups(run.gpus, gpu, group.gpus.front());
   }
 }
 

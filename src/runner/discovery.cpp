@@ -96,7 +96,7 @@ std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibi
 void attach_gpus(RankGroup& ranks, const std::vector<GpuAssignment>& assignments, double allowed_seconds,
                  NodeResult& node) {
   std::vector<RankRequest> requests;
-  std::vector<int> positions;
+  GpuList positions;
   for (const GpuRecord& gpu : node.gpus) {
     if (gpu.state != GpuState::ready) continue;
     requests.push_back({assignments[gpu.gpu].member, Attach{assignments[gpu.gpu].gpu, gpu}});
@@ -152,7 +152,7 @@ std::vector<int> discover_gpus(RankGroup& ranks, const Layout& layout, const mea
 
   std::vector<int> members;
   for (const GpuAssignment& assigned : assignments) {
-    GpuRecord gpu{static_cast<int>(members.size()), assigned.gpu.pci, assigned.gpu.uuid};
+    GpuRecord gpu{static_cast<GpuPosition>(members.size()), assigned.gpu.pci, assigned.gpu.uuid};
     if (assigned.member == no_member)
       explain_unassigned_gpu(ranks, visibility, assigned, settings.timeout_seconds, gpu);
     node.gpus.push_back(std::move(gpu));

@@ -47,7 +47,7 @@ void lead_node(const Rank& rank) {
   task.identity = rank.identity;
   task.collisions = collisions_for(node_ranks);
   task.save = [&](const NodeResult& so_far) { part.save(so_far); };
-  task.on_rank_died = [&](int gpu) {
+  task.on_rank_died = [&](GpuPosition gpu) {
     rank.task.log_error(fmt::format("{}: the rank of GPU {} died; {}", rank.identity.name, gpu,
                                     merge_advice(rank.part_of(rank.identity.name))));
   };
@@ -55,7 +55,7 @@ void lead_node(const Rank& rank) {
     const auto own = std::ranges::find(member_of_gpu, 0);
     if (own == member_of_gpu.end() || node_ranks.members.size() < 2) return;
     post(rank.transport, node_ranks.members[1].rank,
-         LeaderGpu{static_cast<int>(own - member_of_gpu.begin())});
+         LeaderGpu{static_cast<GpuPosition>(own - member_of_gpu.begin())});
   };
 
   MpiRankGroup ranks(rank.transport, rank.heartbeat, rank.worker, node_ranks.members);

@@ -41,7 +41,7 @@ struct Heartbeat {
 
 /// A leader to its deputy, who records the leader's death should it come to that.
 struct LeaderGpu {
-  int gpu = 0;
+  GpuPosition gpu{};
 };
 
 struct NumberedRequest {

@@ -97,7 +97,7 @@ class NodeSurvey {
   void inspect_again() {
     NodeResult& node = progress_.result;
     std::vector<RankRequest> requests;
-    std::vector<int> positions;
+    GpuList positions;
     for (const GpuRecord& gpu : node.gpus) {
       if (gpu.state != GpuState::ready) continue;
       InspectAgain request{{gpu}, static_cast<int>(std::ranges::count(node.gpus, gpu.pci, &GpuRecord::pci))};
@@ -108,7 +108,7 @@ class NodeSurvey {
     const std::vector<Reply> replies = ranks_.ask(std::move(requests), task_.settings.timeout_seconds);
     for (std::size_t index = 0; index < replies.size(); ++index) {
       const Reply& reply = replies[index];
-      const int gpu = positions[index];
+      const GpuPosition gpu = positions[index];
       if (reply.failed()) {
         measure::drop_gpu(node.gpus[gpu], reply.outcome.cause,
                           "reading the counters: " + reply.outcome.reason);
@@ -121,7 +121,7 @@ class NodeSurvey {
     }
   }
 
-  std::span<Hop> hops_of(int gpu) {
+  std::span<Hop> hops_of(GpuPosition gpu) {
     std::vector<Hop>& hops = progress_.result.hops;
     return {std::ranges::lower_bound(hops, gpu, {}, &Hop::gpu),
             std::ranges::upper_bound(hops, gpu, {}, &Hop::gpu)};
@@ -130,7 +130,7 @@ class NodeSurvey {
   void record_death(int member) {
     const auto assigned = std::ranges::find(members_, member);
     if (assigned == members_.end()) return;
-    const auto gpu = static_cast<int>(assigned - members_.begin());
+    const auto gpu = static_cast<GpuPosition>(assigned - members_.begin());
     measure::drop_gpu(progress_.result.gpus[gpu], Cause::rank_died, current_step() + ": its rank died");
     save();
     if (task_.on_rank_died) task_.on_rank_died(gpu);

@@ -25,7 +25,7 @@ ExportCell::Value export_value(const Field& field) {
     return name_of(field);
   } else if constexpr (std::is_same_v<Field, double>) {
     return std::isfinite(field) ? ExportCell::Value(field) : std::monostate();
-  } else if constexpr (std::is_same_v<Field, int>) {
+  } else if constexpr (std::is_same_v<Field, int> || std::is_enum_v<Field>) {
     return std::int64_t{field};
   } else {
     return field;

@@ -56,9 +56,10 @@ Handle field_type(const Column& column) {
   } else if constexpr (std::is_same_v<Field, bool>) {
     return Handle(H5Tcopy(H5T_NATIVE_UINT8));
   } else {
-    static_assert(std::is_integral_v<Field> && sizeof(Field) >= 4);
-    const hid_t narrow = std::is_signed_v<Field> ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
-    const hid_t wide = std::is_signed_v<Field> ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
+    static_assert(sizeof(Field) >= 4);
+    constexpr bool is_signed = !std::is_unsigned_v<Field>;  // As ids are
+    const hid_t narrow = is_signed ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
+    const hid_t wide = is_signed ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
     return Handle(H5Tcopy(sizeof(Field) == 4 ? narrow : wide));
   }
 }

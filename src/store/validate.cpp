@@ -19,7 +19,7 @@ void validate_enums(const Record& record) {
   });
 }
 
-void validate_position(int gpu, const NodeResult& result) {
+void validate_position(GpuPosition gpu, const NodeResult& result) {
   if (gpu < 0 || gpu >= std::ssize(result.gpus)) {
     throw StoreFault(
         fmt::format("{} has {} GPUs, but a row is about GPU {}", result.node.name, result.gpus.size(), gpu));
@@ -63,7 +63,7 @@ void validate(const NodeResult& result) {
       throw StoreFault(fmt::format("the GPUs of {} are out of order", result.node.name));
   }
   for (const Measurement& measurement : result.measurements) {
-    if (measurement.partner != unknown_count) validate_position(measurement.partner, result);
+    if (measurement.partner != no_gpu) validate_position(measurement.partner, result);
   }
 }
 

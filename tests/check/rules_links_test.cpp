@@ -45,7 +45,7 @@ TEST(LinkDegraded, ALinkThatDroppedLaterIsNotSetAside) {
   auto runs = healthy_runs(1);
   hop_of(runs[0], 1, 0).loaded = {1, 16};
   for (const Direction way : {Direction::h2d, Direction::d2h})
-    runs[0].measurements.push_back({.gpu = 1,
+    runs[0].measurements.push_back({.gpu = GpuPosition{1},
                                     .test = TestKind::soak,
                                     .scope = Scope::node,
                                     .direction = way,

@@ -12,7 +12,7 @@ using testing::IsEmpty;
 void remove_card(NodeResult& run, int gpu) {
   const auto close_up = [&](auto& records) {
     std::erase_if(records, [&](const auto& record) { return record.gpu == gpu; });
-    for (auto& record : records) record.gpu -= record.gpu > gpu ? 1 : 0;
+    for (auto& record : records) record.gpu = GpuPosition{record.gpu - (record.gpu > gpu ? 1 : 0)};
   };
   std::erase_if(run.measurements, rows_of(Scope::pair));
   close_up(run.gpus);

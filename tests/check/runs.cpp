@@ -9,15 +9,15 @@ namespace {
 
 constexpr PcieLink gen4x16{4, 16};
 
-void add_healthy_gpu(NodeResult& run, int position) {
+void add_healthy_gpu(NodeResult& run, GpuPosition position) {
   const std::string root_port = fmt::format("0000:{}0:01.0", 1 + position / 2);
   const std::string pci = fmt::format("0000:{}{}:00.0", 1 + position / 2, 3 + position % 2);
   run.gpus.push_back({.gpu = position,
                       .pci = pci,
                       .model = "A100",
                       .socket = 0,
-                      .near_numa = 0,
-                      .far_numa = 1,
+                      .near_numa = NumaId{0},
+                      .far_numa = NumaId{1},
                       .root_port = root_port,
                       .host_link = HostLink::pcie,
                       .supported = gen4x16,
@@ -34,7 +34,8 @@ void add_healthy_gpu(NodeResult& run, int position) {
 }
 
 Measurement& add_healthy_row(NodeResult& run, int gpu, const results::MetricKey& figure, double gb_per_s) {
-  Measurement row{gpu, figure.test, figure.variant, figure.scope, figure.placement, figure.direction};
+  Measurement row{GpuPosition{gpu}, figure.test,      figure.variant,
+                  figure.scope,     figure.placement, figure.direction};
   row.bytes_per_second = gb_per_s * 1e9 * (figure.placement == Placement::far ? 0.8 : 1);
   row.concurrent_gpus = figure.scope == Scope::node ? 4 : 1;
   row.sample_count = 8;
@@ -56,7 +57,7 @@ void add_healthy_rows(NodeResult& run, int gpu) {
     }
   }
   for (const Direction way : each_way) {
-    add_healthy_row(run, gpu, {copy, Scope::pair, Placement::near, way}, 13).partner = gpu ^ 1;
+    add_healthy_row(run, gpu, {copy, Scope::pair, Placement::near, way}, 13).partner = GpuPosition{gpu ^ 1};
     add_healthy_row(run, gpu, {.test = kernel_copy, .direction = way}, 24);
     add_healthy_row(run, gpu, {.test = pageable, .direction = way}, 8);
   }
@@ -87,13 +88,13 @@ NodeResult healthy_run(const std::string& name) {
               .iommu = "off",
               .driver_version = "550"};
   for (int gpu = 0; gpu < 4; ++gpu) {
-    add_healthy_gpu(run, gpu);
+    add_healthy_gpu(run, GpuPosition{gpu});
     add_healthy_rows(run, gpu);
   }
   for (int numa = 0; numa < 2; ++numa) {
-    run.numa_nodes.push_back({numa, numa, 1 - numa, 32, 32, true, 256'000'000'000});
+    run.numa_nodes.push_back({NumaId{numa}, numa, NumaId{1 - numa}, 32, 32, true, 256'000'000'000});
     for (const Variant variant : {Variant::read, Variant::write, Variant::write_nt})
-      add_healthy_row(run, 0, {.test = TestKind::host_memory, .variant = variant}, 150).numa = numa;
+      add_healthy_row(run, 0, {.test = TestKind::host_memory, .variant = variant}, 150).numa = NumaId{numa};
   }
   return run;
 }

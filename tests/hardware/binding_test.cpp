@@ -65,7 +65,7 @@ class Binding : public testing::Test {
 
   Topology topology = Topology::of_this_machine();
   Layout layout = topology.layout();
-  int numa = 0;
+  NumaId numa{};
 };
 
 TEST_F(Binding, AThreadPinnedToOneCpuGetsItsWholeNodeBack) {
@@ -81,7 +81,7 @@ TEST_F(Binding, AThreadPinnedToOneCpuGetsItsWholeNodeBack) {
     EXPECT_GE(cpus_of_this_thread(), std::ssize(cores));
 
     topology.bind_thread_to_cpu(cores.front());
-    EXPECT_FALSE(topology.bind_thread_to_numa(4000));
+    EXPECT_FALSE(topology.bind_thread_to_numa(NumaId{4000}));
     EXPECT_GE(cpus_of_this_thread(), std::ssize(cores));
   }).join();
   EXPECT_THROW(topology.bind_thread_to_cpu(100000), PlacementError);
@@ -95,7 +95,7 @@ TEST_F(Binding, MemoryIsAlignedTouchedAndOnItsNode) {
   ASSERT_EQ(mincore(memory.data(), memory.size(), resident.data()), 0);
   EXPECT_EQ(std::ranges::count(resident, 0), 0);
   EXPECT_TRUE(pages_are_on(topology, numa, memory.data() + 1, memory.size() - 1));
-  EXPECT_FALSE(pages_are_on(topology, numa + 1, memory.data(), memory.size()));
+  EXPECT_FALSE(pages_are_on(topology, NumaId{numa + 1}, memory.data(), memory.size()));
 }
 
 TEST_F(Binding, PoliciesAreStrictAndEndWithTheirScope) {
@@ -110,12 +110,12 @@ TEST_F(Binding, PoliciesAreStrictAndEndWithTheirScope) {
 }
 
 TEST_F(Binding, WhatCannotBePlacedIsRefused) {
-  EXPECT_THROW(BoundMemory(topology, 4000, mib), PlacementError);
-  EXPECT_THROW(MemoryPolicy(topology, -1), PlacementError);
+  EXPECT_THROW(BoundMemory(topology, NumaId{4000}, mib), PlacementError);
+  EXPECT_THROW(MemoryPolicy(topology, no_numa), PlacementError);
   EXPECT_THROW(BoundMemory(topology, numa, 1024 * layout.memory_bytes), PlacementError);
   const Topology confined =
       Topology::from_xml(machine_xml::machine(2, machine_xml::domain(0) + machine_xml::domain(1), 1));
-  EXPECT_THAT([&] { BoundMemory(confined, 1, mib); },
+  EXPECT_THAT([&] { BoundMemory(confined, NumaId{1}, mib); },
               testing::ThrowsMessage<PlacementError>(testing::HasSubstr("outside the allocation")));
 }
 

@@ -55,7 +55,7 @@ class FixtureTree : public Scratch {
 
 /// A witness with the records that it fills.
 struct Testimony {
-  explicit Testimony(const FixtureTree& tree, GpuRecord known = {.gpu = 3})
+  explicit Testimony(const FixtureTree& tree, GpuRecord known = {.gpu = GpuPosition{3}})
       : probe(fixture_gpu, tree.path()), gpu(std::move(known)) {
     probe.read_before(gpu, hops);
   }

@@ -9,16 +9,16 @@ namespace linksurvey::hardware {
 namespace {
 
 void expect_room(const Scratch& root, std::uint64_t bytes, const std::string& where) {
-  EXPECT_FALSE(find_shortage(1, bytes, root.path()));
-  EXPECT_THAT(find_shortage(1, bytes + 1, root.path()),
+  EXPECT_FALSE(find_shortage(NumaId{1}, bytes, root.path()));
+  EXPECT_THAT(find_shortage(NumaId{1}, bytes + 1, root.path()),
               testing::Optional(testing::FieldsAre(testing::HasSubstr(where), bytes)));
 }
 
 TEST(FreeMemory, WhatCannotBeReadIsNoLimit) {
   const Scratch root;
-  EXPECT_FALSE(find_shortage(1, gib, root.path()));
+  EXPECT_FALSE(find_shortage(NumaId{1}, gib, root.path()));
   root.write("sys/devices/system/node/node1/meminfo", "Node 1 MemTotal: 0 kB\nNode 1 MemFree: 0 kB\n");
-  EXPECT_FALSE(find_shortage(1, gib, root.path()));
+  EXPECT_FALSE(find_shortage(NumaId{1}, gib, root.path()));
 }
 
 TEST(FreeMemory, ANodesPageCacheCountsAsFree) {

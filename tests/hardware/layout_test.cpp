@@ -14,7 +14,8 @@ using testing::IsEmpty;
 
 Layout layout_of(const std::string& xml) { return Topology::from_xml(xml).layout(); }
 
-std::vector<int> each_node(const Layout& layout, int NumaNode::*member) {
+template <class Field>
+std::vector<int> each_node(const Layout& layout, Field NumaNode::*member) {
   std::vector<int> values;
   values.reserve(layout.numa_nodes.size());
   for (const NumaNode& node : layout.numa_nodes) values.push_back(node.*member);

@@ -22,17 +22,17 @@ NodeResult node_of(int gpus, int sockets, bool locality_shown = true) {
   Layout layout;
   for (int socket = 0; socket < sockets; ++socket) {
     layout.numa_nodes.push_back(
-        {socket, socket, sockets > 1 ? (socket + 1) % sockets : unknown_count, 8, 8, true, gib});
+        {NumaId{socket}, socket, sockets > 1 ? NumaId{(socket + 1) % sockets} : no_numa, 8, 8, true, gib});
   }
   NodeResult node{.numa_nodes = layout.numa_nodes};
-  for (int gpu = 0; gpu < gpus; ++gpu) {
+  for (GpuPosition gpu{}; gpu < gpus; ++gpu) {
     node.gpus.push_back({.gpu = gpu,
                          .pci = "0000:" + std::to_string(10 + gpu) + ":00.0",
                          .supported = {5, 16},
                          .copy_engines = 2});
     node.hops.push_back({.gpu = gpu});
     layout.gpus.push_back({node.gpus.back().pci});
-    if (locality_shown) layout.gpus.back().near_numa = {gpu * sockets / gpus};
+    if (locality_shown) layout.gpus.back().near_numa = {NumaId{gpu * sockets / gpus}};
   }
   place_gpus(layout, node.gpus);
   return node;
@@ -40,7 +40,7 @@ NodeResult node_of(int gpus, int sockets, bool locality_shown = true) {
 
 Outcome at_rate(const Round& round, double rate, double start = 0) {
   Outcome outcome{.links = {{5, 16}}, .kernel_seconds = round.loads[0].kernel_seconds};
-  for (const Direction direction : figure_directions(round.test, round.direction)) {
+  for (const Direction direction : row_directions(round.test, round.direction)) {
     outcome.timelines.push_back(
         {direction, rate * (round.window_seconds - start), start, {round.window_seconds}});
   }
@@ -231,7 +231,7 @@ TEST(Planner, HiddenLocalityIsFoundByMeasuring) {
   for (const GpuRecord& gpu : node.gpus) {
     EXPECT_EQ(gpu.locality, Locality::measured);
     EXPECT_EQ(gpu.near_numa, 1 - gpu.gpu);
-    EXPECT_EQ(gpu.far_numa, gpu.gpu);
+    EXPECT_EQ(gpu.far_numa, NumaId{gpu.gpu});
   }
   EXPECT_NEAR(node.measurements.at(0).bytes_per_second, 50e9, 1);
 }

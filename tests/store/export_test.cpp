@@ -45,7 +45,7 @@ TEST_F(Export, AFailedMeasurementHasNoFigure) {
 }
 
 TEST_F(Export, OnlyAPairHasAPartner) {
-  first.partner = 1;
+  first.partner = GpuPosition{1};
   EXPECT_EQ(csv_row().at("partner"), "");
   first.scope = Scope::pair;
   EXPECT_EQ(csv_row().at("partner"), "1");

@@ -86,7 +86,7 @@ TEST_F(Merge, ItsOwnOutputCountsOnlyWhereItIsNamed) {
 
 TEST_F(Merge, LeavesOutAllOfASurveyThatIsDamagedNearItsEnd) {
   NodeResult impossible = example_result("n3");
-  impossible.measurements.back().gpu = 99;
+  impossible.measurements.back().gpu = GpuPosition{99};
   write_results(folder / "bad.h5", {example_result("n2"), impossible}, {{"n8"}});
   write_part(folder / "good.part", example_result("n1"));
   const MergeAccount account = merge({folder});

@@ -22,7 +22,7 @@ std::size_t exchange_file_size_limit(std::size_t bytes) {
   return earlier;
 }
 
-Measurement example_measurement(int gpu, int index, std::mt19937& random) {
+Measurement example_measurement(GpuPosition gpu, int index, std::mt19937& random) {
   Measurement measurement{.gpu = gpu, .direction = Direction::h2d, .at_seconds = index * 0.05};
   if (index == 1) {
     measurement.status = Status::skipped;
@@ -44,12 +44,12 @@ Measurement example_measurement(int gpu, int index, std::mt19937& random) {
 NodeResult example_result(const std::string& name, int gpus, int measurements_per_gpu) {
   NodeResult result;
   result.node = {.name = name, .partition = "a100", .job = "41", .run = "41.0", .ending = Ending::finished};
-  result.numa_nodes = {{.os_index = 0, .cores = 32}};
+  result.numa_nodes = {{.os_index = NumaId{0}, .cores = 32}};
   result.neighbours = {{"0000:00:01.0", "0000:02:00.0", "InfiniBand controller"}};
   result.hwloc_xml = "<topology>" + name + "</topology>";
   std::seed_seq seed(name.begin(), name.end());
   std::mt19937 random(seed);
-  for (int gpu = 0; gpu < gpus; ++gpu) {
+  for (GpuPosition gpu{}; gpu < gpus; ++gpu) {
     result.gpus.push_back(
         {.gpu = gpu, .pci = "0000:0" + std::to_string(gpu) + ":00.0", .uuid = "GPU-" + name});
     result.hops.push_back({.gpu = gpu, .loaded = {4, 16}});

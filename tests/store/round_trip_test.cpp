@@ -52,7 +52,7 @@ template <StoredRecord Record>
 std::vector<Record> any_records_of_gpus(std::size_t gpus) {
   if (gpus == 0) return {};
   std::vector<Record> records = any_records<Record>();
-  for (Record& record : records) record.gpu = any_below(gpus);
+  for (Record& record : records) record.gpu = static_cast<GpuPosition>(any_below(gpus));
   return records;
 }
 
@@ -62,12 +62,12 @@ NodeResult any_result() {
                     .gpus = any_records<GpuRecord>(),
                     .neighbours = any_records<Neighbour>(),
                     .hwloc_xml = any_text(100)};
-  for (int position = 0; GpuRecord & gpu : result.gpus) gpu.gpu = position++;
+  for (int position = 0; GpuRecord & gpu : result.gpus) gpu.gpu = GpuPosition{position++};
   result.hops = any_records_of_gpus<Hop>(result.gpus.size());
   result.fits = any_records_of_gpus<SweepFit>(result.gpus.size());
   result.measurements = any_records_of_gpus<Measurement>(result.gpus.size());
   for (Measurement& measurement : result.measurements) {
-    measurement.partner = any_below(result.gpus.size() + 1) - 1;
+    measurement.partner = static_cast<GpuPosition>(any_below(result.gpus.size() + 1) - 1);
     measurement.samples = any_records<Sample>();
   }
   return result;

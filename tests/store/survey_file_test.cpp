@@ -138,11 +138,11 @@ TEST_F(SurveyFile, RefusesRowsAboutAGpuThatIsNotThere) {
     write_results(path, {result});
     EXPECT_THAT([&] { read_results(path); }, refused_with("GPU"));
   };
-  refuses([](NodeResult& result) { result.measurements[0].gpu = 2; });
-  refuses([](NodeResult& result) { result.measurements[0].partner = -2; });
-  refuses([](NodeResult& result) { result.hops[0].gpu = -1; });
-  refuses([](NodeResult& result) { result.fits[0].gpu = 9; });
-  refuses([](NodeResult& result) { result.gpus[1].gpu = 0; });
+  refuses([](NodeResult& result) { result.measurements[0].gpu = GpuPosition{2}; });
+  refuses([](NodeResult& result) { result.measurements[0].partner = GpuPosition{-2}; });
+  refuses([](NodeResult& result) { result.hops[0].gpu = GpuPosition{-1}; });
+  refuses([](NodeResult& result) { result.fits[0].gpu = GpuPosition{9}; });
+  refuses([](NodeResult& result) { result.gpus[1].gpu = GpuPosition{0}; });
 }
 
 TEST_F(SurveyFile, IsRefusedWhereverItIsTruncated) {

@@ -42,7 +42,7 @@ struct ClassCriteria {
 struct Waiver {
   std::vector<std::string> nodes;  ///< In lower case and sorted
   FindingCode code = FindingCode::outlier;
-  std::vector<int> gpus;  ///< Empty for all
+  GpuList gpus;  ///< Empty for all
   std::string reason;
   int line = 0;
 

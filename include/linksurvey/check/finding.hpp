@@ -70,7 +70,7 @@ struct HopAtFault {
 struct Finding {
   FindingCode code = FindingCode::not_tested;
   Severity severity = Severity::fail;
-  std::vector<int> gpus;
+  GpuList gpus;
   std::string seen;
   std::string suspected;
   std::string next_step;
@@ -88,7 +88,7 @@ struct Finding {
 };
 
 /// "GPU 2", "GPUs 0-3,6". Positions are in rising order.
-std::string gpu_list_text(const std::vector<int>& gpus);
+std::string gpu_list_text(const GpuList& gpus);
 
 /// "GPU 2 (0000:3b:00.0)", or empty for a finding about the whole node.
 std::string finding_subject(const Finding& finding);

@@ -11,7 +11,7 @@ namespace linksurvey::check {
 
 /// NaN where the host link is not PCIe, or is not known.
 struct GpuLimits {
-  int gpu = 0;
+  GpuPosition gpu{};
   double link_bytes_per_second = unknown_quantity;
   double floor_bytes_per_second = unknown_quantity;  ///< Of a solo near copy
 };

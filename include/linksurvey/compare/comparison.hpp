@@ -53,8 +53,8 @@ struct GroupFigure {
   double link_share = unknown_quantity;  ///< Median of each rate over that of its GPU's link
   double worst = 0;
   std::string worst_node;
-  int worst_gpu = unknown_count;  ///< Host memory has a NUMA node instead
-  int worst_numa = unknown_count;
+  GpuPosition worst_gpu = no_gpu;  ///< Host memory has a NUMA node instead
+  NumaId worst_numa = no_numa;
   std::optional<LevelShift> shift;  ///< From the group's reference, where that has the figure too
   std::vector<std::string> unlike;  ///< The settings that differ from the reference's
 };
@@ -72,8 +72,8 @@ struct ComparedGroup {
 };
 
 struct FigureMove {
-  ComparedFigure figure;    ///< Duplex is the sum of its directions, and node scope that of its GPUs
-  int gpu = unknown_count;  ///< Unknown for a figure of the whole node
+  ComparedFigure figure;     ///< Duplex is the sum of its directions, and node scope that of its GPUs
+  GpuPosition gpu = no_gpu;  ///< Unknown for a figure of the whole node
   double before = 0;
   double after = 0;
 };
@@ -94,7 +94,7 @@ struct BeforeAndAfter {
   std::vector<std::string> unlike;  ///< What kept some or all figures from being compared
   int figures_compared = 0;
   std::vector<FigureMove> moves;  ///< Those beyond noise, the largest first
-  std::vector<int> new_cards;     ///< Positions whose UUID changed
+  GpuList new_cards;              ///< Positions whose UUID changed
 
   bool unchanged() const {
     return before.status == after.status && before.codes == after.codes && unlike.empty() &&
@@ -118,7 +118,7 @@ constexpr auto enum_names(FaultFate /*tag*/) {
 
 struct GpuSlot {
   std::string node;
-  int gpu = 0;
+  GpuPosition gpu{};
 
   auto operator<=>(const GpuSlot&) const = default;
 };

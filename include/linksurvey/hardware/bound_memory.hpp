@@ -17,7 +17,7 @@ class PlacementError : public std::runtime_error {
 class BoundMemory {
  public:
   /// Throws PlacementError.
-  BoundMemory(const Topology& topology, int numa, std::size_t bytes);
+  BoundMemory(const Topology& topology, NumaId numa, std::size_t bytes);
   BoundMemory(const BoundMemory&) = delete;
   BoundMemory& operator=(const BoundMemory&) = delete;
   ~BoundMemory();
@@ -32,13 +32,13 @@ class BoundMemory {
 
 /// Asks the kernel whether all of these touched pages are on that NUMA node. On a machine with a single
 /// node they can be nowhere else.
-bool pages_are_on(const Topology& topology, int numa, const void* data, std::size_t bytes);
+bool pages_are_on(const Topology& topology, NumaId numa, const void* data, std::size_t bytes);
 
 /// While it lives, whatever the calling thread allocates is bound to one NUMA node.
 class MemoryPolicy {
  public:
   /// Throws PlacementError.
-  MemoryPolicy(const Topology& topology, int numa);
+  MemoryPolicy(const Topology& topology, NumaId numa);
   MemoryPolicy(const MemoryPolicy&) = delete;
   MemoryPolicy& operator=(const MemoryPolicy&) = delete;
   ~MemoryPolicy();

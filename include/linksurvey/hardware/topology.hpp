@@ -26,10 +26,10 @@ class Topology {
 
   /// Moves the calling thread to the allocation's cores on that NUMA node, whatever the launcher bound it
   /// to. Where the allocation has none there, it gets all of the allocation's and false is returned.
-  bool bind_thread_to_numa(int numa) const;
+  bool bind_thread_to_numa(NumaId numa) const;
 
   /// One logical processor (OS index) for each core of that NUMA node inside the allocation.
-  std::vector<int> allowed_cores(int numa) const;
+  std::vector<int> allowed_cores(NumaId numa) const;
   /// Throws PlacementError.
   void bind_thread_to_cpu(int cpu) const;
 

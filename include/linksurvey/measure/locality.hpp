@@ -8,14 +8,14 @@
 namespace linksurvey::measure {
 
 /// Null where the machine has no such node with processors.
-const NumaNode* find_numa(const std::vector<NumaNode>& nodes, int os_index);
+const NumaNode* find_numa(const std::vector<NumaNode>& nodes, NumaId os_index);
 
 /// Gives each GPU its root port, slot, and near and far node. GPUs that are near the same several nodes are
 /// spread over them. Where the layout hides locality it stays unknown, with a guess from the PCI order.
 void place_gpus(const Layout& layout, std::vector<GpuRecord>& gpus);
 
 /// Where to try a GPU of unknown locality: a usable node of each socket, or on one socket every node.
-std::vector<int> locality_candidates(const std::vector<NumaNode>& nodes);
+std::vector<NumaId> locality_candidates(const std::vector<NumaNode>& nodes);
 
 /// Calls the node of the fastest trial near. Within noise the guess stands, so that GPUs stay spread.
 void settle_locality(GpuRecord& gpu, const std::vector<NumaNode>& nodes,

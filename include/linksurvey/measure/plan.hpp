@@ -6,6 +6,7 @@
 
 #include "linksurvey/measure/settings.hpp"
 #include "linksurvey/model/result.hpp"
+#include "linksurvey/model/test_spec.hpp"
 
 namespace linksurvey::measure {
 
@@ -24,8 +25,8 @@ struct Step {
   Scope scope = Scope::solo;
   Placement placement = Placement::near;
   Direction direction = Direction::none;
-  std::vector<int> gpus;
-  int numa = unknown_count;      ///< Stands in for the GPU's near node: host-memory and locality
+  GpuList gpus;
+  NumaId numa = no_numa;         ///< Stands in for the GPU's near node: host-memory and locality
   std::uint64_t size_bytes = 0;  ///< Sweep
   double seconds = 0;            ///< Soak: the length of this point of the series
 };

@@ -12,10 +12,10 @@ namespace linksurvey::measure {
 
 /// What one GPU does in a round.
 struct Load {
-  int gpu = 0;      ///< Position in the node's survey
-  std::string pci;  ///< Under --share-gpu, several loads have the same address
-  int memory_numa = 0;
-  int cpu_numa = 0;              ///< Differs from `memory_numa` only in far host-memory
+  GpuPosition gpu{};  ///< Position in the node's survey
+  std::string pci;    ///< Under --share-gpu, several loads have the same address
+  NumaId memory_numa{};
+  NumaId cpu_numa{};             ///< Differs from `memory_numa` only in far host-memory
   std::uint64_t size_bytes = 0;  ///< One copy, or one pass of a pipeline
   int chunks = 1;                ///< Pipeline: pieces of a pass
   double kernel_seconds = 0;     ///< Pipeline: what the kernel over a whole pass should take

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <limits>
 
+#include "linksurvey/model/ids.hpp"
+
 namespace linksurvey::inline model {
 
 /// Describes one field of a stored record. A record lists its fields once, in `columns`, and the HDF5

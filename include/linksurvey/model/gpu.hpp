@@ -11,7 +11,7 @@ namespace linksurvey::inline model {
 
 /// One GPU of a node, tested or not. Under --share-gpu each rank has a record, with the same address.
 struct GpuRecord {
-  int gpu = 0;
+  GpuPosition gpu{};
   std::string pci;
   std::string uuid;
   std::string model;
@@ -19,8 +19,8 @@ struct GpuRecord {
   std::string reason;
 
   int socket = unknown_count;
-  int near_numa = unknown_count;
-  int far_numa = unknown_count;
+  NumaId near_numa = no_numa;
+  NumaId far_numa = no_numa;
   Locality locality = Locality::unknown;
   std::string root_port;
   std::string slot;
@@ -85,7 +85,7 @@ struct GpuRecord {
 
 /// One PCIe link on the way from a GPU to its root port.
 struct Hop {
-  int gpu = 0;
+  GpuPosition gpu{};
   int depth = 0;
   std::string lower_pci;
   std::string upper_pci;

@@ -17,11 +17,11 @@ struct LinkEnds {
 /// Where one NVIDIA GPU sits.
 struct GpuSite {
   std::string pci;
-  std::string model;            ///< From the PCI ids; may be empty
-  std::vector<int> near_numa;   ///< OS indexes; empty where the machine hides them
-  std::vector<int> far_numa;    ///< The far node of each near one
-  std::string root_port;        ///< Empty where there is none
-  std::vector<LinkEnds> links;  ///< From the GPU's own up to the root port's
+  std::string model;              ///< From the PCI ids; may be empty
+  std::vector<NumaId> near_numa;  ///< OS indexes; empty where the machine hides them
+  std::vector<NumaId> far_numa;   ///< The far node of each near one
+  std::string root_port;          ///< Empty where there is none
+  std::vector<LinkEnds> links;    ///< From the GPU's own up to the root port's
   std::string slot;
 };
 

@@ -24,7 +24,7 @@ struct Sample {
 
 /// One figure of one GPU, or the reason that there is none.
 struct Measurement {
-  int gpu = 0;
+  GpuPosition gpu{};
   TestKind test = TestKind::copy;
   Variant variant = Variant::none;
   Scope scope = Scope::solo;
@@ -33,8 +33,8 @@ struct Measurement {
   Status status = Status::ok;
   Cause cause = Cause::none;
   Stop stop = Stop::none;
-  int partner = unknown_count;
-  int numa = unknown_count;
+  GpuPosition partner = no_gpu;
+  NumaId numa = no_numa;
   int concurrent_gpus = 0;
   int sample_count = 0;
   int slow_samples = 0;
@@ -91,7 +91,7 @@ struct Measurement {
 
 /// time = latency + size / peak, fitted to one sweep.
 struct SweepFit {
-  int gpu = 0;
+  GpuPosition gpu{};
   Placement placement = Placement::near;
   Direction direction = Direction::none;
   double latency_seconds = 0;

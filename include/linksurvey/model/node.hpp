@@ -89,9 +89,9 @@ struct NodeRecord {
 
 /// A NUMA node with processors of its own. GPU memory and other CPU-less nodes are never listed.
 struct NumaNode {
-  int os_index = 0;
+  NumaId os_index{};
   int socket = 0;
-  int far_numa = unknown_count;
+  NumaId far_numa = no_numa;
   int cores = 0;
   int allowed_cores = 0;
   bool memory_allowed = true;

@@ -12,7 +12,7 @@ inline constexpr double shared_link_gain = 1.3;
 
 /// GPUs that were measured to slow each other.
 struct SharingGroup {
-  std::vector<int> gpus;
+  GpuList gpus;
   double h2d_bytes_per_second = unknown_quantity;  ///< Median total of its pairs
   double d2h_bytes_per_second = unknown_quantity;
   std::string root_port;  ///< The one above all of them; empty where the topology shows none

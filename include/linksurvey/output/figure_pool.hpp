@@ -16,7 +16,7 @@ struct FigureKey {
   Direction direction;
   Scope scope;
   Placement placement;
-  int numa = unknown_count;  ///< Host-memory only
+  NumaId numa = no_numa;  ///< Host-memory only
 
   auto operator<=>(const FigureKey&) const = default;
 };

@@ -23,7 +23,7 @@ struct Situation {
 class SurveyedRates {
  public:
   /// Takes only the GPU at position `only_gpu`, unless that is -1.
-  void add(const NodeResult& node, int only_gpu);
+  void add(const NodeResult& node, GpuPosition only_gpu);
 
   /// The median GPU's rates in each situation that has both copy and duplex figures.
   std::map<Situation, TransferRates> medians() const;

@@ -18,7 +18,7 @@ struct LinkPath {
   PcieLink supported;  ///< The best that all ends allow
 };
 
-LinkPath link_path(const RunMetrics& run, int gpu);
+LinkPath link_path(const RunMetrics& run, GpuPosition gpu);
 
 /// Both links are known, and the first carries less.
 bool carries_less(PcieLink first, PcieLink second);

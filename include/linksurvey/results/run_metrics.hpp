@@ -35,7 +35,7 @@ struct GpuMetrics {
   MetricValues spreads;
   MetricSet slow_medians;  ///< Figures of which half the samples or more were slow
   Steadiness steadiness;
-  int group = 0;  ///< The first of the GPUs that share an uplink with it, by topology or by measurement
+  GpuPosition group{};  ///< The first of the GPUs that share an uplink with it, by topology or by measurement
   double promised_gain = unknown_quantity;  ///< Of a pipeline at its bound over the serial one; solo, near
   double fastest = 0;                       ///< Over its host link, one way
   double fastest_on_lowest_link = 0;        ///< While its own link read as the lowest that was seen

@@ -16,7 +16,7 @@ struct NodeTask {
   std::function<void(const NodeResult&)> save;
   std::function<void(const std::vector<int>& member_of_gpu)> on_assigned;
   std::function<void(const measure::Plan&, std::size_t step)> on_step;
-  std::function<void(int gpu)> on_rank_died;
+  std::function<void(GpuPosition gpu)> on_rank_died;
 };
 
 /// Takes one node through its plan. Whatever its GPUs and ranks do, it returns what there is.

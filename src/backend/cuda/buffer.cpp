@@ -13,7 +13,7 @@
 namespace linksurvey::cuda {
 namespace {
 
-void prove_placement(const hardware::Topology& topology, int numa, const void* data, std::size_t bytes) {
+void prove_placement(const hardware::Topology& topology, NumaId numa, const void* data, std::size_t bytes) {
   if (hardware::pages_are_on(topology, numa, data, bytes)) return;
   throw measure::StepError(Cause::misplaced,
                            fmt::format("the kernel did not put the buffer on NUMA node {}", numa));
@@ -31,7 +31,8 @@ std::shared_ptr<void> register_with_driver(std::unique_ptr<hardware::BoundMemory
           }};
 }
 
-std::shared_ptr<void> allocate_from_driver(const hardware::Topology& topology, int numa, std::size_t bytes) {
+std::shared_ptr<void> allocate_from_driver(const hardware::Topology& topology, NumaId numa,
+                                           std::size_t bytes) {
   const hardware::MemoryPolicy policy(topology, numa);
   void* data = nullptr;
   check_cuda(cudaHostAlloc(&data, bytes, cudaHostAllocMapped), "pinning host memory");
@@ -54,7 +55,7 @@ Buffer Buffer::on_device(std::size_t bytes, cudaStream_t stream) {
 }
 
 Buffer Buffer::pinned(std::unique_ptr<hardware::BoundMemory> memory, const hardware::Topology& topology,
-                      int numa, cudaStream_t stream) {
+                      NumaId numa, cudaStream_t stream) {
   const std::size_t bytes = memory->size();
   // Registering huge pages takes under half the time of cudaHostAlloc, which also promises no placement.
   std::shared_ptr<void> owner = register_with_driver(std::move(memory));
@@ -66,7 +67,7 @@ Buffer Buffer::pinned(std::unique_ptr<hardware::BoundMemory> memory, const hardw
   return {std::move(owner), region, bytes, stream};
 }
 
-Buffer Buffer::pageable(const hardware::Topology& topology, int numa, std::size_t bytes) {
+Buffer Buffer::pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes) {
   auto memory = std::make_shared<hardware::BoundMemory>(topology, numa, bytes);
   prove_placement(topology, numa, memory->data(), bytes);
   const Region region{memory->data(), nullptr};

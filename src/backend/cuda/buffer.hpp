@@ -31,8 +31,8 @@ class Buffer {
   static Buffer on_device(std::size_t bytes, cudaStream_t stream);
   /// Both throw StepError(misplaced) unless the kernel confirms that the pages are on `numa`.
   static Buffer pinned(std::unique_ptr<hardware::BoundMemory> memory, const hardware::Topology& topology,
-                       int numa, cudaStream_t stream);
-  static Buffer pageable(const hardware::Topology& topology, int numa, std::size_t bytes);
+                       NumaId numa, cudaStream_t stream);
+  static Buffer pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes);
 
   /// Room to leave beyond the largest source.
   static constexpr std::size_t slack_bytes = std::size_t{2} << 20U;

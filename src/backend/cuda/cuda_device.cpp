@@ -29,7 +29,7 @@ Mover mover_of(const measure::Round& round) {
 
 /// Threads on all of the allocation's cores but one, which is left to feed the GPU.
 std::vector<std::unique_ptr<host::MemoryTest>> background_load(const hardware::Topology& topology,
-                                                               int feeder_numa, std::uint64_t bytes) {
+                                                               NumaId feeder_numa, std::uint64_t bytes) {
   std::vector<std::unique_ptr<host::MemoryTest>> tests;
   for (const NumaNode& numa : topology.layout().numa_nodes) {
     const int spare = numa.os_index == feeder_numa ? 1 : 0;
@@ -122,7 +122,7 @@ void CudaDevice::prepare_flows(const measure::Round& round, const measure::Load&
         std::make_unique<PipelineFlow>(host, *on_device_, round, load, calibration_.steps, streams_));
     return;
   }
-  for (const Direction direction : measure::figure_directions(round.test, round.direction)) {
+  for (const Direction direction : measure::row_directions(round.test, round.direction)) {
     const CopyFlow::Spec spec{direction,       mover_of(round),
                               load.size_bytes, std::max(round.buffer_bytes, load.size_bytes),
                               round.serial,    streams_[flows_.size()].get()};

@@ -36,7 +36,7 @@ class CudaDevice final : public measure::Device {
   std::vector<Stream> streams_;
   std::optional<Buffer> on_device_;
   std::optional<Buffer> pinned_;
-  int pinned_numa_ = unknown_count;
+  NumaId pinned_numa_ = no_numa;
   KernelCalibration calibration_;
 
   /// What only some tests need is kept while the test and its NUMA nodes stay the same.

@@ -19,7 +19,7 @@ namespace {
 
 constexpr double never = std::numeric_limits<double>::infinity();
 
-std::vector<int> streaming_cores(const hardware::Topology& topology, int numa, int spare_cores) {
+std::vector<int> streaming_cores(const hardware::Topology& topology, NumaId numa, int spare_cores) {
   std::vector<int> cores = topology.allowed_cores(numa);
   if (std::ssize(cores) <= spare_cores) {
     throw measure::StepError(Cause::unavailable, fmt::format("the allocation has no {}core on NUMA node {}",
@@ -55,7 +55,7 @@ struct MemoryTest::Threads {
     StreamWorker worker;
   };
 
-  Threads(const hardware::Topology& topology, const std::vector<int>& cores, int memory_numa,
+  Threads(const hardware::Topology& topology, const std::vector<int>& cores, NumaId memory_numa,
           std::uint64_t bytes)
       : unit_bytes(unit_bytes_for(bytes, cores.size())),
         units(std::max((bytes + unit_bytes - 1) / unit_bytes, cores.size())),
@@ -116,8 +116,8 @@ struct MemoryTest::Threads {
   std::deque<Stream> streams;  ///< Last, so that the threads end before what they use
 };
 
-MemoryTest::MemoryTest(const hardware::Topology& topology, int cpu_numa, int memory_numa, std::uint64_t bytes,
-                       int spare_cores) {
+MemoryTest::MemoryTest(const hardware::Topology& topology, NumaId cpu_numa, NumaId memory_numa,
+                       std::uint64_t bytes, int spare_cores) {
   const std::vector<int> cores = streaming_cores(topology, cpu_numa, spare_cores);
   try {
     threads_ = std::make_unique<Threads>(topology, cores, memory_numa, bytes);

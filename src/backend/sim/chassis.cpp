@@ -12,14 +12,14 @@ namespace linksurvey::sim {
 namespace {
 
 /// The sets of NUMA nodes that a GPU can be near: each socket's, or on one socket each node by itself.
-std::vector<std::vector<int>> near_domains(const Layout& layout) {
+std::vector<std::vector<NumaId>> near_domains(const Layout& layout) {
   const bool one_socket = std::ranges::all_of(
       layout.numa_nodes, [&](const NumaNode& node) { return node.socket == layout.numa_nodes[0].socket; });
-  std::map<int, std::vector<int>> by_domain;
+  std::map<int, std::vector<NumaId>> by_domain;
   for (const NumaNode& node : layout.numa_nodes) {
     by_domain[one_socket ? node.os_index : node.socket].push_back(node.os_index);
   }
-  std::vector<std::vector<int>> domains;
+  std::vector<std::vector<NumaId>> domains;
   domains.reserve(by_domain.size());
   for (auto& [domain, nodes] : by_domain) domains.push_back(std::move(nodes));
   return domains;
@@ -27,7 +27,7 @@ std::vector<std::vector<int>> near_domains(const Layout& layout) {
 
 void wire_gpus(Chassis& chassis) {
   const std::vector<GpuSite>& sites = chassis.layout.gpus;
-  const std::vector<std::vector<int>> domains = near_domains(chassis.layout);
+  const std::vector<std::vector<NumaId>> domains = near_domains(chassis.layout);
   for (const GpuSite& site : sites) {
     const std::size_t position = chassis.wirings.size();
     GpuWiring wiring;
@@ -42,7 +42,7 @@ void wire_gpus(Chassis& chassis) {
 
 }  // namespace
 
-int Chassis::socket_of(int numa) const {
+int Chassis::socket_of(NumaId numa) const {
   const auto node = std::ranges::find(layout.numa_nodes, numa, &NumaNode::os_index);
   return node == layout.numa_nodes.end() ? 0 : std::max(node->socket, 0);
 }

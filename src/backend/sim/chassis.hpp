@@ -21,7 +21,7 @@ struct Shape {
 /// Where a GPU really is, whatever the topology shows.
 struct GpuWiring {
   int socket = 0;
-  std::vector<int> near_numa;
+  std::vector<NumaId> near_numa;
   int uplink = 0;  ///< Position of the first GPU under its root port
 };
 
@@ -31,7 +31,7 @@ struct Chassis {
   std::string hwloc_xml;
   std::vector<GpuWiring> wirings;  ///< By GPU position
 
-  int socket_of(int numa) const;
+  int socket_of(NumaId numa) const;
   int sockets() const;
 };
 

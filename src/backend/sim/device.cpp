@@ -23,7 +23,7 @@ PcieLink switch_uplink(const NodeGroup& group) {
   return link;
 }
 
-std::vector<Hop> simulated_hops(const NodeGroup& group, const GpuModel& gpu, int position) {
+std::vector<Hop> simulated_hops(const NodeGroup& group, const GpuModel& gpu, GpuPosition position) {
   std::vector<Hop> hops;
   if (group.c2c) return hops;
   for (const LinkEnds& ends : gpu.site->links) {

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "fair_share.hpp"
+#include "linksurvey/model/test_spec.hpp"
 
 namespace linksurvey::sim {
 namespace {
@@ -29,7 +30,7 @@ double healthy_rate(const NodeGroup& group, TestKind test, Direction direction) 
   }
 }
 
-bool is_near(const Chassis& chassis, const GpuWiring& wiring, int numa) {
+bool is_near(const Chassis& chassis, const GpuWiring& wiring, NumaId numa) {
   if (chassis.sockets() > 1) return chassis.socket_of(numa) == wiring.socket;
   return chassis.layout.numa_nodes.size() == 1 || std::ranges::count(wiring.near_numa, numa) > 0;
 }
@@ -92,9 +93,7 @@ class Traffic {
 
 }  // namespace
 
-bool crosses_host_link(TestKind test) {
-  return test != TestKind::device_copy && test != TestKind::host_memory;
-}
+bool crosses_host_link(TestKind test) { return spec_of(test).crosses == Crosses::host_link; }
 
 bool scale_acts_on(const Fault& fault, TestKind test, TestKind moving_as) {
   if (fault.kind != FaultKind::scale) return false;

@@ -33,13 +33,12 @@ Shortfall worst_against_criteria(const RuleContext& context, const Examined& par
   return worst;
 }
 
-std::vector<int> gpus_near(const RuleContext& context, const ExaminedMemory& memory) {
+GpuList gpus_near(const RuleContext& context, const ExaminedMemory& memory) {
   return context.gpus_of_socket(memory.numa->socket);
 }
 
 /// Words what is suspected by the kind of figure that is short.
-void report_short_figure(RuleContext& context, FindingCode code, std::vector<int> gpus,
-                         const Shortfall& shortfall) {
+void report_short_figure(RuleContext& context, FindingCode code, GpuList gpus, const Shortfall& shortfall) {
   Finding finding = finding_of_shortfall(code, std::move(gpus), shortfall);
   const MetricSets& sets = metric_sets();
   if (sets.host_memory[shortfall.figure]) {
@@ -79,29 +78,29 @@ void find_groups_below_criteria(RuleContext& context) {
   if (context.run.facts.node.share_gpu) return;
   for (const ExaminedGpu& first : context.gpus) {
     if (first.metrics->group != first.position) continue;
-    const std::vector<int> group = context.group_of(first);
-    const auto is_slow_alone = [&](int gpu) {
+    const GpuList group = context.group_of(first);
+    const auto is_slow_alone = [&](GpuPosition gpu) {
       return (context.gpus[gpu].explained & metric_sets().host_link & ~metric_sets().together).any();
     };
     if (std::ranges::any_of(group, is_slow_alone)) continue;
     Shortfall worst;
-    for (const int gpu : group)
+    for (const GpuPosition gpu : group)
       worst.keep_worse(worst_against_criteria(context, context.gpus[gpu], metric_sets().together));
     if (!worst.is_short() || worst_total(context, group, metric_sets().node_scope).severity > worst.severity)
       continue;
     report_short_figure(context, FindingCode::below_criteria, group, worst);
-    for (const int gpu : group) context.gpus[gpu].explained |= metric_sets().together;
+    for (const GpuPosition gpu : group) context.gpus[gpu].explained |= metric_sets().together;
   }
 }
 
 /// A group is slow only where its socket's total shows it: sockets too are shared unfairly.
 void find_outlying_groups(RuleContext& context, int socket) {
-  const std::vector<int> gpus = context.gpus_of_socket(socket);
-  std::vector<int> slow;
+  const GpuList gpus = context.gpus_of_socket(socket);
+  GpuList slow;
   Shortfall worst;
-  for (const int first : gpus) {
+  for (const GpuPosition first : gpus) {
     if (context.gpus[first].metrics->group != first) continue;
-    const std::vector<int> group = context.group_of(context.gpus[first]);
+    const GpuList group = context.group_of(context.gpus[first]);
     const Shortfall total = worst_total(context, group, metric_sets().node_scope);
     if (!total.is_short()) continue;
     const Shortfall whole = total_against_levels(context, gpus, total.figure);
@@ -120,7 +119,7 @@ void note_difference(std::string& differences, std::string_view what, const std:
       fmt::format("{}{} is {}, and its class has {}", differences.empty() ? "" : "; ", what, own, usual);
 }
 
-void report_difference(RuleContext& context, std::vector<int> gpus, const std::string& differences) {
+void report_difference(RuleContext& context, GpuList gpus, const std::string& differences) {
   if (differences.empty()) return;
   context.report({.code = FindingCode::config_differs,
                   .severity = Severity::warn,

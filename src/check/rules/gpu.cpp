@@ -95,7 +95,8 @@ void find_wrong_locality(RuleContext& context) {
     swap_near_and_far(gpu);
     // Its traffic went to the other socket, and took from the GPUs there.
     for (ExaminedGpu& other : context.gpus) other.discard(metric_sets().node_scope);
-    for (const int sharer : context.group_of(gpu)) context.gpus[sharer].discard(metric_sets().together);
+    for (const GpuPosition sharer : context.group_of(gpu))
+      context.gpus[sharer].discard(metric_sets().together);
   }
 }
 
@@ -119,7 +120,8 @@ void find_unstable_gpus(RuleContext& context) {
     finding.hop = own_hop(gpu);
     context.report(std::move(finding));
     gpu.discard(medians_hold ? gpu.metrics->slow_medians : metric_sets().all);
-    for (const int sharer : context.group_of(gpu)) context.gpus[sharer].discard(metric_sets().together);
+    for (const GpuPosition sharer : context.group_of(gpu))
+      context.gpus[sharer].discard(metric_sets().together);
   }
 }
 
@@ -133,7 +135,7 @@ void find_slow_links(RuleContext& context) {
     finding.next_step = "move the card to another slot and run again, to see whether the fault follows it";
     finding.hop = own_hop(gpu);
     const int socket = gpu.record->socket;
-    const auto is_slow_too = [&](int other) {
+    const auto is_slow_too = [&](GpuPosition other) {
       return context.gpus[other].explained.any() || against_physics(context.gpus[other]).is_short();
     };
     if (has_slow_memory(context, socket) &&

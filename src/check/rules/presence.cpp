@@ -15,7 +15,7 @@ constexpr std::string_view missing_gpu_suspects =
 constexpr std::string_view missing_gpu_step =
     "look for Xid and NVRM lines in dmesg, then power-cycle the node and reseat the card";
 
-const Measurement* missing_result_of(const RuleContext& context, int gpu, Cause cause) {
+const Measurement* missing_result_of(const RuleContext& context, GpuPosition gpu, Cause cause) {
   const auto& missing_results = context.run.facts.measurements;
   const auto found = std::ranges::find_if(
       missing_results, [&](const Measurement& row) { return row.gpu == gpu && row.cause == cause; });
@@ -53,7 +53,7 @@ bool has_lost_gpu(const RuleContext& context) {
   return context.has_found(FindingCode::timeout) || context.has_found(FindingCode::gpu_error);
 }
 
-void report_gap(RuleContext& context, std::vector<int> gpus, std::string seen, std::string_view next_step) {
+void report_gap(RuleContext& context, GpuList gpus, std::string seen, std::string_view next_step) {
   context.report({FindingCode::not_tested, Severity::incomplete, std::move(gpus), std::move(seen), "",
                   std::string(next_step)});
 }
@@ -75,8 +75,7 @@ bool find_early_end(RuleContext& context) {
 
 void find_untested_gpus(RuleContext& context) {
   for (const GpuState state : {GpuState::hidden, GpuState::unassigned, GpuState::mig}) {
-    std::vector<int> gpus =
-        context.gpus_where([&](const ExaminedGpu& gpu) { return gpu.record->state == state; });
+    GpuList gpus = context.gpus_where([&](const ExaminedGpu& gpu) { return gpu.record->state == state; });
     if (gpus.empty()) continue;
     const std::string& reason = context.gpus[gpus.front()].record->reason;
     report_gap(context, std::move(gpus), "not tested: " + reason,
@@ -93,7 +92,7 @@ bool is_missing_result_explained(const RuleContext& context, Cause cause) {
 
 void find_untaken_figures(RuleContext& context) {
   for (const Cause cause : {Cause::unavailable, Cause::gpu_dropped, Cause::misplaced, Cause::no_window}) {
-    std::vector<int> gpus = context.gpus_where([&](const ExaminedGpu& gpu) {
+    GpuList gpus = context.gpus_where([&](const ExaminedGpu& gpu) {
       return gpu.record->state == GpuState::ready &&
              missing_result_of(context, gpu.position, cause) != nullptr;
     });

@@ -12,8 +12,8 @@ namespace linksurvey::check {
 namespace {
 
 /// Every set of several cards behind one link, by topology or by measurement. The largest come first.
-std::vector<std::vector<int>> uplink_candidates(const RuleContext& context) {
-  std::set<std::vector<int>> sets;
+std::vector<GpuList> uplink_candidates(const RuleContext& context) {
+  std::set<GpuList> sets;
   for (const ExaminedGpu& gpu : context.gpus) {
     if (gpu.metrics->group == gpu.position) sets.insert(context.group_of(gpu));
     for (const Hop* hop : gpu.path.hops) {
@@ -24,19 +24,18 @@ std::vector<std::vector<int>> uplink_candidates(const RuleContext& context) {
     }
   }
   for (const SharingGroup& group : context.run.sharing) sets.insert(group.gpus);
-  std::vector<std::vector<int>> candidates;
-  std::ranges::copy_if(sets, std::back_inserter(candidates), [&](const std::vector<int>& gpus) {
+  std::vector<GpuList> candidates;
+  std::ranges::copy_if(sets, std::back_inserter(candidates), [&](const GpuList& gpus) {
     return context.gpus[gpus.front()].record->pci != context.gpus[gpus.back()].record->pci;
   });
-  std::ranges::stable_sort(candidates, std::greater(),
-                           [](const std::vector<int>& gpus) { return gpus.size(); });
+  std::ranges::stable_sort(candidates, std::greater(), [](const GpuList& gpus) { return gpus.size(); });
   return candidates;
 }
 
 /// The lowest hop that all of them pass.
-std::optional<HopAtFault> common_hop(const RuleContext& context, const std::vector<int>& gpus) {
+std::optional<HopAtFault> common_hop(const RuleContext& context, const GpuList& gpus) {
   for (const Hop* hop : context.gpus[gpus.front()].path.hops) {
-    const auto passes = [&](int gpu) {
+    const auto passes = [&](GpuPosition gpu) {
       return std::ranges::count(context.gpus[gpu].path.hops, hop->lower_pci, &Hop::lower_pci) > 0;
     };
     if (std::ranges::all_of(gpus, passes))
@@ -47,15 +46,14 @@ std::optional<HopAtFault> common_hop(const RuleContext& context, const std::vect
 }
 
 /// Behind a slow uplink, GPUs move no more together than alone. If they do, each is slow by itself.
-bool uplink_could_be_the_limit(const RuleContext& context, const std::vector<int>& gpus,
-                               results::MetricId copy) {
+bool uplink_could_be_the_limit(const RuleContext& context, const GpuList& gpus, results::MetricId copy) {
   constexpr double no_gain = 1.1;
   double best_alone = 0;
-  for (const int gpu : gpus) best_alone = std::fmax(best_alone, context.gpus[gpu].rates[copy]);
+  for (const GpuPosition gpu : gpus) best_alone = std::fmax(best_alone, context.gpus[gpu].rates[copy]);
   for (const Scope scope : {Scope::pair, Scope::node}) {
     const results::MetricId id =
         results::metric_id({TestKind::copy, scope, Placement::near, results::all_metrics()[copy].direction});
-    const auto has_run = [&](int gpu) { return context.gpus[gpu].rates[id] >= 0; };
+    const auto has_run = [&](GpuPosition gpu) { return context.gpus[gpu].rates[id] >= 0; };
     const auto first = std::ranges::find_if(gpus, has_run);
     if (first == gpus.end()) continue;
     const auto runners = scope == Scope::pair ? 2 : std::ranges::count_if(gpus, has_run);
@@ -64,12 +62,12 @@ bool uplink_could_be_the_limit(const RuleContext& context, const std::vector<int
   return true;
 }
 
-Shortfall uplink_slow_alone(const RuleContext& context, const std::vector<int>& gpus) {
+Shortfall uplink_slow_alone(const RuleContext& context, const GpuList& gpus) {
   const auto [h2d, d2h] = metric_sets().solo_near_copies;
   Shortfall fastest;
   Severity worst = Severity::info;
   int judged = 0;
-  for (const int position : gpus) {
+  for (const GpuPosition position : gpus) {
     const ExaminedGpu& gpu = context.gpus[position];
     if (std::isnan(gpu.open_rate(h2d)) && std::isnan(gpu.open_rate(d2h))) continue;
     const Shortfall copy = worst_solo_copy(context, gpu);
@@ -83,7 +81,7 @@ Shortfall uplink_slow_alone(const RuleContext& context, const std::vector<int>& 
 }
 
 /// An uplink that is wider than one GPU's link can lose much before a GPU alone notices.
-Shortfall uplink_slow_together(const RuleContext& context, const std::vector<int>& gpus) {
+Shortfall uplink_slow_together(const RuleContext& context, const GpuList& gpus) {
   const ExaminedGpu& first = context.gpus[gpus.front()];
   if (gpus != context.group_of(first)) return {};
   const results::MetricSet near = metric_sets().node_scope & ~metric_sets().far & ~metric_sets().pipeline;
@@ -94,15 +92,15 @@ Shortfall uplink_slow_together(const RuleContext& context, const std::vector<int
           .is_short())
     return total;
 
-  std::vector<int> others = context.gpus_of_socket(first.record->socket);
-  std::erase_if(others, [&](int gpu) { return std::ranges::binary_search(gpus, gpu); });
+  GpuList others = context.gpus_of_socket(first.record->socket);
+  std::erase_if(others, [&](GpuPosition gpu) { return std::ranges::binary_search(gpus, gpu); });
   const Shortfall rest = total_against_levels(context, others, total.figure);
   // Where the others gained what these lost, the socket was only shared unfairly.
   const bool lost = rest.measured - rest.expected < (total.expected - total.measured) / 2;
   return rest.ratio() > 1 - context.tolerance.warn && lost ? total : Shortfall{};
 }
 
-void report_slow_uplink(RuleContext& context, const std::vector<int>& gpus, const Shortfall& shortfall) {
+void report_slow_uplink(RuleContext& context, const GpuList& gpus, const Shortfall& shortfall) {
   const bool alone = results::all_metrics()[shortfall.figure].scope == Scope::solo;
   Finding finding = finding_of_shortfall(FindingCode::uplink_slow, gpus, shortfall);
   finding.hop = common_hop(context, gpus);
@@ -113,7 +111,7 @@ void report_slow_uplink(RuleContext& context, const std::vector<int>& gpus, cons
   finding.next_step =
       "reseat the switch's cable, and compare its firmware and its other cards with a good node";
   context.report(std::move(finding));
-  for (const int position : gpus) {
+  for (const GpuPosition position : gpus) {
     ExaminedGpu& gpu = context.gpus[position];
     gpu.explained |= metric_sets().together;
     // One that is far slower than the uplink allows has a fault of its own too.
@@ -122,7 +120,7 @@ void report_slow_uplink(RuleContext& context, const std::vector<int>& gpus, cons
   }
 }
 
-Shortfall socket_slow_together(const RuleContext& context, int socket, const std::vector<int>& gpus) {
+Shortfall socket_slow_together(const RuleContext& context, int socket, const GpuList& gpus) {
   const results::MetricSet near = metric_sets().node_scope & ~metric_sets().far & ~metric_sets().pipeline;
   Shortfall total = worst_total(context, gpus, near);
   const auto fails_too = [&](const ExaminedMemory& memory) {
@@ -131,9 +129,9 @@ Shortfall socket_slow_together(const RuleContext& context, int socket, const std
   if (std::ranges::none_of(context.memories, fails_too)) return total;
 
   // With the memory known to be slow, any loss counts of the GPUs whose copies are fine alone.
-  std::vector<int> fine_alone = gpus;
-  std::erase_if(fine_alone, [&](int gpu) {
-    return std::ranges::any_of(context.group_of(context.gpus[gpu]), [&](int sharer) {
+  GpuList fine_alone = gpus;
+  std::erase_if(fine_alone, [&](GpuPosition gpu) {
+    return std::ranges::any_of(context.group_of(context.gpus[gpu]), [&](GpuPosition sharer) {
       const auto is_slow = [&](results::MetricId copy) {
         return allowance_for(context, context.gpus[sharer], copy) < 1;
       };
@@ -146,14 +144,14 @@ Shortfall socket_slow_together(const RuleContext& context, int socket, const std
 }
 
 /// Memory that is slow enough also holds down one GPU alone, to about what all of them get.
-void explain_by_starved_socket(RuleContext& context, int socket, const std::vector<int>& gpus) {
+void explain_by_starved_socket(RuleContext& context, int socket, const GpuList& gpus) {
   const results::MetricId together = results::metric_id({TestKind::duplex, Scope::node});
   const results::MetricId copies =
       results::metric_id({TestKind::copy, Scope::node, Placement::near, Direction::h2d});
   double capacity = 0;
-  for (const int gpu : gpus)
+  for (const GpuPosition gpu : gpus)
     capacity += std::fmax(0, std::fmax(context.gpus[gpu].rates[together], context.gpus[gpu].rates[copies]));
-  for (const int position : gpus) {
+  for (const GpuPosition position : gpus) {
     ExaminedGpu& gpu = context.gpus[position];
     const results::MetricSet near = metric_sets().host_link & ~metric_sets().far;
     gpu.explained |= near & metric_sets().together;
@@ -188,7 +186,7 @@ bool far_memory_is_slow(const RuleContext& context, const ExaminedGpu& gpu) {
 }  // namespace
 
 void find_slow_uplinks(RuleContext& context) {
-  for (const std::vector<int>& gpus : uplink_candidates(context)) {
+  for (const GpuList& gpus : uplink_candidates(context)) {
     Shortfall shortfall = uplink_slow_alone(context, gpus);
     if (!shortfall.fails()) shortfall = uplink_slow_together(context, gpus);
     if (shortfall.fails() && !has_slow_memory(context, context.gpus[gpus.front()].record->socket))
@@ -198,15 +196,15 @@ void find_slow_uplinks(RuleContext& context) {
 
 void find_slow_sockets(RuleContext& context) {
   for (const int socket : context.sockets()) {
-    const std::vector<int> gpus = context.gpus_of_socket(socket);
+    const GpuList gpus = context.gpus_of_socket(socket);
     if (gpus.size() < 2) continue;
     const Shortfall total = socket_slow_together(context, socket, gpus);
     if (!total.fails()) continue;
-    const auto is_slow_alone = [&](int gpu) {
+    const auto is_slow_alone = [&](GpuPosition gpu) {
       return context.gpus[gpu].explained[metric_sets().solo_near_copies[0]];
     };
     if (std::ranges::all_of(gpus, is_slow_alone)) {
-      for (const int gpu : gpus) context.gpus[gpu].explained |= metric_sets().together;
+      for (const GpuPosition gpu : gpus) context.gpus[gpu].explained |= metric_sets().together;
       continue;
     }
     Finding finding = finding_of_shortfall(FindingCode::socket_slow, gpus, total);
@@ -221,12 +219,12 @@ void find_slow_sockets(RuleContext& context) {
 
 void find_slow_far(RuleContext& context) {
   Shortfall worst;
-  std::set<int> slow;
-  const auto note = [&](const Shortfall& shortfall, const std::vector<int>& gpus) {
+  std::set<GpuPosition> slow;
+  const auto note = [&](const Shortfall& shortfall, const GpuList& gpus) {
     if (!shortfall.is_short()) return;
     // Slow memory is found as that, and not again from the other socket.
     if (far_memory_is_slow(context, context.gpus[gpus.front()])) {
-      for (const int gpu : gpus) context.gpus[gpu].explained |= metric_sets().far;
+      for (const GpuPosition gpu : gpus) context.gpus[gpu].explained |= metric_sets().far;
       return;
     }
     worst.keep_worse(shortfall);
@@ -234,7 +232,7 @@ void find_slow_far(RuleContext& context) {
   };
   for (const ExaminedGpu& gpu : context.gpus) note(slow_far_alone(context, gpu), {gpu.position});
   for (const int socket : context.sockets()) {
-    const std::vector<int> gpus = context.gpus_of_socket(socket);
+    const GpuList gpus = context.gpus_of_socket(socket);
     if (!worst_total(context, gpus, metric_sets().node_scope & ~metric_sets().far).is_short())
       note(worst_total(context, gpus, metric_sets().node_scope & metric_sets().far), gpus);
   }
@@ -245,7 +243,7 @@ void find_slow_far(RuleContext& context) {
   finding.next_step =
       "compare the BIOS's socket-link width and speed with a good node, then reseat the processors";
   context.report(std::move(finding));
-  for (const int gpu : slow) context.gpus[gpu].explained |= metric_sets().far;
+  for (const GpuPosition gpu : slow) context.gpus[gpu].explained |= metric_sets().far;
   for (ExaminedMemory& memory : context.memories) memory.explained |= metric_sets().far;
 }
 

@@ -26,7 +26,7 @@ class DeviceContract : public testing::TestWithParam<std::string> {
     }
     const measure::Visibility visible = machine_->visible_gpus();
     if (visible.gpus.empty()) GTEST_SKIP() << visible.problem;
-    std::vector<GpuRecord> gpus{{0, visible.gpus[0].pci, visible.gpus[0].uuid}};
+    std::vector<GpuRecord> gpus{{GpuPosition{0}, visible.gpus[0].pci, visible.gpus[0].uuid}};
     measure::place_gpus(machine_->inventory().layout, gpus);
     device_ = machine_->attach(visible.gpus[0]);
     evidence_ = device_->inspect(gpus[0]);
@@ -34,9 +34,14 @@ class DeviceContract : public testing::TestWithParam<std::string> {
 
   measure::Outcome run_round(TestKind test, Variant variant, Direction direction, std::uint64_t size,
                              int chunks = 1) {
-    const int numa = evidence_.gpu.near_numa;
-    const measure::Load load{
-        0, evidence_.gpu.pci, numa, numa, size, chunks, variant == Variant::transfers ? 0 : 1e-3};
+    const NumaId numa = evidence_.gpu.near_numa;
+    const measure::Load load{GpuPosition{0},
+                             evidence_.gpu.pci,
+                             numa,
+                             numa,
+                             size,
+                             chunks,
+                             variant == Variant::transfers ? 0 : 1e-3};
     const measure::Round round{++serial_, test,  variant, Scope::solo, Placement::near, direction,
                                12 * mib,  0.002, 0.02,    4,           {load}};
     device_->prepare(round, load);
@@ -56,7 +61,7 @@ class DeviceContract : public testing::TestWithParam<std::string> {
       EXPECT_LT(timeline.start, timeline.ends.front());
       EXPECT_TRUE(std::ranges::is_sorted(timeline.ends));
     }
-    EXPECT_THAT(seen, testing::UnorderedElementsAreArray(measure::figure_directions(test, direction)));
+    EXPECT_THAT(seen, testing::UnorderedElementsAreArray(measure::row_directions(test, direction)));
   }
 
   Scratch scratch_;

@@ -24,7 +24,7 @@ class HostMemory : public testing::Test {
     return test.finish(opens_at, opens_at + window_seconds);
   }
 
-  void expect_unavailable(int cpu_numa, int memory_numa, std::uint64_t bytes, int spare_cores) const {
+  void expect_unavailable(NumaId cpu_numa, NumaId memory_numa, std::uint64_t bytes, int spare_cores) const {
     EXPECT_THAT([&] { MemoryTest(topology, cpu_numa, memory_numa, bytes, spare_cores); },
                 testing::Throws<measure::StepError>(
                     testing::Property(&measure::StepError::cause, Cause::unavailable)));
@@ -33,7 +33,7 @@ class HostMemory : public testing::Test {
   static constexpr double window_seconds = 0.01;
   hardware::Topology topology = hardware::Topology::of_this_machine();
   NumaNode node = usable_node(topology.layout());
-  int numa = node.os_index;
+  NumaId numa = node.os_index;
 };
 
 TEST_F(HostMemory, EveryCoreStreamsUntilAfterTheWindow) {
@@ -66,8 +66,8 @@ TEST_F(HostMemory, ARoundThatWasNeverFinishedIsStopped) {
 }
 
 TEST_F(HostMemory, WhatTheAllocationLacksIsUnavailable) {
-  expect_unavailable(4000, numa, mib, 0);
-  expect_unavailable(numa, 4000, mib, 0);
+  expect_unavailable(NumaId{4000}, numa, mib, 0);
+  expect_unavailable(numa, NumaId{4000}, mib, 0);
   expect_unavailable(numa, numa, 1024 * node.memory_bytes, 0);
   expect_unavailable(numa, numa, mib, node.allowed_cores);
 }

@@ -27,7 +27,7 @@ class Bench {
     return machine_->attach({layout_.gpus.at(gpu).pci});
   }
   measure::GpuEvidence evidence(int gpu) const {
-    return device(gpu)->inspect_again(device(gpu)->inspect({gpu}), 1);
+    return device(gpu)->inspect_again(device(gpu)->inspect({GpuPosition{gpu}}), 1);
   }
 
   /// A GPU that is listed twice is shared. Memory is where the layout says, or on node 0 where it does not.
@@ -38,9 +38,9 @@ class Bench {
     made.samples = 8;
     for (const int gpu : gpus) {
       const GpuSite& site = layout_.gpus.at(gpu);
-      const std::vector<int>& nodes = placement == Placement::near ? site.near_numa : site.far_numa;
-      const int numa = nodes.empty() ? 0 : nodes.front();
-      made.loads.push_back({static_cast<int>(made.loads.size()), site.pci, numa, numa, 64 * mib});
+      const std::vector<NumaId>& nodes = placement == Placement::near ? site.near_numa : site.far_numa;
+      const NumaId numa = nodes.empty() ? NumaId{0} : nodes.front();
+      made.loads.push_back({static_cast<GpuPosition>(made.loads.size()), site.pci, numa, numa, 64 * mib});
     }
     return made;
   }

@@ -13,7 +13,7 @@ namespace linksurvey::host {
 class MemoryTest {
  public:
   /// Leaves `spare_cores` of the cores idle. Throws StepError: `unavailable` or `misplaced`.
-  MemoryTest(const hardware::Topology& topology, int cpu_numa, int memory_numa, std::uint64_t bytes,
+  MemoryTest(const hardware::Topology& topology, NumaId cpu_numa, NumaId memory_numa, std::uint64_t bytes,
              int spare_cores = 0);
   ~MemoryTest();
 

@@ -37,7 +37,7 @@ class BufferOnGpu : public testing::TestWithParam<MemoryKind> {
       GTEST_SKIP() << visible.problem;
     stream_ = make_stream();
     from_ = Buffer::on_device(span + Buffer::slack_bytes, stream_.get());
-    const int numa = measure::locality_candidates(topology_.layout().numa_nodes).front();
+    const NumaId numa = measure::locality_candidates(topology_.layout().numa_nodes).front();
     if (GetParam() == MemoryKind::device) to_ = Buffer::on_device(span, stream_.get());
     if (GetParam() == MemoryKind::pageable) to_ = Buffer::pageable(topology_, numa, span);
     if (GetParam() == MemoryKind::pinned) {

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "linksurvey/model/enums.hpp"
+
+namespace linksurvey::inline model {
+
+enum class Crosses : std::uint8_t { host_link, device_memory, host_memory };
+
+enum class Directions : std::uint8_t {
+  each_way,   ///< A step, a row and a metric for h2d, and for d2h
+  both_ways,  ///< One step with a row for each. Links share unfairly between the two, so the metric is their
+              ///< sum
+  none,
+};
+
+/// What a unit of work is sized to.
+enum class Sizing : std::uint8_t { copy, staged_copy, pipeline_pass, device_buffer, host_buffers, sweep };
+
+/// All that the planner, the judge and the printers know of a test.
+struct TestSpec {
+  TestKind test;
+  Crosses crosses = Crosses::host_link;
+  Directions directions = Directions::each_way;
+  Sizing sizing = Sizing::copy;
+  std::array<Variant, 3> variant_list{};
+  bool judged_by_peers = true;  ///< Otherwise only criteria judge it
+
+  /// At least one, which may be `none`.
+  constexpr std::span<const Variant> variants() const {
+    return {variant_list.begin(), std::find(variant_list.begin() + 1, variant_list.end(), Variant::none)};
+  }
+};
+
+inline constexpr auto test_specs = [] {
+  using enum TestKind;
+  return std::to_array<TestSpec>({
+      {copy},
+      {duplex, Crosses::host_link, Directions::both_ways},
+      {pipeline,
+       Crosses::host_link,
+       Directions::none,
+       Sizing::pipeline_pass,
+       {Variant::serial, Variant::streams, Variant::staged}},
+      {kernel_copy},
+      {.test = pageable, .sizing = Sizing::staged_copy, .judged_by_peers = false},
+      {.test = sweep, .sizing = Sizing::sweep, .judged_by_peers = false},
+      {.test = loaded_copy, .judged_by_peers = false},
+      {host_memory,
+       Crosses::host_memory,
+       Directions::none,
+       Sizing::host_buffers,
+       {Variant::read, Variant::write, Variant::write_nt}},
+      {device_copy,
+       Crosses::device_memory,
+       Directions::none,
+       Sizing::device_buffer,
+       {Variant::memcpy, Variant::kernel, Variant::float3}},
+      {soak, Crosses::host_link, Directions::both_ways},
+  });
+}();
+static_assert(test_specs.size() == enum_names(TestKind{}).size(), "every test needs a TestSpec");
+
+constexpr const TestSpec& spec_of(TestKind test) {
+  const TestSpec* spec = test_specs.data();
+  while (spec->test != test) ++spec;
+  return *spec;
+}
+
+/// One test at one scope, and the first profile that runs it.
+struct ScheduledTest {
+  TestKind test;
+  Scope scope;
+  Profile near_from;
+  std::optional<Profile> far_from;  ///< None where the test has no far form
+};
+
+/// In running order. The soak is in no profile, and runs last.
+inline constexpr auto test_schedule = [] {
+  using enum Profile;
+  using enum Scope;
+  using enum TestKind;
+  return std::to_array<ScheduledTest>({
+      {copy, solo, quick, standard},
+      {duplex, solo, quick, standard},
+      {copy, node, quick, standard},
+      {duplex, node, quick, standard},
+      {copy, pair, standard, full},
+      {pipeline, solo, standard, standard},
+      {pipeline, node, standard, standard},
+      {kernel_copy, solo, standard, full},
+      {device_copy, solo, standard, std::nullopt},
+      {pageable, solo, standard, full},
+      {host_memory, solo, standard, full},
+      {sweep, solo, full, full},
+      {loaded_copy, solo, full, full},
+  });
+}();
+
+}  // namespace linksurvey::inline model
