@@ -110,9 +110,15 @@ constexpr auto enum_names(GpuState /*tag*/) {
       {"ready", "missing", "hidden", "unassigned", "mig", "timeout", "error", "died"});
 }
 
-enum class Locality : std::uint8_t { unknown, topology, measured };
+/// `tied`: several NUMA nodes were tried, and were equally fast.
+enum class Locality : std::uint8_t { unknown, topology, measured, tied };
 constexpr auto enum_names(Locality /*tag*/) {
-  return std::to_array<std::string_view>({"unknown", "topology", "measured"});
+  return std::to_array<std::string_view>({"unknown", "topology", "measured", "tied"});
+}
+
+enum class Pinning : std::uint8_t { unknown, registered, driver_allocated };
+constexpr auto enum_names(Pinning /*tag*/) {
+  return std::to_array<std::string_view>({"unknown", "registered", "driver-allocated"});
 }
 
 enum class HostLink : std::uint8_t { unknown, pcie, c2c, nvlink };

@@ -42,6 +42,7 @@ struct GpuRecord {
   std::string distortion;
   std::int64_t replays_before = unknown_count;
   std::int64_t replays_after = unknown_count;
+  Pinning pinning = Pinning::unknown;
 
   /// Its figures then say nothing about the hardware.
   bool was_disturbed() const { return foreign_processes > 0 || !distortion.empty(); }
@@ -80,6 +81,7 @@ struct GpuRecord {
     visit({"distortion", "Settings that distort its figures", 96}, self.distortion);
     visit({"replays_before", "PCIe replay counter before the first round"}, self.replays_before);
     visit({"replays_after", "PCIe replay counter after the last round"}, self.replays_after);
+    visit({"pinning", "How its host buffers were pinned"}, self.pinning);
   }
 };
 
@@ -97,6 +99,7 @@ struct Hop {
   std::int64_t correctable_after = unknown_count;
   std::int64_t uncorrectable_before = unknown_count;
   std::int64_t uncorrectable_after = unknown_count;
+  bool generations_exact = true;
 
   template <class Self, class Visit>
   static void columns(Self& self, Visit&& visit) {
@@ -116,6 +119,8 @@ struct Hop {
     visit({"correctable_after", "AER errors at both ends after the last round"}, self.correctable_after);
     visit({"uncorrectable_before", "Fatal and non-fatal AER errors, before"}, self.uncorrectable_before);
     visit({"uncorrectable_after", "Fatal and non-fatal AER errors, after"}, self.uncorrectable_after);
+    visit({"generations_exact", "0 where the kernel may overstate a port's generation"},
+          self.generations_exact);
   }
 };
 

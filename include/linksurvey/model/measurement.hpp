@@ -52,6 +52,8 @@ struct Measurement {
   double download_seconds = unknown_quantity;
   double duplex_seconds = unknown_quantity;
   std::string reason;
+  int attempts = 1;
+  double other_bytes_per_second = unknown_quantity;
   std::vector<Sample> samples;  ///< A table of their own; empty when a survey is read without them
 
   template <class Self, class Visit>
@@ -86,6 +88,8 @@ struct Measurement {
     visit({"download_seconds", "Pipeline: its download alone"}, self.download_seconds);
     visit({"duplex_seconds", "Pipeline: its bytes both ways at once, with no kernel"}, self.duplex_seconds);
     visit({"reason", "The cause in words", 320}, self.reason);
+    visit({"attempts", "2 where it stood out, and was measured again at the end of the run"}, self.attempts);
+    visit({"other_bytes_per_second", "What the other attempt gave"}, self.other_bytes_per_second);
   }
 };
 

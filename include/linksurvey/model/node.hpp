@@ -48,6 +48,7 @@ struct NodeRecord {
   std::string cuda_version;
   std::string mpi_version;
   std::string hwloc_version;
+  std::string cuda_start_error;
 
   template <class Self, class Visit>
   static void columns(Self& self, Visit&& visit) {
@@ -84,6 +85,7 @@ struct NodeRecord {
     visit({"cuda_version", "CUDA runtime", 16}, self.cuda_version);
     visit({"mpi_version", "MPI library", 64}, self.mpi_version);
     visit({"hwloc_version", "hwloc library", 16}, self.hwloc_version);
+    visit({"cuda_start_error", "Why CUDA could not start, where it could not", 48}, self.cuda_start_error);
   }
 };
 
@@ -128,12 +130,15 @@ struct ExpectedNode {
   std::string name;
   std::string partition;
   std::string reason;
+  double silent_since_unix_seconds = unknown_quantity;
 
   template <class Self, class Visit>
   static void columns(Self& self, Visit&& visit) {
     visit({"name", "Node name", max_name_bytes}, self.name);
     visit({"partition", "Slurm partition, where known", max_name_bytes}, self.partition);
     visit({"reason", "Why it could not be surveyed, where known", 256}, self.reason);
+    visit({"silent_since_unix_seconds", "When a job last expected it and got no result"},
+          self.silent_since_unix_seconds);
   }
 };
 
