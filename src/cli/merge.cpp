@@ -15,7 +15,7 @@ namespace {
 std::vector<ExpectedNode> nodes_expected_by(const MergeOptions& options) {
   std::vector<ExpectedNode> nodes;
   const auto add = [&](std::string_view hosts, std::string_view reason) {
-    for (std::string& name : read_hostlist_argument(hosts)) {
+    for (std::string& name : read_hostlist_argument(hosts, print_diagnostic)) {
       nodes.push_back({std::move(name), options.partition, std::string(reason)});
     }
   };

@@ -146,60 +146,66 @@ bool reads_as_hosts(const HostLine& line) {
   }
 }
 
-/// Drops the prose that a spreadsheet has in the few rows above its header.
-void drop_title_rows(std::vector<HostLine>& lines) {
+/// The rows of prose that a spreadsheet has above its header.
+std::ptrdiff_t title_rows(const std::vector<HostLine>& lines) {
   constexpr std::ptrdiff_t max_title_rows = 8;
-  const auto limit = lines.begin() + std::min(std::ssize(lines), max_title_rows + 1);
-  const auto is_header = [](const HostLine& line) { return as_host_header(line.text).has_value(); };
-  const auto header = std::find_if(lines.begin(), limit, is_header);
-  if (header != limit && std::none_of(lines.begin(), header, reads_as_hosts))
-    lines.erase(lines.begin(), header);
+  for (std::ptrdiff_t row = 0; row < std::min(std::ssize(lines), max_title_rows + 1); ++row) {
+    if (as_host_header(lines[row].text)) return row;
+    if (reads_as_hosts(lines[row])) break;
+  }
+  return 0;
 }
 
-/// A spreadsheet's last row may sum up the others, and "Total" would become a node that never reports.
-void drop_total_row(std::vector<HostLine>& lines) {
-  constexpr auto labels = std::to_array<std::string_view>({"total", "totals", "grand total", "sum", "count"});
-  if (lines.size() < 2) return;
-  const std::string label = lower_case(host_cells(lines.back().text, ",;:|\t").front());
-  if (std::ranges::count(labels, label) > 0) lines.pop_back();
+/// A spreadsheet's last row may sum up the others. With no figure beside it, "sum" is a node.
+bool is_total_row(std::string_view line) {
+  const std::string label = lower_case(host_cells(line, ",;:|\t").front());
+  if (label == "sum" || label == "count") return has_digit(line);
+  return label == "total" || label == "totals" || label == "grand total";
 }
 
-std::vector<std::string> read_host_file(const std::string& path) {
-  std::vector<HostLine> lines = host_lines(read_text_file(path, max_host_file_bytes));
-  drop_title_rows(lines);
-  drop_total_row(lines);
+}  // namespace
+
+std::vector<std::string> read_hostlist_argument(std::string_view argument,
+                                                const std::function<void(std::string_view)>& note) {
+  if (!argument.starts_with('@')) return expand_hostlist(argument);
+  const std::string path(argument.substr(1));
+  const std::vector<HostLine> lines = host_lines(read_text_file(path, max_host_file_bytes));
+  const std::ptrdiff_t titles = title_rows(lines);
   std::vector<std::string> names;
+  std::vector<std::string> notes;
   std::unordered_set<std::string> seen;
   std::size_t listed = 0;
   std::optional<HostHeader> header;
   for (const HostLine& line : lines) {
+    const auto skip = [&](std::string_view what) {
+      notes.push_back(
+          fmt::format("{}:{}: skipped '{:.60}' as {}", path, line.number, trimmed(line.text), what));
+    };
     try {
-      if (auto found = as_host_header(line.text); found && (names.empty() || !has_digit(line.text))) {
-        if (!header && !names.empty()) {
+      if (&line - lines.data() < titles) {
+        skip("a title");
+      } else if (&line == &lines.back() && !names.empty() && is_total_row(line.text)) {
+        skip("a total");
+      } else if (auto found = as_host_header(line.text); found && (names.empty() || !has_digit(line.text))) {
+        if (!header && !names.empty())
           throw InputError(
               "this looks like a header, but is not the first line: start the lines above it with #");
-        }
         header = std::move(found);
-        continue;
-      }
-      if (&line == &lines.front()) refuse_doubtful_header(lines);
-      for (std::string& name : hosts_in_line(line.text, header)) {
-        if (++listed > max_hosts) throw InputError(fmt::format("over the limit of {} names", max_hosts));
-        if (seen.insert(name).second) names.push_back(std::move(name));
+        skip("a header");
+      } else {
+        if (&line == &lines.front()) refuse_doubtful_header(lines);
+        for (std::string& name : hosts_in_line(line.text, header)) {
+          if (++listed > max_hosts) throw InputError(fmt::format("over the limit of {} names", max_hosts));
+          if (seen.insert(name).second) names.push_back(std::move(name));
+        }
       }
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}:{}: {}", path, line.number, error.what()));
     }
   }
   if (names.empty()) throw InputError(fmt::format("{} names no nodes", path));
+  if (note) std::ranges::for_each(notes, note);
   return names;
-}
-
-}  // namespace
-
-std::vector<std::string> read_hostlist_argument(std::string_view argument) {
-  if (argument.starts_with('@')) return read_host_file(std::string(argument.substr(1)));
-  return expand_hostlist(argument);
 }
 
 }  // namespace linksurvey::inline support

@@ -1,17 +1,7 @@
 import random
-import re
 
 import pytest
 from linksurvey.report.text import gpu_list, host_list, printable
-
-
-def expand(folded):
-    for prefix, ranges, suffix in re.findall(r"([^,\[]+)(?:\[(.*?)\]([^,]*))?", folded):
-        if not ranges:
-            yield prefix
-        for first, last in re.findall(r"(\d+)-?(\d*)", ranges):
-            for number in range(int(first), int(last or first) + 1):
-                yield f"{prefix}{number:0{len(first)}}{suffix}"
 
 
 @pytest.mark.parametrize(
@@ -19,7 +9,8 @@ def expand(folded):
     [
         ("gpu02 gpu01 gpu03 gpu09", "gpu[01-03,09]"),
         ("n9 n10 n11 login n", "login,n,n[9-11]"),
-        ("r1n1-ib r1n2-ib r2n1-ib", "r1n[1-2]-ib,r2n1-ib"),
+        ("r1n1-ib r1n2-ib r2n1-ib", "r1n1-ib,r1n2-ib,r2n1-ib"),
+        ("r1n1 r1n2 r2n1 r2n2", "r[1-2]n[1-2]"),
         ("n1 n02", "n[1,02]"),
     ],
 )
@@ -27,13 +18,14 @@ def test_host_lists_fold(names, folded):
     assert host_list(names.split()) == folded
 
 
-def test_a_folded_list_expands_to_its_names():
-    draw = random.Random(1)
-    for _ in range(200):
-        names = {
-            f"{draw.choice(['a', 'r2n'])}{draw.randrange(14):0{draw.choice([1, 2, 3])}}" for _ in range(20)
-        }
-        assert sorted(expand(host_list(names))) == sorted(names)
+@pytest.mark.parametrize("seed", range(4))
+def test_host_lists_fold_as_the_program_folds_them(linksurvey, seed):
+    draw = random.Random(seed)
+    pieces = ["0", "1", "2", "9", "09", "10", "n", "-", "r", "9" * 9]
+    names = {"".join(draw.choices(pieces, k=draw.randint(1, 5))) for _ in range(2000)}
+    linksurvey("merge", "--expect", ",".join(["n1", *names]), "-o", "names.h5")
+    folded = linksurvey("check", "names.h5", "--names", "incomplete", status=3).stdout
+    assert host_list({"n1", *names}) == folded.strip()
 
 
 def test_gpu_lists():

@@ -39,6 +39,18 @@ TEST(HostFile, ReadsTheWaysThatPeopleSaveAList) {
 
 TEST(HostFile, NamesNeedNoNumbers) { EXPECT_THAT(hosts_of_file("ada\nbob\n"), ElementsAre("ada", "bob")); }
 
+TEST(HostFile, SaysWhichLinesItSkips) {
+  const Scratch scratch;
+  std::vector<std::string> notes;
+  const auto note = [&](std::string_view text) { notes.emplace_back(text); };
+  read_hostlist_argument("@" + scratch.write("a", "Rack four\n# new\nserver\nn1\nTotal: 1\n").string(), note);
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("a:1: skipped 'Rack four' as a title"),
+                                 HasSubstr("a:3: skipped 'server' as a header"),
+                                 HasSubstr("a:5: skipped 'Total: 1'")));
+}
+
+TEST(HostFile, ALastNodeMayBeCalledSum) { EXPECT_THAT(hosts_of_file("n1\nsum\n"), ElementsAre("n1", "sum")); }
+
 TEST(HostFile, GivesTheLineOfWhatItCannotRead) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"n1\r\n\r\nn[2-\r\n", "nodes.txt:3: bad host list"},

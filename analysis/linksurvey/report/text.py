@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from datetime import datetime, timezone
-from itertools import groupby
 
 # Controls, characters that reorder the text around them, and what XML or UTF-8 cannot hold.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-LAST_NUMBER = re.compile(r"(.*?)([0-9]+)([^0-9]*)", re.DOTALL)
+# The last number of a name, where a range can hold it: after some text, and of at most 18 digits.
+LAST_NUMBER = re.compile(r"(.*[^0-9])([0-9]{1,18})([^0-9]*)", re.DOTALL)
+SLURM_MAX_RANGE = 65_536
 
 
 def printable(text: str) -> str:
@@ -36,24 +37,29 @@ def distinct(texts: Iterable[str]) -> list[str]:
 
 def host_order(name: str) -> list[tuple[str, int]]:
     """Sorts gpu9 before gpu10."""
-    return [(text, int(digits or -1)) for text, digits in re.findall(r"([^0-9]*)([0-9]{0,18})", name)]
+    return [
+        (letter or "0", int(digits or 0)) for digits, letter in re.findall(r"(?s)([0-9]{1,128})|(.)", name)
+    ]
 
 
 def host_list(names: Iterable[str]) -> str:
-    """Slurm's notation, such as gpu[01-04,09],login."""
-    numbered: dict[tuple[str, str], list[str]] = {}
-    for name in sorted(set(names), key=host_order):
-        match = LAST_NUMBER.fullmatch(name)
-        prefix, digits, suffix = match.groups() if match else (name, "", "")
-        numbered.setdefault((prefix, suffix), []).append(digits)
-    pieces = []
-    for (prefix, suffix), numbers in numbered.items():
-        if "" in numbers:
-            numbers.remove("")
-            pieces.append(prefix)
-        if numbers:
-            pieces.append(prefix + (f"[{_ranges(numbers)}]" if len(numbers) > 1 else numbers[0]) + suffix)
-    return ",".join(pieces)
+    """Slurm's notation as the program prints it, such as login,r[1-2]n[01-04,09]."""
+    entries = []
+    unfolded = [(name, "") for name in set(names)]
+    while unfolded:
+        groups: dict[tuple[str, str], list[str]] = {}
+        for start, end in unfolded:
+            match = LAST_NUMBER.fullmatch(start)
+            # Slurm before 23.11 reads no text after the last bracket.
+            if match and (end.endswith("]") or not (match[3] or end)):
+                groups.setdefault((match[1], match[3] + end), []).append(match[2])
+            else:
+                entries.append(start + end)
+        unfolded = [
+            (start, (f"[{_ranges(numbers)}]" if len(numbers) > 1 else numbers[0]) + end)
+            for (start, end), numbers in groups.items()
+        ]
+    return ",".join(sorted(sorted(entries), key=host_order))
 
 
 def gpu_list(positions: Iterable[int]) -> str:
@@ -86,8 +92,13 @@ def moment(unix_seconds: float) -> str:
 def _ranges(numbers: list[str]) -> str:
     """A range is padded like its first number, so it may hold only numbers that are written that way."""
     spans: list[list[str]] = []
-    for number, _ in groupby(numbers):
-        if spans and number == str(int(spans[-1][1]) + 1).zfill(len(spans[-1][0])):
+    for number in sorted(numbers, key=lambda digits: (len(digits), digits)):
+        first, last = spans[-1] if spans else ("0", "")
+        if (
+            last
+            and number == str(int(last) + 1).zfill(len(first))
+            and int(number) - int(first) < SLURM_MAX_RANGE
+        ):
             spans[-1][1] = number
         else:
             spans.append([number, number])

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,7 +16,9 @@ inline constexpr std::size_t max_name_bytes = 128;
 std::vector<std::string> expand_hostlist(std::string_view list);
 
 /// A host list, or "@FILE": names or host lists, one a line or with commas, under an optional header.
-std::vector<std::string> read_hostlist_argument(std::string_view argument);
+/// `note` is told of each line that is skipped, other than blank lines and comments.
+std::vector<std::string> read_hostlist_argument(std::string_view argument,
+                                                const std::function<void(std::string_view)>& note = {});
 
 /// A short host list that expands to exactly these names.
 std::string fold_hostlist(std::vector<std::string> names);
