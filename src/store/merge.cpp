@@ -1,7 +1,8 @@
 #include "linksurvey/store/merge.hpp"
-#include "linksurvey/support/staged_file.hpp"
 
 #include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <tuple>
@@ -12,6 +13,7 @@
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/staged_file.hpp"
 #include "merge_inputs.hpp"
 #include "validate.hpp"
 
@@ -20,6 +22,31 @@
 
 namespace linksurvey::store {
 namespace {
+
+/// Makes merges into one file take turns, since each may be adding to it. The file itself cannot be locked,
+/// because every merge replaces it. Does nothing on a file system without locks.
+class OutputLock {
+ public:
+  explicit OutputLock(const std::filesystem::path& output) : path_(path_identity(output) += ".merge-lock") {
+    // The holder removes the lock file as it leaves, and whoever waited for that one starts again.
+    struct stat held {};
+    do {
+      file_ = Descriptor(path_, O_RDWR | O_CREAT);
+    } while (flock(file_.get(), LOCK_EX) == 0 && fstat(file_.get(), &held) == 0 && !is_current(held));
+  }
+  ~OutputLock() {
+    if (file_.valid()) unlink(path_.c_str());
+  }
+
+ private:
+  bool is_current(const struct stat& held) const {
+    struct stat named {};
+    return stat(path_.c_str(), &named) == 0 && named.st_ino == held.st_ino;
+  }
+
+  std::filesystem::path path_;
+  Descriptor file_;
+};
 
 /// Greater for a later state of the same run.
 using Completeness = std::tuple<bool, std::size_t, bool, std::ptrdiff_t, double>;
@@ -126,6 +153,7 @@ void count_nodes(const std::vector<RunCopy>& runs, const std::vector<ExpectedNod
 
 MergeAccount merge_surveys(const MergeRequest& request, const std::function<void(std::string_view)>& warn) {
   check_output_path(request.output, request.replace);
+  const OutputLock lock(request.output);
   MergeAccount account;
   const auto skip = [&](std::string_view cause) {
     ++account.skipped;

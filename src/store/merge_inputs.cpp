@@ -26,14 +26,13 @@ void search_folder(const std::filesystem::path& folder, std::vector<std::filesys
   if (error) skip(fmt::format("cannot read {}: {}", folder.string(), error.message()));
 }
 
-/// The same for every spelling of a file's path.
+}  // namespace
+
 std::filesystem::path path_identity(const std::filesystem::path& path) {
   std::error_code error;
   std::filesystem::path resolved = std::filesystem::canonical(path, error);
   return error ? path : resolved;
 }
-
-}  // namespace
 
 std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
                                           const std::function<void(std::string_view)>& skip) {

@@ -14,6 +14,9 @@ struct MergeInput {
   bool may_skip = false;  ///< False for a survey that the user named
 };
 
+/// The same for every spelling of a file's path.
+std::filesystem::path path_identity(const std::filesystem::path& path);
+
 /// The files that were named and those in the named folders, each once and sorted by path.
 /// Calls `skip` for a folder that cannot be listed.
 std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,

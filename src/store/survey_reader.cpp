@@ -8,19 +8,11 @@
 #include "journal.hpp"
 #include "linksurvey/store/part_file.hpp"
 #include "linksurvey/store/survey_file.hpp"
-#include "linksurvey/support/hostlist.hpp"
-#include "linksurvey/support/units.hpp"
 #include "schema.hpp"
 #include "validate.hpp"
 
 namespace linksurvey::store {
 namespace {
-
-// What one node may hold, so that no file can exhaust the memory.
-constexpr std::size_t max_inventory_rows = 65'536;
-constexpr std::size_t max_measurement_rows = 2'000'000;
-constexpr std::size_t max_sample_rows = 32'000'000;
-constexpr std::size_t max_xml_bytes = 64 * mib;
 
 constexpr std::string_view hdf5_signature = "\x89HDF\r\n\x1a\n";
 
@@ -29,7 +21,7 @@ std::vector<Record> take_rows_of(std::uint32_t node, h5::TableReader<schema::OfN
   std::vector<Record> records;
   while (!table.rows().done() && table.peek().node <= node) {
     if (table.take(records.emplace_back()).node != node) table.rows().refuse("its rows are out of order");
-    if (records.size() > max_inventory_rows) table.rows().refuse("a node has too many rows");
+    inventory_limit.check(records.size());
   }
   return records;
 }
@@ -73,7 +65,7 @@ class SurveyTableReaders {
   }
 
   std::vector<ExpectedNode> take_expected() {
-    if (expected_.rows().rows() > 10 * max_hosts) expected_.rows().refuse("it has too many rows");
+    expected_limit.check(expected_.rows().rows());
     std::vector<ExpectedNode> expected;
     while (!expected_.rows().done()) expected_.take(expected.emplace_back());
     return expected;
@@ -82,9 +74,10 @@ class SurveyTableReaders {
  private:
   std::vector<Measurement> take_measurements(std::uint32_t node, const schema::NodeIndex& index) {
     const h5::RowReader& rows = measurements_.rows();
-    if (index.first_measurement != rows.position() || index.measurement_rows > max_measurement_rows) {
+    if (index.first_measurement != rows.position() || index.measurement_rows > rows.rows()) {
       nodes_.rows().refuse("an index into /measurements is impossible");
     }
+    measurement_limit.check(index.measurement_rows);
     const auto first_reason = static_cast<std::int64_t>(reasons_.rows().position());
     const std::vector<schema::Reason> reasons = take_rows_of(node, reasons_);
     const std::uint64_t first_sample = samples_claimed_;
@@ -99,7 +92,8 @@ class SurveyTableReaders {
         measurement.reason = reasons[reason].reason;
       }
       samples_claimed_ += links.sample_rows;
-      if (samples_claimed_ - first_sample > max_sample_rows) rows.refuse("a node has too many samples");
+      if (samples_claimed_ > samples_.rows().rows()) rows.refuse("it claims too many samples");
+      sample_limit.check(samples_claimed_ - first_sample);
       if (detail_ == Detail::everything) measurement.samples = take_samples(row, links.sample_rows);
     }
     return measurements;
@@ -116,9 +110,10 @@ class SurveyTableReaders {
   }
 
   std::string take_xml(const schema::NodeIndex& index) {
-    if (index.first_xml_byte != xml_claimed_ || index.xml_bytes > max_xml_bytes) {
+    if (index.first_xml_byte != xml_claimed_ || index.xml_bytes > xml_.rows()) {
       nodes_.rows().refuse("an index into /hwloc_xml is impossible");
     }
+    xml_limit.check(index.xml_bytes);
     xml_claimed_ += index.xml_bytes;
     return detail_ == Detail::everything ? xml_.take_rows(index.xml_bytes) : "";
   }
@@ -163,6 +158,8 @@ std::vector<ExpectedNode> read_hdf5_survey(const std::filesystem::path& path, De
     while (!tables.done()) take(tables.take_node());
     tables.refuse_left_over_rows();
     return tables.take_expected();
+  } catch (const OverLimit& fault) {
+    refuse_input(path, fault.what());
   } catch (const StoreFault& fault) {
     const bool truncated = std::string_view(fault.what()).find("truncated file") != std::string_view::npos;
     refuse_input(path, truncated ? "it is truncated: copy it again"

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <optional>
 #include <unordered_map>
 
@@ -13,8 +14,8 @@ namespace linksurvey::store {
 
 constexpr std::string_view survey_description =
     "Host-to-GPU bandwidth of a cluster's nodes. Each table has a TITLE, and an attribute for each column "
-    "with "
-    "its meaning and [unit]. Column 'node' is a row of /nodes; 'gpu' is a position within that node. What is "
+    "with its meaning and [unit]. Column 'node' is a row of /nodes; 'gpu' is a position within that node. "
+    "What is "
     "unknown is -1, NaN or empty. GB/s is bytes_per_second / 1e9.";
 
 class SurveyTableWriters {
@@ -22,6 +23,10 @@ class SurveyTableWriters {
   explicit SurveyTableWriters(hid_t file) : file_(file) {}
 
   void append(const NodeResult& result) {
+    inventory_limit.check(std::max({result.numa_nodes.size(), result.gpus.size(), result.hops.size(),
+                                    result.neighbours.size(), result.fits.size()}));
+    measurement_limit.check(result.measurements.size());
+    xml_limit.check(result.hwloc_xml.size());
     const schema::OfNode key{static_cast<std::uint32_t>(nodes_.rows())};
     nodes_.append({.first_measurement = measurements_.rows(),
                    .measurement_rows = static_cast<std::uint32_t>(result.measurements.size()),
@@ -37,7 +42,10 @@ class SurveyTableWriters {
     xml_.add_rows(result.hwloc_xml);
   }
 
-  void expect(const ExpectedNode& node) { expected_.append({}, node); }
+  void expect(const ExpectedNode& node) {
+    expected_limit.check(expected_.rows() + 1);
+    expected_.append({}, node);
+  }
 
   void finish() {
     [](auto&... table) { (table.finish(), ...); }(nodes_, numa_nodes_, gpus_, hops_, neighbours_,
@@ -47,7 +55,10 @@ class SurveyTableWriters {
  private:
   void append_measurements(schema::OfNode key, const std::vector<Measurement>& measurements) {
     std::unordered_map<std::string_view, int> reason_rows{{"", unknown_count}};
+    const std::uint64_t first_sample = samples_.rows();
     for (const Measurement& measurement : measurements) {
+      sample_limit.check(samples_.rows() - first_sample + measurement.samples.size());
+      inventory_limit.check(reason_rows.size());
       const auto [reason, is_new] = reason_rows.try_emplace(measurement.reason, reasons_.rows());
       if (is_new) reasons_.append(key, schema::Reason{measurement.reason});
       samples_.append({static_cast<std::uint32_t>(measurements_.rows())}, measurement.samples);

@@ -36,6 +36,10 @@ void validate_rows_of_gpus(const std::vector<Record>& records, const NodeResult&
 
 }  // namespace
 
+void Limit::check(std::size_t count) const {
+  if (count > most) throw OverLimit(fmt::format("it is over the limit of {} {}", most, what));
+}
+
 void refuse_input(const std::filesystem::path& path, std::string_view cause) {
   throw InputError(fmt::format("cannot read {}: {}", path.string(), cause));
 }

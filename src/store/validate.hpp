@@ -15,6 +15,27 @@ class StoreFault : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A sound file that is larger than this program reads or writes.
+class OverLimit : public StoreFault {
+ public:
+  using StoreFault::StoreFault;
+};
+
+struct Limit {
+  std::size_t most;
+  const char* what;
+
+  /// Throws OverLimit.
+  void check(std::size_t count) const;
+};
+
+// So that no file can exhaust a reader's memory. The writer keeps to them too.
+inline constexpr Limit inventory_limit{65'536, "rows of one table for one node"};
+inline constexpr Limit measurement_limit{2'000'000, "measurements of one node"};
+inline constexpr Limit sample_limit{32'000'000, "samples of one node"};
+inline constexpr Limit xml_limit{64 << 20, "bytes of one node's hwloc export"};
+inline constexpr Limit expected_limit{1'000'000, "expected nodes"};
+
 [[noreturn]] void refuse_input(const std::filesystem::path& path, std::string_view cause);
 
 /// The size of a regular file. Throws InputError for anything else, on which a read might block.

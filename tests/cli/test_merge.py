@@ -32,6 +32,17 @@ def test_replaces_a_file_only_with_force_and_can_be_repeated(linksurvey, tmp_pat
     assert (tmp_path / "all.h5").read_bytes() == merged
 
 
+def test_merges_into_one_file_at_once_lose_no_node(linksurvey):
+    whole = simulate(linksurvey, "n0", "all")
+    surveys = [simulate(linksurvey, f"n{number}", f"n{number}") for number in range(1, 5)]
+    merges = [
+        subprocess.Popen(linksurvey.command("merge", whole, one, "-o", whole, "--force")) for one in surveys
+    ]
+    assert [merge.wait() for merge in merges] == [0] * 4
+    assert len(contents(linksurvey, whole)["nodes"]) == 5
+    assert not list(linksurvey.folder.glob("*lock"))
+
+
 def test_names_and_skips_what_is_damaged_in_a_folder(linksurvey):
     good = simulate(linksurvey, "n1", "good")
     linksurvey.write("cut.h5", good.read_bytes()[:5000])

@@ -95,6 +95,15 @@ TEST_F(SurveyFile, ChecksTheOutputPathWithoutLeavingAnything) {
   EXPECT_THAT([&] { read_results(scratch.path() / "pipe"); }, refused_with("regular file"));
 }
 
+TEST_F(SurveyFile, WritesNothingThatItWouldRefuseToRead) {
+  NodeResult result = example_result("n1");
+  result.neighbours.resize(65'537);
+  EXPECT_THAT([&] { write_results(path, {result}); }, refused_with("over the limit of 65536"));
+  const std::vector<ExpectedNode> expected(1'000'001);
+  EXPECT_THAT([&] { write_results(path, {}, expected); }, refused_with("limit of 1000000 expected nodes"));
+  EXPECT_THAT(files_in(scratch.path()), ElementsAre());
+}
+
 TEST_F(SurveyFile, RefusesToMixSimulatedAndReal) {
   std::vector results{example_result("n1"), example_result("n2")};
   results[1].node.simulated = true;
