@@ -268,7 +268,7 @@ int parse_and_run(int argc, char** argv) {
     parser.parse(argc, argv);
   } catch (const CLI::Success& help) {
     // Under a launcher every rank gets here, and rank 0 answers for all.
-    return runner::detect_launch().rank == 0 ? parser.exit(help) : 0;
+    return runner::detect_launch().rank == runner::rank_zero ? parser.exit(help) : 0;
   } catch (const CLI::ParseError& error) {
     return refuse_usage(program, fmt::format("{} (see --help)", error.what()));
   } catch (const InputError& error) {

@@ -50,7 +50,7 @@ void choose_machine(const RunOptions& options, std::optional<sim::SimulatedClust
     return;
   }
   cluster.emplace(options.scenario);
-  const sim::SimulatedNode& node = simulated_node_of(*cluster, task.launch.rank);
+  const sim::SimulatedNode& node = simulated_node_of(*cluster, static_cast<int>(task.launch.rank));
   task.node.identity.name = node.name;
   if (task.node.identity.partition.empty()) task.node.identity.partition = node.partition;
   task.machine = cluster->machine(node.name, sim::SimMode::live);
@@ -114,7 +114,7 @@ int run_survey(const RunOptions& options) {
     if (progress) progress->clear();
     print_diagnostic(message);
   };
-  if (options.dry_run && task.launch.rank != 0) return 0;
+  if (options.dry_run && task.launch.rank != runner::rank_zero) return 0;
   try {
     read_node_options(options, task.node);
     choose_machine(options, cluster, task);
@@ -125,7 +125,8 @@ int run_survey(const RunOptions& options) {
     }
     if (task.launch.srun_without_mpi)
       throw InputError("srun started these tasks without MPI: add --mpi=pmix, or use mpirun");
-    if (task.launch.rank == 0) prepare_rank_zero(options, progress.emplace(task.node.identity.name), task);
+    if (task.launch.rank == runner::rank_zero)
+      prepare_rank_zero(options, progress.emplace(task.node.identity.name), task);
   } catch (const InputError& error) {
     if (options.dry_run) throw;
     return refuse_run(error.what());

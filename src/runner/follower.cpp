@@ -8,13 +8,13 @@
 namespace linksurvey::runner {
 namespace {
 
-/// The leader cannot record its own end, so its deputy adds that to the node's part file.
-void record_lost_leader(const Rank& rank, Cause cause) {
-  const auto assigned = receive<LeaderGpu>(rank.transport);
+/// The leader cannot record its own end, so the node's second rank adds that to the node's part file.
+void record_lost_leader(const RankContext& context, Cause cause) {
+  const auto assigned = receive<LeaderGpu>(context.transport);
   if (!assigned) return;
   const char* what = cause == Cause::rank_died ? "died" : "stopped answering";
   try {
-    const std::filesystem::path path = rank.part_of(rank.identity.name);
+    const std::filesystem::path path = context.part_of(context.identity.name);
     NodeResult result = store::read_part(path);
     if (result.node.ending != Ending::cut_off) return;
     measure::drop_gpu(result.gpus.at(assigned->message.gpu), cause,
@@ -23,10 +23,12 @@ void record_lost_leader(const Rank& rank, Cause cause) {
     const std::filesystem::path successor = path.string() + ".tmp";
     store::PartWriter(successor).save(result);
     std::filesystem::rename(successor, path);
-    rank.task.log_error(fmt::format("{}: the rank of GPU {}, which led the node, {}; {}", rank.identity.name,
-                                    assigned->message.gpu, what, merge_advice(path)));
+    context.task.log_error(fmt::format("{}: the rank of GPU {}, which led the node, {}; {}",
+                                       context.identity.name, assigned->message.gpu, what,
+                                       merge_advice(path)));
   } catch (const std::exception& error) {
-    rank.task.log_error(fmt::format("{}: its first rank {}; {}", rank.identity.name, what, error.what()));
+    context.task.log_error(
+        fmt::format("{}: its first rank {}; {}", context.identity.name, what, error.what()));
   }
 }
 
@@ -36,7 +38,7 @@ struct LeaderLost {
   WaitClock clock;
 
   bool is_over(bool lost_rank_zero) {
-    // Once the job is told to stop, only rank 0 is worth waiting for, and the deputy's record.
+    // Once the job is told to stop, only rank 0 is worth waiting for, and the lost leader's record.
     constexpr double recording_seconds = 1;
     const double waited = clock.seconds();
     return watched_node.is_silent(waited) ||
@@ -46,31 +48,32 @@ struct LeaderLost {
 
 }  // namespace
 
-std::optional<Release> follow_leader(const Rank& rank) {
-  const NodeRanks& node_ranks = rank.peers.node_ranks;
+std::optional<Release> follow_leader(const RankContext& context) {
+  const NodeRanks& node_ranks = context.peers.node_ranks;
   const Member& leader = node_ranks.members.front();
-  DeathWatch watch(leader.process);
+  DeathWatch watch(leader.process, monotonic_seconds);
   std::optional<LeaderLost> leader_lost;
   for (double last_activity = monotonic_seconds();;) {
-    rank.heartbeat.tick();
-    if (auto request = receive<NumberedRequest>(rank.transport)) {
-      rank.worker.submit(std::move(request->message));
+    context.heartbeat.tick();
+    if (auto request = receive<NumberedRequest>(context.transport)) {
+      context.worker.submit(std::move(request->message));
       last_activity = monotonic_seconds();
-    } else if (const auto release = receive<Release>(rank.transport)) {
+    } else if (const auto release = receive<Release>(context.transport)) {
       return release->message;
     }
-    if (const auto reply = rank.worker.await(poll_interval(monotonic_seconds() - last_activity))) {
-      post(rank.transport, leader.rank, *reply);
+    if (const auto reply = context.worker.await(poll_interval(monotonic_seconds() - last_activity))) {
+      post(context.transport, leader.rank, *reply);
       last_activity = monotonic_seconds();
     }
 
     const bool died = watch.died_by_itself();
-    if (!died && !rank.heartbeat.is_silent(leader.rank)) {
+    if (!died && !context.heartbeat.is_silent(leader.rank)) {
       leader_lost.reset();
     } else if (!leader_lost) {
-      record_lost_leader(rank, died ? Cause::rank_died : Cause::timeout);
-      leader_lost = LeaderLost{PartWatch(rank.part_of(node_ranks.watched_node), rank.node_timeouts()), {}};
-    } else if (leader_lost->is_over(leader.rank == 0)) {
+      record_lost_leader(context, died ? Cause::rank_died : Cause::timeout);
+      leader_lost = LeaderLost{PartWatch(context.part_of(node_ranks.watched_node), context.node_timeouts()),
+                               WaitClock()};
+    } else if (leader_lost->is_over(leader.rank == rank_zero)) {
       return std::nullopt;
     }
   }

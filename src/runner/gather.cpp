@@ -15,40 +15,41 @@ namespace {
 constexpr double grace_seconds = 5;
 
 /// The nodes that have yet to report, by their leaders' ranks.
-using Awaited = std::map<int, PartWatch>;
+using Awaited = std::map<Rank, PartWatch>;
 
-/// Keeps this rank's node, and the nodes that wait to be released, from giving it up.
-class SignsOfLife {
+/// Sends heartbeats to this node's ranks, and touches the part that the other nodes watch.
+class KeepAlive {
  public:
-  explicit SignsOfLife(const Rank& rank)
-      : rank_(rank), interval_seconds_(rank.node_timeouts().unchanged_seconds / 5) {}
+  explicit KeepAlive(const RankContext& context)
+      : context_(context),
+        interval_seconds_(context.node_timeouts().unchanged_seconds / heartbeats_per_timeout) {}
 
-  void give() {
-    rank_.heartbeat.tick();
-    if (monotonic_seconds() - last_given_ < interval_seconds_) return;
-    last_given_ = monotonic_seconds();
-    show_life(rank_.part_of(rank_.identity.name));
+  void tick() {
+    context_.heartbeat.tick();
+    if (monotonic_seconds() - last_touched_ < interval_seconds_) return;
+    last_touched_ = monotonic_seconds();
+    touch_part(context_.part_of(context_.identity.name));
   }
 
  private:
-  const Rank& rank_;
+  const RankContext& context_;
   double interval_seconds_;
-  double last_given_ = monotonic_seconds();
+  double last_touched_ = monotonic_seconds();
 };
 
 /// Hands each report to `take` as it comes, and returns the nodes that fell silent instead.
 template <class Take>
-Awaited collect_reports(const Rank& rank, Take take) {
+Awaited collect_reports(const RankContext& context, Take take) {
   Awaited awaited;
-  for (const auto& [leader, name] : rank.peers.leaders)
-    awaited.try_emplace(leader, rank.part_of(name), rank.node_timeouts());
-  SignsOfLife signs(rank);
+  for (const auto& [leader, name] : context.peers.leaders)
+    awaited.try_emplace(leader, context.part_of(name), context.node_timeouts());
+  KeepAlive keep_alive(context);
   WaitClock waited;
   double give_up_at = std::numeric_limits<double>::infinity();
   for (double last_report = 0; !awaited.empty();) {
-    signs.give();
+    keep_alive.tick();
     const double now = waited.seconds();
-    if (auto report = receive<Report>(rank.transport)) {
+    if (auto report = receive<Report>(context.transport)) {
       awaited.erase(report->from);
       take(report->message);
       last_report = now;
@@ -63,30 +64,30 @@ Awaited collect_reports(const Rank& rank, Take take) {
   return awaited;
 }
 
-/// Reading and judging a large survey can outlast the other ranks' patience.
-int conclude_showing_life(const Rank& rank) {
-  std::future<int> status = std::async(std::launch::async, rank.task.conclude, rank.task.output);
-  SignsOfLife signs(rank);
-  while (status.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) signs.give();
+/// Reading and judging a large survey can outlast the other ranks' timeouts.
+int conclude_keeping_alive(const RankContext& context) {
+  std::future<int> status = std::async(std::launch::async, context.task.conclude, context.task.output);
+  KeepAlive keep_alive(context);
+  while (status.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) keep_alive.tick();
   return status.get();
 }
 
-void salvage_part(const Rank& rank, const std::string& name, store::SurveyWriter& writer) {
-  rank.task.log_error(name + " did not report; taking what its part file holds");
+void salvage_part(const RankContext& context, const std::string& name, store::SurveyWriter& writer) {
+  context.task.log_error(name + " did not report; taking what its part file holds");
   std::optional<NodeResult> saved;
   try {
-    saved = store::read_part(rank.part_of(name));
+    saved = store::read_part(context.part_of(name));
   } catch (const InputError& error) {
-    rank.task.log_error(error.what());
+    context.task.log_error(error.what());
   }
   if (saved) writer.append(*saved);
 }
 
 }  // namespace
 
-Gathered gather_reports(const Rank& rank) {
-  const RankTask& task = rank.task;
-  Gathered gathered{task.unusable_status, true, rank.peers.all_answered};
+Gathered gather_reports(const RankContext& context) {
+  const RankTask& task = context.task;
+  Gathered gathered{task.unusable_status, true, context.peers.all_answered};
   std::optional<store::SurveyWriter> writer;
   std::string write_error;
   std::vector<std::string> refusals;
@@ -100,32 +101,33 @@ Gathered gather_reports(const Rank& rank) {
   };
 
   write([&] { writer.emplace(task.output, task.replace_output); });
-  const Awaited silent = collect_reports(rank, [&](const Report& report) {
+  const Awaited silent = collect_reports(context, [&](const Report& report) {
     const NodeRecord& node = report.result.node;
     gathered.ranks_alive &= report.ranks_alive;
     if (node.ending == Ending::refused) refusals.push_back(node.name + ": " + node.reason);
     write([&] { writer->append(report.result); });
   });
   gathered.ranks_alive &= silent.empty();
-  if (refusals.size() == rank.peers.leaders.size()) {
+  if (refusals.size() == context.peers.leaders.size()) {
     task.log_error(refusals.front());
     gathered.parts_needed = false;
     return gathered;
   }
 
   write([&] {
-    for (const auto& [leader, watch] : silent) salvage_part(rank, rank.peers.leaders.at(leader), *writer);
-    for (const auto& [leader, name] : rank.peers.leaders)
-      writer->expect({name, silent.contains(leader) ? rank.identity.partition : ""});
+    for (const auto& [leader, watch] : silent)
+      salvage_part(context, context.peers.leaders.at(leader), *writer);
+    for (const auto& [leader, name] : context.peers.leaders)
+      writer->expect({name, silent.contains(leader) ? context.identity.partition : ""});
     writer->commit();
   });
   if (!write_error.empty()) {
-    task.log_error(write_error + "; " + merge_advice(rank.part_of(rank.identity.name)));
+    task.log_error(write_error + "; " + merge_advice(context.part_of(context.identity.name)));
     return gathered;
   }
   gathered.parts_needed = !gathered.ranks_alive;
   try {
-    gathered.status = conclude_showing_life(rank);
+    gathered.status = conclude_keeping_alive(context);
   } catch (const std::exception& error) {
     task.log_error(error.what());
   }

@@ -19,7 +19,7 @@ std::optional<Received<Payload>> await_message(Transport& transport, double seco
 }
 
 Handshake answer_ranks(Transport& transport, const RankTask& task, double timeout_seconds) {
-  std::map<int, Hello> hellos;
+  std::map<Rank, Hello> hellos;
   while (std::ssize(hellos) < transport.size()) {
     auto hello = await_message<Hello>(transport, timeout_seconds);
     if (!hello) break;
@@ -37,7 +37,7 @@ Handshake answer_ranks(Transport& transport, const RankTask& task, double timeou
     if (nodes[hello.node].empty()) peers.leaders[rank] = hello.node;
     nodes[hello.node].push_back({rank, hello.process});
     if (startup_error.empty() && !hello.startup_error.empty())
-      startup_error = rank == 0 ? hello.startup_error : hello.node + ": " + hello.startup_error;
+      startup_error = rank == rank_zero ? hello.startup_error : hello.node + ": " + hello.startup_error;
   }
   if (!startup_error.empty()) task.log_error(startup_error);
   const std::string& first = peers.leaders.begin()->second;
@@ -54,8 +54,9 @@ Handshake answer_ranks(Transport& transport, const RankTask& task, double timeou
 }  // namespace
 
 std::optional<Handshake> handshake(Transport& transport, const RankTask& task, double timeout_seconds) {
-  post(transport, 0, Hello{task.node.identity.name, this_process(), task.startup_error});
-  Handshake peers = transport.rank() == 0 ? answer_ranks(transport, task, timeout_seconds) : Handshake{};
+  post(transport, rank_zero, Hello{task.node.identity.name, this_process(), task.startup_error});
+  Handshake peers =
+      transport.rank() == rank_zero ? answer_ranks(transport, task, timeout_seconds) : Handshake{};
   auto node_ranks = await_message<NodeRanks>(transport, 3 * timeout_seconds);
   if (!node_ranks) return std::nullopt;
   peers.node_ranks = std::move(node_ranks->message);

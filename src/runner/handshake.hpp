@@ -10,7 +10,7 @@ namespace linksurvey::runner {
 struct Handshake {
   NodeRanks node_ranks;
   /// On rank 0 only: each node's name by its leader's rank, and whether every rank answered.
-  std::map<int, std::string> leaders;
+  std::map<Rank, std::string> leaders;
   bool all_answered = true;
 };
 

@@ -11,7 +11,9 @@ namespace {
 
 /// However short the steps' deadline, a busy node gets this long to show that it is alive.
 constexpr double least_liveness_seconds = 5;
+/// MPI_Init takes some seconds in a large job.
 constexpr double least_start_seconds = 20;
+/// MPI_Finalize hangs if a rank is frozen. It takes under a second otherwise.
 constexpr double finalize_seconds = 10;
 
 /// With no launcher, one GPU needs no MPI at all, and several need a rank each.
@@ -23,39 +25,39 @@ void start_own_ranks_if_needed(Worker& worker, double allowed_seconds) {
   if (addresses.size() > 1) restart_under_mpirun(static_cast<int>(addresses.size()));
 }
 
-std::vector<int> heartbeat_listeners(int rank, const std::vector<Member>& members) {
+std::vector<Rank> heartbeat_listeners(Rank rank, const std::vector<Member>& members) {
   if (rank != members.front().rank) return {members.front().rank};
-  std::vector<int> listeners;
+  std::vector<Rank> listeners;
   for (const Member& member : std::span(members).subspan(1)) listeners.push_back(member.rank);
   return listeners;
 }
 
-void release_node(const Rank& rank, const Release& release) {
+void release_node(const RankContext& context, const Release& release) {
   if (!release.parts_needed) {
-    const std::filesystem::path part = rank.part_of(rank.identity.name);
+    const std::filesystem::path part = context.part_of(context.identity.name);
     std::error_code others_remain;
     std::filesystem::remove(part, others_remain);
     std::filesystem::remove(part.parent_path(), others_remain);
   }
-  for (const Member& member : std::span(rank.peers.node_ranks.members).subspan(1))
-    post(rank.transport, member.rank, release);
+  for (const Member& member : std::span(context.peers.node_ranks.members).subspan(1))
+    post(context.transport, member.rank, release);
 }
 
-[[noreturn]] void finish_as_rank_zero(const Rank& rank) {
-  const Gathered gathered = gather_reports(rank);
-  if (!gathered.ranks_alive) rank.transport.abort_job(gathered.status);
+[[noreturn]] void finish_as_rank_zero(const RankContext& context) {
+  const Gathered gathered = gather_reports(context);
+  if (!gathered.ranks_alive) context.transport.abort_job(gathered.status);
   const Release release{gathered.parts_needed};
-  for (const auto& [leader, name] : rank.peers.leaders) {
-    if (leader != 0) post(rank.transport, leader, release);
+  for (const auto& [leader, name] : context.peers.leaders) {
+    if (leader != rank_zero) post(context.transport, leader, release);
   }
-  release_node(rank, release);
-  rank.transport.leave(gathered.status, finalize_seconds);
+  release_node(context, release);
+  context.transport.leave(gathered.status, finalize_seconds);
 }
 
 [[noreturn]] void take_part(RankTask& task, Transport& transport, std::optional<Worker>& worker) {
   const double timeout = task.node.settings.timeout_seconds;
   const double liveness_timeout = std::max(timeout, least_liveness_seconds);
-  // The driver starts while the roll is called. Not earlier: MPI_Init changes the environment that it reads.
+  // The driver starts during the handshake. Not earlier: MPI_Init changes the environment that it reads.
   if (task.startup_error.empty()) {
     worker.emplace(*task.machine);
     worker->submit({0, ListGpus{}});
@@ -71,16 +73,16 @@ void release_node(const Rank& rank, const Release& release) {
 
   HeartbeatMonitor heartbeat(transport, heartbeat_listeners(transport.rank(), peers->node_ranks.members),
                              liveness_timeout);
-  Rank rank{task, transport, *worker, heartbeat, *peers, task.node.identity, monotonic_seconds()};
-  rank.identity.run = peers->node_ranks.run;
-  rank.identity.mpi_version = mpi_library_version();
+  RankContext context{task, transport, *worker, heartbeat, *peers, task.node.identity, monotonic_seconds()};
+  context.identity.run = peers->node_ranks.run;
+  context.identity.mpi_version = mpi_library_version();
 
   const bool leads = transport.rank() == peers->node_ranks.members.front().rank;
-  if (leads) lead_node(rank);
-  if (transport.rank() == 0) finish_as_rank_zero(rank);
-  const std::optional<Release> release = leads ? await_release(rank) : follow_leader(rank);
+  if (leads) lead_node(context);
+  if (transport.rank() == rank_zero) finish_as_rank_zero(context);
+  const std::optional<Release> release = leads ? await_release(context) : follow_leader(context);
   if (!release) transport.abort_job(task.incomplete_status);
-  if (leads) release_node(rank, *release);
+  if (leads) release_node(context, *release);
   // Only rank 0 has a verdict to give: a launcher kills the rest at the first status that is not 0.
   transport.leave(0, 2 * finalize_seconds);
 }
@@ -90,14 +92,16 @@ void release_node(const Rank& rank, const Release& release) {
 void run_rank(RankTask& task) {
   if (task.launch.under_mpi) widen_affinity();
   const double start_limit = std::max(2 * task.node.settings.timeout_seconds, least_start_seconds);
-  Transport transport(task.launch, start_limit, task.incomplete_status);
+  const std::unique_ptr<Transport> transport =
+      task.launch.under_mpi ? start_mpi(task.launch, start_limit, task.incomplete_status)
+                            : std::make_unique<Transport>();
   std::optional<Worker> worker;
   try {
-    take_part(task, transport, worker);
+    take_part(task, *transport, worker);
   } catch (const std::exception& error) {
     // Caught here because destroying the worker would wait for its thread for ever.
     task.log_error(error.what());
-    transport.abort_job(task.unusable_status);
+    transport->abort_job(task.unusable_status);
   }
 }
 

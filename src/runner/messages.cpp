@@ -55,7 +55,7 @@ constexpr int topic_of = std::variant<Hello*, NodeRanks*, Heartbeat*, LeaderGpu*
 }  // namespace
 
 template <class Payload>
-void post(Transport& transport, int to, const Payload& message) {
+void post(Transport& transport, Rank to, const Payload& message) {
   transport.send(to, topic_of<Payload>, encode(message));
 }
 
@@ -66,14 +66,14 @@ std::optional<Received<Payload>> receive(Transport& transport) {
   return Received<Payload>{message->from, decode<Payload>(std::move(message->bytes))};
 }
 
-template void post(Transport&, int, const Hello&);
-template void post(Transport&, int, const NodeRanks&);
-template void post(Transport&, int, const Heartbeat&);
-template void post(Transport&, int, const LeaderGpu&);
-template void post(Transport&, int, const NumberedRequest&);
-template void post(Transport&, int, const NumberedReply&);
-template void post(Transport&, int, const Report&);
-template void post(Transport&, int, const Release&);
+template void post(Transport&, Rank, const Hello&);
+template void post(Transport&, Rank, const NodeRanks&);
+template void post(Transport&, Rank, const Heartbeat&);
+template void post(Transport&, Rank, const LeaderGpu&);
+template void post(Transport&, Rank, const NumberedRequest&);
+template void post(Transport&, Rank, const NumberedReply&);
+template void post(Transport&, Rank, const Report&);
+template void post(Transport&, Rank, const Release&);
 template std::optional<Received<Hello>> receive(Transport&);
 template std::optional<Received<NodeRanks>> receive(Transport&);
 template std::optional<Received<Heartbeat>> receive(Transport&);

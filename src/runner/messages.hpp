@@ -8,7 +8,7 @@
 #include "linksurvey/runner/process.hpp"
 #include "linksurvey/runner/transport.hpp"
 
-// What ranks say to each other. The lowest rank of each node leads it, and rank 0 also gathers.
+// The messages between ranks. The lowest rank of each node leads it, and rank 0 also gathers.
 
 namespace linksurvey::runner {
 
@@ -20,11 +20,11 @@ struct Hello {
 };
 
 struct Member {
-  int rank = 0;
+  Rank rank = rank_zero;
   ProcessId process;
 };
 
-/// Rank 0's answer. No members means that the job is called off.
+/// Rank 0's answer. No members means that the job cannot start.
 struct NodeRanks {
   std::vector<Member> members;  ///< Of the receiver's node, its leader first
   int nodes = 0;
@@ -39,7 +39,7 @@ struct Heartbeat {
   bool stop = false;
 };
 
-/// A leader to its deputy, who records the leader's death should it come to that.
+/// A leader to the node's second rank, which records that GPU as lost if the leader dies.
 struct LeaderGpu {
   GpuPosition gpu{};
 };
@@ -67,13 +67,13 @@ struct Release {
 
 template <class Payload>
 struct Received {
-  int from = 0;
+  Rank from = rank_zero;
   Payload message;
 };
 
 /// Both are defined for the messages above.
 template <class Payload>
-void post(Transport& transport, int to, const Payload& message);
+void post(Transport& transport, Rank to, const Payload& message);
 
 template <class Payload>
 std::optional<Received<Payload>> receive(Transport& transport);

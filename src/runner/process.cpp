@@ -19,41 +19,29 @@ namespace {
 
 std::atomic<bool> stop_flag{false};
 
-constexpr const char* own_rank_variable = "LINKSURVEY_OWN_RANKS";
-
 std::string first_line(const std::string& path) {
   std::string line;
   std::getline(std::ifstream(path) >> std::ws, line);
   return line;
 }
 
-std::vector<std::string> own_arguments() {
+std::string own_command_line() {
   std::ifstream file("/proc/self/cmdline", std::ios::binary);
-  std::vector<std::string> arguments;
-  for (std::string argument; std::getline(file, argument, '\0');) arguments.push_back(argument);
-  arguments.at(0) = std::filesystem::read_symlink("/proc/self/exe");
-  return arguments;
+  std::string line = shell_word(std::filesystem::read_symlink("/proc/self/exe").string());
+  std::string argument;
+  for (std::getline(file, argument, '\0'); std::getline(file, argument, '\0');)
+    line += " " + shell_word(argument);
+  return line;
 }
 
 /// Keeps mpirun on this node whatever Slurm has allocated, and lets it work as root and with no PATH, as in
-/// an epilog. Open MPI 4 reads the OMPI names and Open MPI 5 the PRTE ones.
-void confine_mpirun_to_this_node() {
-  for (const auto& [name, value] : std::initializer_list<std::pair<const char*, const char*>>{
-           {own_rank_variable, "1"},
-           {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
-           {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"},
-           {"OMPI_MCA_plm", "isolated"},
-           {"OMPI_MCA_ras", "^slurm"},
-           {"PRTE_MCA_plm", "^slurm"},
-           {"PRTE_MCA_ras", "^slurm"},
-           {"OMPI_MCA_pml", "ob1"},
-           {"OMPI_MCA_btl", "^openib,ofi,uct,usnic,tcp,smcuda"},
-           {"HWLOC_COMPONENTS", "-opencl,-gl,-cuda,-nvml"}}) {
-    setenv(name, value, 1);
-  }
-  setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 0);
-  setenv("HOME", "/tmp", 0);
-}
+/// an epilog. Open MPI 4 reads the OMPI names and Open MPI 5 the PRTE ones. The shell sets them, because
+/// setenv is unsafe once there are threads.
+constexpr const char* mpirun_environment =
+    "export LINKSURVEY_OWN_RANKS=1 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
+    "OMPI_MCA_plm=isolated OMPI_MCA_ras=^slurm PRTE_MCA_plm=^slurm PRTE_MCA_ras=^slurm OMPI_MCA_pml=ob1 "
+    "OMPI_MCA_btl=^openib,ofi,uct,usnic,tcp,smcuda HWLOC_COMPONENTS=-opencl,-gl,-cuda,-nvml "
+    "PATH HOME=\"${HOME-/tmp}\"; ";
 
 }  // namespace
 
@@ -99,26 +87,21 @@ std::string node_name() {
 }
 
 void restart_under_mpirun(int ranks) {
-  confine_mpirun_to_this_node();
   // The launcher that this was built against comes first: another MPI's would start lone ranks.
   const std::string mpirun = access(LINKSURVEY_MPIEXEC, X_OK) == 0 ? LINKSURVEY_MPIEXEC : "mpirun";
   std::fflush(nullptr);
   // It is run quietly below, so as not to bury the verdict. This trial lets it say why it cannot start.
-  if (std::system((shell_word(mpirun) + " --bind-to none -n 1 true </dev/null").c_str()) == 0) {
-    setenv("OMPI_MCA_orte_execute_quiet", "1", 1);
-    std::vector<std::string> words{mpirun, "--oversubscribe",    "--bind-to", "none",
-                                   "-n",   std::to_string(ranks)};
-    for (std::string& argument : own_arguments()) words.push_back(std::move(argument));
-    std::vector<char*> pointers;
-    pointers.reserve(words.size() + 1);
-    for (std::string& word : words) pointers.push_back(word.data());
-    pointers.push_back(nullptr);
-    execvp(pointers[0], pointers.data());
+  if (std::system(
+          (mpirun_environment + shell_word(mpirun) + " --bind-to none -n 1 true </dev/null").c_str()) == 0) {
+    const std::string command =
+        fmt::format("{}OMPI_MCA_orte_execute_quiet=1 exec {} --oversubscribe --bind-to none -n {} {}",
+                    mpirun_environment, shell_word(mpirun), ranks, own_command_line());
+    execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
   }
   throw InputError(
       fmt::format("this node has {} GPUs and mpirun does not start: load an MPI module, or use srun", ranks));
 }
 
-bool is_own_rank() { return !environment(own_rank_variable).empty(); }
+bool is_own_rank() { return !environment("LINKSURVEY_OWN_RANKS").empty(); }
 
 }  // namespace linksurvey::runner

@@ -7,16 +7,16 @@
 
 namespace linksurvey::runner {
 
-std::filesystem::path Rank::part_of(const std::string& node) const {
+std::filesystem::path RankContext::part_of(const std::string& node) const {
   return store::part_path(peers.node_ranks.output, {.name = node, .run = identity.run});
 }
 
-NodeTimeouts Rank::node_timeouts() const {
+NodeTimeouts RankContext::node_timeouts() const {
   // A round is two steps, each with its deadline.
   constexpr double slack_seconds = 5;
   const measure::Settings& settings = task.node.settings;
   const double round_seconds = 2 * settings.timeout_seconds + slack_seconds;
-  // Blind, allow the other node this one's time again, and a deadline for each GPU.
+  // Where its part cannot be seen, the other node gets as long as this one took, and a deadline for each GPU.
   const double all_gpus_hang =
       static_cast<double>(peers.node_ranks.members.size()) * settings.timeout_seconds;
   return {round_seconds, round_seconds + all_gpus_hang + settings.soak_seconds + monotonic_seconds() - began};

@@ -6,8 +6,8 @@
 
 namespace linksurvey::runner {
 
-/// What every role works with, once the roll has been called.
-struct Rank {
+/// What every role works with, after the handshake.
+struct RankContext {
   const RankTask& task;
   Transport& transport;
   Worker& worker;
@@ -22,18 +22,18 @@ struct Rank {
   NodeTimeouts node_timeouts() const;
 };
 
-/// For a run that may end without its file.
+/// Tells the user how to recover a run that may end without its file.
 std::string merge_advice(const std::filesystem::path& part);
 
 /// Serves the node's leader until it is released. None if the leader is lost, and so is the node that
 /// would otherwise end the job.
-std::optional<Release> follow_leader(const Rank& rank);
+std::optional<Release> follow_leader(const RankContext& context);
 
 /// Surveys this rank's node, saving as it goes, and reports to rank 0.
-void lead_node(const Rank& rank);
+void lead_node(const RankContext& context);
 
 /// None if rank 0 is lost first.
-std::optional<Release> await_release(const Rank& rank);
+std::optional<Release> await_release(const RankContext& context);
 
 struct Gathered {
   int status = 0;
@@ -42,6 +42,6 @@ struct Gathered {
 };
 
 /// Rank 0: writes every node's report, or else what its part file holds, into the one file, and concludes.
-Gathered gather_reports(const Rank& rank);
+Gathered gather_reports(const RankContext& context);
 
 }  // namespace linksurvey::runner

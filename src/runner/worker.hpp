@@ -9,7 +9,7 @@
 
 namespace linksurvey::runner {
 
-/// Runs an agent on a thread of its own, so that a device call that never returns cannot keep the main
+/// Runs a DeviceServer on a thread of its own, so that a device call that never returns cannot keep the main
 /// thread from its deadlines. It lasts until the process ends, since that thread may never be joinable.
 class Worker {
  public:

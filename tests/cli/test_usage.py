@@ -52,7 +52,7 @@ def test_force_does_not_replace_an_input(linksurvey, scenario, command):
     assert scenario.read_text() == NODE
 
 
-@pytest.mark.parametrize("command", [SIMULATE])
+@pytest.mark.parametrize("command", [RUN, SIMULATE])
 @pytest.mark.parametrize(
     ("redirection", "status"),
     [("2>/dev/full", 0), ("2>&1 | true", 0), (">/dev/full", 2), ("<&- >&- 2>&-", 2)],

@@ -12,12 +12,12 @@ struct RankRequest {
   Request request;
 };
 
-/// Thrown by a crew whose run has to end early.
+/// Thrown by a group whose run has to end early.
 struct RunEnded {
   Ending ending;
 };
 
-/// The agents of one node, as its leader reaches them.
+/// The ranks of one node, as its leader reaches them.
 class RankGroup {
  public:
   virtual ~RankGroup() = default;
@@ -27,14 +27,14 @@ class RankGroup {
   /// Seconds on the clock that its devices share.
   virtual double now() const = 0;
 
-  /// One reply for each order. A member that is silent for `allowed_seconds`, or dead, gets a failed one.
+  /// One reply for each request. A member that is silent for `allowed_seconds`, or dead, gets a failed one.
   virtual std::vector<Reply> ask(std::vector<RankRequest> requests, double allowed_seconds) = 0;
 
   /// Told of a death at once, because the launcher kills the other ranks a second later.
   std::function<void(int member)> on_death;
 };
 
-/// Agents in this process, called one after another: for `simulate` and dry runs.
+/// Device servers in this process, called one after another: for `simulate` and dry runs.
 class LocalRankGroup final : public RankGroup {
  public:
   LocalRankGroup(measure::Machine& machine, int members);

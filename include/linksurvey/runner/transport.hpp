@@ -1,15 +1,21 @@
 #pragma once
 
+#include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
 namespace linksurvey::runner {
 
+/// Among all ranks of the job. A rank's place within its node is a `member`, which is a plain index.
+enum class Rank : int {};
+inline constexpr Rank rank_zero{0};
+
 /// What the launcher's environment says, before MPI has started.
 struct Launch {
   bool under_mpi = false;
-  int rank = 0;
+  Rank rank = rank_zero;
   /// Several tasks of a Slurm step that has no PMI, each of which would think itself alone.
   bool srun_without_mpi = false;
 };
@@ -17,34 +23,42 @@ struct Launch {
 Launch detect_launch();
 
 struct Message {
-  int from = 0;
+  Rank from = rank_zero;
   std::string bytes;
 };
 
-/// MPI's lifetime, and point-to-point messages that never block. There are no collectives, because a
-/// collective waits for ever on a dead rank. Without a launcher it is one rank, and MPI is never started.
+/// Point-to-point messages that never block. There are no collectives, because a collective waits for ever
+/// on a dead rank. By itself it serves a job of one rank; subclasses reach the others.
 class Transport {
  public:
-  /// Ends the process with `failure_status` if MPI has not started within `limit_seconds`.
-  Transport(const Launch& launch, double limit_seconds, int failure_status);
-  ~Transport();
+  virtual ~Transport() = default;
 
-  int rank() const;
-  int size() const;
+  Rank rank() const { return rank_; }
+  int size() const { return size_; }
 
-  void send(int to, int topic, std::string bytes);
+  void send(Rank to, int topic, std::string bytes);
   std::optional<Message> poll(int topic);
 
-  /// Ends the process with `status`: through MPI_Finalize if that returns within `limit_seconds`.
+  /// Ends the process with `status`: along with the other ranks, if they end within `limit_seconds`.
   [[noreturn]] void leave(int status, double limit_seconds);
 
-  /// Ends every rank. For a job with a lost rank, where MPI_Finalize would hang.
+  /// Ends every rank. For a job with a lost rank, where `leave` would wait in vain.
   [[noreturn]] void abort_job(int status);
 
- private:
-  struct Mpi;
-  std::unique_ptr<Mpi> mpi_;
+ protected:
+  virtual void send_to_other(Rank /*to*/, int /*topic*/, std::string&& /*bytes*/) {}
+  /// Adds to `inbox_` what has arrived, at least on this topic.
+  virtual void receive_from_others(int /*topic*/) {}
+  virtual void finalize() {}
+  virtual void abort_others(int /*status*/) {}
+
+  Rank rank_ = rank_zero;
+  int size_ = 1;
+  std::map<int, std::deque<Message>> inbox_;
 };
+
+/// Ends the process with `failure_status` if MPI has not started within `limit_seconds`.
+std::unique_ptr<Transport> start_mpi(const Launch& launch, double limit_seconds, int failure_status);
 
 std::string mpi_library_version();
 

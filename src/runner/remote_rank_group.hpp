@@ -6,14 +6,14 @@
 
 namespace linksurvey::runner {
 
-/// The ranks of one node, seen from its leader, who is member 0.
-class MpiRankGroup final : public RankGroup {
+/// The ranks of one node, seen from its leader.
+class RemoteRankGroup final : public RankGroup {
  public:
-  MpiRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker& own_worker,
-               const std::vector<Member>& members);
+  RemoteRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker& own_worker,
+                  const std::vector<Member>& members, Clock clock = monotonic_seconds);
 
   int size() const override { return static_cast<int>(members_.size()); }
-  double now() const override;
+  double now() const override { return clock_(); }
   std::vector<Reply> ask(std::vector<RankRequest> requests, double allowed_seconds) override;
 
   /// False once a rank has died or has stopped its heartbeat. One whose device hangs is still alive.
@@ -21,7 +21,7 @@ class MpiRankGroup final : public RankGroup {
 
  private:
   struct Watched {
-    int rank;
+    Rank rank;
     DeathWatch watch;
     bool dead = false;
   };
@@ -34,6 +34,7 @@ class MpiRankGroup final : public RankGroup {
   Transport& transport_;
   HeartbeatMonitor& heartbeat_;
   Worker& own_worker_;
+  Clock clock_;
   std::vector<Watched> members_;
   std::uint32_t last_number_ = 0;
 };

@@ -1,51 +1,47 @@
-#include "mpi_rank_group.hpp"
+#include "remote_rank_group.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
-#include "linksurvey/support/units.hpp"
-
 namespace linksurvey::runner {
 
-MpiRankGroup::MpiRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker& own_worker,
-                           const std::vector<Member>& members)
-    : transport_(transport), heartbeat_(heartbeat), own_worker_(own_worker) {
-  for (const Member& member : members) members_.push_back({member.rank, DeathWatch(member.process)});
+RemoteRankGroup::RemoteRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker& own_worker,
+                                 const std::vector<Member>& members, Clock clock)
+    : transport_(transport), heartbeat_(heartbeat), own_worker_(own_worker), clock_(std::move(clock)) {
+  for (const Member& member : members) members_.push_back({member.rank, DeathWatch(member.process, clock_)});
 }
 
-double MpiRankGroup::now() const { return monotonic_seconds(); }
-
-bool MpiRankGroup::ranks_alive() const {
-  return std::none_of(members_.begin() + 1, members_.end(), [&](const Watched& member) {
-    return member.dead || heartbeat_.is_silent(member.rank);
+bool RemoteRankGroup::ranks_alive() const {
+  return std::ranges::none_of(members_, [&](const Watched& member) {
+    return member.dead || (member.rank != transport_.rank() && heartbeat_.is_silent(member.rank));
   });
 }
 
-std::optional<Received<NumberedReply>> MpiRankGroup::next_reply(double seconds) {
+std::optional<Received<NumberedReply>> RemoteRankGroup::next_reply(double seconds) {
   if (auto remote = receive<NumberedReply>(transport_)) return remote;
   if (auto own = own_worker_.await(seconds))
     return Received<NumberedReply>{transport_.rank(), std::move(*own)};
   return std::nullopt;
 }
 
-void MpiRankGroup::notice_deaths() {
-  for (int member = 1; member < size(); ++member) {
+void RemoteRankGroup::notice_deaths() {
+  for (int member = 0; member < size(); ++member) {
     if (members_[member].dead || !members_[member].watch.died_by_itself()) continue;
     members_[member].dead = true;
     if (on_death) on_death(member);
   }
 }
 
-bool MpiRankGroup::has_undecided_death() {
-  return std::any_of(members_.begin() + 1, members_.end(),
-                     [](Watched& member) { return !member.dead && member.watch.is_dead(); });
+bool RemoteRankGroup::has_undecided_death() {
+  return std::ranges::any_of(members_,
+                             [](Watched& member) { return !member.dead && member.watch.is_dead(); });
 }
 
-std::vector<Reply> MpiRankGroup::ask(std::vector<RankRequest> requests, double allowed_seconds) {
+std::vector<Reply> RemoteRankGroup::ask(std::vector<RankRequest> requests, double allowed_seconds) {
   const std::uint32_t number = ++last_number_;
-  std::map<int, std::size_t> awaited;
+  std::map<Rank, std::size_t> awaited;
   for (std::size_t index = 0; index < requests.size(); ++index) {
     const Watched& member = members_.at(requests[index].member);
     NumberedRequest request{number, std::move(requests[index].request)};
@@ -58,7 +54,7 @@ std::vector<Reply> MpiRankGroup::ask(std::vector<RankRequest> requests, double a
   }
 
   std::vector<Reply> replies(requests.size());
-  WaitClock waited;
+  WaitClock waited(clock_);
   while (!awaited.empty()) {
     heartbeat_.tick();
     notice_deaths();

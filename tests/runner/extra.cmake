@@ -1,0 +1,1 @@
+target_link_libraries(test_runner PRIVATE linksurvey_sim)
