@@ -15,8 +15,8 @@ function(linksurvey_precompiled_headers name)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
   add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
   target_link_libraries(${name} PRIVATE headers::fmt Threads::Threads)
-  target_precompile_headers(${name} PRIVATE <algorithm> <bitset> <cmath> <filesystem> <fstream> <functional> <map>
-                            <memory> <numeric> <optional> <ranges> <set> <span> <variant>
+  target_precompile_headers(${name} PRIVATE <algorithm> <bitset> <chrono> <cmath> <filesystem> <fstream> <functional>
+                            <map> <memory> <mutex> <numeric> <optional> <ranges> <set> <span> <thread> <variant>
                             <fmt/ranges.h> <fmt_instance.hpp> ${ARGN})
 endfunction()
 linksurvey_precompiled_headers(common_headers)

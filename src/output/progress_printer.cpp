@@ -5,8 +5,8 @@
 
 #include <utility>
 
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/text.hpp"
-#include "linksurvey/support/units.hpp"
 
 namespace linksurvey::output {
 namespace {

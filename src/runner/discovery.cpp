@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/planner.hpp"
 #include "linksurvey/runner/assignment.hpp"
+#include "linksurvey/support/clock.hpp"
 
 namespace linksurvey::runner {
 namespace {
@@ -137,8 +137,7 @@ NodeResult describe_node(const NodeRecord& identity, const measure::Settings& se
   if (node.bios.empty()) node.bios = layout.bios;
   node.sockets = layout.sockets;
   node.memory_bytes = layout.memory_bytes;
-  node.started_unix_seconds =
-      std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+  node.started_unix_seconds = unix_seconds();
   measure::record_settings(settings, node);
   return result;
 }

@@ -2,7 +2,7 @@
 
 #include "linksurvey/measure/planner.hpp"
 #include "linksurvey/store/part_file.hpp"
-#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "roles.hpp"
 
 namespace linksurvey::runner {

@@ -4,8 +4,8 @@
 
 #include "linksurvey/store/part_file.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/error.hpp"
-#include "linksurvey/support/units.hpp"
 #include "roles.hpp"
 
 namespace linksurvey::runner {

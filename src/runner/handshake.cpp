@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "liveness.hpp"
 #include "worker.hpp"
 

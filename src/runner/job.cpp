@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "roles.hpp"
 
 namespace linksurvey::runner {

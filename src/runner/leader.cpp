@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "linksurvey/store/part_file.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/error.hpp"
-#include "linksurvey/support/units.hpp"
 #include "remote_rank_group.hpp"
 #include "roles.hpp"
 

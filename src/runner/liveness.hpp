@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "messages.hpp"
 
 // How ranks notice that another is lost; no launcher tells them. Within a node they exchange heartbeats.

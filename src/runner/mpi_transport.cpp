@@ -7,7 +7,7 @@
 #include <set>
 
 #include "linksurvey/runner/transport.hpp"
-#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "watchdog.hpp"
 
 namespace linksurvey::runner {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "linksurvey/runner/rank_group.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "liveness.hpp"
 #include "worker.hpp"
 

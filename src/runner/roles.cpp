@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "linksurvey/store/part_file.hpp"
-#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/clock.hpp"
 
 namespace linksurvey::runner {
 

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <optional>
 
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/staged_file.hpp"
 #include "linksurvey/support/units.hpp"
 #include "validate.hpp"

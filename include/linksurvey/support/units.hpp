@@ -23,9 +23,4 @@ std::string size_text(std::uint64_t bytes);
 /// "4.85 ms", "2.10 s".
 std::string seconds_text(double seconds);
 
-/// Seconds on the clock that all processes of a node share.
-double monotonic_seconds();
-
-void sleep_seconds(double seconds);
-
 }  // namespace linksurvey::inline support

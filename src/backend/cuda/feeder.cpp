@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "linksurvey/support/units.hpp"
+#include "linksurvey/support/clock.hpp"
 
 namespace linksurvey::cuda {
 namespace {

@@ -10,6 +10,7 @@
 
 #include "linksurvey/hardware/bound_memory.hpp"
 #include "linksurvey/measure/device.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/units.hpp"
 #include "slice.hpp"
 #include "stream_worker.hpp"

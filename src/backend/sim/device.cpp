@@ -7,6 +7,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/units.hpp"
 #include "streams.hpp"
 #include "traffic.hpp"

@@ -9,6 +9,7 @@
 #include "linksurvey/backend/sim/cluster.hpp"
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/units.hpp"
 #include "support/scratch.hpp"
 

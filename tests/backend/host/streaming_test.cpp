@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "linksurvey/measure/device.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::host {

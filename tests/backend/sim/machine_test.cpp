@@ -7,6 +7,7 @@
 
 #include "bench.hpp"
 #include "chassis.hpp"
+#include "linksurvey/support/clock.hpp"
 #include "support/scratch.hpp"
 
 namespace linksurvey::sim {
