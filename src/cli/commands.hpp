@@ -9,7 +9,18 @@
 // A command is a function of its options, which options.cpp fills in. It returns the exit status, and
 // whatever it throws becomes one line and exit 2.
 
+// Declared only: CLI11's header adds seconds to each file that includes it.
+namespace CLI {
+class App;
+}
+
 namespace linksurvey::cli {
+
+/// Runs the command that the arguments name, and returns its exit status.
+int parse_and_run(int argc, char** argv);
+
+/// linksurvey(1) as roff, made from the options' own definitions so that it cannot go stale.
+std::string man_page(const CLI::App& program);
 
 struct BaselineOptions {
   std::vector<std::string> files;

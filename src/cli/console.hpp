@@ -2,11 +2,11 @@
 
 #include <string_view>
 
+#include "linksurvey/runner/process.hpp"
+
 namespace linksurvey::cli {
 
-inline constexpr int exit_node_failed = 1;
-inline constexpr int exit_unusable = 2;
-inline constexpr int exit_incomplete = 3;
+using runner::exit_node_failed, runner::exit_unusable, runner::exit_incomplete;
 
 /// One line on standard error, made safe for a terminal. A line that cannot be written is dropped.
 void print_diagnostic(std::string_view message);

@@ -1,5 +1,3 @@
-#include "dry_run.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +7,7 @@
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/text_table.hpp"
 #include "linksurvey/support/units.hpp"
+#include "survey_task.hpp"
 
 namespace linksurvey::cli {
 

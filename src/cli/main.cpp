@@ -4,8 +4,8 @@
 #include <csignal>
 #include <exception>
 
+#include "commands.hpp"
 #include "console.hpp"
-#include "options.hpp"
 
 int main(int argc, char** argv) {
   using namespace linksurvey::cli;

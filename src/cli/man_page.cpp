@@ -2,8 +2,8 @@
 
 #include <CLI/App.hpp>
 
+#include "commands.hpp"
 #include "linksurvey/support/version.hpp"
-#include "options.hpp"
 
 namespace linksurvey::cli {
 namespace {

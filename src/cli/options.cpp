@@ -1,5 +1,3 @@
-#include "options.hpp"
-
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
@@ -84,13 +82,13 @@ void add_files(CLI::App& command, std::vector<std::string>& files,
   command.add_option("files", files, help)->type_name("FILE")->required();
 }
 
-void add_force(CLI::App& command, bool& force) {
-  command.add_flag("--force", force, "Replace the output file if it exists");
+CLI::Option* add_output(CLI::App& command, auto& options, const char* help) {
+  command.add_flag("--force", options.force, "Replace the output file if it exists");
+  return command.add_option("-o,--output", options.output, help)->type_name("FILE");
 }
 
 void add_survey_options(CLI::App& command, SurveyOptions& options) {
   measure::Settings& settings = options.settings;
-  add_force(command, options.force);
   add_parsed(command, "--profile", settings.profile, "quick, standard (the default) or full",
              parse_enum<Profile>, "profile")
       ->type_name("NAME");
@@ -112,10 +110,7 @@ void add_baseline(Program& program) {
   auto [command, options] =
       program.add("baseline", write_baseline, "Write a criteria file from the good nodes of surveys");
   add_files(command, options.files);
-  command.add_option("-o,--output", options.output, "The TOML file to write")
-      ->type_name("CRITERIA")
-      ->required();
-  add_force(command, options.force);
+  add_output(command, options, "The criteria file to write")->required();
 }
 
 void add_check(Program& program) {
@@ -160,7 +155,7 @@ void add_merge(Program& program) {
       program.add("merge", merge_surveys, "Build one survey from part files and other surveys");
   command.add_option("inputs", options.inputs, "Surveys, parts, and folders to search for *.h5 and *.part")
       ->type_name("FILE_OR_DIR");
-  command.add_option("-o,--output", options.output, "The survey to write")->type_name("FILE")->required();
+  add_output(command, options, "The survey to write")->required();
   // A repeatable option takes one value each time, so that it does not swallow the files after it.
   command.add_option("--expect", options.expect, "Nodes that should have reported")
       ->type_name("HOSTLIST|@FILE")
@@ -172,7 +167,6 @@ void add_merge(Program& program) {
       ->allow_extra_args(false);
   command.add_option("--partition", options.partition, "Partition of the --expect and --not-tested nodes")
       ->type_name("NAME");
-  add_force(command, options.force);
 }
 
 void add_predict(Program& program) {
@@ -202,9 +196,7 @@ void add_predict(Program& program) {
 void add_run(Program& program) {
   auto [command, options] =
       program.add("run", run_survey, "Survey the GPUs of this node, or of every node of an MPI job");
-  command
-      .add_option("-o,--output", options.output, "The HDF5 file to write; by default named after the time")
-      ->type_name("FILE");
+  add_output(command, options, "The HDF5 file to write; by default named after the time");
   add_survey_options(command, options);
   command.add_option("--criteria", options.criteria, "Judge against these criteria too")->type_name("FILE");
   command
@@ -225,7 +217,7 @@ void add_simulate(Program& program) {
   command.add_option("scenario", options.scenario, "A TOML file of nodes and faults")
       ->type_name("SCENARIO")
       ->required();
-  command.add_option("-o,--output", options.output, "The HDF5 file to write")->type_name("FILE")->required();
+  add_output(command, options, "The HDF5 file to write")->required();
   add_survey_options(command, options);
 }
 

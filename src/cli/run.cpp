@@ -4,7 +4,6 @@
 
 #include "commands.hpp"
 #include "console.hpp"
-#include "dry_run.hpp"
 #include "linksurvey/backend/cuda/local_machine.hpp"
 #include "linksurvey/backend/sim/cluster.hpp"
 #include "linksurvey/output/progress_printer.hpp"
@@ -87,17 +86,10 @@ void prepare_rank_zero(const RunOptions& options, output::ProgressPrinter& progr
   };
 }
 
-runner::RankTask rank_task() {
-  return {.launch = runner::detect_launch(),
-          .unusable_status = exit_unusable,
-          .incomplete_status = exit_incomplete,
-          .log_error = print_diagnostic};
-}
-
 }  // namespace
 
 int refuse_run(const std::string& cause) {
-  runner::RankTask task = rank_task();
+  runner::RankTask task{.launch = runner::detect_launch(), .log_error = print_diagnostic};
   if (!task.launch.under_mpi) throw InputError(cause);
   // The other ranks may be on their way into MPI_Init, and would wait there for this one.
   task.node.identity.name = runner::node_name();
@@ -109,7 +101,7 @@ int run_survey(const RunOptions& options) {
   ignore_closed_pipes();
   std::optional<sim::SimulatedCluster> cluster;
   std::optional<output::ProgressPrinter> progress;
-  runner::RankTask task = rank_task();
+  runner::RankTask task{.launch = runner::detect_launch()};
   task.log_error = [&progress](std::string_view message) {
     if (progress) progress->clear();
     print_diagnostic(message);
@@ -123,8 +115,6 @@ int run_survey(const RunOptions& options) {
       fmt::print("{}", dry_run_text(*task.machine, task.node));
       return 0;
     }
-    if (task.launch.srun_without_mpi)
-      throw InputError("srun started these tasks without MPI: add --mpi=pmix, or use mpirun");
     if (task.launch.rank == runner::rank_zero)
       prepare_rank_zero(options, progress.emplace(task.node.identity.name), task);
   } catch (const InputError& error) {

@@ -8,4 +8,8 @@ namespace linksurvey::cli {
 /// Settings, label, version and a new run id. Throws InputError if there is nothing to measure.
 runner::NodeTask survey_task(const SurveyOptions& options);
 
+/// The plan for this machine with a rank on each visible GPU, its duration and its pinned memory.
+/// Makes no context and measures nothing. Throws InputError where `run` would be refused.
+std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task);
+
 }  // namespace linksurvey::cli

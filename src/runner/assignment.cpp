@@ -11,7 +11,7 @@ bool can_use(const std::vector<measure::VisibleGpu>& view, const GpuAssignment& 
   return !assigned.gpu.mig && std::ranges::count(view, assigned.gpu.pci, &measure::VisibleGpu::pci) > 0;
 }
 
-/// Seats a member, moving others to GPUs that they can also see where that makes room.
+/// Gives a member a GPU, moving others to GPUs that they can also see where that makes room.
 bool find_seat(int member, const Views& views, std::vector<GpuAssignment>& assignments,
                std::vector<bool>& tried) {
   for (GpuAssignment& assigned : assignments) {

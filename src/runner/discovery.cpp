@@ -38,7 +38,7 @@ GpuVisibility ask_visibility(RankGroup& ranks, double allowed_seconds) {
   return visibility;
 }
 
-/// The seats, with an empty one for each GPU that is on the bus and that no rank sees.
+/// The assignments, with an empty one for each GPU that is on the bus and that no rank sees.
 std::vector<GpuAssignment> with_unseen_gpus(std::vector<GpuAssignment> assignments, const Layout& layout) {
   for (const GpuSite& site : layout.gpus) {
     const auto place = std::ranges::lower_bound(

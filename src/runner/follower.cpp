@@ -2,7 +2,6 @@
 
 #include "linksurvey/measure/planner.hpp"
 #include "linksurvey/store/part_file.hpp"
-#include "linksurvey/support/clock.hpp"
 #include "roles.hpp"
 
 namespace linksurvey::runner {

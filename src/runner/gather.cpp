@@ -4,7 +4,6 @@
 
 #include "linksurvey/store/part_file.hpp"
 #include "linksurvey/store/survey_file.hpp"
-#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/error.hpp"
 #include "roles.hpp"
 
@@ -87,7 +86,7 @@ void salvage_part(const RankContext& context, const std::string& name, store::Su
 
 Gathered gather_reports(const RankContext& context) {
   const RankTask& task = context.task;
-  Gathered gathered{task.unusable_status, true, context.peers.all_answered};
+  Gathered gathered{exit_unusable, true, context.peers.all_answered};
   std::optional<store::SurveyWriter> writer;
   std::string write_error;
   std::vector<std::string> refusals;

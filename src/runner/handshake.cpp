@@ -1,10 +1,6 @@
-#include "handshake.hpp"
-
 #include <fmt/format.h>
 
-#include "linksurvey/support/clock.hpp"
-#include "liveness.hpp"
-#include "worker.hpp"
+#include "roles.hpp"
 
 namespace linksurvey::runner {
 namespace {

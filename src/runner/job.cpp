@@ -1,9 +1,10 @@
 #include "linksurvey/runner/job.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
-#include "linksurvey/support/clock.hpp"
 #include "roles.hpp"
 
 namespace linksurvey::runner {
@@ -57,6 +58,12 @@ void release_node(const RankContext& context, const Release& release) {
 [[noreturn]] void take_part(RankTask& task, Transport& transport, std::optional<Worker>& worker) {
   const double timeout = task.node.settings.timeout_seconds;
   const double liveness_timeout = std::max(timeout, least_liveness_seconds);
+  if (transport.size() == 1 && task.launch.ranks > 1) {
+    task.startup_error = fmt::format(
+        "each of these {} ranks started alone: give srun the --mpi that {} needs, such as --mpi=pmix, or use "
+        "that MPI's own mpirun",
+        task.launch.ranks, mpi_library_version());
+  }
   // The driver starts during the handshake. Not earlier: MPI_Init changes the environment that it reads.
   if (task.startup_error.empty()) {
     worker.emplace(*task.machine);
@@ -67,9 +74,9 @@ void release_node(const RankContext& context, const Release& release) {
   const std::optional<Handshake> peers = handshake(transport, task, liveness_timeout);
   if (!peers) {
     task.log_error(task.node.identity.name + ": rank 0 did not answer");
-    transport.abort_job(task.incomplete_status);
+    transport.abort_job(exit_incomplete);
   }
-  if (peers->node_ranks.members.empty()) transport.leave(task.unusable_status, finalize_seconds);
+  if (peers->node_ranks.members.empty()) transport.leave(exit_unusable, finalize_seconds);
 
   HeartbeatMonitor heartbeat(transport, heartbeat_listeners(transport.rank(), peers->node_ranks.members),
                              liveness_timeout);
@@ -81,7 +88,7 @@ void release_node(const RankContext& context, const Release& release) {
   if (leads) lead_node(context);
   if (transport.rank() == rank_zero) finish_as_rank_zero(context);
   const std::optional<Release> release = leads ? await_release(context) : follow_leader(context);
-  if (!release) transport.abort_job(task.incomplete_status);
+  if (!release) transport.abort_job(exit_incomplete);
   if (leads) release_node(context, *release);
   // Only rank 0 has a verdict to give: a launcher kills the rest at the first status that is not 0.
   transport.leave(0, 2 * finalize_seconds);
@@ -93,15 +100,14 @@ void run_rank(RankTask& task) {
   if (task.launch.under_mpi) widen_affinity();
   const double start_limit = std::max(2 * task.node.settings.timeout_seconds, least_start_seconds);
   const std::unique_ptr<Transport> transport =
-      task.launch.under_mpi ? start_mpi(task.launch, start_limit, task.incomplete_status)
-                            : std::make_unique<Transport>();
+      task.launch.under_mpi ? start_mpi(task.launch, start_limit) : std::make_unique<Transport>();
   std::optional<Worker> worker;
   try {
     take_part(task, *transport, worker);
   } catch (const std::exception& error) {
     // Caught here because destroying the worker would wait for its thread for ever.
     task.log_error(error.what());
-    transport->abort_job(task.unusable_status);
+    transport->abort_job(exit_unusable);
   }
 }
 

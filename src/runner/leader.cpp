@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "linksurvey/store/part_file.hpp"
-#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/error.hpp"
 #include "remote_rank_group.hpp"
 #include "roles.hpp"

@@ -44,43 +44,10 @@ void serialize(auto& archive, Report& it) { archive(it.result, it.ranks_alive); 
 void serialize(auto& archive, Release& it) { archive(it.parts_needed); }
 // clang-format on
 
-namespace {
-
-/// A message's MPI tag is its place in this list.
-template <class Payload>
-constexpr int topic_of = std::variant<Hello*, NodeRanks*, Heartbeat*, LeaderGpu*, NumberedRequest*,
-                                      NumberedReply*, Report*, Release*>(static_cast<Payload*>(nullptr))
-                             .index();
-
-}  // namespace
-
-template <class Payload>
-void post(Transport& transport, Rank to, const Payload& message) {
-  transport.send(to, topic_of<Payload>, encode(message));
+void post(Transport& transport, Rank to, const AnyPayload& payload) {
+  transport.send(to, static_cast<int>(payload.index()), encode(payload));
 }
 
-template <class Payload>
-std::optional<Received<Payload>> receive(Transport& transport) {
-  std::optional<Message> message = transport.poll(topic_of<Payload>);
-  if (!message) return std::nullopt;
-  return Received<Payload>{message->from, decode<Payload>(std::move(message->bytes))};
-}
-
-template void post(Transport&, Rank, const Hello&);
-template void post(Transport&, Rank, const NodeRanks&);
-template void post(Transport&, Rank, const Heartbeat&);
-template void post(Transport&, Rank, const LeaderGpu&);
-template void post(Transport&, Rank, const NumberedRequest&);
-template void post(Transport&, Rank, const NumberedReply&);
-template void post(Transport&, Rank, const Report&);
-template void post(Transport&, Rank, const Release&);
-template std::optional<Received<Hello>> receive(Transport&);
-template std::optional<Received<NodeRanks>> receive(Transport&);
-template std::optional<Received<Heartbeat>> receive(Transport&);
-template std::optional<Received<LeaderGpu>> receive(Transport&);
-template std::optional<Received<NumberedRequest>> receive(Transport&);
-template std::optional<Received<NumberedReply>> receive(Transport&);
-template std::optional<Received<Report>> receive(Transport&);
-template std::optional<Received<Release>> receive(Transport&);
+AnyPayload decode_payload(std::string bytes) { return decode<AnyPayload>(std::move(bytes)); }
 
 }  // namespace linksurvey::runner

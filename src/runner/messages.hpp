@@ -71,11 +71,19 @@ struct Received {
   Payload message;
 };
 
-/// Both are defined for the messages above.
-template <class Payload>
-void post(Transport& transport, Rank to, const Payload& message);
+/// A message's MPI tag is its place in this list.
+using AnyPayload =
+    std::variant<Hello, NodeRanks, Heartbeat, LeaderGpu, NumberedRequest, NumberedReply, Report, Release>;
+
+void post(Transport& transport, Rank to, const AnyPayload& payload);
+AnyPayload decode_payload(std::string bytes);
 
 template <class Payload>
-std::optional<Received<Payload>> receive(Transport& transport);
+std::optional<Received<Payload>> receive(Transport& transport) {
+  static const int topic = AnyPayload(Payload{}).index();
+  std::optional<Message> message = transport.poll(topic);
+  if (!message) return std::nullopt;
+  return Received<Payload>{message->from, std::get<Payload>(decode_payload(std::move(message->bytes)))};
+}
 
 }  // namespace linksurvey::runner

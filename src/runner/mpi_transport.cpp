@@ -6,6 +6,7 @@
 #include <list>
 #include <set>
 
+#include "linksurvey/runner/process.hpp"
 #include "linksurvey/runner/transport.hpp"
 #include "linksurvey/support/clock.hpp"
 #include "watchdog.hpp"
@@ -29,7 +30,7 @@ struct Transfer {
 
 class MpiTransport final : public Transport {
  public:
-  explicit MpiTransport(int failure_status) {
+  MpiTransport() {
     int provided = 0;
     int rank = 0;
     const bool started =
@@ -37,7 +38,7 @@ class MpiTransport final : public Transport {
         succeeded("MPI_Comm_set_errhandler", MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN)) &&
         succeeded("MPI_Comm_rank", MPI_Comm_rank(MPI_COMM_WORLD, &rank)) &&
         succeeded("MPI_Comm_size", MPI_Comm_size(MPI_COMM_WORLD, &size_));
-    if (!started) end_process(failure_status);
+    if (!started) end_process(exit_incomplete);
     rank_ = Rank{rank};
   }
 
@@ -115,12 +116,13 @@ class MpiTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> start_mpi(const Launch& launch, double limit_seconds, int failure_status) {
-  const Watchdog watchdog(limit_seconds + (launch.rank == rank_zero ? 0 : head_start_seconds), failure_status,
+std::unique_ptr<Transport> start_mpi(const Launch& launch, double limit_seconds) {
+  const Watchdog watchdog(limit_seconds + (launch.rank == rank_zero ? 0 : head_start_seconds),
+                          exit_incomplete,
                           fmt::format("linksurvey: MPI did not start within {:.0f} s: a rank or a node is "
                                       "dead, or --timeout is too short\n",
                                       limit_seconds));
-  return std::make_unique<MpiTransport>(failure_status);
+  return std::make_unique<MpiTransport>();
 }
 
 std::string mpi_library_version() {

@@ -13,7 +13,7 @@
 namespace linksurvey::runner {
 namespace {
 
-/// Time for the order to start to reach every rank.
+/// Time for the request to start to reach every rank.
 constexpr double dispatch_seconds = 0.002;
 
 class NodeSurvey {

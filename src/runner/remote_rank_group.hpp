@@ -1,7 +1,6 @@
 #pragma once
 
 #include "linksurvey/runner/rank_group.hpp"
-#include "linksurvey/support/clock.hpp"
 #include "liveness.hpp"
 #include "worker.hpp"
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "linksurvey/store/part_file.hpp"
-#include "linksurvey/support/clock.hpp"
 
 namespace linksurvey::runner {
 

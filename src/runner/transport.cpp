@@ -6,13 +6,14 @@
 namespace linksurvey::runner {
 
 Launch detect_launch() {
-  for (const char* variable : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"}) {
-    if (const std::string rank = environment(variable); !rank.empty())
-      return {true, Rank{std::atoi(rank.c_str())}};
+  const auto number = [](const char* variable) { return std::atoi(environment(variable).c_str()); };
+  for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+                                   {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+                                   {"PMI_RANK", "PMI_SIZE"}}) {
+    if (!environment(rank).empty()) return {true, Rank{number(rank)}, number(size)};
   }
-  if (std::atoi(environment("SLURM_STEP_NUM_TASKS").c_str()) > 1)
-    return {false, Rank{std::atoi(environment("SLURM_PROCID").c_str())}, true};
-  return {};
+  const int tasks = number("SLURM_STEP_NUM_TASKS");
+  return tasks > 1 ? Launch{false, Rank{number("SLURM_PROCID")}, tasks} : Launch{};
 }
 
 void Transport::send(Rank to, int topic, std::string bytes) {

@@ -95,50 +95,25 @@ void add_csv_row(std::string& out, const std::vector<ExportCell>& cells) {
   }
 }
 
-/// Leaves the object open, for further members.
-void open_json_object(std::string& out, const std::vector<ExportCell>& cells) {
+/// Starts a list's next object on a line of its own, and leaves it open for further members.
+void open_json_object(std::string& out, const std::vector<ExportCell>& cells, std::size_t indent,
+                      bool first) {
+  out.append(first ? "\n" : ",\n").append(indent, ' ');
   for (const ExportCell& cell : cells) {
     out.append(&cell == &cells.front() ? "{\"" : ", \"").append(cell.name).append("\": ");
     add_export_value(out, cell.value, "null", add_json_text);
   }
 }
 
-/// Puts each element of a JSON list on a line of its own.
-class JsonLines {
- public:
-  explicit JsonLines(std::size_t indent) : indent_(indent) {}
-
-  void open_object(std::string& out, const std::vector<ExportCell>& cells) {
-    out.append(std::exchange(empty_, false) ? "\n" : ",\n").append(indent_, ' ');
-    open_json_object(out, cells);
-  }
-
- private:
-  std::size_t indent_;
-  bool empty_ = true;
-};
-
 template <StoredRecord Record>
 void add_json_list(std::string& out, std::string_view name, const std::vector<Record>& records,
-                   std::size_t indent) {
+                   std::size_t indent = 3) {
   out.append(",\n").append(indent, ' ').append(fmt::format("\"{}\": [", name));
-  JsonLines lines(indent + 1);
   for (const Record& record : records) {
-    lines.open_object(out, record_cells(record));
+    open_json_object(out, record_cells(record), indent + 1, &record == records.data());
     out += '}';
   }
   out += ']';
-}
-
-void add_json_node(std::string& out, JsonLines& nodes, const NodeResult& result) {
-  constexpr std::size_t indent = 3;
-  nodes.open_object(out, record_cells(result.node));
-  add_json_list(out, "numa_nodes", result.numa_nodes, indent);
-  add_json_list(out, "gpus", result.gpus, indent);
-  add_json_list(out, "hops", result.hops, indent);
-  add_json_list(out, "neighbours", result.neighbours, indent);
-  add_json_list(out, "fits", result.fits, indent);
-  out += '}';
 }
 
 std::string csv_header() {
@@ -164,14 +139,21 @@ void export_json(const std::vector<std::filesystem::path>& surveys, std::ostream
   const InputSummary summary = summarise_inputs(surveys);
   out << fmt::format("{{\"format_version\": {},\n \"simulated\": {},\n \"nodes\": [", format_version,
                      summary.simulated());
-  JsonLines nodes(2);
-  stream_nodes(surveys, out,
-               [&](const NodeResult& result, std::string& text) { add_json_node(text, nodes, result); });
+  bool first = true;
+  stream_nodes(surveys, out, [&](const NodeResult& result, std::string& text) {
+    open_json_object(text, record_cells(result.node), 2, std::exchange(first, false));
+    add_json_list(text, "numa_nodes", result.numa_nodes);
+    add_json_list(text, "gpus", result.gpus);
+    add_json_list(text, "hops", result.hops);
+    add_json_list(text, "neighbours", result.neighbours);
+    add_json_list(text, "fits", result.fits);
+    text += '}';
+  });
   out << "],\n \"measurements\": [";
-  JsonLines rows(2);
+  first = true;
   stream_nodes(surveys, out, [&](const NodeResult& result, std::string& text) {
     for (const Measurement& row : result.measurements) {
-      rows.open_object(text, measurement_cells(result, row));
+      open_json_object(text, measurement_cells(result, row), 2, std::exchange(first, false));
       text += '}';
     }
   });

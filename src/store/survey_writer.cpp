@@ -15,8 +15,7 @@ namespace linksurvey::store {
 constexpr std::string_view survey_description =
     "Host-to-GPU bandwidth of a cluster's nodes. Each table has a TITLE, and an attribute for each column "
     "with its meaning and [unit]. Column 'node' is a row of /nodes; 'gpu' is a position within that node. "
-    "What is "
-    "unknown is -1, NaN or empty. GB/s is bytes_per_second / 1e9.";
+    "What is unknown is -1, NaN or empty. GB/s is bytes_per_second / 1e9.";
 
 class SurveyTableWriters {
  public:

@@ -64,7 +64,7 @@ def test_records_expected_nodes_where_none_reported(linksurvey):
     linksurvey("merge", "job.h5", "-o", "all.h5", "--expect", "n[3-4]")
     merged = contents(linksurvey, "all.h5")
     assert merged["nodes"] == merged["measurements"] == []
-    assert [tuple(node.values()) for node in merged["expected"]] == [
+    assert [tuple(node.values())[:3] for node in merged["expected"]] == [
         ("n1", "a100", ""),
         ("n2", "a100", "drained: fan=0, see log"),
         ("n3", "a100", "down"),

@@ -174,9 +174,17 @@ def test_a_bad_scenario_gets_one_line_from_all_ranks(linksurvey):
     assert "gpsu" in linksurvey.refuses("run", "--simulate", path, ranks=4)
 
 
-def test_srun_without_mpi_is_told_its_flag(linksurvey):
-    step = {"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}
-    assert "--mpi=pmix" in linksurvey.refuses("run", "--simulate", scenario(linksurvey), env=step)
+@pytest.mark.parametrize(
+    "launcher",
+    [{"SLURM_STEP_NUM_TASKS": "4", "SLURM_PROCID": "0"}, {"PMI_SIZE": "4", "PMI_RANK": "1"}],
+    ids=["srun without MPI", "another MPI's launcher"],
+)
+def test_ranks_that_started_alone_are_refused(linksurvey, launcher):
+    path = scenario(linksurvey)
+    line = linksurvey.refuses("run", "--simulate", path, env=launcher)
+    assert "each of these 4 ranks started alone" in line
+    assert "--mpi=pmix" in line
+    assert list(linksurvey.folder.iterdir()) == [path]
 
 
 def test_no_gpu_is_an_error_and_never_a_simulation(linksurvey):

@@ -63,7 +63,7 @@ TEST(MpiTransport, AFailedCallIsReportedAndTheRankGoesOn) {
     setenv("OMPI_MCA_ess_singleton_isolated", "1", 1);
     setenv("OMPI_MCA_pml", "ob1", 1);
     setenv("OMPI_MCA_btl", "self", 1);
-    const std::unique_ptr<Transport> transport = start_mpi({true}, 60, 1);
+    const std::unique_ptr<Transport> transport = start_mpi({true}, 60);
     post(*transport, Rank{5}, Heartbeat{});
     transport->leave(7, 60);
   };

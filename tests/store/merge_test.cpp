@@ -107,9 +107,10 @@ TEST_F(Merge, JoinsWhatIsKnownOfExpectedNodes) {
                 {{"n10", "a100", ""}, {"n2", "a100", "down"}, {"n1"}});
   write_results(folder / "b.h5", {}, {{"n10", "", "drained"}});
   EXPECT_THAT(merge({folder}, {{"n2", "", "no power"}, {"n10"}}).unreported, ElementsAre("n2", "n10"));
-  EXPECT_THAT(read_survey(output, Detail::figures, [](NodeResult&&) {}),
-              ElementsAre(FieldsAre("n1", "", ""), FieldsAre("n2", "a100", "no power"),
-                          FieldsAre("n10", "a100", "drained")));
+  EXPECT_THAT(
+      read_survey(output, Detail::figures, [](NodeResult&&) {}),
+      ElementsAre(FieldsAre("n1", "", "", testing::_), FieldsAre("n2", "a100", "no power", testing::_),
+                  FieldsAre("n10", "a100", "drained", testing::_)));
 }
 
 TEST_F(Merge, RefusesSimulatedWithReal) {

@@ -12,6 +12,10 @@ ROOT = Path(__file__).resolve().parents[2]
 MPI_ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_orte_execute_quiet": "1",
+    "PRTE_MCA_prte_execute_quiet": "1",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
     "OMPI_MCA_oob_tcp_if_include": "lo",
@@ -24,7 +28,7 @@ class Program:
         self.folder = folder
 
     def command(self, *arguments, ranks=None):
-        launcher = ["mpirun", "--quiet", "--oversubscribe", "-n", str(ranks)] if ranks else []
+        launcher = ["mpirun", "-n", str(ranks)] if ranks else []
         return [*launcher, str(self.binary), *map(str, arguments)]
 
     def environment(self, extra=None):

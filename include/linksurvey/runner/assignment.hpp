@@ -19,7 +19,7 @@ struct Assignment {
   bool collision = false;  ///< A rank is left idle because the one GPU that it can see is taken
 };
 
-/// Seats as many GPUs as the ranks' views allow, each once. With `share_gpu`, surplus ranks get seats too.
+/// Assigns as many GPUs as the ranks' views allow, each once. With `share_gpu`, surplus ranks get one too.
 Assignment assign_gpus(const std::vector<std::vector<measure::VisibleGpu>>& views, bool share_gpu);
 
 }  // namespace linksurvey::runner

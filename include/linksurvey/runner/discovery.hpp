@@ -18,7 +18,7 @@ enum class Collisions {
 NodeResult describe_node(const NodeRecord& identity, const measure::Settings& settings,
                          const measure::Inventory& inventory);
 
-/// Finds the node's GPUs, gives each a rank and inspects it. Returns the crew member of each GPU, or
+/// Finds the node's GPUs, gives each a rank and inspects it. Returns the member that has each GPU, or
 /// `no_member`. Where nothing can be measured as launched, `node` ends as `refused`, with the reason.
 /// `on_assigned` gets the same list before any GPU is touched, since a bad one may kill its rank at once.
 std::vector<int> discover_gpus(RankGroup& ranks, const Layout& layout, const measure::Settings& settings,

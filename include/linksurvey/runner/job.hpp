@@ -23,8 +23,6 @@ struct RankTask {
   bool replace_output = false;
   /// Reports on the written file and returns the exit status.
   std::function<int(const std::filesystem::path&)> conclude;
-  int unusable_status = 0;
-  int incomplete_status = 0;
 
   std::function<void(std::string_view)> log_error;
 };

@@ -5,6 +5,10 @@
 
 namespace linksurvey::runner {
 
+inline constexpr int exit_node_failed = 1;
+inline constexpr int exit_unusable = 2;
+inline constexpr int exit_incomplete = 3;
+
 /// A rank's process, as other ranks of its node can find it.
 struct ProcessId {
   int pid = 0;

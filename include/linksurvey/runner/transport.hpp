@@ -16,8 +16,7 @@ inline constexpr Rank rank_zero{0};
 struct Launch {
   bool under_mpi = false;
   Rank rank = rank_zero;
-  /// Several tasks of a Slurm step that has no PMI, each of which would think itself alone.
-  bool srun_without_mpi = false;
+  int ranks = 1;
 };
 
 Launch detect_launch();
@@ -57,8 +56,8 @@ class Transport {
   std::map<int, std::deque<Message>> inbox_;
 };
 
-/// Ends the process with `failure_status` if MPI has not started within `limit_seconds`.
-std::unique_ptr<Transport> start_mpi(const Launch& launch, double limit_seconds, int failure_status);
+/// Ends the process with `exit_incomplete` if MPI has not started within `limit_seconds`.
+std::unique_ptr<Transport> start_mpi(const Launch& launch, double limit_seconds);
 
 std::string mpi_library_version();
 
