@@ -31,6 +31,7 @@ function(header_library name header)
   target_compile_definitions(headers::${name} INTERFACE ${ARGN})
 endfunction()
 
+header_library(boost boost/math/distributions/students_t.hpp)
 header_library(cereal cereal/cereal.hpp)
 header_library(cli11 CLI/CLI.hpp)
 header_library(fmt fmt/format.h FMT_HEADER_ONLY)

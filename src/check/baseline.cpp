@@ -85,7 +85,7 @@ struct BaselineFigure {
   double rel_stddev = 0;
 };
 
-BaselineFigure baseline_figure(const PeerLevels& levels, results::MetricId id, std::size_t nodes) {
+BaselineFigure baseline_figure(const PeerLevels& levels, MetricId id, std::size_t nodes) {
   BaselineFigure figure;
   for (const PeerStatsByMetric& position : metric_sets().host_memory[id] ? levels.memories : levels.gpus) {
     if (!position[id].known()) return {};
@@ -101,14 +101,13 @@ BaselineFigure baseline_figure(const PeerLevels& levels, results::MetricId id, s
   return figure;
 }
 
-std::string baseline_rate_line(results::MetricId id, const BaselineFigure& figure, double share,
-                               bool in_force) {
+std::string baseline_rate_line(MetricId id, const BaselineFigure& figure, double share, bool in_force) {
   std::vector<std::string> rates;
   rates.reserve(figure.rates.size());
   for (const double rate : figure.rates)
     rates.push_back(fmt::format("{:.4g}", std::max(0.001, share * rate / gigabyte)));
-  return fmt::format("{}\"{}\" = {}\n", in_force ? "" : "# ",
-                     results::metric_name(results::all_metrics()[id]), one_or_list(rates));
+  return fmt::format("{}\"{}\" = {}\n", in_force ? "" : "# ", metric_name(all_metrics()[id]),
+                     one_or_list(rates));
 }
 
 Tolerance tolerance_for_scatter(double rel_stddev) {
@@ -126,13 +125,12 @@ std::string baseline_rate_tables(const PeerLevels& levels, std::size_t nodes) {
       tolerance_for_scatter(baseline_figure(levels, sets.solo_near_copies[0], nodes).rel_stddev);
   std::string expected;
   std::string floors;
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
+  for (MetricId id = 0; id < metric_count; ++id) {
     const BaselineFigure figure = baseline_figure(levels, id, nodes);
-    if (figure.rates.empty() || results::all_metrics()[id].scope == Scope::pair ||
+    if (figure.rates.empty() || all_metrics()[id].scope == Scope::pair ||
         (sets.node_scope & sets.pipeline)[id])
       continue;
-    const bool steady =
-        sets.device[id] || (results::all_metrics()[id].test == TestKind::copy && !sets.together[id]);
+    const bool steady = sets.device[id] || (all_metrics()[id].test == TestKind::copy && !sets.together[id]);
     const bool restless = sets.host_memory[id] || (!steady && nodes < least_peers);
     const double margin =
         std::max(deviations_to_fail * figure.rel_stddev, restless ? restless_margin : tolerance.fail);
@@ -181,7 +179,7 @@ void add_baseline_class(const results::HardwareClass& hardware,
 
   PeerLevels levels = peer_levels(runs, {.norms = &norms}, 1);
   for (PeerStatsByMetric& position : levels.gpus) {
-    for (results::MetricId id = 0; id < results::metric_count; ++id) {
+    for (MetricId id = 0; id < metric_count; ++id) {
       if (first.share_gpu && metric_sets().together[id]) position[id] = {};
     }
   }
@@ -197,14 +195,12 @@ void add_baseline_class(const results::HardwareClass& hardware,
 }
 
 /// The last run of the job that finished with nothing else on its GPUs, or null.
-const results::RunMetrics* undisturbed_run(const results::ResultSet& fleet,
-                                           const std::vector<std::size_t>& job) {
-  const auto found = std::find_if(job.rbegin(), job.rend(), [&](std::size_t index) {
-    const NodeResult& facts = fleet.runs[index].facts;
-    return facts.node.ending == Ending::finished &&
-           std::ranges::none_of(facts.gpus, &GpuRecord::was_disturbed);
+const results::RunMetrics* undisturbed_run(const results::JobRuns& job) {
+  const auto found = std::find_if(job.rbegin(), job.rend(), [](const results::RunMetrics* run) {
+    return run->facts.node.ending == Ending::finished &&
+           std::ranges::none_of(run->facts.gpus, &GpuRecord::was_disturbed);
   });
-  return found == job.rend() ? nullptr : &fleet.runs[*found];
+  return found == job.rend() ? nullptr : *found;
 }
 
 }  // namespace
@@ -214,11 +210,10 @@ Baseline make_baseline(const results::ResultSet& fleet) {
   for (const NodeVerdict& node : judge_fleet(fleet, nullptr).nodes) {
     if (is_good_for_baseline(node)) good_names.insert(node.name);
   }
-  const PeerGroups peer_groups(fleet, nullptr);
   std::map<results::HardwareClass, std::vector<const results::RunMetrics*>> classes;
-  for (const results::JobHistory& history : peer_groups.histories()) {
-    std::vector<const results::RunMetrics*>& good = classes[peer_groups.class_of(history.back().back())];
-    const results::RunMetrics* run = undisturbed_run(fleet, history.back());
+  for (const results::NodeHistory& history : fleet.nodes()) {
+    std::vector<const results::RunMetrics*>& good = classes[history.last_run().hardware];
+    const results::RunMetrics* run = undisturbed_run(history.jobs.back());
     if (run != nullptr && good_names.contains(run->facts.node.name)) good.push_back(run);
   }
   if (std::ranges::all_of(classes, [](const auto& entry) { return entry.second.empty(); }))

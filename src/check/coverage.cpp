@@ -26,7 +26,7 @@ void note_unrun_tests(std::span<const RuleContext> runs, Omissions& omissions) {
     if (!was_asked(&NodeRecord::tests, name_of(test))) unrun.push_back(name_of(test));
   }
   if (!was_asked(&NodeRecord::placements, "near")) unrun.emplace_back("near memory");
-  if (!was_asked(&NodeRecord::placements, "far") && runs.back().memories.size() > 1)
+  if (!was_asked(&NodeRecord::placements, "far") && runs.back().memories().size() > 1)
     unrun.emplace_back("far memory");
   if (!unrun.empty()) omissions.push_back(fmt::format("Not tested: {}", fmt::join(unrun, ", ")));
   if (!was_asked(&NodeRecord::tests, "copy") || !was_asked(&NodeRecord::placements, "near"))
@@ -38,7 +38,7 @@ void note_lacking_evidence(const RuleContext& run, Omissions& omissions) {
     const auto was_used_and_lacks = [&](const ExaminedGpu& gpu) {
       return gpu.metrics->bytes_moved > 0 && applies(gpu);
     };
-    if (std::ranges::any_of(run.gpus, was_used_and_lacks)) omissions.emplace_back(omission);
+    if (std::ranges::any_of(run.gpus(), was_used_and_lacks)) omissions.emplace_back(omission);
   };
   const auto is_pcie = [](const ExaminedGpu& gpu) {
     return gpu.record->host_link != HostLink::c2c && gpu.record->host_link != HostLink::nvlink;
@@ -55,11 +55,11 @@ void note_lacking_evidence(const RuleContext& run, Omissions& omissions) {
 
 void note_lacking_references(const RuleContext& run, bool criteria_have_classes, Omissions& omissions) {
   const ClassCriteria* criteria = run.references.criteria;
-  results::MetricSet measured;
-  results::MetricSet with_peers;
-  for (const ExaminedGpu& gpu : run.gpus) {
-    for (results::MetricId id = 0; id < results::metric_count; ++id) {
-      if (!std::isnan(gpu.metrics->rates[id])) measured.set(id);
+  MetricSet measured;
+  MetricSet with_peers;
+  for (const ExaminedGpu& gpu : run.gpus()) {
+    for (MetricId id = 0; id < metric_count; ++id) {
+      if (!std::isnan(gpu.metrics->readings[id].judged)) measured.set(id);
       if (gpu.levels[id].known() && !gpu.levels_from_own_node) with_peers.set(id);
     }
   }

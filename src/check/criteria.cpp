@@ -28,8 +28,8 @@ std::string comparable_class_part(std::string_view name) {
 }
 
 /// Its words may come in any order and letter case, and "solo" and "near" may be left out.
-results::MetricId read_figure_key(const Setting& setting) {
-  results::MetricKey figure;
+MetricId read_figure_key(const Setting& setting) {
+  MetricKey figure;
   std::vector<std::string_view> said;
   const auto take = [&]<class Enum>(const std::string& word, Enum& field, std::string_view what) {
     const auto names = enum_names(Enum{});
@@ -49,11 +49,10 @@ results::MetricId read_figure_key(const Setting& setting) {
   }
   if (figure.direction == Direction::d2d && figure.test == TestKind::device_copy)
     figure.direction = Direction::none;
-  const std::optional<results::MetricId> id = results::find_metric(figure);
+  const std::optional<MetricId> id = find_metric(figure);
   if (valid && id && std::ranges::count(said, "test") > 0) return *id;
   setting.refuse(fmt::format("'{}' is not a figure: write it like \"{}\"", setting.key(),
-                             results::metric_name(*std::ranges::find(results::all_metrics(), figure.test,
-                                                                     &results::MetricKey::test))));
+                             metric_name(*std::ranges::find(all_metrics(), figure.test, &MetricKey::test))));
 }
 
 /// `positions` is 0 where their number is not known.
@@ -69,13 +68,12 @@ auto read_by_position(const Setting& setting, int positions, Read read) {
 }
 
 void read_criteria_rates(const Setting* table, int gpus,
-                         std::array<ByPosition<double>, results::metric_count>& rates) {
+                         std::array<ByPosition<double>, metric_count>& rates) {
   if (table == nullptr) return;
   for (const Setting& entry : table->members()) {
-    const results::MetricId id = read_figure_key(entry);
-    const results::MetricKey& figure = results::all_metrics()[id];
-    if (!rates[id].values.empty())
-      entry.refuse(fmt::format("'{}' is given twice", results::metric_name(figure)));
+    const MetricId id = read_figure_key(entry);
+    const MetricKey& figure = all_metrics()[id];
+    if (!rates[id].values.empty()) entry.refuse(fmt::format("'{}' is given twice", metric_name(figure)));
     rates[id] = read_by_position(entry, figure.test == TestKind::host_memory ? 0 : gpus,
                                  [](const Setting& rate) { return rate.number(0.001, 1e6) * gigabyte; });
   }

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <map>
-#include <tuple>
-#include <vector>
 
 #include "rule_context.hpp"
 
@@ -17,31 +15,22 @@ PeerSettings peer_settings(const results::RunMetrics& run);
 PeerLevels peer_levels(std::span<const results::RunMetrics* const> runs, const References& references,
                        int least_nodes);
 
-/// A fleet sorted into nodes and hardware classes, with what is usual in each class.
+/// What is usual in each hardware class of a fleet.
 class PeerGroups {
  public:
   /// Both have to outlive it. `criteria` may be null.
   PeerGroups(const results::ResultSet& fleet, const Criteria* criteria);
 
-  /// Indexes are into the fleet's runs.
-  const std::vector<results::JobHistory>& histories() const { return histories_; }
-  const results::HardwareClass& class_of(std::size_t run) const { return class_of_run_[run]; }
-  References references(std::size_t run) const;
+  References references(const results::RunMetrics& run) const;
 
  private:
-  struct ClassYardsticks {
+  struct ClassReferences {
     ClassNorms norms;
     const ClassCriteria* criteria = nullptr;
     std::map<PeerSettings, PeerLevels> peers;
   };
 
-  void classify_runs();
-  void measure_classes(const Criteria* criteria);
-
-  const results::ResultSet& fleet_;
-  std::vector<results::JobHistory> histories_;
-  std::vector<results::HardwareClass> class_of_run_;
-  std::map<results::HardwareClass, ClassYardsticks> classes_;
+  std::map<results::HardwareClass, ClassReferences> classes_;
   bool criteria_match_nothing_ = false;
 };
 

@@ -33,7 +33,7 @@ struct FitsOfTest {
   PooledScatter rel_stddev;
 };
 
-/// Read low in the order of the deviations, where slow nodes do not reach.
+/// From the 40th percentile of the absolute deviations, so that up to half of the nodes may be slow.
 double rough_scatter(const std::vector<LevelFit>& fits) {
   constexpr double share = 0.4;
   constexpr double normal_deviation_at_share = 0.524;
@@ -74,7 +74,7 @@ void set_scatters(FitsOfTest& test, const PooledScatter& like_tests) {
         static_cast<float>(rel_stddev * std::sqrt(1 + 1.5 / static_cast<double>(fit.healthy)));
 }
 
-/// The tests that a GPU's link sets the pace of scatter alike. Any other is a family of its own.
+/// Tests that the link limits lend each other their scatter. Any other is a family of its own.
 std::tuple<TestKind, Scope, Placement> test_family(std::tuple<TestKind, Scope, Placement> key) {
   TestKind& test = std::get<TestKind>(key);
   if (test == TestKind::duplex || test == TestKind::pipeline || test == TestKind::kernel_copy)
@@ -84,10 +84,10 @@ std::tuple<TestKind, Scope, Placement> test_family(std::tuple<TestKind, Scope, P
 
 }  // namespace
 
-void PeerRates::add(const results::MetricValues& measured, const results::MetricValues& sound_rates) {
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
-    if (!std::isnan(measured[id])) ++nodes[id];
-    if (sound_rates[id] > 0 && std::isfinite(sound_rates[id])) sound[id].push_back(sound_rates[id]);
+void PeerRates::add(const results::Readings& readings, const MetricValues& rates, const MetricSet& unsound) {
+  for (MetricId id = 0; id < metric_count; ++id) {
+    if (!std::isnan(readings[id].judged)) ++nodes[id];
+    if (!unsound[id] && rates[id] > 0 && std::isfinite(rates[id])) sound[id].push_back(rates[id]);
   }
 }
 
@@ -95,13 +95,13 @@ std::vector<PeerStatsByMetric> fit_peer_stats(std::vector<PeerRates> positions, 
   std::vector<PeerStatsByMetric> levels(positions.size());
   std::map<std::tuple<TestKind, Scope, Placement>, FitsOfTest> tests;
   for (std::size_t position = 0; position < positions.size(); ++position) {
-    for (results::MetricId id = 0; id < results::metric_count; ++id) {
+    for (MetricId id = 0; id < metric_count; ++id) {
       std::vector<float>& values = positions[position].sound[id];
       if (positions[position].nodes[id] < least_nodes || std::ssize(values) <= least_nodes / 2) continue;
       std::ranges::sort(values);
       // Faults only slow a node, so the search starts above the middle.
       levels[position][id].rate = values[values.size() * 6 / 10];
-      const results::MetricKey& figure = results::all_metrics()[id];
+      const MetricKey& figure = all_metrics()[id];
       tests[{figure.test, figure.scope, figure.placement}].fits.push_back({values, &levels[position][id]});
     }
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "finding_specs.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::check {
@@ -18,8 +19,7 @@ bool is_same_trouble(const Finding& first, const Finding& second) {
   return first.code == second.code && concern_same_gpu(first, second);
 }
 
-bool could_show_figure(const RuleContext& run, const Examined& part, results::MetricId id,
-                       Reference reference) {
+bool could_show_figure(const RuleContext& run, const Examined& part, MetricId id, Reference reference) {
   if (std::isnan(part.rates[id])) return false;
   if (reference != Reference::peers || part.levels[id].known()) return true;
   const ClassCriteria* criteria = run.references.criteria;
@@ -29,22 +29,20 @@ bool could_show_figure(const RuleContext& run, const Examined& part, results::Me
 
 bool gpu_could_show(const RuleContext& run, const ExaminedGpu& gpu, const Finding& finding) {
   if (gpu.record->state != GpuState::ready) return false;
-  if (finding.code == FindingCode::link_degraded) return gpu.path.trained.known();
-  const std::optional<results::MetricId> id =
-      finding.figure ? results::find_metric(*finding.figure) : std::nullopt;
+  if (spec_of(finding.code).retest == Retest::link_state) return gpu.path.trained.known();
+  const std::optional<MetricId> id = finding.figure ? find_metric(*finding.figure) : std::nullopt;
   if (!id || finding.figure->scope == Scope::pair) {
     const auto tests = split(run.run.facts.node.tests, ",");
     return gpu.metrics->bytes_moved > 0 &&
            (!finding.figure || std::ranges::count(tests, name_of(finding.figure->test)) > 0);
   }
   if (metric_sets().host_memory[*id]) {
-    return std::ranges::any_of(run.memories, [&](const Examined& memory) {
+    return std::ranges::any_of(run.memories(), [&](const Examined& memory) {
       return could_show_figure(run, memory, *id, finding.reference);
     });
   }
-  const results::MetricId far_copy =
-      results::metric_id({.placement = Placement::far, .direction = Direction::h2d});
-  if (finding.code == FindingCode::locality_wrong && std::isnan(gpu.rates[far_copy])) return false;
+  const MetricId far_copy = metric_id({.placement = Placement::far, .direction = Direction::h2d});
+  if (spec_of(finding.code).retest == Retest::near_and_far && std::isnan(gpu.rates[far_copy])) return false;
   return could_show_figure(run, gpu, *id, finding.reference);
 }
 
@@ -55,17 +53,17 @@ bool could_show(const RuleContext& run, const Finding& finding, std::size_t gpus
   for (std::size_t index = 0; index < finding.gpus.size(); ++index) {
     // Addresses can change with the firmware, and positions with a missing card.
     auto gpu = std::ranges::find_if(
-        run.gpus, [&](const ExaminedGpu& other) { return other.record->pci == finding.pci[index]; });
-    if (gpu == run.gpus.end() && run.gpus.size() >= gpus_then)
-      gpu = std::ranges::find(run.gpus, finding.gpus[index], &ExaminedGpu::position);
-    if (gpu == run.gpus.end() || !gpu_could_show(run, *gpu, finding)) return false;
+        run.gpus(), [&](const ExaminedGpu& other) { return other.record->pci == finding.pci[index]; });
+    if (gpu == run.gpus().end() && run.gpus().size() >= gpus_then)
+      gpu = std::ranges::find(run.gpus(), finding.gpus[index], &ExaminedGpu::position);
+    if (gpu == run.gpus().end() || !gpu_could_show(run, *gpu, finding)) return false;
   }
   return true;
 }
 
 /// It has the same finding, or fails the same GPU for another reason.
 bool shows_again(const RuleContext& run, const Finding& finding) {
-  return std::ranges::any_of(run.findings, [&](const Finding& other) {
+  return std::ranges::any_of(run.findings(), [&](const Finding& other) {
     return is_same_trouble(finding, other) ||
            (other.severity == Severity::fail && concern_same_gpu(finding, other));
   });
@@ -92,7 +90,7 @@ bool asks_for_all_of(const NodeRecord& run, const NodeRecord& other) {
 /// A run's gaps do not count where another did all of it with none, or a later one has gaps of its own.
 bool are_gaps_superseded(const RuleContext& run, std::span<const RuleContext> runs) {
   return std::ranges::any_of(runs, [&](const RuleContext& other) {
-    const bool whole = std::ranges::count(other.findings, Severity::incomplete, &Finding::severity) == 0;
+    const bool whole = std::ranges::count(other.findings(), Severity::incomplete, &Finding::severity) == 0;
     return &other != &run && (whole || &other > &run) &&
            asks_for_all_of(other.run.facts.node, run.run.facts.node);
   });
@@ -105,13 +103,13 @@ std::vector<Finding> findings_of_job(std::span<const RuleContext> runs) {
   // The last run's words stand for a finding that repeats.
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
     const auto from_later_runs = std::ssize(findings);
-    for (Finding finding : run->findings) {
+    for (Finding finding : run->findings()) {
       if (finding.severity == Severity::incomplete && are_gaps_superseded(*run, runs)) continue;
       const auto repeats_it = [&](const RuleContext& other) {
         return &other != &*run && shows_again(other, finding);
       };
       const auto is_clear_of_it = [&](const RuleContext& other) {
-        return &other != &*run && could_show(other, finding, run->gpus.size());
+        return &other != &*run && could_show(other, finding, run->gpus().size());
       };
       if (finding.severity == Severity::fail && std::ranges::none_of(runs, repeats_it) &&
           std::ranges::any_of(runs, is_clear_of_it))

@@ -11,8 +11,8 @@ namespace {
 constexpr double deviations_of_support = 1;
 constexpr double deviations_to_support = 3;
 
-Shortfall grade_against_peers(const Tolerance& tolerance, results::MetricId id, double measured,
-                              double expected, double rel_stddev, double support = 0) {
+Shortfall grade_against_peers(const Tolerance& tolerance, MetricId id, double measured, double expected,
+                              double rel_stddev, double support = 0) {
   Shortfall shortfall{Severity::info, id, measured, expected, Reference::peers, "on its peers"};
   const double gap = 1 - shortfall.ratio();
   if (gap >= tolerance.warn && gap >= (deviations_to_warn - support) * rel_stddev)
@@ -22,10 +22,9 @@ Shortfall grade_against_peers(const Tolerance& tolerance, results::MetricId id, 
   return shortfall;
 }
 
-bool another_test_is_slow(const RuleContext& context, const ExaminedGpu& gpu,
-                          const results::MetricKey& figure) {
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
-    const results::MetricKey& other = results::all_metrics()[id];
+bool another_test_is_slow(const RuleContext& context, const ExaminedGpu& gpu, const MetricKey& figure) {
+  for (MetricId id = 0; id < metric_count; ++id) {
+    const MetricKey& other = all_metrics()[id];
     if (other.test == figure.test || other.scope != Scope::solo || other.placement != figure.placement ||
         !(metric_sets().host_link & metric_sets().held_against_peers)[id])
       continue;
@@ -36,18 +35,17 @@ bool another_test_is_slow(const RuleContext& context, const ExaminedGpu& gpu,
   return false;
 }
 
-results::MetricId solo_counterpart(results::MetricId id) {
-  results::MetricKey figure = results::all_metrics()[id];
+MetricId solo_counterpart(MetricId id) {
+  MetricKey figure = all_metrics()[id];
   figure.scope = Scope::solo;
   if (figure.test == TestKind::soak) figure.test = TestKind::duplex;
-  return results::metric_id(figure);
+  return metric_id(figure);
 }
 
 double socket_read_rate(const RuleContext& context, int socket) {
-  const results::MetricId read =
-      results::metric_id({.test = TestKind::host_memory, .variant = Variant::read});
+  const MetricId read = metric_id({.test = TestKind::host_memory, .variant = Variant::read});
   double rate = 0;
-  for (const ExaminedMemory& memory : context.memories) {
+  for (const ExaminedMemory& memory : context.memories()) {
     if (memory.numa->socket == socket && memory.numa->memory_bytes > 0) rate += memory.rates[read];
   }
   return rate;
@@ -64,11 +62,11 @@ void Shortfall::keep_worse(const Shortfall& other) {
 }
 
 Finding finding_of_shortfall(FindingCode code, GpuList gpus, const Shortfall& shortfall) {
-  const results::MetricKey& figure = results::all_metrics()[shortfall.figure];
+  const MetricKey& figure = all_metrics()[shortfall.figure];
   return {.code = code,
           .severity = shortfall.severity,
           .gpus = std::move(gpus),
-          .seen = fmt::format("{} is {}, {:.0f}% under the {} {}", results::metric_name(figure),
+          .seen = fmt::format("{} is {}, {:.0f}% under the {} {}", metric_name(figure),
                               rate_words(shortfall.measured), 100 * (1 - shortfall.ratio()),
                               rate_words(shortfall.expected), shortfall.source),
           .figure = figure,
@@ -80,34 +78,32 @@ Finding finding_of_shortfall(FindingCode code, GpuList gpus, const Shortfall& sh
 Shortfall against_physics(const ExaminedGpu& gpu) {
   const double floor = results::physical_floor_share * gpu.link_rate();
   Shortfall worst;
-  for (const results::MetricId id : metric_sets().solo_near_copies) {
+  for (const MetricId id : metric_sets().solo_near_copies) {
     if (gpu.open_rate(id) < floor)
       worst.keep_worse({Severity::fail, id, gpu.rates[id], floor, Reference::physics, "floor of its link"});
   }
   return worst;
 }
 
-Shortfall against_level(const RuleContext& context, const ExaminedGpu& gpu, results::MetricId id,
-                        double allowance) {
+Shortfall against_level(const RuleContext& context, const ExaminedGpu& gpu, MetricId id, double allowance) {
   const double expected = gpu.levels[id].rate * allowance;
   const double gap = 1 - gpu.rates[id] / expected;
   if (!(gap >= context.tolerance.warn) || !metric_sets().held_against_peers[id]) return {};
-  const bool supported =
-      metric_sets().host_link[id] && another_test_is_slow(context, gpu, results::all_metrics()[id]);
+  const bool supported = metric_sets().host_link[id] && another_test_is_slow(context, gpu, all_metrics()[id]);
   Shortfall shortfall = grade_against_peers(context.tolerance, id, gpu.rates[id], expected,
                                             gpu.levels[id].rel_stddev, supported ? deviations_of_support : 0);
   // One window whose own samples span the gap may have met a passing disturbance.
-  if (shortfall.fails() && !supported && gpu.metrics->spreads[id] > gap) shortfall.severity = Severity::warn;
+  if (shortfall.fails() && !supported && gpu.metrics->readings[id].spread > gap)
+    shortfall.severity = Severity::warn;
   if (gpu.levels_from_own_node) shortfall.source = "of the node's other GPUs";
   if (allowance < 1) shortfall.source = "that its peers and its own near rate suggest";
   return shortfall;
 }
 
-Shortfall worst_against_levels(const RuleContext& context, const ExaminedGpu& gpu,
-                               const results::MetricSet& figures) {
-  const results::MetricSet open = figures & ~gpu.explained & ~metric_sets().together;
+Shortfall worst_against_levels(const RuleContext& context, const ExaminedGpu& gpu, const MetricSet& figures) {
+  const MetricSet open = figures & ~gpu.explained & ~metric_sets().together;
   Shortfall worst;
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
+  for (MetricId id = 0; id < metric_count; ++id) {
     if (open[id]) worst.keep_worse(against_level(context, gpu, id));
   }
   return worst;
@@ -116,30 +112,30 @@ Shortfall worst_against_levels(const RuleContext& context, const ExaminedGpu& gp
 Shortfall worst_solo_copy(const RuleContext& context, const ExaminedGpu& gpu) {
   Shortfall worst = against_physics(gpu);
   if (worst.is_short()) return worst;
-  results::MetricSet copies;
-  for (const results::MetricId id : metric_sets().solo_near_copies) copies.set(id);
+  MetricSet copies;
+  for (const MetricId id : metric_sets().solo_near_copies) copies.set(id);
   return worst_against_levels(context, gpu, copies);
 }
 
-double allowance_for(const RuleContext& context, const ExaminedGpu& gpu, results::MetricId id) {
+double allowance_for(const RuleContext& context, const ExaminedGpu& gpu, MetricId id) {
   const double ratio = gpu.rates[id] / gpu.levels[id].rate;
   if (std::isnan(ratio)) return gpu.explained[id] ? 0 : 1;
   // Squared, because a cap or the other direction can hide a part of the loss from the figure itself.
   return ratio < 1 - context.tolerance.warn ? ratio * ratio : 1;
 }
 
-Shortfall total_against_levels(const RuleContext& context, std::span<const GpuPosition> gpus,
-                               results::MetricId id, SoloLoss loss) {
-  const results::MetricId alone = solo_counterpart(id);
+Shortfall total_against_levels(const RuleContext& context, std::span<const GpuPosition> gpus, MetricId id,
+                               SoloLoss loss) {
+  const MetricId alone = solo_counterpart(id);
   double measured = 0;
   double expected = 0;
   double rel_stddev = 0;
   bool allowed_for = false;
   for (const GpuPosition position : gpus) {
-    const ExaminedGpu& gpu = context.gpus[position];
+    const ExaminedGpu& gpu = context.gpus()[position];
     if (!gpu.levels[id].known() || std::isnan(gpu.open_rate(id))) continue;
     double allowance = 1;
-    for (const ExaminedGpu& sharer : context.gpus) {
+    for (const ExaminedGpu& sharer : context.gpus()) {
       if (loss == SoloLoss::allowed_for && sharer.metrics->group == gpu.metrics->group)
         allowance = std::min(allowance, allowance_for(context, sharer, alone));
     }
@@ -154,12 +150,12 @@ Shortfall total_against_levels(const RuleContext& context, std::span<const GpuPo
   return shortfall;
 }
 
-Shortfall worst_total(const RuleContext& context, std::span<const GpuPosition> gpus,
-                      const results::MetricSet& figures, SoloLoss loss) {
+Shortfall worst_total(const RuleContext& context, std::span<const GpuPosition> gpus, const MetricSet& figures,
+                      SoloLoss loss) {
   Shortfall worst;
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
+  for (MetricId id = 0; id < metric_count; ++id) {
     const auto is_under_level = [&](GpuPosition position) {
-      const ExaminedGpu& gpu = context.gpus[position];
+      const ExaminedGpu& gpu = context.gpus()[position];
       return gpu.rates[id] <= (1 - context.tolerance.warn) * gpu.levels[id].rate;
     };
     if (figures[id] && std::ranges::any_of(gpus, is_under_level))
@@ -171,7 +167,7 @@ Shortfall worst_total(const RuleContext& context, std::span<const GpuPosition> g
 Shortfall memory_against_levels(const RuleContext& context, const ExaminedMemory& memory) {
   std::vector<Shortfall> rates;
   for (const Variant variant : {Variant::read, Variant::write, Variant::write_nt}) {
-    const results::MetricId id = results::metric_id({.test = TestKind::host_memory, .variant = variant});
+    const MetricId id = metric_id({.test = TestKind::host_memory, .variant = variant});
     const PeerStats& level = memory.levels[id];
     rates.push_back(
         grade_against_peers(context.tolerance, id, memory.rates[id], level.rate, level.rel_stddev));
@@ -183,20 +179,15 @@ Shortfall memory_against_levels(const RuleContext& context, const ExaminedMemory
 bool has_slow_memory(const RuleContext& context, int socket) {
   constexpr double gross_share = 0.6;
   const double own = socket_read_rate(context, socket);
-  return std::ranges::any_of(context.memories, [&](const ExaminedMemory& memory) {
+  return std::ranges::any_of(context.memories(), [&](const ExaminedMemory& memory) {
     if (memory.numa->socket == socket) return memory_against_levels(context, memory).is_short();
     return own > 0 && own < gross_share * socket_read_rate(context, memory.numa->socket);
   });
 }
 
-void explain_by_slow_memory(RuleContext& context, int socket) {
-  for (ExaminedMemory& memory : context.memories) {
-    if (memory.numa->socket != socket) continue;
-    memory.explained.set();
-    for (ExaminedGpu& gpu : context.gpus) {
-      if (gpu.record->far_numa == memory.numa->os_index) gpu.discard(metric_sets().far);
-    }
-  }
+std::vector<Cover> slow_memory_covers() {
+  return {{Effect::explains, Reach::its_memory, metric_sets().all},
+          {Effect::sets_aside, Reach::its_far_users, metric_sets().far}};
 }
 
 }  // namespace linksurvey::check

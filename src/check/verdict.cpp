@@ -8,10 +8,11 @@
 #include <utility>
 
 #include "coverage.hpp"
+#include "finding_specs.hpp"
 #include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
 #include "peer_groups.hpp"
 #include "repeats.hpp"
-#include "rules.hpp"
 
 namespace linksurvey::check {
 namespace {
@@ -57,24 +58,26 @@ class WaiverBook {
 
 std::vector<GpuLimits> limits_of_gpus(const RuleContext& run) {
   std::vector<GpuLimits> limits;
-  limits.reserve(run.gpus.size());
-  for (const ExaminedGpu& gpu : run.gpus)
+  limits.reserve(run.gpus().size());
+  for (const ExaminedGpu& gpu : run.gpus())
     limits.push_back({gpu.position, gpu.link_rate(), results::physical_floor_share * gpu.link_rate()});
   return limits;
 }
 
-EarlierJob as_earlier_job(const NodeVerdict& node) {
+JobVerdict job_verdict(const NodeVerdict& node, std::string_view carried_over) {
   std::set<FindingCode> codes;
+  std::vector<Finding> own;
   for (const Finding& finding : node.findings) {
-    if (finding.severity != Severity::info) codes.insert(finding.code);
+    if (finding.severity == Severity::info) continue;
+    codes.insert(finding.code);
+    if (!finding.seen.ends_with(carried_over)) own.push_back(finding);
   }
-  return {node.job, node.status, {codes.begin(), codes.end()}};
+  return {node.job, node.status, {codes.begin(), codes.end()}, std::move(own)};
 }
 
 /// Moves a node's verdict on by one job.
 void take_job(NodeVerdict& node, std::span<const RuleContext> runs, WaiverBook& waivers) {
   constexpr std::string_view not_retested = " (in an earlier job; no later one has tested this again)";
-  if (!node.runs.empty()) node.earlier.push_back(as_earlier_job(node));
   std::vector<Finding> standing = failures_not_retested(node.findings, node.gpus.size(), runs);
   node.findings = findings_of_job(runs);
   for (Finding& finding : standing) {
@@ -88,22 +91,19 @@ void take_job(NodeVerdict& node, std::span<const RuleContext> runs, WaiverBook& 
     node.job = record.job;
     node.runs.push_back(record.run);
     if (!record.partition.empty()) node.partition = record.partition;
-    if (!run.gpus.empty()) node.gpus = limits_of_gpus(run);
+    if (!run.gpus().empty()) node.gpus = limits_of_gpus(run);
   }
   node.status = waivers.settle(node.name, node.findings);
+  node.jobs.push_back(job_verdict(node, not_retested));
 }
 
 void add_unreported_nodes(const std::vector<ExpectedNode>& expected, WaiverBook& waivers,
                           std::vector<NodeVerdict>& nodes) {
-  std::unordered_map<std::string, ExpectedNode> absent;
+  std::set<std::string> reported;
+  for (const NodeVerdict& node : nodes) reported.insert(lower_case(node.name));
   for (const ExpectedNode& node : expected) {
-    ExpectedNode& known = absent.try_emplace(node.name, node).first->second;
-    if (!node.partition.empty()) known.partition = node.partition;
-    if (!node.reason.empty()) known.reason = node.reason;
-  }
-  for (const NodeVerdict& node : nodes) absent.erase(node.name);
-  for (const auto& [name, node] : absent) {
-    NodeVerdict& verdict = nodes.emplace_back(NodeVerdict{name, node.partition});
+    if (!reported.insert(lower_case(node.name)).second) continue;
+    NodeVerdict& verdict = nodes.emplace_back(NodeVerdict{node.name, node.partition});
     verdict.findings.push_back(
         {FindingCode::not_tested,
          Severity::incomplete,
@@ -111,9 +111,9 @@ void add_unreported_nodes(const std::vector<ExpectedNode>& expected, WaiverBook&
          "it was expected and never reported" + (node.reason.empty() ? "" : ": " + node.reason),
          "",
          "see that the node is up, and run it again"});
-    verdict.status = waivers.settle(name, verdict.findings);
+    verdict.status = waivers.settle(node.name, verdict.findings);
   }
-  if (!absent.empty()) std::ranges::sort(nodes, host_before, &NodeVerdict::name);
+  std::ranges::stable_sort(nodes, host_before, &NodeVerdict::name);
 }
 
 void name_good_peers(std::vector<NodeVerdict>& nodes) {
@@ -144,24 +144,24 @@ std::vector<std::string> Verdict::names_with(Severity status) const {
 }
 
 Verdict judge_fleet(const results::ResultSet& fleet, const Criteria* criteria) {
-  if (criteria != nullptr && !fleet.runs.empty()) criteria->require_fit(fleet.simulated());
+  if (criteria != nullptr && !fleet.nodes().empty()) criteria->require_fit(fleet.simulated());
   const PeerGroups peer_groups(fleet, criteria);
   WaiverBook waivers(criteria);
   Coverage coverage;
   Verdict verdict{fleet.simulated()};
-  for (const results::JobHistory& history : peer_groups.histories()) {
+  for (const results::NodeHistory& history : fleet.nodes()) {
     NodeVerdict& node = verdict.nodes.emplace_back();
     std::vector<RuleContext> runs;
-    for (const std::vector<std::size_t>& job : history) {
+    for (const results::JobRuns& job : history.jobs) {
       runs.clear();
-      for (const std::size_t run : job)
-        runs.push_back(examine_run(fleet.runs[run], peer_groups.references(run)));
+      for (const results::RunMetrics* run : job)
+        runs.push_back(examine_run(*run, peer_groups.references(*run)));
       take_job(node, runs, waivers);
     }
-    node.hardware_class = peer_groups.class_of(history.back().back()).name();
+    node.hardware_class = history.last_run().hardware.name();
     coverage.add(runs, criteria != nullptr && !criteria->classes.empty());
   }
-  add_unreported_nodes(fleet.expected, waivers, verdict.nodes);
+  add_unreported_nodes(fleet.expected(), waivers, verdict.nodes);
   name_good_peers(verdict.nodes);
   verdict.not_covered = coverage.sentences();
   waivers.note_unused(verdict.not_covered);

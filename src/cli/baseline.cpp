@@ -5,7 +5,6 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "linksurvey/support/staged_file.hpp"
-#include "read_fleet.hpp"
 
 namespace linksurvey::cli {
 
@@ -13,7 +12,7 @@ int write_baseline(const BaselineOptions& options) {
   ignore_closed_pipes();
   check_output_path(options.output, options.force);
   for (const std::string& file : options.files) check_not_input(options.output, file, "one of the surveys");
-  const results::ResultSet fleet = read_fleet(options.files);
+  const results::ResultSet fleet = results::read_results(options.files);
   const check::Baseline baseline = check::make_baseline(fleet);
   write_text_file(options.output, baseline.text, options.force);
   for (const std::string& note : baseline.notes) print_diagnostic(note);

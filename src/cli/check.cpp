@@ -3,12 +3,10 @@
 #include <memory>
 
 #include "commands.hpp"
-#include "linksurvey/output/verdict_json.hpp"
-#include "linksurvey/output/verdict_lists.hpp"
-#include "linksurvey/output/verdict_text.hpp"
+#include "console.hpp"
+#include "linksurvey/output/verdict_output.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
-#include "read_fleet.hpp"
 
 namespace linksurvey::cli {
 namespace {
@@ -23,6 +21,11 @@ void require_one_verdict_form(const CheckOptions& options) {
 
 }  // namespace
 
+int exit_status(const check::Verdict& verdict) {
+  if (!verdict.names_with(check::Severity::fail).empty()) return exit_node_failed;
+  return verdict.names_with(check::Severity::incomplete).empty() ? 0 : exit_incomplete;
+}
+
 int check_surveys(const CheckOptions& options) {
   require_one_verdict_form(options);
   const auto statuses =
@@ -30,11 +33,11 @@ int check_surveys(const CheckOptions& options) {
   const auto criteria = options.criteria.empty()
                             ? nullptr
                             : std::make_unique<check::Criteria>(check::read_criteria(options.criteria));
-  const auto expected =
-      options.expect.empty() ? std::vector<std::string>() : read_hostlist_argument(options.expect);
-
-  results::ResultSet fleet = read_fleet(options.files);
-  for (const std::string& name : expected) fleet.expected.push_back({name});
+  std::vector<ExpectedNode> expected;
+  if (!options.expect.empty()) {
+    for (std::string& name : read_hostlist_argument(options.expect)) expected.push_back({std::move(name)});
+  }
+  const results::ResultSet fleet = results::read_results(options.files, expected);
   const check::Verdict verdict = check::judge_fleet(fleet, criteria.get());
   if (verdict.nodes.empty()) throw InputError("nothing to check: these files have no node");
 
@@ -50,7 +53,7 @@ int check_surveys(const CheckOptions& options) {
   } else {
     std::cout << output::verdict_text(verdict, criteria.get(), options.all);
   }
-  return verdict_exit_status(verdict);
+  return exit_status(verdict);
 }
 
 }  // namespace linksurvey::cli

@@ -1,19 +1,15 @@
-#include "linksurvey/compare/compare.hpp"
+#include "linksurvey/compare/comparison.hpp"
 
 #include <fmt/format.h>
 
 #include "commands.hpp"
 #include "linksurvey/output/comparison_output.hpp"
-#include "linksurvey/store/survey_file.hpp"
 
 namespace linksurvey::cli {
 
 int compare_surveys(const CompareOptions& options) {
-  compare::Comparer comparer(parse_enum<compare::CompareBy>(options.by, "grouping"));
-  for (const std::string& file : options.files)
-    store::read_survey(file, store::Detail::figures,
-                       [&](NodeResult&& result) { comparer.add(std::move(result)); });
-  const compare::Comparison comparison = comparer.finish();
+  const auto by = parse_enum<compare::CompareBy>(options.by, "grouping");
+  const compare::Comparison comparison = compare::compare_results(results::read_results(options.files), by);
   fmt::print("{}", options.json ? output::comparison_json(comparison)
                                 : output::groups_text(comparison) + output::history_text(comparison));
   return 0;

@@ -4,6 +4,10 @@
 
 #include "linksurvey/runner/process.hpp"
 
+namespace linksurvey::check {
+struct Verdict;
+}
+
 namespace linksurvey::cli {
 
 using runner::exit_node_failed, runner::exit_unusable, runner::exit_incomplete;
@@ -16,5 +20,8 @@ int status_after_output(int status);
 
 /// For a command that writes a file: it goes on when the reader of its output, such as `head`, has left.
 void ignore_closed_pipes();
+
+/// Of `run` and `check`.
+int exit_status(const check::Verdict& verdict);
 
 }  // namespace linksurvey::cli

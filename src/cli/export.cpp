@@ -1,4 +1,4 @@
-#include "linksurvey/store/export.hpp"
+#include "linksurvey/output/export.hpp"
 
 #include <array>
 #include <iostream>
@@ -11,7 +11,7 @@ namespace linksurvey::cli {
 int export_surveys(const ExportOptions& options) {
   constexpr auto formats = std::to_array<std::string_view>({"csv", "json"});
   const bool csv = formats.at(choose_name(options.format, formats, "format")) == "csv";
-  (csv ? store::export_csv : store::export_json)({options.files.begin(), options.files.end()}, std::cout);
+  (csv ? output::export_csv : output::export_json)(options.files, std::cout);
   return 0;
 }
 

@@ -8,14 +8,13 @@
 #include "linksurvey/backend/sim/cluster.hpp"
 #include "linksurvey/output/progress_printer.hpp"
 #include "linksurvey/output/summary.hpp"
-#include "linksurvey/output/verdict_text.hpp"
+#include "linksurvey/output/verdict_output.hpp"
 #include "linksurvey/runner/job.hpp"
 #include "linksurvey/runner/process.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/staged_file.hpp"
 #include "linksurvey/support/text.hpp"
-#include "read_fleet.hpp"
 #include "survey_task.hpp"
 
 namespace linksurvey::cli {
@@ -56,12 +55,10 @@ void choose_machine(const RunOptions& options, std::optional<sim::SimulatedClust
 }
 
 int conclude_run(const std::filesystem::path& file, const check::Criteria* criteria) {
-  output::Summary summary;
-  const results::ResultSet fleet =
-      read_fleet({file.string()}, [&](const NodeResult& node) { summary.add(node); });
+  const results::ResultSet fleet = results::read_results({file.string()});
   const check::Verdict verdict = check::judge_fleet(fleet, criteria);
-  std::fputs((summary.text() + output::verdict_text(verdict, criteria)).c_str(), stdout);
-  return status_after_output(verdict_exit_status(verdict));
+  std::fputs((output::summary_text(fleet) + output::verdict_text(verdict, criteria)).c_str(), stdout);
+  return status_after_output(exit_status(verdict));
 }
 
 std::shared_ptr<const check::Criteria> criteria_of_run(const RunOptions& options) {

@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 
 #include "commands.hpp"
 #include "console.hpp"
@@ -16,19 +15,19 @@ int simulate_survey(const SurveyOptions& options) {
   runner::NodeTask task = survey_task(options);
   const sim::SimulatedCluster cluster(options.scenario);
   store::SurveyWriter writer(options.output, options.force);
-  output::Summary summary;
+  std::vector<results::RunMetrics> runs;
   for (const sim::SimulatedNode& node : cluster.nodes()) {
     task.identity.name = node.name;
     task.identity.partition = node.partition;
     const std::unique_ptr<measure::Machine> machine = cluster.machine(node.name, sim::SimMode::recorded);
     runner::LocalRankGroup ranks(*machine, node.gpus);
-    const NodeResult result = runner::survey_node(ranks, machine->inventory(), task);
+    NodeResult result = runner::survey_node(ranks, machine->inventory(), task);
     writer.append(result);
     writer.expect({node.name, node.partition});
-    summary.add(result);
+    runs.push_back(results::run_metrics(std::move(result)));
   }
   writer.commit();
-  std::fputs(summary.text().c_str(), stdout);
+  std::fputs(output::summary_text(results::ResultSet(std::move(runs))).c_str(), stdout);
   print_diagnostic("wrote the simulated survey " + options.output);
   return 0;
 }

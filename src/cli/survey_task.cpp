@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/measure/plan.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/version.hpp"
 

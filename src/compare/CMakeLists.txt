@@ -1,1 +1,1 @@
-linksurvey_module(compare USES check)
+linksurvey_module(compare USES check LIBRARIES headers::boost)

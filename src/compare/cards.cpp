@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "digest.hpp"
+#include "values.hpp"
 
 namespace linksurvey::compare {
 namespace {
@@ -8,11 +8,11 @@ namespace {
 enum class SlotHealth : std::uint8_t { untested, sound, faulty };
 
 struct CardSighting {
-  GpuSlot seat;
+  GpuSlot slot;
   const std::vector<ComparedJob>* jobs = nullptr;  ///< Of its node; it was seen in the last
 };
 
-double job_start(const ComparedJob& job) { return job.runs.front().started_unix_seconds; }
+double job_start(const ComparedJob& job) { return job.runs.front().node->started_unix_seconds; }
 
 /// Empty where no run of the job got one from the driver.
 std::string card_in(const ComparedJob& job, GpuPosition gpu) {
@@ -37,35 +37,35 @@ std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histor
   return sightings;
 }
 
-/// Any fault counts, since one cause can change its code from run to run. A seat is sound only where the
+/// Any fault counts, since one cause can change its code from run to run. A slot is sound only where the
 /// test that showed the fault ran again.
 SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const check::Finding& fault) {
   const auto blames_it = [&](const check::Finding& other) { return std::ranges::count(other.gpus, gpu) > 0; };
   if (std::ranges::any_of(job.faults, blames_it)) return SlotHealth::faulty;
   const auto would_show_it = [&](const ComparedValue& value) {
-    const ComparedFigure& figure = value.figure;
-    if (value.place != gpu && figure.test != TestKind::host_memory) return false;
-    if (!fault.figure) return figure.test != TestKind::host_memory;
-    return figure.test == fault.figure->test && figure.scope == fault.figure->scope &&
-           figure.placement == fault.figure->placement;
+    const ComparedMetric& figure = value.figure;
+    if (value.place != gpu && figure.key.test != TestKind::host_memory) return false;
+    if (!fault.figure) return figure.key.test != TestKind::host_memory;
+    return figure.key.test == fault.figure->test && figure.key.scope == fault.figure->scope &&
+           figure.key.placement == fault.figure->placement;
   };
   const auto retests = [&](const ComparedRun& run) { return std::ranges::any_of(run.values, would_show_it); };
   return std::ranges::any_of(job.runs, retests) ? SlotHealth::sound : SlotHealth::untested;
 }
 
-/// A seat that was faulty before the card came says nothing against the card.
+/// A slot that was faulty before the card came says nothing against the card.
 bool was_faulty_before(const CardSighting& sighting, const check::Finding& fault) {
   const std::vector<ComparedJob>& jobs = *sighting.jobs;
   return jobs.size() > 1 &&
-         card_in(jobs[jobs.size() - 2], sighting.seat.gpu) != card_in(jobs.back(), sighting.seat.gpu) &&
-         slot_health(jobs[jobs.size() - 2], sighting.seat.gpu, fault) == SlotHealth::faulty;
+         card_in(jobs[jobs.size() - 2], sighting.slot.gpu) != card_in(jobs.back(), sighting.slot.gpu) &&
+         slot_health(jobs[jobs.size() - 2], sighting.slot.gpu, fault) == SlotHealth::faulty;
 }
 
-/// `elsewhere` is null unless a later job has the card in another seat.
+/// `elsewhere` is null unless a later job has the card in another slot.
 FaultFate fate_after_exchange(SlotHealth slot, const CardSighting* elsewhere, const check::Finding& fault) {
   const SlotHealth card = elsewhere == nullptr
                               ? SlotHealth::untested
-                              : slot_health(elsewhere->jobs->back(), elsewhere->seat.gpu, fault);
+                              : slot_health(elsewhere->jobs->back(), elsewhere->slot.gpu, fault);
   if (card == SlotHealth::faulty) {
     const bool clear = slot != SlotHealth::faulty && !was_faulty_before(*elsewhere, fault);
     return clear ? FaultFate::followed_card : FaultFate::card_and_slot;
@@ -94,26 +94,26 @@ class FaultTracer {
   std::vector<FaultTrace> take() { return std::move(traces_); }
 
  private:
-  void trace_slot(const GpuSlot& seat, const check::Finding& fault, const ComparedJob& before,
+  void trace_slot(const GpuSlot& slot, const check::Finding& fault, const ComparedJob& before,
                   const ComparedJob* after) {
-    FaultTrace trace{std::string(name_of(fault.code)), seat, card_in(before, seat.gpu)};
-    const std::string successor = after == nullptr ? "" : card_in(*after, seat.gpu);
+    FaultTrace trace{std::string(name_of(fault.code)), slot, card_in(before, slot.gpu)};
+    const std::string successor = after == nullptr ? "" : card_in(*after, slot.gpu);
     const bool stayed = !successor.empty() && successor == trace.uuid;
     const CardSighting* elsewhere = stayed ? nullptr : later_sighting(trace, before);
     if (after == nullptr && elsewhere == nullptr) return;
-    if (stayed) trace.card_now = seat;
-    if (elsewhere != nullptr) trace.card_now = elsewhere->seat;
+    if (stayed) trace.card_now = slot;
+    if (elsewhere != nullptr) trace.card_now = elsewhere->slot;
 
-    const SlotHealth slot = after == nullptr ? SlotHealth::untested : slot_health(*after, seat.gpu, fault);
+    const SlotHealth health = after == nullptr ? SlotHealth::untested : slot_health(*after, slot.gpu, fault);
     const bool replaced = !stayed && !successor.empty() && !trace.uuid.empty();
-    trace.fate =
-        replaced || elsewhere != nullptr ? fate_after_exchange(slot, elsewhere, fault) : fate_in_place(slot);
+    trace.fate = replaced || elsewhere != nullptr ? fate_after_exchange(health, elsewhere, fault)
+                                                  : fate_in_place(health);
     traces_.push_back(std::move(trace));
   }
 
   const CardSighting* later_sighting(const FaultTrace& trace, const ComparedJob& before) const {
     const auto found = sightings_.find(trace.uuid);
-    if (found == sightings_.end() || found->second.seat == trace.slot) return nullptr;
+    if (found == sightings_.end() || found->second.slot == trace.slot) return nullptr;
     const ComparedJob& then = found->second.jobs->back();
     return then.standing.job != before.standing.job && job_start(then) >= job_start(before) ? &found->second
                                                                                             : nullptr;

@@ -1,59 +1,40 @@
-#include "linksurvey/compare/compare.hpp"
+#include "linksurvey/compare/comparison.hpp"
 
-#include <fmt/format.h>
-
-#include "digest.hpp"
-#include "linksurvey/results/job_history.hpp"
+#include "linksurvey/check/verdict.hpp"
 #include "linksurvey/support/error.hpp"
+#include "values.hpp"
 
 namespace linksurvey::compare {
+namespace {
 
-struct Comparer::Intake {
-  CompareBy by = CompareBy::partition;
-  std::vector<NodeRecord> records;
-  std::vector<ComparedRun> digests;  ///< One for each record
-  results::ResultSet fleet;          ///< By run only, which needs findings
-
-  NodeHistories take_histories() {
-    std::vector<const NodeRecord*> runs;
-    runs.reserve(records.size());
-    for (const NodeRecord& record : records) runs.push_back(&record);
-    NodeHistories histories;
-    for (const results::JobHistory& history : results::job_histories(runs)) {
-      for (const std::vector<std::size_t>& repeats : history) {
-        const NodeRecord& record = records[repeats.front()];
-        ComparedJob& job = histories[record.name].emplace_back(ComparedJob{{record.job}});
-        for (const std::size_t run : repeats) job.runs.push_back(std::move(digests[run]));
-      }
-    }
-    return histories;
+void add_verdict(const check::JobVerdict& verdict, ComparedJob& job) {
+  job.standing.status = check::status_name(verdict.status);
+  for (const check::FindingCode code : verdict.codes) job.standing.codes.emplace_back(name_of(code));
+  for (const check::Finding& finding : verdict.own_findings) {
+    const bool blames =
+        finding.severity == check::Severity::warn || finding.severity == check::Severity::fail;
+    if (blames && finding.code != check::FindingCode::config_differs) job.faults.push_back(finding);
   }
-};
-
-Comparer::Comparer(CompareBy by) : intake_(std::make_unique<Intake>()) { intake_->by = by; }
-
-Comparer::~Comparer() = default;
-
-void Comparer::add(NodeResult&& result) {
-  if (!intake_->records.empty() && intake_->records.front().simulated != result.node.simulated) {
-    const NodeRecord& first = intake_->records.front();
-    throw InputError(fmt::format(
-        "simulated and real results are never compared: {} is simulated and {} is real",
-        (first.simulated ? first : result.node).name, (first.simulated ? result.node : first).name));
-  }
-  intake_->records.push_back(result.node);
-  intake_->digests.push_back(compared_run_of(result));
-  if (intake_->by == CompareBy::run) intake_->fleet.add(std::move(result));
 }
 
-Comparison Comparer::finish() {
-  if (intake_->records.empty()) throw InputError("there is nothing to compare: no node has reported");
-  Comparison comparison{intake_->by, intake_->records.front().simulated};
-  NodeHistories histories = intake_->take_histories();
-  compare_groups(histories, comparison);
-  if (comparison.by != CompareBy::run) return comparison;
+}  // namespace
 
-  add_findings(std::move(intake_->fleet), histories);
+Comparison compare_results(const results::ResultSet& results, CompareBy by) {
+  if (results.nodes().empty()) throw InputError("there is nothing to compare: no node has reported");
+  Comparison comparison{by, results.simulated()};
+  NodeHistories histories;
+  for (const results::NodeHistory& node : results.nodes()) {
+    for (const results::JobRuns& runs : node.jobs) {
+      ComparedJob& job = histories[node.name].emplace_back(ComparedJob{{runs.front()->facts.node.job}});
+      for (const results::RunMetrics* run : runs) job.runs.push_back(compared_run_of(*run));
+    }
+  }
+  compare_groups(histories, comparison);
+  if (by != CompareBy::run) return comparison;
+  for (const check::NodeVerdict& node : check::judge_fleet(results, nullptr).nodes) {
+    for (std::size_t job = 0; job < node.jobs.size(); ++job)
+      add_verdict(node.jobs[job], histories.at(node.name)[job]);
+  }
   comparison.nodes = before_and_after(histories);
   comparison.faults = trace_faults(histories);
   for (const auto& [node, jobs] : histories) {

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "linksurvey/support/hostlist.hpp"
-#include "pool.hpp"
+#include "values.hpp"
 
 namespace linksurvey::compare {
 namespace {
@@ -28,13 +28,14 @@ void note_nodes(Comparison& comparison, std::string_view remark, std::vector<std
 
 const std::string& group_name(CompareBy by, const ComparedJob& job, const ComparedRun& run) {
   if (by == CompareBy::run) return job.standing.job;
-  return by == CompareBy::partition ? run.partition : run.hardware_class;
+  return by == CompareBy::partition ? run.node->partition : run.hardware_class;
 }
 
 void enrol_run(GroupMembers& members, const std::string& node, const ComparedRun& run) {
   std::vector<std::string>& labels = members.group.labels;
-  if (!run.label.empty() && std::ranges::count(labels, run.label) == 0) labels.push_back(run.label);
-  members.started_unix_seconds = std::min(members.started_unix_seconds, run.started_unix_seconds);
+  if (!run.node->label.empty() && std::ranges::count(labels, run.node->label) == 0)
+    labels.push_back(run.node->label);
+  members.started_unix_seconds = std::min(members.started_unix_seconds, run.node->started_unix_seconds);
   std::vector<const ComparedRun*>& repeats = members.runs[node];
   repeats.push_back(&run);
   if (repeats.size() > 1) return;
@@ -78,8 +79,8 @@ std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison
 }
 
 bool have_a_figure_in_common(const ComparedGroup& first, const ComparedGroup& second) {
-  return std::ranges::find_first_of(first.figures, second.figures, {}, &GroupFigure::figure,
-                                    &GroupFigure::figure) != first.figures.end();
+  return std::ranges::find_first_of(first.figures, second.figures, {}, &GroupMetric::figure,
+                                    &GroupMetric::figure) != first.figures.end();
 }
 
 /// The most alike of the earlier groups. Among equals a run takes the latest, and others take the largest.
@@ -104,8 +105,8 @@ void add_shifts(ComparedGroup& group, const GroupPool& pool, const GroupPool& re
                 const std::vector<std::string>& unlike) {
   const double risk = risk_of_false_difference / pool.figures.size();
   for (std::size_t index = 0; index < pool.figures.size(); ++index) {
-    GroupFigure& pooled = group.figures[index];
-    const auto other = std::ranges::find(reference.figures, pooled.figure, &GroupFigure::figure);
+    GroupMetric& pooled = group.figures[index];
+    const auto other = std::ranges::find(reference.figures, pooled.figure, &GroupMetric::figure);
     if (other == reference.figures.end()) continue;
     pooled.shift =
         shift_between(reference.levels[other - reference.figures.begin()], pool.levels[index], risk);

@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
-#include <tuple>
 
-#include "digest.hpp"
 #include "linksurvey/support/statistics.hpp"
+#include "values.hpp"
 
 namespace linksurvey::compare {
 namespace {
@@ -16,7 +15,7 @@ constexpr double least_named_move = 0.05;
 constexpr double always_named_move = 0.15;
 
 struct TotalKey {
-  ComparedFigure figure;
+  ComparedMetric figure;
   int place = 0;
   ComparedSettings settings;
   int concurrent_gpus = 0;
@@ -25,9 +24,9 @@ struct TotalKey {
 };
 
 /// Pairs and pageable or loaded copies vary too much on healthy nodes to say that one has changed.
-bool repeats_well(const ComparedFigure& figure) {
-  return figure.quantity == ComparedQuantity::rate && figure.scope != Scope::pair &&
-         figure.test != TestKind::pageable && figure.test != TestKind::loaded_copy;
+bool repeats_well(const ComparedMetric& figure) {
+  return figure.quantity == ComparedQuantity::rate && figure.key.scope != Scope::pair &&
+         figure.key.test != TestKind::pageable && figure.key.test != TestKind::loaded_copy;
 }
 
 /// Flows that run at once share unfairly, so only their sum repeats. The median over the job's repeats.
@@ -36,12 +35,12 @@ std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
   for (const ComparedRun& run : job.runs) {
     std::map<TotalKey, double> totals;
     for (const ComparedValue& value : run.values) {
-      const bool whole_node = value.figure.scope == Scope::node;
+      const bool whole_node = value.figure.key.scope == Scope::node;
       if (!repeats_well(value.figure) || (whole_node && !run.disturbed.empty())) continue;
       TotalKey key{value.figure, whole_node ? unknown_count : value.place, run.settings,
                    value.concurrent_gpus};
-      if (key.figure.test == TestKind::duplex || key.figure.test == TestKind::soak)
-        key.figure.direction = Direction::none;
+      if (key.figure.key.test == TestKind::duplex || key.figure.key.test == TestKind::soak)
+        key.figure.key.direction = Direction::none;
       totals[key] += value.value;
     }
     for (const auto& [key, total] : totals) repeats[key].push_back(total);
@@ -57,7 +56,7 @@ void pair_figures(BeforeAndAfter& node, const ComparedJob& before, const Compare
   std::set<std::string> unlike;
   for (const auto& [key, total] : steady_totals(after)) {
     if (const auto same = earlier.find(key); same != earlier.end()) {
-      const GpuPosition gpu = key.figure.test == TestKind::host_memory ? no_gpu : GpuPosition{key.place};
+      const GpuPosition gpu = key.figure.key.test == TestKind::host_memory ? no_gpu : GpuPosition{key.place};
       node.moves.push_back({key.figure, gpu, same->second, total});
       continue;
     }
@@ -81,7 +80,7 @@ GpuList positions_with_new_cards(const ComparedRun& before, const ComparedRun& a
   return positions;
 }
 
-double log_change(const FigureMove& move) { return std::log(move.after / move.before); }
+double log_change(const MetricMove& move) { return std::log(move.after / move.before); }
 
 /// The noise of a test is how all its figures moved, over all nodes of a class.
 void keep_moves_beyond_noise(std::vector<BeforeAndAfter>& nodes, const NodeHistories& histories) {
@@ -92,8 +91,8 @@ void keep_moves_beyond_noise(std::vector<BeforeAndAfter>& nodes, const NodeHisto
   std::map<NoiseKey, std::vector<double>> changes;
   for (const BeforeAndAfter& node : nodes) {
     const std::string_view hardware = class_of_node(node);
-    for (const FigureMove& move : node.moves)
-      changes[{hardware, move.figure.test}].push_back(log_change(move));
+    for (const MetricMove& move : node.moves)
+      changes[{hardware, move.figure.key.test}].push_back(log_change(move));
   }
   std::map<NoiseKey, double> limits;
   for (auto& [key, values] : changes) {
@@ -102,11 +101,11 @@ void keep_moves_beyond_noise(std::vector<BeforeAndAfter>& nodes, const NodeHisto
   }
   for (BeforeAndAfter& node : nodes) {
     const std::string_view hardware = class_of_node(node);
-    std::erase_if(node.moves, [&](const FigureMove& move) {
-      return std::abs(log_change(move)) <= limits.at({hardware, move.figure.test});
+    std::erase_if(node.moves, [&](const MetricMove& move) {
+      return std::abs(log_change(move)) <= limits.at({hardware, move.figure.key.test});
     });
     std::ranges::stable_sort(node.moves, {},
-                             [](const FigureMove& move) { return -std::abs(log_change(move)); });
+                             [](const MetricMove& move) { return -std::abs(log_change(move)); });
   }
 }
 

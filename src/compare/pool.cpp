@@ -1,4 +1,4 @@
-#include "pool.hpp"
+#include "values.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -11,8 +11,8 @@ namespace {
 /// The values of one figure, by node.
 using ValuesOfNodes = std::vector<std::pair<std::string_view, std::vector<const ComparedValue*>>>;
 
-std::map<ComparedFigure, ValuesOfNodes> values_by_figure(const GroupRuns& runs) {
-  std::map<ComparedFigure, ValuesOfNodes> figures;
+std::map<ComparedMetric, ValuesOfNodes> values_by_figure(const GroupRuns& runs) {
+  std::map<ComparedMetric, ValuesOfNodes> figures;
   for (const auto& [node, repeats] : runs) {
     for (const ComparedRun* run : repeats) {
       for (const ComparedValue& value : run->values) {
@@ -47,19 +47,19 @@ std::vector<double> values_of_places(const std::vector<const ComparedValue*>& va
 }
 
 /// Of any repeat, so that a good one hides no bad one.
-void keep_if_worst(GroupFigure& pooled, std::string_view node, const ComparedValue& value) {
+void keep_if_worst(GroupMetric& pooled, std::string_view node, const ComparedValue& value) {
   if (!pooled.worst_node.empty() && value.value >= pooled.worst) return;
   pooled.worst = value.value;
   pooled.worst_node = node;
-  if (value.figure.test == TestKind::host_memory) {
+  if (value.figure.key.test == TestKind::host_memory) {
     pooled.worst_numa = NumaId{value.place};
   } else {
     pooled.worst_gpu = GpuPosition{value.place};
   }
 }
 
-void pool_figure(GroupPool& pool, const ComparedFigure& figure, ValuesOfNodes& nodes) {
-  GroupFigure& pooled = pool.figures.emplace_back(GroupFigure{figure, usual_concurrency(nodes)});
+void pool_figure(GroupPool& pool, const ComparedMetric& figure, ValuesOfNodes& nodes) {
+  GroupMetric& pooled = pool.figures.emplace_back(GroupMetric{figure, usual_concurrency(nodes)});
   NodeLevels& levels = pool.levels.emplace_back();
   std::vector<double> all;
   std::vector<double> shares;

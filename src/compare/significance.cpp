@@ -1,8 +1,8 @@
 #include "linksurvey/compare/significance.hpp"
 
 #include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 #include <vector>
 
@@ -49,30 +49,11 @@ TrimmedLevel gap_between_levels(const TrimmedLevel& from, const TrimmedLevel& to
           1 / (share * share / from.freedom + (1 - share) * (1 - share) / to.freedom)};
 }
 
-/// The probability of |t| < sqrt(freedom) tan(angle), which is a finite series for whole degrees of freedom.
-double student_share_within(double angle, int freedom) {
-  const bool odd = freedom % 2 == 1;
-  const double cosine = std::cos(angle);
-  double sum = 0;
-  double term = odd ? cosine : 1;
-  for (int power = odd ? 1 : 0; power <= freedom - 2; power += 2) {
-    sum += term;
-    term *= cosine * cosine * (power + 1) / (power + 2);
-  }
-  return odd ? (angle + std::sin(angle) * sum) * 2 / std::numbers::pi : std::sin(angle) * sum;
-}
-
 }  // namespace
 
 double student_limit(double risk, int degrees_of_freedom) {
-  constexpr int halvings = 48;
-  double low = 0;
-  double high = std::numbers::pi / 2;
-  for (int turn = 0; turn < halvings; ++turn) {
-    const double middle = std::midpoint(low, high);
-    (1 - student_share_within(middle, degrees_of_freedom) > risk ? low : high) = middle;
-  }
-  return std::sqrt(degrees_of_freedom) * std::tan(high);
+  return boost::math::quantile(
+      boost::math::complement(boost::math::students_t(degrees_of_freedom), risk / 2));
 }
 
 LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, double risk) {

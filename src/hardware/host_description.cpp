@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "kernel_files.hpp"
 #include "linksurvey/hardware/evidence.hpp"

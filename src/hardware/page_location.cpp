@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdint>
 
 #include "linksurvey/hardware/bound_memory.hpp"
 #include "numa_map.hpp"

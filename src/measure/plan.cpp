@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "linksurvey/measure/locality.hpp"
-#include "linksurvey/measure/test_table.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::measure {
@@ -14,6 +13,20 @@ namespace {
 
 /// A soak of any length is at most this many points, so that memory and file stay flat.
 constexpr double max_soak_points = 120;
+
+bool is_wanted(const ScheduledTest& row, const Settings& settings, Placement placement) {
+  const bool named = std::ranges::count(settings.tests, row.test) > 0;
+  if (!settings.tests.empty() && !named) return false;
+  // Naming `copy` does not add its pairs to a profile that leaves them out.
+  if (settings.profile < row.near_from && (!named || row.scope == Scope::pair)) return false;
+
+  const bool placement_named = std::ranges::count(settings.placements, placement) > 0;
+  if (!settings.placements.empty() && !placement_named) return false;
+  if (placement == Placement::near) return true;
+  if (!row.far_from) return false;
+  return settings.profile >= *row.far_from ||
+         (placement_named && (named || row.far_from == Profile::standard));
+}
 
 template <class Predicate>
 GpuList gpus_where(const NodeResult& node, Predicate wanted) {
@@ -121,6 +134,17 @@ void add_soak(std::vector<Step>& steps, double seconds, const NodeResult& node) 
 
 }  // namespace
 
+std::vector<ScheduledTest> rows_to_run(const Settings& settings, Placement placement) {
+  std::vector<ScheduledTest> rows(test_schedule.begin(), test_schedule.end());
+  std::erase_if(rows, [&](const ScheduledTest& row) { return !is_wanted(row, settings, placement); });
+  return rows;
+}
+
+std::vector<Direction> step_directions(TestKind test) {
+  if (spec_of(test).directions == Directions::each_way) return {Direction::h2d, Direction::d2h};
+  return {spec_of(test).crosses == Crosses::device_memory ? Direction::d2d : Direction::none};
+}
+
 Plan make_plan(const Settings& settings, const NodeResult& node) {
   Plan plan{.buffer_bytes = buffer_bytes(settings)};
   if (node.gpus.empty()) return plan;
@@ -148,9 +172,8 @@ std::string stage_name(const Step& step) {
 
 std::string step_name(const Step& step) {
   if (step.purpose == Purpose::setup || step.purpose == Purpose::locality) return stage_name(step);
-  const std::string_view detail =
-      step.variant == Variant::none ? name_of(step.direction) : name_of(step.variant);
-  return fmt::format("{}{}{}, {}, {}", name_of(step.test), detail.empty() ? "" : " ", detail,
+  return fmt::format("{}, {}, {}",
+                     test_name({.test = step.test, .direction = step.direction, .variant = step.variant}),
                      name_of(step.scope), name_of(step.placement));
 }
 

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "linksurvey/measure/locality.hpp"
+#include "linksurvey/measure/plan.hpp"
 #include "linksurvey/measure/reducer.hpp"
-#include "linksurvey/measure/test_table.hpp"
 #include "linksurvey/model/host_link.hpp"
 #include "linksurvey/support/statistics.hpp"
 #include "sizing.hpp"
@@ -37,7 +37,7 @@ GpuList able_gpus(const Step& step, const Progress& progress) {
 
 void open_figures(const Step& step, Progress& progress, double at_seconds) {
   for (const GpuPosition gpu : step.gpus) {
-    for (const Direction direction : row_directions(step.test, step.direction)) {
+    for (const Direction direction : row_directions({.test = step.test, .direction = step.direction})) {
       Measurement figure{gpu, step.test, step.variant, step.scope, step.placement, direction};
       if (step.scope == Scope::pair) figure.partner = step.gpus[step.gpus[0] == gpu ? 1 : 0];
       figure.numa = step.numa;

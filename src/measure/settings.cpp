@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/measure/plan.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::measure {

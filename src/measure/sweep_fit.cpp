@@ -1,4 +1,4 @@
-#include "linksurvey/measure/sweep_fit.hpp"
+#include "linksurvey/measure/reducer.hpp"
 
 #include <algorithm>
 #include <map>

@@ -37,7 +37,7 @@ std::string group_legend(const compare::Comparison& comparison, std::size_t inde
   return printable(line) + "\n    " + printable(hardware + fold_hostlist(group.nodes)) + "\n";
 }
 
-std::string compared_value_text(const compare::ComparedFigure& figure, double value) {
+std::string compared_value_text(const compare::ComparedMetric& figure, double value) {
   return figure.quantity == compare::ComparedQuantity::rate ? fmt::format("{:6.1f}", value / gigabyte)
                                                             : fmt::format("{:6.2f}", value);
 }
@@ -47,7 +47,7 @@ std::string shift_cell(const compare::LevelShift& shift) {
   return fmt::format("{:+6.1f}%{}", 100 * shift.change, marks.at(static_cast<std::size_t>(shift.verdict)));
 }
 
-TextRow group_cells(const compare::GroupFigure& pooled) {
+TextRow group_cells(const compare::GroupMetric& pooled) {
   TextRow cells{compared_value_text(pooled.figure, pooled.median), "", "", ""};
   if (!std::isnan(pooled.link_share)) cells[0] += fmt::format(" {:3.0f}%", 100 * pooled.link_share);
   if (pooled.values > 1) {
@@ -77,13 +77,13 @@ std::vector<std::vector<std::size_t>> table_bands(const compare::Comparison& com
 
 std::string band_table(const compare::Comparison& comparison, const std::vector<std::size_t>& band) {
   std::vector<TextRow> rows{{"GB/s, % of link rate"}};
-  std::map<compare::ComparedFigure, TextRow> lines;
+  std::map<compare::ComparedMetric, TextRow> lines;
   for (const std::size_t index : band) {
     const compare::ComparedGroup& group = comparison.groups[index];
-    for (const compare::GroupFigure& pooled : group.figures) {
+    for (const compare::GroupMetric& pooled : group.figures) {
       TextRow& line = lines[pooled.figure];
       line.resize(rows.front().size());
-      line.front() = compared_figure_text(pooled.figure);
+      line.front() = compared_metric_text(pooled.figure);
       std::ranges::move(group_cells(pooled), std::back_inserter(line));
     }
     rows.front().insert(rows.front().end(),
@@ -100,8 +100,8 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
   std::map<compare::ShiftVerdict, std::size_t> counts;
   std::set<std::string> unlike;
   std::vector<double> margins;
-  const compare::GroupFigure* largest = nullptr;
-  for (const compare::GroupFigure& pooled : group.figures) {
+  const compare::GroupMetric* largest = nullptr;
+  for (const compare::GroupMetric& pooled : group.figures) {
     if (!pooled.shift) continue;
     ++counts[pooled.shift->verdict];
     unlike.insert(pooled.unlike.begin(), pooled.unlike.end());
@@ -115,7 +115,7 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
   if (largest != nullptr) {
     parts.push_back(fmt::format("{} beyond noise (*), most of all {} by {:+.1f}%",
                                 compared_count(counts[compare::ShiftVerdict::beyond_noise], "figure"),
-                                compared_figure_text(largest->figure), 100 * largest->shift->change));
+                                compared_metric_text(largest->figure), 100 * largest->shift->change));
   }
   if (!margins.empty()) {
     parts.push_back(fmt::format("{} within noise, which is typically {:.1f}%",
@@ -136,15 +136,13 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
 
 }  // namespace
 
-std::string compared_figure_text(const compare::ComparedFigure& figure) {
-  const std::string_view detail =
-      figure.variant == Variant::none ? name_of(figure.direction) : name_of(figure.variant);
-  const std::string test = fmt::format("{}{}{}", name_of(figure.test), detail.empty() ? "" : " ", detail);
+std::string compared_metric_text(const compare::ComparedMetric& figure) {
+  const std::string test = test_name(figure.key);
   if (figure.quantity == compare::ComparedQuantity::far_over_near)
-    return fmt::format("far/near {}, {}", test, name_of(figure.scope));
+    return fmt::format("far/near {}, {}", test, name_of(figure.key.scope));
   if (figure.quantity == compare::ComparedQuantity::together_over_alone)
-    return fmt::format("{}/solo {}, {}", name_of(figure.scope), test, name_of(figure.placement));
-  return fmt::format("{}, {} {}", test, name_of(figure.scope), name_of(figure.placement));
+    return fmt::format("{}/solo {}, {}", name_of(figure.key.scope), test, name_of(figure.key.placement));
+  return fmt::format("{}, {} {}", test, name_of(figure.key.scope), name_of(figure.key.placement));
 }
 
 std::string groups_text(const compare::Comparison& comparison) {

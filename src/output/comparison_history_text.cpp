@@ -26,7 +26,7 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
   std::string text = fmt::format("{} -> {}", standing_text(node.before), standing_text(node.after));
   if (!node.new_cards.empty())
     text += fmt::format("; another card in {}", check::gpu_list_text(node.new_cards));
-  const auto rose = [](const compare::FigureMove& move) { return move.after > move.before; };
+  const auto rose = [](const compare::MetricMove& move) { return move.after > move.before; };
   const auto rises = std::ranges::count_if(node.moves, rose);
   if (!node.moves.empty())
     text += rises == 0 ? "; slower" : rises == std::ssize(node.moves) ? "; faster" : "; faster and slower";
@@ -37,11 +37,11 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
 }
 
 std::string largest_move_line(const compare::BeforeAndAfter& node, bool name_the_node) {
-  const compare::FigureMove& move = node.moves.front();
+  const compare::MetricMove& move = node.moves.front();
   return fmt::format("{}{}: {}: {:.1f} -> {:.1f} GB/s ({:+.1f}%), the largest of {} moves",
                      name_the_node ? "for example " + node.node + " " : "",
                      move.gpu == no_gpu ? "whole node" : fmt::format("GPU {}", move.gpu),
-                     compared_figure_text(move.figure), move.before / gigabyte, move.after / gigabyte,
+                     compared_metric_text(move.figure), move.before / gigabyte, move.after / gigabyte,
                      100 * (move.after / move.before - 1), node.moves.size());
 }
 
@@ -65,20 +65,20 @@ std::string node_changes_text(const compare::Comparison& comparison) {
 
 std::string fate_text(const compare::FaultTrace& fault) {
   const bool moved = fault.card_now && *fault.card_now != fault.slot;
-  const std::string seat = moved ? fmt::format("{} GPU {}", fault.card_now->node, fault.card_now->gpu) : "";
+  const std::string slot = moved ? fmt::format("{} GPU {}", fault.card_now->node, fault.card_now->gpu) : "";
   switch (fault.fate) {
     case compare::FaultFate::followed_card:
-      return fmt::format("followed the card {} to {}: replace the card", fault.uuid, seat);
+      return fmt::format("followed the card {} to {}: replace the card", fault.uuid, slot);
     case compare::FaultFate::stayed_in_slot:
       return "stayed in the slot with another card: suspect the slot, riser or board";
     case compare::FaultFate::card_and_slot:
       return fmt::format(
           "the card {} shows a fault at {}, but the slots are not cleared: try it in a sound one", fault.uuid,
-          seat);
+          slot);
     case compare::FaultFate::left_with_card:
       return fmt::format("left with the card {}, which has not been tested since", fault.uuid);
     case compare::FaultFate::went_away:
-      return moved ? "went away, and the card is sound at " + seat : "went away";
+      return moved ? "went away, and the card is sound at " + slot : "went away";
     case compare::FaultFate::persists:
       return "is still there, with the same card";
     case compare::FaultFate::not_retested:

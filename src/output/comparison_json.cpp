@@ -20,13 +20,13 @@ ComparedJson compared_list(const std::vector<Item>& items, Convert convert) {
   return list;
 }
 
-ComparedJson compared_figure_json(const compare::ComparedFigure& figure) {
-  return {{"quantity", name_of(figure.quantity)},   {"test", name_of(figure.test)},
-          {"variant", name_of(figure.variant)},     {"scope", name_of(figure.scope)},
-          {"placement", name_of(figure.placement)}, {"direction", name_of(figure.direction)}};
+ComparedJson compared_metric_json(const compare::ComparedMetric& figure) {
+  return {{"quantity", name_of(figure.quantity)},       {"test", name_of(figure.key.test)},
+          {"variant", name_of(figure.key.variant)},     {"scope", name_of(figure.key.scope)},
+          {"placement", name_of(figure.key.placement)}, {"direction", name_of(figure.key.direction)}};
 }
 
-ComparedJson shift_json(const compare::GroupFigure& pooled) {
+ComparedJson shift_json(const compare::GroupMetric& pooled) {
   if (!pooled.shift) return {};
   return {{"verdict", name_of(pooled.shift->verdict)},
           {"change", pooled.shift->change},
@@ -34,9 +34,9 @@ ComparedJson shift_json(const compare::GroupFigure& pooled) {
           {"unlike", pooled.unlike}};
 }
 
-ComparedJson group_figure_json(const compare::GroupFigure& pooled) {
+ComparedJson group_figure_json(const compare::GroupMetric& pooled) {
   const double unit = pooled.figure.quantity == compare::ComparedQuantity::rate ? gigabyte : 1;
-  ComparedJson json = compared_figure_json(pooled.figure);
+  ComparedJson json = compared_metric_json(pooled.figure);
   json["concurrent_gpus"] = pooled.concurrent_gpus;
   json["nodes"] = pooled.nodes;
   json["values"] = pooled.values;
@@ -63,8 +63,8 @@ ComparedJson compared_group_json(const compare::ComparedGroup& group) {
           {"figures", compared_list(group.figures, group_figure_json)}};
 }
 
-ComparedJson figure_move_json(const compare::FigureMove& move) {
-  ComparedJson json = compared_figure_json(move.figure);
+ComparedJson figure_move_json(const compare::MetricMove& move) {
+  ComparedJson json = compared_metric_json(move.figure);
   json["gpu"] = position_or_null(move.gpu);
   json["before"] = move.before / gigabyte;
   json["after"] = move.after / gigabyte;

@@ -6,8 +6,6 @@
 #include <map>
 #include <set>
 
-#include "linksurvey/model/sharing.hpp"
-#include "linksurvey/support/statistics.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::output {
@@ -15,11 +13,19 @@ namespace {
 
 using Sentences = std::vector<std::string>;
 
-bool is_near_figure(const Measurement& figure, TestKind test) {
-  return figure.test == test && figure.status == Status::ok && figure.placement == Placement::near;
+/// Of the lower limit, or of the DRAM's rate: a total this close to it is held by it.
+constexpr double at_limit_share = 0.9;
+/// Copies get less of the DRAM than the processor's own threads do.
+constexpr double near_dram_share = 0.75;
+
+/// Zero where there is none.
+double near_rate(const results::Readings& readings, const MetricKey& key) {
+  return std::fmax(0, readings[metric_id(key)].own_rate(key.direction));
 }
 
-void explain_sharing(const NodeResult& node, const std::vector<SharingGroup>& groups, Sentences& sentences) {
+void explain_sharing(const results::RunMetrics& run, Sentences& sentences) {
+  const NodeResult& node = run.facts;
+  const std::vector<SharingGroup>& groups = run.sharing;
   std::set<GpuPosition> in_groups;
   for (const SharingGroup& group : groups) {
     in_groups.insert(group.gpus.begin(), group.gpus.end());
@@ -40,10 +46,11 @@ void explain_sharing(const NodeResult& node, const std::vector<SharingGroup>& gr
 
   std::map<std::string, std::set<GpuPosition>> unhindered;
   bool has_pairs = false;
-  for (const Measurement& figure : node.measurements) {
-    if (figure.scope != Scope::pair || !is_near_figure(figure, TestKind::copy)) continue;
+  for (const GpuRecord& gpu : node.gpus) {
+    if (near_rate(run.gpus[gpu.gpu].readings, {.scope = Scope::pair, .direction = Direction::h2d}) == 0)
+      continue;
     has_pairs = true;
-    if (!in_groups.contains(figure.gpu)) unhindered[node.gpus[figure.gpu].root_port].insert(figure.gpu);
+    if (!in_groups.contains(gpu.gpu)) unhindered[gpu.root_port].insert(gpu.gpu);
   }
   if (has_pairs && groups.empty()) sentences.emplace_back("No two GPUs share a link, measured in pairs.");
   for (const auto& [port, gpus] : unhindered) {
@@ -55,36 +62,30 @@ void explain_sharing(const NodeResult& node, const std::vector<SharingGroup>& gr
 
 std::string_view limit_of(double total, double links, double memory) {
   // Memory that is this slow has lowered the links' own figures too.
-  if (total >= 0.9 * memory && total <= 1.1 * memory) return "DRAM";
-  if (total >= 0.9 * links) return "the links";
-  return total >= 0.75 * memory ? "DRAM" : "something between them, such as the root complex";
+  if (total >= at_limit_share * memory && total <= (2 - at_limit_share) * memory) return "DRAM";
+  if (total >= at_limit_share * links) return "the links";
+  return total >= near_dram_share * memory ? "DRAM" : "something between them, such as the root complex";
 }
 
 /// Holds the node's total against what its links allow and against what its near memory gives the CPUs.
-void explain_total(const NodeResult& node, const std::vector<SharingGroup>& groups, Direction direction,
-                   Sentences& sentences) {
-  std::set<NumaId> near_nodes;
+void explain_total(const results::RunMetrics& run, Direction direction, Sentences& sentences) {
   std::map<GpuPosition, double> alone;
   double total = 0;
-  for (const Measurement& figure : node.measurements) {
-    if (!is_near_figure(figure, TestKind::copy) || figure.direction != direction) continue;
-    if (figure.scope == Scope::solo) alone[figure.gpu] = figure.bytes_per_second;
-    if (figure.scope == Scope::node) total += figure.bytes_per_second;
-    near_nodes.insert(figure.numa);
+  for (const GpuRecord& gpu : run.facts.gpus) {
+    alone[gpu.gpu] = near_rate(run.gpus[gpu.gpu].readings, {.direction = direction});
+    total += near_rate(run.gpus[gpu.gpu].readings, {.scope = Scope::node, .direction = direction});
   }
   double links = 0;
-  for (const SharingGroup& group : groups) {
+  for (const SharingGroup& group : run.sharing) {
     links += direction == Direction::h2d ? group.h2d_bytes_per_second : group.d2h_bytes_per_second;
     for (const GpuPosition gpu : group.gpus) alone.erase(gpu);
   }
   for (const auto& [gpu, rate] : alone) links += rate;
   double memory = 0;
-  for (const Measurement& figure : node.measurements) {
-    const Variant like_the_copy = direction == Direction::h2d ? Variant::read : Variant::write_nt;
-    if (is_near_figure(figure, TestKind::host_memory) && figure.variant == like_the_copy &&
-        near_nodes.contains(figure.numa)) {
-      memory += figure.bytes_per_second;
-    }
+  const Variant like_the_copy = direction == Direction::h2d ? Variant::read : Variant::write_nt;
+  for (std::size_t index = 0; index < run.memories.size(); ++index) {
+    if (std::ranges::count(run.facts.gpus, run.facts.numa_nodes[index].os_index, &GpuRecord::near_numa) > 0)
+      memory += near_rate(run.memories[index], {.test = TestKind::host_memory, .variant = like_the_copy});
   }
   if (total == 0 || memory == 0) return;
   sentences.push_back(
@@ -103,34 +104,26 @@ void explain_sweeps(const NodeResult& node, Sentences& sentences) {
   }
 }
 
-void explain_soak(const NodeResult& node, Sentences& sentences) {
-  std::map<double, double> totals;
-  PcieLink lowest;
-  for (const Measurement& figure : node.measurements) {
-    if (!is_near_figure(figure, TestKind::soak)) continue;
-    totals[figure.at_seconds] += figure.bytes_per_second;
-    lowest = weaker_link(lowest, figure.link);
-  }
+void explain_soak(const results::RunMetrics& run, Sentences& sentences) {
+  const auto& totals = run.soak;
   if (totals.empty()) return;
   const auto worst = std::ranges::min_element(totals, {}, [](const auto& point) { return point.second; });
   sentences.push_back(
       fmt::format("Soak of {}: {:.1f} GB/s in all at first, {:.1f} at last, lowest {:.1f} after {:.0f} s; "
                   "lowest link {}.",
-                  seconds_text(node.node.soak_seconds), totals.begin()->second / gigabyte,
+                  seconds_text(run.facts.node.soak_seconds), totals.begin()->second / gigabyte,
                   totals.rbegin()->second / gigabyte, worst->second / gigabyte,
-                  worst->first - totals.begin()->first, link_name(lowest)));
+                  worst->first - totals.begin()->first, link_name(run.lowest_soak_link)));
 }
 
 }  // namespace
 
-std::vector<std::string> explain_figures(const NodeResult& node) {
+std::vector<std::string> explain_rates(const results::RunMetrics& run) {
   Sentences sentences;
-  const std::vector<SharingGroup> groups = sharing_groups(node);
-  explain_sharing(node, groups, sentences);
-  for (const Direction direction : {Direction::h2d, Direction::d2h})
-    explain_total(node, groups, direction, sentences);
-  explain_sweeps(node, sentences);
-  explain_soak(node, sentences);
+  explain_sharing(run, sentences);
+  for (const Direction direction : {Direction::h2d, Direction::d2h}) explain_total(run, direction, sentences);
+  explain_sweeps(run.facts, sentences);
+  explain_soak(run, sentences);
   return sentences;
 }
 

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/model/result.hpp"
+#include "linksurvey/results/run_metrics.hpp"
 
 namespace linksurvey::output {
 
-/// Sentences on why a node's figures are what they are: shared uplinks, what holds the node's total, the
+/// Sentences on why a node's rates are what they are: shared uplinks, what holds the node's total, the
 /// size sweep and the soak. They explain and do not judge.
-std::vector<std::string> explain_figures(const NodeResult& node);
+std::vector<std::string> explain_rates(const results::RunMetrics& run);
 
 }  // namespace linksurvey::output

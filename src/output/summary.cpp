@@ -3,9 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "explanation.hpp"
-#include "linksurvey/model/host_link.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/statistics.hpp"
 #include "linksurvey/support/text.hpp"
@@ -20,95 +21,131 @@ std::string first_gpu_model(const NodeResult& node) {
   return named == node.gpus.end() ? "GPU" : named->model;
 }
 
-std::string pool_heading(const FigurePool& pool) {
-  const NodeRecord& node = pool.first_node.node;
-  return printable(fmt::format(
-             "{}{}{}: {} x {}, profile {}", node.simulated ? "SIMULATED " : "", fold_hostlist(pool.names),
-             node.partition.empty() ? "" : " in " + node.partition, pool.first_node.gpus.size(),
-             first_gpu_model(pool.first_node), name_of(node.profile))) +
+/// The last runs of nodes that are alike.
+using Pool = std::vector<const results::RunMetrics*>;
+
+std::string pool_heading(const Pool& pool) {
+  const NodeResult& first = pool.front()->facts;
+  std::vector<std::string> names;
+  for (const results::RunMetrics* run : pool) names.push_back(run->facts.node.name);
+  return printable(fmt::format("{}{}{}: {} x {}, profile {}", first.node.simulated ? "SIMULATED " : "",
+                               fold_hostlist(names),
+                               first.node.partition.empty() ? "" : " in " + first.node.partition,
+                               first.gpus.size(), first_gpu_model(first), name_of(first.node.profile))) +
          "\n";
 }
 
-std::string near_rates_text(const NodeResult& node, GpuPosition gpu, TestKind test, Scope scope) {
-  std::string text;
-  for (const Measurement& figure : node.measurements) {
-    if (figure.gpu != gpu || figure.test != test || figure.scope != scope ||
-        figure.placement != Placement::near)
-      continue;
-    text += text.empty() ? "" : " / ";
-    text += figure.status == Status::ok ? fmt::format("{:.1f}", figure.bytes_per_second / gigabyte) : "-";
+std::string near_rates_text(const results::GpuMetrics& gpu, TestKind test, Scope scope) {
+  std::vector<std::string> rates;
+  for (const Direction direction : {Direction::h2d, Direction::d2h}) {
+    const results::Reading& reading =
+        gpu.readings[metric_id(metric_of({.test = test, .scope = scope, .direction = direction}))];
+    if (reading.availability == results::Availability::not_asked) return "";
+    const double rate = reading.own_rate(direction);
+    rates.push_back(std::isnan(rate) ? "-" : fmt::format("{:.1f}", rate / gigabyte));
   }
-  return text;
+  return rates[0] + " / " + rates[1];
 }
 
-std::string gpu_table(const NodeResult& node) {
+std::string gpu_table(const results::RunMetrics& run) {
   std::vector<TextRow> rows{
       {"GPU", "PCI", "link", "near", "far", "h2d / d2h", "duplex", "all at once", "state"}};
-  for (const GpuRecord& gpu : node.gpus) {
+  for (const GpuRecord& gpu : run.facts.gpus) {
+    const results::GpuMetrics& metrics = run.gpus[gpu.gpu];
     const bool not_pcie = gpu.host_link == HostLink::c2c || gpu.host_link == HostLink::nvlink;
     const auto numa_text = [](NumaId numa) { return numa == no_numa ? "" : fmt::format("NUMA {}", numa); };
-    rows.push_back(
-        {std::to_string(gpu.gpu), gpu.pci,
-         not_pcie ? std::string(name_of(gpu.host_link)) : link_name(bottleneck_link(node, gpu.gpu)),
-         numa_text(gpu.near_numa) + (gpu.locality == Locality::measured ? " (measured)" : ""),
-         numa_text(gpu.far_numa), near_rates_text(node, gpu.gpu, TestKind::copy, Scope::solo),
-         near_rates_text(node, gpu.gpu, TestKind::duplex, Scope::solo),
-         near_rates_text(node, gpu.gpu, TestKind::copy, Scope::node),
-         gpu.state == GpuState::ready ? "" : std::string(name_of(gpu.state))});
+    rows.push_back({std::to_string(gpu.gpu), gpu.pci,
+                    not_pcie ? std::string(name_of(gpu.host_link)) : link_name(metrics.bottleneck),
+                    numa_text(gpu.near_numa) + (gpu.locality == Locality::measured ? " (measured)" : ""),
+                    numa_text(gpu.far_numa), near_rates_text(metrics, TestKind::copy, Scope::solo),
+                    near_rates_text(metrics, TestKind::duplex, Scope::solo),
+                    near_rates_text(metrics, TestKind::copy, Scope::node),
+                    gpu.state == GpuState::ready ? "" : std::string(name_of(gpu.state))});
   }
   return table_text(rows) + "\n";
 }
 
-std::string figure_label(const FigureKey& key) {
-  const std::string_view detail =
-      key.variant == Variant::none ? name_of(key.direction) : name_of(key.variant);
-  return fmt::format("{} {}{}", name_of(key.test), detail,
-                     key.numa == no_numa ? "" : fmt::format(", NUMA {}", key.numa));
+struct Cell {
+  std::vector<double> rates;
+  std::vector<double> shares;  ///< Of the link's, the card's or the DRAM's theoretical rate, where known
+};
+
+/// Solo near, solo far, node near and node far, by test, variant, direction and NUMA node.
+using RateLines = std::map<std::tuple<TestKind, Variant, Direction, NumaId>, std::array<Cell, 4>>;
+
+void add_rates(const results::Readings& readings, NumaId numa, double link_or_dram_peak, double device_peak,
+               RateLines& lines) {
+  for (MetricId id = 0; id < metric_count; ++id) {
+    const MetricKey& key = all_metrics()[id];
+    if (key.scope == Scope::pair || key.test == TestKind::pipeline || key.test == TestKind::sweep) continue;
+    // A copy inside the GPU reads and writes each byte that it counts once.
+    const double peak =
+        spec_of(key.test).crosses == Crosses::device_memory ? device_peak / 2 : link_or_dram_peak;
+    for (const Direction direction : row_directions(key)) {
+      const double rate = readings[id].own_rate(direction);
+      if (std::isnan(rate)) continue;
+      Cell& cell = lines[{key.test, key.variant, direction, numa}]
+                        [(key.scope == Scope::node ? 2 : 0) + (key.placement == Placement::far ? 1 : 0)];
+      cell.rates.push_back(rate);
+      if (peak > 0) cell.shares.push_back(rate / peak);
+    }
+  }
 }
 
-std::string rate_cell(const PooledFigure& figure) {
-  const std::string rate = fmt::format("{:6.1f}", median(figure.rates) / gigabyte);
-  return figure.shares.empty() ? rate : fmt::format("{} {:3.0f}%", rate, 100 * median(figure.shares));
+RateLines rate_lines(const Pool& pool) {
+  RateLines lines;
+  for (const results::RunMetrics* run : pool) {
+    for (const GpuRecord& gpu : run->facts.gpus) {
+      const results::GpuMetrics& metrics = run->gpus[gpu.gpu];
+      add_rates(metrics.readings, no_numa, link_bytes_per_second(metrics.bottleneck),
+                gpu.memory_peak_bytes_per_second, lines);
+    }
+    const std::vector<NumaNode>& nodes = run->facts.numa_nodes;
+    for (std::size_t index = 0; index < nodes.size(); ++index) {
+      const double peak = run->facts.node.dram_peak_bytes_per_second /
+                          std::ranges::count(nodes, nodes[index].socket, &NumaNode::socket);
+      add_rates(run->memories[index], nodes[index].os_index, peak, 0, lines);
+    }
+  }
+  return lines;
 }
 
-std::string rate_table(const FigurePool& pool) {
+std::string rate_table(const Pool& pool) {
   std::vector<TextRow> rows{{"median GB/s, % of peak", "  solo near", "   solo far", "  node near",
                              "   node far", "solo near range"}};
-  for (const auto& [key, figure] : pool.figures) {
-    if (key.scope == Scope::pair || key.test == TestKind::pipeline || key.test == TestKind::sweep) continue;
-    const std::string label = figure_label(key);
-    auto row = std::ranges::find(rows, label, [](const TextRow& cells) { return cells.front(); });
-    if (row == rows.end()) row = rows.insert(row, {label, "", "", "", "", ""});
-    const std::size_t column =
-        1 + (key.scope == Scope::node ? 2 : 0) + (key.placement == Placement::far ? 1 : 0);
-    (*row)[column] = rate_cell(figure);
-    if (column == 1 && figure.rates.size() > 1) {
-      const auto [least, most] = std::ranges::minmax(figure.rates);
-      row->back() = fmt::format("{:.1f} to {:.1f}", least / gigabyte, most / gigabyte);
+  for (const auto& [key, cells] : rate_lines(pool)) {
+    const auto [test, variant, direction, numa] = key;
+    TextRow& row =
+        rows.emplace_back(1, test_name({.test = test, .direction = direction, .variant = variant}));
+    if (numa != no_numa) row.front() += fmt::format(", NUMA {}", numa);
+    for (const Cell& cell : cells) {
+      row.push_back(cell.rates.empty() ? "" : fmt::format("{:6.1f}", median(cell.rates) / gigabyte));
+      if (!cell.shares.empty()) row.back() += fmt::format(" {:3.0f}%", 100 * median(cell.shares));
     }
+    if (cells.front().rates.size() < 2) continue;
+    const auto [least, most] = std::ranges::minmax(cells.front().rates);
+    row.push_back(fmt::format("{:.1f} to {:.1f}", least / gigabyte, most / gigabyte));
   }
   return table_text(rows);
 }
 
 /// Times belong together only within one GPU, so these are the first GPU's.
-std::string pipeline_table(const FigurePool& pool) {
+std::string pipeline_table(const results::RunMetrics& run) {
   std::map<std::pair<Scope, Placement>, TextRow> lines;
   GpuPosition gpu{};
-  for (const auto& [key, pooled] : pool.figures) {
-    if (key.test != TestKind::pipeline) continue;
-    const Measurement& figure = pooled.example;
+  for (const Measurement& figure : run.pipelines) {
     if (lines.empty()) gpu = figure.gpu;
     const double textbook = std::max({figure.upload_seconds, figure.kernel_seconds, figure.download_seconds});
     const auto milliseconds = [](double seconds) { return fmt::format("{:.2f}", seconds * 1e3); };
-    const TextRow bounds{
-        fmt::format("{} {}, {}", name_of(key.scope), name_of(key.placement), size_text(figure.size_bytes)),
-        milliseconds(textbook),
-        milliseconds(std::max(figure.kernel_seconds, figure.duplex_seconds)),
-        "",
-        "",
-        ""};
-    TextRow& row = lines.try_emplace({key.scope, key.placement}, bounds).first->second;
-    row.at(3 + static_cast<int>(key.variant) - static_cast<int>(Variant::serial)) = fmt::format(
+    const TextRow bounds{fmt::format("{} {}, {}", name_of(figure.scope), name_of(figure.placement),
+                                     size_text(figure.size_bytes)),
+                         milliseconds(textbook),
+                         milliseconds(std::max(figure.kernel_seconds, figure.duplex_seconds)),
+                         "",
+                         "",
+                         ""};
+    TextRow& row = lines.try_emplace({figure.scope, figure.placement}, bounds).first->second;
+    row.at(3 + static_cast<int>(figure.variant) - static_cast<int>(Variant::serial)) = fmt::format(
         "{} {:3.0f}%", milliseconds(figure.size_bytes / figure.bytes_per_second), 100 * figure.efficiency);
   }
   std::vector<TextRow> rows{{fmt::format("pipeline of GPU {}, ms", gpu), "textbook bound", "true bound",
@@ -119,21 +156,28 @@ std::string pipeline_table(const FigurePool& pool) {
 
 }  // namespace
 
-void Summary::add(const NodeResult& node) {
-  pools_[{node.node.partition, first_gpu_model(node), node.gpus.size()}].add(node);
-}
-
-std::string Summary::text() const {
+std::string summary_text(const results::ResultSet& results) {
+  std::map<std::tuple<std::string, std::string, std::size_t>, Pool> pools;
+  for (const results::NodeHistory& node : results.nodes()) {
+    const NodeResult& facts = node.last_run().facts;
+    pools[{facts.node.partition, first_gpu_model(facts), facts.gpus.size()}].push_back(&node.last_run());
+  }
   std::string text;
-  for (const auto& [key, pool] : pools_) {
-    if (pool.figures.empty()) continue;
-    text += pool_heading(pool) + (pool.names.size() == 1 ? gpu_table(pool.first_node) : "") +
-            rate_table(pool) + pipeline_table(pool);
-    std::vector<std::string> notes = explain_figures(pool.first_node);
-    if (!notes.empty() && pool.names.size() > 1)
-      notes.insert(notes.begin(), fmt::format("On {}:", pool.names.front()));
-    for (const std::string& reason : pool.not_applicable)
-      notes.push_back(fmt::format("Skipped where {}.", reason));
+  for (const auto& [key, pool] : pools) {
+    const results::RunMetrics& first = *pool.front();
+    const std::string tables = rate_table(pool) + pipeline_table(first);
+    std::vector<std::string> notes = explain_rates(first);
+    if (tables.empty() && notes.empty()) continue;
+    text += pool_heading(pool) + (pool.size() == 1 ? gpu_table(first) : "") + tables;
+    if (!notes.empty() && pool.size() > 1)
+      notes.insert(notes.begin(), fmt::format("On {}:", first.facts.node.name));
+    std::set<std::string> skipped;
+    for (const results::RunMetrics* run : pool) {
+      for (const Measurement& row : run->missing) {
+        if (row.cause == Cause::not_applicable) skipped.insert(row.reason);
+      }
+    }
+    for (const std::string& reason : skipped) notes.push_back(fmt::format("Skipped where {}.", reason));
     if (!notes.empty()) text += "\n";
     for (const std::string& note : notes) text += "  " + printable(note) + "\n";
     text += "\n";

@@ -1,4 +1,4 @@
-#include "linksurvey/output/verdict_json.hpp"
+#include "linksurvey/output/verdict_output.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -56,6 +56,8 @@ VerdictJson finding_json(const check::Finding& finding) {
   json["good_peer"] = text_or_null(finding.good_peer);
   json["waiver"] = text_or_null(finding.waiver);
   if (!finding.waiver.empty()) json["waived_severity"] = name_of(finding.waived_severity);
+  json["title"] = check::title_of(finding.code);
+  json["evidence"] = name_of(check::evidence_of(finding.code));
   return json;
 }
 
@@ -67,10 +69,10 @@ VerdictJson gpu_limits_json(const check::GpuLimits& gpu) {
   return json;
 }
 
-template <class Item, class Convert>
-VerdictJson verdict_array(const std::vector<Item>& items, Convert convert) {
+template <class Items, class Convert>
+VerdictJson verdict_array(const Items& items, Convert convert) {
   VerdictJson array = VerdictJson::array();
-  for (const Item& item : items) array.push_back(convert(item));
+  for (const auto& item : items) array.push_back(convert(item));
   return array;
 }
 
@@ -84,7 +86,7 @@ VerdictJson node_verdict_json(const check::NodeVerdict& node) {
   json["runs"] = node.runs;
   json["findings"] = verdict_array(node.findings, finding_json);
   json["gpus"] = verdict_array(node.gpus, gpu_limits_json);
-  json["earlier"] = verdict_array(node.earlier, [](const check::EarlierJob& job) {
+  json["earlier"] = verdict_array(node.earlier(), [](const check::JobVerdict& job) {
     return VerdictJson{{"job", job.job},
                        {"status", check::status_name(job.status)},
                        {"codes", verdict_array(job.codes, name_of<check::FindingCode>)}};

@@ -1,9 +1,8 @@
-#include "linksurvey/output/verdict_lists.hpp"
+#include "linksurvey/output/verdict_output.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "linksurvey/support/error.hpp"

@@ -1,4 +1,4 @@
-#include "linksurvey/output/verdict_text.hpp"
+#include "linksurvey/output/verdict_output.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -184,7 +184,7 @@ NamesByText sharing_by_nodes(const check::Verdict& verdict) {
 NamesByText earlier_failures(const check::Verdict& verdict) {
   NamesByText groups;
   for (const check::NodeVerdict& node : verdict.nodes) {
-    for (const check::EarlierJob& job : node.earlier) {
+    for (const check::JobVerdict& job : node.earlier()) {
       if (job.status != check::Severity::fail) continue;
       std::string codes;
       for (const check::FindingCode code : job.codes)

@@ -1,54 +1,62 @@
-#include "linksurvey/predict/rates.hpp"
-
-#include <algorithm>
+#include "linksurvey/predict/predict.hpp"
 
 #include "linksurvey/support/statistics.hpp"
 
 namespace linksurvey::predict {
 namespace {
 
-TransferRates transfer_rates_of(const NodeResult& node, const GpuRecord& gpu, Scope scope,
+/// NaN where there is none to use.
+double rate_of(const results::GpuMetrics& gpu, const MetricKey& key, Direction direction) {
+  const results::Reading& reading = gpu.readings[metric_id(key)];
+  return reading.availability == results::Availability::measured ? reading.own_rate(direction)
+                                                                 : unknown_quantity;
+}
+
+TransferRates transfer_rates_of(const results::RunMetrics& run, const GpuRecord& gpu, Scope scope,
                                 Placement placement) {
-  TransferRates rates;
-  for (const Measurement& figure : node.measurements) {
-    if (figure.gpu != gpu.gpu || figure.scope != scope || figure.placement != placement ||
-        figure.status != Status::ok)
-      continue;
-    const bool up = figure.direction == Direction::h2d;
-    if (figure.test == TestKind::copy) (up ? rates.h2d : rates.d2h) = figure.bytes_per_second;
-    if (figure.test == TestKind::duplex) (up ? rates.duplex_h2d : rates.duplex_d2h) = figure.bytes_per_second;
-  }
+  using enum Direction;
+  const results::GpuMetrics& metrics = run.gpus[gpu.gpu];
+  TransferRates rates{rate_of(metrics, {TestKind::copy, scope, placement, h2d}, h2d),
+                      rate_of(metrics, {TestKind::copy, scope, placement, d2h}, d2h),
+                      rate_of(metrics, {TestKind::duplex, scope, placement}, h2d),
+                      rate_of(metrics, {TestKind::duplex, scope, placement}, d2h)};
   if (gpu.copy_engines == 1) {  // The two directions take turns
     rates.duplex_h2d = rates.h2d / 2;
     rates.duplex_d2h = rates.d2h / 2;
   }
   std::vector<double> latencies;
-  for (const SweepFit& fit : node.fits) {
+  for (const SweepFit& fit : run.facts.fits) {
     if (fit.gpu == gpu.gpu && fit.placement == placement) latencies.push_back(fit.latency_seconds);
   }
   if (!latencies.empty()) rates.copy_latency_seconds = median(latencies);
   return rates;
 }
 
-}  // namespace
-
-void SurveyedRates::add(const NodeResult& node, GpuPosition only_gpu) {
-  for (const GpuRecord& gpu : node.gpus) {
-    if (gpu.was_disturbed() || (only_gpu != no_gpu && gpu.gpu != only_gpu)) continue;
+void add_run(const results::RunMetrics& run, GpuPosition only_gpu,
+             std::map<Situation, std::vector<TransferRates>>& found) {
+  for (const GpuRecord& gpu : run.facts.gpus) {
+    if (only_gpu != no_gpu && gpu.gpu != only_gpu) continue;
     for (const Scope scope : {Scope::solo, Scope::node}) {
       for (const Placement placement : {Placement::near, Placement::far}) {
-        const TransferRates rates = transfer_rates_of(node, gpu, scope, placement);
-        if (std::min({rates.h2d, rates.d2h, rates.duplex_h2d, rates.duplex_d2h}) > 0) {
-          gpus_[{node.node.partition, gpu.model, scope, placement}].push_back(rates);
-        }
+        const TransferRates rates = transfer_rates_of(run, gpu, scope, placement);
+        if (rates.h2d > 0 && rates.d2h > 0 && rates.duplex_h2d > 0 && rates.duplex_d2h > 0)
+          found[{run.facts.node.partition, gpu.model, scope, placement}].push_back(rates);
       }
     }
   }
 }
 
-std::map<Situation, TransferRates> SurveyedRates::medians() const {
+}  // namespace
+
+std::map<Situation, TransferRates> median_rates(const results::ResultSet& results, std::string_view only_node,
+                                                GpuPosition only_gpu) {
+  std::map<Situation, std::vector<TransferRates>> found;
+  for (const results::NodeHistory& node : results.nodes()) {
+    if (!only_node.empty() && node.name != only_node) continue;
+    for (const results::RunMetrics* run : node.jobs.back()) add_run(*run, only_gpu, found);
+  }
   std::map<Situation, TransferRates> typical;
-  for (const auto& [situation, gpus] : gpus_) {
+  for (const auto& [situation, gpus] : found) {
     for (const auto field : {&TransferRates::h2d, &TransferRates::d2h, &TransferRates::duplex_h2d,
                              &TransferRates::duplex_d2h, &TransferRates::copy_latency_seconds}) {
       std::vector<double> values;
@@ -58,6 +66,20 @@ std::map<Situation, TransferRates> SurveyedRates::medians() const {
     }
   }
   return typical;
+}
+
+Prediction predict_in(const Situation& situation, const TransferRates& rates, const Workload& work,
+                      int asked_chunks) {
+  const int best = best_chunk_count(work, rates);
+  const int chunks = asked_chunks == unknown_count ? best : asked_chunks;
+  return {situation,
+          pipelined_seconds(work, rates, 1),
+          chunks,
+          pipelined_seconds(work, rates, chunks),
+          best,
+          pipelined_seconds(work, rates, best),
+          textbook_bound_seconds(work, rates),
+          true_bound_seconds(work, rates)};
 }
 
 }  // namespace linksurvey::predict

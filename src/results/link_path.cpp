@@ -18,9 +18,9 @@ LinkPath link_path(const RunMetrics& run, GpuPosition gpu) {
   LinkPath path;
   const GpuRecord& record = run.facts.gpus[gpu];
   if (record.host_link == HostLink::c2c || record.host_link == HostLink::nvlink) return path;
-  const GpuMetrics& digest = run.gpus[gpu];
+  const GpuMetrics& metrics = run.gpus[gpu];
   const auto lower_support = [&](PcieLink link) {
-    if (could_carry(link, digest.fastest) && (!path.supported.known() || carries_less(link, path.supported)))
+    if (could_carry(link, metrics.fastest) && (!path.supported.known() || carries_less(link, path.supported)))
       path.supported = link;
   };
   lower_support(record.supported);
@@ -28,8 +28,8 @@ LinkPath link_path(const RunMetrics& run, GpuPosition gpu) {
     if (hop.gpu != gpu) continue;
     lower_support(weaker_link(hop.lower_supported, hop.upper_supported));
     // A link that dropped when it got warm is not disproved by the rates from before.
-    const bool timed = hop.depth == 0 && digest.fastest_on_lowest_link > 0;
-    if (!could_carry(hop.loaded, timed ? digest.fastest_on_lowest_link : digest.fastest)) continue;
+    const bool timed = hop.depth == 0 && metrics.fastest_on_lowest_link > 0;
+    if (!could_carry(hop.loaded, timed ? metrics.fastest_on_lowest_link : metrics.fastest)) continue;
     path.hops.push_back(&hop);
     if (path.slowest != nullptr && !carries_less(hop.loaded, path.trained)) continue;
     path.slowest = &hop;

@@ -1,20 +1,33 @@
 #include "linksurvey/results/run_metrics.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
+#include <utility>
 
-#include "linksurvey/support/error.hpp"
+#include "linksurvey/model/host_link.hpp"
 #include "linksurvey/support/statistics.hpp"
+#include "missing.hpp"
 
 namespace linksurvey::results {
 namespace {
+
+constexpr double soak_quantile = 0.1;
+/// Spreads of samples: what no healthy host has shown, and what a quiet one stays under.
+constexpr double wide_spread = 0.25;
+constexpr double tight_spread = 0.02;
+/// From this share of slow samples, the median is interpolated towards one.
+constexpr double mostly_slow_share = 0.45;
+
+/// The rows of one metric of one GPU or NUMA node, in the order in which they were taken.
+using Rows = std::span<const Measurement* const>;
 
 bool has_rate(const Measurement& row) {
   return row.status == Status::ok && std::isfinite(row.bytes_per_second) && row.bytes_per_second >= 0;
 }
 
-void join_uplink_groups(std::vector<GpuMetrics>& gpus, int first, int second) {
+void join_uplink_groups(std::vector<GpuMetrics>& gpus, GpuPosition first, GpuPosition second) {
   const auto [kept, joined] = std::minmax({gpus[first].group, gpus[second].group});
   for (GpuMetrics& gpu : gpus) {
     if (gpu.group == joined) gpu.group = kept;
@@ -34,183 +47,207 @@ void find_uplink_groups(const NodeResult& result, RunMetrics& run) {
   }
 }
 
-/// `window` is a row, or for duplex the less steady of its two.
-void note_steadiness(const Measurement& window, double shortest_window_seconds, Steadiness& steadiness) {
-  constexpr double wide_spread = 0.25;
-  constexpr double tight_spread = 0.02;
+void note_steadiness(const Measurement& window, MetricId id, double shortest_window_seconds,
+                     Steadiness& steadiness) {
   ++steadiness.windows;
   steadiness.samples += window.sample_count;
   steadiness.slow_samples += window.slow_samples;
   if (window.slow_samples > 0) ++steadiness.with_slow_samples;
   if (window.spread > wide_spread) ++steadiness.widely_spread;
-  if (window.slow_samples > 0.45 * window.sample_count) ++steadiness.mostly_slow;
-  // A few strays are outside the spread's percentiles, but they make sampling go on. So does a near copy that
-  // is only slow.
+  if (window.slow_samples > mostly_slow_share * window.sample_count) ++steadiness.mostly_slow;
+  // A few stray samples do not show in the spread, but they cause a second round. A near copy also gets more
+  // rounds for being slow, so there that says nothing.
   const bool near_copy = window.test == TestKind::copy && window.placement == Placement::near;
   const bool sampled_again = !near_copy && window.window_seconds > 1.5 * shortest_window_seconds;
   if (sampled_again && window.slow_samples == 0 && window.spread < tight_spread) ++steadiness.with_strays;
   if (window.spread > steadiness.widest_spread) {
     steadiness.widest_spread = window.spread;
-    steadiness.widest_figure = find_metric(metric_of(window)).value_or(0);
+    steadiness.widest_metric = id;
   }
 }
 
-/// Collects one run's rows into figures.
-class Digester {
- public:
-  Digester(const NodeResult& result, RunMetrics& run)
-      : result_(result), run_(run), pair_sums_(result.gpus.size()), soak_points_(result.gpus.size()) {}
+void note_traffic(RunMetrics& run, const Measurement& row) {
+  GpuMetrics& gpu = run.gpus[row.gpu];
+  gpu.bytes_moved += row.bytes_per_second * row.window_seconds;
+  gpu.fastest = std::max(gpu.fastest, row.bytes_per_second);
+  if (row.link.known()) {
+    const auto own = std::ranges::find(run.facts.hops, row.gpu, &Hop::gpu);
+    if (own != run.facts.hops.end() && row.link == own->loaded)
+      gpu.fastest_on_lowest_link = std::max(gpu.fastest_on_lowest_link, row.bytes_per_second);
+  }
+  if (row.test == TestKind::soak) {
+    if (run.soak.empty() || run.soak.back().first != row.at_seconds) run.soak.emplace_back(row.at_seconds, 0);
+    run.soak.back().second += row.bytes_per_second;
+    run.lowest_soak_link = weaker_link(run.lowest_soak_link, row.link);
+  }
+  if (row.scope != Scope::node) return;
+  run.most_together = std::max(run.most_together, row.concurrent_gpus);
+  run.fewest_together =
+      std::min(run.fewest_together > 0 ? run.fewest_together : row.concurrent_gpus, row.concurrent_gpus);
+}
 
-  void add_rows() {
-    const std::vector<Measurement>& rows = result_.measurements;
-    for (std::size_t index = 0; index < rows.size(); ++index) {
-      const Measurement& row = rows[index];
-      const std::optional<MetricId> id = find_metric(metric_of(row));
-      if (!has_rate(row) || !id) continue;
-      note_traffic(row);
-      if (row.test != TestKind::duplex && row.test != TestKind::soak) {
-        add_figure(*id, row, row.bytes_per_second);
-      } else if (index > 0 && is_other_direction(rows[index - 1], row)) {
-        const Measurement& other = rows[index - 1];
-        add_figure(*id, other.spread > row.spread ? other : row,
-                   other.bytes_per_second + row.bytes_per_second);
-      }
+void note_pipeline(RunMetrics& run, const Measurement& row) {
+  if (std::ranges::count(run.pipelines, metric_of(row), metric_of) == 0) run.pipelines.push_back(row);
+  if (row.variant != Variant::serial || row.scope != Scope::solo || row.placement != Placement::near) return;
+  run.gpus[row.gpu].promised_gain = 1 / row.efficiency;
+  if (!std::isnan(row.efficiency)) return;
+  Measurement bound = row;
+  bound.cause = Cause::unavailable;
+  bound.reason = "its bound could not be measured, so nothing shows whether copies overlap";
+  note_missing(run, bound);
+}
+
+void reduce_own(Rows rows, Reading& reading, std::vector<double>& scratch) {
+  const Measurement& last = *rows.back();
+  for (const bool d2h : {false, true}) {
+    scratch.clear();
+    for (const Measurement* row : rows) {
+      if ((row->direction == Direction::d2h) == d2h) scratch.push_back(row->bytes_per_second);
     }
-    for (std::size_t gpu = 0; gpu < run_.gpus.size(); ++gpu) finish_gpu(gpu);
+    if (scratch.empty()) continue;
+    // A sweep's sizes come in rising order, and the largest stands for it.
+    if (last.test == TestKind::sweep) scratch = {scratch.back()};
+    std::ranges::sort(scratch);
+    reading.own[d2h ? 1 : 0] = scratch[last.scope == Scope::pair ? 0 : scratch.size() / 2];
   }
+}
 
- private:
-  struct PairSums {
-    std::array<double, metric_count> rates{};
-    std::array<int, metric_count> counts{};
-  };
-
-  static bool is_other_direction(const Measurement& first, const Measurement& second) {
-    return has_rate(first) && first.gpu == second.gpu && metric_of(first) == metric_of(second) &&
-           first.direction == Direction::h2d && second.direction == Direction::d2h;
-  }
-
-  void note_traffic(const Measurement& row) {
-    if (row.test == TestKind::device_copy || row.test == TestKind::host_memory) return;
-    GpuMetrics& gpu = run_.gpus[row.gpu];
-    gpu.bytes_moved += row.bytes_per_second * row.window_seconds;
-    gpu.fastest = std::max(gpu.fastest, row.bytes_per_second);
-    if (row.link.known()) {
-      const auto own = std::ranges::find(result_.hops, row.gpu, &Hop::gpu);
-      if (own != result_.hops.end() && row.link == own->loaded)
-        gpu.fastest_on_lowest_link = std::max(gpu.fastest_on_lowest_link, row.bytes_per_second);
-    }
-    if (row.scope != Scope::node) return;
-    run_.most_together = std::max(run_.most_together, row.concurrent_gpus);
-    run_.fewest_together =
-        std::min(run_.fewest_together > 0 ? run_.fewest_together : row.concurrent_gpus, row.concurrent_gpus);
-  }
-
-  void add_figure(MetricId id, const Measurement& row, double rate) {
-    if (row.test == TestKind::host_memory) {
-      // A part of the cores cannot show what the memory gives.
-      const auto numa = std::ranges::find(result_.numa_nodes, row.numa, &NumaNode::os_index);
-      if (numa != result_.numa_nodes.end() && numa->allowed_cores >= numa->cores)
-        run_.memories[numa - result_.numa_nodes.begin()][id] = static_cast<float>(rate);
-    } else if (row.test == TestKind::soak) {
-      soak_points_[row.gpu].push_back(rate);
-      soak_figure_ = id;
-    } else if (row.scope != Scope::pair) {
-      add_own_figure(id, row, rate);
-    } else if (row.partner >= 0 && run_.gpus[row.partner].group == run_.gpus[row.gpu].group) {
-      pair_sums_[row.gpu].rates[id] += rate;
-      ++pair_sums_[row.gpu].counts[id];
+/// Returns the least steady of the last rows, or null where the rows give nothing to judge.
+const Measurement* reduce_judged(const RunMetrics& run, Rows rows, Reading& reading,
+                                 std::vector<double>& rates) {
+  const bool both_ways = spec_of(rows.front()->test).directions == Directions::both_ways;
+  const Measurement* window = nullptr;
+  rates.clear();
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    const Measurement& row = *rows[index];
+    if (!both_ways) {
+      if (row.scope == Scope::pair &&
+          (row.partner < 0 || run.gpus[row.partner].group != run.gpus[row.gpu].group))
+        continue;
+      window = &row;
+      rates.push_back(row.bytes_per_second);
+    } else if (index > 0 && row.direction == Direction::d2h && rows[index - 1]->direction == Direction::h2d) {
+      window = rows[index - 1]->spread > row.spread ? rows[index - 1] : &row;
+      rates.push_back(rows[index - 1]->bytes_per_second + row.bytes_per_second);
     }
   }
+  if (window == nullptr) return nullptr;
+  double rate = rates.back();
+  if (window->test == TestKind::soak) rate = quantile(rates, soak_quantile);
+  if (window->scope == Scope::pair) rate = std::accumulate(rates.begin(), rates.end(), 0.0) / rates.size();
+  reading.judged = static_cast<float>(rate);
+  return window;
+}
 
-  /// A sweep's sizes come in rising order, so its largest is the one that stays.
-  void add_own_figure(MetricId id, const Measurement& row, double rate) {
-    GpuMetrics& gpu = run_.gpus[row.gpu];
-    gpu.rates[id] = static_cast<float>(rate);
-    if (row.scope != Scope::solo) return;
-    gpu.spreads[id] = static_cast<float>(row.spread);
-    gpu.slow_medians[id] = row.slow_samples > 0 && 2 * row.slow_samples >= row.sample_count;
-    // A copy inside the GPU can add to the evidence, but a steady one says nothing for the link.
-    if (row.test == TestKind::copy || row.test == TestKind::duplex || row.test == TestKind::kernel_copy ||
-        (row.test == TestKind::device_copy && row.slow_samples > 0))
-      note_steadiness(row, result_.node.window_seconds, gpu.steadiness);
-    if (row.variant == Variant::serial && row.placement == Placement::near)
-      gpu.promised_gain = 1 / row.efficiency;
-  }
+void reduce(RunMetrics& run, MetricId id, Rows rows, Reading& reading, std::vector<double>& scratch) {
+  const Measurement& last = *rows.back();
+  const TestSpec& spec = spec_of(last.test);
+  reading.concurrent_gpus = static_cast<std::int16_t>(last.concurrent_gpus);
+  reduce_own(rows, reading, scratch);
+  const Measurement* window = reduce_judged(run, rows, reading, scratch);
+  if (window == nullptr && spec.directions == Directions::both_ways) return;
+  reading.availability =
+      run.facts.gpus[last.gpu].was_disturbed() ? Availability::set_aside : Availability::measured;
+  if (last.scope != Scope::solo || last.test == TestKind::soak || spec.crosses == Crosses::host_memory)
+    return;
+  reading.spread = static_cast<float>(window->spread);
+  reading.slow_median = window->slow_samples > 0 && 2 * window->slow_samples >= window->sample_count;
+  // A copy inside the GPU can add to the evidence, but a steady one says nothing for the link.
+  const bool link_copy = spec.judged_by_peers && spec.sizing == Sizing::copy;
+  if (link_copy || (spec.crosses == Crosses::device_memory && window->slow_samples > 0))
+    note_steadiness(*window, id, run.facts.node.window_seconds, run.gpus[last.gpu].steadiness);
+}
 
-  void finish_gpu(std::size_t gpu) {
-    MetricValues& rates = run_.gpus[gpu].rates;
-    // A soak is there to find a bad spell, which its median would hide.
-    if (!soak_points_[gpu].empty())
-      rates[soak_figure_] = static_cast<float>(quantile(soak_points_[gpu], 0.1));
-    const PairSums& pairs = pair_sums_[gpu];
-    for (MetricId id = 0; id < metric_count; ++id) {
-      if (pairs.counts[id] > 0) rates[id] = static_cast<float>(pairs.rates[id] / pairs.counts[id]);
+/// Null for the memory of a NUMA node that the run does not list.
+Reading* reading_of(RunMetrics& run, const Measurement& row, MetricId id) {
+  if (spec_of(row.test).crosses != Crosses::host_memory) return &run.gpus[row.gpu].readings[id];
+  const auto& nodes = run.facts.numa_nodes;
+  const auto numa = std::ranges::find(nodes, row.numa, &NumaNode::os_index);
+  return numa == nodes.end() ? nullptr : &run.memories[numa - nodes.begin()][id];
+}
+
+void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
+  std::vector<std::pair<Reading*, const Measurement*>> rated;
+  rated.reserve(rows.size());
+  for (const Measurement& row : rows) {
+    if (row.cause != Cause::none) note_missing(run, row);
+    const std::optional<MetricId> id = find_metric(metric_of(row));
+    Reading* reading = id ? reading_of(run, row, *id) : nullptr;
+    if (reading == nullptr) continue;
+    if (has_rate(row)) {
+      rated.emplace_back(reading, &row);
+      if (spec_of(row.test).crosses == Crosses::host_link) note_traffic(run, row);
+      if (row.test == TestKind::pipeline) note_pipeline(run, row);
+    } else if (row.cause != Cause::none) {
+      reading->availability =
+          row.cause == Cause::not_applicable ? Availability::cannot_apply : Availability::not_measured;
     }
   }
+  std::ranges::sort(rated);
+  std::vector<const Measurement*> alike;
+  std::vector<double> scratch;
+  for (std::size_t index = 0; index < rated.size(); ++index) {
+    const auto [reading, row] = rated[index];
+    alike.push_back(row);
+    if (index + 1 < rated.size() && rated[index + 1].first == reading) continue;
+    reduce(run, metric_id(metric_of(*row)), alike, *reading, scratch);
+    alike.clear();
+  }
+}
 
-  const NodeResult& result_;
-  RunMetrics& run_;
-  std::vector<PairSums> pair_sums_;
-  std::vector<std::vector<double>> soak_points_;
-  MetricId soak_figure_ = 0;
-};
-
-void share_out_evenly(std::vector<GpuMetrics>& gpus) {
+void average_over_uplinks(std::vector<GpuMetrics>& gpus) {
   std::vector<std::pair<double, int>> totals(gpus.size());
   for (MetricId id = 0; id < metric_count; ++id) {
     if (all_metrics()[id].scope == Scope::solo) continue;
     std::ranges::fill(totals, std::pair(0.0, 0));
     for (const GpuMetrics& gpu : gpus) {
-      if (std::isnan(gpu.rates[id])) continue;
-      totals[gpu.group].first += gpu.rates[id];
+      if (std::isnan(gpu.readings[id].judged)) continue;
+      totals[gpu.group].first += gpu.readings[id].judged;
       ++totals[gpu.group].second;
     }
     for (GpuMetrics& gpu : gpus) {
       const auto [total, members] = totals[gpu.group];
-      if (!std::isnan(gpu.rates[id])) gpu.rates[id] = static_cast<float>(total / members);
+      if (float& rate = gpu.readings[id].judged; !std::isnan(rate))
+        rate = static_cast<float>(total / members);
     }
   }
 }
 
-std::vector<Measurement> first_missing_results(const std::vector<Measurement>& rows) {
-  std::vector<Measurement> missing_results;
-  for (const Measurement& row : rows) {
-    if (row.cause == Cause::none || row.cause == Cause::not_applicable) continue;
-    const auto is_alike = [&](const Measurement& missing_result) {
-      return missing_result.gpu == row.gpu && missing_result.cause == row.cause;
-    };
-    if (std::ranges::none_of(missing_results, is_alike)) missing_results.push_back(row);
+HardwareClass hardware_class_of(const NodeResult& node) {
+  HardwareClass hardware{node.node.system, node.node.cpu_model};
+  std::ptrdiff_t most = 0;
+  for (const GpuRecord& gpu : node.gpus) {
+    const std::ptrdiff_t count = std::ranges::count(node.gpus, gpu.model, &GpuRecord::model);
+    if (gpu.model.empty() || count <= most) continue;
+    most = count;
+    hardware.gpu_model = gpu.model;
   }
-  return missing_results;
+  return hardware;
 }
 
 }  // namespace
 
-RunMetrics run_metrics(NodeResult&& result) {
-  RunMetrics run;
-  run.gpus.resize(result.gpus.size());
-  run.memories.resize(result.numa_nodes.size());
-  run.sharing = sharing_groups(result);
-  find_uplink_groups(result, run);
-  Digester(result, run).add_rows();
-  share_out_evenly(run.gpus);
-  run.facts = {.node = std::move(result.node),
-               .numa_nodes = std::move(result.numa_nodes),
-               .gpus = std::move(result.gpus),
-               .hops = std::move(result.hops),
-               .measurements = first_missing_results(result.measurements)};
-  return run;
+std::string HardwareClass::name() const {
+  std::string text;
+  for (const std::string* part : {&system, &cpu_model, &gpu_model}) {
+    if (!part->empty()) text += (text.empty() ? "" : " / ") + *part;
+  }
+  return text.empty() ? "unknown hardware" : text;
 }
 
-void ResultSet::add(NodeResult&& result) {
-  if (!runs.empty() && result.node.simulated != simulated()) {
-    const std::string& first = runs.front().facts.node.name;
-    throw InputError(
-        fmt::format("the run of {} is simulated and that of {} is real: the two are never judged together",
-                    simulated() ? first : result.node.name, simulated() ? result.node.name : first));
-  }
-  runs.push_back(run_metrics(std::move(result)));
+RunMetrics run_metrics(NodeResult result) {
+  RunMetrics run{.hardware = hardware_class_of(result), .sharing = sharing_groups(result)};
+  run.gpus.resize(result.gpus.size());
+  run.memories.resize(result.numa_nodes.size());
+  find_uplink_groups(result, run);
+  for (const GpuRecord& gpu : result.gpus) run.gpus[gpu.gpu].bottleneck = bottleneck_link(result, gpu.gpu);
+  const std::vector<Measurement> rows = std::exchange(result.measurements, {});
+  run.facts = std::move(result);
+  run.facts.hwloc_xml = std::string();
+  reduce_rows(run, rows);
+  average_over_uplinks(run.gpus);
+  note_absent_rows(run);
+  return run;
 }
 
 }  // namespace linksurvey::results

@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "linksurvey/runner/rank_group.hpp"
 

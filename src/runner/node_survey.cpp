@@ -8,7 +8,7 @@
 #include <random>
 
 #include "linksurvey/measure/planner.hpp"
-#include "linksurvey/measure/sweep_fit.hpp"
+#include "linksurvey/measure/reducer.hpp"
 
 namespace linksurvey::runner {
 namespace {

@@ -1,4 +1,4 @@
-#include "input_summary.hpp"
+#include "linksurvey/store/input_summary.hpp"
 
 #include <fmt/format.h>
 

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "input_summary.hpp"
+#include "linksurvey/store/input_summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"

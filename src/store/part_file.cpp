@@ -6,7 +6,6 @@
 #include <array>
 #include <bit>
 #include <cereal/types/optional.hpp>
-#include <cstring>
 #include <optional>
 
 #include "journal.hpp"

@@ -26,8 +26,15 @@ def calls(survey, tmp_path):
         (tmp_path / tool).write_text(STAND_IN)
         (tmp_path / tool).chmod(0o755)
 
-    def run(code, gpus, change=None, **more):
-        finding = {"code": code, "severity": "fail", "gpus": gpus, "message": "", **more}
+    def run(evidence, gpus, change=None, **more):
+        finding = {
+            "code": "any",
+            "evidence": evidence,
+            "severity": "fail",
+            "gpus": gpus,
+            "message": "",
+            **more,
+        }
         document = {"simulated": True, "nodes": [{"name": "a01", "status": "fail", "findings": [finding]}]}
         (node,) = Fleet(survey, parse_verdict(json.dumps(document).encode(), "test")).nodes
         names = {gpu["uuid"]: f"#{position}" for position, gpu in node.gpus.items()}
@@ -49,41 +56,46 @@ def figure(test, scope="solo", placement="near", direction=""):
 
 
 @pytest.mark.parametrize(
-    ("code", "gpus", "about", "expected"),
+    ("evidence", "gpus", "about", "expected"),
     [
-        ("slow-link", [2], None, f"#2|nvbandwidth|-t {ONE_WAY}"),
+        ("link-rate", [2], None, f"#2|nvbandwidth|-t {ONE_WAY}"),
         (
-            "uplink-slow",
+            "link-rate",
             [2, 3],
             figure("copy", direction="d2h"),
             "#2,#3|nvbandwidth|-t device_to_host_memcpy_ce",
         ),
-        ("duplex-collapse", [1], None, f"#1|nvbandwidth|-t {ONE_WAY} {BOTH_WAYS}"),
-        ("data-corrupt", [1], None, f"#1|nvbandwidth|-t {ONE_WAY} {BOTH_WAYS}"),
-        ("device-copy-slow", [0], None, "#0|nvbandwidth|-t device_local_copy"),
+        ("duplex", [1], None, f"#1|nvbandwidth|-t {ONE_WAY} {BOTH_WAYS}"),
+        ("breakdown", [1], None, f"#1|nvbandwidth|-t {ONE_WAY} {BOTH_WAYS}"),
+        ("rate", [0], figure("device-copy"), "#0|nvbandwidth|-t device_local_copy"),
         (
-            "outlier",
+            "rate",
             [0],
             figure("kernel-copy", direction="h2d"),
             "#0|nvbandwidth|-t host_to_device_memcpy_sm",
         ),
-        ("socket-slow", [2, 3], None, "all|nvbandwidth|-t host_to_all_memcpy_ce all_to_host_memcpy_ce"),
-        ("a-later-code", [3], None, f"#3|nvbandwidth|-t {ONE_WAY}"),
-        ("gpu-missing", [9], None, "all|lspci|-D -d 10de:"),
+        (
+            "rate",
+            [2, 3],
+            figure("copy", "node"),
+            "all|nvbandwidth|-t host_to_all_memcpy_ce all_to_host_memcpy_ce",
+        ),
+        ("a-later-kind", [3], None, f"#3|nvbandwidth|-t {ONE_WAY}"),
+        ("inventory", [9], None, "all|lspci|-D -d 10de:"),
     ],
 )
-def test_the_command_runs_the_matching_test_on_the_named_gpus(calls, code, gpus, about, expected):
-    assert calls(code, gpus, figure=about)[0] == expected
+def test_the_command_runs_the_matching_test_on_the_named_gpus(calls, evidence, gpus, about, expected):
+    assert calls(evidence, gpus, figure=about)[0] == expected
 
 
 def test_far_memory_is_bound_and_nvbandwidth_does_not_rebind(calls):
-    assert calls("far-slow", [0, 1, 2, 3]) == [
+    assert calls("rate", [0, 1, 2, 3], figure=figure("copy", placement="far")) == [
         f"#0,#1|numactl|--cpunodebind=1 --membind=1 nvbandwidth -d -t {ONE_WAY}"
     ]
 
 
 def test_wrong_locality_is_shown_from_both_sides(calls):
-    assert [call.split()[1] for call in calls("locality-wrong", [2])] == ["--membind=1", "--membind=0"]
+    assert [call.split()[1] for call in calls("locality", [2])] == ["--membind=1", "--membind=0"]
 
 
 def test_both_ends_of_a_link_are_read_under_load(calls):
@@ -93,7 +105,7 @@ def test_both_ends_of_a_link_are_read_under_load(calls):
         "trained": "gen4x8",
         "expected": "gen4x16",
     }
-    assert set(calls("link-degraded", [2, 3], hop=hop)) == {
+    assert set(calls("link-state", [2, 3], hop=hop)) == {
         "#2|nvbandwidth|-i 50 -t host_to_device_memcpy_ce",
         "all|sleep|5",
         "all|lspci|-vv -s 0000:16:00.0",
@@ -103,7 +115,7 @@ def test_both_ends_of_a_link_are_read_under_load(calls):
 
 def test_text_from_the_file_stays_one_word(calls, tmp_path):
     text = "a'b; touch made $(touch made) `touch made`"
-    recorded = calls("link-errors", [2], change={"uuid": text, "pci": text})
+    recorded = calls("link-counters", [2], change={"uuid": text, "pci": text})
     assert f"all|nvidia-smi|-q -i {text}" in recorded and f"all|lspci|-vv -s {text}" in recorded
     assert any(call.startswith(f"{text}|nvbandwidth|") for call in recorded)
     assert not (tmp_path / "made").exists()

@@ -42,9 +42,9 @@ TEST(CriteriaFile, MistakesGetFileLineAndCause) {
 }
 
 TEST(CriteriaFile, EveryFigureIsReadByItsName) {
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
-    const Criteria criteria = parse_criteria(
-        "[class.floors]\n'" + results::metric_name(results::all_metrics()[id]) + "' = 2", "c.toml");
+  for (MetricId id = 0; id < metric_count; ++id) {
+    const Criteria criteria =
+        parse_criteria("[class.floors]\n'" + metric_name(all_metrics()[id]) + "' = 2", "c.toml");
     EXPECT_THAT(criteria.classes.at(0).floors[id].values, ElementsAre(2e9));
   }
 }

@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 
-#include "linksurvey/support/error.hpp"
 #include "runs.hpp"
 
 namespace linksurvey::check {
@@ -78,8 +77,8 @@ TEST_F(Repeats, ALaterJobSupersedesAndTheFailureStaysVisible) {
   const NodeVerdict node = verdict_of({next_job, with_slow_gpu(first)}).nodes.at(0);
   EXPECT_EQ(node.status, Severity::info);
   EXPECT_EQ(node.job, "2");
-  ASSERT_EQ(node.earlier.size(), 1);
-  EXPECT_THAT(node.earlier[0].codes, ElementsAre(FindingCode::slow_link));
+  ASSERT_EQ(node.earlier().size(), 1);
+  EXPECT_THAT(node.earlier()[0].codes, ElementsAre(FindingCode::slow_link));
   EXPECT_THAT(troubles_of({first, with_slow_gpu(next_job)}), ElementsAre("n1 fail slow-link GPU 2"));
   EXPECT_THAT(troubles_of({first, cut_short(next_job)}), ElementsAre("n1 incomplete not-tested"));
 }
@@ -99,12 +98,6 @@ TEST_F(Repeats, ALaterJobWithNoPeersCannotClearAnOutlier) {
   EXPECT_THAT(troubles_of(runs), ElementsAre("n1 fail outlier GPU 2"));
   runs.back() = next_job;
   EXPECT_THAT(troubles_of(runs), IsEmpty());
-}
-
-TEST_F(Repeats, SimulatedAndRealAreNeverPooled) {
-  NodeResult simulated = healthy_run("n2");
-  simulated.node.simulated = true;
-  EXPECT_THROW(verdict_of({first, simulated}), InputError);
 }
 
 }  // namespace

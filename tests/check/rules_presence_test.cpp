@@ -15,6 +15,7 @@ void remove_card(NodeResult& run, int gpu) {
     for (auto& record : records) record.gpu = GpuPosition{record.gpu - (record.gpu > gpu ? 1 : 0)};
   };
   std::erase_if(run.measurements, rows_of(Scope::pair));
+  run.node.profile = Profile::quick;  // It has no pairs
   close_up(run.gpus);
   close_up(run.hops);
   close_up(run.measurements);
@@ -102,7 +103,7 @@ TEST(Presence, ARunThatEndedEarlyIsIncompleteUnlessItsOwnRankDied) {
 TEST(Presence, ARunWithNoFigureNeverPasses) {
   auto runs = healthy_runs(1);
   runs[0].measurements.clear();
-  EXPECT_THAT(troubles_of(runs), ElementsAre("n1 incomplete not-tested"));
+  EXPECT_THAT(troubles_of(runs), ElementsAre("n1 incomplete not-tested GPUs 0-3"));
 }
 
 TEST(Disturbed, HidesTheRatesThatItCouldExplain) {
@@ -133,6 +134,23 @@ TEST(Disturbed, NodesDoNotLowerThePeersLevel) {
     scale_rows(runs[node], {0}, 0.85);
   }
   EXPECT_EQ(troubles_of(runs).front(), "n1 fail outlier GPU 0");
+}
+
+TEST(NotTested, EveryRowThatWasAskedForIsMissed) {
+  const std::size_t rows = healthy_run("n1").measurements.size();
+  for (std::size_t row = 0; row < rows; ++row) {
+    auto runs = healthy_runs(1);
+    runs[0].measurements.erase(runs[0].measurements.begin() + static_cast<std::ptrdiff_t>(row));
+    EXPECT_EQ(verdict_of(runs).nodes[0].status, Severity::incomplete) << row;
+  }
+}
+
+TEST(NotTested, APipelineWithoutItsBoundDoesNotPass) {
+  auto runs = healthy_runs(1);
+  for (Measurement& row : runs[0].measurements) {
+    if (row.gpu == 2) row.efficiency = unknown_quantity;
+  }
+  EXPECT_THAT(troubles_of(runs), ElementsAre("n1 incomplete not-tested GPU 2"));
 }
 
 }  // namespace

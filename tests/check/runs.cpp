@@ -33,7 +33,7 @@ void add_healthy_gpu(NodeResult& run, GpuPosition position) {
   run.hops.push_back({position, 1, the_switch, root_port, gen4x16, gen4x16, gen4x16, gen4x16, 0, 0, 0, 0});
 }
 
-Measurement& add_healthy_row(NodeResult& run, int gpu, const results::MetricKey& figure, double gb_per_s) {
+Measurement& add_healthy_row(NodeResult& run, int gpu, const MetricKey& figure, double gb_per_s) {
   Measurement row{GpuPosition{gpu}, figure.test,      figure.variant,
                   figure.scope,     figure.placement, figure.direction};
   row.bytes_per_second = gb_per_s * 1e9 * (figure.placement == Placement::far ? 0.8 : 1);
@@ -54,6 +54,14 @@ void add_healthy_rows(NodeResult& run, int gpu) {
           add_healthy_row(run, gpu, {test, scope, placement, way},
                           (test == copy ? 26.0 : 24.0) / (scope == Scope::node ? 2 : 1));
       }
+      const double share = scope == Scope::node ? 0.5 : 1;
+      const auto add_pipeline = [&](Variant variant, double gb_per_s) -> Measurement& {
+        return add_healthy_row(run, gpu, {pipeline, scope, placement, Direction::none, variant},
+                               share * gb_per_s);
+      };
+      add_pipeline(Variant::serial, 8.7).efficiency = 0.36;
+      add_pipeline(Variant::streams, 22);
+      add_pipeline(Variant::staged, 23);
     }
   }
   for (const Direction way : each_way) {
@@ -61,10 +69,7 @@ void add_healthy_rows(NodeResult& run, int gpu) {
     add_healthy_row(run, gpu, {.test = kernel_copy, .direction = way}, 24);
     add_healthy_row(run, gpu, {.test = pageable, .direction = way}, 8);
   }
-  add_healthy_row(run, gpu, {.test = pipeline, .variant = Variant::serial}, 8.7).efficiency = 0.36;
-  add_healthy_row(run, gpu, {.test = pipeline, .variant = Variant::streams}, 22);
-  add_healthy_row(run, gpu, {.test = pipeline, .variant = Variant::staged}, 23);
-  for (const Variant variant : {Variant::memcpy, Variant::kernel})
+  for (const Variant variant : spec_of(device_copy).variants())
     add_healthy_row(run, gpu, {.test = device_copy, .direction = Direction::d2d, .variant = variant}, 850);
 }
 
@@ -146,8 +151,10 @@ RowFilter rows_of(Placement placement) {
 Hop& hop_of(NodeResult& run, int gpu, int depth) { return run.hops.at(2 * gpu + depth); }
 
 Verdict verdict_of(std::vector<NodeResult> runs, const std::string& criteria) {
-  results::ResultSet fleet;
-  for (NodeResult& run : runs) fleet.add(std::move(run));
+  std::vector<results::RunMetrics> reduced;
+  reduced.reserve(runs.size());
+  for (NodeResult& run : runs) reduced.push_back(results::run_metrics(std::move(run)));
+  const results::ResultSet fleet(std::move(reduced));
   if (criteria.empty()) return judge_fleet(fleet, nullptr);
   const Criteria parsed = parse_criteria(criteria, "criteria.toml");
   return judge_fleet(fleet, &parsed);

@@ -208,3 +208,8 @@ def test_a_run_reads_its_criteria_before_it_measures(linksurvey):
         "run", "--simulate", scenario, "--criteria", criteria, "-o", "r.h5", ranks=2
     )
     assert not list(linksurvey.folder.glob("r.h5*"))
+
+
+def test_an_expected_name_is_matched_in_any_letter_case(linksurvey):
+    survey = linksurvey.simulate('[[nodes]]\nnames = "gpu1"\ngpus = 1\n')
+    assert linksurvey("check", survey, "--brief", "--expect", "GPU1").stdout == "gpu1 pass\n"

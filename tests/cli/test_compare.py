@@ -238,4 +238,4 @@ def test_unusable_input_is_refused(linksurvey, tmp_path):
         rows = file["nodes"][:]
         rows["simulated"] = 0
         file["nodes"][:] = rows
-    assert "simulated and real" in linksurvey.refuses("compare", survey, real)
+    assert "real.h5 is real" in linksurvey.refuses("compare", survey, real)

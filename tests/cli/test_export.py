@@ -106,3 +106,8 @@ def test_refuses_simulated_with_real(linksurvey, survey):
 
 def test_refuses_an_unknown_format(linksurvey, survey):
     assert "csv, json" in linksurvey.refuses("export", survey, "--format", "xlsx")
+
+
+def test_a_run_that_is_given_twice_is_exported_once(linksurvey):
+    survey = linksurvey.simulate('[[nodes]]\nnames = "n1"\ngpus = 1\n')
+    assert linksurvey("export", survey, survey).stdout == linksurvey("export", survey).stdout

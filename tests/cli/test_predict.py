@@ -48,3 +48,17 @@ def test_the_table_says_that_it_is_simulated(linksurvey, survey):
 )
 def test_refuses_what_it_cannot_use(linksurvey, survey, options, cause):
     assert cause in linksurvey.refuses("predict", survey, *options)
+
+
+def test_a_repaired_node_is_predicted_from_its_last_job(linksurvey):
+    node = '[[nodes]]\nnames = "n1"\ngpus = 2\n'
+    broken = linksurvey.simulate(
+        node + '[[faults]]\nnodes = "n1"\nkind = "scale"\nfactor = 0.3', name="broken"
+    )
+    repaired = linksurvey.simulate(node, name="repaired")
+    linksurvey("merge", broken, repaired, "-o", "both.h5")
+    work = ("--upload", "1GiB", "--kernel", "1ms", "--download", "1GiB")
+    before, after, with_past = (
+        linksurvey.json("predict", file, *work) for file in (broken, repaired, "both.h5")
+    )
+    assert after == with_past != before

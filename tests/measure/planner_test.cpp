@@ -8,8 +8,8 @@
 
 #include "linksurvey/measure/estimate.hpp"
 #include "linksurvey/measure/locality.hpp"
-#include "linksurvey/measure/sweep_fit.hpp"
-#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/measure/plan.hpp"
+#include "linksurvey/measure/reducer.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::measure {
@@ -40,7 +40,7 @@ NodeResult node_of(int gpus, int sockets, bool locality_shown = true) {
 
 Outcome at_rate(const Round& round, double rate, double start = 0) {
   Outcome outcome{.links = {{5, 16}}, .kernel_seconds = round.loads[0].kernel_seconds};
-  for (const Direction direction : row_directions(round.test, round.direction)) {
+  for (const Direction direction : row_directions({.test = round.test, .direction = round.direction})) {
     outcome.timelines.push_back(
         {direction, rate * (round.window_seconds - start), start, {round.window_seconds}});
   }

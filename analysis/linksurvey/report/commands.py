@@ -11,14 +11,6 @@ from linksurvey.report.fleet import Node
 from linksurvey.report.text import distinct, printable
 from linksurvey.report.verdict import Finding
 
-#: What a code is about, for a finding that names no figure.
-USUAL_FIGURES = {
-    "duplex-collapse": Figure("duplex"),
-    "device-copy-slow": Figure("device-copy", "kernel"),
-    "socket-slow": Figure(scope="node"),
-    "far-slow": Figure(placement="far"),
-    "locality-wrong": Figure(placement="far"),
-}
 TESTS_WITH_NO_COUNTERPART = ("pipeline", "pageable", "host-memory", "loaded-copy")
 LINE_WIDTH = 88
 UUID_PREFIX = len("GPU-01234567")  #: CUDA takes the start of a UUID for the whole
@@ -52,14 +44,14 @@ class Case:
 
 
 def figure_of(finding: Finding) -> Figure:
-    return finding.figure or USUAL_FIGURES.get(finding.code, COPY)
+    return finding.figure or COPY
 
 
 def recipe(node: Node, finding: Finding, positions: Sequence[int]) -> Recipe:
     """`positions` are all the GPUs that have this finding or its like."""
     gpus = [node.gpus[gpu] for gpu in distinct_positions(finding.gpus, positions) if gpu in node.gpus]
     case = Case(node, finding, gpus or list(node.gpus.values()))
-    return (RECIPES.get(finding.code, _rate) if case.gpus else _missing)(case)
+    return (RECIPES.get(finding.evidence, _rate) if case.gpus else _missing)(case)
 
 
 def distinct_positions(*lists: Sequence[int]) -> list[int]:
@@ -220,16 +212,14 @@ def _unstable(case: Case) -> Recipe:
     )
 
 
+#: By a finding's evidence.
 RECIPES: dict[str, Callable[[Case], Recipe]] = {
-    "gpu-missing": _missing,
-    "timeout": _breakdown,
-    "gpu-error": _breakdown,
-    "data-corrupt": _breakdown,
-    "link-degraded": _link,
-    "link-limited": _link,
-    "link-errors": _errors,
-    "locality-wrong": _locality,
-    "duplex-collapse": _duplex,
-    "no-overlap": _overlap,
-    "unstable": _unstable,
+    "inventory": _missing,
+    "breakdown": _breakdown,
+    "link-state": _link,
+    "link-counters": _errors,
+    "locality": _locality,
+    "duplex": _duplex,
+    "overlap": _overlap,
+    "samples": _unstable,
 }

@@ -91,7 +91,7 @@ def _environment() -> jinja2.Environment:
     )
     for function in (
         *(text.clipped, text.counted, text.distinct, text.gpu_list, text.host_list, text.moment, text.rate),
-        *(text.sentence, causes.gist, causes.observation, causes.title_of, topology.link_name),
+        *(text.sentence, causes.gist, causes.observation, topology.link_name),
     ):
         environment.filters[function.__name__] = function
     environment.globals.update(

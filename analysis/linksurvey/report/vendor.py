@@ -10,9 +10,6 @@ from linksurvey.report.fleet import Fleet, Group, Node
 from linksurvey.report.topology import link_name
 from linksurvey.report.verdict import Finding, Hop
 
-#: Findings that are not about a rate, unless they name one.
-CODES_WITH_NO_RATE = ("gpu-missing", "timeout", "gpu-error", "data-corrupt", "config-differs", "not-tested")
-
 
 @dataclass(frozen=True)
 class Comparison:
@@ -66,7 +63,7 @@ def _hops(node: Node, findings: list[Finding]) -> dict[Hop, list[int]]:
     for finding in findings:
         if finding.hop:
             hops.setdefault(finding.hop, []).extend(finding.gpus)
-        elif "link" in finding.code:
+        elif finding.evidence.startswith("link"):
             for gpu in finding.gpus:
                 for row in node.hops.get(gpu, []):
                     hop = Hop(row["lower_pci"], row["upper_pci"], link_name(row, "loaded"), "")
@@ -75,7 +72,7 @@ def _hops(node: Node, findings: list[Finding]) -> dict[Hop, list[int]]:
 
 
 def _comparison(fleet: Fleet, node: Node, finding: Finding, gpus: list[int], peer: str) -> Comparison | None:
-    if finding.code in CODES_WITH_NO_RATE and finding.measured is None:
+    if finding.evidence in ("none", "inventory", "breakdown") and finding.measured is None:
         return None
     figure = figure_of(finding)
     directed = fleet.rates.directions(figure)

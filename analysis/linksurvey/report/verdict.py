@@ -26,6 +26,8 @@ class Hop:
 @dataclass(frozen=True)
 class Finding:
     code: str
+    title: str
+    evidence: str  #: The kind of experiment that shows it
     severity: str
     gpus: list[int]
     message: str
@@ -179,6 +181,8 @@ def _finding(finding: _Members) -> Finding:
     hop, figure = finding.object("hop"), finding.object("figure")
     return Finding(
         code=finding.required("code", str),
+        title=finding.text("title") or finding.text("code"),
+        evidence=finding.text("evidence") or "rate",
         severity=finding.choice("severity", SEVERITIES),
         gpus=finding.items("gpus", int),
         message=finding.required("message", str),

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/results/run_metrics.hpp"
+#include "linksurvey/results/result_set.hpp"
 
 namespace linksurvey::check {
 

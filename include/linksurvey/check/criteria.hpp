@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "linksurvey/check/finding.hpp"
-#include "linksurvey/results/job_history.hpp"
+#include "linksurvey/results/result_set.hpp"
 
 namespace linksurvey::check {
 
@@ -35,8 +35,8 @@ struct ClassCriteria {
   std::vector<TestKind> tests;     ///< That a node has to have run
   std::uint64_t buffer_bytes = 0;  ///< That the expected rates were measured with, or 0
   Tolerance tolerance;
-  std::array<ByPosition<double>, results::metric_count> expected;  ///< Bytes a second
-  std::array<ByPosition<double>, results::metric_count> floors;
+  std::array<ByPosition<double>, metric_count> expected;  ///< Bytes a second
+  std::array<ByPosition<double>, metric_count> floors;
 };
 
 struct Waiver {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/results/metric.hpp"
+#include "linksurvey/model/metric.hpp"
 
 namespace linksurvey::check {
 
@@ -59,6 +59,28 @@ constexpr auto enum_names(Reference /*tag*/) {
   return std::to_array<std::string_view>({"", "physics", "peers", "criteria"});
 }
 
+/// What shows a finding to someone who has only NVIDIA's and Linux's own tools.
+enum class Evidence : std::uint8_t {
+  none,
+  inventory,
+  breakdown,
+  rate,
+  link_rate,
+  link_state,
+  link_counters,
+  locality,
+  duplex,
+  overlap,
+  samples
+};
+constexpr auto enum_names(Evidence /*tag*/) {
+  return std::to_array<std::string_view>({"none", "inventory", "breakdown", "rate", "link-rate", "link-state",
+                                          "link-counters", "locality", "duplex", "overlap", "samples"});
+}
+
+std::string_view title_of(FindingCode code);
+Evidence evidence_of(FindingCode code);
+
 struct HopAtFault {
   std::string lower_pci;
   std::string upper_pci;  ///< Empty where it is hidden
@@ -76,11 +98,12 @@ struct Finding {
   std::string next_step;
 
   std::optional<HopAtFault> hop;
-  std::optional<results::MetricKey> figure;
+  std::optional<MetricKey> figure;
   double measured = unknown_quantity;  ///< Bytes a second
   double expected = unknown_quantity;
   Reference reference = Reference::none;
 
+  NumaId numa = no_numa;  ///< Where it is about one NUMA node's memory
   std::vector<std::string> pci;
   std::string good_peer;
   std::string waiver;  ///< Its reason. A waived finding is `info`

@@ -5,7 +5,7 @@
 
 #include "linksurvey/check/criteria.hpp"
 #include "linksurvey/check/finding.hpp"
-#include "linksurvey/results/run_metrics.hpp"
+#include "linksurvey/results/result_set.hpp"
 
 namespace linksurvey::check {
 
@@ -16,11 +16,12 @@ struct GpuLimits {
   double floor_bytes_per_second = unknown_quantity;  ///< Of a solo near copy
 };
 
-/// What a job gave that a later one has superseded.
-struct EarlierJob {
+/// How a node stood after one job.
+struct JobVerdict {
   std::string job;
   Severity status = Severity::info;
   std::vector<FindingCode> codes;
+  std::vector<Finding> own_findings;  ///< Those above info that this job itself showed
 };
 
 struct NodeVerdict {
@@ -32,7 +33,11 @@ struct NodeVerdict {
   Severity status = Severity::info;
   std::vector<Finding> findings;  ///< Worst first
   std::vector<GpuLimits> gpus;
-  std::vector<EarlierJob> earlier;
+  std::vector<JobVerdict> jobs;  ///< Oldest first, up to the one that decides
+
+  std::span<const JobVerdict> earlier() const {
+    return std::span(jobs).first(jobs.empty() ? 0 : jobs.size() - 1);
+  }
 };
 
 struct Verdict {

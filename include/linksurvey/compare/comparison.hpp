@@ -7,7 +7,8 @@
 
 #include "linksurvey/compare/significance.hpp"
 #include "linksurvey/model/column.hpp"
-#include "linksurvey/model/enums.hpp"
+#include "linksurvey/model/metric.hpp"
+#include "linksurvey/results/result_set.hpp"
 
 namespace linksurvey::compare {
 
@@ -23,15 +24,11 @@ constexpr auto enum_names(ComparedQuantity /*tag*/) {
 }
 
 /// A ratio has the scope and placement of its numerator.
-struct ComparedFigure {
+struct ComparedMetric {
   ComparedQuantity quantity = ComparedQuantity::rate;
-  TestKind test = TestKind::copy;
-  Scope scope = Scope::solo;
-  Placement placement = Placement::near;
-  Variant variant = Variant::none;
-  Direction direction = Direction::none;
+  MetricKey key;  ///< With the direction of its row
 
-  auto operator<=>(const ComparedFigure&) const = default;
+  auto operator<=>(const ComparedMetric&) const = default;
 };
 
 /// What must be equal for figures to mean the same. Copy sizes are not: they follow the measured rate.
@@ -43,8 +40,8 @@ struct ComparedSettings {
 };
 
 /// One figure over the GPUs of one group.
-struct GroupFigure {
-  ComparedFigure figure;
+struct GroupMetric {
+  ComparedMetric figure;
   int concurrent_gpus = 0;
   int nodes = 0;
   int values = 0;
@@ -68,11 +65,11 @@ struct ComparedGroup {
   std::vector<std::string> nodes;
   int gpus = 0;
   std::optional<std::size_t> reference;  ///< An earlier group
-  std::vector<GroupFigure> figures;      ///< In order of figure
+  std::vector<GroupMetric> figures;      ///< In order of figure
 };
 
-struct FigureMove {
-  ComparedFigure figure;     ///< Duplex is the sum of its directions, and node scope that of its GPUs
+struct MetricMove {
+  ComparedMetric figure;     ///< Duplex is the sum of its directions, and node scope that of its GPUs
   GpuPosition gpu = no_gpu;  ///< Unknown for a figure of the whole node
   double before = 0;
   double after = 0;
@@ -93,7 +90,7 @@ struct BeforeAndAfter {
   JobStanding after;
   std::vector<std::string> unlike;  ///< What kept some or all figures from being compared
   int figures_compared = 0;
-  std::vector<FigureMove> moves;  ///< Those beyond noise, the largest first
+  std::vector<MetricMove> moves;  ///< Those beyond noise, the largest first
   GpuList new_cards;              ///< Positions whose UUID changed
 
   bool unchanged() const {
@@ -141,5 +138,8 @@ struct Comparison {
   std::vector<std::string> surveyed_once;
   std::vector<FaultTrace> faults;
 };
+
+/// Throws InputError if no node has reported.
+Comparison compare_results(const results::ResultSet& results, CompareBy by);
 
 }  // namespace linksurvey::compare

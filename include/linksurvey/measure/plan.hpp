@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "linksurvey/measure/settings.hpp"
+#include "linksurvey/model/metric.hpp"
 #include "linksurvey/model/result.hpp"
-#include "linksurvey/model/test_spec.hpp"
 
 namespace linksurvey::measure {
 
@@ -44,5 +44,11 @@ std::string stage_name(const Step& step);
 
 /// "copy h2d, solo, near": what errors call the step.
 std::string step_name(const Step& step);
+
+/// The rows that the settings ask for at that placement, in running order. The soak is not among them.
+std::vector<ScheduledTest> rows_to_run(const Settings& settings, Placement placement);
+
+/// A test has a step for each.
+std::vector<Direction> step_directions(TestKind test);
 
 }  // namespace linksurvey::measure

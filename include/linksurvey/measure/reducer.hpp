@@ -28,4 +28,7 @@ void summarise_samples(Measurement& measurement);
 /// Whether more samples would hardly move a summarised median.
 bool is_settled(const Measurement& measurement);
 
+/// One fit for each GPU, placement and direction that has at least three sizes.
+std::vector<SweepFit> fit_sweeps(const std::vector<Measurement>& measurements);
+
 }  // namespace linksurvey::measure

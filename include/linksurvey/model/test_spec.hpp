@@ -30,6 +30,7 @@ struct TestSpec {
   Sizing sizing = Sizing::copy;
   std::array<Variant, 3> variant_list{};
   bool judged_by_peers = true;  ///< Otherwise only criteria judge it
+  double scatter = 0.003;       ///< Run-to-run standard deviation on a quiet host: see docs/findings.md
 
   /// At least one, which may be `none`.
   constexpr std::span<const Variant> variants() const {
@@ -41,12 +42,12 @@ inline constexpr auto test_specs = [] {
   using enum TestKind;
   return std::to_array<TestSpec>({
       {copy},
-      {duplex, Crosses::host_link, Directions::both_ways},
-      {pipeline,
-       Crosses::host_link,
-       Directions::none,
-       Sizing::pipeline_pass,
-       {Variant::serial, Variant::streams, Variant::staged}},
+      {.test = duplex, .directions = Directions::both_ways, .scatter = 0.021},
+      {.test = pipeline,
+       .directions = Directions::none,
+       .sizing = Sizing::pipeline_pass,
+       .variant_list = {Variant::serial, Variant::streams, Variant::staged},
+       .scatter = 0.035},
       {kernel_copy},
       {.test = pageable, .sizing = Sizing::staged_copy, .judged_by_peers = false},
       {.test = sweep, .sizing = Sizing::sweep, .judged_by_peers = false},

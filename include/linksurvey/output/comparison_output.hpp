@@ -7,7 +7,7 @@
 namespace linksurvey::output {
 
 /// "copy h2d, solo near", or for a ratio "far/near copy h2d, solo".
-std::string compared_figure_text(const compare::ComparedFigure& figure);
+std::string compared_metric_text(const compare::ComparedMetric& figure);
 
 /// The groups side by side, and which differences are beyond noise.
 std::string groups_text(const compare::Comparison& comparison);

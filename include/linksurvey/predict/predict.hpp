@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <string>
+#include "linksurvey/results/result_set.hpp"
 
 namespace linksurvey::predict {
 
@@ -32,5 +35,35 @@ double true_bound_seconds(const Workload& work, const TransferRates& rates);
 
 /// The smallest power of two that comes within 1% of the best.
 int best_chunk_count(const Workload& work, const TransferRates& rates);
+
+/// A kind of GPU, alone or with its whole node busy, on near or far memory.
+struct Situation {
+  std::string partition;
+  std::string model;
+  Scope scope = Scope::solo;
+  Placement placement = Placement::near;
+
+  auto operator<=>(const Situation&) const = default;
+};
+
+/// The median GPU's rates in each situation that has both copy and duplex rates, from the undisturbed GPUs of
+/// each node's latest job. An empty `only_node` and `no_gpu` stand for all.
+std::map<Situation, TransferRates> median_rates(const results::ResultSet& results, std::string_view only_node,
+                                                GpuPosition only_gpu);
+
+struct Prediction {
+  Situation situation;
+  double serial_seconds;
+  int chunks;
+  double pipelined_seconds;
+  int best_chunks;
+  double best_seconds;
+  double textbook_bound_seconds;
+  double true_bound_seconds;
+};
+
+/// `asked_chunks` is `unknown_count` for the best count.
+Prediction predict_in(const Situation& situation, const TransferRates& rates, const Workload& work,
+                      int asked_chunks);
 
 }  // namespace linksurvey::predict

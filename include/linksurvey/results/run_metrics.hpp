@@ -1,20 +1,38 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <string>
 #include <vector>
 
+#include "linksurvey/model/metric.hpp"
 #include "linksurvey/model/result.hpp"
 #include "linksurvey/model/sharing.hpp"
-#include "linksurvey/results/metric.hpp"
 
 namespace linksurvey::results {
 
-/// A number for each figure, NaN where there is none. Floats, because a fleet holds millions of them.
-struct MetricValues : std::array<float, metric_count> {
-  MetricValues() { fill(NAN); }
+enum class Availability : std::uint8_t {
+  not_asked,
+  cannot_apply,  ///< Far on one NUMA node, duplex with one copy engine
+  not_measured,  ///< Asked for, and absent
+  set_aside,     ///< Measured on a disturbed GPU
+  measured,
 };
+
+/// A metric of one GPU or NUMA node. Readers reduce its rows in one of two ways, on purpose.
+struct Reading {
+  Availability availability = Availability::not_asked;
+  bool slow_median = false;  ///< Half of the samples or more were slow
+  std::int16_t concurrent_gpus = 0;
+  float spread = NAN;
+  /// What must repeat on a healthy node. GPUs share an uplink unfairly, so each has the mean of those on it.
+  /// Both directions are added up, and a soak counts at its 10th percentile, since it looks for a bad spell.
+  float judged = NAN;
+  /// What this GPU got: beside its worst partner, and at the median of a soak. Only d2h is in the second.
+  std::array<double, 2> own{unknown_quantity, unknown_quantity};
+
+  double own_rate(Direction direction) const { return own[direction == Direction::d2h ? 1 : 0]; }
+};
+using Readings = std::array<Reading, metric_count>;
 
 /// How well the samples agreed in a GPU's solo copies: one window for each, and one for a duplex pair.
 struct Steadiness {
@@ -26,42 +44,48 @@ struct Steadiness {
   int samples = 0;
   int slow_samples = 0;
   double widest_spread = 0;
-  MetricId widest_figure = 0;
+  MetricId widest_metric = 0;
 };
 
 struct GpuMetrics {
-  /// Bytes a second. GPUs share an uplink unfairly, so in pair and node scope each has its group's mean.
-  MetricValues rates;
-  MetricValues spreads;
-  MetricSet slow_medians;  ///< Figures of which half the samples or more were slow
+  Readings readings;
   Steadiness steadiness;
   GpuPosition group{};  ///< The first of the GPUs that share an uplink with it, by topology or by measurement
+  PcieLink bottleneck;
   double promised_gain = unknown_quantity;  ///< Of a pipeline at its bound over the serial one; solo, near
   double fastest = 0;                       ///< Over its host link, one way
   double fastest_on_lowest_link = 0;        ///< While its own link read as the lowest that was seen
   double bytes_moved = 0;
 };
 
-/// All that the rules need of one run, in a tenth of the memory.
+/// Nodes that should give the same rates. Partition, GPU count and link are no part of it: they differ on
+/// the very nodes that must be compared with the rest.
+struct HardwareClass {
+  std::string system;
+  std::string cpu_model;
+  std::string gpu_model;  ///< The node's most common one
+
+  std::string name() const;
+  auto operator<=>(const HardwareClass&) const = default;
+};
+
+/// One run, reduced. Rates are bytes a second.
 struct RunMetrics {
-  NodeResult facts;  ///< Of its measurements only the lapses: each GPU's first row of each cause
+  NodeResult facts;  ///< Without measurements
+  HardwareClass hardware;
   std::vector<GpuMetrics> gpus;
-  std::vector<MetricValues> memories;  ///< Host-memory rates, in the order of facts.numa_nodes
+  std::vector<Readings> memories;  ///< In the order of facts.numa_nodes
   std::vector<SharingGroup> sharing;
+  std::vector<Measurement>
+      missing;  ///< Each GPU's first row without a rate, for each cause and reason to skip
+  std::vector<Measurement> pipelines;           ///< The first row of each pipeline metric, for its times
+  std::vector<std::pair<double, double>> soak;  ///< The node's total, by time
+  PcieLink lowest_soak_link;
   int fewest_together = 0;  ///< GPUs that were busy in a node-scope window
   int most_together = 0;
+  std::size_t ordinal = 0;  ///< Among all the runs that were read
 };
 
-RunMetrics run_metrics(NodeResult&& result);
-
-/// The runs that are judged together, and the nodes that should be among them.
-struct ResultSet {
-  std::vector<RunMetrics> runs;
-  std::vector<ExpectedNode> expected;
-
-  /// Throws InputError once there are both simulated and real runs.
-  void add(NodeResult&& result);
-  bool simulated() const { return !runs.empty() && runs.front().facts.node.simulated; }
-};
+RunMetrics run_metrics(NodeResult result);
 
 }  // namespace linksurvey::results

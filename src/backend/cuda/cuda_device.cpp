@@ -6,7 +6,7 @@
 #include "feeder.hpp"
 #include "kernels.hpp"
 #include "linksurvey/measure/settings.hpp"
-#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/model/metric.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::cuda {
@@ -122,7 +122,7 @@ void CudaDevice::prepare_flows(const measure::Round& round, const measure::Load&
         std::make_unique<PipelineFlow>(host, *on_device_, round, load, calibration_.steps, streams_));
     return;
   }
-  for (const Direction direction : measure::row_directions(round.test, round.direction)) {
+  for (const Direction direction : row_directions({.test = round.test, .direction = round.direction})) {
     const CopyFlow::Spec spec{direction,       mover_of(round),
                               load.size_bytes, std::max(round.buffer_bytes, load.size_bytes),
                               round.serial,    streams_[flows_.size()].get()};

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
+#include "finding_specs.hpp"
 #include "linksurvey/support/units.hpp"
-#include "rules.hpp"
 #include "shortfall.hpp"
 
 namespace linksurvey::check {
 namespace {
 
-Shortfall against_criteria(const RuleContext& context, const Examined& part, results::MetricId id) {
+Shortfall against_criteria(const RuleContext& context, const Examined& part, MetricId id) {
   const ClassCriteria& criteria = *context.references.criteria;
   const double rate = part.open_rate(id);
   const double floor = criteria.floors[id].at(part.place).value_or(unknown_quantity);
@@ -24,21 +24,16 @@ Shortfall against_criteria(const RuleContext& context, const Examined& part, res
   return {severity, id, rate, expected, Reference::criteria, "that the criteria expect"};
 }
 
-Shortfall worst_against_criteria(const RuleContext& context, const Examined& part,
-                                 const results::MetricSet& figures) {
+Shortfall worst_against_criteria(const RuleContext& context, const Examined& part, const MetricSet& figures) {
   Shortfall worst;
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
+  for (MetricId id = 0; id < metric_count; ++id) {
     if (figures[id]) worst.keep_worse(against_criteria(context, part, id));
   }
   return worst;
 }
 
-GpuList gpus_near(const RuleContext& context, const ExaminedMemory& memory) {
-  return context.gpus_of_socket(memory.numa->socket);
-}
-
 /// Words what is suspected by the kind of figure that is short.
-void report_short_figure(RuleContext& context, FindingCode code, GpuList gpus, const Shortfall& shortfall) {
+Finding short_metric(const RuleContext& context, FindingCode code, GpuList gpus, const Shortfall& shortfall) {
   Finding finding = finding_of_shortfall(code, std::move(gpus), shortfall);
   const MetricSets& sets = metric_sets();
   if (sets.host_memory[shortfall.figure]) {
@@ -51,45 +46,44 @@ void report_short_figure(RuleContext& context, FindingCode code, GpuList gpus, c
     finding.suspected = "the uplink or the memory that these GPUs share";
   } else {
     finding.suspected = "the card, its slot, or a firmware setting";
-    finding.hop = own_hop(context.gpus[finding.gpus.front()]);
+    finding.hop = context.gpus()[finding.gpus.front()].own_hop();
   }
-  finding.next_step =
-      "run this node again; if it stays slow, compare its settings and parts with a good node";
-  context.report(std::move(finding));
+  return finding;
 }
 
-void report_short_memory(RuleContext& context, FindingCode code, ExaminedMemory& memory,
-                         const Shortfall& shortfall) {
-  report_short_figure(context, code, gpus_near(context, memory), shortfall);
-  std::string& seen = context.findings.back().seen;
-  seen = fmt::format("on NUMA node {}, {}", memory.numa->os_index, seen);
+Finding short_memory(const RuleContext& context, FindingCode code, const ExaminedMemory& memory,
+                     const Shortfall& shortfall) {
+  Finding finding = short_metric(context, code, context.gpus_of_socket(memory.numa->socket), shortfall);
+  finding.numa = memory.numa->os_index;
+  finding.seen = fmt::format("on NUMA node {}, {}", finding.numa, finding.seen);
+  return finding;
 }
 
 /// A warning from the criteria must not hide a failure against the peers.
-void report_below_criteria(RuleContext& context, ExaminedGpu& gpu, const results::MetricSet& figures) {
+void report_below_criteria(RuleContext& context, const ExaminedGpu& gpu, const MetricSet& figures) {
   const Shortfall worst = worst_against_criteria(context, gpu, figures);
   if (!worst.is_short() || worst_against_levels(context, gpu, figures).severity > worst.severity) return;
-  report_short_figure(context, FindingCode::below_criteria, {gpu.position}, worst);
-  gpu.explained |= figures;
+  context.report(short_metric(context, FindingCode::below_criteria, {gpu.position}, worst),
+                 {{Effect::explains, Reach::its_gpus, figures}});
 }
 
 void find_groups_below_criteria(RuleContext& context) {
   // Ranks that share a card each get a part of it.
   if (context.run.facts.node.share_gpu) return;
-  for (const ExaminedGpu& first : context.gpus) {
+  for (const ExaminedGpu& first : context.gpus()) {
     if (first.metrics->group != first.position) continue;
     const GpuList group = context.group_of(first);
     const auto is_slow_alone = [&](GpuPosition gpu) {
-      return (context.gpus[gpu].explained & metric_sets().host_link & ~metric_sets().together).any();
+      return (context.gpus()[gpu].explained & metric_sets().host_link & ~metric_sets().together).any();
     };
     if (std::ranges::any_of(group, is_slow_alone)) continue;
     Shortfall worst;
     for (const GpuPosition gpu : group)
-      worst.keep_worse(worst_against_criteria(context, context.gpus[gpu], metric_sets().together));
+      worst.keep_worse(worst_against_criteria(context, context.gpus()[gpu], metric_sets().together));
     if (!worst.is_short() || worst_total(context, group, metric_sets().node_scope).severity > worst.severity)
       continue;
-    report_short_figure(context, FindingCode::below_criteria, group, worst);
-    for (const GpuPosition gpu : group) context.gpus[gpu].explained |= metric_sets().together;
+    context.report(short_metric(context, FindingCode::below_criteria, group, worst),
+                   {{Effect::explains, Reach::its_gpus, metric_sets().together}});
   }
 }
 
@@ -99,8 +93,8 @@ void find_outlying_groups(RuleContext& context, int socket) {
   GpuList slow;
   Shortfall worst;
   for (const GpuPosition first : gpus) {
-    if (context.gpus[first].metrics->group != first) continue;
-    const GpuList group = context.group_of(context.gpus[first]);
+    if (context.gpus()[first].metrics->group != first) continue;
+    const GpuList group = context.group_of(context.gpus()[first]);
     const Shortfall total = worst_total(context, group, metric_sets().node_scope);
     if (!total.is_short()) continue;
     const Shortfall whole = total_against_levels(context, gpus, total.figure);
@@ -109,7 +103,7 @@ void find_outlying_groups(RuleContext& context, int socket) {
     slow.insert(slow.end(), group.begin(), group.end());
   }
   std::ranges::sort(slow);
-  if (worst.is_short()) report_short_figure(context, FindingCode::outlier, slow, worst);
+  if (worst.is_short()) context.report(short_metric(context, FindingCode::outlier, slow, worst));
 }
 
 void note_difference(std::string& differences, std::string_view what, const std::string& own,
@@ -125,40 +119,37 @@ void report_difference(RuleContext& context, GpuList gpus, const std::string& di
                   .severity = Severity::warn,
                   .gpus = std::move(gpus),
                   .seen = differences,
-                  .suspected = "an update, a setting or a part that this node missed",
-                  .next_step = "bring it in line with its class, or waive this with the reason",
                   .reference = Reference::peers});
 }
 
-}  // namespace
-
 void find_below_criteria(RuleContext& context) {
   if (context.references.criteria == nullptr) return;
-  for (ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     report_below_criteria(context, gpu, metric_sets().host_link & ~metric_sets().together);
     report_below_criteria(context, gpu, metric_sets().device);
   }
   find_groups_below_criteria(context);
-  for (ExaminedMemory& memory : context.memories) {
+  for (const ExaminedMemory& memory : context.memories()) {
     const Shortfall worst = worst_against_criteria(context, memory, metric_sets().host_memory);
     if (!worst.is_short() || memory_against_levels(context, memory).severity > worst.severity) continue;
-    report_short_memory(context, FindingCode::below_criteria, memory, worst);
-    memory.explained.set();
+    context.report(short_memory(context, FindingCode::below_criteria, memory, worst),
+                   {{Effect::explains, Reach::its_memory, metric_sets().all}});
   }
 }
 
 void find_outliers(RuleContext& context) {
-  for (const ExaminedGpu& gpu : context.gpus) {
-    for (const results::MetricSet& figures : {metric_sets().host_link, metric_sets().device}) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
+    for (const MetricSet& figures : {metric_sets().host_link, metric_sets().device}) {
       const Shortfall worst = worst_against_levels(context, gpu, figures);
-      if (worst.is_short()) report_short_figure(context, FindingCode::outlier, {gpu.position}, worst);
+      if (worst.is_short())
+        context.report(short_metric(context, FindingCode::outlier, {gpu.position}, worst));
     }
   }
   for (const int socket : context.sockets()) find_outlying_groups(context, socket);
-  for (ExaminedMemory& memory : context.memories) {
+  for (const ExaminedMemory& memory : context.memories()) {
     const Shortfall rate = memory_against_levels(context, memory);
     if (rate.is_short() && !memory.explained[rate.figure])
-      report_short_memory(context, FindingCode::outlier, memory, rate);
+      context.report(short_memory(context, FindingCode::outlier, memory, rate));
   }
 }
 
@@ -177,11 +168,34 @@ void find_differing_config(RuleContext& context) {
     note_difference(differences, "host memory", size_text(node.memory_bytes), size_text(norms.memory_bytes));
   report_difference(context, {}, differences);
 
-  for (const ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     std::string vbios;
     if (gpu.place >= 0) note_difference(vbios, "the VBIOS", gpu.record->vbios, norms.gpus[gpu.place].vbios);
     report_difference(context, {gpu.position}, vbios);
   }
+}
+
+}  // namespace
+
+std::vector<FindingSpec> class_findings() {
+  constexpr std::string_view run_again =
+      "run this node again; if it stays slow, compare its settings and parts with a good node";
+  return {
+      {.code = FindingCode::below_criteria,
+       .title = "Under the criteria",
+       .rule = find_below_criteria,
+       .next_step = run_again},
+      {.code = FindingCode::outlier,
+       .title = "Slower than its peers",
+       .rule = find_outliers,
+       .next_step = run_again},
+      {.code = FindingCode::config_differs,
+       .title = "Configuration differs",
+       .rule = find_differing_config,
+       .evidence = Evidence::none,
+       .suspected = "an update, a setting or a part that this node missed",
+       .next_step = "bring it in line with its class, or waive this with the reason"},
+  };
 }
 
 }  // namespace linksurvey::check

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "finding_specs.hpp"
 #include "linksurvey/support/statistics.hpp"
-#include "rules.hpp"
 #include "shortfall.hpp"
 
 namespace linksurvey::check {
@@ -30,25 +30,10 @@ bool has_strays_throughout(const results::Steadiness& seen) {
   return unsteady >= 2 && 3 * unsteady >= seen.windows;
 }
 
-results::MetricId far_counterpart(results::MetricId near) {
-  results::MetricKey figure = results::all_metrics()[near];
-  figure.placement = Placement::far;
-  return results::metric_id(figure);
-}
-
-/// So that the later rules judge what is really near as near, and find a second fault.
-void swap_near_and_far(ExaminedGpu& gpu) {
-  const results::MetricSet near = metric_sets().host_link & ~metric_sets().far & ~metric_sets().together;
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
-    if (near[id] && results::all_metrics()[id].test != TestKind::soak)
-      std::swap(gpu.rates[id], gpu.rates[far_counterpart(id)]);
-  }
-}
-
 double far_over_near(const ExaminedGpu& gpu) {
   const auto [h2d, d2h] = metric_sets().solo_near_copies;
   std::vector<double> ratios;
-  for (const results::MetricId id : {h2d, d2h, results::metric_id({TestKind::duplex})}) {
+  for (const MetricId id : {h2d, d2h, metric_id({TestKind::duplex})}) {
     if (const double ratio = gpu.rates[far_counterpart(id)] / gpu.rates[id]; ratio > 0)
       ratios.push_back(ratio);
   }
@@ -61,23 +46,21 @@ std::string unsteadiness_words(const results::Steadiness& seen, const Shortfall&
           ? fmt::format(
                 "{} of {} solo samples were slow, in {} of {} windows, and those of {} spread over {:.0f}%",
                 seen.slow_samples, seen.samples, seen.with_slow_samples, seen.windows,
-                results::metric_name(results::all_metrics()[seen.widest_figure]), 100 * seen.widest_spread)
+                metric_name(all_metrics()[seen.widest_metric]), 100 * seen.widest_spread)
           : fmt::format("the samples disagreed in {} of {} solo windows",
                         seen.with_strays + seen.with_slow_samples, seen.windows);
   if (copy.is_short()) words += "; " + finding_of_shortfall(FindingCode::unstable, {}, copy).seen;
   return words;
 }
 
-}  // namespace
-
 void find_wrong_locality(RuleContext& context) {
-  for (ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     const double ratio = far_over_near(gpu);
     // Medians that jump, or starved near memory, also let far win.
     if (!(ratio >= far_beats_near) || samples_disagree(gpu.metrics->steadiness) ||
         has_strays_throughout(gpu.metrics->steadiness) || has_slow_memory(context, gpu.record->socket))
       continue;
-    const results::MetricId copy = metric_sets().solo_near_copies[0];
+    const MetricId copy = metric_sets().solo_near_copies[0];
     const double far = gpu.rates[far_counterpart(copy)];
     context.report(
         {.code = FindingCode::locality_wrong,
@@ -85,25 +68,20 @@ void find_wrong_locality(RuleContext& context) {
          .seen = fmt::format("far (NUMA {}) is {:.0f}% faster than near (NUMA {}): copy h2d is {} against {}",
                              gpu.record->far_numa, 100 * (ratio - 1), gpu.record->near_numa, rate_words(far),
                              rate_words(gpu.rates[copy])),
-         .suspected =
-             "the firmware's ACPI tables name the wrong socket, so jobs are bound to the wrong memory",
-         .next_step = "compare the GPU's numa_node in sysfs with the slot's wiring, and update the BIOS",
-         .figure = results::all_metrics()[copy],
+         .figure = all_metrics()[copy],
          .measured = gpu.rates[copy],
          .expected = far,
          .reference = Reference::physics});
-    swap_near_and_far(gpu);
-    // Its traffic went to the other socket, and took from the GPUs there.
-    for (ExaminedGpu& other : context.gpus) other.discard(metric_sets().node_scope);
-    for (const GpuPosition sharer : context.group_of(gpu))
-      context.gpus[sharer].discard(metric_sets().together);
   }
 }
 
 void find_unstable_gpus(RuleContext& context) {
-  for (ExaminedGpu& gpu : context.gpus) {
+  const auto is_disturbed = [&](GpuPosition gpu) { return context.gpus()[gpu].has(FindingCode::disturbed); };
+  for (const ExaminedGpu& gpu : context.gpus()) {
     const results::Steadiness& seen = gpu.metrics->steadiness;
-    if (gpu.disturbed || (!samples_disagree(seen) && !has_strays_throughout(seen))) continue;
+    if (std::ranges::any_of(context.group_of(gpu), is_disturbed) ||
+        (!samples_disagree(seen) && !has_strays_throughout(seen)))
+      continue;
     const bool medians_hold = seen.mostly_slow + seen.with_strays == 0;
     const Shortfall copy = medians_hold ? Shortfall{} : worst_solo_copy(context, gpu);
     if (!samples_disagree(seen) && !copy.is_short()) continue;
@@ -112,76 +90,67 @@ void find_unstable_gpus(RuleContext& context) {
     Finding finding = copy.is_short() ? finding_of_shortfall(FindingCode::unstable, {gpu.position}, copy)
                                       : Finding{.code = FindingCode::unstable,
                                                 .gpus = {gpu.position},
-                                                .figure = results::all_metrics()[seen.widest_figure]};
+                                                .figure = all_metrics()[seen.widest_metric]};
     finding.severity = gross || copy.fails() ? Severity::fail : Severity::warn;
     finding.seen = unsteadiness_words(seen, copy);
-    finding.suspected = "a link that keeps retraining, throttling, or other traffic on the host";
-    finding.next_step = "run this node again when it is idle, with --soak 600";
-    finding.hop = own_hop(gpu);
-    context.report(std::move(finding));
-    gpu.discard(medians_hold ? gpu.metrics->slow_medians : metric_sets().all);
-    for (const GpuPosition sharer : context.group_of(gpu))
-      context.gpus[sharer].discard(metric_sets().together);
+    finding.hop = gpu.own_hop();
+    MetricSet unreliable;
+    for (MetricId id = 0; id < metric_count; ++id)
+      unreliable[id] = !medians_hold || gpu.metrics->readings[id].slow_median;
+    context.report(std::move(finding), {{Effect::sets_aside, Reach::its_gpus, unreliable}});
   }
 }
 
 void find_slow_links(RuleContext& context) {
-  for (ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     const Shortfall copy = against_physics(gpu);
     if (!copy.is_short()) continue;
     Finding finding = finding_of_shortfall(FindingCode::slow_link, {gpu.position}, copy);
     if (gpu.path.trained.known()) finding.seen += ", which reads as " + link_name(gpu.path.trained);
-    finding.suspected = "the card, its riser, or IOMMU, ACS or payload-size settings";
-    finding.next_step = "move the card to another slot and run again, to see whether the fault follows it";
-    finding.hop = own_hop(gpu);
+    finding.hop = gpu.own_hop();
     const int socket = gpu.record->socket;
     const auto is_slow_too = [&](GpuPosition other) {
-      return context.gpus[other].explained.any() || against_physics(context.gpus[other]).is_short();
+      return context.gpus()[other].explained.any() || against_physics(context.gpus()[other]).is_short();
     };
+    std::vector<Cover> more;
     if (has_slow_memory(context, socket) &&
         std::ranges::all_of(context.gpus_of_socket(socket), is_slow_too)) {
       finding.suspected = fmt::format("the memory of socket {}, which is slow as well", socket);
       finding.next_step = "check that socket's DIMMs and memory channels";
-      explain_by_slow_memory(context, socket);
-      gpu.explained |= metric_sets().together;
+      more = slow_memory_covers();
+      more.push_back({Effect::explains, Reach::its_gpus, metric_sets().together});
     }
-    context.report(std::move(finding));
-    gpu.explained |= metric_sets().host_link & ~metric_sets().together;
+    context.report(std::move(finding), more);
   }
 }
 
 void find_duplex_collapse(RuleContext& context) {
-  const results::MetricId duplex = results::metric_id({TestKind::duplex});
+  const MetricId duplex = metric_id({TestKind::duplex});
   const auto [h2d, d2h] = metric_sets().solo_near_copies;
-  for (ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     const auto [slower, faster] = std::minmax(gpu.rates[h2d], gpu.rates[d2h]);
     // A direction that is slow alone takes its share of the total with it.
     const double alone = faster > healthy_asymmetry * slower ? slower : faster;
     if (!(gpu.rates[duplex] < duplex_collapse_share * alone)) continue;
-    context.report(
-        {.code = FindingCode::duplex_collapse,
-         .gpus = {gpu.position},
-         .seen = fmt::format("both directions at once move {} in total, and one alone moves {}",
-                             rate_words(gpu.rates[duplex]), rate_words(alone)),
-         .suspected = "flow-control or ordering settings of the switch or root port, or their firmware",
-         .next_step = "confirm with nvbandwidth's bidirectional tests, then compare BIOS and switch firmware "
-                      "with a good node",
-         .hop = own_hop(gpu),
-         .figure = results::all_metrics()[duplex],
-         .measured = gpu.rates[duplex],
-         .expected = duplex_collapse_share * alone,
-         .reference = Reference::physics});
-    gpu.explained |= metric_sets().both_ways & ~metric_sets().together;
+    context.report({.code = FindingCode::duplex_collapse,
+                    .gpus = {gpu.position},
+                    .seen = fmt::format("both directions at once move {} in total, and one alone moves {}",
+                                        rate_words(gpu.rates[duplex]), rate_words(alone)),
+                    .hop = gpu.own_hop(),
+                    .figure = all_metrics()[duplex],
+                    .measured = gpu.rates[duplex],
+                    .expected = duplex_collapse_share * alone,
+                    .reference = Reference::physics});
   }
 }
 
 void find_no_overlap(RuleContext& context) {
   const auto pipeline = [](Variant variant) {
-    return results::metric_id({.test = TestKind::pipeline, .variant = variant});
+    return metric_id({.test = TestKind::pipeline, .variant = variant});
   };
-  for (ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     const double serial = gpu.rates[pipeline(Variant::serial)];
-    const results::MetricId best = pipeline(
+    const MetricId best = pipeline(
         gpu.rates[pipeline(Variant::staged)] > gpu.rates[pipeline(Variant::streams)] ? Variant::staged
                                                                                      : Variant::streams);
     const double promised = gpu.metrics->promised_gain;
@@ -197,24 +166,23 @@ void find_no_overlap(RuleContext& context) {
                               : "the driver, a profiler or debugger, or another card behind the same switch",
          .next_step = display ? "move the display to another GPU, and run again"
                               : "compare driver settings and the switch's other cards with a good node",
-         .figure = results::all_metrics()[best],
+         .figure = all_metrics()[best],
          .measured = gpu.rates[best],
          .expected = serial * promised,
          .reference = Reference::physics});
-    gpu.explained |= metric_sets().overlapped & ~metric_sets().together;
   }
 }
 
 void find_slow_device_copies(RuleContext& context) {
   const auto device_copy = [](Variant variant) {
-    return results::metric_id({.test = TestKind::device_copy, .variant = variant});
+    return metric_id({.test = TestKind::device_copy, .variant = variant});
   };
-  for (ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     // A copy reads and writes each byte. With no peak known, it must at least beat the host link.
     const double peak = gpu.record->memory_peak_bytes_per_second;
     const double floor = peak > 0 ? device_copy_floor_share * peak / 2 : gpu.metrics->fastest;
     Shortfall worst;
-    for (const results::MetricId id : {device_copy(Variant::memcpy), device_copy(Variant::kernel)}) {
+    for (const MetricId id : {device_copy(Variant::memcpy), device_copy(Variant::kernel)}) {
       if (gpu.rates[id] < floor)
         worst.keep_worse({Severity::fail, id, gpu.rates[id], floor, Reference::physics,
                           peak > 0 ? "floor of its memory" : "of its host link"});
@@ -223,12 +191,68 @@ void find_slow_device_copies(RuleContext& context) {
     Finding finding = finding_of_shortfall(FindingCode::device_copy_slow, {gpu.position}, worst);
     if (!gpu.record->throttle_reasons.empty())
       finding.seen += "; its clocks were held down by " + gpu.record->throttle_reasons;
-    finding.suspected = "clocks held low by power or heat, or failing GPU memory";
-    finding.next_step =
-        "read nvidia-smi -q -d CLOCK,PERFORMANCE,ECC, and check the card's power cables and cooling";
     context.report(std::move(finding));
-    gpu.explained |= metric_sets().device;
   }
+}
+
+}  // namespace
+
+std::vector<FindingSpec> gpu_findings() {
+  const MetricSets& sets = metric_sets();
+  return {
+      {.code = FindingCode::locality_wrong,
+       .title = "Near and far swapped",
+       .rule = find_wrong_locality,
+       .evidence = Evidence::locality,
+       // Later rules judge what is really near as near. Its traffic went to the other socket, and took from
+       // the GPUs there.
+       .covers = {{Effect::swaps_near_and_far, Reach::its_gpus, sets.solo_link & sets.with_far_form},
+                  {Effect::sets_aside, Reach::all_gpus, sets.node_scope},
+                  {Effect::sets_aside, Reach::their_uplinks, sets.together}},
+       .retest = Retest::near_and_far,
+       .screens_peers = true,
+       .suspected = "the firmware's ACPI tables name the wrong socket, so jobs are bound to the wrong memory",
+       .next_step = "compare the GPU's numa_node in sysfs with the slot's wiring, and update the BIOS"},
+      {.code = FindingCode::unstable,
+       .title = "Unstable results",
+       .rule = find_unstable_gpus,
+       .evidence = Evidence::samples,
+       .covers = {{Effect::sets_aside, Reach::their_uplinks, sets.together}},
+       .screens_peers = true,
+       .suspected = "a link that keeps retraining, throttling, or other traffic on the host",
+       .next_step = "run this node again when it is idle, with --soak 600"},
+      {.code = FindingCode::slow_link,
+       .title = "Link too slow",
+       .rule = find_slow_links,
+       .evidence = Evidence::link_rate,
+       .covers = {{Effect::explains, Reach::its_gpus, sets.solo_link}},
+       .screens_peers = true,
+       .suspected = "the card, its riser, or IOMMU, ACS or payload-size settings",
+       .next_step = "move the card to another slot and run again, to see whether the fault follows it"},
+      {.code = FindingCode::duplex_collapse,
+       .title = "Slow both ways at once",
+       .rule = find_duplex_collapse,
+       .evidence = Evidence::duplex,
+       .covers = {{Effect::explains, Reach::its_gpus, sets.both_ways & sets.solo_link}},
+       .screens_peers = true,
+       .suspected = "flow-control or ordering settings of the switch or root port, or their firmware",
+       .next_step = "confirm with nvbandwidth's bidirectional tests, then compare BIOS and switch firmware "
+                    "with a good node"},
+      {.code = FindingCode::no_overlap,
+       .title = "Copies do not overlap",
+       .rule = find_no_overlap,
+       .evidence = Evidence::overlap,
+       .covers = {{Effect::explains, Reach::its_gpus, sets.overlapped & sets.solo_link}},
+       .screens_peers = true},
+      {.code = FindingCode::device_copy_slow,
+       .title = "GPU memory slow",
+       .rule = find_slow_device_copies,
+       .covers = {{Effect::explains, Reach::its_gpus, sets.device}},
+       .screens_peers = true,
+       .suspected = "clocks held low by power or heat, or failing GPU memory",
+       .next_step =
+           "read nvidia-smi -q -d CLOCK,PERFORMANCE,ECC, and check the card's power cables and cooling"},
+  };
 }
 
 }  // namespace linksurvey::check

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "rules.hpp"
+#include "finding_specs.hpp"
 
 namespace linksurvey::check {
 namespace {
@@ -16,35 +16,36 @@ std::string hop_words(const Hop& hop) {
   return hop.upper_pci.empty() ? "its link" : "its link to " + hop.upper_pci;
 }
 
-/// One finding for each hop, however many GPUs are under it.
-void report_hop(RuleContext& context, const ExaminedGpu& gpu, Finding finding) {
-  const auto earlier = std::ranges::find_if(context.findings, [&](const Finding& other) {
-    return other.code == finding.code && other.hop && other.hop->lower_pci == finding.hop->lower_pci;
-  });
-  if (earlier == context.findings.end()) {
-    finding.gpus = {gpu.position};
-    context.report(std::move(finding));
-  } else if (earlier->gpus.back() != gpu.position) {
-    earlier->gpus.push_back(gpu.position);
-    earlier->pci.push_back(gpu.record->pci);
+/// Gathers one finding for each hop, however many GPUs are under it.
+class HopFindings {
+ public:
+  void add(const ExaminedGpu& gpu, Finding finding) {
+    auto same = std::ranges::find(findings_, finding.hop->lower_pci,
+                                  [](const Finding& other) { return other.hop->lower_pci; });
+    if (same == findings_.end()) same = findings_.insert(same, std::move(finding));
+    if (std::ranges::count(same->gpus, gpu.position) == 0) same->gpus.push_back(gpu.position);
   }
-}
+  void report(RuleContext& context) {
+    for (Finding& finding : findings_) context.report(std::move(finding));
+  }
+
+ private:
+  std::vector<Finding> findings_;
+};
 
 Finding link_finding(const ExaminedGpu& gpu, const Hop& hop, PcieLink expected, Reference reference,
                      std::string_view source) {
-  Finding finding{
-      .code = FindingCode::link_degraded,
-      .seen = fmt::format("{} runs at {} under load, and {} {}", hop_words(hop), link_name(hop.loaded),
-                          source, link_name(expected)),
-      .suspected = hop.loaded.width < expected.width
-                       ? "a badly seated card, riser or cable, or the slot's lane setting"
-                       : "a PCIe speed set in the firmware, or poor signal quality",
-      .next_step = "compare LnkCap with LnkSta in lspci -vv at both ends, check the BIOS, then reseat",
-      .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded, expected},
-      .reference = reference};
-  const results::MetricId copy = metric_sets().solo_near_copies[0];
+  Finding finding{.code = FindingCode::link_degraded,
+                  .seen = fmt::format("{} runs at {} under load, and {} {}", hop_words(hop),
+                                      link_name(hop.loaded), source, link_name(expected)),
+                  .suspected = hop.loaded.width < expected.width
+                                   ? "a badly seated card, riser or cable, or the slot's lane setting"
+                                   : "a PCIe speed set in the firmware, or poor signal quality",
+                  .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded, expected},
+                  .reference = reference};
+  const MetricId copy = metric_sets().solo_near_copies[0];
   if (gpu.rates[copy] >= 0) {
-    finding.figure = results::all_metrics()[copy];
+    finding.figure = all_metrics()[copy];
     finding.measured = gpu.rates[copy];
     const bool by_peers = gpu.levels[copy].known() && !gpu.levels_from_own_node;
     finding.expected =
@@ -99,7 +100,7 @@ Severity severity_of_uncorrectable(std::int64_t count) {
   return count > 2 ? Severity::fail : count > 0 ? Severity::warn : Severity::info;
 }
 
-void report_errors(RuleContext& context, const ExaminedGpu& gpu, const Hop& hop) {
+void add_errors(const RuleContext& context, const ExaminedGpu& gpu, const Hop& hop, HopFindings& found) {
   const std::int64_t replays =
       hop.depth == 0 ? counter_rise(gpu.record->replays_before, gpu.record->replays_after) : 0;
   const std::int64_t correctable = counter_rise(hop.correctable_before, hop.correctable_after);
@@ -120,73 +121,87 @@ void report_errors(RuleContext& context, const ExaminedGpu& gpu, const Hop& hop)
         std::pair(uncorrectable, "uncorrected AER errors")}) {
     if (count > 0) counts += fmt::format("{}{} {}", counts.empty() ? "" : " and ", count, what);
   }
-  report_hop(context, gpu,
-             {.code = FindingCode::link_errors,
-              .severity = severity,
-              .seen = fmt::format("{} had {} in {:.0f} GB", hop_words(hop), counts, bytes / 1e9),
-              .suspected = "poor signal quality: a card, riser, cable or retimer",
-              .next_step = "reseat both ends, then run with --soak 600 and see whether the count still rises",
-              .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded,
-                                weaker_link(hop.lower_supported, hop.upper_supported)},
-              .reference = Reference::physics});
+  found.add(gpu, {.code = FindingCode::link_errors,
+                  .severity = severity,
+                  .seen = fmt::format("{} had {} in {:.0f} GB", hop_words(hop), counts, bytes / 1e9),
+                  .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded,
+                                    weaker_link(hop.lower_supported, hop.upper_supported)},
+                  .reference = Reference::physics});
+}
+
+void find_degraded_links(RuleContext& context) {
+  HopFindings found;
+  for (const ExaminedGpu& gpu : context.gpus()) {
+    bool under_its_ends = false;
+    for (const Hop* hop : gpu.path.hops) {
+      if (!is_under_both_ends(*hop)) continue;
+      under_its_ends = true;
+      const PcieLink ends = weaker_link(hop->lower_supported, hop->upper_supported);
+      found.add(gpu, link_finding(gpu, *hop, ends, Reference::physics, "both ends support"));
+    }
+    if (auto finding = under_its_ends ? std::nullopt : path_under_reference(context, gpu))
+      found.add(gpu, std::move(*finding));
+  }
+  found.report(context);
+}
+
+void find_limited_links(RuleContext& context) {
+  HopFindings found;
+  for (const ExaminedGpu& gpu : context.gpus()) {
+    if (gpu.has(FindingCode::link_degraded) ||
+        !results::carries_less(gpu.path.trained, gpu.record->supported) || declared_link(context, gpu))
+      continue;
+    const Hop& hop = *gpu.path.slowest;
+    found.add(gpu,
+              {.code = FindingCode::link_limited,
+               .severity = Severity::warn,
+               .seen = fmt::format("{} runs at {}, and the GPU supports {}", hop_words(hop),
+                                   link_name(hop.loaded), link_name(gpu.record->supported)),
+               .suspected = hop.upper_supported.known()
+                                ? "the slot or switch supports no more, by design or by a firmware setting"
+                                : "something unseen holds it there, such as a slot that a hypervisor hides",
+               .next_step = fmt::format("if that is the design, declare link = \"{}\" in the criteria",
+                                        link_name(hop.loaded)),
+               .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded, gpu.record->supported},
+               .reference = Reference::physics});
+  }
+  found.report(context);
+}
+
+void find_link_errors(RuleContext& context) {
+  HopFindings found;
+  const std::vector<Hop>& hops = context.run.facts.hops;
+  for (const ExaminedGpu& gpu : context.gpus()) {
+    for (const Hop& hop : hops) {
+      if (hop.gpu == gpu.position) add_errors(context, gpu, hop, found);
+    }
+    if (std::ranges::count(hops, gpu.position, &Hop::gpu) == 0)
+      add_errors(context, gpu, {.gpu = gpu.position, .lower_pci = gpu.record->pci}, found);
+  }
+  found.report(context);
 }
 
 }  // namespace
 
-std::optional<HopAtFault> own_hop(const ExaminedGpu& gpu) {
-  if (gpu.path.hops.empty() || gpu.path.hops.front()->depth != 0) return std::nullopt;
-  const Hop& hop = *gpu.path.hops.front();
-  return HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded,
-                    weaker_link(hop.lower_supported, hop.upper_supported)};
-}
-
-void find_degraded_links(RuleContext& context) {
-  for (ExaminedGpu& gpu : context.gpus) {
-    for (const Hop* hop : gpu.path.hops) {
-      if (!is_under_both_ends(*hop)) continue;
-      gpu.link_degraded = true;
-      const PcieLink ends = weaker_link(hop->lower_supported, hop->upper_supported);
-      report_hop(context, gpu, link_finding(gpu, *hop, ends, Reference::physics, "both ends support"));
-    }
-    if (auto finding = gpu.link_degraded ? std::nullopt : path_under_reference(context, gpu)) {
-      gpu.link_degraded = true;
-      report_hop(context, gpu, std::move(*finding));
-    }
-    if (gpu.link_degraded) gpu.explained |= metric_sets().host_link & ~metric_sets().together;
-  }
-}
-
-void find_limited_links(RuleContext& context) {
-  for (const ExaminedGpu& gpu : context.gpus) {
-    if (gpu.link_degraded || !results::carries_less(gpu.path.trained, gpu.record->supported) ||
-        declared_link(context, gpu))
-      continue;
-    const Hop& hop = *gpu.path.slowest;
-    report_hop(context, gpu,
-               {.code = FindingCode::link_limited,
-                .severity = Severity::warn,
-                .seen = fmt::format("{} runs at {}, and the GPU supports {}", hop_words(hop),
-                                    link_name(hop.loaded), link_name(gpu.record->supported)),
-                .suspected = hop.upper_supported.known()
-                                 ? "the slot or switch supports no more, by design or by a firmware setting"
-                                 : "something unseen holds it there, such as a slot that a hypervisor hides",
-                .next_step = fmt::format("if that is the design, declare link = \"{}\" in the criteria",
-                                         link_name(hop.loaded)),
-                .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded, gpu.record->supported},
-                .reference = Reference::physics});
-  }
-}
-
-void find_link_errors(RuleContext& context) {
-  for (const ExaminedGpu& gpu : context.gpus) {
-    bool has_own_hop = false;
-    for (const Hop& hop : context.run.facts.hops) {
-      if (hop.gpu != gpu.position) continue;
-      has_own_hop = true;
-      report_errors(context, gpu, hop);
-    }
-    if (!has_own_hop) report_errors(context, gpu, {.gpu = gpu.position, .lower_pci = gpu.record->pci});
-  }
+std::vector<FindingSpec> link_findings() {
+  const MetricSets& sets = metric_sets();
+  return {
+      {.code = FindingCode::link_degraded,
+       .title = "PCIe link degraded",
+       .rule = find_degraded_links,
+       .evidence = Evidence::link_state,
+       .covers = {{Effect::explains, Reach::its_gpus, sets.solo_link}},
+       .retest = Retest::link_state,
+       .screens_peers = true,
+       .next_step = "compare LnkCap with LnkSta in lspci -vv at both ends, check the BIOS, then reseat"},
+      {FindingCode::link_limited, "Slot limits the link", find_limited_links, Evidence::link_state},
+      {.code = FindingCode::link_errors,
+       .title = "Errors on the link",
+       .rule = find_link_errors,
+       .evidence = Evidence::link_counters,
+       .suspected = "poor signal quality: a card, riser, cable or retimer",
+       .next_step = "reseat both ends, then run with --soak 600 and see whether the count still rises"},
+  };
 }
 
 }  // namespace linksurvey::check

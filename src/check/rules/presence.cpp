@@ -4,19 +4,14 @@
 
 #include <algorithm>
 
+#include "finding_specs.hpp"
 #include "linksurvey/support/text.hpp"
-#include "rules.hpp"
 
 namespace linksurvey::check {
 namespace {
 
-constexpr std::string_view missing_gpu_suspects =
-    "a card that fell off the bus or lost power, or a driver that failed to start it";
-constexpr std::string_view missing_gpu_step =
-    "look for Xid and NVRM lines in dmesg, then power-cycle the node and reseat the card";
-
 const Measurement* missing_result_of(const RuleContext& context, GpuPosition gpu, Cause cause) {
-  const auto& missing_results = context.run.facts.measurements;
+  const auto& missing_results = context.run.missing;
   const auto found = std::ranges::find_if(
       missing_results, [&](const Measurement& row) { return row.gpu == gpu && row.cause == cause; });
   return found == missing_results.end() ? nullptr : &*found;
@@ -35,9 +30,7 @@ void find_gpus_off_the_bus(RuleContext& context) {
                   Severity::fail,
                   {},
                   fmt::format("the PCI bus has {} GPUs, and {} {}", cards.size(),
-                              declared ? "the criteria say" : "its class has", wanted),
-                  std::string(missing_gpu_suspects),
-                  std::string(missing_gpu_step)};
+                              declared ? "the criteria say" : "its class has", wanted)};
   finding.reference = declared ? Reference::criteria : Reference::peers;
   for (const UsualGpu& usual : norms->gpus) {
     if (std::ranges::count(cards, usual.pci) == 0) finding.pci.push_back(usual.pci);
@@ -53,9 +46,9 @@ bool has_lost_gpu(const RuleContext& context) {
   return context.has_found(FindingCode::timeout) || context.has_found(FindingCode::gpu_error);
 }
 
-void report_gap(RuleContext& context, GpuList gpus, std::string seen, std::string_view next_step) {
-  context.report({FindingCode::not_tested, Severity::incomplete, std::move(gpus), std::move(seen), "",
-                  std::string(next_step)});
+Finding gap(GpuList gpus, std::string seen, std::string_view next_step) {
+  return {FindingCode::not_tested, Severity::incomplete, std::move(gpus), std::move(seen), "",
+          std::string(next_step)};
 }
 
 /// Returns whether the run's end accounts for all of its gaps.
@@ -63,12 +56,12 @@ bool find_early_end(RuleContext& context) {
   const NodeRecord& node = context.run.facts.node;
   if (node.ending == Ending::finished) return false;
   const bool explained = node.ending == Ending::refused
-                             ? context.gpus.empty() && context.has_found(FindingCode::gpu_missing)
+                             ? context.gpus().empty() && context.has_found(FindingCode::gpu_missing)
                              : has_lost_gpu(context);
   if (!explained) {
-    report_gap(context, {},
-               "the run did not finish: " + (node.reason.empty() ? "it was cut off" : node.reason),
-               "run this node again, in a step of its own");
+    context.report(gap({},
+                       "the run did not finish: " + (node.reason.empty() ? "it was cut off" : node.reason),
+                       "run this node again, in a step of its own"));
   }
   return node.ending == Ending::refused;
 }
@@ -77,10 +70,11 @@ void find_untested_gpus(RuleContext& context) {
   for (const GpuState state : {GpuState::hidden, GpuState::unassigned, GpuState::mig}) {
     GpuList gpus = context.gpus_where([&](const ExaminedGpu& gpu) { return gpu.record->state == state; });
     if (gpus.empty()) continue;
-    const std::string& reason = context.gpus[gpus.front()].record->reason;
-    report_gap(context, std::move(gpus), "not tested: " + reason,
-               state == GpuState::mig ? "turn MIG off, and run this node again"
-                                      : "run this node again, with all of its GPUs and a rank for each");
+    const std::string& reason = context.gpus()[gpus.front()].record->reason;
+    context.report(gap(std::move(gpus), "not tested: " + reason,
+                       state == GpuState::mig
+                           ? "turn MIG off, and run this node again"
+                           : "run this node again, with all of its GPUs and a rank for each"));
   }
 }
 
@@ -98,27 +92,29 @@ void find_untaken_figures(RuleContext& context) {
     });
     if (gpus.empty() || is_missing_result_explained(context, cause)) continue;
     const Measurement& row = *missing_result_of(context, gpus.front(), cause);
-    report_gap(context, std::move(gpus),
-               fmt::format("{} has no result: {}", results::metric_name(results::metric_of(row)), row.reason),
-               "run this node again when it is idle, with all of its cores and memory");
-    context.findings.back().figure = results::metric_of(row);
+    Finding finding =
+        gap(std::move(gpus), fmt::format("{} has no result: {}", metric_name(metric_of(row)), row.reason),
+            "run this node again when it is idle, with all of its cores and memory");
+    finding.figure = metric_of(row);
+    context.report(std::move(finding));
   }
 }
 
 void find_unmet_requests(RuleContext& context) {
-  const auto has_figure = [](const results::MetricValues& rates) {
-    return std::ranges::any_of(rates, [](float rate) { return rate >= 0; });
+  const auto has_figure = [](const results::Readings& readings) {
+    return std::ranges::count(readings, results::Availability::measured, &results::Reading::availability) > 0;
   };
   const NodeRecord& node = context.run.facts.node;
-  if (context.findings.empty() &&
-      std::ranges::none_of(context.run.gpus, has_figure, &results::GpuMetrics::rates) &&
+  if (context.findings().empty() &&
+      std::ranges::none_of(context.run.gpus, has_figure, &results::GpuMetrics::readings) &&
       std::ranges::none_of(context.run.memories, has_figure)) {
-    report_gap(context, {}, "none of the tests that were asked for gave a figure",
-               "run this node again with a whole profile");
+    context.report(gap({}, "none of the tests that were asked for gave a figure",
+                       "run this node again with a whole profile"));
   }
   if (context.references.criteria_match_nothing) {
-    report_gap(context, {}, "no [[class]] of the criteria matches this node, or any other",
-               "compare the criteria's system, cpu and model with the node's class, and check again");
+    context.report(
+        gap({}, "no [[class]] of the criteria matches this node, or any other",
+            "compare the criteria's system, cpu and model with the node's class, and check again"));
   }
   if (context.references.criteria == nullptr) return;
   const std::vector<std::string> run = split(node.tests, ",");
@@ -128,62 +124,55 @@ void find_unmet_requests(RuleContext& context) {
       lacking += fmt::format("{}{}", lacking.empty() ? "" : ", ", name_of(test));
   }
   if (!lacking.empty())
-    report_gap(context, {}, "the criteria ask for tests that were not run: " + lacking,
-               "run this node again with them");
+    context.report(
+        gap({}, "the criteria ask for tests that were not run: " + lacking, "run this node again with them"));
 }
 
-}  // namespace
-
 void find_missing_gpus(RuleContext& context) {
-  for (const ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     if (gpu.record->state != GpuState::missing) continue;
-    context.report({FindingCode::gpu_missing,
-                    Severity::fail,
-                    {gpu.position},
-                    gpu.record->reason,
-                    std::string(missing_gpu_suspects),
-                    std::string(missing_gpu_step)});
+    context.report({FindingCode::gpu_missing, Severity::fail, {gpu.position}, gpu.record->reason});
   }
   find_gpus_off_the_bus(context);
 }
 
-void find_lost_gpus(RuleContext& context) {
-  for (const ExaminedGpu& gpu : context.gpus) {
-    const GpuState state = gpu.record->state;
-    if (state < GpuState::timeout) continue;
-    const bool hung = state == GpuState::timeout;
-    Finding finding{hung ? FindingCode::timeout : FindingCode::gpu_error,
-                    Severity::fail,
-                    {gpu.position},
-                    gpu.record->reason,
-                    hung                      ? "a hung GPU or driver"
-                    : state == GpuState::died ? "a driver crash, or the kernel ran out of memory"
-                                              : "a faulty GPU or driver",
-                    "look for Xid lines in dmesg, reboot, and run this node again"};
-    for (const Cause cause : {Cause::timeout, Cause::gpu_error, Cause::rank_died}) {
-      if (const Measurement* row = missing_result_of(context, gpu.position, cause))
-        finding.figure = results::metric_of(*row);
-    }
-    context.report(std::move(finding));
+void report_lost_gpu(RuleContext& context, const ExaminedGpu& gpu, FindingCode code,
+                     std::string suspected = "") {
+  Finding finding{code, Severity::fail, {gpu.position}, gpu.record->reason, std::move(suspected)};
+  for (const Cause cause : {Cause::timeout, Cause::gpu_error, Cause::rank_died}) {
+    if (const Measurement* row = missing_result_of(context, gpu.position, cause))
+      finding.figure = metric_of(*row);
+  }
+  context.report(std::move(finding));
+}
+
+void find_timeouts(RuleContext& context) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
+    if (gpu.record->state == GpuState::timeout) report_lost_gpu(context, gpu, FindingCode::timeout);
+  }
+}
+
+void find_gpu_errors(RuleContext& context) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
+    if (gpu.record->state == GpuState::error) report_lost_gpu(context, gpu, FindingCode::gpu_error);
+    if (gpu.record->state == GpuState::died)
+      report_lost_gpu(context, gpu, FindingCode::gpu_error,
+                      "a driver crash, or the kernel ran out of memory");
   }
 }
 
 void find_corrupt_data(RuleContext& context) {
-  for (const Measurement& row : context.run.facts.measurements) {
+  for (const Measurement& row : context.run.missing) {
     if (row.cause != Cause::data_corrupt) continue;
-    context.report(
-        {.code = FindingCode::data_corrupt,
-         .gpus = {row.gpu},
-         .seen = fmt::format("{}: {}", results::metric_name(results::metric_of(row)), row.reason),
-         .suspected = "faulty GPU or host memory, or a faulty riser or switch",
-         .next_step =
-             "keep jobs off this node, read the ECC counts of GPU and host, and give it to the vendor",
-         .figure = results::metric_of(row)});
+    context.report({.code = FindingCode::data_corrupt,
+                    .gpus = {row.gpu},
+                    .seen = fmt::format("{}: {}", metric_name(metric_of(row)), row.reason),
+                    .figure = metric_of(row)});
   }
 }
 
 void find_disturbances(RuleContext& context) {
-  for (const ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     const GpuRecord& record = *gpu.record;
     std::string seen = record.distortion.empty() ? "" : "measured with " + record.distortion;
     if (record.foreign_processes > 0) {
@@ -200,13 +189,6 @@ void find_disturbances(RuleContext& context) {
                     record.foreign_processes > 0
                         ? "these figures say nothing about the hardware: run this node again when it is idle"
                         : "these figures say nothing about the hardware: run again without that setting"});
-    for (ExaminedGpu& other : context.gpus) {
-      other.discard(metric_sets().together);
-      if (other.metrics->group != gpu.metrics->group) continue;
-      other.disturbed = true;
-      other.discard(other.record->pci == record.pci ? metric_sets().all : metric_sets().host_link);
-    }
-    for (ExaminedMemory& memory : context.memories) memory.discard(metric_sets().all);
   }
 }
 
@@ -215,6 +197,49 @@ void find_gaps(RuleContext& context) {
   find_untested_gpus(context);
   find_untaken_figures(context);
   find_unmet_requests(context);
+}
+
+}  // namespace
+
+std::vector<FindingSpec> presence_findings() {
+  const MetricSets& sets = metric_sets();
+  return {
+      {.code = FindingCode::gpu_missing,
+       .title = "GPU missing",
+       .rule = find_missing_gpus,
+       .evidence = Evidence::inventory,
+       .suspected = "a card that fell off the bus or lost power, or a driver that failed to start it",
+       .next_step = "look for Xid and NVRM lines in dmesg, then power-cycle the node and reseat the card"},
+      {.code = FindingCode::timeout,
+       .title = "GPU stopped answering",
+       .rule = find_timeouts,
+       .evidence = Evidence::breakdown,
+       .suspected = "a hung GPU or driver",
+       .next_step = "look for Xid lines in dmesg, reboot, and run this node again"},
+      {.code = FindingCode::gpu_error,
+       .title = "GPU error",
+       .rule = find_gpu_errors,
+       .evidence = Evidence::breakdown,
+       .suspected = "a faulty GPU or driver",
+       .next_step = "look for Xid lines in dmesg, reboot, and run this node again"},
+      {.code = FindingCode::data_corrupt,
+       .title = "Wrong data arrived",
+       .rule = find_corrupt_data,
+       .evidence = Evidence::breakdown,
+       .suspected = "faulty GPU or host memory, or a faulty riser or switch",
+       .next_step =
+           "keep jobs off this node, read the ECC counts of GPU and host, and give it to the vendor"},
+      {.code = FindingCode::disturbed,
+       .title = "Test was disturbed",
+       .rule = find_disturbances,
+       .evidence = Evidence::none,
+       .covers = {{Effect::sets_aside, Reach::its_gpus, sets.all},
+                  {Effect::sets_aside, Reach::their_uplinks, sets.host_link},
+                  {Effect::sets_aside, Reach::all_gpus, sets.together},
+                  {Effect::sets_aside, Reach::all_memory, sets.all}},
+       .screens_peers = true},
+      {FindingCode::not_tested, "Not tested", find_gaps, Evidence::none},
+  };
 }
 
 }  // namespace linksurvey::check

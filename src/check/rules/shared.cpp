@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "rules.hpp"
+#include "finding_specs.hpp"
 #include "shortfall.hpp"
 
 namespace linksurvey::check {
@@ -14,7 +14,7 @@ namespace {
 /// Every set of several cards behind one link, by topology or by measurement. The largest come first.
 std::vector<GpuList> uplink_candidates(const RuleContext& context) {
   std::set<GpuList> sets;
-  for (const ExaminedGpu& gpu : context.gpus) {
+  for (const ExaminedGpu& gpu : context.gpus()) {
     if (gpu.metrics->group == gpu.position) sets.insert(context.group_of(gpu));
     for (const Hop* hop : gpu.path.hops) {
       if (hop->depth == 0) continue;
@@ -26,7 +26,7 @@ std::vector<GpuList> uplink_candidates(const RuleContext& context) {
   for (const SharingGroup& group : context.run.sharing) sets.insert(group.gpus);
   std::vector<GpuList> candidates;
   std::ranges::copy_if(sets, std::back_inserter(candidates), [&](const GpuList& gpus) {
-    return context.gpus[gpus.front()].record->pci != context.gpus[gpus.back()].record->pci;
+    return context.gpus()[gpus.front()].record->pci != context.gpus()[gpus.back()].record->pci;
   });
   std::ranges::stable_sort(candidates, std::greater(), [](const GpuList& gpus) { return gpus.size(); });
   return candidates;
@@ -34,9 +34,9 @@ std::vector<GpuList> uplink_candidates(const RuleContext& context) {
 
 /// The lowest hop that all of them pass.
 std::optional<HopAtFault> common_hop(const RuleContext& context, const GpuList& gpus) {
-  for (const Hop* hop : context.gpus[gpus.front()].path.hops) {
+  for (const Hop* hop : context.gpus()[gpus.front()].path.hops) {
     const auto passes = [&](GpuPosition gpu) {
-      return std::ranges::count(context.gpus[gpu].path.hops, hop->lower_pci, &Hop::lower_pci) > 0;
+      return std::ranges::count(context.gpus()[gpu].path.hops, hop->lower_pci, &Hop::lower_pci) > 0;
     };
     if (std::ranges::all_of(gpus, passes))
       return HopAtFault{hop->lower_pci, hop->upper_pci, hop->loaded,
@@ -46,18 +46,17 @@ std::optional<HopAtFault> common_hop(const RuleContext& context, const GpuList& 
 }
 
 /// Behind a slow uplink, GPUs move no more together than alone. If they do, each is slow by itself.
-bool uplink_could_be_the_limit(const RuleContext& context, const GpuList& gpus, results::MetricId copy) {
+bool uplink_could_be_the_limit(const RuleContext& context, const GpuList& gpus, MetricId copy) {
   constexpr double no_gain = 1.1;
   double best_alone = 0;
-  for (const GpuPosition gpu : gpus) best_alone = std::fmax(best_alone, context.gpus[gpu].rates[copy]);
+  for (const GpuPosition gpu : gpus) best_alone = std::fmax(best_alone, context.gpus()[gpu].rates[copy]);
   for (const Scope scope : {Scope::pair, Scope::node}) {
-    const results::MetricId id =
-        results::metric_id({TestKind::copy, scope, Placement::near, results::all_metrics()[copy].direction});
-    const auto has_run = [&](GpuPosition gpu) { return context.gpus[gpu].rates[id] >= 0; };
+    const MetricId id = metric_id({TestKind::copy, scope, Placement::near, all_metrics()[copy].direction});
+    const auto has_run = [&](GpuPosition gpu) { return context.gpus()[gpu].rates[id] >= 0; };
     const auto first = std::ranges::find_if(gpus, has_run);
     if (first == gpus.end()) continue;
     const auto runners = scope == Scope::pair ? 2 : std::ranges::count_if(gpus, has_run);
-    return static_cast<double>(runners) * context.gpus[*first].rates[id] < no_gain * best_alone;
+    return static_cast<double>(runners) * context.gpus()[*first].rates[id] < no_gain * best_alone;
   }
   return true;
 }
@@ -68,7 +67,7 @@ Shortfall uplink_slow_alone(const RuleContext& context, const GpuList& gpus) {
   Severity worst = Severity::info;
   int judged = 0;
   for (const GpuPosition position : gpus) {
-    const ExaminedGpu& gpu = context.gpus[position];
+    const ExaminedGpu& gpu = context.gpus()[position];
     if (std::isnan(gpu.open_rate(h2d)) && std::isnan(gpu.open_rate(d2h))) continue;
     const Shortfall copy = worst_solo_copy(context, gpu);
     if (!copy.is_short()) return {};
@@ -82,9 +81,9 @@ Shortfall uplink_slow_alone(const RuleContext& context, const GpuList& gpus) {
 
 /// An uplink that is wider than one GPU's link can lose much before a GPU alone notices.
 Shortfall uplink_slow_together(const RuleContext& context, const GpuList& gpus) {
-  const ExaminedGpu& first = context.gpus[gpus.front()];
+  const ExaminedGpu& first = context.gpus()[gpus.front()];
   if (gpus != context.group_of(first)) return {};
-  const results::MetricSet near = metric_sets().node_scope & ~metric_sets().far & ~metric_sets().pipeline;
+  const MetricSet near = metric_sets().node_scope & ~metric_sets().far & ~metric_sets().pipeline;
   const Shortfall total = worst_total(context, gpus, near);
   if (!total.fails()) return {};
   // Two GPUs are too few to exhaust a socket, so slow pairs point at their uplink.
@@ -101,39 +100,35 @@ Shortfall uplink_slow_together(const RuleContext& context, const GpuList& gpus) 
 }
 
 void report_slow_uplink(RuleContext& context, const GpuList& gpus, const Shortfall& shortfall) {
-  const bool alone = results::all_metrics()[shortfall.figure].scope == Scope::solo;
+  const bool alone = all_metrics()[shortfall.figure].scope == Scope::solo;
   Finding finding = finding_of_shortfall(FindingCode::uplink_slow, gpus, shortfall);
   finding.hop = common_hop(context, gpus);
   finding.seen = fmt::format("all GPUs behind {} are slow{}: {}",
                              finding.hop ? "the uplink of " + finding.hop->lower_pci : "one hidden uplink",
                              alone ? "" : " together", finding.seen);
-  finding.suspected = "the switch, its cable or root port, or another card's traffic on it";
-  finding.next_step =
-      "reseat the switch's cable, and compare its firmware and its other cards with a good node";
-  context.report(std::move(finding));
-  for (const GpuPosition position : gpus) {
-    ExaminedGpu& gpu = context.gpus[position];
-    gpu.explained |= metric_sets().together;
+  std::vector<Cover> more;
+  for (const GpuPosition gpu : gpus) {
     // One that is far slower than the uplink allows has a fault of its own too.
-    if (alone && !(gpu.rates[shortfall.figure] < 0.8 * shortfall.measured))
-      gpu.explained |= metric_sets().host_link;
+    if (alone && !(context.gpus()[gpu].rates[shortfall.figure] < 0.8 * shortfall.measured))
+      more.push_back({Effect::explains, Reach::its_gpus, metric_sets().host_link, {gpu}});
   }
+  context.report(std::move(finding), more);
 }
 
 Shortfall socket_slow_together(const RuleContext& context, int socket, const GpuList& gpus) {
-  const results::MetricSet near = metric_sets().node_scope & ~metric_sets().far & ~metric_sets().pipeline;
+  const MetricSet near = metric_sets().node_scope & ~metric_sets().far & ~metric_sets().pipeline;
   Shortfall total = worst_total(context, gpus, near);
   const auto fails_too = [&](const ExaminedMemory& memory) {
     return memory.numa->socket == socket && memory_against_levels(context, memory).fails();
   };
-  if (std::ranges::none_of(context.memories, fails_too)) return total;
+  if (std::ranges::none_of(context.memories(), fails_too)) return total;
 
   // With the memory known to be slow, any loss counts of the GPUs whose copies are fine alone.
   GpuList fine_alone = gpus;
   std::erase_if(fine_alone, [&](GpuPosition gpu) {
-    return std::ranges::any_of(context.group_of(context.gpus[gpu]), [&](GpuPosition sharer) {
-      const auto is_slow = [&](results::MetricId copy) {
-        return allowance_for(context, context.gpus[sharer], copy) < 1;
+    return std::ranges::any_of(context.group_of(context.gpus()[gpu]), [&](GpuPosition sharer) {
+      const auto is_slow = [&](MetricId copy) {
+        return allowance_for(context, context.gpus()[sharer], copy) < 1;
       };
       return std::ranges::any_of(metric_sets().solo_near_copies, is_slow);
     });
@@ -144,35 +139,34 @@ Shortfall socket_slow_together(const RuleContext& context, int socket, const Gpu
 }
 
 /// Memory that is slow enough also holds down one GPU alone, to about what all of them get.
-void explain_by_starved_socket(RuleContext& context, int socket, const GpuList& gpus) {
-  const results::MetricId together = results::metric_id({TestKind::duplex, Scope::node});
-  const results::MetricId copies =
-      results::metric_id({TestKind::copy, Scope::node, Placement::near, Direction::h2d});
+std::vector<Cover> starved_socket_covers(const RuleContext& context, const GpuList& gpus) {
+  const MetricId together = metric_id({TestKind::duplex, Scope::node});
+  const MetricId copies = metric_id({TestKind::copy, Scope::node, Placement::near, Direction::h2d});
   double capacity = 0;
   for (const GpuPosition gpu : gpus)
-    capacity += std::fmax(0, std::fmax(context.gpus[gpu].rates[together], context.gpus[gpu].rates[copies]));
-  for (const GpuPosition position : gpus) {
-    ExaminedGpu& gpu = context.gpus[position];
-    const results::MetricSet near = metric_sets().host_link & ~metric_sets().far;
-    gpu.explained |= near & metric_sets().together;
-    for (results::MetricId id = 0; id < results::metric_count; ++id) {
-      if (!near[id] || !(gpu.rates[id] > 0.85 * capacity)) continue;
-      gpu.explained.set(id);
-      gpu.explained |= near & metric_sets().pipeline;
-    }
+    capacity +=
+        std::fmax(0, std::fmax(context.gpus()[gpu].rates[together], context.gpus()[gpu].rates[copies]));
+  std::vector<Cover> covers = slow_memory_covers();
+  const MetricSet near = metric_sets().host_link & ~metric_sets().far;
+  for (const GpuPosition gpu : gpus) {
+    MetricSet capped;
+    for (MetricId id = 0; id < metric_count; ++id)
+      capped[id] = near[id] && context.gpus()[gpu].rates[id] > 0.85 * capacity;
+    if (capped.any())
+      covers.push_back({Effect::explains, Reach::its_gpus, capped | (near & metric_sets().pipeline), {gpu}});
   }
-  explain_by_slow_memory(context, socket);
+  return covers;
 }
 
 Shortfall slow_far_alone(const RuleContext& context, const ExaminedGpu& gpu) {
   Shortfall worst;
-  for (results::MetricId id = 0; id < results::metric_count; ++id) {
-    results::MetricKey near = results::all_metrics()[id];
+  for (MetricId id = 0; id < metric_count; ++id) {
+    MetricKey near = all_metrics()[id];
     if (near.placement != Placement::far || near.scope != Scope::solo || !metric_sets().host_link[id])
       continue;
     near.placement = Placement::near;
-    if (std::isnan(gpu.rates[results::metric_id(near)])) continue;
-    worst.keep_worse(against_level(context, gpu, id, allowance_for(context, gpu, results::metric_id(near))));
+    if (std::isnan(gpu.rates[metric_id(near)])) continue;
+    worst.keep_worse(against_level(context, gpu, id, allowance_for(context, gpu, metric_id(near))));
   }
   return worst;
 }
@@ -183,13 +177,11 @@ bool far_memory_is_slow(const RuleContext& context, const ExaminedGpu& gpu) {
   return far != nodes.end() && has_slow_memory(context, far->socket);
 }
 
-}  // namespace
-
 void find_slow_uplinks(RuleContext& context) {
   for (const GpuList& gpus : uplink_candidates(context)) {
     Shortfall shortfall = uplink_slow_alone(context, gpus);
     if (!shortfall.fails()) shortfall = uplink_slow_together(context, gpus);
-    if (shortfall.fails() && !has_slow_memory(context, context.gpus[gpus.front()].record->socket))
+    if (shortfall.fails() && !has_slow_memory(context, context.gpus()[gpus.front()].record->socket))
       report_slow_uplink(context, gpus, shortfall);
   }
 }
@@ -201,19 +193,16 @@ void find_slow_sockets(RuleContext& context) {
     const Shortfall total = socket_slow_together(context, socket, gpus);
     if (!total.fails()) continue;
     const auto is_slow_alone = [&](GpuPosition gpu) {
-      return context.gpus[gpu].explained[metric_sets().solo_near_copies[0]];
+      return context.gpus()[gpu].explained[metric_sets().solo_near_copies[0]];
     };
     if (std::ranges::all_of(gpus, is_slow_alone)) {
-      for (const GpuPosition gpu : gpus) context.gpus[gpu].explained |= metric_sets().together;
+      context.leave_to_other_finding(gpus, metric_sets().together);
       continue;
     }
     Finding finding = finding_of_shortfall(FindingCode::socket_slow, gpus, total);
     finding.seen = fmt::format("the GPUs of socket {} are slow together: {}{}", socket, finding.seen,
                                has_slow_memory(context, socket) ? "; its host memory is slow too" : "");
-    finding.suspected = "missing or slow DIMMs, or the socket's memory settings";
-    finding.next_step = "compare dmidecode -t memory and the BIOS memory settings with a good node";
-    context.report(std::move(finding));
-    explain_by_starved_socket(context, socket, gpus);
+    context.report(std::move(finding), starved_socket_covers(context, gpus));
   }
 }
 
@@ -223,34 +212,28 @@ void find_slow_far(RuleContext& context) {
   const auto note = [&](const Shortfall& shortfall, const GpuList& gpus) {
     if (!shortfall.is_short()) return;
     // Slow memory is found as that, and not again from the other socket.
-    if (far_memory_is_slow(context, context.gpus[gpus.front()])) {
-      for (const GpuPosition gpu : gpus) context.gpus[gpu].explained |= metric_sets().far;
+    if (far_memory_is_slow(context, context.gpus()[gpus.front()])) {
+      context.leave_to_other_finding(gpus, metric_sets().far);
       return;
     }
     worst.keep_worse(shortfall);
     slow.insert(gpus.begin(), gpus.end());
   };
-  for (const ExaminedGpu& gpu : context.gpus) note(slow_far_alone(context, gpu), {gpu.position});
+  for (const ExaminedGpu& gpu : context.gpus()) note(slow_far_alone(context, gpu), {gpu.position});
   for (const int socket : context.sockets()) {
     const GpuList gpus = context.gpus_of_socket(socket);
     if (!worst_total(context, gpus, metric_sets().node_scope & ~metric_sets().far).is_short())
       note(worst_total(context, gpus, metric_sets().node_scope & metric_sets().far), gpus);
   }
-  if (!worst.fails()) return;
-
-  Finding finding = finding_of_shortfall(FindingCode::far_slow, {slow.begin(), slow.end()}, worst);
-  finding.suspected = "a link between the sockets (UPI, xGMI) that is down or slow";
-  finding.next_step =
-      "compare the BIOS's socket-link width and speed with a good node, then reseat the processors";
-  context.report(std::move(finding));
-  for (const GpuPosition gpu : slow) context.gpus[gpu].explained |= metric_sets().far;
-  for (ExaminedMemory& memory : context.memories) memory.explained |= metric_sets().far;
+  if (worst.fails())
+    context.report(finding_of_shortfall(FindingCode::far_slow, {slow.begin(), slow.end()}, worst));
 }
 
 void find_shared_uplinks(RuleContext& context) {
   for (const SharingGroup& group : context.run.sharing) {
     // Starved memory makes GPUs slow each other as well.
-    if (group.root_port.empty() && has_slow_memory(context, context.gpus[group.gpus.front()].record->socket))
+    if (group.root_port.empty() &&
+        has_slow_memory(context, context.gpus()[group.gpus.front()].record->socket))
       continue;
     Finding finding{FindingCode::shared_uplink, Severity::info, group.gpus,
                     fmt::format("they share {}: two at a time move {} h2d in total",
@@ -260,12 +243,47 @@ void find_shared_uplinks(RuleContext& context) {
     for (const Neighbour& device : group.neighbours)
       finding.seen += fmt::format("{} {} ({})", &device == group.neighbours.data() ? "; also on it:" : ",",
                                   device.description, device.pci);
-    finding.next_step = "nothing to mend; spread copy-heavy ranks over different uplinks";
     finding.hop = common_hop(context, group.gpus);
     finding.figure = {TestKind::copy, Scope::pair, Placement::near, Direction::h2d};
     finding.measured = group.h2d_bytes_per_second;
     context.report(std::move(finding));
   }
+}
+
+}  // namespace
+
+std::vector<FindingSpec> shared_findings() {
+  const MetricSets& sets = metric_sets();
+  return {
+      {.code = FindingCode::uplink_slow,
+       .title = "Shared uplink slow",
+       .rule = find_slow_uplinks,
+       .evidence = Evidence::link_rate,
+       .covers = {{Effect::explains, Reach::its_gpus, sets.together}},
+       .screens_peers = true,
+       .suspected = "the switch, its cable or root port, or another card's traffic on it",
+       .next_step =
+           "reseat the switch's cable, and compare its firmware and its other cards with a good node"},
+      {.code = FindingCode::socket_slow,
+       .title = "One socket slow",
+       .rule = find_slow_sockets,
+       .covers = {{Effect::explains, Reach::its_gpus, sets.together & ~sets.far}},
+       .suspected = "missing or slow DIMMs, or the socket's memory settings",
+       .next_step = "compare dmidecode -t memory and the BIOS memory settings with a good node"},
+      {.code = FindingCode::far_slow,
+       .title = "Far memory slow",
+       .rule = find_slow_far,
+       .covers = {{Effect::explains, Reach::its_gpus, sets.far},
+                  {Effect::explains, Reach::all_memory, sets.far}},
+       .suspected = "a link between the sockets (UPI, xGMI) that is down or slow",
+       .next_step =
+           "compare the BIOS's socket-link width and speed with a good node, then reseat the processors"},
+      {.code = FindingCode::shared_uplink,
+       .title = "GPUs share an uplink",
+       .rule = find_shared_uplinks,
+       .evidence = Evidence::none,
+       .next_step = "nothing to mend; spread copy-heavy ranks over different uplinks"},
+  };
 }
 
 }  // namespace linksurvey::check

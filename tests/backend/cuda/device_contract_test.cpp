@@ -8,7 +8,7 @@
 #include "linksurvey/backend/cuda/local_machine.hpp"
 #include "linksurvey/backend/sim/cluster.hpp"
 #include "linksurvey/measure/locality.hpp"
-#include "linksurvey/measure/test_table.hpp"
+#include "linksurvey/measure/plan.hpp"
 #include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/units.hpp"
 #include "support/scratch.hpp"
@@ -62,7 +62,8 @@ class DeviceContract : public testing::TestWithParam<std::string> {
       EXPECT_LT(timeline.start, timeline.ends.front());
       EXPECT_TRUE(std::ranges::is_sorted(timeline.ends));
     }
-    EXPECT_THAT(seen, testing::UnorderedElementsAreArray(measure::row_directions(test, direction)));
+    EXPECT_THAT(seen,
+                testing::UnorderedElementsAreArray(row_directions({.test = test, .direction = direction})));
   }
 
   Scratch scratch_;

@@ -4,7 +4,7 @@
 
 #include "linksurvey/support/units.hpp"
 
-namespace linksurvey::store {
+namespace linksurvey::output {
 namespace {
 
 ExportCell::Value value_unless(int number, int absent) {
@@ -90,4 +90,4 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
   };
 }
 
-}  // namespace linksurvey::store
+}  // namespace linksurvey::output

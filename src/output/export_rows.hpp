@@ -9,7 +9,7 @@
 
 #include "linksurvey/model/result.hpp"
 
-namespace linksurvey::store {
+namespace linksurvey::output {
 
 /// One named value of an export. Text points into the record that it came from.
 struct ExportCell {
@@ -44,4 +44,4 @@ std::vector<ExportCell> record_cells(const Record& record) {
 /// A measurement with what identifies its node and GPU. Every row has the same columns.
 std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measurement& measurement);
 
-}  // namespace linksurvey::store
+}  // namespace linksurvey::output

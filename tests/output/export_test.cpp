@@ -1,13 +1,15 @@
-#include "linksurvey/store/export.hpp"
+#include "linksurvey/output/export.hpp"
 
 #include <map>
 #include <sstream>
 
-#include "results.hpp"
+#include "store/results.hpp"
 #include "support/scratch.hpp"
 
-namespace linksurvey::store {
+namespace linksurvey::output {
 namespace {
+
+using namespace store;
 
 class Export : public testing::Test {
  protected:
@@ -90,4 +92,4 @@ TEST_F(Export, JsonReplacesWhatIsNotUtf8) {
 }
 
 }  // namespace
-}  // namespace linksurvey::store
+}  // namespace linksurvey::output

@@ -1,39 +1,35 @@
-#include "linksurvey/store/export.hpp"
+#include "linksurvey/output/export.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include "export_rows.hpp"
-#include "input_summary.hpp"
+#include "linksurvey/results/result_set.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/text.hpp"
 
-namespace linksurvey::store {
+namespace linksurvey::output {
 namespace {
 
-using SurveyPaths = std::vector<std::filesystem::path>;
-
-InputSummary summarise_inputs(const SurveyPaths& surveys) {
-  InputSummary summary;
-  for (const std::filesystem::path& path : surveys) {
-    summary.expect(read_survey(path, Detail::figures, [&](NodeResult&& result) {
-      summary.note_origin(result.node.simulated, path);
-    }));
-  }
-  return summary;
-}
-
-/// Calls `describe(result, text)` for each node, and writes out what it adds to `text`.
+/// Calls `describe(result, text)` for the copy of each run that `all` kept, and writes out what it adds.
 template <class Describe>
-void stream_nodes(const SurveyPaths& surveys, std::ostream& out, const Describe& describe) {
+void stream_nodes(const std::vector<std::string>& surveys, const results::ResultSet& all, std::ostream& out,
+                  const Describe& describe) {
+  std::set<std::size_t> kept;
+  for (const results::NodeHistory& node : all.nodes()) {
+    for (const results::RunMetrics* run : node.jobs | std::views::join) kept.insert(run->ordinal);
+  }
   std::string text;
-  for (const std::filesystem::path& path : surveys) {
-    read_survey(path, Detail::figures, [&](NodeResult&& result) {
+  std::size_t ordinal = 0;
+  for (const std::string& path : surveys) {
+    store::read_survey(path, store::Detail::figures, [&](NodeResult&& result) {
       text.clear();
-      describe(result, text);
+      if (kept.contains(ordinal++)) describe(result, text);
       out << text;
     });
   }
@@ -127,20 +123,20 @@ std::string csv_header() {
 
 }  // namespace
 
-void export_csv(const std::vector<std::filesystem::path>& surveys, std::ostream& out) {
-  summarise_inputs(surveys);
+void export_csv(const std::vector<std::string>& surveys, std::ostream& out) {
+  const results::ResultSet all = results::read_results(surveys);
   out << csv_header();
-  stream_nodes(surveys, out, [](const NodeResult& result, std::string& text) {
+  stream_nodes(surveys, all, out, [](const NodeResult& result, std::string& text) {
     for (const Measurement& row : result.measurements) add_csv_row(text, measurement_cells(result, row));
   });
 }
 
-void export_json(const std::vector<std::filesystem::path>& surveys, std::ostream& out) {
-  const InputSummary summary = summarise_inputs(surveys);
-  out << fmt::format("{{\"format_version\": {},\n \"simulated\": {},\n \"nodes\": [", format_version,
-                     summary.simulated());
+void export_json(const std::vector<std::string>& surveys, std::ostream& out) {
+  const results::ResultSet all = results::read_results(surveys);
+  out << fmt::format("{{\"format_version\": {},\n \"simulated\": {},\n \"nodes\": [", store::format_version,
+                     all.simulated());
   bool first = true;
-  stream_nodes(surveys, out, [&](const NodeResult& result, std::string& text) {
+  stream_nodes(surveys, all, out, [&](const NodeResult& result, std::string& text) {
     open_json_object(text, record_cells(result.node), 2, std::exchange(first, false));
     add_json_list(text, "numa_nodes", result.numa_nodes);
     add_json_list(text, "gpus", result.gpus);
@@ -151,15 +147,15 @@ void export_json(const std::vector<std::filesystem::path>& surveys, std::ostream
   });
   out << "],\n \"measurements\": [";
   first = true;
-  stream_nodes(surveys, out, [&](const NodeResult& result, std::string& text) {
+  stream_nodes(surveys, all, out, [&](const NodeResult& result, std::string& text) {
     for (const Measurement& row : result.measurements) {
       open_json_object(text, measurement_cells(result, row), 2, std::exchange(first, false));
       text += '}';
     }
   });
   std::string ending = "]";
-  add_json_list(ending, "expected", summary.expected(), 1);
+  add_json_list(ending, "expected", all.expected(), 1);
   out << ending << "}\n";
 }
 
-}  // namespace linksurvey::store
+}  // namespace linksurvey::output

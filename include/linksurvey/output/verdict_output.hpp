@@ -1,12 +1,23 @@
 #pragma once
 
 #include <string>
+
+#include <ostream>
 #include <string_view>
 #include <vector>
-
 #include "linksurvey/check/verdict.hpp"
 
 namespace linksurvey::output {
+
+/// A line that accounts for every node, then the findings by cause. Unless `every_node`, it is cut to about
+/// a screen, and the nodes that are left out are only named. `criteria` may be null.
+std::string verdict_text(const check::Verdict& verdict, const check::Criteria* criteria,
+                         bool every_node = false);
+
+/// One node a line, so that a large fleet is never held as one document. `criteria` may be null. The files of
+/// `checksummed` are listed under "inputs", unless there are none.
+void write_verdict_json(const check::Verdict& verdict, const check::Criteria* criteria,
+                        const std::vector<std::string>& checksummed, std::ostream& out);
 
 // The forms of a verdict that scripts read.
 

@@ -4,34 +4,34 @@
 #include <string>
 #include <vector>
 
+#include <set>
+#include <string_view>
 #include "linksurvey/check/finding.hpp"
 #include "linksurvey/compare/comparison.hpp"
-#include "linksurvey/results/run_metrics.hpp"
+#include "linksurvey/results/result_set.hpp"
 
 namespace linksurvey::compare {
 
 /// One figure of one GPU in one run. A survey has millions, so they are small.
 struct ComparedValue {
-  ComparedFigure figure;
+  ComparedMetric figure;
   std::int16_t place = 0;  ///< The GPU's position, or for host memory the NUMA node
   std::int16_t concurrent_gpus = 0;
   float value = 0;
   float link_share = 0;  ///< NaN where no known link carries it
 };
 
-/// What a comparison keeps of one run of one node.
+/// One run, as the rates and ratios that are compared.
 struct ComparedRun {
-  std::string partition;
-  std::string label;
+  const NodeRecord* node = nullptr;
   std::string hardware_class;
   ComparedSettings settings;
-  double started_unix_seconds = 0;
   std::vector<std::string> cards;  ///< UUIDs by position; empty where the driver gave none
   GpuList disturbed;               ///< Their figures are left out
   std::vector<ComparedValue> values;
 };
 
-ComparedRun compared_run_of(const NodeResult& result);
+ComparedRun compared_run_of(const results::RunMetrics& run);
 
 /// One node in one job.
 struct ComparedJob {
@@ -42,9 +42,6 @@ struct ComparedJob {
 
 /// Each node's jobs, oldest first.
 using NodeHistories = std::map<std::string, std::vector<ComparedJob>>;
-
-/// Fills in each job's standing, and the faults of each node's last two. `fleet` holds the same runs.
-void add_findings(results::ResultSet fleet, NodeHistories& histories);
 
 /// Fills in the groups, their figures and differences, and notes on what was split or left out.
 void compare_groups(const NodeHistories& histories, Comparison& comparison);
@@ -57,5 +54,17 @@ std::vector<FaultTrace> trace_faults(const NodeHistories& histories);
 
 /// In words: "buffer size", "--share-gpu".
 std::vector<std::string> unlike_settings(const ComparedSettings& first, const ComparedSettings& second);
+
+/// A node's runs that have one class and one set of settings, by node.
+using GroupRuns = std::map<std::string_view, std::vector<const ComparedRun*>>;
+
+struct GroupPool {
+  std::vector<GroupMetric> figures;  ///< In order, and not yet compared with anything
+  std::vector<NodeLevels> levels;    ///< For each of them, the median of each node
+  /// Nodes that ran a figure with another number of GPUs at once than most did, and are left out of it.
+  std::set<std::string_view> other_concurrency;
+};
+
+GroupPool pool_group(const GroupRuns& runs);
 
 }  // namespace linksurvey::compare

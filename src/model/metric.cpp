@@ -1,0 +1,88 @@
+#include "linksurvey/model/metric.hpp"
+
+#include <fmt/format.h>
+
+namespace linksurvey::inline model {
+namespace {
+
+std::array<MetricKey, metric_count> list_metrics() {
+  std::array<MetricKey, metric_count> keys;
+  auto* next = keys.begin();
+  for (const ScheduledTest& row : test_schedule) {
+    for (const Placement placement : {Placement::near, Placement::far}) {
+      if (placement == Placement::far && !row.far_from) continue;
+      for (const Variant variant : spec_of(row.test).variants()) {
+        const bool each_way = spec_of(row.test).directions == Directions::each_way;
+        *next++ = {row.test, row.scope, placement, each_way ? Direction::h2d : Direction::none, variant};
+        if (each_way) *next++ = {row.test, row.scope, placement, Direction::d2h, variant};
+      }
+    }
+  }
+  std::stable_sort(keys.begin(), next, [](const MetricKey& first, const MetricKey& second) {
+    const auto rank = [](const MetricKey& key) {
+      const bool one_scope = std::ranges::count(test_schedule, key.test, &ScheduledTest::test) == 1;
+      const TestSpec& spec = spec_of(key.test);
+      return std::tuple(spec.crosses == Crosses::device_memory, key.placement, one_scope,
+                        key.scope == Scope::pair, key.scope, &spec);
+    };
+    return rank(first) < rank(second);
+  });
+  for (const Scope scope : {Scope::solo, Scope::node}) *next++ = {TestKind::soak, scope};
+  return keys;
+}
+
+/// The key's fields as the digits of one number.
+constexpr std::size_t key_number(const MetricKey& key) {
+  std::size_t number = 0;
+  const auto append = [&](auto field) {
+    number = number * enum_names(field).size() + static_cast<std::size_t>(field);
+  };
+  append(key.test);
+  append(key.scope);
+  append(key.placement);
+  append(key.direction);
+  append(key.variant);
+  return number;
+}
+
+}  // namespace
+
+const std::array<MetricKey, metric_count>& all_metrics() {
+  static const auto keys = list_metrics();
+  return keys;
+}
+
+std::optional<MetricId> find_metric(const MetricKey& key) {
+  static const auto ids = [] {
+    std::vector<MetricId> table(key_number({static_cast<TestKind>(test_specs.size())}), metric_count);
+    for (MetricId id = 0; id < metric_count; ++id) table[key_number(all_metrics()[id])] = id;
+    return table;
+  }();
+  const MetricId id = ids.at(key_number(key));
+  return id < metric_count ? std::optional(id) : std::nullopt;
+}
+
+MetricId metric_id(const MetricKey& key) { return find_metric(key).value(); }
+
+MetricKey metric_of(const Measurement& row) {
+  const bool each_way = spec_of(row.test).directions == Directions::each_way;
+  return {row.test, row.scope, row.placement, each_way ? row.direction : Direction::none, row.variant};
+}
+
+std::vector<Direction> row_directions(const MetricKey& key) {
+  const TestSpec& spec = spec_of(key.test);
+  if (spec.directions == Directions::both_ways) return {Direction::h2d, Direction::d2h};
+  return {spec.crosses == Crosses::device_memory ? Direction::d2d : key.direction};
+}
+
+std::string test_name(const MetricKey& key) {
+  const std::string_view detail =
+      key.variant == Variant::none ? name_of(key.direction) : name_of(key.variant);
+  return fmt::format("{}{}{}", name_of(key.test), detail.empty() ? "" : " ", detail);
+}
+
+std::string metric_name(const MetricKey& key) {
+  return fmt::format("{} {} {}", test_name(key), name_of(key.scope), name_of(key.placement));
+}
+
+}  // namespace linksurvey::inline model

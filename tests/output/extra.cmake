@@ -1,0 +1,1 @@
+target_sources(test_output PRIVATE store/results.cpp)
