@@ -31,6 +31,7 @@ struct HostHeader {
   std::string_view separators;
   std::vector<std::string> cells;
   std::size_t column = 0;
+  std::size_t offset = 0;  ///< Of that heading in the line, where spaces separate
 };
 
 bool has_digit(std::string_view text) { return text.find_first_of("0123456789") != std::string_view::npos; }
@@ -83,15 +84,41 @@ std::optional<HostHeader> as_host_header(std::string_view line) {
     }
     for (const std::string_view heading : host_headings) {
       header.column = std::ranges::find(words, heading) - words.begin();
-      if (header.column < words.size()) return header;
+      if (header.column == words.size()) continue;
+      header.offset = (" " + std::string(line) + " ").find(" " + header.cells[header.column] + " ");
+      return header;
     }
   }
   return std::nullopt;
 }
 
+/// Less what a launcher's host file says after a name: "n1 slots=4" or "n1:4".
+std::string_view without_slots(std::string_view line) {
+  for (const std::string_view key : {"slots=", "max_slots=", "max-slots=", "cpu=", "np="}) {
+    const std::size_t at = line.find(key);
+    if (at != line.npos && at > 0 && (line[at - 1] == ' ' || line[at - 1] == '\t')) line = line.substr(0, at);
+  }
+  line = trimmed(line);
+  const std::size_t colon = line.find_last_not_of("0123456789");
+  return colon != line.npos && colon + 1 < line.size() && line[colon] == ':' ? line.substr(0, colon) : line;
+}
+
+/// As sinfo prints a partition that has no nodes: a count of 0, and nothing under the last heading.
+bool is_empty_partition(std::string_view line, const HostHeader& header) {
+  return header.separators == " " && line.find_last_not_of(' ') < header.offset &&
+         std::ranges::count(host_cells(line, " "), "0") > 0;
+}
+
 std::vector<std::string> cells_with_hosts(std::string_view line, const std::optional<HostHeader>& header) {
-  if (!header || header->cells.size() == 1) return host_cells(line, ",;\t");
+  if (!header || header->cells.size() == 1) return host_cells(without_slots(line), ",;\t");
   const std::vector<std::string> cells = host_cells(line, header->separators);
+  // A cell of sinfo's may hold spaces, as a reason does, but its columns are aligned.
+  const std::size_t offset = header->offset;
+  if (header->separators == " " && cells.size() > header->cells.size() && offset < line.size() &&
+      line[offset] != ' ' && (offset == 0 || line[offset - 1] == ' ')) {
+    const std::vector<std::string> rest = host_cells(trimmed(line.substr(offset)), " ");
+    if (rest.size() == 1 || header->column + 1 < header->cells.size()) return {rest.front()};
+  }
   const auto filled = [](const std::string& cell) { return !cell.empty(); };
   const auto width = static_cast<std::ptrdiff_t>(std::min(cells.size(), header->cells.size()));
   if (std::any_of(cells.begin() + width, cells.end(), filled)) {
@@ -192,6 +219,8 @@ std::vector<std::string> read_hostlist_argument(std::string_view argument,
               "this looks like a header, but is not the first line: start the lines above it with #");
         header = std::move(found);
         skip("a header");
+      } else if (header && is_empty_partition(line.text, *header)) {
+        skip("a row with no nodes");
       } else {
         if (&line == &lines.front()) refuse_doubtful_header(lines);
         for (std::string& name : hosts_in_line(line.text, header)) {

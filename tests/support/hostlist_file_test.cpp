@@ -32,6 +32,11 @@ TEST(HostFile, ReadsTheWaysThatPeopleSaveAList) {
            "sep=;\nname;node\nfirst;n1\nsecond;n2\nthird;n3\n",
            "Node Name\tRack\nn1\t4\nn2\t4\nn3\t5\n",
            "PARTITION AVAIL  NODES  NODELIST\ngpu*      up     2      n[1-2]\ngpu*      up     1      n3\n",
+           "PARTITION NODES STATE NODELIST\nshort         0   n/a \ngpu*          3  idle n[1-3]\n",
+           "REASON         USER NODELIST\nnew riser due  root n[1-2]\nfan            root n3\n",
+           "NODELIST STATE REASON\nn[1-2]   drain new riser due\nn3       idle  none\n",
+           "n1 slots=4\nn2\tslots=4 max_slots=8\nn3 max-slots=8 slots=4\n",
+           "n1:4\nn2:16 # big\nn3\n",
        }) {
     EXPECT_THAT(hosts_of_file(content), ElementsAre("n1", "n2", "n3")) << content;
   }
@@ -47,6 +52,8 @@ TEST(HostFile, SaysWhichLinesItSkips) {
   EXPECT_THAT(notes, ElementsAre(HasSubstr("a:1: skipped 'Rack four' as a title"),
                                  HasSubstr("a:3: skipped 'server' as a header"),
                                  HasSubstr("a:5: skipped 'Total: 1'")));
+  read_hostlist_argument("@" + scratch.write("b", "NODES NODELIST\n    1 n1\n    0\n").string(), note);
+  EXPECT_THAT(notes.back(), HasSubstr("b:3: skipped '0' as a row with no nodes"));
 }
 
 TEST(HostFile, ALastNodeMayBeCalledSum) { EXPECT_THAT(hosts_of_file("n1\nsum\n"), ElementsAre("n1", "sum")); }
@@ -56,7 +63,8 @@ TEST(HostFile, GivesTheLineOfWhatItCannotRead) {
       {"n1\r\n\r\nn[2-\r\n", "nodes.txt:3: bad host list"},
       {"n1\nn2 idle\n", "nodes.txt:2: 'idle'"},
       {"node,rack\nn1\tidle,4\n", "nodes.txt:2: 'idle'"},
-      {"n1 slots=8\n", "nodes.txt:1: 'slots=8'"},
+      {"n1 rack=8\n", "nodes.txt:1: 'rack=8'"},
+      {"PARTITION NODES STATE NODELIST\ngpu 2 idle\n", "nodes.txt:2: it has nothing under 'NODELIST'"},
       {"n1,4\n", "nodes.txt:1: '4'"},
       {"Rechner\nn1\nn2\n", "nodes.txt:1: 'Rechner' may be a header or a node"},
       {"rack,node\nr1,n1\nr2,\n", "nodes.txt:3: it has nothing under 'node'"},

@@ -1,0 +1,37 @@
+#include "linksurvey/support/host_match.hpp"
+
+#include <set>
+#include <unordered_map>
+
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::inline support {
+namespace {
+
+std::string short_name(std::string_view name) { return lower_case(name.substr(0, name.find('.'))); }
+
+bool is_same_host(const std::string& first, const std::string& second) {
+  if (first.find('.') != std::string::npos && second.find('.') != std::string::npos)
+    return lower_case(first) == lower_case(second);
+  return short_name(first) == short_name(second);
+}
+
+}  // namespace
+
+std::vector<std::string> match_hosts(std::vector<std::string> listed, const std::vector<std::string>& known) {
+  std::unordered_map<std::string, std::set<std::string>> known_by_short_name;
+  for (const std::string& name : known) known_by_short_name[short_name(name)].insert(name);
+  // n1.east and n1.west are two nodes, and one result for n1 must not stand for both.
+  std::unordered_map<std::string, std::set<std::string>> listed_in_full;
+  for (const std::string& name : listed) {
+    if (name.find('.') != std::string::npos) listed_in_full[short_name(name)].insert(lower_case(name));
+  }
+  for (std::string& name : listed) {
+    const std::set<std::string>& namesakes = known_by_short_name[short_name(name)];
+    if (namesakes.size() != 1 || listed_in_full[short_name(name)].size() > 1) continue;
+    if (is_same_host(name, *namesakes.begin())) name = *namesakes.begin();
+  }
+  return listed;
+}
+
+}  // namespace linksurvey::inline support
