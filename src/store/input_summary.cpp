@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
@@ -21,7 +22,10 @@ void InputSummary::expect(const std::vector<ExpectedNode>& nodes) {
   for (const ExpectedNode& node : nodes) {
     ExpectedNode& known = expected_.try_emplace(node.name, node).first->second;
     if (!node.partition.empty()) known.partition = node.partition;
-    if (!node.reason.empty()) known.reason = node.reason;
+    const bool is_earlier = node.silent_since_unix_seconds < known.silent_since_unix_seconds;
+    if (!node.reason.empty() && (!is_earlier || known.reason.empty())) known.reason = node.reason;
+    known.silent_since_unix_seconds =
+        std::fmax(known.silent_since_unix_seconds, node.silent_since_unix_seconds);
   }
 }
 

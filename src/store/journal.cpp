@@ -62,13 +62,17 @@ std::optional<std::string_view> whole_entry_at(std::string_view journal, std::si
 }
 
 std::string journal_bytes(const std::filesystem::path& path) {
-  const std::uintmax_t size = input_size(path);
+  input_size(path);
+  // Measured once it is open, since NFS answers a mere stat from its cache.
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  if (!file) refuse_input(path, std::strerror(errno));
+  const std::uintmax_t size = file.tellg();
   if (size > max_journal_bytes) {
     refuse_input(path, fmt::format("it is over a part's limit of {}", size_text(max_journal_bytes)));
   }
   std::string bytes(size, '\0');
-  std::ifstream file(path, std::ios::binary);
-  if (!file.read(bytes.data(), std::ssize(bytes)) && !file.eof()) refuse_input(path, std::strerror(errno));
+  if (!file.seekg(0).read(bytes.data(), std::ssize(bytes)) && !file.eof())
+    refuse_input(path, std::strerror(errno));
   bytes.resize(file.gcount());
   return bytes;
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -12,9 +13,11 @@
 #include "linksurvey/store/input_summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
+#include "linksurvey/support/host_match.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/staged_file.hpp"
 #include "merge_inputs.hpp"
+#include "silence.hpp"
 #include "validate.hpp"
 
 // Every input is read twice: once to check all of it and choose among copies, and once to copy it. So a
@@ -59,10 +62,7 @@ Completeness completeness_of(const NodeResult& result) {
 }
 
 /// One copy of one run of one node.
-struct RunCopy {
-  std::string name;
-  std::string run;
-  double started_unix_seconds = 0;
+struct RunCopy : KnownRun {
   bool finished = false;
   Completeness completeness;
   std::size_t input = 0;
@@ -82,8 +82,11 @@ ScannedInput scan_input(const std::filesystem::path& path, std::size_t input) {
     scanned.simulated = node.simulated;
     // No order can be built on a NaN.
     const double started = std::max(0.0, node.started_unix_seconds);
-    scanned.copies.push_back({node.name, node.run, started, node.ending == Ending::finished,
-                              completeness_of(result), input, scanned.copies.size()});
+    scanned.copies.push_back({{node.name, node.run, started},
+                              node.ending == Ending::finished,
+                              completeness_of(result),
+                              input,
+                              scanned.copies.size()});
   });
   return scanned;
 }
@@ -134,6 +137,16 @@ void copy_runs(const std::vector<RunCopy>& runs, const std::vector<MergeInput>& 
   }
 }
 
+/// `nodes`, under the names that their runs have.
+std::vector<ExpectedNode> spelled_as(std::vector<ExpectedNode> nodes, const std::vector<KnownRun>& runs) {
+  const auto listed = std::views::transform(nodes, &ExpectedNode::name);
+  const auto known = std::views::transform(runs, &KnownRun::name);
+  const std::vector<std::string> names =
+      match_hosts({listed.begin(), listed.end()}, {known.begin(), known.end()});
+  for (std::size_t index = 0; index < nodes.size(); ++index) nodes[index].name = names[index];
+  return nodes;
+}
+
 void count_nodes(const std::vector<RunCopy>& runs, const std::vector<ExpectedNode>& expected,
                  MergeAccount& account) {
   std::unordered_map<std::string, bool> finished;
@@ -163,6 +176,8 @@ MergeAccount merge_surveys(const MergeRequest& request, const std::function<void
 
   InputSummary summary;
   std::vector<RunCopy> copies;
+  std::vector<ExpectedNode> stored;
+  std::vector<std::filesystem::path> damaged;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     ScannedInput scanned;
     try {
@@ -170,22 +185,28 @@ MergeAccount merge_surveys(const MergeRequest& request, const std::function<void
     } catch (const InputError& error) {
       if (!inputs[index].may_skip) throw;
       skip(error.what());
+      if (dynamic_cast<const ForeignFile*>(&error) == nullptr) damaged.push_back(inputs[index].path);
       continue;
     }
     ++account.files;
     if (!scanned.copies.empty()) summary.note_origin(scanned.simulated, inputs[index].path);
-    summary.expect(scanned.expected);
+    std::ranges::move(scanned.expected, std::back_inserter(stored));
     std::ranges::move(scanned.copies, std::back_inserter(copies));
   }
-  summary.expect(request.expected);
-  const std::vector<ExpectedNode> expected = summary.expected();
-  if (copies.empty() && expected.empty()) {
+  if (copies.empty() && stored.empty() && request.expected.empty()) {
     throw InputError("nothing to merge: found no usable survey or part, and no --expect names the nodes");
   }
 
   const std::size_t copies_met = copies.size();
   const std::vector<RunCopy> runs = best_copies(std::move(copies));
   account.duplicates = copies_met - runs.size();
+  const std::vector<KnownRun> known(runs.begin(), runs.end());
+  summary.expect(spelled_as(std::move(stored), known));
+  for (const std::filesystem::path& file : damaged) summary.expect(silenced_by_damage(file, known));
+  const std::vector<ExpectedNode> requested = spelled_as(request.expected, known);
+  summary.expect(with_silent_nodes(requested, known));
+  summary.expect(requested);  // Its reasons stand, whatever the times
+  const std::vector<ExpectedNode> expected = summary.expected();
   count_nodes(runs, expected, account);
 
   SurveyWriter writer(request.output, request.replace);

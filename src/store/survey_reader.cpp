@@ -140,7 +140,7 @@ class SurveyTableReaders {
 void require_known_format(hid_t file, const std::filesystem::path& path) {
   const std::optional<int> version = h5::number_attribute(file, "format_version");
   if (h5::text_attribute(file, "format") != schema::format_name || version.value_or(0) < 1) {
-    refuse_input(path, "it is an HDF5 file, but not a survey");
+    throw ForeignFile(fmt::format("cannot read {}: it is an HDF5 file, but not a survey", path.string()));
   }
   if (*version > format_version) {
     refuse_input(path,

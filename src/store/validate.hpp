@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "linksurvey/model/result.hpp"
+#include "linksurvey/support/error.hpp"
 
 namespace linksurvey::store {
 
@@ -19,6 +20,12 @@ class StoreFault : public std::runtime_error {
 class OverLimit : public StoreFault {
  public:
   using StoreFault::StoreFault;
+};
+
+/// An HDF5 file of another program's, which holds no node's results.
+class ForeignFile : public InputError {
+ public:
+  using InputError::InputError;
 };
 
 struct Limit {

@@ -4,6 +4,7 @@ import json
 import resource
 import subprocess
 
+import h5py
 import pytest
 
 
@@ -53,6 +54,13 @@ def test_names_and_skips_what_is_damaged_in_a_folder(linksurvey):
     assert "2 inputs skipped" in account
     assert linksurvey.rows("all.h5") == linksurvey.rows(good)
     assert "cut.h5" in linksurvey.refuses("merge", good, "cut.h5", "-o", "other.h5")
+
+
+def test_another_program_s_hdf5_file_in_the_folder_silences_nobody(linksurvey):
+    simulate(linksurvey, "n1", "good")
+    h5py.File(linksurvey.folder / "weights.h5", "w").close()
+    assert "not a survey" in linksurvey("merge", ".", "-o", "all.h5").stderr
+    assert [node["reason"] for node in contents(linksurvey, "all.h5")["expected"]] == [""]
 
 
 def test_records_expected_nodes_where_none_reported(linksurvey):

@@ -1,5 +1,6 @@
 #include "linksurvey/store/merge.hpp"
 
+#include "linksurvey/support/clock.hpp"
 #include "results.hpp"
 #include "support/scratch.hpp"
 
@@ -9,6 +10,7 @@ namespace {
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
+using testing::IsNan;
 
 class Merge : public testing::Test {
  protected:
@@ -23,6 +25,10 @@ class Merge : public testing::Test {
     for (const NodeResult& result : read_results(output))
       runs.push_back(result.node.name + " " + result.node.run);
     return runs;
+  }
+
+  std::vector<ExpectedNode> expected_nodes() const {
+    return read_survey(output, Detail::figures, [](NodeResult&&) {});
   }
 
   Scratch scratch;
@@ -107,10 +113,40 @@ TEST_F(Merge, JoinsWhatIsKnownOfExpectedNodes) {
                 {{"n10", "a100", ""}, {"n2", "a100", "down"}, {"n1"}});
   write_results(folder / "b.h5", {}, {{"n10", "", "drained"}});
   EXPECT_THAT(merge({folder}, {{"n2", "", "no power"}, {"n10"}}).unreported, ElementsAre("n2", "n10"));
-  EXPECT_THAT(
-      read_survey(output, Detail::figures, [](NodeResult&&) {}),
-      ElementsAre(FieldsAre("n1", "", "", testing::_), FieldsAre("n2", "a100", "no power", testing::_),
-                  FieldsAre("n10", "a100", "drained", testing::_)));
+  EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n1", "", "", testing::_),
+                                            FieldsAre("n2", "a100", "no power", testing::_),
+                                            FieldsAre("n10", "a100", "drained", testing::_)));
+}
+
+TEST_F(Merge, RecordsWhenAnExpectedNodeGaveNoResultAndKeepsTheLatest) {
+  NodeResult result = example_result("n1");
+  result.node.started_unix_seconds = 500;
+  write_results(folder / "a.h5", {result}, {{"n2", "", "old", 100}, {"n3", "", "new", 900}, {"n4"}});
+  write_results(folder / "b.h5", {}, {{"n3", "", "old", 100}});
+  merge({folder}, {{"N1.site.example"}, {"n2", "", "down"}});
+  merge({output});
+  EXPECT_THAT(expected_nodes(),
+              ElementsAre(FieldsAre("n1", "", "", IsNan()), FieldsAre("n2", "", "down", 500),
+                          FieldsAre("n3", "", "new", 900), FieldsAre("n4", "", "", IsNan())));
+}
+
+TEST_F(Merge, ADamagedSurveySilencesTheNodesThatHaveNoRunSince) {
+  std::vector results{example_result("n1"), example_result("n2")};
+  results[0].node.started_unix_seconds = unix_seconds() - 100;
+  results[1].node.started_unix_seconds = unix_seconds() + 100;
+  write_results(folder / "a.h5", results);
+  scratch.write("b.h5", file_content(folder / "a.h5").substr(0, 5000));
+  merge({folder});
+  EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n1", "", HasSubstr("b.h5, is damaged"),
+                                                      testing::Gt(results[0].node.started_unix_seconds))));
+}
+
+TEST_F(Merge, ADamagedPartSilencesItsOwnNodeUnlessTheRunIsKnown) {
+  write_results(folder / "a.h5", {example_result("n1"), example_result("n2")});
+  scratch.write("n1.41.0.part", "noise");
+  scratch.write("n2.later.part", "noise");
+  merge({folder});
+  EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n2", "", HasSubstr("damaged"), testing::Gt(0))));
 }
 
 TEST_F(Merge, RefusesSimulatedWithReal) {

@@ -17,6 +17,7 @@ class InputSummary {
   void note_origin(bool simulated, const std::filesystem::path& file);
 
   /// A partition or reason that is known replaces the earlier one; an empty one does not.
+  /// Of two silences the later stands, with its reason.
   void expect(const std::vector<ExpectedNode>& nodes);
 
   bool simulated() const { return simulated_file_.has_value(); }

@@ -30,7 +30,8 @@ struct MergeAccount {
 
 /// Writes one survey with every run of every node once, from its most complete copy. The result does not
 /// depend on the order of the inputs. A damaged part, or anything unreadable in a folder, is passed to
-/// `warn` and skipped; any other failure is an InputError.
+/// `warn` and skipped, and the nodes that it may have held are recorded as silent. Any other failure is an
+/// InputError.
 MergeAccount merge_surveys(const MergeRequest& request, const std::function<void(std::string_view)>& warn);
 
 }  // namespace linksurvey::store

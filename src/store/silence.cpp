@@ -1,0 +1,59 @@
+#include "silence.hpp"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <map>
+
+#include "linksurvey/store/part_file.hpp"
+#include "linksurvey/support/clock.hpp"
+
+namespace linksurvey::store {
+namespace {
+
+std::map<std::string, double> latest_starts(const std::vector<KnownRun>& runs) {
+  std::map<std::string, double> latest;
+  for (const KnownRun& run : runs) latest[run.name] = std::max(latest[run.name], run.started_unix_seconds);
+  return latest;
+}
+
+double written_unix_seconds(const std::filesystem::path& file) {
+  struct stat status {};
+  if (stat(file.c_str(), &status) != 0) return unix_seconds();
+  return static_cast<double>(status.st_mtim.tv_sec) + 1e-9 * static_cast<double>(status.st_mtim.tv_nsec);
+}
+
+}  // namespace
+
+std::vector<ExpectedNode> with_silent_nodes(std::vector<ExpectedNode> expected,
+                                            const std::vector<KnownRun>& runs) {
+  const std::map<std::string, double> latest = latest_starts(runs);
+  const double job_time =
+      runs.empty() ? unix_seconds()
+                   : std::ranges::max(runs, {}, &KnownRun::started_unix_seconds).started_unix_seconds;
+  for (ExpectedNode& node : expected) {
+    if (!latest.contains(node.name)) node.silent_since_unix_seconds = job_time;
+  }
+  return expected;
+}
+
+std::vector<ExpectedNode> silenced_by_damage(const std::filesystem::path& file,
+                                             const std::vector<KnownRun>& runs) {
+  const double written = written_unix_seconds(file);
+  const std::string file_name = file.filename().string();
+  if (file.extension() == ".part" && file.stem().has_extension()) {
+    for (const KnownRun& run : runs) {
+      if (part_path("", {.name = run.name, .run = run.run}).filename() == file_name) return {};
+    }
+    return {{file.stem().stem().string(), "", fmt::format("its result, {}, is damaged", file_name), written}};
+  }
+  std::vector<ExpectedNode> silenced;
+  for (const auto& [name, started] : latest_starts(runs)) {
+    if (started < written)
+      silenced.push_back({name, "", fmt::format("a later survey, {}, is damaged", file_name), written});
+  }
+  return silenced;
+}
+
+}  // namespace linksurvey::store
