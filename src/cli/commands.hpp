@@ -90,6 +90,7 @@ int simulate_survey(const SurveyOptions& options);
 struct RunOptions : SurveyOptions {
   std::string criteria;
   bool dry_run = false;
+  bool json = false;
 };
 int run_survey(const RunOptions& options);
 /// For a `run` that cannot start. Under a launcher the ranks agree on that, and rank 0 prints the cause.

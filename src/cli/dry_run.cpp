@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "linksurvey/measure/estimate.hpp"
 #include "linksurvey/support/error.hpp"
@@ -10,8 +11,30 @@
 #include "survey_task.hpp"
 
 namespace linksurvey::cli {
+namespace {
 
-std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task) {
+std::string plan_json(const NodeResult& node, const measure::Plan& plan) {
+  nlohmann::ordered_json stages = nlohmann::json::array();
+  double seconds = 0;
+  for (const measure::StageEstimate& stage : measure::estimate_stages(plan, node)) {
+    stages.push_back({{"name", stage.name}, {"steps", stage.steps}, {"seconds", stage.seconds}});
+    seconds += stage.seconds;
+  }
+  const nlohmann::ordered_json answer{
+      {"node", node.node.name},
+      {"simulated", node.node.simulated},
+      {"profile", name_of(node.node.profile)},
+      {"gpus", node.gpus.size()},
+      {"ranks", std::ranges::count(node.gpus, GpuState::ready, &GpuRecord::state)},
+      {"seconds", seconds},
+      {"pinned_bytes_per_rank", measure::pinned_bytes(plan.buffer_bytes)},
+      {"stages", stages}};
+  return answer.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace
+
+std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task, bool json) {
   const measure::Inventory inventory = machine.inventory();
   NodeResult node = runner::describe_node(task.identity, task.settings, inventory);
   runner::LocalRankGroup local(machine, std::max(1, static_cast<int>(machine.visible_gpus().gpus.size())));
@@ -19,6 +42,7 @@ std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task
   if (node.node.ending == Ending::refused) throw InputError(node.node.reason);
 
   const measure::Plan plan = measure::make_plan(task.settings, node);
+  if (json) return plan_json(node, plan);
   std::vector<TextRow> rows{{"stage", "steps", "seconds"}};
   double seconds = 0;
   for (const measure::StageEstimate& stage : measure::estimate_stages(plan, node)) {

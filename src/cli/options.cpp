@@ -209,6 +209,7 @@ void add_run(Program& program) {
       ->type_name("SECONDS");
   command.add_flag("--dry-run", options.dry_run,
                    "Print the plan, its duration and its pinned memory, and stop");
+  command.add_flag("--json", options.json, "With --dry-run, print JSON");
 }
 
 void add_simulate(Program& program) {

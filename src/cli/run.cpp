@@ -34,6 +34,7 @@ const sim::SimulatedNode& simulated_node_of(const sim::SimulatedCluster& cluster
 
 void read_node_options(const RunOptions& options, runner::NodeTask& node) {
   node = survey_task(options);
+  if (!runner::run_of_own_ranks().empty()) node.identity.run = runner::run_of_own_ranks();
   node.identity.name = runner::node_name();
   node.identity.partition = environment("SLURM_JOB_PARTITION");
   // A repeat that belongs to an earlier job names it.
@@ -78,6 +79,7 @@ void prepare_rank_zero(const RunOptions& options, output::ProgressPrinter& progr
   task.node.on_step = [&progress](const measure::Plan& plan, std::size_t step) { progress.show(plan, step); };
   task.conclude = [&progress, criteria = criteria_of_run(options)](const std::filesystem::path& file) {
     progress.clear();
+    if (!runner::run_of_own_ranks().empty()) return 0;  // The process that started the ranks concludes
     print_diagnostic("wrote " + file.string());
     return conclude_run(file, criteria.get());
   };
@@ -105,11 +107,13 @@ int run_survey(const RunOptions& options) {
   };
   if (options.dry_run && task.launch.rank != runner::rank_zero) return 0;
   try {
+    if (options.json && !options.dry_run)
+      throw InputError("--json needs --dry-run: for the verdict, use 'linksurvey check --json'");
     read_node_options(options, task.node);
     choose_machine(options, cluster, task);
     if (options.dry_run) {
       criteria_of_run(options);
-      fmt::print("{}", dry_run_text(*task.machine, task.node));
+      fmt::print("{}", dry_run_text(*task.machine, task.node, options.json));
       return 0;
     }
     if (task.launch.rank == runner::rank_zero)

@@ -10,6 +10,6 @@ runner::NodeTask survey_task(const SurveyOptions& options);
 
 /// The plan for this machine with a rank on each visible GPU, its duration and its pinned memory.
 /// Makes no context and measures nothing. Throws InputError where `run` would be refused.
-std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task);
+std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task, bool json);
 
 }  // namespace linksurvey::cli

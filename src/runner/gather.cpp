@@ -71,7 +71,7 @@ int conclude_keeping_alive(const RankContext& context) {
   return status.get();
 }
 
-void salvage_part(const RankContext& context, const std::string& name, store::SurveyWriter& writer) {
+bool salvage_part(const RankContext& context, const std::string& name, store::SurveyWriter& writer) {
   context.task.log_error(name + " did not report; taking what its part file holds");
   std::optional<NodeResult> saved;
   try {
@@ -80,6 +80,7 @@ void salvage_part(const RankContext& context, const std::string& name, store::Su
     context.task.log_error(error.what());
   }
   if (saved) writer.append(*saved);
+  return saved.has_value();
 }
 
 }  // namespace
@@ -114,10 +115,12 @@ Gathered gather_reports(const RankContext& context) {
   }
 
   write([&] {
-    for (const auto& [leader, watch] : silent)
-      salvage_part(context, context.peers.leaders.at(leader), *writer);
-    for (const auto& [leader, name] : context.peers.leaders)
-      writer->expect({name, silent.contains(leader) ? context.identity.partition : ""});
+    for (const auto& [leader, name] : context.peers.leaders) {
+      ExpectedNode expected{name, silent.contains(leader) ? context.identity.partition : ""};
+      if (silent.contains(leader) && !salvage_part(context, name, *writer))
+        expected.silent_since_unix_seconds = unix_seconds();
+      writer->expect(expected);
+    }
     writer->commit();
   });
   if (!write_error.empty()) {

@@ -5,25 +5,28 @@
 #include <algorithm>
 #include <set>
 
+#include "background.hpp"
 #include "roles.hpp"
+#include "watchdog.hpp"
 
 namespace linksurvey::runner {
 namespace {
 
-/// However short the steps' deadline, a busy node gets this long to show that it is alive.
-constexpr double least_liveness_seconds = 5;
 /// MPI_Init takes some seconds in a large job.
 constexpr double least_start_seconds = 20;
 /// MPI_Finalize hangs if a rank is frozen. It takes under a second otherwise.
 constexpr double finalize_seconds = 10;
 
-/// With no launcher, one GPU needs no MPI at all, and several need a rank each.
-void start_own_ranks_if_needed(Worker& worker, double allowed_seconds) {
-  const std::optional<NumberedReply> listed = worker.await(allowed_seconds);
-  if (!listed) return;
-  std::set<std::string> addresses;
-  for (const measure::VisibleGpu& gpu : listed->reply.visibility.gpus) addresses.insert(gpu.pci);
-  if (addresses.size() > 1) restart_under_mpirun(static_cast<int>(addresses.size()));
+/// The GPUs that the driver lists. A cold driver can be too slow for that, and then those on the bus.
+std::size_t count_gpus(const RankTask& task, Worker& worker) {
+  const double timeout = task.node.settings.timeout_seconds;
+  if (const std::optional<NumberedReply> listed = worker.await(timeout)) {
+    std::set<std::string> addresses;
+    for (const measure::VisibleGpu& gpu : listed->reply.visibility.gpus) addresses.insert(gpu.pci);
+    return addresses.size();
+  }
+  auto on_bus = in_background([&machine = *task.machine] { return machine.inventory().layout.gpus.size(); });
+  return finishes_within(on_bus, least_liveness_seconds) ? on_bus.get() : 0;
 }
 
 std::vector<Rank> heartbeat_listeners(Rank rank, const std::vector<Member>& members) {
@@ -68,7 +71,9 @@ void release_node(const RankContext& context, const Release& release) {
   if (task.startup_error.empty()) {
     worker.emplace(*task.machine);
     worker->submit({0, ListGpus{}});
-    if (!task.launch.under_mpi) start_own_ranks_if_needed(*worker, timeout);
+    // With no launcher, one GPU needs no MPI at all, and several need a rank each.
+    if (const std::size_t gpus = task.launch.under_mpi ? 0 : count_gpus(task, *worker); gpus > 1)
+      end_process(survey_on_own_ranks(task, static_cast<int>(gpus)));
   }
   catch_stop_signals();
   const std::optional<Handshake> peers = handshake(transport, task, liveness_timeout);

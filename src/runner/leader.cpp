@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "background.hpp"
 #include "linksurvey/store/part_file.hpp"
 #include "linksurvey/support/error.hpp"
 #include "remote_rank_group.hpp"
@@ -15,25 +16,60 @@ class PartSaver {
  public:
   explicit PartSaver(const RankContext& context) : context_(context) {}
 
-  void save(const NodeResult& so_far) {
+  /// Waits for the write. Once one has outlasted the deadline, saves are skipped until it ends.
+  void save(NodeResult so_far) {
+    latest_ = std::make_shared<const NodeResult>(std::move(so_far));
+    if (pending_.valid() && pending_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    write(false);
+  }
+
+  /// Catches up on skipped saves, and takes the file to the disk.
+  void close() {
+    if (latest_ && (!pending_.valid() || wait())) write(true);
+  }
+
+  const NodeResult& latest() const { return *latest_; }
+
+ private:
+  bool wait() {
+    return finishes_within(pending_, context_.task.node.settings.timeout_seconds, &context_.heartbeat);
+  }
+
+  void write(bool last) {
     if (given_up_) return;
+    pending_ = in_background(
+        [writer = writer_, result = latest_, last, path = context_.part_of(context_.identity.name)] {
+          if (!*writer) writer->emplace(path);
+          (*writer)->save(*result);
+          if (last) writer->reset();
+        });
     try {
-      if (!writer_) writer_.emplace(context_.part_of(context_.identity.name));
-      writer_->save(so_far);
+      if (wait()) pending_.get();
     } catch (const InputError& error) {
       given_up_ = true;
       context_.task.log_error(context_.identity.name + " goes on without a part file: " + error.what());
     }
   }
 
- private:
   const RankContext& context_;
-  std::optional<store::PartWriter> writer_;
+  std::shared_ptr<std::optional<store::PartWriter>> writer_ =
+      std::make_shared<std::optional<store::PartWriter>>();
+  std::shared_ptr<const NodeResult> latest_;
+  std::future<void> pending_;
   bool given_up_ = false;
 };
 
+/// On Grace, hwloc reads a file of the GPU driver's, which blocks while that hangs.
+measure::Inventory inventory_in_time(const RankContext& context) {
+  const double timeout = context.task.node.settings.timeout_seconds;
+  auto inventory = in_background([&machine = *context.task.machine] { return machine.inventory(); });
+  if (finishes_within(inventory, std::max(timeout, least_liveness_seconds), &context.heartbeat))
+    return inventory.get();
+  throw std::runtime_error("reading its topology did not finish: the GPU driver may hang");
+}
+
 Collisions collisions_for(const NodeRanks& node_ranks) {
-  if (is_own_rank()) return Collisions::allow;
+  if (!run_of_own_ranks().empty()) return Collisions::allow;
   return node_ranks.nodes == 1 ? Collisions::refuse : Collisions::refuse_if_gpus_hidden;
 }
 
@@ -45,8 +81,7 @@ void lead_node(const RankContext& context) {
   NodeTask task = context.task.node;
   task.identity = context.identity;
   task.collisions = collisions_for(node_ranks);
-  std::optional<NodeResult> saved;
-  task.save = [&](const NodeResult& so_far) { part.save(saved.emplace(so_far)); };
+  task.save = [&](const NodeResult& so_far) { part.save(so_far); };
   task.on_rank_died = [&](GpuPosition gpu) {
     context.task.log_error(fmt::format("{}: the rank of GPU {} died; {}", context.identity.name, gpu,
                                        merge_advice(context.part_of(context.identity.name))));
@@ -59,19 +94,22 @@ void lead_node(const RankContext& context) {
   };
 
   RemoteRankGroup ranks(context.transport, context.heartbeat, context.worker, node_ranks.members);
+  NodeResult unread = describe_node(task.identity, task.settings, {.node = task.identity});
+  unread.node.reason = "cut off while reading its topology";
+  part.save(std::move(unread));
   Report report;
   try {
-    report.result = survey_node(ranks, context.task.machine->inventory(), task);
+    report.result = survey_node(ranks, inventory_in_time(context), task);
   } catch (const std::exception& error) {
     // To exit here would have the launcher kill every other node.
-    report.result = saved.value_or(describe_node(task.identity, task.settings, {.node = task.identity}));
-    report.result.node.ending = saved ? Ending::cut_off : Ending::refused;
+    report.result = part.latest();
+    const bool refused = dynamic_cast<const InputError*>(&error) != nullptr && report.result.gpus.empty();
+    report.result.node.ending = refused ? Ending::refused : Ending::cut_off;
     report.result.node.reason = error.what();
-    if (saved) {
-      part.save(report.result);
-      context.task.log_error(context.identity.name + ": " + error.what());
-    }
+    part.save(report.result);
+    if (!refused) context.task.log_error(context.identity.name + ": " + error.what());
   }
+  part.close();
   report.ranks_alive = ranks.ranks_alive();
   post(context.transport, rank_zero, report);
 }

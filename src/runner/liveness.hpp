@@ -18,6 +18,9 @@ namespace linksurvey::runner {
 /// Several, so that a late one or two time nobody out.
 inline constexpr double heartbeats_per_timeout = 5;
 
+/// However short the steps' deadline, a busy node gets this long to show that it is alive.
+inline constexpr double least_liveness_seconds = 5;
+
 /// Monotonic seconds. Tests pass their own.
 using Clock = std::function<double()>;
 

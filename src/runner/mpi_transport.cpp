@@ -20,6 +20,8 @@ constexpr int most_arriving = 16;
 constexpr double stalled_seconds = 1;
 /// Rank 0's head start with an error, so that it is heard before the launcher kills the rest.
 constexpr double head_start_seconds = 2;
+/// Leaves the cores to ranks that still have work.
+constexpr double draining_poll_seconds = 0.001;
 
 struct Transfer {
   int topic = 0;
@@ -58,8 +60,8 @@ class MpiTransport final : public Transport {
   void send_to_other(Rank to, int topic, std::string&& bytes) override {
     Transfer& transfer = transfers_.emplace_back(Transfer{topic, {rank_, std::move(bytes)}});
     const std::string& buffer = transfer.message.bytes;
-    if (!succeeded("MPI_Isend", MPI_Isend(buffer.data(), static_cast<int>(buffer.size()), MPI_BYTE,
-                                          static_cast<int>(to), topic, MPI_COMM_WORLD, &transfer.request)))
+    if (!succeeded("MPI_Issend", MPI_Issend(buffer.data(), static_cast<int>(buffer.size()), MPI_BYTE,
+                                            static_cast<int>(to), topic, MPI_COMM_WORLD, &transfer.request)))
       transfers_.pop_back();
   }
 
@@ -85,8 +87,8 @@ class MpiTransport final : public Transport {
     }
     int count = 0;
     if (found == 0 || !succeeded("MPI_Get_count", MPI_Get_count(&status, MPI_BYTE, &count))) return;
-    Transfer& transfer =
-        transfers_.emplace_back(Transfer{topic, {Rank{status.MPI_SOURCE}, std::string(count, '\0')}});
+    Transfer& transfer = transfers_.emplace_back(
+        Transfer{status.MPI_TAG, {Rank{status.MPI_SOURCE}, std::string(count, '\0')}});
     if (!succeeded("MPI_Imrecv",
                    MPI_Imrecv(transfer.message.bytes.data(), count, MPI_BYTE, &message, &transfer.request)))
       transfers_.pop_back();
@@ -102,8 +104,20 @@ class MpiTransport final : public Transport {
     });
   }
 
-  /// MPI_Finalize may not be called with a request open.
+  void discard_arrivals() {
+    start_receiving(MPI_ANY_TAG);
+    complete_transfers();
+    sleep_seconds(draining_poll_seconds);
+  }
+
+  /// MPI_Finalize may not be called with a request open or a message unreceived, such as a last heartbeat.
+  /// A synchronous send ends once it is received, so after the barrier none is under way.
   void finalize() override {
+    while (!transfers_.empty()) discard_arrivals();
+    MPI_Request barrier = MPI_REQUEST_NULL;
+    int done = succeeded("MPI_Ibarrier", MPI_Ibarrier(MPI_COMM_WORLD, &barrier)) ? 0 : 1;
+    while (done == 0 && succeeded("MPI_Test", MPI_Test(&barrier, &done, MPI_STATUS_IGNORE)))
+      discard_arrivals();
     while (!transfers_.empty()) complete_transfers();
     succeeded("MPI_Finalize", MPI_Finalize());
   }

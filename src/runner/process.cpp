@@ -11,7 +11,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "linksurvey/support/error.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::runner {
@@ -24,24 +23,6 @@ std::string first_line(const std::string& path) {
   std::getline(std::ifstream(path) >> std::ws, line);
   return line;
 }
-
-std::string own_command_line() {
-  std::ifstream file("/proc/self/cmdline", std::ios::binary);
-  std::string line = shell_word(std::filesystem::read_symlink("/proc/self/exe").string());
-  std::string argument;
-  for (std::getline(file, argument, '\0'); std::getline(file, argument, '\0');)
-    line += " " + shell_word(argument);
-  return line;
-}
-
-/// Keeps mpirun on this node whatever Slurm has allocated, and lets it work as root and with no PATH, as in
-/// an epilog. Open MPI 4 reads the OMPI names and Open MPI 5 the PRTE ones. The shell sets them, because
-/// setenv is unsafe once there are threads.
-constexpr const char* mpirun_environment =
-    "export LINKSURVEY_OWN_RANKS=1 OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
-    "OMPI_MCA_plm=isolated OMPI_MCA_ras=^slurm PRTE_MCA_plm=^slurm PRTE_MCA_ras=^slurm OMPI_MCA_pml=ob1 "
-    "OMPI_MCA_btl=^openib,ofi,uct,usnic,tcp,smcuda HWLOC_COMPONENTS=-opencl,-gl,-cuda,-nvml "
-    "PATH HOME=\"${HOME-/tmp}\"; ";
 
 }  // namespace
 
@@ -86,22 +67,6 @@ std::string node_name() {
   return std::string(name.substr(0, name.find('.')));
 }
 
-void restart_under_mpirun(int ranks) {
-  // The launcher that this was built against comes first: another MPI's would start lone ranks.
-  const std::string mpirun = access(LINKSURVEY_MPIEXEC, X_OK) == 0 ? LINKSURVEY_MPIEXEC : "mpirun";
-  std::fflush(nullptr);
-  // It is run quietly below, so as not to bury the verdict. This trial lets it say why it cannot start.
-  if (std::system(
-          (mpirun_environment + shell_word(mpirun) + " --bind-to none -n 1 true </dev/null").c_str()) == 0) {
-    const std::string command =
-        fmt::format("{}OMPI_MCA_orte_execute_quiet=1 exec {} --oversubscribe --bind-to none -n {} {}",
-                    mpirun_environment, shell_word(mpirun), ranks, own_command_line());
-    execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);
-  }
-  throw InputError(
-      fmt::format("this node has {} GPUs and mpirun does not start: load an MPI module, or use srun", ranks));
-}
-
-bool is_own_rank() { return !environment("LINKSURVEY_OWN_RANKS").empty(); }
+std::string run_of_own_ranks() { return environment("LINKSURVEY_OWN_RANKS"); }
 
 }  // namespace linksurvey::runner

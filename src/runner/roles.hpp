@@ -46,6 +46,10 @@ void lead_node(const RankContext& context);
 /// None if rank 0 is lost first.
 std::optional<Release> await_release(const RankContext& context);
 
+/// With no launcher: has mpirun repeat this command on `ranks` local ranks, and concludes from what they
+/// leave. Returns the exit status.
+int survey_on_own_ranks(const RankTask& task, int ranks);
+
 struct Gathered {
   int status = 0;
   bool parts_needed = false;

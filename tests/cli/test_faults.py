@@ -196,6 +196,15 @@ def test_a_stop_signal_saves_what_there_is(linksurvey, number):
         assert outcome.figures(node) >= SOLO_COPIES
 
 
+def test_a_stop_signal_reaches_its_own_ranks(linksurvey):
+    linksurvey.write("nodes.toml", scenario({"n1": 2}, fault("n1", "hang", test="duplex")))
+    with Job(linksurvey, ranks=None) as job:
+        job.wait_for_copies("n1")
+        job.process.terminate()
+        assert job.finish() == 3
+    assert Outcome(linksurvey, "survey.h5").endings("n1") == ["interrupted"]
+
+
 @pytest.mark.parametrize("room", [100, 20_000], ids=["for nothing", "for the part"])
 def test_a_full_disk_is_a_clear_error_and_damages_nothing(linksurvey, tmp_path, room):
     linksurvey.write("nodes.toml", scenario({"n1": 1}))

@@ -90,6 +90,40 @@ def test_with_no_launcher_it_starts_its_own_ranks(linksurvey):
     assert len(rates(linksurvey, scope="node")) == 4
 
 
+def test_its_own_ranks_need_no_network(linksurvey):
+    absent = {f"{mpi}_MCA_oob_tcp_if_include": "ib9" for mpi in ("OMPI", "PRTE")}
+    absent |= {"OMPI_MCA_btl_tcp_if_include": "ib9", "HYDRA_IFACE": "ib9", "UCX_NET_DEVICES": "mlx5_9:1"}
+    done = run(linksurvey, scenario(linksurvey, gpus=2), "--profile", "quick", env=absent)
+    assert done.stderr.count("wrote out.h5") == 1
+
+
+def test_its_own_ranks_start_where_the_site_excludes_interfaces(linksurvey):
+    site = {f"{mpi}_MCA_oob_tcp_if_exclude": "ib9" for mpi in ("OMPI", "PRTE")}
+    run(
+        linksurvey,
+        scenario(linksurvey, gpus=2),
+        "--profile",
+        "quick",
+        env={**site, "OMPI_MCA_oob_tcp_if_include": None},
+    )
+
+
+@pytest.mark.parametrize("gpu", [0, 1])
+def test_one_of_its_own_ranks_that_crashes_fails_the_node(linksurvey, gpu):
+    crash = f'[[faults]]\nnodes = "n1"\nkind = "crash"\ngpus = [{gpu}]\ntest = "duplex"\n'
+    linksurvey.write("out.h5", "earlier")
+    done = run(
+        linksurvey, scenario(linksurvey, gpus=2, more=crash), "--profile", "quick", "--force", status=1
+    )
+    assert "gpu-error" in done.stdout
+    assert len(rates(linksurvey, scope="solo")) == 2
+
+
+def test_a_repeat_stores_the_job_that_it_belongs_to(linksurvey):
+    run(linksurvey, scenario(linksurvey, gpus=1), env={"SLURM_JOB_ID": "12", "LINKSURVEY_JOB": "11"})
+    assert {row["job"] for row in linksurvey.rows("out.h5")} == {"11"}
+
+
 def test_an_mpirun_that_cannot_start_is_no_verdict(linksurvey):
     done = run(
         linksurvey, scenario(linksurvey), env={"OMPI_MCA_ess": "none", "PRTE_MCA_ess": "none"}, status=2
@@ -199,3 +233,12 @@ def test_a_dry_run_plans_and_writes_nothing(linksurvey):
     assert len(re.findall(r"Estimated duration: [\d.]+ s", text)) == 1
     assert "1.002 GiB a rank" in text
     assert list(linksurvey.folder.iterdir()) == [path]
+
+
+def test_a_dry_run_gives_its_duration_as_json(linksurvey):
+    path = scenario(linksurvey)
+    plan = linksurvey.json("run", "--simulate", path, "--dry-run", "--soak", 60)
+    assert plan["seconds"] == pytest.approx(sum(stage["seconds"] for stage in plan["stages"]))
+    assert f"duration: {plan['seconds']:.2f} s" in run(linksurvey, path, "--dry-run", "--soak", 60).stdout
+    assert plan["ranks"] == 4
+    assert "--dry-run" in linksurvey.refuses("run", "--simulate", path, "--json")

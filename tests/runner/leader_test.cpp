@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include "linksurvey/backend/sim/cluster.hpp"
 #include "linksurvey/store/part_file.hpp"
@@ -46,6 +47,39 @@ TEST_F(Leader, AnExceptionKeepsWhatWasMeasured) {
   EXPECT_THAT(errors, testing::ElementsAre("n1: out of luck"));
 }
 
+TEST_F(Leader, ABlockedPartFileStopsNeitherTheHeartbeatNorTheSurvey) {
+  const std::filesystem::path part = context.part_of("n1");
+  std::filesystem::create_directories(part.parent_path());
+  ASSERT_EQ(mkfifo(part.c_str(), 0600), 0);  // Opening it blocks
+  task.node.settings.timeout_seconds = 1;
+  TestTransport follower(job, Rank{1});
+  HeartbeatMonitor beating(transport, {follower.rank()}, 0.25);
+  int beats_while_blocked = 0;
+  task.node.on_step = [&](const measure::Plan& /*plan*/, std::size_t step) {
+    while (step == 0 && receive<Heartbeat>(follower)) ++beats_while_blocked;
+  };
+  lead_node({task, transport, worker, beating, peers, context.identity});
+  EXPECT_EQ(receive<Report>(transport).value().message.result.node.ending, Ending::finished);
+  EXPECT_GE(beats_while_blocked, 4);
+}
+
+TEST_F(Leader, ATopologyThatNeverLoadsLeavesTheNodeCutOff) {
+  struct Hung final : measure::Machine {
+    measure::Inventory inventory() override {
+      for (;;) pause();
+    }
+    measure::Visibility visible_gpus() override { return {}; }
+    measure::Absence explain_absence(const std::string& /*pci*/) override { return {}; }
+    std::unique_ptr<measure::Device> attach(const measure::VisibleGpu& /*gpu*/) override { return {}; }
+  };
+  task.machine = std::make_unique<Hung>();
+  task.node.settings.timeout_seconds = 1;
+  for (const NodeResult& result : {lead(), store::read_part(context.part_of("n1"))}) {
+    EXPECT_EQ(result.node.ending, Ending::cut_off);
+    EXPECT_THAT(result.node.reason, testing::HasSubstr("the GPU driver may hang"));
+  }
+}
+
 TEST_F(Leader, ALateReplyIsNotTakenForTheNextOne) {
   TestTransport follower(job, Rank{1});
   double now = 0;
@@ -67,7 +101,7 @@ TEST(MpiTransport, AFailedCallIsReportedAndTheRankGoesOn) {
     post(*transport, Rank{5}, Heartbeat{});
     transport->leave(7, 60);
   };
-  EXPECT_EXIT(send_to_nobody(), testing::ExitedWithCode(7), "MPI_Isend failed on rank 0");
+  EXPECT_EXIT(send_to_nobody(), testing::ExitedWithCode(7), "MPI_Issend failed on rank 0");
 }
 
 }  // namespace

@@ -32,7 +32,9 @@ class Program:
         return [*launcher, str(self.binary), *map(str, arguments)]
 
     def environment(self, extra=None):
-        return {**os.environ, **MPI_ENVIRONMENT, **(extra or {})}
+        """A value of None takes the variable away."""
+        variables = {**os.environ, **MPI_ENVIRONMENT, **(extra or {})}
+        return {name: value for name, value in variables.items() if value is not None}
 
     def __call__(self, *arguments, status=0, ranks=None, env=None):
         """Asserts the exit status, unless `status` is None."""

@@ -36,11 +36,7 @@ void widen_affinity();
 /// Slurm's name for this node, or else its short host name.
 std::string node_name();
 
-/// Replaces this process by mpirun, which runs the same command line on `ranks` local ranks.
-/// Throws InputError if there is no mpirun.
-[[noreturn]] void restart_under_mpirun(int ranks);
-
-/// Whether `restart_under_mpirun` started this rank.
-bool is_own_rank();
+/// The run's id on a rank that `run` started for itself, and otherwise empty.
+std::string run_of_own_ranks();
 
 }  // namespace linksurvey::runner

@@ -26,8 +26,8 @@ struct Message {
   std::string bytes;
 };
 
-/// Point-to-point messages that never block. There are no collectives, because a collective waits for ever
-/// on a dead rank. By itself it serves a job of one rank; subclasses reach the others.
+/// Point-to-point messages that never block. There are no collectives before `leave`, because a collective
+/// waits for ever on a dead rank. By itself it serves a job of one rank; subclasses reach the others.
 class Transport {
  public:
   virtual ~Transport() = default;
