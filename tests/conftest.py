@@ -6,6 +6,18 @@ from pathlib import Path
 import pytest
 from support.program import ROOT, Program
 
+# Each of these folders boots one cluster or guest, and runs on one worker.
+SLOW_TO_START = ("slurm", "virtual_node")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests stay on one worker too, so that its fixtures are made once. The slowest start first."""
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_TO_START)
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder in SLOW_TO_START else item.path.stem))
+
 
 @pytest.fixture(scope="session")
 def binary():
