@@ -59,6 +59,7 @@ Chassis chassis_of_shape(const Shape& shape) {
   chassis.layout = hardware::Topology::from_xml(chassis.hwloc_xml).layout();
   chassis.layout.system = fmt::format("Simulated {}-socket {}-GPU node, {} to an uplink", shape.sockets,
                                       shape.gpus, shape.gpus_per_uplink);
+  if (shape.numa_per_socket > 1) chassis.layout.system += fmt::format(", NPS{}", shape.numa_per_socket);
   wire_gpus(chassis);
   return chassis;
 }

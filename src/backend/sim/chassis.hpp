@@ -9,6 +9,7 @@
 namespace linksurvey::sim {
 
 inline constexpr int max_simulated_sockets = 16;
+inline constexpr int max_numa_per_socket = 8;
 inline constexpr int max_simulated_gpus = 64;
 inline constexpr int max_gpus_per_uplink = 32;  ///< Device numbers on a switch's internal bus
 
@@ -16,6 +17,7 @@ struct Shape {
   int sockets = 2;
   int gpus = 8;
   int gpus_per_uplink = 1;
+  int numa_per_socket = 1;
 };
 
 /// Where a GPU really is, whatever the topology shows.
@@ -35,7 +37,7 @@ struct Chassis {
   int sockets() const;
 };
 
-/// An hwloc 2 export of a machine of that shape, with one NUMA node a socket.
+/// An hwloc 2 export of a machine of that shape.
 std::string shape_xml(const Shape& shape);
 
 Chassis chassis_of_shape(const Shape& shape);

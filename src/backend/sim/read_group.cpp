@@ -128,13 +128,14 @@ std::shared_ptr<const Chassis> GroupReader::shaped(const Setting& table) {
   shape.sockets = count_or(table, "sockets", max_simulated_sockets, shape.sockets);
   shape.gpus = count_or(table, "gpus", max_simulated_gpus, shape.gpus);
   shape.gpus_per_uplink = count_or(table, "gpus_per_uplink", max_gpus_per_uplink, shape.gpus_per_uplink);
-  auto& chassis = shapes_[{shape.sockets, shape.gpus, shape.gpus_per_uplink}];
+  shape.numa_per_socket = count_or(table, "numa_per_socket", max_numa_per_socket, shape.numa_per_socket);
+  auto& chassis = shapes_[{shape.sockets, shape.gpus, shape.gpus_per_uplink, shape.numa_per_socket}];
   if (!chassis) chassis = std::make_shared<const Chassis>(chassis_of_shape(shape));
   return chassis;
 }
 
 std::shared_ptr<const Chassis> GroupReader::exported(const Setting& table, const Setting& topology) {
-  for (const std::string_view key : {"sockets", "gpus", "gpus_per_uplink"}) {
+  for (const std::string_view key : {"sockets", "numa_per_socket", "gpus", "gpus_per_uplink"}) {
     if (const Setting* shape = table.find(key)) {
       shape->refuse(fmt::format("'{}' cannot stand beside 'topology', which gives the shape", key));
     }
@@ -157,7 +158,8 @@ NodeGroup GroupReader::read(const Setting& table) {
   table.allow_keys({"names",           "partition",    "system", "model",  "sockets",     "gpus",
                     "gpus_per_uplink", "topology",     "link",   "slot",   "idle_link",   "copy",
                     "duplex",          "kernel_copy",  "far",    "uplink", "socket_link", "memory",
-                    "hidden_uplinks",  "copy_engines", "mig",    "driver", "bios",        "cards"});
+                    "hidden_uplinks",  "copy_engines", "mig",    "driver", "bios",        "cards",
+                    "numa_per_socket"});
   NodeGroup group;
   const Setting* topology = table.find("topology");
   group.chassis = topology != nullptr ? exported(table, *topology) : shaped(table);

@@ -133,7 +133,7 @@ class GroupReader {
   std::shared_ptr<const Chassis> exported(const Setting& table, const Setting& topology);
 
   std::filesystem::path folder_;
-  std::map<std::array<int, 3>, std::shared_ptr<const Chassis>> shapes_;
+  std::map<std::array<int, 4>, std::shared_ptr<const Chassis>> shapes_;
   std::map<std::filesystem::path, std::shared_ptr<const Chassis>> exports_;
 };
 

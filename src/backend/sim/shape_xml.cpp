@@ -11,6 +11,8 @@ namespace {
 constexpr int cores_per_socket = 16;
 constexpr std::uint64_t socket_memory_bytes = 512 * gib;
 
+int cores_of_numa(const Shape& shape) { return cores_per_socket / shape.numa_per_socket; }
+
 /// `count` bits from `first`, in hwloc's notation: 32 bits a word, the highest word first.
 std::string bitmap_text(int first, int count) {
   std::vector<std::uint32_t> words((first + count + 31) / 32);
@@ -73,21 +75,34 @@ std::string uplink_xml(const Shape& shape, int uplink) {
       bridge_xml(bus, 1, bus + 1, last, 1, below));
 }
 
-std::string socket_xml(const Shape& shape, int socket) {
-  const int first_cpu = socket * cores_per_socket;
-  const std::string own =
-      fmt::format(R"(os_index="{}" {})", socket, set_attributes(first_cpu, cores_per_socket, socket, 1));
-  std::string children = xml_info("CPUModel", "Simulated CPU");
-  children += xml_object("NUMANode", fmt::format(R"({} local_memory="{}")", own, socket_memory_bytes));
-  for (int cpu = first_cpu; cpu < first_cpu + cores_per_socket; ++cpu) {
-    const std::string core = fmt::format(R"(os_index="{}" {})", cpu, set_attributes(cpu, 1, socket, 1));
+/// A NUMA node with its cores and its share of the uplinks.
+std::string numa_xml(const Shape& shape, int numa) {
+  const int cores = cores_of_numa(shape);
+  const std::string sets = set_attributes(numa * cores, cores, numa, 1);
+  std::string children =
+      xml_object("NUMANode", fmt::format(R"(os_index="{}" {} local_memory="{}")", numa, sets,
+                                         socket_memory_bytes / shape.numa_per_socket));
+  for (int cpu = numa * cores; cpu < (numa + 1) * cores; ++cpu) {
+    const std::string core = fmt::format(R"(os_index="{}" {})", cpu, set_attributes(cpu, 1, numa, 1));
     children += xml_object("Core", core, xml_object("PU", core));
   }
   const int uplinks = (shape.gpus + shape.gpus_per_uplink - 1) / shape.gpus_per_uplink;
   for (int uplink = 0; uplink < uplinks; ++uplink) {
-    if (uplink * shape.sockets / uplinks == socket) children += uplink_xml(shape, uplink);
+    if (uplink * shape.sockets * shape.numa_per_socket / uplinks == numa)
+      children += uplink_xml(shape, uplink);
   }
-  return xml_object("Package", own, children);
+  return shape.numa_per_socket == 1 ? children : xml_object("Group", sets, children);
+}
+
+std::string socket_xml(const Shape& shape, int socket) {
+  const int first_numa = socket * shape.numa_per_socket;
+  const int cores = cores_of_numa(shape);
+  std::string children = xml_info("CPUModel", "Simulated CPU");
+  for (int numa = first_numa; numa < first_numa + shape.numa_per_socket; ++numa)
+    children += numa_xml(shape, numa);
+  const std::string sets =
+      set_attributes(first_numa * cores, shape.numa_per_socket * cores, first_numa, shape.numa_per_socket);
+  return xml_object("Package", fmt::format(R"(os_index="{}" {})", socket, sets), children);
 }
 
 }  // namespace
@@ -95,10 +110,11 @@ std::string socket_xml(const Shape& shape, int socket) {
 std::string shape_xml(const Shape& shape) {
   std::string sockets;
   for (int socket = 0; socket < shape.sockets; ++socket) sockets += socket_xml(shape, socket);
-  const int cpus = shape.sockets * cores_per_socket;
-  const std::string attributes = fmt::format(R"(os_index="0" {} allowed_cpuset="{}" allowed_nodeset="{}")",
-                                             set_attributes(0, cpus, 0, shape.sockets), bitmap_text(0, cpus),
-                                             bitmap_text(0, shape.sockets));
+  const int numas = shape.sockets * shape.numa_per_socket;
+  const int cpus = numas * cores_of_numa(shape);
+  const std::string attributes =
+      fmt::format(R"(os_index="0" {} allowed_cpuset="{}" allowed_nodeset="{}")",
+                  set_attributes(0, cpus, 0, numas), bitmap_text(0, cpus), bitmap_text(0, numas));
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc2.dtd\">\n"
       "<topology version=\"2.0\">\n{}</topology>\n",
