@@ -27,3 +27,6 @@ foreach(folder ${LINKSURVEY_MODULES})
 endforeach()
 
 add_subdirectory(fuzz)
+if(NVML_INCLUDE_DIR)
+  add_subdirectory(standin)
+endif()

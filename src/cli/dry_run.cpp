@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "linksurvey/measure/blind_spots.hpp"
 #include "linksurvey/measure/estimate.hpp"
+#include "linksurvey/output/topology_tree.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/text_table.hpp"
@@ -13,7 +15,7 @@
 namespace linksurvey::cli {
 namespace {
 
-std::string plan_json(const NodeResult& node, const measure::Plan& plan) {
+std::string plan_json(const NodeResult& node, const measure::Plan& plan, const measure::Notes& notes) {
   nlohmann::ordered_json stages = nlohmann::json::array();
   double seconds = 0;
   for (const measure::StageEstimate& stage : measure::estimate_stages(plan, node)) {
@@ -28,7 +30,8 @@ std::string plan_json(const NodeResult& node, const measure::Plan& plan) {
       {"ranks", std::ranges::count(node.gpus, GpuState::ready, &GpuRecord::state)},
       {"seconds", seconds},
       {"pinned_bytes_per_rank", measure::pinned_bytes(plan.buffer_bytes)},
-      {"stages", stages}};
+      {"stages", stages},
+      {"notes", notes}};
   return answer.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
@@ -42,7 +45,8 @@ std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task
   if (node.node.ending == Ending::refused) throw InputError(node.node.reason);
 
   const measure::Plan plan = measure::make_plan(task.settings, node);
-  if (json) return plan_json(node, plan);
+  const measure::Notes notes = measure::blind_spots(inventory.layout, node);
+  if (json) return plan_json(node, plan, notes);
   std::vector<TextRow> rows{{"stage", "steps", "seconds"}};
   double seconds = 0;
   for (const measure::StageEstimate& stage : measure::estimate_stages(plan, node)) {
@@ -58,6 +62,8 @@ std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task
     if (gpu.state != GpuState::ready)
       text += fmt::format("GPU {} is left out: {}\n", gpu.gpu, printable(gpu.reason));
   }
+  for (const std::string& note : measure::placement_notes(node)) text += note + "\n";
+  text += output::notes_text(notes);
   const std::uint64_t pinned = measure::pinned_bytes(plan.buffer_bytes);
   return text + fmt::format(
                     "Estimated duration: {:.2f} s, for any number of nodes\nPinned memory: {} a rank, {} on "

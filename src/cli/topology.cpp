@@ -1,16 +1,33 @@
 #include "linksurvey/hardware/topology.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
+#include "linksurvey/hardware/evidence.hpp"
+#include "linksurvey/measure/blind_spots.hpp"
 #include "linksurvey/output/topology_tree.hpp"
 
 namespace linksurvey::cli {
 namespace {
 
-std::string layout_json(const Layout& layout) {
+/// An export holds no link states or counters, so only this machine's are looked for.
+measure::Notes notes_on(const hardware::Topology& topology, const Layout& layout, bool is_this_machine) {
+  measure::Notes notes = measure::blind_spots(layout);
+  if (const std::vector<NumaId> unused = topology.memory_only_nodes(); !unused.empty()) {
+    notes.push_back(fmt::format("NUMA node{} {}: no processors, so never used as near or far",
+                                unused.size() == 1 ? "" : "s", fmt::join(unused, ", ")));
+  }
+  std::vector<Hop> hops;
+  for (GpuPosition gpu{}; is_this_machine && gpu < std::ssize(layout.gpus); ++gpu) {
+    for (const Hop& hop : hardware::read_hops(layout.gpus[gpu].pci)) hops.emplace_back(hop).gpu = gpu;
+  }
+  std::ranges::move(measure::blind_spots(hops), std::back_inserter(notes));
+  return notes;
+}
+
+std::string layout_json(const Layout& layout, const measure::Notes& notes) {
   using Json = nlohmann::ordered_json;
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json gpus = Json::array();
@@ -46,7 +63,8 @@ std::string layout_json(const Layout& layout) {
                      {"sockets", layout.sockets},
                      {"gpus", gpus},
                      {"numa_nodes", nodes},
-                     {"neighbours", neighbours}};
+                     {"neighbours", neighbours},
+                     {"notes", notes}};
   return machine.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
@@ -56,7 +74,9 @@ int show_topology(const TopologyOptions& options) {
   const hardware::Topology topology =
       options.input ? hardware::Topology::from_file(*options.input) : hardware::Topology::of_this_machine();
   const Layout layout = topology.layout();
-  fmt::print("{}", options.json ? layout_json(layout) : output::topology_tree(layout));
+  const measure::Notes notes = notes_on(topology, layout, !options.input);
+  fmt::print("{}", options.json ? layout_json(layout, notes)
+                                : output::topology_tree(layout) + output::notes_text(notes));
   return 0;
 }
 

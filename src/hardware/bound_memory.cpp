@@ -8,22 +8,25 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 #include <future>
 
 #include "free_memory.hpp"
 #include "hwloc_support.hpp"
 #include "linksurvey/support/units.hpp"
 #include "numa_map.hpp"
+#include "touch_plan.hpp"
 
 namespace linksurvey::hardware {
 namespace {
 
-constexpr std::size_t huge_page_bytes = 2 * mib;
 constexpr int strictly = HWLOC_MEMBIND_STRICT | HWLOC_MEMBIND_BYNODESET;
+/// For page tables, and for a CUDA context that is made at the same time.
+constexpr std::size_t spare_bytes = 128 * mib;
+/// A multiple of every page size. Not of every huge page's: that could quadruple a buffer.
+constexpr std::size_t mapping_grain_bytes = 2 * mib;
 
-std::size_t whole_huge_pages(std::size_t bytes) {
-  return (bytes + huge_page_bytes - 1) / huge_page_bytes * huge_page_bytes;
-}
+std::size_t rounded_up(std::size_t bytes, std::size_t grain) { return (bytes + grain - 1) / grain * grain; }
 
 void require_allowed(hwloc_topology_t topology, NumaId numa) {
   if (hwloc_get_numanode_obj_by_os_index(topology, numa) == nullptr) {
@@ -42,57 +45,58 @@ void require_bound(int status, hwloc_topology_t topology, NumaId numa) {
                                    error == EPERM ? " (a container needs CAP_SYS_NICE)" : ""));
 }
 
-/// Strictly bound memory that does not fit brings the OOM killer, not an error.
-void require_room(NumaId numa, std::size_t bytes) {
-  constexpr std::size_t spare_bytes = 128 * mib;
-  const std::size_t needed = std::max(bytes, bytes + spare_bytes);
-  if (const std::optional<Shortage> shortage = find_shortage(numa, needed)) {
+/// Strictly bound memory that does not fit brings the OOM killer, not an error. `others_bytes` is what the
+/// node's other ranks may take before they next look.
+void require_room(const FreeMemory& free, std::size_t bytes, std::size_t others_bytes) {
+  const std::size_t needed = std::max(bytes, bytes + others_bytes + spare_bytes);
+  if (const std::optional<Shortage> shortage = free.shortage(needed)) {
     throw PlacementError(fmt::format("{} of host memory is needed, and {} leaves only {}", size_text(needed),
                                      shortage->where, size_text(shortage->free_bytes)));
   }
 }
 
-std::byte* map_aligned(std::size_t bytes) {
+std::byte* map_aligned(std::size_t bytes, std::size_t alignment) {
   void* mapping =
-      mmap(nullptr, bytes + huge_page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      mmap(nullptr, bytes + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED) {
     throw PlacementError(
         fmt::format("cannot map {} of host memory: {}", size_text(bytes), std::strerror(errno)));
   }
   const auto address = reinterpret_cast<std::uintptr_t>(mapping);
-  const std::size_t head = whole_huge_pages(address) - address;
+  const std::size_t head = rounded_up(address, alignment) - address;
   std::byte* aligned = static_cast<std::byte*>(mapping) + head;
   if (head > 0) munmap(mapping, head);
-  munmap(aligned + bytes, huge_page_bytes - head);
+  munmap(aligned + bytes, alignment - head);
   madvise(aligned, bytes, MADV_HUGEPAGE);
   return aligned;
 }
 
-// One huge page a call: the call holds the address space's lock, which CUDA needs while it starts.
-void touch_huge_page(std::byte* page) {
+void touch(std::byte* data, std::size_t bytes) {
   constexpr int populate_write = 23;  // MADV_POPULATE_WRITE: Linux 5.14, absent from older headers
-  if (madvise(page, huge_page_bytes, populate_write) == 0) return;
-  const auto small_page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  for (std::size_t offset = 0; offset < huge_page_bytes; offset += small_page_bytes) {
-    *static_cast<volatile std::byte*>(page + offset) = std::byte{0};
-  }
+  const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  // A little at a time: the call holds the address space's lock, which CUDA needs while it starts. It only
+  // saves time, and some emulators accept it and do nothing.
+  for (std::size_t offset = 0; offset < bytes; offset += mapping_grain_bytes)
+    madvise(data + offset, mapping_grain_bytes, populate_write);
+  for (std::size_t offset = 0; offset < bytes; offset += page_bytes)
+    *static_cast<volatile std::byte*>(data + offset) = std::byte{0};
 }
 
-/// The node's other ranks take their memory at the same time, so the room is checked again at every step.
-void touch_all(std::byte* data, std::size_t bytes, NumaId numa) {
-  constexpr std::size_t step_bytes = 16 * mib;
-  constexpr std::size_t max_threads = 8;
+/// `check_room` gets the bytes still to come, before every step.
+void touch_all(std::byte* data, std::size_t bytes, const TouchPlan& plan,
+               const std::function<void(std::size_t)>& check_room) {
   std::atomic<std::size_t> next{0};
+  std::atomic<std::size_t> untouched{bytes};
   const auto touch_steps = [&] {
-    for (std::size_t begin = 0; (begin = next.fetch_add(step_bytes)) < bytes;) {
-      if (begin > 0) require_room(numa, bytes - begin);
-      const std::size_t end = std::min(begin + step_bytes, bytes);
-      for (std::size_t offset = begin; offset < end; offset += huge_page_bytes)
-        touch_huge_page(data + offset);
+    for (std::size_t begin = 0; (begin = next.fetch_add(plan.step_bytes)) < bytes;) {
+      const std::size_t step = std::min(plan.step_bytes, bytes - begin);
+      check_room(untouched);
+      touch(data + begin, step);
+      untouched -= step;
     }
   };
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(max_threads, bytes / step_bytes)) {
+  while (helpers.size() + 1 < plan.threads) {
     // Deferred only where no more threads can be started.
     helpers.push_back(std::async(std::launch::async | std::launch::deferred, touch_steps));
   }
@@ -102,18 +106,23 @@ void touch_all(std::byte* data, std::size_t bytes, NumaId numa) {
 
 }  // namespace
 
-BoundMemory::BoundMemory(const Topology& topology, NumaId numa, std::size_t bytes) : size_(bytes) {
+BoundMemory::BoundMemory(const Topology& topology, NumaId numa, std::size_t bytes, int ranks) : size_(bytes) {
   require_allowed(topology.handle(), numa);
   if (bytes == 0) return;
-  require_room(numa, bytes);
-  const std::size_t mapped = whole_huge_pages(bytes);
-  data_ = map_aligned(mapped);
+  const TouchPlan plan = plan_touch(bytes);
+  const FreeMemory free(numa);
+  const auto check_room = [&](std::size_t rest) {
+    require_room(free, rest, (ranks - 1) * plan.unchecked_bytes);
+  };
+  check_room(bytes);
+  const std::size_t mapped = rounded_up(bytes, mapping_grain_bytes);
+  data_ = map_aligned(mapped, plan.huge_page_bytes);
   try {
     const Bitmap node = bitmap_of(numa);
     require_bound(
         hwloc_set_area_membind(topology.handle(), data_, mapped, node.get(), HWLOC_MEMBIND_BIND, strictly),
         topology.handle(), numa);
-    touch_all(data_, mapped, numa);
+    touch_all(data_, mapped, plan, check_room);
   } catch (...) {
     munmap(data_, mapped);
     throw;
@@ -121,11 +130,13 @@ BoundMemory::BoundMemory(const Topology& topology, NumaId numa, std::size_t byte
 }
 
 BoundMemory::~BoundMemory() {
-  if (data_ != nullptr) munmap(data_, whole_huge_pages(size_));
+  if (data_ != nullptr) munmap(data_, rounded_up(size_, mapping_grain_bytes));
 }
 
-MemoryPolicy::MemoryPolicy(const Topology& topology, NumaId numa) : topology_(topology) {
+MemoryPolicy::MemoryPolicy(const Topology& topology, NumaId numa, std::size_t bytes, int ranks)
+    : topology_(topology) {
   require_allowed(topology.handle(), numa);
+  require_room(FreeMemory(numa), bytes, (ranks - 1) * bytes);
   const Bitmap node = bitmap_of(numa);
   require_bound(
       hwloc_set_membind(topology.handle(), node.get(), HWLOC_MEMBIND_BIND, strictly | HWLOC_MEMBIND_THREAD),
@@ -136,5 +147,7 @@ MemoryPolicy::~MemoryPolicy() {
   hwloc_set_membind(topology_.handle(), hwloc_topology_get_topology_nodeset(topology_.handle()),
                     HWLOC_MEMBIND_DEFAULT, HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_THREAD);
 }
+
+void volunteer_for_oom_killer() { std::ofstream("/proc/self/oom_score_adj") << 1000; }
 
 }  // namespace linksurvey::hardware

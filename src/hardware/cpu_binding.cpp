@@ -19,14 +19,24 @@ Bitmap allowed_cpus_on(hwloc_topology_t topology, NumaId numa) {
 
 }  // namespace
 
-bool Topology::bind_thread_to_numa(NumaId numa) const {
+void Topology::bind_thread_to_numa(NumaId numa) const {
   const Bitmap cpus = allowed_cpus_on(handle(), numa);
-  if (hwloc_bitmap_iszero(cpus.get()) == 0 &&
-      hwloc_set_cpubind(handle(), cpus.get(), HWLOC_CPUBIND_THREAD) == 0) {
-    return true;
-  }
-  hwloc_set_cpubind(handle(), hwloc_topology_get_allowed_cpuset(handle()), HWLOC_CPUBIND_THREAD);
-  return false;
+  if (hwloc_bitmap_iszero(cpus.get()) != 0)
+    throw PlacementError(
+        fmt::format("the allocation has no core on NUMA node {}: ask for --exclusive", numa));
+  if (hwloc_set_cpubind(handle(), cpus.get(), HWLOC_CPUBIND_THREAD) == 0) return;
+  const int error = errno;
+  // Sandboxes may refuse to bind a thread that can be nowhere else.
+  if (!thread_is_on(numa))
+    throw PlacementError(fmt::format("cannot bind a thread to NUMA node {}: {}", numa, std::strerror(error)));
+}
+
+bool Topology::thread_is_on(NumaId numa) const {
+  const Bitmap bound = empty_bitmap();
+  if (hwloc_get_cpubind(handle(), bound.get(), HWLOC_CPUBIND_THREAD) != 0)
+    hwloc_bitmap_copy(bound.get(), hwloc_topology_get_allowed_cpuset(handle()));
+  hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(handle(), numa);
+  return node != nullptr && hwloc_bitmap_isincluded(bound.get(), node->complete_cpuset) != 0;
 }
 
 std::vector<int> Topology::allowed_cores(NumaId numa) const {

@@ -18,7 +18,10 @@
 namespace linksurvey::hardware {
 namespace {
 
-using DriverView = std::pair<GpuState, std::string>;
+/// These hold a device for a virtual machine. Grace has a vfio driver of its own.
+bool passes_through(std::string_view driver) {
+  return driver.find("vfio") != std::string_view::npos || driver == "pci-stub" || driver == "pciback";
+}
 
 bool answers_with_all_ones(const std::filesystem::path& device) {
   std::array<char, 2> vendor{};
@@ -30,8 +33,6 @@ std::optional<DriverView> view_from_bus(const std::string& pci, const std::files
   const std::filesystem::path device = root / "sys/bus/pci/devices" / pci;
   if (entries_of(device.parent_path()).empty()) return std::nullopt;
   if (!is_present(device)) return DriverView{GpuState::missing, "it is no longer on the PCI bus"};
-  if (is_present(device / "physfn"))
-    return DriverView{GpuState::hidden, "it is a virtual function of another GPU"};
   if (answers_with_all_ones(device)) {
     return DriverView{GpuState::missing,
                       "it has fallen off the bus: its PCI configuration reads as all ones"};
@@ -39,6 +40,9 @@ std::optional<DriverView> view_from_bus(const std::string& pci, const std::files
   std::error_code error;
   const std::string driver = std::filesystem::read_symlink(device / "driver", error).filename();
   if (driver.empty()) return DriverView{GpuState::missing, "no driver is bound to it"};
+  if (passes_through(driver))
+    return DriverView{GpuState::hidden, fmt::format("it is bound to {}, for a virtual machine", driver),
+                      true};
   if (driver != "nvidia") {
     return DriverView{GpuState::missing, fmt::format("it is bound to {}, not to the nvidia driver", driver)};
   }
@@ -65,7 +69,8 @@ std::optional<DriverView> view_from_device_file(std::int64_t minor, const std::f
                                                      std::strerror(error))};
   }
   return DriverView{GpuState::hidden,
-                    fmt::format("the job or container may not use it (/{}: {})", name, std::strerror(error))};
+                    fmt::format("the job or container may not use it (/{}: {})", name, std::strerror(error)),
+                    error == EPERM};
 }
 
 DriverView hidden_from_cuda() {
@@ -97,7 +102,7 @@ DriverView view_from_driver(const std::string& pci, const std::filesystem::path&
 
 }  // namespace
 
-std::pair<GpuState, std::string> driver_view_of(const std::string& pci, const std::filesystem::path& root) {
+DriverView driver_view_of(const std::string& pci, const std::filesystem::path& root) {
   const NvmlLookup nvml = look_up_in_nvml(pci);
   if (nvml.gpu_at_fault) return {GpuState::missing, "NVML says that " + nvml.failure};
   if (nvml.gpu && nvml.gpu->in_mig_mode()) return {GpuState::mig, "it is in MIG mode"};

@@ -1,6 +1,7 @@
 #include "free_memory.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -32,6 +33,30 @@ std::optional<std::uint64_t> read_byte_count(const std::filesystem::path& path) 
   std::uint64_t value = 0;
   if (std::ifstream(path) >> value) return value;
   return std::nullopt;
+}
+
+/// The free pages that the kernel gives to no process, counted as for MemAvailable: in each zone the high
+/// watermark, and what is kept from allocations that a higher zone could serve.
+std::uint64_t kernel_reserve(NumaId numa, const std::filesystem::path& root) {
+  std::uint64_t reserved = 0;
+  std::uint64_t high = 0;
+  std::uint64_t managed = 0;
+  bool in_node = false;
+  std::ifstream file(root / "proc/zoneinfo");
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with("Node ")) in_node = line.starts_with(fmt::format("Node {},", numa));
+    if (!in_node) continue;
+    const std::vector<std::string> words = split(line, " (,)");
+    if (words.size() < 2) continue;
+    // The last number of a protection line is not always its largest.
+    std::uint64_t largest = 0;
+    for (const std::string& word : words)
+      largest = std::max<std::uint64_t>(largest, std::strtoull(word.c_str(), nullptr, 10));
+    if (words[0] == "high") high = largest;
+    if (words[0] == "managed") managed = largest;
+    if (words[0] == "protection:") reserved += std::min(managed, high + largest);
+  }
+  return reserved * sysconf(_SC_PAGESIZE);
 }
 
 struct CgroupVersion {
@@ -74,23 +99,28 @@ std::optional<Shortage> find_cgroup_shortage(const std::filesystem::path& root, 
 
 }  // namespace
 
-std::optional<Shortage> find_shortage(NumaId numa, std::uint64_t bytes, const std::filesystem::path& root) {
-  auto machine = read_byte_counts(root / "proc/meminfo");
-  if (machine.contains("MemAvailable") && machine["MemAvailable"] < bytes) {
-    return Shortage{"the machine", machine["MemAvailable"]};
-  }
-  auto node = read_byte_counts(root / fmt::format("sys/devices/system/node/node{}/meminfo", numa));
+FreeMemory::FreeMemory(NumaId numa, std::filesystem::path root)
+    : numa_(numa), root_(std::move(root)), reserved_bytes_(kernel_reserve(numa, root_)) {}
+
+std::optional<Shortage> FreeMemory::shortage(std::uint64_t bytes) const {
+  auto node = read_byte_counts(root_ / fmt::format("sys/devices/system/node/node{}/meminfo", numa_));
   // Some sandboxes invent this file, with nothing but zeros.
   if (node["MemTotal"] > 0) {
-    const std::uint64_t free =
-        node["MemFree"] + node["Active(file)"] + node["Inactive(file)"] + node["SReclaimable"];
-    if (free < bytes) return Shortage{fmt::format("NUMA node {}", numa), free};
+    // Only some of the reclaimable slab is ever given back; MemAvailable too counts on half.
+    std::uint64_t free =
+        node["MemFree"] + node["Active(file)"] + node["Inactive(file)"] + node["SReclaimable"] / 2;
+    free -= std::min(free, reserved_bytes_);
+    if (free < bytes) return Shortage{fmt::format("NUMA node {}", numa_), free};
+  }
+  auto machine = read_byte_counts(root_ / "proc/meminfo");
+  if (machine.contains("MemAvailable") && machine["MemAvailable"] < bytes) {
+    return Shortage{"the machine", machine["MemAvailable"]};
   }
   const CgroupVersion unified{"", "sys/fs/cgroup", "memory.max", "memory.current", ""};
   const CgroupVersion legacy{"memory", "sys/fs/cgroup/memory", "memory.limit_in_bytes",
                              "memory.usage_in_bytes", "total_"};
-  if (auto shortage = find_cgroup_shortage(root, unified, bytes)) return shortage;
-  return find_cgroup_shortage(root, legacy, bytes);
+  if (auto found = find_cgroup_shortage(root_, unified, bytes)) return found;
+  return find_cgroup_shortage(root_, legacy, bytes);
 }
 
 }  // namespace linksurvey::hardware

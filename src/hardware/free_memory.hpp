@@ -14,9 +14,19 @@ struct Shortage {
   std::uint64_t free_bytes = 0;
 };
 
-/// What keeps this process from having `bytes` more on that NUMA node: the node, the machine or a cgroup.
-/// Page cache counts as free, and what cannot be read is no limit. `root` holds sys/ and proc/.
-std::optional<Shortage> find_shortage(NumaId numa, std::uint64_t bytes,
-                                      const std::filesystem::path& root = "/");
+/// The memory that this process can still have on one NUMA node. Page cache counts as free, and what cannot
+/// be read is no limit. `root` holds sys/ and proc/.
+class FreeMemory {
+ public:
+  explicit FreeMemory(NumaId numa, std::filesystem::path root = "/");
+
+  /// What stands in the way of `bytes` more at this moment: the node, the machine or a cgroup.
+  std::optional<Shortage> shortage(std::uint64_t bytes) const;
+
+ private:
+  NumaId numa_;
+  std::filesystem::path root_;
+  std::uint64_t reserved_bytes_;  ///< Read once: its file is long, with a section for each processor
+};
 
 }  // namespace linksurvey::hardware

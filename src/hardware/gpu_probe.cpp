@@ -19,7 +19,23 @@ std::string processor_architecture() {
   return system.machine;
 }
 
+std::vector<Hop> describe_hops(const PciPath& path) {
+  std::vector<Hop> hops(path.hop_count());
+  for (int depth = 0; depth < std::ssize(hops); ++depth) hops[depth] = path.describe(depth);
+  return hops;
+}
+
+/// A counter that has left a doubtful zero shows that it works.
+void record_count(std::int64_t now, std::int64_t& before, std::int64_t& after) {
+  after = now;
+  if (before == unknown_count && now > 0) before = 0;
+}
+
 }  // namespace
+
+std::vector<Hop> read_hops(const std::string& pci, const std::filesystem::path& root) {
+  return describe_hops(PciPath(pci, root));
+}
 
 struct GpuProbe::Sources {
   std::filesystem::path driver_folder;
@@ -38,18 +54,30 @@ struct GpuProbe::Sources {
     return architecture == "x86_64" ? HostLink::pcie : told;
   }
 
-  /// sysfs may show less than the GPU's own generation, and a VM may show neither the link nor the slot.
+  /// sysfs may show less than the GPU's own generation or more than the slot's, and a VM may show neither the
+  /// link nor the slot.
   void complete_from_nvml(Hop& own) const {
     own.lower_supported.generation =
         first_known(nvml->supported_generation(), own.lower_supported.generation);
-    if (own.lower_supported.known() && own.upper_supported.known()) return;
+    if (own.lower_supported.known() && own.upper_supported.known() && own.generations_exact) return;
     const PcieLink best = nvml->best_link_in_slot();
+    if (!own.generations_exact && best.generation > 0) {
+      if (best.generation < std::min(own.lower_supported.generation, own.upper_supported.generation))
+        own.upper_supported.generation = best.generation;
+      own.generations_exact = true;
+    }
     for (int PcieLink::*part : {&PcieLink::generation, &PcieLink::width}) {
       own.lower_supported.*part = first_known(own.lower_supported.*part, best.*part);
       if (best.*part < own.lower_supported.*part) {
         own.upper_supported.*part = first_known(own.upper_supported.*part, best.*part);
       }
     }
+  }
+
+  PcieLink completed_link(PcieLink own) const {
+    if (own.known() || !nvml) return own;
+    const PcieLink told = nvml->trained_link();
+    return {first_known(told.generation, own.generation), first_known(told.width, own.width)};
   }
 
   void count_processes(GpuRecord& gpu, int own_ranks) {
@@ -65,15 +93,9 @@ GpuProbe::GpuProbe(const std::string& pci, const std::filesystem::path& root)
 GpuProbe::~GpuProbe() = default;
 
 void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
-  hops.clear();
-  for (const PcieLink idle : links_now()) {
-    Hop& hop = hops.emplace_back(sources_->path.describe(static_cast<int>(hops.size())));
-    const AerCounts errors = sources_->path.errors(hop.depth);
-    hop.gpu = gpu.gpu;
-    hop.idle = idle;
-    hop.correctable_before = errors.correctable;
-    hop.uncorrectable_before = errors.uncorrectable;
-  }
+  hops = describe_hops(sources_->path);
+  for (Hop& hop : hops) hop.gpu = gpu.gpu;
+  hops.front().idle = sources_->completed_link(hops.front().idle);
   if (const NvmlGpu* nvml = sources_->nvml.get()) {
     nvml->read_identity(gpu);
     gpu.replays_before = nvml->replays();
@@ -88,10 +110,7 @@ void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
 std::vector<PcieLink> GpuProbe::links_now() const {
   std::vector<PcieLink> links(sources_->path.hop_count());
   for (int depth = 0; depth < std::ssize(links); ++depth) links[depth] = sources_->path.trained_link(depth);
-  if (PcieLink& own = links.front(); !own.known() && sources_->nvml) {
-    const PcieLink told = sources_->nvml->trained_link();
-    own = {first_known(told.generation, own.generation), first_known(told.width, own.width)};
-  }
+  links.front() = sources_->completed_link(links.front());
   return links;
 }
 
@@ -104,8 +123,8 @@ void GpuProbe::read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks)
   for (Hop& hop : hops) {
     if (hop.depth < 0 || hop.depth >= sources_->path.hop_count()) continue;
     const AerCounts errors = sources_->path.errors(hop.depth);
-    hop.correctable_after = errors.correctable;
-    hop.uncorrectable_after = errors.uncorrectable;
+    record_count(errors.correctable, hop.correctable_before, hop.correctable_after);
+    record_count(errors.uncorrectable, hop.uncorrectable_before, hop.uncorrectable_after);
   }
 }
 

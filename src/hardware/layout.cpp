@@ -46,4 +46,14 @@ Layout Topology::layout() const {
   return layout;
 }
 
+std::vector<NumaId> Topology::memory_only_nodes() const {
+  const std::vector<hwloc_obj_t> with_processors = processor_nodes(handle());
+  std::vector<NumaId> others;
+  for (hwloc_obj_t node : objects_of(handle(), HWLOC_OBJ_NUMANODE)) {
+    if (std::ranges::count(with_processors, node) == 0) others.push_back(static_cast<NumaId>(node->os_index));
+  }
+  std::ranges::sort(others);
+  return others;
+}
+
 }  // namespace linksurvey::hardware

@@ -98,7 +98,13 @@ NumaMap::NumaMap(hwloc_topology_t topology)
 }
 
 void NumaMap::locate(hwloc_obj_t gpu, GpuSite& site) const {
-  hwloc_const_cpuset_t local = hwloc_get_non_io_ancestor_obj(topology_, gpu)->complete_cpuset;
+  hwloc_obj_t holder = hwloc_get_non_io_ancestor_obj(topology_, gpu);
+  hwloc_const_cpuset_t local = holder->complete_cpuset;
+  // Its processors are offline, or were cut out of an export. Those that remain are not near for that.
+  if (hwloc_bitmap_iszero(local) != 0 && hwloc_bitmap_iszero(holder->nodeset) == 0) {
+    site.near_numa = {static_cast<NumaId>(hwloc_bitmap_first(holder->nodeset))};
+    return;
+  }
   std::set<Position> touched;
   for (Position node = 0; node < nodes_.size(); ++node) {
     if (nodes_.size() == 1 || hwloc_bitmap_intersects(local, objects_[node]->complete_cpuset) != 0) {

@@ -1,10 +1,14 @@
 #include "pci_path.hpp"
 
+#include <linux/pci_regs.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdio>
 
 #include "kernel_files.hpp"
+#include "linksurvey/support/descriptor.hpp"
 
 namespace linksurvey::hardware {
 namespace {
@@ -34,6 +38,31 @@ void add_known(std::int64_t& total, std::int64_t count) {
   if (count != unknown_count) total = std::max<std::int64_t>(total, 0) + count;
 }
 
+/// Before 6.13, max_link_speed is what the silicon can do, even where the board caps the port.
+bool kernel_shows_capped_speeds(const std::filesystem::path& root) {
+  std::pair<int, int> version;
+  std::sscanf(read_attribute(root / "proc/sys/kernel/osrelease").c_str(), "%d.%d", &version.first,
+              &version.second);
+  return version >= std::pair(6, 13);
+}
+
+/// From the Link Capabilities register, which has the cap. 0 without root, who alone may read that far.
+int generation_in_config(const std::filesystem::path& config) {
+  constexpr int max_capabilities = 48;  // As many as fit, in case their list is a loop
+  const Descriptor file(config, O_RDONLY);
+  const auto byte_at = [&](int offset) {
+    unsigned char byte = 0;
+    return pread(file.get(), &byte, 1, offset) == 1 ? byte : 0;
+  };
+  int capability = byte_at(PCI_CAPABILITY_LIST);
+  for (int seen = 0; capability != 0 && seen < max_capabilities; ++seen) {
+    if (byte_at(capability) == PCI_CAP_ID_EXP)
+      return byte_at(capability + PCI_EXP_LNKCAP) & PCI_EXP_LNKCAP_SLS;
+    capability = byte_at(capability + PCI_CAP_LIST_NEXT);
+  }
+  return 0;
+}
+
 }  // namespace
 
 PciPath::PciPath(const std::string& pci, std::filesystem::path root)
@@ -48,11 +77,26 @@ PciPath::PciPath(const std::string& pci, std::filesystem::path root)
 }
 
 Hop PciPath::describe(int depth) const {
-  return {.depth = depth,
+  const AerCounts counts = errors(depth);
+  Hop hop{.depth = depth,
           .lower_pci = lower_end(depth),
           .upper_pci = upper_end(depth),
           .lower_supported = link_of(lower_end(depth), "max"),
-          .upper_supported = link_of(upper_end(depth), "max")};
+          .upper_supported = link_of(upper_end(depth), "max"),
+          .idle = trained_link(depth),
+          .correctable_before = counts.correctable,
+          .uncorrectable_before = counts.uncorrectable};
+  if (kernel_shows_capped_speeds(root_)) return hop;
+  const auto correct = [&](const std::string& port, PcieLink& supported) {
+    if (supported.generation == 0) return;
+    const int capped = generation_in_config(root_ / "sys/bus/pci/devices" / port / "config");
+    if (capped > 0) supported.generation = std::min(supported.generation, capped);
+    hop.generations_exact &= capped > 0;
+  };
+  correct(hop.upper_pci, hop.upper_supported);
+  // Not the GPU's own end: some lower that register while they idle.
+  if (depth > 0) correct(hop.lower_pci, hop.lower_supported);
+  return hop;
 }
 
 PcieLink PciPath::trained_link(int depth) const {
@@ -73,7 +117,17 @@ AerCounts PciPath::errors(int depth) const {
     add_known(counts.uncorrectable, total("aer_dev_nonfatal", "TOTAL_ERR_NONFATAL"));
     add_known(counts.uncorrectable, total("aer_dev_fatal", "TOTAL_ERR_FATAL"));
   }
+  if (kernel_owns_aer()) return counts;
+  for (std::int64_t* count : {&counts.correctable, &counts.uncorrectable}) {
+    if (*count == 0) *count = unknown_count;
+  }
   return counts;
+}
+
+bool PciPath::kernel_owns_aer() const {
+  return std::ranges::any_of(entries_of(root_ / "sys/bus/pci_express/drivers/aer"), [&](const auto& service) {
+    return service.filename().string().starts_with(addresses_.back() + ":");
+  });
 }
 
 std::string PciPath::slot() const {

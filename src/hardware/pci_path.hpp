@@ -21,17 +21,19 @@ class PciPath {
   /// At least the device's own link. The inside of a switch is not a link.
   int hop_count() const { return static_cast<int>(addresses_.size() + 1) / 2; }
 
-  /// Its depth, its two ends and what they support.
+  /// Its two ends and what they support, with its state and counters now as those before any load.
   Hop describe(int depth) const;
   PcieLink trained_link(int depth) const;
 
-  /// Of both ends together, since an error is counted by the end that receives it.
+  /// Of both ends together, since an error is counted by the end that receives it. Where the
+  /// firmware handles errors, the kernel's counters exist and may never move, so a zero is unknown.
   AerCounts errors(int depth) const;
 
   /// The name of the nearest physical slot.
   std::string slot() const;
 
  private:
+  bool kernel_owns_aer() const;
   std::string lower_end(int depth) const;
   std::string upper_end(int depth) const;
   std::string attribute(const std::string& pci, const std::string& name) const;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "hwloc_support.hpp"
+#include "kernel_files.hpp"
 #include "linksurvey/model/pcie.hpp"
 #include "pci_names.hpp"
 #include "plain_xml.hpp"
@@ -15,6 +16,7 @@ namespace {
 
 constexpr unsigned nvidia_vendor = 0x10de;
 constexpr unsigned display_base_class = 0x03;
+constexpr const char* virtual_function_info = "VirtualFunction";
 
 /// Of a device, or of a bridge that is one itself.
 std::string address_of(hwloc_obj_t object) {
@@ -40,9 +42,12 @@ std::string root_port_of(hwloc_obj_t device) {
   return path.size() > 1 ? address_of(path.back()) : "";
 }
 
+bool is_virtual_function(hwloc_obj_t device) { return !info_of(device, virtual_function_info).empty(); }
+
 bool is_nvidia_gpu(hwloc_obj_t device) {
   const auto& pci = device->attr->pcidev;
-  return pci.vendor_id == nvidia_vendor && pci.class_id >> 8 == display_base_class;
+  return pci.vendor_id == nvidia_vendor && pci.class_id >> 8 == display_base_class &&
+         !is_virtual_function(device);
 }
 
 bool on_one_card(hwloc_obj_t first, hwloc_obj_t second) {
@@ -55,6 +60,13 @@ std::vector<hwloc_obj_t> in_pci_order(std::vector<hwloc_obj_t> devices) {
 }
 
 }  // namespace
+
+void mark_virtual_functions(hwloc_topology_t topology, const std::filesystem::path& root) {
+  for (hwloc_obj_t device : objects_of(topology, HWLOC_OBJ_PCI_DEVICE)) {
+    if (is_present(root / "sys/bus/pci/devices" / address_of(device) / "physfn"))
+      hwloc_obj_add_info(device, virtual_function_info, "1");
+  }
+}
 
 std::vector<hwloc_obj_t> nvidia_gpus(hwloc_topology_t topology) {
   std::vector<hwloc_obj_t> gpus = objects_of(topology, HWLOC_OBJ_PCI_DEVICE);
@@ -69,7 +81,7 @@ std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology) {
 
   std::vector<hwloc_obj_t> devices = objects_of(topology, HWLOC_OBJ_PCI_DEVICE);
   std::erase_if(devices, [&](hwloc_obj_t device) {
-    return !root_ports.contains(path_to_root_port(device).back()) ||
+    return !root_ports.contains(path_to_root_port(device).back()) || is_virtual_function(device) ||
            std::ranges::any_of(gpus, [&](hwloc_obj_t gpu) { return on_one_card(gpu, device); });
   });
   return in_pci_order(std::move(devices));

@@ -2,13 +2,17 @@
 
 #include <hwloc.h>
 
+#include <filesystem>
 #include <vector>
 
 #include "linksurvey/model/layout.hpp"
 
 namespace linksurvey::hardware {
 
-/// NVIDIA's display and 3D controllers in PCI order: no audio functions or NVSwitches.
+/// hwloc shows an SR-IOV function as a device like its card. The mark goes into exports too.
+void mark_virtual_functions(hwloc_topology_t topology, const std::filesystem::path& root = "/");
+
+/// NVIDIA's display and 3D controllers in PCI order: no audio or virtual functions, or NVSwitches.
 std::vector<hwloc_obj_t> nvidia_gpus(hwloc_topology_t topology);
 
 /// The other devices under the GPUs' root ports in PCI order, less the GPUs' own further functions.

@@ -136,6 +136,7 @@ Topology Topology::of_this_machine() {
     check_hwloc(hwloc_topology_load(handle), "read this machine");
     narrow_to_usable_cpus(handle);
   }).get();
+  mark_virtual_functions(handle);
   name_shown_devices(handle);
   return topology;
 }

@@ -46,8 +46,8 @@ double first_use_seconds(const Plan& plan, const Step& step) {
 }
 
 double step_seconds(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus) {
-  if (step.purpose == Purpose::setup) return pinned_bytes(plan.buffer_bytes) / pin_bytes_per_second;
   const Round round = size_round(plan, progress, step, gpus);
+  if (step.purpose == Purpose::setup) return pinned_bytes(round.buffer_bytes) / pin_bytes_per_second;
   const double rate = expected_rate(progress, step, gpus.front(), Direction::h2d);
   const double one_round = round_overhead_seconds + round.lead_seconds + round.window_seconds +
                            verification_seconds(plan, step, round, rate);

@@ -7,7 +7,32 @@
 namespace linksurvey::measure {
 namespace {
 
-bool is_usable(const NumaNode* node) { return node != nullptr && node->memory_allowed; }
+/// Healthy runs repeat within 1%, so a smaller lead is no sign of being near.
+constexpr double clear_lead = 1.02;
+
+bool is_usable(const NumaNode* node) {
+  return node != nullptr && node->memory_allowed && has_usable_cores(*node);
+}
+
+/// One node of each socket, or on one socket every node, of those that are `wanted`.
+template <class Predicate>
+std::vector<NumaId> one_of_each_place(const std::vector<NumaNode>& nodes, Predicate wanted) {
+  const bool one_socket =
+      std::ranges::all_of(nodes, [&](const NumaNode& node) { return node.socket == nodes[0].socket; });
+  std::vector<NumaId> chosen;
+  std::set<int> sockets;
+  for (const NumaNode& node : nodes) {
+    if (wanted(node) && (one_socket || sockets.insert(node.socket).second)) chosen.push_back(node.os_index);
+  }
+  return chosen;
+}
+
+/// How many trials it takes to rule nothing out.
+std::size_t places_with_memory(const std::vector<NumaNode>& nodes) {
+  return one_of_each_place(nodes,
+                           [](const NumaNode& node) { return node.memory_allowed || node.memory_bytes > 0; })
+      .size();
+}
 
 void set_near(GpuRecord& gpu, const std::vector<NumaNode>& nodes, NumaId os_index) {
   gpu.near_numa = os_index;
@@ -27,21 +52,21 @@ std::vector<NumaId> preferring_usable(const std::vector<NumaNode>& nodes,
 
 }  // namespace
 
+// Some exports list no processors at all.
+bool has_usable_cores(const NumaNode& node) { return node.allowed_cores > 0 || node.cores == 0; }
+
 const NumaNode* find_numa(const std::vector<NumaNode>& nodes, NumaId os_index) {
   const auto found = std::ranges::find(nodes, os_index, &NumaNode::os_index);
   return found == nodes.end() ? nullptr : &*found;
 }
 
 std::vector<NumaId> locality_candidates(const std::vector<NumaNode>& nodes) {
-  const bool one_socket =
-      std::ranges::all_of(nodes, [&](const NumaNode& node) { return node.socket == nodes[0].socket; });
-  std::vector<NumaId> candidates;
-  std::set<int> sockets;
-  for (const NumaNode& node : nodes) {
-    if (is_usable(&node) && (one_socket || sockets.insert(node.socket).second))
-      candidates.push_back(node.os_index);
-  }
-  return candidates;
+  return one_of_each_place(nodes, [](const NumaNode& node) { return is_usable(&node); });
+}
+
+bool can_find_locality(const std::vector<NumaNode>& nodes) {
+  const std::size_t candidates = locality_candidates(nodes).size();
+  return candidates > 1 && candidates == places_with_memory(nodes);
 }
 
 void place_gpus(const Layout& layout, std::vector<GpuRecord>& gpus) {
@@ -67,17 +92,19 @@ void place_gpus(const Layout& layout, std::vector<GpuRecord>& gpus) {
 
 void settle_locality(GpuRecord& gpu, const std::vector<NumaNode>& nodes,
                      const std::vector<Measurement>& trials) {
-  constexpr double clear_lead = 1.02;
-  const NumaId guess = gpu.near_numa;
-  double best = 0;
+  // Noise only slows, so the best trial stands for its node.
+  std::map<NumaId, double> rates;
   for (const Measurement& trial : trials) {
-    if (trial.gpu != gpu.gpu || trial.status != Status::ok) continue;
-    const double score = trial.bytes_per_second * (trial.numa == guess ? clear_lead : 1);
-    if (score <= best) continue;
-    best = score;
-    set_near(gpu, nodes, trial.numa);
-    gpu.locality = Locality::measured;
+    if (trial.gpu == gpu.gpu && trial.status == Status::ok)
+      rates[trial.numa] = std::max(rates[trial.numa], trial.bytes_per_second);
   }
+  // The node that could not be tried may be the near one.
+  if (rates.empty() || rates.size() < places_with_memory(nodes)) return;
+  const auto [fastest, best] =
+      *std::ranges::max_element(rates, {}, [](const auto& rate) { return rate.second; });
+  std::erase_if(rates, [best = best](const auto& rate) { return rate.second * clear_lead < best; });
+  gpu.locality = rates.size() == 1 ? Locality::measured : Locality::tied;
+  if (!rates.contains(gpu.near_numa)) set_near(gpu, nodes, fastest);
 }
 
 }  // namespace linksurvey::measure

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/support/units.hpp"
@@ -112,10 +113,15 @@ void add_locality_trials(std::vector<Step>& steps, const NodeResult& node) {
   const GpuList unplaced = gpus_where(node, [](const GpuRecord& gpu) {
     return gpu.state == GpuState::ready && gpu.locality == Locality::unknown;
   });
+  if (unplaced.empty() || !can_find_locality(node.numa_nodes)) return;
+  // There and back, so that one slow moment cannot make the near node look far.
   const std::vector<NumaId> candidates = locality_candidates(node.numa_nodes);
-  if (unplaced.empty() || candidates.size() < 2) return;
-  for (const NumaId numa : candidates) {
-    steps.push_back({.purpose = Purpose::setup, .gpus = unplaced, .numa = numa});
+  std::vector<NumaId> order = candidates;
+  order.insert(order.end(), candidates.rbegin(), candidates.rend());
+  NumaId pinned = no_numa;
+  for (const NumaId numa : order) {
+    if (std::exchange(pinned, numa) != numa)
+      steps.push_back({.purpose = Purpose::setup, .gpus = unplaced, .numa = numa});
     for (const GpuPosition gpu : unplaced) {
       steps.push_back(
           {.purpose = Purpose::locality, .direction = Direction::h2d, .gpus = {gpu}, .numa = numa});
@@ -161,10 +167,12 @@ Plan make_plan(const Settings& settings, const NodeResult& node) {
   return plan;
 }
 
+bool finds_locality(const Step& step) {
+  return step.purpose == Purpose::locality || (step.purpose == Purpose::setup && step.numa != no_numa);
+}
+
 std::string stage_name(const Step& step) {
-  if (step.purpose == Purpose::locality || (step.purpose == Purpose::setup && step.numa != no_numa)) {
-    return "finding near memory";
-  }
+  if (finds_locality(step)) return "finding near memory";
   if (step.purpose == Purpose::setup) return fmt::format("set-up, {}", name_of(step.placement));
   const TestKind test = step.purpose == Purpose::reference ? TestKind::pipeline : step.test;
   return fmt::format("{}, {}, {}", name_of(test), name_of(step.scope), name_of(step.placement));

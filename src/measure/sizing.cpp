@@ -43,6 +43,12 @@ std::uint64_t power_of_two_for(double bytes, std::uint64_t least, std::uint64_t 
   return std::bit_floor(static_cast<std::uint64_t>(std::clamp<double>(bytes, least, most)));
 }
 
+/// A locality trial puts every GPU's buffer on one NUMA node, which must hold no more than its share later.
+std::uint64_t buffer_bytes_of(const Plan& plan, const Step& step, const NodeResult& node) {
+  if (!finds_locality(step)) return plan.buffer_bytes;
+  return std::bit_floor(plan.buffer_bytes / locality_candidates(node.numa_nodes).size());
+}
+
 Load size_load(const Plan& plan, const Progress& progress, const Step& step, GpuPosition gpu) {
   Load load{.gpu = gpu,
             .pci = progress.result.gpus[gpu].pci,
@@ -51,7 +57,8 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
   load.cpu_numa = spec.crosses == Crosses::host_memory ? step.numa : load.memory_numa;
   const double rate =
       expected_rate(progress, step, gpu, step.direction == Direction::d2h ? Direction::d2h : Direction::h2d);
-  const std::uint64_t copy_bytes = power_of_two_for(rate * copy_seconds, mib, plan.buffer_bytes);
+  const std::uint64_t copy_bytes =
+      power_of_two_for(rate * copy_seconds, mib, buffer_bytes_of(plan, step, progress.result));
   switch (spec.sizing) {
     case Sizing::pipeline_pass:
       load.size_bytes = power_of_two_for(rate * pipeline_stage_seconds, 4 * mib, plan.buffer_bytes);
@@ -105,7 +112,14 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) 
     return {Cause::not_applicable, "there is no far memory: the machine has one NUMA node"};
   }
   const NumaNode* memory = find_numa(node.numa_nodes, numa);
-  if (memory == nullptr || !memory->memory_allowed) {
+  if (numa == no_numa)
+    return {Cause::unavailable,
+            "the allocation has no NUMA node with both cores and memory: ask for --exclusive"};
+  if (memory == nullptr)
+    return {Cause::unavailable, fmt::format("NUMA node {} has no processor online", numa)};
+  if (!memory->memory_allowed && memory->memory_bytes == 0)
+    return {Cause::unavailable, fmt::format("NUMA node {} has no memory: check its socket's DIMMs", numa)};
+  if (!memory->memory_allowed) {
     return {Cause::unavailable,
             fmt::format("NUMA node {} is outside the allocation: ask for --exclusive --mem=0", numa)};
   }
@@ -137,8 +151,13 @@ double expected_rate(const Progress& progress, const Step& step, GpuPosition gpu
 int soak_rounds(const Step& step) { return static_cast<int>(std::ceil(step.seconds)); }
 
 Round size_round(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus) {
-  Round round{progress.rounds + 1, step.test,      step.variant,     step.scope,
-              step.placement,      step.direction, plan.buffer_bytes};
+  Round round{progress.rounds + 1,
+              step.test,
+              step.variant,
+              step.scope,
+              step.placement,
+              step.direction,
+              buffer_bytes_of(plan, step, progress.result)};
   double longest_unit = 0;
   for (const GpuPosition gpu : gpus) {
     round.loads.push_back(size_load(plan, progress, step, gpu));

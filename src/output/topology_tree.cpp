@@ -62,8 +62,7 @@ TreeBranch& numa_branch(TreeBranch& machine, const NumaNode& node) {
 
 /// The smallest part of the machine that holds all of the GPU's near memory.
 TreeBranch& locality_branch(TreeBranch& machine, const Layout& layout, const GpuSite& gpu) {
-  if (gpu.near_numa.empty())
-    return machine.child("Locality hidden: a survey finds near and far by measuring");
+  if (gpu.near_numa.empty()) return machine.child("Locality hidden");
   std::set<int> sockets;
   for (const NumaNode& node : layout.numa_nodes) {
     if (gpu.near_numa == std::vector{node.os_index}) return numa_branch(machine, node);
@@ -116,6 +115,10 @@ std::string topology_tree(const Layout& layout) {
   std::string text = printable(machine.label) + "\n";
   machine.draw_children("", text);
   return text;
+}
+
+std::string notes_text(const std::vector<std::string>& notes) {
+  return notes.empty() ? "" : fmt::format("Not seen, or out of reach:\n  {}\n", fmt::join(notes, "\n  "));
 }
 
 }  // namespace linksurvey::output

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/planner.hpp"
@@ -12,12 +14,15 @@
 namespace linksurvey::runner {
 namespace {
 
+/// Without persistence mode, NVIDIA gives 1 to 3 s for the driver to start each GPU.
+constexpr double cold_start_seconds_per_gpu = 3;
+
 /// What the ranks of a node said when they were asked for their GPUs.
 struct GpuVisibility {
   std::vector<std::vector<measure::VisibleGpu>> views;
   std::string problem;
-  measure::Outcome lost_rank;  ///< Of a rank that hung or died instead of answering
-  int answering_member = no_member;
+  measure::Outcome lost_rank;                  ///< Of a rank that hung or died instead of answering
+  std::map<int, measure::Visibility> answers;  ///< Of the other members, less their GPUs
 };
 
 GpuVisibility ask_visibility(RankGroup& ranks, double allowed_seconds) {
@@ -26,16 +31,26 @@ GpuVisibility ask_visibility(RankGroup& ranks, double allowed_seconds) {
   for (int member = 0; member < ranks.size(); ++member) requests.push_back({member, ListGpus{}});
   GpuVisibility visibility;
   for (Reply& reply : ranks.ask(std::move(requests), allowed_seconds)) {
+    const auto member = static_cast<int>(visibility.views.size());
+    visibility.views.push_back(std::exchange(reply.visibility.gpus, {}));
     if (reply.failed()) {
       visibility.lost_rank = reply.outcome;
       reply.visibility.problem = reply.outcome.reason;
     } else {
-      visibility.answering_member = static_cast<int>(visibility.views.size());
+      visibility.answers[member] = reply.visibility;
     }
     if (visibility.problem.empty()) visibility.problem = reply.visibility.problem;
-    visibility.views.push_back(std::move(reply.visibility.gpus));
   }
   return visibility;
+}
+
+/// Empty where any rank has a GPU, since CUDA itself then works.
+std::string start_error_of(const GpuVisibility& visibility) {
+  if (!std::ranges::all_of(visibility.views, [](const auto& view) { return view.empty(); })) return {};
+  for (const auto& [member, answer] : visibility.answers) {
+    if (!answer.start_error.empty()) return answer.start_error;
+  }
+  return {};
 }
 
 /// The assignments, with an empty one for each GPU that is on the bus and that no rank sees.
@@ -49,25 +64,49 @@ std::vector<GpuAssignment> with_unseen_gpus(std::vector<GpuAssignment> assignmen
   return assignments;
 }
 
+/// One rank's account of a GPU that no rank sees, in the light of how its own CUDA fared.
+measure::Absence account_of(const Reply& reply, const measure::Visibility& own) {
+  if (reply.failed()) {
+    GpuRecord lost;
+    measure::drop_gpu(lost, reply.outcome.cause, "");
+    return {lost.state == GpuState::ready ? GpuState::hidden : lost.state,
+            "asking the driver for it: " + reply.outcome.reason};
+  }
+  measure::Absence absence = reply.absence;
+  if (absence.state == GpuState::hidden && !absence.withheld && !own.start_error.empty())
+    return {GpuState::error, own.problem};
+  if (!own.problem.empty()) absence.reason = fmt::format("{}; {}", own.problem, absence.reason);
+  return absence;
+}
+
+/// Every rank is asked, because under device cgroups only the one that was given the GPU may open it.
+measure::Absence explain_unseen_gpu(RankGroup& ranks, const GpuVisibility& visibility, const std::string& pci,
+                                    double allowed_seconds) {
+  std::vector<RankRequest> requests;
+  requests.reserve(visibility.answers.size());
+  for (const auto& [member, answer] : visibility.answers) requests.push_back({member, ExplainAbsence{pci}});
+  std::vector<measure::Absence> accounts;
+  for (const Reply& reply : ranks.ask(requests, allowed_seconds))
+    accounts.push_back(account_of(reply, visibility.answers.at(requests[accounts.size()].member)));
+  if (accounts.empty()) return {GpuState::hidden, visibility.problem};
+  return std::ranges::max(accounts, {}, [](const measure::Absence& absence) {
+    return std::tuple(absence.state == GpuState::missing, absence.state != GpuState::hidden,
+                      !absence.withheld);
+  });
+}
+
 void explain_unassigned_gpu(RankGroup& ranks, const GpuVisibility& visibility, const GpuAssignment& assigned,
                             double allowed_seconds, GpuRecord& gpu) {
-  const bool seen = !assigned.gpu.uuid.empty();
   measure::Absence absence{GpuState::unassigned, "too few ranks: start one for each GPU of the node"};
   if (assigned.gpu.mig)
     absence = {GpuState::mig, "the GPU is in MIG mode, and a MIG device has no host link of its own"};
-  if (!seen && visibility.answering_member != no_member) {
-    const Reply reply =
-        ranks.ask({{visibility.answering_member, ExplainAbsence{gpu.pci}}}, allowed_seconds).front();
-    measure::drop_gpu(gpu, reply.outcome.cause, "asking the driver for it: " + reply.outcome.reason);
-    absence = reply.absence;
-  }
+  if (assigned.gpu.uuid.empty()) absence = explain_unseen_gpu(ranks, visibility, gpu.pci, allowed_seconds);
   if (absence.state == GpuState::unassigned || absence.state == GpuState::hidden) {
     measure::drop_gpu(gpu, visibility.lost_rank.cause, "listing the GPUs: " + visibility.lost_rank.reason);
   }
   if (gpu.state != GpuState::ready) return;
   gpu.state = absence.state;
-  gpu.reason = seen || visibility.problem.empty() ? absence.reason
-                                                  : fmt::format("{}; {}", visibility.problem, absence.reason);
+  gpu.reason = absence.reason;
 }
 
 std::size_t count_state(const NodeResult& node, GpuState state) {
@@ -145,7 +184,9 @@ NodeResult describe_node(const NodeRecord& identity, const measure::Settings& se
 std::vector<int> discover_gpus(RankGroup& ranks, const Layout& layout, const measure::Settings& settings,
                                Collisions collisions, NodeResult& node,
                                const std::function<void(const std::vector<int>&)>& on_assigned) {
-  const GpuVisibility visibility = ask_visibility(ranks, settings.timeout_seconds);
+  const double cold_start_seconds = cold_start_seconds_per_gpu * layout.gpus.size();
+  const GpuVisibility visibility = ask_visibility(ranks, settings.timeout_seconds + cold_start_seconds);
+  node.node.cuda_start_error = start_error_of(visibility);
   const Assignment assignment = assign_gpus(visibility.views, settings.share_gpu);
   const std::vector<GpuAssignment> assignments = with_unseen_gpus(assignment.assignments, layout);
 

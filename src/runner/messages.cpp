@@ -17,8 +17,8 @@ void serialize(auto& archive, Round& it) {
 void serialize(auto& archive, Timeline& it) { archive(it.direction, it.unit_bytes, it.start, it.ends); }
 void serialize(auto& archive, Outcome& it) { archive(it.cause, it.reason, it.timelines, it.links, it.kernel_seconds); }
 void serialize(auto& archive, VisibleGpu& it) { archive(it.pci, it.uuid, it.mig); }
-void serialize(auto& archive, Visibility& it) { archive(it.gpus, it.problem); }
-void serialize(auto& archive, Absence& it) { archive(it.state, it.reason); }
+void serialize(auto& archive, Visibility& it) { archive(it.gpus, it.problem, it.start_error); }
+void serialize(auto& archive, Absence& it) { archive(it.state, it.reason, it.withheld); }
 void serialize(auto& archive, GpuEvidence& it) { archive(it.gpu, it.hops); }
 
 }  // namespace linksurvey::measure

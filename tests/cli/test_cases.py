@@ -145,7 +145,8 @@ def test_no_healthy_topology_fails(linksurvey, shared):
     verdict = linksurvey.json("check", linksurvey.simulate(scenario), status=3)
     assert len(verdict["nodes"]) == len(exports)
     for node in verdict["nodes"]:
-        assert node["status"] == ("incomplete" if "disallowed" in node["name"] else "pass"), node
+        out_of_reach = "disallowed" in node["name"] or "cut-down" in node["name"]
+        assert node["status"] == ("incomplete" if out_of_reach else "pass"), node
 
 
 def test_the_benchmark_meets_its_targets_on_a_small_fleet(binary):

@@ -65,6 +65,20 @@ def test_real_machines_agree_with_their_expected_values(linksurvey, shared):
             assert f"GPU {position}  {gpu['pci']}" in tree.stdout
 
 
+def test_an_export_with_most_processors_cut_away_keeps_its_near_nodes_and_warns(linksurvey, shared):
+    machine = linksurvey.json("topology", "--input", shared / "topologies" / "cut-down-4h200.xml")
+    assert sorted(gpu["near_numa"] for gpu in machine["gpus"]) == [[1], [2], [6], [7]]
+    assert machine["notes"][0].startswith("GPUs 0, 1, 2, 3: the near NUMA node has no processor")
+
+
+def test_the_plan_of_a_node_with_four_numa_nodes_to_a_socket_names_the_near_ones(linksurvey):
+    scenario = '[[nodes]]\nnames = "n1"\ngpus = 4\nnuma_per_socket = 4\n'
+    rows = linksurvey.rows(linksurvey.simulate(scenario), test="copy", scope="solo", direction="h2d")
+    assert [int(row["numa"]) for row in rows] == [0, 2, 4, 6, 4, 6, 0, 2]
+    plan = linksurvey("run", "--simulate", "survey.toml", "--dry-run").stdout
+    assert "GPU 1: near is NUMA node 2, and far is 6" in plan
+
+
 def test_this_machine_has_a_numa_node_with_cores(linksurvey):
     assert sum(node["allowed_cores"] for node in linksurvey.json("topology")["numa_nodes"]) >= 1
     assert "Socket 0" in linksurvey("topology").stdout

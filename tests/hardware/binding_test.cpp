@@ -14,6 +14,7 @@
 #include "linksurvey/hardware/bound_memory.hpp"
 #include "linksurvey/support/units.hpp"
 #include "machine_xml.hpp"
+#include "support/usable_node.hpp"
 
 namespace linksurvey::hardware {
 namespace {
@@ -43,13 +44,10 @@ bool refuse_system_call(unsigned call) {
 
 class Binding : public testing::Test {
  protected:
-  Binding() {
-    for (const NumaNode& node : layout.numa_nodes) {
-      if (node.memory_allowed && node.allowed_cores > 0) {
-        numa = node.os_index;
-        break;
-      }
-    }
+  void SetUp() override {
+    const std::optional<NumaNode> node = usable_node(topology);
+    if (!node) GTEST_SKIP() << no_usable_node;
+    numa = node->os_index;
   }
 
   /// False where this kernel cannot refuse them.
@@ -77,12 +75,10 @@ TEST_F(Binding, AThreadPinnedToOneCpuGetsItsWholeNodeBack) {
     const Topology seen_when_pinned = Topology::of_this_machine();
     EXPECT_EQ(cpus_of_this_thread(), 1);
     EXPECT_EQ(seen_when_pinned.allowed_cores(numa), cores);
-    EXPECT_TRUE(seen_when_pinned.bind_thread_to_numa(numa));
+    seen_when_pinned.bind_thread_to_numa(numa);
     EXPECT_GE(cpus_of_this_thread(), std::ssize(cores));
-
-    topology.bind_thread_to_cpu(cores.front());
-    EXPECT_FALSE(topology.bind_thread_to_numa(NumaId{4000}));
-    EXPECT_GE(cpus_of_this_thread(), std::ssize(cores));
+    EXPECT_TRUE(topology.thread_is_on(numa));
+    EXPECT_FALSE(topology.thread_is_on(NumaId{numa + 1}));
   }).join();
   EXPECT_THROW(topology.bind_thread_to_cpu(100000), PlacementError);
 }
@@ -103,7 +99,7 @@ TEST_F(Binding, PoliciesAreStrictAndEndWithTheirScope) {
   const BoundMemory memory(topology, numa, mib);
   EXPECT_EQ(memory_policy_of(memory.data()), MPOL_BIND);
   {
-    const MemoryPolicy policy(topology, numa);
+    const MemoryPolicy policy(topology, numa, mib);
     EXPECT_EQ(memory_policy_of(nullptr), MPOL_BIND);
   }
   EXPECT_EQ(memory_policy_of(nullptr), MPOL_DEFAULT);
@@ -111,12 +107,20 @@ TEST_F(Binding, PoliciesAreStrictAndEndWithTheirScope) {
 
 TEST_F(Binding, WhatCannotBePlacedIsRefused) {
   EXPECT_THROW(BoundMemory(topology, NumaId{4000}, mib), PlacementError);
-  EXPECT_THROW(MemoryPolicy(topology, no_numa), PlacementError);
+  EXPECT_THROW(MemoryPolicy(topology, no_numa, mib), PlacementError);
+  EXPECT_THROW(topology.bind_thread_to_numa(NumaId{4000}), PlacementError);
   EXPECT_THROW(BoundMemory(topology, numa, 1024 * layout.memory_bytes), PlacementError);
   const Topology confined =
       Topology::from_xml(machine_xml::machine(2, machine_xml::domain(0) + machine_xml::domain(1), 1));
   EXPECT_THAT([&] { BoundMemory(confined, NumaId{1}, mib); },
               testing::ThrowsMessage<PlacementError>(testing::HasSubstr("outside the allocation")));
+}
+
+TEST_F(Binding, RoomIsLeftForTheOtherRanks) {
+  const auto too_many = static_cast<int>(layout.memory_bytes / (16 * mib)) + 1;
+  EXPECT_NO_THROW(BoundMemory(topology, numa, 16 * mib, 2));
+  EXPECT_THROW(BoundMemory(topology, numa, 16 * mib, too_many), PlacementError);
+  EXPECT_THROW(MemoryPolicy(topology, numa, 16 * mib, too_many), PlacementError);
 }
 
 TEST_F(Binding, WithSeveralNodesAnUntouchedPageIsNowhere) {
@@ -134,9 +138,11 @@ TEST_F(Binding, WithSeveralNodesAnUntouchedPageIsNowhere) {
 
 TEST_F(Binding, OneNodeNeedsNoNumaCalls) {
   if (layout.numa_nodes.size() != 1) GTEST_SKIP() << "this machine has several NUMA nodes";
-  const bool ran =
-      run_refusing({SYS_mbind, SYS_set_mempolicy, SYS_get_mempolicy, SYS_move_pages, SYS_madvise}, [&] {
-        const MemoryPolicy policy(topology, numa);
+  const bool ran = run_refusing(
+      {SYS_mbind, SYS_set_mempolicy, SYS_get_mempolicy, SYS_move_pages, SYS_madvise, SYS_sched_setaffinity},
+      [&] {
+        topology.bind_thread_to_numa(numa);
+        const MemoryPolicy policy(topology, numa, mib);
         const BoundMemory memory(topology, numa, 4 * mib);
         unsigned char resident = 0;
         mincore(memory.data() + 3 * mib, 1, &resident);

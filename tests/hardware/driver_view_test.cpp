@@ -12,8 +12,9 @@ class DriverViewTest : public testing::Test {
 
   void remove(const std::string& name) const { std::filesystem::remove_all(tree.path() / name); }
 
-  void expect(GpuState state, const std::string& reason) const {
-    EXPECT_THAT(driver_view_of(fixture_gpu, tree.path()), testing::Pair(state, testing::HasSubstr(reason)));
+  void expect(GpuState state, const std::string& reason, bool withheld = false) const {
+    EXPECT_THAT(driver_view_of(fixture_gpu, tree.path()),
+                testing::FieldsAre(state, testing::HasSubstr(reason), withheld));
   }
 
   FixtureTree tree;
@@ -52,6 +53,14 @@ TEST_F(DriverViewTest, WithoutTheNvidiaDriverItIsMissing) {
   expect(GpuState::missing, "no driver");
   tree.bind_gpu_to("nouveau");
   expect(GpuState::missing, "nouveau");
+}
+
+TEST_F(DriverViewTest, HeldForAVirtualMachineItIsOnlyHidden) {
+  for (const std::string driver : {"vfio-pci", "nvgrace_gpu_vfio_pci", "pci-stub", "pciback"}) {
+    remove("sys/bus/pci/devices/" + fixture_gpu + "/driver");
+    tree.bind_gpu_to(driver);
+    expect(GpuState::hidden, driver, true);
+  }
 }
 
 TEST_F(DriverViewTest, OffTheBusItIsMissingThoughTheAllocationHidesIt) {

@@ -4,6 +4,8 @@
 #include "linksurvey/support/units.hpp"
 #include "machine_xml.hpp"
 #include "pci_names.hpp"
+#include "pci_tree.hpp"
+#include "support/scratch.hpp"
 
 namespace linksurvey::hardware::machine_xml {
 namespace {
@@ -27,6 +29,24 @@ std::string two_split_sockets(const std::string& on_first_package = "", std::uin
                  package(0, 2, domain(0) + domain(1, gpu_on_bus(0x20)) + on_first_package) +
                      package(2, 2, domain(2) + domain(3)),
                  allowed_nodes);
+}
+
+TEST(Layout, AGpuOnANodeWithoutProcessorsIsNotNearTheOnesThatRemain) {
+  const std::string bare = holder("Group", 0, 0x2, numa(1, 0) + gpu_on_bus(0x20));
+  const Topology topology = Topology::from_xml(machine(2, package(0, 2, domain(0) + bare)));
+  EXPECT_THAT(topology.layout().gpus.at(0).near_numa, ElementsAre(1));
+  EXPECT_THAT(topology.memory_only_nodes(), ElementsAre(1));
+}
+
+TEST(Layout, AVirtualFunctionIsNeitherAGpuNorANeighbourEvenInAnExport) {
+  const Topology topology = Topology::from_xml(
+      two_sockets(host_bridge(port("0000:0f:01.0", device("0000:10:00.0") + device("0000:10:02.4")))));
+  const Scratch root;
+  root.write("sys/bus/pci/devices/0000:10:02.4/physfn", "");
+  mark_virtual_functions(topology.handle(), root.path());
+  const Layout layout = layout_of(topology.xml());
+  EXPECT_THAT(layout.gpus, ElementsAre(testing::Field(&GpuSite::pci, "0000:10:00.0")));
+  EXPECT_THAT(layout.neighbours, IsEmpty());
 }
 
 TEST(Layout, FarIsTheMirrorNodeOfTheOtherSocket) {

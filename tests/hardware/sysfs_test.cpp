@@ -76,6 +76,7 @@ TEST(SysfsLinks, WithNoFilesAllIsUnknown) {
 TEST(SysfsErrors, BothEndsCountAndTheRootPortsTotalsDoNot) {
   const FixtureTree tree;
   tree.add_devices({root_port, switch_up, switch_down, fixture_gpu});
+  tree.write("sys/bus/pci_express/drivers/aer/" + root_port + ":pcie002", "");
   tree.set(fixture_gpu, "aer_dev_correctable", "RxErr 1\nBadTLP 1\nTOTAL_ERR_COR 2");
   tree.set(switch_down, "aer_dev_correctable", "TOTAL_ERR_COR 5");
   tree.set(root_port, "aer_dev_fatal", "TOTAL_ERR_FATAL 0");
@@ -92,6 +93,43 @@ TEST(SysfsErrors, BothEndsCountAndTheRootPortsTotalsDoNot) {
   };
   EXPECT_THAT(counts(read.hops.at(0)), testing::ElementsAre(7, 5000000002, unknown_count, unknown_count));
   EXPECT_THAT(counts(read.hops.at(1)), testing::ElementsAre(unknown_count, unknown_count, 0, 3));
+}
+
+TEST(SysfsErrors, WhereTheFirmwareOwnsThemOnlyACountThatMovesIsEvidence) {
+  const FixtureTree tree;
+  tree.add_devices({root_port, fixture_gpu});
+  tree.write("sys/bus/pci_express/drivers/aer/0000:80:02.0:pcie002", "");
+  tree.set(fixture_gpu, "aer_dev_correctable", "TOTAL_ERR_COR 0");
+  tree.set(fixture_gpu, "aer_dev_fatal", "TOTAL_ERR_FATAL 0");
+  Testimony read(tree);
+  tree.set(fixture_gpu, "aer_dev_correctable", "TOTAL_ERR_COR 9");
+  read.read_after();
+  const Hop& hop = read.hops.at(0);
+  EXPECT_THAT((std::vector{hop.correctable_before, hop.correctable_after, hop.uncorrectable_before,
+                           hop.uncorrectable_after}),
+              testing::ElementsAre(0, 9, unknown_count, unknown_count));
+}
+
+TEST(SysfsLinks, AnOldKernelMayOverstateAPortUnlessItsRegisterCanBeRead) {
+  const FixtureTree tree;
+  tree.add_devices({root_port, fixture_gpu});
+  tree.set_link(root_port, "max", "32.0 GT/s PCIe", 16);
+  const auto port_under = [&](const std::string& kernel, const std::string& config) {
+    tree.write("proc/sys/kernel/osrelease", kernel);
+    tree.set(root_port, "config", config);
+    const Hop hop = read_hops(fixture_gpu, tree.path()).at(0);
+    return std::pair(hop.upper_supported.generation, hop.generations_exact);
+  };
+  // Power management at 0x40, then PCI Express at 0x50, whose Link Capabilities say Gen3.
+  std::string config(256, '\0');
+  for (const auto& [offset, byte] :
+       {std::pair(0x34, 0x40), {0x40, 0x01}, {0x41, 0x50}, {0x50, 0x10}, {0x5c, 0x03}})
+    config[offset] = static_cast<char>(byte);
+  const std::string without_root = config.substr(0, 63);
+  EXPECT_EQ(port_under("6.12.9", without_root), std::pair(5, false));
+  EXPECT_EQ(port_under("6.12.9", config), std::pair(3, true));
+  EXPECT_EQ(port_under("6.13.0", without_root), std::pair(5, true));
+  EXPECT_EQ(port_under("7.0", without_root), std::pair(5, true));
 }
 
 TEST(SysfsSlot, TheNearestIsTakenUnlessOneIsKnown) {

@@ -16,8 +16,8 @@ class PlacementError : public std::runtime_error {
 /// Touched memory, strictly bound to one NUMA node, on huge pages where the kernel gives them.
 class BoundMemory {
  public:
-  /// Throws PlacementError.
-  BoundMemory(const Topology& topology, NumaId numa, std::size_t bytes);
+  /// `ranks` processes, this one included, take as much at the same time. Throws PlacementError.
+  BoundMemory(const Topology& topology, NumaId numa, std::size_t bytes, int ranks = 1);
   BoundMemory(const BoundMemory&) = delete;
   BoundMemory& operator=(const BoundMemory&) = delete;
   ~BoundMemory();
@@ -37,8 +37,8 @@ bool pages_are_on(const Topology& topology, NumaId numa, const void* data, std::
 /// While it lives, whatever the calling thread allocates is bound to one NUMA node.
 class MemoryPolicy {
  public:
-  /// Throws PlacementError.
-  MemoryPolicy(const Topology& topology, NumaId numa);
+  /// Each of `ranks` processes is about to take `bytes` in one call. Throws PlacementError.
+  MemoryPolicy(const Topology& topology, NumaId numa, std::size_t bytes, int ranks = 1);
   MemoryPolicy(const MemoryPolicy&) = delete;
   MemoryPolicy& operator=(const MemoryPolicy&) = delete;
   ~MemoryPolicy();
@@ -46,5 +46,8 @@ class MemoryPolicy {
  private:
   const Topology& topology_;
 };
+
+/// Another process may take memory that was free a moment ago. The kernel should then end this one.
+void volunteer_for_oom_killer();
 
 }  // namespace linksurvey::hardware

@@ -18,9 +18,17 @@ void describe_host(NodeRecord& node, const std::filesystem::path& root = "/");
 /// Starts NVML now, so that its start can overlap CUDA's. Safe from any thread.
 void preload_nvml();
 
-/// For a GPU on the PCI bus that CUDA lists to no rank: `missing`, `hidden` or `mig`, and why.
-std::pair<GpuState, std::string> driver_view_of(const std::string& pci,
-                                                const std::filesystem::path& root = "/");
+struct DriverView {
+  GpuState state = GpuState::hidden;  ///< `missing`, `hidden` or `mig`
+  std::string reason;
+  bool withheld = false;  ///< On purpose: by this process's device cgroup, or for a virtual machine
+};
+
+/// For a GPU on the PCI bus that CUDA lists to no rank.
+DriverView driver_view_of(const std::string& pci, const std::filesystem::path& root = "/");
+
+/// The links from a GPU up to its root port as sysfs shows them now, without calling the GPU driver.
+std::vector<Hop> read_hops(const std::string& pci, const std::filesystem::path& root = "/");
 
 /// Reads one GPU's sysfs and NVML evidence.
 class GpuProbe {

@@ -23,10 +23,14 @@ class Topology {
 
   Layout layout() const;
   std::string xml() const;
+  /// Those that a layout leaves out, having no processors: GPU memory, HBM, CXL.
+  std::vector<NumaId> memory_only_nodes() const;
 
   /// Moves the calling thread to the allocation's cores on that NUMA node, whatever the launcher bound it
-  /// to. Where the allocation has none there, it gets all of the allocation's and false is returned.
-  bool bind_thread_to_numa(NumaId numa) const;
+  /// to. Throws PlacementError.
+  void bind_thread_to_numa(NumaId numa) const;
+  /// Whether the calling thread can run nowhere else. A change of its cpuset undoes a binding.
+  bool thread_is_on(NumaId numa) const;
 
   /// One logical processor (OS index) for each core of that NUMA node inside the allocation.
   std::vector<int> allowed_cores(NumaId numa) const;

@@ -52,7 +52,8 @@ struct VisibleGpu {
 
 struct Visibility {
   std::vector<VisibleGpu> gpus;
-  std::string problem;  ///< Why there are none
+  std::string problem;      ///< Why there are none
+  std::string start_error;  ///< The error's name, where CUDA cannot start and the node is at fault
 };
 
 struct Inventory {
@@ -65,6 +66,7 @@ struct Inventory {
 struct Absence {
   GpuState state = GpuState::hidden;  ///< `missing`, `hidden` or `mig`
   std::string reason;
+  bool withheld = false;  ///< Kept from the rank that was asked, which so knows nothing of its health
 };
 
 /// A node, as one rank sees it.

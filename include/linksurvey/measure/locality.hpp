@@ -7,6 +7,8 @@
 
 namespace linksurvey::measure {
 
+bool has_usable_cores(const NumaNode& node);
+
 /// Null where the machine has no such node with processors.
 const NumaNode* find_numa(const std::vector<NumaNode>& nodes, NumaId os_index);
 
@@ -17,7 +19,11 @@ void place_gpus(const Layout& layout, std::vector<GpuRecord>& gpus);
 /// Where to try a GPU of unknown locality: a usable node of each socket, or on one socket every node.
 std::vector<NumaId> locality_candidates(const std::vector<NumaNode>& nodes);
 
-/// Calls the node of the fastest trial near. Within noise the guess stands, so that GPUs stay spread.
+/// Whether there is a choice, and the allocation allows a trial from every side of it.
+bool can_find_locality(const std::vector<NumaNode>& nodes);
+
+/// Calls the node of the fastest trial near. In a tie the guess stands, so that GPUs stay spread. Where a
+/// node gave no trial, locality stays unknown.
 void settle_locality(GpuRecord& gpu, const std::vector<NumaNode>& nodes,
                      const std::vector<Measurement>& trials);
 

@@ -39,6 +39,9 @@ struct Plan {
 /// Every step of a node's survey. `node` has its GPUs and NUMA nodes, and no measurements yet.
 Plan make_plan(const Settings& settings, const NodeResult& node);
 
+/// A locality trial, or the set-up for one.
+bool finds_locality(const Step& step);
+
 /// "copy, solo, near": what a stretch of the plan is called in progress lines and dry runs.
 std::string stage_name(const Step& step);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "linksurvey/model/layout.hpp"
 
@@ -8,5 +9,8 @@ namespace linksurvey::output {
 
 /// Sockets, NUMA nodes, root ports, switches and GPUs, as lines for a terminal.
 std::string topology_tree(const Layout& layout);
+
+/// Under a heading; empty where there are none.
+std::string notes_text(const std::vector<std::string>& notes);
 
 }  // namespace linksurvey::output

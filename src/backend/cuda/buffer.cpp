@@ -13,12 +13,6 @@
 namespace linksurvey::cuda {
 namespace {
 
-void prove_placement(const hardware::Topology& topology, NumaId numa, const void* data, std::size_t bytes) {
-  if (hardware::pages_are_on(topology, numa, data, bytes)) return;
-  throw measure::StepError(Cause::misplaced,
-                           fmt::format("the kernel did not put the buffer on NUMA node {}", numa));
-}
-
 /// Null where the driver cannot pin memory that it did not allocate.
 std::shared_ptr<void> register_with_driver(std::unique_ptr<hardware::BoundMemory> memory) {
   if (cudaHostRegister(memory->data(), memory->size(), cudaHostRegisterMapped) != cudaSuccess) {
@@ -29,14 +23,6 @@ std::shared_ptr<void> register_with_driver(std::unique_ptr<hardware::BoundMemory
   return {data, [pages = std::shared_ptr<hardware::BoundMemory>(std::move(memory))](void* address) {
             cudaHostUnregister(address);
           }};
-}
-
-std::shared_ptr<void> allocate_from_driver(const hardware::Topology& topology, NumaId numa,
-                                           std::size_t bytes) {
-  const hardware::MemoryPolicy policy(topology, numa);
-  void* data = nullptr;
-  check_cuda(cudaHostAlloc(&data, bytes, cudaHostAllocMapped), "pinning host memory");
-  return {data, cudaFreeHost};
 }
 
 }  // namespace
@@ -54,24 +40,36 @@ Buffer Buffer::on_device(std::size_t bytes, cudaStream_t stream) {
   return {std::move(memory), region, bytes, stream};
 }
 
-Buffer Buffer::pinned(std::unique_ptr<hardware::BoundMemory> memory, const hardware::Topology& topology,
-                      NumaId numa, cudaStream_t stream) {
+std::optional<Buffer> Buffer::registered(std::unique_ptr<hardware::BoundMemory> memory, cudaStream_t stream) {
   const std::size_t bytes = memory->size();
-  // Registering huge pages takes under half the time of cudaHostAlloc, which also promises no placement.
   std::shared_ptr<void> owner = register_with_driver(std::move(memory));
-  if (!owner) owner = allocate_from_driver(topology, numa, bytes);
-  prove_placement(topology, numa, owner.get(), bytes);
-  void* mapped = nullptr;
-  check_cuda(cudaHostGetDevicePointer(&mapped, owner.get(), 0), "mapping host memory");
-  const Region region{static_cast<std::byte*>(owner.get()), static_cast<std::byte*>(mapped)};
+  if (!owner) return std::nullopt;
+  return mapped(std::move(owner), bytes, stream);
+}
+
+Buffer Buffer::from_driver(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks,
+                           cudaStream_t stream) {
+  const hardware::MemoryPolicy policy(topology, numa, bytes, ranks);
+  void* data = nullptr;
+  check_cuda(cudaHostAlloc(&data, bytes, cudaHostAllocMapped), "pinning host memory");
+  return mapped({data, cudaFreeHost}, bytes, stream);
+}
+
+Buffer Buffer::mapped(std::shared_ptr<void> owner, std::size_t bytes, cudaStream_t stream) {
+  void* for_kernels = nullptr;
+  check_cuda(cudaHostGetDevicePointer(&for_kernels, owner.get(), 0), "mapping host memory");
+  const Region region{static_cast<std::byte*>(owner.get()), static_cast<std::byte*>(for_kernels)};
   return {std::move(owner), region, bytes, stream};
 }
 
 Buffer Buffer::pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes) {
   auto memory = std::make_shared<hardware::BoundMemory>(topology, numa, bytes);
-  prove_placement(topology, numa, memory->data(), bytes);
   const Region region{memory->data(), nullptr};
   return {std::move(memory), region, bytes, nullptr};
+}
+
+bool Buffer::is_on(const hardware::Topology& topology, NumaId numa) const {
+  return hardware::pages_are_on(topology, numa, memory_.for_copies, size_);
 }
 
 Source Buffer::source(std::size_t bytes, std::uint32_t serial) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "linksurvey/hardware/bound_memory.hpp"
@@ -29,10 +30,16 @@ struct Source {
 class Buffer {
  public:
   static Buffer on_device(std::size_t bytes, cudaStream_t stream);
-  /// Both throw StepError(misplaced) unless the kernel confirms that the pages are on `numa`.
-  static Buffer pinned(std::unique_ptr<hardware::BoundMemory> memory, const hardware::Topology& topology,
-                       NumaId numa, cudaStream_t stream);
+  /// None where the driver cannot pin memory that it did not allocate.
+  static std::optional<Buffer> registered(std::unique_ptr<hardware::BoundMemory> memory, cudaStream_t stream);
+  /// Pinned by cudaHostAlloc, while `ranks` processes do the same.
+  static Buffer from_driver(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks,
+                            cudaStream_t stream);
   static Buffer pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes);
+
+  std::size_t size() const { return size_; }
+  /// For host memory: whether the kernel confirms that its pages are on that NUMA node.
+  bool is_on(const hardware::Topology& topology, NumaId numa) const;
 
   /// Room to leave beyond the largest source.
   static constexpr std::size_t slack_bytes = std::size_t{2} << 20U;
@@ -48,6 +55,7 @@ class Buffer {
 
  private:
   Buffer(std::shared_ptr<void> owner, Region memory, std::size_t bytes, cudaStream_t stream);
+  static Buffer mapped(std::shared_ptr<void> owner, std::size_t bytes, cudaStream_t stream);
   void fill(std::size_t bytes);
   void poison(std::size_t from, std::size_t to);
   Mismatches compare(Region region, std::size_t bytes, Pattern expected);

@@ -1,5 +1,7 @@
 #include "cuda_device.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 #include <future>
 
@@ -67,30 +69,58 @@ measure::GpuEvidence CudaDevice::inspect(GpuRecord gpu) {
 
 measure::GpuEvidence CudaDevice::inspect_again(measure::GpuEvidence evidence, int own_ranks) {
   probe_.read_after(evidence.gpu, evidence.hops, streams_.empty() ? 0 : own_ranks);
+  evidence.gpu.pinning = pinning_;
   return evidence;
 }
 
-void CudaDevice::open_context(const measure::Round& round) {
+void CudaDevice::prepare_gpu_side(std::size_t bytes) {
+  if (on_device_ && on_device_->size() >= bytes) return;
+  on_device_.reset();
   check_cuda(cudaSetDevice(ordinal_), "making a context");
   while (streams_.size() < pipeline_streams) streams_.push_back(make_stream());
   check_cuda(preload_kernels(), "loading the kernels");
-  on_device_ = Buffer::on_device(measure::pinned_bytes(round.buffer_bytes), streams_[0].get());
+  on_device_ = Buffer::on_device(bytes, streams_[0].get());
 }
 
 void CudaDevice::place_buffers(const measure::Round& round, const measure::Load& load) {
-  if (pinned_ && pinned_numa_ == load.memory_numa) return;
+  const std::size_t bytes = measure::pinned_bytes(round.buffer_bytes);
+  if (pinned_ && pinned_numa_ == load.memory_numa && pinned_->size() == bytes) return;
   pinned_.reset();
-  // Touching the pages and making the context each take a tenth of a second, and need not wait for each
-  // other.
-  auto pages = std::async(std::launch::async, [&] {
-    return std::make_unique<hardware::BoundMemory>(topology_, load.memory_numa,
-                                                   measure::pinned_bytes(round.buffer_bytes));
-  });
-  if (!on_device_) open_context(round);
-  pinned_ = Buffer::pinned(pages.get(), topology_, load.memory_numa, streams_[0].get());
+  const auto ranks = static_cast<int>(round.loads.size());
+  // Registering huge pages takes under half the time of cudaHostAlloc. But where the GPU uses the host's page
+  // tables, as on Grace, cuda_runtime_api.h says that it does not lock them.
+  if (properties_.hostRegisterSupported != 0 && properties_.pageableMemoryAccessUsesHostPageTables == 0) {
+    // Touching the pages and making the context each take a tenth of a second, and need not wait for each
+    // other.
+    auto pages = std::async(std::launch::async, [&] {
+      return std::make_unique<hardware::BoundMemory>(topology_, load.memory_numa, bytes, ranks);
+    });
+    prepare_gpu_side(bytes);
+    pinned_ = Buffer::registered(pages.get(), streams_[0].get());
+  }
+  const Pinning pinning = pinned_ ? Pinning::registered : Pinning::driver_allocated;
+  if (!pinned_) {
+    prepare_gpu_side(bytes);
+    pinned_ = Buffer::from_driver(topology_, load.memory_numa, bytes, ranks, streams_[0].get());
+  }
+  pinning_ = pinning;
   pinned_numa_ = load.memory_numa;
   // Done here, so that all GPUs do it at once and not each in its turn.
   pinned_->source(round.buffer_bytes, round.serial);
+}
+
+/// Before and after each window: pages that are not locked can migrate, and a cpuset can change.
+void CudaDevice::prove_placement(const measure::Load& load) {
+  if (!topology_.thread_is_on(load.cpu_numa)) {
+    throw measure::StepError(Cause::misplaced,
+                             fmt::format("the kernel took the thread off NUMA node {}", load.cpu_numa));
+  }
+  if ((pageable_ ? pageable_ : pinned_)->is_on(topology_, load.memory_numa)) return;
+  // The next step starts afresh.
+  pinned_numa_ = no_numa;
+  host_side_key_.reset();
+  throw measure::StepError(
+      Cause::misplaced, fmt::format("the kernel did not keep the buffer on NUMA node {}", load.memory_numa));
 }
 
 void CudaDevice::prepare_host_side(const measure::Round& round, const measure::Load& load) {
@@ -137,13 +167,13 @@ void CudaDevice::prepare(const measure::Round& round, const measure::Load& load)
   prepare_host_side(round, load);
   if (round.test == TestKind::host_memory) return;
   place_buffers(round, load);
+  prove_placement(load);
   if (round.window_seconds > 0) prepare_flows(round, load);
 } catch (const hardware::PlacementError& error) {
   throw measure::StepError(Cause::unavailable, error.what());
 }
 
-measure::Outcome CudaDevice::run(const measure::Round& round, const measure::Load& /*load*/,
-                                 double opens_at) {
+measure::Outcome CudaDevice::run(const measure::Round& round, const measure::Load& load, double opens_at) {
   const double closes_at = opens_at + round.window_seconds;
   const Variant streaming = round.test == TestKind::host_memory ? round.variant : Variant::write;
   for (const auto& test : memory_tests_) test->start(streaming, round.serial, opens_at - round.lead_seconds);
@@ -163,6 +193,7 @@ measure::Outcome CudaDevice::run(const measure::Round& round, const measure::Loa
   });
   background.get();
   for (const auto& flow : flows_) flow->verify();
+  prove_placement(load);
   return outcome;
 }
 

@@ -23,8 +23,9 @@ class CudaDevice final : public measure::Device {
   measure::GpuEvidence inspect_again(measure::GpuEvidence evidence, int own_ranks) override;
 
  private:
-  void open_context(const measure::Round& round);
+  void prepare_gpu_side(std::size_t bytes);
   void place_buffers(const measure::Round& round, const measure::Load& load);
+  void prove_placement(const measure::Load& load);
   void prepare_host_side(const measure::Round& round, const measure::Load& load);
   void prepare_flows(const measure::Round& round, const measure::Load& load);
 
@@ -37,6 +38,7 @@ class CudaDevice final : public measure::Device {
   std::optional<Buffer> on_device_;
   std::optional<Buffer> pinned_;
   NumaId pinned_numa_ = no_numa;
+  Pinning pinning_ = Pinning::unknown;
   KernelCalibration calibration_;
 
   /// What only some tests need is kept while the test and its NUMA nodes stay the same.

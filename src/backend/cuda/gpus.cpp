@@ -4,8 +4,10 @@
 
 #include <array>
 #include <cstdlib>
+#include <set>
 
 #include "cuda_device.hpp"
+#include "errors.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::cuda {
@@ -22,20 +24,30 @@ std::string uuid_text(const cudaUUID_t& uuid) {
   return text;
 }
 
-std::string why_no_gpus(cudaError_t result) {
+bool has_repeats(const std::string& list) {
+  const std::vector<std::string> names = split(list, ",");
+  return std::set(names.begin(), names.end()).size() < names.size();
+}
+
+measure::Visibility failed_start(cudaError_t result) {
   int driver = 0;
   cudaDriverGetVersion(&driver);
   // With no driver at all, CUDA's own words are "driver version is insufficient".
-  if (driver == 0) return "no NVIDIA driver is installed (libcuda.so.1 does not load)";
+  if (driver == 0) return {.problem = "no NVIDIA driver is installed (libcuda.so.1 does not load)"};
   if (result == cudaErrorInsufficientDriver) {
-    return fmt::format("the NVIDIA driver supports CUDA {} and this build needs {}", version_text(driver),
-                       cuda_runtime_version());
+    return {.problem = fmt::format("the NVIDIA driver supports CUDA {} and this build needs {}",
+                                   version_text(driver), cuda_runtime_version())};
   }
-  if (result == cudaErrorNoDevice && std::getenv("CUDA_VISIBLE_DEVICES") != nullptr) {
-    return fmt::format("CUDA lists no GPU with CUDA_VISIBLE_DEVICES='{}'",
-                       environment("CUDA_VISIBLE_DEVICES"));
+  if (const char* list = std::getenv("CUDA_VISIBLE_DEVICES");
+      list != nullptr &&
+      (result == cudaErrorNoDevice || (result == cudaErrorInvalidDevice && has_repeats(list)))) {
+    return {.problem = fmt::format("CUDA lists no GPU with CUDA_VISIBLE_DEVICES='{}'", list)};
   }
-  return fmt::format("CUDA does not start: {} ({})", cudaGetErrorString(result), cudaGetErrorName(result));
+  const std::string problem =
+      fmt::format("CUDA does not start: {} ({})", cudaGetErrorString(result), cudaGetErrorName(result));
+  if (is_no_fault_of_node(result)) return {.problem = problem};
+  return {.problem = fmt::format("{}; {}", problem, likely_cause_at_start(result)),
+          .start_error = cudaGetErrorName(result)};
 }
 
 cudaDeviceProp properties_of(int ordinal) {
@@ -51,7 +63,7 @@ std::string cuda_runtime_version() { return version_text(CUDART_VERSION); }
 measure::Visibility list_cuda_gpus() {
   int count = 0;
   if (const cudaError_t result = cudaGetDeviceCount(&count); result != cudaSuccess)
-    return {{}, why_no_gpus(result)};
+    return failed_start(result);
   measure::Visibility visible;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     std::array<char, 32> pci{};

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "gpus.hpp"
+#include "linksurvey/hardware/bound_memory.hpp"
 #include "linksurvey/hardware/evidence.hpp"
 
 namespace linksurvey::cuda {
@@ -26,11 +27,12 @@ class LocalMachine final : public measure::Machine {
   }
 
   measure::Absence explain_absence(const std::string& pci) override {
-    auto [state, reason] = hardware::driver_view_of(pci);
-    return {state, std::move(reason)};
+    auto [state, reason, withheld] = hardware::driver_view_of(pci);
+    return {state, std::move(reason), withheld};
   }
 
   std::unique_ptr<measure::Device> attach(const measure::VisibleGpu& gpu) override {
+    hardware::volunteer_for_oom_killer();
     return open_cuda_gpu(gpu, topology_.get());
   }
 

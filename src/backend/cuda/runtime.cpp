@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "errors.hpp"
 #include "linksurvey/measure/device.hpp"
 
 namespace linksurvey::cuda {
@@ -13,18 +14,13 @@ Event make_event(unsigned flags) {
   return Event(event);
 }
 
-bool is_no_hardware_fault(cudaError_t result) {
-  return result == cudaErrorMemoryAllocation || result == cudaErrorDevicesUnavailable ||
-         result == cudaErrorNoKernelImageForDevice || result == cudaErrorUnsupportedPtxVersion;
-}
-
 }  // namespace
 
 void check_cuda(cudaError_t result, std::string_view doing) {
   if (result == cudaSuccess) return;
   cudaGetLastError();  // Or the next kernel launch would report it again
   throw measure::StepError(
-      is_no_hardware_fault(result) ? Cause::unavailable : Cause::gpu_error,
+      is_no_fault_of_node(result) ? Cause::unavailable : Cause::gpu_error,
       fmt::format("{} ({}) while {}", cudaGetErrorString(result), cudaGetErrorName(result), doing));
 }
 

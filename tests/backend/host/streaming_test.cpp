@@ -7,16 +7,18 @@
 #include "linksurvey/measure/device.hpp"
 #include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/units.hpp"
+#include "support/usable_node.hpp"
 
 namespace linksurvey::host {
 namespace {
 
 class HostMemory : public testing::Test {
  protected:
-  static NumaNode usable_node(const Layout& layout) {
-    return *std::ranges::find_if(layout.numa_nodes, [](const NumaNode& node) {
-      return node.memory_allowed && node.allowed_cores > 0;
-    });
+  void SetUp() override {
+    const std::optional<NumaNode> usable = usable_node(topology);
+    if (!usable) GTEST_SKIP() << no_usable_node;
+    node = *usable;
+    numa = node.os_index;
   }
 
   static measure::Outcome run_window(MemoryTest& test, Variant variant) {
@@ -33,8 +35,8 @@ class HostMemory : public testing::Test {
 
   static constexpr double window_seconds = 0.01;
   hardware::Topology topology = hardware::Topology::of_this_machine();
-  NumaNode node = usable_node(topology.layout());
-  NumaId numa = node.os_index;
+  NumaNode node;
+  NumaId numa{};
 };
 
 TEST_F(HostMemory, EveryCoreStreamsUntilAfterTheWindow) {

@@ -4,9 +4,9 @@
 
 #include "gpus.hpp"
 #include "kernels.hpp"
-#include "linksurvey/measure/locality.hpp"
 #include "linksurvey/support/units.hpp"
 #include "pipeline_flow.hpp"
+#include "support/usable_node.hpp"
 
 namespace linksurvey::cuda {
 namespace {
@@ -26,7 +26,7 @@ TEST(Pattern, ManyStepsAreOneMap) {
   EXPECT_EQ(step.repeated(1000)(12345), value);
 }
 
-enum class MemoryKind { device, pinned, pageable };
+enum class MemoryKind { device, registered, from_driver, pageable };
 
 class BufferOnGpu : public testing::TestWithParam<MemoryKind> {
  protected:
@@ -37,13 +37,17 @@ class BufferOnGpu : public testing::TestWithParam<MemoryKind> {
       GTEST_SKIP() << visible.problem;
     stream_ = make_stream();
     from_ = Buffer::on_device(span + Buffer::slack_bytes, stream_.get());
-    const NumaId numa = measure::locality_candidates(topology_.layout().numa_nodes).front();
+    const std::optional<NumaNode> node = usable_node(topology_);
+    if (!node) GTEST_SKIP() << no_usable_node;
+    const NumaId numa = node->os_index;
     if (GetParam() == MemoryKind::device) to_ = Buffer::on_device(span, stream_.get());
     if (GetParam() == MemoryKind::pageable) to_ = Buffer::pageable(topology_, numa, span);
-    if (GetParam() == MemoryKind::pinned) {
-      to_ = Buffer::pinned(std::make_unique<hardware::BoundMemory>(topology_, numa, span), topology_, numa,
-                           stream_.get());
-    }
+    if (GetParam() == MemoryKind::from_driver)
+      to_ = Buffer::from_driver(topology_, numa, span, 1, stream_.get());
+    if (GetParam() == MemoryKind::registered)
+      to_ = Buffer::registered(std::make_unique<hardware::BoundMemory>(topology_, numa, span), stream_.get());
+    if (!to_) GTEST_SKIP() << "this GPU cannot register host memory";
+    ASSERT_TRUE(GetParam() == MemoryKind::device || to_->is_on(topology_, numa));
   }
 
   /// Copies round `serial`'s source into a fresh destination, which it returns.
@@ -97,7 +101,8 @@ TEST_P(BufferOnGpu, ACopyThatNeverRanDoesNotPassOnEarlierData) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Memory, BufferOnGpu,
-                         testing::Values(MemoryKind::device, MemoryKind::pinned, MemoryKind::pageable));
+                         testing::Values(MemoryKind::device, MemoryKind::registered, MemoryKind::from_driver,
+                                         MemoryKind::pageable));
 
 }  // namespace
 }  // namespace linksurvey::cuda

@@ -3,8 +3,8 @@
 
 #include <numeric>
 
-#include "fake_nvml.hpp"
 #include "hardware/fixture_tree.hpp"
+#include "standin/nvml/fake_nvml.hpp"
 
 namespace linksurvey::hardware {
 namespace {
@@ -15,11 +15,11 @@ class WithNvml : public testing::Test {
     fake = {.pci = fixture_gpu};
     tree.add_healthy_gpu();
   }
-  ~WithNvml() override { fake = {}; }
+  ~WithNvml() override { standin::fake_gpus().clear(); }
 
-  GpuState state() const { return driver_view_of(fixture_gpu, tree.path()).first; }
+  GpuState state() const { return driver_view_of(fixture_gpu, tree.path()).state; }
 
-  FakeGpu& fake = fake_gpu();
+  standin::FakeGpu& fake = standin::fake_gpus().emplace_back();
   FixtureTree tree;
 };
 
@@ -67,6 +67,18 @@ TEST_F(WithNvml, TheSlotDoesNotCapWhatTheGpuSupports) {
   const Testimony read(tree);
   EXPECT_EQ(read.gpu.supported, (PcieLink{5, 16}));
   EXPECT_EQ(read.hops.at(0).upper_supported, (PcieLink{4, 8}));
+}
+
+TEST_F(WithNvml, ItKnowsOfASlotsCapThatAnOldKernelHides) {
+  const std::string port = "0000:16:02.0";
+  const FixtureTree old;
+  old.add_devices({port, fixture_gpu});
+  old.write("proc/sys/kernel/osrelease", "5.14.0-427.el9\n");
+  for (const std::string& end : {port, fixture_gpu}) old.set_link(end, "max", "32.0 GT/s PCIe", 16);
+  fake.slot_generation = 3;
+  const Hop own = Testimony(old).hops.at(0);
+  EXPECT_EQ(own.upper_supported, (PcieLink{3, 16}));
+  EXPECT_TRUE(own.generations_exact);
 }
 
 TEST_F(WithNvml, NvlinkIsTheHostLinkOnlyWhereItEndsAtTheProcessor) {

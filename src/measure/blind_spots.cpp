@@ -1,0 +1,119 @@
+#include "linksurvey/measure/blind_spots.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "linksurvey/measure/locality.hpp"
+
+namespace linksurvey::measure {
+namespace {
+
+std::string numbered(std::string_view noun, const std::set<int>& numbers) {
+  return fmt::format("{}{} {}", noun, numbers.size() == 1 ? "" : "s", fmt::join(numbers, ", "));
+}
+
+/// Gathers the GPUs or NUMA nodes of which the same is to be said, in the order of first mention.
+class NoteList {
+ public:
+  explicit NoteList(std::string_view noun) : noun_(noun) {}
+
+  void add(int number, const std::string& text) {
+    if (!numbers_.contains(text)) texts_.push_back(text);
+    numbers_[text].insert(number);
+  }
+
+  Notes after(Notes notes = {}) const {
+    for (const std::string& text : texts_) notes.push_back(numbered(noun_, numbers_.at(text)) + ": " + text);
+    return notes;
+  }
+
+ private:
+  std::string_view noun_;
+  std::vector<std::string> texts_;
+  std::map<std::string, std::set<int>> numbers_;
+};
+
+std::string hidden_locality_text(const std::vector<NumaNode>& nodes) {
+  if (!can_find_locality(nodes))
+    return "the near NUMA node is hidden, and too few nodes can be used to find it by measuring";
+  return locality_candidates(nodes).size() < nodes.size()
+             ? "the near NUMA node is hidden; a survey finds the near socket by measuring, but not the node "
+               "in it"
+             : "the near NUMA node is hidden; a survey finds it by measuring";
+}
+
+}  // namespace
+
+Notes blind_spots(const Layout& layout) {
+  NoteList gpus("GPU");
+  for (int position = 0; position < std::ssize(layout.gpus); ++position) {
+    const GpuSite& site = layout.gpus[position];
+    if (site.near_numa.empty()) {
+      gpus.add(position, hidden_locality_text(layout.numa_nodes));
+    } else if (find_numa(layout.numa_nodes, site.near_numa.front()) == nullptr) {
+      gpus.add(position, "the near NUMA node has no processor here, so nothing can be measured from it");
+    }
+    if (site.root_port.empty())
+      gpus.add(position, "no root port or switch is shown; only measuring finds a shared uplink");
+  }
+  NoteList nodes("NUMA node");
+  for (const NumaNode& node : layout.numa_nodes) {
+    if (!node.memory_allowed && node.memory_bytes == 0) {
+      nodes.add(node.os_index, "no memory");
+    } else if (!node.memory_allowed || !has_usable_cores(node)) {
+      nodes.add(node.os_index, fmt::format("the {} outside this allocation, so nothing is measured there",
+                                           node.memory_allowed ? "cores are" : "memory is"));
+    }
+  }
+  return nodes.after(gpus.after());
+}
+
+Notes blind_spots(const std::vector<Hop>& hops) {
+  NoteList gpus("GPU");
+  for (const Hop& hop : hops) {
+    if (!hop.idle.known()) gpus.add(hop.gpu, "the state of a link cannot be read");
+    if (hop.correctable_before == unknown_count)
+      gpus.add(hop.gpu, "the kernel does not count PCIe errors (AER) on every link");
+    if (!hop.generations_exact) {
+      gpus.add(hop.gpu,
+               "without root, a kernel before 6.13 does not tell a port that is capped by design from "
+               "one that trained slow");
+    }
+  }
+  return gpus.after();
+}
+
+Notes blind_spots(const Layout& layout, const NodeResult& node) {
+  Notes notes = blind_spots(layout);
+  NoteList gpus("GPU");
+  std::vector<Hop> pcie_hops = node.hops;
+  for (const GpuRecord& gpu : node.gpus) {
+    if (gpu.state != GpuState::ready) continue;
+    if (std::ranges::count(layout.gpus, gpu.pci, &GpuSite::pci) == 0)
+      gpus.add(gpu.gpu, "CUDA has it, but the PCI bus does not show it");
+    if (gpu.foreign_processes == unknown_count) gpus.add(gpu.gpu, "NVML does not list other processes");
+    if (gpu.host_link == HostLink::c2c || gpu.host_link == HostLink::nvlink) {
+      std::erase_if(pcie_hops, [&](const Hop& hop) { return hop.gpu == gpu.gpu; });
+    } else if (gpu.replays_before == unknown_count) {
+      gpus.add(gpu.gpu, "NVML does not count replays");
+    }
+  }
+  std::ranges::move(blind_spots(pcie_hops), std::back_inserter(notes));
+  return gpus.after(std::move(notes));
+}
+
+Notes placement_notes(const NodeResult& node) {
+  NoteList gpus("GPU");
+  for (const GpuRecord& gpu : node.gpus) {
+    if (gpu.state != GpuState::ready || gpu.locality != Locality::topology) continue;
+    gpus.add(gpu.gpu, fmt::format("near is NUMA node {}, and {}", gpu.near_numa,
+                                  gpu.far_numa == no_numa ? "there is no far one"
+                                                          : fmt::format("far is {}", gpu.far_numa)));
+  }
+  return gpus.after();
+}
+
+}  // namespace linksurvey::measure

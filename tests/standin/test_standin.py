@@ -1,0 +1,126 @@
+"""The real `run`, with its CUDA code, binding and MPI, on stand-in GPUs, whose rates ignore the load."""
+
+import subprocess
+
+import pytest
+from support.waiting import wait_for
+
+ONE_GPU = {"STANDIN_GPUS": "1"}
+# The stand-in carries 85% of Gen4 x16.
+LINK_RATE = 26.8
+
+
+@pytest.mark.parametrize("ranks", [None, 8], ids=["alone", "mpirun"])
+def test_eight_gpus_pass_and_pairs_share_their_uplink(survey, ranks):
+    found = survey("--tests", "copy,duplex", gpus=8, ranks=ranks)
+    assert found.node["simulated"] and "SIMULATED" in found.printed
+    assert len(set(found.of_gpus("uuid"))) == 8
+    assert {row["status"] for row in found.rows} == {"ok"}
+    assert found.upload_rates() == pytest.approx([LINK_RATE] * 8, rel=0.01)
+    assert found.upload_rates("node") == pytest.approx([LINK_RATE / 2] * 8, rel=0.01)
+
+
+def test_pipelines_overlap_and_kernels_copy_at_full_size(survey):
+    found = survey("--tests", "copy,pipeline,kernel-copy,device-copy,sweep", STANDIN_BUFFER="")
+    assert {row["status"] for row in found.rows} == {"ok"}
+    efficiency = {row["variant"]: float(row["efficiency"]) for row in found.rows_where(test="pipeline")}
+    assert efficiency["serial"] < 0.4 and efficiency["staged"] > 0.9
+
+
+def test_faults_of_single_gpus_are_told_apart(survey):
+    found = survey(gpus=6, faults="lanes@1=4,corrupt@2,error@3=214,mig@4", status=1)
+    codes = ("link-degraded", "data-corrupt", "gpu-error", "not-tested")
+    assert [found.blamed(code) for code in codes] == [[1], [2], [3], [4]]
+
+
+def test_a_hung_gpu_times_out_and_the_other_is_measured(survey):
+    found = survey("--timeout", 5, gpus=2, faults="hang@1", status=1)
+    assert found.blamed("timeout") == [1]
+    assert len(found.upload_rates()) == 1
+
+
+def test_a_driver_that_never_starts_times_out(survey):
+    assert survey("--timeout", 0.5, faults="start-hang", status=1).blamed("timeout") == [0]
+
+
+def test_a_hardware_slowdown_is_stored(survey):
+    assert survey(faults="throttle=0x40", status=None).of_gpus("throttle_reasons") == ["hw-thermal"]
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [(802, "fabric"), (803, "upgrade"), (804, "upgrade"), (999, "nvidia_uvm"), (3, "dmesg"), (101, "dmesg")],
+)
+def test_a_node_on_which_cuda_cannot_start_fails_with_the_likely_cause(survey, error, cause):
+    found = survey(gpus=4, faults=f"start-error={error}", status=1)
+    assert found.blamed("gpu-error") == [0, 1, 2, 3]
+    assert cause in found.findings("gpu-error")[0]["message"]
+    assert found.node["cuda_start_error"].startswith("cudaError")
+
+
+def test_one_rank_that_cannot_start_fails_its_own_gpu_only(standin, survey):
+    # Each rank sees one GPU, as under --gpus-per-task=1.
+    script = f'#!/bin/sh\nCUDA_VISIBLE_DEVICES=$OMPI_COMM_WORLD_RANK exec "{standin.binary}" "$@"\n'
+    standin.binary = standin.write("one-gpu-each", script)
+    standin.binary.chmod(0o755)
+    found = survey(gpus=3, ranks=3, faults="start-error@1=999", status=1)
+    assert found.of_gpus("state") == ["ready", "error", "ready"]
+    assert not found.node["cuda_start_error"]
+
+
+@pytest.mark.parametrize("error", [2, 34, 35, 46, 100, 304, 805, 806, 807, 808, 809])
+def test_a_start_that_the_job_prevents_fails_no_node(standin, error):
+    line = standin.refuses("run", "-o", "out.h5", env={**ONE_GPU, "STANDIN_FAULTS": f"start-error={error}"})
+    assert "no GPU to survey" in line
+
+
+def test_a_gpu_that_is_listed_twice_is_the_users_mistake(standin):
+    line = standin.refuses("run", "-o", "out.h5", env={**ONE_GPU, "CUDA_VISIBLE_DEVICES": "0,0"})
+    assert "CUDA_VISIBLE_DEVICES" in line
+
+
+@pytest.mark.parametrize("error", [46, 209, 218, 221, 222, 223, 805, 806, 807, 808, 809, 810])
+def test_errors_of_the_build_or_of_mps_leave_the_node_incomplete(survey, error):
+    found = survey(faults=f"context-error={error}", status=3)
+    assert found.of_gpus("state") == ["ready"]
+    assert {row["cause"] for row in found.rows} == {"unavailable"}
+
+
+def test_a_cold_driver_starts_once_and_gets_time_for_each_gpu(survey):
+    found = survey("--timeout", 5, gpus=4, faults="cold-start=1.5")
+    assert found.of_gpus("state") == ["ready"] * 4
+    assert found.log.count("cold-start") == 1
+
+
+@pytest.mark.parametrize("mode", ["", "exclusive"])
+def test_a_gpu_in_use_is_not_judged(standin, survey, mode):
+    log = standin.write("other.log", "")
+    variables = {**ONE_GPU, "STANDIN_STATE": str(standin.folder / "state"), "STANDIN_LOG": str(log)}
+    command = standin.command("run", "--tests", "copy", "--soak", 600, "-o", standin.folder / "other.h5")
+    with subprocess.Popen(
+        command, env=standin.environment({**variables, "STANDIN_BUFFER": "32MiB"})
+    ) as other:
+        try:
+            wait_for(log.read_text, "the other process's first round")
+            found = survey(faults=mode, status=3)
+        finally:
+            other.kill()
+    assert str(other.pid) in found.findings("disturbed")[0]["message"]
+    assert bool(found.upload_rates()) == (mode == "")
+
+
+def test_the_plan_says_what_cannot_be_seen(standin):
+    plan = standin("run", "--dry-run", env={"STANDIN_GPUS": "2"}).stdout
+    assert "GPUs 0, 1: the kernel does not count PCIe errors" in plan
+
+
+def test_exclusive_mode_does_not_hinder_ranks_with_a_gpu_each(survey):
+    assert len(survey(gpus=2, faults="exclusive").upload_rates()) == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "pinning"),
+    [("", "registered"), ("no-register", "driver-allocated"), ("host-page-tables", "driver-allocated")],
+)
+def test_memory_is_pinned_in_the_way_that_locks_it(survey, fault, pinning):
+    assert survey(faults=fault).of_gpus("pinning") == [pinning]
