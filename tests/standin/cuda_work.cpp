@@ -161,29 +161,31 @@ bool kernels_have_debug_code() { return false; }
 cudaError_t launch_fill(void* data, std::size_t bytes, Pattern pattern, cudaStream_t stream) {
   if (const cudaError_t error = launch(data, bytes, 0, stream)) return error;
   memory().fill(bytes_at(data), bytes, pattern);
-  return cudaSuccess;
+  return cudaGetLastError();
 }
 
 cudaError_t launch_check(void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
                          cudaStream_t stream) {
   if (const cudaError_t error = launch(data, bytes, 0, stream)) return error;
   memory().check(bytes_at(data), bytes, pattern, *found);
-  return cudaSuccess;
+  return cudaGetLastError();
 }
 
 cudaError_t launch_coalesced_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
-  return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
+  cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
+  return cudaGetLastError();
 }
 
 cudaError_t launch_float3_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
-  return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
+  cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream);
+  return cudaGetLastError();
 }
 
 cudaError_t launch_work(void* data, std::size_t bytes, Affine step, std::uint32_t steps,
                         cudaStream_t stream) {
   if (const cudaError_t error = launch(data, bytes, steps, stream)) return error;
   memory().transform(bytes_at(data), bytes, step.repeated(steps));
-  return cudaSuccess;
+  return cudaGetLastError();
 }
 
 }  // namespace linksurvey::cuda

@@ -31,12 +31,14 @@ class Runtime : public testing::Test {
   void SetUp() override {
     visible_ = list_cuda_gpus();
     if (visible_.gpus.empty()) GTEST_SKIP() << visible_.problem;
-    cudaGetLastError();
     ASSERT_EQ(preload_kernels(), cudaSuccess);
     stream_ = make_stream();
     device_ = allocate_on_device(bytes);
     ASSERT_EQ(cudaMemsetAsync(device_.get(), 0, bytes, stream_.get()), cudaSuccess);
   }
+
+  /// The next test's first launch would report an error that was left.
+  void TearDown() override { cudaGetLastError(); }
 
   /// CUDA reads the variable once, so this is a new process, which exits with the error or the count.
   static void expect_listing(const std::string& list, int status) {
@@ -83,6 +85,12 @@ TEST_F(Runtime, RunningOutOfMemoryIsReportedOnceAndHarmsNothing) {
   EXPECT_EQ(cudaGetLastError(), cudaErrorMemoryAllocation);
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
   EXPECT_EQ(cudaStreamSynchronize(stream_.get()), cudaSuccess);
+}
+
+TEST_F(Runtime, ALaunchReportsAnEarlierErrorThatNobodyFetched) {
+  EXPECT_EQ(cudaSetDevice(static_cast<int>(visible_.gpus.size())), cudaErrorInvalidDevice);
+  EXPECT_EQ(launch_fill(device_.get(), mib, {}, stream_.get()), cudaErrorInvalidDevice);
+  EXPECT_EQ(launch_fill(device_.get(), mib, {}, stream_.get()), cudaSuccess);
 }
 
 TEST_F(Runtime, OnlyRegisteredMemoryIsMapped) {
