@@ -17,13 +17,13 @@ need_whole_number() {
 
 is_running() { kill -0 "$1" 2> /dev/null; }
 
-# Ends the child process $1, and does not wait long for it: it may be stuck in the driver.
+# Ends the child process $1, and waits only $2 seconds for it: it may be stuck in the driver.
 end_process() {
-  local deadline=$((SECONDS + 5))
+  local deadline=$((SECONDS + $2))
   disown "$1"
   kill -TERM "$1" 2> /dev/null
   while is_running "$1" && ((SECONDS < deadline)); do sleep 0.1; done
-  ! is_running "$1" || kill -KILL "$1"
+  ! is_running "$1" || kill -KILL "$1" 2> /dev/null
 }
 
 # Sets LINKSURVEY to the program's full path: the installed one, the checkout's, or else the one on PATH.
@@ -40,10 +40,9 @@ find_program() {
   die "cannot find the program ${LINKSURVEY:-linksurvey}: set LINKSURVEY to its path"
 }
 
-# Runs the program for what it prints, and exits 2 where it does. 1 and 3 are verdicts.
-ask_program() {
-  "$LINKSURVEY" "$@"
-  case $? in 0 | 1 | 3) ;; *) exit 2 ;; esac
+# Dips on real hosts last up to 10 s, so by default a repeat starts that long after the run before it.
+check_repeat_pause() {
+  [[ ${LINKSURVEY_REPEAT_PAUSE:=10} == 0 ]] || need_whole_number LINKSURVEY_REPEAT_PAUSE "$LINKSURVEY_REPEAT_PAUSE"
 }
 
 # Checks the settings of survey.sbatch, and puts those that `linksurvey run` takes before `run_options`.
@@ -52,6 +51,8 @@ check_settings() {
     die "the launcher must be srun or mpirun, not '$LINKSURVEY_LAUNCHER'"
   need_whole_number "the timeout" "$LINKSURVEY_TIMEOUT"
   need_whole_number "the number of parallel repeats" "$LINKSURVEY_PARALLEL"
+  need_whole_number "the number of nodes in a job" "$LINKSURVEY_JOB_NODES"
+  check_repeat_pause
   need_whole_number LINKSURVEY_GPUS "${LINKSURVEY_GPUS:-1}"
   need_whole_number LINKSURVEY_STEP_SECONDS "${LINKSURVEY_STEP_SECONDS:-1}"
   local file
@@ -64,29 +65,31 @@ check_settings() {
     ${LINKSURVEY_CRITERIA:+--criteria "$LINKSURVEY_CRITERIA"} "${run_options[@]}")
 }
 
-# The GPUs in a Slurm GRES list such as "gpu:a100:4(IDX:0-3),gpu:t4:1,nic:2".
-count_gpus() {
-  local list=$1 entry entries count=0
-  while [[ $list =~ ^(.*)\([^\)]*\)(.*)$ ]]; do list=${BASH_REMATCH[1]}${BASH_REMATCH[2]}; done
-  IFS=, read -ra entries <<< "$list"
-  for entry in "${entries[@]}"; do
-    [[ $entry =~ ^(gres[:/])?gpu(:.*)?:([0-9]+)$ ]] && ((count += BASH_REMATCH[3]))
-  done
-  echo "${LINKSURVEY_GPUS:-$count}"
+# Makes `scratch`, where what Slurm and `check` print is kept for `ask_site`.
+make_scratch() {
+  scratch=$(mktemp -d) || die "cannot make a temporary folder"
+  trap 'rm -rf -- "$scratch"' EXIT
 }
 
-# For a node of $1 GPUs, sets `healthy_seconds`, ample for a step in which nothing goes wrong, and
-# `step_seconds`, which also covers the deadline of MPI's start and one for each GPU.
-# The plan is that of a simulated node, so no GPU is touched. Bad options are refused here.
-size_steps() {
-  local gpus=$1 scenario plan
-  scenario=$(mktemp) || die "cannot make a temporary file"
-  printf '[[nodes]]\nnames = "plan"\ngpus = %d\nsockets = 2\n' "$gpus" > "$scenario"
-  plan=$(env -u CUDA_VISIBLE_DEVICES "$LINKSURVEY" run --dry-run --simulate "$scenario" "${run_options[@]}")
-  rm -f -- "$scenario"
-  [[ $plan =~ Estimated\ duration:\ ([0-9]+) ]] || exit 2
-  healthy_seconds=$((2 * (BASH_REMATCH[1] + 1) + 60))
-  step_seconds=${LINKSURVEY_STEP_SECONDS:-$((healthy_seconds + (gpus + 2) * LINKSURVEY_TIMEOUT))}
+# Has the program decide the task $1 from the files in `scratch`.
+ask_site() { "$LINKSURVEY" site "$1" "$scratch" "${@:2}"; }
+
+# Sets `launcher`, `plugin` and `hydra` to suit the program's MPI library and what srun has.
+choose_launch() {
+  local choice
+  srun --mpi=list &> "$scratch/plugins"
+  choice=$(ask_site launch --launcher "$LINKSURVEY_LAUNCHER" --plugin "$LINKSURVEY_PMI") || exit 2
+  IFS='|' read -r launcher plugin hydra <<< "$choice"
+}
+
+# Plans the survey of a node of $1 GPUs, and sets `timing`, the options by which `ask_site` sizes time limits.
+# The node is a simulated one, so no GPU is touched. Bad options are refused here.
+plan_survey() {
+  printf '[[nodes]]\nnames = "plan"\ngpus = %d\nsockets = 2\n' "$1" > "$scratch/plan.toml"
+  env -u CUDA_VISIBLE_DEVICES "$LINKSURVEY" run --dry-run --json --simulate "$scratch/plan.toml" \
+    "${run_options[@]}" > "$scratch/plan.json" || exit 2
+  timing=(--timeout "$LINKSURVEY_TIMEOUT" --parallel "$LINKSURVEY_PARALLEL"
+    --step-seconds "${LINKSURVEY_STEP_SECONDS:-0}")
 }
 
 # Writes to $1 a survey with no results: the nodes of partition $2 that merge's options $3... name.
@@ -95,25 +98,36 @@ record_nodes() {
   said=$("$LINKSURVEY" merge -o "$1" --force ${2:+--partition "$2"} "${@:3}" 2>&1) || die "${said#linksurvey: }"
 }
 
-# The failed and the incomplete nodes of the survey $1, as a host list.
-nodes_to_repeat() {
-  ask_program check "$1" ${LINKSURVEY_CRITERIA:+--criteria "$LINKSURVEY_CRITERIA"} --names fail,incomplete
+check() { "$LINKSURVEY" check ${LINKSURVEY_CRITERIA:+--criteria "$LINKSURVEY_CRITERIA"} "$@"; }
+
+# Keeps in `scratch` what `check --json` says with these arguments. Fails only where check could not judge.
+save_verdict() {
+  check --json "$@" > "$scratch/verdict.json"
+  case $? in 0 | 1 | 3) ;; *) return 2 ;; esac
 }
 
-# Prints the verdict on $1/survey.h5, keeps it and the report beside that, and returns check's status.
-conclude() {
-  local folder=$1 status reporter
-  local survey=("$folder/survey.h5" ${LINKSURVEY_CRITERIA:+--criteria "$LINKSURVEY_CRITERIA"})
-  "$LINKSURVEY" check "${survey[@]}" | tee -- "$folder/verdict.txt"
-  status=${PIPESTATUS[0]}
+# Sets `surveys` to those of all jobs in the results folder $1. Judging them is far quicker than merging.
+find_job_surveys() {
+  mapfile -d '' surveys < <(find -H "$1" -mindepth 2 -maxdepth 2 -name survey.h5 -print0)
+}
+
+# Prints the verdict of `check` with the arguments $2..., keeps it as $1/verdict.txt, and returns its status.
+write_verdict() {
+  check "${@:2}" | tee -- "$1/verdict.new"
+  local status=${PIPESTATUS[0]}
+  mv -f -- "$1/verdict.new" "$1/verdict.txt"
+  return "$status"
+}
+
+write_report() {
+  local folder=$1 reporter
   rm -f -- "$folder/report.html"
   if ! reporter=$(PATH=$PATH:${LINKSURVEY%/*} type -P linksurvey-report); then
     say "no HTML report: linksurvey-report is not on PATH"
-  elif "$reporter" "${survey[@]}" -o "$folder/report.html"; then
+  elif "$reporter" "$folder/survey.h5" ${LINKSURVEY_CRITERIA:+--criteria "$LINKSURVEY_CRITERIA"} \
+    -o "$folder/report.html"; then
     say "the report is $folder/report.html"
   else
     say "no HTML report: linksurvey-report failed"
   fi
-  say "the survey is $folder/survey.h5"
-  return "$status"
 }

@@ -5,60 +5,74 @@
 
 # How long a step may go on once its file is written or it has been told to stop.
 readonly linger_seconds=20
+# How long a launcher gets to end its ranks before it is killed.
+readonly ending_seconds=5
 readonly srun=(srun --overlap --no-kill --cpu-bind=none --export=ALL)
 
-# Sets `nodes`, `gpus_of`, `total_gpus` and `most_gpus`. An exclusive job has every GPU of its nodes,
-# however many it asked for.
+# By node: its GPUs, and the name of the latest step that it had to itself.
+declare -A gpus_of=() own_step=()
+passes=0
+
+# Sets `nodes`, `gpus_of`, `total_gpus` and `most_gpus`.
 read_allocation() {
-  declare -gA gpus_of=()
   nodes=() total_gpus=0 most_gpus=0
-  local line hosts gpus node
-  while read -r line; do
-    [[ $line =~ ^Nodes=([^ ]+)\ CPU_IDs=.*\ GRES=(.*)$ ]] || continue
-    hosts=${BASH_REMATCH[1]}
-    gpus=$(count_gpus "${BASH_REMATCH[2]}")
-    ((gpus > 0)) || continue
-    while read -r node; do
-      nodes+=("$node")
-      gpus_of[$node]=$gpus
-      ((total_gpus += gpus, most_gpus = gpus > most_gpus ? gpus : most_gpus))
-    done < <(scontrol show hostnames "$hosts")
-  done < <(scontrol --details show job "$SLURM_JOB_ID")
-  ((total_gpus > 0)) ||
-    die "the job has no GPUs: ask for --gpus-per-node, or set LINKSURVEY_GPUS where Slurm does not manage them"
+  local node gpus
+  scontrol --details show job "$SLURM_JOB_ID" > "$scratch/job"
+  ask_site allocation --gpus "${LINKSURVEY_GPUS:-0}" > "$scratch/allocation" || exit 2
+  while IFS='|' read -r node gpus; do
+    nodes+=("$node")
+    gpus_of[$node]=$gpus
+    ((total_gpus += gpus, most_gpus = gpus > most_gpus ? gpus : most_gpus))
+  done < "$scratch/allocation"
   # The steps ask for their own tasks and GPUs, and would inherit the job's request from these.
   unset SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_{NODE,GPU,SOCKET,CORE,TRES} SLURM_CPUS_PER_{TASK,GPU} \
     SLURM_GPUS SLURM_GPUS_PER_{NODE,TASK,SOCKET} SLURM_{GPU,TRES}_BIND SLURM_TRES_PER_TASK SLURM_DISTRIBUTION
 }
 
-# Runs the launcher command $2... with `linksurvey run` writing steps/$1.h5. It returns even where a rank
-# is stuck in the driver, which no signal ends and which keeps its launcher waiting.
-run_step() {
-  local output=$folder/steps/$1.h5 deadline=$((SECONDS + step_seconds)) ending="" launcher
-  "${@:2}" "$LINKSURVEY" run -o "$output" ${LINKSURVEY_SCENARIO:+--simulate "$LINKSURVEY_SCENARIO"} \
-    "${run_options[@]}" < /dev/null &
-  launcher=$!
-  while is_running "$launcher" && ((SECONDS < deadline)); do
+# Runs the launcher command $2..., whose work is done once the file $1 exists. It returns even where a rank
+# is stuck in the driver, which no signal ends and which keeps its launcher waiting, and then with 1.
+supervise() {
+  local output=$1 deadline=$((SECONDS + step_seconds)) ending="" process
+  "${@:2}" < /dev/null &
+  process=$!
+  while is_running "$process" && ((SECONDS < deadline)); do
     if [[ -z $ending && (-e $output || -e $stop_file) ]]; then
       ending=yes deadline=$((SECONDS + linger_seconds))
-      [[ -e $output ]] || kill -USR1 "$launcher"
+      [[ -e $output ]] || kill -USR1 "$process"
     fi
     sleep 0.2
   done
-  is_running "$launcher" || return 0
+  is_running "$process" || return 0
   say "the step did not end in time, and is killed"
-  end_process "$launcher"
+  end_process "$process" "$ending_seconds"
+  return 1
+}
+
+# Runs the launcher command $2... with `linksurvey run` writing steps/$1.h5.
+run_step() {
+  local output=$folder/steps/$1.h5
+  supervise "$output" "${@:2}" "$LINKSURVEY" run -o "$output" \
+    ${LINKSURVEY_SCENARIO:+--simulate "$LINKSURVEY_SCENARIO"} "${run_options[@]}"
+}
+
+# One node without the program would end the step of all, and one that cannot write would keep no part.
+every_node_is_ready() {
+  # shellcheck disable=SC2016  # For the nodes' shell
+  supervise "" "${srun[@]}" --mpi=none --gres=none "--nodes=$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 \
+    /bin/sh -c 'test -w "$1" && test -x "$2" && echo ready' - "$folder/steps" "$LINKSURVEY" > "$scratch/ready"
+  (($(grep -c 'ready$' "$scratch/ready") == SLURM_JOB_NUM_NODES))
 }
 
 nodes_are_alike() { ((total_gpus == most_gpus * SLURM_JOB_NUM_NODES)); }
 
-# mpirun starts a daemon on every other node by an srun of its own, which would by default get only as many
-# GPUs as the job asked for. Its environment is the one way to ask for them all.
+# mpirun starts its daemons by an srun of its own, which would by default get only as many GPUs as the job
+# asked for. Its environment is the one way to ask for them all. Open MPI needs no daemon on this node.
 launch_by_mpirun() {
-  local node request="SLURM_GPUS=$((total_gpus - ${gpus_of[$SLURMD_NODENAME]:-0}))"
+  local node request="SLURM_GPUS=$((total_gpus - ${gpus_of[$SLURMD_NODENAME]:-0}))" slots=" slots="
+  [[ -z $hydra ]] || request=SLURM_GPUS=$total_gpus slots=:
   nodes_are_alike && request="SLURM_GPUS_PER_TASK=$most_gpus"
   [[ -z $LINKSURVEY_GPUS ]] || request=""
-  for node in "${nodes[@]}"; do echo "$node slots=${gpus_of[$node]}"; done > "$1"
+  for node in "${nodes[@]}"; do echo "$node$slots${gpus_of[$node]}"; done > "$1"
   # It takes the fewer of the file's slots and this variable's.
   launch=(env ${request:+"$request"} "SLURM_TASKS_PER_NODE=$most_gpus(x$SLURM_JOB_NUM_NODES)"
     mpirun --hostfile "$1" -n "$total_gpus" --bind-to none)
@@ -66,7 +80,7 @@ launch_by_mpirun() {
 
 launch_by_srun() {
   local node rank
-  launch=("${srun[@]}" "--mpi=$LINKSURVEY_PMI" "--ntasks=$total_gpus")
+  launch=("${srun[@]}" "--mpi=$plugin" "--ntasks=$total_gpus")
   [[ -n $LINKSURVEY_GPUS ]] || launch+=(--gpus-per-task=1)
   nodes_are_alike && launch+=("--ntasks-per-node=$most_gpus") && return
   for node in "${nodes[@]}"; do
@@ -77,39 +91,83 @@ launch_by_srun() {
 
 survey_all_nodes() {
   local launch
-  "launch_by_$LINKSURVEY_LAUNCHER" "$folder/steps/hosts"
+  [[ ! -e $stop_file ]] || return 0
+  "launch_by_$launcher" "$folder/steps/hosts"
   run_step job "${launch[@]}" > "$folder/steps/job.log"
 }
 
-# Where the site's MPI needs mpirun, the step is one task, from which the program starts its own ranks.
+# Where srun's ranks leave nothing, as with a broken MPI plugin, or where the site's MPI needs mpirun, the
+# step is one task, from which the program starts its own ranks.
 survey_one_node() {
-  local node=$1 tasks=${gpus_of[$1]} mpi=$LINKSURVEY_PMI gpus=--gpus-per-task=1
-  [[ $LINKSURVEY_LAUNCHER == srun ]] || tasks=1 mpi=none gpus=--gpus=${gpus_of[$node]}
-  local launch=("${srun[@]}" "--mpi=$mpi" --nodes=1 "--nodelist=$node" "--ntasks=$tasks")
-  [[ -n $LINKSURVEY_GPUS ]] || launch+=("$gpus")
-  run_step "node-$node" "${launch[@]}" > "$folder/steps/node-$node.log" 2>&1
+  local node=$1 step=${own_step[$1]} launch=("${srun[@]}" --nodes=1 "--nodelist=$1")
+  local each=--gpus-per-task=1 all=--gpus=${gpus_of[$1]}
+  [[ -z $LINKSURVEY_GPUS ]] || each="" all=""
+  if [[ $launcher == srun ]]; then
+    run_step "$step" "${launch[@]}" "--mpi=$plugin" "--ntasks=${gpus_of[$node]}" ${each:+"$each"} || return
+    [[ ! -e $stop_file ]] && own_step_left_nothing "$node" || return
+  fi
+  run_step "$step" "${launch[@]}" --mpi=none --ntasks=1 ${all:+"$all"}
 }
 
-# Gives each node of the host list $1 a step of its own, LINKSURVEY_PARALLEL at a time.
-repeat_nodes() {
-  local node
-  while read -r node; do
+own_step_left_nothing() {
+  local step=$folder/steps/${own_step[$1]:-}
+  [[ -n ${own_step[$1]:-} && ! -e $step.h5 && ! -e $step.h5.parts ]]
+}
+
+# Gives each of these nodes a step of its own, LINKSURVEY_PARALLEL at a time.
+survey_each_node() {
+  local node suffix=""
+  ((++passes == 1)) || suffix=.$passes
+  for node; do
     while (($(jobs -rp | wc -l) >= LINKSURVEY_PARALLEL)); do sleep 0.2; done
-    [[ -e $stop_file || -z ${gpus_of[$node]:-} ]] || survey_one_node "$node" &
-  done < <(scontrol show hostnames "$1")
+    [[ ! -e $stop_file ]] || break
+    own_step[$node]=node-$node$suffix
+    survey_one_node "$node" &> "$folder/steps/${own_step[$node]}.log" &
+  done
   # A trapped signal cuts a wait short.
   until wait; do :; done
 }
 
-# Builds the job's survey. A node whose own step left nothing gets that step's complaint as its reason.
+# Saves the verdict on the job's nodes, and sets `judged` to check's arguments for it. Suspects are judged
+# with the submission's other jobs, which hold their earlier runs and the rest of their class.
+judge_nodes() {
+  if [[ -n ${LINKSURVEY_SUSPECTS:-} ]]; then
+    find_job_surveys "$results"
+    judged=("${surveys[@]}" --node "$SLURM_JOB_NODELIST")
+    save_verdict "${judged[@]}" && return
+    say "judging this job without the others"
+  fi
+  judged=("$folder/survey.h5")
+  save_verdict "${judged[@]}" || exit 2
+}
+
+# Builds and judges the job's survey. A node whose own step left nothing gets that step's complaint as its reason.
 merge_steps() {
-  local reasons=() node step complaint
+  local reasons=() node complaint
   for node in "${nodes[@]}"; do
-    step=$folder/steps/node-$node
-    [[ -e $step.log && ! -e $step.h5 && ! -e $step.h5.parts ]] || continue
-    complaint=$(grep -m 1 -E '^(linksurvey|survey.sbatch|srun: error): ' -- "$step.log") &&
+    own_step_left_nothing "$node" || continue
+    complaint=$(grep -m 1 -E '^(linksurvey|survey.sbatch): |error: ' -- "$folder/steps/${own_step[$node]}.log") &&
       reasons+=(--not-tested "$node=$complaint")
   done
   "$LINKSURVEY" merge "$folder/steps" -o "$folder/survey.h5" --force --expect "$SLURM_JOB_NODELIST" \
     --partition "$SLURM_JOB_PARTITION" "${reasons[@]}" || exit 2
+  judge_nodes
+}
+
+pause_before_repeat() {
+  local tenths
+  for ((tenths = 0; tenths < 10 * LINKSURVEY_REPEAT_PAUSE; ++tenths)); do [[ -e $stop_file ]] || sleep 0.1; done
+}
+
+repeat_suspects() {
+  local node suspects=()
+  while read -r node; do
+    [[ -z ${gpus_of[$node]:-} ]] || own_step_left_nothing "$node" || suspects+=("$node")
+  done < <(ask_site suspects --nodes "$SLURM_JOB_NODELIST" "$@")
+  ((${#suspects[@]} > 0)) || return 0
+  pause_before_repeat
+  [[ ! -e $stop_file ]] || return 0
+  say "repeating ${suspects[*]}, each in a step of its own"
+  survey_each_node "${suspects[@]}"
+  merge_steps
 }

@@ -9,18 +9,20 @@
 #SBATCH --output=linksurvey-%j.log
 
 # Site settings. Change a default here, or set the variable where you submit.
-: "${LINKSURVEY:=}"               # The program; by default the one that came with these scripts
-: "${LINKSURVEY_MODULES:=}"       # Modules to load, such as "openmpi linksurvey"
-: "${LINKSURVEY_LAUNCHER:=srun}"  # srun or mpirun
-: "${LINKSURVEY_PMI:=pmix}"       # srun's --mpi
+: "${LINKSURVEY:=}"                # The program; by default the one that came with these scripts
+: "${LINKSURVEY_MODULES:=}"        # Modules to load, such as "openmpi linksurvey"
+: "${LINKSURVEY_LAUNCHER:=srun}"   # srun or mpirun
+: "${LINKSURVEY_PMI:=}"            # srun's --mpi; by default the one that suits the MPI library
 : "${LINKSURVEY_PROFILE:=standard}"
-: "${LINKSURVEY_CRITERIA:=}"      # A criteria file to judge against
-: "${LINKSURVEY_TIMEOUT:=60}"     # Seconds that a GPU may take to answer
-: "${LINKSURVEY_PARALLEL:=64}"    # Nodes that are repeated at a time
-: "${LINKSURVEY_RESULTS:=.}"      # Gets the job's folder; every node must be able to write there
-: "${LINKSURVEY_GPUS:=}"          # GPUs on each node, only where Slurm does not manage them
-: "${LINKSURVEY_STEP_SECONDS:=}"  # The limit of each job step; by default sized from the plan
-: "${LINKSURVEY_SCENARIO:=}"      # A scenario, to rehearse on simulated GPUs
+: "${LINKSURVEY_CRITERIA:=}"       # A criteria file to judge against
+: "${LINKSURVEY_TIMEOUT:=60}"      # Seconds that a GPU may take to answer
+: "${LINKSURVEY_PARALLEL:=64}"     # Nodes that are repeated at a time
+: "${LINKSURVEY_REPEAT_PAUSE:=10}" # Seconds before a repeat, so that one dip cannot cover both runs
+: "${LINKSURVEY_JOB_NODES:=64}"    # Nodes in each job of linksurvey-submit
+: "${LINKSURVEY_RESULTS:=.}"       # Gets the job's folder; every node must be able to write there
+: "${LINKSURVEY_GPUS:=}"           # GPUs on each node, only where Slurm does not manage them
+: "${LINKSURVEY_STEP_SECONDS:=}"   # The limit of each job step; by default sized from the plan
+: "${LINKSURVEY_SCENARIO:=}"       # A scenario, to rehearse on simulated GPUs
 
 # linksurvey-submit reads the settings above, and no further.
 [[ ${BASH_SOURCE[0]} == "$0" ]] || return 0
@@ -68,9 +70,13 @@ source "$jobscripts/steps.sh"
 run_options=("$@")
 find_program
 check_settings
+make_scratch
+choose_launch
 read_allocation
-size_steps "$most_gpus"
-folder=$(absolute "$LINKSURVEY_RESULTS")/job-$SLURM_JOB_ID
+plan_survey "$most_gpus"
+step_seconds=$(ask_site step-seconds --gpus "$most_gpus" "${timing[@]}") || exit 2
+results=$(absolute "$LINKSURVEY_RESULTS")
+folder=$results/job-$SLURM_JOB_ID
 mkdir -p -- "$folder/steps" || die "cannot make the folder $folder"
 # On Slurm's warning of the time limit, or on scancel, the steps save what they have and no more are started.
 stop_file=$folder/steps/stop
@@ -78,14 +84,24 @@ trap ': > "$stop_file"' USR1 TERM
 
 # Recorded first, so that every node is accounted for even if this script's own dies.
 record_nodes "$folder/steps/expected.h5" "$SLURM_JOB_PARTITION" --expect "$SLURM_JOB_NODELIST"
-say "surveying $SLURM_JOB_NODELIST by $LINKSURVEY_LAUNCHER, into $folder"
-survey_all_nodes
-merge_steps
-
-again=$(nodes_to_repeat "$folder/survey.h5") || exit 2
-if [[ -n $again && ! -e $stop_file ]]; then
-  say "repeating $again, each in a step of its own"
-  repeat_nodes "$again"
-  merge_steps
+say "surveying $SLURM_JOB_NODELIST by $launcher, into $folder"
+[[ -z ${LINKSURVEY_SUSPECTS:-} || -z ${LINKSURVEY_JOB:-} ]] || pause_before_repeat
+if every_node_is_ready; then
+  survey_all_nodes
+else
+  say "a node does not answer, or lacks the program or the results folder: each gets a step of its own"
+  survey_each_node "${nodes[@]}"
 fi
-conclude "$folder"
+merge_steps
+repeat_suspects
+repeat_suspects --again
+
+write_verdict "$folder" "${judged[@]}"
+status=$?
+if [[ -d $results/expected ]]; then
+  echo "This is provisional. The verdict against all peers is $results/verdict.txt" | tee -a -- "$folder/verdict.txt"
+else
+  write_report "$folder"
+fi
+say "the survey is $folder/survey.h5"
+exit "$status"

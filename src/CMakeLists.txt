@@ -1,6 +1,6 @@
 # Each may use only those before it.
 set(modules support model hardware measure backend/host backend/cuda backend/sim store runner results check
-            compare predict output)
+            compare predict output site)
 foreach(module ${modules} cli)
   add_subdirectory(${module})
 endforeach()

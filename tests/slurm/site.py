@@ -20,12 +20,13 @@ class Site:
             "LINKSURVEY": binary,
             "LINKSURVEY_PROFILE": "quick",
             "LINKSURVEY_TIMEOUT": 3,
+            "LINKSURVEY_REPEAT_PAUSE": 0,
             "LINKSURVEY_SCENARIO": "nodes.toml",
         }
         self.simulate()
 
     def simulate(self, *faults, pace=0):
-        self.linksurvey.write("nodes.toml", scenario(GPUS, *faults, pace=pace))
+        self.linksurvey.write("nodes.toml", scenario(self.slurm.gpus, *faults, pace=pace))
 
     def script(self, name, text):
         path = self.linksurvey.write(name, f"#!/bin/bash\n{text}\n")
@@ -41,8 +42,11 @@ class Site:
     def __call__(self, *command, status=0):
         return self.slurm(*command, status=status, cwd=self.folder, env=self.settings)
 
+    def submit_command(self, *arguments):
+        return [JOBSCRIPTS / "linksurvey-submit", "-o", self.results, *arguments]
+
     def submit(self, *arguments, status=0):
-        return self(JOBSCRIPTS / "linksurvey-submit", "-o", self.results, *arguments, status=status)
+        return self(*self.submit_command(*arguments), status=status)
 
     def wait_for_copies(self, *nodes):
         """Until the nodes are in the middle of their run."""

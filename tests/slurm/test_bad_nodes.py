@@ -1,12 +1,13 @@
 """A bad node costs only its own result. Each partition has its own job, and so can have its own fault."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
-from slurm.private_slurm import GPUS, private_slurm
-from slurm.site import JOBSCRIPTS, Site, assert_only_bad
+from slurm.own_cluster import on_own_cluster
+from slurm.private_slurm import GPUS
+from slurm.site import JOBSCRIPTS, assert_only_bad
 from support.faults import Outcome, fault, saved_figures
 from support.waiting import wait_for
+
+both_launchers = pytest.mark.parametrize("launcher", ["srun", "mpirun"])
 
 
 def submit(site, launcher, *options):
@@ -18,7 +19,10 @@ def wait_for_verdicts(site):
     wait_for(lambda: len(list(site.results.glob("job-*/verdict.txt"))) == 2, "both verdicts", interval=0.2)
 
 
-def a_rank_killed_mid_test_and_rank_0_killed(site, launcher):
+@pytest.mark.parametrize(("launcher", "sigterm_first"), [("srun", 0), ("srun", 1), ("mpirun", 0)])
+@on_own_cluster()
+def test_a_rank_killed_mid_test_and_rank_0_killed(site, launcher, sigterm_first):
+    site.settings["SLURM_KILL_BAD_EXIT"] = sigterm_first
     site.simulate(
         fault("a2", "crash", gpus=[1], test="duplex"), fault("b1", "crash", gpus=[0], test="duplex"), pace=2
     )
@@ -30,24 +34,23 @@ def a_rank_killed_mid_test_and_rank_0_killed(site, launcher):
     assert len(outcome.endings("a2")) == len(outcome.endings("b1")) == 2
 
 
-def the_same_where_slurm_answers_a_death_with_sigterm(site, launcher):
-    site.settings["SLURM_KILL_BAD_EXIT"] = 1
-    a_rank_killed_mid_test_and_rank_0_killed(site, launcher)
-
-
-def a_hung_rank_and_a_failure_that_does_not_repeat(site, launcher):
+@both_launchers
+@on_own_cluster()
+def test_a_hung_rank_and_a_failure_that_does_not_repeat(site, launcher):
     site.simulate(fault("a2", "hang", gpus=[0]), fault("b1", "error", gpus=[1], once="spent"))
     submit(site, launcher, "--parallel=1")
     outcome = site.outcome()
     assert_only_bad(outcome, a2="fail", b1="fail")
     assert outcome.findings("a2") == [("timeout", [0])]
-    assert "unstable" in dict(outcome.findings("b1"))
+    assert [gpus for _, gpus in outcome.findings("b1")] == [[1]]
     assert [len(outcome.endings(node)) for node in GPUS] == [1, 2, 2, 1]
 
 
-def a_rank_dead_before_mpi_init_and_one_that_never_ends(site, launcher):
+@both_launchers
+@on_own_cluster()
+def test_a_rank_dead_before_mpi_init_and_one_that_never_ends(site, launcher):
     site.wrap_program(
-        """if [[ $1 == run && $2 != --dry-run ]]; then
+        """if [[ $1 == run && $* != *--dry-run* ]]; then
              [[ $SLURMD_NODENAME != a2 ]] || kill -KILL $$
              [[ $SLURMD_NODENAME != b2 ]] || { trap '' TERM; exec sleep 600; }
            fi"""
@@ -57,7 +60,9 @@ def a_rank_dead_before_mpi_init_and_one_that_never_ends(site, launcher):
     assert_only_bad(site.outcome(), a2="incomplete", b2="incomplete")
 
 
-def a_node_dead_at_launch(site, launcher):
+@both_launchers
+@on_own_cluster()
+def test_a_node_dead_at_launch(site, launcher):
     site.slurm.kill_node("a2")
     submit(site, launcher)
     wait_for_verdicts(site)
@@ -65,7 +70,9 @@ def a_node_dead_at_launch(site, launcher):
     assert_only_bad(site.outcome(), a2="incomplete")
 
 
-def a_node_dead_mid_run(site, launcher):
+@both_launchers
+@on_own_cluster()
+def test_a_node_dead_mid_run(site, launcher):
     """Slurm notices the loss of b2 at once, and that of a2 only after the job."""
     site.simulate(pace=1)
     submit(site, launcher, "--", "--soak", "5")
@@ -83,7 +90,9 @@ def a_node_dead_mid_run(site, launcher):
         assert outcome.endings("a1") == outcome.endings("b1") == ["finished"]
 
 
-def every_finished_round_survives_scancel_and_the_death_of_the_batch_node(site, launcher):
+@both_launchers
+@on_own_cluster()
+def test_every_finished_round_survives_scancel_and_the_death_of_the_batch_node(site, launcher):
     site.simulate(fault("a[1-2],b[1-2]", "hang", test="duplex"))
     submit(site, launcher, "--timeout=60")
     site.wait_for_copies(*GPUS)
@@ -94,14 +103,17 @@ def every_finished_round_survives_scancel_and_the_death_of_the_batch_node(site, 
     site(JOBSCRIPTS / "merge.sbatch", site.results, status=3)
     by_hand = Outcome(site.linksurvey, site.results / "survey.h5")
     # Slurm keeps a --no-kill job that has lost its script until its time limit.
-    (site.results / "survey.h5").unlink()
+    site.simulate()
     site("scancel", "--name=linksurvey", "--partition=beta")
+    assert by_hand.statuses == dict.fromkeys(GPUS, "incomplete")
+    assert_only_bad(site.outcome(), a1="incomplete", a2="incomplete", b1="incomplete")
     for outcome in by_hand, site.outcome():
-        assert outcome.statuses == dict.fromkeys(GPUS, "incomplete")
         assert all(outcome.figures(node) >= saved[node] for node in GPUS)
 
 
-def the_warning_of_the_time_limit_ends_the_job_with_a_verdict(site, launcher):
+@both_launchers
+@on_own_cluster()
+def test_the_warning_of_the_time_limit_ends_the_job_with_a_verdict(site, launcher):
     site.simulate(fault("a[1-2]", "hang", test="duplex"))
     site.submit("-p", "alpha", "--launcher", launcher, "--timeout=60")
     site.wait_for_copies("a1", "a2")
@@ -111,57 +123,13 @@ def the_warning_of_the_time_limit_ends_the_job_with_a_verdict(site, launcher):
     assert "2 incomplete" in next(site.results.glob("job-*/verdict.txt")).read_text()
 
 
-def the_lines_of_check_drain_drain_exactly_the_failed_nodes(site, launcher):
+@on_own_cluster()
+def test_the_lines_of_check_drain_drain_exactly_the_failed_nodes(site):
     site.simulate(
         fault("a1", "link", gpus=[0], link="gen5x4"), fault("b1", "corrupt", gpus=[1]), fault("b2", "busy")
     )
-    submit(site, launcher)
+    submit(site, "srun")
     assert_only_bad(site.outcome(), a1="fail", b1="fail", b2="incomplete")
     site("bash", "-ec", site.linksurvey("check", site.results / "survey.h5", "--drain", status=1).stdout)
     assert site.slurm.states() == {"a1": "drained", "a2": "idle", "b1": "drained", "b2": "idle"}
     assert "link-degraded" in site("sinfo", "-h", "-n", "a1", "-o", "%E").stdout
-
-
-UNDER_BOTH_LAUNCHERS = [
-    a_node_dead_mid_run,
-    a_rank_dead_before_mpi_init_and_one_that_never_ends,
-    a_node_dead_at_launch,
-    every_finished_round_survives_scancel_and_the_death_of_the_batch_node,
-    a_hung_rank_and_a_failure_that_does_not_repeat,
-    a_rank_killed_mid_test_and_rank_0_killed,
-    the_warning_of_the_time_limit_ends_the_job_with_a_verdict,
-]
-CASES = [
-    *((case, launcher) for case in UNDER_BOTH_LAUNCHERS for launcher in ("srun", "mpirun")),
-    (the_same_where_slurm_answers_a_death_with_sigterm, "srun"),
-    (the_lines_of_check_drain_drain_exactly_the_failed_nodes, "srun"),
-]
-
-
-def on_its_own_cluster(case, launcher, binary, folder):
-    with private_slurm() as slurm:
-        site = Site(slurm, binary, folder)
-        try:
-            case(site, launcher)
-        except AssertionError as error:
-            raise AssertionError(
-                site.logs() + (slurm.folder / "slurmctld.log").read_text()[-3000:]
-            ) from error
-
-
-@pytest.fixture(scope="module")
-def started_cases(request, slurm_can_run, binary, tmp_path_factory):
-    """The cases mostly wait for deadlines, so those that were selected run a few at a time."""
-    selected = [item.callspec.params for item in request.session.items if item.module is request.module]
-    with ThreadPoolExecutor(4) as pool:
-        yield {
-            (case, launcher): pool.submit(
-                on_its_own_cluster, case, launcher, binary, tmp_path_factory.mktemp(launcher)
-            )
-            for case, launcher in ((parameters["case"], parameters["launcher"]) for parameters in selected)
-        }
-
-
-@pytest.mark.parametrize(("case", "launcher"), CASES)
-def test_the_job_scripts(started_cases, case, launcher):
-    started_cases[case, launcher].result()

@@ -85,6 +85,27 @@ def test_drained_nodes_are_reported_and_only_they_are_submitted_again(site):
     assert "no node" in site.submit("--again", site.results).stderr
 
 
+def test_again_keeps_the_settings_that_came_from_the_environment(site):
+    site.slurm.set_state("a2", "drain")
+    given = {
+        "LINKSURVEY_GPUS": 2,
+        "LINKSURVEY_STEP_SECONDS": 99,
+        "SBATCH_ACCOUNT": "lab",
+        "SBATCH_JOB_NAME": "ours",
+    }
+    site("env", *(f"{name}={value}" for name, value in given.items()), *site.submit_command("-p", "alpha"))
+    site.slurm.wait_for_jobs()
+    site.slurm.reset()
+    site.script(
+        "sbatch", 'echo "$LINKSURVEY_GPUS $LINKSURVEY_STEP_SECONDS $SBATCH_JOB_NAME $*" > asked; exit 1'
+    )
+    site.settings["PATH"] = f"{site.folder}:{SYSTEM_PATH}"
+    site.submit("--again", site.results, status=2)
+    asked = (site.folder / "asked").read_text()
+    assert asked.startswith("2 99 ours ")
+    assert "--account=lab" in asked
+
+
 def test_a_dry_run_submits_nothing_and_prints_commands_that_work(site):
     printed = site.submit(
         "-p", "alpha,beta", "-x", "a2", "--dry-run", "-A", "our lab", "--comment=it's"

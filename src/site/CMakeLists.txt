@@ -1,0 +1,1 @@
+linksurvey_module(site USES support LIBRARIES headers::json)

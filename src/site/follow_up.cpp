@@ -1,0 +1,135 @@
+#include "linksurvey/site/follow_up.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "linksurvey/site/job_plan.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+/// Two rounds take the 63 other nodes of a job down to single ones.
+constexpr std::size_t pieces_of_lost_job = 8;
+/// Several times the pieces of one job. With so many lost, splitting would end in a job for every node.
+constexpr int most_fruitless_retries = 32;
+
+bool is_queued(const Cluster& cluster, const ListedJob& job) {
+  const QueuedJob* queued = cluster.find_job(job.id);
+  return queued != nullptr && !queued->has_ended();
+}
+
+/// Whether the cause of the losses is the site's, since no retry of the latest submission has got anywhere.
+bool is_hopeless(const std::vector<ListedJob>& jobs) {
+  int retries = 0;
+  for (auto job = jobs.rbegin(); job != jobs.rend() && job->group.purpose != Purpose::survey; ++job) {
+    if (job->has_verdict) return false;
+    if (job->group.purpose == Purpose::retry && !job->id.empty()) ++retries;
+  }
+  return retries >= most_fruitless_retries;
+}
+
+class EndedJob {
+ public:
+  EndedJob(const Cluster& cluster, const ListedJob& job, const Verdicts& verdicts)
+      : job_(job), queued_(cluster.find_job(job.id)) {
+    for (const std::string& name : job.current) {
+      const auto found = verdicts.find(name);
+      const NodeStatus status = found == verdicts.end() ? NodeStatus() : found->second;
+      const bool reported = status.job == job.stored_job();
+      if (reported && job.group.purpose == Purpose::survey) any_reported_ = true;
+      if (reported && status.is_accepted()) continue;
+      const auto node = cluster.nodes.find(name);
+      const bool usable = node != cluster.nodes.end() && node->second.obstacle().empty();
+      if (reported && status.status == "fail" && !usable) continue;
+      (usable ? open_ : unusable_).push_back(name);
+      if (reported && usable && (status.has("unconfirmed") || (status.status == "fail" && status.runs == 1)))
+        suspects_.push_back(name);
+    }
+  }
+
+  /// A job that someone cancelled stays cancelled. But Slurm too cancels a job, when it drains a node whose
+  /// Prolog fails.
+  bool is_lost() const {
+    const bool cancelled = job_.was_stopped || (queued_ != nullptr && queued_->state == "CANCELLED");
+    if (cancelled || job_.has_verdict) return !any_reported_ && !unusable_.empty();
+    return true;
+  }
+
+  void retry(bool hopeless, std::vector<NodeGroup>& groups) const {
+    const std::string lost = fmt::format("job {} {}", job_.id, ending());
+    // The plan gives these Slurm's own reason. They explain the loss, so the others stay together.
+    if (!unusable_.empty()) {
+      add(Purpose::retry, unusable_, lost, groups);
+      add(Purpose::retry, open_, lost, groups);
+    } else if (hopeless) {
+      add(Purpose::untested, open_, "every job was lost, so no one node is the cause: " + lost, groups);
+    } else if (job_.group.nodes.size() == 1) {
+      add(Purpose::untested, open_, "alone in its job, and " + lost, groups);
+    } else if (!open_.empty()) {
+      // The first node runs the batch script and opens the log, so it is the likeliest cause.
+      add(Purpose::retry, {open_.front()}, lost, groups);
+      for (const auto& piece : split_evenly({open_.begin() + 1, open_.end()}, pieces_of_lost_job))
+        add(Purpose::retry, piece, lost, groups);
+    }
+  }
+
+  void repeat(std::vector<NodeGroup>& groups) const {
+    if (job_.has_verdict && !job_.was_stopped && job_.group.purpose != Purpose::repeat)
+      add(Purpose::repeat, suspects_, "suspect against all of their class", groups);
+  }
+
+ private:
+  std::string ending() const {
+    std::string text = "ended";
+    if (queued_ != nullptr) text += " as " + queued_->state;
+    if (queued_ != nullptr && queued_->reason != "None") text += " (" + queued_->reason + ")";
+    return text + (job_.has_log
+                       ? fmt::format(" with no result: see job-{}.log", job_.id)
+                       : " with no log: the job did not start, or cannot write to the results folder");
+  }
+
+  void add(Purpose purpose, const std::vector<std::string>& nodes, const std::string& reason,
+           std::vector<NodeGroup>& groups) const {
+    if (!nodes.empty()) groups.push_back({purpose, job_.group.partition, nodes, job_.stored_job(), reason});
+  }
+
+  const ListedJob& job_;
+  const QueuedJob* queued_;
+  bool any_reported_ = false;
+  std::vector<std::string> open_;      ///< Not accepted, and able to take a job
+  std::vector<std::string> unusable_;  ///< With no answer from this job, and now down or drained
+  std::vector<std::string> suspects_;
+};
+
+}  // namespace
+
+std::vector<NodeGroup> follow_up(const Cluster& cluster, const std::vector<ListedJob>& jobs,
+                                 const Verdicts& verdicts) {
+  const bool hopeless = is_hopeless(jobs);
+  std::vector<NodeGroup> groups;
+  for (const ListedJob& job : jobs) {
+    if (job.current.empty() || job.group.purpose == Purpose::untested || is_queued(cluster, job)) continue;
+    if (job.id.empty()) {
+      groups.push_back({job.group.purpose, job.group.partition, job.current, job.group.first_job});
+      continue;
+    }
+    const EndedJob ended(cluster, job, verdicts);
+    if (ended.is_lost()) {
+      ended.retry(hopeless, groups);
+    } else {
+      ended.repeat(groups);
+    }
+  }
+  return groups;
+}
+
+std::vector<std::string> queued_nodes(const Cluster& cluster, const std::vector<ListedJob>& jobs) {
+  std::vector<std::string> nodes;
+  for (const ListedJob& job : jobs) {
+    if (is_queued(cluster, job)) nodes.insert(nodes.end(), job.current.begin(), job.current.end());
+  }
+  return nodes;
+}
+
+}  // namespace linksurvey::site

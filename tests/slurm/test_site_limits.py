@@ -1,0 +1,98 @@
+"""A submission adapts to the limits of a site, or refuses with the cause."""
+
+import re
+
+from slurm.own_cluster import on_own_cluster
+from slurm.site import assert_only_bad
+from support.waiting import wait_for
+
+
+def planned(site, *options):
+    """The partition and nodes of each survey job of a dry run."""
+    printed = site.submit("--dry-run", *options).stdout.replace("\\", "")
+    return re.findall(r"--partition=(\S+) --nodes=\d+ --nodelist=(\S+)", printed)
+
+
+@on_own_cluster(configuration="MaxMemPerCPU=200")
+def test_jobs_fit_the_limits_on_nodes_time_and_memory(site):
+    site("scontrol", "update", "PartitionName=alpha", "MaxNodes=1", "MaxTime=2")
+    site("scontrol", "update", "PartitionName=beta", "MaxMemPerNode=600", "MaxTime=10")
+    done = site.submit("-p", "alpha,beta", "--wait")
+    assert done.stdout.count(" surveys ") == 3
+    assert "4 done" in done.stderr
+    assert_only_bad(site.outcome())
+
+
+@on_own_cluster()
+def test_a_job_that_can_never_start_is_cancelled_and_the_exit_status_says_so(site):
+    site("scontrol", "update", "PartitionName=alpha", "MaxTime=10")
+    assert "could never start" in site.submit("-p", "alpha", "--time=20", status=2).stderr
+    assert not site.slurm.jobs()
+    assert "only 10 minutes" in site.submit("-p", "alpha", "--", "--soak", "1800", status=2).stderr
+
+    site.submit("-p", "alpha,beta", "--time=20", status=2)
+    outcome = site.outcome()
+    assert_only_bad(outcome, a1="incomplete", a2="incomplete")
+    assert "the partition" in outcome.verdicts["a1"]["findings"][0]["message"]
+
+    elsewhere = ["-p", "beta", "-o", "other", "--merge-partition=alpha"]
+    site("scontrol", "update", "PartitionName=alpha", "State=down")
+    assert "alpha is not up" in site.submit(*elsewhere, status=2).stderr
+    site("scontrol", "update", "PartitionName=alpha", "State=up", "MinNodes=2")
+    assert "could never start" in site.submit(*elsewhere, status=2).stderr
+
+
+@on_own_cluster()
+def test_a_reservation_and_a_constraint_narrow_the_nodes(site):
+    site.slurm.reserve("acceptance", "a2,b[1-2]")
+    site.submit("-p", "alpha,beta", "--reservation=acceptance", "--constraint=new", "--wait")
+    assert site.outcome().statuses == {"a2": "pass", "b1": "pass"}
+    for options, cause in [
+        (["--reservation=other"], "no reservation named other"),
+        (["--constraint=new&old"], "does not meet the constraint"),
+    ]:
+        assert cause in site.submit("-p", "alpha", "-o", "other", *options, status=2).stderr
+
+
+@on_own_cluster(configuration="RebootProgram=/bin/true")
+def test_nodes_and_partitions_that_would_keep_a_job_waiting_are_avoided(site):
+    site("scontrol", "create", "PartitionName=all", "Nodes=a[1-2],b[1-2]", "Hidden=yes")
+    site("scontrol", "update", "PartitionName=beta", "State=down")
+    assert planned(site, "-w", "a1,b1") == [("alpha", "a1"), ("all", "b1")]
+
+    site("sbatch", "-p", "all", "-w", "a2", "--wrap=sleep 300")
+    wait_for(lambda: site.slurm.states()["a2"] == "mixed", "the user's job", interval=0.2)
+    site.slurm.reserve("theirs", "a2")
+    site.slurm.set_state("b1", "drain")
+    site("scontrol", "reboot", "b1")
+    wait_for(lambda: site.slurm.states()["b1"] == "reboot^", "the reboot", interval=0.2)
+    site.slurm.reserve("soon", "b2", "StartTime=now+3minutes")
+    assert planned(site, "-p", "all") == [("all", "a1")]
+    said = site.submit("-n", "-p", "all").stderr
+    assert "a2 will not be tested: in the reservation theirs" in said
+    assert "b2 will not be tested: the reservation soon starts" in said
+
+
+@on_own_cluster()
+def test_a_plugin_that_does_not_suit_the_mpi_library_costs_no_result(site):
+    site.settings["LINKSURVEY_PMI"] = "absent"
+    assert "srun --mpi=list" in site.submit("-p", "alpha", status=2).stderr
+    site.settings["LINKSURVEY_PMI"] = "none"
+    site.submit("-p", "alpha")
+    outcome = site.outcome()
+    assert outcome.statuses == {"a1": "pass", "a2": "pass"}
+    assert outcome.is_complete("a1", 2)
+
+
+@on_own_cluster(accounting=True)
+def test_jobs_fit_a_qos_and_those_that_may_not_be_queued_yet_follow(site):
+    """Two survey jobs and the merge job may be queued, so the merge job submits the rest."""
+    limits = ["MaxWall=8", "MaxTRESPerJob=gres/gpu=3", "MaxSubmitJobsPerUser=3"]
+    site("sacctmgr", "-i", "add", "qos", "short", *limits)
+    site("sacctmgr", "-i", "modify", "user", "root", "set", "qos+=short")
+    wait_for(lambda: "short" in site("scontrol", "show", "assoc_mgr", "flags=qos").stdout, "the QOS")
+    assert planned(site, "-p", "alpha") == [("alpha", "a[1-2]")]
+    done = site.submit("-p", "alpha,beta", "--qos=short")
+    assert done.stdout.count(" surveys ") == 2
+    assert "b1 will be submitted when these jobs have ended" in done.stderr
+    assert_only_bad(site.outcome())
