@@ -1,7 +1,15 @@
 include(GNUInstallDirs)
 
-# Site modules keep their libraries outside the loader's path.
+# Site modules keep their libraries outside the loader's path, and an epilog loads no module. CMake records no
+# folder that the compiler searches by itself, such as those of LIBRARY_PATH. CUDA's stubs would hide the driver.
+string(REPLACE ":" ";" module_folders "$ENV{LD_LIBRARY_PATH}")
+list(PREPEND module_folders ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
+list(FILTER module_folders INCLUDE REGEX "^/")
+list(FILTER module_folders EXCLUDE REGEX "^(/usr)?/lib(64)?(/${CMAKE_LIBRARY_ARCHITECTURE}|/gcc/.*)?/?$|/stubs(/|$)")
+set_property(TARGET linksurvey APPEND PROPERTY INSTALL_RPATH ${module_folders})
 set_target_properties(linksurvey PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+# RPATH, since RUNPATH does not reach the libraries that those libraries need.
+target_link_options(linksurvey PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS linksurvey)
 
 set(shared_data ${CMAKE_INSTALL_DATADIR}/linksurvey)

@@ -23,6 +23,22 @@ def shell(script, folder, **variables):
     return done.stdout
 
 
+def library_from_modules(folder):
+    """The variables of site modules that give the program a library, which in turn needs another."""
+    build = """
+        mkdir -p modules/inner modules/outer modules/cuda/stubs
+        echo 'int inner() { return 0; }' | cc -shared -fPIC -xc - -o modules/inner/libinner.so
+        echo 'int inner(); int outer() { return inner(); }' |
+            cc -shared -fPIC -xc - -o modules/outer/libouter.so -Lmodules/inner -linner
+    """
+    shell(build, folder)
+    return {
+        "LIBRARY_PATH": f"{folder}/modules/outer:{folder}/modules/cuda/stubs",
+        "LD_LIBRARY_PATH": f"{folder}/modules/inner:{folder}/modules/outer",
+        "LDFLAGS": "-Wl,--push-state,--no-as-needed -louter -Wl,--pop-state",
+    }
+
+
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     """Holds the two installed trees. The clone that they came from is gone."""
@@ -35,7 +51,8 @@ def home(tmp_path_factory):
     if shutil.which("ccache"):
         directory = shell("ccache --get-config cache_dir", folder).strip()
         cache = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": clone, "CCACHE_DIR": directory}
-    shell(code_blocks(ROOT / "docs" / "install.md", "sh")[0], clone, HOME=folder, **cache)
+    install = code_blocks(ROOT / "docs" / "install.md", "sh")[0]
+    shell(install, clone, HOME=folder, **cache, **library_from_modules(folder))
     (tarball,) = (clone / "build").glob("linksurvey-*.tar.gz")
     with tarfile.open(tarball) as archive:
         top = archive.getnames()[0].split("/")[0]
@@ -57,6 +74,15 @@ def test_it_surveys_outside_the_checkout(prefix, tmp_path):
     assert (examples / "criteria.toml").is_file()
     for command in ("linksurvey-submit", "linksurvey-health"):
         assert f"Usage: {command}" in shell(f"{prefix}/bin/{command} --help", tmp_path)
+
+
+def test_it_finds_the_libraries_of_site_modules_with_an_empty_environment(prefix, home, tmp_path):
+    assert f"{home}/modules/inner/libinner.so" in shell(f"env -i /usr/bin/ldd {prefix}/bin/linksurvey", home)
+    assert "stubs" not in shell(f"readelf --dynamic {prefix}/bin/linksurvey", home)
+    health = (
+        f"env -i {prefix}/bin/linksurvey-health --simulate {prefix}/share/linksurvey/examples/cluster.toml"
+    )
+    assert shell(health, tmp_path) == "linksurvey: pass\n"
 
 
 def test_the_man_page_renders_with_every_command(prefix):
@@ -92,6 +118,14 @@ def test_the_modulefile_finds_its_own_prefix(prefix, tmp_path):
     found = shell(script, tmp_path, MODULEPATH=prefix / "share" / "modulefiles").split()
     assert found[0] == str(prefix / "bin" / "linksurvey")
     assert "survey.sbatch" in found
+
+
+def test_the_modulefile_keeps_the_system_s_manual_pages(prefix, tmp_path):
+    if not shutil.which("modulecmd") or not shutil.which("manpath"):
+        pytest.skip("Environment Modules or man is not installed")
+    script = 'unset MANPATH; eval "$(modulecmd bash load linksurvey)"; manpath --quiet'
+    folders = shell(script, tmp_path, MODULEPATH=prefix / "share" / "modulefiles").strip().split(":")
+    assert {str(prefix / "share" / "man"), "/usr/share/man"} <= set(folders)
 
 
 def test_pip_installs_the_report_from_a_git_url(home, tmp_path):
