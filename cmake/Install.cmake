@@ -15,6 +15,7 @@ install(TARGETS linksurvey)
 set(shared_data ${CMAKE_INSTALL_DATADIR}/linksurvey)
 install(DIRECTORY jobscripts DESTINATION ${shared_data} USE_SOURCE_PERMISSIONS)
 install(DIRECTORY examples DESTINATION ${shared_data})
+install(FILES packaging/reframe/linksurvey_check.py DESTINATION ${shared_data}/reframe)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(CODE "execute_process(COMMAND \"$<TARGET_FILE:linksurvey>\" --man

@@ -1,0 +1,3 @@
+repo:
+  namespace: linksurvey
+  api: v2.0
