@@ -92,7 +92,7 @@ class SurveyTableReaders {
         measurement.reason = reasons[reason].reason;
       }
       samples_claimed_ += links.sample_rows;
-      if (samples_claimed_ > samples_.rows().rows()) rows.refuse("it claims more rows than /samples has");
+      if (samples_claimed_ > samples_.rows().rows()) rows.refuse("it claims too many samples for /samples");
       sample_limit.check(samples_claimed_ - first_sample);
       if (detail_ == Detail::everything) measurement.samples = take_samples(row, links.sample_rows);
     }
