@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 import h5py
@@ -13,6 +14,7 @@ from linksurvey.hdf5 import FileFault, read_table
 from linksurvey.schema import EXPORT_COLUMNS
 
 GIGABYTE = 1e9
+YEAR_10000 = 253_402_300_800
 FILE_INDEXES = ["first_measurement", "measurement_rows", "first_xml_byte", "xml_bytes"]
 FIT_KEY = ["node", "gpu", "placement", "direction"]
 
@@ -47,10 +49,12 @@ def _measurements(
     gpu = pd.MultiIndex.from_frame(gpus[["node", "gpu"]]).drop_duplicates()
     gpu_row = gpu.get_indexer(pd.MultiIndex.from_frame(rows[["node", "gpu"]]))
     _check_rows(gpu_row, len(gpus), "/measurements refers to a GPU that is not there")
-    for column in ("pci", "uuid", "model"):
+    for column in ("pci", "uuid", "model", "serial"):
         rows[column] = gpus[column].array.take(gpu_row)
     for column in ("partition", "simulated", "job", "run", "label", "ending", "profile"):
         rows[column] = nodes[column].array.take(node)
+    rows["driver"] = nodes["driver_version"].array.take(node)
+    rows["time"] = pd.Categorical([_utc_text(start) for start in nodes["started_unix_seconds"]]).take(node)
 
     reasons = ["", *read_table(file, "reasons")["reason"]]
     reason_row = rows["reason_row"].to_numpy() + 1
@@ -66,12 +70,22 @@ def _measurements(
 def _add_figures(rows: pd.DataFrame) -> None:
     ok = rows["status"] == "ok"
     rows["gb_per_s"] = rows.pop("bytes_per_second").where(ok) / GIGABYTE
+    rows["other_gb_per_s"] = rows.pop("other_bytes_per_second") / GIGABYTE
+    rows["attempts"] = rows["attempts"].clip(lower=1)
     rows["efficiency"] = rows["efficiency"].where(ok)
     rows["partner"] = rows["partner"].where(rows["scope"] == "pair", -1)
     copies = np.maximum(rows["upload_seconds"], rows["download_seconds"])
     rows["textbook_bound_seconds"] = np.maximum(rows["kernel_seconds"], copies)
     rows["true_bound_seconds"] = np.maximum(rows["kernel_seconds"], rows["duplex_seconds"])
     rows["pipeline_seconds"] = rows["true_bound_seconds"] / rows["efficiency"]
+
+
+def _utc_text(unix_seconds: float) -> str:
+    return (
+        time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_seconds))
+        if 0 < unix_seconds < YEAR_10000
+        else ""
+    )
 
 
 def _add_fits(rows: pd.DataFrame, fits: pd.DataFrame) -> None:

@@ -12,6 +12,7 @@
 #include "linksurvey/results/result_set.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/text.hpp"
+#include "words.hpp"
 
 namespace linksurvey::output {
 namespace {
@@ -114,7 +115,7 @@ void add_json_list(std::string& out, std::string_view name, const std::vector<Re
 
 std::string csv_header() {
   const NodeResult blank{.gpus = {GpuRecord()}};
-  std::vector<ExportCell> cells = measurement_cells(blank, {});
+  std::vector<ExportCell> cells = measurement_cells(blank, {}, "");
   for (ExportCell& cell : cells) cell.value = cell.name;
   std::string header;
   add_csv_row(header, cells);
@@ -127,7 +128,9 @@ void export_csv(const std::vector<std::string>& surveys, std::ostream& out) {
   const results::ResultSet all = results::read_results(surveys);
   out << csv_header();
   stream_nodes(surveys, all, out, [](const NodeResult& result, std::string& text) {
-    for (const Measurement& row : result.measurements) add_csv_row(text, measurement_cells(result, row));
+    const std::string time = utc_text(result.node.started_unix_seconds);
+    for (const Measurement& row : result.measurements)
+      add_csv_row(text, measurement_cells(result, row, time));
   });
 }
 
@@ -148,8 +151,9 @@ void export_json(const std::vector<std::string>& surveys, std::ostream& out) {
   out << "],\n \"measurements\": [";
   first = true;
   stream_nodes(surveys, all, out, [&](const NodeResult& result, std::string& text) {
+    const std::string time = utc_text(result.node.started_unix_seconds);
     for (const Measurement& row : result.measurements) {
-      open_json_object(text, measurement_cells(result, row), 2, std::exchange(first, false));
+      open_json_object(text, measurement_cells(result, row, time), 2, std::exchange(first, false));
       text += '}';
     }
   });

@@ -30,7 +30,8 @@ SweepFit fit_of(const NodeResult& result, const Measurement& row) {
 
 }  // namespace
 
-std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measurement& measurement) {
+std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measurement& measurement,
+                                          std::string_view time) {
   const NodeRecord& node = result.node;
   const GpuRecord& gpu = result.gpus.at(measurement.gpu);
   const auto figure = [&](double value) {
@@ -87,6 +88,11 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"latency_seconds", export_value(fit.latency_seconds)},
       {"peak_gb_per_s", export_value(fit.peak_bytes_per_second / gigabyte)},
       {"half_peak_bytes", export_value(fit.half_peak_bytes)},
+      {"attempts", export_value(measurement.attempts)},
+      {"other_gb_per_s", export_value(measurement.other_bytes_per_second / gigabyte)},
+      {"time", time},
+      {"driver", node.driver_version},
+      {"serial", gpu.serial},
   };
 }
 

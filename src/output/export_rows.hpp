@@ -41,7 +41,9 @@ std::vector<ExportCell> record_cells(const Record& record) {
   return cells;
 }
 
-/// A measurement with what identifies its node and GPU. Every row has the same columns.
-std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measurement& measurement);
+/// A measurement with what identifies its node and GPU. Every row has the same columns. `time` is the
+/// start of the node's run.
+std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measurement& measurement,
+                                          std::string_view time);
 
 }  // namespace linksurvey::output

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import time
 
 import h5py
 import pytest
@@ -111,3 +112,13 @@ def test_refuses_an_unknown_format(linksurvey, survey):
 def test_a_run_that_is_given_twice_is_exported_once(linksurvey):
     survey = linksurvey.simulate('[[nodes]]\nnames = "n1"\ngpus = 1\n')
     assert linksurvey("export", survey, survey).stdout == linksurvey("export", survey).stdout
+
+
+def test_a_row_ends_with_time_driver_and_serial(linksurvey):
+    survey = linksurvey.simulate(
+        '[[nodes]]\nnames = "n1"\ngpus = 1\ndriver = "570.86"\n', "--profile", "quick"
+    )
+    (node,) = json.loads(linksurvey("export", survey, "--format", "json").stdout)["nodes"]
+    started = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(node["started_unix_seconds"]))
+    last = list(linksurvey.rows(survey)[0].items())[-3:]
+    assert last == [("time", started), ("driver", "570.86"), ("serial", node["gpus"][0]["serial"])]

@@ -1,0 +1,48 @@
+#include "words.hpp"
+
+#include <fmt/format.h>
+
+#include <ctime>
+
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::output {
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string clipped(std::string_view text, std::size_t bytes) {
+  std::string safe = printable(text);
+  if (safe.size() <= bytes) return safe;
+  std::size_t end = bytes - 3;
+  while (end > 0 && (safe[end] & 0xc0) == 0x80) --end;  // Inside a UTF-8 character
+  return safe.substr(0, end) + "...";
+}
+
+std::string rate_text(double bytes_per_second) {
+  const double rate = bytes_per_second / gigabyte;
+  return std::isnan(rate) ? "-" : fmt::format("{:.{}f}", rate, rate < 100 ? 1 : 0);
+}
+
+std::string each_way_text(const compare::EachWay& rates) {
+  return std::isnan(rates.h2d) && std::isnan(rates.d2h) ? "-"
+                                                        : rate_text(rates.h2d) + " / " + rate_text(rates.d2h);
+}
+
+std::string utc_text(double unix_seconds) {
+  constexpr double year_10000 = 253'402'300'800;
+  if (!(unix_seconds > 0 && unix_seconds < year_10000)) return {};
+  const auto time = static_cast<std::time_t>(unix_seconds);
+  std::tm utc{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&time, &utc))};
+}
+
+std::string date_text(double unix_seconds) {
+  const std::string time = utc_text(unix_seconds);
+  return time.empty() ? "undated" : time.substr(0, time.find('T'));
+}
+
+}  // namespace linksurvey::output

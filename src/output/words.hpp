@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "linksurvey/compare/overview.hpp"
+
+namespace linksurvey::output {
+
+/// "1 node", "3 nodes".
+std::string counted(std::size_t count, std::string_view noun);
+
+/// Printable, and ending in "..." where it had to be cut to that many bytes.
+std::string clipped(std::string_view text, std::size_t bytes);
+
+/// GB/s, or "-" for NaN.
+std::string rate_text(double bytes_per_second);
+
+/// "26.1 / 25.3", or "-".
+std::string each_way_text(const compare::EachWay& rates);
+
+/// "2027-01-31T08:00:00Z", or empty for an unknown time.
+std::string utc_text(double unix_seconds);
+
+/// "2027-01-31", or "undated".
+std::string date_text(double unix_seconds);
+
+}  // namespace linksurvey::output
