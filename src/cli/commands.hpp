@@ -45,6 +45,7 @@ int check_surveys(const CheckOptions& options);
 struct CompareOptions {
   std::vector<std::string> files;
   std::string by = "partition";
+  bool all = false;
   bool json = false;
 };
 int compare_surveys(const CompareOptions& options);
@@ -54,6 +55,15 @@ struct ExportOptions {
   std::string format = "csv";
 };
 int export_surveys(const ExportOptions& options);
+
+struct ImportOptions {
+  std::vector<std::string> files;
+  std::string output;
+  std::string node;
+  std::string partition;
+  bool force = false;
+};
+int import_logs(const ImportOptions& options);
 
 struct MergeOptions {
   std::vector<std::string> inputs;
@@ -96,6 +106,13 @@ struct SiteOptions {
   bool again = false;
 };
 int answer_job_script(const SiteOptions& options);
+
+struct ShowOptions {
+  std::vector<std::string> files;
+  std::string nodes;
+  bool json = false;
+};
+int show_surveys(const ShowOptions& options);
 
 /// What `run` and `simulate` share.
 struct SurveyOptions {

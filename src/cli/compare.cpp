@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "console.hpp"
 #include "linksurvey/output/comparison_output.hpp"
 
 namespace linksurvey::cli {
@@ -10,8 +11,11 @@ namespace linksurvey::cli {
 int compare_surveys(const CompareOptions& options) {
   const auto by = parse_enum<compare::CompareBy>(options.by, "grouping");
   const compare::Comparison comparison = compare::compare_results(results::read_results(options.files), by);
-  fmt::print("{}", options.json ? output::comparison_json(comparison)
-                                : output::groups_text(comparison) + output::history_text(comparison));
+  if (options.json) {
+    fmt::print("{}", output::comparison_json(comparison));
+  } else {
+    print_text(output::comparison_text(comparison, options.all));
+  }
   return 0;
 }
 

@@ -1,17 +1,26 @@
 #include "console.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
 #include <cstring>
 
+#include "linksurvey/output/terminal.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::cli {
 
 void print_diagnostic(std::string_view message) {
   std::fputs(fmt::format("linksurvey: {}\n", printable(message)).c_str(), stderr);
+}
+
+void print_text(std::string_view text) {
+  const bool colour =
+      isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+  const std::string lines = output::wrapped(text);
+  std::fputs((colour ? output::coloured(lines) : lines).c_str(), stdout);
 }
 
 int status_after_output(int status) {

@@ -15,6 +15,9 @@ using runner::exit_node_failed, runner::exit_unusable, runner::exit_incomplete;
 /// One line on standard error, made safe for a terminal. A line that cannot be written is dropped.
 void print_diagnostic(std::string_view message);
 
+/// Text for people on standard output: within 100 columns, and in colour on a terminal.
+void print_text(std::string_view text);
+
 /// `status`, or `exit_unusable` with a diagnostic if standard output could not be written.
 int status_after_output(int status);
 

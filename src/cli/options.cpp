@@ -137,8 +137,9 @@ void add_compare(Program& program) {
   command
       .add_option(
           "--by", options.by,
-          "partition by default; run adds each node's before and after, and whether faults follow cards")
+          "partition by default; run gives steps, drift, before and after, and whether faults follow cards")
       ->type_name("partition|class|run");
+  command.add_flag("--all", options.all, "Print every figure, job and node, however long that gets");
   command.add_flag("--json", options.json, "Print JSON");
 }
 
@@ -148,6 +149,17 @@ void add_export(Program& program) {
   add_files(command, options.files);
   command.add_option("--format", options.format, "csv by default; json adds the nodes' hardware")
       ->type_name("csv|json");
+}
+
+void add_import(Program& program) {
+  auto [command, options] = program.add("import", import_logs, "Make a survey of nvbandwidth's output");
+  add_files(command, options.files, "Its text or JSON, for any number of nodes");
+  add_output(command, options, "The survey to write")->required();
+  command
+      .add_option("--node", options.node,
+                  "The node of all the files; by default each log's host, or its file's name")
+      ->type_name("NAME");
+  command.add_option("--partition", options.partition, "The partition of the nodes")->type_name("NAME");
 }
 
 void add_merge(Program& program) {
@@ -210,6 +222,16 @@ void add_run(Program& program) {
   command.add_flag("--dry-run", options.dry_run,
                    "Print the plan, its duration and its pinned memory, and stop");
   command.add_flag("--json", options.json, "With --dry-run, print JSON");
+}
+
+void add_show(Program& program) {
+  auto [command, options] = program.add(
+      "show", show_surveys, "Show each partition's rates alone, together and far, and their limit");
+  add_files(command, options.files);
+  command
+      .add_option("--node", options.nodes, "Only these nodes, with their GPUs, pairs, PCIe tree and history")
+      ->type_name("HOSTLIST");
+  command.add_flag("--json", options.json, "Print JSON");
 }
 
 void add_simulate(Program& program) {
@@ -277,9 +299,11 @@ int parse_and_run(int argc, char** argv) {
   add_check(program);
   add_compare(program);
   add_export(program);
+  add_import(program);
   add_merge(program);
   add_predict(program);
   add_run(program);
+  add_show(program);
   add_simulate(program);
   add_site(program);
   add_topology(program);

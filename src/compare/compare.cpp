@@ -21,7 +21,7 @@ void add_verdict(const check::JobVerdict& verdict, ComparedJob& job) {
 
 Comparison compare_results(const results::ResultSet& results, CompareBy by) {
   if (results.nodes().empty()) throw InputError("there is nothing to compare: no node has reported");
-  Comparison comparison{by, results.simulated()};
+  Comparison comparison{by, results.simulated(), overview_of(results)};
   NodeHistories histories;
   for (const results::NodeHistory& node : results.nodes()) {
     for (const results::JobRuns& runs : node.jobs) {
@@ -35,6 +35,7 @@ Comparison compare_results(const results::ResultSet& results, CompareBy by) {
     for (std::size_t job = 0; job < node.jobs.size(); ++job)
       add_verdict(node.jobs[job], histories.at(node.name)[job]);
   }
+  comparison.trends = trends_of(results);
   comparison.nodes = before_and_after(histories);
   comparison.faults = trace_faults(histories);
   for (const auto& [node, jobs] : histories) {

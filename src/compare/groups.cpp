@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <limits>
-#include <span>
 #include <tuple>
 
+#include "linksurvey/model/imported.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "values.hpp"
 
@@ -50,9 +50,12 @@ std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison
   std::vector<std::string> disturbed;
   std::vector<std::string> without_figures;
   for (const auto& [node, jobs] : histories) {
-    const std::span counted = std::span(jobs).last(comparison.by == CompareBy::run ? jobs.size() : 1);
-    if (counted.size() < jobs.size()) superseded.push_back(node);
-    for (const ComparedJob& job : counted) {
+    // An import stands beside the node's own figures.
+    std::map<bool, const ComparedJob*> latest;
+    for (const ComparedJob& job : jobs) latest[is_imported(*job.runs.back().node)] = &job;
+    if (comparison.by != CompareBy::run && latest.size() < jobs.size()) superseded.push_back(node);
+    for (const ComparedJob& job : jobs) {
+      if (comparison.by != CompareBy::run && latest[is_imported(*job.runs.back().node)] != &job) continue;
       for (const ComparedRun& run : job.runs) {
         if (!run.disturbed.empty()) disturbed.push_back(node);
         if (run.values.empty() && run.disturbed.empty()) without_figures.push_back(node);

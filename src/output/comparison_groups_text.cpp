@@ -7,34 +7,37 @@
 #include <set>
 
 #include "linksurvey/output/comparison_output.hpp"
+#include "linksurvey/output/overview_output.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/statistics.hpp"
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/text_table.hpp"
 #include "linksurvey/support/units.hpp"
+#include "words.hpp"
 
 namespace linksurvey::output {
 namespace {
 
-constexpr std::size_t groups_in_a_band = 3;
 /// An epilog makes a job for each node and each use, so runs have no natural limit.
 constexpr std::size_t most_runs_in_tables = 12;
 
-std::string compared_count(std::size_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
+/// What the other columns leave of a terminal's width.
+constexpr std::size_t node_name_columns = 20;
+constexpr std::size_t hostlist_columns = 60;
 
 std::string group_legend(const compare::Comparison& comparison, std::size_t index) {
   const compare::ComparedGroup& group = comparison.groups[index];
   std::string line = fmt::format("[{}] {} {}", index + 1, name_of(comparison.by),
-                                 group.name.empty() ? "(none)" : group.name);
+                                 group.name.empty() ? "(none)" : clipped(group.name, hostlist_columns));
   for (const std::string& label : group.labels) line += fmt::format(" \"{}\"", label);
-  line += fmt::format(": {}, {}, {} buffers{}", compared_count(group.nodes.size(), "node"),
-                      compared_count(group.gpus, "GPU"), size_text(group.settings.buffer_bytes),
-                      group.settings.share_gpu ? ", --share-gpu" : "");
+  line += fmt::format(": {}, {}", counted(group.nodes.size(), "node"), counted(group.gpus, "GPU"));
+  if (group.settings.buffer_bytes > 0)
+    line += fmt::format(", {} buffers", size_text(group.settings.buffer_bytes));
+  if (group.settings.share_gpu) line += ", --share-gpu";
   const std::string hardware =
       comparison.by == compare::CompareBy::hardware_class ? "" : group.hardware_class + ": ";
-  return printable(line) + "\n    " + printable(hardware + fold_hostlist(group.nodes)) + "\n";
+  return printable(line) + "\n    " + printable(hardware) +
+         clipped(fold_hostlist(group.nodes), hostlist_columns) + "\n";
 }
 
 std::string compared_value_text(const compare::ComparedMetric& figure, double value) {
@@ -54,44 +57,28 @@ TextRow group_cells(const compare::GroupMetric& pooled) {
     const std::string place = pooled.worst_gpu == no_gpu ? fmt::format("numa{}", pooled.worst_numa)
                                                          : std::to_string(pooled.worst_gpu);
     cells[1] = fmt::format("{:5.1f}%", 100 * pooled.spread);
-    cells[2] =
-        fmt::format("{} {}:{}", compared_value_text(pooled.figure, pooled.worst), pooled.worst_node, place);
+    cells[2] = fmt::format("{} {}:{}", compared_value_text(pooled.figure, pooled.worst),
+                           clipped(pooled.worst_node, node_name_columns), place);
   }
   if (pooled.shift) cells[3] = shift_cell(*pooled.shift);
   return cells;
 }
 
-/// The groups from `first` on, dealt to tables. Runs stand beside those of the same class.
-std::vector<std::vector<std::size_t>> table_bands(const compare::Comparison& comparison, std::size_t first) {
-  std::vector<std::vector<std::size_t>> bands;
-  for (std::size_t index = first; index < comparison.groups.size(); ++index) {
-    const auto band = std::ranges::find_if(bands, [&](const std::vector<std::size_t>& members) {
-      const bool same_class =
-          comparison.groups[members.front()].hardware_class == comparison.groups[index].hardware_class;
-      return members.size() < groups_in_a_band && (same_class || comparison.by != compare::CompareBy::run);
-    });
-    (band == bands.end() ? bands.emplace_back() : *band).push_back(index);
-  }
-  return bands;
+std::string group_table(const compare::ComparedGroup& group, std::size_t index) {
+  std::vector<TextRow> rows{{fmt::format("[{}] GB/s, % of link rate", index + 1), "median", "spread",
+                             " worst node:GPU", fmt::format(" vs [{}]", group.reference.value_or(0) + 1)}};
+  for (const compare::GroupMetric& pooled : group.figures)
+    std::ranges::move(group_cells(pooled),
+                      std::back_inserter(rows.emplace_back(1, compared_metric_text(pooled.figure))));
+  return table_text(rows);
 }
 
-std::string band_table(const compare::Comparison& comparison, const std::vector<std::size_t>& band) {
-  std::vector<TextRow> rows{{"GB/s, % of link rate"}};
-  std::map<compare::ComparedMetric, TextRow> lines;
-  for (const std::size_t index : band) {
-    const compare::ComparedGroup& group = comparison.groups[index];
-    for (const compare::GroupMetric& pooled : group.figures) {
-      TextRow& line = lines[pooled.figure];
-      line.resize(rows.front().size());
-      line.front() = compared_metric_text(pooled.figure);
-      std::ranges::move(group_cells(pooled), std::back_inserter(line));
-    }
-    rows.front().insert(rows.front().end(),
-                        {fmt::format("[{}] median", index + 1), "spread", " worst node:GPU",
-                         fmt::format(" vs [{}]", group.reference.value_or(0) + 1)});
-  }
-  for (auto& [figure, line] : lines) rows.push_back(std::move(line));
-  return table_text(rows);
+/// Plain copies lead, since they are what the survey is for. A ratio of another test can be far larger.
+std::pair<bool, double> prominence(const compare::GroupMetric& pooled) {
+  const bool plain_copy =
+      pooled.figure.quantity == compare::ComparedQuantity::rate && pooled.figure.key.test == TestKind::copy &&
+      pooled.figure.key.scope != Scope::pair && pooled.figure.key.placement == Placement::near;
+  return {plain_copy, std::abs(pooled.shift->change)};
 }
 
 /// One line on how a group stands to its reference.
@@ -107,60 +94,70 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
     unlike.insert(pooled.unlike.begin(), pooled.unlike.end());
     if (pooled.shift->verdict == compare::ShiftVerdict::within_noise) margins.push_back(pooled.shift->margin);
     if (pooled.shift->verdict == compare::ShiftVerdict::beyond_noise &&
-        (largest == nullptr || std::abs(pooled.shift->change) > std::abs(largest->shift->change))) {
+        (largest == nullptr || prominence(pooled) > prominence(*largest))) {
       largest = &pooled;
     }
   }
   std::vector<std::string> parts;
   if (largest != nullptr) {
-    parts.push_back(fmt::format("{} beyond noise (*), most of all {} by {:+.1f}%",
-                                compared_count(counts[compare::ShiftVerdict::beyond_noise], "figure"),
+    parts.push_back(fmt::format("{} beyond noise (*), such as {} by {:+.1f}%",
+                                counted(counts[compare::ShiftVerdict::beyond_noise], "figure"),
                                 compared_metric_text(largest->figure), 100 * largest->shift->change));
   }
   if (!margins.empty()) {
     parts.push_back(fmt::format("{} within noise, which is typically {:.1f}%",
-                                compared_count(margins.size(), "figure"), 100 * median(margins)));
+                                counted(margins.size(), "figure"), 100 * median(margins)));
   }
   if (const std::size_t count = counts[compare::ShiftVerdict::too_few_nodes]; count > 0) {
     parts.push_back(fmt::format("{} with too few nodes to tell (?): each side needs {}",
-                                compared_count(count, "figure"), compare::least_nodes_to_compare));
+                                counted(count, "figure"), compare::least_nodes_to_compare));
   }
   if (const std::size_t count = counts[compare::ShiftVerdict::unlike_settings]; count > 0) {
-    parts.push_back(fmt::format("{} with unlike settings, not judged (!): {}",
-                                compared_count(count, "figure"), fmt::join(unlike, ", ")));
+    parts.push_back(fmt::format("{} with unlike settings, not judged (!): {}", counted(count, "figure"),
+                                fmt::join(unlike, ", ")));
   }
   const bool same_class = comparison.groups[*group.reference].hardware_class == group.hardware_class;
   return fmt::format("[{}] vs [{}]{}: {}\n", index + 1, *group.reference + 1,
                      same_class ? "" : ", which is other hardware", fmt::join(parts, "; "));
 }
 
-}  // namespace
-
-std::string compared_metric_text(const compare::ComparedMetric& figure) {
-  const std::string test = test_name(figure.key);
-  if (figure.quantity == compare::ComparedQuantity::far_over_near)
-    return fmt::format("far/near {}, {}", test, name_of(figure.key.scope));
-  if (figure.quantity == compare::ComparedQuantity::together_over_alone)
-    return fmt::format("{}/solo {}, {}", name_of(figure.key.scope), test, name_of(figure.key.placement));
-  return fmt::format("{}, {} {}", test, name_of(figure.key.scope), name_of(figure.key.placement));
-}
-
-std::string groups_text(const compare::Comparison& comparison) {
+std::string groups_text(const compare::Comparison& comparison, bool with_tables) {
   const std::size_t end = comparison.groups.size();
   const std::size_t first =
       comparison.by == compare::CompareBy::run ? end - std::min(end, most_runs_in_tables) : 0;
-  std::string text =
-      fmt::format("{}Comparison by {}\n", comparison.simulated ? "SIMULATED " : "", name_of(comparison.by));
+  std::string text = fmt::format("\nBy {}\n", name_of(comparison.by));
   if (first > 0) text += fmt::format("[1] to [{}] are earlier runs: --json has them\n", first);
   for (std::size_t index = first; index < end; ++index) text += group_legend(comparison, index);
-  std::string remarks;
   for (std::size_t index = first; index < end; ++index) {
-    if (comparison.groups[index].reference) remarks += shift_summary(comparison, index);
+    if (comparison.groups[index].reference) text += shift_summary(comparison, index);
   }
-  for (const std::string& note : comparison.notes) remarks += printable(note) + '\n';
-  if (!remarks.empty()) text += '\n' + remarks;
-  for (const auto& band : table_bands(comparison, first)) text += '\n' + band_table(comparison, band);
+  for (const std::string& note : comparison.notes) text += printable(note) + '\n';
+  if (!with_tables) return text + "--all lists every figure.\n";
+  for (std::size_t index = first; index < end; ++index)
+    text += '\n' + group_table(comparison.groups[index], index);
   return text;
+}
+
+}  // namespace
+
+std::string compared_metric_text(const compare::ComparedMetric& figure) {
+  constexpr auto scopes = std::to_array<std::string_view>({"alone", "in pairs", "together"});
+  const std::string test = test_name(figure.key);
+  const std::string_view scope = scopes.at(static_cast<std::size_t>(figure.key.scope));
+  const std::string_view far = figure.key.placement == Placement::far ? ", far" : "";
+  if (figure.quantity == compare::ComparedQuantity::far_over_near)
+    return fmt::format("{} {}, far / near", test, scope);
+  if (figure.quantity == compare::ComparedQuantity::together_over_alone)
+    return fmt::format("{} {} / alone", test, scope);
+  return fmt::format("{} {}{}", test, scope, far);
+}
+
+std::string comparison_text(const compare::Comparison& comparison, bool all) {
+  const bool by_run = comparison.by == compare::CompareBy::run;
+  std::string text =
+      overview_text(comparison.overview, comparison.simulated, !by_run) + trends_text(comparison.trends, all);
+  if (all || comparison.trends.empty()) text += groups_text(comparison, all);
+  return by_run ? text + history_text(comparison, all) : text;
 }
 
 }  // namespace linksurvey::output

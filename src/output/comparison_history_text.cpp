@@ -11,9 +11,30 @@
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
+#include "words.hpp"
 
 namespace linksurvey::output {
 namespace {
+
+constexpr std::size_t most_entries = 8;
+constexpr std::size_t hostlist_columns = 40;
+
+/// A long list of nodes is only counted.
+std::string nodes_text(const std::vector<std::string>& names, bool all) {
+  const std::string list = fold_hostlist(names);
+  return all || list.size() <= hostlist_columns
+             ? list
+             : fmt::format("{} ({})", clipped(list, hostlist_columns), counted(names.size(), "node"));
+}
+
+std::string section(std::string_view heading, const std::vector<std::string>& entries, bool all) {
+  if (entries.empty()) return {};
+  const std::size_t shown = all || entries.size() <= most_entries + 1 ? entries.size() : most_entries;
+  std::string text = fmt::format("\n{}\n{}", heading, fmt::join(std::span(entries).first(shown), ""));
+  return shown == entries.size()
+             ? text
+             : text + fmt::format("  and {} more: --all names them\n", entries.size() - shown);
+}
 
 std::string standing_text(const compare::JobStanding& standing) {
   return standing.codes.empty() ? standing.status
@@ -45,22 +66,23 @@ std::string largest_move_line(const compare::BeforeAndAfter& node, bool name_the
                      100 * (move.after / move.before - 1), node.moves.size());
 }
 
-std::string node_changes_text(const compare::Comparison& comparison) {
+std::string node_changes_text(const compare::Comparison& comparison, bool all) {
   std::map<std::pair<bool, std::string>, std::vector<const compare::BeforeAndAfter*>> alike;
   for (const compare::BeforeAndAfter& node : comparison.nodes)
     alike[{node.unchanged(), node_change_text(node)}].push_back(&node);
 
-  std::string text = "\nBefore and after: each node's last two jobs\n";
+  std::vector<std::string> entries;
   for (const auto& [change, nodes] : alike) {
     std::vector<std::string> names;
     for (const compare::BeforeAndAfter* node : nodes) names.push_back(node->node);
-    text += printable(fmt::format("  {}: {}", fold_hostlist(names), change.second)) + '\n';
+    entries.push_back(printable(fmt::format("  {}: {}", nodes_text(names, all), change.second)) + '\n');
     if (!nodes.front()->moves.empty())
-      text += "      " + printable(largest_move_line(*nodes.front(), nodes.size() > 1)) + '\n';
+      entries.back() += "      " + printable(largest_move_line(*nodes.front(), nodes.size() > 1)) + '\n';
   }
   if (!comparison.surveyed_once.empty())
-    text += printable(fmt::format("  {}: in one job only", fold_hostlist(comparison.surveyed_once))) + '\n';
-  return text;
+    entries.push_back(
+        printable(fmt::format("  {}: in one job only", nodes_text(comparison.surveyed_once, all))) + '\n');
+  return section("Before and after: each node's last two jobs", entries, all);
 }
 
 std::string fate_text(const compare::FaultTrace& fault) {
@@ -87,31 +109,30 @@ std::string fate_text(const compare::FaultTrace& fault) {
   return "was not tested again";
 }
 
-std::string fault_traces_text(const std::vector<compare::FaultTrace>& faults) {
+std::string fault_traces_text(const std::vector<compare::FaultTrace>& faults, bool all) {
   using Story = std::tuple<compare::FaultFate, std::string, std::string>;
   std::map<Story, std::map<std::string, std::set<GpuPosition>>> positions;
   for (const compare::FaultTrace& fault : faults)
     positions[{fault.fate, fault.code, fate_text(fault)}][fault.slot.node].insert(fault.slot.gpu);
 
-  std::string text = faults.empty() ? "" : "\nCard or slot: what became of each earlier fault\n";
+  std::vector<std::string> entries;
   for (const auto& [story, by_node] : positions) {
     std::map<std::set<GpuPosition>, std::vector<std::string>> nodes;
     for (const auto& [node, gpus] : by_node) nodes[gpus].push_back(node);
     for (const auto& [gpus, names] : nodes) {
-      text += printable(fmt::format("  {} {}, {}: {}", fold_hostlist(names),
-                                    check::gpu_list_text({gpus.begin(), gpus.end()}), std::get<1>(story),
-                                    std::get<2>(story))) +
-              '\n';
+      entries.push_back(printable(fmt::format("  {} {}, {}: {}", nodes_text(names, all),
+                                              check::gpu_list_text({gpus.begin(), gpus.end()}),
+                                              std::get<1>(story), std::get<2>(story))) +
+                        '\n');
     }
   }
-  return text;
+  return section("Card or slot: what became of each earlier fault", entries, all);
 }
 
 }  // namespace
 
-std::string history_text(const compare::Comparison& comparison) {
-  if (comparison.by != compare::CompareBy::run) return {};
-  return node_changes_text(comparison) + fault_traces_text(comparison.faults);
+std::string history_text(const compare::Comparison& comparison, bool all) {
+  return node_changes_text(comparison, all) + fault_traces_text(comparison.faults, all);
 }
 
 }  // namespace linksurvey::output

@@ -3,6 +3,7 @@
 #include "linksurvey/output/comparison_output.hpp"
 #include "linksurvey/support/units.hpp"
 #include "linksurvey/support/version.hpp"
+#include "overview_json.hpp"
 
 namespace linksurvey::output {
 namespace {
@@ -101,7 +102,9 @@ std::string comparison_json(const compare::Comparison& comparison) {
                     {"by", name_of(comparison.by)},
                     {"notes", comparison.notes},
                     {"groups", compared_list(comparison.groups, compared_group_json)}};
+  json["overview"] = groups_json(comparison.overview);
   if (comparison.by == compare::CompareBy::run) {
+    json["trends"] = trends_json(comparison.trends);
     json["nodes"] = compared_list(comparison.nodes, before_and_after_json);
     json["surveyed_once"] = comparison.surveyed_once;
     json["faults"] = compared_list(comparison.faults, fault_trace_json);

@@ -6,17 +6,13 @@
 #include <map>
 #include <set>
 
+#include "linksurvey/compare/overview.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::output {
 namespace {
 
 using Sentences = std::vector<std::string>;
-
-/// Of the lower limit, or of the DRAM's rate: a total this close to it is held by it.
-constexpr double at_limit_share = 0.9;
-/// Copies get less of the DRAM than the processor's own threads do.
-constexpr double near_dram_share = 0.75;
 
 /// Zero where there is none.
 double near_rate(const results::Readings& readings, const MetricKey& key) {
@@ -60,38 +56,14 @@ void explain_sharing(const results::RunMetrics& run, Sentences& sentences) {
   }
 }
 
-std::string_view limit_of(double total, double links, double memory) {
-  // Memory that is this slow has lowered the links' own figures too.
-  if (total >= at_limit_share * memory && total <= (2 - at_limit_share) * memory) return "DRAM";
-  if (total >= at_limit_share * links) return "the links";
-  return total >= near_dram_share * memory ? "DRAM" : "something between them, such as the root complex";
-}
-
 /// Holds the node's total against what its links allow and against what its near memory gives the CPUs.
 void explain_total(const results::RunMetrics& run, Direction direction, Sentences& sentences) {
-  std::map<GpuPosition, double> alone;
-  double total = 0;
-  for (const GpuRecord& gpu : run.facts.gpus) {
-    alone[gpu.gpu] = near_rate(run.gpus[gpu.gpu].readings, {.direction = direction});
-    total += near_rate(run.gpus[gpu.gpu].readings, {.scope = Scope::node, .direction = direction});
-  }
-  double links = 0;
-  for (const SharingGroup& group : run.sharing) {
-    links += direction == Direction::h2d ? group.h2d_bytes_per_second : group.d2h_bytes_per_second;
-    for (const GpuPosition gpu : group.gpus) alone.erase(gpu);
-  }
-  for (const auto& [gpu, rate] : alone) links += rate;
-  double memory = 0;
-  const Variant like_the_copy = direction == Direction::h2d ? Variant::read : Variant::write_nt;
-  for (std::size_t index = 0; index < run.memories.size(); ++index) {
-    if (std::ranges::count(run.facts.gpus, run.facts.numa_nodes[index].os_index, &GpuRecord::near_numa) > 0)
-      memory += near_rate(run.memories[index], {.test = TestKind::host_memory, .variant = like_the_copy});
-  }
-  if (total == 0 || memory == 0) return;
+  const compare::NodeTotal node = compare::node_total(run, direction);
+  if (node.together == 0 || node.memory == 0) return;
   sentences.push_back(
-      fmt::format("All at once, {}: {:.0f} GB/s, of {:.0f} for the links and {:.0f} for DRAM: held by {}.",
-                  name_of(direction), total / gigabyte, links / gigabyte, memory / gigabyte,
-                  limit_of(total, links, memory)));
+      fmt::format("Together, {}: {:.0f} GB/s, of {:.0f} for the links and {:.0f} for memory; limited by: {}.",
+                  name_of(direction), node.together / gigabyte, node.links / gigabyte, node.memory / gigabyte,
+                  name_of(node.limited_by)));
 }
 
 void explain_sweeps(const NodeResult& node, Sentences& sentences) {

@@ -49,7 +49,7 @@ std::string near_rates_text(const results::GpuMetrics& gpu, TestKind test, Scope
 
 std::string gpu_table(const results::RunMetrics& run) {
   std::vector<TextRow> rows{
-      {"GPU", "PCI", "link", "near", "far", "h2d / d2h", "duplex", "all at once", "state"}};
+      {"GPU", "PCI", "link", "near", "far", "h2d / d2h", "duplex", "together", "state"}};
   for (const GpuRecord& gpu : run.facts.gpus) {
     const results::GpuMetrics& metrics = run.gpus[gpu.gpu];
     const bool not_pcie = gpu.host_link == HostLink::c2c || gpu.host_link == HostLink::nvlink;
@@ -111,8 +111,8 @@ RateLines rate_lines(const Pool& pool) {
 }
 
 std::string rate_table(const Pool& pool) {
-  std::vector<TextRow> rows{{"median GB/s, % of peak", "  solo near", "   solo far", "  node near",
-                             "   node far", "solo near range"}};
+  std::vector<TextRow> rows{{"median GB/s, % of peak", "      alone", "        far", "   together",
+                             "together far", "alone, range"}};
   for (const auto& [key, cells] : rate_lines(pool)) {
     const auto [test, variant, direction, numa] = key;
     TextRow& row =
@@ -137,8 +137,8 @@ std::string pipeline_table(const results::RunMetrics& run) {
     if (lines.empty()) gpu = figure.gpu;
     const double textbook = std::max({figure.upload_seconds, figure.kernel_seconds, figure.download_seconds});
     const auto milliseconds = [](double seconds) { return fmt::format("{:.2f}", seconds * 1e3); };
-    const TextRow bounds{fmt::format("{} {}, {}", name_of(figure.scope), name_of(figure.placement),
-                                     size_text(figure.size_bytes)),
+    const TextRow bounds{fmt::format("{} {}, {}", figure.scope == Scope::solo ? "alone" : "together",
+                                     name_of(figure.placement), size_text(figure.size_bytes)),
                          milliseconds(textbook),
                          milliseconds(std::max(figure.kernel_seconds, figure.duplex_seconds)),
                          "",

@@ -166,9 +166,9 @@ def test_by_run_folds_unchanged_nodes_and_names_those_that_changed(linksurvey, j
 
 def test_by_run_sets_each_class_beside_its_own_earlier_run(linksurvey, jobs):
     fleet = nodes("a[1-3]") + nodes("b[1-3]", 'link = "gen4x16"')
-    text = linksurvey("compare", *jobs(fleet, fleet), "--by", "run").stdout
+    text = linksurvey("compare", *jobs(fleet, fleet), "--by", "run", "--all").stdout
     headers = [re.findall(r"\[(\d)\]", line) for line in text.splitlines() if "median" in line]
-    assert headers == [["1", "3", "1"], ["2", "4", "2"]]
+    assert headers == [["1"], ["2"], ["3", "1"], ["4", "2"]]
 
 
 def test_by_run_does_not_call_a_node_unchanged_on_unlike_settings(linksurvey):
@@ -202,7 +202,9 @@ def test_a_fault_is_traced_to_card_or_slot(linksurvey, jobs, after, fate, words)
     surveys = jobs(nodes("n[1-2]") + fault("n1", 0, NARROW), after)
     (trace,) = linksurvey.json("compare", *surveys, "--by", "run")["faults"]
     assert (trace["node"], trace["gpu"], trace["code"], trace["fate"]) == ("n1", 0, "link-degraded", fate)
-    assert words in linksurvey("compare", *surveys, "--by", "run").stdout.splitlines()[-1]
+    assert words in " ".join(
+        linksurvey("compare", *surveys, "--by", "run").stdout.split("Card or slot")[1].split()
+    )
 
 
 def test_a_fault_has_not_gone_away_where_its_test_did_not_run(linksurvey):

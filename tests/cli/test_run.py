@@ -68,13 +68,13 @@ def test_the_terminal_shows_progress_shares_bounds_and_sharing(linksurvey):
     assert "\r" not in done.stderr
     assert re.search(r"copy h2d +50\.0 +79% +40\.0 +63%", done.stdout)
     assert re.search(r"host-memory read, NUMA 0 +[\d.]+ +\d+%", done.stdout)
-    for text in ("SIMULATED", "textbook bound", "true bound", "GPUs 0,1 share a link", "held by the links"):
+    for text in ("SIMULATED", "textbook bound", "true bound", "GPUs 0,1 share a link", "limited by: uplink"):
         assert text in done.stdout
 
 
 def test_a_total_that_memory_holds_back_is_explained(linksurvey):
     done = linksurvey("simulate", scenario(linksurvey, more="memory = 40\n"), "-o", "out.h5")
-    assert "held by DRAM" in done.stdout
+    assert "limited by: memory" in done.stdout
 
 
 def test_h5py_reads_the_job_and_its_label(linksurvey):

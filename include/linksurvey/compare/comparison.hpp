@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "linksurvey/compare/significance.hpp"
+#include "linksurvey/compare/trend.hpp"
 #include "linksurvey/model/column.hpp"
 #include "linksurvey/model/metric.hpp"
 #include "linksurvey/results/result_set.hpp"
@@ -132,11 +133,13 @@ struct FaultTrace {
 struct Comparison {
   CompareBy by = CompareBy::partition;
   bool simulated = false;
+  std::vector<GroupOverview> overview;
   std::vector<ComparedGroup> groups;
   std::vector<std::string> notes;
   std::vector<BeforeAndAfter> nodes;  ///< By run only, as are the rest
   std::vector<std::string> surveyed_once;
   std::vector<FaultTrace> faults;
+  std::vector<Trend> trends;
 };
 
 /// Throws InputError if no node has reported.

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "linksurvey/results/result_set.hpp"
+
+namespace linksurvey::compare {
+
+inline constexpr std::array copy_directions{Direction::h2d, Direction::d2h};
+
+/// Bytes a second.
+struct EachWay {
+  double h2d = unknown_quantity;
+  double d2h = unknown_quantity;
+
+  double& operator[](Direction direction) { return direction == Direction::h2d ? h2d : d2h; }
+  double operator[](Direction direction) const { return direction == Direction::h2d ? h2d : d2h; }
+};
+
+/// The copies that describe a machine. The first three are one GPU's.
+struct CopyRates {
+  EachWay alone;
+  EachWay together;  ///< With all GPUs of the node busy
+  EachWay far;
+  EachWay node_total;
+};
+
+struct CopyView {
+  std::string_view name;
+  EachWay CopyRates::*rates;
+  Scope scope;
+  Placement placement;
+};
+
+inline constexpr auto copy_views = std::to_array<CopyView>({
+    {"alone", &CopyRates::alone, Scope::solo, Placement::near},
+    {"together", &CopyRates::together, Scope::node, Placement::near},
+    {"far", &CopyRates::far, Scope::solo, Placement::far},
+});
+
+/// A GPU's rate in a job: the median of its repeats, less the disturbed ones. NaN where there is none.
+double rate_in_job(const results::JobRuns& job, GpuPosition gpu, const MetricKey& key);
+
+/// `rate_in_job` in each of `copy_views`.
+CopyRates gpu_rates(const results::JobRuns& job, GpuPosition gpu);
+
+/// Medians over the GPUs of these jobs, and for the total over their nodes.
+CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs);
+
+enum class Bottleneck : std::uint8_t { unknown, link, uplink, memory, socket_link };
+constexpr auto enum_names(Bottleneck /*tag*/) {
+  return std::to_array<std::string_view>({"unknown", "link", "uplink", "memory", "socket-link"});
+}
+
+/// A node with all of its GPUs busy on near memory. Each rate is a sum over them, and 0 where not measured.
+struct NodeTotal {
+  double together = 0;
+  double alone = 0;
+  double links = 0;   ///< As `alone`, but GPUs that slow each other in pairs count with a pair's total
+  double memory = 0;  ///< What their near memory gives the processors
+  Bottleneck limited_by = Bottleneck::unknown;
+};
+
+NodeTotal node_total(const results::RunMetrics& run, Direction direction);
+
+/// The nodes of one partition and hardware class. What is not a rate is that of most of them.
+struct GroupOverview {
+  std::string partition;
+  results::HardwareClass hardware;
+  std::vector<std::string> nodes;
+  int gpus_per_node = 0;
+  std::vector<GpuList> shared;  ///< The GPUs on each shared uplink
+  CopyRates rates;
+  Bottleneck limited_by = Bottleneck::unknown;
+  Direction direction = Direction::h2d;  ///< That which loses more together, and which `limited_by` is about
+  std::string typical_node;
+};
+
+/// Each node counts with its latest job, and apart from that with its latest import. `only` is sorted; where
+/// it is empty, every node counts.
+std::vector<GroupOverview> overview_of(const results::ResultSet& results,
+                                       const std::vector<std::string>& only = {});
+
+}  // namespace linksurvey::compare

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace linksurvey::output {
+
+inline constexpr std::size_t terminal_columns = 100;
+
+/// Breaks longer lines at a space, or else after a comma, and indents what follows.
+std::string wrapped(std::string_view text);
+
+/// Colours the words that open a line to give its weight, such as FAIL and SIMULATED.
+std::string coloured(std::string_view text);
+
+}  // namespace linksurvey::output

@@ -1,0 +1,73 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "commands.hpp"
+#include "console.hpp"
+#include "linksurvey/output/overview_output.hpp"
+#include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/host_match.hpp"
+
+namespace linksurvey::cli {
+namespace {
+
+/// Sorted, and spelled as in the results.
+std::vector<std::string> chosen_nodes(const results::ResultSet& results, const std::string& hostlist) {
+  std::vector<std::string> known;
+  for (const results::NodeHistory& node : results.nodes()) known.push_back(node.name);
+  std::vector<std::string> chosen = match_hosts(read_hostlist_argument(hostlist, print_diagnostic), known);
+  std::ranges::sort(known);
+  std::ranges::sort(chosen);
+  std::vector<std::string> absent;
+  std::ranges::set_difference(chosen, known, std::back_inserter(absent));
+  if (absent.size() == chosen.size()) throw InputError("these files have no results of " + hostlist);
+  if (!absent.empty()) print_diagnostic("no results of " + fold_hostlist(absent));
+  return chosen;
+}
+
+/// A result set keeps only each GPU's worst partner, so the files are read once more.
+void read_pairs(const std::vector<std::string>& files, std::vector<output::NodeDetail>& nodes) {
+  std::map<std::string_view, output::NodeDetail*> by_name;
+  for (output::NodeDetail& node : nodes) by_name[node.history->name] = &node;
+  for (const std::string& file : files) {
+    store::read_survey(file, store::Detail::figures, [&](NodeResult&& run) {
+      const auto node = by_name.find(run.node.name);
+      if (node == by_name.end() || run.node.job != node->second->history->last_run().facts.node.job) return;
+      std::erase_if(run.measurements, [](const Measurement& row) {
+        return row.scope != Scope::pair || row.placement != Placement::near || row.status != Status::ok;
+      });
+      if (run.measurements.size() >= node->second->pairs.size())
+        node->second->pairs = std::move(run.measurements);
+    });
+  }
+}
+
+}  // namespace
+
+int show_surveys(const ShowOptions& options) {
+  const results::ResultSet results = results::read_results(options.files);
+  std::vector<std::string> chosen;
+  std::vector<output::NodeDetail> nodes;
+  check::Verdict verdict;
+  if (!options.nodes.empty()) {
+    chosen = chosen_nodes(results, options.nodes);
+    verdict = check::judge_fleet(results, nullptr);
+    for (const results::NodeHistory& node : results.nodes()) {
+      if (std::ranges::binary_search(chosen, node.name))
+        nodes.push_back({&node, &*std::ranges::lower_bound(verdict.nodes, node.name, host_before,
+                                                           &check::NodeVerdict::name)});
+    }
+    read_pairs(options.files, nodes);
+  }
+  const std::vector<compare::GroupOverview> groups = compare::overview_of(results, chosen);
+  if (options.json) {
+    fmt::print("{}", output::overview_json(groups, results.simulated(), nodes));
+    return 0;
+  }
+  print_text(output::overview_text(groups, results.simulated()));
+  for (const output::NodeDetail& node : nodes) print_text("\n" + output::node_text(node));
+  return 0;
+}
+
+}  // namespace linksurvey::cli

@@ -1,0 +1,212 @@
+#include "linksurvey/compare/overview.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "linksurvey/model/imported.hpp"
+#include "linksurvey/results/link_path.hpp"
+#include "linksurvey/support/statistics.hpp"
+
+namespace linksurvey::compare {
+namespace {
+
+/// A total this close to a limit is held by it.
+constexpr double at_limit_share = 0.9;
+/// Copies get less of the DRAM than the processor's own threads do.
+constexpr double near_dram_share = 0.75;
+/// Over the scatter of healthy copies, which is 3% on a restless host.
+constexpr double clear_ratio = 1.05;
+
+/// Zero where there is none.
+double rate_of(const results::Readings& readings, const MetricKey& key) {
+  return std::fmax(0, readings[metric_id(key)].own_rate(key.direction));
+}
+
+double sum_over_gpus(const results::RunMetrics& run, const MetricKey& key) {
+  double sum = 0;
+  for (const results::GpuMetrics& gpu : run.gpus) sum += rate_of(gpu.readings, key);
+  return sum;
+}
+
+/// GPUs under one root port, or measured to slow each other.
+std::vector<GpuList> uplink_groups(const results::RunMetrics& run) {
+  std::map<GpuPosition, GpuList> members;
+  for (const GpuRecord& gpu : run.facts.gpus) members[run.gpus[gpu.gpu].group].push_back(gpu.gpu);
+  std::vector<GpuList> groups;
+  for (auto& [first, gpus] : members) {
+    if (gpus.size() > 1) groups.push_back(std::move(gpus));
+  }
+  return groups;
+}
+
+/// What the node would move if each uplink carried no more than one GPU does alone.
+double total_at_one_gpu_an_uplink(const results::RunMetrics& run, Direction direction) {
+  std::map<GpuPosition, double> fastest;
+  for (const results::GpuMetrics& gpu : run.gpus)
+    fastest[gpu.group] = std::max(fastest[gpu.group], rate_of(gpu.readings, {.direction = direction}));
+  double total = 0;
+  for (const auto& [group, rate] : fastest) total += rate;
+  return total;
+}
+
+Bottleneck bottleneck_of(const results::RunMetrics& run, Direction direction, const NodeTotal& node) {
+  const bool one_gpu = run.gpus.size() == 1;
+  const double total = one_gpu ? node.alone : node.together;
+  if (total == 0 || node.alone == 0) return Bottleneck::unknown;
+  const auto is_at = [&](double limit) {
+    return total >= at_limit_share * limit && total <= (2 - at_limit_share) * limit;
+  };
+  // Where "far" is the faster, the topology is wrong and near copies cross between the sockets.
+  const MetricKey far{
+      .scope = one_gpu ? Scope::solo : Scope::node, .placement = Placement::far, .direction = direction};
+  if (sum_over_gpus(run, far) > clear_ratio * total) return Bottleneck::socket_link;
+
+  if (total >= at_limit_share * node.alone) {
+    double links = 0;
+    for (const results::GpuMetrics& gpu : run.gpus) links += link_bytes_per_second(gpu.bottleneck);
+    if (links > 0 && node.alone >= results::physical_floor_share * links) return Bottleneck::link;
+    if (is_at(node.memory)) return Bottleneck::memory;
+    return links > 0 || is_imported(run.facts.node) ? Bottleneck::unknown : Bottleneck::link;
+  }
+  // Memory that is this slow has lowered the figures of pairs too.
+  if (is_at(node.memory)) return Bottleneck::memory;
+  if (total >= at_limit_share * node.links || is_at(total_at_one_gpu_an_uplink(run, direction)))
+    return Bottleneck::uplink;
+  if (node.memory == 0) return Bottleneck::unknown;
+  if (total >= near_dram_share * node.memory) return Bottleneck::memory;
+  return uplink_groups(run).empty() ? Bottleneck::unknown : Bottleneck::uplink;
+}
+
+/// GPUs that slow each other at a starved memory share no link, and neither do those on an ample uplink.
+std::vector<GpuList> shared_uplinks(const results::RunMetrics& run, Bottleneck limited_by) {
+  if (run.sharing.empty() && limited_by == Bottleneck::uplink) return uplink_groups(run);
+  std::vector<GpuList> groups;
+  for (const SharingGroup& group : run.sharing) {
+    if (limited_by != Bottleneck::memory || !group.root_port.empty()) groups.push_back(group.gpus);
+  }
+  return groups;
+}
+
+/// A repeat may have run fewer tests.
+const results::RunMetrics& fullest_run(const results::JobRuns& job) {
+  return **std::ranges::max_element(job, {}, [](const results::RunMetrics* run) {
+    return std::pair(run->facts.node.ending == Ending::finished, run->facts.node.tests.size());
+  });
+}
+
+Direction weaker_direction(const CopyRates& rates) {
+  const double ratio = rates.together.d2h / rates.together.h2d;
+  return clear_ratio * (std::isnan(ratio) ? rates.alone.d2h / rates.alone.h2d : ratio) < 1 ||
+                 std::isnan(rates.alone.h2d)
+             ? Direction::d2h
+             : Direction::h2d;
+}
+
+void describe_layout(const std::vector<const results::JobRuns*>& jobs, GroupOverview& group) {
+  using Layout = std::tuple<int, Bottleneck, std::vector<GpuList>>;
+  std::map<Layout, std::vector<std::pair<double, std::string_view>>> alike;
+  for (const results::JobRuns* job : jobs) {
+    const results::RunMetrics& run = fullest_run(*job);
+    const NodeTotal total = node_total(run, group.direction);
+    alike[{static_cast<int>(run.gpus.size()), total.limited_by, shared_uplinks(run, total.limited_by)}]
+        .emplace_back(total.alone + total.together, run.facts.node.name);
+  }
+  auto& [layout, nodes] = *std::ranges::max_element(alike, {}, [](const auto& entry) {
+    return std::pair(entry.second.size(), std::get<int>(entry.first));
+  });
+  std::tie(group.gpus_per_node, group.limited_by, group.shared) = layout;
+  std::ranges::sort(nodes);
+  group.typical_node = nodes[nodes.size() / 2].second;
+}
+
+}  // namespace
+
+double rate_in_job(const results::JobRuns& job, GpuPosition gpu, const MetricKey& key) {
+  std::vector<double> rates;
+  for (const results::RunMetrics* run : job) {
+    if (gpu >= std::ssize(run->gpus)) continue;
+    const results::Reading& reading = run->gpus[gpu].readings[metric_id(key)];
+    const double rate = reading.own_rate(key.direction);
+    if (reading.availability != results::Availability::measured || !(rate > 0)) continue;
+    if (job.size() == 1) return rate;
+    rates.push_back(rate);
+  }
+  return median(std::move(rates));
+}
+
+CopyRates gpu_rates(const results::JobRuns& job, GpuPosition gpu) {
+  CopyRates rates;
+  for (const CopyView& view : copy_views) {
+    for (const Direction direction : copy_directions)
+      (rates.*view.rates)[direction] =
+          rate_in_job(job, gpu, {TestKind::copy, view.scope, view.placement, direction});
+  }
+  return rates;
+}
+
+CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs) {
+  CopyRates medians;
+  for (const CopyView& view : copy_views) {
+    for (const Direction direction : copy_directions) {
+      std::vector<double> rates;
+      std::vector<double> totals;
+      for (const results::JobRuns* job : jobs) {
+        double total = 0;
+        for (const GpuRecord& gpu : fullest_run(*job).facts.gpus) {
+          const double rate =
+              rate_in_job(*job, gpu.gpu, {TestKind::copy, view.scope, view.placement, direction});
+          if (!std::isnan(rate)) rates.push_back(rate);
+          total += rate;
+        }
+        if (total > 0) totals.push_back(total);
+      }
+      (medians.*view.rates)[direction] = median(std::move(rates));
+      if (view.scope == Scope::node) medians.node_total[direction] = median(std::move(totals));
+    }
+  }
+  return medians;
+}
+
+NodeTotal node_total(const results::RunMetrics& run, Direction direction) {
+  NodeTotal node{sum_over_gpus(run, {.scope = Scope::node, .direction = direction}),
+                 sum_over_gpus(run, {.direction = direction})};
+  node.links = node.alone;
+  for (const SharingGroup& group : run.sharing) {
+    node.links += direction == Direction::h2d ? group.h2d_bytes_per_second : group.d2h_bytes_per_second;
+    for (const GpuPosition gpu : group.gpus)
+      node.links -= rate_of(run.gpus[gpu].readings, {.direction = direction});
+  }
+  const Variant like_the_copy = direction == Direction::h2d ? Variant::read : Variant::write_nt;
+  for (std::size_t index = 0; index < run.memories.size(); ++index) {
+    if (std::ranges::count(run.facts.gpus, run.facts.numa_nodes[index].os_index, &GpuRecord::near_numa) > 0)
+      node.memory += rate_of(run.memories[index], {.test = TestKind::host_memory, .variant = like_the_copy});
+  }
+  node.limited_by = bottleneck_of(run, direction, node);
+  return node;
+}
+
+std::vector<GroupOverview> overview_of(const results::ResultSet& results,
+                                       const std::vector<std::string>& only) {
+  std::map<std::pair<std::string, results::HardwareClass>, std::vector<const results::JobRuns*>> members;
+  for (const results::NodeHistory& node : results.nodes()) {
+    if (!only.empty() && !std::ranges::binary_search(only, node.name)) continue;
+    std::map<bool, const results::JobRuns*> latest;
+    for (const results::JobRuns& job : node.jobs) latest[is_imported(job.back()->facts.node)] = &job;
+    for (const auto& [imported, job] : latest) {
+      const results::RunMetrics& run = fullest_run(*job);
+      if (!run.gpus.empty()) members[{run.facts.node.partition, run.hardware}].push_back(job);
+    }
+  }
+  std::vector<GroupOverview> groups;
+  for (const auto& [key, jobs] : members) {
+    GroupOverview& group = groups.emplace_back(GroupOverview{key.first, key.second});
+    for (const results::JobRuns* job : jobs) group.nodes.push_back(job->back()->facts.node.name);
+    group.rates = median_rates(jobs);
+    group.direction = weaker_direction(group.rates);
+    describe_layout(jobs, group);
+  }
+  return groups;
+}
+
+}  // namespace linksurvey::compare

@@ -1,0 +1,142 @@
+#include "linksurvey/compare/trend.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "drift.hpp"
+#include "linksurvey/compare/significance.hpp"
+#include "linksurvey/support/statistics.hpp"
+
+namespace linksurvey::compare {
+namespace {
+
+/// The chance that a steady group shows a step anywhere in its course.
+constexpr double risk_of_false_step = 0.01;
+
+using LatestJobs = std::map<std::string_view, const results::JobRuns*>;
+
+const NodeRecord& record_of(const results::JobRuns& job) { return job.back()->facts.node; }
+
+/// The median, so that one node's slow clock moves no job.
+double start_of(const JobMembers& members) {
+  std::vector<double> starts;
+  for (const results::JobRuns* job : members) starts.push_back(job->front()->facts.node.started_unix_seconds);
+  return median(std::move(starts));
+}
+
+/// The mean, since GPUs that run at once share unfairly and only their sum repeats.
+double node_level(const results::JobRuns& job, const MetricKey& key) {
+  double sum = 0;
+  const std::vector<GpuRecord>& gpus = job.back()->facts.gpus;
+  for (const GpuRecord& gpu : gpus) sum += rate_in_job(job, gpu.gpu, key);
+  return sum / static_cast<double>(gpus.size());
+}
+
+std::vector<RateStep> steps_into(const JobMembers& members, const LatestJobs& latest, double risk) {
+  std::vector<RateStep> steps;
+  for (const CopyView& view : copy_views) {
+    for (const Direction direction : copy_directions) {
+      const MetricKey key{TestKind::copy, view.scope, view.placement, direction};
+      NodeLevels before;
+      NodeLevels after;
+      for (const results::JobRuns* job : members) {
+        const auto previous = latest.find(record_of(*job).name);
+        if (previous == latest.end()) continue;
+        const double earlier = node_level(*previous->second, key);
+        const double now = node_level(*job, key);
+        if (!(earlier > 0 && now > 0)) continue;
+        before[previous->first] = earlier;
+        after[previous->first] = now;
+      }
+      if (after.empty()) continue;
+      const LevelShift shift =
+          shift_between(before, after, risk / (copy_views.size() * copy_directions.size()));
+      if (shift.verdict == ShiftVerdict::beyond_noise) steps.push_back({view.name, direction, shift.change});
+    }
+  }
+  std::ranges::stable_sort(steps, {}, [](const RateStep& step) { return -std::abs(step.change); });
+  return steps;
+}
+
+/// What changed on enough nodes to have moved their trimmed mean: a fifth.
+std::vector<std::string> changes_into(const JobMembers& members, const LatestJobs& latest) {
+  std::map<std::string, std::size_t> counts;
+  std::size_t compared = 0;
+  for (const results::JobRuns* job : members) {
+    const auto previous = latest.find(record_of(*job).name);
+    if (previous == latest.end()) continue;
+    ++compared;
+    for (const std::string& change : version_changes(previous->second->back()->facts, job->back()->facts))
+      ++counts[change];
+  }
+  std::vector<std::string> changes;
+  for (const auto& [change, count] : counts) {
+    if (5 * count < compared) continue;
+    changes.push_back(count == compared ? change
+                                        : fmt::format("{} on {} of {} nodes", change, count, compared));
+  }
+  return changes;
+}
+
+void add_points(const std::vector<JobMembers>& jobs, std::size_t least_nodes, Trend& trend) {
+  LatestJobs latest;
+  for (const JobMembers& members : jobs) {
+    if (members.size() >= least_nodes) {
+      trend.points.push_back({record_of(*members.front()).job, start_of(members),
+                              static_cast<int>(members.size()), median_rates(members),
+                              steps_into(members, latest, risk_of_false_step / jobs.size()),
+                              changes_into(members, latest)});
+    }
+    for (const results::JobRuns* job : members) latest[record_of(*job).name] = job;
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> version_changes(const NodeResult& before, const NodeResult& after) {
+  std::vector<std::string> changes;
+  const auto compare = [&](std::string_view name, const std::string& from, const std::string& to) {
+    if (from != to && !from.empty() && !to.empty())
+      changes.push_back(fmt::format("{} {} -> {}", name, from, to));
+  };
+  compare("driver", before.node.driver_version, after.node.driver_version);
+  compare("BIOS", before.node.bios, after.node.bios);
+  compare("kernel", before.node.kernel, after.node.kernel);
+  compare("IOMMU", before.node.iommu, after.node.iommu);
+  compare("CUDA", before.node.cuda_version, after.node.cuda_version);
+  compare("linksurvey", before.node.linksurvey_version, after.node.linksurvey_version);
+  if (!before.gpus.empty() && !after.gpus.empty())
+    compare("VBIOS", before.gpus.front().vbios, after.gpus.front().vbios);
+  return changes;
+}
+
+std::vector<Trend> trends_of(const results::ResultSet& results) {
+  using GroupKey = std::tuple<std::string, results::HardwareClass, std::uint64_t, bool>;
+  std::map<GroupKey, std::map<std::string_view, JobMembers>> groups;
+  for (const results::NodeHistory& node : results.nodes()) {
+    for (const results::JobRuns& job : node.jobs) {
+      const NodeRecord& record = record_of(job);
+      if (job.back()->gpus.empty()) continue;
+      groups[{record.partition, job.back()->hardware, record.buffer_bytes, record.share_gpu}][record.job]
+          .push_back(&job);
+    }
+  }
+  std::vector<Trend> trends;
+  for (auto& [key, by_id] : groups) {
+    if (by_id.size() < 2) continue;
+    std::multimap<double, JobMembers> by_start;
+    for (auto& [id, members] : by_id) by_start.emplace(start_of(members), members);
+    const auto ordered = std::views::values(by_start);
+    const std::vector<JobMembers> jobs(ordered.begin(), ordered.end());
+    const std::size_t half_of_largest = (std::ranges::max(jobs, {}, &JobMembers::size).size() + 1) / 2;
+    Trend trend{std::get<0>(key), std::get<1>(key), record_of(*jobs.back().front()).profile};
+    add_points(jobs, half_of_largest, trend);
+    trend.drifts = find_drifts(jobs, std::max(half_of_largest, least_nodes_to_compare));
+    if (trend.points.size() > 1 || !trend.drifts.empty()) trends.push_back(std::move(trend));
+  }
+  return trends;
+}
+
+}  // namespace linksurvey::compare

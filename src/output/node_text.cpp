@@ -1,0 +1,132 @@
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+
+#include "linksurvey/output/overview_output.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/text_table.hpp"
+#include "words.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+/// A wider matrix would not fit a terminal, and goes on below.
+constexpr int most_partners_in_a_table = 12;
+constexpr std::size_t serial_columns = 19;
+constexpr std::size_t most_jobs = 24;
+
+std::string host_link_text(const GpuRecord& gpu, PcieLink link) {
+  const bool not_pcie = gpu.host_link == HostLink::c2c || gpu.host_link == HostLink::nvlink;
+  return not_pcie ? std::string(name_of(gpu.host_link)) : link_name(link);
+}
+
+std::string gpus_text(const results::JobRuns& job) {
+  const results::RunMetrics& run = *job.back();
+  std::vector<TextRow> rows{{"GPU", "PCI", "link", "alone", "together", "far", "serial", "state"}};
+  for (const GpuRecord& gpu : run.facts.gpus) {
+    TextRow row{std::to_string(gpu.gpu), gpu.pci, host_link_text(gpu, run.gpus[gpu.gpu].bottleneck)};
+    const compare::CopyRates rates = compare::gpu_rates(job, gpu.gpu);
+    for (const compare::CopyView& view : compare::copy_views) row.push_back(each_way_text(rates.*view.rates));
+    row.push_back(clipped(gpu.serial, serial_columns));
+    row.emplace_back(gpu.was_disturbed()            ? "disturbed"
+                     : gpu.state == GpuState::ready ? ""
+                                                    : name_of(gpu.state));
+    rows.push_back(std::move(row));
+  }
+  return table_text(rows);
+}
+
+std::string pairs_text(const std::vector<Measurement>& pairs, int gpus) {
+  if (pairs.empty()) return {};
+  std::map<std::pair<int, int>, compare::EachWay> rates;
+  for (const Measurement& row : pairs) rates[{row.gpu, row.partner}][row.direction] = row.bytes_per_second;
+  std::string text = "\nPairs: each row's GPU beside one other, in its slower direction\n";
+  for (int first = 0; first < gpus; first += most_partners_in_a_table) {
+    std::vector<TextRow> rows(gpus + 1, {"beside"});
+    for (int partner = first; partner < std::min(gpus, first + most_partners_in_a_table); ++partner) {
+      rows.front().push_back(std::to_string(partner));
+      for (int gpu = 0; gpu < gpus; ++gpu) {
+        const compare::EachWay& both = rates[{gpu, partner}];
+        rows[gpu + 1].front() = fmt::format("GPU {}", gpu);
+        rows[gpu + 1].push_back(rate_text(std::fmin(both.h2d, both.d2h)));
+      }
+    }
+    text += table_text(rows);
+  }
+  return text;
+}
+
+/// From the socket down to the GPU.
+std::vector<std::string> path_of(const NodeResult& node, const GpuRecord& gpu) {
+  std::vector<std::string> path{
+      gpu.socket == unknown_count ? "socket unknown"
+                                  : fmt::format("socket {}, near memory NUMA {}", gpu.socket, gpu.near_numa)};
+  if (!gpu.root_port.empty()) path.push_back("root port " + gpu.root_port);
+  PcieLink own;
+  for (const Hop& hop : std::views::reverse(node.hops)) {
+    if (hop.gpu != gpu.gpu) continue;
+    if (hop.depth > 0) path.push_back(fmt::format("switch {}, {}", hop.lower_pci, link_name(hop.loaded)));
+    own = hop.loaded;
+  }
+  path.push_back(fmt::format("GPU {} {}, {}{}{}", gpu.gpu, gpu.pci, host_link_text(gpu, own),
+                             gpu.slot.empty() ? "" : ", slot ", gpu.slot));
+  return path;
+}
+
+std::string tree_text(const NodeResult& node) {
+  if (node.numa_nodes.empty() && node.hops.empty()) return {};
+  std::string text = "\nPCIe tree, with each link as it ran under load\n";
+  std::vector<std::string> previous;
+  for (const GpuRecord& gpu : node.gpus) {
+    std::vector<std::string> path = path_of(node, gpu);
+    for (auto step = std::ranges::mismatch(path, previous).in1; step != path.end(); ++step)
+      text += std::string(2 * (step - path.begin() + 1), ' ') + printable(*step) + '\n';
+    previous = std::move(path);
+  }
+  return text;
+}
+
+std::string history_text(const NodeDetail& node) {
+  const std::vector<results::JobRuns>& jobs = node.history->jobs;
+  const std::size_t first = jobs.size() - std::min(jobs.size(), most_jobs);
+  std::vector<TextRow> rows{{"date", "job", "slowest alone", "node total", "status"}};
+  std::string changes;
+  for (std::size_t index = first; index < jobs.size(); ++index) {
+    const NodeResult& facts = jobs[index].back()->facts;
+    compare::EachWay slowest;
+    for (const Direction direction : compare::copy_directions) {
+      for (const GpuRecord& gpu : facts.gpus)
+        slowest[direction] = std::fmin(slowest[direction],
+                                       compare::rate_in_job(jobs[index], gpu.gpu, {.direction = direction}));
+    }
+    const auto verdict = std::ranges::find(node.verdict->jobs, facts.node.job, &check::JobVerdict::job);
+    std::string status;
+    if (verdict != node.verdict->jobs.end()) {
+      status = check::status_name(verdict->status);
+      if (!verdict->codes.empty()) status += fmt::format(" ({})", name_of(verdict->codes.front()));
+    }
+    rows.push_back({date_text(facts.node.started_unix_seconds), clipped(facts.node.job, 26),
+                    each_way_text(slowest), each_way_text(compare::median_rates({&jobs[index]}).node_total),
+                    status});
+    if (index == 0) continue;
+    for (const std::string& change : compare::version_changes(jobs[index - 1].back()->facts, facts))
+      changes += printable(fmt::format("  In job {}: {}", facts.node.job, change)) + '\n';
+  }
+  return fmt::format("\nHistory{}, with the status that check gives without criteria\n{}{}",
+                     first > 0 ? fmt::format(" of the last {} jobs", most_jobs) : "", table_text(rows),
+                     changes);
+}
+
+}  // namespace
+
+std::string node_text(const NodeDetail& node) {
+  const NodeResult& facts = node.history->last_run().facts;
+  std::string heading = facts.node.name;
+  if (!facts.node.serial.empty()) heading += ", serial " + facts.node.serial;
+  if (!facts.node.driver_version.empty()) heading += ", driver " + facts.node.driver_version;
+  return printable(heading) + '\n' + gpus_text(node.history->jobs.back()) +
+         pairs_text(node.pairs, static_cast<int>(facts.gpus.size())) + tree_text(facts) + history_text(node);
+}
+
+}  // namespace linksurvey::output

@@ -1,0 +1,129 @@
+"""`linksurvey show`, on simulated surveys."""
+
+import os
+import pty
+import statistics
+import subprocess
+
+import pytest
+from support.faults import fault
+
+QUICK = ("--profile", "quick")
+
+
+def nodes(names, keys="", gpus=4):
+    return f'[[nodes]]\nnames = "{names}"\ngpus = {gpus}\ncopy = [50, 48]\nfar = 0.8\n{keys}\n'
+
+
+def groups(linksurvey, scenario, *options):
+    return linksurvey.json("show", linksurvey.simulate(scenario, *options))["groups"]
+
+
+def test_a_fleet_that_loses_three_quarters_together_says_so(linksurvey):
+    survey = linksurvey.simulate("noise = 0.005\n" + nodes("n[1-3]", "gpus_per_uplink = 4", gpus=8))
+    (group,) = linksurvey.json("show", survey)["groups"]
+    rows = linksurvey.rows(survey, test="copy", scope="solo", placement="near", direction="h2d")
+    assert group["alone"]["h2d"] == pytest.approx(statistics.median(float(row["gb_per_s"]) for row in rows))
+    assert (group["nodes"], group["gpus_per_node"], group["limited_by"]) == (3, 8, "uplink")
+    assert group["shared"] == [[0, 1, 2, 3], [4, 5, 6, 7]]
+    assert group["together"] == pytest.approx({"h2d": 12.5, "d2h": 12.5}, rel=0.01)
+    assert group["far"] == pytest.approx({"h2d": 40, "d2h": 38.4}, rel=0.01)
+    assert group["node_total"] == pytest.approx({"h2d": 100, "d2h": 100}, rel=0.01)
+    text = " ".join(linksurvey("show", survey).stdout.split())
+    assert text.startswith("SIMULATED")
+    assert "together each loses 74%" in text and "GPUs 0-3 and 4-7 share an uplink" in text
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "limit", "shared"),
+    [
+        ("", (), "link", []),
+        ("gpus_per_uplink = 2", QUICK, "uplink", [[0, 1], [2, 3]]),
+        ("gpus_per_uplink = 2\nuplink = 200", (), "link", []),
+        ("gpus_per_uplink = 2\nuplink = 75", (), "uplink", [[0, 1], [2, 3]]),
+        ("hidden_uplinks = [[0, 1]]", (), "uplink", [[0, 1]]),
+        ("memory = 55", (), "memory", []),
+        ("memory = 75", (), "memory", []),
+        ("memory = 75", QUICK, "unknown", []),
+        ("socket_link = 60\n" + fault("n1", "swapped-locality"), (), "socket-link", []),
+        (fault("n1", "scale", factor=0.5), (), "unknown", []),
+    ],
+)
+def test_it_names_the_limit(linksurvey, keys, options, limit, shared):
+    (group,) = groups(linksurvey, nodes("n1", keys), *options)
+    assert (group["limited_by"], group["shared"]) == (limit, shared)
+
+
+def test_what_was_not_measured_is_null(linksurvey):
+    (group,) = groups(linksurvey, nodes("n1", "sockets = 1", gpus=1))
+    assert group["far"] == group["together"] == group["node_total"] == {"h2d": None, "d2h": None}
+    assert group["limited_by"] == "link"
+
+
+def test_a_row_for_each_partition_and_class_and_the_fastest_is_named(linksurvey):
+    scenario = (
+        nodes("a[1-3]", 'partition = "wide"')
+        + nodes("b1", 'partition = "mixed"\ngpus_per_uplink = 2')
+        + nodes("c1", 'partition = "mixed"\nmodel = "Other"\ngpus_per_uplink = 4\nsockets = 1')
+        + fault("a1", "missing", gpus=[0])
+    )
+    survey = linksurvey.simulate(scenario, *QUICK)
+    rows = linksurvey.json("show", survey)["groups"]
+    assert sorted((row["partition"], row["nodes"]) for row in rows) == [
+        ("mixed", 1),
+        ("mixed", 1),
+        ("wide", 3),
+    ]
+    assert rows[-1]["node_total"]["h2d"] == pytest.approx(200)
+    text = linksurvey("show", survey).stdout
+    assert "Fastest alone: all alike; together: wide; node total: wide" in text
+    assert "mixed #2" in text
+    assert linksurvey("compare", survey).stdout.startswith(text)
+
+
+def test_only_the_latest_job_counts_and_a_node_has_its_history(linksurvey):
+    narrow = fault("n1", "link", link="gen5x8", gpus=[1])
+    before = linksurvey.simulate(
+        nodes("n[1-2]", 'gpus_per_uplink = 2\ndriver = "550"') + narrow, name="before"
+    )
+    after = linksurvey.simulate(nodes("n1", 'gpus_per_uplink = 2\ndriver = "570"'), name="after")
+    shown = linksurvey.json("show", after, before, "--node", "N1.site.example")
+    (node,) = shown["nodes"]
+    assert [group["hostlist"] for group in shown["groups"]] == ["n1"]
+    assert [gpu["alone"]["h2d"] for gpu in node["gpus"]] == pytest.approx([50] * 4)
+    assert [job["driver"] for job in node["history"]] == ["550", "570"]
+    text = " ".join(linksurvey("show", after, before, "--node", "n1").stdout.split())
+    for words in (
+        "GPU 1 25.0 - 48.0 48.0",
+        "socket 1, near memory NUMA 1 root port",
+        "fail (link-degraded)",
+        "driver 550 -> 570",
+    ):
+        assert words in text
+    assert "no results of n9" in linksurvey.refuses("show", after, "--node", "n9")
+
+
+def test_text_fits_a_terminal_and_names_stay_text(linksurvey):
+    keys = f'partition = "\\u001b[2J{"p" * 100}"\nmodel = "{"long " * 15}"\nlink = "c2c"'
+    odd = ",".join(f"rack{number}node" for number in range(40))
+    scenario = f'[[nodes]]\nnames = "{odd}"\ngpus = 1\n[[nodes]]\nnames = "big"\ngpus = 16\n{keys}\n'
+    survey = linksurvey.simulate(scenario, "--tests", "copy,duplex")
+    for command in (
+        ["show"],
+        ["show", "--node", "big"],
+        ["compare", "--all"],
+        ["compare", "--by", "run", "--all"],
+    ):
+        text = linksurvey(*command, survey).stdout
+        assert max(map(len, text.splitlines())) <= 100, text
+        assert "\x1b" not in text
+
+
+@pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
+def test_colour_is_for_a_terminal(linksurvey, variables, coloured):
+    command = linksurvey.command("show", linksurvey.simulate(nodes("n1"), *QUICK))
+    screen, terminal = pty.openpty()
+    subprocess.run(command, stdout=terminal, env={"TERM": "xterm", **variables}, check=True)
+    assert (b"\x1b[7mSIMULATED" in os.read(screen, 4096)) == coloured
+    os.close(screen)
+    os.close(terminal)
