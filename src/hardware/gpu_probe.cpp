@@ -96,8 +96,9 @@ void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
   hops = describe_hops(sources_->path);
   for (Hop& hop : hops) hop.gpu = gpu.gpu;
   hops.front().idle = sources_->completed_link(hops.front().idle);
-  if (const NvmlGpu* nvml = sources_->nvml.get()) {
+  if (NvmlGpu* nvml = sources_->nvml.get()) {
     nvml->read_identity(gpu);
+    nvml->watch_health();
     gpu.replays_before = nvml->replays();
     sources_->complete_from_nvml(hops.front());
     sources_->count_processes(gpu, 0);
@@ -114,9 +115,12 @@ std::vector<PcieLink> GpuProbe::links_now() const {
   return links;
 }
 
+Sensors GpuProbe::sensors_now() { return sources_->nvml ? sources_->nvml->sensors() : Sensors{}; }
+
 void GpuProbe::read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks) {
-  if (const NvmlGpu* nvml = sources_->nvml.get()) {
+  if (NvmlGpu* nvml = sources_->nvml.get()) {
     nvml->read_clocks(gpu);
+    gpu.health = nvml->health();
     gpu.replays_after = nvml->replays();
     sources_->count_processes(gpu, own_ranks);
   }

@@ -1,4 +1,8 @@
 
+#include <fmt/ranges.h>
+
+#include <set>
+
 #include "kernel_files.hpp"
 #include "linksurvey/hardware/evidence.hpp"
 #include "linksurvey/support/text.hpp"
@@ -47,6 +51,32 @@ std::string nvidia_driver_version(const std::filesystem::path& root) {
   return "";
 }
 
+std::string governors(const std::filesystem::path& root) {
+  std::set<std::string> names;
+  for (const std::filesystem::path& policy : entries_of(root / "sys/devices/system/cpu/cpufreq"))
+    names.insert(read_attribute(policy / "scaling_governor"));
+  names.erase("");
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
+/// "madvise", from "always [madvise] never".
+std::string chosen_in(const std::filesystem::path& file) {
+  for (const std::string& word : split(read_attribute(file), " ")) {
+    if (word.starts_with('[')) return word.substr(1, word.size() - 2);
+  }
+  return "";
+}
+
+/// EDAC lists only slots that are filled. A driver that lists ranks in their place gives no count.
+int dimm_count(const std::filesystem::path& root) {
+  int count = 0;
+  for (const std::filesystem::path& controller : entries_of(root / "sys/devices/system/edac/mc")) {
+    for (const std::filesystem::path& entry : entries_of(controller))
+      count += entry.filename().string().starts_with("dimm") ? 1 : 0;
+  }
+  return count > 0 ? count : unknown_count;
+}
+
 void set_if_known(std::string& field, std::string value) {
   if (!value.empty()) field = std::move(value);
 }
@@ -62,6 +92,11 @@ void describe_host(NodeRecord& node, const std::filesystem::path& root) {
   set_if_known(node.iommu, iommu_mode(root));
   set_if_known(node.boot_id, read_attribute(root / "proc/sys/kernel/random/boot_id"));
   set_if_known(node.driver_version, nvidia_driver_version(root));
+  node.governor = governors(root);
+  node.aspm = chosen_in(root / "sys/module/pcie_aspm/parameters/policy");
+  node.huge_pages = chosen_in(root / "sys/kernel/mm/transparent_hugepage/enabled");
+  node.numa_balancing = static_cast<int>(count_in(read_attribute(root / "proc/sys/kernel/numa_balancing")));
+  node.dimms = dimm_count(root);
 }
 
 }  // namespace linksurvey::hardware

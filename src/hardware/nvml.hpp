@@ -21,10 +21,16 @@ class NvmlGpu {
  public:
   virtual ~NvmlGpu() = default;
 
-  /// Uuid and model where they are empty; serial, vbios and displays.
+  /// Uuid and model where they are empty; serial, vbios, displays and modes.
   virtual void read_identity(GpuRecord& gpu) const = 0;
-  /// Both clocks and the throttle reasons.
-  virtual void read_clocks(GpuRecord& gpu) const = 0;
+  /// Both clocks, and the throttle reasons now and at each call of `sensors`.
+  virtual void read_clocks(GpuRecord& gpu) = 0;
+  virtual Sensors sensors() = 0;
+
+  /// Begins to watch for Xid events, and notes the counters.
+  virtual void watch_health() = 0;
+  /// Since `watch_health`.
+  virtual GpuHealth health() = 0;
 
   virtual HostLink host_link() const = 0;
   /// The GPU's own, whatever its slot.

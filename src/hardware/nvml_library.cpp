@@ -1,38 +1,16 @@
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <nvml.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "linksurvey/hardware/evidence.hpp"
 #include "nvml.hpp"
+#include "nvml_call.hpp"
+#include "nvml_health.hpp"
 
 namespace linksurvey::hardware {
 namespace {
-
-/// Functions are found by name and typed by their arguments, so a driver or an nvml.h may lack the newer
-/// ones.
-template <class... Arguments>
-nvmlReturn_t call_in(void* library, const char* name, Arguments... arguments) {
-  if (library == nullptr) return NVML_ERROR_LIBRARY_NOT_FOUND;
-  const auto function = reinterpret_cast<nvmlReturn_t (*)(Arguments...)>(dlsym(library, name));
-  return function == nullptr ? NVML_ERROR_FUNCTION_NOT_FOUND : function(arguments...);
-}
-
-/// Null where NVML cannot start. It is never shut down: that takes time, and hangs where the driver does.
-void* started_nvml() {
-  static void* const started = [] {
-    void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
-    return call_in(library, "nvmlInit_v2") == NVML_SUCCESS ? library : nullptr;
-  }();
-  return started;
-}
-
-template <class... Arguments>
-nvmlReturn_t call_nvml(const char* name, Arguments... arguments) {
-  return call_in(started_nvml(), name, arguments...);
-}
 
 template <class Subject>
 std::string nvml_text(const char* name, Subject subject) {
@@ -68,6 +46,19 @@ std::string throttle_names(unsigned long long reasons) {
   return names.erase(0, 1);
 }
 
+std::string virtualisation_name(int mode) {
+  // By nvmlGpuVirtualizationMode_t.
+  constexpr std::array names{"none", "passthrough", "vgpu", "vgpu-host", "vgpu-host"};
+  return mode >= 0 && mode < std::ssize(names) ? names[mode] : "";
+}
+
+int confidential_mode() {
+  // nvmlConfComputeSystemState_t, which older headers lack: environment, feature and tools mode.
+  std::array<unsigned, 3> state{};
+  if (call_nvml("nvmlSystemGetConfComputeState", state.data()) != NVML_SUCCESS) return unknown_count;
+  return state[1] != 0 ? 1 : 0;
+}
+
 class LibraryGpu final : public NvmlGpu {
  public:
   explicit LibraryGpu(nvmlDevice_t device) : device_(device) {}
@@ -81,14 +72,36 @@ class LibraryGpu final : public NvmlGpu {
     if (const auto active = read<nvmlEnableState_t>("nvmlDeviceGetDisplayActive")) {
       gpu.displays = *active == NVML_FEATURE_ENABLED ? 1 : 0;
     }
+    gpu.persistence_mode = number_or(unknown_count, "nvmlDeviceGetPersistenceMode");
+    gpu.virtualisation = virtualisation_name(number_or(unknown_count, "nvmlDeviceGetVirtualizationMode"));
+    gpu.confidential = confidential_mode();
   }
 
-  void read_clocks(GpuRecord& gpu) const override {
-    gpu.sm_clock_mhz = number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_SM);
+  void read_clocks(GpuRecord& gpu) override {
+    gpu.sm_clock_mhz = sensors().sm_clock_mhz;
     gpu.memory_clock_mhz = number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_MEM);
+    gpu.throttle_reasons = throttle_names(throttle_reasons_);
+  }
+
+  Sensors sensors() override {
     auto reasons = read<unsigned long long>("nvmlDeviceGetCurrentClocksEventReasons");
     if (!reasons) reasons = read<unsigned long long>("nvmlDeviceGetCurrentClocksThrottleReasons");
-    gpu.throttle_reasons = throttle_names(reasons.value_or(0));
+    throttle_reasons_ |= reasons.value_or(0);
+    const Sensors now{number_or(unknown_quantity, "nvmlDeviceGetTemperature", NVML_TEMPERATURE_GPU),
+                      number_or(unknown_quantity, "nvmlDeviceGetPowerUsage") / 1e3,
+                      number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_SM)};
+    highest_.temperature_celsius = std::fmax(highest_.temperature_celsius, now.temperature_celsius);
+    highest_.power_watts = std::fmax(highest_.power_watts, now.power_watts);
+    return now;
+  }
+
+  void watch_health() override { watch_.emplace(device_); }
+
+  GpuHealth health() override {
+    GpuHealth found = watch_ ? watch_->report() : GpuHealth{};
+    found.temperature_celsius = highest_.temperature_celsius;
+    found.power_watts = highest_.power_watts;
+    return found;
   }
 
   HostLink host_link() const override {
@@ -182,6 +195,9 @@ class LibraryGpu final : public NvmlGpu {
   }
 
   nvmlDevice_t device_;
+  std::optional<HealthWatch> watch_;
+  Sensors highest_;
+  unsigned long long throttle_reasons_ = 0;
 };
 
 NvmlLookup failed_lookup(nvmlReturn_t status) {

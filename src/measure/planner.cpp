@@ -92,6 +92,13 @@ void add_samples(Measurement& figure, const Round& round, const Load& load, cons
   if (figure.test == TestKind::soak && figure.samples.size() >= max_soak_samples)
     halve_samples(figure.samples);
   figure.samples.insert(figure.samples.end(), samples.begin(), samples.end());
+  const auto add_to_mean = [&](double& mean, double value) {
+    const double weight = window.seconds() / (figure.window_seconds + window.seconds());
+    mean = std::isnan(mean) ? value : std::lerp(mean, value, weight);
+  };
+  add_to_mean(figure.foreign_cores, outcome.foreign_cores);
+  add_to_mean(figure.foreign_cores_node, outcome.foreign_cores_node);
+  figure.sensors = outcome.sensors;
   figure.numa = load.memory_numa;
   figure.size_bytes = load.size_bytes;
   figure.concurrent_gpus = static_cast<int>(round.loads.size());

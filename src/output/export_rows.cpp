@@ -93,6 +93,12 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"time", time},
       {"driver", node.driver_version},
       {"serial", gpu.serial},
+      {"foreign_cores", export_value(measurement.foreign_cores)},
+      {"foreign_cores_node", export_value(measurement.foreign_cores_node)},
+      {"temperature_celsius", export_value(measurement.sensors.temperature_celsius)},
+      {"power_watts", export_value(measurement.sensors.power_watts)},
+      {"sm_clock_mhz", value_unless(measurement.sensors.sm_clock_mhz, unknown_count)},
+      {"cached_gb_per_s", export_value(measurement.cached_bytes_per_second / gigabyte)},
   };
 }
 

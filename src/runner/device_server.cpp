@@ -41,7 +41,9 @@ Reply DeviceServer::carry_out(const Run& request) {
 }
 
 Reply DeviceServer::carry_out(const InspectAgain& request) {
-  return {.evidence = device_->inspect_again(request.evidence, request.own_ranks)};
+  // There is none where attaching it failed.
+  return {.evidence =
+              device_ ? device_->inspect_again(request.evidence, request.own_ranks) : request.evidence};
 }
 
 }  // namespace linksurvey::runner

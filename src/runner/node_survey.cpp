@@ -7,8 +7,10 @@
 #include <ctime>
 #include <random>
 
+#include "linksurvey/measure/foreign_load.hpp"
 #include "linksurvey/measure/planner.hpp"
 #include "linksurvey/measure/reducer.hpp"
+#include "linksurvey/runner/assignment.hpp"
 
 namespace linksurvey::runner {
 namespace {
@@ -27,6 +29,7 @@ class NodeSurvey {
 
   NodeResult run(const measure::Inventory& inventory) {
     progress_.result = describe_node(task_.identity, task_.settings, inventory);
+    busy_seconds_ = inventory.busy_seconds;
     NodeRecord& node = progress_.result.node;
     node.reason = "cut off while finding its GPUs";
     save();
@@ -89,9 +92,18 @@ class NodeSurvey {
     const bool all_ready = std::ranges::all_of(
         prepared, [](const measure::Outcome& outcome) { return outcome.cause == Cause::none; });
     if (!all_ready || round.window_seconds == 0) return prepared;
+    const measure::CpuReading before = read_cpus();
     const Run start{ranks_.now() + dispatch_seconds + round.lead_seconds};
-    return ask_loads(round, timeout + round.lead_seconds + round.window_seconds,
-                     [&](std::uint32_t /*load*/) { return start; });
+    std::vector<measure::Outcome> outcomes =
+        ask_loads(round, timeout + round.lead_seconds + round.window_seconds,
+                  [&](std::uint32_t /*load*/) { return start; });
+    measure::add_foreign_load(before, read_cpus(), progress_.result.numa_nodes, round, outcomes);
+    return outcomes;
+  }
+
+  measure::CpuReading read_cpus() const {
+    const double now = ranks_.now();
+    return {now, busy_seconds_(now)};
   }
 
   void inspect_again() {
@@ -99,7 +111,9 @@ class NodeSurvey {
     std::vector<RankRequest> requests;
     GpuList positions;
     for (const GpuRecord& gpu : node.gpus) {
-      if (gpu.state != GpuState::ready) continue;
+      // One that failed has most to tell, such as its Xid.
+      const bool has_failed = gpu.state == GpuState::error && members_[gpu.gpu] != no_member;
+      if (gpu.state != GpuState::ready && !has_failed) continue;
       InspectAgain request{{gpu}, static_cast<int>(std::ranges::count(node.gpus, gpu.pci, &GpuRecord::pci))};
       std::ranges::copy(hops_of(gpu.gpu), std::back_inserter(request.evidence.hops));
       requests.push_back({members_[gpu.gpu], std::move(request)});
@@ -150,6 +164,7 @@ class NodeSurvey {
   RankGroup& ranks_;
   const NodeTask& task_;
   double began_;
+  std::function<std::vector<double>(double)> busy_seconds_;
   std::vector<int> members_;
   measure::Plan plan_;
   measure::Progress progress_;

@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "fixture_tree.hpp"
+#include "linksurvey/hardware/cpu_time.hpp"
+#include "machine_xml.hpp"
 
 namespace linksurvey::hardware {
 namespace {
@@ -175,6 +177,35 @@ TEST(HostDescription, ReadsWhatIsThereAndKeepsTheRest) {
       testing::ElementsAre("Acme G8", "", "2.4", "6.1.0", "b-1", "580.65.06"));
   tree.write("sys/module/nvidia/version", "570.1\n");
   EXPECT_EQ(described(tree).driver_version, "570.1");
+}
+
+TEST(HostDescription, ReadsTheSettingsThatNeedNoRoot) {
+  const FixtureTree tree;
+  const auto settings = [&] {
+    const NodeRecord node = described(tree);
+    return std::tuple(node.governor, node.aspm, node.huge_pages, node.numa_balancing, node.dimms);
+  };
+  EXPECT_THAT(settings(), testing::FieldsAre("", "", "", unknown_count, unknown_count));
+  tree.write("sys/devices/system/cpu/cpufreq/boost", "1\n");
+  tree.write("sys/devices/system/cpu/cpufreq/policy0/scaling_governor", "powersave\n");
+  tree.write("sys/devices/system/cpu/cpufreq/policy1/scaling_governor", "performance\n");
+  tree.write("sys/module/pcie_aspm/parameters/policy", "[default] performance powersave \n");
+  tree.write("sys/kernel/mm/transparent_hugepage/enabled", "always [madvise] never\n");
+  tree.write("proc/sys/kernel/numa_balancing", "0\n");
+  for (const std::string file : {"mc0/dimm0/size", "mc0/dimm2/size", "mc0/size_mb", "mc1/dimm0/size"})
+    tree.write("sys/devices/system/edac/mc/" + file, "65536\n");
+  EXPECT_THAT(settings(), testing::FieldsAre("performance,powersave", "default", "madvise", 0, 3));
+}
+
+TEST(CpuTime, BusyTicksAreAddedUpBySocket) {
+  const FixtureTree tree;
+  const Topology topology = Topology::from_xml(machine_xml::two_sockets());
+  tree.write("proc/stat", "cpu  0 0 0 0 0 0 0 0\ncpu0 0 0 0 0 0 0 0 0\n");
+  EXPECT_THAT(busy_seconds_by_socket(topology, tree.path()), testing::IsEmpty());
+  tree.write("proc/stat",
+             "cpu  9 9 9 9 9 9 9 9 9 9\ncpu0 100 0 0 900 0 0 0 0 0 0\ncpu1 100 0 0 900 0 0 0 0 0 0\n"
+             "cpu3 100 200 400 7 7 800 1600 7 7 7\nintr 5 5 5 5 5 5 5 5\n");
+  EXPECT_THAT(busy_seconds_by_socket(topology, tree.path()), testing::ElementsAre(2, 31));
 }
 
 TEST(HostDescription, TheIommuModeIsThatOfTheGpusGroup) {

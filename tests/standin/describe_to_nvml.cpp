@@ -12,6 +12,10 @@
 namespace linksurvey::standin {
 namespace {
 
+/// ECC, row remaps, recoveries and PCIe errors: those of the health fields that an H200 answers.
+constexpr auto fields_of_a_pcie_card =
+    std::to_array<unsigned>({3, 4, 142, 143, 144, 145, 169, 173, 174, 177, 179, 180});
+
 nvmlReturn_t status_of_opening(int error) {
   if (error == 0) return NVML_SUCCESS;
   // A device cgroup refuses with EPERM, and NVML then behaves as if the GPU were not there.
@@ -30,6 +34,8 @@ void refresh(const Gpu& gpu, FakeGpu& fake) {
   if (context == nullptr || &context->gpu() != &gpu || !context->has_run()) return;
   fake.throttle_reasons = std::stoull(gpu.fault("throttle").value_or("0"), nullptr, 0);
   fake.fields[NVML_FI_DEV_ECC_DBE_VOL_TOTAL] = std::stoull(gpu.fault("ecc").value_or("0"));
+  if (const auto field = gpu.fault("field"))
+    fake.fields[std::stoi(*field)] = std::stoull(field->substr(field->find(':') + 1));
   if (const auto xid = gpu.fault("xid")) fake.xids = {std::stoull(*xid)};
 }
 
@@ -49,7 +55,7 @@ void describe_to_nvml() {
     fake.trained_generation = own.generation;
     fake.trained_width = own.width;
     fake.mig = gpu.fault("mig").has_value();
-    fake.fields[NVML_FI_DEV_ECC_DBE_VOL_TOTAL] = 0;
+    for (const unsigned field : fields_of_a_pcie_card) fake.fields[field] = 0;
     fake.refresh = [&gpu](FakeGpu& state) { refresh(gpu, state); };
   }
 }

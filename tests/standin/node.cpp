@@ -24,10 +24,16 @@ using hardware::read_attribute;
 constexpr int max_invented_gpus = 32;
 constexpr int gpus_per_invented_uplink = 2;
 
-constexpr auto fault_kinds = std::to_array<std::string_view>(
-    {"start-error", "start-hang", "cold-start", "context-error", "exclusive", "mig", "lanes",
-     "slot-generation", "no-register", "host-page-tables", "error", "hang", "crash", "corrupt", "migrate",
-     "wait", "xid", "ecc", "throttle"});
+constexpr auto fault_kinds = std::to_array<std::string_view>({"start-error", "start-hang",
+                                                              "cold-start",  "context-error",
+                                                              "exclusive",   "mig",
+                                                              "lanes",       "slot-generation",
+                                                              "no-register", "host-page-tables",
+                                                              "error",       "hang",
+                                                              "crash",       "corrupt",
+                                                              "migrate",     "wait",
+                                                              "xid",         "ecc",
+                                                              "throttle",    "field"});
 
 /// From "kind@gpu" or "kind" to the value.
 std::map<std::string, std::string> read_faults() {

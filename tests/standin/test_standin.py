@@ -43,8 +43,14 @@ def test_a_driver_that_never_starts_times_out(survey):
     assert survey("--timeout", 0.5, faults="start-hang", status=1).blamed("timeout") == [0]
 
 
-def test_a_hardware_slowdown_is_stored(survey):
-    assert survey(faults="throttle=0x40", status=None).of_gpus("throttle_reasons") == ["hw-thermal"]
+def test_health_events_are_stored_even_of_a_gpu_that_fails(survey):
+    faults = "throttle@0=0x40,ecc@0=2,field@0=173:7,xid@1=79,error@1=719"
+    found = survey("--soak", 0.1, gpus=2, faults=faults, status=1)
+    assert found.of_gpus("throttle_reasons") == ["hw-thermal", ""]
+    assert found.of_gpus("ecc_uncorrected") == [2, 0]
+    assert found.of_gpus("pcie_corrected") == [7, 0]
+    assert found.of_gpus("xids") == ["", "79"]
+    assert float(found.rows_where(test="soak", gpu=0)[0]["temperature_celsius"]) == 40
 
 
 @pytest.mark.parametrize(

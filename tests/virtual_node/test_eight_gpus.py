@@ -158,6 +158,18 @@ def test_a_thread_that_is_moved_during_a_round_gives_no_figure(survey):
     ]
 
 
+def test_another_users_load_is_found_on_its_own_socket(guest, survey):
+    hide_and_spin = """mount -o remount,hidepid=2 /proc
+        for cpu in 2 3; do taskset -c $cpu sh -c 'while :; do :; done' > /dev/null & echo $! >> /run/spin; done"""
+    with guest.changed(hide_and_spin, undo="kill $(cat /run/spin); mount -o remount,hidepid=0 /proc"):
+        # Long windows, since an emulated processor loses ticks.
+        rows = survey("--tests soak --soak 3", CUDA_VISIBLE_DEVICES="0").rows_where(gpu=0, status="ok")
+    own_socket, node = (
+        sum(float(row[key]) for row in rows) for key in ("foreign_cores", "foreign_cores_node")
+    )
+    assert node > 0.2 * len(rows) and own_socket < node / 2
+
+
 def test_only_root_can_tell_a_capped_port_on_a_kernel_before_6_13(guest):
     if [int(part) for part in guest.root("uname -r").split(".")[:2]] >= [6, 13]:
         pytest.skip("this guest's kernel shows the cap to all")

@@ -12,7 +12,7 @@
 
 namespace linksurvey::hardware {
 
-/// Fills system, serial, bios, kernel, iommu, boot_id and driver_version, without calling the GPU driver.
+/// Fills system, serial, boot_id, the versions and the host's settings, without calling the GPU driver.
 void describe_host(NodeRecord& node, const std::filesystem::path& root = "/");
 
 /// Starts NVML now, so that its start can overlap CUDA's. Safe from any thread.
@@ -42,7 +42,10 @@ class GpuProbe {
   /// Each hop's link at this moment, by depth. Quick enough to call in every round.
   std::vector<PcieLink> links_now() const;
 
-  /// Counters, clocks and other processes again. `own_ranks` of the survey's processes have a context on it.
+  /// Also kept for `read_after`, which stores the highest readings and every reason for a slowdown.
+  Sensors sensors_now();
+
+  /// Counters, health and other processes. `own_ranks` of the survey's processes have a context on it.
   void read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks);
 
  private:

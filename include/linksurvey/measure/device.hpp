@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -60,6 +61,10 @@ struct Inventory {
   Layout layout;
   NodeRecord node;  ///< Hardware and versions only
   std::string hwloc_xml;
+  /// By socket, the processor time that all processes have used up to `now`. Empty where it is not known.
+  std::function<std::vector<double>(double now)> busy_seconds = [](double /*now*/) {
+    return std::vector<double>();
+  };
 };
 
 /// Why no rank sees a GPU that is on the PCI bus.

@@ -6,6 +6,7 @@
 
 #include "linksurvey/model/column.hpp"
 #include "linksurvey/model/enums.hpp"
+#include "linksurvey/model/health.hpp"
 #include "linksurvey/model/pcie.hpp"
 
 namespace linksurvey::measure {
@@ -53,6 +54,12 @@ struct Outcome {
   std::vector<Timeline> timelines;
   std::vector<PcieLink> links;               ///< Each hop while loaded, by depth; empty where not read
   double kernel_seconds = unknown_quantity;  ///< Pipeline: what the kernel took alone
+  Sensors sensors;                           ///< Soak: read under load
+  double own_cpu_seconds = 0;                ///< Used by the rank's process during the round
+
+  /// The leader adds these two.
+  double foreign_cores = unknown_quantity;
+  double foreign_cores_node = unknown_quantity;
 };
 
 }  // namespace linksurvey::measure

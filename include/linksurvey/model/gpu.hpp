@@ -5,6 +5,7 @@
 
 #include "linksurvey/model/column.hpp"
 #include "linksurvey/model/enums.hpp"
+#include "linksurvey/model/health.hpp"
 #include "linksurvey/model/pcie.hpp"
 
 namespace linksurvey::inline model {
@@ -43,6 +44,10 @@ struct GpuRecord {
   std::int64_t replays_before = unknown_count;
   std::int64_t replays_after = unknown_count;
   Pinning pinning = Pinning::unknown;
+  GpuHealth health;
+  int persistence_mode = unknown_count;
+  int confidential = unknown_count;
+  std::string virtualisation;
 
   /// Its figures then say nothing about the hardware.
   bool was_disturbed() const { return foreign_processes > 0 || !distortion.empty(); }
@@ -82,6 +87,10 @@ struct GpuRecord {
     visit({"replays_before", "PCIe replay counter before the first round"}, self.replays_before);
     visit({"replays_after", "PCIe replay counter after the last round"}, self.replays_after);
     visit({"pinning", "How its host buffers were pinned"}, self.pinning);
+    GpuHealth::columns(self.health, visit);
+    visit({"persistence_mode", "1 where the driver stays loaded"}, self.persistence_mode);
+    visit({"confidential", "1 in confidential-computing mode"}, self.confidential);
+    visit({"virtualisation", "none, passthrough, vgpu or vgpu-host", 16}, self.virtualisation);
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "linksurvey/model/column.hpp"
 #include "linksurvey/model/enums.hpp"
+#include "linksurvey/model/health.hpp"
 #include "linksurvey/model/pcie.hpp"
 
 namespace linksurvey::inline model {
@@ -54,6 +55,10 @@ struct Measurement {
   std::string reason;
   int attempts = 1;
   double other_bytes_per_second = unknown_quantity;
+  double foreign_cores = unknown_quantity;
+  double foreign_cores_node = unknown_quantity;
+  Sensors sensors;
+  double cached_bytes_per_second = unknown_quantity;
   std::vector<Sample> samples;  ///< A table of their own; empty when a survey is read without them
 
   template <class Self, class Visit>
@@ -90,6 +95,15 @@ struct Measurement {
     visit({"reason", "The cause in words", 320}, self.reason);
     visit({"attempts", "2 where it stood out, and was measured again at the end of the run"}, self.attempts);
     visit({"other_bytes_per_second", "What the other attempt gave"}, self.other_bytes_per_second);
+    visit({"foreign_cores", "Processors that others kept busy on the socket of its host memory"},
+          self.foreign_cores);
+    visit({"foreign_cores_node", "Processors that others kept busy on all sockets"}, self.foreign_cores_node);
+    visit({"temperature_celsius", "Soak: the GPU's, under load at the point's end"},
+          self.sensors.temperature_celsius);
+    visit({"power_watts", "Soak: the GPU's, at the same moment"}, self.sensors.power_watts);
+    visit({"sm_clock_mhz", "Soak: the GPU's core clock, at the same moment"}, self.sensors.sm_clock_mhz);
+    visit({"cached_bytes_per_second", "A slow copy, tried again over a buffer that fits the cache"},
+          self.cached_bytes_per_second);
   }
 };
 

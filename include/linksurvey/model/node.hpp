@@ -50,6 +50,12 @@ struct NodeRecord {
   std::string hwloc_version;
   std::string cuda_start_error;
 
+  std::string governor;
+  std::string aspm;
+  std::string huge_pages;
+  int numa_balancing = unknown_count;
+  int dimms = unknown_count;
+
   template <class Self, class Visit>
   static void columns(Self& self, Visit&& visit) {
     visit({"name", "Node name, as Slurm knows it", max_name_bytes}, self.name);
@@ -86,6 +92,11 @@ struct NodeRecord {
     visit({"mpi_version", "MPI library", 64}, self.mpi_version);
     visit({"hwloc_version", "hwloc library", 16}, self.hwloc_version);
     visit({"cuda_start_error", "Why CUDA could not start, where it could not", 48}, self.cuda_start_error);
+    visit({"governor", "The processors' frequency governors, with commas", 48}, self.governor);
+    visit({"aspm", "The kernel's policy for PCIe power saving", 16}, self.aspm);
+    visit({"huge_pages", "Transparent huge pages: always, madvise or never", 16}, self.huge_pages);
+    visit({"numa_balancing", "kernel.numa_balancing; 0 is off"}, self.numa_balancing);
+    visit({"dimms", "Memory modules, where EDAC lists them"}, self.dimms);
   }
 };
 

@@ -7,6 +7,7 @@
 
 #include "feeder.hpp"
 #include "kernels.hpp"
+#include "linksurvey/hardware/cpu_time.hpp"
 #include "linksurvey/measure/settings.hpp"
 #include "linksurvey/model/metric.hpp"
 #include "linksurvey/support/text.hpp"
@@ -174,6 +175,14 @@ void CudaDevice::prepare(const measure::Round& round, const measure::Load& load)
 }
 
 measure::Outcome CudaDevice::run(const measure::Round& round, const measure::Load& load, double opens_at) {
+  const double cpu_seconds_before = hardware::own_cpu_seconds();
+  measure::Outcome outcome = run_load(round, load, opens_at);
+  outcome.own_cpu_seconds = hardware::own_cpu_seconds() - cpu_seconds_before;
+  return outcome;
+}
+
+measure::Outcome CudaDevice::run_load(const measure::Round& round, const measure::Load& load,
+                                      double opens_at) {
   const double closes_at = opens_at + round.window_seconds;
   const Variant streaming = round.test == TestKind::host_memory ? round.variant : Variant::write;
   for (const auto& test : memory_tests_) test->start(streaming, round.serial, opens_at - round.lead_seconds);
@@ -190,6 +199,7 @@ measure::Outcome CudaDevice::run(const measure::Round& round, const measure::Loa
       round.test == TestKind::copy || round.test == TestKind::duplex || round.test == TestKind::soak;
   outcome.timelines = feed_flows(flows_, round, opens_at, [&] {
     if (reads_links) outcome.links = probe_.links_now();
+    if (round.test == TestKind::soak) outcome.sensors = probe_.sensors_now();
   });
   background.get();
   for (const auto& flow : flows_) flow->verify();

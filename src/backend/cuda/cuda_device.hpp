@@ -28,6 +28,7 @@ class CudaDevice final : public measure::Device {
   void prove_placement(const measure::Load& load);
   void prepare_host_side(const measure::Round& round, const measure::Load& load);
   void prepare_flows(const measure::Round& round, const measure::Load& load);
+  measure::Outcome run_load(const measure::Round& round, const measure::Load& load, double opens_at);
 
   int ordinal_;
   cudaDeviceProp properties_;

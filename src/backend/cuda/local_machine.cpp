@@ -5,6 +5,7 @@
 
 #include "gpus.hpp"
 #include "linksurvey/hardware/bound_memory.hpp"
+#include "linksurvey/hardware/cpu_time.hpp"
 #include "linksurvey/hardware/evidence.hpp"
 
 namespace linksurvey::cuda {
@@ -17,6 +18,7 @@ class LocalMachine final : public measure::Machine {
     hardware::describe_host(found.node);
     found.node.cuda_version = cuda_runtime_version();
     found.node.hwloc_version = hardware::hwloc_version();
+    found.busy_seconds = [this](double /*now*/) { return hardware::busy_seconds_by_socket(topology_.get()); };
     return found;
   }
 

@@ -39,6 +39,51 @@ std::vector<Hop> simulated_hops(const NodeGroup& group, const GpuModel& gpu, Gpu
   return hops;
 }
 
+constexpr Sensors loaded_sensors{45, 150, 1980};
+/// As on Grace Hopper.
+constexpr int c2c_links = 10;
+constexpr double c2c_link_bytes_per_second = 45 * gigabyte;
+
+GpuHealth sound_health(const NodeGroup& group) {
+  GpuHealth health{0, "", 0, 0, 0, 0, 0, loaded_sensors.temperature_celsius, loaded_sensors.power_watts};
+  if (group.c2c) {
+    health.c2c_links = health.c2c_links_up = c2c_links;
+    health.c2c_errors = 0;
+    health.c2c_bytes_per_second = c2c_links * c2c_link_bytes_per_second;
+  } else {
+    health.recoveries = health.naks = health.pcie_corrected = health.pcie_uncorrected = 0;
+  }
+  return health;
+}
+
+void add_health_event(const Fault& fault, GpuRecord& gpu) {
+  GpuHealth& health = gpu.health;
+  switch (fault.event) {
+    case HealthEvent::xid:
+      health.xids += fmt::format("{}{}", health.xid_count++ > 0 ? "," : "", fault.count);
+      break;
+    case HealthEvent::ecc:
+      health.ecc_uncorrected += fault.count;
+      break;
+    case HealthEvent::remap_pending:
+      health.remap_pending = 1;
+      break;
+    case HealthEvent::remap_failed:
+      health.remap_failed = 1;
+      break;
+    case HealthEvent::slowdown:
+      gpu.throttle_reasons = "hw-slowdown,hw-thermal";
+      break;
+    case HealthEvent::pcie_errors:
+      (health.c2c_links > 0 ? health.c2c_errors : health.pcie_corrected) += fault.count;
+      break;
+    case HealthEvent::c2c_links_down:
+      if (health.c2c_links <= 0) break;
+      health.c2c_links_up -= std::min(fault.count, health.c2c_links_up);
+      health.c2c_bytes_per_second = static_cast<double>(health.c2c_links_up) * c2c_link_bytes_per_second;
+  }
+}
+
 bool stops_gpu(const Fault& fault, TestKind test) {
   const bool fatal =
       fault.kind == FaultKind::hang || fault.kind == FaultKind::crash || fault.kind == FaultKind::error;
@@ -63,6 +108,9 @@ class SimulatedDevice : public measure::Device {
     gpu.memory_peak_bytes_per_second = device_memory_peak(group);
     gpu.copy_engines = group.copy_engines;
     gpu.displays = 0;
+    gpu.persistence_mode = 1;
+    gpu.confidential = 0;
+    gpu.virtualisation = "none";
     gpu.foreign_processes = gpu_.fault(FaultKind::busy) != nullptr ? 1 : 0;
     if (gpu.foreign_processes > 0) gpu.foreign_process_names = "simulated-job (4242)";
     gpu.replays_before = 0;
@@ -85,6 +133,7 @@ class SimulatedDevice : public measure::Device {
     if (round.test == TestKind::copy || round.test == TestKind::duplex || round.test == TestKind::soak) {
       outcome.links = loaded_links();
     }
+    if (round.test == TestKind::soak) outcome.sensors = loaded_sensors;
     if (round.test == TestKind::pipeline) {
       outcome.kernel_seconds = round.variant == Variant::transfers ? 0 : load.kernel_seconds;
     }
@@ -93,10 +142,14 @@ class SimulatedDevice : public measure::Device {
 
   measure::GpuEvidence inspect_again(measure::GpuEvidence evidence, int /*own_ranks*/) override {
     GpuRecord& gpu = evidence.gpu;
-    gpu.sm_clock_mhz = 1980;
+    gpu.sm_clock_mhz = loaded_sensors.sm_clock_mhz;
     gpu.memory_clock_mhz = 2619;
     gpu.replays_after = gpu.replays_before;
-    for (const Fault* fault : gpu_.faults) gpu.replays_after += fault->count;
+    gpu.health = sound_health(node_->group);
+    for (const Fault* fault : gpu_.faults) {
+      if (fault->kind == FaultKind::replays) gpu.replays_after += fault->count;
+      if (fault->kind == FaultKind::health) add_health_event(*fault, gpu);
+    }
     for (Hop& hop : evidence.hops) hop.correctable_after = hop.uncorrectable_after = 0;
     return evidence;
   }

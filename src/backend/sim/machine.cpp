@@ -58,7 +58,17 @@ class SimulatedMachine : public measure::Machine {
     node.iommu = "passthrough";
     node.driver_version = node_->group.driver;
     node.hwloc_version = hardware::hwloc_version();
-    return {std::move(layout), std::move(node), node_->group.chassis->hwloc_xml};
+    node.governor = node_->group.governor;
+    node.aspm = node_->group.aspm;
+    node.huge_pages = node_->group.huge_pages;
+    node.numa_balancing = node_->group.numa_balancing;
+    node.dimms = node_->group.dimms;
+    const auto busy_seconds = [model = node_](double now) {
+      std::vector<double> seconds = model->foreign_cores;
+      for (double& busy : seconds) busy *= now;
+      return seconds;
+    };
+    return {std::move(layout), std::move(node), node_->group.chassis->hwloc_xml, busy_seconds};
   }
 
   measure::Visibility visible_gpus() override {

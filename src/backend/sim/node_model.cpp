@@ -50,6 +50,11 @@ void apply_fault(NodeModel& node, const Fault& fault) {
   }
   if (fault.kind == FaultKind::socket_link) node.socket_link *= fault.factor;
   if (fault.kind == FaultKind::memory) node.memory_factors[fault.socket] *= fault.factor;
+  if (fault.kind == FaultKind::busy_host) {
+    node.foreign_cores[fault.socket] += static_cast<double>(fault.count);
+    node.busy_factors[fault.socket] *= fault.factor;
+    node.memory_factors[fault.socket] *= fault.factor;
+  }
   if (fault.kind == FaultKind::uplink) {
     for (const int uplink : uplinks) node.uplinks[uplink] *= fault.factor;
   }
@@ -70,7 +75,9 @@ NodeModel::NodeModel(const Scenario& scenario, const ScenarioNode& node, SimMode
       identity(Draw().with(node.name)),
       uplinks(group.gpus(), group.uplink),
       memory_factors(group.chassis->sockets(), 1.0),
-      socket_link(group.socket_link) {
+      socket_link(group.socket_link),
+      foreign_cores(memory_factors.size()),
+      busy_factors(memory_factors.size(), 1.0) {
   for (int position = 0; position < group.gpus(); ++position) {
     gpus.push_back(healthy_gpu(*this, position, scenario.seed));
   }

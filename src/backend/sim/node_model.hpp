@@ -44,6 +44,8 @@ struct NodeModel {
   std::vector<double> uplinks;         ///< Root ports by Seat::uplink, then the hidden ones
   std::vector<double> memory_factors;  ///< By socket
   double socket_link;
+  std::vector<double> foreign_cores;  ///< By socket
+  std::vector<double> busy_factors;   ///< By socket: what they leave of every rate to its memory
 };
 
 }  // namespace linksurvey::sim

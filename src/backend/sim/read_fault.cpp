@@ -29,6 +29,10 @@ FaultKeys keys_of(FaultKind kind) {
       return {{"factor", "share"}, {}};
     case FaultKind::replays:
       return {{"count"}, {}};
+    case FaultKind::busy_host:
+      return {{"socket", "count", "factor"}, {}};
+    case FaultKind::health:
+      return {{"event"}, {"count"}};
     case FaultKind::hang:
     case FaultKind::crash:
     case FaultKind::error:
@@ -100,7 +104,7 @@ bool Fault::lists(TestKind test) const { return std::ranges::find(tests, test) !
 
 Fault read_fault(const Setting& table, const std::filesystem::path& folder) {
   table.allow_keys({"nodes", "gpus", "kind", "link", "factor", "tests", "test", "direction", "socket",
-                    "share", "count", "once"});
+                    "share", "count", "once", "event"});
   Fault fault;
   fault.kind = read_choice<FaultKind>(table.require("kind"), "kind of fault");
   check_fault_keys(table, fault.kind);
@@ -109,6 +113,10 @@ Fault read_fault(const Setting& table, const std::filesystem::path& folder) {
   if (const Setting* factor = table.find("factor")) fault.factor = factor->number(1e-6, 100);
   if (const Setting* share = table.find("share")) fault.share = share->number(0, 1);
   if (const Setting* socket = table.find("socket")) fault.socket = static_cast<int>(socket->integer(0, 1023));
+  if (const Setting* event = table.find("event")) {
+    fault.event = read_choice<HealthEvent>(*event, "health event");
+    fault.count = 1;
+  }
   if (const Setting* count = table.find("count")) fault.count = count->integer(0, 1'000'000'000'000);
   if (const Setting* once = table.find("once")) read_once(*once, folder, fault);
   return fault;

@@ -79,6 +79,15 @@ void read_identity(const Setting& table, NodeGroup& group) {
   group.bios = text_or(table, "bios", 128, layout.bios.empty() ? "simulated" : layout.bios);
 }
 
+void read_host_settings(const Setting& table, NodeGroup& group) {
+  group.governor = text_or(table, "governor", 48, "performance");
+  group.aspm = text_or(table, "aspm", 16, "default");
+  group.huge_pages = text_or(table, "huge_pages", 16, "always");
+  if (const Setting* mode = table.find("numa_balancing"))
+    group.numa_balancing = static_cast<int>(mode->integer(0, 3));
+  group.dimms = count_or(table, "dimms", 1024, group.dimms);
+}
+
 std::vector<std::vector<int>> read_hidden_uplinks(const Setting& setting, int gpus) {
   std::vector<std::vector<int>> uplinks;
   std::set<int> seen;
@@ -155,17 +164,18 @@ std::shared_ptr<const Chassis> GroupReader::exported(const Setting& table, const
 }
 
 NodeGroup GroupReader::read(const Setting& table) {
-  table.allow_keys({"names",           "partition",    "system", "model",  "sockets",     "gpus",
-                    "gpus_per_uplink", "topology",     "link",   "slot",   "idle_link",   "copy",
-                    "duplex",          "kernel_copy",  "far",    "uplink", "socket_link", "memory",
-                    "hidden_uplinks",  "copy_engines", "mig",    "driver", "bios",        "cards",
-                    "numa_per_socket"});
+  table.allow_keys({"names",           "partition",    "system", "model",      "sockets",        "gpus",
+                    "gpus_per_uplink", "topology",     "link",   "slot",       "idle_link",      "copy",
+                    "duplex",          "kernel_copy",  "far",    "uplink",     "socket_link",    "memory",
+                    "hidden_uplinks",  "copy_engines", "mig",    "driver",     "bios",           "cards",
+                    "numa_per_socket", "governor",     "aspm",   "huge_pages", "numa_balancing", "dimms"});
   NodeGroup group;
   const Setting* topology = table.find("topology");
   group.chassis = topology != nullptr ? exported(table, *topology) : shaped(table);
   read_links(table, group);
   read_rates(table, group);
   read_identity(table, group);
+  read_host_settings(table, group);
   group.copy_engines = count_or(table, "copy_engines", 64, group.copy_engines);
   if (const Setting* mig = table.find("mig")) group.mig = read_positions(*mig, group.gpus());
   if (const Setting* cards = table.find("cards")) group.cards = read_cards(*cards, group.gpus());

@@ -40,6 +40,11 @@ struct NodeGroup {
   std::string model;
   std::string driver;
   std::string bios;
+  std::string governor;
+  std::string aspm;
+  std::string huge_pages;
+  int numa_balancing = 0;
+  int dimms = 16;
   int copy_engines = 3;
   std::vector<int> mig;
   std::map<int, CardHome> cards;  ///< By position: those that came from elsewhere
@@ -76,12 +81,28 @@ enum class FaultKind : std::uint8_t {
   busy,
   hang,
   crash,
-  error
+  error,
+  busy_host,
+  health
 };
 constexpr auto enum_names(FaultKind /*tag*/) {
-  return std::to_array<std::string_view>({"link", "scale", "uplink", "memory", "socket-link",
-                                          "swapped-locality", "no-overlap", "flapping", "replays", "corrupt",
-                                          "missing", "busy", "hang", "crash", "error"});
+  return std::to_array<std::string_view>(
+      {"link", "scale", "uplink", "memory", "socket-link", "swapped-locality", "no-overlap", "flapping",
+       "replays", "corrupt", "missing", "busy", "hang", "crash", "error", "busy-host", "health"});
+}
+
+enum class HealthEvent : std::uint8_t {
+  xid,
+  ecc,
+  remap_pending,
+  remap_failed,
+  slowdown,
+  pcie_errors,
+  c2c_links_down
+};
+constexpr auto enum_names(HealthEvent /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"xid", "ecc", "remap-pending", "remap-failed", "slowdown", "pcie-errors", "c2c-links-down"});
 }
 
 /// One [[faults]] table.
@@ -95,6 +116,7 @@ struct Fault {
   double share = 0;
   int socket = 0;
   std::int64_t count = 0;
+  HealthEvent event = HealthEvent::xid;
   std::filesystem::path once;
   bool spent = false;  ///< `once` was there when the scenario was read
 

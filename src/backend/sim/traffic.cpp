@@ -71,6 +71,7 @@ class Traffic {
   double own_rate(const GpuModel& gpu, const measure::Load& load, Direction direction) const {
     const double distance = is_near(*node_.group.chassis, *gpu.wiring, load.memory_numa) ? 1 : gpu.far;
     return healthy_rate(node_.group, moving_as_, direction) * gpu.link_factor * distance *
+           node_.busy_factors[node_.group.chassis->socket_of(load.memory_numa)] *
            scale_factor(gpu, test_, moving_as_, direction);
   }
 

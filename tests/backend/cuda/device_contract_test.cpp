@@ -86,6 +86,16 @@ TEST_P(DeviceContract, DescribesItsGpuBeforeAndAfter) {
   EXPECT_GE(after.gpu.replays_after, after.gpu.replays_before);
 }
 
+TEST_P(DeviceContract, TellsOfItsHealth) {
+  const Sensors sensors = run_round(TestKind::soak, Variant::none, Direction::none, 4 * mib).sensors;
+  const GpuHealth health = device_->inspect_again(evidence_, 1).gpu.health;
+  if (evidence_.gpu.foreign_processes == unknown_count) GTEST_SKIP() << "there is no NVML";
+  EXPECT_THAT(sensors.temperature_celsius,
+              testing::AllOf(testing::Gt(0), testing::Le(health.temperature_celsius)));
+  EXPECT_THAT(sensors.power_watts, testing::AllOf(testing::Gt(1), testing::Lt(2000)));
+  EXPECT_EQ(health.xid_count, 0);
+}
+
 TEST_P(DeviceContract, MovesDataEachWayByEveryMeans) {
   for (const TestKind test :
        {TestKind::copy, TestKind::kernel_copy, TestKind::pageable, TestKind::loaded_copy}) {

@@ -47,8 +47,58 @@ TEST_F(WithNvml, WhatItDoesNotSupportStaysUnknown) {
   EXPECT_EQ(read.gpu.serial, "");
   EXPECT_EQ(read.gpu.supported, PcieLink{});
   EXPECT_THAT((std::vector<std::int64_t>{read.gpu.displays, read.gpu.sm_clock_mhz, read.gpu.replays_before,
-                                         read.gpu.foreign_processes}),
+                                         read.gpu.foreign_processes, read.gpu.health.xid_count,
+                                         read.gpu.health.ecc_uncorrected, read.gpu.confidential}),
               testing::Each(unknown_count));
+}
+
+TEST_F(WithNvml, HealthHasTheEventsAndTheCountersRiseOfTheRunAlone) {
+  fake.xids = {13};
+  fake.fields = {{3, 5},    {4, 0},   {142, 2}, {143, 1}, {144, 1},
+                 {169, 70}, {173, 9}, {174, 1}, {177, 2}, {179, 0}};
+  Testimony read(tree);
+  fake.xids = {13, 79, 48, 79};
+  fake.fields[169] += 2;
+  fake.fields[174] += 3;
+  fake.fields[177] += 4;
+  fake.fields[173] = 0;
+  read.read_after();
+  const GpuHealth& health = read.gpu.health;
+  EXPECT_EQ(health.xids, "48,79");
+  EXPECT_THAT(
+      (std::vector<std::int64_t>{health.xid_count, health.ecc_corrected, health.ecc_uncorrected,
+                                 health.remapped_rows, health.remap_pending, health.recoveries, health.naks}),
+      testing::ElementsAre(3, 5, 0, 3, 1, 2, 7));
+  // Not supported, reset during the run, only half supported, and no C2C.
+  EXPECT_THAT(
+      (std::vector{health.remap_failed, health.pcie_corrected, health.pcie_uncorrected, health.c2c_errors}),
+      testing::Each(unknown_count));
+}
+
+TEST_F(WithNvml, C2cLinksAreAddedUp) {
+  fake.fields = {{170, 10}, {171, 1}, {172, 44'712}, {231, 0}, {232, 1}};
+  Testimony read(tree);
+  fake.fields[231] = 2;
+  read.read_after();
+  EXPECT_EQ(read.gpu.health.c2c_links_up, 10);
+  EXPECT_EQ(read.gpu.health.c2c_errors, 20);
+  EXPECT_DOUBLE_EQ(read.gpu.health.c2c_bytes_per_second, 447.12e9);
+}
+
+TEST_F(WithNvml, HeatAndASlowdownUnderLoadAreKeptAfterTheyPass) {
+  fake.virtualisation = NVML_GPU_VIRTUALIZATION_MODE_PASSTHROUGH;
+  fake.confidential = true;
+  Testimony read(tree);
+  fake.temperature = 91;
+  fake.throttle_reasons = nvmlClocksThrottleReasonHwThermalSlowdown;
+  EXPECT_THAT(read.probe.sensors_now(), testing::FieldsAre(91, 120, 1980));
+  fake.temperature = 50;
+  fake.throttle_reasons = 0;
+  read.read_after();
+  EXPECT_EQ(read.gpu.health.temperature_celsius, 91);
+  EXPECT_THAT(std::tie(read.gpu.throttle_reasons, read.gpu.virtualisation, read.gpu.confidential,
+                       read.gpu.persistence_mode),
+              testing::FieldsAre("hw-thermal", "passthrough", 1, 1));
 }
 
 TEST_F(WithNvml, StandsInForAbsentLinkFiles) {

@@ -96,6 +96,19 @@ nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t clock, 
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long* to) {
   return answer(device, to, gpu_of(device).throttle_reasons);
 }
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned* to) {
+  return answer(device, to, gpu_of(device).milliwatts);
+}
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t device, nvmlTemperatureSensors_t /*sensor*/,
+                                      unsigned* to) {
+  return answer(device, to, gpu_of(device).temperature);
+}
+nvmlReturn_t nvmlDeviceGetPersistenceMode(nvmlDevice_t device, nvmlEnableState_t* to) {
+  return answer(device, to, NVML_FEATURE_ENABLED);
+}
+nvmlReturn_t nvmlDeviceGetVirtualizationMode(nvmlDevice_t device, nvmlGpuVirtualizationMode_t* to) {
+  return answer(device, to, gpu_of(device).virtualisation);
+}
 nvmlReturn_t nvmlDeviceGetGpuMaxPcieLinkGeneration(nvmlDevice_t device, unsigned* to) {
   return answer(device, to, gpu_of(device).own_generation);
 }
@@ -175,7 +188,12 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t* event, uns
   return NVML_ERROR_TIMEOUT;
 }
 
-// Older headers lack this function's type, so it is exported under its name without being declared by it.
+// Older headers lack these functions' types, so each is exported under its name without being declared by it.
+nvmlReturn_t fake_confidential_state(unsigned* state) __asm__("nvmlSystemGetConfComputeState");
+nvmlReturn_t fake_confidential_state(unsigned* state) {
+  state[1] = fake_gpus().front().confidential ? 1 : 0;
+  return fake_gpus().front().query_status;
+}
 nvmlReturn_t fake_c2c_mode(nvmlDevice_t device, unsigned* enabled) __asm__("nvmlDeviceGetC2cModeInfoV");
 nvmlReturn_t fake_c2c_mode(nvmlDevice_t device, unsigned* enabled) {
   return answer(device, enabled, gpu_of(device).c2c ? 1 : 0);

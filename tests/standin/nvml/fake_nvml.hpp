@@ -25,6 +25,10 @@ struct FakeGpu {
   unsigned trained_width = 16;
   unsigned replays = 0;
   unsigned long long throttle_reasons = 0;
+  unsigned temperature = 40;
+  unsigned milliwatts = 120'000;
+  nvmlGpuVirtualizationMode_t virtualisation = NVML_GPU_VIRTUALIZATION_MODE_NONE;
+  bool confidential = false;
   bool display = false;
   bool mig = false;
   bool c2c = false;
@@ -33,7 +37,7 @@ struct FakeGpu {
   std::vector<unsigned> compute_pids;
   std::vector<unsigned> mps_pids;
   std::map<unsigned, std::string> commands;
-  std::map<unsigned, unsigned long long> fields;  ///< By NVML_FI_ id. Others are not supported
+  std::map<unsigned, unsigned long long> fields;  ///< By NVML_FI_ id, for any link. Others are not supported
   std::vector<unsigned long long> xids;           ///< All so far, oldest first
   std::function<void(FakeGpu&)> refresh;          ///< If set, called before each answer
 };

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "linksurvey/model/column.hpp"
+
+namespace linksurvey::inline model {
+
+/// A GPU's sensors at one moment.
+struct Sensors {
+  double temperature_celsius = unknown_quantity;
+  double power_watts = unknown_quantity;
+  int sm_clock_mhz = unknown_count;
+};
+
+/// What NVML tells of a GPU's health, as columns of its record.
+struct GpuHealth {
+  int xid_count = unknown_count;
+  std::string xids;
+  std::int64_t ecc_corrected = unknown_count;
+  std::int64_t ecc_uncorrected = unknown_count;
+  std::int64_t remapped_rows = unknown_count;
+  std::int64_t remap_pending = unknown_count;
+  std::int64_t remap_failed = unknown_count;
+  double temperature_celsius = unknown_quantity;
+  double power_watts = unknown_quantity;
+
+  std::int64_t recoveries = unknown_count;
+  std::int64_t naks = unknown_count;
+  std::int64_t pcie_corrected = unknown_count;
+  std::int64_t pcie_uncorrected = unknown_count;
+
+  std::int64_t c2c_links = unknown_count;
+  std::int64_t c2c_links_up = unknown_count;
+  std::int64_t c2c_errors = unknown_count;
+  double c2c_bytes_per_second = unknown_quantity;
+
+  template <class Self, class Visit>
+  static void columns(Self& self, Visit&& visit) {
+    visit({"xid_count", "Xid events during the run"}, self.xid_count);
+    visit({"xids", "Their numbers, each once, with commas", 48}, self.xids);
+    visit({"ecc_corrected", "Corrected ECC errors since the driver was loaded"}, self.ecc_corrected);
+    visit({"ecc_uncorrected", "Uncorrected ECC errors since the driver was loaded"}, self.ecc_uncorrected);
+    visit({"remapped_rows", "Rows of its memory that were ever remapped"}, self.remapped_rows);
+    visit({"remap_pending", "1 where a remap waits for a reset"}, self.remap_pending);
+    visit({"remap_failed", "1 where a remap has failed"}, self.remap_failed);
+    visit({"temperature_celsius", "Highest reading"}, self.temperature_celsius);
+    visit({"power_watts", "Highest reading"}, self.power_watts);
+    visit({"recoveries", "Times that its link retrained during the run, changes of speed included"},
+          self.recoveries);
+    visit({"naks", "NAKs sent and received during the run"}, self.naks);
+    visit({"pcie_corrected", "Correctable PCIe errors that the GPU counted during the run"},
+          self.pcie_corrected);
+    visit({"pcie_uncorrected", "Fatal and non-fatal PCIe errors that the GPU counted during the run"},
+          self.pcie_uncorrected);
+    visit({"c2c_links", "C2C links that it has"}, self.c2c_links);
+    visit({"c2c_links_up", "C2C links that are active"}, self.c2c_links_up);
+    visit({"c2c_errors", "CRC errors and replays on them during the run"}, self.c2c_errors);
+    visit({"c2c_bytes_per_second", "Rate of the active C2C links together"}, self.c2c_bytes_per_second);
+  }
+};
+
+}  // namespace linksurvey::inline model

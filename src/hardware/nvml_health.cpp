@@ -1,0 +1,119 @@
+#include "nvml_health.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "nvml_call.hpp"
+
+namespace linksurvey::hardware {
+namespace {
+
+/// nvml.h's NVML_FI_DEV_ numbers, many of which older headers lack.
+enum FieldId : unsigned {
+  ecc_sbe_vol_total = 3,
+  ecc_dbe_vol_total = 4,
+  remapped_cor = 142,
+  remapped_unc = 143,
+  remapped_pending = 144,
+  remapped_failure = 145,
+  pcie_l0_to_recovery = 169,
+  c2c_link_count = 170,
+  c2c_link_status = 171,
+  c2c_link_megabytes_per_second = 172,
+  pcie_correctable = 173,
+  pcie_naks_received = 174,
+  pcie_naks_sent = 177,
+  pcie_non_fatal = 179,
+  pcie_fatal = 180,
+  c2c_crc_errors = 231,
+  c2c_replays = 232,
+};
+
+/// Grace Hopper has 10. This only bounds a nonsensical answer.
+constexpr std::int64_t max_c2c_links = 64;
+/// A GPU in trouble can repeat an Xid without end.
+constexpr int max_xid_events = 1000;
+
+constexpr std::array link_counters{&GpuHealth::recoveries, &GpuHealth::naks, &GpuHealth::pcie_corrected,
+                                   &GpuHealth::pcie_uncorrected, &GpuHealth::c2c_errors};
+
+std::int64_t count_of(const nvmlFieldValue_t& field) {
+  if (field.nvmlReturn != NVML_SUCCESS || field.valueType == NVML_VALUE_TYPE_DOUBLE) return unknown_count;
+  const bool is_wide =
+      field.valueType >= NVML_VALUE_TYPE_UNSIGNED_LONG && field.valueType <= NVML_VALUE_TYPE_SIGNED_LONG_LONG;
+  return is_wide ? std::max<std::int64_t>(field.value.sllVal, unknown_count) : field.value.uiVal;
+}
+
+/// Of these fields, on each of `links` links. Unknown unless all of them answer.
+std::int64_t sum_of(nvmlDevice_t device, std::initializer_list<FieldId> ids, std::int64_t links = 1) {
+  std::vector<nvmlFieldValue_t> fields;
+  for (unsigned link = 0; link < std::min(links, max_c2c_links); ++link) {
+    for (const FieldId id : ids) fields.push_back({.fieldId = id, .scopeId = link});
+  }
+  if (fields.empty() || call_nvml("nvmlDeviceGetFieldValues", device, static_cast<int>(fields.size()),
+                                  fields.data()) != NVML_SUCCESS)
+    return unknown_count;
+  std::int64_t sum = 0;
+  for (const nvmlFieldValue_t& field : fields) {
+    if (count_of(field) == unknown_count) return unknown_count;
+    sum += count_of(field);
+  }
+  return sum;
+}
+
+GpuHealth read_link_counters(nvmlDevice_t device) {
+  GpuHealth now;
+  now.recoveries = sum_of(device, {pcie_l0_to_recovery});
+  now.naks = sum_of(device, {pcie_naks_received, pcie_naks_sent});
+  now.pcie_corrected = sum_of(device, {pcie_correctable});
+  now.pcie_uncorrected = sum_of(device, {pcie_non_fatal, pcie_fatal});
+  now.c2c_links = sum_of(device, {c2c_link_count});
+  now.c2c_errors = sum_of(device, {c2c_crc_errors, c2c_replays}, now.c2c_links);
+  return now;
+}
+
+}  // namespace
+
+HealthWatch::HealthWatch(nvmlDevice_t device)
+    : device_(device), counters_before_(read_link_counters(device)) {
+  const unsigned long long xids = nvmlEventTypeXidCriticalError;
+  if (call_nvml("nvmlEventSetCreate", &events_) == NVML_SUCCESS &&
+      call_nvml("nvmlDeviceRegisterEvents", device, xids, events_) == NVML_SUCCESS)
+    xid_count_ = 0;
+}
+
+HealthWatch::~HealthWatch() {
+  if (events_ != nullptr) call_nvml("nvmlEventSetFree", events_);
+}
+
+GpuHealth HealthWatch::report() {
+  GpuHealth health = read_link_counters(device_);
+  for (const auto counter : link_counters) {
+    const std::int64_t before = counters_before_.*counter;
+    // One that fell was reset, and what it counted is lost.
+    health.*counter = before >= 0 && health.*counter >= before ? health.*counter - before : unknown_count;
+  }
+  health.ecc_corrected = sum_of(device_, {ecc_sbe_vol_total});
+  health.ecc_uncorrected = sum_of(device_, {ecc_dbe_vol_total});
+  health.remapped_rows = sum_of(device_, {remapped_cor, remapped_unc});
+  health.remap_pending = sum_of(device_, {remapped_pending});
+  health.remap_failed = sum_of(device_, {remapped_failure});
+  health.c2c_links_up = sum_of(device_, {c2c_link_status}, health.c2c_links);
+  if (const std::int64_t megabytes = sum_of(device_, {c2c_link_megabytes_per_second}, health.c2c_links);
+      megabytes >= 0)
+    health.c2c_bytes_per_second = 1e6 * static_cast<double>(megabytes);
+
+  nvmlEventData_t event{};
+  while (xid_count_ >= 0 && xid_count_ < max_xid_events &&
+         call_nvml("nvmlEventSetWait_v2", events_, &event, 0U) == NVML_SUCCESS) {
+    ++xid_count_;
+    xids_.insert(event.eventData);
+  }
+  health.xid_count = xid_count_;
+  health.xids = fmt::format("{}", fmt::join(xids_, ","));
+  return health;
+}
+
+}  // namespace linksurvey::hardware
