@@ -88,17 +88,17 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"latency_seconds", export_value(fit.latency_seconds)},
       {"peak_gb_per_s", export_value(fit.peak_bytes_per_second / gigabyte)},
       {"half_peak_bytes", export_value(fit.half_peak_bytes)},
-      {"attempts", export_value(measurement.attempts)},
-      {"other_gb_per_s", export_value(measurement.other_bytes_per_second / gigabyte)},
-      {"time", time},
-      {"driver", node.driver_version},
-      {"serial", gpu.serial},
       {"foreign_cores", export_value(measurement.foreign_cores)},
       {"foreign_cores_node", export_value(measurement.foreign_cores_node)},
       {"temperature_celsius", export_value(measurement.sensors.temperature_celsius)},
       {"power_watts", export_value(measurement.sensors.power_watts)},
       {"sm_clock_mhz", value_unless(measurement.sensors.sm_clock_mhz, unknown_count)},
       {"cached_gb_per_s", export_value(measurement.cached_bytes_per_second / gigabyte)},
+      {"attempts", export_value(measurement.attempts)},
+      {"other_gb_per_s", export_value(measurement.other_bytes_per_second / gigabyte)},
+      {"time", time},
+      {"driver", node.driver_version},
+      {"serial", gpu.serial},
   };
 }
 
