@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
+from support.fleet import Jobs
 from support.program import ROOT, Program
 
 # Each of these folders boots one cluster or guest, and runs on one worker.
@@ -29,6 +30,11 @@ def binary():
 @pytest.fixture
 def linksurvey(binary, tmp_path):
     return Program(binary, tmp_path)
+
+
+@pytest.fixture
+def jobs(linksurvey):
+    return Jobs(linksurvey)
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,8 @@
 namespace linksurvey::check {
 namespace {
 
+/// Criteria know nothing of the scatter, so they get more room than peers do.
+constexpr double deviations_to_fail_alone = 5;
 /// For figures that vary from run to run by more than the baseline's nodes can show.
 constexpr double restless_margin = 0.2;
 constexpr double widest_useful_margin = 0.5;
@@ -35,6 +37,7 @@ constexpr std::string_view baseline_waiver_example = R"(
 # code = "link-limited"
 # gpus = [2]
 # reason = "x8 riser by design, ticket 1234"
+# until = 2030-12-31
 )";
 
 /// A limited link is what the criteria are there to declare, and a version does not spoil a figure.
@@ -115,8 +118,8 @@ Tolerance tolerance_for_scatter(double rel_stddev) {
     return std::min(std::ceil(100 * share) / 100, widest_useful_margin);
   };
   const Tolerance usual;
-  return {std::max(usual.warn, whole_percent(deviations_to_warn * rel_stddev)),
-          std::max(usual.fail, whole_percent(deviations_to_fail * rel_stddev))};
+  return {std::max(usual.warn, whole_percent(deviations_of_a_gap * rel_stddev)),
+          std::max(usual.fail, whole_percent(deviations_to_fail_alone * rel_stddev))};
 }
 
 std::string baseline_rate_tables(const PeerLevels& levels, std::size_t nodes) {
@@ -133,11 +136,11 @@ std::string baseline_rate_tables(const PeerLevels& levels, std::size_t nodes) {
     const bool steady = sets.device[id] || (all_metrics()[id].test == TestKind::copy && !sets.together[id]);
     const bool restless = sets.host_memory[id] || (!steady && nodes < least_peers);
     const double margin =
-        std::max(deviations_to_fail * figure.rel_stddev, restless ? restless_margin : tolerance.fail);
+        std::max(deviations_to_fail_alone * figure.rel_stddev, restless ? restless_margin : tolerance.fail);
     if (!sets.held_against_peers[id] || margin > widest_useful_margin ||
         (sets.host_memory[id] && nodes < least_peers)) {
       floors += baseline_rate_line(id, figure, 1 - widest_useful_margin, false);
-    } else if (restless || (deviations_to_warn - 1) * figure.rel_stddev > tolerance.warn) {
+    } else if (restless || (deviations_of_a_gap - 1) * figure.rel_stddev > tolerance.warn) {
       floors += baseline_rate_line(id, figure, 1 - margin, true);
     } else {
       expected += baseline_rate_line(id, figure, 1, true);

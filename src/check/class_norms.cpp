@@ -120,8 +120,29 @@ ClassNorms class_norms(std::span<const results::RunMetrics* const> runs) {
   norms.bios = usual_of_runs(runs, 2, [](const results::RunMetrics& run) { return run.facts.node.bios; });
   norms.iommu = usual_of_runs(runs, 2, [](const results::RunMetrics& run) { return run.facts.node.iommu; });
   norms.numa_layout = usual_of_runs(runs, 2, numa_layout_text);
+  norms.kernel = usual_of_runs(runs, 2, [](const results::RunMetrics& run) { return run.facts.node.kernel; });
   norms.memory_bytes = usual_memory(runs);
+  norms.allowed_cores = usual_of_runs(runs, 1, [](const results::RunMetrics& run) {
+    return run.memories.empty()
+               ? 0
+               : std::ranges::min(run.facts.numa_nodes, {}, &NumaNode::allowed_cores).allowed_cores;
+  });
   return norms;
+}
+
+std::string changes_between(const ClassNorms& before, const ClassNorms& now) {
+  std::string text;
+  const auto note = [&](std::string_view what, const std::string& from, const std::string& to) {
+    if (!from.empty() && !to.empty() && from != to)
+      text += fmt::format("{}{} changed from {} to {}", text.empty() ? "" : ", and ", what, from, to);
+  };
+  note("the driver", before.driver, now.driver);
+  note("the BIOS", before.bios, now.bios);
+  note("the kernel", before.kernel, now.kernel);
+  note("the IOMMU mode", before.iommu, now.iommu);
+  note("the layout", before.numa_layout, now.numa_layout);
+  if (!before.gpus.empty() && !now.gpus.empty()) note("the VBIOS", before.gpus[0].vbios, now.gpus[0].vbios);
+  return text;
 }
 
 }  // namespace linksurvey::check

@@ -22,9 +22,11 @@ struct ClassNorms {
   std::size_t numa_nodes = 0;
   std::string driver;
   std::string bios;
+  std::string kernel;
   std::string iommu;
   std::string numa_layout;
   std::uint64_t memory_bytes = 0;
+  int allowed_cores = 0;  ///< Of the NUMA node that has fewest
 
   /// For each of a run's GPUs its place in `gpus`, or -1. Where the count differs, and so positions have
   /// shifted, it goes by address.
@@ -33,6 +35,9 @@ struct ClassNorms {
 
 /// `runs` has one run for each node, and at least one.
 ClassNorms class_norms(std::span<const results::RunMetrics* const> runs);
+
+/// "the driver changed from 550 to 570", or empty.
+std::string changes_between(const ClassNorms& before, const ClassNorms& now);
 
 /// Each card once, though under --share-gpu it has several records.
 std::vector<std::string> card_addresses(const results::RunMetrics& run);

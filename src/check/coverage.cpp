@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
@@ -43,7 +44,7 @@ void note_lacking_evidence(const RuleContext& run, Omissions& omissions) {
   const auto is_pcie = [](const ExaminedGpu& gpu) {
     return gpu.record->host_link != HostLink::c2c && gpu.record->host_link != HostLink::nvlink;
   };
-  note("The host link is not PCIe, so no physical floor applies",
+  note("The host link is not PCIe, so at most a loose floor applies",
        [&](const ExaminedGpu& gpu) { return !is_pcie(gpu); });
   note("The link's state under load is not known",
        [&](const ExaminedGpu& gpu) { return is_pcie(gpu) && !gpu.path.trained.known(); });
@@ -53,14 +54,14 @@ void note_lacking_evidence(const RuleContext& run, Omissions& omissions) {
        [&](const ExaminedGpu& gpu) { return is_pcie(gpu) && gpu.record->replays_before < 0; });
 }
 
-void note_lacking_references(const RuleContext& run, bool criteria_have_classes, Omissions& omissions) {
+void note_lacking_references(const RuleContext& run, Omissions& omissions) {
   const ClassCriteria* criteria = run.references.criteria;
   MetricSet measured;
   MetricSet with_peers;
   for (const ExaminedGpu& gpu : run.gpus()) {
     for (MetricId id = 0; id < metric_count; ++id) {
       if (!std::isnan(gpu.metrics->readings[id].judged)) measured.set(id);
-      if (gpu.levels[id].known() && !gpu.levels_from_own_node) with_peers.set(id);
+      if (gpu.level(id).known() && !gpu.levels_from_own_node) with_peers.set(id);
     }
   }
   if (measured.none()) return;
@@ -72,8 +73,17 @@ void note_lacking_references(const RuleContext& run, bool criteria_have_classes,
                     "and all-at-once figures",
                     least_peers));
   }
-  if (criteria == nullptr && criteria_have_classes)
-    omissions.emplace_back("The criteria have no class for this hardware");
+  if (!run.references.norms->count_agreed && (criteria == nullptr || criteria->gpus == 0))
+    omissions.emplace_back(
+        "With no peers and no 'gpus' in the criteria, a GPU that is off the bus is not missed");
+  for (const ExaminedMemory& memory : run.memories()) {
+    const auto has_rate = [](const results::Reading& reading) { return reading.judged > 0; };
+    if (!memory.has_enough_cores &&
+        std::ranges::any_of(run.run.memories[&memory - run.memories().data()], has_rate)) {
+      omissions.emplace_back("Host memory was measured with too few cores to be judged");
+      break;
+    }
+  }
   const std::uint64_t buffer = run.run.facts.node.buffer_bytes;
   if (expects_rates && criteria->buffer_bytes > 0 && criteria->buffer_bytes != buffer) {
     omissions.push_back(
@@ -82,14 +92,32 @@ void note_lacking_references(const RuleContext& run, bool criteria_have_classes,
   }
 }
 
+void note_unmeasured_requirements(std::span<const RuleContext> runs, Omissions& omissions) {
+  const ClassCriteria* criteria = runs.back().references.criteria;
+  if (criteria == nullptr) return;
+  std::set<std::string_view> tests;
+  for (MetricId id = 0; id < metric_count; ++id) {
+    const auto has_it = [&](const Examined& part) { return part.rates[id] >= 0; };
+    const auto judged_it = [&](const RuleContext& run) {
+      return std::ranges::any_of(run.gpus(), has_it) || std::ranges::any_of(run.memories(), has_it);
+    };
+    if (criteria->speaks_of(id) && std::ranges::none_of(runs, judged_it))
+      tests.insert(name_of(all_metrics()[id].test));
+  }
+  if (!tests.empty())
+    omissions.push_back(
+        fmt::format("The criteria have rates that were not judged, of {}", fmt::join(tests, ", ")));
+}
+
 }  // namespace
 
-void Coverage::add(std::span<const RuleContext> runs, bool criteria_have_classes) {
+void Coverage::add(std::span<const RuleContext> runs) {
   ++nodes_;
   Omissions omissions;
   note_unrun_tests(runs, omissions);
   note_lacking_evidence(runs.back(), omissions);
-  note_lacking_references(runs.back(), criteria_have_classes, omissions);
+  note_lacking_references(runs.back(), omissions);
+  note_unmeasured_requirements(runs, omissions);
   for (const std::string& omission : omissions)
     nodes_by_omission_[omission].push_back(runs.back().run.facts.node.name);
 }

@@ -13,7 +13,7 @@ namespace linksurvey::check {
 class Coverage {
  public:
   /// `runs` are those of the job that decides for a node.
-  void add(std::span<const RuleContext> runs, bool criteria_have_classes);
+  void add(std::span<const RuleContext> runs);
 
   /// One for each kind of omission, with the nodes that it concerns.
   std::vector<std::string> sentences() const;

@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
-#include "linksurvey/support/hostlist.hpp"
+#include "demands.hpp"
 #include "linksurvey/support/setting.hpp"
 #include "linksurvey/support/sha256.hpp"
 #include "linksurvey/support/text.hpp"
+#include "waivers.hpp"
 
 namespace linksurvey::check {
 namespace {
 
-constexpr int max_criteria_gpus = 64;
 constexpr std::size_t max_criteria_classes = 1000;
 constexpr std::size_t max_waived_names = 1'000'000;
 constexpr std::array class_parts{&results::HardwareClass::system, &results::HardwareClass::cpu_model,
@@ -93,12 +93,14 @@ Tolerance read_tolerance(const Setting& table) {
 
 ClassCriteria read_class_criteria(const Setting& table) {
   table.allow_keys({"system", "cpu", "model", "gpus", "link", "tests", "buffer", "warn_percent",
-                    "fail_percent", "expected", "floors"});
+                    "fail_percent", "expected", "floors", "driver", "bios", "vbios", "gpu_model",
+                    "numa_nodes", "near_numa", "shared"});
   const auto part = [&](std::string_view key) {
     const Setting* name = table.find(key);
-    return name == nullptr ? "" : comparable_class_part(name->text());
+    return name == nullptr ? "" : name->text();
   };
-  ClassCriteria criteria{{part("system"), part("cpu"), part("model")}};
+  ClassCriteria criteria{.written = {part("system"), part("cpu"), part("model")}, .line = table.line()};
+  for (const auto name : class_parts) criteria.match.*name = comparable_class_part(criteria.written.*name);
   if (const Setting* gpus = table.find("gpus"))
     criteria.gpus = static_cast<int>(gpus->integer(1, max_criteria_gpus));
   if (const Setting* link = table.find("link")) {
@@ -114,27 +116,8 @@ ClassCriteria read_class_criteria(const Setting& table) {
   criteria.tolerance = read_tolerance(table);
   read_criteria_rates(table.find("expected"), criteria.gpus, criteria.expected);
   read_criteria_rates(table.find("floors"), criteria.gpus, criteria.floors);
+  criteria.demands = read_demands(table);
   return criteria;
-}
-
-Waiver read_waiver(const Setting& table) {
-  table.allow_keys({"nodes", "code", "gpus", "reason"});
-  Waiver waiver{.line = table.line()};
-  waiver.nodes = table.require("nodes").parsed(
-      [](const std::string& list) { return expand_hostlist(lower_case(list)); });
-  if (waiver.nodes.empty()) table.require("nodes").refuse("'nodes' names no node");
-  std::ranges::sort(waiver.nodes);
-  waiver.code = table.require("code").parsed(
-      [](const std::string& name) { return parse_enum<FindingCode>(name, "code"); });
-  if (const Setting* gpus = table.find("gpus")) {
-    for (const Setting* gpu : gpus->one_or_more())
-      waiver.gpus.push_back(static_cast<GpuPosition>(gpu->integer(0, max_criteria_gpus - 1)));
-    if (waiver.gpus.empty()) gpus->refuse("'gpus' names no GPU: leave it out to waive all");
-  }
-  const Setting& reason = table.require("reason");
-  waiver.reason = trimmed(reason.text(1024));
-  if (waiver.reason.empty()) reason.refuse("a waiver needs a reason");
-  return waiver;
 }
 
 void read_criteria_classes(const Setting& tables, std::vector<ClassCriteria>& classes) {
@@ -159,12 +142,6 @@ void read_waivers(const Setting& tables, std::vector<Waiver>& waivers) {
 
 }  // namespace
 
-bool Waiver::covers(const std::string& node, const Finding& finding) const {
-  if (finding.code != code || !std::ranges::binary_search(nodes, lower_case(node))) return false;
-  const auto is_named = [&](GpuPosition gpu) { return std::ranges::count(gpus, gpu) > 0; };
-  return gpus.empty() || (!finding.gpus.empty() && std::ranges::all_of(finding.gpus, is_named));
-}
-
 const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware) const {
   const ClassCriteria* best = nullptr;
   std::ptrdiff_t most_parts = -1;
@@ -179,6 +156,32 @@ const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware)
     most_parts = parts;
   }
   return best;
+}
+
+std::string Criteria::nearest_class(const results::HardwareClass& hardware) const {
+  // By the share of its words that the node has, since a name is usually shortened.
+  const auto likeness = [&](const ClassCriteria& candidate) {
+    double common = 0;
+    double words = 0;
+    for (const auto part : class_parts) {
+      for (const std::string& word : split(candidate.match.*part, " -_")) {
+        common += lower_case(hardware.*part).find(word) == std::string::npos ? 0 : 1;
+        ++words;
+      }
+    }
+    return common / words;
+  };
+  const ClassCriteria& nearest = *std::ranges::max_element(classes, {}, likeness);
+  std::string differences;
+  for (std::size_t index = 0; const std::string_view key : {"system", "cpu", "model"}) {
+    const auto part = class_parts.at(index++);
+    if ((nearest.match.*part).empty() || nearest.match.*part == comparable_class_part(hardware.*part))
+      continue;
+    differences +=
+        fmt::format("{} {} = \"{}\" where the node has \"{}\"", differences.empty() ? "has" : ", and", key,
+                    nearest.written.*part, hardware.*part);
+  }
+  return fmt::format("the nearest, in line {}, {}", nearest.line, differences);
 }
 
 void Criteria::require_fit(bool simulated_nodes) const {

@@ -3,7 +3,30 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "linksurvey/support/units.hpp"
+
 namespace linksurvey::check {
+
+void Shortfall::keep_worse(const Shortfall& other) {
+  // Of two rates that are about as short, the earlier is the simpler to reproduce.
+  constexpr double clearly_worse = 0.9;
+  if (other.severity > severity ||
+      (other.is_short() && other.severity == severity && other.ratio() < clearly_worse * ratio()))
+    *this = other;
+}
+
+std::string Shortfall::words() const {
+  const double percent = 100 * (1 - ratio());
+  return fmt::format("{}{} is {}, {} under the {} {}",
+                     numa == no_numa ? "" : fmt::format("on NUMA node {}, ", numa),
+                     metric_name(all_metrics()[metric]), rate_words(measured),
+                     percent < 1 ? "just" : fmt::format("{:.0f}%", percent), rate_words(expected), source);
+}
+
+std::string rate_words(double bytes_per_second) {
+  const double rate = bytes_per_second / gigabyte;
+  return fmt::format("{:.{}f} GB/s", rate, rate < 10 ? 2 : 1);
+}
 
 std::string gpu_list_text(const GpuList& gpus) {
   std::string text = gpus.size() == 1 ? "GPU " : "GPUs ";

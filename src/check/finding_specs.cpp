@@ -24,8 +24,9 @@ Evidence evidence_of(FindingCode code) { return spec_of(code).evidence; }
 RuleContext examine_run(const results::RunMetrics& run, const References& references) {
   RuleContext context(run, references);
   for (const FindingSpec& spec : all_specs()) {
-    if (references.peers != nullptr || spec.screens_peers) spec.rule(context);
+    if (spec.rule != nullptr && (references.peers != nullptr || spec.screens_peers)) spec.rule(context);
   }
+  if (references.peers != nullptr) context.conclude();
   return context;
 }
 

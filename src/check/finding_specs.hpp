@@ -4,17 +4,18 @@
 
 namespace linksurvey::check {
 
-/// What a later run must have measured to show that a failure is gone.
-enum class Retest : std::uint8_t { its_metric, link_state, near_and_far };
+/// What a later run must show, beside the finding's metrics, for a failure to be gone.
+enum class Retest : std::uint8_t { metrics_only, link_state, link_counters, near_and_far, gpu_count };
 
 /// All that is known of one kind of finding.
 struct FindingSpec {
   FindingCode code;
   std::string_view title;
-  void (*rule)(RuleContext&);  ///< Rules run in the order of their codes
+  void (*rule)(RuleContext&) = nullptr;  ///< Null for those that come from weighing runs against each other
   Evidence evidence = Evidence::rate;
   std::vector<Cover> covers;
-  Retest retest = Retest::its_metric;
+  Retest retest = Retest::metrics_only;
+  bool may_be_noise = false;   ///< Then it needs confirming, and a clean repeat clears it
   bool screens_peers = false;  ///< Also applied before there are peers, to keep faulty GPUs out of them
   std::string_view suspected;  ///< These two stand wherever the rule has nothing more particular to say
   std::string_view next_step;

@@ -1,6 +1,8 @@
 #include "peer_groups.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 #include <utility>
 
 #include "finding_specs.hpp"
@@ -23,26 +25,52 @@ void add_to_peer_rates(const RuleContext& context, int together, std::vector<Pee
   for (const ExaminedGpu& gpu : context.gpus()) {
     if (gpu.place < 0 || gpu.place == std::exchange(last_place, gpu.place)) continue;
     const auto taints_group = [&](const ExaminedGpu& other) {
-      return other.metrics->group == gpu.metrics->group && (other.explained & metric_sets().host_link).any();
+      return other.metrics->group == gpu.metrics->group && (other.covered & metric_sets().host_link).any();
     };
     MetricSet unsound = context.run.fewest_together != together ? metric_sets().node_scope : MetricSet();
     if (std::ranges::any_of(context.gpus(), taints_group)) unsound |= metric_sets().together;
-    gpus[gpu.place].add(gpu.metrics->readings, gpu.rates, unsound | gpu.explained);
+    gpus[gpu.place].add(gpu.rates, unsound | gpu.covered);
   }
   for (const ExaminedMemory& memory : context.memories()) {
-    if (memory.place >= 0)
-      memories[memory.place].add(context.run.memories[memory.place], memory.rates, memory.explained);
+    if (memory.place >= 0) memories[memory.place].add(memory.rates, memory.covered);
   }
 }
 
-/// Each node counts once: by its last run that finished, or else by its last.
-void offer_run(std::vector<const results::RunMetrics*>& runs, const results::RunMetrics& run) {
-  if (runs.empty() || runs.back()->facts.node.name != run.facts.node.name) {
-    runs.push_back(&run);
-  } else if (run.facts.node.ending == Ending::finished ||
-             runs.back()->facts.node.ending != Ending::finished) {
-    runs.back() = &run;
+/// The jobs of one submission are peers of each other: those of one day, until a node comes round again.
+std::size_t wave_length(std::span<const results::Job> jobs) {
+  std::set<std::string_view> surveyed;
+  std::size_t length = 0;
+  for (const results::Job& job : jobs) {
+    const auto is_surveyed = [&](const results::RunMetrics* run) {
+      return surveyed.contains(run->facts.node.name);
+    };
+    if (job.start > jobs.front().start + results::seconds_in_day ||
+        std::ranges::any_of(job.runs, is_surveyed))
+      break;
+    for (const results::RunMetrics* run : job.runs) surveyed.insert(run->facts.node.name);
+    ++length;
   }
+  return length;
+}
+
+/// The steadiest metric in which all positions have fallen.
+Shortfall fall_between(const PeerLevels& before, const PeerLevels& now, const Tolerance& tolerance) {
+  Shortfall worst;
+  if (before.gpus.size() != now.gpus.size() || before.together != now.together) return worst;
+  for (MetricId id = 0; id < metric_count; ++id) {
+    if (!metric_sets().held_against_peers[id]) continue;
+    Shortfall fall{Severity::warn, id, 0, 0, Reference::peers, "that it had"};
+    double rel_stddev = 0;
+    for (std::size_t place = 0; place < now.gpus.size(); ++place) {
+      fall.measured += now.gpus[place][id].typical / static_cast<double>(now.gpus.size());
+      fall.expected += before.gpus[place][id].typical / static_cast<double>(now.gpus.size());
+      rel_stddev = std::fmax(rel_stddev, before.gpus[place][id].rel_stddev);
+    }
+    // A class's median repeats far better than one node's rate.
+    if (1 - fall.ratio() > std::max(tolerance.warn, deviations_of_a_gap * rel_stddev) / 2)
+      worst.keep_worse(fall);
+  }
+  return worst;
 }
 
 }  // namespace
@@ -62,32 +90,63 @@ PeerLevels peer_levels(std::span<const results::RunMetrics* const> runs, const R
           together};
 }
 
+void PeerGroups::Members::add(const results::RunMetrics& run) {
+  const results::RunMetrics*& known = runs[run.facts.node.name];
+  if (known == nullptr || run.facts.node.ending == Ending::finished ||
+      known->facts.node.ending != Ending::finished)
+    known = &run;
+  ++new_runs;
+}
+
+std::vector<const results::RunMetrics*> PeerGroups::Members::take_for_fit(bool forced) {
+  if (!forced && 10 * new_runs < runs.size()) return {};
+  new_runs = 0;
+  const auto all = std::views::values(runs);
+  return {all.begin(), all.end()};
+}
+
 PeerGroups::PeerGroups(const results::ResultSet& fleet, const Criteria* criteria) {
-  struct ClassRuns {
-    std::vector<const results::RunMetrics*> all;
-    std::map<PeerSettings, std::vector<const results::RunMetrics*>> by_settings;
-  };
-  std::map<results::HardwareClass, ClassRuns> members;
-  for (const results::NodeHistory& node : fleet.nodes()) {
-    for (const results::RunMetrics* run : node.jobs | std::views::join) {
-      offer_run(members[run->hardware].all, *run);
-      offer_run(members[run->hardware].by_settings[peer_settings(*run)], *run);
-    }
-  }
-  criteria_match_nothing_ = criteria != nullptr && !criteria->classes.empty();
-  for (const auto& [hardware, runs] : members) {
-    ClassReferences& own = classes_[hardware];
-    own.norms = class_norms(runs.all);
-    if (criteria != nullptr) own.criteria = criteria->for_class(hardware);
-    if (own.criteria != nullptr) criteria_match_nothing_ = false;
-    for (const auto& [settings, peers] : runs.by_settings)
-      own.peers[settings] = peer_levels(peers, {.norms = &own.norms, .criteria = own.criteria}, least_peers);
+  for (std::span jobs(fleet.jobs()); !jobs.empty();) {
+    const std::size_t length = wave_length(jobs);
+    take_wave(jobs.first(length), criteria);
+    jobs = jobs.subspan(length);
   }
 }
 
-References PeerGroups::references(const results::RunMetrics& run) const {
-  const ClassReferences& own = classes_.at(run.hardware);
-  return {&own.norms, &own.peers.at(peer_settings(run)), own.criteria, criteria_match_nothing_};
+void PeerGroups::take_wave(std::span<const results::Job> jobs, const Criteria* criteria) {
+  std::vector<const results::RunMetrics*> wave;
+  for (const results::Job& job : jobs) wave.insert(wave.end(), job.runs.begin(), job.runs.end());
+  for (const results::RunMetrics* run : wave) {
+    Class& own = classes_[run->hardware];
+    own.add(*run);
+    own.peers[peer_settings(*run)].add(*run);
+  }
+  for (const results::RunMetrics* run : wave) {
+    Class& own = classes_[run->hardware];
+    if (const auto members = own.take_for_fit(false); !members.empty()) {
+      own.references = {.norms = &norms_.emplace_back(class_norms(members)),
+                        .criteria = criteria == nullptr ? nullptr : criteria->for_class(run->hardware)};
+    }
+    Peers& peers = own.peers[peer_settings(*run)];
+    fit(peers, own.references, run->facts.node.job);
+    by_ordinal_.resize(std::max(by_ordinal_.size(), run->ordinal + 1));
+    by_ordinal_[run->ordinal] = peers.references;
+    by_ordinal_[run->ordinal].waivers = criteria;
+  }
+}
+
+void PeerGroups::fit(Peers& peers, const References& of_class, const std::string& job) {
+  const auto members = peers.take_for_fit(peers.references.norms != of_class.norms);
+  if (members.empty()) return;
+  PeerLevels& levels = levels_.emplace_back(peer_levels(members, of_class, least_peers));
+  if (peers.references.peers != nullptr) {
+    levels.last_job = peers.job;
+    levels.changes = changes_between(*peers.references.norms, *of_class.norms);
+    levels.fall = fall_between(*peers.references.peers, levels, of_class.tolerance());
+  }
+  peers.references = of_class;
+  peers.references.peers = &levels;
+  peers.job = job;
 }
 
 }  // namespace linksurvey::check

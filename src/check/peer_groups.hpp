@@ -1,6 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <map>
+#include <span>
 
 #include "rule_context.hpp"
 
@@ -15,23 +17,40 @@ PeerSettings peer_settings(const results::RunMetrics& run);
 PeerLevels peer_levels(std::span<const results::RunMetrics* const> runs, const References& references,
                        int least_nodes);
 
-/// What is usual in each hardware class of a fleet.
+/// What each run is held against: the latest run that each node of its class had at that time.
 class PeerGroups {
  public:
   /// Both have to outlive it. `criteria` may be null.
   PeerGroups(const results::ResultSet& fleet, const Criteria* criteria);
 
-  References references(const results::RunMetrics& run) const;
+  const References& references(const results::RunMetrics& run) const { return by_ordinal_[run.ordinal]; }
 
  private:
-  struct ClassReferences {
-    ClassNorms norms;
-    const ClassCriteria* criteria = nullptr;
-    std::map<PeerSettings, PeerLevels> peers;
+  /// One run for each node.
+  struct Members {
+    std::map<std::string_view, const results::RunMetrics*> runs;
+    std::size_t new_runs = 0;  ///< Since they were last fitted
+
+    void add(const results::RunMetrics& run);
+    /// Nothing until a tenth of them is new, which keeps the work linear in the number of jobs.
+    std::vector<const results::RunMetrics*> take_for_fit(bool forced);
+  };
+  struct Peers : Members {
+    References references;
+    std::string job;  ///< The last that they were fitted in
+  };
+  struct Class : Members {
+    References references;
+    std::map<PeerSettings, Peers> peers;
   };
 
-  std::map<results::HardwareClass, ClassReferences> classes_;
-  bool criteria_match_nothing_ = false;
+  void take_wave(std::span<const results::Job> jobs, const Criteria* criteria);
+  void fit(Peers& peers, const References& of_class, const std::string& job);
+
+  std::map<results::HardwareClass, Class> classes_;
+  std::deque<ClassNorms> norms_;
+  std::deque<PeerLevels> levels_;
+  std::vector<References> by_ordinal_;
 };
 
 }  // namespace linksurvey::check

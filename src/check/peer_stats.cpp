@@ -3,117 +3,142 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
+#include <tuple>
 
 namespace linksurvey::check {
 namespace {
 
 /// Values this close to the level always count as healthy.
 constexpr double healthy_band = 0.05;
-constexpr double healthy_deviations = 3;
-/// A test with few values of its own borrows up to this many from the like tests.
-constexpr double borrowed_freedom = 20;
+/// Wide, since real noise has a long tail that must count as scatter.
+constexpr double healthy_deviations = 4;
+constexpr int centring_passes = 3;
 
-/// The values of one figure at one position, sorted.
+/// The values of one metric at one position, sorted.
 struct LevelFit {
   std::span<const float> values;
   PeerStats* level;
-  std::size_t healthy = 0;
+  std::size_t healthy = 1;
 };
+/// Those of one test, scope and placement.
+using Fits = std::vector<LevelFit>;
 
-struct PooledScatter {
-  double squares = 0;
+struct Scatter {
+  double rel_stddev = 0;
   double freedom = 0;
-
-  double variance() const { return freedom > 0 ? squares / freedom : 0; }
 };
 
-/// The fits of one test, scope and placement: all positions, directions and variants.
-struct FitsOfTest {
-  std::vector<LevelFit> fits;
-  PooledScatter rel_stddev;
-};
+float middle_of(std::span<const float> sorted) {
+  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+}
 
-/// From the 40th percentile of the absolute deviations, so that up to half of the nodes may be slow.
-double rough_scatter(const std::vector<LevelFit>& fits) {
+float value_at_share(std::vector<float>& values, double share) {
+  const auto chosen =
+      values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size()));
+  std::nth_element(values.begin(), chosen, values.end());
+  return *chosen;
+}
+
+float sorted_value_at(std::span<const float> values, double share) {
+  return values[static_cast<std::size_t>(share * static_cast<double>(values.size()))];
+}
+
+/// From the 40th percentile of the absolute deviations, so that up to half of the nodes may be slow. Of two
+/// levels, one of the centres lies inside the larger.
+Scatter rough_scatter(const Fits& fits) {
   constexpr double share = 0.4;
   constexpr double normal_deviation_at_share = 0.524;
+  float least = INFINITY;
   std::vector<float> deviations;
-  for (const LevelFit& fit : fits) {
-    for (const float value : fit.values) deviations.push_back(std::abs(value / fit.level->rate - 1));
+  for (const double centre_share : {0.3, 0.7}) {
+    deviations.clear();
+    for (const LevelFit& fit : fits) {
+      const float centre = sorted_value_at(fit.values, centre_share);
+      for (const float value : fit.values) deviations.push_back(std::abs(value / centre - 1));
+    }
+    least = std::min(least, value_at_share(deviations, share));
   }
-  const auto chosen =
-      deviations.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(deviations.size()));
-  std::nth_element(deviations.begin(), chosen, deviations.end());
-  return *chosen / normal_deviation_at_share;
+  return {least / normal_deviation_at_share};
 }
 
 /// Moves each level to the median of the values near it, and returns their scatter.
-PooledScatter centre_on_healthy(std::vector<LevelFit>& fits, double rel_stddev) {
-  const double band = std::max(healthy_band, healthy_deviations * rel_stddev);
-  PooledScatter pooled;
+Scatter centre_on_healthy(Fits& fits, Scatter before) {
+  const double band = std::max(healthy_band, healthy_deviations * before.rel_stddev);
+  double squares = 0;
+  double freedom = 0;
   for (LevelFit& fit : fits) {
     const std::span<const float> healthy(std::ranges::lower_bound(fit.values, fit.level->rate * (1 - band)),
                                          std::ranges::upper_bound(fit.values, fit.level->rate * (1 + band)));
     if (healthy.empty()) continue;
     fit.healthy = healthy.size();
-    fit.level->rate = (healthy[(healthy.size() - 1) / 2] + healthy[healthy.size() / 2]) / 2;
-    for (const float value : healthy) pooled.squares += std::pow(value / fit.level->rate - 1, 2);
-    pooled.freedom += static_cast<double>(healthy.size() - 1);
+    fit.level->rate = middle_of(healthy);
+    for (const float value : healthy)
+      squares += (value / fit.level->rate - 1) * (value / fit.level->rate - 1);
+    freedom += static_cast<double>(healthy.size() - 1);
   }
-  return pooled;
+  return {std::sqrt(squares / std::max(freedom, 1.0)), freedom};
 }
 
-void set_scatters(FitsOfTest& test, const PooledScatter& like_tests) {
-  const double borrowed = std::min(borrowed_freedom, like_tests.freedom - test.rel_stddev.freedom);
-  const PooledScatter pooled{test.rel_stddev.squares + borrowed * like_tests.variance(),
-                             test.rel_stddev.freedom + borrowed};
+/// Three nodes that are a tenth of their class, or two that are a quarter. One may be an oddity.
+bool is_sizeable(std::size_t group, std::size_t all) {
+  return (group >= 3 && 10 * group >= all) || (group >= 2 && 4 * group >= all);
+}
+
+/// Nothing makes a node faster than its hardware, so a faster group shows what the rest should give.
+bool move_to_faster_groups(Fits& fits, double rel_stddev) {
+  const double gap = std::max(healthy_band, deviations_of_a_gap * rel_stddev);
+  bool moved = false;
+  for (const LevelFit& fit : fits) {
+    const std::span<const float> faster(std::ranges::upper_bound(fit.values, fit.level->rate * (1 + gap)),
+                                        fit.values.end());
+    if (!is_sizeable(faster.size(), fit.values.size())) continue;
+    fit.level->rate = middle_of(faster);
+    moved = true;
+  }
+  return moved;
+}
+
+void fit_test(Fits& fits, double least_scatter) {
+  Scatter scatter = rough_scatter(fits);
+  for (int pass = 0; pass < centring_passes; ++pass) scatter = centre_on_healthy(fits, scatter);
   // A scatter from few values may be too low, and a median of few is itself uncertain.
-  const double rel_stddev = std::sqrt(pooled.variance()) * (1 + 3 / std::max(pooled.freedom, 1.0));
-  for (const LevelFit& fit : test.fits)
+  const auto widened = [&] {
+    return std::max(least_scatter, scatter.rel_stddev * (1 + 3 / std::max(scatter.freedom, 1.0)));
+  };
+  if (move_to_faster_groups(fits, widened())) scatter = centre_on_healthy(fits, scatter);
+  for (const LevelFit& fit : fits)
     fit.level->rel_stddev =
-        static_cast<float>(rel_stddev * std::sqrt(1 + 1.5 / static_cast<double>(fit.healthy)));
-}
-
-/// Tests that the link limits lend each other their scatter. Any other is a family of its own.
-std::tuple<TestKind, Scope, Placement> test_family(std::tuple<TestKind, Scope, Placement> key) {
-  TestKind& test = std::get<TestKind>(key);
-  if (test == TestKind::duplex || test == TestKind::pipeline || test == TestKind::kernel_copy)
-    test = TestKind::copy;
-  return key;
+        static_cast<float>(widened() * std::sqrt(1 + 1.5 / static_cast<double>(fit.healthy)));
 }
 
 }  // namespace
 
-void PeerRates::add(const results::Readings& readings, const MetricValues& rates, const MetricSet& unsound) {
+void PeerRates::add(const MetricValues& rates, const MetricSet& unsound) {
   for (MetricId id = 0; id < metric_count; ++id) {
-    if (!std::isnan(readings[id].judged)) ++nodes[id];
+    if (std::isnan(rates[id])) continue;
+    all[id].push_back(rates[id]);
     if (!unsound[id] && rates[id] > 0 && std::isfinite(rates[id])) sound[id].push_back(rates[id]);
   }
 }
 
 std::vector<PeerStatsByMetric> fit_peer_stats(std::vector<PeerRates> positions, int least_nodes) {
   std::vector<PeerStatsByMetric> levels(positions.size());
-  std::map<std::tuple<TestKind, Scope, Placement>, FitsOfTest> tests;
+  std::map<std::tuple<TestKind, Scope, Placement>, Fits> tests;
   for (std::size_t position = 0; position < positions.size(); ++position) {
     for (MetricId id = 0; id < metric_count; ++id) {
+      if (std::ssize(positions[position].all[id]) < least_nodes) continue;
+      PeerStats& level = levels[position][id];
+      level.typical = value_at_share(positions[position].all[id], 0.5);
       std::vector<float>& values = positions[position].sound[id];
-      if (positions[position].nodes[id] < least_nodes || std::ssize(values) <= least_nodes / 2) continue;
+      if (std::ssize(values) <= least_nodes / 2) continue;
       std::ranges::sort(values);
-      // Faults only slow a node, so the search starts above the middle.
-      levels[position][id].rate = values[values.size() * 6 / 10];
-      const MetricKey& figure = all_metrics()[id];
-      tests[{figure.test, figure.scope, figure.placement}].fits.push_back({values, &levels[position][id]});
+      level.rate = sorted_value_at(values, 0.6);
+      const MetricKey& key = all_metrics()[id];
+      tests[{key.test, key.scope, key.placement}].push_back({values, &level});
     }
   }
-
-  std::map<std::tuple<TestKind, Scope, Placement>, PooledScatter> families;
-  for (auto& [key, test] : tests) {
-    test.rel_stddev = centre_on_healthy(test.fits, rough_scatter(test.fits));
-    test.rel_stddev = centre_on_healthy(test.fits, std::sqrt(test.rel_stddev.variance()));
-    families[test_family(key)].squares += test.rel_stddev.squares;
-    families[test_family(key)].freedom += test.rel_stddev.freedom;
-  }
-  for (auto& [key, test] : tests) set_scatters(test, families[test_family(key)]);
+  for (auto& [key, fits] : tests) fit_test(fits, spec_of(std::get<TestKind>(key)).scatter);
   return levels;
 }
 

@@ -1,12 +1,12 @@
 #include "rule_context.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <set>
 
+#include "conclusion.hpp"
 #include "finding_specs.hpp"
 #include "linksurvey/support/units.hpp"
+#include "shortfall.hpp"
 
 namespace linksurvey::check {
 namespace {
@@ -14,43 +14,8 @@ namespace {
 /// A few GPUs cannot show their own scatter, so they are granted at least this much.
 constexpr float least_own_scatter = 0.0125F;
 
-template <class Field, class Owner>
-MetricSet metrics_with(Field Owner::*field, Field value) {
-  return metrics_where([&](const MetricKey& key) {
-    if constexpr (std::is_same_v<Owner, TestSpec>) {
-      return spec_of(key.test).*field == value;
-    } else {
-      return key.*field == value;
-    }
-  });
-}
-
-MetricSets make_metric_sets() {
-  MetricSets sets;
-  sets.all.set();
-  sets.device = metrics_with(&TestSpec::crosses, Crosses::device_memory);
-  sets.host_memory = metrics_with(&TestSpec::crosses, Crosses::host_memory);
-  sets.host_link = metrics_with(&TestSpec::crosses, Crosses::host_link);
-  sets.far = metrics_with(&MetricKey::placement, Placement::far);
-  sets.with_far_form = ~sets.far & metrics_where([](MetricKey key) {
-    key.placement = Placement::far;
-    return find_metric(key).has_value();
-  });
-  sets.together = ~metrics_with(&MetricKey::scope, Scope::solo);
-  sets.solo_link = sets.host_link & ~sets.together;
-  sets.node_scope = metrics_with(&MetricKey::scope, Scope::node);
-  sets.pipeline = metrics_with(&MetricKey::test, TestKind::pipeline);
-  sets.both_ways = metrics_with(&TestSpec::directions, Directions::both_ways) | sets.pipeline;
-  sets.overlapped = sets.pipeline & ~metrics_with(&MetricKey::variant, Variant::serial);
-  sets.held_against_peers = metrics_with(&TestSpec::judged_by_peers, true);
-  sets.solo_near_copies = {metric_id({.direction = Direction::h2d}),
-                           metric_id({.direction = Direction::d2h})};
-  return sets;
-}
-
-bool criteria_give(const ClassCriteria* criteria, MetricId id) {
-  return criteria != nullptr && !criteria->expected[id].values.empty();
-}
+/// A third of what a Grace Hopper gives in its slower direction.
+constexpr double c2c_floor = 100 * gigabyte;
 
 MetricValues judged_rates(const results::Readings& readings) {
   MetricValues rates;
@@ -58,57 +23,100 @@ MetricValues judged_rates(const results::Readings& readings) {
   return rates;
 }
 
-void apply(const Cover& cover, Examined& part) {
+/// Fewer cores reach only a part of the memory's rate. A core or two that the site reserves do not matter.
+bool has_cores_to_judge(const NumaNode& numa, const ClassNorms& norms) {
+  return 2 * numa.allowed_cores > numa.cores && numa.allowed_cores >= 0.9 * norms.allowed_cores;
+}
+
+void apply(Effect effect, const MetricSet& metrics, Examined& part, std::int16_t owner, float share) {
+  if (effect != Effect::swaps_near_and_far) part.covered |= metrics;
   for (MetricId id = 0; id < metric_count; ++id) {
-    if (!cover.metrics[id]) continue;
-    if (cover.effect == Effect::explains) part.explained.set(id);
-    if (cover.effect == Effect::sets_aside) part.rates[id] = NAN;
-    if (cover.effect == Effect::swaps_near_and_far)
+    if (!metrics[id]) continue;
+    if (effect == Effect::swaps_near_and_far) {
       std::swap(part.rates[id], part.rates[far_counterpart(id)]);
+    } else if (effect == Effect::scales) {
+      part.link_shares[id] = std::min(part.link_shares[id], share);
+    } else if (owner < 0 && effect != Effect::spoils) {
+      part.waived_shares[id] = std::min(part.waived_shares[id], share);
+    } else if (effect == Effect::sets_aside || effect == Effect::spoils) {
+      part.rates[id] = NAN;
+    } else if (effect == Effect::explains ? !part.explained[id] : part.owners[id] < 0) {
+      part.owners[id] = owner;
+      part.explained[id] = effect == Effect::explains;
+    }
   }
+}
+
+/// What is left of the references of the metrics that a finding scales, or would explain but for its waiver.
+double share_left_by(const RuleContext& context, const Finding& finding, const Waiver* waiver) {
+  if (finding.code == FindingCode::link_degraded)
+    return link_bytes_per_second(finding.hop.value().trained) /
+           link_bytes_per_second(finding.hop.value().expected);
+  if (waiver == nullptr) return 1;
+  if (finding.shortfalls.empty()) return 1 - waiver->max_loss;
+  // Its related rates scatter around the one that it names.
+  return share_of_references(context, finding.shortfalls.front()) * (1 - context.tolerance.warn);
 }
 
 }  // namespace
 
+Examined::Examined() {
+  static const PeerStatsByMetric no_levels;
+  levels = &no_levels;
+  owners.fill(-1);
+  link_shares.fill(1);
+  waived_shares.fill(1);
+}
+
 /// With no peers and no criteria, a GPU's solo near copies are held against its like on the node.
 void RuleContext::level_by_own_node() {
   const auto& copies = metric_sets().solo_near_copies;
+  if (references.criteria != nullptr && !references.criteria->expected[copies[0]].values.empty()) return;
   for (const ExaminedGpu& first : gpus_) {
-    if (first.levels[copies[0]].known() || criteria_give(references.criteria, copies[0])) continue;
+    if (first.level(copies[0]).known()) continue;
     const GpuList alike = gpus_where([&](const ExaminedGpu& gpu) {
       return gpu.record->model == first.record->model && gpu.path.trained == first.path.trained;
     });
     // Ranks that share a card are no peers of each other.
     if (gpus_[alike.front()].record->pci == gpus_[alike.back()].record->pci) continue;
     std::vector<PeerRates> rates(1);
-    const MetricSet others = ~MetricSet().set(copies[0]).set(copies[1]);
     for (const GpuPosition position : alike)
-      rates.front().add(gpus_[position].metrics->readings, gpus_[position].rates, others);
+      rates.front().add(gpus_[position].rates, ~MetricSet().set(copies[0]).set(copies[1]));
     const PeerStatsByMetric levels = fit_peer_stats(std::move(rates), 2).front();
+    const float least = least_own_scatter * std::sqrt(1 + 1 / static_cast<float>(alike.size()));
     for (const GpuPosition position : alike) {
       ExaminedGpu& gpu = gpus_[position];
-      if (gpu.levels[copies[0]].known()) continue;
-      gpu.levels_from_own_node = true;
-      const float least = least_own_scatter * std::sqrt(1 + 1 / static_cast<float>(alike.size()));
+      if (gpu.level(copies[0]).known()) continue;
+      PeerStatsByMetric& own = own_levels_.emplace_back(*gpu.levels);
       for (const MetricId id : copies)
-        gpu.levels[id] = {levels[id].rate, std::max(levels[id].rel_stddev, least)};
+        own[id] = {levels[id].rate, std::max(levels[id].rel_stddev, least), own[id].typical};
+      gpu.levels = &own;
+      gpu.levels_from_own_node = true;
     }
   }
 }
 
 void RuleContext::take_peer_levels(const PeerLevels& peers) {
   for (ExaminedGpu& gpu : gpus_) {
-    if (gpu.place >= 0) gpu.levels = peers.gpus[gpu.place];
+    if (gpu.place >= 0) gpu.levels = &peers.gpus[gpu.place];
     // Fewer GPUs at once can only be faster, but more may be slower.
     if (run.most_together <= peers.together) continue;
+    PeerStatsByMetric& own = own_levels_.emplace_back(*gpu.levels);
     for (MetricId id = 0; id < metric_count; ++id) {
-      if (metric_sets().node_scope[id]) gpu.levels[id] = {};
+      if (metric_sets().node_scope[id]) own[id] = {};
     }
+    gpu.levels = &own;
   }
   for (ExaminedMemory& memory : memories_) {
-    if (memory.place >= 0) memory.levels = peers.memories[memory.place];
+    if (memory.place >= 0) memory.levels = &peers.memories[memory.place];
   }
   level_by_own_node();
+}
+
+double ExaminedGpu::physical_floor() const {
+  if (record->host_link == HostLink::c2c) return c2c_floor;
+  const PcieLink link = path.trained.known() ? path.trained : path.supported;
+  return link.known() ? results::physical_floor_share * link_bytes_per_second(link) : unknown_quantity;
 }
 
 std::optional<HopAtFault> ExaminedGpu::own_hop() const {
@@ -126,8 +134,11 @@ double ExaminedGpu::link_rate() const {
 }
 
 RuleContext::RuleContext(const results::RunMetrics& metrics, const References& against)
-    : run(metrics), references(against), gpus_(metrics.gpus.size()), memories_(metrics.memories.size()) {
-  if (references.criteria != nullptr) tolerance = references.criteria->tolerance;
+    : run(metrics),
+      references(against),
+      tolerance(against.tolerance()),
+      gpus_(metrics.gpus.size()),
+      memories_(metrics.memories.size()) {
   const std::vector<int> places = references.norms->places_of(run);
   for (const GpuRecord& record : run.facts.gpus) {
     ExaminedGpu& gpu = gpus_[record.gpu];
@@ -141,8 +152,8 @@ RuleContext::RuleContext(const results::RunMetrics& metrics, const References& a
   for (std::size_t index = 0; index < memories_.size(); ++index) {
     ExaminedMemory& memory = memories_[index];
     memory.numa = &run.facts.numa_nodes[index];
-    // A few cores reach only a part of the memory's rate.
-    if (memory.numa->allowed_cores >= memory.numa->cores) memory.rates = judged_rates(run.memories[index]);
+    memory.has_enough_cores = has_cores_to_judge(*memory.numa, *references.norms);
+    if (memory.has_enough_cores) memory.rates = judged_rates(run.memories[index]);
     if (memories_.size() == references.norms->numa_nodes) memory.place = static_cast<int>(index);
   }
   if (references.peers != nullptr) take_peer_levels(*references.peers);
@@ -181,16 +192,26 @@ void RuleContext::report(Finding finding, const std::vector<Cover>& more) {
     finding.pci.push_back(gpus_[gpu].record->pci);
     gpus_[gpu].named_by.push_back(finding.code);
   }
+  const Waiver* waiver =
+      references.waivers == nullptr ? nullptr : references.waivers->waive(run.facts.node.name, finding);
+  const auto owner = static_cast<std::int16_t>(waiver == nullptr ? std::ssize(findings_) : -1);
+  const auto share = static_cast<float>(share_left_by(*this, finding, waiver));
   for (const std::vector<Cover>* covers : {&spec.covers, &more}) {
     for (const Cover& cover : *covers) {
-      for (Examined* part : reached_by(cover, finding)) apply(cover, *part);
+      for (Examined* part : reached_by(cover, finding))
+        apply(cover.effect, cover.metrics, *part, owner, share);
     }
   }
   findings_.push_back(std::move(finding));
 }
 
-void RuleContext::leave_to_other_finding(const GpuList& gpus, const MetricSet& metrics) {
-  for (const GpuPosition gpu : gpus) gpus_[gpu].explained |= metrics;
+void RuleContext::conclude() {
+  attach_shortfalls(*this, findings_);
+  for (Finding& finding : findings_) {
+    finding.confirmed =
+        finding.confirmed || !spec_of(finding.code).may_be_noise || is_confirmed(*this, finding);
+  }
+  blame_class(*this, findings_);
 }
 
 bool RuleContext::has_found(FindingCode code) const {
@@ -209,22 +230,6 @@ std::vector<int> RuleContext::sockets() const {
   std::set<int> sockets;
   for (const ExaminedGpu& gpu : gpus_) sockets.insert(gpu.record->socket);
   return {sockets.begin(), sockets.end()};
-}
-
-const MetricSets& metric_sets() {
-  static const MetricSets sets = make_metric_sets();
-  return sets;
-}
-
-MetricId far_counterpart(MetricId near) {
-  MetricKey key = all_metrics()[near];
-  key.placement = Placement::far;
-  return metric_id(key);
-}
-
-std::string rate_words(double bytes_per_second) {
-  const double rate = bytes_per_second / gigabyte;
-  return fmt::format("{:.{}f} GB/s", rate, rate < 10 ? 2 : 1);
 }
 
 }  // namespace linksurvey::check

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <list>
 #include <string>
 #include <vector>
 
 #include "class_norms.hpp"
 #include "linksurvey/check/criteria.hpp"
 #include "linksurvey/results/link_path.hpp"
+#include "metric_sets.hpp"
 #include "peer_stats.hpp"
 
 namespace linksurvey::check {
@@ -15,6 +17,10 @@ struct PeerLevels {
   std::vector<PeerStatsByMetric> gpus;  ///< By place in the class
   std::vector<PeerStatsByMetric> memories;
   int together = 0;  ///< GPUs that were busy in the node-scope figures behind them
+
+  std::string last_job;  ///< The one in which the class was surveyed before, if any
+  std::string changes;   ///< To its versions and settings since then, in words
+  Shortfall fall;        ///< Of its median since then
 };
 
 /// All that a run is held against.
@@ -22,16 +28,26 @@ struct References {
   const ClassNorms* norms = nullptr;
   const PeerLevels* peers = nullptr;        ///< Null while their levels are still being found
   const ClassCriteria* criteria = nullptr;  ///< Null where there are none
-  bool criteria_match_nothing = false;
+  const Criteria* waivers = nullptr;
+
+  Tolerance tolerance() const { return criteria == nullptr ? Tolerance{} : criteria->tolerance; }
 };
 
 /// A GPU or a NUMA node while it is being judged.
 struct Examined {
-  int place = -1;
-  MetricValues rates;   ///< Less those that say nothing about the hardware
-  MetricSet explained;  ///< Slow or not, an earlier finding accounts for these
-  PeerStatsByMetric levels;
+  Examined();
 
+  int place = -1;
+  MetricValues rates;  ///< Less those that say nothing about the hardware
+  const PeerStatsByMetric* levels;
+  MetricSet covered;                              ///< In any way, by an earlier finding
+  MetricSet explained;                            ///< Slow or not, no other cause is sought for these
+  std::array<std::int16_t, metric_count> owners;  ///< The finding that answers for a metric, or -1
+  MetricValues link_shares;                       ///< What its degraded link leaves of each reference
+  MetricValues waived_shares;                     ///< What waivers accept of the rest
+
+  const PeerStats& level(MetricId id) const { return (*levels)[id]; }
+  double allowance(MetricId id) const { return link_shares[id] * waived_shares[id]; }
   /// NaN where it is explained.
   double open_rate(MetricId id) const { return explained[id] ? unknown_quantity : rates[id]; }
 };
@@ -49,15 +65,23 @@ struct ExaminedGpu : Examined {
   std::optional<HopAtFault> own_hop() const;
   /// Of the link that it should have, or NaN. A link that is only limited is taken as it is.
   double link_rate() const;
+  /// What any healthy machine moves over the link that it has, or NaN.
+  double physical_floor() const;
 };
 
 struct ExaminedMemory : Examined {
   const NumaNode* numa = nullptr;
+  bool has_enough_cores = true;
 };
 
+/// Whatever it is, a finding fails if a metric that it answers for does. A waived finding answers for none:
+/// it only lowers their references, by its own loss.
 enum class Effect : std::uint8_t {
-  explains,    ///< Later rules do not report these again
+  explains,    ///< It answers for these, and later rules do not report them again
+  implies,     ///< It answers for these unless a later rule names another cause
+  scales,      ///< These are held against what its link allows
   sets_aside,  ///< These say nothing about the hardware
+  spoils,      ///< The same, even where it is waived
   swaps_near_and_far,
 };
 
@@ -83,6 +107,7 @@ struct Cover {
 class RuleContext {
  public:
   RuleContext(const results::RunMetrics& metrics, const References& against);
+  RuleContext(RuleContext&&) = default;
 
   const results::RunMetrics& run;
   References references;
@@ -92,10 +117,10 @@ class RuleContext {
   const std::vector<ExaminedMemory>& memories() const { return memories_; }
   const std::vector<Finding>& findings() const { return findings_; }
 
-  /// Fills in addresses and advice, and applies the covers of its FindingSpec and `more`.
+  /// Fills in addresses and advice, and applies waivers, the covers of its FindingSpec and `more`.
   void report(Finding finding, const std::vector<Cover>& more = {});
-  /// For slow metrics that another finding has named the cause of.
-  void leave_to_other_finding(const GpuList& gpus, const MetricSet& metrics);
+  /// After the last rule: gives each finding the low rates that it answers for, and weighs them.
+  void conclude();
   bool has_found(FindingCode code) const;
 
   template <class Predicate>
@@ -120,30 +145,7 @@ class RuleContext {
   std::vector<ExaminedGpu> gpus_;
   std::vector<ExaminedMemory> memories_;
   std::vector<Finding> findings_;
+  std::list<PeerStatsByMetric> own_levels_;  ///< Where its peers' do not apply as they are
 };
-
-/// The metrics that findings cover together.
-struct MetricSets {
-  MetricSet all;
-  MetricSet host_link;
-  MetricSet device;
-  MetricSet host_memory;
-  MetricSet solo_link;
-  MetricSet far;
-  MetricSet with_far_form;  ///< Near ones
-  MetricSet together;       ///< Pair and node scope
-  MetricSet node_scope;
-  MetricSet both_ways;
-  MetricSet overlapped;
-  MetricSet pipeline;
-  MetricSet held_against_peers;  ///< The rest is judged only where criteria ask
-  std::array<MetricId, 2> solo_near_copies;
-};
-const MetricSets& metric_sets();
-
-MetricId far_counterpart(MetricId near);
-
-/// "25.5 GB/s".
-std::string rate_words(double bytes_per_second);
 
 }  // namespace linksurvey::check

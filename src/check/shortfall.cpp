@@ -1,38 +1,80 @@
 #include "shortfall.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace linksurvey::check {
 namespace {
 
-/// What another test of the same GPU, slow by `deviations_to_support`, takes off the deviations needed.
-constexpr double deviations_of_support = 1;
-constexpr double deviations_to_support = 3;
+/// A rate clears a limit where it is over it by this many deviations, so that noise does not carry a fault
+/// across.
+constexpr double deviations_of_clearance = 1.5;
 
-Shortfall grade_against_peers(const Tolerance& tolerance, MetricId id, double measured, double expected,
-                              double rel_stddev, double support = 0) {
+Shortfall against_peers(const Tolerance& tolerance, MetricId id, double measured, double expected,
+                        double rel_stddev) {
   Shortfall shortfall{Severity::info, id, measured, expected, Reference::peers, "on its peers"};
   const double gap = 1 - shortfall.ratio();
-  if (gap >= tolerance.warn && gap >= (deviations_to_warn - support) * rel_stddev)
-    shortfall.severity = Severity::warn;
-  if (gap >= tolerance.fail && gap >= (deviations_to_fail - support) * rel_stddev)
-    shortfall.severity = Severity::fail;
+  if (!(gap >= tolerance.warn && gap >= deviations_of_a_gap * rel_stddev) ||
+      !metric_sets().held_against_peers[id])
+    return shortfall;
+  shortfall.severity = gap >= tolerance.fail ? Severity::fail : Severity::warn;
+  const double limit = shortfall.fails() ? tolerance.fail - deviations_of_clearance * rel_stddev : 0;
+  shortfall.clears_at = expected * (1 - std::max({limit, tolerance.warn, deviations_of_health * rel_stddev}));
   return shortfall;
 }
 
-bool another_test_is_slow(const RuleContext& context, const ExaminedGpu& gpu, const MetricKey& figure) {
-  for (MetricId id = 0; id < metric_count; ++id) {
-    const MetricKey& other = all_metrics()[id];
-    if (other.test == figure.test || other.scope != Scope::solo || other.placement != figure.placement ||
-        !(metric_sets().host_link & metric_sets().held_against_peers)[id])
-      continue;
-    const double gap = 1 - gpu.rates[id] / gpu.levels[id].rate;
-    if (gap >= context.tolerance.warn && gap >= deviations_to_support * gpu.levels[id].rel_stddev)
-      return true;
+Shortfall of_gpus(Shortfall shortfall, std::span<const GpuPosition> gpus) {
+  if (shortfall.is_short()) shortfall.gpus.assign(gpus.begin(), gpus.end());
+  return shortfall;
+}
+
+Shortfall of_memory(Shortfall shortfall, const ExaminedMemory& memory) {
+  shortfall.numa = memory.numa->os_index;
+  return shortfall;
+}
+
+Shortfall part_against_criteria(const RuleContext& context, const Examined& part, MetricId id) {
+  const ClassCriteria* criteria = context.references.criteria;
+  // Ranks that share a card each get a part of it.
+  if (criteria == nullptr || (context.run.facts.node.share_gpu && metric_sets().together[id])) return {};
+  const double rate = part.rates[id];
+  const double floor = criteria->floors[id].at(part.place).value_or(unknown_quantity) * part.allowance(id);
+  if (rate < floor)
+    return {Severity::fail, id, rate, floor, Reference::criteria, "floor of the criteria", floor};
+  const double expected =
+      criteria->expected[id].at(part.place).value_or(unknown_quantity) * part.allowance(id);
+  const auto [warn_under, fail_under] =
+      std::pair(expected * (1 - context.tolerance.warn), expected * (1 - context.tolerance.fail));
+  if (!(rate <= warn_under)) return {};
+  constexpr std::string_view source = "that the criteria expect";
+  if (rate <= fail_under)
+    return {Severity::fail, id, rate, expected, Reference::criteria, source, fail_under};
+  // Where a whole class lies near the line, chance alone puts some of its nodes across.
+  const double typical = part.level(id).typical;
+  if (typical > warn_under && rate > typical * (1 - context.tolerance.warn)) return {};
+  return {Severity::warn, id, rate, expected, Reference::criteria, source, warn_under};
+}
+
+/// An uplink is slow only where its socket's total shows it: sockets too are shared unfairly.
+Shortfall uplink_against_levels(const RuleContext& context, const ExaminedGpu& gpu, MetricId id) {
+  if (!(gpu.rates[id] <= (1 - context.tolerance.warn) * gpu.level(id).rate)) return {};
+  Shortfall own = total_against_levels(context, context.group_of(gpu), id, SoloLoss::counted);
+  const Shortfall socket =
+      total_against_levels(context, context.gpus_of_socket(gpu.record->socket), id, SoloLoss::counted);
+  return socket.expected - socket.measured < (own.expected - own.measured) / 2 ? Shortfall{} : own;
+}
+
+Shortfall more_severe(Shortfall first, Shortfall second) {
+  return std::move(second.severity > first.severity ? second : first);
+}
+
+/// The GPUs of a shortfall, or its NUMA node.
+std::vector<const Examined*> parts_of(const RuleContext& context, const Shortfall& shortfall) {
+  std::vector<const Examined*> parts;
+  for (const ExaminedMemory& memory : context.memories()) {
+    if (memory.numa->os_index == shortfall.numa) parts.push_back(&memory);
   }
-  return false;
+  for (const GpuPosition gpu : shortfall.gpus) parts.push_back(&context.gpus()[gpu]);
+  return parts;
 }
 
 MetricId solo_counterpart(MetricId id) {
@@ -53,127 +95,163 @@ double socket_read_rate(const RuleContext& context, int socket) {
 
 }  // namespace
 
-void Shortfall::keep_worse(const Shortfall& other) {
-  // Of two figures that are about as short, the earlier is the simpler to reproduce.
-  constexpr double clearly_worse = 0.9;
-  if (other.severity > severity ||
-      (other.is_short() && other.severity == severity && other.ratio() < clearly_worse * ratio()))
-    *this = other;
-}
-
 Finding finding_of_shortfall(FindingCode code, GpuList gpus, const Shortfall& shortfall) {
-  const MetricKey& figure = all_metrics()[shortfall.figure];
   return {.code = code,
           .severity = shortfall.severity,
           .gpus = std::move(gpus),
-          .seen = fmt::format("{} is {}, {:.0f}% under the {} {}", metric_name(figure),
-                              rate_words(shortfall.measured), 100 * (1 - shortfall.ratio()),
-                              rate_words(shortfall.expected), shortfall.source),
-          .figure = figure,
+          .seen = shortfall.words(),
+          .figure = all_metrics()[shortfall.metric],
           .measured = shortfall.measured,
           .expected = shortfall.expected,
-          .reference = shortfall.reference};
+          .reference = shortfall.reference,
+          .numa = shortfall.numa,
+          .shortfalls = {shortfall}};
 }
 
-Shortfall against_physics(const ExaminedGpu& gpu) {
-  const double floor = results::physical_floor_share * gpu.link_rate();
-  Shortfall worst;
-  for (const MetricId id : metric_sets().solo_near_copies) {
-    if (gpu.open_rate(id) < floor)
-      worst.keep_worse({Severity::fail, id, gpu.rates[id], floor, Reference::physics, "floor of its link"});
+Shortfall against_floor(const ExaminedGpu& gpu, MetricId id, double floor, std::string_view source) {
+  floor *= gpu.waived_shares[id];
+  if (!(gpu.rates[id] < floor)) return {};
+  return {Severity::fail, id, gpu.rates[id], floor, Reference::physics, source, floor, {gpu.position}};
+}
+
+Shortfall against_physics(const RuleContext& context, const ExaminedGpu& gpu, MetricId id) {
+  const auto [h2d, d2h] = metric_sets().solo_near_copies;
+  if (id != h2d && id != d2h && id != metric_sets().solo_near_duplex) return {};
+  double floor = gpu.physical_floor();
+  if (const ClassCriteria* criteria = context.references.criteria) {
+    if (criteria->speaks_of(id)) return {};
+    // Both ways together must move what one way must.
+    if (id == metric_sets().solo_near_duplex)
+      floor = std::min({floor, criteria->floors[h2d].at(gpu.place).value_or(floor),
+                        criteria->expected[h2d].at(gpu.place).value_or(floor)});
   }
-  return worst;
+  return against_floor(gpu, id, floor, "floor of its link");
 }
 
-Shortfall against_level(const RuleContext& context, const ExaminedGpu& gpu, MetricId id, double allowance) {
-  const double expected = gpu.levels[id].rate * allowance;
-  const double gap = 1 - gpu.rates[id] / expected;
-  if (!(gap >= context.tolerance.warn) || !metric_sets().held_against_peers[id]) return {};
-  const bool supported = metric_sets().host_link[id] && another_test_is_slow(context, gpu, all_metrics()[id]);
-  Shortfall shortfall = grade_against_peers(context.tolerance, id, gpu.rates[id], expected,
-                                            gpu.levels[id].rel_stddev, supported ? deviations_of_support : 0);
-  // One window whose own samples span the gap may have met a passing disturbance.
-  if (shortfall.fails() && !supported && gpu.metrics->readings[id].spread > gap)
-    shortfall.severity = Severity::warn;
+Shortfall against_level(const RuleContext& context, const ExaminedGpu& gpu, MetricId id, double share) {
+  const PeerStats& level = gpu.level(id);
+  // The node's other GPUs have the link that it has.
+  const double allowance = gpu.levels_from_own_node ? gpu.waived_shares[id] : gpu.allowance(id);
+  Shortfall shortfall =
+      against_peers(context.tolerance, id, gpu.rates[id], level.rate * allowance * share, level.rel_stddev);
   if (gpu.levels_from_own_node) shortfall.source = "of the node's other GPUs";
-  if (allowance < 1) shortfall.source = "that its peers and its own near rate suggest";
-  return shortfall;
+  if (allowance < 1) shortfall.source = "that its peers and its known state suggest";
+  if (share < 1) shortfall.source = "that its peers and its own near rate suggest";
+  return of_gpus(std::move(shortfall), {&gpu.position, 1});
 }
 
-Shortfall worst_against_levels(const RuleContext& context, const ExaminedGpu& gpu, const MetricSet& figures) {
-  const MetricSet open = figures & ~gpu.explained & ~metric_sets().together;
-  Shortfall worst;
-  for (MetricId id = 0; id < metric_count; ++id) {
-    if (open[id]) worst.keep_worse(against_level(context, gpu, id));
-  }
-  return worst;
+Shortfall against_criteria(const RuleContext& context, const ExaminedGpu& gpu, MetricId id) {
+  return of_gpus(part_against_criteria(context, gpu, id), {&gpu.position, 1});
+}
+
+Shortfall against_criteria(const RuleContext& context, const ExaminedMemory& memory, MetricId id) {
+  return of_memory(part_against_criteria(context, memory, id), memory);
+}
+
+Shortfall against_all(const RuleContext& context, const ExaminedGpu& gpu, MetricId id) {
+  if (std::isnan(gpu.rates[id])) return {};
+  return more_severe(
+      more_severe(against_physics(context, gpu, id), against_criteria(context, gpu, id)),
+      metric_sets().together[id] ? uplink_against_levels(context, gpu, id) : against_level(context, gpu, id));
+}
+
+Shortfall against_all(const RuleContext& context, const ExaminedMemory& memory, MetricId id) {
+  if (std::isnan(memory.rates[id])) return {};
+  const Shortfall middle = memory_against_levels(context, memory, all_metrics()[id].placement);
+  return more_severe(against_criteria(context, memory, id), middle.metric == id ? middle : Shortfall{});
 }
 
 Shortfall worst_solo_copy(const RuleContext& context, const ExaminedGpu& gpu) {
-  Shortfall worst = against_physics(gpu);
-  if (worst.is_short()) return worst;
-  MetricSet copies;
-  for (const MetricId id : metric_sets().solo_near_copies) copies.set(id);
-  return worst_against_levels(context, gpu, copies);
+  Shortfall physics;
+  Shortfall peers;
+  for (const MetricId id : metric_sets().solo_near_copies) {
+    if (gpu.explained[id]) continue;
+    physics.keep_worse(against_physics(context, gpu, id));
+    peers.keep_worse(against_level(context, gpu, id));
+  }
+  return physics.is_short() ? physics : peers;
+}
+
+double share_of_references(const RuleContext& context, const Shortfall& shortfall) {
+  const MetricId id = shortfall.metric;
+  double share = shortfall.ratio();
+  for (const Examined* part : parts_of(context, shortfall)) {
+    double reference = part->level(id).rate;
+    if (const ClassCriteria* criteria = context.references.criteria)
+      reference = std::fmax(reference, criteria->expected[id].at(part->place).value_or(0));
+    share = std::fmin(share, part->rates[id] / reference / part->link_shares[id]);
+  }
+  return share;
+}
+
+double typical_rate(const RuleContext& context, const Shortfall& shortfall) {
+  double rate = 0;
+  for (const Examined* part : parts_of(context, shortfall)) rate += part->level(shortfall.metric).typical;
+  return rate;
 }
 
 double allowance_for(const RuleContext& context, const ExaminedGpu& gpu, MetricId id) {
-  const double ratio = gpu.rates[id] / gpu.levels[id].rate;
-  if (std::isnan(ratio)) return gpu.explained[id] ? 0 : 1;
-  // Squared, because a cap or the other direction can hide a part of the loss from the figure itself.
+  const double ratio = gpu.rates[id] / gpu.level(id).rate;
+  if (std::isnan(ratio)) return gpu.covered[id] ? 0 : 1;
+  // Squared, because a cap or the other direction can hide a part of the loss from the rate itself.
   return ratio < 1 - context.tolerance.warn ? ratio * ratio : 1;
 }
 
 Shortfall total_against_levels(const RuleContext& context, std::span<const GpuPosition> gpus, MetricId id,
                                SoloLoss loss) {
   const MetricId alone = solo_counterpart(id);
+  GpuList counted;
   double measured = 0;
   double expected = 0;
   double rel_stddev = 0;
   bool allowed_for = false;
   for (const GpuPosition position : gpus) {
     const ExaminedGpu& gpu = context.gpus()[position];
-    if (!gpu.levels[id].known() || std::isnan(gpu.open_rate(id))) continue;
-    double allowance = 1;
+    if (!gpu.level(id).known() || std::isnan(loss == SoloLoss::counted ? gpu.rates[id] : gpu.open_rate(id)))
+      continue;
+    double allowance = gpu.allowance(id);
     for (const ExaminedGpu& sharer : context.gpus()) {
       if (loss == SoloLoss::allowed_for && sharer.metrics->group == gpu.metrics->group)
         allowance = std::min(allowance, allowance_for(context, sharer, alone));
     }
+    counted.push_back(position);
     measured += gpu.rates[id];
-    expected += gpu.levels[id].rate * allowance;
-    rel_stddev = std::max<double>(rel_stddev, gpu.levels[id].rel_stddev);
+    expected += gpu.level(id).rate * allowance;
+    rel_stddev = std::max<double>(rel_stddev, gpu.level(id).rel_stddev);
     allowed_for = allowed_for || allowance < 1;
   }
-  Shortfall shortfall = grade_against_peers(context.tolerance, id, measured, expected, rel_stddev);
+  Shortfall shortfall = against_peers(context.tolerance, id, measured, expected, rel_stddev);
   shortfall.source =
       allowed_for ? "that its peers and their own solo rates suggest in total" : "on its peers in total";
-  return shortfall;
+  return of_gpus(std::move(shortfall), counted);
 }
 
-Shortfall worst_total(const RuleContext& context, std::span<const GpuPosition> gpus, const MetricSet& figures,
+Shortfall worst_total(const RuleContext& context, std::span<const GpuPosition> gpus, const MetricSet& metrics,
                       SoloLoss loss) {
   Shortfall worst;
   for (MetricId id = 0; id < metric_count; ++id) {
     const auto is_under_level = [&](GpuPosition position) {
       const ExaminedGpu& gpu = context.gpus()[position];
-      return gpu.rates[id] <= (1 - context.tolerance.warn) * gpu.levels[id].rate;
+      return gpu.open_rate(id) <= (1 - context.tolerance.warn) * gpu.level(id).rate;
     };
-    if (figures[id] && std::ranges::any_of(gpus, is_under_level))
+    if (metrics[id] && std::ranges::any_of(gpus, is_under_level))
       worst.keep_worse(total_against_levels(context, gpus, id, loss));
   }
   return worst;
 }
 
-Shortfall memory_against_levels(const RuleContext& context, const ExaminedMemory& memory) {
-  std::vector<Shortfall> rates;
-  for (const Variant variant : {Variant::read, Variant::write, Variant::write_nt}) {
-    const MetricId id = metric_id({.test = TestKind::host_memory, .variant = variant});
-    const PeerStats& level = memory.levels[id];
-    rates.push_back(
-        grade_against_peers(context.tolerance, id, memory.rates[id], level.rate, level.rel_stddev));
+Shortfall memory_against_levels(const RuleContext& context, const ExaminedMemory& memory,
+                                Placement placement) {
+  std::array<Shortfall, 3> rates;
+  for (std::size_t index = 0; const Variant variant : spec_of(TestKind::host_memory).variants()) {
+    const MetricId id =
+        metric_id({.test = TestKind::host_memory, .placement = placement, .variant = variant});
+    rates.at(index++) =
+        against_peers(context.tolerance, id, memory.rates[id], memory.level(id).rate * memory.allowance(id),
+                      memory.level(id).rel_stddev);
   }
-  std::ranges::stable_sort(rates, {}, &Shortfall::severity);
-  return rates[1];
+  std::ranges::sort(rates, {}, [](const Shortfall& rate) { return std::pair(rate.severity, rate.metric); });
+  return of_memory(rates[1], memory);
 }
 
 bool has_slow_memory(const RuleContext& context, int socket) {
@@ -187,7 +265,7 @@ bool has_slow_memory(const RuleContext& context, int socket) {
 
 std::vector<Cover> slow_memory_covers() {
   return {{Effect::explains, Reach::its_memory, metric_sets().all},
-          {Effect::sets_aside, Reach::its_far_users, metric_sets().far}};
+          {Effect::explains, Reach::its_far_users, metric_sets().far}};
 }
 
 }  // namespace linksurvey::check

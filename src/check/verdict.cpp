@@ -1,119 +1,54 @@
 #include "linksurvey/check/verdict.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "coverage.hpp"
 #include "finding_specs.hpp"
+#include "linksurvey/support/host_match.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
+#include "open_items.hpp"
 #include "peer_groups.hpp"
-#include "repeats.hpp"
+#include "requirements.hpp"
 
 namespace linksurvey::check {
 namespace {
 
-/// Applies the criteria's waivers, and remembers which of them were needed.
-class WaiverBook {
- public:
-  explicit WaiverBook(const Criteria* criteria) {
-    if (criteria != nullptr) waivers_ = criteria->waivers;
-  }
-
-  /// Also sorts the findings, and returns the status that they add up to.
-  Severity settle(const std::string& node, std::vector<Finding>& findings) {
-    for (Finding& finding : findings) {
-      if (finding.severity == Severity::info) continue;
-      const auto waiver =
-          std::ranges::find_if(waivers_, [&](const Waiver& one) { return one.covers(node, finding); });
-      if (waiver == waivers_.end()) continue;
-      used_.insert(&*waiver);
-      finding.waiver = waiver->reason;
-      finding.waived_severity = std::exchange(finding.severity, Severity::info);
-    }
-    std::ranges::stable_sort(findings, [](const Finding& first, const Finding& second) {
-      return std::tie(second.severity, first.code) < std::tie(first.severity, second.code);
-    });
-    return findings.empty() ? Severity::info : findings.front().severity;
-  }
-
-  void note_unused(std::vector<std::string>& sentences) const {
-    std::string lines;
-    for (const Waiver& waiver : waivers_) {
-      if (!used_.contains(&waiver)) lines += fmt::format("{}{}", lines.empty() ? "" : ", ", waiver.line);
-    }
-    if (!lines.empty())
-      sentences.push_back(
-          fmt::format("Waivers that matched no finding, by line of the criteria: {}.", lines));
-  }
-
- private:
-  std::span<const Waiver> waivers_;
-  std::set<const Waiver*> used_;
-};
-
 std::vector<GpuLimits> limits_of_gpus(const RuleContext& run) {
+  const MetricId copy = metric_sets().solo_near_copies[0];
+  const ClassCriteria* criteria = run.references.criteria;
   std::vector<GpuLimits> limits;
   limits.reserve(run.gpus().size());
-  for (const ExaminedGpu& gpu : run.gpus())
-    limits.push_back({gpu.position, gpu.link_rate(), results::physical_floor_share * gpu.link_rate()});
+  for (const ExaminedGpu& gpu : run.gpus()) {
+    const double floor = results::physical_floor_share * gpu.link_rate();
+    limits.push_back({gpu.position, gpu.link_rate(),
+                      criteria == nullptr ? floor : criteria->floors[copy].at(gpu.place).value_or(floor)});
+  }
   return limits;
 }
 
-JobVerdict job_verdict(const NodeVerdict& node, std::string_view carried_over) {
+/// Sorts the findings, and gives the node the status that they add up to.
+void settle(NodeVerdict& node) {
+  std::ranges::stable_sort(node.findings, [](const Finding& first, const Finding& second) {
+    return std::tie(second.severity, first.code) < std::tie(first.severity, second.code);
+  });
+  node.status = node.findings.empty() ? Severity::info : node.findings.front().severity;
+}
+
+JobVerdict job_verdict(const NodeVerdict& node, std::vector<Finding> own) {
   std::set<FindingCode> codes;
-  std::vector<Finding> own;
   for (const Finding& finding : node.findings) {
-    if (finding.severity == Severity::info) continue;
-    codes.insert(finding.code);
-    if (!finding.seen.ends_with(carried_over)) own.push_back(finding);
+    if (finding.severity != Severity::info) codes.insert(finding.code);
   }
+  std::erase_if(own, [](const Finding& finding) { return finding.severity == Severity::info; });
   return {node.job, node.status, {codes.begin(), codes.end()}, std::move(own)};
-}
-
-/// Moves a node's verdict on by one job.
-void take_job(NodeVerdict& node, std::span<const RuleContext> runs, WaiverBook& waivers) {
-  constexpr std::string_view not_retested = " (in an earlier job; no later one has tested this again)";
-  std::vector<Finding> standing = failures_not_retested(node.findings, node.gpus.size(), runs);
-  node.findings = findings_of_job(runs);
-  for (Finding& finding : standing) {
-    if (!finding.seen.ends_with(not_retested)) finding.seen += not_retested;
-    node.findings.push_back(std::move(finding));
-  }
-  node.runs.clear();
-  for (const RuleContext& run : runs) {
-    const NodeRecord& record = run.run.facts.node;
-    node.name = record.name;
-    node.job = record.job;
-    node.runs.push_back(record.run);
-    if (!record.partition.empty()) node.partition = record.partition;
-    if (!run.gpus().empty()) node.gpus = limits_of_gpus(run);
-  }
-  node.status = waivers.settle(node.name, node.findings);
-  node.jobs.push_back(job_verdict(node, not_retested));
-}
-
-void add_unreported_nodes(const std::vector<ExpectedNode>& expected, WaiverBook& waivers,
-                          std::vector<NodeVerdict>& nodes) {
-  std::set<std::string> reported;
-  for (const NodeVerdict& node : nodes) reported.insert(lower_case(node.name));
-  for (const ExpectedNode& node : expected) {
-    if (!reported.insert(lower_case(node.name)).second) continue;
-    NodeVerdict& verdict = nodes.emplace_back(NodeVerdict{node.name, node.partition});
-    verdict.findings.push_back(
-        {FindingCode::not_tested,
-         Severity::incomplete,
-         {},
-         "it was expected and never reported" + (node.reason.empty() ? "" : ": " + node.reason),
-         "",
-         "see that the node is up, and run it again"});
-    verdict.status = waivers.settle(node.name, verdict.findings);
-  }
-  std::ranges::stable_sort(nodes, host_before, &NodeVerdict::name);
 }
 
 void name_good_peers(std::vector<NodeVerdict>& nodes) {
@@ -133,6 +68,138 @@ void name_good_peers(std::vector<NodeVerdict>& nodes) {
   }
 }
 
+/// `listed`, spelled as the nodes that reported.
+std::vector<std::string> as_reported(std::vector<std::string> listed, const results::ResultSet& fleet) {
+  const auto known = std::views::transform(fleet.nodes(), &results::NodeHistory::name);
+  return match_hosts(std::move(listed), {known.begin(), known.end()});
+}
+
+class Judge {
+ public:
+  Judge(const results::ResultSet& fleet, const Criteria* criteria)
+      : fleet_(fleet), criteria_(criteria), peer_groups_(fleet, criteria) {
+    const auto listed = std::views::transform(fleet.expected(), &ExpectedNode::name);
+    for (std::size_t index = 0;
+         const std::string& name : as_reported({listed.begin(), listed.end()}, fleet)) {
+      const ExpectedNode& node = fleet.expected()[index++];
+      ExpectedNode& known = expected_.try_emplace(name, node).first->second;
+      if (std::isnan(known.silent_since_unix_seconds) ||
+          node.silent_since_unix_seconds > known.silent_since_unix_seconds)
+        known = node;
+    }
+  }
+
+  Verdict verdict(const std::vector<std::string>& only) {
+    const std::vector<std::string> names = as_reported(only, fleet_);
+    const std::unordered_set<std::string> chosen(names.begin(), names.end());
+    for (const std::string& name : names) expected_.try_emplace(name, ExpectedNode{name});
+    const auto is_chosen = [&](const std::string& name) { return chosen.empty() || chosen.contains(name); };
+
+    Verdict verdict{fleet_.simulated()};
+    for (const results::NodeHistory& history : fleet_.nodes()) {
+      verdict.nodes.push_back(judge_node(history, is_chosen(history.name)));
+      expected_.erase(history.name);
+    }
+    for (const auto& [name, node] : expected_) {
+      NodeVerdict& unreported = verdict.nodes.emplace_back(NodeVerdict{name, node.partition});
+      add_gap(unreported, "it was expected and never reported", node.reason);
+    }
+    name_good_peers(verdict.nodes);
+    std::erase_if(verdict.nodes, [&](const NodeVerdict& node) { return !is_chosen(node.name); });
+    if (!expected_.empty()) std::ranges::stable_sort(verdict.nodes, host_before, &NodeVerdict::name);
+    verdict.not_covered = coverage_.sentences();
+    verdict.requirements = requirements_.table();
+    if (criteria_ != nullptr && chosen.empty()) note_unused_waivers(verdict);
+    return verdict;
+  }
+
+ private:
+  void add_gap(NodeVerdict& node, const std::string& seen, const std::string& reason,
+               std::string next_step = "see that the node is up, and run it again") const {
+    Finding& gap = node.findings.emplace_back(Finding{FindingCode::not_tested,
+                                                      Severity::incomplete,
+                                                      {},
+                                                      reason.empty() ? seen : seen + ": " + reason,
+                                                      "",
+                                                      std::move(next_step)});
+    if (criteria_ != nullptr) criteria_->waive(node.name, gap);
+    settle(node);
+  }
+
+  /// These are about a job as a whole, and no run closes them.
+  void add_gaps_of_criteria(NodeVerdict& node, std::span<const RuleContext> runs) const {
+    if (criteria_ == nullptr || criteria_->classes.empty()) return;
+    const ClassCriteria* own = runs.back().references.criteria;
+    if (own == nullptr) {
+      add_gap(node, "no [[class]] of the criteria matches this node",
+              criteria_->nearest_class(runs.back().run.hardware),
+              "correct that class or add one, and check again");
+      return;
+    }
+    std::vector<std::string_view> lacking;
+    for (const TestKind test : own->tests) {
+      const auto ran_it = [&](const RuleContext& run) {
+        return std::ranges::count(split(run.run.facts.node.tests, ","), name_of(test)) > 0;
+      };
+      if (std::ranges::none_of(runs, ran_it)) lacking.push_back(name_of(test));
+    }
+    if (!lacking.empty())
+      add_gap(node, "the criteria ask for tests that were not run",
+              fmt::format("{}", fmt::join(lacking, ", ")), "run this node again with them");
+  }
+
+  NodeVerdict judge_node(const results::NodeHistory& history, bool is_chosen) {
+    NodeVerdict node{.name = history.name, .hardware_class = history.last_run().hardware.name()};
+    OpenItems items(fleet_);
+    std::vector<RuleContext> runs;
+    for (const results::JobRuns& job : history.jobs) {
+      runs.clear();
+      node.runs.clear();
+      for (const results::RunMetrics* run : job) {
+        const NodeRecord& record = run->facts.node;
+        runs.push_back(examine_run(*run, peer_groups_.references(*run)));
+        node.job = record.job;
+        node.runs.push_back(record.run);
+        if (!record.partition.empty()) node.partition = record.partition;
+        if (!run->gpus.empty()) node.gpus = limits_of_gpus(runs.back());
+      }
+      items.take_job(runs);
+      node.findings = items.findings(false);
+      settle(node);
+      add_gaps_of_criteria(node, runs);
+      node.jobs.push_back(job_verdict(node, items.findings(true)));
+    }
+    const results::RunMetrics& last = history.last_run();
+    const double last_seen = std::max(last.facts.node.started_unix_seconds, fleet_.jobs()[last.job].start);
+    if (const auto expected = expected_.find(node.name);
+        expected != expected_.end() && expected->second.silent_since_unix_seconds > last_seen)
+      add_gap(node, "a later job expected it, and it never reported", expected->second.reason);
+    if (is_chosen) {
+      coverage_.add(runs);
+      requirements_.add(runs);
+    }
+    return node;
+  }
+
+  void note_unused_waivers(Verdict& verdict) const {
+    std::set<int> lines;
+    for (const Waiver& waiver : criteria_->waivers) lines.insert(waiver.line);
+    for (const NodeVerdict& node : verdict.nodes) {
+      for (const Finding& finding : node.findings) lines.erase(finding.waiver_line);
+    }
+    if (!lines.empty())
+      verdict.not_covered.push_back(fmt::format(
+          "Waivers that matched no finding, by line of the criteria: {}.", fmt::join(lines, ", ")));
+  }
+
+  const results::ResultSet& fleet_;
+  const Criteria* criteria_;
+  PeerGroups peer_groups_;
+  std::unordered_map<std::string, ExpectedNode> expected_;
+  Coverage coverage_;
+  Requirements requirements_;
+};
+
 }  // namespace
 
 std::vector<std::string> Verdict::names_with(Severity status) const {
@@ -143,29 +210,10 @@ std::vector<std::string> Verdict::names_with(Severity status) const {
   return names;
 }
 
-Verdict judge_fleet(const results::ResultSet& fleet, const Criteria* criteria) {
+Verdict judge_fleet(const results::ResultSet& fleet, const Criteria* criteria,
+                    const std::vector<std::string>& only) {
   if (criteria != nullptr && !fleet.nodes().empty()) criteria->require_fit(fleet.simulated());
-  const PeerGroups peer_groups(fleet, criteria);
-  WaiverBook waivers(criteria);
-  Coverage coverage;
-  Verdict verdict{fleet.simulated()};
-  for (const results::NodeHistory& history : fleet.nodes()) {
-    NodeVerdict& node = verdict.nodes.emplace_back();
-    std::vector<RuleContext> runs;
-    for (const results::JobRuns& job : history.jobs) {
-      runs.clear();
-      for (const results::RunMetrics* run : job)
-        runs.push_back(examine_run(*run, peer_groups.references(*run)));
-      take_job(node, runs, waivers);
-    }
-    node.hardware_class = history.last_run().hardware.name();
-    coverage.add(runs, criteria != nullptr && !criteria->classes.empty());
-  }
-  add_unreported_nodes(fleet.expected(), waivers, verdict.nodes);
-  name_good_peers(verdict.nodes);
-  verdict.not_covered = coverage.sentences();
-  waivers.note_unused(verdict.not_covered);
-  return verdict;
+  return Judge(fleet, criteria).verdict(only);
 }
 
 }  // namespace linksurvey::check

@@ -12,10 +12,10 @@ namespace linksurvey::cli {
 namespace {
 
 void require_one_verdict_form(const CheckOptions& options) {
-  if (std::ranges::count(
-          std::array{options.json, options.drain, options.brief, options.all, !options.names.empty()}, true) >
-      1)
-    throw InputError("choose one of --json, --drain, --brief, --names and --all");
+  if (std::ranges::count(std::array{options.json, options.drain, options.resume, options.brief, options.all,
+                                    !options.names.empty()},
+                         true) > 1)
+    throw InputError("choose one of --json, --drain, --resume, --brief, --names and --all");
   if (options.checksums && !options.json) throw InputError("--checksums needs --json");
 }
 
@@ -35,10 +35,14 @@ int check_surveys(const CheckOptions& options) {
                             : std::make_unique<check::Criteria>(check::read_criteria(options.criteria));
   std::vector<ExpectedNode> expected;
   if (!options.expect.empty()) {
-    for (std::string& name : read_hostlist_argument(options.expect)) expected.push_back({std::move(name)});
+    for (std::string& name : read_hostlist_argument(options.expect, print_diagnostic))
+      expected.push_back({std::move(name)});
   }
   const results::ResultSet fleet = results::read_results(options.files, expected);
-  const check::Verdict verdict = check::judge_fleet(fleet, criteria.get());
+  const check::Verdict verdict =
+      check::judge_fleet(fleet, criteria.get(),
+                         options.nodes.empty() ? std::vector<std::string>()
+                                               : read_hostlist_argument(options.nodes, print_diagnostic));
   if (verdict.nodes.empty()) throw InputError("nothing to check: these files have no node");
 
   if (options.json) {
@@ -46,6 +50,8 @@ int check_surveys(const CheckOptions& options) {
                                options.checksums ? options.files : std::vector<std::string>(), std::cout);
   } else if (options.drain) {
     std::cout << output::verdict_drain_script(verdict);
+  } else if (options.resume) {
+    std::cout << output::verdict_resume_script(verdict);
   } else if (options.brief) {
     std::cout << output::verdict_brief(verdict);
   } else if (!statuses.empty()) {

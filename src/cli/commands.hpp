@@ -34,8 +34,10 @@ struct CheckOptions {
   std::string criteria;
   std::string expect;
   std::string names;
+  std::string nodes;
   bool json = false;
   bool drain = false;
+  bool resume = false;
   bool brief = false;
   bool all = false;
   bool checksums = false;

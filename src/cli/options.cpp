@@ -116,15 +116,21 @@ void add_baseline(Program& program) {
 void add_check(Program& program) {
   auto [command, options] =
       program.add("check", check_surveys, "Judge surveys: name every bad node and its cause");
-  add_files(command, options.files, "Surveys or part files; a node's latest job decides");
+  add_files(command, options.files, "Surveys or part files, of any number of jobs");
   command.add_option("--criteria", options.criteria, "Judge against these criteria too")->type_name("FILE");
   command.add_option("--expect", options.expect, "Nodes that have to be there: a host list, or @FILE")
+      ->type_name("HOSTLIST");
+  command
+      .add_option("--node", options.nodes,
+                  "Give the verdict on these nodes alone; the others are still their peers")
       ->type_name("HOSTLIST");
   command.add_flag("--all", options.all, "Print every finding, however long that gets");
   command.add_flag("--json", options.json, "Print the verdict as JSON");
   command.add_flag("--checksums", options.checksums, "With --json, add the SHA-256 of each file");
   command.add_flag("--drain", options.drain,
                    "Print scontrol lines that drain the failed nodes; never runs them");
+  command.add_flag("--resume", options.resume,
+                   "Print scontrol lines that resume the nodes that have passed since they failed");
   command.add_flag("--brief", options.brief, "Print one line for each node");
   command.add_option("--names", options.names, "Print only the host list of the nodes with these statuses")
       ->type_name("STATUS,...");

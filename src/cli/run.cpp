@@ -69,7 +69,18 @@ std::shared_ptr<const check::Criteria> criteria_of_run(const RunOptions& options
   return criteria;
 }
 
-void prepare_rank_zero(const RunOptions& options, output::ProgressPrinter& progress, runner::RankTask& task) {
+/// Only rank 0 judges. Any other leader uses the criteria to choose what it measures again, if its node has
+/// them.
+std::shared_ptr<const check::Criteria> criteria_of_rank(const RunOptions& options,
+                                                        const runner::RankTask& task) {
+  std::error_code absent;
+  return task.launch.rank == runner::rank_zero || std::filesystem::is_regular_file(options.criteria, absent)
+             ? criteria_of_run(options)
+             : nullptr;
+}
+
+void prepare_rank_zero(const RunOptions& options, const std::shared_ptr<const check::Criteria>& criteria,
+                       output::ProgressPrinter& progress, runner::RankTask& task) {
   task.output =
       options.output.empty() ? fmt::format("linksurvey-{}.h5", task.node.identity.run) : options.output;
   task.replace_output = options.force;
@@ -77,7 +88,7 @@ void prepare_rank_zero(const RunOptions& options, output::ProgressPrinter& progr
   check_not_input(task.output, options.scenario, "the scenario");
   check_not_input(task.output, options.criteria, "the criteria file");
   task.node.on_step = [&progress](const measure::Plan& plan, std::size_t step) { progress.show(plan, step); };
-  task.conclude = [&progress, criteria = criteria_of_run(options)](const std::filesystem::path& file) {
+  task.conclude = [&progress, criteria](const std::filesystem::path& file) {
     progress.clear();
     if (!runner::run_of_own_ranks().empty()) return 0;  // The process that started the ranks concludes
     print_diagnostic("wrote " + file.string());
@@ -116,8 +127,12 @@ int run_survey(const RunOptions& options) {
       fmt::print("{}", dry_run_text(*task.machine, task.node, options.json));
       return 0;
     }
+    const auto criteria = criteria_of_rank(options, task);
+    task.node.standouts = [criteria](const NodeResult& result) {
+      return check::standout_rows(result, criteria.get());
+    };
     if (task.launch.rank == runner::rank_zero)
-      prepare_rank_zero(options, progress.emplace(task.node.identity.name), task);
+      prepare_rank_zero(options, criteria, progress.emplace(task.node.identity.name), task);
   } catch (const InputError& error) {
     if (options.dry_run) throw;
     return refuse_run(error.what());

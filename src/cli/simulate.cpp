@@ -2,6 +2,7 @@
 #include "commands.hpp"
 #include "console.hpp"
 #include "linksurvey/backend/sim/cluster.hpp"
+#include "linksurvey/check/verdict.hpp"
 #include "linksurvey/output/summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/staged_file.hpp"
@@ -13,6 +14,7 @@ int simulate_survey(const SurveyOptions& options) {
   ignore_closed_pipes();
   check_not_input(options.output, options.scenario, "the scenario");
   runner::NodeTask task = survey_task(options);
+  task.standouts = [](const NodeResult& result) { return check::standout_rows(result, nullptr); };
   const sim::SimulatedCluster cluster(options.scenario);
   store::SurveyWriter writer(options.output, options.force);
   std::vector<results::RunMetrics> runs;

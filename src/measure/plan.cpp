@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "linksurvey/measure/locality.hpp"
@@ -14,6 +15,8 @@ namespace {
 
 /// A soak of any length is at most this many points, so that memory and file stay flat.
 constexpr double max_soak_points = 120;
+/// About a second. A dip that hits more steps than these takes a repeat of the run.
+constexpr std::size_t max_second_attempts = 24;
 
 bool is_wanted(const ScheduledTest& row, const Settings& settings, Placement placement) {
   const bool named = std::ranges::count(settings.tests, row.test) > 0;
@@ -171,7 +174,37 @@ bool finds_locality(const Step& step) {
   return step.purpose == Purpose::locality || (step.purpose == Purpose::setup && step.numa != no_numa);
 }
 
+void add_second_attempts(Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows) {
+  std::set<std::size_t> chosen;
+  for (const std::size_t index : rows) {
+    const auto step = std::ranges::find_if(
+        plan.steps, [&](const Step& one) { return gives_row(one, node.measurements[index]); });
+    if (step != plan.steps.end() && chosen.size() < max_second_attempts)
+      chosen.insert(step - plan.steps.begin());
+  }
+  for (const std::size_t index : chosen) {
+    Step step = plan.steps[index];
+    step.second_attempt = true;
+    if (step.placement != plan.steps.back().placement)
+      plan.steps.push_back({.purpose = Purpose::setup,
+                            .placement = step.placement,
+                            .gpus = ready_gpus(node),
+                            .second_attempt = true});
+    plan.steps.push_back(std::move(step));
+  }
+}
+
+bool gives_row(const Step& step, const Measurement& row) {
+  const auto takes_part = [&](GpuPosition gpu) { return std::ranges::count(step.gpus, gpu) > 0; };
+  return step.purpose == Purpose::figure &&
+         metric_of(row) ==
+             metric_of({row.gpu, step.test, step.variant, step.scope, step.placement, step.direction}) &&
+         takes_part(row.gpu) && (row.scope != Scope::pair || takes_part(row.partner)) &&
+         (step.numa == no_numa || step.numa == row.numa);
+}
+
 std::string stage_name(const Step& step) {
+  if (step.second_attempt) return "measuring again";
   if (finds_locality(step)) return "finding near memory";
   if (step.purpose == Purpose::setup) return fmt::format("set-up, {}", name_of(step.placement));
   const TestKind test = step.purpose == Purpose::reference ? TestKind::pipeline : step.test;

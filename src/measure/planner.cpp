@@ -10,6 +10,7 @@
 #include "linksurvey/measure/reducer.hpp"
 #include "linksurvey/model/host_link.hpp"
 #include "linksurvey/support/statistics.hpp"
+#include "second_attempt.hpp"
 #include "sizing.hpp"
 
 namespace linksurvey::measure {
@@ -164,10 +165,12 @@ void store_figure(Measurement figure, const Step& step, Progress& progress) {
 
 void close_step(const Plan& plan, Progress& progress) {
   const Step& step = plan.steps[progress.step++];
+  const std::size_t earlier_rows = progress.result.measurements.size();
   for (Measurement& figure : progress.open_figures) {
     figure.stop = is_settled(figure) ? Stop::settled : Stop::capped;
     store_figure(std::move(figure), step, progress);
   }
+  if (step.second_attempt) keep_better_attempt(step, progress.result.measurements, earlier_rows);
   progress.open_figures.clear();
   progress.sampled_rounds = 0;
   progress.missed_windows = 0;
@@ -198,7 +201,8 @@ bool needs_confirming(const Measurement& figure, const NodeResult& node) {
 
 bool has_enough(const Step& step, const Progress& progress) {
   if (step.test == TestKind::soak) return progress.sampled_rounds >= soak_rounds(step);
-  if (step.purpose == Purpose::figure && needs_confirming(progress.open_figures.front(), progress.result)) {
+  if (step.purpose == Purpose::figure && !step.second_attempt &&
+      needs_confirming(progress.open_figures.front(), progress.result)) {
     return progress.sampled_rounds >= max_confirming_rounds;
   }
   return progress.sampled_rounds >= max_sampled_rounds ||
@@ -247,6 +251,8 @@ void absorb_round(const Plan& plan, Progress& progress, const Round& round, std:
 }
 
 void keep_unfinished_step(const Plan& plan, Progress& progress) {
+  if (progress.step < plan.steps.size() && plan.steps[progress.step].second_attempt)
+    progress.open_figures.clear();
   for (Measurement& figure : progress.open_figures) {
     if (figure.samples.empty() && figure.cause == Cause::none) continue;
     figure.stop = Stop::interrupted;

@@ -47,6 +47,12 @@ std::string near_rates_text(const results::GpuMetrics& gpu, TestKind test, Scope
   return rates[0] + " / " + rates[1];
 }
 
+std::string locality_note(const GpuRecord& gpu, const NodeRecord& node) {
+  if (gpu.locality == Locality::unknown)
+    return node.sockets > 1 && gpu.near_numa != no_numa ? " (guessed)" : "";
+  return gpu.locality == Locality::topology ? "" : fmt::format(" ({})", name_of(gpu.locality));
+}
+
 std::string gpu_table(const results::RunMetrics& run) {
   std::vector<TextRow> rows{
       {"GPU", "PCI", "link", "near", "far", "h2d / d2h", "duplex", "together", "state"}};
@@ -56,8 +62,8 @@ std::string gpu_table(const results::RunMetrics& run) {
     const auto numa_text = [](NumaId numa) { return numa == no_numa ? "" : fmt::format("NUMA {}", numa); };
     rows.push_back({std::to_string(gpu.gpu), gpu.pci,
                     not_pcie ? std::string(name_of(gpu.host_link)) : link_name(metrics.bottleneck),
-                    numa_text(gpu.near_numa) + (gpu.locality == Locality::measured ? " (measured)" : ""),
-                    numa_text(gpu.far_numa), near_rates_text(metrics, TestKind::copy, Scope::solo),
+                    numa_text(gpu.near_numa) + locality_note(gpu, run.facts.node), numa_text(gpu.far_numa),
+                    near_rates_text(metrics, TestKind::copy, Scope::solo),
                     near_rates_text(metrics, TestKind::duplex, Scope::solo),
                     near_rates_text(metrics, TestKind::copy, Scope::node),
                     gpu.state == GpuState::ready ? "" : std::string(name_of(gpu.state))});

@@ -58,6 +58,8 @@ VerdictJson finding_json(const check::Finding& finding) {
   if (!finding.waiver.empty()) json["waived_severity"] = name_of(finding.waived_severity);
   json["title"] = check::title_of(finding.code);
   json["evidence"] = name_of(check::evidence_of(finding.code));
+  json["class_wide"] = finding.class_wide;
+  json["retest"] = text_or_null(finding.retest);
   return json;
 }
 
@@ -94,6 +96,25 @@ VerdictJson node_verdict_json(const check::NodeVerdict& node) {
   return json;
 }
 
+VerdictJson requirement_json(const check::Requirement& requirement) {
+  const auto value = [](const check::Requirement::Value& one) {
+    const double* rate = std::get_if<double>(&one);
+    return rate == nullptr ? text_or_null(std::get<std::string>(one)) : VerdictJson(rounded_gb_per_s(*rate));
+  };
+  return {{"class", requirement.hardware_class},
+          {"requirement", requirement.name},
+          {"kind", requirement.kind},
+          {"required", value(requirement.required)},
+          {"worst",
+           {{"node", requirement.worst_node},
+            {"gpu", requirement.worst_gpu == no_gpu ? VerdictJson() : VerdictJson(requirement.worst_gpu)},
+            {"value", value(requirement.worst)}}},
+          {"median", value(requirement.median)},
+          {"margin_percent", std::round(requirement.margin * 10'000) / 100},
+          {"nodes", requirement.nodes},
+          {"unmet", requirement.unmet}};
+}
+
 /// Non-ASCII is escaped, so that no control character of a name reaches a terminal.
 std::string verdict_json_line(const VerdictJson& json) {
   return json.dump(-1, ' ', true, VerdictJson::error_handler_t::replace);
@@ -113,6 +134,7 @@ void write_verdict_json(const check::Verdict& verdict, const check::Criteria* cr
     head["counts"][std::string(check::status_name(status))] =
         std::ranges::count(verdict.nodes, status, &check::NodeVerdict::status);
   head["not_covered"] = verdict.not_covered;
+  head["requirements"] = verdict_array(verdict.requirements, requirement_json);
 
   std::string opening = verdict_json_line(head);
   opening.back() = ',';

@@ -35,6 +35,15 @@ bool names_only_itself(const std::string& name) {
          lower_case(name) != "all";
 }
 
+std::string resume_lines(const check::Verdict& verdict, std::string_view prefix) {
+  std::string lines;
+  for (const check::NodeVerdict& node : verdict.nodes) {
+    if (node.is_repaired() && names_only_itself(node.name))
+      lines += fmt::format("{}scontrol update NodeName={} State=RESUME\n", prefix, shell_word(node.name));
+  }
+  return lines;
+}
+
 }  // namespace
 
 std::vector<check::Severity> parse_statuses(std::string_view list) {
@@ -64,6 +73,12 @@ std::string verdict_brief(const check::Verdict& verdict) {
   return text;
 }
 
+std::string verdict_resume_script(const check::Verdict& verdict) {
+  std::string script = verdict.simulated ? "# These results are SIMULATED.\n" : "";
+  const std::string lines = resume_lines(verdict, "");
+  return script + (lines.empty() ? "# No node has passed since it failed.\n" : lines);
+}
+
 std::string verdict_drain_script(const check::Verdict& verdict) {
   std::string script = verdict.simulated ? "# These results are SIMULATED.\n" : "";
   for (const check::NodeVerdict& node : verdict.nodes) {
@@ -79,7 +94,7 @@ std::string verdict_drain_script(const check::Verdict& verdict) {
   if (verdict.names_with(check::Severity::fail).empty()) script += "# No node failed.\n";
   if (!verdict.names_with(check::Severity::incomplete).empty())
     script += "# Run again: " + verdict_names(verdict, {check::Severity::incomplete});
-  return script;
+  return script + resume_lines(verdict, "# Passed since: ");
 }
 
 }  // namespace linksurvey::output

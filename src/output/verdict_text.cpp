@@ -54,7 +54,8 @@ void add_to_trouble(NodeTrouble& trouble, const check::Finding& finding) {
 std::string likeness_of(const check::Finding& finding) {
   std::string likeness = finding.suspected;
   if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
-  if (finding.figure) likeness += name_of(finding.figure->test);
+  if (finding.hop && std::ranges::count(finding.pci, finding.hop->lower_pci) == 0) likeness += "uplink";
+  if (finding.figure && !finding.class_wide) likeness += name_of(finding.figure->test);
   return finding.hop || finding.figure ? likeness : likeness + finding.seen;
 }
 
@@ -89,7 +90,8 @@ std::vector<DetailLine> detail_lines(const std::vector<NodeTrouble>& troubles, b
   std::vector<DetailLine> lines;
   std::map<std::pair<std::string, std::string>, std::size_t> line_of;
   for (const NodeTrouble& trouble : troubles) {
-    const auto key = std::pair(check::finding_subject(trouble.whole), likeness_of(trouble.whole));
+    const auto key = std::pair(trouble.whole.class_wide ? "" : check::finding_subject(trouble.whole),
+                               likeness_of(trouble.whole));
     const std::size_t index =
         every_node ? lines.size() : line_of.try_emplace(key, lines.size()).first->second;
     DetailLine& line = index < lines.size() ? lines[index] : lines.emplace_back();
@@ -104,9 +106,11 @@ std::vector<DetailLine> detail_lines(const std::vector<NodeTrouble>& troubles, b
 }
 
 std::string detail_text(const DetailLine& line) {
-  const std::string subject = check::finding_subject(*line.worst);
+  const std::string subject =
+      line.worst->class_wide && line.names.size() > 1 ? "" : check::finding_subject(*line.worst);
   std::string example;
-  if (line.findings > 1 && (line.worst->hop || line.worst->figure))
+  if (line.findings > 1 && (line.worst->hop || line.worst->figure) &&
+      line.worst->code != check::FindingCode::class_slow)
     example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node) : "for example, ";
   return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
                      example, line.worst->seen);
@@ -121,10 +125,10 @@ void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_d
   std::set<std::string> names;
   for (const NodeTrouble& trouble : troubles) names.insert(trouble.node->name);
   const check::Finding& first = troubles.front().whole;
-  constexpr auto labels = std::to_array<std::string_view>({"WAIVED", "WARN", "INCOMPLETE", "FAIL"});
-  text.push_back(fmt::format("{} {}, {}: {}", labels.at(static_cast<std::size_t>(first.severity)),
-                             name_of(first.code), counted_nodes(names.size()),
-                             fold_hostlist({names.begin(), names.end()})));
+  constexpr auto labels = std::to_array<std::string_view>({"INFO", "WARN", "INCOMPLETE", "FAIL"});
+  text.push_back(fmt::format(
+      "{} {}, {}: {}", first.waiver.empty() ? labels.at(static_cast<std::size_t>(first.severity)) : "WAIVED",
+      name_of(first.code), counted_nodes(names.size()), fold_hostlist({names.begin(), names.end()})));
 
   const std::vector<DetailLine> lines = detail_lines(troubles, every_node);
   const std::size_t shown = every_node || lines.size() <= max_details + 1 ? lines.size() : max_details;
@@ -217,6 +221,8 @@ std::string verdict_text(const check::Verdict& verdict, const check::Criteria* c
   }
   const std::size_t most = every_node ? std::numeric_limits<std::size_t>::max() : detail_line_budget / 2;
   add_folded_lines("Failed earlier:", earlier_failures(verdict), most, lines);
+  if (std::ranges::any_of(verdict.nodes, &check::NodeVerdict::is_repaired))
+    lines.emplace_back("  check --resume prints the lines that resume those that have passed since.");
   add_folded_lines("INFO shared-uplink:", sharing_by_nodes(verdict), most, lines);
   if (!verdict.not_covered.empty()) lines.insert(lines.end(), {"", "Not covered:"});
   for (const std::string& sentence : verdict.not_covered) lines.push_back("  " + sentence);

@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
 
+#include "job_order.hpp"
 #include "linksurvey/store/input_summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/statistics.hpp"
+#include "linksurvey/support/text.hpp"
 
 namespace linksurvey::results {
 namespace {
@@ -27,25 +33,19 @@ void adopt_nodes_without_gpus(std::vector<RunMetrics>& runs) {
   }
 }
 
-/// Runs come in order of time. A job's place is that of its last run.
-void add_run(std::vector<JobRuns>& jobs, const RunMetrics& run) {
-  const NodeRecord& node = run.facts.node;
-  const auto job =
-      std::ranges::find(jobs, node.job, [](const JobRuns& its) { return its[0]->facts.node.job; });
-  if (job == jobs.end()) {
-    jobs.push_back({&run});
-    return;
+/// For files that name a node which never reported, and not the time.
+void date_silences(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
+  std::unordered_set<std::string> reported;
+  std::vector<double> starts;
+  for (const RunMetrics& run : runs) {
+    reported.insert(lower_case(run.facts.node.name));
+    starts.push_back(std::max(0.0, run.facts.node.started_unix_seconds));
   }
-  for (const RunMetrics*& known : *job) {
-    const NodeRecord& copy = known->facts.node;
-    if (copy.run != node.run) continue;
-    if (std::pair(node.ending == Ending::finished, node.seconds) >
-        std::pair(copy.ending == Ending::finished, copy.seconds))
-      known = &run;
-    return;
+  const double start = median(std::move(starts));
+  for (ExpectedNode& node : expected) {
+    if (std::isnan(node.silent_since_unix_seconds) && !reported.contains(lower_case(node.name)))
+      node.silent_since_unix_seconds = start;
   }
-  job->push_back(&run);
-  std::rotate(job, job + 1, jobs.end());
 }
 
 }  // namespace
@@ -53,24 +53,24 @@ void add_run(std::vector<JobRuns>& jobs, const RunMetrics& run) {
 ResultSet::ResultSet(std::vector<RunMetrics> runs, std::vector<ExpectedNode> expected)
     : runs_(std::move(runs)), expected_(std::move(expected)) {
   adopt_nodes_without_gpus(runs_);
-  std::vector<const RunMetrics*> order;
   for (RunMetrics& run : runs_) {
-    run.ordinal = order.size();
+    run.ordinal = &run - runs_.data();
     // No order can be built on a NaN.
     run.facts.node.started_unix_seconds = std::max(0.0, run.facts.node.started_unix_seconds);
-    order.push_back(&run);
   }
-  std::ranges::stable_sort(order, [](const RunMetrics* first, const RunMetrics* second) {
-    const NodeRecord& one = first->facts.node;
-    const NodeRecord& other = second->facts.node;
-    return one.name != other.name ? host_before(one.name, other.name)
-                                  : one.started_unix_seconds < other.started_unix_seconds;
-  });
-  for (const RunMetrics* run : order) {
-    if (nodes_.empty() || nodes_.back().name != run->facts.node.name)
-      nodes_.push_back({run->facts.node.name});
-    add_run(nodes_.back().jobs, *run);
+  jobs_ = jobs_in_order(runs_);
+  std::unordered_map<std::string_view, std::size_t> index_of;
+  for (std::size_t job = 0; job < jobs_.size(); ++job) {
+    for (const RunMetrics* run : jobs_[job].runs) {
+      runs_[run->ordinal].job = job;
+      const auto [entry, is_new] = index_of.try_emplace(run->facts.node.name, nodes_.size());
+      std::vector<JobRuns>& its =
+          (is_new ? nodes_.emplace_back(NodeHistory{run->facts.node.name}) : nodes_[entry->second]).jobs;
+      if (is_new || its.back().back()->job != job) its.emplace_back();
+      its.back().push_back(run);
+    }
   }
+  std::ranges::sort(nodes_, host_before, &NodeHistory::name);
 }
 
 ResultSet read_results(const std::vector<std::string>& files,
@@ -79,10 +79,14 @@ ResultSet read_results(const std::vector<std::string>& files,
   store::InputSummary summary;
   summary.expect(also_expected);
   for (const std::string& file : files) {
-    summary.expect(store::read_survey(file, store::Detail::figures, [&](NodeResult&& run) {
-      summary.note_origin(run.node.simulated, file);
-      runs.push_back(run_metrics(std::move(run)));
-    }));
+    const std::size_t first = runs.size();
+    std::vector<ExpectedNode> expected =
+        store::read_survey(file, store::Detail::figures, [&](NodeResult&& run) {
+          summary.note_origin(run.node.simulated, file);
+          runs.push_back(run_metrics(std::move(run)));
+        });
+    date_silences(std::span(runs).subspan(first), expected);
+    summary.expect(expected);
   }
   return ResultSet(std::move(runs), summary.expected());
 }

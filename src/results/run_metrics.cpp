@@ -13,7 +13,6 @@
 namespace linksurvey::results {
 namespace {
 
-constexpr double soak_quantile = 0.1;
 /// Spreads of samples: what no healthy host has shown, and what a quiet one stays under.
 constexpr double wide_spread = 0.25;
 constexpr double tight_spread = 0.02;
@@ -53,6 +52,8 @@ void note_steadiness(const Measurement& window, MetricId id, double shortest_win
   steadiness.samples += window.sample_count;
   steadiness.slow_samples += window.slow_samples;
   if (window.slow_samples > 0) ++steadiness.with_slow_samples;
+  if (window.slow_samples > 0 && spec_of(window.test).crosses == Crosses::host_link)
+    ++steadiness.slow_over_link;
   if (window.spread > wide_spread) ++steadiness.widely_spread;
   if (window.slow_samples > mostly_slow_share * window.sample_count) ++steadiness.mostly_slow;
   // A few stray samples do not show in the spread, but they cause a second round. A near copy also gets more
@@ -90,6 +91,8 @@ void note_pipeline(RunMetrics& run, const Measurement& row) {
   if (std::ranges::count(run.pipelines, metric_of(row), metric_of) == 0) run.pipelines.push_back(row);
   if (row.variant != Variant::serial || row.scope != Scope::solo || row.placement != Placement::near) return;
   run.gpus[row.gpu].promised_gain = 1 / row.efficiency;
+  run.gpus[row.gpu].stages_in_turn =
+      static_cast<double>(row.size_bytes) / (row.upload_seconds + row.kernel_seconds + row.download_seconds);
   if (!std::isnan(row.efficiency)) return;
   Measurement bound = row;
   bound.cause = Cause::unavailable;
@@ -139,10 +142,22 @@ const Measurement* reduce_judged(const RunMetrics& run, Rows rows, Reading& read
   return window;
 }
 
+/// A fault gives the same rate each time, and a dip does not.
+bool attempts_agree(Rows rows) {
+  double kept = 0;
+  double other = 0;
+  for (const Measurement* row : rows) {
+    kept += row->bytes_per_second;
+    other += row->other_bytes_per_second;
+  }
+  return other / kept > 1 - std::max(tight_spread, 3 * spec_of(rows.back()->test).scatter);
+}
+
 void reduce(RunMetrics& run, MetricId id, Rows rows, Reading& reading, std::vector<double>& scratch) {
   const Measurement& last = *rows.back();
   const TestSpec& spec = spec_of(last.test);
   reading.concurrent_gpus = static_cast<std::int16_t>(last.concurrent_gpus);
+  reading.repeated = attempts_agree(rows);
   reduce_own(rows, reading, scratch);
   const Measurement* window = reduce_judged(run, rows, reading, scratch);
   if (window == nullptr && spec.directions == Directions::both_ways) return;

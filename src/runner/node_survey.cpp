@@ -60,15 +60,22 @@ class NodeSurvey {
     plan_ = measure::make_plan(task_.settings, progress_.result);
     progress_.result.node.reason = "cut off before the end of its plan";
     save();
+    run_plan();
+    if (task_.standouts)
+      measure::add_second_attempts(plan_, progress_.result, task_.standouts(progress_.result));
+    run_plan();
+    inspect_again();
+    progress_.result.node.ending = Ending::finished;
+    progress_.result.node.reason.clear();
+  }
+
+  void run_plan() {
     while (const std::optional<measure::Round> round = measure::next_round(plan_, progress_)) {
       if (task_.on_step && !round->loads.empty()) task_.on_step(plan_, progress_.step);
       const double at_seconds = ranks_.now() - began_;
       measure::absorb_round(plan_, progress_, *round, carry_out(*round), at_seconds);
       save();
     }
-    inspect_again();
-    progress_.result.node.ending = Ending::finished;
-    progress_.result.node.reason.clear();
   }
 
   template <class MakeRequest>

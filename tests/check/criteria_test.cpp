@@ -85,8 +85,11 @@ TEST(BelowCriteria, CriteriaThatDoNotApplyNeverPassSilently) {
   runs[1].node.system = "Other";
   EXPECT_THAT(troubles_of(runs, "[[class]]\nmodel = 'H100'"),
               ElementsAre("n1 incomplete not-tested", "n2 incomplete not-tested"));
-  EXPECT_THAT(verdict_of(runs, "[[class]]\nsystem = 'Other'").not_covered,
-              testing::Contains(HasSubstr("no class for this hardware (n1)")));
+  const Verdict verdict =
+      verdict_of(runs, "[[class]]\nsystem = 'Other'\n[[class]]\nsystem = 'Chassis'\nmodel = 'A100 80GB'");
+  ASSERT_THAT(troubles_of(verdict), ElementsAre("n1 incomplete not-tested"));
+  EXPECT_THAT(verdict.nodes[0].findings[0].seen,
+              HasSubstr("line 3, has model = \"A100 80GB\" where the node has \"A100\""));
   EXPECT_THAT(troubles_of({runs[0]}, "[[class]]\ntests = ['copy', 'soak']"),
               ElementsAre("n1 incomplete not-tested"));
   EXPECT_THROW(verdict_of(runs, "simulated = true\n[[class]]"), InputError);
@@ -94,7 +97,7 @@ TEST(BelowCriteria, CriteriaThatDoNotApplyNeverPassSilently) {
 
 TEST(Waivers, CoverOnlyWhatTheyNameAndStayVisible) {
   auto runs = healthy_runs(2);
-  for (NodeResult& run : runs) scale_rows(run, {0, 2}, 0.5);
+  for (NodeResult& run : runs) scale_rows(run, {0, 2}, 0.6);
   const Verdict verdict =
       verdict_of(runs,
                  "[[waiver]]\nnodes = 'N1'\ncode = 'Slow-Link'\ngpus = [2]\nreason = 'ticket 7'\n"

@@ -49,15 +49,26 @@ TEST_F(Repeats, ACleanOneClearsADisturbance) {
   EXPECT_THAT(troubles_of({disturbed, repeat}), IsEmpty());
 }
 
-TEST_F(Repeats, AFailureThatDoesNotRepeatIsUnstable) {
+TEST_F(Repeats, ACleanOneClearsARateAndKeepsTheDipOnRecord) {
   const Verdict verdict = verdict_of({repeat, with_slow_gpu(first)});
-  ASSERT_THAT(troubles_of(verdict), ElementsAre("n1 fail unstable GPU 2"));
-  EXPECT_THAT(verdict.nodes[0].findings[0].seen, HasSubstr("slow-link"));
+  ASSERT_THAT(troubles_of(verdict), IsEmpty());
+  EXPECT_THAT(verdict.nodes[0].findings, testing::Contains(testing::Field(&Finding::code, FindingCode::dip)));
   EXPECT_THAT(verdict.nodes[0].runs, ElementsAre("r", "rr"));
+}
 
+TEST_F(Repeats, RatesThatFallInTheLastRunTakeAThird) {
+  const NodeResult third = run_again(repeat, "1");
+  EXPECT_THAT(troubles_of({first, with_slow_gpu(repeat)}), ElementsAre("n1 incomplete unconfirmed GPU 2"));
+  EXPECT_THAT(troubles_of({first, with_slow_gpu(repeat), third}), IsEmpty());
+  EXPECT_THAT(troubles_of({first, with_slow_gpu(repeat), with_slow_gpu(third)}),
+              ElementsAre("n1 fail slow-link GPU 2"));
+}
+
+TEST_F(Repeats, ACleanOneNeverClearsACrash) {
   NodeResult crashed = cut_short(first);
   crashed.gpus[1].state = GpuState::died;
-  EXPECT_THAT(troubles_of({crashed, repeat}), ElementsAre("n1 fail unstable GPU 1"));
+  EXPECT_THAT(troubles_of({crashed, repeat}), ElementsAre("n1 fail gpu-error GPU 1"));
+  EXPECT_THAT(troubles_of({crashed, next_job}), IsEmpty());
 }
 
 TEST_F(Repeats, AFailureThatRepeatsOrWasNotRetriedKeepsItsCode) {

@@ -82,7 +82,9 @@ TEST(DuplexCollapse, JudgesTheSumOfBothDirections) {
   });
   EXPECT_THAT(troubles_of(runs), IsEmpty());
   scale_rows(runs[0], {0}, 0.6, rows_of(TestKind::duplex));
-  EXPECT_THAT(troubles_of(runs), ElementsAre("n1 fail duplex-collapse GPU 0"));
+  EXPECT_THAT(troubles_of(runs), ElementsAre("n1 incomplete unconfirmed GPU 0"));
+  scale_rows(runs[0], {0}, 0.4, is_overlapped);
+  EXPECT_THAT(troubles_of(runs), testing::Contains("n1 fail duplex-collapse GPU 0"));
 }
 
 TEST(NoOverlap, NamesADisplayAndNeedsAPromisingBound) {

@@ -1,10 +1,10 @@
 """Faults from field reports, and the same kinds on other platforms, through simulate and check."""
 
-import json
 import subprocess
 import sys
 
 import pytest
+from support.fleet import table, troubles
 from support.program import ROOT
 
 SWITCHED = {"link": "gen4x16", "copy": [25.5, 26.2], "gpus": 4, "gpus_per_uplink": 2}
@@ -20,22 +20,9 @@ def fault(kind, gpus=None, **keys):
     return {"kind": kind, **keys, **({"gpus": gpus} if gpus else {})}
 
 
-def table(name, keys):
-    return f"[[{name}]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-
-
-def troubles(node):
-    found = {}
-    for finding in node["findings"]:
-        if finding["severity"] != "info":
-            found[finding["code"]] = sorted(found.get(finding["code"], []) + finding["gpus"])
-    return found
-
-
-def test_field_reports(binary, shared):
-    done = subprocess.run(
-        [sys.executable, shared / "cases" / "replay", binary], capture_output=True, text=True
-    )
+@pytest.mark.parametrize("suite", ["cases/replay", "traps/run"])
+def test_field_reports(binary, shared, suite):
+    done = subprocess.run([sys.executable, shared / suite, binary], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -46,6 +33,7 @@ CASES = [
     (ONE_GPU, 2, 1, [fault("uplink", factor=0.5)], {"slow-link": [0]}),
     (ONE_GPU, 5, 5, [fault("scale", factor=0.5)], {"slow-link": [0]}),
     (ONE_GPU, 5, 1, [fault("scale", factor=0.7, tests=["host-memory"])], {"outlier": [0]}),
+    ({**ONE_GPU, "memory": 190}, 5, 1, [fault("memory", socket=0, factor=0.4)], {"outlier": [0]}),
     (SWITCHED, 1, 1, [fault("uplink", [0], factor=0.5)], {"uplink-slow": [0, 1]}),
     (SWITCHED, 6, 2, [fault("uplink", [3], factor=0.85)], {"uplink-slow": [2, 3]}),
     (SWITCHED, 4, 1, [fault("scale", [0, 1], factor=0.5)], {"slow-link": [0, 1]}),
@@ -62,7 +50,8 @@ CASES = [
     (LIMITED, 5, 1, [fault("memory", socket=0, factor=0.1)], {"slow-link": [0, 1]}),
     (LIMITED, 5, 1, [fault("socket-link", factor=0.5)], {"far-slow": [0, 1, 2, 3]}),
     (LIMITED, 5, 1, [fault("swapped-locality", [0])], {"locality-wrong": [0]}),
-    (C2C, 5, 1, [fault("scale", [1], factor=0.3)], {"outlier": [1]}),
+    (C2C, 5, 1, [fault("scale", [1], factor=0.5)], {"outlier": [1]}),
+    (C2C, 1, 1, [fault("scale", factor=0.1)], {"slow-link": [0, 1]}),
     (C2C, 1, 1, [fault("replays", count=3)], {}),
     (SWITCHED, 1, 1, [fault("replays", [2], count=5000)], {"link-errors": [2]}),
     (SWITCHED, 5, 1, [fault("crash", [2], test="duplex")], {"gpu-error": [2]}),

@@ -8,7 +8,7 @@
 
 namespace linksurvey::check {
 
-/// A finding hides those further down that it explains, and no others.
+/// Rules run in this order, and see what those above them left unexplained.
 enum class FindingCode : std::uint8_t {
   gpu_missing,
   timeout,
@@ -32,13 +32,17 @@ enum class FindingCode : std::uint8_t {
   link_errors,
   config_differs,
   shared_uplink,
+  class_slow,
+  unconfirmed,
+  dip,
 };
 constexpr auto enum_names(FindingCode /*tag*/) {
   return std::to_array<std::string_view>(
-      {"gpu-missing",     "timeout",      "gpu-error",        "data-corrupt", "disturbed",   "not-tested",
-       "link-degraded",   "link-limited", "locality-wrong",   "unstable",     "uplink-slow", "slow-link",
-       "duplex-collapse", "no-overlap",   "device-copy-slow", "socket-slow",  "far-slow",    "below-criteria",
-       "outlier",         "link-errors",  "config-differs",   "shared-uplink"});
+      {"gpu-missing",    "timeout",       "gpu-error",       "data-corrupt",   "disturbed",
+       "not-tested",     "link-degraded", "link-limited",    "locality-wrong", "unstable",
+       "uplink-slow",    "slow-link",     "duplex-collapse", "no-overlap",     "device-copy-slow",
+       "socket-slow",    "far-slow",      "below-criteria",  "outlier",        "link-errors",
+       "config-differs", "shared-uplink", "class-slow",      "unconfirmed",    "dip"});
 }
 
 /// In rising order.
@@ -88,6 +92,26 @@ struct HopAtFault {
   PcieLink expected;
 };
 
+/// A rate held against what it should be. `info` means that it is not short, or cannot be judged.
+struct Shortfall {
+  Severity severity = Severity::info;
+  MetricId metric = 0;
+  double measured = unknown_quantity;
+  double expected = unknown_quantity;
+  Reference reference = Reference::none;
+  std::string_view source;  ///< Follows the expected rate in a sentence: "on its peers"
+  double clears_at = 0;     ///< What another run must reach to show that it is gone
+  GpuList gpus;             ///< Whose rates were added up
+  NumaId numa = no_numa;    ///< Instead, for host memory
+
+  bool is_short() const { return severity != Severity::info; }
+  bool fails() const { return severity == Severity::fail; }
+  double ratio() const { return measured / expected; }
+  void keep_worse(const Shortfall& other);
+  /// "copy h2d solo near is 44.0 GB/s, 20% under the 55.0 GB/s on its peers".
+  std::string words() const;
+};
+
 /// `seen`, `suspected` and `next_step` are sentences with no full stop, and may hold any text of the survey.
 struct Finding {
   FindingCode code = FindingCode::not_tested;
@@ -108,7 +132,17 @@ struct Finding {
   std::string good_peer;
   std::string waiver;  ///< Its reason. A waived finding is `info`
   Severity waived_severity = Severity::info;
+  int waiver_line = 0;
+
+  std::vector<Shortfall> shortfalls;  ///< Every low rate that it accounts for, the one in `seen` first
+  std::int64_t count = 0;             ///< Of errors, or of the node's GPUs that have it
+  bool confirmed = false;             ///< More than one moment's figure speaks for it
+  bool class_wide = false;            ///< Most of its class is the same
+  std::string retest;                 ///< Options of the run that would close all of its node's
 };
+
+/// "25.5 GB/s".
+std::string rate_words(double bytes_per_second);
 
 /// "GPU 2", "GPUs 0-3,6". Positions are in rising order.
 std::string gpu_list_text(const GpuList& gpus);

@@ -29,6 +29,7 @@ struct Step {
   NumaId numa = no_numa;         ///< Stands in for the GPU's near node: host-memory and locality
   std::uint64_t size_bytes = 0;  ///< Sweep
   double seconds = 0;            ///< Soak: the length of this point of the series
+  bool second_attempt = false;
 };
 
 struct Plan {
@@ -41,6 +42,11 @@ Plan make_plan(const Settings& settings, const NodeResult& node);
 
 /// A locality trial, or the set-up for one.
 bool finds_locality(const Step& step);
+
+bool gives_row(const Step& step, const Measurement& row);
+
+/// Adds the steps that gave these rows of `node` once more, as many of the first as take a moment.
+void add_second_attempts(Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows);
 
 /// "copy, solo, near": what a stretch of the plan is called in progress lines and dry runs.
 std::string stage_name(const Step& step);

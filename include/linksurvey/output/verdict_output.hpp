@@ -1,10 +1,10 @@
 #pragma once
 
-#include <string>
-
 #include <ostream>
+#include <string>
 #include <string_view>
 #include <vector>
+
 #include "linksurvey/check/verdict.hpp"
 
 namespace linksurvey::output {
@@ -32,5 +32,8 @@ std::string verdict_brief(const check::Verdict& verdict);
 
 /// A shell script that drains exactly the failed nodes, and names those to run again in comments.
 std::string verdict_drain_script(const check::Verdict& verdict);
+
+/// A shell script that resumes the nodes that failed in an earlier job, and have passed since.
+std::string verdict_resume_script(const check::Verdict& verdict);
 
 }  // namespace linksurvey::output

@@ -10,6 +10,21 @@ namespace linksurvey::results {
 /// One node's runs in one job, oldest first: its repeats.
 using JobRuns = std::vector<const RunMetrics*>;
 
+/// Runs of one job id that lie together in time. Slurm reuses ids.
+struct Job {
+  std::string id;
+  double start = 0;  ///< Seconds since 1970, by the clocks of most nodes
+  std::size_t nodes = 0;
+  std::vector<const RunMetrics*> runs;  ///< By node, then by time
+};
+
+/// With fewer nodes, one wrong clock decides a job's start.
+inline constexpr std::size_t least_nodes_to_tell_time = 3;
+inline constexpr double seconds_in_day = 86'400;
+
+/// Whether the ids of two jobs contradict their order, where that rests on one node's clock.
+bool is_order_in_doubt(const Job& earlier, const Job& later);
+
 struct NodeHistory {
   std::string name;
   std::vector<JobRuns> jobs;  ///< Oldest first, and at least one
@@ -26,11 +41,14 @@ class ResultSet {
 
   /// In host order, as is `expected`, which has each name once.
   const std::vector<NodeHistory>& nodes() const { return nodes_; }
+  /// Oldest first.
+  const std::vector<Job>& jobs() const { return jobs_; }
   const std::vector<ExpectedNode>& expected() const { return expected_; }
   bool simulated() const { return !runs_.empty() && runs_.front().facts.node.simulated; }
 
  private:
   std::vector<RunMetrics> runs_;
+  std::vector<Job> jobs_;
   std::vector<NodeHistory> nodes_;
   std::vector<ExpectedNode> expected_;
 };

@@ -10,6 +10,8 @@
 
 namespace linksurvey::results {
 
+inline constexpr double soak_quantile = 0.1;
+
 enum class Availability : std::uint8_t {
   not_asked,
   cannot_apply,  ///< Far on one NUMA node, duplex with one copy engine
@@ -22,6 +24,7 @@ enum class Availability : std::uint8_t {
 struct Reading {
   Availability availability = Availability::not_asked;
   bool slow_median = false;  ///< Half of the samples or more were slow
+  bool repeated = false;     ///< Measured again at the end of the run, with the same result
   std::int16_t concurrent_gpus = 0;
   float spread = NAN;
   /// What must repeat on a healthy node. GPUs share an uplink unfairly, so each has the mean of those on it.
@@ -38,6 +41,7 @@ using Readings = std::array<Reading, metric_count>;
 struct Steadiness {
   int windows = 0;
   int with_slow_samples = 0;
+  int slow_over_link = 0;  ///< Those of them that crossed the host link
   int widely_spread = 0;
   int mostly_slow = 0;  ///< So many samples were slow that the median may be one of them
   int with_strays = 0;  ///< Had to be sampled again, though nearly all samples agree
@@ -52,9 +56,10 @@ struct GpuMetrics {
   Steadiness steadiness;
   GpuPosition group{};  ///< The first of the GPUs that share an uplink with it, by topology or by measurement
   PcieLink bottleneck;
-  double promised_gain = unknown_quantity;  ///< Of a pipeline at its bound over the serial one; solo, near
-  double fastest = 0;                       ///< Over its host link, one way
-  double fastest_on_lowest_link = 0;        ///< While its own link read as the lowest that was seen
+  double promised_gain = unknown_quantity;   ///< Of a pipeline at its bound over the serial one; solo, near
+  double stages_in_turn = unknown_quantity;  ///< The serial pipeline's rate, from the times of its stages
+  double fastest = 0;                        ///< Over its host link, one way
+  double fastest_on_lowest_link = 0;         ///< While its own link read as the lowest that was seen
   double bytes_moved = 0;
 };
 
@@ -83,6 +88,7 @@ struct RunMetrics {
   PcieLink lowest_soak_link;
   int fewest_together = 0;  ///< GPUs that were busy in a node-scope window
   int most_together = 0;
+  std::size_t job = 0;      ///< Among its ResultSet's jobs
   std::size_t ordinal = 0;  ///< Among all the runs that were read
 };
 

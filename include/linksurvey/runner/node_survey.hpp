@@ -17,6 +17,8 @@ struct NodeTask {
   std::function<void(const std::vector<int>& member_of_gpu)> on_assigned;
   std::function<void(const measure::Plan&, std::size_t step)> on_step;
   std::function<void(GpuPosition gpu)> on_rank_died;
+  /// The rows to measure again at the end of the plan.
+  std::function<std::vector<std::size_t>(const NodeResult&)> standouts;
 };
 
 /// Takes one node through its plan. Whatever its GPUs and ranks do, it returns what there is.

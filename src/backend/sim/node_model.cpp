@@ -73,6 +73,7 @@ NodeModel::NodeModel(const Scenario& scenario, const ScenarioNode& node, SimMode
       noise(scenario.noise),
       pace(scenario.pace),
       identity(Draw().with(node.name)),
+      host_noise(scenario, identity),
       uplinks(group.gpus(), group.uplink),
       memory_factors(group.chassis->sockets(), 1.0),
       socket_link(group.socket_link),

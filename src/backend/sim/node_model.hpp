@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "draw.hpp"
+#include "host_noise.hpp"
 #include "linksurvey/backend/sim/cluster.hpp"
 #include "scenario.hpp"
 
@@ -40,6 +40,7 @@ struct NodeModel {
   double noise;
   double pace;
   Draw identity;  ///< Unlike the noise, the same for any seed
+  HostNoise host_noise;
   std::vector<GpuModel> gpus;
   std::vector<double> uplinks;         ///< Root ports by Seat::uplink, then the hidden ones
   std::vector<double> memory_factors;  ///< By socket

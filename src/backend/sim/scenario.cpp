@@ -93,13 +93,16 @@ std::vector<int> read_positions(const Setting& list, int gpus) {
 }
 
 Scenario read_scenario(const Setting& file, const std::filesystem::path& folder) {
-  file.allow_keys({"seed", "noise", "pace", "nodes", "faults"});
+  file.allow_keys({"seed", "noise", "scatter", "dips", "node_noise", "pace", "nodes", "faults"});
   Scenario scenario;
   if (const Setting* seed = file.find("seed")) {
     using Limits = std::numeric_limits<std::int64_t>;
     scenario.seed = static_cast<std::uint64_t>(seed->integer(Limits::min(), Limits::max()));
   }
   if (const Setting* noise = file.find("noise")) scenario.noise = noise->number(0, 0.5);
+  if (const Setting* scatter = file.find("scatter")) scenario.scatter = scatter->number(0, 10);
+  if (const Setting* dips = file.find("dips")) scenario.dips = dips->number(0, 0.1);
+  if (const Setting* node_noise = file.find("node_noise")) scenario.node_noise = node_noise->number(0, 0.1);
   if (const Setting* pace = file.find("pace")) scenario.pace = pace->number(0, 10'000);
   const Setting* groups = file.find("nodes");
   if (groups == nullptr) file.refuse("a scenario needs at least one [[nodes]] table");

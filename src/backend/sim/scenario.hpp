@@ -133,6 +133,9 @@ struct ScenarioNode {
 struct Scenario {
   std::uint64_t seed = 0;
   double noise = 0;
+  double scatter = 0;
+  double dips = 0;
+  double node_noise = 0;
   double pace = 0;
   std::vector<ScenarioNode> nodes;
   std::map<std::string, std::size_t> index_by_name;  ///< In lower case, as host names have none

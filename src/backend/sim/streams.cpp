@@ -18,8 +18,9 @@ double kernel_share(const GpuModel& gpu) {
 }
 
 /// It multiplies what is left after sharing, so it also shows where a capacity sets the figure.
-double noise_factor(const NodeModel& node, const GpuModel& gpu, TestKind test) {
-  return std::max(0.05, 1 + node.noise * gpu.draw.with(static_cast<std::uint64_t>(test)).normal());
+double noise_factor(const NodeModel& node, const GpuModel& gpu, const measure::Round& round) {
+  const double own = 1 + node.noise * gpu.draw.with(static_cast<std::uint64_t>(round.test)).normal();
+  return std::max(0.05, own * node.host_noise.factor(gpu.draw, round));
 }
 
 double one_way_rate(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
@@ -106,7 +107,7 @@ double device_memory_peak(const NodeGroup& group) {
 
 std::vector<StreamRate> stream_rates(const NodeModel& node, const measure::Round& round,
                                      const measure::Load& load) {
-  const double noise = noise_factor(node, node.gpu_at(load.pci), round.test);
+  const double noise = noise_factor(node, node.gpu_at(load.pci), round);
   switch (round.test) {
     case TestKind::duplex:
     case TestKind::soak: {

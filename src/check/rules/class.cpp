@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "demands.hpp"
 #include "finding_specs.hpp"
 #include "linksurvey/support/units.hpp"
 #include "shortfall.hpp"
@@ -11,99 +12,111 @@
 namespace linksurvey::check {
 namespace {
 
-Shortfall against_criteria(const RuleContext& context, const Examined& part, MetricId id) {
-  const ClassCriteria& criteria = *context.references.criteria;
-  const double rate = part.open_rate(id);
-  const double floor = criteria.floors[id].at(part.place).value_or(unknown_quantity);
-  const double expected = criteria.expected[id].at(part.place).value_or(unknown_quantity);
-  if (rate < floor) return {Severity::fail, id, rate, floor, Reference::criteria, "floor of the criteria"};
-  const double gap = 1 - rate / expected;
-  const Severity severity = gap >= criteria.tolerance.fail   ? Severity::fail
-                            : gap >= criteria.tolerance.warn ? Severity::warn
-                                                             : Severity::info;
-  return {severity, id, rate, expected, Reference::criteria, "that the criteria expect"};
-}
-
-Shortfall worst_against_criteria(const RuleContext& context, const Examined& part, const MetricSet& figures) {
+/// The worst of the rates that no finding answers for, and the worst of those that the criteria find short.
+struct Unowned {
   Shortfall worst;
-  for (MetricId id = 0; id < metric_count; ++id) {
-    if (figures[id]) worst.keep_worse(against_criteria(context, part, id));
-  }
-  return worst;
-}
+  Shortfall by_criteria;
 
-/// Words what is suspected by the kind of figure that is short.
-Finding short_metric(const RuleContext& context, FindingCode code, GpuList gpus, const Shortfall& shortfall) {
+  template <class Part>
+  void add(const RuleContext& context, const Part& part, const MetricSet& metrics) {
+    for (MetricId id = 0; id < metric_count; ++id) {
+      if (!metrics[id] || part.owners[id] >= 0 || std::isnan(part.rates[id])) continue;
+      const Shortfall shortfall = against_all(context, part, id);
+      worst.keep_worse(shortfall);
+      if (shortfall.reference == Reference::criteria) by_criteria.keep_worse(shortfall);
+    }
+  }
+
+  /// A warning from the criteria must not hide a failure against the peers.
+  Shortfall found_by(FindingCode code) const {
+    if (code == FindingCode::outlier) return worst;
+    return by_criteria.severity == worst.severity ? by_criteria : Shortfall{};
+  }
+};
+
+/// Words what is suspected by the kind of rate that is short.
+void report_short_rate(RuleContext& context, FindingCode code, GpuList gpus, const Shortfall& shortfall,
+                       const std::vector<Cover>& covers) {
+  if (!shortfall.is_short()) return;
   Finding finding = finding_of_shortfall(code, std::move(gpus), shortfall);
   const MetricSets& sets = metric_sets();
-  if (sets.host_memory[shortfall.figure]) {
+  const MetricId id = shortfall.metric;
+  const bool gpu_is_alone_on_uplink = finding.gpus.size() == 1;
+  if (sets.host_memory[id]) {
     finding.suspected = "missing or slow DIMMs, or other work on the node";
-  } else if (sets.device[shortfall.figure]) {
+  } else if (sets.device[id]) {
     finding.suspected = "the GPU's clocks, held down by power or heat";
-  } else if (sets.far[shortfall.figure]) {
+  } else if (sets.far[id]) {
     finding.suspected = "the link between the sockets";
-  } else if (sets.together[shortfall.figure]) {
+  } else if (!gpu_is_alone_on_uplink) {
     finding.suspected = "the uplink or the memory that these GPUs share";
   } else {
-    finding.suspected = "the card, its slot, or a firmware setting";
+    finding.suspected = all_metrics()[id].test == TestKind::soak
+                            ? "heat, or a link that retrains under load"
+                            : "the card, its slot, or a firmware setting";
     finding.hop = context.gpus()[finding.gpus.front()].own_hop();
   }
-  return finding;
+  context.report(std::move(finding), covers);
 }
 
-Finding short_memory(const RuleContext& context, FindingCode code, const ExaminedMemory& memory,
-                     const Shortfall& shortfall) {
-  Finding finding = short_metric(context, code, context.gpus_of_socket(memory.numa->socket), shortfall);
-  finding.numa = memory.numa->os_index;
-  finding.seen = fmt::format("on NUMA node {}, {}", finding.numa, finding.seen);
-  return finding;
-}
-
-/// A warning from the criteria must not hide a failure against the peers.
-void report_below_criteria(RuleContext& context, const ExaminedGpu& gpu, const MetricSet& figures) {
-  const Shortfall worst = worst_against_criteria(context, gpu, figures);
-  if (!worst.is_short() || worst_against_levels(context, gpu, figures).severity > worst.severity) return;
-  context.report(short_metric(context, FindingCode::below_criteria, {gpu.position}, worst),
-                 {{Effect::explains, Reach::its_gpus, figures}});
-}
-
-void find_groups_below_criteria(RuleContext& context) {
-  // Ranks that share a card each get a part of it.
-  if (context.run.facts.node.share_gpu) return;
-  for (const ExaminedGpu& first : context.gpus()) {
-    if (first.metrics->group != first.position) continue;
-    const GpuList group = context.group_of(first);
-    const auto is_slow_alone = [&](GpuPosition gpu) {
-      return (context.gpus()[gpu].explained & metric_sets().host_link & ~metric_sets().together).any();
-    };
-    if (std::ranges::any_of(group, is_slow_alone)) continue;
+/// Takes every rate that is left, so that none is low without a finding.
+void find_short_rates(RuleContext& context, FindingCode code) {
+  const MetricSets& sets = metric_sets();
+  for (const ExaminedMemory& memory : context.memories()) {
+    Unowned rates;
+    rates.add(context, memory, sets.host_memory);
+    if (!rates.worst.is_short()) continue;
+    std::vector<Cover> covers = slow_memory_covers();
+    if (rates.worst.fails()) covers.push_back({Effect::implies, Reach::its_gpus, sets.host_link & ~sets.far});
+    report_short_rate(context, code, context.gpus_of_socket(memory.numa->socket), rates.found_by(code),
+                      covers);
+  }
+  for (const ExaminedGpu& gpu : context.gpus()) {
+    for (const MetricSet& metrics : {sets.solo_link, sets.device}) {
+      Unowned rates;
+      rates.add(context, gpu, metrics);
+      if (!rates.worst.is_short()) continue;
+      report_short_rate(
+          context, code, {gpu.position}, rates.found_by(code),
+          {{Effect::implies, Reach::its_gpus, metrics},
+           {Effect::implies, Reach::their_uplinks, metrics == sets.device ? MetricSet() : sets.together}});
+    }
+  }
+  for (const int socket : context.sockets()) {
+    GpuList slow;
     Shortfall worst;
-    for (const GpuPosition gpu : group)
-      worst.keep_worse(worst_against_criteria(context, context.gpus()[gpu], metric_sets().together));
-    if (!worst.is_short() || worst_total(context, group, metric_sets().node_scope).severity > worst.severity)
-      continue;
-    context.report(short_metric(context, FindingCode::below_criteria, group, worst),
-                   {{Effect::explains, Reach::its_gpus, metric_sets().together}});
+    for (const GpuPosition position : context.gpus_of_socket(socket)) {
+      Unowned rates;
+      rates.add(context, context.gpus()[position], sets.together);
+      if (!rates.found_by(code).is_short()) continue;
+      worst.keep_worse(rates.found_by(code));
+      slow.push_back(position);
+    }
+    report_short_rate(context, code, std::move(slow), worst,
+                      {{Effect::implies, Reach::its_gpus, sets.together}});
   }
 }
 
-/// A group is slow only where its socket's total shows it: sockets too are shared unfairly.
-void find_outlying_groups(RuleContext& context, int socket) {
-  const GpuList gpus = context.gpus_of_socket(socket);
-  GpuList slow;
-  Shortfall worst;
-  for (const GpuPosition first : gpus) {
-    if (context.gpus()[first].metrics->group != first) continue;
-    const GpuList group = context.group_of(context.gpus()[first]);
-    const Shortfall total = worst_total(context, group, metric_sets().node_scope);
-    if (!total.is_short()) continue;
-    const Shortfall whole = total_against_levels(context, gpus, total.figure);
-    if (whole.expected - whole.measured < (total.expected - total.measured) / 2) continue;
-    worst.keep_worse(total);
-    slow.insert(slow.end(), group.begin(), group.end());
-  }
-  std::ranges::sort(slow);
-  if (worst.is_short()) context.report(short_metric(context, FindingCode::outlier, slow, worst));
+void find_below_criteria(RuleContext& context) {
+  if (context.references.criteria != nullptr) find_short_rates(context, FindingCode::below_criteria);
+}
+
+void find_outliers(RuleContext& context) { find_short_rates(context, FindingCode::outlier); }
+
+void find_slow_class(RuleContext& context) {
+  const PeerLevels& peers = *context.references.peers;
+  if (!peers.fall.is_short()) return;
+  context.report(
+      {.code = FindingCode::class_slow,
+       .severity = 1 - peers.fall.ratio() >= context.tolerance.warn ? Severity::warn : Severity::info,
+       .seen = fmt::format("its class's median {} in job {}", peers.fall.words(), peers.last_job),
+       .suspected =
+           peers.changes.empty() ? "a setting, since no version has changed" : "that " + peers.changes,
+       .figure = all_metrics()[peers.fall.metric],
+       .measured = peers.fall.measured,
+       .expected = peers.fall.expected,
+       .reference = Reference::peers,
+       .class_wide = true});
 }
 
 void note_difference(std::string& differences, std::string_view what, const std::string& own,
@@ -122,34 +135,24 @@ void report_difference(RuleContext& context, GpuList gpus, const std::string& di
                   .reference = Reference::peers});
 }
 
-void find_below_criteria(RuleContext& context) {
-  if (context.references.criteria == nullptr) return;
-  for (const ExaminedGpu& gpu : context.gpus()) {
-    report_below_criteria(context, gpu, metric_sets().host_link & ~metric_sets().together);
-    report_below_criteria(context, gpu, metric_sets().device);
-  }
-  find_groups_below_criteria(context);
-  for (const ExaminedMemory& memory : context.memories()) {
-    const Shortfall worst = worst_against_criteria(context, memory, metric_sets().host_memory);
-    if (!worst.is_short() || memory_against_levels(context, memory).severity > worst.severity) continue;
-    context.report(short_memory(context, FindingCode::below_criteria, memory, worst),
-                   {{Effect::explains, Reach::its_memory, metric_sets().all}});
-  }
-}
-
-void find_outliers(RuleContext& context) {
-  for (const ExaminedGpu& gpu : context.gpus()) {
-    for (const MetricSet& figures : {metric_sets().host_link, metric_sets().device}) {
-      const Shortfall worst = worst_against_levels(context, gpu, figures);
-      if (worst.is_short())
-        context.report(short_metric(context, FindingCode::outlier, {gpu.position}, worst));
+void find_unmet_demands(RuleContext& context, const ClassCriteria& criteria) {
+  for (const Demand& demand : criteria.demands) {
+    for (Observed& seen : observe(context.run, demand)) {
+      if (seen.accepted) continue;
+      const std::string words =
+          fmt::format("{} is {}, and the criteria demand {}", name_of(demand.property),
+                      seen.value.empty() ? "not known" : seen.value, accepted_words(demand));
+      if (seen.value.empty()) {
+        context.report({FindingCode::not_tested, Severity::incomplete, std::move(seen.gpus), words, "",
+                        "run this node again, with the standard profile and NVML"});
+      } else {
+        context.report({.code = FindingCode::config_differs,
+                        .gpus = std::move(seen.gpus),
+                        .seen = words,
+                        .next_step = "bring it in line with the criteria",
+                        .reference = Reference::criteria});
+      }
     }
-  }
-  for (const int socket : context.sockets()) find_outlying_groups(context, socket);
-  for (const ExaminedMemory& memory : context.memories()) {
-    const Shortfall rate = memory_against_levels(context, memory);
-    if (rate.is_short() && !memory.explained[rate.figure])
-      context.report(short_memory(context, FindingCode::outlier, memory, rate));
   }
 }
 
@@ -157,8 +160,14 @@ void find_differing_config(RuleContext& context) {
   const ClassNorms& norms = *context.references.norms;
   const NodeRecord& node = context.run.facts.node;
   std::string differences;
-  note_difference(differences, "the driver", node.driver_version, norms.driver);
-  note_difference(differences, "the BIOS", node.bios, norms.bios);
+  const ClassCriteria* criteria = context.references.criteria;
+  if (criteria != nullptr) find_unmet_demands(context, *criteria);
+  const auto is_left_to_peers = [&](Property property) {
+    return criteria == nullptr || !criteria->speaks_of(property);
+  };
+  if (is_left_to_peers(Property::driver))
+    note_difference(differences, "the driver", node.driver_version, norms.driver);
+  if (is_left_to_peers(Property::bios)) note_difference(differences, "the BIOS", node.bios, norms.bios);
   note_difference(differences, "the IOMMU mode", node.iommu, norms.iommu);
   note_difference(differences, "the layout", numa_layout_text(context.run), norms.numa_layout);
   // One DIMM of 48 is 2%, and kernels differ by far less.
@@ -169,9 +178,12 @@ void find_differing_config(RuleContext& context) {
   report_difference(context, {}, differences);
 
   for (const ExaminedGpu& gpu : context.gpus()) {
-    std::string vbios;
-    if (gpu.place >= 0) note_difference(vbios, "the VBIOS", gpu.record->vbios, norms.gpus[gpu.place].vbios);
-    report_difference(context, {gpu.position}, vbios);
+    std::string of_card;
+    if (gpu.record->state == GpuState::ready && is_left_to_peers(Property::gpu_model))
+      note_difference(of_card, "the model", gpu.record->model, context.run.hardware.gpu_model);
+    if (gpu.place >= 0 && is_left_to_peers(Property::vbios))
+      note_difference(of_card, "the VBIOS", gpu.record->vbios, norms.gpus[gpu.place].vbios);
+    report_difference(context, {gpu.position}, of_card);
   }
 }
 
@@ -184,10 +196,12 @@ std::vector<FindingSpec> class_findings() {
       {.code = FindingCode::below_criteria,
        .title = "Under the criteria",
        .rule = find_below_criteria,
+       .may_be_noise = true,
        .next_step = run_again},
       {.code = FindingCode::outlier,
        .title = "Slower than its peers",
        .rule = find_outliers,
+       .may_be_noise = true,
        .next_step = run_again},
       {.code = FindingCode::config_differs,
        .title = "Configuration differs",
@@ -195,6 +209,18 @@ std::vector<FindingSpec> class_findings() {
        .evidence = Evidence::none,
        .suspected = "an update, a setting or a part that this node missed",
        .next_step = "bring it in line with its class, or waive this with the reason"},
+      {.code = FindingCode::class_slow,
+       .title = "The whole class has slowed",
+       .rule = find_slow_class,
+       .evidence = Evidence::none,
+       .next_step = "undo the change on one node, and survey it again"},
+      {.code = FindingCode::unconfirmed,
+       .title = "One low figure, not yet confirmed",
+       .next_step = "run this node again, at least ten seconds later"},
+      {.code = FindingCode::dip,
+       .title = "A dip that did not repeat",
+       .evidence = Evidence::none,
+       .next_step = "nothing, unless it comes back"},
   };
 }
 

@@ -11,11 +11,14 @@
 namespace linksurvey::check {
 namespace {
 
+/// Published far rates are all under the near ones; this much over them is no noise.
 constexpr double far_beats_near = 1.05;
+/// The most lopsided healthy platforms move about as much both ways as one way.
 constexpr double duplex_collapse_share = 0.7;
-constexpr double healthy_asymmetry = 1.35;
+/// Three equal stages promise nearly 3. Under 1.5 the link itself leaves too little to tell.
 constexpr double least_promised_gain = 1.5;
 constexpr double next_to_no_gain = 1.15;
+/// Healthy cards reach about 80% of their memory's peak.
 constexpr double device_copy_floor_share = 0.5;
 
 /// A stray slow sample is normal: it takes several, in half of the windows.
@@ -49,7 +52,7 @@ std::string unsteadiness_words(const results::Steadiness& seen, const Shortfall&
                 metric_name(all_metrics()[seen.widest_metric]), 100 * seen.widest_spread)
           : fmt::format("the samples disagreed in {} of {} solo windows",
                         seen.with_strays + seen.with_slow_samples, seen.windows);
-  if (copy.is_short()) words += "; " + finding_of_shortfall(FindingCode::unstable, {}, copy).seen;
+  if (copy.is_short()) words += "; " + copy.words();
   return words;
 }
 
@@ -71,7 +74,8 @@ void find_wrong_locality(RuleContext& context) {
          .figure = all_metrics()[copy],
          .measured = gpu.rates[copy],
          .expected = far,
-         .reference = Reference::physics});
+         .reference = Reference::physics,
+         .confirmed = true});
   }
 }
 
@@ -93,24 +97,35 @@ void find_unstable_gpus(RuleContext& context) {
                                                 .figure = all_metrics()[seen.widest_metric]};
     finding.severity = gross || copy.fails() ? Severity::fail : Severity::warn;
     finding.seen = unsteadiness_words(seen, copy);
-    finding.hop = gpu.own_hop();
+    finding.confirmed = gross;
+    if (seen.slow_over_link > 0 || copy.is_short()) {
+      finding.hop = gpu.own_hop();
+    } else {
+      finding.suspected = "the GPU's clocks, held down by power or heat";
+    }
     MetricSet unreliable;
     for (MetricId id = 0; id < metric_count; ++id)
       unreliable[id] = !medians_hold || gpu.metrics->readings[id].slow_median;
-    context.report(std::move(finding), {{Effect::sets_aside, Reach::its_gpus, unreliable}});
+    context.report(std::move(finding), {{Effect::explains, Reach::its_gpus, unreliable}});
   }
+}
+
+Shortfall copy_under_floor(const RuleContext& context, const ExaminedGpu& gpu) {
+  const Shortfall copy = worst_solo_copy(context, gpu);
+  return copy.reference == Reference::physics ? copy : Shortfall{};
 }
 
 void find_slow_links(RuleContext& context) {
   for (const ExaminedGpu& gpu : context.gpus()) {
-    const Shortfall copy = against_physics(gpu);
+    const Shortfall copy = copy_under_floor(context, gpu);
     if (!copy.is_short()) continue;
     Finding finding = finding_of_shortfall(FindingCode::slow_link, {gpu.position}, copy);
     if (gpu.path.trained.known()) finding.seen += ", which reads as " + link_name(gpu.path.trained);
     finding.hop = gpu.own_hop();
     const int socket = gpu.record->socket;
     const auto is_slow_too = [&](GpuPosition other) {
-      return context.gpus()[other].explained.any() || against_physics(context.gpus()[other]).is_short();
+      return context.gpus()[other].covered.any() ||
+             copy_under_floor(context, context.gpus()[other]).is_short();
     };
     std::vector<Cover> more;
     if (has_slow_memory(context, socket) &&
@@ -125,22 +140,22 @@ void find_slow_links(RuleContext& context) {
 }
 
 void find_duplex_collapse(RuleContext& context) {
-  const MetricId duplex = metric_id({TestKind::duplex});
+  const MetricId duplex = metric_sets().solo_near_duplex;
   const auto [h2d, d2h] = metric_sets().solo_near_copies;
   for (const ExaminedGpu& gpu : context.gpus()) {
-    const auto [slower, faster] = std::minmax(gpu.rates[h2d], gpu.rates[d2h]);
-    // A direction that is slow alone takes its share of the total with it.
-    const double alone = faster > healthy_asymmetry * slower ? slower : faster;
-    if (!(gpu.rates[duplex] < duplex_collapse_share * alone)) continue;
-    context.report({.code = FindingCode::duplex_collapse,
-                    .gpus = {gpu.position},
-                    .seen = fmt::format("both directions at once move {} in total, and one alone moves {}",
-                                        rate_words(gpu.rates[duplex]), rate_words(alone)),
-                    .hop = gpu.own_hop(),
-                    .figure = all_metrics()[duplex],
-                    .measured = gpu.rates[duplex],
-                    .expected = duplex_collapse_share * alone,
-                    .reference = Reference::physics});
+    const double alone = std::min(gpu.rates[h2d], gpu.rates[d2h]);
+    // Held against the link where it can be, so that a slower copy does not excuse it.
+    const Shortfall total =
+        gpu.explained[duplex] || std::isnan(gpu.physical_floor())
+            ? against_floor(gpu, duplex, duplex_collapse_share * alone, "that its copies promise")
+            : against_physics(context, gpu, duplex);
+    if (!total.is_short() || (gpu.explained[duplex] && gpu.has(FindingCode::unstable))) continue;
+    Finding finding = finding_of_shortfall(FindingCode::duplex_collapse, {gpu.position}, total);
+    if (alone > 0)
+      finding.seen = fmt::format("both directions at once move {} in total, and one alone moves {}",
+                                 rate_words(total.measured), rate_words(alone));
+    finding.hop = gpu.own_hop();
+    context.report(std::move(finding));
   }
 }
 
@@ -149,12 +164,16 @@ void find_no_overlap(RuleContext& context) {
     return metric_id({.test = TestKind::pipeline, .variant = variant});
   };
   for (const ExaminedGpu& gpu : context.gpus()) {
-    const double serial = gpu.rates[pipeline(Variant::serial)];
+    const double serial = std::fmax(gpu.rates[pipeline(Variant::serial)],
+                                    gpu.has(FindingCode::locality_wrong) ? 0 : gpu.metrics->stages_in_turn);
     const MetricId best = pipeline(
         gpu.rates[pipeline(Variant::staged)] > gpu.rates[pipeline(Variant::streams)] ? Variant::staged
                                                                                      : Variant::streams);
     const double promised = gpu.metrics->promised_gain;
-    if (!(promised >= least_promised_gain && gpu.rates[best] < next_to_no_gain * serial)) continue;
+    const Shortfall overlapped = against_floor(gpu, best, next_to_no_gain * serial, "that any overlap gives");
+    if (!(promised >= least_promised_gain) || !overlapped.is_short() ||
+        (gpu.explained[best] && gpu.has(FindingCode::unstable)))
+      continue;
     const bool display = gpu.record->displays > 0;
     context.report(
         {.code = FindingCode::no_overlap,
@@ -169,7 +188,9 @@ void find_no_overlap(RuleContext& context) {
          .figure = all_metrics()[best],
          .measured = gpu.rates[best],
          .expected = serial * promised,
-         .reference = Reference::physics});
+         .reference = Reference::physics,
+         .shortfalls = {overlapped},
+         .confirmed = true});
   }
 }
 
@@ -181,14 +202,18 @@ void find_slow_device_copies(RuleContext& context) {
     // A copy reads and writes each byte. With no peak known, it must at least beat the host link.
     const double peak = gpu.record->memory_peak_bytes_per_second;
     const double floor = peak > 0 ? device_copy_floor_share * peak / 2 : gpu.metrics->fastest;
-    Shortfall worst;
-    for (const MetricId id : {device_copy(Variant::memcpy), device_copy(Variant::kernel)}) {
-      if (gpu.rates[id] < floor)
-        worst.keep_worse({Severity::fail, id, gpu.rates[id], floor, Reference::physics,
-                          peak > 0 ? "floor of its memory" : "of its host link"});
-    }
-    if (!worst.is_short()) continue;
-    Finding finding = finding_of_shortfall(FindingCode::device_copy_slow, {gpu.position}, worst);
+    // Some models copy slowly by cudaMemcpy alone.
+    const MetricId best = device_copy(
+        gpu.rates[device_copy(Variant::memcpy)] > gpu.rates[device_copy(Variant::kernel)] ? Variant::memcpy
+                                                                                          : Variant::kernel);
+    const Shortfall copy =
+        against_floor(gpu, best, floor, peak > 0 ? "floor of its memory" : "of its host link");
+    const ClassCriteria* criteria = context.references.criteria;
+    if (!copy.is_short() || (criteria != nullptr && criteria->speaks_of(best)) ||
+        (gpu.explained[best] && context.findings()[gpu.owners[best]].severity == Severity::fail))
+      continue;
+    Finding finding = finding_of_shortfall(FindingCode::device_copy_slow, {gpu.position}, copy);
+    finding.confirmed = true;
     if (!gpu.record->throttle_reasons.empty())
       finding.seen += "; its clocks were held down by " + gpu.record->throttle_reasons;
     context.report(std::move(finding));
@@ -207,9 +232,10 @@ std::vector<FindingSpec> gpu_findings() {
        // Later rules judge what is really near as near. Its traffic went to the other socket, and took from
        // the GPUs there.
        .covers = {{Effect::swaps_near_and_far, Reach::its_gpus, sets.solo_link & sets.with_far_form},
-                  {Effect::sets_aside, Reach::all_gpus, sets.node_scope},
-                  {Effect::sets_aside, Reach::their_uplinks, sets.together}},
+                  {Effect::spoils, Reach::all_gpus, sets.node_scope},
+                  {Effect::spoils, Reach::their_uplinks, sets.together}},
        .retest = Retest::near_and_far,
+       .may_be_noise = true,
        .screens_peers = true,
        .suspected = "the firmware's ACPI tables name the wrong socket, so jobs are bound to the wrong memory",
        .next_step = "compare the GPU's numa_node in sysfs with the slot's wiring, and update the BIOS"},
@@ -217,7 +243,8 @@ std::vector<FindingSpec> gpu_findings() {
        .title = "Unstable results",
        .rule = find_unstable_gpus,
        .evidence = Evidence::samples,
-       .covers = {{Effect::sets_aside, Reach::their_uplinks, sets.together}},
+       .covers = {{Effect::explains, Reach::their_uplinks, sets.together}},
+       .may_be_noise = true,
        .screens_peers = true,
        .suspected = "a link that keeps retraining, throttling, or other traffic on the host",
        .next_step = "run this node again when it is idle, with --soak 600"},
@@ -225,7 +252,9 @@ std::vector<FindingSpec> gpu_findings() {
        .title = "Link too slow",
        .rule = find_slow_links,
        .evidence = Evidence::link_rate,
-       .covers = {{Effect::explains, Reach::its_gpus, sets.solo_link}},
+       .covers = {{Effect::explains, Reach::its_gpus, sets.solo_link},
+                  {Effect::implies, Reach::their_uplinks, sets.together}},
+       .may_be_noise = true,
        .screens_peers = true,
        .suspected = "the card, its riser, or IOMMU, ACS or payload-size settings",
        .next_step = "move the card to another slot and run again, to see whether the fault follows it"},
@@ -233,7 +262,9 @@ std::vector<FindingSpec> gpu_findings() {
        .title = "Slow both ways at once",
        .rule = find_duplex_collapse,
        .evidence = Evidence::duplex,
-       .covers = {{Effect::explains, Reach::its_gpus, sets.both_ways & sets.solo_link}},
+       .covers = {{Effect::explains, Reach::its_gpus, sets.both_ways & sets.solo_link},
+                  {Effect::implies, Reach::their_uplinks, sets.both_ways & sets.together}},
+       .may_be_noise = true,
        .screens_peers = true,
        .suspected = "flow-control or ordering settings of the switch or root port, or their firmware",
        .next_step = "confirm with nvbandwidth's bidirectional tests, then compare BIOS and switch firmware "
@@ -242,12 +273,15 @@ std::vector<FindingSpec> gpu_findings() {
        .title = "Copies do not overlap",
        .rule = find_no_overlap,
        .evidence = Evidence::overlap,
-       .covers = {{Effect::explains, Reach::its_gpus, sets.overlapped & sets.solo_link}},
+       .covers = {{Effect::explains, Reach::its_gpus, sets.overlapped & sets.solo_link},
+                  {Effect::implies, Reach::their_uplinks, sets.overlapped & sets.together}},
+       .may_be_noise = true,
        .screens_peers = true},
       {.code = FindingCode::device_copy_slow,
        .title = "GPU memory slow",
        .rule = find_slow_device_copies,
        .covers = {{Effect::explains, Reach::its_gpus, sets.device}},
+       .may_be_noise = true,
        .screens_peers = true,
        .suspected = "clocks held low by power or heat, or failing GPU memory",
        .next_step =

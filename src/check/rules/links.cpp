@@ -43,13 +43,20 @@ Finding link_finding(const ExaminedGpu& gpu, const Hop& hop, PcieLink expected, 
                                    : "a PCIe speed set in the firmware, or poor signal quality",
                   .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded, expected},
                   .reference = reference};
+  if (hop.upper_supported.known() && hop.loaded == weaker_link(hop.lower_supported, hop.upper_supported)) {
+    finding.suspected = "a slot or switch that supports no more, by design or by a firmware setting";
+    finding.next_step = fmt::format(
+        "check the BIOS or choose a faster slot; if that is the design, declare link = \"{}\" in the "
+        "criteria",
+        link_name(hop.loaded));
+  }
   const MetricId copy = metric_sets().solo_near_copies[0];
   if (gpu.rates[copy] >= 0) {
     finding.figure = all_metrics()[copy];
     finding.measured = gpu.rates[copy];
-    const bool by_peers = gpu.levels[copy].known() && !gpu.levels_from_own_node;
+    const bool by_peers = gpu.level(copy).known() && !gpu.levels_from_own_node;
     finding.expected =
-        by_peers ? gpu.levels[copy].rate : results::physical_floor_share * link_bytes_per_second(expected);
+        by_peers ? gpu.level(copy).rate : results::physical_floor_share * link_bytes_per_second(expected);
     finding.seen +=
         fmt::format("; copy h2d is {}, against {} {}", rate_words(finding.measured),
                     by_peers ? "its peers'" : "that link's floor of", rate_words(finding.expected));
@@ -58,9 +65,9 @@ Finding link_finding(const ExaminedGpu& gpu, const Hop& hop, PcieLink expected, 
 }
 
 bool is_under_both_ends(const Hop& hop) {
-  return std::ranges::any_of(std::array{&PcieLink::generation, &PcieLink::width}, [&](int PcieLink::*part) {
-    return hop.loaded.*part < std::min(hop.lower_supported.*part, hop.upper_supported.*part);
-  });
+  return hop.loaded.width < std::min(hop.lower_supported.width, hop.upper_supported.width) ||
+         (hop.generations_exact &&
+          hop.loaded.generation < std::min(hop.lower_supported.generation, hop.upper_supported.generation));
 }
 
 std::optional<PcieLink> declared_link(const RuleContext& context, const ExaminedGpu& gpu) {
@@ -126,15 +133,19 @@ void add_errors(const RuleContext& context, const ExaminedGpu& gpu, const Hop& h
                   .seen = fmt::format("{} had {} in {:.0f} GB", hop_words(hop), counts, bytes / 1e9),
                   .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded,
                                     weaker_link(hop.lower_supported, hop.upper_supported)},
-                  .reference = Reference::physics});
+                  .reference = Reference::physics,
+                  .count = std::max(replays, correctable) + uncorrectable});
 }
 
 void find_degraded_links(RuleContext& context) {
   HopFindings found;
   for (const ExaminedGpu& gpu : context.gpus()) {
+    const std::optional<PcieLink> declared = declared_link(context, gpu);
     bool under_its_ends = false;
     for (const Hop* hop : gpu.path.hops) {
-      if (!is_under_both_ends(*hop)) continue;
+      const bool as_declared = declared && (hop->depth == 0 ? !results::carries_less(hop->loaded, *declared)
+                                                            : hop->loaded == *declared);
+      if (!is_under_both_ends(*hop) || as_declared) continue;
       under_its_ends = true;
       const PcieLink ends = weaker_link(hop->lower_supported, hop->upper_supported);
       found.add(gpu, link_finding(gpu, *hop, ends, Reference::physics, "both ends support"));
@@ -190,7 +201,8 @@ std::vector<FindingSpec> link_findings() {
        .title = "PCIe link degraded",
        .rule = find_degraded_links,
        .evidence = Evidence::link_state,
-       .covers = {{Effect::explains, Reach::its_gpus, sets.solo_link}},
+       .covers = {{Effect::scales, Reach::its_gpus, sets.solo_link},
+                  {Effect::scales, Reach::their_uplinks, sets.together}},
        .retest = Retest::link_state,
        .screens_peers = true,
        .next_step = "compare LnkCap with LnkSta in lspci -vv at both ends, check the BIOS, then reseat"},
@@ -199,6 +211,7 @@ std::vector<FindingSpec> link_findings() {
        .title = "Errors on the link",
        .rule = find_link_errors,
        .evidence = Evidence::link_counters,
+       .retest = Retest::link_counters,
        .suspected = "poor signal quality: a card, riser, cable or retimer",
        .next_step = "reseat both ends, then run with --soak 600 and see whether the count still rises"},
   };

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "finding_specs.hpp"
-#include "linksurvey/support/text.hpp"
 
 namespace linksurvey::check {
 namespace {
@@ -17,8 +16,12 @@ const Measurement* missing_result_of(const RuleContext& context, GpuPosition gpu
   return found == missing_results.end() ? nullptr : &*found;
 }
 
+auto has_state(GpuState state) {
+  return [state](const ExaminedGpu& gpu) { return gpu.record->state == state; };
+}
+
 void find_gpus_off_the_bus(RuleContext& context) {
-  const auto& [norms, peers, criteria, unmatched] = context.references;
+  const auto& [norms, peers, criteria, waivers] = context.references;
   const std::vector<std::string> cards = card_addresses(context.run);
   // A run that was cut off this early never counted its GPUs.
   if (cards.empty() && context.run.facts.node.ending != Ending::refused) return;
@@ -31,6 +34,8 @@ void find_gpus_off_the_bus(RuleContext& context) {
                   {},
                   fmt::format("the PCI bus has {} GPUs, and {} {}", cards.size(),
                               declared ? "the criteria say" : "its class has", wanted)};
+  finding.count = std::ssize(context.gpus_where(has_state(GpuState::missing))) +
+                  static_cast<std::int64_t>(wanted - cards.size());
   finding.reference = declared ? Reference::criteria : Reference::peers;
   for (const UsualGpu& usual : norms->gpus) {
     if (std::ranges::count(cards, usual.pci) == 0) finding.pci.push_back(usual.pci);
@@ -68,7 +73,7 @@ bool find_early_end(RuleContext& context) {
 
 void find_untested_gpus(RuleContext& context) {
   for (const GpuState state : {GpuState::hidden, GpuState::unassigned, GpuState::mig}) {
-    GpuList gpus = context.gpus_where([&](const ExaminedGpu& gpu) { return gpu.record->state == state; });
+    GpuList gpus = context.gpus_where(has_state(state));
     if (gpus.empty()) continue;
     const std::string& reason = context.gpus()[gpus.front()].record->reason;
     context.report(gap(std::move(gpus), "not tested: " + reason,
@@ -96,6 +101,8 @@ void find_untaken_figures(RuleContext& context) {
         gap(std::move(gpus), fmt::format("{} has no result: {}", metric_name(metric_of(row)), row.reason),
             "run this node again when it is idle, with all of its cores and memory");
     finding.figure = metric_of(row);
+    if (std::ranges::count(context.run.facts.numa_nodes, 0U, &NumaNode::memory_bytes) > 0)
+      finding.next_step = "check the DIMMs of the socket that has no memory, and run this node again";
     context.report(std::move(finding));
   }
 }
@@ -104,42 +111,57 @@ void find_unmet_requests(RuleContext& context) {
   const auto has_figure = [](const results::Readings& readings) {
     return std::ranges::count(readings, results::Availability::measured, &results::Reading::availability) > 0;
   };
-  const NodeRecord& node = context.run.facts.node;
   if (context.findings().empty() &&
       std::ranges::none_of(context.run.gpus, has_figure, &results::GpuMetrics::readings) &&
       std::ranges::none_of(context.run.memories, has_figure)) {
     context.report(gap({}, "none of the tests that were asked for gave a figure",
                        "run this node again with a whole profile"));
   }
-  if (context.references.criteria_match_nothing) {
-    context.report(
-        gap({}, "no [[class]] of the criteria matches this node, or any other",
-            "compare the criteria's system, cpu and model with the node's class, and check again"));
-  }
-  if (context.references.criteria == nullptr) return;
-  const std::vector<std::string> run = split(node.tests, ",");
-  std::string lacking;
-  for (const TestKind test : context.references.criteria->tests) {
-    if (std::ranges::count(run, name_of(test)) == 0)
-      lacking += fmt::format("{}{}", lacking.empty() ? "" : ", ", name_of(test));
-  }
-  if (!lacking.empty())
-    context.report(
-        gap({}, "the criteria ask for tests that were not run: " + lacking, "run this node again with them"));
+}
+
+/// A counter that was read before and not after, or that fell, has not stayed at zero.
+void find_silent_counters(RuleContext& context) {
+  GpuList gpus = context.gpus_where([&](const ExaminedGpu& gpu) {
+    const auto fell = [&](const Hop& hop) {
+      return hop.gpu == gpu.position && (hop.correctable_after < hop.correctable_before ||
+                                         hop.uncorrectable_after < hop.uncorrectable_before);
+    };
+    return gpu.record->state == GpuState::ready && (gpu.record->replays_after < gpu.record->replays_before ||
+                                                    std::ranges::any_of(context.run.facts.hops, fell));
+  });
+  if (!gpus.empty() && context.run.facts.node.ending == Ending::finished)
+    context.report(gap(std::move(gpus),
+                       "its link's error counters stopped answering, or were reset, during the run",
+                       "look for Xid and AER lines in dmesg, and run this node again"));
+}
+
+void find_guessed_locality(RuleContext& context) {
+  GpuList gpus = context.gpus_where([](const ExaminedGpu& gpu) {
+    return gpu.record->locality == Locality::unknown && gpu.metrics->bytes_moved > 0;
+  });
+  if (gpus.empty() || context.run.facts.node.sockets < 2) return;
+  context.report(gap(std::move(gpus),
+                     "its near memory is a guess: the machine hides it, and not every socket could be tried",
+                     "run this node again when it is idle, with all of its cores and memory"),
+                 {{Effect::sets_aside, Reach::its_gpus, metric_sets().host_link}});
 }
 
 void find_missing_gpus(RuleContext& context) {
-  for (const ExaminedGpu& gpu : context.gpus()) {
-    if (gpu.record->state != GpuState::missing) continue;
-    context.report({FindingCode::gpu_missing, Severity::fail, {gpu.position}, gpu.record->reason});
-  }
+  const GpuList missing = context.gpus_where(has_state(GpuState::missing));
+  for (const GpuPosition gpu : missing)
+    context.report({.code = FindingCode::gpu_missing,
+                    .gpus = {gpu},
+                    .seen = context.gpus()[gpu].record->reason,
+                    .count = std::ssize(missing)});
   find_gpus_off_the_bus(context);
 }
 
 void report_lost_gpu(RuleContext& context, const ExaminedGpu& gpu, FindingCode code,
                      std::string suspected = "") {
   Finding finding{code, Severity::fail, {gpu.position}, gpu.record->reason, std::move(suspected)};
-  for (const Cause cause : {Cause::timeout, Cause::gpu_error, Cause::rank_died}) {
+  finding.count = std::ssize(context.gpus_where(has_state(gpu.record->state)));
+  // A step that has no row of its own is part of the test whose rows it left empty.
+  for (const Cause cause : {Cause::gpu_dropped, Cause::timeout, Cause::gpu_error, Cause::rank_died}) {
     if (const Measurement* row = missing_result_of(context, gpu.position, cause))
       finding.figure = metric_of(*row);
   }
@@ -153,6 +175,14 @@ void find_timeouts(RuleContext& context) {
 }
 
 void find_gpu_errors(RuleContext& context) {
+  if (GpuList all = context.gpus_where(has_state(GpuState::error));
+      !all.empty() && !context.run.facts.node.cuda_start_error.empty()) {
+    const std::string& reason = context.gpus()[all.front()].record->reason;
+    context.report({FindingCode::gpu_error, Severity::fail, std::move(all), reason,
+                    "the driver or one of its services, rather than a card",
+                    "see that nvidia-smi works, and that the driver's parts have one version"});
+    return;
+  }
   for (const ExaminedGpu& gpu : context.gpus()) {
     if (gpu.record->state == GpuState::error) report_lost_gpu(context, gpu, FindingCode::gpu_error);
     if (gpu.record->state == GpuState::died)
@@ -164,10 +194,12 @@ void find_gpu_errors(RuleContext& context) {
 void find_corrupt_data(RuleContext& context) {
   for (const Measurement& row : context.run.missing) {
     if (row.cause != Cause::data_corrupt) continue;
-    context.report({.code = FindingCode::data_corrupt,
-                    .gpus = {row.gpu},
-                    .seen = fmt::format("{}: {}", metric_name(metric_of(row)), row.reason),
-                    .figure = metric_of(row)});
+    context.report(
+        {.code = FindingCode::data_corrupt,
+         .gpus = {row.gpu},
+         .seen = fmt::format("{}: {}", metric_name(metric_of(row)), row.reason),
+         .figure = metric_of(row),
+         .count = std::ranges::count(context.run.missing, Cause::data_corrupt, &Measurement::cause)});
   }
 }
 
@@ -197,6 +229,8 @@ void find_gaps(RuleContext& context) {
   find_untested_gpus(context);
   find_untaken_figures(context);
   find_unmet_requests(context);
+  find_silent_counters(context);
+  find_guessed_locality(context);
 }
 
 }  // namespace
@@ -208,6 +242,7 @@ std::vector<FindingSpec> presence_findings() {
        .title = "GPU missing",
        .rule = find_missing_gpus,
        .evidence = Evidence::inventory,
+       .retest = Retest::gpu_count,
        .suspected = "a card that fell off the bus or lost power, or a driver that failed to start it",
        .next_step = "look for Xid and NVRM lines in dmesg, then power-cycle the node and reseat the card"},
       {.code = FindingCode::timeout,
@@ -234,6 +269,9 @@ std::vector<FindingSpec> presence_findings() {
        .rule = find_disturbances,
        .evidence = Evidence::none,
        .covers = {{Effect::sets_aside, Reach::its_gpus, sets.all},
+                  // Another process takes the cores in turn, and leaves the copy engines alone.
+                  {Effect::spoils, Reach::its_gpus, sets.kernels},
+                  {Effect::spoils, Reach::all_gpus, sets.kernels & sets.together},
                   {Effect::sets_aside, Reach::their_uplinks, sets.host_link},
                   {Effect::sets_aside, Reach::all_gpus, sets.together},
                   {Effect::sets_aside, Reach::all_memory, sets.all}},

@@ -74,7 +74,7 @@ Shortfall uplink_slow_alone(const RuleContext& context, const GpuList& gpus) {
     worst = std::max(worst, copy.severity);
     if (judged++ == 0 || copy.measured > fastest.measured) fastest = copy;
   }
-  if (judged < 2 || !uplink_could_be_the_limit(context, gpus, fastest.figure)) return {};
+  if (judged < 2 || !uplink_could_be_the_limit(context, gpus, fastest.metric)) return {};
   fastest.severity = worst;
   return fastest;
 }
@@ -93,14 +93,14 @@ Shortfall uplink_slow_together(const RuleContext& context, const GpuList& gpus) 
 
   GpuList others = context.gpus_of_socket(first.record->socket);
   std::erase_if(others, [&](GpuPosition gpu) { return std::ranges::binary_search(gpus, gpu); });
-  const Shortfall rest = total_against_levels(context, others, total.figure);
+  const Shortfall rest = total_against_levels(context, others, total.metric);
   // Where the others gained what these lost, the socket was only shared unfairly.
   const bool lost = rest.measured - rest.expected < (total.expected - total.measured) / 2;
   return rest.ratio() > 1 - context.tolerance.warn && lost ? total : Shortfall{};
 }
 
 void report_slow_uplink(RuleContext& context, const GpuList& gpus, const Shortfall& shortfall) {
-  const bool alone = all_metrics()[shortfall.figure].scope == Scope::solo;
+  const bool alone = all_metrics()[shortfall.metric].scope == Scope::solo;
   Finding finding = finding_of_shortfall(FindingCode::uplink_slow, gpus, shortfall);
   finding.hop = common_hop(context, gpus);
   finding.seen = fmt::format("all GPUs behind {} are slow{}: {}",
@@ -109,7 +109,7 @@ void report_slow_uplink(RuleContext& context, const GpuList& gpus, const Shortfa
   std::vector<Cover> more;
   for (const GpuPosition gpu : gpus) {
     // One that is far slower than the uplink allows has a fault of its own too.
-    if (alone && !(context.gpus()[gpu].rates[shortfall.figure] < 0.8 * shortfall.measured))
+    if (alone && !(context.gpus()[gpu].rates[shortfall.metric] < 0.8 * shortfall.measured))
       more.push_back({Effect::explains, Reach::its_gpus, metric_sets().host_link, {gpu}});
   }
   context.report(std::move(finding), more);
@@ -121,7 +121,14 @@ Shortfall socket_slow_together(const RuleContext& context, int socket, const Gpu
   const auto fails_too = [&](const ExaminedMemory& memory) {
     return memory.numa->socket == socket && memory_against_levels(context, memory).fails();
   };
-  if (std::ranges::none_of(context.memories(), fails_too)) return total;
+  if (std::ranges::none_of(context.memories(), fails_too)) {
+    // One slow GPU lowers the total too.
+    const auto is_slow = [&](GpuPosition gpu) {
+      return total_against_levels(context, {&gpu, 1}, total.metric).ratio() < 1 - context.tolerance.warn;
+    };
+    return total.is_short() && 2 * std::ranges::count_if(gpus, is_slow) > std::ssize(gpus) ? total
+                                                                                           : Shortfall{};
+  }
 
   // With the memory known to be slow, any loss counts of the GPUs whose copies are fine alone.
   GpuList fine_alone = gpus;
@@ -165,7 +172,7 @@ Shortfall slow_far_alone(const RuleContext& context, const ExaminedGpu& gpu) {
     if (near.placement != Placement::far || near.scope != Scope::solo || !metric_sets().host_link[id])
       continue;
     near.placement = Placement::near;
-    if (std::isnan(gpu.rates[metric_id(near)])) continue;
+    if (std::isnan(gpu.rates[metric_id(near)]) || gpu.has(FindingCode::unstable)) continue;
     worst.keep_worse(against_level(context, gpu, id, allowance_for(context, gpu, metric_id(near))));
   }
   return worst;
@@ -175,6 +182,11 @@ bool far_memory_is_slow(const RuleContext& context, const ExaminedGpu& gpu) {
   const auto& nodes = context.run.facts.numa_nodes;
   const auto far = std::ranges::find(nodes, gpu.record->far_numa, &NumaNode::os_index);
   return far != nodes.end() && has_slow_memory(context, far->socket);
+}
+
+/// All far traffic crosses the link between the sockets, so one GPU of many is slow for another reason.
+bool is_socket_link_plausible(const RuleContext& context, const std::set<GpuPosition>& slow) {
+  return 2 * slow.size() >= context.gpus_of_socket(context.gpus()[*slow.begin()].record->socket).size();
 }
 
 void find_slow_uplinks(RuleContext& context) {
@@ -195,10 +207,7 @@ void find_slow_sockets(RuleContext& context) {
     const auto is_slow_alone = [&](GpuPosition gpu) {
       return context.gpus()[gpu].explained[metric_sets().solo_near_copies[0]];
     };
-    if (std::ranges::all_of(gpus, is_slow_alone)) {
-      context.leave_to_other_finding(gpus, metric_sets().together);
-      continue;
-    }
+    if (std::ranges::all_of(gpus, is_slow_alone)) continue;
     Finding finding = finding_of_shortfall(FindingCode::socket_slow, gpus, total);
     finding.seen = fmt::format("the GPUs of socket {} are slow together: {}{}", socket, finding.seen,
                                has_slow_memory(context, socket) ? "; its host memory is slow too" : "");
@@ -210,12 +219,8 @@ void find_slow_far(RuleContext& context) {
   Shortfall worst;
   std::set<GpuPosition> slow;
   const auto note = [&](const Shortfall& shortfall, const GpuList& gpus) {
-    if (!shortfall.is_short()) return;
     // Slow memory is found as that, and not again from the other socket.
-    if (far_memory_is_slow(context, context.gpus()[gpus.front()])) {
-      context.leave_to_other_finding(gpus, metric_sets().far);
-      return;
-    }
+    if (!shortfall.is_short() || far_memory_is_slow(context, context.gpus()[gpus.front()])) return;
     worst.keep_worse(shortfall);
     slow.insert(gpus.begin(), gpus.end());
   };
@@ -225,7 +230,7 @@ void find_slow_far(RuleContext& context) {
     if (!worst_total(context, gpus, metric_sets().node_scope & ~metric_sets().far).is_short())
       note(worst_total(context, gpus, metric_sets().node_scope & metric_sets().far), gpus);
   }
-  if (worst.fails())
+  if (worst.fails() && is_socket_link_plausible(context, slow))
     context.report(finding_of_shortfall(FindingCode::far_slow, {slow.begin(), slow.end()}, worst));
 }
 
@@ -260,6 +265,7 @@ std::vector<FindingSpec> shared_findings() {
        .rule = find_slow_uplinks,
        .evidence = Evidence::link_rate,
        .covers = {{Effect::explains, Reach::its_gpus, sets.together}},
+       .may_be_noise = true,
        .screens_peers = true,
        .suspected = "the switch, its cable or root port, or another card's traffic on it",
        .next_step =
@@ -268,6 +274,7 @@ std::vector<FindingSpec> shared_findings() {
        .title = "One socket slow",
        .rule = find_slow_sockets,
        .covers = {{Effect::explains, Reach::its_gpus, sets.together & ~sets.far}},
+       .may_be_noise = true,
        .suspected = "missing or slow DIMMs, or the socket's memory settings",
        .next_step = "compare dmidecode -t memory and the BIOS memory settings with a good node"},
       {.code = FindingCode::far_slow,
@@ -275,6 +282,7 @@ std::vector<FindingSpec> shared_findings() {
        .rule = find_slow_far,
        .covers = {{Effect::explains, Reach::its_gpus, sets.far},
                   {Effect::explains, Reach::all_memory, sets.far}},
+       .may_be_noise = true,
        .suspected = "a link between the sockets (UPI, xGMI) that is down or slow",
        .next_step =
            "compare the BIOS's socket-link width and speed with a good node, then reseat the processors"},

@@ -1,0 +1,133 @@
+"""A failure stays open until a run that could have shown it does not, and the past is not rewritten."""
+
+import pytest
+from support.fleet import DAY, editing, faulty, message, nodes, not_passing, slowed, troubles
+
+FLEET = nodes("n[1-8]")
+ALONE = nodes("n3")
+SOAK = ("--soak", 300)
+HOT = slowed("n3", 0.6, tests=["soak"], gpus=[1])
+
+
+@pytest.mark.parametrize(
+    ("fault", "options", "narrower"),
+    [
+        (HOT, SOAK, ()),
+        (HOT, SOAK, ("--soak", 100)),
+        (faulty("n3", "socket-link", factor=0.5), (), ("--placement", "near")),
+        (faulty("n3", "swapped-locality", gpus=[0]), (), ("--placement", "near")),
+        (faulty("n3", "memory", socket=0, factor=0.4), (), ("--profile", "quick")),
+        (slowed("n3", 0.8), (), ("--profile", "quick")),
+        (faulty("n3", "replays", count=10**6), SOAK, ()),
+        (faulty("n3", "hang", test="pipeline", gpus=[0]), (), ("--tests", "copy")),
+        (faulty("n3", "link", link="gen4x16"), (), ("--tests", "device-copy")),
+        (faulty("n3", "busy"), (), ("--tests", "host-memory")),
+    ],
+)
+def test_only_the_run_that_check_names_closes_an_item(jobs, fault, options, narrower):
+    surveys = [jobs.run(FLEET + fault, *options)]
+    found = not_passing(jobs.judge(*surveys))
+    assert list(found) == ["n3"]
+    surveys.append(jobs.run(ALONE, *narrower))
+    verdict = jobs.judge(*surveys)
+    assert not_passing(verdict) == found
+    finding = verdict["n3"]["findings"][0]
+    assert f"linksurvey run {finding['retest']}" in finding["message"]
+    assert not_passing(jobs.judge(*surveys, jobs.run(ALONE, *finding["retest"].split()))) == {}
+
+
+def test_a_quick_run_shows_that_a_link_is_back(jobs):
+    first = jobs.run(FLEET + faulty("n3", "link", link="gen5x8", gpus=[1]))
+    assert not_passing(jobs.judge(first, jobs.run(ALONE, "--profile", "quick"))) == {}
+
+
+@pytest.mark.parametrize("profile", ["quick", "standard"])
+def test_failed_nodes_do_not_vouch_for_each_other(jobs, profile):
+    slow = slowed("n[1-5]", 0.8)
+    surveys = jobs.run(nodes("n[1-12]") + slow), jobs.run(nodes("n[1-5]") + slow, "--profile", profile)
+    assert not_passing(jobs.judge(*surveys)) == {f"n{number}": "fail" for number in range(1, 6)}
+
+
+def test_a_node_that_a_later_job_missed_is_incomplete_until_it_reports(jobs, linksurvey):
+    first = jobs.run(FLEET, shift=-DAY)
+    linksurvey("merge", jobs.run(nodes("n[1-2,4-8]")), "--not-tested", "n3=down", "-o", "second.h5")
+    linksurvey("merge", first, "second.h5", "-o", "both.h5")
+    for files in (["both.h5"], [first, "second.h5"]):
+        verdict = jobs.judge(*files)
+        assert not_passing(verdict) == {"n3": "incomplete"} and "down" in message(verdict["n3"])
+    assert not_passing(jobs.judge("both.h5", jobs.run(ALONE))) == {}
+
+
+@pytest.mark.parametrize("error", [-3600, -400 * DAY, 400 * DAY])
+def test_one_wrong_clock_does_not_reorder_jobs(jobs, error):
+    broken = FLEET + faulty("n3", "corrupt", gpus=[1])
+    for scenarios, expected in (((FLEET, broken), {"n3": "fail"}), ((broken, FLEET), {})):
+        surveys = jobs.run(scenarios[0], job=70), jobs.run(scenarios[1], job=71, shift=600)
+        with editing(surveys[error < 0], "nodes") as runs:
+            runs["started_unix_seconds"][2] += error
+        assert not_passing(jobs.judge(*surveys)) == expected
+
+
+def test_a_lone_node_with_a_wrong_clock_is_not_cleared_by_its_past(jobs):
+    surveys = jobs.run(FLEET, job=70), jobs.run(ALONE + faulty("n3", "corrupt"), job=71, shift=-3600)
+    verdict = jobs.judge(*surveys)
+    assert not_passing(verdict) == {"n3": "fail"} and "disagree" in message(verdict["n3"])
+
+
+def test_an_id_that_comes_round_again_is_another_job(jobs):
+    first = jobs.run(FLEET + faulty("n3", "corrupt", gpus=[1]), job=5, shift=-7 * DAY)
+    verdict = jobs.judge(first, jobs.run(ALONE, job=5))
+    assert not_passing(verdict) == {} and verdict["n3"]["earlier"][0]["codes"] == ["data-corrupt"]
+
+
+def test_another_machine_of_the_same_name_clears_nothing(jobs):
+    first, second = jobs.run(FLEET + slowed("n3", 0.5)), jobs.run(ALONE)
+    with editing(second, "gpus") as gpus:
+        gpus["uuid"] = [b"GPU-new-0", b"GPU-new-1"]
+    assert not_passing(jobs.judge(first, second)) == {}, "new cards are a repair"
+    with editing(second, "nodes") as runs:
+        runs["serial"] = b"another"
+    assert "another machine" in message(jobs.judge(first, second)["n3"])
+
+
+@pytest.mark.parametrize("before", [{"copy": 47, "duplex": 43}, {"driver": "550"}])
+def test_a_job_is_judged_by_the_peers_of_its_time(jobs, before):
+    verdict = jobs.judge(jobs.run(nodes("n[1-8]", **before)), jobs.run(FLEET))
+    assert {job["status"] for node in verdict.values() for job in node["earlier"]} == {"pass"}
+    assert not_passing(verdict) == {}
+
+
+def test_the_jobs_of_one_submission_are_peers(jobs):
+    surveys = jobs.run(nodes("n[1-2]") + slowed("n[1-2]", 0.85)), jobs.run(nodes("n[3-8]"))
+    assert not_passing(jobs.judge(*surveys)) == {"n1": "fail", "n2": "fail"}
+
+
+def test_a_class_that_slowed_names_what_changed(jobs):
+    surveys = (
+        jobs.run(nodes("n[1-8]", driver="550")),
+        jobs.run(nodes("n[1-8]", driver="570") + slowed("n[1-8]", 0.85)),
+    )
+    assert [troubles(node) for node in jobs.judge(*surveys).values()] == [{"class-slow": []}] * 8
+    assert jobs.text(*surveys).count("the driver changed from 550 to 570") == 1
+
+
+def test_a_small_loss_of_a_whole_class_buries_no_fault(jobs):
+    fleet = nodes("n[1-40]", driver="570") + slowed("n[1-40]", 0.96) + slowed("n7", 0.8, gpus=[1])
+    surveys = jobs.run(nodes("n[1-40]", driver="550")), jobs.run(fleet, noise="noise = 0.008")
+    criteria = '[[class]]\n[class.expected]\n"copy h2d" = 55\n"copy d2h" = 55\n'
+    assert not_passing(jobs.judge(*surveys, criteria=criteria)) == {"n7": "fail"}
+    assert "the driver changed from 550 to 570" in jobs.text(*surveys, criteria=criteria)
+
+
+def test_resume_is_for_nodes_that_have_passed_since(jobs):
+    surveys = jobs.run(FLEET + slowed("n[2-3]", 0.5)), jobs.run(ALONE)
+    resume = "scontrol update NodeName=n3 State=RESUME"
+    assert jobs.text(*surveys, "--resume").splitlines()[1:] == [resume]
+    assert f"# Passed since: {resume}" in jobs.text(*surveys, "--drain").splitlines()
+    assert "scontrol" not in jobs.text(surveys[0], "--resume")
+
+
+def test_chosen_nodes_keep_their_peers(jobs, linksurvey):
+    survey = jobs.run(FLEET + slowed("n3", 0.85))
+    assert linksurvey("check", survey, "--node", "n[1-2]", "--brief").stdout == "n1 pass\nn2 pass\n"
+    assert not_passing(jobs.judge(survey, "--node", "N3,n9")) == {"n3": "fail", "n9": "incomplete"}
