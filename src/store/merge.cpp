@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <ranges>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -139,10 +138,11 @@ void copy_runs(const std::vector<RunCopy>& runs, const std::vector<MergeInput>& 
 
 /// `nodes`, under the names that their runs have.
 std::vector<ExpectedNode> spelled_as(std::vector<ExpectedNode> nodes, const std::vector<KnownRun>& runs) {
-  const auto listed = std::views::transform(nodes, &ExpectedNode::name);
-  const auto known = std::views::transform(runs, &KnownRun::name);
-  const std::vector<std::string> names =
-      match_hosts({listed.begin(), listed.end()}, {known.begin(), known.end()});
+  std::vector<std::string> listed(nodes.size());
+  std::vector<std::string> known(runs.size());
+  std::ranges::transform(nodes, listed.begin(), &ExpectedNode::name);
+  std::ranges::transform(runs, known.begin(), &KnownRun::name);
+  const std::vector<std::string> names = match_hosts(std::move(listed), known);
   for (std::size_t index = 0; index < nodes.size(); ++index) nodes[index].name = names[index];
   return nodes;
 }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <ranges>
 
 #include "validate.hpp"
 
@@ -59,8 +58,10 @@ std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
       inputs.try_emplace(std::move(identity), MergeInput{path, true});
     }
   }
-  const auto sorted = std::views::values(inputs);
-  return {sorted.begin(), sorted.end()};
+  std::vector<MergeInput> sorted;
+  sorted.reserve(inputs.size());
+  for (auto& [identity, input] : inputs) sorted.push_back(std::move(input));
+  return sorted;
 }
 
 }  // namespace linksurvey::store

@@ -59,6 +59,7 @@ std::string cuda_version(std::string_view number) {
 void add_gpu(NvbandwidthLog& log, std::string_view text) {
   if (!take_prefix(text, fmt::format("{}:", log.gpus.size())))
     throw InputError(fmt::format("'{}' is not device {}", excerpt(text), log.gpus.size()));
+  if (!log.rates.empty()) throw InputError("a device is listed after the figures");
   if (log.gpus.size() == max_log_gpus)
     throw InputError(fmt::format("over the limit of {} GPUs", max_log_gpus));
   std::string_view model = text;

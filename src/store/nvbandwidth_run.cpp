@@ -1,4 +1,4 @@
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -95,7 +95,7 @@ NodeResult imported_run(const NvbandwidthLog& log, NodeRecord identity) {
   node.ending = log.failure.empty() ? Ending::finished : Ending::cut_off;
   node.reason = log.failure;
   node.profile = Profile::quick;
-  node.tests = fmt::format("{}", fmt::join(std::views::transform(tests, name_of<TestKind>), ","));
+  for (const TestKind test : tests) node.tests.append(node.tests.empty() ? "" : ",") += name_of(test);
   node.placements = name_of(Placement::near);
   node.driver_version = log.driver;
   node.cuda_version = log.cuda;

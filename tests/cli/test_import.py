@@ -123,6 +123,7 @@ def test_a_log_with_no_host_is_named_by_its_file_or_the_option(linksurvey, tmp_p
         (log() * 2001, "limit of 2000 runs"),
         (" " * (17 << 20), "limit of 16 MiB"),
         ("Process 0 (n1): device 0: Example\n" + log(devices=False), "several nodes under MPI"),
+        (log() + "Device 2: Example\n", "listed after the figures"),
         (log(host="a,b"), "--node"),
         (json_log()[:200], "cut off or damaged"),
         ('{"results": []}', "no object 'nvbandwidth'"),
