@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <optional>
+#include <span>
 
 #include "linksurvey/compare/significance.hpp"
 #include "linksurvey/support/statistics.hpp"

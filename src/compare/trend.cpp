@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
+#include <set>
 
 #include "drift.hpp"
 #include "linksurvey/compare/significance.hpp"
@@ -125,7 +127,12 @@ std::vector<Trend> trends_of(const results::ResultSet& results) {
   }
   std::vector<Trend> trends;
   for (auto& [key, by_id] : groups) {
-    if (by_id.size() < 2) continue;
+    std::set<std::string_view> nodes;
+    bool has_repeat = false;
+    for (const auto& [id, members] : by_id) {
+      for (const results::JobRuns* job : members) has_repeat |= !nodes.insert(record_of(*job).name).second;
+    }
+    if (!has_repeat) continue;
     std::multimap<double, JobMembers> by_start;
     for (auto& [id, members] : by_id) by_start.emplace(start_of(members), members);
     const auto ordered = std::views::values(by_start);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "linksurvey/output/overview_output.hpp"
 #include "linksurvey/support/text.hpp"

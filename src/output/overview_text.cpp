@@ -54,8 +54,11 @@ std::string loss_text(std::string_view subject, const compare::EachWay& rates,
 }
 
 std::string explanation_of(const compare::GroupOverview& group) {
+  // From the total, since the median GPU may be one that shares nothing.
+  const compare::EachWay& total = group.rates.node_total;
+  const compare::EachWay mean{total.h2d / group.gpus_per_node, total.d2h / group.gpus_per_node};
   std::string text = counted(group.gpus_per_node, "GPU") +
-                     loss_text("together each", group.rates.together, group.rates.alone) +
+                     loss_text("together a GPU", mean, group.rates.alone) +
                      loss_text("far", group.rates.far, group.rates.alone);
   std::vector<std::string> lists;
   for (const GpuList& gpus : group.shared) {

@@ -31,7 +31,7 @@ def test_a_fleet_that_loses_three_quarters_together_says_so(linksurvey):
     assert group["node_total"] == pytest.approx({"h2d": 100, "d2h": 100}, rel=0.01)
     text = " ".join(linksurvey("show", survey).stdout.split())
     assert text.startswith("SIMULATED")
-    assert "together each loses 74%" in text and "GPUs 0-3 and 4-7 share an uplink" in text
+    assert "together a GPU loses 74%" in text and "GPUs 0-3 and 4-7 share an uplink" in text
 
 
 @pytest.mark.parametrize(

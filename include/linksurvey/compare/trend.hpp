@@ -47,7 +47,7 @@ struct Trend {
   std::vector<GpuDrift> drifts;    ///< The largest loss first
 };
 
-/// Only groups that were surveyed more than once.
+/// Only groups in which a node was surveyed more than once.
 std::vector<Trend> trends_of(const results::ResultSet& results);
 
 /// The driver, firmware and other versions that differ between two runs of a node.
