@@ -6,7 +6,10 @@ _linksurvey() {
   case $previous in
     --profile) choices="quick standard full" ;;
     --placement) choices="near far near,far" ;;
-    --format) choices="csv json" ;;
+    --format)
+      choices="csv json"
+      [[ ${COMP_WORDS[1]} != check ]] || choices="text json junit prometheus"
+      ;;
     --by) choices="partition class run" ;;
     *)
       if ((COMP_CWORD == 1)); then

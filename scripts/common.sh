@@ -33,6 +33,14 @@ fetch_nvml_header() {
   fi
 }
 
+# Unpacked and not installed, because Debian's package would start a server. Without it one test skips.
+fetch_promtool() {
+  command -v promtool >/dev/null || [[ -x build/tools/promtool ]] || (
+    mkdir -p build/tools && cd build/tools && apt-get download -qq prometheus 2>/dev/null &&
+      dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x --strip-components=3 ./usr/bin/promtool && rm prometheus_*.deb
+  ) || true
+}
+
 # The presets `release` and `test` share build/, so the second only adds the tests.
 build_preset() {
   local preset=$1

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "linksurvey/model/imported.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
@@ -35,6 +36,11 @@ void note_unrun_tests(std::span<const RuleContext> runs, Omissions& omissions) {
 }
 
 void note_lacking_evidence(const RuleContext& run, Omissions& omissions) {
+  if (is_imported(run.run.facts.node)) {
+    omissions.emplace_back(
+        "Imported from nvbandwidth, whose log has no link state, error counters, far memory, pairs or "
+        "other processes: only peers and criteria judge its rates");
+  }
   const auto note = [&](std::string_view omission, auto applies) {
     const auto was_used_and_lacks = [&](const ExaminedGpu& gpu) {
       return gpu.metrics->bytes_moved > 0 && applies(gpu);

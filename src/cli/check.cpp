@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "console.hpp"
+#include "linksurvey/output/monitoring.hpp"
 #include "linksurvey/output/verdict_output.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
@@ -11,12 +12,21 @@
 namespace linksurvey::cli {
 namespace {
 
-void require_one_verdict_form(const CheckOptions& options) {
-  if (std::ranges::count(std::array{options.json, options.drain, options.resume, options.brief, options.all,
-                                    !options.names.empty()},
-                         true) > 1)
-    throw InputError("choose one of --json, --drain, --resume, --brief, --names and --all");
-  if (options.checksums && !options.json) throw InputError("--checksums needs --json");
+enum class Format : std::uint8_t { text, json, junit, prometheus };
+constexpr auto enum_names(Format /*tag*/) {
+  return std::to_array<std::string_view>({"text", "json", "junit", "prometheus"});
+}
+
+/// Throws InputError where the options ask for two forms of the verdict.
+Format chosen_format(const CheckOptions& options) {
+  const Format implied = options.json ? Format::json : Format::text;
+  const Format named = options.format.empty() ? implied : parse_enum<Format>(options.format, "format");
+  const std::array forms{named != Format::text, options.drain, options.resume,
+                         options.brief,         options.all,   !options.names.empty()};
+  if (std::ranges::count(forms, true) > 1 || (options.json && named != Format::json))
+    throw InputError("choose one of --json, --format, --drain, --resume, --brief, --names and --all");
+  if (options.checksums && named != Format::json) throw InputError("--checksums needs --json");
+  return named;
 }
 
 }  // namespace
@@ -27,7 +37,7 @@ int exit_status(const check::Verdict& verdict) {
 }
 
 int check_surveys(const CheckOptions& options) {
-  require_one_verdict_form(options);
+  const Format format = chosen_format(options);
   const auto statuses =
       options.names.empty() ? std::vector<check::Severity>() : output::parse_statuses(options.names);
   const auto criteria = options.criteria.empty()
@@ -45,9 +55,13 @@ int check_surveys(const CheckOptions& options) {
                                                : read_hostlist_argument(options.nodes, print_diagnostic));
   if (verdict.nodes.empty()) throw InputError("nothing to check: these files have no node");
 
-  if (options.json) {
-    output::write_verdict_json(verdict, criteria.get(),
+  if (format == Format::json) {
+    output::write_verdict_json(verdict, fleet, criteria.get(),
                                options.checksums ? options.files : std::vector<std::string>(), std::cout);
+  } else if (format == Format::junit) {
+    output::write_junit(verdict, std::cout);
+  } else if (format == Format::prometheus) {
+    output::write_prometheus(verdict, fleet, std::cout);
   } else if (options.drain) {
     std::cout << output::verdict_drain_script(verdict);
   } else if (options.resume) {
@@ -57,7 +71,7 @@ int check_surveys(const CheckOptions& options) {
   } else if (!statuses.empty()) {
     std::cout << output::verdict_names(verdict, statuses);
   } else {
-    std::cout << output::verdict_text(verdict, criteria.get(), options.all);
+    print_findings(output::verdict_text(verdict, criteria.get(), options.all));
   }
   return exit_status(verdict);
 }

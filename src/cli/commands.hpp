@@ -34,6 +34,7 @@ struct CheckOptions {
   std::string criteria;
   std::string expect;
   std::string names;
+  std::string format;
   std::string nodes;
   bool json = false;
   bool drain = false;

@@ -8,19 +8,30 @@
 #include <cstring>
 
 #include "linksurvey/output/terminal.hpp"
+#include "linksurvey/runner/transport.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::cli {
+namespace {
+
+/// mpirun gives each rank a terminal, wherever its own output goes.
+bool is_terminal() { return isatty(STDOUT_FILENO) != 0 && !runner::detect_launch().under_mpi; }
+
+}  // namespace
 
 void print_diagnostic(std::string_view message) {
   std::fputs(fmt::format("linksurvey: {}\n", printable(message)).c_str(), stderr);
 }
 
 void print_text(std::string_view text) {
-  const bool colour =
-      isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+  const bool colour = is_terminal() && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
   const std::string lines = output::wrapped(text);
   std::fputs((colour ? output::coloured(lines) : lines).c_str(), stdout);
+}
+
+void print_findings(const std::string& text) {
+  if (is_terminal()) return print_text(text);
+  std::fputs(text.c_str(), stdout);
 }
 
 int status_after_output(int status) {

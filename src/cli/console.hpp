@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "linksurvey/runner/process.hpp"
@@ -17,6 +18,9 @@ void print_diagnostic(std::string_view message);
 
 /// Text for people on standard output: within 100 columns, and in colour on a terminal.
 void print_text(std::string_view text);
+
+/// The same on a terminal. In a file or a pipe each finding stays on one line, for grep.
+void print_findings(const std::string& text);
 
 /// `status`, or `exit_unusable` with a diagnostic if standard output could not be written.
 int status_after_output(int status);

@@ -126,6 +126,10 @@ void add_check(Program& program) {
       ->type_name("HOSTLIST");
   command.add_flag("--all", options.all, "Print every finding, however long that gets");
   command.add_flag("--json", options.json, "Print the verdict as JSON");
+  command
+      .add_option("--format", options.format,
+                  "text by default; junit for a CI server, prometheus for node_exporter")
+      ->type_name("text|json|junit|prometheus");
   command.add_flag("--checksums", options.checksums, "With --json, add the SHA-256 of each file");
   command.add_flag("--drain", options.drain,
                    "Print scontrol lines that drain the failed nodes; never runs them");

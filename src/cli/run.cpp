@@ -58,7 +58,8 @@ void choose_machine(const RunOptions& options, std::optional<sim::SimulatedClust
 int conclude_run(const std::filesystem::path& file, const check::Criteria* criteria) {
   const results::ResultSet fleet = results::read_results({file.string()});
   const check::Verdict verdict = check::judge_fleet(fleet, criteria);
-  std::fputs((output::summary_text(fleet) + output::verdict_text(verdict, criteria)).c_str(), stdout);
+  print_text(output::summary_text(fleet));
+  print_findings(output::verdict_text(verdict, criteria));
   return status_after_output(exit_status(verdict));
 }
 

@@ -29,7 +29,7 @@ int simulate_survey(const SurveyOptions& options) {
     runs.push_back(results::run_metrics(std::move(result)));
   }
   writer.commit();
-  std::fputs(output::summary_text(results::ResultSet(std::move(runs))).c_str(), stdout);
+  print_text(output::summary_text(results::ResultSet(std::move(runs))));
   print_diagnostic("wrote the simulated survey " + options.output);
   return 0;
 }

@@ -4,12 +4,10 @@
 
 #include <algorithm>
 #include <map>
-#include <ranges>
 #include <set>
 
 #include "drift.hpp"
 #include "linksurvey/compare/significance.hpp"
-#include "linksurvey/support/statistics.hpp"
 
 namespace linksurvey::compare {
 namespace {
@@ -20,13 +18,6 @@ constexpr double risk_of_false_step = 0.01;
 using LatestJobs = std::map<std::string_view, const results::JobRuns*>;
 
 const NodeRecord& record_of(const results::JobRuns& job) { return job.back()->facts.node; }
-
-/// The median, so that one node's slow clock moves no job.
-double start_of(const JobMembers& members) {
-  std::vector<double> starts;
-  for (const results::JobRuns* job : members) starts.push_back(job->front()->facts.node.started_unix_seconds);
-  return median(std::move(starts));
-}
 
 /// The mean, since GPUs that run at once share unfairly and only their sum repeats.
 double node_level(const results::JobRuns& job, const MetricKey& key) {
@@ -82,12 +73,13 @@ std::vector<std::string> changes_into(const JobMembers& members, const LatestJob
   return changes;
 }
 
-void add_points(const std::vector<JobMembers>& jobs, std::size_t least_nodes, Trend& trend) {
+void add_points(const results::ResultSet& results, const std::vector<JobMembers>& jobs,
+                std::size_t least_nodes, Trend& trend) {
   LatestJobs latest;
   for (const JobMembers& members : jobs) {
     if (members.size() >= least_nodes) {
-      trend.points.push_back({record_of(*members.front()).job, start_of(members),
-                              static_cast<int>(members.size()), median_rates(members),
+      const results::Job& whole = results.jobs()[members.front()->back()->job];
+      trend.points.push_back({whole.id, whole.start, static_cast<int>(members.size()), median_rates(members),
                               steps_into(members, latest, risk_of_false_step / jobs.size()),
                               changes_into(members, latest)});
     }
@@ -114,33 +106,36 @@ std::vector<std::string> version_changes(const NodeResult& before, const NodeRes
   return changes;
 }
 
-std::vector<Trend> trends_of(const results::ResultSet& results) {
+std::vector<Trend> trends_of(const results::ResultSet& results, const std::vector<std::string>& only) {
   using GroupKey = std::tuple<std::string, results::HardwareClass, std::uint64_t, bool>;
-  std::map<GroupKey, std::map<std::string_view, JobMembers>> groups;
+  std::map<GroupKey, std::map<std::size_t, JobMembers>> groups;
   for (const results::NodeHistory& node : results.nodes()) {
     for (const results::JobRuns& job : node.jobs) {
-      const NodeRecord& record = record_of(job);
-      if (job.back()->gpus.empty()) continue;
-      groups[{record.partition, job.back()->hardware, record.buffer_bytes, record.share_gpu}][record.job]
-          .push_back(&job);
+      const results::RunMetrics& run = *job.back();
+      const NodeRecord& record = run.facts.node;
+      if (!run.gpus.empty())
+        groups[{record.partition, run.hardware, record.buffer_bytes, record.share_gpu}][run.job].push_back(
+            &job);
     }
   }
+  const auto is_wanted = [&](const std::string& node) {
+    return only.empty() || std::ranges::binary_search(only, node);
+  };
   std::vector<Trend> trends;
-  for (auto& [key, by_id] : groups) {
-    std::set<std::string_view> nodes;
+  for (auto& [key, by_job] : groups) {
+    std::vector<JobMembers> jobs;
+    std::set<std::string> nodes;
     bool has_repeat = false;
-    for (const auto& [id, members] : by_id) {
+    for (auto& [index, members] : by_job) {
       for (const results::JobRuns* job : members) has_repeat |= !nodes.insert(record_of(*job).name).second;
+      jobs.push_back(std::move(members));
     }
-    if (!has_repeat) continue;
-    std::multimap<double, JobMembers> by_start;
-    for (auto& [id, members] : by_id) by_start.emplace(start_of(members), members);
-    const auto ordered = std::views::values(by_start);
-    const std::vector<JobMembers> jobs(ordered.begin(), ordered.end());
+    if (!has_repeat || std::ranges::none_of(nodes, is_wanted)) continue;
     const std::size_t half_of_largest = (std::ranges::max(jobs, {}, &JobMembers::size).size() + 1) / 2;
     Trend trend{std::get<0>(key), std::get<1>(key), record_of(*jobs.back().front()).profile};
-    add_points(jobs, half_of_largest, trend);
+    add_points(results, jobs, half_of_largest, trend);
     trend.drifts = find_drifts(jobs, std::max(half_of_largest, least_nodes_to_compare));
+    std::erase_if(trend.drifts, [&](const GpuDrift& drift) { return !is_wanted(drift.node); });
     if (trend.points.size() > 1 || !trend.drifts.empty()) trends.push_back(std::move(trend));
   }
   return trends;

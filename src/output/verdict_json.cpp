@@ -7,6 +7,7 @@
 #include "linksurvey/support/sha256.hpp"
 #include "linksurvey/support/units.hpp"
 #include "linksurvey/support/version.hpp"
+#include "overview_json.hpp"
 
 namespace linksurvey::output {
 namespace {
@@ -115,6 +116,19 @@ VerdictJson requirement_json(const check::Requirement& requirement) {
           {"unmet", requirement.unmet}};
 }
 
+/// What `show` and `compare --by run` say of the verdict's nodes, so that a saved verdict is all that the
+/// report needs.
+void add_overview(const check::Verdict& verdict, const results::ResultSet& results, VerdictJson& head) {
+  std::vector<std::string> names;
+  for (const check::NodeVerdict& node : verdict.nodes) names.push_back(node.name);
+  std::ranges::sort(names);
+  const auto is_left_out = [&](const auto& node) { return !std::ranges::binary_search(names, node.name); };
+  head["chosen_nodes"] = std::ranges::any_of(results.nodes(), is_left_out) ||
+                         std::ranges::any_of(results.expected(), is_left_out);
+  head["groups"] = groups_json(compare::overview_of(results, names));
+  head["trends"] = trends_json(compare::trends_of(results, names));
+}
+
 /// Non-ASCII is escaped, so that no control character of a name reaches a terminal.
 std::string verdict_json_line(const VerdictJson& json) {
   return json.dump(-1, ' ', true, VerdictJson::error_handler_t::replace);
@@ -122,8 +136,9 @@ std::string verdict_json_line(const VerdictJson& json) {
 
 }  // namespace
 
-void write_verdict_json(const check::Verdict& verdict, const check::Criteria* criteria,
-                        const std::vector<std::string>& checksummed, std::ostream& out) {
+void write_verdict_json(const check::Verdict& verdict, const results::ResultSet& results,
+                        const check::Criteria* criteria, const std::vector<std::string>& checksummed,
+                        std::ostream& out) {
   VerdictJson head{{"version", program_version()}, {"simulated", verdict.simulated}, {"criteria", nullptr}};
   if (criteria != nullptr)
     head["criteria"] = {{"path", criteria->path}, {"sha256", criteria->sha256}, {"text", criteria->text}};
@@ -135,6 +150,7 @@ void write_verdict_json(const check::Verdict& verdict, const check::Criteria* cr
         std::ranges::count(verdict.nodes, status, &check::NodeVerdict::status);
   head["not_covered"] = verdict.not_covered;
   head["requirements"] = verdict_array(verdict.requirements, requirement_json);
+  add_overview(verdict, results, head);
 
   std::string opening = verdict_json_line(head);
   opening.back() = ',';

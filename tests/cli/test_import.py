@@ -78,7 +78,8 @@ def test_a_factory_s_logs_get_peers_and_a_verdict(linksurvey):
     assert [node["name"] for node in verdict["nodes"] if node["status"] != "pass"] == ["n3"]
     assert verdict["nodes"][3]["findings"][0]["gpus"] == [1]
     assert "imported from nvbandwidth" in verdict["nodes"][0]["class"]
-    assert "Not tested: duplex" in " ".join(verdict["not_covered"])
+    for gap in ("Not tested: duplex", "no link state"):
+        assert gap in " ".join(verdict["not_covered"])
 
 
 @pytest.mark.parametrize(

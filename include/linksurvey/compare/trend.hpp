@@ -47,8 +47,9 @@ struct Trend {
   std::vector<GpuDrift> drifts;    ///< The largest loss first
 };
 
-/// Only groups in which a node was surveyed more than once.
-std::vector<Trend> trends_of(const results::ResultSet& results);
+/// Only groups in which a node was surveyed more than once. Unless `only`, which is sorted, is empty: only
+/// the groups and the drifts of those nodes.
+std::vector<Trend> trends_of(const results::ResultSet& results, const std::vector<std::string>& only = {});
 
 /// The driver, firmware and other versions that differ between two runs of a node.
 std::vector<std::string> version_changes(const NodeResult& before, const NodeResult& after);

@@ -1,0 +1,83 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <pugixml.hpp>
+
+#include "linksurvey/output/monitoring.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+using Nodes = std::vector<const check::NodeVerdict*>;
+
+/// XML has no way to hold control characters, nor U+FFFE and U+FFFF.
+std::string xml_safe(std::string_view text) {
+  std::string safe = printable(text);
+  for (const std::string_view forbidden : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
+    for (std::size_t at = 0; (at = safe.find(forbidden, at)) != std::string::npos;)
+      safe.replace(at, forbidden.size(), "\ufffd");
+  }
+  return safe;
+}
+
+void set(pugi::xml_node element, const char* name, std::string_view value) {
+  element.append_attribute(name).set_value(xml_safe(value).c_str());
+}
+
+void set_counts(pugi::xml_node element, const Nodes& nodes) {
+  set(element, "tests", std::to_string(nodes.size()));
+  set(element, "failures",
+      std::to_string(std::ranges::count(nodes, check::Severity::fail, &check::NodeVerdict::status)));
+  set(element, "errors",
+      std::to_string(std::ranges::count(nodes, check::Severity::incomplete, &check::NodeVerdict::status)));
+}
+
+void add_case(pugi::xml_node suite, const check::NodeVerdict& node) {
+  pugi::xml_node test = suite.append_child("testcase");
+  set(test, "name", node.name);
+  test.append_attribute("classname").set_value(suite.attribute("name").value());
+  std::string findings;
+  for (const check::Finding& finding : node.findings) {
+    findings +=
+        xml_safe(fmt::format("{} {}: {}", finding.waiver.empty() ? name_of(finding.severity) : "waived",
+                             name_of(finding.code), check::finding_message(finding))) +
+        '\n';
+  }
+  if (findings.empty()) return;
+  const bool passed = node.status < check::Severity::incomplete;
+  pugi::xml_node detail = test.append_child(passed                                 ? "system-out"
+                                            : node.status == check::Severity::fail ? "failure"
+                                                                                   : "error");
+  if (!passed) {
+    set(detail, "type", name_of(node.findings.front().code));
+    set(detail, "message", check::finding_message(node.findings.front()));
+  }
+  detail.text().set(findings.c_str());
+}
+
+}  // namespace
+
+void write_junit(const check::Verdict& verdict, std::ostream& out) {
+  const std::string name = verdict.simulated ? "linksurvey-SIMULATED" : "linksurvey";
+  Nodes all;
+  std::map<std::string_view, Nodes> partitions;
+  for (const check::NodeVerdict& node : verdict.nodes) {
+    all.push_back(&node);
+    partitions[node.partition].push_back(&node);
+  }
+  pugi::xml_document document;
+  pugi::xml_node suites = document.append_child("testsuites");
+  set(suites, "name", name);
+  set_counts(suites, all);
+  for (const auto& [partition, nodes] : partitions) {
+    pugi::xml_node suite = suites.append_child("testsuite");
+    set(suite, "name", partition.empty() ? name : fmt::format("{}.{}", name, partition));
+    set_counts(suite, nodes);
+    for (const check::NodeVerdict* node : nodes) add_case(suite, *node);
+  }
+  document.save(out, " ");
+}
+
+}  // namespace linksurvey::output
