@@ -40,10 +40,11 @@ def open_survey(path: Path) -> Iterator[h5py.File]:
         raise InputError(f"cannot read {path}: {_library_cause(error)}") from error
 
 
-def read_table(file: h5py.File, name: str) -> pd.DataFrame:
-    """Text and choices become categories."""
-    rows = dataset(file, name)[:]
-    table = pd.DataFrame({column: _decode(rows[column], column) for column in rows.dtype.names}, copy=False)
+def read_table(file: h5py.File, name: str, chosen: NDArray[np.bool_] | None = None) -> pd.DataFrame:
+    """Text and choices become categories. `chosen` says for each row whether to read it."""
+    stored = dataset(file, name)
+    rows = stored[:] if chosen is None or chosen.all() else _chosen_rows(stored, chosen)
+    table = pd.DataFrame({column: _decode(rows[column], column) for column in stored.dtype.names}, copy=False)
     known = TABLES[name]
     for columns, unknown in ((known.texts, ""), (known.counts, -1), (known.quantities, np.nan)):
         for column in columns.split():
@@ -66,6 +67,11 @@ def dataset(file: h5py.File, name: str) -> h5py.Dataset:
         if column not in table.dtype.names:
             raise FileFault(f"/{name} has no column '{column}'")
     return table
+
+
+def _chosen_rows(stored: h5py.Dataset, chosen: NDArray[np.bool_]) -> NDArray[Any]:
+    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    return np.concatenate([stored[:0], *(stored[first:end] for first, end in edges.reshape(-1, 2))])
 
 
 def _check_signature(path: Path) -> None:

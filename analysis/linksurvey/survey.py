@@ -16,7 +16,7 @@ from pandas.api.types import union_categoricals
 from linksurvey.errors import InputError
 from linksurvey.hdf5 import open_survey
 from linksurvey.samples import SAMPLE, SampleSource, file_stamp
-from linksurvey.tidy import GIGABYTE, read_frames
+from linksurvey.tidy import GIGABYTE, RunFilter, read_frames
 
 Frames = dict[str, pd.DataFrame]
 Run = tuple[str, str]  #: A node's name and a run id
@@ -62,11 +62,15 @@ def load(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Survey:
     Raises InputError for a file that is missing, truncated, corrupt, foreign or newer, and for a mix of
     simulated and real results.
     """
-    paths = tuple(Path(each) for each in (path, *more))
+    return load_runs(tuple(Path(each) for each in (path, *more)), None)
+
+
+def load_runs(paths: tuple[Path, ...], wanted: RunFilter | None) -> Survey:
+    """With a filter, the other runs are only in `nodes`, and there are no samples."""
     files, stamps = [], []
     for each in paths:
         with open_survey(each) as file:
-            files.append(read_frames(file))
+            files.append(read_frames(file, wanted))
             stamps.append(file_stamp(each))
     simulated = _all_simulated(paths, files)
 
@@ -81,7 +85,7 @@ def load(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Survey:
 
     joined = {name: _concatenate([frames[name] for frames in files]) for name in files[0]}
     joined["expected"] = joined["expected"].drop_duplicates("node", keep="last", ignore_index=True)
-    return Survey(paths=paths, simulated=simulated, _sources=tuple(sources), **joined)
+    return Survey(paths=paths, simulated=simulated, _sources=() if wanted else tuple(sources), **joined)
 
 
 def of_runs(frame: pd.DataFrame, runs: Collection[Run]) -> NDArray[np.bool_]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import h5py
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from linksurvey.hdf5 import FileFault, read_table
+from linksurvey.hdf5 import FileFault, dataset, read_table
 from linksurvey.schema import EXPORT_COLUMNS
 
 GIGABYTE = 1e9
@@ -18,18 +19,26 @@ YEAR_10000 = 253_402_300_800
 FILE_INDEXES = ["first_measurement", "measurement_rows", "first_xml_byte", "xml_bytes"]
 FIT_KEY = ["node", "gpu", "placement", "direction"]
 
+RunFilter = Callable[[str, str], bool]  #: Of a node's name and a run id
 
-def read_frames(file: h5py.File) -> dict[str, pd.DataFrame]:
-    """Every frame of a Survey but the samples. Each that belongs to a run begins with `node` and `run`."""
+
+def read_frames(file: h5py.File, wanted: RunFilter | None = None) -> dict[str, pd.DataFrame]:
+    """Every frame of a Survey but the samples. Each that belongs to a run begins with `node` and `run`.
+
+    Runs that are not `wanted` are only in `nodes`.
+    """
     nodes = read_table(file, "nodes")
     nodes["simulated"] = bool(file.attrs["simulated"])
     nodes["share_gpu"] = nodes["share_gpu"] > 0
-    tables = {name: read_table(file, name) for name in ("gpus", "hops", "numa_nodes", "neighbours", "fits")}
-    for name, table in tables.items():
-        _check_rows(table["node"].to_numpy(), len(nodes), f"/{name} refers to a node that is not there")
+    chosen = np.array([not wanted or wanted(*run) for run in zip(nodes["name"], nodes["run"])], dtype=bool)
+    tables = {}
+    for name in ("gpus", "hops", "numa_nodes", "neighbours", "fits"):
+        owners = dataset(file, name)["node"]
+        _check_rows(owners, len(nodes), f"/{name} refers to a node that is not there")
+        tables[name] = read_table(file, name, chosen[owners])
     tables["fits"]["peak_gb_per_s"] = tables["fits"].pop("peak_bytes_per_second") / GIGABYTE
 
-    measurements = _measurements(file, nodes, tables["gpus"], tables["fits"])
+    measurements = _measurements(file, nodes, chosen, tables["gpus"], tables["fits"])
     frames = {name: _with_run(table, nodes) for name, table in tables.items()}
     frames["nodes"] = nodes.drop(columns=FILE_INDEXES, errors="ignore").rename(columns={"name": "node"})
     frames["expected"] = read_table(file, "expected").rename(columns={"name": "node"})
@@ -38,13 +47,16 @@ def read_frames(file: h5py.File) -> dict[str, pd.DataFrame]:
 
 
 def _measurements(
-    file: h5py.File, nodes: pd.DataFrame, gpus: pd.DataFrame, fits: pd.DataFrame
+    file: h5py.File, nodes: pd.DataFrame, chosen: NDArray[np.bool_], gpus: pd.DataFrame, fits: pd.DataFrame
 ) -> pd.DataFrame:
-    rows = read_table(file, "measurements")
-    node = rows["node"].to_numpy()
     claimed = nodes["measurement_rows"].to_numpy()
-    if claimed.sum() != len(rows) or (np.repeat(np.arange(len(nodes)), claimed) != node).any():
-        raise FileFault("/measurements does not agree with /nodes")
+    disagreement = FileFault("/measurements does not agree with /nodes")
+    if claimed.sum() != len(dataset(file, "measurements")):
+        raise disagreement
+    rows = read_table(file, "measurements", np.repeat(chosen, claimed))
+    node = rows["node"].to_numpy()
+    if (np.repeat(np.flatnonzero(chosen), claimed[chosen]) != node).any():
+        raise disagreement
 
     gpu = pd.MultiIndex.from_frame(gpus[["node", "gpu"]]).drop_duplicates()
     gpu_row = gpu.get_indexer(pd.MultiIndex.from_frame(rows[["node", "gpu"]]))

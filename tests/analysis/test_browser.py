@@ -66,11 +66,38 @@ def test_the_first_screen_has_the_counts_and_every_bad_node(visit, fleet_page):
     assert page.locator(".tile strong").all_inner_texts() == ["3", "2", "0", "24"]
     links = page.locator(".causes a")
     assert sorted(links.all_inner_texts()) == ["a03", "a07", "a21", "h02", "h05"]
-    for element in [*links.all(), page.locator("nav .simulated")]:
+    for element in [
+        *links.all(),
+        page.locator("nav .simulated"),
+        *page.locator(".overview, .pictures svg").all(),
+    ]:
         playwright.expect(element).to_be_in_viewport(ratio=1)
     links.filter(has_text="h02").click()
     playwright.expect(page.locator("article h2", has_text="h02")).to_be_in_viewport()
     playwright.expect(page.locator("nav .simulated")).to_be_in_viewport()
+
+
+def test_the_heat_map_switches_between_its_views(visit, fleet_page):
+    """a07's socket link is slow, which only far copies cross."""
+    page = visit(fleet_page)
+
+    def stands_out():
+        slow, sound = (page.locator(f".map a:has(b:text-is('{name}')) i").first for name in ("a07", "a01"))
+        colour = "cell => getComputedStyle(cell).backgroundColor"
+        return slow.evaluate(colour) != sound.evaluate(colour)
+
+    assert stands_out()
+    for view in ("Alone", "Together", "Far", "Duplex", "Worst of all"):
+        page.click(f"#heat label:text-is('{view}')")
+        assert stands_out() == (view in ("Far", "Worst of all")), view
+
+
+def test_a_small_fleet_s_cells_show_the_chosen_rate(visit, report, full, tmp_path):
+    report(full)
+    page = visit(tmp_path / "report.html")
+    for view, rate in (("Alone", 53.6), ("Far", 48.2), ("Duplex", 96.4)):
+        page.click(f"#heat label:text-is('{view}')")
+        assert float(page.locator(".map i").first.inner_text()) == pytest.approx(rate, rel=0.02)
 
 
 def test_search(visit, fleet_page, fleet):

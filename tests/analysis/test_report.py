@@ -11,9 +11,12 @@ import h5py
 import pytest
 from linksurvey import load
 from linksurvey.report.curves import soak_steps
+from support.faults import fault
+from support.program import ROOT
 
 TWO_GPUS = '[[nodes]]\nnames = "n[1-2]"\ngpus = 2\nlink = "gen4x16"\ncopy = [26, 25]\n'
 NARROW = '[[faults]]\nnodes = "n1"\ngpus = [1]\nkind = "link"\nlink = "gen4x8"\n'
+FLOOR = '[[class]]\n[class.floors]\n"copy h2d solo near" = 25.5\n'
 
 
 def text(markup):
@@ -32,10 +35,21 @@ def vendor_section(page, name):
     return text(section)
 
 
-def heat_cells(page, name):
-    """The classes of a node's cells."""
+def heat_cells(page, name, view="s"):
+    """The shade of each of a node's cells in a view, by default the worst of all, and its mark."""
     (row,) = re.findall(rf"<b>{name}</b>(<i.*?)</a>", page)
-    return re.findall(r'<i(?: class="(.*?)")?>', row)
+    wanted = re.compile(rf"{view}[0-9x]|gap|fail|warn|incomplete")
+    return [
+        " ".join(filter(wanted.fullmatch, cell.split()))
+        for cell in re.findall(r'<i(?: class="(.*?)")?>', row)
+    ]
+
+
+def marked(page, name, style):
+    """What the node's picture marks: the labels, and the number of links."""
+    (picture,) = re.findall(rf'rates of {name}">(.*?)</svg>', page)
+    labels = re.findall(rf'<g class="[^"]*{style}[^"]*">.*?<text[^>]*>(.*?)<', picture)
+    return labels, len(re.findall(rf'<path class="{style}', picture))
 
 
 def chart_text(page, description):
@@ -53,6 +67,83 @@ def test_the_heat_map_shades_slow_gpus_and_marks_those_with_findings(page):
     assert heat_cells(page, "a03") == ["", "", "s4 fail", ""]
     assert heat_cells(page, "h05") == ["incomplete", ""]
     assert "No GPU reported 1 node a21" in text(page)
+    assert heat_cells(page, "a07") == ["s4 fail"] * 4
+    assert heat_cells(page, "a07", "a") == ["fail"] * 4
+
+
+def test_the_first_screen_has_the_cost_of_contention_and_the_fastest_partition(page):
+    row = r"ampere 20 4 .*? 26.\d / 26.\d 13.4 / 13.4 .*? 50% Shared uplinks hopper 8 2 .*? Nothing Each"
+    assert re.search(row, text(page))
+    assert [rate[:2] for rate in re.findall(r'fastest">([0-9.]+)', page)] == ["53", "53", "10"]
+    (typical,) = re.findall(r"<b>ampere</b> as measured on (a\d+)", page)
+    assert marked(page, typical, "limit") == ([], 2)
+
+
+def test_a_failed_node_s_picture_marks_its_fault(page):
+    assert (
+        marked(page, "a03", "fault") == (["GPU 2"], 1)
+        and "gen4x8" in vendor_section(page, "a03").split("alone")[0]
+    )
+    assert marked(page, "a07", "fault") == ([], 1)
+    assert marked(page, "h02", "fault") == (["GPU 1"], 0)
+
+
+def test_a_lost_gpu_is_listed_above_slow_ones(page):
+    assert re.findall(r'<code class="quiet">([a-z-]+)', page)[0] == "timeout"
+
+
+def test_the_signed_pages_have_every_serial(page, fleet):
+    serials = text(page).split("Serial numbers")[1]
+    assert all(serial in serials for serial in load(fleet).gpus["serial"])
+
+
+def test_a_node_that_is_wired_otherwise_shows_its_own_pairs(report, linksurvey):
+    nodes = '[[nodes]]\nnames = "{}"\ngpus = 4\nsystem = "box"\n'
+    survey = linksurvey.simulate(
+        nodes.format("n[1-6]") + nodes.format("n7") + "hidden_uplinks = [[0, 1]]\n", "--tests", "copy"
+    )
+    assert "GPU 0 1 2 3 0 1.0 2.0 2.0" in vendor_section(report(survey), "n7")
+
+
+def test_a_report_for_the_vendor_holds_the_chosen_nodes_and_a_peer_s_rates(report, fleet):
+    page = report(fleet, "--node", "a03")
+    section = vendor_section(page, "a03")
+    assert "1 chosen node" in page and re.search(r"2 13.\d 26.\d (49|50)%", section)
+    peer = re.search(r"The good peer is (\w+)", section)[1]
+    assert set(re.findall(r"\b[ah][0-2][0-9]\b", text(page))) == {"a03", peer}
+
+
+def test_many_jobs_show_the_step_and_the_drifting_gpu(report, linksurvey):
+    surveys = []
+    for month in range(6):
+        scenario = f'[[nodes]]\nnames = "n[1-4]"\ngpus = 2\ndriver = "{570 if month > 2 else 550}"\n'
+        scenario += fault("n[1-4]", "scale", factor=0.96 if month > 2 else 1)
+        scenario += fault("n2", "scale", gpus=[1], factor=0.991**month)
+        surveys.append(linksurvey.simulate(scenario, "--profile", "quick", name=f"month{month}"))
+    page = report(*surveys)
+    assert "1 step, and drift on n2" in text(page)
+    for words in (
+        "alone \N{MINUS SIGN}4.1% h2d",
+        "driver 550 -> 570",
+        "n2 GPU 1 4.4% Over 6 jobs, 0.9% a job",
+    ):
+        assert words in text(page)
+    assert "GPU 1 of n2" in chart_text(page, "Copy rates over time")
+
+
+def test_the_criteria_s_floor_is_in_the_contract_and_the_chart(report, linksurvey):
+    survey = linksurvey.simulate(TWO_GPUS + fault("n2", "scale", gpus=[1], factor=0.97), "--tests", "copy")
+    criteria = linksurvey.write("criteria.toml", FLOOR)
+    page = report(survey, "--criteria", criteria)
+    assert "25.5 25.2 n2 GPU 1 26 \N{MINUS SIGN}1.1% 1 of 2" in text(page)
+    assert "floor 25.5" in chart_text(page, "Distribution of copy rates")
+    assert "n2" in chart_text(page, "Distribution of copy rates")
+
+
+def test_an_import_names_its_tool(report, linksurvey):
+    linksurvey("import", ROOT / "tests" / "fuzz" / "seeds" / "nvbandwidth" / "json", "-o", "imported.h5")
+    page = text(report("imported.h5"))
+    assert "nvbandwidth v0.8" in page and "Example GPU" in page and "1970" not in page
 
 
 def test_distributions_have_the_verdict_s_limits_and_name_the_bad_nodes(page):
@@ -104,7 +195,7 @@ def test_the_full_profile_has_every_section(report, full):
     assert headings(page) == [
         *("Every GPU", "Copy rates", "Near against far", "Alone against together"),
         *("Contention and the PCIe tree", "Pipeline times against their bounds", "Size sweep", "Soak"),
-        *("Median of every test", "Nodes", "Basis of the verdict", "Signature"),
+        *("Median of every test", "Nodes", "Basis of the verdict", "Serial numbers", "Signature"),
     ]
     assert "for want of figures" not in page
     assert "GPU 0 1 0 2.0 1 2.0" in text(page), "pairs with far memory are not in the matrix"
@@ -187,6 +278,7 @@ def test_criteria_and_waivers_stay_visible(report, linksurvey):
     waiver = '[[waiver]]\r\nnodes = "n1"\r\ncode = "link-degraded"\r\nreason = "Riser <7> is on order"\r\n'
     criteria = linksurvey.write("criteria.toml", waiver)
     page = text(report(survey, "--criteria", criteria))
+    assert "1 by waiver" in page and "1 of those that passed did so with the waivers above" in page
     assert "2 passed" in page and "Waived on n1: PCIe link degraded. Riser <7> is on order" in page
     assert hashlib.sha256(criteria.read_bytes()).hexdigest() in page
     assert '[[waiver]] nodes = "n1" code = "link-degraded"' in page

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from linksurvey.report.fleet import Fleet
+from linksurvey.report.fleet import Fleet, Node
 from linksurvey.report.text import clipped, counted, distinct, host_list, moment
 
 RUN_FACTS = {
@@ -12,7 +12,7 @@ RUN_FACTS = {
     "job": "Job",
     "profile": "Profile",
     "tests": "Tests",
-    "linksurvey_version": "Measured by linksurvey",
+    "linksurvey_version": "Written by linksurvey",
     "driver_version": "NVIDIA driver",
     "cuda_version": "CUDA",
     "kernel": "Kernel",
@@ -25,7 +25,7 @@ OUT_OF_SCOPE = "GPU-to-GPU links, the network, storage and compute performance a
 
 
 def period(fleet: Fleet) -> str:
-    starts = [run["started_unix_seconds"] for run in fleet.runs]
+    starts = [run["started_unix_seconds"] for run in fleet.runs if run["started_unix_seconds"] > 0]
     if not starts:
         return ""
     first, last = moment(min(starts)), moment(max(starts))
@@ -42,6 +42,17 @@ def versions(fleet: Fleet) -> dict[str, dict[str, set[str]]]:
         (gpu["vbios"], node.name) for node in fleet.nodes for gpu in node.gpus.values()
     )
     return {title: values for title, values in facts.items() if values}
+
+
+def serials(fleet: Fleet) -> list[tuple[Node, str, str]]:
+    """Each node with that of its chassis and those of its GPUs. None at all where none could be read."""
+    dash = "\N{EN DASH}"
+    rows = [
+        (node, node.runs[-1]["serial"] or dash, " ".join(gpu["serial"] or dash for gpu in node.gpus.values()))
+        for node in fleet.nodes
+        if node.runs
+    ]
+    return rows if any((chassis + boards).strip(f" {dash}") for _, chassis, boards in rows) else []
 
 
 def not_covered(fleet: Fleet, absent_sections: list[str]) -> list[str]:

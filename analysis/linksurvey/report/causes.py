@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from linksurvey.report.fleet import Fleet, Node
-from linksurvey.report.text import clipped, gpu_list, rate, sentence
+from linksurvey.report.text import gpu_list, rate, sentence
 from linksurvey.report.verdict import SEVERITIES, Finding
 
 REFERENCES = {"physics": "the floor is", "peers": "peers reach", "criteria": "the criteria ask"}
@@ -21,7 +21,7 @@ class Cause:
 
 
 def causes(fleet: Fleet) -> list[Cause]:
-    """Worst first, then the most widespread."""
+    """Worst first: by severity, then a GPU that is lost or gives wrong data, then the most widespread."""
     found: dict[tuple[str, str, str], Cause] = {}
     for node in fleet.nodes:
         for finding in node.verdict.findings:
@@ -29,7 +29,12 @@ def causes(fleet: Fleet) -> list[Cause]:
             cause = found.setdefault(key, Cause(*key, finding))
             if node not in cause.nodes[-1:]:
                 cause.nodes.append(node)
-    return sorted(found.values(), key=lambda cause: (SEVERITIES.index(cause.severity), -len(cause.nodes)))
+
+    def order(cause: Cause) -> tuple[int, bool, int]:
+        only_slow = cause.example.evidence not in ("inventory", "breakdown")
+        return SEVERITIES.index(cause.severity), only_slow, -len(cause.nodes)
+
+    return sorted(found.values(), key=order)
 
 
 def observation(finding: Finding) -> str:
@@ -40,7 +45,7 @@ def observation(finding: Finding) -> str:
 
 
 def gist(cause: Cause) -> str:
-    """What was seen on the first node, in one short line."""
+    """What was seen on the first node."""
     finding = cause.example
     alike = (other for other in cause.nodes[0].faults if other.code == cause.code)
     more = len({gpu for other in alike for gpu in other.gpus} - set(finding.gpus))
@@ -54,4 +59,4 @@ def gist(cause: Cause) -> str:
     ):
         reference = REFERENCES.get(finding.reference, "expected")
         return f"{gpus}{rate(finding.measured)} GB/s; {reference} {rate(finding.expected)}"
-    return clipped(finding.message if finding.seen == finding.message else gpus + finding.seen, 160)
+    return finding.message if finding.seen == finding.message else gpus + finding.seen

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from linksurvey.errors import InputError
@@ -31,9 +31,9 @@ def find_program(option: str | None) -> str:
     return program
 
 
-def run_check(program: str, files: Sequence[Path], criteria: Path | None, expect: str | None) -> Verdict:
+def run_check(program: str, files: Sequence[Path], options: Mapping[str, object]) -> Verdict:
     command = [program, "check", "--json", "--checksums"]
-    for option, value in (("--criteria", criteria), ("--expect", expect)):
+    for option, value in options.items():
         if value is not None:
             command += [option, str(value)]
     # A name that begins with a dash must not be read as an option.

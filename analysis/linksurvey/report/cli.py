@@ -8,13 +8,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from linksurvey import InputError, __version__, load
+from linksurvey import InputError, __version__
+from linksurvey.hdf5 import open_survey
 from linksurvey.report.checker import find_program, read_verdict, run_check
-from linksurvey.report.fleet import Fleet
+from linksurvey.report.fleet import Fleet, good_peers
 from linksurvey.report.matching import checksums, refuse_mismatch
 from linksurvey.report.output import check_output, write_output
 from linksurvey.report.page import render
 from linksurvey.report.text import counted, printable
+from linksurvey.report.verdict import Verdict
+from linksurvey.survey import load_runs
+from linksurvey.tidy import RunFilter
 
 PROGRAM = "linksurvey-report"
 
@@ -46,14 +50,15 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("--force", action="store_true", help="replace the output file if it exists")
     add("--criteria", type=Path, metavar="FILE", help="criteria to judge by")
     add("--expect", metavar="HOSTLIST", help="nodes that should have reported, or @FILE")
+    add("--node", metavar="HOSTLIST", help="report on these nodes only, as for their vendor, or @FILE")
     add("--verdict", type=Path, metavar="CHECK_JSON", help="saved output of 'linksurvey check --json'")
     add("--linksurvey", metavar="PROGRAM", help="the program that judges (default: $LINKSURVEY, then PATH)")
     add("--title", default="GPU link acceptance report", metavar="TEXT", help="the report's heading")
     add("--version", action="version", version=f"{PROGRAM} {__version__}")
     options = parser.parse_intermixed_args(arguments)
-    if options.verdict and (options.criteria or options.expect is not None):
+    if options.verdict and (options.criteria or options.expect is not None or options.node is not None):
         parser.error(
-            "--verdict is already judged: give --criteria and --expect to 'linksurvey check' instead"
+            "--verdict is already judged: give --criteria, --expect and --node to 'linksurvey check' instead"
         )
     return options
 
@@ -61,11 +66,15 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 def _write_report(options: argparse.Namespace) -> str:
     read = [*options.files, *filter(None, (options.criteria, options.verdict))]
     check_output(options.output, options.force, read)
-    survey = load(*options.files)
+    for file in options.files:
+        with open_survey(file):
+            pass
     if options.verdict:
         verdict = read_verdict(options.verdict)
     else:
-        verdict = run_check(find_program(options.linksurvey), options.files, options.criteria, options.expect)
+        passed_on = {"--criteria": options.criteria, "--expect": options.expect, "--node": options.node}
+        verdict = run_check(find_program(options.linksurvey), options.files, passed_on)
+    survey = load_runs(tuple(options.files), _shown_runs(verdict))
     inputs = checksums(options.files)
     refuse_mismatch(survey, inputs, verdict)
 
@@ -74,3 +83,9 @@ def _write_report(options: argparse.Namespace) -> str:
     nodes = counted(len(fleet.nodes), "simulated node" if verdict.simulated else "node")
     counts = ", ".join(f"{count} {status}" for status, count in reversed(fleet.counts.items()))
     return f"wrote {options.output}: {nodes}: {counts}"
+
+
+def _shown_runs(verdict: Verdict) -> RunFilter:
+    """Earlier jobs are not read: the verdict carries all that the report tells of them."""
+    runs = {node.name: node.runs for node in verdict.nodes} | dict.fromkeys(good_peers(verdict))
+    return lambda name, run: name in runs and (runs[name] is None or run in (runs[name] or ()))

@@ -12,11 +12,9 @@ from matplotlib.ticker import PercentFormatter
 
 from linksurvey.report import plotting, text
 from linksurvey.report.figures import COPY, DIRECTIONS, Figure, GpuKey
-from linksurvey.report.fleet import Fleet, Group
+from linksurvey.report.fleet import Fleet, Group, Node
 from linksurvey.report.plotting import Chart
 
-FAR = COPY._replace(placement="far")
-TOGETHER = COPY._replace(scope="node")
 #: Marks closer than this share of the axis are drawn as one, which bounds the size of a chart.
 RESOLUTION = 1 / 250
 MAX_GPUS_AS_DOTS = 40
@@ -39,17 +37,18 @@ def rate_chart(fleet: Fleet) -> Chart | None:
     lanes = {group: rates for group, rates in each.items() if any(rates.values())}
     if not lanes:
         return None
-    # Every axis spans the same shares of its group's link rate, so that the shapes can be compared.
-    extents = {group: _extent(group, rates) for group, rates in lanes.items()}
-    start = max(0.0, min(low / high for low, high in extents.values()) - 0.06)
-    figure, panels = plotting.panels(len(lanes), 1, 1.65)
+    highest = max(_highest(group, rates) for group, rates in lanes.items())
+    figure, panels = plotting.panels(len(lanes), 1, 1.5)
     for axes, (group, rates) in zip(panels, lanes.items()):
-        axes.set_xlim(start * extents[group][1], 1.03 * extents[group][1])
+        axes.set_xlim(0, 1.1 * highest)
         _draw_lanes(
-            axes, [(DIRECTIONS[direction], group, values) for direction, values in rates.items()], text.rate
+            axes,
+            [(DIRECTIONS[direction], group, values) for direction, values in rates.items()],
+            text.rate,
+            COPY,
         )
-        _draw_limit(axes, "floor", group.floor, "--")
-        _draw_limit(axes, "link", group.link_rate, "-")
+        _draw_limit(axes, "floor", group.floor, "--", "right")
+        _draw_limit(axes, "link", group.link_rate, "-", "left")
         plotting.set_title(axes, group.title, pad=14)
         axes.xaxis.set_major_formatter("{x:g} GB/s")
     return plotting.finish(figure, "Distribution of copy rates in each partition", fleet.verdict.simulated)
@@ -72,7 +71,7 @@ def ratio_chart(fleet: Fleet, other: Figure, label: str) -> Chart | None:
     figure, panels = plotting.panels(len(lanes), 2, 0.7 + 0.55 * max(map(len, lanes.values())))
     for axes, (direction, rows) in zip(panels, lanes.items()):
         axes.set_xlim(0, 1.1 * max(1.0, highest))
-        _draw_lanes(axes, rows, "{:.0%}".format)
+        _draw_lanes(axes, rows, "{:.0%}".format, other)
         axes.axvline(1, color=plotting.GREY, linewidth=0.8, zorder=1)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.set_xlabel(label)
@@ -85,20 +84,22 @@ def _ratios(fleet: Fleet, group: Group, figure: Figure) -> Values:
     return {key: rate / alone[key] for key, rate in fleet.rates_in(group, figure).items() if key in alone}
 
 
-def _extent(group: Group, lanes: Mapping[str, Values]) -> tuple[float, float]:
-    values = [value for rates in lanes.values() for value in rates.values()]
-    values += [limit for limit in (group.floor, group.link_rate) if limit]
-    return min(values), max(values)
+def _highest(group: Group, lanes: Mapping[str, Values]) -> float:
+    return max(
+        group.floor or 0, group.link_rate or 0, *(max(rates.values(), default=0) for rates in lanes.values())
+    )
 
 
-def _draw_limit(axes: Axes, name: str, gb_per_s: float | None, dashes: str) -> None:
+def _draw_limit(axes: Axes, name: str, gb_per_s: float | None, dashes: str, side: str) -> None:
     if gb_per_s:
         axes.axvline(gb_per_s, color=plotting.INK, linewidth=1, linestyle=dashes, zorder=1)
         label = f"{name} {text.rate(gb_per_s)}"
-        axes.text(gb_per_s, 1.03, label, transform=axes.get_xaxis_transform(), ha="center", va="bottom")
+        axes.text(gb_per_s, 1.03, label, transform=axes.get_xaxis_transform(), ha=side, va="bottom")
 
 
-def _draw_lanes(axes: Axes, lanes: list[tuple[str, Group, Values]], number: Callable[[float], str]) -> None:
+def _draw_lanes(
+    axes: Axes, lanes: list[tuple[str, Group, Values]], number: Callable[[float], str], figure: Figure
+) -> None:
     lanes = [(name, group, values) for name, group, values in lanes if values]
     labels = [
         f"{text.printable(name)}\nmedian {number(median(values.values()))}" for name, _, values in lanes
@@ -110,7 +111,7 @@ def _draw_lanes(axes: Axes, lanes: list[tuple[str, Group, Values]], number: Call
     axes.grid(axis="x")
     for lane, (_, group, values) in enumerate(lanes):
         _draw_spread(axes, lane, list(values.values()))
-        _draw_findings(axes, lane, group, values)
+        _draw_findings(axes, lane, group, values, figure)
 
 
 def _draw_spread(axes: Axes, lane: int, values: list[float]) -> None:
@@ -127,14 +128,19 @@ def _draw_spread(axes: Axes, lane: int, values: list[float]) -> None:
     axes.plot([middle] * 2, [lane - 0.38, lane + 0.38], color=plotting.BLUE, linewidth=1.3)
 
 
-def _draw_findings(axes: Axes, lane: int, group: Group, values: Values) -> None:
-    """Marks the GPUs that a finding names, where they stand apart from their group here."""
+def _is_about(node: Node, gpu: int, figure: Figure) -> bool:
+    return any(f.figure and f.figure.towards("") == figure and gpu in f.gpus for f in node.faults)
+
+
+def _draw_findings(axes: Axes, lane: int, group: Group, values: Values, figure: Figure) -> None:
+    """Marks the GPUs that a finding names, where it is about this figure or they stand apart in it."""
     low, high = axes.get_xlim()
     middle = median(values.values())
     marks = sorted(
         Mark((value - low) / (high - low), name, severity)
         for (name, gpu), value in values.items()
-        if (severity := group.by_name[name].marks.get(gpu)) and abs(value / middle - 1) >= STANDS_APART
+        if (severity := group.by_name[name].marks.get(gpu))
+        and (abs(value / middle - 1) >= STANDS_APART or _is_about(group.by_name[name], gpu, figure))
     )
     for severity, (shape, colour) in plotting.MARKERS.items():
         places = sorted(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 DIRECTIONS = {"h2d": "host to GPU", "d2h": "GPU to host"}
-SCOPES = {"solo": "alone", "pair": "in pairs", "node": "all GPUs at once"}
+SCOPES = {"solo": "alone", "pair": "in pairs", "node": "together"}
 
 Row = dict[str, Any]
 GpuKey = tuple[str, int]  #: A node's name and a GPU's position
@@ -34,6 +34,8 @@ class Figure(NamedTuple):
 
 
 COPY = Figure()
+TOGETHER = Figure(scope="node")
+FAR = Figure(placement="far")
 
 
 class Rates:

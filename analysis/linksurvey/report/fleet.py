@@ -11,6 +11,7 @@ from statistics import median
 import pandas as pd
 
 from linksurvey.report.figures import Figure, GpuKey, Rates, Row, records
+from linksurvey.report.overview import GroupSummary
 from linksurvey.report.text import clipped, counted, distinct, host_order
 from linksurvey.report.verdict import STATUSES, Finding, NodeVerdict, Verdict
 from linksurvey.survey import Survey, of_runs
@@ -47,7 +48,9 @@ class Node:
 
     @property
     def model(self) -> str:
-        return ", ".join(distinct(gpu["model"] for gpu in self.gpus.values() if gpu["uuid"]))
+        """As the driver names them: a GPU that it never listed has only a name from its PCI id."""
+        listed = [gpu for gpu in self.gpus.values() if gpu["uuid"] or gpu["state"] == "ready"]
+        return ", ".join(distinct(gpu["model"] for gpu in listed))
 
 
 @dataclass(eq=False)
@@ -56,6 +59,7 @@ class Group:
 
     title: str
     nodes: list[Node]
+    summary: GroupSummary | None = None  #: Verdicts of release 1.0 have none
 
     @cached_property
     def by_name(self) -> dict[str, Node]:
@@ -67,8 +71,9 @@ class Group:
 
     @cached_property
     def example(self) -> Node:
-        """The first of its best nodes."""
-        return max(self.nodes, key=lambda node: STATUSES.index(node.status))
+        """One of its best nodes: the typical one, or else the first."""
+        typical = self.summary.typical_node if self.summary else ""
+        return max(self.nodes, key=lambda node: (STATUSES.index(node.status), node.name == typical))
 
     @property
     def description(self) -> str:
@@ -95,8 +100,9 @@ class Fleet:
         self.nodes = _join_runs(survey, verdict)
         self.by_name = {node.name: node for node in self.nodes}
         self._deciding = {(node.name, run["run"]) for node in self.nodes for run in node.runs}
+        self._deciding |= _runs_of_absent_peers(survey, verdict)
         self._add_inventory(survey)
-        self.groups = _group([node for node in self.nodes if node.gpus])
+        self.groups = _group([node for node in self.nodes if node.gpus], verdict.groups)
         largest = sorted(self.groups, key=lambda group: -len(group.nodes))[:MAX_CHARTED_GROUPS]
         self.charted = [group for group in self.groups if group in largest]
 
@@ -120,6 +126,30 @@ class Fleet:
         """Nodes that failed in an earlier job only."""
         sound = (node for node in self.nodes if node.status != "fail")
         return [node for node in sound if any(job.status == "fail" for job in node.verdict.earlier)]
+
+    @property
+    def waived(self) -> list[Node]:
+        """Nodes that passed, or only warned, with the help of a waiver."""
+        passed = (node for node in self.nodes if node.status in ("pass", "warn"))
+        return [node for node in passed if any(finding.waiver for finding in node.verdict.findings)]
+
+    def title_of(self, partition: str, hardware_class: str) -> str:
+        """Also for a group that decides on no node, as an import beside a survey."""
+        for group in self.groups:
+            if (group.example.verdict.partition, group.example.verdict.hardware_class) == (
+                partition,
+                hardware_class,
+            ):
+                return group.title
+        return clipped(", ".join(distinct([partition, hardware_class])), 60)
+
+    @cached_property
+    def memory_rates(self) -> dict[tuple[str, int, str], float]:
+        """What the processors get from their own memory, by node, NUMA node and variant."""
+        rows = self.measured[
+            (self.measured["test"] == "host-memory") & (self.measured["placement"] == "near")
+        ]
+        return dict(zip(zip(rows["node"], rows["numa"].fillna(-1), rows["variant"]), rows["gb_per_s"]))
 
     def rates_in(self, group: Group, figure: Figure) -> dict[GpuKey, float]:
         rates = self.rates.of(figure)
@@ -154,6 +184,20 @@ class Fleet:
                 node.neighbours = neighbours.get(key, node.neighbours)
 
 
+def good_peers(verdict: Verdict) -> set[str]:
+    """Those that findings name and the verdict leaves out, as one on chosen nodes does."""
+    named = {finding.good_peer for node in verdict.nodes for finding in node.findings}
+    return named - {node.name for node in verdict.nodes}
+
+
+def _runs_of_absent_peers(survey: Survey, verdict: Verdict) -> set[tuple[str, str]]:
+    runs = survey.nodes[survey.nodes["node"].isin(good_peers(verdict))]
+    latest = runs.sort_values("started_unix_seconds", na_position="first").drop_duplicates(
+        "node", keep="last"
+    )
+    return set(zip(latest["node"], latest["run"]))
+
+
 def _by_run(frame: pd.DataFrame) -> dict[tuple[str, str], list[Row]]:
     rows: dict[tuple[str, str], list[Row]] = {}
     for row in records(frame):
@@ -163,7 +207,8 @@ def _by_run(frame: pd.DataFrame) -> dict[tuple[str, str], list[Row]]:
 
 def _join_runs(survey: Survey, verdict: Verdict) -> list[Node]:
     runs: dict[str, list[Row]] = {}
-    for run in records(survey.nodes.fillna({"started_unix_seconds": 0}).sort_values("started_unix_seconds")):
+    dated = survey.nodes.fillna({"started_unix_seconds": 0})
+    for run in records(dated.sort_values("started_unix_seconds", kind="stable")):
         runs.setdefault(run["node"], []).append(run)
     ordered = sorted(verdict.nodes, key=lambda node: host_order(node.name))
     return [
@@ -179,7 +224,7 @@ def _deciding_runs(node: NodeVerdict, runs: list[Row]) -> list[Row]:
     return [run for run in runs if run["job"] == runs[-1]["job"]]
 
 
-def _group(nodes: list[Node]) -> list[Group]:
+def _group(nodes: list[Node], summaries: list[GroupSummary]) -> list[Group]:
     members: dict[tuple[str, str, bool], list[Node]] = {}
     for node in nodes:
         run = node.runs[-1]
@@ -188,13 +233,16 @@ def _group(nodes: list[Node]) -> list[Group]:
 
     classes = Counter(partition for partition, _, _ in members)
     groups, titles = [], Counter[str]()
-    for (partition, _, _), alike in sorted(members.items()):
+    for (partition, hardware, _), alike in sorted(members.items()):
         model = alike[0].model or "unknown GPU"
         title = clipped(partition or model, 40)
         if partition and classes[partition] > 1:
             title += f", {clipped(model, 30)}"
         titles[title] += 1
-        groups.append(Group(title if titles[title] == 1 else f"{title} ({titles[title]})", alike))
+        summary = next(
+            (s for s in summaries if (s.partition, s.hardware_class) == (partition, hardware)), None
+        )
+        groups.append(Group(title if titles[title] == 1 else f"{title} ({titles[title]})", alike, summary))
     return groups
 
 

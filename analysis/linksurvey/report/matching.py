@@ -40,7 +40,7 @@ def _differences(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) 
     for name, run, job in survey.nodes[["node", "run", "job"]].itertuples(index=False):
         jobs.setdefault(name, {})[run] = job
     unjudged = (jobs.keys() | set(survey.expected["node"])) - {node.name for node in verdict.nodes}
-    if unjudged:
+    if unjudged and not verdict.chosen_nodes:
         yield f"it says nothing of {clipped(host_list(unjudged), 100)}"
     for node in verdict.nodes:
         yield from _node_differences(node, jobs.get(node.name, {}))

@@ -12,13 +12,29 @@ import jinja2
 from markupsafe import Markup
 
 from linksurvey import __version__
-from linksurvey.report import basis, causes, curves, distributions, heatmap, tables, text, topology, vendor
-from linksurvey.report.figures import DIRECTIONS, SCOPES
+from linksurvey.report import (
+    basis,
+    causes,
+    curves,
+    distributions,
+    heatmap,
+    overview,
+    picture,
+    summary,
+    tables,
+    text,
+    topology,
+    trends,
+    vendor,
+)
+from linksurvey.report.figures import DIRECTIONS, FAR, SCOPES, TOGETHER
 from linksurvey.report.fleet import Fleet
 from linksurvey.report.pipeline import pipeline_chart
 from linksurvey.report.plotting import Chart, chart_style
 from linksurvey.report.verdict import InputFile
 
+#: Of steps, and of drifting GPUs.
+MAX_LISTED = 50
 #: Sections that need figures, as they are named when left out.
 OPTIONAL_SECTIONS = {
     "heat": "the heat map",
@@ -42,7 +58,7 @@ def render(fleet: Fleet, inputs: Sequence[InputFile], title: str) -> str:
     absent = [name for key, name in OPTIONAL_SECTIONS.items() if not sections[key]]
     environment = _environment()
     style = environment.get_template("report.css").render(
-        blocks=sections["heat"], simulated=fleet.verdict.simulated
+        blocks=sections["heat"], heat_views=heatmap.heat_views(fleet), simulated=fleet.verdict.simulated
     )
     script = environment.get_template("report.js").render()
     return environment.get_template("report.html").render(
@@ -53,6 +69,17 @@ def render(fleet: Fleet, inputs: Sequence[InputFile], title: str) -> str:
         inputs=inputs,
         period=basis.period(fleet),
         causes=causes.causes(fleet),
+        summary_rows=summary.summary_rows(fleet),
+        pictures=[(group, picture.group_picture(fleet, group)) for group in fleet.charted],
+        steps=[
+            (trends.trend_title(fleet, trend), job)
+            for trend in fleet.verdict.trends
+            for job in trend.jobs
+            if job.steps
+        ],
+        drifts=trends.drifts(fleet),
+        heat_views=heatmap.heat_views(fleet),
+        serials=basis.serials(fleet),
         layouts=layouts,
         medians=tables.median_tables(fleet),
         node_rows=tables.node_rows(fleet),
@@ -70,11 +97,10 @@ def _charts(fleet: Fleet) -> dict[str, Chart | None]:
     with chart_style():
         return {
             "rates": distributions.rate_chart(fleet),
-            "far": distributions.ratio_chart(fleet, distributions.FAR, "far as a share of near"),
-            "together": distributions.ratio_chart(
-                fleet, distributions.TOGETHER, "together as a share of alone"
-            ),
+            "far": distributions.ratio_chart(fleet, FAR, "far as a share of near"),
+            "together": distributions.ratio_chart(fleet, TOGETHER, "together as a share of alone"),
             "pipeline": pipeline_chart(fleet),
+            "trend_chart": trends.trend_chart(fleet),
             "sweep": curves.sweep_chart(fleet),
             "soak": curves.soak_chart(fleet),
         }
@@ -91,13 +117,18 @@ def _environment() -> jinja2.Environment:
     )
     for function in (
         *(text.clipped, text.counted, text.distinct, text.gpu_list, text.host_list, text.moment, text.rate),
-        *(text.sentence, causes.gist, causes.observation, topology.link_name),
+        *(text.percent, text.sentence, causes.gist, causes.observation, topology.link_name),
     ):
         environment.filters[function.__name__] = function
     environment.globals.update(
         version=__version__,
         DIRECTIONS=DIRECTIONS,
         SCOPES=SCOPES,
+        RATES=overview.RATES,
+        LIMITS=overview.LIMITS,
+        NOTABLE_LOSS=summary.NOTABLE_LOSS,
+        BOX_HEIGHT=picture.BOX_HEIGHT,
+        MAX_LISTED=MAX_LISTED,
         SHADE_STEPS=heatmap.SHADE_STEPS,
         MAX_NODES_WITH_FIGURES=heatmap.MAX_NODES_WITH_FIGURES,
     )

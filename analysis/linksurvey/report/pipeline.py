@@ -21,33 +21,39 @@ def pipeline_chart(fleet: Fleet) -> Chart | None:
         for scope in ("solo", "node"):
             chosen = rows[(rows["scope"] == scope) & (rows["placement"] == placement)]
             if len(chosen):
-                # A slow GPU is given smaller passes, whose times do not compare.
-                size = int(chosen["size_bytes"].mode().iloc[0])
-                title = f"{text.clipped(group.title, 22)}: {SCOPES[scope]}, {placement}, {text.size(size)}"
-                cases.append((title, chosen[chosen["size_bytes"] == size]))
+                cases.append(
+                    (f"{text.clipped(group.title, 30)}: {SCOPES[scope]}, {placement}", _per_gib(chosen))
+                )
     if not cases:
         return None
     figure, panels = plotting.panels(len(cases), 2, 1.4)
-    for axes, (title, rows) in zip(panels, cases):
+    for axes, (title, medians) in zip(panels, cases):
         plotting.set_title(axes, title)
-        _draw_case(axes, rows)
+        _draw_case(axes, medians)
+    handles, names = panels[0].get_legend_handles_labels()
+    figure.legend(handles, names, loc="upper right", ncols=len(BOUNDS))
+    figure.suptitle(" ")  # Keeps a row free for the legend
     return plotting.finish(figure, "Pipeline times against their bounds", fleet.verdict.simulated)
 
 
-def _draw_case(axes: Axes, rows: pd.DataFrame) -> None:
-    medians = rows.groupby("variant", observed=True)[["pipeline_seconds", "efficiency"]].median()
-    times = medians["pipeline_seconds"] * 1e3
+def _per_gib(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each variant's medians, with times in ms for a GiB: a slower GPU is given smaller passes."""
+    times = ["pipeline_seconds", *(column for column, _, _ in BOUNDS)]
+    scaled = rows[times].mul(1e3 * 2**30 / rows["size_bytes"].astype(float), axis=0)
+    return scaled.assign(efficiency=rows["efficiency"]).groupby(rows["variant"], observed=True).median()
+
+
+def _draw_case(axes: Axes, medians: pd.DataFrame) -> None:
+    times = medians["pipeline_seconds"]
     axes.barh(list(medians.index), times, height=0.62, color=plotting.SKY)
-    true_bound = rows["true_bound_seconds"].median() * 1e3
+    true_bound = medians["true_bound_seconds"].median()
     for row, (time, share) in enumerate(zip(times, medians["efficiency"])):
         beside = (max(time, true_bound), row)  # Clear of the bound's line, which a run may beat
         axes.annotate(f"{time:.1f} ms, {share:.0%}", beside, (4, 0), textcoords="offset points", va="center")
     for column, name, dashes in BOUNDS:
-        bound = rows[column].median() * 1e3
         axes.axvline(
-            bound, color=plotting.INK, linestyle=dashes, linewidth=1.1, label=f"{name} {bound:.1f} ms"
+            medians[column].median(), color=plotting.INK, linestyle=dashes, linewidth=1.1, label=name
         )
-    axes.legend(loc="lower right", fontsize=8, borderaxespad=0.1)
     axes.set_xlim(0, 1.3 * times.max())
     axes.invert_yaxis()
     axes.tick_params(axis="y", length=0, labelcolor=plotting.INK)

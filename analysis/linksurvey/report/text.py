@@ -82,7 +82,13 @@ def size(count: float) -> str:
     return f"{count:.0f} {unit}" if count >= 100 else f"{count:.3g} {unit}"
 
 
+def percent(share: float) -> str:
+    return f"{share:+.1%}".replace("-", "\N{MINUS SIGN}")
+
+
 def moment(unix_seconds: float) -> str:
+    if not unix_seconds > 0:
+        return "an unknown time"
     try:
         return datetime.fromtimestamp(unix_seconds, timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
     except (OverflowError, ValueError, OSError):

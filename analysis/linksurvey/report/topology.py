@@ -9,6 +9,9 @@ import pandas as pd
 from linksurvey.report.figures import COPY, Row
 from linksurvey.report.fleet import Fleet, Group, Node
 
+#: What two GPUs move at once over what the faster moves alone, in the direction that gains less.
+Gains = dict[tuple[int, int], float]
+
 
 @dataclass
 class Branch:
@@ -29,17 +32,18 @@ class Branch:
 class Layout:
     group: Group
     tree: Branch
-    #: What two GPUs move at once over what the faster moves alone, in the direction that gains less.
-    gains: dict[tuple[int, int], float]
+    gains: Gains
 
 
 def layouts(fleet: Fleet) -> list[Layout]:
-    rows = fleet.measured[fleet.measured["node"].isin([group.example.name for group in fleet.charted])]
+    gains = pair_gains(fleet, [group.example for group in fleet.charted])
+    return [Layout(group, pcie_tree(group.example), gains[group.example]) for group in fleet.charted]
+
+
+def pair_gains(fleet: Fleet, nodes: list[Node]) -> dict[Node, Gains]:
+    rows = fleet.measured[fleet.measured["node"].isin([node.name for node in nodes])]
     pairs = rows[(rows["test"] == "copy") & (rows["scope"] == "pair") & (rows["placement"] == "near")]
-    return [
-        Layout(group, pcie_tree(group.example), _gains(fleet, group.example, pairs))
-        for group in fleet.charted
-    ]
+    return {node: _gains(fleet, node, pairs) for node in nodes}
 
 
 def link_name(row: Row, which: str) -> str:
@@ -66,10 +70,10 @@ def pcie_tree(node: Node) -> Branch:
     return tree
 
 
-def _gains(fleet: Fleet, node: Node, pairs: pd.DataFrame) -> dict[tuple[int, int], float]:
+def _gains(fleet: Fleet, node: Node, pairs: pd.DataFrame) -> Gains:
     rows = pairs[pairs["node"] == node.name].sort_values("gb_per_s", ascending=False)
     rates = dict(zip(zip(rows["gpu"], rows["partner"], rows["direction"]), rows["gb_per_s"]))
-    gains: dict[tuple[int, int], float] = {}
+    gains: Gains = {}
     for (gpu, partner, direction), rate in rates.items():
         solo = fleet.rates.of(COPY.towards(direction))
         alone = max(solo.get((node.name, each), 0) for each in (gpu, partner))

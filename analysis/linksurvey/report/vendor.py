@@ -7,8 +7,14 @@ from dataclasses import dataclass
 from linksurvey.report.commands import Recipe, distinct_positions, figure_of, recipe
 from linksurvey.report.figures import Figure
 from linksurvey.report.fleet import Fleet, Group, Node
-from linksurvey.report.topology import link_name
+from linksurvey.report.picture import Picture, fault_picture
+from linksurvey.report.topology import Gains, link_name, pair_gains
 from linksurvey.report.verdict import Finding, Hop
+
+#: A picture adds 3 kB. A report on chosen nodes has those of the others.
+MAX_DRAWN_NODES = 100
+#: The matrix is worth its room where a pair gains less than this, as the program counts sharing.
+SHARING_GAIN = 1.3
 
 
 @dataclass(frozen=True)
@@ -31,10 +37,31 @@ class Fault:
     recipe: Recipe | None
 
 
-def vendor_cases(fleet: Fleet) -> list[tuple[Node, list[Fault]]]:
+@dataclass(frozen=True)
+class VendorCase:
+    node: Node
+    faults: list[Fault]
+    picture: Picture | None
+    gains: Gains  #: Where GPUs slow each other that do not on its group's other nodes
+
+
+def vendor_cases(fleet: Fleet) -> list[VendorCase]:
     group_of = {node: group for group in fleet.groups for node in group.nodes}
-    failed = (node for node in fleet.nodes if node.status == "fail")
-    return [(node, _faults(fleet, node, group_of.get(node))) for node in failed]
+    failed = [node for node in fleet.nodes if node.status == "fail"]
+    drawn = [node for node in failed if node in group_of][:MAX_DRAWN_NODES]
+    pictures = {node: fault_picture(fleet, node, group_of[node]) for node in drawn}
+    gains = pair_gains(fleet, [*drawn, *{group_of[node].example for node in drawn}])
+    miswired = {
+        node: gains[node] for node in drawn if _sharing(gains[node]) - _sharing(gains[group_of[node].example])
+    }
+    return [
+        VendorCase(node, _faults(fleet, node, group_of.get(node)), pictures.get(node), miswired.get(node, {}))
+        for node in failed
+    ]
+
+
+def _sharing(gains: Gains) -> set[tuple[int, int]]:
+    return {pair for pair, gain in gains.items() if gain < SHARING_GAIN}
 
 
 def _faults(fleet: Fleet, node: Node, group: Group | None) -> list[Fault]:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from linksurvey.errors import InputError
 from linksurvey.report.figures import Figure
+from linksurvey.report.members import Members
+from linksurvey.report.overview import GroupSummary, Trend, parse_group, parse_trend
 
 STATUSES = ("fail", "incomplete", "warn", "pass")  #: Worst first
 SEVERITIES = ("fail", "incomplete", "warn", "info")
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,21 @@ class NodeVerdict:
 
 
 @dataclass(frozen=True)
+class Requirement:
+    hardware_class: str
+    name: str
+    kind: str
+    required: str
+    worst: str
+    worst_node: str
+    worst_gpu: int | None
+    median: str
+    margin_percent: float | None
+    nodes: int
+    unmet: int
+
+
+@dataclass(frozen=True)
 class InputFile:
     path: str
     sha256: str
@@ -80,12 +94,16 @@ class Verdict:
     inputs: list[InputFile]
     criteria: InputFile | None
     states_criteria: bool  #: False where no criteria may only mean that it does not say
+    chosen_nodes: bool  #: It leaves out the other nodes of its files on purpose
     not_covered: list[str]
+    requirements: list[Requirement]
+    groups: list[GroupSummary]
+    trends: list[Trend]
 
 
 def parse_verdict(document: bytes, source: str) -> Verdict:
     try:
-        top = _Members(json.loads(document))
+        top = Members(json.loads(document))
         nodes = [_node(node) for node in top.objects("nodes", required=True)]
         if len({node.name for node in nodes}) < len(nodes):
             raise ValueError("it names a node twice")
@@ -98,66 +116,38 @@ def parse_verdict(document: bytes, source: str) -> Verdict:
             inputs=[_input_file(file) for file in top.objects("inputs")],
             criteria=_input_file(criteria) if criteria else None,
             states_criteria="criteria" in top,
+            chosen_nodes=bool(top.optional("chosen_nodes", bool)),
             not_covered=top.items("not_covered", str),
+            requirements=[_requirement(row) for row in top.objects("requirements")],
+            groups=[parse_group(group) for group in top.objects("groups")],
+            trends=[parse_trend(trend) for trend in top.objects("trends")],
         )
     except (ValueError, OverflowError, RecursionError) as error:
         raise InputError(f"{source} is not the output of 'linksurvey check --json': {error}") from None
 
 
-class _Members:
-    """A JSON object whose members are checked as they are read. Null counts as absent."""
-
-    def __init__(self, members: Any) -> None:
-        if not isinstance(members, dict):
-            raise ValueError("an object was expected")
-        self._members = members
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._members
-
-    def optional(self, name: str, kind: type[Value]) -> Value | None:
-        value = self._members.get(name)
-        if value is not None and not isinstance(value, kind):
-            raise ValueError(f"'{name}' has the wrong type")
-        return value
-
-    def required(self, name: str, kind: type[Value]) -> Value:
-        value = self.optional(name, kind)
-        if value is None:
-            raise ValueError(f"'{name}' is missing")
-        return value
-
-    def text(self, name: str) -> str:
-        return self.optional(name, str) or ""
-
-    def number(self, name: str) -> float | None:
-        value = self._members.get(name)
-        return float(value) if isinstance(value, int) else self.optional(name, float)
-
-    def choice(self, name: str, choices: tuple[str, ...]) -> str:
-        if self.required(name, str) not in choices:
-            raise ValueError(f"'{name}' is not one of {', '.join(choices)}")
-        return self.text(name)
-
-    def items(self, name: str, kind: type[Value], required: bool = False) -> list[Value]:
-        values = self.required(name, list) if required else self.optional(name, list) or []
-        if not all(isinstance(value, kind) for value in values):
-            raise ValueError(f"an item of '{name}' has the wrong type")
-        return values
-
-    def object(self, name: str) -> _Members | None:
-        members = self.optional(name, dict)
-        return None if members is None else _Members(members)
-
-    def objects(self, name: str, required: bool = False) -> list[_Members]:
-        return [_Members(members) for members in self.items(name, dict, required)]
-
-
-def _input_file(file: _Members) -> InputFile:
+def _input_file(file: Members) -> InputFile:
     return InputFile(file.text("path"), file.required("sha256", str), file.text("text"))
 
 
-def _node(node: _Members) -> NodeVerdict:
+def _requirement(row: Members) -> Requirement:
+    worst = row.object("worst") or Members({})
+    return Requirement(
+        hardware_class=row.text("class"),
+        name=row.text("requirement"),
+        kind=row.text("kind"),
+        required=row.shown("required"),
+        worst=worst.shown("value"),
+        worst_node=worst.text("node"),
+        worst_gpu=worst.optional("gpu", int),
+        median=row.shown("median"),
+        margin_percent=row.number("margin_percent"),
+        nodes=row.optional("nodes", int) or 0,
+        unmet=row.optional("unmet", int) or 0,
+    )
+
+
+def _node(node: Members) -> NodeVerdict:
     findings = [_finding(finding) for finding in node.objects("findings", required=True)]
     gpus = node.objects("gpus")
     return NodeVerdict(
@@ -177,7 +167,7 @@ def _node(node: _Members) -> NodeVerdict:
     )
 
 
-def _finding(finding: _Members) -> Finding:
+def _finding(finding: Members) -> Finding:
     hop, figure = finding.object("hop"), finding.object("figure")
     return Finding(
         code=finding.required("code", str),
