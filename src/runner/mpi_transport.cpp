@@ -112,7 +112,7 @@ class MpiTransport final : public Transport {
 
   /// MPI_Finalize may not be called with a request open or a message unreceived, such as a last heartbeat.
   /// A synchronous send ends once it is received, so after the barrier none is under way.
-  void finalize() override {
+  void finalize(int status) override {
     while (!transfers_.empty()) discard_arrivals();
     MPI_Request barrier = MPI_REQUEST_NULL;
     int done = succeeded("MPI_Ibarrier", MPI_Ibarrier(MPI_COMM_WORLD, &barrier)) ? 0 : 1;
@@ -120,6 +120,8 @@ class MpiTransport final : public Transport {
       discard_arrivals();
     while (!transfers_.empty()) complete_transfers();
     succeeded("MPI_Finalize", MPI_Finalize());
+    // MPICH takes leave of its launcher in an exit handler, and without that the launcher kills the job.
+    if (!mpi_library_version().starts_with("Open MPI")) std::exit(status);
   }
 
   void abort_others(int status) override { succeeded("MPI_Abort", MPI_Abort(MPI_COMM_WORLD, status)); }

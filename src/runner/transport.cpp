@@ -32,7 +32,7 @@ std::optional<Message> Transport::poll(int topic) {
 
 void Transport::leave(int status, double limit_seconds) {
   const Watchdog watchdog(limit_seconds, status);
-  finalize();
+  finalize(status);
   end_process(status);
 }
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from support.faults import Outcome, fault, quick_figures, saved_figures, scenario
-from support.program import Program
+from support.program import RANK, Program, is_open_mpi
 from support.waiting import wait_for
 
 NODES = {"n1": 2, "n2": 2}
@@ -28,6 +28,14 @@ def run(linksurvey, *faults, status, options=()):
 def merged(linksurvey):
     linksurvey("merge", ".", "-o", "merged.h5", "--expect", ",".join(NODES))
     return Outcome(linksurvey, "merged.h5")
+
+
+def descendants(pid):
+    """MPICH's ranks are the children of a proxy."""
+    with contextlib.suppress(OSError):
+        for child in map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
+            yield from descendants(child)
+            yield child
 
 
 class Job:
@@ -56,12 +64,12 @@ class Job:
 
     def signal_ranks(self, number, *ranks):
         """To all of them where none is named."""
-        pid = self.process.pid
-        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        for process in descendants(self.process.pid):
             with contextlib.suppress(OSError):
-                variables = Path(f"/proc/{child}/environ").read_text().split("\0")
-                if not ranks or any(f"OMPI_COMM_WORLD_RANK={rank}" in variables for rank in ranks):
-                    os.kill(int(child), number)
+                variables = Path(f"/proc/{process}/environ").read_text().split("\0")
+                names = [f"{name}={rank}" for name in ("OMPI_COMM_WORLD_RANK", "PMI_RANK") for rank in ranks]
+                if not ranks or set(names) & set(variables):
+                    os.kill(process, number)
 
     def wait_for_copies(self, *nodes):
         folder = self.linksurvey.folder
@@ -98,6 +106,8 @@ def test_a_bad_gpu_costs_only_its_own_result(linksurvey, kind, code):
     ("node", "gpu"), [("n1", 0), ("n2", 0), ("n2", 1)], ids=["rank 0", "leader", "follower"]
 )
 def test_a_rank_that_dies_is_named_and_those_killed_with_it_are_not(linksurvey, node, gpu):
+    if not is_open_mpi():
+        pytest.skip("MPICH's launcher kills the other ranks before they can name it")
     done = run(linksurvey, fault(node, "crash", gpus=[gpu], test="duplex"), status=None)
     assert f"{node}: the rank of GPU {gpu}" in done.stderr
     outcome = merged(linksurvey)
@@ -118,7 +128,7 @@ def stall_before_mpi(linksurvey):
     linksurvey.write("nodes.toml", scenario(NODES))
     stalling = linksurvey.write(
         "stalling",
-        f'#!/bin/sh\n[ "$OMPI_COMM_WORLD_RANK" = 2 ] && exec sleep 600\nexec "{linksurvey.binary}" "$@"\n',
+        f'#!/bin/sh\n[ "{RANK}" = 2 ] && exec sleep 600\nexec "{linksurvey.binary}" "$@"\n',
     )
     stalling.chmod(0o755)
     return Program(stalling, linksurvey.folder)(*RUN, "--timeout", "2", ranks=4, status=None)
@@ -174,7 +184,9 @@ def test_mpi_start_has_a_deadline(slow_cases):
 
 def test_mpi_finalize_has_a_deadline(slow_cases):
     status, outcome = slow_cases["finished"].result()
-    assert (status, outcome.statuses) == (1, {"n1": "fail", "n2": "pass"})
+    assert outcome.statuses == {"n1": "fail", "n2": "pass"}
+    # MPICH's launcher reports the signal with which it killed the frozen rank.
+    assert status == 1 or (status == signal.SIGKILL and not is_open_mpi())
 
 
 def test_time_spent_suspended_is_held_against_no_gpu(slow_cases):

@@ -4,6 +4,7 @@ import re
 
 import h5py
 import pytest
+from support.program import RANK
 
 # GPUs 0 and 1 share an uplink; 2 and 3 have their own.
 NODES = """
@@ -125,9 +126,8 @@ def test_a_repeat_stores_the_job_that_it_belongs_to(linksurvey):
 
 
 def test_an_mpirun_that_cannot_start_is_no_verdict(linksurvey):
-    done = run(
-        linksurvey, scenario(linksurvey), env={"OMPI_MCA_ess": "none", "PRTE_MCA_ess": "none"}, status=2
-    )
+    broken = {"OMPI_MCA_ess": "none", "PRTE_MCA_ess": "none", "HYDRA_BINDING": "wrong"}
+    done = run(linksurvey, scenario(linksurvey), env=broken, status=2)
     assert "mpirun does not start" in done.stderr
 
 
@@ -147,7 +147,7 @@ def test_each_rank_may_see_one_gpu(linksurvey, by):
     linksurvey("simulate", path, "-o", "names.h5", "--profile", "quick")
     uuids = [row["uuid"] for row in linksurvey.rows("names.h5", test="copy", scope="solo", direction="h2d")]
     views = " ".join(reversed(uuids)) if by == "uuid" else "3 2 1 0"
-    pick = f"views=({views}); export CUDA_VISIBLE_DEVICES=${{views[OMPI_COMM_WORLD_RANK]}}"
+    pick = f"views=({views}); export CUDA_VISIBLE_DEVICES=${{views[{RANK}]}}"
     wrapper = linksurvey.write("wrapper", f'#!/bin/bash\n{pick}\nexec "{linksurvey.binary}" "$@"\n')
     wrapper.chmod(0o755)
     run(type(linksurvey)(wrapper, linksurvey.folder), path, "--profile", "quick", ranks=4)

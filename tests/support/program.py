@@ -22,6 +22,14 @@ MPI_ENVIRONMENT = {
 }
 
 
+# For a shell that is a rank, under either launcher.
+RANK = "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"
+
+
+def is_open_mpi():
+    return "open-mpi" in subprocess.check_output(["mpirun", "--version"], text=True)
+
+
 class Program:
     def __init__(self, binary, folder):
         self.binary = binary

@@ -48,7 +48,7 @@ class Transport {
   virtual void send_to_other(Rank /*to*/, int /*topic*/, std::string&& /*bytes*/) {}
   /// Adds to `inbox_` what has arrived, at least on this topic.
   virtual void receive_from_others(int /*topic*/) {}
-  virtual void finalize() {}
+  virtual void finalize(int /*status*/) {}
   virtual void abort_others(int /*status*/) {}
 
   Rank rank_ = rank_zero;
