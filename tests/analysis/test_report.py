@@ -135,7 +135,7 @@ def test_the_criteria_s_floor_is_in_the_contract_and_the_chart(report, linksurve
     survey = linksurvey.simulate(TWO_GPUS + fault("n2", "scale", gpus=[1], factor=0.97), "--tests", "copy")
     criteria = linksurvey.write("criteria.toml", FLOOR)
     page = report(survey, "--criteria", criteria)
-    assert "25.5 25.2 n2 GPU 1 26 \N{MINUS SIGN}1.1% 1 of 2" in text(page)
+    assert "25.5 25.22 n2 GPU 1 26 \N{MINUS SIGN}1.1% 1 of 2" in text(page)
     assert "floor 25.5" in chart_text(page, "Distribution of copy rates")
     assert "n2" in chart_text(page, "Distribution of copy rates")
 
