@@ -1,5 +1,7 @@
 find_package(Threads REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)
+# mpi.h needs none, and the -pthread of many wrappers would not match the precompiled header.
+set_property(TARGET MPI::MPI_C PROPERTY INTERFACE_COMPILE_OPTIONS)
 find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
 find_package(Iconv REQUIRED)
