@@ -111,9 +111,10 @@ find_job_surveys() {
   mapfile -d '' surveys < <(find -H "$1" -mindepth 2 -maxdepth 2 -name survey.h5 -print0)
 }
 
-# Prints the verdict of `check` with the arguments $2..., keeps it as $1/verdict.txt, and returns its status.
+# Prints the rates of $1/survey.h5 and the verdict of `check` with the arguments $2..., keeps both as
+# $1/verdict.txt, and returns check's status.
 write_verdict() {
-  check "${@:2}" | tee -- "$1/verdict.new"
+  { "$LINKSURVEY" show "$1/survey.h5" && echo; check "${@:2}"; } | tee -- "$1/verdict.new"
   local status=${PIPESTATUS[0]}
   mv -f -- "$1/verdict.new" "$1/verdict.txt"
   return "$status"

@@ -107,6 +107,7 @@ wait_for_verdict() {
     (($? != 2)) || die "cannot merge $folder"
     await_jobs
   done
+  "$LINKSURVEY" show "$folder/survey.h5" && echo
   check "$folder/survey.h5"
   exit
 }

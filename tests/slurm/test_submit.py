@@ -23,7 +23,9 @@ def test_one_submission_gives_one_file_and_compares_the_partitions(site, launche
     comparison = (site.results / "comparison.txt").read_text()
     assert "alpha" in comparison
     assert "beta" in comparison
-    assert "4 pass" in (site.results / "verdict.txt").read_text()
+    verdict = (site.results / "verdict.txt").read_text()
+    assert verdict.startswith(site.linksurvey("show", site.results / "survey.h5").stdout)
+    assert "4 pass" in verdict
     assert "no HTML report: linksurvey-report is not on PATH" in site.logs()
 
 
