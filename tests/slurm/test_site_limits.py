@@ -82,6 +82,7 @@ def test_a_plugin_that_does_not_suit_the_mpi_library_costs_no_result(site):
     outcome = site.outcome()
     assert outcome.statuses == {"a1": "pass", "a2": "pass"}
     assert outcome.is_complete("a1", 2)
+    assert "ranks started alone" in site.logs()
 
 
 @on_own_cluster(accounting=True)
