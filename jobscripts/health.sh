@@ -60,15 +60,24 @@ is_busy() {
   return 1
 }
 
-# The outcome is printed first, in case the state folder hangs.
+# Replaces the file $1 by standard input in one step, since another program may be reading it.
+replace_file() {
+  { cat > "$1.$$" && [[ -s $1.$$ ]] && mv -f -- "$1.$$" "$1"; } 2> /dev/null && return
+  rm -f -- "$1.$$"
+  say "cannot write $1"
+}
+
+# The outcome is printed first, in case a folder hangs.
 conclude() {
   local outcome=$1 text=$2
   echo "$outcome $text"
-  [[ -n $state ]] || exit
-  case $outcome in
-    pass) rm -f -- "$failure_file" ;;
-    fail) mkdir -p -- "$state" && echo "$text" > "$failure_file.$$" && mv -f -- "$failure_file"{.$$,} ;;
-  esac 2> /dev/null || say "cannot keep the outcome in $state"
+  if [[ -n $state && $outcome == pass ]]; then
+    rm -f -- "$failure_file"
+  elif [[ -n $state && $outcome == fail ]]; then
+    mkdir -p -- "$state"
+    replace_file "$failure_file" <<< "$text"
+  fi
+  [[ -z $metrics || $outcome != "$health" ]] || check "$scratch/merged.h5" --format prometheus | replace_file "$metrics"
   exit
 }
 
@@ -89,7 +98,7 @@ survey_and_judge() {
 }
 
 examine_node() {
-  local failure_file=$state/${SLURMD_NODENAME:-${HOSTNAME%%.*}}.failure job=health-$$-$RANDOM health line start
+  local failure_file=$state/${SLURMD_NODENAME:-${HOSTNAME%%.*}}.failure job=health-$$-$RANDOM health="" line start
   [[ -z $state || ! -f $failure_file ]] || echo "remembered $(< "$failure_file")"
   [[ -z $mistake ]] || die "$mistake"
   need_whole_number --timeout "$timeout"

@@ -58,10 +58,15 @@ def nhc_command(site, check, *variables):
     (folder / "nhc.conf").write_text(f"* || check_linksurvey {folder}/check\n")
     variables = [f"CONFFILE={folder}/nhc.conf", f"PATH={SYSTEM_PATH}", *variables]
     if real := os.environ.get("LINKSURVEY_TEST_NHC"):
-        (folder / "scripts").mkdir(exist_ok=True)
-        for script in (JOBSCRIPTS / "linksurvey.nhc", f"{real}/scripts/common.nhc"):
-            site("cp", script, folder / "scripts")
-        places = [f"INCDIR={folder}/scripts", f"HELPERDIR={real}/helpers", "LOGFILE=-", "TIMEOUT=58"]
+        parts = ["scripts/common.nhc", "helpers/node-mark-offline", "helpers/node-mark-online"]
+        site(
+            "install",
+            "-Dt",
+            folder / "nhc",
+            JOBSCRIPTS / "linksurvey.nhc",
+            *(f"{real}/{part}" for part in parts),
+        )
+        places = [f"INCDIR={folder}/nhc", f"HELPERDIR={folder}/nhc", "LOGFILE=-", "TIMEOUT=58"]
         return ["bash", f"{real}/nhc", *places, "FORCE_SETSID=0", *variables]
     return ["bash", "-c", NHC, "nhc", f"INCDIR={JOBSCRIPTS}", *variables]
 
@@ -83,6 +88,20 @@ def test_passes_a_healthy_node_with_an_empty_environment(site):
 def test_fails_a_bad_node_with_one_line(site, trouble, code):
     site.simulate(trouble)
     assert code in check_a1(site, "--timeout=2", status=1)
+
+
+@pytest.mark.parametrize("figures", [{}, {"tests": ["copy"], "direction": "d2h"}], ids=["all", "one"])
+@on_own_cluster()
+def test_a_low_rate_fails_only_where_a_second_run_confirms_it(site, figures):
+    del site.settings["LINKSURVEY_REPEAT_PAUSE"]
+    site.simulate(fault("a1", "scale", gpus=[0], factor=0.4, once="dipped", **figures))
+    check_a1(site, status=0)
+    assert (site.folder / "dipped").exists()
+    site.simulate(fault("a1", "scale", gpus=[0], factor=0.4, **figures))
+    site.settings["LINKSURVEY_REPEAT_PAUSE"] = 50
+    assert "could not be repeated in time" in check_a1(site, status=0)
+    del site.settings["LINKSURVEY_REPEAT_PAUSE"]
+    assert "slow-link" in check_a1(site, status=1)
 
 
 def test_never_fails_a_node_whose_gpu_is_in_use(site):
@@ -123,6 +142,25 @@ def test_a_failure_stands_until_a_run_passes(site):
     check_a1(site, "--state=state", status=0)
     site.simulate(fault("a1", "busy"))
     check_a1(site, "--state=state", status=0)
+
+
+def test_metrics_are_those_of_the_latest_run_that_was_judged(site):
+    def status_in_metrics():
+        lines = (site.folder / "a1.prom").read_text().splitlines()
+        (line,) = [
+            line for line in lines if line.startswith("linksurvey_node_status") and line.endswith(" 1")
+        ]
+        return line
+
+    site.simulate(NARROW_LINK)
+    check_a1(site, "--prometheus=a1.prom", status=1)
+    site.simulate(fault("a1", "busy"))
+    check_a1(site, "--prometheus=a1.prom", status=0)
+    assert 'status="fail"' in status_in_metrics()
+    site.simulate()
+    check_a1(site, "--prometheus=a1.prom", status=0)
+    assert 'status="pass"' in status_in_metrics()
+    assert "cannot write absent/a1.prom" in site(HEALTH, "--prometheus=absent/a1.prom").stderr
 
 
 def test_a_check_that_cannot_run_tells_syslog(site):
