@@ -132,7 +132,9 @@ def memory_fault(rng: random.Random, platform: Platform, factor: float) -> Fault
     socket, each = rng.randrange(platform.sockets), len(platform.gpus) // platform.sockets
     gpus = platform.gpus[socket * each : (socket + 1) * each]
     return Fault(
-        {"kind": "memory", "socket": socket, "factor": factor}, {"socket-slow", "slow-link, by memory"}, gpus
+        {"kind": "memory", "socket": socket, "factor": factor},
+        {"socket-slow", "host-slow", "slow-link, by memory"},
+        gpus,
     )
 
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "circumstances.hpp"
 #include "linksurvey/results/link_path.hpp"
 #include "peer_stats.hpp"
 
@@ -121,6 +122,11 @@ ClassNorms class_norms(std::span<const results::RunMetrics* const> runs) {
   norms.iommu = usual_of_runs(runs, 2, [](const results::RunMetrics& run) { return run.facts.node.iommu; });
   norms.numa_layout = usual_of_runs(runs, 2, numa_layout_text);
   norms.kernel = usual_of_runs(runs, 2, [](const results::RunMetrics& run) { return run.facts.node.kernel; });
+  norms.settings.resize(host_settings(*runs.front()).size());
+  for (std::size_t index = 0; index < norms.settings.size(); ++index) {
+    norms.settings[index] = usual_of_runs(
+        runs, 2, [&](const results::RunMetrics& run) { return host_settings(run)[index].second; });
+  }
   norms.memory_bytes = usual_memory(runs);
   norms.allowed_cores = usual_of_runs(runs, 1, [](const results::RunMetrics& run) {
     return run.memories.empty()

@@ -25,6 +25,7 @@ struct ClassNorms {
   std::string kernel;
   std::string iommu;
   std::string numa_layout;
+  std::vector<std::string> settings;  ///< In the order of host_settings
   std::uint64_t memory_bytes = 0;
   int allowed_cores = 0;  ///< Of the NUMA node that has fewest
 

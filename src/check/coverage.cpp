@@ -56,6 +56,11 @@ void note_lacking_evidence(const RuleContext& run, Omissions& omissions) {
        [&](const ExaminedGpu& gpu) { return is_pcie(gpu) && !gpu.path.trained.known(); });
   note("Without NVML, other processes on the GPUs could not be seen",
        [](const ExaminedGpu& gpu) { return gpu.record->foreign_processes < 0; });
+  note("Xid events, ECC errors or row remaps could not be read", [](const ExaminedGpu& gpu) {
+    const GpuHealth& health = gpu.record->health;
+    return gpu.record->state == GpuState::ready &&
+           (health.xid_count < 0 || health.ecc_uncorrected < 0 || health.remap_pending < 0);
+  });
   note("Link replays could not be counted",
        [&](const ExaminedGpu& gpu) { return is_pcie(gpu) && gpu.record->replays_before < 0; });
 }

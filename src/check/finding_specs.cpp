@@ -6,8 +6,8 @@ namespace {
 const auto& all_specs() {
   static const auto specs = [] {
     std::array<FindingSpec, enum_names(FindingCode{}).size()> by_code{};
-    for (const auto list :
-         {presence_findings, link_findings, gpu_findings, shared_findings, class_findings}) {
+    for (const auto list : {presence_findings, health_findings, host_findings, link_findings, gpu_findings,
+                            shared_findings, class_findings}) {
       for (const FindingSpec& spec : list()) by_code.at(static_cast<std::size_t>(spec.code)) = spec;
     }
     return by_code;

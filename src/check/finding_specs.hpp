@@ -23,6 +23,8 @@ struct FindingSpec {
 
 /// Each file of rules/ lists its own.
 std::vector<FindingSpec> presence_findings();
+std::vector<FindingSpec> health_findings();
+std::vector<FindingSpec> host_findings();
 std::vector<FindingSpec> link_findings();
 std::vector<FindingSpec> gpu_findings();
 std::vector<FindingSpec> shared_findings();

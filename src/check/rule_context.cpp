@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "circumstances.hpp"
 #include "conclusion.hpp"
 #include "finding_specs.hpp"
 #include "linksurvey/support/units.hpp"
@@ -211,7 +212,12 @@ void RuleContext::conclude() {
     finding.confirmed =
         finding.confirmed || !spec_of(finding.code).may_be_noise || is_confirmed(*this, finding);
   }
+  // They must not confirm what another run saw, either.
+  for (const Shortfall& disturbed : blame_busy_host(*this, findings_)) {
+    for (const GpuPosition gpu : disturbed.gpus) gpus_[gpu].rates[disturbed.metric] = NAN;
+  }
   blame_class(*this, findings_);
+  for (Finding& finding : findings_) fit_to_node(*this, finding);
 }
 
 bool RuleContext::has_found(FindingCode code) const {

@@ -205,6 +205,7 @@ bool gives_row(const Step& step, const Measurement& row) {
 
 std::string stage_name(const Step& step) {
   if (step.second_attempt) return "measuring again";
+  if (step.purpose == Purpose::follow_up) return "finding what is slow";
   if (finds_locality(step)) return "finding near memory";
   if (step.purpose == Purpose::setup) return fmt::format("set-up, {}", name_of(step.placement));
   const TestKind test = step.purpose == Purpose::reference ? TestKind::pipeline : step.test;

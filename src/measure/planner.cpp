@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "linksurvey/measure/follow_up.hpp"
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/plan.hpp"
 #include "linksurvey/measure/reducer.hpp"
@@ -158,6 +159,8 @@ void store_figure(Measurement figure, const Step& step, Progress& progress) {
     progress.result.measurements.push_back(std::move(figure));
   } else if (step.purpose == Purpose::reference) {
     progress.references.push_back(std::move(figure));
+  } else if (step.purpose == Purpose::follow_up) {
+    store_follow_up(figure, progress.result.measurements);
   } else if (step.purpose == Purpose::locality) {
     progress.locality_trials.push_back(std::move(figure));
   }

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 
+#include "linksurvey/measure/follow_up.hpp"
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/support/units.hpp"
 
@@ -45,6 +46,7 @@ std::uint64_t power_of_two_for(double bytes, std::uint64_t least, std::uint64_t 
 
 /// A locality trial puts every GPU's buffer on one NUMA node, which must hold no more than its share later.
 std::uint64_t buffer_bytes_of(const Plan& plan, const Step& step, const NodeResult& node) {
+  if (step.purpose == Purpose::follow_up) return cached_buffer_bytes;
   if (!finds_locality(step)) return plan.buffer_bytes;
   return std::bit_floor(plan.buffer_bytes / locality_candidates(node.numa_nodes).size());
 }

@@ -71,6 +71,8 @@ void note_traffic(RunMetrics& run, const Measurement& row) {
   GpuMetrics& gpu = run.gpus[row.gpu];
   gpu.bytes_moved += row.bytes_per_second * row.window_seconds;
   gpu.fastest = std::max(gpu.fastest, row.bytes_per_second);
+  if (row.cached_bytes_per_second > 0)
+    gpu.cached[row.direction == Direction::d2h ? 1 : 0] = row.cached_bytes_per_second;
   if (row.link.known()) {
     const auto own = std::ranges::find(run.facts.hops, row.gpu, &Hop::gpu);
     if (own != run.facts.hops.end() && row.link == own->loaded)
@@ -158,6 +160,9 @@ void reduce(RunMetrics& run, MetricId id, Rows rows, Reading& reading, std::vect
   const TestSpec& spec = spec_of(last.test);
   reading.concurrent_gpus = static_cast<std::int16_t>(last.concurrent_gpus);
   reading.repeated = attempts_agree(rows);
+  // The slowest row's, so that a moment's load does not excuse a whole soak.
+  reading.foreign_cores =
+      static_cast<float>(std::ranges::min(rows, {}, &Measurement::bytes_per_second)->foreign_cores);
   reduce_own(rows, reading, scratch);
   const Measurement* window = reduce_judged(run, rows, reading, scratch);
   if (window == nullptr && spec.directions == Directions::both_ways) return;

@@ -7,6 +7,7 @@
 #include <ctime>
 #include <random>
 
+#include "linksurvey/measure/follow_up.hpp"
 #include "linksurvey/measure/foreign_load.hpp"
 #include "linksurvey/measure/planner.hpp"
 #include "linksurvey/measure/reducer.hpp"
@@ -63,6 +64,8 @@ class NodeSurvey {
     run_plan();
     if (task_.standouts)
       measure::add_second_attempts(plan_, progress_.result, task_.standouts(progress_.result));
+    run_plan();
+    measure::add_follow_ups(plan_, progress_.result);
     run_plan();
     inspect_again();
     progress_.result.node.ending = Ending::finished;

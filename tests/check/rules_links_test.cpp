@@ -98,7 +98,7 @@ TEST(LinkErrors, StraysPassAndManyFail) {
 TEST(LinkErrors, MoreBytesAllowMoreStrays) {
   auto runs = healthy_runs(1);
   runs[0].gpus[0].replays_after += 55;
-  runs[0].measurements.front().window_seconds = 600;
+  runs[0].node.seconds = runs[0].measurements.front().window_seconds = 600;
   EXPECT_THAT(troubles_of(runs), IsEmpty());
   hop_of(runs[0], 0, 0).uncorrectable_after = 1;
   EXPECT_THAT(troubles_of(runs), ElementsAre("n1 warn link-errors GPU 0"));

@@ -47,7 +47,7 @@ CASES = [
     (LOPSIDED, 1, 1, [fault("no-overlap", [3])], {"no-overlap": [3]}),
     (LIMITED, 6, 2, [fault("memory", socket=1, factor=0.8)], {"socket-slow": [2, 3]}),
     (LIMITED, 5, 1, [fault("memory", socket=0, factor=0.35)], {"socket-slow": [0, 1]}),
-    (LIMITED, 5, 1, [fault("memory", socket=0, factor=0.1)], {"slow-link": [0, 1]}),
+    (LIMITED, 5, 1, [fault("memory", socket=0, factor=0.1)], {"host-slow": [0, 1]}),
     (LIMITED, 5, 1, [fault("socket-link", factor=0.5)], {"far-slow": [0, 1, 2, 3]}),
     (LIMITED, 5, 1, [fault("swapped-locality", [0])], {"locality-wrong": [0]}),
     (C2C, 5, 1, [fault("scale", [1], factor=0.5)], {"outlier": [1]}),

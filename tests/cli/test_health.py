@@ -2,9 +2,11 @@
 
 import json
 
+import h5py
 import pytest
 
 NODE = '[[nodes]]\nnames = "n1"\ngpus = 2\n'
+QUICK = ("--profile", "quick")
 
 
 def fault(**keys):
@@ -35,3 +37,95 @@ def test_health_events_and_settings_reach_the_export(linksurvey):
         ("", 1, 0),
         ("79", 1, 0),
     ]
+
+
+def findings(linksurvey, *surveys):
+    nodes = linksurvey.json("check", *surveys, status=None)["nodes"]
+    return [found for node in nodes for found in node["findings"] if found["severity"] != "info"]
+
+
+def edit_gpus(survey, **columns):
+    with h5py.File(survey, "r+") as file:
+        rows = file["gpus"][:]
+        for column, value in columns.items():
+            rows[column] = value
+        file["gpus"][:] = rows
+
+
+@pytest.mark.parametrize(
+    ("event", "count", "code", "severity", "words"),
+    [
+        ("xid", 79, "gpu-health", "fail", "Xid 79"),
+        ("xid", 13, "gpu-health", "warn", "Xid 13"),
+        ("ecc", 2, "gpu-health", "fail", "uncorrected ECC errors: 2"),
+        ("remap-pending", 1, "gpu-health", "fail", "waits for a reset"),
+        ("remap-failed", 1, "gpu-health", "fail", "remap has failed"),
+        ("slowdown", 1, "gpu-health", "warn", "hw-thermal"),
+        ("pcie-errors", 40, "link-errors", "warn", "40 corrected errors at the GPU"),
+        ("c2c-links-down", 1, "gpu-health", "warn", "9 of its 10 C2C links"),
+    ],
+)
+def test_each_health_event_is_named(linksurvey, event, count, code, severity, words):
+    node = NODE + ('link = "c2c"\n' if "c2c" in event else "")
+    survey = linksurvey.simulate(node + fault(kind="health", event=event, count=count, gpus=[1]), *QUICK)
+    (found,) = findings(linksurvey, survey)
+    assert (found["code"], found["severity"], found["gpus"]) == (code, severity, [1])
+    assert words in found["message"]
+
+
+@pytest.mark.parametrize(("count", "codes"), [(30, []), (32, ["link-errors"])])
+def test_a_soak_passes_no_more_replays_than_dcgm_does(linksurvey, count, codes):
+    survey = linksurvey.simulate(NODE + fault(kind="replays", count=count, gpus=[0]), *QUICK, "--soak", 30)
+    assert [found["code"] for found in findings(linksurvey, survey)] == codes
+
+
+@pytest.mark.parametrize("profile", ["quick", "standard"])
+@pytest.mark.parametrize(
+    ("cores", "factor", "codes"), [(14, 0.6, {"disturbed"}), (14, 1, set()), (2, 0.6, {"host-slow"})]
+)
+def test_only_a_low_figure_beside_a_real_load_is_disturbed(linksurvey, profile, cores, factor, codes):
+    load = fault(kind="busy-host", socket=1, count=cores, factor=factor)
+    found = findings(linksurvey, linksurvey.simulate(NODE + load, "--profile", profile))
+    assert {finding["code"] for finding in found} == codes
+    assert all("kept 14 processors" in f["message"] for f in found if f["code"] == "disturbed")
+
+
+def test_a_load_excuses_neither_a_bad_link_nor_a_slow_card_on_the_other_socket(linksurvey):
+    faults = fault(kind="busy-host", socket=1, count=14, factor=0.6) + fault(
+        kind="scale", factor=0.5, gpus=[0]
+    )
+    survey = linksurvey.simulate(NODE + faults + fault(kind="link", link="gen5x8", gpus=[1]), *QUICK)
+    failed = {f["code"]: f["gpus"] for f in findings(linksurvey, survey) if f["severity"] == "fail"}
+    assert failed == {"slow-link": [0], "link-degraded": [1]}
+
+
+def test_a_load_does_not_clear_an_earlier_failure(linksurvey):
+    slow = NODE + fault(kind="scale", factor=0.5, gpus=[0])
+    first = linksurvey.simulate(slow, *QUICK, name="first")
+    second = linksurvey.simulate(slow + fault(kind="busy-host", socket=0, count=14, factor=0.9), *QUICK)
+    assert {found["code"] for found in findings(linksurvey, second)} == {"disturbed"}
+    assert linksurvey.json("check", first, second, status=1)["nodes"][0]["status"] == "fail"
+
+
+def test_the_follow_up_tells_a_slow_host_from_a_slow_card(linksurvey):
+    assert not any(
+        row["cached_gb_per_s"] for row in linksurvey.rows(linksurvey.simulate(NODE, *QUICK, name="ok"))
+    )
+    faults = fault(kind="memory", socket=0, factor=0.1) + fault(kind="scale", factor=0.5, gpus=[1])
+    survey = linksurvey.simulate(f"{NODE}memory = 300\n{faults}", *QUICK)
+    host, card = findings(linksurvey, survey)
+    assert [(f["code"], f["gpus"]) for f in (host, card)] == [("host-slow", [0]), ("slow-link", [1])]
+    assert "53.6 GB/s into a buffer that fits" in host["message"] and "card" not in host["message"]
+    assert "fits the cache gives 26.8 GB/s" in card["message"]
+
+    edit_gpus(survey, virtualisation=b"passthrough")
+    assert all("virtual machine" in found["message"] for found in findings(linksurvey, survey))
+    edit_gpus(survey, confidential=1)
+    assert all("confidential" in found["message"] for found in findings(linksurvey, survey))
+
+
+def test_a_setting_is_named_only_where_the_node_is_slow(linksurvey):
+    fleet = NODE.replace("n1", "n[3-8]") + NODE.replace("n1", "n[1-2]") + 'governor = "powersave"\n'
+    survey = linksurvey.simulate(fleet + fault(kind="scale", factor=0.85, gpus=[0]), *QUICK)
+    (found,) = findings(linksurvey, survey)
+    assert "the governor is powersave here, and performance in its class" in found["message"]

@@ -50,6 +50,7 @@ def test_health_events_are_stored_even_of_a_gpu_that_fails(survey):
     assert found.of_gpus("ecc_uncorrected") == [2, 0]
     assert found.of_gpus("pcie_corrected") == [7, 0]
     assert found.of_gpus("xids") == ["", "79"]
+    assert found.blamed("gpu-health") == [0, 1]
     assert float(found.rows_where(test="soak", gpu=0)[0]["temperature_celsius"]) == 40
 
 

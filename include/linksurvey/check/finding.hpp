@@ -14,11 +14,13 @@ enum class FindingCode : std::uint8_t {
   timeout,
   gpu_error,
   data_corrupt,
+  gpu_health,
   disturbed,
   not_tested,
   link_degraded,
   link_limited,
   locality_wrong,
+  host_slow,
   unstable,
   uplink_slow,
   slow_link,
@@ -37,12 +39,15 @@ enum class FindingCode : std::uint8_t {
   dip,
 };
 constexpr auto enum_names(FindingCode /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"gpu-missing",    "timeout",       "gpu-error",       "data-corrupt",   "disturbed",
-       "not-tested",     "link-degraded", "link-limited",    "locality-wrong", "unstable",
-       "uplink-slow",    "slow-link",     "duplex-collapse", "no-overlap",     "device-copy-slow",
-       "socket-slow",    "far-slow",      "below-criteria",  "outlier",        "link-errors",
-       "config-differs", "shared-uplink", "class-slow",      "unconfirmed",    "dip"});
+  return std::to_array<std::string_view>({"gpu-missing",    "timeout",          "gpu-error",
+                                          "data-corrupt",   "gpu-health",       "disturbed",
+                                          "not-tested",     "link-degraded",    "link-limited",
+                                          "locality-wrong", "host-slow",        "unstable",
+                                          "uplink-slow",    "slow-link",        "duplex-collapse",
+                                          "no-overlap",     "device-copy-slow", "socket-slow",
+                                          "far-slow",       "below-criteria",   "outlier",
+                                          "link-errors",    "config-differs",   "shared-uplink",
+                                          "class-slow",     "unconfirmed",      "dip"});
 }
 
 /// In rising order.

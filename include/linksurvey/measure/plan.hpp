@@ -14,6 +14,7 @@ enum class Purpose {
   figure,     ///< Stored as a measurement
   reference,  ///< Needed by a later step, and not stored
   locality,   ///< Finds near memory where the topology hides it
+  follow_up,  ///< A slow copy again, over a buffer that fits the cache
   setup,      ///< All GPUs pin their buffers at once, instead of each in its turn
 };
 

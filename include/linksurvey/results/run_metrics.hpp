@@ -27,6 +27,7 @@ struct Reading {
   bool repeated = false;     ///< Measured again at the end of the run, with the same result
   std::int16_t concurrent_gpus = 0;
   float spread = NAN;
+  float foreign_cores = NAN;  ///< Kept busy by others on the socket of its memory
   /// What must repeat on a healthy node. GPUs share an uplink unfairly, so each has the mean of those on it.
   /// Both directions are added up, and a soak counts at its 10th percentile, since it looks for a bad spell.
   float judged = NAN;
@@ -61,6 +62,8 @@ struct GpuMetrics {
   double fastest = 0;                        ///< Over its host link, one way
   double fastest_on_lowest_link = 0;         ///< While its own link read as the lowest that was seen
   double bytes_moved = 0;
+  /// Solo near h2d and d2h over a buffer that fits the cache, where they were slow without it.
+  std::array<double, 2> cached{unknown_quantity, unknown_quantity};
 };
 
 /// Nodes that should give the same rates. Partition, GPU count and link are no part of it: they differ on

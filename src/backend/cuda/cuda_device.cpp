@@ -85,7 +85,7 @@ void CudaDevice::prepare_gpu_side(std::size_t bytes) {
 
 void CudaDevice::place_buffers(const measure::Round& round, const measure::Load& load) {
   const std::size_t bytes = measure::pinned_bytes(round.buffer_bytes);
-  if (pinned_ && pinned_numa_ == load.memory_numa && pinned_->size() == bytes) return;
+  if (pinned_ && pinned_numa_ == load.memory_numa && pinned_->size() >= bytes) return;
   pinned_.reset();
   const auto ranks = static_cast<int>(round.loads.size());
   // Registering huge pages takes under half the time of cudaHostAlloc. But where the GPU uses the host's page

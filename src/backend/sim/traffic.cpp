@@ -4,6 +4,7 @@
 #include <array>
 
 #include "fair_share.hpp"
+#include "linksurvey/measure/follow_up.hpp"
 #include "linksurvey/model/test_spec.hpp"
 
 namespace linksurvey::sim {
@@ -38,8 +39,11 @@ bool is_near(const Chassis& chassis, const GpuWiring& wiring, NumaId numa) {
 /// The flows of one round, and the capacities on their paths.
 class Traffic {
  public:
-  Traffic(const NodeModel& node, TestKind test, TestKind moving_as)
-      : node_(node), test_(test), moving_as_(moving_as) {}
+  Traffic(const NodeModel& node, const measure::Round& round, TestKind moving_as)
+      : node_(node),
+        test_(round.test),
+        moving_as_(moving_as),
+        fits_cache_(round.buffer_bytes > 0 && round.buffer_bytes <= measure::cached_buffer_bytes) {}
 
   /// Returns the flow's index among the rates.
   std::size_t add_flow(const measure::Load& load, Direction direction) {
@@ -57,7 +61,8 @@ class Traffic {
       pass_through({socket_link, inwards ? memory_socket : socket, inwards ? socket : memory_socket},
                    node_.socket_link);
     }
-    pass_through({memory, memory_socket, 0}, node_.group.memory * node_.memory_factors[memory_socket]);
+    if (reaches_memory(direction))
+      pass_through({memory, memory_socket, 0}, node_.group.memory * node_.memory_factors[memory_socket]);
     return paths_.size() - 1;
   }
 
@@ -68,10 +73,14 @@ class Traffic {
   /// A Part, and two numbers that tell it from the others of its kind.
   using Name = std::array<int, 3>;
 
+  /// As measured on slow hosts: a device's writes stay in the cache, and its reads gain nothing from it.
+  bool reaches_memory(Direction direction) const { return !fits_cache_ || direction == Direction::h2d; }
+
   double own_rate(const GpuModel& gpu, const measure::Load& load, Direction direction) const {
     const double distance = is_near(*node_.group.chassis, *gpu.wiring, load.memory_numa) ? 1 : gpu.far;
-    return healthy_rate(node_.group, moving_as_, direction) * gpu.link_factor * distance *
-           node_.busy_factors[node_.group.chassis->socket_of(load.memory_numa)] *
+    const double left_by_others =
+        reaches_memory(direction) ? node_.busy_factors[node_.group.chassis->socket_of(load.memory_numa)] : 1;
+    return healthy_rate(node_.group, moving_as_, direction) * gpu.link_factor * distance * left_by_others *
            scale_factor(gpu, test_, moving_as_, direction);
   }
 
@@ -87,6 +96,7 @@ class Traffic {
   const NodeModel& node_;
   TestKind test_;
   TestKind moving_as_;
+  bool fits_cache_;
   std::vector<Name> names_;
   std::vector<double> capacities_;
   std::vector<std::vector<std::size_t>> paths_;
@@ -113,7 +123,7 @@ double scale_factor(const GpuModel& gpu, TestKind test, TestKind moving_as, Dire
 
 BothWays shared_rates(const NodeModel& node, const measure::Round& round, const measure::Load& own,
                       TestKind moving_as, Direction direction) {
-  Traffic traffic(node, round.test, moving_as);
+  Traffic traffic(node, round, moving_as);
   const auto add_flows = [&](Direction way) {
     for (const measure::Load& other : round.loads) {
       if (other.gpu != own.gpu) traffic.add_flow(other, way);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "circumstances.hpp"
 #include "finding_specs.hpp"
 #include "linksurvey/support/statistics.hpp"
 #include "shortfall.hpp"
@@ -60,7 +61,7 @@ void find_wrong_locality(RuleContext& context) {
   for (const ExaminedGpu& gpu : context.gpus()) {
     const double ratio = far_over_near(gpu);
     // Medians that jump, or starved near memory, also let far win.
-    if (!(ratio >= far_beats_near) || samples_disagree(gpu.metrics->steadiness) ||
+    if (!(ratio >= far_beats_near) || cache_clears_link(gpu) || samples_disagree(gpu.metrics->steadiness) ||
         has_strays_throughout(gpu.metrics->steadiness) || has_slow_memory(context, gpu.record->socket))
       continue;
     const MetricId copy = metric_sets().solo_near_copies[0];
@@ -83,7 +84,7 @@ void find_unstable_gpus(RuleContext& context) {
   const auto is_disturbed = [&](GpuPosition gpu) { return context.gpus()[gpu].has(FindingCode::disturbed); };
   for (const ExaminedGpu& gpu : context.gpus()) {
     const results::Steadiness& seen = gpu.metrics->steadiness;
-    if (std::ranges::any_of(context.group_of(gpu), is_disturbed) ||
+    if (std::ranges::any_of(context.group_of(gpu), is_disturbed) || gpu.has(FindingCode::host_slow) ||
         (!samples_disagree(seen) && !has_strays_throughout(seen)))
       continue;
     const bool medians_hold = seen.mostly_slow + seen.with_strays == 0;
@@ -121,6 +122,11 @@ void find_slow_links(RuleContext& context) {
     if (!copy.is_short()) continue;
     Finding finding = finding_of_shortfall(FindingCode::slow_link, {gpu.position}, copy);
     if (gpu.path.trained.known()) finding.seen += ", which reads as " + link_name(gpu.path.trained);
+    if (const double cached =
+            gpu.metrics->cached[all_metrics()[copy.metric].direction == Direction::d2h ? 1 : 0];
+        cached > 0)
+      finding.seen += fmt::format("; a buffer that fits the cache gives {}, which does not clear the link",
+                                  rate_words(cached));
     finding.hop = gpu.own_hop();
     const int socket = gpu.record->socket;
     const auto is_slow_too = [&](GpuPosition other) {

@@ -102,6 +102,12 @@ Severity severity_of_errors(std::int64_t count, double bytes_moved) {
   return errors > 50 * strays ? Severity::fail : errors > strays ? Severity::warn : Severity::info;
 }
 
+/// DCGM's health watch allows a link, in each minute, the wrong bits that PCIe does: 31 at Gen5 x16.
+Severity severity_of_replay_rate(std::int64_t replays, PcieLink link, double seconds) {
+  const double allowed = 1e-12 * 8 * link_bytes_per_second(link) * std::max(seconds, 60.0);
+  return link.known() && static_cast<double>(replays) > allowed ? Severity::warn : Severity::info;
+}
+
 /// Firmware and tools cause the odd one, as an unsupported request.
 Severity severity_of_uncorrectable(std::int64_t count) {
   return count > 2 ? Severity::fail : count > 0 ? Severity::warn : Severity::info;
@@ -110,22 +116,30 @@ Severity severity_of_uncorrectable(std::int64_t count) {
 void add_errors(const RuleContext& context, const ExaminedGpu& gpu, const Hop& hop, HopFindings& found) {
   const std::int64_t replays =
       hop.depth == 0 ? counter_rise(gpu.record->replays_before, gpu.record->replays_after) : 0;
+  // The GPU counts its own end's errors too, which shows them where the kernel does not.
+  const GpuHealth own = hop.depth == 0 ? gpu.record->health : GpuHealth{};
   const std::int64_t correctable = counter_rise(hop.correctable_before, hop.correctable_after);
   const std::int64_t uncorrectable = counter_rise(hop.uncorrectable_before, hop.uncorrectable_after);
-  if (replays == 0 && correctable == 0 && uncorrectable == 0) return;
+  const std::int64_t mended = std::max({replays, correctable, own.pcie_corrected, own.naks, own.c2c_errors});
+  const std::int64_t unmended = std::max(uncorrectable, own.pcie_uncorrected);
+  if (mended == 0 && unmended == 0) return;
   double bytes = 0;
   for (const Hop& same : context.run.facts.hops) {
     if (same.gpu == gpu.position ? &same == &hop : same.lower_pci == hop.lower_pci)
       bytes += context.run.gpus[same.gpu].bytes_moved;
   }
-  const Severity severity = std::max(severity_of_errors(std::max(replays, correctable), bytes),
-                                     severity_of_uncorrectable(uncorrectable));
+  const Severity severity =
+      std::max({severity_of_errors(mended, bytes), severity_of_uncorrectable(unmended),
+                severity_of_replay_rate(replays, hop.loaded, context.run.facts.node.seconds)});
   if (severity == Severity::info) return;
 
   std::string counts;
   for (const auto& [count, what] :
        {std::pair(replays, "replays"), std::pair(correctable, "corrected AER errors"),
-        std::pair(uncorrectable, "uncorrected AER errors")}) {
+        std::pair(uncorrectable, "uncorrected AER errors"), std::pair(own.naks, "NAKs"),
+        std::pair(own.pcie_corrected, "corrected errors at the GPU"),
+        std::pair(own.pcie_uncorrected, "uncorrected errors at the GPU"),
+        std::pair(own.c2c_errors, "C2C errors")}) {
     if (count > 0) counts += fmt::format("{}{} {}", counts.empty() ? "" : " and ", count, what);
   }
   found.add(gpu, {.code = FindingCode::link_errors,
@@ -134,7 +148,7 @@ void add_errors(const RuleContext& context, const ExaminedGpu& gpu, const Hop& h
                   .hop = HopAtFault{hop.lower_pci, hop.upper_pci, hop.loaded,
                                     weaker_link(hop.lower_supported, hop.upper_supported)},
                   .reference = Reference::physics,
-                  .count = std::max(replays, correctable) + uncorrectable});
+                  .count = mended + unmended});
 }
 
 void find_degraded_links(RuleContext& context) {
