@@ -3,9 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <array>
 #include <ctime>
 #include <fstream>
+#include <sstream>
 
 #include "hwloc_support.hpp"
 
@@ -17,17 +18,14 @@ std::vector<double> busy_seconds_by_socket(const Topology& topology, const std::
   std::ifstream file(root / "proc/stat");
   std::string line;
   std::getline(file, line);  // The sum
-  while (std::getline(file, line)) {
-    // A guest's time is part of `user`. Time that a hypervisor stole is no load on this machine.
+  while (std::getline(file, line) && line.starts_with("cpu")) {
+    std::istringstream words(line.substr(std::size("cpu") - 1));
     unsigned cpu = 0;
-    double user = 0;
-    double nice = 0;
-    double system = 0;
-    double irq = 0;
-    double softirq = 0;
-    if (std::sscanf(line.c_str(), "cpu%u %lf %lf %lf %*f %*f %lf %lf", &cpu, &user, &nice, &system, &irq,
-                    &softirq) != 6)
-      break;
+    std::array<double, 7> ticks{};
+    words >> cpu;
+    for (double& count : ticks) words >> count;
+    // A guest's time is part of `user`. Time that a hypervisor stole comes later, and is no load here.
+    const auto [user, nice, system, idle, iowait, irq, softirq] = ticks;
     const auto package = std::ranges::find_if(
         packages, [&](hwloc_obj_t one) { return hwloc_bitmap_isset(one->complete_cpuset, cpu) != 0; });
     seconds[package == packages.end() ? 0 : package - packages.begin()] +=

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstdio>
 
 #include "kernel_files.hpp"
 #include "linksurvey/support/descriptor.hpp"
+#include "linksurvey/support/text.hpp"
 
 namespace linksurvey::hardware {
 namespace {
@@ -40,10 +40,9 @@ void add_known(std::int64_t& total, std::int64_t count) {
 
 /// Before 6.13, max_link_speed is what the silicon can do, even where the board caps the port.
 bool kernel_shows_capped_speeds(const std::filesystem::path& root) {
-  std::pair<int, int> version;
-  std::sscanf(read_attribute(root / "proc/sys/kernel/osrelease").c_str(), "%d.%d", &version.first,
-              &version.second);
-  return version >= std::pair(6, 13);
+  const std::vector<std::string> parts = split(read_attribute(root / "proc/sys/kernel/osrelease"), ".-+");
+  return parts.size() > 1 &&
+         std::pair(count_in(parts[0]), count_in(parts[1])) >= std::pair<std::int64_t, std::int64_t>(6, 13);
 }
 
 /// From the Link Capabilities register, which has the cap. 0 without root, who alone may read that far.

@@ -53,6 +53,9 @@ std::optional<std::string> find_fault(const std::string& key) {
   return found == faults.end() ? std::nullopt : std::optional(found->second);
 }
 
+/// 0 for a file that a removed device no longer has.
+int number_in(const std::string& text) { return static_cast<int>(std::strtol(text.c_str(), nullptr, 10)); }
+
 /// For each NUMA node with processors.
 std::map<int, int> read_sockets() {
   std::map<int, int> sockets;
@@ -61,7 +64,7 @@ std::map<int, int> read_sockets() {
     if (cpus.empty()) continue;
     const std::string package =
         read_attribute(node / fmt::format("cpu{}/topology/physical_package_id", std::stoi(cpus)));
-    sockets[std::stoi(node.filename().string().substr(std::size("node") - 1))] = std::atoi(package.c_str());
+    sockets[std::stoi(node.filename().string().substr(std::size("node") - 1))] = number_in(package);
   }
   if (sockets.empty()) sockets[0] = 0;
   return sockets;
@@ -97,8 +100,9 @@ std::vector<Link> links_above(const fs::path& device) {
   std::error_code removed;
   for (fs::path end = fs::canonical(device, removed); hardware::is_present(end / "current_link_speed");
        end = end.parent_path().parent_path()) {
-    const auto speed = generations.find(std::atof(read_attribute(end / "current_link_speed").c_str()));
-    const int width = std::atoi(read_attribute(end / "current_link_width").c_str());
+    const auto speed =
+        generations.find(std::strtod(read_attribute(end / "current_link_speed").c_str(), nullptr));
+    const int width = number_in(read_attribute(end / "current_link_width"));
     links.push_back({end.filename(), {speed == generations.end() ? 0 : speed->second, width}});
   }
   return links;
@@ -112,7 +116,7 @@ std::vector<Gpu> driver_gpus() {
     gpus.push_back({.position = static_cast<int>(gpus.size()),
                     .pci = folder.filename(),
                     .device_file = "/dev/nvidia" + hardware::field_of(information, "Device Minor"),
-                    .numa = std::max(0, std::atoi(read_attribute(device / "numa_node").c_str())),
+                    .numa = std::max(0, number_in(read_attribute(device / "numa_node"))),
                     .links = links_above(device)});
   }
   return gpus;

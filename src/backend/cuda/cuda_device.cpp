@@ -18,7 +18,8 @@ namespace {
 std::string distorting_settings() {
   std::string found;
   const auto add = [&](std::string_view setting) { found.append(found.empty() ? "" : ", ").append(setting); };
-  if (std::atoi(environment("CUDA_LAUNCH_BLOCKING").c_str()) != 0) add("CUDA_LAUNCH_BLOCKING=1");
+  if (std::strtol(environment("CUDA_LAUNCH_BLOCKING").c_str(), nullptr, 10) != 0)
+    add("CUDA_LAUNCH_BLOCKING=1");
   if (kernels_have_debug_code()) add("a device-debug build");
   // The tool sets this for its target, whose kernels then run many times slower.
   if (!environment("NV_SANITIZER_INJECTION_PORT_BASE").empty()) add("compute-sanitizer");
