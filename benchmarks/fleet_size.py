@@ -18,9 +18,12 @@ EXIT_NODE_FAILED = 1
 
 # By number of nodes, on two cores.
 SIMULATE_SECONDS = {500: 15.0}
-CHECK_SECONDS = {500: 1.0, 5000: 10.0}
+CHECK_SECONDS = {500: 1.0, 5000: 1.5}
 CHECK_MIB = {5000: 1024.0}
 KB_A_GPU = 32.0
+HISTORY_NODES = 200
+HISTORY_MONTHS = (4, 8, 16)
+MAX_GROWTH = 1.2
 
 FAULTS = [
     'gpus = [2]\nkind = "link"\nlink = "gen5x8"',
@@ -91,6 +94,25 @@ def measure(program: Path, nodes: int, turns: int, folder: Path) -> bool:
     return met
 
 
+def measure_jobs(program: Path, turns: int, folder: Path) -> bool:
+    """Whole surveys of one fleet, each followed by a job for every node that failed."""
+    print(f"Jobs on {HISTORY_NODES} simulated nodes")
+    fleet, repair = folder / "history.toml", folder / "repair.toml"
+    fleet.write_text(scenario(HISTORY_NODES))
+    surveys: list[Path] = []
+    seconds_a_job = []
+    for month in range(1, max(HISTORY_MONTHS) + 1):
+        for node in [None, *range(1, HISTORY_NODES + 1, 50)]:
+            repair.write_text(f'[[nodes]]\nnames = "gpu{node}"\ngpus = {GPUS}\ngpus_per_uplink = 2\n')
+            surveys.append(folder / f"job{len(surveys)}.h5")
+            cost_of(program, "simulate", repair if node else fleet, "-o", surveys[-1])
+        if month in HISTORY_MONTHS:
+            seconds = median_cost(turns, program, "check", *surveys).cpu_seconds
+            report(f"check of {len(surveys)} jobs, CPU s", seconds)
+            seconds_a_job.append(seconds / len(surveys))
+    return report("growth of the time a job", seconds_a_job[-1] / seconds_a_job[0], MAX_GROWTH)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--linksurvey", type=Path, default=Path(__file__).parents[1] / "build" / "linksurvey")
@@ -100,6 +122,7 @@ def main() -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     with tempfile.TemporaryDirectory() as folder:
         met = [measure(options.linksurvey, nodes, options.turns, Path(folder)) for nodes in options.nodes]
+        met.append(measure_jobs(options.linksurvey, options.turns, Path(folder)))
     return 0 if all(met) else 1
 
 

@@ -32,7 +32,7 @@ struct SecondLook {
     for (const Shortfall& shortfall : item.finding.shortfalls) {
       const double rate = rate_in(run, item, shortfall);
       if (rate >= shortfall.clears_at) ++clean;
-      if (rate < shortfall.clears_at) ++low;
+      if (rate < shortfall.clears_at - shortfall.margin) ++low;
       if (&shortfall == item.finding.shortfalls.data()) first_is_low = low > 0;
     }
   }
@@ -96,13 +96,19 @@ bool hand_over(const Finding& old, const Shortfall& shortfall, bool confirms, st
       return true;
     }
   }
-  return false;
+  const auto twin = std::ranges::find_if(fresh, [&](const Item& item) {
+    return item.by_rates && item.finding.severity == old.severity && item.finding.gpus == old.gpus &&
+           is_same_trouble(old, item.finding);
+  });
+  if (twin != fresh.end()) twin->finding.shortfalls.push_back(shortfall);
+  return twin != fresh.end();
 }
 
 bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool may_close) {
   Finding& finding = item.finding;
   const SecondLook look(run, item);
   const bool same_job = run.run.job == item.run->job;
+  const bool all_clean = look.clean == finding.shortfalls.size();
   const Shortfall first = finding.shortfalls.front();
   std::erase_if(finding.shortfalls, [&](const Shortfall& shortfall) {
     const double rate = rate_in(run, item, shortfall);
@@ -110,7 +116,7 @@ bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, 
                ? may_close
                : rate < shortfall.clears_at && hand_over(finding, shortfall, look.confirms(), fresh);
   });
-  if (finding.shortfalls.empty()) return same_job && look.low == 0 && turn_into_dip(item);
+  if (finding.shortfalls.empty()) return same_job && all_clean && turn_into_dip(item);
   finding.confirmed = look.confirms() || (finding.confirmed && !(same_job && may_close && look.clean > 0));
   if (const Shortfall& left = finding.shortfalls.front();
       left.metric != first.metric || left.gpus != first.gpus) {

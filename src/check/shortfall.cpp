@@ -19,6 +19,9 @@ Shortfall against_peers(const Tolerance& tolerance, MetricId id, double measured
   shortfall.severity = gap >= tolerance.fail ? Severity::fail : Severity::warn;
   const double limit = shortfall.fails() ? tolerance.fail - deviations_of_clearance * rel_stddev : 0;
   shortfall.clears_at = expected * (1 - std::max({limit, tolerance.warn, deviations_of_health * rel_stddev}));
+  const double as_severe = expected * (1 - std::max(shortfall.fails() ? tolerance.fail : tolerance.warn,
+                                                    deviations_of_a_gap * rel_stddev));
+  shortfall.margin = std::max(0.0, shortfall.clears_at - as_severe);
   return shortfall;
 }
 

@@ -14,6 +14,8 @@ constexpr double standout_deviations = 3;
 /// What a healthy H200 gives, as a share of its faster copy.
 constexpr double kernel_copy_share = 0.93;
 constexpr double duplex_share = 1.65;
+constexpr double serial_share = 0.33;
+constexpr double pipeline_efficiency = 0.9;
 
 /// What a GPU's own related rates suggest. Where a platform is otherwise, that costs one more round.
 double rate_by_relatives(const ExaminedGpu& gpu, MetricId id) {
@@ -28,10 +30,15 @@ double rate_by_relatives(const ExaminedGpu& gpu, MetricId id) {
     return std::fmax(copy, rate_of(TestKind::kernel_copy, own.direction) / kernel_copy_share);
   if (own.test == TestKind::kernel_copy) return kernel_copy_share * copy;
   if (own.test == TestKind::duplex) return duplex_share * copy;
+  if (own.variant == Variant::serial) return serial_share * copy;
+  // Bytes cross twice, and overlap is nearly whole.
+  const double bound = own.test == TestKind::pipeline
+                           ? pipeline_efficiency * rate_of(TestKind::duplex, Direction::none) / 2
+                           : unknown_quantity;
   for (const auto& [one, other] :
        {std::pair(Variant::streams, Variant::staged), std::pair(Variant::memcpy, Variant::kernel)}) {
     if (own.variant == one || own.variant == other)
-      return rate_of(own.test, Direction::none, own.variant == one ? other : one);
+      return std::fmax(bound, rate_of(own.test, Direction::none, own.variant == one ? other : one));
   }
   return unknown_quantity;
 }

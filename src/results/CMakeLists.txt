@@ -1,1 +1,1 @@
-linksurvey_module(results USES store)
+linksurvey_module(results USES store LIBRARIES Threads::Threads)

@@ -152,7 +152,7 @@ bool attempts_agree(Rows rows) {
     kept += row->bytes_per_second;
     other += row->other_bytes_per_second;
   }
-  return other / kept > 1 - std::max(tight_spread, 3 * spec_of(rows.back()->test).scatter);
+  return std::abs(other / kept - 1) < std::max(tight_spread, spec_of(rows.back()->test).scatter);
 }
 
 void reduce(RunMetrics& run, MetricId id, Rows rows, Reading& reading, std::vector<double>& scratch) {

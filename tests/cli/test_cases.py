@@ -150,4 +150,4 @@ def test_the_benchmark_meets_its_targets_on_a_small_fleet(binary):
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "| all |" in done.stdout
+    assert "| All of these |" in done.stdout

@@ -182,3 +182,32 @@ def test_a_shortfall_never_reads_as_none(jobs):
     assert "just under" in jobs.text(
         jobs.run(nodes("n1"), noise=""), criteria='[class.floors]\n"copy h2d" = 55.1'
     )
+
+
+def test_a_link_and_another_uplink_are_two_lines(jobs):
+    survey = jobs.run(
+        nodes("n1", gpus=4, gpus_per_uplink=2)
+        + faulty("n1", "link", link="gen5x8", gpus=[0])
+        + faulty("n1", "uplink", factor=0.5, gpus=[2])
+    )
+    with editing(survey, "hops") as hops:
+        hops["loaded_width"][(hops["gpu"] >= 2) & (hops["depth"] == 1)] = 8
+    text = jobs.text(survey)
+    assert "its link to" in text and "the uplink from" in text and "for example" not in text
+
+
+def test_a_generation_that_the_kernel_may_overstate_is_no_fault(jobs):
+    survey = jobs.run(nodes("n1", gpus_per_uplink=2, sockets=1))
+    with editing(survey, "hops") as hops:
+        for end in ("lower_generation", "upper_generation"):
+            hops[end][hops["depth"] == 1] = 6
+    assert troubles(jobs.judge(survey)["n1"]) == {"link-degraded": [0, 1]}
+    with editing(survey, "hops") as hops:
+        hops["generations_exact"] = False
+    assert not_passing(jobs.judge(survey)) == {}
+
+
+def test_unsteady_copies_inside_the_gpu_do_not_blame_its_link(jobs):
+    survey = jobs.run(nodes("n1") + faulty("n1", "flapping", factor=0.8, share=0.3), "--tests", "device-copy")
+    finding = jobs.judge(survey)["n1"]["findings"][0]
+    assert finding["code"] == "unstable" and "clocks" in finding["suspected"] and finding["hop"] is None

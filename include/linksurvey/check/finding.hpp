@@ -108,6 +108,7 @@ struct Shortfall {
   double clears_at = 0;     ///< What another run must reach to show that it is gone
   GpuList gpus;             ///< Whose rates were added up
   NumaId numa = no_numa;    ///< Instead, for host memory
+  double margin = 0;        ///< From `clears_at` down to where another run would have it too
 
   bool is_short() const { return severity != Severity::info; }
   bool fails() const { return severity == Severity::fail; }
