@@ -22,23 +22,28 @@ bool is_same_trouble(const Finding& first, const Finding& second) {
          (!first.hop || !second.hop || first.hop->lower_pci == second.hop->lower_pci);
 }
 
+/// Unsteady samples pull down other medians in each run.
+bool is_unsteadiness(const Finding& finding) { return spec_of(finding.code).evidence == Evidence::samples; }
+
+bool is_as_low(double rate, const Shortfall& shortfall) {
+  return rate < shortfall.clears_at - shortfall.margin;
+}
+
 /// What another run says of an item's shortfalls.
 struct SecondLook {
   std::size_t clean = 0;
   std::size_t low = 0;
-  bool first_is_low = false;
 
   SecondLook(const RuleContext& run, const Item& item) {
     for (const Shortfall& shortfall : item.finding.shortfalls) {
       const double rate = rate_in(run, item, shortfall);
       if (rate >= shortfall.clears_at) ++clean;
-      if (rate < shortfall.clears_at - shortfall.margin) ++low;
-      if (&shortfall == item.finding.shortfalls.data()) first_is_low = low > 0;
+      if (is_as_low(rate, shortfall)) ++low;
     }
   }
 
-  /// Among the many rates that a long dip hits, chance alone finds one that is low twice.
-  bool confirms() const { return first_is_low || low > 1; }
+  /// A fault hits the same rates each time. Two long dips may overlap in a few.
+  bool confirms() const { return low > 0 && low >= clean; }
 };
 
 /// Returns whether there is anything to keep on record.
@@ -59,6 +64,7 @@ bool turn_into_dip(Item& item) {
 bool weigh_against_earlier_runs(Item& item, std::span<const RuleContext> earlier) {
   Finding& finding = item.finding;
   bool was_clean = false;
+  bool is_partly_clean = false;
   for (const RuleContext& run : earlier) {
     if (is_other_machine(run.run, *item.run)) continue;
     if (is_gap(finding) && std::ranges::none_of(run.findings(), is_gap) &&
@@ -66,17 +72,26 @@ bool weigh_against_earlier_runs(Item& item, std::span<const RuleContext> earlier
         asks_for_all_of(run.run.facts.node, item.run->facts.node))
       return false;
     if (!spec_of(finding.code).may_be_noise || finding.severity == Severity::info) continue;
+    // Where a dip hides a fault that the earlier run has named, that name stays.
+    if (item.by_rates &&
+        rate_in(run, item, finding.shortfalls.front()) >= finding.shortfalls.front().clears_at)
+      std::erase_if(finding.shortfalls,
+                    [&](const Shortfall& one) { return is_as_low(rate_in(run, item, one), one); });
     const SecondLook look(run, item);
     const bool had_it = std::ranges::any_of(
         run.findings(), [&](const Finding& other) { return is_same_trouble(finding, other); });
-    if (item.by_rates ? look.confirms() : had_it) {
+    if (look.confirms() || (had_it && (!item.by_rates || is_unsteadiness(finding)))) {
       finding.confirmed = true;
       return true;
     }
+    if (look.clean > look.low) is_partly_clean = true;
     was_clean =
         was_clean || (item.by_rates ? look.clean == finding.shortfalls.size() : could_show(run, item));
   }
-  if (!was_clean) return true;
+  if (!was_clean) {
+    finding.confirmed = finding.confirmed && !is_partly_clean;
+    return true;
+  }
   // Rates that agree may be a fault that has just begun, so they take a third run.
   return (finding.severity == Severity::fail && std::exchange(finding.confirmed, false)) ||
          turn_into_dip(item);
@@ -117,7 +132,8 @@ bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, 
                : rate < shortfall.clears_at && hand_over(finding, shortfall, look.confirms(), fresh);
   });
   if (finding.shortfalls.empty()) return same_job && all_clean && turn_into_dip(item);
-  finding.confirmed = look.confirms() || (finding.confirmed && !(same_job && may_close && look.clean > 0));
+  finding.confirmed =
+      look.confirms() || (finding.confirmed && !(same_job && may_close && look.clean > look.low));
   if (const Shortfall& left = finding.shortfalls.front();
       left.metric != first.metric || left.gpus != first.gpus) {
     finding.seen = left.words();
@@ -163,7 +179,11 @@ bool OpenItems::retest(Item& item, const RuleContext& run, std::vector<Item>& fr
   if (is_gap(item.finding)) return !is_later || !asks_for_all_of(run.run.facts.node, item.run->facts.node);
   const bool may_close =
       same_job ? spec_of(item.finding.code).may_be_noise && item.finding.waiver.empty() : is_later;
-  return item.by_rates ? retest_rates(item, run, fresh, may_close) : retest_fact(item, run, fresh, may_close);
+  const auto is_twin = [&](const Item& other) { return is_same_trouble(item.finding, other.finding); };
+  const bool is_unsteady_again =
+      same_job && is_unsteadiness(item.finding) && std::ranges::any_of(fresh, is_twin);
+  return item.by_rates && !is_unsteady_again ? retest_rates(item, run, fresh, may_close)
+                                             : retest_fact(item, run, fresh, may_close);
 }
 
 void OpenItems::take_job(std::span<const RuleContext> runs) {

@@ -13,7 +13,7 @@ namespace {
 constexpr double healthy_band = 0.05;
 /// Wide, since real noise has a long tail that must count as scatter.
 constexpr double healthy_deviations = 4;
-constexpr int centring_passes = 3;
+constexpr int centring_passes = 4;
 
 /// The values of one metric at one position, sorted.
 struct LevelFit {
@@ -99,14 +99,19 @@ bool move_to_faster_groups(Fits& fits, double rel_stddev) {
   return moved;
 }
 
-void fit_test(Fits& fits, double least_scatter) {
+void fit_test(Fits& fits, TestKind test, Scope scope) {
+  const double known = spec_of(test).scatter;
   Scatter scatter = rough_scatter(fits);
+  // Slow nodes widen a rough guess. Where the test's own scatter sets the band, that is the better start.
+  if (healthy_deviations * known > healthy_band) scatter.rel_stddev = known;
   for (int pass = 0; pass < centring_passes; ++pass) scatter = centre_on_healthy(fits, scatter);
-  // A scatter from few values may be too low, and a median of few is itself uncertain.
+  // What few values add to the known scatter may be too little, and a median of few is itself uncertain.
   const auto widened = [&] {
-    return std::max(least_scatter, scatter.rel_stddev * (1 + 3 / std::max(scatter.freedom, 1.0)));
+    return known + std::max(0.0, scatter.rel_stddev - known) * (1 + 3 / std::max(scatter.freedom, 1.0));
   };
-  if (move_to_faster_groups(fits, widened())) scatter = centre_on_healthy(fits, scatter);
+  // GPUs that run at once also gain where a neighbour is slow.
+  if (scope == Scope::solo && move_to_faster_groups(fits, widened()))
+    scatter = centre_on_healthy(fits, scatter);
   for (const LevelFit& fit : fits)
     fit.level->rel_stddev =
         static_cast<float>(widened() * std::sqrt(1 + 1.5 / static_cast<double>(fit.healthy)));
@@ -138,7 +143,7 @@ std::vector<PeerStatsByMetric> fit_peer_stats(std::vector<PeerRates> positions, 
       tests[{key.test, key.scope, key.placement}].push_back({values, &level});
     }
   }
-  for (auto& [key, fits] : tests) fit_test(fits, spec_of(std::get<TestKind>(key)).scatter);
+  for (auto& [key, fits] : tests) fit_test(fits, std::get<TestKind>(key), std::get<Scope>(key));
   return levels;
 }
 

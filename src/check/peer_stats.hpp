@@ -34,12 +34,13 @@ struct PeerRates {
 
 /// A level for each metric that `least_nodes` measured. With d = rate / level - 1:
 ///   1. level = the 60th percentile, since faults only slow a node;
-///   2. s = the 40th percentile of the deviations from the 30th or 70th percentile, whichever is less, over
-///   0.524;
-///   3. three times: level = the median, and s = the RMS of d, of the rates with |d| <= max(5%, 4 s);
-///   4. where a sizeable group is over level (1 + max(5%, 4.5 s)), step 3 again from that group's median;
-///   5. rel_stddev = max(s (1 + 3 / degrees of freedom), the test's own scatter) sqrt(1 + 1.5 / n), for n
-///   rates.
+///   2. s = k, the test's known scatter, or where that is small the 40th percentile of the deviations from
+///   the 30th
+///      or 70th percentile, whichever is less, over 0.524;
+///   3. four times: level = the median, and s = the RMS of d, of the n rates with |d| <= max(5%, 4 s);
+///   4. for solo rates, where a sizeable group is over level (1 + max(5%, 4.5 s)), step 3 from that group's
+///   median;
+///   5. rel_stddev = (k + max(0, s - k) (1 + 3 / degrees of freedom)) sqrt(1 + 1.5 / n).
 /// s is pooled over the positions, directions and variants of a test.
 std::vector<PeerStatsByMetric> fit_peer_stats(std::vector<PeerRates> positions, int least_nodes);
 

@@ -29,7 +29,12 @@ double rate_by_relatives(const ExaminedGpu& gpu, MetricId id) {
   if (own.test == TestKind::copy)
     return std::fmax(copy, rate_of(TestKind::kernel_copy, own.direction) / kernel_copy_share);
   if (own.test == TestKind::kernel_copy) return kernel_copy_share * copy;
-  if (own.test == TestKind::duplex) return duplex_share * copy;
+  if (own.test == TestKind::duplex) {
+    const MetricSets& sets = metric_sets();
+    const double own_share = gpu.rates[sets.solo_near_duplex] / std::max(gpu.rates[sets.solo_near_copies[0]],
+                                                                         gpu.rates[sets.solo_near_copies[1]]);
+    return copy * (id == sets.solo_near_duplex ? duplex_share : own_share);
+  }
   if (own.variant == Variant::serial) return serial_share * copy;
   // Bytes cross twice, and overlap is nearly whole.
   const double bound = own.test == TestKind::pipeline

@@ -211,3 +211,8 @@ def test_unsteady_copies_inside_the_gpu_do_not_blame_its_link(jobs):
     survey = jobs.run(nodes("n1") + faulty("n1", "flapping", factor=0.8, share=0.3), "--tests", "device-copy")
     finding = jobs.judge(survey)["n1"]["findings"][0]
     assert finding["code"] == "unstable" and "clocks" in finding["suspected"] and finding["hop"] is None
+
+
+def test_gpus_that_gain_beside_a_slow_one_set_no_level(jobs):
+    survey = jobs.run(nodes("n[1-9]", gpus=4, memory=120) + slowed("n[1-3]", 0.2, gpus=[0]))
+    assert list(not_passing(jobs.judge(survey))) == ["n1", "n2", "n3"]
