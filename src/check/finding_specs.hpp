@@ -4,6 +4,9 @@
 
 namespace linksurvey::check {
 
+/// Published far rates are all under the near ones; this much over them is no noise.
+inline constexpr double far_beats_near = 1.05;
+
 /// What a later run must show, beside the finding's metrics, for a failure to be gone.
 enum class Retest : std::uint8_t { metrics_only, link_state, link_counters, near_and_far, gpu_count };
 

@@ -112,8 +112,8 @@ bool hand_over(const Finding& old, const Shortfall& shortfall, bool confirms, st
     }
   }
   const auto twin = std::ranges::find_if(fresh, [&](const Item& item) {
-    return item.by_rates && item.finding.severity == old.severity && item.finding.gpus == old.gpus &&
-           is_same_trouble(old, item.finding);
+    return item.by_rates && item.finding.confirmed && item.finding.severity == old.severity &&
+           item.finding.gpus == old.gpus && is_same_trouble(old, item.finding);
   });
   if (twin != fresh.end()) twin->finding.shortfalls.push_back(shortfall);
   return twin != fresh.end();
@@ -153,6 +153,7 @@ bool retest_fact(Item& item, const RuleContext& run, std::vector<Item>& fresh, b
   if (twin == fresh.end()) return !may_close || !could_show(run, item) || (same_job && turn_into_dip(item));
   if (same_job && twin->finding.severity < old.severity) {
     fresh.erase(twin);
+    item.finding.confirmed = true;
     return true;
   }
   twin->finding.confirmed = twin->finding.confirmed || old.severity == Severity::fail;

@@ -103,11 +103,13 @@ void fit_test(Fits& fits, TestKind test, Scope scope) {
   const double known = spec_of(test).scatter;
   Scatter scatter = rough_scatter(fits);
   // Slow nodes widen a rough guess. Where the test's own scatter sets the band, that is the better start.
-  if (healthy_deviations * known > healthy_band) scatter.rel_stddev = known;
+  const bool known_is_telling = healthy_deviations * known > healthy_band;
+  if (known_is_telling) scatter.rel_stddev = known;
   for (int pass = 0; pass < centring_passes; ++pass) scatter = centre_on_healthy(fits, scatter);
-  // What few values add to the known scatter may be too little, and a median of few is itself uncertain.
+  // With nothing to lean on, a scatter from few values may be too low. A median of few is uncertain too.
   const auto widened = [&] {
-    return known + std::max(0.0, scatter.rel_stddev - known) * (1 + 3 / std::max(scatter.freedom, 1.0));
+    return std::max(known,
+                    scatter.rel_stddev * (known_is_telling ? 1 : 1 + 3 / std::max(scatter.freedom, 1.0)));
   };
   // GPUs that run at once also gain where a neighbour is slow.
   if (scope == Scope::solo && move_to_faster_groups(fits, widened()))

@@ -40,7 +40,7 @@ struct PeerRates {
 ///   3. four times: level = the median, and s = the RMS of d, of the n rates with |d| <= max(5%, 4 s);
 ///   4. for solo rates, where a sizeable group is over level (1 + max(5%, 4.5 s)), step 3 from that group's
 ///   median;
-///   5. rel_stddev = (k + max(0, s - k) (1 + 3 / degrees of freedom)) sqrt(1 + 1.5 / n).
+///   5. rel_stddev = max(k, s) sqrt(1 + 1.5 / n), where s is widened by 3 / degrees of freedom if k is small.
 /// s is pooled over the positions, directions and variants of a test.
 std::vector<PeerStatsByMetric> fit_peer_stats(std::vector<PeerRates> positions, int least_nodes);
 

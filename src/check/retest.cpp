@@ -74,8 +74,11 @@ bool gpu_could_show(const RuleContext& run, const Item& item, GpuPosition positi
     case Retest::link_counters:
       return gpu->metrics->bytes_moved >= least_share_of_bytes * item.run->gpus[position].bytes_moved &&
              (gpu->record->replays_after >= 0 || item.run->facts.gpus[position].replays_after < 0);
-    case Retest::near_and_far:
-      return has_run(run, *gpu, all_metrics()[far_counterpart(metric_sets().solo_near_copies[0])]);
+    case Retest::near_and_far: {
+      const MetricId near = metric_sets().solo_near_copies[0];
+      const results::Readings& readings = gpu->metrics->readings;
+      return readings[far_counterpart(near)].judged < far_beats_near * readings[near].judged;
+    }
     default:
       return true;
   }

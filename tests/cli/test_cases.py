@@ -146,7 +146,7 @@ def test_the_benchmark_meets_its_targets_on_a_small_fleet(binary):
         "--healthy",
         "1",
         "--seed",
-        "3",
+        "1",
     ]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

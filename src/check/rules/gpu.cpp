@@ -12,8 +12,6 @@
 namespace linksurvey::check {
 namespace {
 
-/// Published far rates are all under the near ones; this much over them is no noise.
-constexpr double far_beats_near = 1.05;
 /// The most lopsided healthy platforms move about as much both ways as one way.
 constexpr double duplex_collapse_share = 0.7;
 /// Three equal stages promise nearly 3. Under 1.5 the link itself leaves too little to tell.
