@@ -16,7 +16,10 @@ SOCKETS, CORES = 2, 4
 NODE_MEBIBYTES = 1024
 FIRST_BUS, BUSES_PER_SWITCH = 0x20, 0x20
 # Without address randomisation, QEMU translates a program once and not in every process.
-KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=reliable norandmaps"
+# On a busy host, the kernel's test of its timer fails.
+KERNEL_OPTIONS = (
+    "console=ttyS0 quiet panic=-1 mitigations=off init_on_alloc=0 tsc=reliable norandmaps no_timer_check"
+)
 # Fast string instructions are slow to emulate, and so is a fifth level of page tables.
 PROCESSOR = "max,vendor=GenuineIntel,-erms,-fsrm,-la57"
 USER_ENVIRONMENT = {
