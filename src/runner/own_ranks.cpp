@@ -37,11 +37,11 @@ constexpr const char* mpirun_environment =
     "HYDRA_RMK=user HYDRA_LAUNCHER=fork HYDRA_BOOTSTRAP=fork HYDRA_USE_LOCALHOST=1 HYDRA_IFACE=lo "
     "UCX_TLS=self,sm; ";
 
-/// First on the loopback, since the site's interface may be down. Open MPI refuses that where the site's own
-/// files exclude interfaces. So then as the site has it, and not quietly, so that mpirun can say what is
-/// wrong.
+/// First without the site's interface, which may be down: Open MPI 4 on the loopback, and 5, which refuses
+/// that, on any. Both refuse where the site's own files exclude interfaces. So then as the site has it, and
+/// not quietly, so that mpirun can say what is wrong.
 constexpr std::array attempts{
-    "OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_oob_tcp_if_include=lo OMPI_MCA_orte_execute_quiet=1", ""};
+    "OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_oob_tcp_if_include= OMPI_MCA_orte_execute_quiet=1", ""};
 
 /// MPICH's launcher kills every rank as soon as one crashes. This shell around a rank keeps the news from it
 /// for a second, in which the others record whose GPU it was.

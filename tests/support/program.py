@@ -61,6 +61,8 @@ class Program:
     def refuses(self, *arguments, **options):
         """Asserts exit 2 and one line of explanation, which it returns."""
         lines = self(*arguments, status=2, **options).stderr.splitlines()
+        if options.get("ranks"):  # Open MPI 5's launcher adds a banner of its own
+            lines = [line for line in lines if line.startswith("linksurvey")]
         assert len(lines) == 1, lines
         return lines[0]
 
