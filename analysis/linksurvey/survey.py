@@ -67,10 +67,12 @@ def load(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Survey:
 
 def load_runs(paths: tuple[Path, ...], wanted: RunFilter | None) -> Survey:
     """With a filter, the other runs are only in `nodes`, and there are no samples."""
-    files, stamps = [], []
+    files: list[Frames] = []
+    stamps = []
     for each in paths:
         with open_survey(each) as file:
-            files.append(read_frames(file, wanted))
+            empty = {name: frame[:0] for name, frame in files[0].items()} if files else {}
+            files.append(empty | read_frames(file, wanted, may_skip=bool(wanted and files)))
             stamps.append(file_stamp(each))
     simulated = _all_simulated(paths, files)
 

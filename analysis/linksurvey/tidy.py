@@ -22,15 +22,26 @@ FIT_KEY = ["node", "gpu", "placement", "direction"]
 RunFilter = Callable[[str, str], bool]  #: Of a node's name and a run id
 
 
-def read_frames(file: h5py.File, wanted: RunFilter | None = None) -> dict[str, pd.DataFrame]:
+def read_frames(
+    file: h5py.File, wanted: RunFilter | None = None, may_skip: bool = False
+) -> dict[str, pd.DataFrame]:
     """Every frame of a Survey but the samples. Each that belongs to a run begins with `node` and `run`.
 
-    Runs that are not `wanted` are only in `nodes`.
+    Runs that are not `wanted` are only in `nodes`. With `may_skip`, a file that has no other gives only
+    `nodes` and `expected`.
     """
     nodes = read_table(file, "nodes")
     nodes["simulated"] = bool(file.attrs["simulated"])
     nodes["share_gpu"] = nodes["share_gpu"] > 0
     chosen = np.array([not wanted or wanted(*run) for run in zip(nodes["name"], nodes["run"])], dtype=bool)
+    frames = {
+        "nodes": nodes.drop(columns=FILE_INDEXES, errors="ignore").rename(columns={"name": "node"}),
+        "expected": read_table(file, "expected").rename(columns={"name": "node"}),
+    }
+    frames = {name: _plain_text(_mark_unknown(frame)) for name, frame in frames.items()}
+    if may_skip and not chosen.any():
+        return frames
+
     tables = {}
     for name in ("gpus", "hops", "numa_nodes", "neighbours", "fits"):
         owners = dataset(file, name)["node"]
@@ -39,10 +50,7 @@ def read_frames(file: h5py.File, wanted: RunFilter | None = None) -> dict[str, p
     tables["fits"]["peak_gb_per_s"] = tables["fits"].pop("peak_bytes_per_second") / GIGABYTE
 
     measurements = _measurements(file, nodes, chosen, tables["gpus"], tables["fits"])
-    frames = {name: _with_run(table, nodes) for name, table in tables.items()}
-    frames["nodes"] = nodes.drop(columns=FILE_INDEXES, errors="ignore").rename(columns={"name": "node"})
-    frames["expected"] = read_table(file, "expected").rename(columns={"name": "node"})
-    frames = {name: _plain_text(_mark_unknown(frame)) for name, frame in frames.items()}
+    frames |= {name: _plain_text(_mark_unknown(_with_run(table, nodes))) for name, table in tables.items()}
     return {**frames, "measurements": _mark_unknown(measurements)}
 
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <iostream>
 #include <memory>
 
@@ -8,6 +9,7 @@
 #include "linksurvey/output/verdict_output.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/sha256.hpp"
 
 namespace linksurvey::cli {
 namespace {
@@ -27,6 +29,13 @@ Format chosen_format(const CheckOptions& options) {
     throw InputError("choose one of --json, --format, --drain, --resume, --brief, --names and --all");
   if (options.checksums && named != Format::json) throw InputError("--checksums needs --json");
   return named;
+}
+
+std::vector<output::InputFile> checksums(const std::vector<std::string>& files) {
+  std::vector<output::InputFile> summed;
+  summed.reserve(files.size());
+  for (const std::string& path : files) summed.push_back({path, sha256_of_file(path)});
+  return summed;
 }
 
 }  // namespace
@@ -49,6 +58,9 @@ int check_surveys(const CheckOptions& options) {
       expected.push_back({std::move(name)});
   }
   const results::ResultSet fleet = results::read_results(options.files, expected);
+  // Summing takes about as long as judging.
+  auto inputs = options.checksums ? std::async(std::launch::async, checksums, options.files)
+                                  : std::async(std::launch::deferred, checksums, std::vector<std::string>());
   const check::Verdict verdict =
       check::judge_fleet(fleet, criteria.get(),
                          options.nodes.empty() ? std::vector<std::string>()
@@ -56,8 +68,7 @@ int check_surveys(const CheckOptions& options) {
   if (verdict.nodes.empty()) throw InputError("nothing to check: these files have no node");
 
   if (format == Format::json) {
-    output::write_verdict_json(verdict, fleet, criteria.get(),
-                               options.checksums ? options.files : std::vector<std::string>(), std::cout);
+    output::write_verdict_json(verdict, fleet, criteria.get(), inputs.get(), std::cout);
   } else if (format == Format::junit) {
     output::write_junit(verdict, std::cout);
   } else if (format == Format::prometheus) {

@@ -39,7 +39,7 @@ std::vector<RateStep> steps_into(const JobMembers& members, const LatestJobs& la
         if (previous == latest.end()) continue;
         const double earlier = node_level(*previous->second, key);
         const double now = node_level(*job, key);
-        if (!(earlier > 0 && now > 0)) continue;
+        if (std::isnan(earlier) || std::isnan(now)) continue;
         before[previous->first] = earlier;
         after[previous->first] = now;
       }

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "linksurvey/support/sha256.hpp"
 #include "linksurvey/support/units.hpp"
 #include "linksurvey/support/version.hpp"
 #include "overview_json.hpp"
@@ -137,13 +136,13 @@ std::string verdict_json_line(const VerdictJson& json) {
 }  // namespace
 
 void write_verdict_json(const check::Verdict& verdict, const results::ResultSet& results,
-                        const check::Criteria* criteria, const std::vector<std::string>& checksummed,
+                        const check::Criteria* criteria, const std::vector<InputFile>& checksummed,
                         std::ostream& out) {
   VerdictJson head{{"version", program_version()}, {"simulated", verdict.simulated}, {"criteria", nullptr}};
   if (criteria != nullptr)
     head["criteria"] = {{"path", criteria->path}, {"sha256", criteria->sha256}, {"text", criteria->text}};
-  for (const std::string& path : checksummed)
-    head["inputs"].push_back({{"path", path}, {"sha256", sha256_of_file(path)}});
+  for (const InputFile& file : checksummed)
+    head["inputs"].push_back({{"path", file.path}, {"sha256", file.sha256}});
   for (const check::Severity status :
        {check::Severity::info, check::Severity::warn, check::Severity::fail, check::Severity::incomplete})
     head["counts"][std::string(check::status_name(status))] =

@@ -33,7 +33,7 @@ std::string each_way_text(const compare::EachWay& rates) {
 
 std::string utc_text(double unix_seconds) {
   constexpr double year_10000 = 253'402'300'800;
-  if (!(unix_seconds > 0 && unix_seconds < year_10000)) return {};
+  if (std::isnan(unix_seconds) || unix_seconds <= 0 || unix_seconds >= year_10000) return {};
   const auto time = static_cast<std::time_t>(unix_seconds);
   std::tm utc{};
   std::array<char, 32> text{};

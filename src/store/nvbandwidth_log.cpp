@@ -42,8 +42,8 @@ std::string_view take_bracket(std::string_view& text) {
 double parse_rate(std::string_view cell) {
   double rate = 0;
   const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), rate);
-  if (cell != "N/A" &&
-      (error != std::errc{} || end != cell.data() + cell.size() || !(rate >= 0 && rate <= max_gb_per_s)))
+  if (cell != "N/A" && (error != std::errc{} || end != cell.data() + cell.size() || std::isnan(rate) ||
+                        rate < 0 || rate > max_gb_per_s))
     throw InputError(fmt::format("'{}' is not a rate in GB/s", excerpt(cell)));
   return rate > 0 ? rate * gigabyte : unknown_quantity;
 }

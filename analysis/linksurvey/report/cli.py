@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NoReturn
 
@@ -69,13 +70,11 @@ def _write_report(options: argparse.Namespace) -> str:
     for file in options.files:
         with open_survey(file):
             pass
-    if options.verdict:
-        verdict = read_verdict(options.verdict)
-    else:
-        passed_on = {"--criteria": options.criteria, "--expect": options.expect, "--node": options.node}
-        verdict = run_check(find_program(options.linksurvey), options.files, passed_on)
-    survey = load_runs(tuple(options.files), _shown_runs(verdict))
-    inputs = checksums(options.files)
+    with ThreadPoolExecutor(1) as background:
+        summed = background.submit(checksums, options.files)
+        verdict = _verdict_of(options)
+        survey = load_runs(tuple(options.files), _shown_runs(verdict))
+    inputs = summed.result()
     refuse_mismatch(survey, inputs, verdict)
 
     fleet = Fleet(survey, verdict)
@@ -83,6 +82,13 @@ def _write_report(options: argparse.Namespace) -> str:
     nodes = counted(len(fleet.nodes), "simulated node" if verdict.simulated else "node")
     counts = ", ".join(f"{count} {status}" for status, count in reversed(fleet.counts.items()))
     return f"wrote {options.output}: {nodes}: {counts}"
+
+
+def _verdict_of(options: argparse.Namespace) -> Verdict:
+    if options.verdict:
+        return read_verdict(options.verdict)
+    passed_on = {"--criteria": options.criteria, "--expect": options.expect, "--node": options.node}
+    return run_check(find_program(options.linksurvey), options.files, passed_on)
 
 
 def _shown_runs(verdict: Verdict) -> RunFilter:

@@ -208,6 +208,8 @@ def _by_run(frame: pd.DataFrame) -> dict[tuple[str, str], list[Row]]:
 def _join_runs(survey: Survey, verdict: Verdict) -> list[Node]:
     runs: dict[str, list[Row]] = {}
     dated = survey.nodes.fillna({"started_unix_seconds": 0})
+    if all(node.runs is not None for node in verdict.nodes):
+        dated = dated[dated["run"].isin({run for node in verdict.nodes for run in node.runs or ()})]
     for run in records(dated.sort_values("started_unix_seconds", kind="stable")):
         runs.setdefault(run["node"], []).append(run)
     ordered = sorted(verdict.nodes, key=lambda node: host_order(node.name))

@@ -14,10 +14,15 @@ namespace linksurvey::output {
 std::string verdict_text(const check::Verdict& verdict, const check::Criteria* criteria,
                          bool every_node = false);
 
+struct InputFile {
+  std::string path;
+  std::string sha256;
+};
+
 /// One node a line, so that a large fleet is never held as one document. `criteria` may be null. The files of
 /// `checksummed` are listed under "inputs", unless there are none.
 void write_verdict_json(const check::Verdict& verdict, const results::ResultSet& results,
-                        const check::Criteria* criteria, const std::vector<std::string>& checksummed,
+                        const check::Criteria* criteria, const std::vector<InputFile>& checksummed,
                         std::ostream& out);
 
 // The forms of a verdict that scripts read.
