@@ -40,9 +40,10 @@ TABLES = {
         keys="node gpu test scope placement direction status",
         texts="variant cause stop",
         counts="reason_row partner numa concurrent_gpus size_bytes sample_count slow_samples chunks "
-        "link_generation link_width attempts",
+        "link_generation link_width attempts sm_clock_mhz",
         quantities="bytes_per_second efficiency at_seconds window_seconds common_share spread "
-        "upload_seconds kernel_seconds download_seconds duplex_seconds other_bytes_per_second",
+        "upload_seconds kernel_seconds download_seconds duplex_seconds other_bytes_per_second "
+        "foreign_cores foreign_cores_node temperature_celsius power_watts cached_bytes_per_second",
     ),
     "reasons": Columns(keys="reason"),
     "samples": Columns(keys="measurement bytes seconds"),
@@ -59,6 +60,6 @@ EXPORT_COLUMNS = (
     "reason cause simulated job run label ending profile model numa concurrent_gpus size_bytes at_seconds "
     "window_seconds common_share sample_count slow_samples spread stop link_generation link_width chunks "
     "upload_seconds kernel_seconds download_seconds duplex_seconds pipeline_seconds textbook_bound_seconds "
-    "true_bound_seconds latency_seconds peak_gb_per_s half_peak_bytes attempts other_gb_per_s "
-    "time driver serial"
+    "true_bound_seconds latency_seconds peak_gb_per_s half_peak_bytes foreign_cores foreign_cores_node "
+    "temperature_celsius power_watts sm_clock_mhz cached_gb_per_s attempts other_gb_per_s time driver serial"
 )

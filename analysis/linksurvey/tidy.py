@@ -90,7 +90,8 @@ def _measurements(
 def _add_figures(rows: pd.DataFrame) -> None:
     ok = rows["status"] == "ok"
     rows["gb_per_s"] = rows.pop("bytes_per_second").where(ok) / GIGABYTE
-    rows["other_gb_per_s"] = rows.pop("other_bytes_per_second") / GIGABYTE
+    for kind in ("cached", "other"):
+        rows[f"{kind}_gb_per_s"] = rows.pop(f"{kind}_bytes_per_second") / GIGABYTE
     rows["attempts"] = rows["attempts"].clip(lower=1)
     rows["efficiency"] = rows["efficiency"].where(ok)
     rows["partner"] = rows["partner"].where(rows["scope"] == "pair", -1)
