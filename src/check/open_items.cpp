@@ -6,9 +6,13 @@
 #include <utility>
 
 #include "finding_specs.hpp"
+#include "shortfall.hpp"
 
 namespace linksurvey::check {
 namespace {
+
+/// What even a steady rate may differ by between two runs.
+constexpr double least_noise = 0.015;
 
 bool is_gap(const Finding& finding) { return finding.severity == Severity::incomplete; }
 
@@ -33,18 +37,35 @@ bool is_as_low(double rate, const Shortfall& shortfall) {
 struct SecondLook {
   std::size_t clean = 0;
   std::size_t low = 0;
+  std::size_t equal = 0;  ///< Of the low ones
 
   SecondLook(const RuleContext& run, const Item& item) {
     for (const Shortfall& shortfall : item.finding.shortfalls) {
       const double rate = rate_in(run, item, shortfall);
+      const double noise =
+          std::max(least_noise, deviations_of_health * spec_of(all_metrics()[shortfall.metric].test).scatter);
       if (rate >= shortfall.clears_at) ++clean;
       if (is_as_low(rate, shortfall)) ++low;
+      if (is_as_low(rate, shortfall) && std::abs(rate / shortfall.measured - 1) < noise) ++equal;
     }
   }
 
-  /// A fault hits the same rates each time. Two long dips may overlap in a few.
-  bool confirms() const { return low > 0 && low >= clean; }
+  /// A fault hits the same rates each time, and by as much. Two long dips may overlap in a few.
+  bool confirms(bool amid_dips) const { return low > 0 && low >= clean && (!amid_dips || 2 * equal > low); }
+  bool refutes(bool amid_dips) const {
+    return !confirms(amid_dips) && (clean > low || (amid_dips && low > 0));
+  }
 };
+
+/// Whether one of two runs has failing rates that are clean in the other.
+bool differ_by_dips(const RuleContext& first, const RuleContext& second) {
+  const auto has_dips = [](const RuleContext& run, const RuleContext& other) {
+    return std::ranges::any_of(run.findings(), [&](const Finding& finding) {
+      return finding.severity == Severity::fail && SecondLook(other, {finding, &run.run}).clean > 0;
+    });
+  };
+  return has_dips(first, second) || has_dips(second, first);
+}
 
 /// Returns whether there is anything to keep on record.
 bool turn_into_dip(Item& item) {
@@ -61,10 +82,10 @@ bool turn_into_dip(Item& item) {
 }
 
 /// A run before it in the same job counts as a repeat too. Returns whether the item stands.
-bool weigh_against_earlier_runs(Item& item, std::span<const RuleContext> earlier) {
+bool weigh_against_earlier_runs(Item& item, std::span<const RuleContext> earlier, bool amid_dips) {
   Finding& finding = item.finding;
   bool was_clean = false;
-  bool is_partly_clean = false;
+  bool is_refuted = false;
   for (const RuleContext& run : earlier) {
     if (is_other_machine(run.run, *item.run)) continue;
     if (is_gap(finding) && std::ranges::none_of(run.findings(), is_gap) &&
@@ -80,16 +101,16 @@ bool weigh_against_earlier_runs(Item& item, std::span<const RuleContext> earlier
     const SecondLook look(run, item);
     const bool had_it = std::ranges::any_of(
         run.findings(), [&](const Finding& other) { return is_same_trouble(finding, other); });
-    if (look.confirms() || (had_it && (!item.by_rates || is_unsteadiness(finding)))) {
+    if (look.confirms(amid_dips) || (had_it && (!item.by_rates || is_unsteadiness(finding)))) {
       finding.confirmed = true;
       return true;
     }
-    if (look.clean > look.low) is_partly_clean = true;
+    if (look.refutes(amid_dips)) is_refuted = true;
     was_clean =
         was_clean || (item.by_rates ? look.clean == finding.shortfalls.size() : could_show(run, item));
   }
   if (!was_clean) {
-    finding.confirmed = finding.confirmed && !is_partly_clean;
+    finding.confirmed = finding.confirmed && !is_refuted;
     return true;
   }
   // Rates that agree may be a fault that has just begun, so they take a third run.
@@ -119,7 +140,8 @@ bool hand_over(const Finding& old, const Shortfall& shortfall, bool confirms, st
   return twin != fresh.end();
 }
 
-bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool may_close) {
+bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool may_close,
+                  bool amid_dips) {
   Finding& finding = item.finding;
   const SecondLook look(run, item);
   const bool same_job = run.run.job == item.run->job;
@@ -129,11 +151,11 @@ bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, 
     const double rate = rate_in(run, item, shortfall);
     return rate >= shortfall.clears_at
                ? may_close
-               : rate < shortfall.clears_at && hand_over(finding, shortfall, look.confirms(), fresh);
+               : rate < shortfall.clears_at && hand_over(finding, shortfall, look.confirms(amid_dips), fresh);
   });
   if (finding.shortfalls.empty()) return same_job && all_clean && turn_into_dip(item);
   finding.confirmed =
-      look.confirms() || (finding.confirmed && !(same_job && may_close && look.clean > look.low));
+      look.confirms(amid_dips) || (finding.confirmed && !(same_job && may_close && look.refutes(amid_dips)));
   if (const Shortfall& left = finding.shortfalls.front();
       left.metric != first.metric || left.gpus != first.gpus) {
     finding.seen = left.words();
@@ -172,7 +194,7 @@ Finding as_unconfirmed(Finding finding) {
 
 }  // namespace
 
-bool OpenItems::retest(Item& item, const RuleContext& run, std::vector<Item>& fresh) const {
+bool OpenItems::retest(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool amid_dips) const {
   if (item.finding.code == FindingCode::dip || is_other_machine(*item.run, run.run)) return true;
   const bool same_job = run.run.job == item.run->job;
   const bool is_later = same_job || !results::is_order_in_doubt(jobs_[item.run->job], jobs_[run.run.job]);
@@ -183,22 +205,24 @@ bool OpenItems::retest(Item& item, const RuleContext& run, std::vector<Item>& fr
   const auto is_twin = [&](const Item& other) { return is_same_trouble(item.finding, other.finding); };
   const bool is_unsteady_again =
       same_job && is_unsteadiness(item.finding) && std::ranges::any_of(fresh, is_twin);
-  return item.by_rates && !is_unsteady_again ? retest_rates(item, run, fresh, may_close)
-                                             : retest_fact(item, run, fresh, may_close);
+  return item.by_rates && !is_unsteady_again
+             ? retest_rates(item, run, fresh, may_close, amid_dips && same_job)
+             : retest_fact(item, run, fresh, may_close);
 }
 
 void OpenItems::take_job(std::span<const RuleContext> runs) {
   std::erase_if(items_, [](const Item& item) { return item.finding.severity < Severity::incomplete; });
   for (std::size_t index = 0; index < runs.size(); ++index) {
     const RuleContext& run = runs[index];
+    const bool amid_dips = index > 0 && differ_by_dips(runs[index - 1], run);
     std::vector<Item> fresh;
     for (const Finding& finding : run.findings()) {
       Item item{finding, &run.run, !finding.shortfalls.empty()};
-      if (weigh_against_earlier_runs(item, runs.first(index))) fresh.push_back(std::move(item));
+      if (weigh_against_earlier_runs(item, runs.first(index), amid_dips)) fresh.push_back(std::move(item));
     }
     std::vector<Item> open;
     for (Item& item : items_) {
-      if (retest(item, run, fresh)) open.push_back(std::move(item));
+      if (retest(item, run, fresh, amid_dips)) open.push_back(std::move(item));
     }
     items_ = std::move(fresh);
     std::ranges::move(open, std::back_inserter(items_));

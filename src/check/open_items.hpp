@@ -22,7 +22,7 @@ class OpenItems {
  private:
   /// Returns whether the item is still open. `fresh` are the findings of `run`, which take over what they
   /// repeat.
-  bool retest(Item& item, const RuleContext& run, std::vector<Item>& fresh) const;
+  bool retest(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool amid_dips) const;
 
   std::span<const results::Job> jobs_;
   std::vector<Item> items_;

@@ -135,8 +135,11 @@ Shortfall against_level(const RuleContext& context, const ExaminedGpu& gpu, Metr
   const PeerStats& level = gpu.level(id);
   // The node's other GPUs have the link that it has.
   const double allowance = gpu.levels_from_own_node ? gpu.waived_shares[id] : gpu.allowance(id);
-  Shortfall shortfall =
-      against_peers(context.tolerance, id, gpu.rates[id], level.rate * allowance * share, level.rel_stddev);
+  // Chance seldom puts both of two attempts even a smaller way out.
+  const double sureness =
+      gpu.metrics->readings[id].best_of_two ? deviations_of_health / deviations_of_a_gap : 1;
+  Shortfall shortfall = against_peers(context.tolerance, id, gpu.rates[id], level.rate * allowance * share,
+                                      level.rel_stddev * sureness);
   if (gpu.levels_from_own_node) shortfall.source = "of the node's other GPUs";
   if (allowance < 1) shortfall.source = "that its peers and its known state suggest";
   if (share < 1) shortfall.source = "that its peers and its own near rate suggest";

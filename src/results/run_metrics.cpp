@@ -159,6 +159,7 @@ void reduce(RunMetrics& run, MetricId id, Rows rows, Reading& reading, std::vect
   const Measurement& last = *rows.back();
   const TestSpec& spec = spec_of(last.test);
   reading.concurrent_gpus = static_cast<std::int16_t>(last.concurrent_gpus);
+  reading.best_of_two = last.attempts > 1;
   reading.repeated = attempts_agree(rows);
   // The slowest row's, so that a moment's load does not excuse a whole soak.
   reading.foreign_cores =

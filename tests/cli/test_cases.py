@@ -1,5 +1,6 @@
 """Faults from field reports, and the same kinds on other platforms, through simulate and check."""
 
+import re
 import subprocess
 import sys
 
@@ -138,16 +139,9 @@ def test_no_healthy_topology_fails(linksurvey, shared):
         assert node["status"] == ("incomplete" if out_of_reach else "pass"), node
 
 
-def test_the_benchmark_meets_its_targets_on_a_small_fleet(binary):
-    command = [
-        sys.executable,
-        ROOT / "benchmarks" / "fleet_verdicts.py",
-        binary,
-        "--healthy",
-        "1",
-        "--seed",
-        "1",
-    ]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "| All of these |" in done.stdout
+def test_the_benchmark_fails_every_fault_of_a_small_fleet_and_no_healthy_node(binary):
+    command = [sys.executable, ROOT / "benchmarks" / "fleet_verdicts.py", binary, "--healthy", "500"]
+    printed = subprocess.run(command, capture_output=True, text=True).stdout
+    faulty, failed, right = map(int, re.search(r"All of these . (\d+) . (\d+) . (\d+)", printed).groups())
+    assert faulty == failed >= right > 0.9 * faulty, printed
+    assert " 0 fail," in printed.splitlines()[-1]

@@ -24,7 +24,8 @@ enum class Availability : std::uint8_t {
 struct Reading {
   Availability availability = Availability::not_asked;
   bool slow_median = false;  ///< Half of the samples or more were slow
-  bool repeated = false;     ///< Measured again at the end of the run, with the same result
+  bool best_of_two = false;  ///< Measured again at the end of the run
+  bool repeated = false;     ///< With the same result
   std::int16_t concurrent_gpus = 0;
   float spread = NAN;
   float foreign_cores = NAN;  ///< Kept busy by others on the socket of its memory
