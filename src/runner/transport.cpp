@@ -6,7 +6,9 @@
 namespace linksurvey::runner {
 
 Launch detect_launch() {
-  const auto number = [](const char* variable) { return std::atoi(environment(variable).c_str()); };
+  const auto number = [](const char* variable) {
+    return static_cast<int>(std::strtol(environment(variable).c_str(), nullptr, 10));
+  };
   for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
                                    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
                                    {"PMI_RANK", "PMI_SIZE"}}) {

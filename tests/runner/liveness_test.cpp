@@ -85,7 +85,9 @@ class Death : public Liveness {
 
   static ProcessId start_child() {
     const int pid = fork();
-    while (pid == 0) pause();
+    if (pid == 0) {
+      for (;;) pause();
+    }
     if (pid < 0) std::abort();
     return {pid, this_process().pid_space};
   }
