@@ -93,7 +93,9 @@ survey_all_nodes() {
   local launch
   [[ ! -e $stop_file ]] || return 0
   "launch_by_$launcher" "$folder/steps/hosts"
-  run_step job "${launch[@]}" > "$folder/steps/job.log"
+  # Over TCP, Open MPI 5 aborts each rank that had a connection to a dead one, and its healthy node would be
+  # blamed. With this delay the launcher ends them all together.
+  OMPI_MCA_opal_abort_delay=5 run_step job "${launch[@]}" > "$folder/steps/job.log"
 }
 
 # Where srun's ranks leave nothing, as with a broken MPI plugin, or where the site's MPI needs mpirun, the

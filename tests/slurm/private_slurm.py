@@ -74,6 +74,11 @@ START = f"""
 set -e
 ip link set lo up
 ip address add 127.0.0.2/8 dev lo
+if [[ $(mpirun --version) == *"(Open MPI) 5"* ]]; then # Its daemons refuse the loopback
+  ip link add veth0 up type veth peer name veth1
+  ip link set veth1 up
+  ip address add 127.1.0.1/16 dev veth0
+fi
 hostname head
 mount --bind hosts /etc/hosts
 {MUNGED}
@@ -132,6 +137,7 @@ class PrivateSlurm:
             "OMPI_MCA_btl": "self,vader,tcp",
             "OMPI_MCA_oob_tcp_if_include": "lo",
             "OMPI_MCA_btl_tcp_if_include": "lo",
+            "PRTE_MCA_oob_tcp_if_include": "veth0",
             "HWLOC_COMPONENTS": "-opencl,-gl",
         }
         if accounting:

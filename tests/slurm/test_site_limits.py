@@ -78,6 +78,9 @@ def test_a_plugin_that_does_not_suit_the_mpi_library_costs_no_result(site):
     site.settings["LINKSURVEY_PMI"] = "absent"
     assert "srun --mpi=list" in site.submit("-p", "alpha", status=2).stderr
     site.settings["LINKSURVEY_PMI"] = "none"
+    if "(Open MPI) 5" in site("mpirun", "--version").stdout:
+        assert "only under pmix" in site.submit("-p", "alpha", status=2).stderr
+        return
     site.submit("-p", "alpha")
     outcome = site.outcome()
     assert outcome.statuses == {"a1": "pass", "a2": "pass"}
