@@ -1,3 +1,6 @@
+# Optimised like the program, whose precompiled header it shares, since the guest emulates every instruction.
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+
 # Under the real library's name, so that dlopen finds it loaded, whatever is installed.
 add_library(fake_nvml SHARED nvml/fake_nvml.cpp)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
