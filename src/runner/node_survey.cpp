@@ -85,6 +85,7 @@ class NodeSurvey {
   std::vector<measure::Outcome> ask_loads(const measure::Round& round, double allowed_seconds,
                                           MakeRequest make_request) {
     std::vector<RankRequest> requests;
+    requests.reserve(round.loads.size());
     for (std::uint32_t index = 0; index < round.loads.size(); ++index) {
       requests.push_back({members_[round.loads[index].gpu], make_request(index)});
     }

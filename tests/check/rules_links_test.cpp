@@ -6,7 +6,6 @@ namespace linksurvey::check {
 namespace {
 
 using testing::ElementsAre;
-using testing::HasSubstr;
 using testing::IsEmpty;
 
 void narrow_slot(NodeResult& run, int gpu, int width) {

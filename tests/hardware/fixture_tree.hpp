@@ -8,6 +8,7 @@
 
 namespace linksurvey::hardware {
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a failure would only end the tests
 inline const std::string fixture_gpu = "0000:19:00.0";
 
 /// The sys/, proc/ and dev/ of an invented node.

@@ -7,9 +7,11 @@
 namespace linksurvey::hardware {
 namespace {
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization): a failure would only end the tests
 const std::string root_port = "0000:16:02.0";
 const std::string switch_up = "0000:17:00.0";
 const std::string switch_down = "0000:18:04.0";
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 TEST(SysfsLinks, TheInsideOfASwitchIsNoHop) {
   const FixtureTree tree;
