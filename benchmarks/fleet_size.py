@@ -100,7 +100,7 @@ def measure_jobs(program: Path, turns: int, folder: Path) -> bool:
     fleet, repair = folder / "history.toml", folder / "repair.toml"
     fleet.write_text(scenario(HISTORY_NODES))
     surveys: list[Path] = []
-    seconds_a_job = []
+    totals = []
     for month in range(1, max(HISTORY_MONTHS) + 1):
         for node in [None, *range(1, HISTORY_NODES + 1, 50)]:
             repair.write_text(f'[[nodes]]\nnames = "gpu{node}"\ngpus = {GPUS}\ngpus_per_uplink = 2\n')
@@ -109,8 +109,11 @@ def measure_jobs(program: Path, turns: int, folder: Path) -> bool:
         if month in HISTORY_MONTHS:
             seconds = median_cost(turns, program, "check", *surveys).cpu_seconds
             report(f"check of {len(surveys)} jobs, CPU s", seconds)
-            seconds_a_job.append(seconds / len(surveys))
-    return report("growth of the time a job", seconds_a_job[-1] / seconds_a_job[0], MAX_GROWTH)
+            totals.append((len(surveys), seconds))
+    added = [
+        (later - earlier) / (more - fewer) for (fewer, earlier), (more, later) in zip(totals, totals[1:])
+    ]
+    return report("late added job over early", added[-1] / added[0], MAX_GROWTH)
 
 
 def main() -> int:

@@ -13,6 +13,8 @@ namespace {
 
 /// What even a steady rate may differ by between two runs.
 constexpr double least_noise = 0.015;
+/// The deepest recorded dip of several rounds left 78%. No two dips put one rate under this.
+constexpr double deepest_long_dip = 0.65;
 
 bool is_gap(const Finding& finding) { return finding.severity == Severity::incomplete; }
 
@@ -38,6 +40,7 @@ struct SecondLook {
   std::size_t clean = 0;
   std::size_t low = 0;
   std::size_t equal = 0;  ///< Of the low ones
+  bool too_deep_for_dips = false;
 
   SecondLook(const RuleContext& run, const Item& item) {
     for (const Shortfall& shortfall : item.finding.shortfalls) {
@@ -47,24 +50,28 @@ struct SecondLook {
       if (rate >= shortfall.clears_at) ++clean;
       if (is_as_low(rate, shortfall)) ++low;
       if (is_as_low(rate, shortfall) && std::abs(rate / shortfall.measured - 1) < noise) ++equal;
+      if (std::max(rate, shortfall.measured) < deepest_long_dip * shortfall.expected)
+        too_deep_for_dips = true;
     }
   }
 
   /// A fault hits the same rates each time, and by as much. Two long dips may overlap in a few.
-  bool confirms(bool amid_dips) const { return low > 0 && low >= clean && (!amid_dips || 2 * equal > low); }
+  bool confirms(bool amid_dips) const {
+    return too_deep_for_dips || (low > 0 && low >= clean && (!amid_dips || 2 * equal > low));
+  }
   bool refutes(bool amid_dips) const {
     return !confirms(amid_dips) && (clean > low || (amid_dips && low > 0));
   }
 };
 
-/// Whether one of two runs has failing rates that are clean in the other.
-bool differ_by_dips(const RuleContext& first, const RuleContext& second) {
+/// Whether each of two runs has failing rates that are clean in the other.
+bool both_have_dips(const RuleContext& first, const RuleContext& second) {
   const auto has_dips = [](const RuleContext& run, const RuleContext& other) {
     return std::ranges::any_of(run.findings(), [&](const Finding& finding) {
       return finding.severity == Severity::fail && SecondLook(other, {finding, &run.run}).clean > 0;
     });
   };
-  return has_dips(first, second) || has_dips(second, first);
+  return has_dips(first, second) && has_dips(second, first);
 }
 
 /// Returns whether there is anything to keep on record.
@@ -214,7 +221,7 @@ void OpenItems::take_job(std::span<const RuleContext> runs) {
   std::erase_if(items_, [](const Item& item) { return item.finding.severity < Severity::incomplete; });
   for (std::size_t index = 0; index < runs.size(); ++index) {
     const RuleContext& run = runs[index];
-    const bool amid_dips = index > 0 && differ_by_dips(runs[index - 1], run);
+    const bool amid_dips = index > 0 && both_have_dips(runs[index - 1], run);
     std::vector<Item> fresh;
     for (const Finding& finding : run.findings()) {
       Item item{finding, &run.run, !finding.shortfalls.empty()};

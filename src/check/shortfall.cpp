@@ -13,9 +13,8 @@ Shortfall against_peers(const Tolerance& tolerance, MetricId id, double measured
                         double rel_stddev) {
   Shortfall shortfall{Severity::info, id, measured, expected, Reference::peers, "on its peers"};
   const double gap = 1 - shortfall.ratio();
-  if (!(gap >= tolerance.warn && gap >= deviations_of_a_gap * rel_stddev) ||
-      !metric_sets().held_against_peers[id])
-    return shortfall;
+  const bool is_gap = gap >= tolerance.warn && gap >= deviations_of_a_gap * rel_stddev;
+  if (!is_gap || !metric_sets().held_against_peers[id]) return shortfall;
   shortfall.severity = gap >= tolerance.fail ? Severity::fail : Severity::warn;
   const double limit = shortfall.fails() ? tolerance.fail - deviations_of_clearance * rel_stddev : 0;
   shortfall.clears_at = expected * (1 - std::max({limit, tolerance.warn, deviations_of_health * rel_stddev}));

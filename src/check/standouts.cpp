@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 
 #include "linksurvey/check/verdict.hpp"
 #include "linksurvey/support/statistics.hpp"

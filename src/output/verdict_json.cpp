@@ -119,6 +119,7 @@ VerdictJson requirement_json(const check::Requirement& requirement) {
 /// report needs.
 void add_overview(const check::Verdict& verdict, const results::ResultSet& results, VerdictJson& head) {
   std::vector<std::string> names;
+  names.reserve(verdict.nodes.size());
   for (const check::NodeVerdict& node : verdict.nodes) names.push_back(node.name);
   std::ranges::sort(names);
   const auto is_left_out = [&](const auto& node) { return !std::ranges::binary_search(names, node.name); };

@@ -54,7 +54,8 @@ void fail() {
   // A failed system call comes as a long dump of its arguments, of which only this matters.
   constexpr std::string_view marker = "errno = ";
   if (const std::size_t at = cause.rfind(marker); at != std::string::npos) {
-    throw StoreFault(std::strerror(std::atoi(cause.c_str() + at + marker.size())));
+    throw StoreFault(
+        std::strerror(static_cast<int>(std::strtol(cause.c_str() + at + marker.size(), nullptr, 10))));
   }
   throw StoreFault(cause.empty() ? "HDF5 failed" : "HDF5: " + cause);
 }

@@ -6,7 +6,6 @@ namespace linksurvey::check {
 namespace {
 
 using testing::ElementsAre;
-using testing::HasSubstr;
 using testing::IsEmpty;
 
 NodeResult with_slow_gpu(NodeResult run, double factor = 0.5, const RowFilter& rows = over_host_link) {

@@ -1,8 +1,11 @@
 """A fault stays, and noise does not."""
 
+import shutil
+
 import h5py
 import pytest
 from support.fleet import FIT, faulty, matching, nodes, not_passing, scale_rows, slowed, troubles
+from support.program import ROOT
 
 FLEET = nodes("n[1-8]")
 REAL_NOISE = "scatter = 1\nnode_noise = 0.003\ndips = 0.002"
@@ -98,3 +101,16 @@ def test_real_noise_drains_nobody_and_hides_nothing(jobs):
     assert len(suspects) - 2 < len(set(rows["node"][mended])), "most dips are mended within the run"
     verdict = jobs.judge(first, jobs.run(nodes(",".join(suspects)) + slow, job=1, noise=REAL_NOISE))
     assert [name for name, node in verdict.items() if node["status"] == "fail"] == ["n7", "n70"]
+
+
+def test_real_runs_of_a_healthy_card_pass_with_their_repeat(jobs, tmp_path):
+    """80 runs of one H200, as 40 nodes and their repeats."""
+    surveys = [
+        shutil.copy(ROOT / "tests" / "fixtures" / "h200" / name, tmp_path)
+        for name in ("first.h5", "repeat.h5")
+    ]
+    verdict = jobs.judge(*surveys)
+    assert len(verdict) == 40 and not_passing(verdict) == {}
+    for survey in surveys:
+        scale_rows(survey, 0.85, node=20, direction="h2d")
+    assert not_passing(jobs.judge(*surveys)) == {"run21": "fail"}

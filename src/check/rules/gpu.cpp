@@ -89,7 +89,9 @@ void find_unstable_gpus(RuleContext& context) {
     const Shortfall copy = medians_hold ? Shortfall{} : worst_solo_copy(context, gpu);
     if (!samples_disagree(seen) && !copy.is_short()) continue;
 
-    const bool gross = 2 * seen.widely_spread > seen.windows && seen.slow_samples >= 0.2 * seen.samples;
+    const double share_lost = std::min(1.0, seen.widest_spread) * seen.slow_samples / seen.samples;
+    const bool gross = 2 * seen.widely_spread > seen.windows &&
+                       (seen.slow_samples >= 0.2 * seen.samples || share_lost >= context.tolerance.fail);
     Finding finding = copy.is_short() ? finding_of_shortfall(FindingCode::unstable, {gpu.position}, copy)
                                       : Finding{.code = FindingCode::unstable,
                                                 .gpus = {gpu.position},

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "finding_specs.hpp"
 #include "linksurvey/support/text.hpp"

@@ -84,7 +84,7 @@ Shortfall uplink_slow_together(const RuleContext& context, const GpuList& gpus) 
   const ExaminedGpu& first = context.gpus()[gpus.front()];
   if (gpus != context.group_of(first)) return {};
   const MetricSet near = metric_sets().node_scope & ~metric_sets().far & ~metric_sets().pipeline;
-  const Shortfall total = worst_total(context, gpus, near);
+  Shortfall total = worst_total(context, gpus, near);
   if (!total.fails()) return {};
   // Two GPUs are too few to exhaust a socket, so slow pairs point at their uplink.
   if (worst_total(context, gpus, metric_sets().together & ~metric_sets().node_scope & ~metric_sets().far)
