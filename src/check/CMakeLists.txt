@@ -1,1 +1,1 @@
-linksurvey_module(check USES results)
+linksurvey_module(check USES results LIBRARIES Threads::Threads)

@@ -6,6 +6,8 @@
 #include <span>
 #include <tuple>
 
+#include "in_halves.hpp"
+
 namespace linksurvey::check {
 namespace {
 
@@ -99,6 +101,16 @@ bool move_to_faster_groups(Fits& fits, double rel_stddev) {
   return moved;
 }
 
+void start_fit(PeerRates& rates, MetricId id, int least_nodes, PeerStats& level, Fits& fits) {
+  if (std::ssize(rates.all[id]) < least_nodes) return;
+  level.typical = value_at_share(rates.all[id], 0.5);
+  std::vector<float>& values = rates.sound[id];
+  if (std::ssize(values) <= least_nodes / 2) return;
+  std::ranges::sort(values);
+  level.rate = sorted_value_at(values, 0.6);
+  fits.push_back({values, &level});
+}
+
 void fit_test(Fits& fits, TestKind test, Scope scope) {
   const double known = spec_of(test).scatter;
   Scatter scatter = rough_scatter(fits);
@@ -131,21 +143,24 @@ void PeerRates::add(const MetricValues& rates, const MetricSet& unsound) {
 
 std::vector<PeerStatsByMetric> fit_peer_stats(std::vector<PeerRates> positions, int least_nodes) {
   std::vector<PeerStatsByMetric> levels(positions.size());
-  std::map<std::tuple<TestKind, Scope, Placement>, Fits> tests;
-  for (std::size_t position = 0; position < positions.size(); ++position) {
-    for (MetricId id = 0; id < metric_count; ++id) {
-      if (std::ssize(positions[position].all[id]) < least_nodes) continue;
-      PeerStats& level = levels[position][id];
-      level.typical = value_at_share(positions[position].all[id], 0.5);
-      std::vector<float>& values = positions[position].sound[id];
-      if (std::ssize(values) <= least_nodes / 2) continue;
-      std::ranges::sort(values);
-      level.rate = sorted_value_at(values, 0.6);
-      const MetricKey& key = all_metrics()[id];
-      tests[{key.test, key.scope, key.placement}].push_back({values, &level});
-    }
+  std::map<std::tuple<TestKind, Scope, Placement>, std::vector<MetricId>> by_test;
+  std::size_t nodes = 0;
+  for (MetricId id = 0; id < metric_count; ++id) {
+    const MetricKey& key = all_metrics()[id];
+    if (std::ranges::all_of(positions, [&](const PeerRates& rates) { return rates.all[id].empty(); }))
+      continue;
+    by_test[{key.test, key.scope, key.placement}].push_back(id);
+    nodes = std::max(nodes, positions.front().all[id].size());
   }
-  for (auto& [key, fits] : tests) fit_test(fits, std::get<TestKind>(key), std::get<Scope>(key));
+  for_each_in_halves(by_test.size(), nodes, [&](std::size_t index) {
+    const auto& [key, metrics] = *std::next(by_test.begin(), static_cast<std::ptrdiff_t>(index));
+    Fits fits;
+    for (std::size_t position = 0; position < positions.size(); ++position) {
+      for (const MetricId id : metrics)
+        start_fit(positions[position], id, least_nodes, levels[position][id], fits);
+    }
+    if (!fits.empty()) fit_test(fits, std::get<TestKind>(key), std::get<Scope>(key));
+  });
   return levels;
 }
 

@@ -12,6 +12,7 @@
 
 #include "coverage.hpp"
 #include "finding_specs.hpp"
+#include "in_halves.hpp"
 #include "linksurvey/support/host_match.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
@@ -21,6 +22,9 @@
 
 namespace linksurvey::check {
 namespace {
+
+/// Their examined runs then fit a few megabytes.
+constexpr std::size_t nodes_in_a_batch = 128;
 
 std::vector<GpuLimits> limits_of_gpus(const RuleContext& run) {
   const MetricId copy = metric_sets().solo_near_copies[0];
@@ -97,9 +101,20 @@ class Judge {
     const auto is_chosen = [&](const std::string& name) { return chosen.empty() || chosen.contains(name); };
 
     Verdict verdict{fleet_.simulated()};
-    for (const results::NodeHistory& history : fleet_.nodes()) {
-      verdict.nodes.push_back(judge_node(history, is_chosen(history.name)));
-      expected_.erase(history.name);
+    verdict.nodes.resize(fleet_.nodes().size());
+    for (std::size_t first = 0; first < verdict.nodes.size(); first += nodes_in_a_batch) {
+      const std::span histories =
+          std::span(fleet_.nodes()).subspan(first, std::min(nodes_in_a_batch, verdict.nodes.size() - first));
+      std::vector<std::vector<RuleContext>> last_jobs(histories.size());
+      for_each_in_halves(histories.size(), histories.size(), [&](std::size_t index) {
+        verdict.nodes[first + index] = judge_node(histories[index], last_jobs[index]);
+      });
+      for (std::size_t index = 0; index < histories.size(); ++index) {
+        expected_.erase(histories[index].name);
+        if (!is_chosen(histories[index].name)) continue;
+        coverage_.add(last_jobs[index]);
+        requirements_.add(last_jobs[index]);
+      }
     }
     for (const auto& [name, node] : expected_) {
       NodeVerdict& unreported = verdict.nodes.emplace_back(NodeVerdict{name, node.partition});
@@ -149,10 +164,10 @@ class Judge {
               fmt::format("{}", fmt::join(lacking, ", ")), "run this node again with them");
   }
 
-  NodeVerdict judge_node(const results::NodeHistory& history, bool is_chosen) {
+  /// Leaves its last job's runs in `runs`.
+  NodeVerdict judge_node(const results::NodeHistory& history, std::vector<RuleContext>& runs) const {
     NodeVerdict node{.name = history.name, .hardware_class = history.last_run().hardware.name()};
     OpenItems items(fleet_);
-    std::vector<RuleContext> runs;
     for (const results::JobRuns& job : history.jobs) {
       runs.clear();
       node.runs.clear();
@@ -175,10 +190,6 @@ class Judge {
     if (const auto expected = expected_.find(node.name);
         expected != expected_.end() && expected->second.silent_since_unix_seconds > last_seen)
       add_gap(node, "a later job expected it, and it never reported", expected->second.reason);
-    if (is_chosen) {
-      coverage_.add(runs);
-      requirements_.add(runs);
-    }
     return node;
   }
 

@@ -1,1 +1,1 @@
-linksurvey_module(results USES store LIBRARIES Threads::Threads)
+linksurvey_module(results USES store)

@@ -1,7 +1,6 @@
 #include "linksurvey/results/result_set.hpp"
 
 #include <algorithm>
-#include <future>
 #include <map>
 #include <span>
 #include <unordered_map>
@@ -34,35 +33,6 @@ void adopt_nodes_without_gpus(std::vector<RunMetrics>& runs) {
     }
   }
 }
-
-/// Reduces one batch of runs on another thread while the next is read, which takes about as long.
-class Reducer {
- public:
-  explicit Reducer(std::vector<RunMetrics>& runs) : runs_(runs) {}
-
-  void add(NodeResult result) {
-    constexpr std::size_t batch_size = 32;
-    batch_.push_back(std::move(result));
-    if (batch_.size() == batch_size) hand_over(std::launch::async);
-  }
-
-  void finish() {
-    hand_over(std::launch::deferred);
-    work_.get();
-  }
-
- private:
-  void hand_over(std::launch policy) {
-    if (work_.valid()) work_.get();
-    work_ = std::async(policy, [this, batch = std::exchange(batch_, {})]() mutable {
-      for (NodeResult& result : batch) runs_.push_back(run_metrics(std::move(result)));
-    });
-  }
-
-  std::vector<RunMetrics>& runs_;
-  std::vector<NodeResult> batch_;
-  std::future<void> work_;
-};
 
 /// For files that name a node which never reported, and not the time.
 void date_silences(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
@@ -111,13 +81,11 @@ ResultSet read_results(const std::vector<std::string>& files,
   summary.expect(also_expected);
   for (const std::string& file : files) {
     const std::size_t first = runs.size();
-    Reducer reducer(runs);
     std::vector<ExpectedNode> expected =
         store::read_survey(file, store::Detail::figures, [&](NodeResult&& run) {
           summary.note_origin(run.node.simulated, file);
-          reducer.add(std::move(run));
+          runs.push_back(run_metrics(std::move(run)));
         });
-    reducer.finish();
     date_silences(std::span(runs).subspan(first), expected);
     summary.expect(expected);
   }

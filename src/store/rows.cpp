@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
+#include <utility>
 
 #include "linksurvey/support/units.hpp"
 #include "validate.hpp"
@@ -123,18 +125,31 @@ void RowReader::refuse(std::string_view cause) const {
   throw StoreFault(fmt::format("/{}: {}", name_, cause));
 }
 
-void RowReader::read_buffer() {
-  if (done()) refuse("it ends too early");
-  const hsize_t count = std::min<hsize_t>(rows_in_a_chunk(row_bytes_), rows_ - position_);
-  buffer_.resize(count * row_bytes_);
-  offset_ = 0;
-  const RowSelection rows(dataset_.get(), position_, count);
+std::vector<char> RowReader::chunk_at(std::uint64_t first_row, std::vector<char> buffer) const {
+  const hsize_t count = std::min<hsize_t>(rows_in_a_chunk(row_bytes_), rows_ - first_row);
+  buffer.resize(count * row_bytes_);
+  static std::mutex library;
+  const std::lock_guard lock(library);
+  // Each thread has a setting of its own.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  const RowSelection rows(dataset_.get(), first_row, count);
   try {
-    checked(H5Dread(dataset_.get(), type_.get(), rows.memory.get(), rows.file.get(), H5P_DEFAULT,
-                    buffer_.data()));
+    checked(
+        H5Dread(dataset_.get(), type_.get(), rows.memory.get(), rows.file.get(), H5P_DEFAULT, buffer.data()));
   } catch (const StoreFault& fault) {
     refuse(fault.what());
   }
+  return buffer;
+}
+
+void RowReader::read_buffer() {
+  if (done()) refuse("it ends too early");
+  std::vector<char> spare = std::exchange(buffer_, {});
+  buffer_ = ahead_.valid() ? ahead_.get() : chunk_at(position_, std::exchange(spare, {}));
+  offset_ = 0;
+  const std::uint64_t next = position_ + buffer_.size() / row_bytes_;
+  if (reads_ahead_ && next < rows_)
+    ahead_ = std::async(std::launch::async, &RowReader::chunk_at, this, next, std::move(spare));
 }
 
 }  // namespace linksurvey::store::h5

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <future>
 #include <span>
 #include <string>
 #include <vector>
@@ -70,6 +71,11 @@ class RowReader {
     ++position_;
   }
 
+  /// From now on, the next chunk is inflated on another thread. HDF5 is not thread-safe, so until
+  /// `finish_reading` it may be used through RowReaders only.
+  void read_ahead() { reads_ahead_ = true; }
+  void finish_reading() { ahead_ = {}; }
+
   std::string take_rows(std::uint64_t count);
 
   std::uint64_t position() const { return position_; }
@@ -81,6 +87,7 @@ class RowReader {
 
  private:
   void read_buffer();
+  std::vector<char> chunk_at(std::uint64_t first_row, std::vector<char> buffer) const;
 
   const char* name_;
   Handle dataset_;
@@ -90,6 +97,8 @@ class RowReader {
   std::uint64_t position_ = 0;
   std::vector<char> buffer_;
   std::size_t offset_ = 0;
+  bool reads_ahead_ = false;
+  std::future<std::vector<char>> ahead_;
 };
 
 }  // namespace linksurvey::store::h5

@@ -28,7 +28,13 @@ std::vector<Record> take_rows_of(std::uint32_t node, h5::TableReader<schema::OfN
 
 class SurveyTableReaders {
  public:
-  SurveyTableReaders(hid_t file, Detail detail) : file_(file), detail_(detail) {}
+  SurveyTableReaders(hid_t file, Detail detail) : file_(file), detail_(detail) {
+    // Whoever reads everything may be writing a survey meanwhile.
+    if (detail == Detail::figures) measurements_.rows().read_ahead();
+  }
+  SurveyTableReaders(const SurveyTableReaders&) = delete;
+  SurveyTableReaders& operator=(const SurveyTableReaders&) = delete;
+  ~SurveyTableReaders() { measurements_.rows().finish_reading(); }
 
   bool done() const { return nodes_.rows().done(); }
 

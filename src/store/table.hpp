@@ -135,6 +135,7 @@ class TableReader {
   }
 
   const RowReader& rows() const { return rows_; }
+  RowReader& rows() { return rows_; }
 
  private:
   /// Returns the slot after the last one used.

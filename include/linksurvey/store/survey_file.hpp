@@ -29,7 +29,7 @@ class SurveyWriter {
 };
 
 enum class Detail {
-  figures,  ///< Without samples and hwloc XML
+  figures,  ///< Without samples and hwloc XML. The reader's callback must not use HDF5
   everything,
 };
 
