@@ -24,7 +24,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
   for (const check::Waiver& waiver : criteria.waivers) {
     insist(!waiver.reason.empty(), "a waiver has a reason");
-    insist(waiver.covers(waiver.nodes.at(0), {waiver.code, check::Severity::fail, waiver.gpus}),
+    insist(waiver.concerns(waiver.nodes.at(0), {waiver.code, check::Severity::fail, waiver.gpus}),
            "a waiver covers what it names");
   }
   return 0;
