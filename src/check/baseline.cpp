@@ -64,20 +64,11 @@ std::string one_or_list(const std::vector<std::string>& values) {
 }
 
 /// Nothing unless every position has one.
-std::string usual_link_line(std::span<const results::RunMetrics* const> runs, const ClassNorms& norms) {
-  std::vector<std::vector<PcieLink>> links(norms.gpus.size());
-  for (const results::RunMetrics* run : runs) {
-    const std::vector<int> places = norms.places_of(*run);
-    for (const GpuRecord& gpu : run->facts.gpus) {
-      const PcieLink link = results::link_path(*run, gpu.gpu).trained;
-      if (places[gpu.gpu] >= 0 && link.known()) links[places[gpu.gpu]].push_back(link);
-    }
-  }
+std::string usual_link_line(const ClassNorms& norms) {
   std::vector<std::string> names;
-  for (std::vector<PcieLink>& seen : links) {
-    if (seen.empty()) return "";
-    std::ranges::sort(seen, {}, link_bytes_per_second);
-    names.push_back(fmt::format("\"{}\"", link_name(seen[seen.size() / 2])));
+  for (const UsualGpu& gpu : norms.gpus) {
+    if (!gpu.link.known()) return "";
+    names.push_back(fmt::format("\"{}\"", link_name(gpu.link)));
   }
   return names.empty() ? "" : fmt::format("link = {}  # The slowest hop, under load\n", one_or_list(names));
 }
@@ -170,7 +161,7 @@ std::vector<const results::RunMetrics*> runs_with_usual_settings(
 void add_baseline_class(const results::HardwareClass& hardware,
                         const std::vector<const results::RunMetrics*>& good, Baseline& baseline) {
   const std::vector<const results::RunMetrics*> runs = runs_with_usual_settings(good);
-  const ClassNorms norms = class_norms(runs);
+  const ClassNorms norms = class_norms(runs, 1);
   const NodeRecord& first = runs.front()->facts.node;
   std::vector<std::string> names;
   names.reserve(runs.size());
@@ -190,7 +181,7 @@ void add_baseline_class(const results::HardwareClass& hardware,
       fmt::format("\n# From {}: {}\n[[class]]\n", origin, printable(fold_hostlist(names))) +
       toml_text_line("system", hardware.system) + toml_text_line("cpu", hardware.cpu_model) +
       toml_text_line("model", hardware.gpu_model) + fmt::format("gpus = {}\n", norms.gpus.size()) +
-      usual_link_line(runs, norms) +
+      usual_link_line(norms) +
       fmt::format("# tests = [\"{}\"]  # A node that did not run these is incomplete\n",
                   printable(fmt::format("{}", fmt::join(split(first.tests, ","), "\", \"")))) +
       fmt::format("buffer = \"{}\"  # What the rates were measured with\n", size_text(first.buffer_bytes)) +

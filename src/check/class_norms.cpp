@@ -7,7 +7,6 @@
 
 #include "circumstances.hpp"
 #include "linksurvey/results/link_path.hpp"
-#include "peer_stats.hpp"
 
 namespace linksurvey::check {
 namespace {
@@ -38,13 +37,13 @@ auto usual_of_runs(std::span<const results::RunMetrics* const> runs, int least, 
 }
 
 /// The best link that half of the nodes have.
-PcieLink usual_link(std::vector<PcieLink> links) {
-  if (std::ssize(links) < least_peers) return {};
+PcieLink usual_link(std::vector<PcieLink> links, int least) {
+  if (std::ssize(links) < least) return {};
   std::ranges::sort(links, {}, link_bytes_per_second);
   return links[links.size() / 2];
 }
 
-void find_usual_gpus(std::span<const results::RunMetrics* const> runs, ClassNorms& norms) {
+void find_usual_gpus(std::span<const results::RunMetrics* const> runs, int least, ClassNorms& norms) {
   const std::size_t count =
       usual_of_runs(runs, 1, [](const results::RunMetrics& run) { return card_addresses(run).size(); });
   std::vector<std::vector<std::string>> addresses;
@@ -67,7 +66,7 @@ void find_usual_gpus(std::span<const results::RunMetrics* const> runs, ClassNorm
     }
   }
   for (std::size_t place = 0; place < count; ++place) {
-    norms.gpus[place].link = usual_link(std::move(links[place]));
+    norms.gpus[place].link = usual_link(std::move(links[place]), least);
     norms.gpus[place].vbios = most_common_value(vbioses[place], 2);
   }
 }
@@ -111,9 +110,9 @@ std::vector<int> ClassNorms::places_of(const results::RunMetrics& run) const {
   return places;
 }
 
-ClassNorms class_norms(std::span<const results::RunMetrics* const> runs) {
+ClassNorms class_norms(std::span<const results::RunMetrics* const> runs, int least_nodes) {
   ClassNorms norms;
-  find_usual_gpus(runs, norms);
+  find_usual_gpus(runs, least_nodes, norms);
   norms.numa_nodes =
       usual_of_runs(runs, 1, [](const results::RunMetrics& run) { return run.memories.size(); });
   norms.driver =

@@ -34,8 +34,8 @@ struct ClassNorms {
   std::vector<int> places_of(const results::RunMetrics& run) const;
 };
 
-/// `runs` has one run for each node, and at least one.
-ClassNorms class_norms(std::span<const results::RunMetrics* const> runs);
+/// `runs` has one run for each node, and at least one. A usual link takes `least_nodes` of them.
+ClassNorms class_norms(std::span<const results::RunMetrics* const> runs, int least_nodes);
 
 /// "the driver changed from 550 to 570", or empty.
 std::string changes_between(const ClassNorms& before, const ClassNorms& now);

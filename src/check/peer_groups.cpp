@@ -124,7 +124,7 @@ void PeerGroups::take_wave(std::span<const results::Job> jobs, const Criteria* c
   for (const results::RunMetrics* run : wave) {
     Class& own = classes_[run->hardware];
     if (const auto members = own.take_for_fit(false); !members.empty()) {
-      own.references = {.norms = &norms_.emplace_back(class_norms(members)),
+      own.references = {.norms = &norms_.emplace_back(class_norms(members, least_peers)),
                         .criteria = criteria == nullptr ? nullptr : criteria->for_class(run->hardware)};
     }
     Peers& peers = own.peers[peer_settings(*run)];

@@ -85,7 +85,7 @@ double standout_ratio(const RuleContext& context, const Measurement& row, Metric
 
 std::vector<std::size_t> standout_rows(const NodeResult& result, const Criteria* criteria) {
   const results::RunMetrics run = results::run_metrics(result);
-  const ClassNorms norms = class_norms(std::array{&run});
+  const ClassNorms norms = class_norms(std::array{&run}, least_peers);
   const RuleContext context(
       run, {.norms = &norms, .criteria = criteria == nullptr ? nullptr : criteria->for_class(run.hardware)});
   std::vector<std::pair<double, std::size_t>> found;

@@ -12,12 +12,13 @@ struct CardSighting {
   const std::vector<ComparedJob>* jobs = nullptr;  ///< Of its node; it was seen in the last
 };
 
-double job_start(const ComparedJob& job) { return job.runs.front().node->started_unix_seconds; }
+std::size_t job_index(const ComparedJob& job) { return job.runs.front().metrics->job; }
 
 /// Empty where no run of the job got one from the driver.
 std::string card_in(const ComparedJob& job, GpuPosition gpu) {
   for (const ComparedRun& run : job.runs) {
-    if (gpu < std::ssize(run.cards) && !run.cards[gpu].empty()) return run.cards[gpu];
+    const std::vector<GpuRecord>& cards = run.metrics->facts.gpus;
+    if (gpu < std::ssize(cards) && !cards[gpu].uuid.empty()) return cards[gpu].uuid;
   }
   return {};
 }
@@ -26,11 +27,11 @@ std::string card_in(const ComparedJob& job, GpuPosition gpu) {
 std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histories) {
   std::map<std::string, CardSighting> sightings;
   for (const auto& [node, jobs] : histories) {
-    for (GpuPosition gpu{}; gpu < std::ssize(jobs.back().runs.front().cards); ++gpu) {
+    for (GpuPosition gpu{}; gpu < std::ssize(jobs.back().runs.front().metrics->gpus); ++gpu) {
       const std::string uuid = card_in(jobs.back(), gpu);
       if (uuid.empty()) continue;
       CardSighting& known = sightings[uuid];
-      if (known.jobs == nullptr || job_start(known.jobs->back()) < job_start(jobs.back()))
+      if (known.jobs == nullptr || job_index(known.jobs->back()) < job_index(jobs.back()))
         known = {{node, gpu}, &jobs};
     }
   }
@@ -114,9 +115,7 @@ class FaultTracer {
   const CardSighting* later_sighting(const FaultTrace& trace, const ComparedJob& before) const {
     const auto found = sightings_.find(trace.uuid);
     if (found == sightings_.end() || found->second.slot == trace.slot) return nullptr;
-    const ComparedJob& then = found->second.jobs->back();
-    return then.standing.job != before.standing.job && job_start(then) >= job_start(before) ? &found->second
-                                                                                            : nullptr;
+    return job_index(found->second.jobs->back()) > job_index(before) ? &found->second : nullptr;
   }
 
   std::map<std::string, CardSighting> sightings_;

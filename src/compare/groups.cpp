@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 #include <tuple>
 
 #include "linksurvey/model/imported.hpp"
@@ -18,7 +18,7 @@ constexpr double risk_of_false_difference = 0.01;
 struct GroupMembers {
   ComparedGroup group;
   GroupRuns runs;
-  double started_unix_seconds = std::numeric_limits<double>::infinity();
+  std::pair<double, double> start{INFINITY, 0};  ///< Its job, then its first run
 };
 
 void note_nodes(Comparison& comparison, std::string_view remark, std::vector<std::string> names) {
@@ -35,12 +35,12 @@ void enrol_run(GroupMembers& members, const std::string& node, const ComparedRun
   std::vector<std::string>& labels = members.group.labels;
   if (!run.node->label.empty() && std::ranges::count(labels, run.node->label) == 0)
     labels.push_back(run.node->label);
-  members.started_unix_seconds = std::min(members.started_unix_seconds, run.node->started_unix_seconds);
+  members.start = std::min(members.start, {run.metrics->job, run.node->started_unix_seconds});
   std::vector<const ComparedRun*>& repeats = members.runs[node];
   repeats.push_back(&run);
   if (repeats.size() > 1) return;
   members.group.nodes.push_back(node);
-  members.group.gpus += static_cast<int>(run.cards.size() - run.disturbed.size());
+  members.group.gpus += static_cast<int>(run.metrics->gpus.size()) - run.disturbed;
 }
 
 /// Runs in order of time, and others with the largest first, which makes it the reference.
@@ -57,8 +57,8 @@ std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison
     for (const ComparedJob& job : jobs) {
       if (comparison.by != CompareBy::run && latest[is_imported(*job.runs.back().node)] != &job) continue;
       for (const ComparedRun& run : job.runs) {
-        if (!run.disturbed.empty()) disturbed.push_back(node);
-        if (run.values.empty() && run.disturbed.empty()) without_figures.push_back(node);
+        if (run.disturbed > 0) disturbed.push_back(node);
+        if (run.values.empty() && run.disturbed == 0) without_figures.push_back(node);
         if (run.values.empty()) continue;
         const std::string& name = group_name(comparison.by, job, run);
         const auto [entry, added] = by_key.try_emplace({name, run.hardware_class, run.settings});
@@ -75,8 +75,8 @@ std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison
   groups.reserve(by_key.size());
   for (auto& [key, members] : by_key) groups.push_back(std::move(members));
   std::ranges::stable_sort(groups, {}, [&](const GroupMembers& members) {
-    return comparison.by == CompareBy::run ? members.started_unix_seconds
-                                           : -static_cast<double>(members.runs.size());
+    return comparison.by == CompareBy::run ? members.start
+                                           : std::pair<double, double>(-std::ssize(members.runs), 0);
   });
   return groups;
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <tuple>
 
 #include "linksurvey/support/statistics.hpp"
 #include "values.hpp"
@@ -36,7 +37,7 @@ std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
     std::map<TotalKey, double> totals;
     for (const ComparedValue& value : run.values) {
       const bool whole_node = value.figure.key.scope == Scope::node;
-      if (!repeats_well(value.figure) || (whole_node && !run.disturbed.empty())) continue;
+      if (!repeats_well(value.figure) || (whole_node && run.disturbed > 0)) continue;
       TotalKey key{value.figure, whole_node ? unknown_count : value.place, run.settings,
                    value.concurrent_gpus};
       if (key.figure.key.test == TestKind::duplex || key.figure.key.test == TestKind::soak)
@@ -71,11 +72,11 @@ void pair_figures(BeforeAndAfter& node, const ComparedJob& before, const Compare
   node.figures_compared = static_cast<int>(node.moves.size());
 }
 
-GpuList positions_with_new_cards(const ComparedRun& before, const ComparedRun& after) {
+GpuList positions_with_new_cards(const NodeResult& before, const NodeResult& after) {
   GpuList positions;
-  for (std::size_t gpu = 0; gpu < std::min(before.cards.size(), after.cards.size()); ++gpu) {
-    if (!before.cards[gpu].empty() && !after.cards[gpu].empty() && before.cards[gpu] != after.cards[gpu])
-      positions.push_back(static_cast<GpuPosition>(gpu));
+  for (GpuPosition gpu{}; gpu < std::min(std::ssize(before.gpus), std::ssize(after.gpus)); ++gpu) {
+    const auto& [old, now] = std::tie(before.gpus[gpu].uuid, after.gpus[gpu].uuid);
+    if (!old.empty() && !now.empty() && old != now) positions.push_back(gpu);
   }
   return positions;
 }
@@ -118,7 +119,8 @@ std::vector<BeforeAndAfter> before_and_after(const NodeHistories& histories) {
     const ComparedJob& before = jobs[jobs.size() - 2];
     const ComparedJob& after = jobs.back();
     BeforeAndAfter& node = nodes.emplace_back(BeforeAndAfter{name, before.standing, after.standing});
-    node.new_cards = positions_with_new_cards(before.runs.back(), after.runs.back());
+    node.new_cards =
+        positions_with_new_cards(before.runs.back().metrics->facts, after.runs.back().metrics->facts);
     pair_figures(node, before, after);
     if (node.figures_compared > 0 && before.runs.back().hardware_class != after.runs.back().hardware_class) {
       node.unlike = {"hardware class"};

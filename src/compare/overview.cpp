@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "linksurvey/model/imported.hpp"
 #include "linksurvey/results/link_path.hpp"

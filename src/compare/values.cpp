@@ -61,11 +61,9 @@ std::vector<ComparedValue> ratios_among(const std::vector<ComparedValue>& rates)
 
 ComparedRun compared_run_of(const results::RunMetrics& run) {
   const NodeRecord& node = run.facts.node;
-  ComparedRun compared{
-      .node = &node, .hardware_class = run.hardware.name(), .settings = {node.buffer_bytes, node.share_gpu}};
+  ComparedRun compared{&node, run.hardware.name(), {node.buffer_bytes, node.share_gpu}, &run};
   for (const GpuRecord& gpu : run.facts.gpus) {
-    compared.cards.push_back(gpu.uuid);
-    if (gpu.was_disturbed()) compared.disturbed.push_back(gpu.gpu);
+    if (gpu.was_disturbed()) ++compared.disturbed;
     add_rates(run.gpus[gpu.gpu].readings, gpu.gpu, link_bytes_per_second(run.gpus[gpu.gpu].bottleneck),
               compared.values);
   }

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
-#include <string_view>
 #include "linksurvey/check/finding.hpp"
 #include "linksurvey/compare/comparison.hpp"
 #include "linksurvey/results/result_set.hpp"
@@ -26,8 +25,8 @@ struct ComparedRun {
   const NodeRecord* node = nullptr;
   std::string hardware_class;
   ComparedSettings settings;
-  std::vector<std::string> cards;  ///< UUIDs by position; empty where the driver gave none
-  GpuList disturbed;               ///< Their figures are left out
+  const results::RunMetrics* metrics = nullptr;
+  int disturbed = 0;  ///< GPUs whose figures are left out
   std::vector<ComparedValue> values;
 };
 

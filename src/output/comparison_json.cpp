@@ -14,13 +14,6 @@ ComparedJson position_or_null(int position) {
   return position == unknown_count ? ComparedJson() : ComparedJson(position);
 }
 
-template <class Item, class Convert>
-ComparedJson compared_list(const std::vector<Item>& items, Convert convert) {
-  ComparedJson list = ComparedJson::array();
-  for (const Item& item : items) list.push_back(convert(item));
-  return list;
-}
-
 ComparedJson compared_metric_json(const compare::ComparedMetric& figure) {
   return {{"quantity", name_of(figure.quantity)},       {"test", name_of(figure.key.test)},
           {"variant", name_of(figure.key.variant)},     {"scope", name_of(figure.key.scope)},
@@ -61,7 +54,7 @@ ComparedJson compared_group_json(const compare::ComparedGroup& group) {
           {"nodes", group.nodes},
           {"gpus", group.gpus},
           {"reference", group.reference ? ComparedJson(*group.reference) : ComparedJson()},
-          {"figures", compared_list(group.figures, group_figure_json)}};
+          {"figures", json_list(group.figures, group_figure_json)}};
 }
 
 ComparedJson figure_move_json(const compare::MetricMove& move) {
@@ -84,7 +77,7 @@ ComparedJson before_and_after_json(const compare::BeforeAndAfter& node) {
           {"new_cards", node.new_cards},
           {"unlike", node.unlike},
           {"figures_compared", node.figures_compared},
-          {"moves", compared_list(node.moves, figure_move_json)}};
+          {"moves", json_list(node.moves, figure_move_json)}};
 }
 
 ComparedJson fault_trace_json(const compare::FaultTrace& fault) {
@@ -101,13 +94,13 @@ std::string comparison_json(const compare::Comparison& comparison) {
                     {"simulated", comparison.simulated},
                     {"by", name_of(comparison.by)},
                     {"notes", comparison.notes},
-                    {"groups", compared_list(comparison.groups, compared_group_json)}};
+                    {"groups", json_list(comparison.groups, compared_group_json)}};
   json["overview"] = groups_json(comparison.overview);
   if (comparison.by == compare::CompareBy::run) {
     json["trends"] = trends_json(comparison.trends);
-    json["nodes"] = compared_list(comparison.nodes, before_and_after_json);
+    json["nodes"] = json_list(comparison.nodes, before_and_after_json);
     json["surveyed_once"] = comparison.surveyed_once;
-    json["faults"] = compared_list(comparison.faults, fault_trace_json);
+    json["faults"] = json_list(comparison.faults, fault_trace_json);
   }
   return json.dump(1, ' ', true, ComparedJson::error_handler_t::replace) + '\n';
 }

@@ -6,6 +6,13 @@
 
 namespace linksurvey::output {
 
+template <class Items, class Convert>
+nlohmann::ordered_json json_list(const Items& items, Convert convert) {
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (const auto& item : items) list.push_back(convert(item));
+  return list;
+}
+
 // The same in the JSON of `show`, `compare` and `check`. The report draws them from the last.
 
 nlohmann::ordered_json groups_json(const std::vector<compare::GroupOverview>& groups);

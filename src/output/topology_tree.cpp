@@ -8,6 +8,7 @@
 
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
+#include "words.hpp"
 
 namespace linksurvey::output {
 namespace {
@@ -31,20 +32,16 @@ struct TreeBranch {
   }
 };
 
-std::string tree_count(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string tree_memory(std::uint64_t bytes) {
   return bytes < gib ? size_text(bytes) : fmt::format("{} GiB", (bytes + gib / 2) / gib);
 }
 
 std::string tree_heading(const Layout& layout) {
   return fmt::format("{}: {}{}, {}, {}, {}", layout.system.empty() ? "Machine" : layout.system,
-                     tree_count(layout.sockets, "socket"),
+                     counted(layout.sockets, "socket"),
                      layout.cpu_model.empty() ? "" : " of " + layout.cpu_model,
-                     tree_count(layout.numa_nodes.size(), "NUMA node"), tree_memory(layout.memory_bytes),
-                     layout.gpus.empty() ? "no NVIDIA GPU" : tree_count(layout.gpus.size(), "NVIDIA GPU"));
+                     counted(layout.numa_nodes.size(), "NUMA node"), tree_memory(layout.memory_bytes),
+                     layout.gpus.empty() ? "no NVIDIA GPU" : counted(layout.gpus.size(), "NVIDIA GPU"));
 }
 
 TreeBranch& socket_branch(TreeBranch& machine, int socket) {
@@ -53,9 +50,9 @@ TreeBranch& socket_branch(TreeBranch& machine, int socket) {
 
 TreeBranch& numa_branch(TreeBranch& machine, const NumaNode& node) {
   std::string label = fmt::format("NUMA node {}: {}", node.os_index, tree_memory(node.memory_bytes));
-  if (node.cores > 0) label += ", " + tree_count(node.cores, "core");
+  if (node.cores > 0) label += ", " + counted(node.cores, "core");
   if (node.allowed_cores < node.cores)
-    label += fmt::format("; {} allowed", tree_count(node.allowed_cores, "core"));
+    label += fmt::format("; {} allowed", counted(node.allowed_cores, "core"));
   if (!node.memory_allowed && node.memory_bytes > 0) label += "; memory not allowed";
   return socket_branch(machine, node.socket).child(label);
 }

@@ -71,13 +71,6 @@ VerdictJson gpu_limits_json(const check::GpuLimits& gpu) {
   return json;
 }
 
-template <class Items, class Convert>
-VerdictJson verdict_array(const Items& items, Convert convert) {
-  VerdictJson array = VerdictJson::array();
-  for (const auto& item : items) array.push_back(convert(item));
-  return array;
-}
-
 VerdictJson node_verdict_json(const check::NodeVerdict& node) {
   VerdictJson json = VerdictJson::object();
   json["name"] = node.name;
@@ -86,12 +79,12 @@ VerdictJson node_verdict_json(const check::NodeVerdict& node) {
   json["class"] = node.hardware_class;
   json["job"] = node.job;
   json["runs"] = node.runs;
-  json["findings"] = verdict_array(node.findings, finding_json);
-  json["gpus"] = verdict_array(node.gpus, gpu_limits_json);
-  json["earlier"] = verdict_array(node.earlier(), [](const check::JobVerdict& job) {
+  json["findings"] = json_list(node.findings, finding_json);
+  json["gpus"] = json_list(node.gpus, gpu_limits_json);
+  json["earlier"] = json_list(node.earlier(), [](const check::JobVerdict& job) {
     return VerdictJson{{"job", job.job},
                        {"status", check::status_name(job.status)},
-                       {"codes", verdict_array(job.codes, name_of<check::FindingCode>)}};
+                       {"codes", json_list(job.codes, name_of<check::FindingCode>)}};
   });
   return json;
 }
@@ -146,10 +139,9 @@ void write_verdict_json(const check::Verdict& verdict, const results::ResultSet&
     head["inputs"].push_back({{"path", file.path}, {"sha256", file.sha256}});
   for (const check::Severity status :
        {check::Severity::info, check::Severity::warn, check::Severity::fail, check::Severity::incomplete})
-    head["counts"][std::string(check::status_name(status))] =
-        std::ranges::count(verdict.nodes, status, &check::NodeVerdict::status);
+    head["counts"][std::string(check::status_name(status))] = verdict.names_with(status).size();
   head["not_covered"] = verdict.not_covered;
-  head["requirements"] = verdict_array(verdict.requirements, requirement_json);
+  head["requirements"] = json_list(verdict.requirements, requirement_json);
   add_overview(verdict, results, head);
 
   std::string opening = verdict_json_line(head);

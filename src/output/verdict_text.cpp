@@ -10,7 +10,7 @@
 
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
-#include "linksurvey/support/version.hpp"
+#include "words.hpp"
 
 namespace linksurvey::output {
 namespace {
@@ -116,10 +116,6 @@ std::string detail_text(const DetailLine& line) {
                      example, line.worst->seen);
 }
 
-std::string counted_nodes(std::size_t count) {
-  return fmt::format("{} node{}", count, count == 1 ? "" : "s");
-}
-
 void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_details, bool every_node,
                      std::vector<std::string>& text) {
   std::set<std::string> names;
@@ -128,7 +124,7 @@ void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_d
   constexpr auto labels = std::to_array<std::string_view>({"INFO", "WARN", "INCOMPLETE", "FAIL"});
   text.push_back(fmt::format(
       "{} {}, {}: {}", first.waiver.empty() ? labels.at(static_cast<std::size_t>(first.severity)) : "WAIVED",
-      name_of(first.code), counted_nodes(names.size()), fold_hostlist({names.begin(), names.end()})));
+      name_of(first.code), counted(names.size(), "node"), fold_hostlist({names.begin(), names.end()})));
 
   const std::vector<DetailLine> lines = detail_lines(troubles, every_node);
   const std::size_t shown = every_node || lines.size() <= max_details + 1 ? lines.size() : max_details;
@@ -203,11 +199,9 @@ NamesByText earlier_failures(const check::Verdict& verdict) {
 }  // namespace
 
 std::string verdict_text(const check::Verdict& verdict, const check::Criteria* criteria, bool every_node) {
-  const auto count = [&](check::Severity status) {
-    return std::ranges::count(verdict.nodes, status, &check::NodeVerdict::status);
-  };
+  const auto count = [&](check::Severity status) { return verdict.names_with(status).size(); };
   std::vector<std::string> lines{
-      fmt::format("{}: {} pass, {} warn, {} fail, {} incomplete{}", counted_nodes(verdict.nodes.size()),
+      fmt::format("{}: {} pass, {} warn, {} fail, {} incomplete{}", counted(verdict.nodes.size(), "node"),
                   count(check::Severity::info), count(check::Severity::warn), count(check::Severity::fail),
                   count(check::Severity::incomplete), verdict.simulated ? " (SIMULATED)" : "")};
   if (criteria != nullptr)

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "demands.hpp"
 #include "finding_specs.hpp"
 #include "linksurvey/support/units.hpp"
