@@ -55,11 +55,12 @@ TABLES = {
 }
 
 #: The columns of `linksurvey export --format csv`, in its order.
+#: Less `serial` and `sm_clock_mhz`: `gpus` has such columns, and a merge of the two would rename them.
 EXPORT_COLUMNS = (
     "node partition pci uuid gpu test variant scope placement direction status gb_per_s efficiency partner "
     "reason cause simulated job run label ending profile model numa concurrent_gpus size_bytes at_seconds "
     "window_seconds common_share sample_count slow_samples spread stop link_generation link_width chunks "
     "upload_seconds kernel_seconds download_seconds duplex_seconds pipeline_seconds textbook_bound_seconds "
     "true_bound_seconds latency_seconds peak_gb_per_s half_peak_bytes foreign_cores foreign_cores_node "
-    "temperature_celsius power_watts sm_clock_mhz cached_gb_per_s attempts other_gb_per_s time driver serial"
+    "temperature_celsius power_watts cached_gb_per_s attempts other_gb_per_s time driver"
 )

@@ -69,7 +69,7 @@ def _measurements(
     gpu = pd.MultiIndex.from_frame(gpus[["node", "gpu"]]).drop_duplicates()
     gpu_row = gpu.get_indexer(pd.MultiIndex.from_frame(rows[["node", "gpu"]]))
     _check_rows(gpu_row, len(gpus), "/measurements refers to a GPU that is not there")
-    for column in ("pci", "uuid", "model", "serial"):
+    for column in ("pci", "uuid", "model"):
         rows[column] = gpus[column].array.take(gpu_row)
     for column in ("partition", "simulated", "job", "run", "label", "ending", "profile"):
         rows[column] = nodes[column].array.take(node)

@@ -87,7 +87,6 @@ void prepare_rank_zero(const RunOptions& options, const std::shared_ptr<const ch
   task.replace_output = options.force;
   check_output_path(task.output, task.replace_output);
   check_not_input(task.output, options.scenario, "the scenario");
-  check_not_input(task.output, options.criteria, "the criteria file");
   task.node.on_step = [&progress](const measure::Plan& plan, std::size_t step) { progress.show(plan, step); };
   task.conclude = [&progress, criteria](const std::filesystem::path& file) {
     progress.clear();
@@ -128,6 +127,7 @@ int run_survey(const RunOptions& options) {
       fmt::print("{}", dry_run_text(*task.machine, task.node, options.json));
       return 0;
     }
+    check_not_input(options.output, options.criteria, "the criteria file");
     const auto criteria = criteria_of_rank(options, task);
     task.node.standouts = [criteria](const NodeResult& result) {
       return check::standout_rows(result, criteria.get());

@@ -19,6 +19,7 @@ SweepFit fit_sizes(std::vector<const Measurement*> points) {
   const std::size_t third = points.size() / 3;
 
   std::vector<double> small_times;
+  small_times.reserve(third);
   for (std::size_t index = 0; index < third; ++index) small_times.push_back(seconds_of(points[index]));
   const double latency = median(small_times);
 

@@ -36,8 +36,10 @@ def test_measurements_are_the_csv_export(survey, request, linksurvey):
     path = request.getfixturevalue(survey)
     header, *rows = csv.reader(io.StringIO(linksurvey("export", path, "--format", "csv").stdout))
     loaded = load(path).measurements
-    assert list(loaded.columns) == header
+    assert list(loaded.columns) == [name for name in header if name not in ("serial", "sm_clock_mhz")]
     for name, exported in zip(header, zip(*rows)):
+        if name in ("serial", "sm_clock_mhz"):
+            continue
         column = loaded[name]
         if name == "simulated":
             assert column.all() and set(exported) <= {"1", "true"}

@@ -63,7 +63,17 @@ def test_waiting_can_be_interrupted_and_frees_a_job_whose_node_was_drained(site)
     site("sbatch", "-p", "alpha", "-N2", "--exclusive", "-J", "user", "--wrap=sleep 300")
     interrupt = """set -m; "$@" 2> said & until grep -q '2 pending' said; do sleep 0.2; done
                    kill -INT -- -$!; wait $!"""
-    site("bash", "-c", interrupt, "-", *site.submit_command("-p", "alpha,beta", "--wait"), status=130)
+    # A test run that was started in the background ignores SIGINT, and so would its children.
+    site(
+        "env",
+        "--default-signal=INT",
+        "bash",
+        "-c",
+        interrupt,
+        "-",
+        *site.submit_command("-p", "alpha,beta", "--wait"),
+        status=130,
+    )
     assert "--wait -o" in (site.folder / "said").read_text()
 
     site.slurm.set_state("a2", "drain")
