@@ -121,11 +121,13 @@ ClassNorms class_norms(std::span<const results::RunMetrics* const> runs, int lea
   norms.iommu = usual_of_runs(runs, 2, [](const results::RunMetrics& run) { return run.facts.node.iommu; });
   norms.numa_layout = usual_of_runs(runs, 2, numa_layout_text);
   norms.kernel = usual_of_runs(runs, 2, [](const results::RunMetrics& run) { return run.facts.node.kernel; });
-  norms.settings.resize(host_settings(*runs.front()).size());
-  for (std::size_t index = 0; index < norms.settings.size(); ++index) {
-    norms.settings[index] = usual_of_runs(
-        runs, 2, [&](const results::RunMetrics& run) { return host_settings(run)[index].second; });
+  std::vector<std::vector<std::string>> settings(host_settings(*runs.front()).size());
+  for (const results::RunMetrics* run : runs) {
+    for (std::size_t index = 0; auto& [name, value] : host_settings(*run))
+      settings[index++].push_back(std::move(value));
   }
+  for (const std::vector<std::string>& values : settings)
+    norms.settings.push_back(most_common_value(values, 2));
   norms.memory_bytes = usual_memory(runs);
   norms.allowed_cores = usual_of_runs(runs, 1, [](const results::RunMetrics& run) {
     return run.memories.empty()

@@ -5,6 +5,9 @@
 
 namespace linksurvey::check {
 
+/// Their examined runs then fit a few megabytes.
+inline constexpr std::size_t nodes_in_a_batch = 256;
+
 /// Calls `work(index)` for each index under `count`. For a fleet of many nodes, half of them run on another
 /// thread.
 template <class Work>

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "finding_specs.hpp"
+#include "in_halves.hpp"
 
 namespace linksurvey::check {
 namespace {
@@ -84,8 +85,14 @@ PeerLevels peer_levels(std::span<const results::RunMetrics* const> runs, const R
   const int together = usual_gpus_together(runs);
   std::vector<PeerRates> gpus(references.norms->gpus.size());
   std::vector<PeerRates> memories(references.norms->numa_nodes);
-  for (const results::RunMetrics* run : runs)
-    add_to_peer_rates(examine_run(*run, references), together, gpus, memories);
+  for (std::size_t first = 0; first < runs.size(); first += nodes_in_a_batch) {
+    std::vector<std::optional<RuleContext>> screened(std::min(nodes_in_a_batch, runs.size() - first));
+    for_each_in_halves(screened.size(), screened.size(), [&](std::size_t index) {
+      screened[index].emplace(examine_run(*runs[first + index], references));
+    });
+    for (const std::optional<RuleContext>& context : screened)
+      add_to_peer_rates(*context, together, gpus, memories);
+  }
   return {fit_peer_stats(std::move(gpus), least_nodes), fit_peer_stats(std::move(memories), least_nodes),
           together};
 }

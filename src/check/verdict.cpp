@@ -23,9 +23,6 @@
 namespace linksurvey::check {
 namespace {
 
-/// Their examined runs then fit a few megabytes.
-constexpr std::size_t nodes_in_a_batch = 128;
-
 std::vector<GpuLimits> limits_of_gpus(const RuleContext& run) {
   const MetricId copy = metric_sets().solo_near_copies[0];
   const ClassCriteria* criteria = run.references.criteria;

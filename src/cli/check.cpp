@@ -57,7 +57,9 @@ int check_surveys(const CheckOptions& options) {
     for (std::string& name : read_hostlist_argument(options.expect, print_diagnostic))
       expected.push_back({std::move(name)});
   }
-  const results::ResultSet fleet = results::read_results(options.files, expected);
+  // Never freed, which for a large fleet would take a twentieth of the time.
+  static const results::ResultSet& fleet =
+      *new results::ResultSet(results::read_results(options.files, expected));
   // Summing takes about as long as judging.
   auto inputs = options.checksums ? std::async(std::launch::async, checksums, options.files)
                                   : std::async(std::launch::deferred, checksums, std::vector<std::string>());

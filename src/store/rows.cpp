@@ -126,7 +126,9 @@ void RowReader::refuse(std::string_view cause) const {
 }
 
 std::vector<char> RowReader::chunk_at(std::uint64_t first_row, std::vector<char> buffer) const {
-  const hsize_t count = std::min<hsize_t>(rows_in_a_chunk(row_bytes_), rows_ - first_row);
+  // A read that is not ahead has to wait for one that is, so those are made rare.
+  const hsize_t chunks = reads_ahead_ ? 4 : 12;
+  const hsize_t count = std::min<hsize_t>(chunks * rows_in_a_chunk(row_bytes_), rows_ - first_row);
   buffer.resize(count * row_bytes_);
   static std::mutex library;
   const std::lock_guard lock(library);

@@ -43,8 +43,8 @@ std::optional<toml::date> date_in(const std::string& text) {
   try {
     if (text.size() == std::size("2027-01-31") - 1)
       return toml::parse("date = " + text)["date"].value<toml::date>();
-  } catch (
-      const toml::parse_error&) {  // NOLINT(bugprone-empty-catch): the caller says what a date looks like
+  } catch (const toml::parse_error&) {
+    return std::nullopt;
   }
   return std::nullopt;
 }

@@ -11,6 +11,7 @@
 
 // Its test for white space declares accented letters unreachable (as in x = 1é), where it means "no".
 // clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #include <cstdint>
 #if __has_include(<toml++/impl/preprocessor.hpp>)
 #include <toml++/impl/preprocessor.hpp>
@@ -24,5 +25,6 @@
 #define TOML_UNREACHABLE return false
 #include LINKSURVEY_TOML_UNICODE
 #pragma pop_macro("TOML_UNREACHABLE")
+// NOLINTEND(bugprone-macro-parentheses)
 #include <toml++/toml.h>
 // clang-format on

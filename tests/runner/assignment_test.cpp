@@ -19,6 +19,7 @@ Assignment assigned(const std::vector<std::vector<int>>& views, bool share_gpu =
 
 std::vector<int> members_of(const Assignment& assignment) {
   std::vector<int> members;
+  members.reserve(assignment.assignments.size());
   for (const GpuAssignment& assigned : assignment.assignments) members.push_back(assigned.member);
   return members;
 }
