@@ -13,11 +13,6 @@ namespace {
 constexpr double least_busy_cores = 3;
 constexpr double least_busy_share = 0.125;
 
-/// On three slow hosts, downloads into the cache reached 79% of the link or more; healthy ones start at 75%.
-constexpr double sound_link_share = 0.75;
-/// They gained 15% or more over downloads into memory there, and nothing on healthy hosts.
-constexpr double least_cache_gain = 1.1;
-
 double busy_threshold(const NodeResult& node) {
   double cores = 0;
   for (const NumaNode& numa : node.numa_nodes) cores += numa.cores;
@@ -49,12 +44,6 @@ std::vector<Shortfall> deciding_figures(const Finding& finding) {
 std::string count_text(int count) { return count < 0 ? "" : std::to_string(count); }
 
 }  // namespace
-
-bool cache_clears_link(const ExaminedGpu& gpu) {
-  const double cached = gpu.metrics->cached[1];
-  return gpu.path.trained.known() && cached >= sound_link_share * link_bytes_per_second(gpu.path.trained) &&
-         cached >= least_cache_gain * gpu.rates[metric_sets().solo_near_copies[1]];
-}
 
 std::vector<Shortfall> blame_busy_host(const RuleContext& context, std::vector<Finding>& findings) {
   const double threshold = busy_threshold(context.run.facts);
@@ -105,8 +94,7 @@ void fit_to_node(const RuleContext& context, Finding& finding) {
   const bool is_slow = !finding.shortfalls.empty();
   if (finding.gpus.empty() || finding.severity == Severity::incomplete || (!is_slow && !finding.hop)) return;
   const GpuRecord& gpu = *context.gpus()[finding.gpus.front()].record;
-  const bool is_guest = gpu.virtualisation == "passthrough" || gpu.virtualisation == "vgpu";
-  if (is_guest && finding.code != FindingCode::link_limited)
+  if (gpu.is_in_guest() && finding.code != FindingCode::link_limited)
     finding.next_step =
         "this is a virtual machine: give this finding to whoever runs its host, or ask for another";
   if (!is_slow || !spec_of(finding.code).may_be_noise) return;

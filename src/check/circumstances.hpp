@@ -6,9 +6,6 @@
 
 namespace linksurvey::check {
 
-/// Whether its downloads fill the link over a buffer that fits the cache, and not over one in near memory.
-bool cache_clears_link(const ExaminedGpu& gpu);
-
 /// Turns each finding whose low figures were all taken beside others' load on the host into `disturbed`.
 /// Returns those figures.
 std::vector<Shortfall> blame_busy_host(const RuleContext& context, std::vector<Finding>& findings);

@@ -142,8 +142,10 @@ bool equals_its_twin(const RuleContext& context, const Shortfall& failing) {
   const auto is_twin = [&](const ExaminedGpu& other) {
     return &other != &gpu && is_equal(other, failing.metric);
   };
-  if (key.scope == Scope::solo && 2 * std::ranges::count_if(context.gpus(), is_twin) >=
-                                      std::max<std::ptrdiff_t>(2, std::ssize(context.gpus())))
+  // Those that ran beside it met the same moment.
+  const std::ptrdiff_t twins = std::ranges::count_if(context.gpus(), is_twin) -
+                               std::max(0, gpu.metrics->readings[failing.metric].concurrent_gpus - 1);
+  if (key.scope == Scope::solo && 2 * twins >= std::max<std::ptrdiff_t>(2, std::ssize(context.gpus())))
     return true;
   key.direction = key.direction == Direction::h2d ? Direction::d2h : Direction::h2d;
   return metric_sets().one_way[failing.metric] && is_equal(gpu, metric_id(key));

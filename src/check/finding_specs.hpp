@@ -20,6 +20,7 @@ struct FindingSpec {
   Retest retest = Retest::metrics_only;
   bool may_be_noise = false;   ///< Then it needs confirming, and a clean repeat clears it
   bool screens_peers = false;  ///< Also applied before there are peers, to keep faulty GPUs out of them
+  bool diagnosed = false;      ///< On a slow solo copy, the follow-ups say what is suspected
   std::string_view suspected;  ///< These two stand wherever the rule has nothing more particular to say
   std::string_view next_step;
 };

@@ -36,7 +36,7 @@ MetricSets make_metric_sets() {
                            metric_id({.direction = Direction::d2h})};
   sets.solo_near_duplex = metric_id({TestKind::duplex});
   sets.one_way = metrics_with(&TestSpec::directions, Directions::each_way);
-  sets.kernels = sets.pipeline | sets.device | metrics_with(&MetricKey::test, TestKind::kernel_copy);
+  sets.kernels = metrics_with(&TestSpec::needs_gpu_cores, true);
   return sets;
 }
 

@@ -187,7 +187,7 @@ bool retest_fact(Item& item, const RuleContext& run, std::vector<Item>& fresh, b
   }
   twin->finding.confirmed = twin->finding.confirmed || old.severity == Severity::fail;
   const bool seen_alike = twin->finding.figure == old.figure && twin->finding.severity >= old.severity &&
-                          run.run.facts.node.soak_seconds >= item.run->facts.node.soak_seconds;
+                          soaks_as_hard(run.run.facts.node, item.run->facts.node);
   return !seen_alike && !(could_show(run, item) && (same_job || may_close));
 }
 

@@ -34,7 +34,7 @@ bool is_as_hard(const results::RunMetrics& now, const results::RunMetrics& then,
   return (!loads_memory ||
           (settings.buffer_bytes >= earlier.buffer_bytes && settings.share_gpu == earlier.share_gpu)) &&
          (key.scope != Scope::node || now.fewest_together >= then.fewest_together) &&
-         (key.test != TestKind::soak || settings.soak_seconds >= earlier.soak_seconds);
+         (key.test != TestKind::soak || soaks_as_hard(settings, earlier));
 }
 
 /// Counters and links may go bad only when they are warm.
@@ -86,6 +86,10 @@ bool gpu_could_show(const RuleContext& run, const Item& item, GpuPosition positi
 
 }  // namespace
 
+bool soaks_as_hard(const NodeRecord& run, const NodeRecord& other) {
+  return run.soak_seconds >= other.soak_seconds && (run.heat || !other.heat);
+}
+
 bool is_other_machine(const results::RunMetrics& first, const results::RunMetrics& second) {
   const auto has_uuid = [](const GpuRecord& gpu) { return !gpu.uuid.empty(); };
   const auto is_in_second = [&](const GpuRecord& gpu) {
@@ -117,7 +121,7 @@ bool could_show(const RuleContext& run, const Item& item) {
   const NodeRecord& settings = run.run.facts.node;
   if (settings.ending != Ending::finished ||
       (finding.figure && !is_as_hard(run.run, *item.run, *finding.figure)) ||
-      (may_need_soak(item) && settings.soak_seconds < item.run->facts.node.soak_seconds))
+      (may_need_soak(item) && !soaks_as_hard(settings, item.run->facts.node)))
     return false;
   if (spec_of(finding.code).retest == Retest::gpu_count && finding.gpus.empty())
     return card_addresses(run.run).size() > card_addresses(*item.run).size();
@@ -125,7 +129,7 @@ bool could_show(const RuleContext& run, const Item& item) {
 }
 
 bool asks_for_all_of(const NodeRecord& run, const NodeRecord& other) {
-  return run.profile >= other.profile && run.soak_seconds >= other.soak_seconds &&
+  return run.profile >= other.profile && soaks_as_hard(run, other) &&
          std::ranges::all_of(std::array{&NodeRecord::tests, &NodeRecord::placements}, [&](auto list) {
            const std::vector<std::string> asked = split(run.*list, ",");
            return std::ranges::all_of(split(other.*list, ","), [&](const std::string& name) {
@@ -155,12 +159,15 @@ std::string retest_options(const std::vector<Item>& items) {
     }
     hardest.profile = std::max(hardest.profile, then.profile);
     hardest.soak_seconds = std::max(hardest.soak_seconds, then.soak_seconds);
+    hardest.heat = hardest.heat || then.heat;
     hardest.share_gpu = hardest.share_gpu || then.share_gpu;
   }
   if (tests.empty()) return "";
   return fmt::format("--profile {} --tests {} --placement {}{}{}", name_of(hardest.profile),
                      fmt::join(tests, ","), fmt::join(placements, ","),
-                     tests.contains("soak") ? fmt::format(" --soak {}", hardest.soak_seconds) : "",
+                     tests.contains("soak")
+                         ? fmt::format(" --soak {}{}", hardest.soak_seconds, hardest.heat ? " --heat" : "")
+                         : "",
                      hardest.share_gpu ? " --share-gpu" : "");
 }
 

@@ -28,4 +28,6 @@ bool asks_for_all_of(const NodeRecord& run, const NodeRecord& other);
 /// The options of `linksurvey run` that could show every failure and gap among the items.
 std::string retest_options(const std::vector<Item>& items);
 
+bool soaks_as_hard(const NodeRecord& run, const NodeRecord& other);
+
 }  // namespace linksurvey::check

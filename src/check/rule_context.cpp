@@ -5,6 +5,7 @@
 
 #include "circumstances.hpp"
 #include "conclusion.hpp"
+#include "diagnosis.hpp"
 #include "finding_specs.hpp"
 #include "linksurvey/support/units.hpp"
 #include "shortfall.hpp"
@@ -211,6 +212,7 @@ void RuleContext::conclude() {
   for (Finding& finding : findings_) {
     finding.confirmed =
         finding.confirmed || !spec_of(finding.code).may_be_noise || is_confirmed(*this, finding);
+    add_diagnosis(*this, finding);
   }
   // They must not confirm what another run saw, either.
   for (const Shortfall& disturbed : blame_busy_host(*this, findings_)) {

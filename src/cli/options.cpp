@@ -100,6 +100,7 @@ void add_survey_options(CLI::App& command, SurveyOptions& options) {
   add_parsed(command, "--soak", settings.soak_seconds, "End with the whole node in duplex for this long",
              parse_duration, "--soak")
       ->type_name("SECONDS");
+  command.add_flag("--heat", settings.heat, "Keep the GPUs' cores busy during the soak, to heat the cards");
   add_parsed(command, "--dram-peak", settings.dram_peak_bytes_per_second,
              "One socket's peak DRAM rate, to show host-memory as a share of it", parse_dram_peak)
       ->type_name("GB/S");

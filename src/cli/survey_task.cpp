@@ -13,6 +13,7 @@ namespace {
 
 void check_something_to_run(const measure::Settings& settings) {
   if (settings.soak_seconds > 0) return;
+  if (settings.heat) throw InputError("--heat runs beside the soak: add --soak SECONDS");
   if (std::ranges::count(settings.tests, TestKind::soak) > 0)
     throw InputError("the soak test needs its length: add --soak SECONDS");
   if (measure::rows_to_run(settings, Placement::near).empty() &&

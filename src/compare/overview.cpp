@@ -144,6 +144,25 @@ CopyRates gpu_rates(const results::JobRuns& job, GpuPosition gpu) {
   return rates;
 }
 
+Latency gpu_latency(const results::JobRuns& job, GpuPosition gpu) {
+  return {
+      latency_seconds_of(rate_in_job(job, gpu, {TestKind::latency})),
+      latency_seconds_of(rate_in_job(job, gpu, {.test = TestKind::latency, .placement = Placement::far}))};
+}
+
+Latency median_latency(const std::vector<const results::JobRuns*>& jobs) {
+  std::vector<double> near;
+  std::vector<double> far;
+  for (const results::JobRuns* job : jobs) {
+    for (const GpuRecord& gpu : fullest_run(*job).facts.gpus) {
+      const Latency own = gpu_latency(*job, gpu.gpu);
+      if (own.near > 0) near.push_back(own.near);
+      if (own.far > 0) far.push_back(own.far);
+    }
+  }
+  return {median(std::move(near)), median(std::move(far))};
+}
+
 CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs) {
   CopyRates medians;
   for (const CopyView& view : copy_views) {
@@ -202,6 +221,7 @@ std::vector<GroupOverview> overview_of(const results::ResultSet& results,
     GroupOverview& group = groups.emplace_back(GroupOverview{key.first, key.second});
     for (const results::JobRuns* job : jobs) group.nodes.push_back(job->back()->facts.node.name);
     group.rates = median_rates(jobs);
+    group.latency = median_latency(jobs);
     group.direction = weaker_direction(group.rates);
     describe_layout(jobs, group);
   }

@@ -22,13 +22,13 @@ constexpr double mean_repeats = 1.1;
 
 /// The time after a window, to drain the queue and to read back what crossed to the host.
 double verification_seconds(const Plan& plan, const Step& step, const Round& round, double rate) {
-  if (spec_of(step.test).crosses != Crosses::host_link) return 0;
+  if (spec_of(step.test).crosses != Crosses::host_link || step.test == TestKind::latency) return 0;
   const double drain = round.loads.front().size_bytes / rate;
   if (step.direction == Direction::h2d) return drain;
   return drain + std::min(plan.buffer_bytes / rate, round.window_seconds) * 1.3;
 }
 
-/// What is done once, when a GPU first runs a test.
+/// What is done when a GPU first runs a test, unless a set-up has done it.
 double first_use_seconds(const Plan& plan, const Step& step) {
   const double touch = plan.buffer_bytes / touch_bytes_per_second;
   switch (step.test) {
@@ -47,12 +47,12 @@ double first_use_seconds(const Plan& plan, const Step& step) {
 
 double step_seconds(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus) {
   const Round round = size_round(plan, progress, step, gpus);
-  if (step.purpose == Purpose::setup) return pinned_bytes(round.buffer_bytes) / pin_bytes_per_second;
+  if (step.purpose == Purpose::setup)
+    return step.test == TestKind::copy ? pinned_bytes(round.buffer_bytes) / pin_bytes_per_second : 0;
   const double rate = expected_rate(progress, step, gpus.front(), Direction::h2d);
   const double one_round = round_overhead_seconds + round.lead_seconds + round.window_seconds +
                            verification_seconds(plan, step, round, rate);
-  return first_use_seconds(plan, step) +
-         one_round * (step.test == TestKind::soak ? soak_rounds(step) : mean_repeats);
+  return one_round * (step.test == TestKind::soak ? soak_rounds(step) : mean_repeats);
 }
 
 }  // namespace
@@ -62,6 +62,7 @@ std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& n
   const double launch = node.gpus.size() > 1 ? mpi_start_seconds : 0;
   std::vector<StageEstimate> stages{
       {"start and exit", 0, launch + driver_start_seconds + context_seconds + exit_seconds}};
+  const Step* setup = nullptr;
   for (const Step& step : plan.steps) {
     GpuList gpus = step.gpus;
     std::erase_if(gpus, [&](GpuPosition gpu) { return obstacle_to(step, node, gpu).cause != Cause::none; });
@@ -69,6 +70,10 @@ std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& n
     if (stages.back().name != stage_name(step)) stages.push_back({stage_name(step)});
     ++stages.back().steps;
     stages.back().seconds += step_seconds(plan, progress, step, gpus);
+    const bool is_prepared = setup != nullptr && stage_name(*setup) == stage_name(step) &&
+                             setup->variant == step.variant && setup->direction == step.direction;
+    if (!is_prepared) stages.back().seconds += first_use_seconds(plan, step);
+    if (step.purpose == Purpose::setup) setup = &step;
   }
   return stages;
 }

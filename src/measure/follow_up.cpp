@@ -1,40 +1,95 @@
 #include "linksurvey/measure/follow_up.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "gpu_sets.hpp"
 #include "linksurvey/model/host_link.hpp"
+#include "sizing.hpp"
 
 namespace linksurvey::measure {
 namespace {
 
-/// Healthy links carry 75% to 90% of their rate: docs/normal-numbers.md.
-constexpr double least_healthy_share = 0.75;
+/// Of what is usual. A little over the line at which peers fail a rate, so that each failure has its
+/// evidence.
+constexpr double slow_share = 0.92;
 
-bool is_solo_near_copy(const Measurement& row, GpuPosition gpu) {
-  return row.gpu == gpu && row.test == TestKind::copy && row.scope == Scope::solo &&
-         row.placement == Placement::near && row.status == Status::ok;
+/// The share of a link's rate that published figures of healthy machines reach: docs/normal-numbers.md.
+double usual_share(PcieLink link) {
+  if (link.generation >= 5) return 0.875;
+  return link.generation == 4 ? 0.81 : 0.77;
+}
+
+/// Near comes first, and the core before the rest, which then all use its buffer.
+const auto experiments = std::to_array<Step>({
+    {.test = TestKind::latency, .variant = Variant::core},
+    {.test = TestKind::latency},
+    {.direction = Direction::h2d},
+    {.direction = Direction::d2h},
+    {.test = TestKind::kernel_copy, .direction = Direction::h2d},
+    {.test = TestKind::kernel_copy, .direction = Direction::d2h},
+    {.placement = Placement::far, .direction = Direction::h2d},
+    {.placement = Placement::far, .direction = Direction::d2h},
+});
+
+/// Null where that GPU has no such rate.
+const Measurement* solo_row(const NodeResult& node, GpuPosition gpu, Step step) {
+  step.purpose = Purpose::figure;
+  step.gpus = {gpu};
+  const auto found = std::ranges::find_if(node.measurements, [&](const Measurement& row) {
+    return row.gpu == gpu && row.status == Status::ok && gives_row(step, row);
+  });
+  return found == node.measurements.end() ? nullptr : &*found;
+}
+
+bool is_slow(const NodeResult& node, const GpuRecord& gpu, Direction direction) {
+  const Measurement* own = solo_row(node, gpu.gpu, {.direction = direction});
+  if (own == nullptr) return false;
+  const PcieLink link = bottleneck_link(node, gpu.gpu);
+  double usual = usual_share(link) * link_bytes_per_second(link);
+  for (const GpuRecord& other : node.gpus) {
+    const Measurement* sibling = solo_row(node, other.gpu, {.direction = direction});
+    if (sibling != nullptr && other.model == gpu.model && sibling->bytes_per_second > usual &&
+        bottleneck_link(node, other.gpu) == link)
+      usual = sibling->bytes_per_second;
+  }
+  return own->bytes_per_second < slow_share * usual;
 }
 
 }  // namespace
 
-void add_follow_ups(Plan& plan, const NodeResult& node) {
-  for (const GpuRecord& gpu : node.gpus) {
-    const double healthy = least_healthy_share * link_bytes_per_second(bottleneck_link(node, gpu.gpu));
-    const auto is_slow = [&](const Measurement& row) {
-      return is_solo_near_copy(row, gpu.gpu) && row.bytes_per_second < healthy;
-    };
-    if (gpu.state != GpuState::ready || gpu.was_disturbed() ||
-        std::ranges::none_of(node.measurements, is_slow))
-      continue;
-    for (const Direction direction : {Direction::h2d, Direction::d2h})
-      plan.steps.push_back({.purpose = Purpose::follow_up, .direction = direction, .gpus = {gpu.gpu}});
+void add_follow_ups(Plan& plan, NodeResult& node) {
+  const GpuList slow = gpus_where(node, [&](const GpuRecord& gpu) {
+    return gpu.state == GpuState::ready && !gpu.was_disturbed() &&
+           (is_slow(node, gpu, Direction::h2d) || is_slow(node, gpu, Direction::d2h));
+  });
+  for (Step step : experiments) {
+    step.purpose = Purpose::follow_up;
+    for (const GpuPosition gpu : slow) {
+      step.gpus = {gpu};
+      if (const Measurement* known = is_over_cached_buffer(step) ? nullptr : solo_row(node, gpu, step)) {
+        store_follow_up(*known, node.gpus[gpu].follow_ups);
+      } else if (obstacle_to(step, node, gpu).cause == Cause::none) {
+        plan.append(step, slow);
+      }
+    }
   }
 }
 
-void store_follow_up(const Measurement& follow_up, std::vector<Measurement>& rows) {
-  for (Measurement& row : rows) {
-    if (is_solo_near_copy(row, follow_up.gpu) && row.direction == follow_up.direction)
-      row.cached_bytes_per_second = follow_up.bytes_per_second;
+bool is_over_cached_buffer(const Step& step) {
+  return step.purpose == Purpose::follow_up && step.test == TestKind::copy &&
+         step.placement == Placement::near;
+}
+
+void store_follow_up(const Measurement& row, FollowUps& follow_ups) {
+  if (row.test == TestKind::latency) {
+    (row.variant == Variant::core ? follow_ups.core_latency_seconds : follow_ups.gpu_latency_seconds) =
+        latency_seconds_of(row.bytes_per_second);
+  } else if (row.test == TestKind::kernel_copy) {
+    follow_ups.by_kernel[row.direction] = row.bytes_per_second;
+  } else {
+    (row.placement == Placement::far ? follow_ups.far : follow_ups.cached)[row.direction] =
+        row.bytes_per_second;
   }
 }
 

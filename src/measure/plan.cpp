@@ -7,7 +7,9 @@
 #include <set>
 #include <utility>
 
+#include "gpu_sets.hpp"
 #include "linksurvey/measure/locality.hpp"
+#include "linksurvey/model/sharing.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::measure {
@@ -21,8 +23,7 @@ constexpr std::size_t max_second_attempts = 24;
 bool is_wanted(const ScheduledTest& row, const Settings& settings, Placement placement) {
   const bool named = std::ranges::count(settings.tests, row.test) > 0;
   if (!settings.tests.empty() && !named) return false;
-  // Naming `copy` does not add its pairs to a profile that leaves them out.
-  if (settings.profile < row.near_from && (!named || row.scope == Scope::pair)) return false;
+  if (named ? !runs_when_named(row, settings.profile) : settings.profile < row.near_from) return false;
 
   const bool placement_named = std::ranges::count(settings.placements, placement) > 0;
   if (!settings.placements.empty() && !placement_named) return false;
@@ -30,36 +31,6 @@ bool is_wanted(const ScheduledTest& row, const Settings& settings, Placement pla
   if (!row.far_from) return false;
   return settings.profile >= *row.far_from ||
          (placement_named && (named || row.far_from == Profile::standard));
-}
-
-template <class Predicate>
-GpuList gpus_where(const NodeResult& node, Predicate wanted) {
-  GpuList positions;
-  for (const GpuRecord& gpu : node.gpus) {
-    if (wanted(gpu)) positions.push_back(gpu.gpu);
-  }
-  return positions;
-}
-
-GpuList ready_gpus(const NodeResult& node) {
-  return gpus_where(node, [](const GpuRecord& gpu) { return gpu.state == GpuState::ready; });
-}
-
-/// The sets of GPUs that run together. A GPU that cannot be tested still has solo steps, to record why.
-std::vector<GpuList> gpu_sets_of(Scope scope, const NodeResult& node) {
-  const GpuList ready = ready_gpus(node);
-  std::vector<GpuList> sets;
-  if (scope == Scope::solo) {
-    for (const GpuRecord& gpu : node.gpus) sets.push_back({gpu.gpu});
-  } else if (scope == Scope::pair) {
-    for (std::size_t first = 0; first < ready.size(); ++first) {
-      for (std::size_t second = first + 1; second < ready.size(); ++second)
-        sets.push_back({ready[first], ready[second]});
-    }
-  } else if (ready.size() > 1) {
-    sets.push_back(ready);
-  }
-  return sets;
 }
 
 /// The GPU whose rank measures a NUMA node's memory: one near it, else one on its socket, else any.
@@ -89,8 +60,13 @@ void add_variants(std::vector<Step>& steps, const ScheduledTest& row, Step step)
   }
 }
 
+/// A pipeline calibrates its kernel, and a staged copy touches memory of its own.
+bool is_slow_to_prepare(TestKind test) {
+  return spec_of(test).sizing == Sizing::pipeline_pass || spec_of(test).sizing == Sizing::staged_copy;
+}
+
 void add_row(std::vector<Step>& steps, const ScheduledTest& row, Placement placement, const NodeResult& node,
-             bool has_copies) {
+             Profile profile, bool has_copies) {
   Step step{.test = row.test, .scope = row.scope, .placement = placement};
   if (spec_of(row.test).crosses == Crosses::host_memory) {
     for (const NumaNode& numa : node.numa_nodes) {
@@ -100,7 +76,12 @@ void add_row(std::vector<Step>& steps, const ScheduledTest& row, Placement place
     }
     return;
   }
-  for (const GpuList& gpus : gpu_sets_of(row.scope, node)) {
+  const std::vector<GpuList> sets = gpu_sets_of(row, placement, profile, node);
+  if (sets.size() > 1 && is_slow_to_prepare(row.test)) {
+    steps.push_back({Purpose::setup, row.test, spec_of(row.test).variants().front(), row.scope, placement,
+                     step_directions(row.test).front(), ready_gpus(node)});
+  }
+  for (const GpuList& gpus : sets) {
     step.gpus = gpus;
     if (row.test == TestKind::pipeline && !has_copies) {
       for (const Direction direction : {Direction::h2d, Direction::d2h}) {
@@ -155,7 +136,9 @@ std::vector<Direction> step_directions(TestKind test) {
 }
 
 Plan make_plan(const Settings& settings, const NodeResult& node) {
-  Plan plan{.buffer_bytes = buffer_bytes(settings)};
+  Plan plan{.buffer_bytes = buffer_bytes(settings),
+            .window_seconds = window_seconds(settings),
+            .heat = settings.heat};
   if (node.gpus.empty()) return plan;
   add_locality_trials(plan.steps, node);
   // All of near, then all of far: a rank holds the buffers of one placement at a time.
@@ -164,7 +147,8 @@ Plan make_plan(const Settings& settings, const NodeResult& node) {
     if (rows.empty()) continue;
     plan.steps.push_back({.purpose = Purpose::setup, .placement = placement, .gpus = ready_gpus(node)});
     const bool has_copies = std::ranges::count(rows, TestKind::copy, &ScheduledTest::test) > 0;
-    for (const ScheduledTest& row : rows) add_row(plan.steps, row, placement, node, has_copies);
+    for (const ScheduledTest& row : rows)
+      add_row(plan.steps, row, placement, node, settings.profile, has_copies);
   }
   if (settings.soak_seconds > 0) add_soak(plan.steps, settings.soak_seconds, node);
   return plan;
@@ -174,23 +158,44 @@ bool finds_locality(const Step& step) {
   return step.purpose == Purpose::locality || (step.purpose == Purpose::setup && step.numa != no_numa);
 }
 
-void add_second_attempts(Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows) {
-  std::set<std::size_t> chosen;
-  for (const std::size_t index : rows) {
-    const auto step = std::ranges::find_if(
-        plan.steps, [&](const Step& one) { return gives_row(one, node.measurements[index]); });
-    if (step != plan.steps.end() && chosen.size() < max_second_attempts)
-      chosen.insert(step - plan.steps.begin());
+void Plan::append(Step step, const GpuList& gpus) {
+  if (step.placement != steps.back().placement) {
+    steps.push_back({.purpose = Purpose::setup,
+                     .placement = step.placement,
+                     .gpus = gpus,
+                     .second_attempt = step.second_attempt});
   }
-  for (const std::size_t index : chosen) {
+  steps.push_back(std::move(step));
+}
+
+void add_next_pair(Plan& plan, std::size_t next, const NodeResult& node) {
+  const auto is_near_pair = [&](std::size_t index) {
+    return index < plan.steps.size() && plan.steps[index].scope == Scope::pair &&
+           plan.steps[index].placement == Placement::near && !plan.steps[index].second_attempt;
+  };
+  if (next == 0 || !is_near_pair(next - 1) || is_near_pair(next)) return;
+  const GpuList gpus = undecided_pair(node);
+  if (gpus.empty()) return;
+  for (const Direction direction : step_directions(TestKind::copy)) {
+    plan.steps.insert(plan.steps.begin() + static_cast<std::ptrdiff_t>(next++),
+                      {.scope = Scope::pair, .direction = direction, .gpus = gpus});
+  }
+}
+
+void add_second_attempts(Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows) {
+  std::set<std::pair<std::size_t, GpuList>> chosen;
+  for (const std::size_t index : rows) {
+    const Measurement& row = node.measurements[index];
+    const auto step = std::ranges::find_if(plan.steps, [&](const Step& one) { return gives_row(one, row); });
+    if (step == plan.steps.end() || chosen.size() == max_second_attempts) continue;
+    // Truly alone this time, in case it did share something with those beside it.
+    chosen.emplace(step - plan.steps.begin(), row.scope == Scope::solo ? GpuList{row.gpu} : step->gpus);
+  }
+  for (const auto& [index, gpus] : chosen) {
     Step step = plan.steps[index];
+    step.gpus = gpus;
     step.second_attempt = true;
-    if (step.placement != plan.steps.back().placement)
-      plan.steps.push_back({.purpose = Purpose::setup,
-                            .placement = step.placement,
-                            .gpus = ready_gpus(node),
-                            .second_attempt = true});
-    plan.steps.push_back(std::move(step));
+    plan.append(std::move(step), ready_gpus(node));
   }
 }
 
@@ -207,7 +212,8 @@ std::string stage_name(const Step& step) {
   if (step.second_attempt) return "measuring again";
   if (step.purpose == Purpose::follow_up) return "finding what is slow";
   if (finds_locality(step)) return "finding near memory";
-  if (step.purpose == Purpose::setup) return fmt::format("set-up, {}", name_of(step.placement));
+  if (step.purpose == Purpose::setup && step.test == TestKind::copy)
+    return fmt::format("set-up, {}", name_of(step.placement));
   const TestKind test = step.purpose == Purpose::reference ? TestKind::pipeline : step.test;
   return fmt::format("{}, {}, {}", name_of(test), name_of(step.scope), name_of(step.placement));
 }

@@ -9,8 +9,6 @@
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/plan.hpp"
 #include "linksurvey/measure/reducer.hpp"
-#include "linksurvey/model/host_link.hpp"
-#include "linksurvey/support/statistics.hpp"
 #include "second_attempt.hpp"
 #include "sizing.hpp"
 
@@ -19,8 +17,6 @@ namespace {
 
 constexpr double least_common_share = 0.8;
 constexpr int max_missed_windows = 4;
-constexpr double suspect_link_share = 0.7;
-constexpr int max_confirming_rounds = 24;
 constexpr std::size_t max_soak_samples = 16;
 
 /// The step's GPUs that can still take part. None where too few are left for its scope.
@@ -160,7 +156,7 @@ void store_figure(Measurement figure, const Step& step, Progress& progress) {
   } else if (step.purpose == Purpose::reference) {
     progress.references.push_back(std::move(figure));
   } else if (step.purpose == Purpose::follow_up) {
-    store_follow_up(figure, progress.result.measurements);
+    store_follow_up(figure, progress.result.gpus[figure.gpu].follow_ups);
   } else if (step.purpose == Purpose::locality) {
     progress.locality_trials.push_back(std::move(figure));
   }
@@ -186,28 +182,9 @@ void close_step(const Plan& plan, Progress& progress) {
   }
 }
 
-double lower_third_rate(const Measurement& figure) {
-  std::vector<double> rates;
-  rates.reserve(figure.samples.size());
-  for (const Sample& sample : figure.samples) rates.push_back(sample.bytes / sample.seconds);
-  return quantile(std::move(rates), 1.0 / 3);
-}
-
-/// A moment's trouble on a healthy host can halve one window, so a figure that would fail the GPU is
-/// sampled until two thirds of its samples clear it. The slow ones stay in it.
-bool needs_confirming(const Measurement& figure, const NodeResult& node) {
-  return figure.test == TestKind::copy && figure.scope == Scope::solo &&
-         figure.placement == Placement::near &&
-         lower_third_rate(figure) <
-             suspect_link_share * link_bytes_per_second(bottleneck_link(node, figure.gpu));
-}
-
 bool has_enough(const Step& step, const Progress& progress) {
   if (step.test == TestKind::soak) return progress.sampled_rounds >= soak_rounds(step);
-  if (step.purpose == Purpose::figure && !step.second_attempt &&
-      needs_confirming(progress.open_figures.front(), progress.result)) {
-    return progress.sampled_rounds >= max_confirming_rounds;
-  }
+  if (step.purpose == Purpose::follow_up || step.second_attempt) return true;
   return progress.sampled_rounds >= max_sampled_rounds ||
          std::ranges::all_of(progress.open_figures, [](const Measurement& figure) {
            return figure.samples.empty() || figure.cause != Cause::none || is_settled(figure);

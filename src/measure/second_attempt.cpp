@@ -15,7 +15,7 @@ void keep_better_attempt(const Step& step, std::vector<Measurement>& rows, std::
       return row.gpu == again.gpu && row.direction == again.direction && gives_row(step, row);
     });
     if (first == rows.end() || first->status != Status::ok || again.status != Status::ok ||
-        first->concurrent_gpus != again.concurrent_gpus)
+        (step.scope != Scope::solo && first->concurrent_gpus != again.concurrent_gpus))
       continue;
     pairs.emplace_back(&*first, &again);
     totals[again.gpu].first += first->bytes_per_second;

@@ -21,12 +21,18 @@ std::string joined_names(const std::set<Enum>& values) {
 
 }  // namespace
 
+bool is_brief(const Settings& settings) {
+  return settings.profile == Profile::quick && std::ranges::all_of(settings.tests, [](TestKind test) {
+           return test == TestKind::copy || test == TestKind::duplex;
+         });
+}
+
+double window_seconds(const Settings& settings) { return is_brief(settings) ? 0.02 : 0.032; }
+
 std::uint64_t buffer_bytes(const Settings& settings) {
-  const bool only_copies = std::ranges::all_of(
-      settings.tests, [](TestKind test) { return test == TestKind::copy || test == TestKind::duplex; });
   // 512 MiB, so that a 300 MiB L3 cannot stand in for DRAM. Quick pins half to start sooner; with
   // 64 MiB the cache lifted its figures by 2%.
-  return settings.profile == Profile::quick && only_copies ? 256 * mib : 512 * mib;
+  return is_brief(settings) ? 256 * mib : 512 * mib;
 }
 
 std::uint64_t pinned_bytes(std::uint64_t buffer_bytes) {
@@ -51,8 +57,10 @@ void record_settings(const Settings& settings, NodeRecord& node) {
   node.tests = joined_names(tests);
   node.placements = joined_names(placements);
   node.buffer_bytes = buffer_bytes(settings);
-  node.window_seconds = base_window_seconds;
+  node.window_seconds = window_seconds(settings);
   node.soak_seconds = settings.soak_seconds;
+  node.heat = settings.heat;
+  node.schedule = schedule_revision;
   node.share_gpu = settings.share_gpu;
   node.dram_peak_bytes_per_second = settings.dram_peak_bytes_per_second;
 }

@@ -18,9 +18,13 @@ constexpr double copy_seconds = 0.0016;
 /// Long enough that a pass's 64 chunks each dwarf their launch.
 constexpr double pipeline_stage_seconds = 0.014;
 constexpr int pipeline_chunks = 64;
+/// Follow-ups look for differences of a tenth, and a slow host should not cost much time.
+constexpr double follow_up_window_seconds = 0.012;
+/// What nvbandwidth chases through, so that the two compare.
+constexpr std::uint64_t chase_bytes = 2 * mib;
 constexpr double base_lead_seconds = 0.003;
 /// Processes on one GPU take turns of some 2 ms. A sample must span many, or the median is biased.
-constexpr double shared_card_window_seconds = 8 * base_window_seconds;
+constexpr double shared_card_window_seconds = 0.256;
 constexpr int samples_per_round = 8;
 constexpr int samples_of_long_units = 4;
 
@@ -46,7 +50,7 @@ std::uint64_t power_of_two_for(double bytes, std::uint64_t least, std::uint64_t 
 
 /// A locality trial puts every GPU's buffer on one NUMA node, which must hold no more than its share later.
 std::uint64_t buffer_bytes_of(const Plan& plan, const Step& step, const NodeResult& node) {
-  if (step.purpose == Purpose::follow_up) return cached_buffer_bytes;
+  if (is_over_cached_buffer(step)) return cached_buffer_bytes;
   if (!finds_locality(step)) return plan.buffer_bytes;
   return std::bit_floor(plan.buffer_bytes / locality_candidates(node.numa_nodes).size());
 }
@@ -80,6 +84,13 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
     case Sizing::sweep:
       load.size_bytes = step.size_bytes;
       break;
+    case Sizing::chase:
+      load.size_bytes = step.variant == Variant::core ? 2 * plan.buffer_bytes : chase_bytes;
+      break;
+    case Sizing::repeated_copy:
+      // Twice a copy's time, since a shorter kernel would not fill the GPU.
+      load.size_bytes = 2 * copy_bytes / kernel_duplex_repeats;
+      break;
     case Sizing::copy:
     case Sizing::staged_copy:
       load.size_bytes = copy_bytes;
@@ -87,12 +98,12 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
   return load;
 }
 
-/// How long one unit of a load takes, where that can be more than a sample of the base window.
+/// How long one unit of a load takes, where that can be more than a sample of the base window. A serial pass
+/// takes longer still, but is so steady that the same window does for it.
 double long_unit_seconds(const Progress& progress, const Step& step, const Load& load) {
   if (step.test != TestKind::pipeline && step.test != TestKind::sweep) return 0;
   const double one_way = load.size_bytes / expected_rate(progress, step, load.gpu, Direction::h2d);
-  if (step.test == TestKind::sweep) return one_way;
-  return one_way * (step.variant == Variant::serial ? 3 : 1.2);
+  return step.test == TestKind::sweep ? one_way : 1.2 * one_way;
 }
 
 bool shares_a_card(const Round& round) {
@@ -106,7 +117,8 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) 
   if (record.state >= GpuState::timeout)
     return {Cause::gpu_dropped, "the GPU was lost earlier: " + record.reason};
   if (record.state != GpuState::ready) return {Cause::unavailable, record.reason};
-  if (spec_of(step.test).directions == Directions::both_ways && record.copy_engines == 1) {
+  const TestSpec& spec = spec_of(step.test);
+  if (spec.directions == Directions::both_ways && !spec.needs_gpu_cores && record.copy_engines == 1) {
     return {Cause::not_applicable, "the GPU has one copy engine"};
   }
   const NumaId numa = memory_node(step, node, gpu);
@@ -160,6 +172,7 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
               step.placement,
               step.direction,
               buffer_bytes_of(plan, step, progress.result)};
+  round.heat = plan.heat && step.test == TestKind::soak;
   double longest_unit = 0;
   for (const GpuPosition gpu : gpus) {
     round.loads.push_back(size_load(plan, progress, step, gpu));
@@ -170,10 +183,11 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
   // A rank that started late gets more warning in the repeat.
   round.lead_seconds = base_lead_seconds * std::pow(4, progress.missed_windows);
   round.samples =
-      longest_unit > base_window_seconds / samples_per_round ? samples_of_long_units : samples_per_round;
+      longest_unit > plan.window_seconds / samples_per_round ? samples_of_long_units : samples_per_round;
   round.window_seconds = step.test == TestKind::soak
                              ? step.seconds / soak_rounds(step)
-                             : std::max(base_window_seconds, round.samples * longest_unit);
+                             : std::max(plan.window_seconds, round.samples * longest_unit);
+  if (step.purpose == Purpose::follow_up) round.window_seconds = follow_up_window_seconds;
   if (step.test != TestKind::soak && shares_a_card(round)) {
     round.window_seconds = std::max(round.window_seconds, shared_card_window_seconds);
   }

@@ -8,6 +8,7 @@
 
 #include "linksurvey/compare/overview.hpp"
 #include "linksurvey/support/units.hpp"
+#include "words.hpp"
 
 namespace linksurvey::output {
 namespace {
@@ -66,6 +67,12 @@ void explain_total(const results::RunMetrics& run, Direction direction, Sentence
                   name_of(node.limited_by)));
 }
 
+void explain_latency(const results::RunMetrics& run, Sentences& sentences) {
+  const results::JobRuns job{&run};
+  if (const std::string times = latency_text(compare::median_latency({&job})); !times.empty())
+    sentences.push_back(fmt::format("A GPU reads host memory in {}.", times));
+}
+
 void explain_sweeps(const NodeResult& node, Sentences& sentences) {
   for (const SweepFit& fit : node.fits) {
     if (fit.gpu != node.fits.front().gpu) continue;
@@ -94,6 +101,7 @@ std::vector<std::string> explain_rates(const results::RunMetrics& run) {
   Sentences sentences;
   explain_sharing(run, sentences);
   for (const Direction direction : {Direction::h2d, Direction::d2h}) explain_total(run, direction, sentences);
+  explain_latency(run, sentences);
   explain_sweeps(run.facts, sentences);
   explain_soak(run, sentences);
   return sentences;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "linksurvey/model/metric.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::output {
@@ -41,6 +42,11 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
   const double textbook_bound = longer_time(
       measurement.kernel_seconds, longer_time(measurement.upload_seconds, measurement.download_seconds));
   const SweepFit fit = fit_of(result, measurement);
+  const double latency = measurement.test == TestKind::latency
+                             ? latency_seconds_of(figure(measurement.bytes_per_second))
+                             : fit.latency_seconds;
+  const bool is_solo_near_copy = metric_of(measurement) == MetricKey{.direction = measurement.direction};
+  const FollowUps follow_ups = is_solo_near_copy ? gpu.follow_ups : FollowUps();
   return {
       {"node", node.name},
       {"partition", node.partition},
@@ -85,7 +91,7 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"pipeline_seconds", export_value(true_bound / figure(measurement.efficiency))},
       {"textbook_bound_seconds", export_value(textbook_bound)},
       {"true_bound_seconds", export_value(true_bound)},
-      {"latency_seconds", export_value(fit.latency_seconds)},
+      {"latency_seconds", export_value(latency)},
       {"peak_gb_per_s", export_value(fit.peak_bytes_per_second / gigabyte)},
       {"half_peak_bytes", export_value(fit.half_peak_bytes)},
       {"foreign_cores", export_value(measurement.foreign_cores)},
@@ -93,7 +99,11 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"temperature_celsius", export_value(measurement.sensors.temperature_celsius)},
       {"power_watts", export_value(measurement.sensors.power_watts)},
       {"sm_clock_mhz", value_unless(measurement.sensors.sm_clock_mhz, unknown_count)},
-      {"cached_gb_per_s", export_value(measurement.cached_bytes_per_second / gigabyte)},
+      {"cached_gb_per_s", export_value(follow_ups.cached[measurement.direction] / gigabyte)},
+      {"kernel_gb_per_s", export_value(follow_ups.by_kernel[measurement.direction] / gigabyte)},
+      {"far_gb_per_s", export_value(follow_ups.far[measurement.direction] / gigabyte)},
+      {"gpu_latency_seconds", export_value(follow_ups.gpu_latency_seconds)},
+      {"core_latency_seconds", export_value(follow_ups.core_latency_seconds)},
       {"attempts", export_value(measurement.attempts)},
       {"other_gb_per_s", export_value(measurement.other_bytes_per_second / gigabyte)},
       {"time", time},

@@ -38,9 +38,28 @@ std::string gpus_text(const results::JobRuns& job) {
   return table_text(rows);
 }
 
+std::string health_text(const results::JobRuns& job) {
+  const auto count = [](std::int64_t value) { return value < 0 ? "" : std::to_string(value); };
+  const auto reading = [](double value, std::string_view unit) {
+    return std::isnan(value) ? "" : fmt::format("{:.0f} {}", value, unit);
+  };
+  std::vector<TextRow> rows{
+      {"GPU", "latency", "hottest", "most power", "uncorrected ECC", "remapped rows", "Xids"}};
+  for (const GpuRecord& gpu : job.back()->facts.gpus) {
+    const GpuHealth& health = gpu.health;
+    rows.push_back({std::to_string(gpu.gpu), latency_text(compare::gpu_latency(job, gpu.gpu)),
+                    reading(health.temperature_celsius, "C"), reading(health.power_watts, "W"),
+                    count(health.ecc_uncorrected), count(health.remapped_rows), count(health.xid_count)});
+  }
+  const bool knows_any = std::ranges::any_of(rows | std::views::drop(1), [](const TextRow& row) {
+    return std::ranges::count(row, "") + 1 < std::ssize(row);
+  });
+  return knows_any ? '\n' + table_text(rows) : "";
+}
+
 std::string pairs_text(const std::vector<Measurement>& pairs, int gpus) {
   if (pairs.empty()) return {};
-  std::map<std::pair<int, int>, compare::EachWay> rates;
+  std::map<std::pair<int, int>, EachWay> rates;
   for (const Measurement& row : pairs) rates[{row.gpu, row.partner}][row.direction] = row.bytes_per_second;
   std::string text = "\nPairs: each row's GPU beside one other, in its slower direction\n";
   for (int first = 0; first < gpus; first += most_partners_in_a_table) {
@@ -48,7 +67,7 @@ std::string pairs_text(const std::vector<Measurement>& pairs, int gpus) {
     for (int partner = first; partner < std::min(gpus, first + most_partners_in_a_table); ++partner) {
       rows.front().push_back(std::to_string(partner));
       for (int gpu = 0; gpu < gpus; ++gpu) {
-        const compare::EachWay& both = rates[{gpu, partner}];
+        const EachWay& both = rates[{gpu, partner}];
         rows[gpu + 1].front() = fmt::format("GPU {}", gpu);
         rows[gpu + 1].push_back(rate_text(std::fmin(both.h2d, both.d2h)));
       }
@@ -95,8 +114,8 @@ std::string history_text(const NodeDetail& node) {
   std::string changes;
   for (std::size_t index = first; index < jobs.size(); ++index) {
     const NodeResult& facts = jobs[index].back()->facts;
-    compare::EachWay slowest;
-    for (const Direction direction : compare::copy_directions) {
+    EachWay slowest;
+    for (const Direction direction : copy_directions) {
       for (const GpuRecord& gpu : facts.gpus)
         slowest[direction] = std::fmin(slowest[direction],
                                        compare::rate_in_job(jobs[index], gpu.gpu, {.direction = direction}));
@@ -127,6 +146,7 @@ std::string node_text(const NodeDetail& node) {
   if (!facts.node.serial.empty()) heading += ", serial " + facts.node.serial;
   if (!facts.node.driver_version.empty()) heading += ", driver " + facts.node.driver_version;
   return printable(heading) + '\n' + gpus_text(node.history->jobs.back()) +
+         health_text(node.history->jobs.back()) +
          pairs_text(node.pairs, static_cast<int>(facts.gpus.size())) + tree_text(facts) + history_text(node);
 }
 

@@ -11,7 +11,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 /// NaN is written as null.
-Json each_way_json(const compare::EachWay& rates) {
+Json each_way_json(const EachWay& rates) {
   Json json = Json::object();
   json["h2d"] = rates.h2d / gigabyte;
   json["d2h"] = rates.d2h / gigabyte;
@@ -23,6 +23,8 @@ void add_rates(const compare::CopyRates& rates, Json& json) {
     json[std::string(view.name)] = each_way_json(rates.*view.rates);
   json["node_total"] = each_way_json(rates.node_total);
 }
+
+Json latency_json(const compare::Latency& latency) { return {{"near", latency.near}, {"far", latency.far}}; }
 
 Json point_json(const compare::TrendPoint& point) {
   Json json{{"job", point.job}, {"time", utc_text(point.started_unix_seconds)}, {"nodes", point.nodes}};
@@ -59,6 +61,7 @@ Json node_json(const NodeDetail& node) {
              {"link", link_name(run.gpus[gpu.gpu].bottleneck)}};
     add_rates(compare::gpu_rates(node.history->jobs.back(), gpu.gpu), own);
     own.erase("node_total");
+    own["latency_seconds"] = latency_json(compare::gpu_latency(node.history->jobs.back(), gpu.gpu));
     json["gpus"].push_back(std::move(own));
   }
   for (const Measurement& row : node.pairs) {
@@ -90,6 +93,7 @@ Json groups_json(const std::vector<compare::GroupOverview>& groups) {
               {"shared", group.shared}};
     add_rates(group.rates, json);
     json["limited_by"] = name_of(group.limited_by);
+    json["latency_seconds"] = latency_json(group.latency);
     json["direction"] = name_of(group.direction);
     json["typical_node"] = group.typical_node;
     json["hostlist"] = fold_hostlist(group.nodes);

@@ -42,8 +42,7 @@ std::vector<std::string> titles_of(const std::vector<Group>& groups) {
 }
 
 /// Empty where the loss is small in both directions.
-std::string loss_text(std::string_view subject, const compare::EachWay& rates,
-                      const compare::EachWay& alone) {
+std::string loss_text(std::string_view subject, const EachWay& rates, const EachWay& alone) {
   const double h2d = rates.h2d / alone.h2d;
   const double d2h = rates.d2h / alone.d2h;
   if (!(std::fmin(h2d, d2h) < notable_share)) return {};
@@ -55,8 +54,8 @@ std::string loss_text(std::string_view subject, const compare::EachWay& rates,
 
 std::string explanation_of(const compare::GroupOverview& group) {
   // From the total, since the median GPU may be one that shares nothing.
-  const compare::EachWay& total = group.rates.node_total;
-  const compare::EachWay mean{total.h2d / group.gpus_per_node, total.d2h / group.gpus_per_node};
+  const EachWay& total = group.rates.node_total;
+  const EachWay mean{total.h2d / group.gpus_per_node, total.d2h / group.gpus_per_node};
   std::string text = counted(group.gpus_per_node, "GPU") +
                      loss_text("together a GPU", mean, group.rates.alone) +
                      loss_text("far", group.rates.far, group.rates.alone);
@@ -71,10 +70,10 @@ std::string explanation_of(const compare::GroupOverview& group) {
 
 /// By the mean of both directions. Empty where fewer than two groups have the figure.
 std::string fastest_in(const std::vector<compare::GroupOverview>& groups,
-                       const std::vector<std::string>& titles, compare::EachWay compare::CopyRates::*rates) {
+                       const std::vector<std::string>& titles, EachWay compare::CopyRates::*rates) {
   std::vector<std::pair<double, std::string_view>> ranked;
   for (std::size_t index = 0; index < groups.size(); ++index) {
-    const compare::EachWay& both = groups[index].rates.*rates;
+    const EachWay& both = groups[index].rates.*rates;
     if (both.h2d + both.d2h > 0) ranked.emplace_back(both.h2d + both.d2h, titles[index]);
   }
   if (ranked.size() < 2) return {};
@@ -116,7 +115,7 @@ std::string step_line(const compare::TrendPoint& point) {
       alone != point.steps.end() && 2 * std::abs(alone->change) > std::abs(point.steps.front().change);
   const std::string_view view = speaks_for_all ? alone->view : point.steps.front().view;
   std::vector<std::string> moves;
-  for (const Direction direction : compare::copy_directions) {
+  for (const Direction direction : copy_directions) {
     for (const compare::RateStep& step : point.steps) {
       if (step.view == view && step.direction == direction)
         moves.push_back(fmt::format("{:+.1f}% {}", 100 * step.change, name_of(direction)));

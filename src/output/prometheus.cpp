@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "linksurvey/compare/overview.hpp"
 #include "linksurvey/output/monitoring.hpp"
 #include "linksurvey/support/text.hpp"
 
@@ -27,8 +28,8 @@ class Gauge {
     out_ << fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", name, help);
   }
 
-  void add(std::string_view labels, double value) {
-    if (std::isfinite(value)) out_ << fmt::format("{}{{{}}} {:.0f}\n", name_, labels, value);
+  void add(std::string_view labels, double value, int decimals = 0) {
+    if (std::isfinite(value)) out_ << fmt::format("{}{{{}}} {:.{}f}\n", name_, labels, value, decimals);
   }
 
  private:
@@ -57,8 +58,8 @@ void write_statuses(const check::Verdict& verdict, std::ostream& out) {
 void add_rates(Gauge& gauge, const std::string& owner, const results::Readings& readings) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
-    const bool is_copy =
-        spec_of(key.test).sizing == Sizing::copy || spec_of(key.test).crosses != Crosses::host_link;
+    const bool is_copy = spec_of(key.test).sizing == Sizing::copy || key.test == TestKind::kernel_duplex ||
+                         spec_of(key.test).crosses != Crosses::host_link;
     if (readings[id].availability != results::Availability::measured || !is_copy) continue;
     for (const Direction direction : row_directions(key)) {
       gauge.add(fmt::format(R"({},test="{}",variant="{}",scope="{}",placement="{}",direction="{}")", owner,
@@ -98,6 +99,14 @@ void write_prometheus(const check::Verdict& verdict, const results::ResultSet& r
       memories.try_emplace(run->facts.numa_nodes[index].os_index, &run->memories[index]);
     for (const auto& [numa, readings] : memories)
       add_rates(rates, fmt::format(R"({},numa="{}")", labels, numa), *readings);
+  }
+  Gauge latencies(out, "linksurvey_latency_seconds", "A GPU's read of host memory, in the latest run.");
+  for (const auto& [labels, run] : runs) {
+    for (const GpuRecord& gpu : run->facts.gpus) {
+      const compare::Latency latency = compare::gpu_latency({run}, gpu.gpu);
+      latencies.add(fmt::format(R"({},gpu="{}",placement="near")", labels, gpu.gpu), latency.near, 9);
+      latencies.add(fmt::format(R"({},gpu="{}",placement="far")", labels, gpu.gpu), latency.far, 9);
+    }
   }
 }
 

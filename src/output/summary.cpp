@@ -83,7 +83,9 @@ void add_rates(const results::Readings& readings, NumaId numa, double link_or_dr
                RateLines& lines) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
-    if (key.scope == Scope::pair || key.test == TestKind::pipeline || key.test == TestKind::sweep) continue;
+    if (key.scope == Scope::pair || key.test == TestKind::pipeline || key.test == TestKind::sweep ||
+        key.test == TestKind::latency)
+      continue;
     // A copy inside the GPU reads and writes each byte that it counts once.
     const double peak =
         spec_of(key.test).crosses == Crosses::device_memory ? device_peak / 2 : link_or_dram_peak;

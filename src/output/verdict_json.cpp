@@ -59,6 +59,7 @@ VerdictJson finding_json(const check::Finding& finding) {
   json["title"] = check::title_of(finding.code);
   json["evidence"] = name_of(check::evidence_of(finding.code));
   json["class_wide"] = finding.class_wide;
+  json["limited_by"] = text_or_null(name_of(finding.limit));
   json["retest"] = text_or_null(finding.retest);
   return json;
 }

@@ -26,9 +26,17 @@ std::string rate_text(double bytes_per_second) {
   return std::isnan(rate) ? "-" : fmt::format("{:.{}f}", rate, rate < 100 ? 1 : 0);
 }
 
-std::string each_way_text(const compare::EachWay& rates) {
+std::string each_way_text(const EachWay& rates) {
   return std::isnan(rates.h2d) && std::isnan(rates.d2h) ? "-"
                                                         : rate_text(rates.h2d) + " / " + rate_text(rates.d2h);
+}
+
+std::string latency_text(const compare::Latency& latency) {
+  std::string text;
+  for (const auto& [seconds, name] : {std::pair(latency.near, "near"), std::pair(latency.far, "far")}) {
+    if (seconds > 0) text += fmt::format("{}{:.0f} ns {}", text.empty() ? "" : ", ", 1e9 * seconds, name);
+  }
+  return text;
 }
 
 std::string utc_text(double unix_seconds) {

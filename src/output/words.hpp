@@ -17,7 +17,10 @@ std::string clipped(std::string_view text, std::size_t bytes);
 std::string rate_text(double bytes_per_second);
 
 /// "26.1 / 25.3", or "-".
-std::string each_way_text(const compare::EachWay& rates);
+std::string each_way_text(const EachWay& rates);
+
+/// "1200 ns near, 1320 ns far", less what is not known.
+std::string latency_text(const compare::Latency& latency);
 
 /// "2027-01-31T08:00:00Z", or empty for an unknown time.
 std::string utc_text(double unix_seconds);

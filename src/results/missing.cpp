@@ -23,8 +23,8 @@ MetricSet asked_metrics(const NodeResult& facts) {
     const ScheduledTest& row = *std::ranges::find_if(test_schedule, [&](const ScheduledTest& one) {
       return one.test == key.test && one.scope == key.scope;
     });
-    if (key.placement == Placement::far) return row.far_from <= std::max(node.profile, Profile::standard);
-    return key.scope != Scope::pair || row.near_from <= node.profile;
+    return row.since <= node.schedule && runs_when_named(row, node.profile) &&
+           (key.placement == Placement::near || row.far_from <= std::max(node.profile, Profile::standard));
   });
 }
 

@@ -56,8 +56,8 @@ void note_steadiness(const Measurement& window, MetricId id, double shortest_win
     ++steadiness.slow_over_link;
   if (window.spread > wide_spread) ++steadiness.widely_spread;
   if (window.slow_samples > mostly_slow_share * window.sample_count) ++steadiness.mostly_slow;
-  // A few stray samples do not show in the spread, but they cause a second round. A near copy also gets more
-  // rounds for being slow, so there that says nothing.
+  // A few stray samples do not show in the spread, but they cause a second round. In format 1, a near copy
+  // also got more rounds for being slow, so there that says nothing.
   const bool near_copy = window.test == TestKind::copy && window.placement == Placement::near;
   const bool sampled_again = !near_copy && window.window_seconds > 1.5 * shortest_window_seconds;
   if (sampled_again && window.slow_samples == 0 && window.spread < tight_spread) ++steadiness.with_strays;
@@ -71,8 +71,6 @@ void note_traffic(RunMetrics& run, const Measurement& row) {
   GpuMetrics& gpu = run.gpus[row.gpu];
   gpu.bytes_moved += row.bytes_per_second * row.window_seconds;
   gpu.fastest = std::max(gpu.fastest, row.bytes_per_second);
-  if (row.cached_bytes_per_second > 0)
-    gpu.cached[row.direction == Direction::d2h ? 1 : 0] = row.cached_bytes_per_second;
   if (row.link.known()) {
     const auto own = std::ranges::find(run.facts.hops, row.gpu, &Hop::gpu);
     if (own != run.facts.hops.end() && row.link == own->loaded)

@@ -77,6 +77,7 @@ class NodeSurvey {
       if (task_.on_step && !round->loads.empty()) task_.on_step(plan_, progress_.step);
       const double at_seconds = ranks_.now() - began_;
       measure::absorb_round(plan_, progress_, *round, carry_out(*round), at_seconds);
+      measure::add_next_pair(plan_, progress_.step, progress_.result);
       save();
     }
   }

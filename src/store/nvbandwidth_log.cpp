@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "linksurvey/model/test_spec.hpp"
 #include "linksurvey/store/nvbandwidth.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/text.hpp"
@@ -39,13 +40,21 @@ std::string_view take_bracket(std::string_view& text) {
 }
 
 /// "N/A", or in the first version 0, stands for a GPU that was not measured.
-double parse_rate(std::string_view cell) {
+double parse_rate(std::string_view cell, bool is_latency) {
   double rate = 0;
   const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), rate);
   if (cell != "N/A" && (error != std::errc{} || end != cell.data() + cell.size() || std::isnan(rate) ||
                         rate < 0 || rate > max_gb_per_s))
-    throw InputError(fmt::format("'{}' is not a rate in GB/s", excerpt(cell)));
-  return rate > 0 ? rate * gigabyte : unknown_quantity;
+    throw InputError(
+        fmt::format("'{}' is not {}", excerpt(cell), is_latency ? "a time in ns" : "a rate in GB/s"));
+  if (rate == 0) return unknown_quantity;
+  return is_latency ? chase_read_bytes / (rate * 1e-9) : rate * gigabyte;
+}
+
+void require_unit(std::string_view test, std::string_view heading) {
+  const std::string_view unit = test == latency_test ? "ns" : "GB/s";
+  if (!heading.ends_with(fmt::format("({})", unit)))
+    throw InputError(fmt::format("{} is not given in {}", test, unit));
 }
 
 /// "12080" is 12.8.
@@ -77,7 +86,7 @@ void add_rates(NvbandwidthLog& log, const std::string& test, const std::vector<s
   if (cells.size() != log.gpus.size())
     throw InputError(fmt::format("{} has {} figures for {} GPUs", test, cells.size(), log.gpus.size()));
   std::vector<double>& rates = log.rates[test] = {};
-  for (const std::string& cell : cells) rates.push_back(parse_rate(cell));
+  for (const std::string& cell : cells) rates.push_back(parse_rate(cell, test == latency_test));
 }
 
 NvbandwidthLog& add_log(std::vector<NvbandwidthLog>& logs, NvbandwidthLog log = {}) {
@@ -155,7 +164,7 @@ class TextReader {
       return;
     }
     if (has_counterpart(test_)) {
-      if (unit_ != "(GB/s)") throw InputError(fmt::format("{} is not given in GB/s", test_));
+      require_unit(test_, unit_);
       cells.erase(cells.begin());
       if (cells.size() != columns_)
         throw InputError(fmt::format("{} has {} figures under {} GPUs", test_, cells.size(), columns_));
@@ -218,8 +227,7 @@ void add_json_test(std::vector<NvbandwidthLog>& logs, const Json& test) {
   if ((status == "Running" || status == "Error") && logs.back().failure.empty())
     logs.back().failure = fmt::format("{} gave no result", excerpt(name));
   if (matrix.is_null() || !has_counterpart(name)) return;
-  if (!json_text(member(test, "bandwidth_description")).ends_with("(GB/s)"))
-    throw InputError(fmt::format("{} is not given in GB/s", name));
+  require_unit(name, json_text(member(test, "bandwidth_description")));
   if (!matrix.is_array() || matrix.size() != 1 || !matrix.front().is_array())
     throw InputError(fmt::format("{} is not one row of figures", name));
   std::vector<std::string> cells;

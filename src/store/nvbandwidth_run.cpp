@@ -36,6 +36,13 @@ constexpr auto counterparts = [] {
       {"all_to_host_bidirectional_memcpy_ce", duplex, node, d2h},
       {"host_to_device_memcpy_sm", kernel_copy, solo, h2d},
       {"device_to_host_memcpy_sm", kernel_copy, solo, d2h},
+      {"host_to_all_memcpy_sm", kernel_copy, node, h2d},
+      {"all_to_host_memcpy_sm", kernel_copy, node, d2h},
+      {"host_to_device_bidirectional_memcpy_sm", kernel_duplex, solo, h2d},
+      {"device_to_host_bidirectional_memcpy_sm", kernel_duplex, solo, d2h},
+      {"host_to_all_bidirectional_memcpy_sm", kernel_duplex, node, h2d},
+      {"all_to_host_bidirectional_memcpy_sm", kernel_duplex, node, d2h},
+      {latency_test, latency, solo, none},
       {"device_local_copy", device_copy, solo, d2d, Variant::memcpy},
   });
 }();

@@ -24,6 +24,8 @@ constexpr double staging_rate = 11e9;          ///< Of the driver's copy of page
 constexpr double device_memory_rate = 2.8e12;  ///< Read plus written
 constexpr double operations_per_second = 5e12;
 constexpr double launch_seconds = 2.5e-6;
+constexpr double near_read_seconds = 1.2e-6;
+constexpr double far_read_seconds = 1.35e-6;
 
 bool is_on_device(const void* data) {
   const std::optional<Block> block = memory().block_at(data);
@@ -85,6 +87,12 @@ void Context::run_kernel(const void* data, std::size_t bytes, double operations,
   const double rate =
       is_on_device(data) ? device_memory_rate / 2 : payload_share * link_bytes_per_second(invented_link);
   occupy(compute, bytes / rate + operations * bytes / sizeof(std::uint32_t) / operations_per_second, stream);
+}
+
+void Context::read_in_turn(const void* data, unsigned reads, cudaStream_t stream) {
+  whereabouts_ = {numa_of_page(data), numa_of_thread()};
+  const bool far = whereabouts_.pages_numa >= 0 && socket_of(whereabouts_.pages_numa) != socket_of(gpu_.numa);
+  occupy(compute, reads * (far ? far_read_seconds : near_read_seconds), stream);
 }
 
 void Context::occupy(Engine engine, double seconds, cudaStream_t stream) {

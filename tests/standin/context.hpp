@@ -49,6 +49,8 @@ class Context {
   void copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
   /// A kernel that makes one pass over `data`, and does `operations` on each word.
   void run_kernel(const void* data, std::size_t bytes, double operations, cudaStream_t stream);
+  /// A kernel whose reads of host memory each wait for the one before.
+  void read_in_turn(const void* data, unsigned reads, cudaStream_t stream);
 
  private:
   enum Engine { upload, download, compute, engine_count };

@@ -150,6 +150,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int ordinal) {
   std::ranges::copy(gpu.uuid_bytes(), properties->uuid.bytes);
   properties->totalGlobalMem = device_memory_bytes;
   properties->asyncEngineCount = 3;
+  properties->multiProcessorCount = 108;
   properties->memoryBusWidth = 5120;
   properties->hostRegisterSupported = gpu.fault("no-register") ? 0 : 1;
   properties->pageableMemoryAccessUsesHostPageTables = gpu.fault("host-page-tables") ? 1 : 0;

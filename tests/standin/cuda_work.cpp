@@ -181,6 +181,25 @@ cudaError_t launch_float3_copy(void* to, const void* from, std::size_t bytes, cu
   return cudaGetLastError();
 }
 
+cudaError_t launch_two_copies(KernelCopy first, KernelCopy second, std::size_t bytes, unsigned repeats,
+                              cudaStream_t stream) {
+  CUstream_st beside = *stream;
+  for (unsigned done = 0; done < repeats; ++done) {
+    cudaMemcpyAsync(first.to, first.from, bytes, cudaMemcpyDefault, stream);
+    cudaMemcpyAsync(second.to, second.from, bytes, cudaMemcpyDefault, &beside);
+  }
+  stream->busy_until = std::max(stream->busy_until, beside.busy_until);
+  return cudaGetLastError();
+}
+
+cudaError_t launch_chase(Chain chain, unsigned reads, unsigned blocks, unsigned chosen, cudaStream_t stream) {
+  if (const cudaError_t error = enter_context()) return error;
+  if (chosen >= blocks) return report(cudaErrorInvalidValue);
+  for (unsigned done = 0; done < reads; ++done) *chain.position = chain.data[*chain.position % chain.words];
+  current_context()->read_in_turn(chain.data, reads, stream);
+  return cudaGetLastError();
+}
+
 cudaError_t launch_work(void* data, std::size_t bytes, Affine step, std::uint32_t steps,
                         cudaStream_t stream) {
   if (const cudaError_t error = launch(data, bytes, steps, stream)) return error;

@@ -68,7 +68,8 @@ class StandInDevice final : public measure::Device {
   }
 
   measure::Outcome run(const measure::Round& round, const measure::Load& load, double opens_at) override {
-    if (round.test == TestKind::host_memory) return device_->run(round, load, opens_at);
+    if (round.test == TestKind::host_memory || round.variant == Variant::core)
+      return device_->run(round, load, opens_at);
     // Told who else runs, a rank need not wait for the others to learn how much of a link it has.
     std::vector<std::string> busy;
     busy.reserve(round.loads.size());

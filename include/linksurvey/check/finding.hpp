@@ -87,6 +87,13 @@ constexpr auto enum_names(Evidence /*tag*/) {
                                           "link-counters", "locality", "duplex", "overlap", "samples"});
 }
 
+/// Where experiments place the limit of a slow copy.
+enum class Limit : std::uint8_t { none, undecided, copy_engine, link, uplink, socket_link, memory };
+constexpr auto enum_names(Limit /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"", "undecided", "copy-engine", "link", "uplink", "socket-link", "memory"});
+}
+
 std::string_view title_of(FindingCode code);
 Evidence evidence_of(FindingCode code);
 
@@ -132,6 +139,7 @@ struct Finding {
   double measured = unknown_quantity;  ///< Bytes a second
   double expected = unknown_quantity;
   Reference reference = Reference::none;
+  Limit limit = Limit::none;
 
   NumaId numa = no_numa;  ///< Where it is about one NUMA node's memory
   std::vector<std::string> pci;

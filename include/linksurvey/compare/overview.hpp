@@ -7,17 +7,6 @@
 
 namespace linksurvey::compare {
 
-inline constexpr std::array copy_directions{Direction::h2d, Direction::d2h};
-
-/// Bytes a second.
-struct EachWay {
-  double h2d = unknown_quantity;
-  double d2h = unknown_quantity;
-
-  double& operator[](Direction direction) { return direction == Direction::h2d ? h2d : d2h; }
-  double operator[](Direction direction) const { return direction == Direction::h2d ? h2d : d2h; }
-};
-
 /// The copies that describe a machine. The first three are one GPU's.
 struct CopyRates {
   EachWay alone;
@@ -48,6 +37,15 @@ CopyRates gpu_rates(const results::JobRuns& job, GpuPosition gpu);
 /// Medians over the GPUs of these jobs, and for the total over their nodes.
 CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs);
 
+/// Seconds for a GPU's read of host memory.
+struct Latency {
+  double near = unknown_quantity;
+  double far = unknown_quantity;
+};
+
+Latency gpu_latency(const results::JobRuns& job, GpuPosition gpu);
+Latency median_latency(const std::vector<const results::JobRuns*>& jobs);
+
 enum class Bottleneck : std::uint8_t { unknown, link, uplink, memory, socket_link };
 constexpr auto enum_names(Bottleneck /*tag*/) {
   return std::to_array<std::string_view>({"unknown", "link", "uplink", "memory", "socket-link"});
@@ -72,6 +70,7 @@ struct GroupOverview {
   int gpus_per_node = 0;
   std::vector<GpuList> shared;  ///< The GPUs on each shared uplink
   CopyRates rates;
+  Latency latency;
   Bottleneck limited_by = Bottleneck::unknown;
   Direction direction = Direction::h2d;  ///< That which loses more together, and which `limited_by` is about
   std::string typical_node;

@@ -14,8 +14,8 @@ enum class Purpose {
   figure,     ///< Stored as a measurement
   reference,  ///< Needed by a later step, and not stored
   locality,   ///< Finds near memory where the topology hides it
-  follow_up,  ///< A slow copy again, over a buffer that fits the cache
-  setup,      ///< All GPUs pin their buffers at once, instead of each in its turn
+  follow_up,  ///< An experiment on a slow copy
+  setup,      ///< All GPUs get ready for the step's test at once, instead of each in its turn
 };
 
 /// One or more equal rounds, repeated until their figures are settled.
@@ -36,6 +36,11 @@ struct Step {
 struct Plan {
   std::uint64_t buffer_bytes = 0;
   std::vector<Step> steps;
+  double window_seconds = 0;
+  bool heat = false;
+
+  /// After a set-up of `gpus`, if the plan ended at the other placement.
+  void append(Step step, const GpuList& gpus);
 };
 
 /// Every step of a node's survey. `node` has its GPUs and NUMA nodes, and no measurements yet.
@@ -45,6 +50,10 @@ Plan make_plan(const Settings& settings, const NodeResult& node);
 bool finds_locality(const Step& step);
 
 bool gives_row(const Step& step, const Measurement& row);
+
+/// Only `full` plans every pair. Where the pairs before step `next` were the last and leave a doubt, this
+/// puts one more there.
+void add_next_pair(Plan& plan, std::size_t next, const NodeResult& node);
 
 /// Adds the steps that gave these rows of `node` once more, as many of the first as take a moment.
 void add_second_attempts(Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows);

@@ -36,6 +36,7 @@ struct Round {
   double window_seconds = 0;              ///< Zero in a round that only sets buffers up
   int samples = 0;                        ///< Equal slices that the window is cut into
   std::vector<Load> loads;
+  bool heat = false;  ///< Soak: the GPU's cores are kept busy too
 };
 
 /// When one stream's units of work ended, in seconds from the opening of the window. A unit is a copy, a

@@ -13,13 +13,17 @@ struct Settings {
   std::vector<TestKind> tests;
   std::vector<Placement> placements;
   double soak_seconds = 0;
+  bool heat = false;  ///< A compute load runs beside the soak
   bool share_gpu = false;
   double timeout_seconds = 60;
   double dram_peak_bytes_per_second = unknown_quantity;
 };
 
+/// The quick profile with no test that it would not run anyway. It saves time wherever it can.
+bool is_brief(const Settings& settings);
+
 /// The shortest common window. A median over it repeats within 0.2% on a quiet host.
-inline constexpr double base_window_seconds = 0.032;
+double window_seconds(const Settings& settings);
 
 /// Host memory that each direction rotates through.
 std::uint64_t buffer_bytes(const Settings& settings);

@@ -24,14 +24,18 @@ enum class TestKind : std::uint8_t {
   host_memory,
   sweep,
   loaded_copy,
-  soak
+  soak,
+  latency,
+  kernel_duplex
 };
 constexpr auto enum_names(TestKind /*tag*/) {
   return std::to_array<std::string_view>({"copy", "duplex", "pipeline", "pageable", "kernel-copy",
-                                          "device-copy", "host-memory", "sweep", "loaded-copy", "soak"});
+                                          "device-copy", "host-memory", "sweep", "loaded-copy", "soak",
+                                          "latency", "kernel-duplex"});
 }
 
-/// `transfers` is a pipeline's bytes both ways at once with no kernel: its bound, never a row of its own.
+/// Two are never rows of their own: `transfers`, a pipeline's bytes both ways at once with no kernel, which
+/// is its bound; and `core`, latency as a processor core sees it.
 enum class Variant : std::uint8_t {
   none,
   serial,
@@ -43,11 +47,12 @@ enum class Variant : std::uint8_t {
   float3,
   read,
   write,
-  write_nt
+  write_nt,
+  core
 };
 constexpr auto enum_names(Variant /*tag*/) {
   return std::to_array<std::string_view>({"", "serial", "streams", "staged", "transfers", "memcpy", "kernel",
-                                          "float3", "read", "write", "write-nt"});
+                                          "float3", "read", "write", "write-nt", "core"});
 }
 
 enum class Scope : std::uint8_t { solo, pair, node };

@@ -5,6 +5,7 @@
 
 #include "linksurvey/model/column.hpp"
 #include "linksurvey/model/enums.hpp"
+#include "linksurvey/model/follow_ups.hpp"
 #include "linksurvey/model/health.hpp"
 #include "linksurvey/model/pcie.hpp"
 
@@ -48,9 +49,11 @@ struct GpuRecord {
   int persistence_mode = unknown_count;
   int confidential = unknown_count;
   std::string virtualisation;
+  FollowUps follow_ups;
 
   /// Its figures then say nothing about the hardware.
   bool was_disturbed() const { return foreign_processes > 0 || !distortion.empty(); }
+  bool is_in_guest() const { return virtualisation == "passthrough" || virtualisation == "vgpu"; }
 
   template <class Self, class Visit>
   static void columns(Self& self, Visit&& visit) {
@@ -91,6 +94,7 @@ struct GpuRecord {
     visit({"persistence_mode", "1 where the driver stays loaded"}, self.persistence_mode);
     visit({"confidential", "1 in confidential-computing mode"}, self.confidential);
     visit({"virtualisation", "none, passthrough, vgpu or vgpu-host", 16}, self.virtualisation);
+    FollowUps::columns(self.follow_ups, visit);
   }
 };
 

@@ -58,7 +58,6 @@ struct Measurement {
   double foreign_cores = unknown_quantity;
   double foreign_cores_node = unknown_quantity;
   Sensors sensors;
-  double cached_bytes_per_second = unknown_quantity;
   std::vector<Sample> samples;  ///< A table of their own; empty when a survey is read without them
 
   template <class Self, class Visit>
@@ -81,7 +80,8 @@ struct Measurement {
     visit({"link_generation", "The GPU's own link during the test, 0 if not read"}, self.link.generation);
     visit({"link_width", "The GPU's own link during the test, 0 if not read"}, self.link.width);
     visit({"size_bytes", "One copy, or one pass of a pipeline"}, self.size_bytes);
-    visit({"bytes_per_second", "Median of the samples"}, self.bytes_per_second);
+    visit({"bytes_per_second", "Median of the samples; for latency, 8 bytes over a read's time"},
+          self.bytes_per_second);
     visit({"spread", "10th to 90th percentile of the samples, over their median"}, self.spread);
     visit({"common_share", "Least share of a planned window that all streams were busy for"},
           self.common_share);
@@ -102,8 +102,6 @@ struct Measurement {
           self.sensors.temperature_celsius);
     visit({"power_watts", "Soak: the GPU's, at the same moment"}, self.sensors.power_watts);
     visit({"sm_clock_mhz", "Soak: the GPU's core clock, at the same moment"}, self.sensors.sm_clock_mhz);
-    visit({"cached_bytes_per_second", "A slow copy, tried again over a buffer that fits the cache"},
-          self.cached_bytes_per_second);
   }
 };
 

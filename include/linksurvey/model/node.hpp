@@ -56,6 +56,9 @@ struct NodeRecord {
   int numa_balancing = unknown_count;
   int dimms = unknown_count;
 
+  int schedule = 0;
+  bool heat = false;
+
   template <class Self, class Visit>
   static void columns(Self& self, Visit&& visit) {
     visit({"name", "Node name, as Slurm knows it", max_name_bytes}, self.name);
@@ -97,6 +100,8 @@ struct NodeRecord {
     visit({"huge_pages", "Transparent huge pages: always, madvise or never", 16}, self.huge_pages);
     visit({"numa_balancing", "kernel.numa_balancing; 0 is off"}, self.numa_balancing);
     visit({"dimms", "Memory modules, where EDAC lists them"}, self.dimms);
+    visit({"schedule", "Revision of the list of tests that each profile runs"}, self.schedule);
+    visit({"heat", "1 where a compute load ran beside the soak"}, self.heat);
   }
 };
 

@@ -22,4 +22,8 @@ struct SharingGroup {
 /// The contention map: from the near copies in pairs, held against the solo ones. In order of first GPU.
 std::vector<SharingGroup> sharing_groups(const NodeResult& node);
 
+/// Two GPUs that may share a link, by their rates alone and with the whole node busy, and of which no pair so
+/// far tells. Empty where there are none.
+GpuList undecided_pair(const NodeResult& node);
+
 }  // namespace linksurvey::inline model

@@ -20,7 +20,30 @@ enum class Directions : std::uint8_t {
 };
 
 /// What a unit of work is sized to.
-enum class Sizing : std::uint8_t { copy, staged_copy, pipeline_pass, device_buffer, host_buffers, sweep };
+enum class Sizing : std::uint8_t {
+  copy,
+  staged_copy,
+  pipeline_pass,
+  device_buffer,
+  host_buffers,
+  sweep,
+  chase,
+  repeated_copy
+};
+
+/// A thread of kernel-duplex makes its copy this often, as nvbandwidth's does. Once gives a tenth less.
+inline constexpr unsigned kernel_duplex_repeats = 16;
+
+/// A pointer chase is stored as the rate of its reads, which are of this size.
+inline constexpr double chase_read_bytes = 8;
+constexpr double latency_seconds_of(double bytes_per_second) { return chase_read_bytes / bytes_per_second; }
+
+/// Which other GPUs may run their own solo step at the same time, because the two share nothing.
+enum class AtOnce : std::uint8_t {
+  none,
+  other_sockets,  ///< Near only: all far traffic shares the link between the sockets
+  all,
+};
 
 /// All that the planner, the judge and the printers know of a test.
 struct TestSpec {
@@ -31,6 +54,8 @@ struct TestSpec {
   std::array<Variant, 3> variant_list{};
   bool judged_by_peers = true;  ///< Otherwise only criteria judge it
   double scatter = 0.003;       ///< Run-to-run standard deviation on a quiet host: see docs/findings.md
+  AtOnce at_once = AtOnce::none;
+  bool needs_gpu_cores = false;
 
   /// At least one, which may be `none`.
   constexpr std::span<const Variant> variants() const {
@@ -47,9 +72,26 @@ inline constexpr auto test_specs = [] {
        .directions = Directions::none,
        .sizing = Sizing::pipeline_pass,
        .variant_list = {Variant::serial, Variant::streams, Variant::staged},
-       .scatter = 0.035},
-      {kernel_copy},
-      {.test = pageable, .sizing = Sizing::staged_copy, .judged_by_peers = false},
+       .scatter = 0.035,
+       .at_once = AtOnce::other_sockets,
+       .needs_gpu_cores = true},
+      {.test = kernel_copy, .at_once = AtOnce::other_sockets, .needs_gpu_cores = true},
+      {.test = kernel_duplex,
+       .directions = Directions::both_ways,
+       .sizing = Sizing::repeated_copy,
+       .scatter = 0.021,
+       .at_once = AtOnce::other_sockets,
+       .needs_gpu_cores = true},
+      {.test = latency,
+       .directions = Directions::none,
+       .sizing = Sizing::chase,
+       .judged_by_peers = false,
+       .at_once = AtOnce::all,
+       .needs_gpu_cores = true},
+      {.test = pageable,
+       .sizing = Sizing::staged_copy,
+       .judged_by_peers = false,
+       .at_once = AtOnce::other_sockets},
       {.test = sweep, .sizing = Sizing::sweep, .judged_by_peers = false},
       {.test = loaded_copy, .judged_by_peers = false},
       {host_memory,
@@ -57,11 +99,13 @@ inline constexpr auto test_specs = [] {
        Directions::none,
        Sizing::host_buffers,
        {Variant::read, Variant::write, Variant::write_nt}},
-      {device_copy,
-       Crosses::device_memory,
-       Directions::none,
-       Sizing::device_buffer,
-       {Variant::memcpy, Variant::kernel, Variant::float3}},
+      {.test = device_copy,
+       .crosses = Crosses::device_memory,
+       .directions = Directions::none,
+       .sizing = Sizing::device_buffer,
+       .variant_list = {Variant::memcpy, Variant::kernel, Variant::float3},
+       .at_once = AtOnce::all,
+       .needs_gpu_cores = true},
       {soak, Crosses::host_link, Directions::both_ways},
   });
 }();
@@ -79,7 +123,11 @@ struct ScheduledTest {
   Scope scope;
   Profile near_from;
   std::optional<Profile> far_from;  ///< None where the test has no far form
+  int since = 0;                    ///< The revision of the schedule that added it
 };
+
+/// Stored with each run, so that an older one is not held to miss what was added since.
+inline constexpr int schedule_revision = 1;
 
 /// In running order. The soak is in no profile, and runs last.
 inline constexpr auto test_schedule = [] {
@@ -95,12 +143,22 @@ inline constexpr auto test_schedule = [] {
       {pipeline, solo, standard, standard},
       {pipeline, node, standard, standard},
       {kernel_copy, solo, standard, full},
+      {kernel_duplex, solo, full, full, 1},
+      {kernel_copy, node, full, full, 1},
+      {kernel_duplex, node, full, full, 1},
       {device_copy, solo, standard, std::nullopt},
       {pageable, solo, standard, full},
       {host_memory, solo, standard, full},
       {sweep, solo, full, full},
       {loaded_copy, solo, full, full},
+      {latency, solo, standard, standard, 1},
   });
 }();
+
+/// A test that is named runs as in the first profile that has it, or as in `profile` if that has more.
+constexpr bool runs_when_named(const ScheduledTest& row, Profile profile) {
+  const auto* first = std::ranges::find(test_schedule, row.test, &ScheduledTest::test);
+  return row.near_from <= std::max(profile, first->near_from);
+}
 
 }  // namespace linksurvey::inline model

@@ -63,8 +63,6 @@ struct GpuMetrics {
   double fastest = 0;                        ///< Over its host link, one way
   double fastest_on_lowest_link = 0;         ///< While its own link read as the lowest that was seen
   double bytes_moved = 0;
-  /// Solo near h2d and d2h over a buffer that fits the cache, where they were slow without it.
-  std::array<double, 2> cached{unknown_quantity, unknown_quantity};
 };
 
 /// Nodes that should give the same rates. Partition, GPU count and link are no part of it: they differ on

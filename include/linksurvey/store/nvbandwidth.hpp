@@ -10,6 +10,9 @@
 
 namespace linksurvey::store {
 
+/// The one test whose figures are times.
+inline constexpr std::string_view latency_test = "host_device_latency_sm";
+
 inline constexpr std::size_t max_log_bytes = 16 * mib;
 inline constexpr std::size_t max_log_gpus = 64;
 inline constexpr std::size_t max_logs_in_a_file = 2'000;

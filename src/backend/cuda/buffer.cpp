@@ -44,7 +44,9 @@ std::optional<Buffer> Buffer::registered(std::unique_ptr<hardware::BoundMemory> 
   const std::size_t bytes = memory->size();
   std::shared_ptr<void> owner = register_with_driver(std::move(memory));
   if (!owner) return std::nullopt;
-  return mapped(std::move(owner), bytes, stream);
+  Buffer buffer = mapped(std::move(owner), bytes, stream);
+  buffer.poisoned_from_ = 0;  // Fresh pages hold zeros
+  return buffer;
 }
 
 Buffer Buffer::from_driver(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks,
@@ -62,8 +64,8 @@ Buffer Buffer::mapped(std::shared_ptr<void> owner, std::size_t bytes, cudaStream
   return {std::move(owner), region, bytes, stream};
 }
 
-Buffer Buffer::pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes) {
-  auto memory = std::make_shared<hardware::BoundMemory>(topology, numa, bytes);
+Buffer Buffer::pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks) {
+  auto memory = std::make_shared<hardware::BoundMemory>(topology, numa, bytes, ranks);
   const Region region{memory->data(), nullptr};
   return {std::move(memory), region, bytes, nullptr};
 }

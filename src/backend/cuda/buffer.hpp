@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "linksurvey/hardware/bound_memory.hpp"
@@ -35,9 +36,10 @@ class Buffer {
   /// Pinned by cudaHostAlloc, while `ranks` processes do the same.
   static Buffer from_driver(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks,
                             cudaStream_t stream);
-  static Buffer pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes);
+  static Buffer pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks = 1);
 
   std::size_t size() const { return size_; }
+  std::span<const std::byte> host_bytes() const { return {memory_.for_copies, size_}; }
   /// For host memory: whether the kernel confirms that its pages are on that NUMA node.
   bool is_on(const hardware::Topology& topology, NumaId numa) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels.hpp"
+#include "linksurvey/model/test_spec.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::cuda {
@@ -27,14 +28,17 @@ CopyFlow::CopyFlow(Buffer& from, Buffer& to, const Spec& spec)
 Flow::Shape CopyFlow::shape() const {
   // Some 8 ms of copies, so that the link stays busy while the feeding thread is descheduled.
   const bool long_copies = spec_.direction != Direction::d2d && spec_.copy_bytes > 128 * mib;
-  return {spec_.direction, spec_.copy_bytes * copies_per_unit_, long_copies ? 3U : 8U, spec_.stream};
+  return {{spec_.direction}, spec_.copy_bytes * copies_per_unit_, long_copies ? 3U : 8U, spec_.stream};
+}
+
+CopyFlow::Copy CopyFlow::next_copy() {
+  const std::size_t offset = rotation_.next_offset();
+  return {destination_ + offset, source_.region + offset};
 }
 
 void CopyFlow::enqueue_unit() {
   for (std::size_t copy = 0; copy < copies_per_unit_; ++copy) {
-    const std::size_t offset = rotation_.next_offset();
-    const Region to = destination_ + offset;
-    const Region from = source_.region + offset;
+    const auto [to, from] = next_copy();
     if (spec_.mover == Mover::copy_engine) {
       copy_async(to.for_copies, from.for_copies, spec_.copy_bytes, spec_.stream);
     } else {
@@ -47,6 +51,31 @@ void CopyFlow::enqueue_unit() {
 
 void CopyFlow::verify() {
   to_.verify(rotation_.touched_bytes(), source_.pattern, std::string(name_of(spec_.direction)) + " copies");
+}
+
+KernelDuplexFlow::KernelDuplexFlow(Buffer& host, Buffer& device, const CopyFlow::Spec& upload,
+                                   const CopyFlow::Spec& download)
+    : copy_bytes_(upload.copy_bytes),
+      stream_(upload.stream),
+      upload_(host, device, upload),
+      download_(device, host, download) {}
+
+Flow::Shape KernelDuplexFlow::shape() const {
+  return {{Direction::h2d, Direction::d2h}, copy_bytes_ * kernel_duplex_repeats, 3, stream_};
+}
+
+void KernelDuplexFlow::enqueue_unit() {
+  const CopyFlow::Copy up = upload_.next_copy();
+  const CopyFlow::Copy down = download_.next_copy();
+  check_cuda(launch_two_copies({up.to.for_kernels, up.from.for_kernels},
+                               {down.to.for_kernels, down.from.for_kernels}, copy_bytes_,
+                               kernel_duplex_repeats, stream_),
+             "launching a copy kernel");
+}
+
+void KernelDuplexFlow::verify() {
+  upload_.verify();
+  download_.verify();
 }
 
 }  // namespace linksurvey::cuda

@@ -19,11 +19,18 @@ class CopyFlow final : public Flow {
     cudaStream_t stream;
   };
 
+  struct Copy {
+    Region to;
+    Region from;
+  };
+
   CopyFlow(Buffer& from, Buffer& to, const Spec& spec);
 
   Shape shape() const override;
   void enqueue_unit() override;
   void verify() override;
+
+  Copy next_copy();
 
  private:
   Spec spec_;
@@ -32,6 +39,23 @@ class CopyFlow final : public Flow {
   Region destination_;
   Rotation rotation_;
   std::size_t copies_per_unit_;
+};
+
+/// One kernel moves a copy each way. Two kernels would take turns on the GPU's cores.
+class KernelDuplexFlow final : public Flow {
+ public:
+  KernelDuplexFlow(Buffer& host, Buffer& device, const CopyFlow::Spec& upload,
+                   const CopyFlow::Spec& download);
+
+  Shape shape() const override;
+  void enqueue_unit() override;
+  void verify() override;
+
+ private:
+  std::size_t copy_bytes_;
+  cudaStream_t stream_;
+  CopyFlow upload_;
+  CopyFlow download_;
 };
 
 }  // namespace linksurvey::cuda

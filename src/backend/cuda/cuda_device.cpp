@@ -5,8 +5,11 @@
 #include <cstdlib>
 #include <future>
 
+#include "chase_flow.hpp"
 #include "feeder.hpp"
+#include "heat_flow.hpp"
 #include "kernels.hpp"
+#include "linksurvey/backend/host/latency_test.hpp"
 #include "linksurvey/hardware/cpu_time.hpp"
 #include "linksurvey/measure/settings.hpp"
 #include "linksurvey/model/metric.hpp"
@@ -132,7 +135,8 @@ void CudaDevice::prepare_host_side(const measure::Round& round, const measure::L
   pageable_.reset();
   memory_tests_.clear();
   if (round.test == TestKind::pageable) {
-    pageable_ = Buffer::pageable(topology_, load.memory_numa, round.buffer_bytes + Buffer::slack_bytes);
+    pageable_ = Buffer::pageable(topology_, load.memory_numa, round.buffer_bytes + Buffer::slack_bytes,
+                                 static_cast<int>(round.loads.size()));
   } else if (round.test == TestKind::host_memory) {
     memory_tests_.push_back(
         std::make_unique<host::MemoryTest>(topology_, load.cpu_numa, load.memory_numa, load.size_bytes));
@@ -154,13 +158,30 @@ void CudaDevice::prepare_flows(const measure::Round& round, const measure::Load&
         std::make_unique<PipelineFlow>(host, *on_device_, round, load, calibration_.steps, streams_));
     return;
   }
-  for (const Direction direction : row_directions({.test = round.test, .direction = round.direction})) {
-    const CopyFlow::Spec spec{direction,       mover_of(round),
-                              load.size_bytes, std::max(round.buffer_bytes, load.size_bytes),
-                              round.serial,    streams_[flows_.size()].get()};
-    flows_.push_back(std::make_unique<CopyFlow>(direction == Direction::h2d ? host : *on_device_,
-                                                direction == Direction::d2h ? host : *on_device_, spec));
+  if (round.test == TestKind::latency) {
+    flows_.push_back(std::make_unique<ChaseFlow>(host, load.size_bytes, properties_.multiProcessorCount,
+                                                 streams_[0].get()));
+    return;
   }
+  const auto spec_for = [&](Direction direction) {
+    return CopyFlow::Spec{direction,       mover_of(round),
+                          load.size_bytes, std::max(round.buffer_bytes, load.size_bytes),
+                          round.serial,    streams_[flows_.size()].get()};
+  };
+  if (round.test == TestKind::kernel_duplex) {
+    flows_.push_back(std::make_unique<KernelDuplexFlow>(host, *on_device_, spec_for(Direction::h2d),
+                                                        spec_for(Direction::d2h)));
+    return;
+  }
+  for (const Direction direction : row_directions({.test = round.test, .direction = round.direction})) {
+    flows_.push_back(std::make_unique<CopyFlow>(direction == Direction::h2d ? host : *on_device_,
+                                                direction == Direction::d2h ? host : *on_device_,
+                                                spec_for(direction)));
+  }
+  if (!round.heat) return;
+  cudaStream_t stream = streams_[flows_.size()].get();
+  if (!for_heat_) for_heat_ = Buffer::on_device(HeatFlow::buffer_bytes, stream);
+  flows_.push_back(std::make_unique<HeatFlow>(*for_heat_, round.serial, stream));
 }
 
 void CudaDevice::prepare(const measure::Round& round, const measure::Load& load) try {
@@ -170,7 +191,8 @@ void CudaDevice::prepare(const measure::Round& round, const measure::Load& load)
   if (round.test == TestKind::host_memory) return;
   place_buffers(round, load);
   prove_placement(load);
-  if (round.window_seconds > 0) prepare_flows(round, load);
+  const bool only_pins = round.window_seconds == 0 && round.test == TestKind::copy;
+  if (!only_pins && round.variant != Variant::core) prepare_flows(round, load);
 } catch (const hardware::PlacementError& error) {
   throw measure::StepError(Cause::unavailable, error.what());
 }
@@ -188,6 +210,8 @@ measure::Outcome CudaDevice::run_load(const measure::Round& round, const measure
   const Variant streaming = round.test == TestKind::host_memory ? round.variant : Variant::write;
   for (const auto& test : memory_tests_) test->start(streaming, round.serial, opens_at - round.lead_seconds);
   if (round.test == TestKind::host_memory) return memory_tests_.front()->finish(opens_at, closes_at);
+  if (round.variant == Variant::core)
+    return {.timelines = {host::chase_from_core(pinned_->host_bytes(), opens_at, closes_at)}};
 
   // On its own thread, so that the load on memory ends with the window even if the GPU never does.
   auto background = std::async(memory_tests_.empty() ? std::launch::deferred : std::launch::async, [&] {

@@ -37,6 +37,7 @@ class CudaDevice final : public measure::Device {
 
   std::vector<Stream> streams_;
   std::optional<Buffer> on_device_;
+  std::optional<Buffer> for_heat_;
   std::optional<Buffer> pinned_;
   NumaId pinned_numa_ = no_numa;
   Pinning pinning_ = Pinning::unknown;

@@ -42,9 +42,7 @@ class DeviceClock {
 class Queue {
  public:
   explicit Queue(Flow& flow)
-      : flow_(flow),
-        shape_(flow.shape()),
-        timeline_{shape_.direction, static_cast<double>(shape_.unit_bytes)} {
+      : flow_(flow), shape_(flow.shape()), timeline_{.unit_bytes = static_cast<double>(shape_.unit_bytes)} {
     for (std::size_t slot = 0; slot < shape_.queue_depth; ++slot) ends_.push_back(make_timing_event());
   }
 
@@ -76,7 +74,11 @@ class Queue {
   }
 
   std::size_t in_flight() const { return queued_ - timeline_.ends.size(); }
-  measure::Timeline take_timeline() { return std::move(timeline_); }
+
+  void add_timelines(std::vector<measure::Timeline>& timelines) const {
+    for (const Direction direction : shape_.directions)
+      timelines.emplace_back(timeline_).direction = direction;
+  }
 
  private:
   Flow& flow_;
@@ -113,8 +115,7 @@ std::vector<measure::Timeline> feed_flows(std::span<const std::unique_ptr<Flow>>
   }
 
   std::vector<measure::Timeline> timelines;
-  timelines.reserve(queues.size());
-  for (Queue& queue : queues) timelines.push_back(queue.take_timeline());
+  for (const Queue& queue : queues) queue.add_timelines(timelines);
   return timelines;
 }
 

@@ -1,17 +1,18 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 #include "linksurvey/model/enums.hpp"
 #include "runtime.hpp"
 
 namespace linksurvey::cuda {
 
-/// Work for one timeline. A flow declares its units and checks their result; the feeder times them.
+/// Work that is timed as one. A flow declares its units and checks their result; the feeder times them.
 class Flow {
  public:
   struct Shape {
-    Direction direction;
+    std::vector<Direction> directions;  ///< A unit moves its bytes in each
     std::size_t unit_bytes;
     std::size_t queue_depth;  ///< Units kept in flight
     cudaStream_t stream;      ///< Each unit begins and ends on it

@@ -4,6 +4,7 @@ namespace linksurvey::cuda {
 namespace {
 
 constexpr unsigned block_threads = 256;
+constexpr unsigned warp_threads = 32;
 
 unsigned blocks_for(std::size_t threads) {
   return static_cast<unsigned>((threads + block_threads - 1) / block_threads);
@@ -50,6 +51,25 @@ __global__ void copy(Element* __restrict__ to, const Element* __restrict__ from,
   if (index < count) to[index] = from[index];
 }
 
+__global__ void two_copies(KernelCopy first, KernelCopy second, std::size_t count, unsigned repeats) {
+  const std::size_t warp = thread_index() / warp_threads;
+  const std::size_t index = warp / 2 * warp_threads + threadIdx.x % warp_threads;
+  if (index >= count) return;
+  const KernelCopy own = warp % 2 == 0 ? first : second;
+  // Past the multiprocessor's cache, so that every repeat is a transfer.
+  for (unsigned done = 0; done < repeats; ++done)
+    __stcg(static_cast<uint4*>(own.to) + index, __ldcg(static_cast<const uint4*>(own.from) + index));
+}
+
+__global__ void chase(Chain chain, unsigned reads, unsigned chosen) {
+  if (blockIdx.x != chosen) return;
+  // Volatile, so that every read crosses the link. The mask keeps a wrong word from leading outside.
+  const volatile std::uint64_t* data = chain.data;
+  std::uint64_t position = *chain.position;
+  for (unsigned done = 0; done < reads; ++done) position = data[position & (chain.words - 1)];
+  *chain.position = position;
+}
+
 __global__ void work(uint4* data, std::size_t count, Affine step, std::uint32_t steps) {
   const std::size_t index = thread_index();
   if (index >= count) return;
@@ -74,6 +94,7 @@ cudaError_t preload_kernels() {
   for (const void* kernel :
        {reinterpret_cast<const void*>(fill), reinterpret_cast<const void*>(check),
         reinterpret_cast<const void*>(copy<uint4>), reinterpret_cast<const void*>(copy<float3>),
+        reinterpret_cast<const void*>(two_copies), reinterpret_cast<const void*>(chase),
         reinterpret_cast<const void*>(work)}) {
     if (const cudaError_t result = cudaFuncGetAttributes(&attributes, kernel); result != cudaSuccess)
       return result;
@@ -108,6 +129,18 @@ cudaError_t launch_coalesced_copy(void* to, const void* from, std::size_t bytes,
 
 cudaError_t launch_float3_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
   return launch_copy<float3>(to, from, bytes, stream);
+}
+
+cudaError_t launch_two_copies(KernelCopy first, KernelCopy second, std::size_t bytes, unsigned repeats,
+                              cudaStream_t stream) {
+  const std::size_t count = bytes / sizeof(uint4);
+  two_copies<<<blocks_for(2 * count), block_threads, 0, stream>>>(first, second, count, repeats);
+  return cudaGetLastError();
+}
+
+cudaError_t launch_chase(Chain chain, unsigned reads, unsigned blocks, unsigned chosen, cudaStream_t stream) {
+  chase<<<blocks, 1, 0, stream>>>(chain, reads, chosen);
+  return cudaGetLastError();
 }
 
 cudaError_t launch_work(void* data, std::size_t bytes, Affine step, std::uint32_t steps,

@@ -27,6 +27,25 @@ cudaError_t launch_coalesced_copy(void* to, const void* from, std::size_t bytes,
 /// One float3 a thread, as an application would write it. `bytes` is a multiple of 12.
 cudaError_t launch_float3_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 
+struct KernelCopy {
+  void* to;
+  const void* from;
+};
+
+/// Both copies by one kernel, whose warps take the two in turn. `bytes` is a multiple of 512.
+cudaError_t launch_two_copies(KernelCopy first, KernelCopy second, std::size_t bytes, unsigned repeats,
+                              cudaStream_t stream);
+
+/// A chain of `words` 64-bit words, a power of two. Each that is visited holds the index of the next.
+struct Chain {
+  const std::uint64_t* data;
+  std::uint64_t words;
+  std::uint64_t* position;  ///< In device memory: where the next launch goes on
+};
+
+/// Follows the chain for `reads` steps, with one thread of the block `chosen` among `blocks`.
+cudaError_t launch_chase(Chain chain, unsigned reads, unsigned blocks, unsigned chosen, cudaStream_t stream);
+
 /// Applies `step` to every word, `steps` times over.
 cudaError_t launch_work(void* data, std::size_t bytes, Affine step, std::uint32_t steps, cudaStream_t stream);
 

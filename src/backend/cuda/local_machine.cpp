@@ -1,5 +1,6 @@
 #include "linksurvey/backend/cuda/local_machine.hpp"
 
+#include <cstdlib>
 #include <future>
 #include <thread>
 
@@ -23,8 +24,9 @@ class LocalMachine final : public measure::Machine {
   }
 
   measure::Visibility visible_gpus() override {
-    // Both wait for the driver, so the second start is nearly free beside the first.
+    // CUDA waits for the driver, so the others start nearly free beside it.
     const std::jthread nvml(hardware::preload_nvml);
+    const std::jthread hwloc([this] { topology_.wait(); });
     return list_cuda_gpus();
   }
 
@@ -46,5 +48,7 @@ class LocalMachine final : public measure::Machine {
 }  // namespace
 
 std::unique_ptr<measure::Machine> local_machine() { return std::make_unique<LocalMachine>(); }
+
+void use_two_work_queues() { setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0); }
 
 }  // namespace linksurvey::cuda

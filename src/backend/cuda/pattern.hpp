@@ -16,12 +16,17 @@ struct Affine {
     return multiplier * value + addend;
   }
 
-  Affine repeated(std::uint32_t steps) const {
-    Affine total;
-    for (; steps > 0; --steps) total = {multiplier * total.multiplier, (*this)(total.addend)};
+  Affine then(Affine step, std::uint32_t steps) const {
+    Affine total = *this;
+    for (; steps > 0; --steps) total = {step.multiplier * total.multiplier, step(total.addend)};
     return total;
   }
+
+  Affine repeated(std::uint32_t steps) const { return Affine().then(*this, steps); }
 };
+
+/// An odd multiplier, so that no step loses information and every wrong input gives a wrong result.
+inline constexpr Affine work_step{1664525, 1013904223};
 
 /// Words that look random and are never zero, so that zero can be the poison.
 struct Pattern {

@@ -8,8 +8,6 @@
 namespace linksurvey::cuda {
 namespace {
 
-/// An odd multiplier, so that no step loses information and every wrong input gives a wrong result.
-constexpr Affine kernel_step{1664525, 1013904223};
 constexpr std::size_t staged_slots = 8;
 constexpr std::size_t passes_in_flight = 2;
 
@@ -42,7 +40,7 @@ double time_kernel(std::byte* data, std::size_t bytes, std::uint32_t steps, cuda
   const Event start = make_timing_event();
   const Event end = make_timing_event();
   record(start, stream);
-  check_cuda(launch_work(data, bytes, kernel_step, steps, stream), "calibrating the kernel");
+  check_cuda(launch_work(data, bytes, work_step, steps, stream), "calibrating the kernel");
   record(end, stream);
   synchronise(stream);
   return seconds_between(start, end);
@@ -82,7 +80,7 @@ PipelineFlow::PipelineFlow(Buffer& host, Buffer& device, const measure::Round& r
       slots_(round.variant == Variant::staged ? staged_slots : 0) {}
 
 Flow::Shape PipelineFlow::shape() const {
-  return {Direction::none, chunks_ * chunk_bytes_, passes_in_flight, streams_[0].get()};
+  return {{Direction::none}, chunks_ * chunk_bytes_, passes_in_flight, streams_[0].get()};
 }
 
 void PipelineFlow::enqueue_unit() {
@@ -96,7 +94,7 @@ void PipelineFlow::enqueue_unit() {
 }
 
 void PipelineFlow::enqueue_kernel(std::byte* chunk, cudaStream_t stream) const {
-  check_cuda(launch_work(chunk, chunk_bytes_, kernel_step, kernel_steps_, stream), "launching the kernel");
+  check_cuda(launch_work(chunk, chunk_bytes_, work_step, kernel_steps_, stream), "launching the kernel");
 }
 
 void PipelineFlow::enqueue_round_robin(std::size_t offset) {
@@ -129,7 +127,7 @@ void PipelineFlow::enqueue_staged(std::size_t offset) {
 }
 
 void PipelineFlow::verify() {
-  host_.verify(rotation_.touched_bytes(), {input_.pattern.first_index, kernel_step.repeated(kernel_steps_)},
+  host_.verify(rotation_.touched_bytes(), {input_.pattern.first_index, work_step.repeated(kernel_steps_)},
                "upload, kernel and download");
 }
 
@@ -141,7 +139,8 @@ TransfersFlow::TransfersFlow(Buffer& host, Buffer& device, const measure::Round&
       units_per_pass_(std::max<std::size_t>(1, load.size_bytes / upload_.shape().unit_bytes)) {}
 
 Flow::Shape TransfersFlow::shape() const {
-  return {Direction::none, units_per_pass_ * upload_.shape().unit_bytes, passes_in_flight, streams_[0].get()};
+  return {
+      {Direction::none}, units_per_pass_ * upload_.shape().unit_bytes, passes_in_flight, streams_[0].get()};
 }
 
 void TransfersFlow::enqueue_unit() {

@@ -40,12 +40,15 @@ std::vector<Hop> simulated_hops(const NodeGroup& group, const GpuModel& gpu, Gpu
 }
 
 constexpr Sensors loaded_sensors{45, 150, 1980};
+constexpr Sensors heated_sensors{70, 690, 1900};
+/// Invented: too few to be a finding of their own.
+constexpr int flapping_recoveries = 8;
 /// As on Grace Hopper.
 constexpr int c2c_links = 10;
 constexpr double c2c_link_bytes_per_second = 45 * gigabyte;
 
-GpuHealth sound_health(const NodeGroup& group) {
-  GpuHealth health{0, "", 0, 0, 0, 0, 0, loaded_sensors.temperature_celsius, loaded_sensors.power_watts};
+GpuHealth sound_health(const NodeGroup& group, const Sensors& hottest) {
+  GpuHealth health{0, "", 0, 0, 0, 0, 0, hottest.temperature_celsius, hottest.power_watts};
   if (group.c2c) {
     health.c2c_links = health.c2c_links_up = c2c_links;
     health.c2c_errors = 0;
@@ -76,6 +79,9 @@ void add_health_event(const Fault& fault, GpuRecord& gpu) {
       break;
     case HealthEvent::pcie_errors:
       (health.c2c_links > 0 ? health.c2c_errors : health.pcie_corrected) += fault.count;
+      break;
+    case HealthEvent::recoveries:
+      health.recoveries += fault.count;
       break;
     case HealthEvent::c2c_links_down:
       if (health.c2c_links <= 0) break;
@@ -123,7 +129,8 @@ class SimulatedDevice : public measure::Device {
   measure::Outcome run(const measure::Round& round, const measure::Load& load, double /*opens_at*/) override {
     meet_faults(round.test);
     if (live()) sleep_seconds(node_->pace * round.window_seconds);
-    if (gpu_.fault(FaultKind::corrupt) != nullptr && crosses_host_link(round.test)) {
+    if (gpu_.fault(FaultKind::corrupt) != nullptr && crosses_host_link(round.test) &&
+        round.variant != Variant::core) {
       throw measure::StepError(Cause::data_corrupt, "wrong bytes arrived (simulated)");
     }
     measure::Outcome outcome;
@@ -133,7 +140,8 @@ class SimulatedDevice : public measure::Device {
     if (round.test == TestKind::copy || round.test == TestKind::duplex || round.test == TestKind::soak) {
       outcome.links = loaded_links();
     }
-    if (round.test == TestKind::soak) outcome.sensors = loaded_sensors;
+    if (round.test == TestKind::soak)
+      outcome.sensors = hottest_ = round.heat ? heated_sensors : loaded_sensors;
     if (round.test == TestKind::pipeline) {
       outcome.kernel_seconds = round.variant == Variant::transfers ? 0 : load.kernel_seconds;
     }
@@ -145,9 +153,11 @@ class SimulatedDevice : public measure::Device {
     gpu.sm_clock_mhz = loaded_sensors.sm_clock_mhz;
     gpu.memory_clock_mhz = 2619;
     gpu.replays_after = gpu.replays_before;
-    gpu.health = sound_health(node_->group);
+    gpu.health = sound_health(node_->group, hottest_);
     for (const Fault* fault : gpu_.faults) {
       if (fault->kind == FaultKind::replays) gpu.replays_after += fault->count;
+      if (fault->kind == FaultKind::flapping && !node_->group.c2c)
+        gpu.health.recoveries += flapping_recoveries;
       if (fault->kind == FaultKind::health) add_health_event(*fault, gpu);
     }
     for (Hop& hop : evidence.hops) hop.correctable_after = hop.uncorrectable_after = 0;
@@ -196,6 +206,7 @@ class SimulatedDevice : public measure::Device {
   std::shared_ptr<const NodeModel> node_;
   const GpuModel& gpu_;
   const Fault* stopped_by_ = nullptr;
+  Sensors hottest_ = loaded_sensors;
 };
 
 }  // namespace

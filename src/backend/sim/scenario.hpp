@@ -98,11 +98,12 @@ enum class HealthEvent : std::uint8_t {
   remap_failed,
   slowdown,
   pcie_errors,
-  c2c_links_down
+  c2c_links_down,
+  recoveries
 };
 constexpr auto enum_names(HealthEvent /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"xid", "ecc", "remap-pending", "remap-failed", "slowdown", "pcie-errors", "c2c-links-down"});
+  return std::to_array<std::string_view>({"xid", "ecc", "remap-pending", "remap-failed", "slowdown",
+                                          "pcie-errors", "c2c-links-down", "recoveries"});
 }
 
 /// One [[faults]] table.

@@ -2,12 +2,18 @@
 
 #include <algorithm>
 
+#include "linksurvey/model/test_spec.hpp"
 #include "traffic.hpp"
 
 namespace linksurvey::sim {
 namespace {
 
 constexpr double copy_latency_seconds = 2.8e-6;
+/// As measured on an H200: one read by a core, and what the way from the GPU adds. Far is invented.
+constexpr double core_read_seconds = 130e-9;
+constexpr double link_read_seconds = 1070e-9;
+constexpr double far_read_seconds = 120e-9;
+constexpr double kernel_duplex_share = 0.8;
 
 /// Another process's kernels take every other time slice, and all but stop round-robin streams.
 constexpr double busy_kernel_share = 0.5;
@@ -63,6 +69,15 @@ double host_memory_rate(const NodeModel& node, const measure::Round& round, cons
   return rate * scale_factor(gpu, round.test, round.test, Direction::none);
 }
 
+double read_seconds(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
+  const GpuModel& gpu = node.gpu_at(load.pci);
+  const Chassis& chassis = *node.group.chassis;
+  const double memory = core_read_seconds / node.memory_factors[chassis.socket_of(load.memory_numa)];
+  if (round.variant == Variant::core) return memory;
+  const double far = is_near(chassis, *gpu.wiring, load.memory_numa) ? 0 : far_read_seconds;
+  return (memory + link_read_seconds + far) / scale_factor(gpu, round.test, round.test, Direction::none);
+}
+
 /// Seconds for `bytes` each way at once: at duplex rates until one way ends, then the rest by itself.
 double both_ways_seconds(double bytes, BothWays duplex, BothWays alone) {
   const double together = bytes / std::max(duplex.h2d, duplex.d2h);
@@ -114,6 +129,15 @@ std::vector<StreamRate> stream_rates(const NodeModel& node, const measure::Round
       const BothWays rates = shared_rates(node, round, load, round.test, Direction::none);
       return {{Direction::h2d, noise * rates.h2d}, {Direction::d2h, noise * rates.d2h}};
     }
+    case TestKind::kernel_duplex: {
+      // One kernel moves as much each way.
+      const BothWays rates = shared_rates(node, round, load, TestKind::duplex, Direction::none);
+      const double rate =
+          noise * kernel_duplex_share * kernel_share(node.gpu_at(load.pci)) * (rates.h2d + rates.d2h) / 2;
+      return {{Direction::h2d, rate}, {Direction::d2h, rate}};
+    }
+    case TestKind::latency:
+      return {{Direction::none, noise * chase_read_bytes / read_seconds(node, round, load)}};
     case TestKind::pipeline:
       return {
           {Direction::none, static_cast<double>(load.size_bytes) / pass_seconds(node, round, load, noise)}};

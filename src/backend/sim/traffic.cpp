@@ -31,11 +31,6 @@ double healthy_rate(const NodeGroup& group, TestKind test, Direction direction) 
   }
 }
 
-bool is_near(const Chassis& chassis, const GpuWiring& wiring, NumaId numa) {
-  if (chassis.sockets() > 1) return chassis.socket_of(numa) == wiring.socket;
-  return chassis.layout.numa_nodes.size() == 1 || std::ranges::count(wiring.near_numa, numa) > 0;
-}
-
 /// The flows of one round, and the capacities on their paths.
 class Traffic {
  public:
@@ -104,12 +99,18 @@ class Traffic {
 
 }  // namespace
 
+bool is_near(const Chassis& chassis, const GpuWiring& wiring, NumaId numa) {
+  if (chassis.sockets() > 1) return chassis.socket_of(numa) == wiring.socket;
+  return chassis.layout.numa_nodes.size() == 1 || std::ranges::count(wiring.near_numa, numa) > 0;
+}
+
 bool crosses_host_link(TestKind test) { return spec_of(test).crosses == Crosses::host_link; }
 
 bool scale_acts_on(const Fault& fault, TestKind test, TestKind moving_as) {
   if (fault.kind != FaultKind::scale) return false;
   if (!fault.tests.empty()) return fault.lists(test) || fault.lists(moving_as);
-  return fault.direction == Direction::d2d ? test == TestKind::device_copy : crosses_host_link(test);
+  return fault.direction == Direction::d2d ? test == TestKind::device_copy
+                                           : crosses_host_link(test) && test != TestKind::latency;
 }
 
 double scale_factor(const GpuModel& gpu, TestKind test, TestKind moving_as, Direction direction) {

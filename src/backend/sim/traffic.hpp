@@ -5,6 +5,8 @@
 
 namespace linksurvey::sim {
 
+bool is_near(const Chassis& chassis, const GpuWiring& wiring, NumaId numa);
+
 bool crosses_host_link(TestKind test);
 
 /// Whether a `scale` fault acts on a test. A pipeline's bytes also follow the test whose rates they move at.

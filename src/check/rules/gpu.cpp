@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "circumstances.hpp"
+#include "diagnosis.hpp"
 #include "finding_specs.hpp"
 #include "linksurvey/support/statistics.hpp"
 #include "shortfall.hpp"
@@ -55,12 +55,29 @@ std::string unsteadiness_words(const results::Steadiness& seen, const Shortfall&
   return words;
 }
 
+/// A link that keeps retraining counts its recoveries. A healthy one has the odd one, as it changes speed.
+void suspect_by_counters(const ExaminedGpu& gpu, Finding& finding) {
+  constexpr int stray_recoveries = 2;
+  const GpuRecord& record = *gpu.record;
+  const std::int64_t recoveries = record.health.recoveries;
+  if (recoveries >= 0 && recoveries <= stray_recoveries && record.replays_after == record.replays_before) {
+    finding.seen += "; its link had no replays, and did not keep retraining";
+    finding.suspected = "other traffic on the host";
+    return;
+  }
+  finding.hop = gpu.own_hop();
+  if (recoveries <= stray_recoveries) return;
+  finding.seen += fmt::format("; its link retrained {} times", recoveries);
+  finding.suspected = "a link that keeps retraining";
+}
+
 void find_wrong_locality(RuleContext& context) {
   for (const ExaminedGpu& gpu : context.gpus()) {
     const double ratio = far_over_near(gpu);
     // Medians that jump, or starved near memory, also let far win.
-    if (!(ratio >= far_beats_near) || cache_clears_link(gpu) || samples_disagree(gpu.metrics->steadiness) ||
-        has_strays_throughout(gpu.metrics->steadiness) || has_slow_memory(context, gpu.record->socket))
+    if (!(ratio >= far_beats_near) || diagnose(context, gpu).limit == Limit::memory ||
+        samples_disagree(gpu.metrics->steadiness) || has_strays_throughout(gpu.metrics->steadiness) ||
+        has_slow_memory(context, gpu.record->socket))
       continue;
     const MetricId copy = metric_sets().solo_near_copies[0];
     const double far = gpu.rates[far_counterpart(copy)];
@@ -100,7 +117,7 @@ void find_unstable_gpus(RuleContext& context) {
     finding.seen = unsteadiness_words(seen, copy);
     finding.confirmed = gross;
     if (seen.slow_over_link > 0 || copy.is_short()) {
-      finding.hop = gpu.own_hop();
+      suspect_by_counters(gpu, finding);
     } else {
       finding.suspected = "the GPU's clocks, held down by power or heat";
     }
@@ -111,37 +128,14 @@ void find_unstable_gpus(RuleContext& context) {
   }
 }
 
-Shortfall copy_under_floor(const RuleContext& context, const ExaminedGpu& gpu) {
-  const Shortfall copy = worst_solo_copy(context, gpu);
-  return copy.reference == Reference::physics ? copy : Shortfall{};
-}
-
 void find_slow_links(RuleContext& context) {
   for (const ExaminedGpu& gpu : context.gpus()) {
-    const Shortfall copy = copy_under_floor(context, gpu);
-    if (!copy.is_short()) continue;
+    const Shortfall copy = worst_solo_copy(context, gpu);
+    if (!copy.is_short() || copy.reference != Reference::physics) continue;
     Finding finding = finding_of_shortfall(FindingCode::slow_link, {gpu.position}, copy);
     if (gpu.path.trained.known()) finding.seen += ", which reads as " + link_name(gpu.path.trained);
-    if (const double cached =
-            gpu.metrics->cached[all_metrics()[copy.metric].direction == Direction::d2h ? 1 : 0];
-        cached > 0)
-      finding.seen += fmt::format("; a buffer that fits the cache gives {}, which does not clear the link",
-                                  rate_words(cached));
     finding.hop = gpu.own_hop();
-    const int socket = gpu.record->socket;
-    const auto is_slow_too = [&](GpuPosition other) {
-      return context.gpus()[other].covered.any() ||
-             copy_under_floor(context, context.gpus()[other]).is_short();
-    };
-    std::vector<Cover> more;
-    if (has_slow_memory(context, socket) &&
-        std::ranges::all_of(context.gpus_of_socket(socket), is_slow_too)) {
-      finding.suspected = fmt::format("the memory of socket {}, which is slow as well", socket);
-      finding.next_step = "check that socket's DIMMs and memory channels";
-      more = slow_memory_covers();
-      more.push_back({Effect::explains, Reach::its_gpus, metric_sets().together});
-    }
-    context.report(std::move(finding), more);
+    context.report(std::move(finding));
   }
 }
 
@@ -255,13 +249,14 @@ std::vector<FindingSpec> gpu_findings() {
        .suspected = "a link that keeps retraining, throttling, or other traffic on the host",
        .next_step = "run this node again when it is idle, with --soak 600"},
       {.code = FindingCode::slow_link,
-       .title = "Link too slow",
+       .title = "Copies too slow for the link",
        .rule = find_slow_links,
        .evidence = Evidence::link_rate,
        .covers = {{Effect::explains, Reach::its_gpus, sets.solo_link},
                   {Effect::implies, Reach::their_uplinks, sets.together}},
        .may_be_noise = true,
        .screens_peers = true,
+       .diagnosed = true,
        .suspected = "the card, its riser, or IOMMU, ACS or payload-size settings",
        .next_step = "move the card to another slot and run again, to see whether the fault follows it"},
       {.code = FindingCode::duplex_collapse,

@@ -108,6 +108,11 @@ Severity severity_of_replay_rate(std::int64_t replays, PcieLink link, double sec
   return link.known() && static_cast<double>(replays) > allowed ? Severity::warn : Severity::info;
 }
 
+/// A GPU retrains its link to change speed with its power state, which it does about once a second at most.
+Severity severity_of_recoveries(std::int64_t count, double seconds) {
+  return static_cast<double>(count) > 10 + 2 * seconds ? Severity::warn : Severity::info;
+}
+
 /// Firmware and tools cause the odd one, as an unsupported request.
 Severity severity_of_uncorrectable(std::int64_t count) {
   return count > 2 ? Severity::fail : count > 0 ? Severity::warn : Severity::info;
@@ -122,14 +127,15 @@ void add_errors(const RuleContext& context, const ExaminedGpu& gpu, const Hop& h
   const std::int64_t uncorrectable = counter_rise(hop.uncorrectable_before, hop.uncorrectable_after);
   const std::int64_t mended = std::max({replays, correctable, own.pcie_corrected, own.naks, own.c2c_errors});
   const std::int64_t unmended = std::max(uncorrectable, own.pcie_uncorrected);
-  if (mended == 0 && unmended == 0) return;
+  const Severity of_recoveries = severity_of_recoveries(own.recoveries, context.run.facts.node.seconds);
+  if (mended == 0 && unmended == 0 && of_recoveries == Severity::info) return;
   double bytes = 0;
   for (const Hop& same : context.run.facts.hops) {
     if (same.gpu == gpu.position ? &same == &hop : same.lower_pci == hop.lower_pci)
       bytes += context.run.gpus[same.gpu].bytes_moved;
   }
   const Severity severity =
-      std::max({severity_of_errors(mended, bytes), severity_of_uncorrectable(unmended),
+      std::max({severity_of_errors(mended, bytes), severity_of_uncorrectable(unmended), of_recoveries,
                 severity_of_replay_rate(replays, hop.loaded, context.run.facts.node.seconds)});
   if (severity == Severity::info) return;
 
@@ -137,7 +143,7 @@ void add_errors(const RuleContext& context, const ExaminedGpu& gpu, const Hop& h
   for (const auto& [count, what] :
        {std::pair(replays, "replays"), std::pair(correctable, "corrected AER errors"),
         std::pair(uncorrectable, "uncorrected AER errors"), std::pair(own.naks, "NAKs"),
-        std::pair(own.pcie_corrected, "corrected errors at the GPU"),
+        std::pair(own.recoveries, "recoveries"), std::pair(own.pcie_corrected, "corrected errors at the GPU"),
         std::pair(own.pcie_uncorrected, "uncorrected errors at the GPU"),
         std::pair(own.c2c_errors, "C2C errors")}) {
     if (count > 0) counts += fmt::format("{}{} {}", counts.empty() ? "" : " and ", count, what);

@@ -230,8 +230,17 @@ void find_slow_far(RuleContext& context) {
     if (!worst_total(context, gpus, metric_sets().node_scope & ~metric_sets().far).is_short())
       note(worst_total(context, gpus, metric_sets().node_scope & metric_sets().far), gpus);
   }
-  if (worst.fails() && is_socket_link_plausible(context, slow))
-    context.report(finding_of_shortfall(FindingCode::far_slow, {slow.begin(), slow.end()}, worst));
+  if (!worst.fails() || !is_socket_link_plausible(context, slow)) return;
+  Finding finding = finding_of_shortfall(FindingCode::far_slow, {slow.begin(), slow.end()}, worst);
+  finding.limit = Limit::socket_link;
+  const MetricValues& rates = context.gpus()[*slow.begin()].rates;
+  const MetricId latency = metric_id({TestKind::latency});
+  if (rates[latency] > 0 && rates[far_counterpart(latency)] > 0) {
+    finding.seen += fmt::format("; a read takes GPU {} {:.0f} ns from near memory, and {:.0f} ns from far",
+                                *slow.begin(), 1e9 * latency_seconds_of(rates[latency]),
+                                1e9 * latency_seconds_of(rates[far_counterpart(latency)]));
+  }
+  context.report(std::move(finding));
 }
 
 void find_shared_uplinks(RuleContext& context) {
@@ -267,6 +276,7 @@ std::vector<FindingSpec> shared_findings() {
        .covers = {{Effect::explains, Reach::its_gpus, sets.together}},
        .may_be_noise = true,
        .screens_peers = true,
+       .diagnosed = true,
        .suspected = "the switch, its cable or root port, or another card's traffic on it",
        .next_step =
            "reseat the switch's cable, and compare its firmware and its other cards with a good node"},

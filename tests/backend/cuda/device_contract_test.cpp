@@ -44,7 +44,7 @@ class DeviceContract : public testing::TestWithParam<std::string> {
                              chunks,
                              variant == Variant::transfers ? 0 : 1e-3};
     const measure::Round round{++serial_, test,  variant, Scope::solo, Placement::near, direction,
-                               12 * mib,  0.002, 0.02,    4,           {load}};
+                               12 * mib,  0.002, 0.02,    4,           {load},          heat_};
     device_->prepare(round, load);
     return device_->run(round, load, monotonic_seconds() + 0.01);
   }
@@ -72,6 +72,7 @@ class DeviceContract : public testing::TestWithParam<std::string> {
   std::unique_ptr<measure::Device> device_;
   measure::GpuEvidence evidence_;
   std::uint32_t serial_ = 0;
+  bool heat_ = false;
 };
 
 TEST_P(DeviceContract, DescribesItsGpuBeforeAndAfter) {
@@ -104,6 +105,20 @@ TEST_P(DeviceContract, MovesDataEachWayByEveryMeans) {
     }
   }
   expect_timelines(TestKind::duplex, Variant::none, Direction::none, 4 * mib);
+  expect_timelines(TestKind::kernel_duplex, Variant::none, Direction::none, mib);
+}
+
+TEST_P(DeviceContract, ChasesPointersFromTheGpuAndFromACoreAndCopiesAfterwards) {
+  for (const Variant variant : {Variant::none, Variant::core, Variant::none}) {
+    expect_timelines(TestKind::latency, variant, Direction::none, 2 * mib);
+    expect_timelines(TestKind::duplex, Variant::none, Direction::none, 4 * mib);
+  }
+}
+
+TEST_P(DeviceContract, ComputesBesideASoak) {
+  heat_ = true;
+  for (int round = 0; round < 2; ++round)
+    expect_timelines(TestKind::soak, Variant::none, Direction::none, 4 * mib);
 }
 
 TEST_P(DeviceContract, SweepsFromOneByteToTheWholeBufferAndCopiesAfterwards) {

@@ -1,0 +1,4 @@
+add_executable(duplex_scatter duplex_scatter.cpp)
+target_link_libraries(duplex_scatter PRIVATE linksurvey_cuda linksurvey_host)
+target_precompile_headers(duplex_scatter REUSE_FROM common_headers)
+linksurvey_warnings(duplex_scatter)

@@ -1,0 +1,54 @@
+#include "chase_flow.hpp"
+
+#include <fmt/format.h>
+
+#include "linksurvey/measure/device.hpp"
+#include "linksurvey/model/test_spec.hpp"
+
+namespace linksurvey::cuda {
+namespace {
+
+/// One of the GPU's cache lines.
+constexpr std::uint64_t stride_words = 128 / sizeof(std::uint64_t);
+/// Over a millisecond, against some microseconds for the launch.
+constexpr unsigned reads_per_unit = 1024;
+/// Multiprocessors lie at different distances from the link. A prime step samples them evenly.
+constexpr unsigned multiprocessor_step = 37;
+
+}  // namespace
+
+ChaseFlow::ChaseFlow(Buffer& host, std::size_t bytes, int multiprocessors, cudaStream_t stream)
+    : position_(allocate_on_device(sizeof(std::uint64_t))),
+      multiprocessors_(multiprocessors),
+      stream_(stream) {
+  const Region region = host.destination(bytes);
+  chain_ = {reinterpret_cast<const std::uint64_t*>(region.for_kernels), bytes / sizeof(std::uint64_t),
+            reinterpret_cast<std::uint64_t*>(position_.get())};
+  auto* words = reinterpret_cast<std::uint64_t*>(region.for_copies);
+  for (std::uint64_t index = 0; index < chain_.words; index += stride_words)
+    words[index] = (index + stride_words) % chain_.words;
+  // Not the first word, at which a chain of zeros would stay.
+  copy_async(chain_.position, &stride_words, sizeof(stride_words), stream_);
+  synchronise(stream_);
+}
+
+Flow::Shape ChaseFlow::shape() const {
+  return {{Direction::none}, static_cast<std::size_t>(reads_per_unit * chase_read_bytes), 4, stream_};
+}
+
+void ChaseFlow::enqueue_unit() {
+  const auto chosen = static_cast<unsigned>(units_++ * multiprocessor_step % multiprocessors_);
+  check_cuda(launch_chase(chain_, reads_per_unit, multiprocessors_, chosen, stream_), "launching the chase");
+}
+
+void ChaseFlow::verify() {
+  std::uint64_t reached = 0;
+  copy_async(&reached, chain_.position, sizeof(reached), stream_);
+  synchronise(stream_);
+  const std::uint64_t expected = (1 + units_ * reads_per_unit) * stride_words % chain_.words;
+  if (reached == expected) return;
+  throw measure::StepError(Cause::data_corrupt,
+                           fmt::format("a chain of reads ended at word {}, not {}", reached, expected));
+}
+
+}  // namespace linksurvey::cuda

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "buffer.hpp"
+#include "flow.hpp"
+#include "kernels.hpp"
+
+namespace linksurvey::cuda {
+
+/// One GPU thread follows a chain through host memory, so that each read waits for the one before.
+class ChaseFlow final : public Flow {
+ public:
+  ChaseFlow(Buffer& host, std::size_t bytes, int multiprocessors, cudaStream_t stream);
+
+  Shape shape() const override;
+  void enqueue_unit() override;
+  void verify() override;
+
+ private:
+  DeviceMemory position_;
+  Chain chain_{};
+  unsigned multiprocessors_;
+  cudaStream_t stream_;
+  std::uint64_t units_ = 0;
+};
+
+}  // namespace linksurvey::cuda
