@@ -26,8 +26,15 @@ PEER_TESTS = {
     "device_to_host_bidirectional_memcpy_ce": "duplex d2h",
     "host_to_device_memcpy_sm": "kernel-copy h2d",
     "device_to_host_memcpy_sm": "kernel-copy d2h",
+    "host_to_device_bidirectional_memcpy_sm": "kernel-duplex h2d",
+    "device_to_host_bidirectional_memcpy_sm": "kernel-duplex d2h",
+    "host_device_latency_sm": "latency ns",
     "device_local_copy": "device-copy memcpy",
 }
+SCATTERED = (
+    *("copy h2d", "copy d2h", "duplex h2d", "duplex d2h", "duplex total"),
+    *("pipeline serial", "pipeline streams", "pipeline staged"),
+)
 FIRST_FOUR = ["-t", "0", "1", "2", "3"]
 
 
@@ -56,19 +63,21 @@ def run_peer(peer: Path, *options: str) -> Figures:
     return with_duplex_total(figures)
 
 
-def run_survey(program: Path, profile: str) -> Figures:
+def run_survey(program: Path, *options: str) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         survey = Path(folder) / "survey.h5"
-        figures = {"seconds": timed(program, "run", "--profile", profile, "-o", survey)[1]}
+        figures = {"seconds": timed(program, "run", *options, "-o", survey)[1]}
         table = timed(program, "export", survey, "--format", "csv")[0]
     for row in csv.DictReader(io.StringIO(table)):
         if (row["status"], row["scope"], row["placement"]) != ("ok", "solo", "near"):
             continue
         figures.setdefault(f"{row['test']} {row['variant'] or row['direction']}", float(row["gb_per_s"]))
+        if row["test"] == "latency":
+            figures["latency ns"] = 1e9 * float(row["latency_seconds"])
         if row["test"] == "pipeline":
             figures["best efficiency"] = max(figures.get("best efficiency", 0), float(row["efficiency"]))
             figures["kernel over upload"] = float(row["kernel_seconds"]) / float(row["upload_seconds"])
-    plan = timed(program, "run", "--profile", profile, "--dry-run")[0]
+    plan = timed(program, "run", *options, "--dry-run")[0]
     figures["planned seconds"] = float(re.findall(r"Estimated duration: ([\d.]+)", plan)[0])
     return with_duplex_total(figures)
 
@@ -92,11 +101,12 @@ def measure(options: argparse.Namespace) -> dict[str, Series]:
             runs[name][figure].append(value)
 
     for turn in range(options.turns):
-        keep("quick", run_survey(options.linksurvey, "quick"))
+        keep("quick", run_survey(options.linksurvey, "--profile", "quick"))
         keep("peer", run_peer(options.nvbandwidth, *FIRST_FOUR))
-        keep("standard", run_survey(options.linksurvey, "standard"))
+        keep("standard", run_survey(options.linksurvey, "--profile", "standard"))
         keep("peer short", run_peer(options.nvbandwidth, *FIRST_FOUR, "-b", "64", "-i", "1"))
         if turn < options.whole_turns:
+            keep("kernel-duplex", run_survey(options.linksurvey, "--tests", "kernel-duplex"))
             keep("peer whole", run_peer(options.nvbandwidth))
         if options.likwid:
             keep("likwid", run_likwid(options.likwid))
@@ -120,6 +130,9 @@ def print_ratios(runs: dict[str, Series]) -> None:
             line(f"{profile}: {figure}, GB/s", runs[profile][figure], runs["peer"][figure])
     for figure in ("kernel-copy h2d", "kernel-copy d2h", "device-copy memcpy"):
         line(f"{figure}, GB/s", standard[figure], runs["peer whole"][figure])
+    for figure in ("kernel-duplex h2d", "kernel-duplex d2h"):
+        line(f"{figure}, GB/s", runs["kernel-duplex"][figure], runs["peer whole"][figure])
+    line("latency, ns", standard["latency ns"], runs["peer whole"]["latency ns"])
     line(
         "device-copy kernel, against own memcpy",
         standard["device-copy kernel"],
@@ -143,6 +156,15 @@ def print_ratios(runs: dict[str, Series]) -> None:
         print(f"{'pipeline: ' + figure:50}{describe(standard[figure])}")
 
 
+def print_scatter(runs: dict[str, Series]) -> None:
+    programs = {"quick": "quick", "standard": "standard", "peer": "nvbandwidth"}
+    print(f"\n{'standard deviation between runs':34}", *(f"{title:>12}" for title in programs.values()))
+    for figure in SCATTERED:
+        series = (runs[name][figure] for name in programs)
+        cells = (f"{statistics.stdev(one) / statistics.mean(one):.1%}" if one[1:] else "" for one in series)
+        print(f"{figure:34}", *(f"{cell:>12}" for cell in cells))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("nvbandwidth", type=Path)
@@ -152,7 +174,9 @@ def main() -> None:
     parser.add_argument("--whole-turns", type=int, default=5, help="turns that also run all of nvbandwidth")
     options = parser.parse_args()
     os.environ.setdefault("CUDA_VISIBLE_DEVICES", "0")
-    print_ratios(measure(options))
+    runs = measure(options)
+    print_ratios(runs)
+    print_scatter(runs)
 
 
 if __name__ == "__main__":

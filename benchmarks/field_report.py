@@ -30,6 +30,11 @@ COUNTERPARTS = {
     "all_to_host_memcpy_ce": ("copy", "d2h", "node"),
     "host_to_device_memcpy_sm": ("kernel-copy", "h2d", "solo"),
     "device_to_host_memcpy_sm": ("kernel-copy", "d2h", "solo"),
+    "host_to_all_memcpy_sm": ("kernel-copy", "h2d", "node"),
+    "all_to_host_memcpy_sm": ("kernel-copy", "d2h", "node"),
+    "host_to_device_bidirectional_memcpy_sm": ("kernel-duplex", "h2d", "solo"),
+    "host_to_all_bidirectional_memcpy_sm": ("kernel-duplex", "h2d", "node"),
+    "host_device_latency_sm": ("latency", "", "solo"),
 }
 PRIVATE_COLUMNS = {"nodes": ("serial", "boot_id"), "gpus": ("serial", "uuid", "foreign_process_names")}
 # What hwloc says of a machine's kind. All else may name the one machine: its host, serials, GUIDs, addresses.
@@ -138,12 +143,16 @@ def link_state(pci: str) -> str:
     return "\n".join(lines) + "\n"
 
 
+def figure_of(row: dict[str, str]) -> float:
+    return 1e9 * float(row["latency_seconds"]) if row["test"] == "latency" else float(row["gb_per_s"])
+
+
 def side_by_side(rows: list[dict[str, str]], testcases: list[dict[str, list[list[str]]]]) -> str:
     """GPUs that CUDA hides have no column in nvbandwidth's results, and no figure in ours."""
     measured = [row for row in rows if row["status"] == "ok" and row["placement"] == "near"]
     gpus = sorted({int(row["gpu"]) for row in measured})
-    ours = {(r["test"], r["direction"], r["scope"], int(r["gpu"])): float(r["gb_per_s"]) for r in measured}
-    lines = [f"{'GB/s':24}{'GPU':>4}{'linksurvey':>12}{'nvbandwidth':>13}{'ratio':>7}"]
+    ours = {(r["test"], r["direction"], r["scope"], int(r["gpu"])): figure_of(r) for r in measured}
+    lines = [f"{'GB/s, latency in ns':24}{'GPU':>4}{'linksurvey':>12}{'nvbandwidth':>13}{'ratio':>7}"]
     for case in testcases:
         test = COUNTERPARTS.get(str(case["name"]))
         cells = case.get("bandwidth_matrix", [[]])[0]

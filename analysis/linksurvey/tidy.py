@@ -15,6 +15,7 @@ from linksurvey.hdf5 import FileFault, dataset, read_table
 from linksurvey.schema import EXPORT_COLUMNS
 
 GIGABYTE = 1e9
+CHASE_READ_BYTES = 8  #: Latency is stored as the rate of such reads
 YEAR_10000 = 253_402_300_800
 FILE_INDEXES = ["first_measurement", "measurement_rows", "first_xml_byte", "xml_bytes"]
 FIT_KEY = ["node", "gpu", "placement", "direction"]
@@ -83,6 +84,8 @@ def _measurements(
 
     _add_figures(rows)
     _add_fits(rows, fits)
+    _add_latency(rows)
+    _add_follow_ups(rows, gpus, gpu_row)
     rows["node"] = nodes["name"].array.take(node)
     return pd.DataFrame({column: rows[column] for column in EXPORT_COLUMNS.split()}, copy=False)
 
@@ -90,8 +93,8 @@ def _measurements(
 def _add_figures(rows: pd.DataFrame) -> None:
     ok = rows["status"] == "ok"
     rows["gb_per_s"] = rows.pop("bytes_per_second").where(ok) / GIGABYTE
-    for kind in ("cached", "other"):
-        rows[f"{kind}_gb_per_s"] = rows.pop(f"{kind}_bytes_per_second") / GIGABYTE
+    rows["other_gb_per_s"] = rows.pop("other_bytes_per_second") / GIGABYTE
+    rows["loaded_clock_mhz"] = rows.pop("sm_clock_mhz")
     rows["attempts"] = rows["attempts"].clip(lower=1)
     rows["efficiency"] = rows["efficiency"].where(ok)
     rows["partner"] = rows["partner"].where(rows["scope"] == "pair", -1)
@@ -114,6 +117,25 @@ def _add_fits(rows: pd.DataFrame, fits: pd.DataFrame) -> None:
     fitted = sweeps.merge(fits.drop_duplicates(FIT_KEY), on=FIT_KEY, how="left").set_index(sweeps.index)
     for column in ("latency_seconds", "peak_gb_per_s", "half_peak_bytes"):
         rows[column] = fitted[column]
+
+
+def _add_latency(rows: pd.DataFrame) -> None:
+    chases = rows["test"] == "latency"
+    rows.loc[chases, "latency_seconds"] = CHASE_READ_BYTES / (rows.loc[chases, "gb_per_s"] * GIGABYTE)
+
+
+def _add_follow_ups(rows: pd.DataFrame, gpus: pd.DataFrame, gpu_row: NDArray[np.intp]) -> None:
+    """They are stored with the GPU, and given beside the copies that they explain."""
+    explained = (rows["test"] == "copy") & (rows["scope"] == "solo") & (rows["placement"] == "near")
+
+    def beside(column: str) -> NDArray[np.float64]:
+        return np.where(explained, gpus[column].to_numpy()[gpu_row], np.nan)
+
+    for kind in ("cached", "kernel", "far"):
+        h2d, d2h = (beside(f"{kind}_{way}_bytes_per_second") for way in ("h2d", "d2h"))
+        rows[f"{kind}_gb_per_s"] = np.where(rows["direction"] == "h2d", h2d, d2h) / GIGABYTE
+    for column in ("gpu_latency_seconds", "core_latency_seconds"):
+        rows[column] = beside(column)
 
 
 def _check_rows(references: NDArray[Any], count: int, fault: str) -> None:

@@ -45,7 +45,7 @@ void read_node_options(const RunOptions& options, runner::NodeTask& node) {
 void choose_machine(const RunOptions& options, std::optional<sim::SimulatedCluster>& cluster,
                     runner::RankTask& task) {
   if (options.scenario.empty()) {
-    if (measure::is_brief(options.settings) && !options.settings.heat) cuda::use_two_work_queues();
+    if (measure::uses_two_streams(options.settings)) cuda::use_two_work_queues();
     task.machine = cuda::local_machine();
     return;
   }

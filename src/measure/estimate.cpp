@@ -13,6 +13,8 @@ constexpr double driver_start_seconds = 0.17;
 constexpr double context_seconds = 0.12;
 constexpr double mpi_start_seconds = 0.5;
 constexpr double exit_seconds = 0.12;
+/// Of the context and the exit together.
+constexpr double two_queues_saving_seconds = 0.075;
 constexpr double pin_bytes_per_second = 4 * gigabyte;
 constexpr double touch_bytes_per_second = 8 * gigabyte;
 constexpr double round_overhead_seconds = 0.005;
@@ -60,8 +62,9 @@ double step_seconds(const Plan& plan, const Progress& progress, const Step& step
 std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& node) {
   const Progress progress{.result = node};
   const double launch = node.gpus.size() > 1 ? mpi_start_seconds : 0;
+  const double saving = plan.two_streams ? two_queues_saving_seconds : 0;
   std::vector<StageEstimate> stages{
-      {"start and exit", 0, launch + driver_start_seconds + context_seconds + exit_seconds}};
+      {"start and exit", 0, launch + driver_start_seconds + context_seconds + exit_seconds - saving}};
   const Step* setup = nullptr;
   for (const Step& step : plan.steps) {
     GpuList gpus = step.gpus;

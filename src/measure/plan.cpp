@@ -138,7 +138,8 @@ std::vector<Direction> step_directions(TestKind test) {
 Plan make_plan(const Settings& settings, const NodeResult& node) {
   Plan plan{.buffer_bytes = buffer_bytes(settings),
             .window_seconds = window_seconds(settings),
-            .heat = settings.heat};
+            .heat = settings.heat,
+            .two_streams = uses_two_streams(settings)};
   if (node.gpus.empty()) return plan;
   add_locality_trials(plan.steps, node);
   // All of near, then all of far: a rank holds the buffers of one placement at a time.

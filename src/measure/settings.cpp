@@ -27,6 +27,8 @@ bool is_brief(const Settings& settings) {
          });
 }
 
+bool uses_two_streams(const Settings& settings) { return is_brief(settings) && !settings.heat; }
+
 double window_seconds(const Settings& settings) { return is_brief(settings) ? 0.02 : 0.032; }
 
 std::uint64_t buffer_bytes(const Settings& settings) {

@@ -98,7 +98,7 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"foreign_cores_node", export_value(measurement.foreign_cores_node)},
       {"temperature_celsius", export_value(measurement.sensors.temperature_celsius)},
       {"power_watts", export_value(measurement.sensors.power_watts)},
-      {"sm_clock_mhz", value_unless(measurement.sensors.sm_clock_mhz, unknown_count)},
+      {"loaded_clock_mhz", value_unless(measurement.sensors.sm_clock_mhz, unknown_count)},
       {"cached_gb_per_s", export_value(follow_ups.cached[measurement.direction] / gigabyte)},
       {"kernel_gb_per_s", export_value(follow_ups.by_kernel[measurement.direction] / gigabyte)},
       {"far_gb_per_s", export_value(follow_ups.far[measurement.direction] / gigabyte)},

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from linksurvey import InputError, load
 from numpy.lib.recfunctions import drop_fields
+from support.fleet import nodes, slowed
 
 
 @pytest.fixture
@@ -24,6 +25,11 @@ def edit(path, table, column, row, value):
         file[table][:] = rows
 
 
+@pytest.fixture
+def followed_up(linksurvey):
+    return linksurvey.simulate(nodes("n1") + slowed("n1", 0.5, gpus=[1], direction="h2d"))
+
+
 def refusal(*paths):
     with pytest.raises(InputError) as caught:
         load(*paths)
@@ -31,14 +37,14 @@ def refusal(*paths):
     return str(caught.value)
 
 
-@pytest.mark.parametrize("survey", ["fleet", "full"])
+@pytest.mark.parametrize("survey", ["fleet", "full", "followed_up"])
 def test_measurements_are_the_csv_export(survey, request, linksurvey):
     path = request.getfixturevalue(survey)
     header, *rows = csv.reader(io.StringIO(linksurvey("export", path, "--format", "csv").stdout))
     loaded = load(path).measurements
-    assert list(loaded.columns) == [name for name in header if name not in ("serial", "sm_clock_mhz")]
+    assert list(loaded.columns) == [name for name in header if name != "serial"]
     for name, exported in zip(header, zip(*rows)):
-        if name in ("serial", "sm_clock_mhz"):
+        if name == "serial":
             continue
         column = loaded[name]
         if name == "simulated":

@@ -12,6 +12,7 @@ import pytest
 from linksurvey import load
 from linksurvey.report.curves import soak_steps
 from support.faults import fault
+from support.fleet import faulty, nodes
 from support.program import ROOT
 
 TWO_GPUS = '[[nodes]]\nnames = "n[1-2]"\ngpus = 2\nlink = "gen4x16"\ncopy = [26, 25]\n'
@@ -98,11 +99,11 @@ def test_the_signed_pages_have_every_serial(page, fleet):
 
 
 def test_a_node_that_is_wired_otherwise_shows_its_own_pairs(report, linksurvey):
-    nodes = '[[nodes]]\nnames = "{}"\ngpus = 4\nsystem = "box"\n'
+    boxes = '[[nodes]]\nnames = "{}"\ngpus = 4\nsystem = "box"\n'
     survey = linksurvey.simulate(
-        nodes.format("n[1-6]") + nodes.format("n7") + "hidden_uplinks = [[0, 1]]\n", "--tests", "copy"
+        boxes.format("n[1-6]") + boxes.format("n7") + "hidden_uplinks = [[0, 1]]\n", "--tests", "copy"
     )
-    assert "GPU 0 1 2 3 0 1.0 2.0 2.0" in vendor_section(report(survey), "n7")
+    assert "GPU 0 1 2 3 0 1.0 1 1.0 2 2.0 3 2.0" in vendor_section(report(survey), "n7")
 
 
 def test_a_report_for_the_vendor_holds_the_chosen_nodes_and_a_peer_s_rates(report, fleet):
@@ -163,9 +164,7 @@ def test_distributions_have_the_verdict_s_limits_and_name_the_bad_nodes(page):
 
 
 def test_the_matrix_shows_which_gpus_share_a_link(page):
-    assert "GPU 0 1 2 3 0 1.0 2.0 2.0 1 1.0 2.0 2.0 2 2.0 2.0 1.0 3 2.0 2.0 1.0 Socket 0 Root port" in text(
-        page
-    )
+    assert "GPU 0 1 2 3 0 1.0 1 1.0 2 1.0 3 1.0 Socket 0 Root port" in text(page)
 
 
 def test_a_vendor_section_stands_on_its_own(page, fleet):
@@ -195,12 +194,32 @@ def test_the_full_profile_has_every_section(report, full):
     assert headings(page) == [
         *("Every GPU", "Copy rates", "Near against far", "Alone against together"),
         *("Contention and the PCIe tree", "Pipeline times against their bounds", "Size sweep", "Soak"),
+        *("Sensors in the soak", "Latency and health"),
         *("Median of every test", "Nodes", "Basis of the verdict", "Serial numbers", "Signature"),
     ]
     assert "for want of figures" not in page
     assert "GPU 0 1 0 2.0 1 2.0" in text(page), "pairs with far memory are not in the matrix"
     assert "2.8 µs" in chart_text(page, "Copy rate by size")
     assert "no link changed" in chart_text(page, "Duplex rate")
+
+
+def test_latency_health_load_and_settings_reach_the_page(report, linksurvey):
+    scenario = nodes("n[1-2]") + nodes("n3", governor="powersave")
+    scenario += faulty("n2", "health", event="ecc", count=4, gpus=[1])
+    scenario += faulty("n3", "busy-host", socket=0, count=6, factor=1)
+    page = report(linksurvey.simulate(scenario, "--soak", 2, "--heat"))
+    for words in (
+        "Latency, near, ns 1200 1200 Latency, far, ns 1320 1320",
+        "Power, W 690 690",
+        "Uncorrected ECC errors 0 4 n2 GPU 1",
+        "Processors that others used 0 6 n3 GPU 0",
+        "CPU governor performance on n[1-2] powersave on n3",
+        "NUMA balancing 0",
+        "A compute load heated the cards",
+    ):
+        assert words in text(page)
+    assert "latency" not in text(page).split("Median of every test")[1].split("Basis")[0]
+    assert "core clock, MHz" in chart_text(page, "Sensors of the GPUs")
 
 
 def test_a_link_that_drops_in_the_soak_is_found(full):

@@ -28,6 +28,7 @@ TEST(CriteriaFile, MistakesGetFileLineAndCause) {
       {"[class.floors]\n'copy' = 20", "copy h2d solo near"},
       {"[class.floors]\n'copy h2d near far' = 20", "more than one placement"},
       {"[class.floors]\n'copy h2d' = 20e9", "copy h2d"},
+      {"[class.floors]\n'latency' = 1200", "a time"},
       {"[class]\nfloors = {'duplex' = 1, 'Duplex solo' = 2}", "twice"},
       {"[[class]]\nlink = ['gen4x16', 'gen4x8']\ngpus = 4", "one for each GPU"},
       {"[[class]]\n[[class]]", "same system"},
@@ -43,6 +44,7 @@ TEST(CriteriaFile, MistakesGetFileLineAndCause) {
 
 TEST(CriteriaFile, EveryFigureIsReadByItsName) {
   for (MetricId id = 0; id < metric_count; ++id) {
+    if (all_metrics()[id].test == TestKind::latency) continue;
     const Criteria criteria =
         parse_criteria("[class.floors]\n'" + metric_name(all_metrics()[id]) + "' = 2", "c.toml");
     EXPECT_THAT(criteria.classes.at(0).floors[id].values, ElementsAre(2e9));

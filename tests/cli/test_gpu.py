@@ -48,13 +48,25 @@ def other_process(binary, line):
 
 def test_the_full_profile_measures_every_test(linksurvey, verdict_status):
     linksurvey("run", "--profile", "full", "--soak", 1, "-o", "out.h5", env=FIRST_GPU, status=verdict_status)
-    assert len({row["test"] for row in linksurvey.rows("out.h5", status="ok")}) == 10
+    assert len({row["test"] for row in linksurvey.rows("out.h5", status="ok")}) == 12
     assert not linksurvey.rows("out.h5", status="failed")
     for row in linksurvey.rows("out.h5", test="pipeline", status="ok"):
         assert float(row["kernel_seconds"]) == pytest.approx(float(row["upload_seconds"]), rel=0.05)
     with h5py.File(linksurvey.folder / "out.h5") as survey:
         assert not survey["nodes"][0]["simulated"]
         assert len(survey["samples"]) > len(survey["measurements"])
+
+
+def test_heat_draws_more_power_and_leaves_the_copies_running(linksurvey, verdict_status):
+    def last_step(*options):
+        soak = ("run", "--tests", "soak", "--soak", 3, "--force", "-o", "out.h5")
+        linksurvey(*soak, *options, env=FIRST_GPU, status=verdict_status)
+        row = linksurvey.rows("out.h5", test="soak", direction="d2h", status="ok")[-1]
+        return float(row["power_watts"]), float(row["gb_per_s"])
+
+    (cool_watts, cool_rate), (hot_watts, hot_rate) = last_step(), last_step("--heat")
+    assert hot_watts > 1.5 * cool_watts
+    assert hot_rate > 0.8 * cool_rate
 
 
 def test_two_ranks_split_one_link_and_the_map_finds_it(linksurvey, verdict_status):

@@ -2,7 +2,6 @@
 
 import json
 
-import h5py
 import pytest
 
 NODE = '[[nodes]]\nnames = "n1"\ngpus = 2\n'
@@ -44,14 +43,6 @@ def findings(linksurvey, *surveys):
     return [found for node in nodes for found in node["findings"] if found["severity"] != "info"]
 
 
-def edit_gpus(survey, **columns):
-    with h5py.File(survey, "r+") as file:
-        rows = file["gpus"][:]
-        for column, value in columns.items():
-            rows[column] = value
-        file["gpus"][:] = rows
-
-
 @pytest.mark.parametrize(
     ("event", "count", "code", "severity", "words"),
     [
@@ -62,6 +53,7 @@ def edit_gpus(survey, **columns):
         ("remap-failed", 1, "gpu-health", "fail", "remap has failed"),
         ("slowdown", 1, "gpu-health", "warn", "hw-thermal"),
         ("pcie-errors", 40, "link-errors", "warn", "40 corrected errors at the GPU"),
+        ("recoveries", 40, "link-errors", "warn", "40 recoveries"),
         ("c2c-links-down", 1, "gpu-health", "warn", "9 of its 10 C2C links"),
     ],
 )
@@ -71,6 +63,36 @@ def test_each_health_event_is_named(linksurvey, event, count, code, severity, wo
     (found,) = findings(linksurvey, survey)
     assert (found["code"], found["severity"], found["gpus"]) == (code, severity, [1])
     assert words in found["message"]
+
+
+def test_a_link_that_changes_speed_now_and_then_is_sound(linksurvey):
+    survey = linksurvey.simulate(NODE + fault(kind="health", event="recoveries", count=6), *QUICK)
+    assert findings(linksurvey, survey) == []
+
+
+@pytest.mark.parametrize(("options", "watts"), [((), 150), (("--heat",), 690)])
+def test_a_soak_records_its_sensors(linksurvey, options, watts):
+    survey = linksurvey.simulate(NODE, *QUICK, "--soak", 3, *options)
+    rows = linksurvey.rows(survey, test="soak")
+    assert {float(row["power_watts"]) for row in rows} == {watts}
+    assert all(row["temperature_celsius"] and row["loaded_clock_mhz"] for row in rows)
+    assert stored(linksurvey, survey)["heat"] == bool(options)
+    assert f"{watts} W" in linksurvey("show", survey, "--node", "n1").stdout
+
+
+def test_heat_needs_a_soak(linksurvey):
+    assert "--soak" in linksurvey.refuses(
+        "simulate", linksurvey.write("s.toml", NODE), "-o", "s.h5", "--heat"
+    )
+
+
+def test_only_a_heated_soak_clears_what_one_found(linksurvey):
+    soak = (*QUICK, "--soak", 3)
+    found = linksurvey.simulate(NODE + fault(kind="health", event="xid", count=79), *soak, "--heat", name="a")
+    cool = linksurvey.simulate(NODE, *soak, name="b")
+    hot = linksurvey.simulate(NODE, *soak, "--heat", name="c")
+    assert "--heat" in linksurvey("check", found, cool, status=1).stdout
+    linksurvey("check", found, cool, hot, status=0)
 
 
 @pytest.mark.parametrize(("count", "codes"), [(30, []), (32, ["link-errors"])])
@@ -105,23 +127,6 @@ def test_a_load_does_not_clear_an_earlier_failure(linksurvey):
     second = linksurvey.simulate(slow + fault(kind="busy-host", socket=0, count=14, factor=0.9), *QUICK)
     assert {found["code"] for found in findings(linksurvey, second)} == {"disturbed"}
     assert linksurvey.json("check", first, second, status=1)["nodes"][0]["status"] == "fail"
-
-
-def test_the_follow_up_tells_a_slow_host_from_a_slow_card(linksurvey):
-    assert not any(
-        row["cached_gb_per_s"] for row in linksurvey.rows(linksurvey.simulate(NODE, *QUICK, name="ok"))
-    )
-    faults = fault(kind="memory", socket=0, factor=0.1) + fault(kind="scale", factor=0.5, gpus=[1])
-    survey = linksurvey.simulate(f"{NODE}memory = 300\n{faults}", *QUICK)
-    host, card = findings(linksurvey, survey)
-    assert [(f["code"], f["gpus"]) for f in (host, card)] == [("host-slow", [0]), ("slow-link", [1])]
-    assert "53.6 GB/s into a buffer that fits" in host["message"] and "card" not in host["message"]
-    assert "fits the cache gives 26.8 GB/s" in card["message"]
-
-    edit_gpus(survey, virtualisation=b"passthrough")
-    assert all("virtual machine" in found["message"] for found in findings(linksurvey, survey))
-    edit_gpus(survey, confidential=1)
-    assert all("confidential" in found["message"] for found in findings(linksurvey, survey))
 
 
 def test_a_setting_is_named_only_where_the_node_is_slow(linksurvey):

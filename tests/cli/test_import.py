@@ -67,6 +67,15 @@ def test_each_form_gives_the_same_figures(linksurvey, content):
     )
 
 
+def test_latency_is_read_in_nanoseconds(linksurvey):
+    text = log(rates=(1198.5, 1250), tests=["host_device_latency_sm"])
+    rows = linksurvey.rows(imported(linksurvey, text.replace("(GB/s)", "(ns)")), test="latency")
+    assert [float(row["latency_seconds"]) for row in rows] == pytest.approx([1198.5e-9, 1250e-9])
+    assert "not given in ns" in linksurvey.refuses(
+        "import", linksurvey.write("rate.txt", text), "-o", "no.h5"
+    )
+
+
 def test_gpus_are_put_in_bus_order(linksurvey):
     survey = imported(linksurvey, log().replace(":1a:", ":c1:"))
     assert uploads(linksurvey, survey) == [("n1", "0000:1b:00.0", "24"), ("n1", "0000:c1:00.0", "25")]

@@ -60,7 +60,7 @@ def test_ranks_and_the_plain_loop_give_the_same_figures(linksurvey):
         return sorted(tuple(row[column] for column in columns) for row in linksurvey.rows(survey))
 
     assert figures("out.h5") == figures("loop.h5")
-    assert len({figure[2] for figure in figures("out.h5")}) == 10
+    assert len({figure[2] for figure in figures("out.h5")}) == 12
 
 
 def test_the_terminal_shows_progress_shares_bounds_and_sharing(linksurvey):
@@ -229,7 +229,7 @@ def test_no_gpu_is_an_error_and_never_a_simulation(linksurvey):
 def test_a_dry_run_plans_and_writes_nothing(linksurvey):
     path = scenario(linksurvey, gpus=8)
     text = run(linksurvey, path, "--dry-run", ranks=2).stdout
-    assert re.search(r"copy, pair, near +56 ", text)
+    assert re.search(r"copy, pair, near +8 ", text)
     assert len(re.findall(r"Estimated duration: [\d.]+ s", text)) == 1
     assert "1.002 GiB a rank" in text
     assert list(linksurvey.folder.iterdir()) == [path]

@@ -94,7 +94,7 @@ def test_only_the_latest_job_counts_and_a_node_has_its_history(linksurvey):
     assert [job["driver"] for job in node["history"]] == ["550", "570"]
     text = " ".join(linksurvey("show", after, before, "--node", "n1").stdout.split())
     for words in (
-        "GPU 1 25.0 - 48.0 48.0",
+        "GPU 1 25.0 - - - GPU 2 - - - 25.0",
         "socket 1, near memory NUMA 1 root port",
         "fail (link-degraded)",
         "driver 550 -> 570",

@@ -83,22 +83,42 @@ const Settings quick_profile{.profile = Profile::quick};
 TEST(Plan, ProfilesHoldTheirTests) {
   EXPECT_THAT(stages_of(quick_profile), ElementsAre("copy, node, near", "copy, solo, near",
                                                     "duplex, node, near", "duplex, solo, near"));
-  EXPECT_THAT(
-      stages_of({}),
-      ElementsAre("copy, node, far", "copy, node, near", "copy, pair, near", "copy, solo, far",
-                  "copy, solo, near", "device-copy, solo, near", "duplex, node, far", "duplex, node, near",
-                  "duplex, solo, far", "duplex, solo, near", "host-memory, solo, near",
-                  "kernel-copy, solo, near", "pageable, solo, near", "pipeline, node, far",
-                  "pipeline, node, near", "pipeline, solo, far", "pipeline, solo, near"));
+  EXPECT_THAT(stages_of({}),
+              ElementsAre("copy, node, far", "copy, node, near", "copy, pair, near", "copy, solo, far",
+                          "copy, solo, near", "device-copy, solo, near", "duplex, node, far",
+                          "duplex, node, near", "duplex, solo, far", "duplex, solo, near",
+                          "host-memory, solo, near", "kernel-copy, solo, near", "latency, solo, far",
+                          "latency, solo, near", "pageable, solo, near", "pipeline, node, far",
+                          "pipeline, node, near", "pipeline, solo, far", "pipeline, solo, near"));
   EXPECT_THAT(stages_of({.profile = Profile::full}),
-              testing::IsSupersetOf(
-                  {"sweep, solo, near", "loaded-copy, solo, far", "pageable, solo, far", "copy, pair, far"}));
+              testing::IsSupersetOf({"sweep, solo, near", "loaded-copy, solo, far", "pageable, solo, far",
+                                     "copy, pair, far", "kernel-copy, node, near",
+                                     "kernel-duplex, solo, near", "kernel-duplex, node, near"}));
 }
 
 TEST(Plan, NamedTestsAndPlacementsOverrideTheProfile) {
   EXPECT_THAT(stages_of({Profile::quick, {TestKind::sweep}}), ElementsAre("sweep, solo, near"));
   EXPECT_THAT(stages_of({Profile::quick, {TestKind::copy}, {Placement::far}}),
               ElementsAre("copy, node, far", "copy, solo, far"));
+}
+
+std::set<GpuList> solo_sets_of(const NodeResult& node, TestKind test, Placement placement = Placement::near) {
+  std::set<GpuList> sets;
+  for (const Step& step : make_plan({}, node).steps) {
+    if (step.purpose == Purpose::figure && step.scope == Scope::solo && step.test == test &&
+        step.placement == placement)
+      sets.insert(step.gpus);
+  }
+  return sets;
+}
+
+TEST(Plan, SoloStepsRunAtOnceOnlyWhereTheyShareNothing) {
+  const NodeResult node = node_of(4, 2);
+  EXPECT_THAT(solo_sets_of(node, TestKind::device_copy), ElementsAre(ElementsAre(0, 1, 2, 3)));
+  EXPECT_THAT(solo_sets_of(node, TestKind::pipeline), ElementsAre(ElementsAre(0, 2), ElementsAre(1, 3)));
+  EXPECT_EQ(solo_sets_of(node, TestKind::pipeline, Placement::far).size(), 4U);
+  EXPECT_EQ(solo_sets_of(node, TestKind::copy).size(), 4U);
+  EXPECT_EQ(solo_sets_of(node_of(4, 2, false), TestKind::pipeline).size(), 4U) << "locality is hidden";
 }
 
 TEST(Plan, PinsUnderTheLimitAndRotatesPastTheCache) {
@@ -114,7 +134,9 @@ TEST(Plan, TheEstimateGrowsWithGpusAndCountsTheSoak) {
       total += stage.seconds;
     return total;
   };
-  EXPECT_GT(seconds({}, 16), 1.8 * seconds({}, 8));
+  EXPECT_GT(seconds({}, 16), 1.5 * seconds({}, 8));
+  EXPECT_LE(seconds({}, 8), 12);
+  EXPECT_LE(seconds({}, 16), 25);
   EXPECT_NEAR(seconds({.soak_seconds = 600}, 8) - seconds({}, 8), 600, 30);
 }
 
@@ -197,23 +219,16 @@ TEST(Planner, ARepeatKeepsTheEarlierBadSamplesAndTheWorstLink) {
   });
   const Measurement& first = node.measurements.at(0);
   EXPECT_EQ(first.stop, Stop::capped);
-  EXPECT_EQ(first.sample_count, 24);
+  EXPECT_EQ(first.sample_count, 16);
   EXPECT_EQ(first.slow_samples, 6);
   EXPECT_EQ(node.measurements.at(1).stop, Stop::settled);
   EXPECT_EQ(node.hops[0].loaded, (PcieLink{5, 8}));
 }
 
-TEST(Planner, AFigureThatWouldFailIsSampledUntilItIsSure) {
-  const auto slow_for = [](std::uint32_t rounds) {
-    return [rounds](const Round& round, const Load&) {
-      return at_rate(round, round.serial <= 1 + rounds ? 30e9 : 55e9);
-    };
-  };
-  const Measurement passing = surveyed(quick_profile, node_of(1, 1), slow_for(3)).measurements.at(0);
-  EXPECT_NEAR(passing.bytes_per_second, 55e9, 1);
-  EXPECT_EQ(passing.slow_samples, 24);
-  EXPECT_NEAR(surveyed(quick_profile, node_of(1, 1), slow_for(1000)).measurements.at(0).bytes_per_second,
-              30e9, 1);
+TEST(Planner, ASteadySlowFigureTakesOneRound) {
+  const NodeResult node = surveyed(quick_profile, node_of(1, 1),
+                                   [](const Round& round, const Load&) { return at_rate(round, 30e9); });
+  EXPECT_EQ(node.measurements.at(0).sample_count, 8);
 }
 
 TEST(Planner, ASlowLinkGetsSmallerCopies) {

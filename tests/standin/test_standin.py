@@ -27,6 +27,20 @@ def test_pipelines_overlap_and_kernels_copy_at_full_size(survey):
     assert efficiency["serial"] < 0.4 and efficiency["staged"] > 0.9
 
 
+def test_latency_kernel_duplex_and_a_heated_soak_run(survey):
+    found = survey("--tests", "latency,kernel-duplex,soak", "--soak", 0.2, "--heat", gpus=2)
+    measured = {(row["test"], row["scope"]) for row in found.rows if row["status"] == "ok"}
+    assert measured == {
+        ("latency", "solo"),
+        ("kernel-duplex", "solo"),
+        ("kernel-duplex", "node"),
+        ("soak", "node"),
+    }
+    assert all(
+        1e-7 < float(row["latency_seconds"]) < 1e-5 for row in found.rows_where(test="latency", status="ok")
+    )
+
+
 def test_faults_of_single_gpus_are_told_apart(survey):
     found = survey(gpus=6, faults="lanes@1=4,corrupt@2,error@3=214,mig@4", status=1)
     codes = ("link-degraded", "data-corrupt", "gpu-error", "not-tested")

@@ -18,9 +18,15 @@ RUN_FACTS = {
     "kernel": "Kernel",
     "bios": "BIOS",
     "iommu": "IOMMU",
+    "governor": "CPU governor",
+    "aspm": "ASPM policy",
+    "huge_pages": "Transparent huge pages",
+    "numa_balancing": "NUMA balancing",
+    "dimms": "DIMMs",
     "mpi_version": "MPI",
     "hwloc_version": "hwloc",
 }
+GPU_FACTS = {"vbios": "VBIOS", "persistence_mode": "Persistence mode"}
 OUT_OF_SCOPE = "GPU-to-GPU links, the network, storage and compute performance are outside this survey."
 
 
@@ -38,9 +44,9 @@ def versions(fleet: Fleet) -> dict[str, dict[str, set[str]]]:
         title: _nodes_by_value((run[column], run["node"]) for run in fleet.runs)
         for column, title in RUN_FACTS.items()
     }
-    facts["VBIOS"] = _nodes_by_value(
-        (gpu["vbios"], node.name) for node in fleet.nodes for gpu in node.gpus.values()
-    )
+    gpus = [gpu for node in fleet.nodes for gpu in node.gpus.values()]
+    for column, title in GPU_FACTS.items():
+        facts[title] = _nodes_by_value((gpu[column], gpu["node"]) for gpu in gpus)
     return {title: values for title, values in facts.items() if values}
 
 
@@ -78,9 +84,9 @@ def _gaps(fleet: Fleet) -> Iterator[str]:
         yield f"Skipped in {tests} on {clipped(host_list(alike['node'].unique()), 200)}: {reason}."
 
 
-def _nodes_by_value(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
+def _nodes_by_value(pairs: Iterable[tuple[str | int | None, str]]) -> dict[str, set[str]]:
     nodes: dict[str, set[str]] = {}
     for value, name in pairs:
-        if value:
-            nodes.setdefault(value, set()).add(name)
+        if value not in ("", None):
+            nodes.setdefault(str(value), set()).add(name)
     return dict(sorted(nodes.items(), key=lambda item: -len(item[1])))

@@ -61,9 +61,11 @@ def distinct_positions(*lists: Sequence[int]) -> list[int]:
 def nvbandwidth_tests(figure: Figure) -> list[str]:
     if figure.test == "device-copy":
         return ["device_local_copy"]
+    if figure.test == "latency":
+        return ["host_device_latency_sm"]
     peer = "device" if figure.scope == "solo" else "all"
-    both = "_bidirectional" if figure.test in ("duplex", "soak", "pipeline") else ""
-    engine = "sm" if figure.test == "kernel-copy" else "ce"
+    both = "_bidirectional" if figure.test in ("duplex", "kernel-duplex", "soak", "pipeline") else ""
+    engine = "sm" if figure.test.startswith("kernel-") else "ce"
     ways = {"h2d": f"host_to_{peer}", "d2h": f"{peer}_to_host"}
     chosen = [ways[figure.direction]] if figure.direction in ways and not both else list(ways.values())
     return [f"{way}{both}_memcpy_{engine}" for way in chosen]
@@ -170,7 +172,7 @@ def _missing(_: Case) -> Recipe:
 
 def _breakdown(case: Case) -> Recipe:
     tests = distinct([*nvbandwidth_tests(COPY), *nvbandwidth_tests(Figure("duplex"))])
-    if case.figure.test in ("kernel-copy", "device-copy"):
+    if case.figure.test in ("kernel-copy", "kernel-duplex", "latency", "device-copy"):
         tests += nvbandwidth_tests(case.figure._replace(scope="solo"))
     return Recipe(
         [_nvbandwidth(case.gpus, tests, wrapper="timeout 300"), "dmesg | grep -i xid"],

@@ -17,6 +17,12 @@ from linksurvey.report.plotting import Chart
 SWEEP_TICKS = [2**power for power in range(0, 31, 5)]
 MAX_SOAK_POINTS = 240
 SOAK_KEY = ["node", "run", "gpu"]
+#: Each with its axis, and the end of its range at which trouble lies.
+SENSORS = {
+    "temperature_celsius": ("temperature, \N{DEGREE SIGN}C", "max"),
+    "power_watts": ("power, W", "max"),
+    "loaded_clock_mhz": ("core clock, MHz", "min"),
+}
 
 
 def sweep_chart(fleet: Fleet) -> Chart | None:
@@ -30,14 +36,32 @@ def soak_chart(fleet: Fleet) -> Chart | None:
     return _panel_for_each_group(fleet, "soak", _draw_soak, "Duplex rate of each GPU over the soak")
 
 
+def sensor_chart(fleet: Fleet) -> Chart | None:
+    cases = [case for case in fleet.rows_by_group("soak") if case[1][list(SENSORS)].notna().any(axis=None)]
+    if not cases:
+        return None
+    figure, panels = plotting.panels(len(cases) * len(SENSORS), len(SENSORS), 2.0)
+    for row, (group, rows) in enumerate(cases):
+        by_step = soak_steps(rows).astype(dict.fromkeys(SENSORS, float)).groupby("step")
+        seconds, in_row = by_step["seconds"].median(), panels[row * len(SENSORS) :]
+        plotting.set_title(in_row[0], group.title)
+        for axes, (column, (label, extreme)) in zip(in_row, SENSORS.items()):
+            axes.plot(seconds, by_step[column].median(), ".-", color=plotting.BLUE, markersize=3)
+            axes.plot(seconds, by_step[column].agg(extreme), "--", color=plotting.ORANGE, linewidth=1.2)
+            axes.set(xlabel="seconds into the soak", ylabel=label, xlim=(0, None))
+            axes.grid()
+    return plotting.finish(figure, "Sensors of the GPUs over the soak", fleet.verdict.simulated)
+
+
 def soak_steps(rows: pd.DataFrame) -> pd.DataFrame:
-    """For each GPU and step: its end from the start of the soak, both directions' sum, and the link."""
+    """For each GPU and step: its end from the start of the soak, both directions' sum, link and sensors."""
     by_step = rows.groupby([*SOAK_KEY, "at_seconds"], observed=True)
     steps = by_step.agg(
         gb_per_s=("gb_per_s", "sum"),
         window=("window_seconds", "max"),
         generation=("link_generation", "min"),
         width=("link_width", "min"),
+        **{column: (column, extreme) for column, (_, extreme) in SENSORS.items()},
     ).reset_index()
     by_gpu = steps.groupby(SOAK_KEY, observed=True)
     steps["seconds"] = steps["at_seconds"] + steps["window"] - by_gpu["at_seconds"].transform("min")

@@ -17,6 +17,7 @@ from linksurvey.report import (
     causes,
     curves,
     distributions,
+    health,
     heatmap,
     overview,
     picture,
@@ -82,6 +83,7 @@ def render(fleet: Fleet, inputs: Sequence[InputFile], title: str) -> str:
         serials=basis.serials(fleet),
         layouts=layouts,
         medians=tables.median_tables(fleet),
+        health=health.health_tables(fleet),
         node_rows=tables.node_rows(fleet),
         vendor_cases=vendor.vendor_cases(fleet),
         versions=basis.versions(fleet),
@@ -103,6 +105,7 @@ def _charts(fleet: Fleet) -> dict[str, Chart | None]:
             "trend_chart": trends.trend_chart(fleet),
             "sweep": curves.sweep_chart(fleet),
             "soak": curves.soak_chart(fleet),
+            "sensors": curves.sensor_chart(fleet),
         }
 
 

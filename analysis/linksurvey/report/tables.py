@@ -9,7 +9,7 @@ from linksurvey.report.fleet import Fleet, Group, Node
 from linksurvey.report.verdict import STATUSES
 
 SETTINGS = [("solo", "near"), ("solo", "far"), ("node", "near"), ("node", "far")]
-TESTS_WITH_CHARTS_ONLY = ("sweep", "soak")
+TESTS_SHOWN_ELSEWHERE = ("sweep", "soak", "latency")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def median_tables(fleet: Fleet) -> list[MedianTable]:
     tests = dict.fromkeys(
         Figure(figure.test, figure.variant, direction=figure.direction)
         for figure in fleet.rates.figures
-        if figure.test not in TESTS_WITH_CHARTS_ONLY
+        if figure.test not in TESTS_SHOWN_ELSEWHERE
     )
     tables = []
     for group in fleet.charted:

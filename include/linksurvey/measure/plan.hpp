@@ -38,6 +38,7 @@ struct Plan {
   std::vector<Step> steps;
   double window_seconds = 0;
   bool heat = false;
+  bool two_streams = false;
 
   /// After a set-up of `gpus`, if the plan ended at the other placement.
   void append(Step step, const GpuList& gpus);

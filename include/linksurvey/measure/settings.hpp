@@ -22,6 +22,9 @@ struct Settings {
 /// The quick profile with no test that it would not run anyway. It saves time wherever it can.
 bool is_brief(const Settings& settings);
 
+/// Such a run can do with two of CUDA's work queues.
+bool uses_two_streams(const Settings& settings);
+
 /// The shortest common window. A median over it repeats within 0.2% on a quiet host.
 double window_seconds(const Settings& settings);
 

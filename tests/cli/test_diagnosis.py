@@ -1,0 +1,122 @@
+"""Follow-up experiments, and the part on which they place the limit of a slow copy."""
+
+import shutil
+
+import pytest
+from support.fleet import editing, faulty, nodes, slowed
+from support.program import ROOT
+
+QUICK = ("--profile", "quick")
+FOLLOW_UPS = (
+    "cached_gb_per_s",
+    "kernel_gb_per_s",
+    "far_gb_per_s",
+    "gpu_latency_seconds",
+    "core_latency_seconds",
+)
+FOUR = {"gpus": 4, "memory": 300}
+
+
+def failures(jobs, survey, criteria=""):
+    verdict = jobs.judge(survey, criteria=criteria)
+    return [found for node in verdict.values() for found in node["findings"] if found["severity"] == "fail"]
+
+
+def real(name, folder):
+    return shutil.copy(ROOT / "tests" / "fixtures" / "h100" / name, folder)
+
+
+def test_only_a_slow_gpu_is_followed_up(jobs, linksurvey):
+    survey = jobs.run(nodes("n1") + slowed("n1", 0.5, gpus=[1]), *QUICK, noise="")
+    sound, slow = linksurvey.rows(survey, test="copy", scope="solo", direction="h2d")
+    assert not any(sound[column] for column in FOLLOW_UPS)
+    assert [float(slow[column]) for column in FOLLOW_UPS] == pytest.approx(
+        [27.5, 0.93 * 27.5, 0.8 * 27.5, 1200e-9, 130e-9]
+    )
+    assert {row["test"] for row in linksurvey.rows(survey)} == {"copy", "duplex"}
+
+
+@pytest.mark.parametrize("profile", ["quick", "standard"])
+@pytest.mark.parametrize(
+    ("shape", "faults", "limit", "gpus", "evidence"),
+    [
+        (
+            {},
+            faulty("n1", "memory", socket=0, factor=0.1),
+            "memory",
+            {0, 1},
+            "its link is sound: d2h is 55.0",
+        ),
+        ({}, slowed("n1", 0.5, gpus=[1]), "link", {1}, "while GPU 0 gets 55.0 GB/s from the same memory"),
+        (
+            {},
+            slowed("n1", 0.5, gpus=[1], tests=["copy", "duplex"]),
+            "copy-engine",
+            {1},
+            "a kernel moves 51.1",
+        ),
+        (
+            {"gpus": 8, "gpus_per_uplink": 2},
+            faulty("n1", "uplink", factor=0.5, gpus=[0]),
+            "uplink",
+            {0, 1},
+            "while GPU 2 gets 55.0",
+        ),
+        ({}, slowed("n1", 0.6), "undecided", {0, 1, 2, 3}, "a buffer that fits the cache gives 33.0"),
+    ],
+    ids=["memory", "link", "copy engine", "uplink", "undecided"],
+)
+def test_the_limit_is_placed_with_its_evidence(jobs, profile, shape, faults, limit, gpus, evidence):
+    found = failures(jobs, jobs.run(nodes("n1", **FOUR | shape) + faults, "--profile", profile, noise=""))
+    placed = [finding for finding in found if finding["limited_by"]]
+    assert {finding["limited_by"] for finding in placed} == {limit}
+    assert {gpu for finding in placed for gpu in finding["gpus"]} == gpus
+    assert evidence in placed[0]["message"]
+    assert any("another slot" in finding["message"] for finding in found) == (limit == "link")
+
+
+def test_slow_far_copies_are_placed_on_the_socket_link(jobs):
+    (found,) = failures(jobs, jobs.run(nodes("n[1-6]") + faulty("n1", "socket-link", factor=0.5)))
+    assert (found["code"], found["limited_by"]) == ("far-slow", "socket-link")
+    assert "ns from far" in found["message"]
+
+
+def test_a_link_that_retrains_is_suspected_only_where_it_counted_recoveries(jobs):
+    survey = jobs.run(nodes("n1") + faulty("n1", "flapping", factor=0.3, share=0.4, gpus=[0]))
+
+    def suspected():
+        (found,) = [f for f in jobs.judge(survey)["n1"]["findings"] if f["code"] == "unstable"]
+        return found["suspected"]
+
+    assert suspected() == "a link that keeps retraining"
+    with editing(survey, "gpus") as rows:
+        rows["recoveries"] = 0
+    assert suspected() == "other traffic on the host"
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "words"),
+    [("virtualisation", b"passthrough", "virtual machine"), ("confidential", 1, "confidential")],
+)
+def test_the_advice_fits_a_guest(jobs, column, value, words):
+    faults = faulty("n1", "memory", socket=0, factor=0.1) + slowed("n1", 0.5, gpus=[3])
+    survey = jobs.run(nodes("n1", **FOUR) + faults, *QUICK)
+    with editing(survey, "gpus") as rows:
+        rows[column] = value
+    found = failures(jobs, survey)
+    assert {finding["code"] for finding in found} == {"host-slow", "slow-link"}
+    assert all(words in finding["message"] and "another slot" not in finding["message"] for finding in found)
+
+
+def test_a_real_slow_host_is_not_blamed_on_its_card(jobs, tmp_path):
+    (found,) = failures(jobs, real("slow-host.h5", tmp_path))
+    assert (found["code"], found["limited_by"], found["hop"]) == ("host-slow", "memory", None)
+    assert "d2h is 53.3 GB/s over a buffer that fits the processor's cache, and 40.4" in found["message"]
+    assert "a core 316 ns" in found["message"] and "virtual machine" in found["next_step"]
+
+
+def test_a_real_middling_host_is_undecided(jobs, tmp_path):
+    survey = real("middling-host.h5", tmp_path)
+    assert failures(jobs, survey) == []
+    (found,) = failures(jobs, survey, "[class.floors]\n'copy h2d' = 52\n")
+    assert (found["limited_by"], found["hop"]) == ("undecided", None)
