@@ -111,11 +111,6 @@ def judge(program: str, fleet: Fleet) -> list[Keys]:
         )
 
 
-def code_of(finding: Keys) -> str:
-    by_memory = finding["code"] == "slow-link" and "memory of socket" in finding["suspected"]
-    return "slow-link, by memory" if by_memory else str(finding["code"])
-
-
 @dataclass
 class Tally:
     healthy: Counter[str] = field(default_factory=Counter)
@@ -129,7 +124,7 @@ class Tally:
             return node["status"] not in UNFIT
         kind, fault = fleet.faults[node["name"]]
         findings = [finding for finding in node["findings"] if finding["severity"] != "info"]
-        codes = {code_of(finding) for finding in findings}
+        codes = {finding["code"] for finding in findings}
         gpus = sorted({gpu for finding in findings for gpu in finding["gpus"]})
         # A busy GPU is no fault of the node.
         found = node["status"] == ("incomplete" if kind == "busy" else "fail")

@@ -133,7 +133,7 @@ def memory_fault(rng: random.Random, platform: Platform, factor: float) -> Fault
     gpus = platform.gpus[socket * each : (socket + 1) * each]
     return Fault(
         {"kind": "memory", "socket": socket, "factor": factor},
-        {"socket-slow", "host-slow", "slow-link, by memory"},
+        {"socket-slow", "host-slow"},
         gpus,
     )
 

@@ -15,6 +15,7 @@ namespace {
 constexpr double sound_link_share = 0.75;
 /// They gained 15% or more over downloads into memory there, and nothing on healthy hosts.
 constexpr double least_gain = 1.1;
+constexpr double least_gain_over_spread = 1.05;
 /// Healthy hosts took 127 to 137 ns, and crowded ones 242 and 279.
 constexpr double slow_core_read_seconds = 200e-9;
 
@@ -101,8 +102,11 @@ class SlowCopy {
     return rate >= sound_link_share * link_bytes_per_second(gpu_.path.trained);
   }
 
+  /// A copy whose rate jumps by itself is now and then as fast with no help.
   bool clears(double rate, Direction way) const {
-    return rate >= least_gain * rates_[way] && fills_link(rate);
+    const MetricId copy = metric_sets().solo_near_copies[way == Direction::h2d ? 0 : 1];
+    const double by_chance = least_gain_over_spread * (1 + gpu_.metrics->readings[copy].spread);
+    return rate >= std::fmax(least_gain, by_chance) * rates_[way] && fills_link(rate);
   }
 
   bool has_slow_host() const {

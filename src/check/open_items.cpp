@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "finding_specs.hpp"
+#include "linksurvey/support/statistics.hpp"
 #include "shortfall.hpp"
 
 namespace linksurvey::check {
@@ -35,44 +36,49 @@ bool is_as_low(double rate, const Shortfall& shortfall) {
   return rate < shortfall.clears_at - shortfall.margin;
 }
 
+/// From the failing rates of `run` that are clean in `other`.
+double dip_share(const RuleContext& run, const RuleContext& other) {
+  std::vector<double> shares;
+  for (const Finding& finding : run.findings()) {
+    if (finding.severity != Severity::fail) continue;
+    const Item item{finding, &run.run};
+    for (const Shortfall& shortfall : finding.shortfalls) {
+      if (rate_in(other, item, shortfall) >= shortfall.clears_at)
+        shares.push_back(shortfall.measured / shortfall.expected);
+    }
+  }
+  return median(std::move(shares));
+}
+
 /// What another run says of an item's shortfalls.
 struct SecondLook {
   std::size_t clean = 0;
   std::size_t low = 0;
-  std::size_t equal = 0;  ///< Of the low ones
+  std::size_t excused = 0;  ///< Of the low ones
   bool too_deep_for_dips = false;
 
-  SecondLook(const RuleContext& run, const Item& item) {
+  SecondLook(const RuleContext& run, const Item& item, Dips dips) {
     for (const Shortfall& shortfall : item.finding.shortfalls) {
       const double rate = rate_in(run, item, shortfall);
       const double noise =
           std::max(least_noise, deviations_of_health * spec_of(all_metrics()[shortfall.metric].test).scatter);
       if (rate >= shortfall.clears_at) ++clean;
-      if (is_as_low(rate, shortfall)) ++low;
-      if (is_as_low(rate, shortfall) && std::abs(rate / shortfall.measured - 1) < noise) ++equal;
       if (std::max(rate, shortfall.measured) < deepest_long_dip * shortfall.expected)
         too_deep_for_dips = true;
+      if (!is_as_low(rate, shortfall)) continue;
+      ++low;
+      // A fault takes as much each time, and under a dip it lies deeper than the dip does.
+      const double as_deep = (1 - noise) * shortfall.expected;
+      if (std::abs(rate / shortfall.measured - 1) >= noise &&
+          (shortfall.measured > dips.own * as_deep || rate > dips.other * as_deep))
+        ++excused;
     }
   }
 
-  /// A fault hits the same rates each time, and by as much. Two long dips may overlap in a few.
-  bool confirms(bool amid_dips) const {
-    return too_deep_for_dips || (low > 0 && low >= clean && (!amid_dips || 2 * equal > low));
-  }
-  bool refutes(bool amid_dips) const {
-    return !confirms(amid_dips) && (clean > low || (amid_dips && low > 0));
-  }
+  /// A fault hits the same rates each time. Two long dips may overlap in a few.
+  bool confirms() const { return too_deep_for_dips || (low >= clean && 2 * excused < low); }
+  bool refutes() const { return !confirms() && (clean > low || excused > 0); }
 };
-
-/// Whether each of two runs has failing rates that are clean in the other.
-bool both_have_dips(const RuleContext& first, const RuleContext& second) {
-  const auto has_dips = [](const RuleContext& run, const RuleContext& other) {
-    return std::ranges::any_of(run.findings(), [&](const Finding& finding) {
-      return finding.severity == Severity::fail && SecondLook(other, {finding, &run.run}).clean > 0;
-    });
-  };
-  return has_dips(first, second) && has_dips(second, first);
-}
 
 /// Returns whether there is anything to keep on record.
 bool turn_into_dip(Item& item) {
@@ -89,7 +95,7 @@ bool turn_into_dip(Item& item) {
 }
 
 /// A run before it in the same job counts as a repeat too. Returns whether the item stands.
-bool weigh_against_earlier_runs(Item& item, std::span<const RuleContext> earlier, bool amid_dips) {
+bool weigh_against_earlier_runs(Item& item, std::span<const RuleContext> earlier, Dips dips) {
   Finding& finding = item.finding;
   bool was_clean = false;
   bool is_refuted = false;
@@ -105,14 +111,14 @@ bool weigh_against_earlier_runs(Item& item, std::span<const RuleContext> earlier
         rate_in(run, item, finding.shortfalls.front()) >= finding.shortfalls.front().clears_at)
       std::erase_if(finding.shortfalls,
                     [&](const Shortfall& one) { return is_as_low(rate_in(run, item, one), one); });
-    const SecondLook look(run, item);
+    const SecondLook look(run, item, dips);
     const bool had_it = std::ranges::any_of(
         run.findings(), [&](const Finding& other) { return is_same_trouble(finding, other); });
-    if (look.confirms(amid_dips) || (had_it && (!item.by_rates || is_unsteadiness(finding)))) {
+    if (look.confirms() || (had_it && (!item.by_rates || is_unsteadiness(finding)))) {
       finding.confirmed = true;
       return true;
     }
-    if (look.refutes(amid_dips)) is_refuted = true;
+    if (look.refutes()) is_refuted = true;
     was_clean =
         was_clean || (item.by_rates ? look.clean == finding.shortfalls.size() : could_show(run, item));
   }
@@ -147,10 +153,9 @@ bool hand_over(const Finding& old, const Shortfall& shortfall, bool confirms, st
   return twin != fresh.end();
 }
 
-bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool may_close,
-                  bool amid_dips) {
+bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool may_close, Dips dips) {
   Finding& finding = item.finding;
-  const SecondLook look(run, item);
+  const SecondLook look(run, item, dips);
   const bool same_job = run.run.job == item.run->job;
   const bool all_clean = look.clean == finding.shortfalls.size();
   const Shortfall first = finding.shortfalls.front();
@@ -158,11 +163,10 @@ bool retest_rates(Item& item, const RuleContext& run, std::vector<Item>& fresh, 
     const double rate = rate_in(run, item, shortfall);
     return rate >= shortfall.clears_at
                ? may_close
-               : rate < shortfall.clears_at && hand_over(finding, shortfall, look.confirms(amid_dips), fresh);
+               : rate < shortfall.clears_at && hand_over(finding, shortfall, look.confirms(), fresh);
   });
   if (finding.shortfalls.empty()) return same_job && all_clean && turn_into_dip(item);
-  finding.confirmed =
-      look.confirms(amid_dips) || (finding.confirmed && !(same_job && may_close && look.refutes(amid_dips)));
+  finding.confirmed = look.confirms() || (finding.confirmed && !(same_job && may_close && look.refutes()));
   if (const Shortfall& left = finding.shortfalls.front();
       left.metric != first.metric || left.gpus != first.gpus) {
     finding.seen = left.words();
@@ -201,7 +205,7 @@ Finding as_unconfirmed(Finding finding) {
 
 }  // namespace
 
-bool OpenItems::retest(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool amid_dips) const {
+bool OpenItems::retest(Item& item, const RuleContext& run, std::vector<Item>& fresh, Dips dips) const {
   if (item.finding.code == FindingCode::dip || is_other_machine(*item.run, run.run)) return true;
   const bool same_job = run.run.job == item.run->job;
   const bool is_later = same_job || !results::is_order_in_doubt(jobs_[item.run->job], jobs_[run.run.job]);
@@ -213,7 +217,7 @@ bool OpenItems::retest(Item& item, const RuleContext& run, std::vector<Item>& fr
   const bool is_unsteady_again =
       same_job && is_unsteadiness(item.finding) && std::ranges::any_of(fresh, is_twin);
   return item.by_rates && !is_unsteady_again
-             ? retest_rates(item, run, fresh, may_close, amid_dips && same_job)
+             ? retest_rates(item, run, fresh, may_close, same_job ? dips : Dips())
              : retest_fact(item, run, fresh, may_close);
 }
 
@@ -221,15 +225,17 @@ void OpenItems::take_job(std::span<const RuleContext> runs) {
   std::erase_if(items_, [](const Item& item) { return item.finding.severity < Severity::incomplete; });
   for (std::size_t index = 0; index < runs.size(); ++index) {
     const RuleContext& run = runs[index];
-    const bool amid_dips = index > 0 && both_have_dips(runs[index - 1], run);
+    const double now = index > 0 ? dip_share(run, runs[index - 1]) : unknown_quantity;
+    const double before = index > 0 ? dip_share(runs[index - 1], run) : unknown_quantity;
     std::vector<Item> fresh;
     for (const Finding& finding : run.findings()) {
       Item item{finding, &run.run, !finding.shortfalls.empty()};
-      if (weigh_against_earlier_runs(item, runs.first(index), amid_dips)) fresh.push_back(std::move(item));
+      if (weigh_against_earlier_runs(item, runs.first(index), {now, before}))
+        fresh.push_back(std::move(item));
     }
     std::vector<Item> open;
     for (Item& item : items_) {
-      if (retest(item, run, fresh, amid_dips)) open.push_back(std::move(item));
+      if (retest(item, run, fresh, {before, now})) open.push_back(std::move(item));
     }
     items_ = std::move(fresh);
     std::ranges::move(open, std::back_inserter(items_));

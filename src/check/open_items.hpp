@@ -7,6 +7,13 @@
 
 namespace linksurvey::check {
 
+/// The share that a dip left of the rates it hit, in an item's own run and in another of its job. Unknown
+/// where there was none.
+struct Dips {
+  double own = unknown_quantity;
+  double other = unknown_quantity;
+};
+
 /// One node's findings over time. A failure or a gap stays open until a run that could have shown it does
 /// not.
 class OpenItems {
@@ -22,7 +29,7 @@ class OpenItems {
  private:
   /// Returns whether the item is still open. `fresh` are the findings of `run`, which take over what they
   /// repeat.
-  bool retest(Item& item, const RuleContext& run, std::vector<Item>& fresh, bool amid_dips) const;
+  bool retest(Item& item, const RuleContext& run, std::vector<Item>& fresh, Dips dips) const;
 
   std::span<const results::Job> jobs_;
   std::vector<Item> items_;
