@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -52,11 +53,13 @@ def output_of(*command: str | Path) -> str:
 def count_verdicts(title: str, program: Path, profile: str, runs: int) -> None:
     verdicts: collections.Counter[str] = collections.Counter()
     messages: dict[str, str] = {}
-    copies = []
+    copies, seconds = [], []
     with tempfile.TemporaryDirectory() as folder:
         survey = Path(folder) / "survey.h5"
         for _ in range(runs):
+            began = time.perf_counter()
             output_of(program, "run", "--profile", profile, "--force", "-o", survey)
+            seconds.append(time.perf_counter() - began)
             (node,) = json.loads(output_of(program, "check", survey, "--json"))["nodes"]
             messages |= {finding["code"]: finding["message"] for finding in node["findings"]}
             verdicts[
@@ -65,6 +68,7 @@ def count_verdicts(title: str, program: Path, profile: str, runs: int) -> None:
             rows = csv.DictReader(io.StringIO(output_of(program, "export", survey, "--format", "csv")))
             copies += [row for row in rows if (row["test"], row["status"]) == ("copy", "ok")]
     print(f"{title}: {', '.join(f'{count} {verdict}' for verdict, count in verdicts.most_common())}")
+    print(f"  a run: {statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})")
     for column in ("gb_per_s", "cached_gb_per_s", "foreign_cores"):
         for direction in ("h2d", "d2h"):
             if values := [
