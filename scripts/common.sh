@@ -3,12 +3,6 @@
 
 venv=$PWD/build/venv
 
-# The installation tests build a clone. With these, which they inherit, it reuses this checkout's objects.
-if command -v ccache >/dev/null; then
-  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$PWD CCACHE_DEPEND=1
-  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
-fi
-
 pip_install() {
   { [[ -x $venv/bin/pip ]] || python3 -m venv "$venv"; } &&
     "$venv/bin/pip" install --quiet --disable-pip-version-check "$@"
@@ -41,9 +35,17 @@ fetch_promtool() {
   ) || true
 }
 
+# The installation tests build a clone. With these, which they inherit, it reuses this checkout's objects.
+use_ccache() {
+  command -v ccache >/dev/null || return 0
+  export CMAKE_CXX_COMPILER_LAUNCHER=ccache CMAKE_CUDA_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$PWD CCACHE_DEPEND=1
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+}
+
 # The presets `release` and `test` share build/, so the second only adds the tests.
 build_preset() {
   local preset=$1
+  use_ccache
   fetch_nvml_header
   cmake --preset "$preset" >/dev/null
   cmake --build --preset "$preset" --parallel "$(nproc)"
