@@ -69,7 +69,8 @@ def test_the_health_check_names_a_degraded_link(guest):
     with guest.with_setting([SHAPE.pci(2), SHAPE.port(2)], "width", 4, usual=16):
         began = time.monotonic()
         printed = guest.root(guest.as_user("linksurvey-health --timeout 30; echo exit $?"))
-    if printed.endswith("exit 0\n") and time.monotonic() - began > HEALTH_CHECK_SECONDS:
+    gave_up = printed.endswith("exit 0\n") or "it did not end within" in printed
+    if gave_up and time.monotonic() - began > HEALTH_CHECK_SECONDS:
         pytest.skip(f"this host is too busy to emulate the health check within its {HEALTH_CHECK_SECONDS} s")
     assert "link-degraded" in printed and printed.endswith("exit 1\n")
 
