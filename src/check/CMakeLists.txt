@@ -1,1 +1,1 @@
-linksurvey_module(check USES results LIBRARIES Threads::Threads)
+linksurvey_module(check USES results LIBRARIES headers::boost Threads::Threads)

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "demands.hpp"
 #include "linksurvey/support/setting.hpp"
@@ -20,11 +21,7 @@ constexpr std::array class_parts{&results::HardwareClass::system, &results::Hard
 
 /// A name that was pasted from a web page or a quotation may hold no-break spaces.
 std::string comparable_class_part(std::string_view name) {
-  constexpr std::string_view no_break_space = "\xc2\xa0";
-  std::string plain = lower_case(name);
-  for (std::size_t at = 0; (at = plain.find(no_break_space, at)) != std::string::npos;)
-    plain.replace(at, no_break_space.size(), " ");
-  return std::string(trimmed(plain));
+  return std::string(trimmed(boost::replace_all_copy(lower_case(name), "\u00a0", " ")));
 }
 
 /// Its words may come in any order and letter case, and "solo" and "near" may be left out.

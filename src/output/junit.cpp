@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <map>
 #include <pugixml.hpp>
 
@@ -15,10 +16,8 @@ using Nodes = std::vector<const check::NodeVerdict*>;
 /// XML has no way to hold control characters, nor U+FFFE and U+FFFF.
 std::string xml_safe(std::string_view text) {
   std::string safe = printable(text);
-  for (const std::string_view forbidden : {"\xef\xbf\xbe", "\xef\xbf\xbf"}) {
-    for (std::size_t at = 0; (at = safe.find(forbidden, at)) != std::string::npos;)
-      safe.replace(at, forbidden.size(), "\ufffd");
-  }
+  for (const char* forbidden : {"\xef\xbf\xbe", "\xef\xbf\xbf"})
+    boost::replace_all(safe, forbidden, "\ufffd");
   return safe;
 }
 
