@@ -23,9 +23,9 @@ enum class Availability : std::uint8_t {
 /// A metric of one GPU or NUMA node. Readers reduce its rows in one of two ways, on purpose.
 struct Reading {
   Availability availability = Availability::not_asked;
-  bool slow_median = false;  ///< Half of the samples or more were slow
-  bool best_of_two = false;  ///< Measured again at the end of the run
-  bool repeated = false;     ///< With the same result
+  bool slow_median : 1 = false;  ///< Half of the samples or more were slow
+  bool best_of_two : 1 = false;  ///< Measured again at the end of the run
+  bool repeated : 1 = false;     ///< With the same result
   std::int16_t concurrent_gpus = 0;
   float spread = NAN;
   float foreign_cores = NAN;  ///< Kept busy by others on the socket of its memory
@@ -37,6 +37,7 @@ struct Reading {
 
   double own_rate(Direction direction) const { return own[direction == Direction::d2h ? 1 : 0]; }
 };
+static_assert(sizeof(Reading) <= 32, "Readings are most of the memory that judging a fleet takes");
 using Readings = std::array<Reading, metric_count>;
 
 /// How well the samples agreed in a GPU's solo copies: one window for each, and one for a duplex pair.
