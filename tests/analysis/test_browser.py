@@ -100,6 +100,16 @@ def test_a_small_fleet_s_cells_show_the_chosen_rate(visit, report, full, tmp_pat
         assert float(page.locator(".map i").first.inner_text()) == pytest.approx(rate, rel=0.02)
 
 
+@pytest.mark.parametrize("media", ["screen", "print"])
+def test_tables_side_by_side_do_not_overlap(visit, report, linksurvey, tmp_path, media):
+    partitions = [f'[[nodes]]\nnames = "long-name-{name}[1-2]"\npartition = "{name}"\n' for name in "abc"]
+    report(linksurvey.simulate("noise = 0.005\n" + "".join(partitions)))
+    page = visit(tmp_path / "report.html")
+    page.emulate_media(media=media)
+    excess = "tables => tables.map((table) => table.offsetWidth - table.parentElement.offsetWidth)"
+    assert page.locator(".medians table").evaluate_all(excess) == [0] * 6
+
+
 def test_search(visit, fleet_page, fleet):
     with h5py.File(fleet) as file:
         last_gpu = file["gpus"][-1]
