@@ -74,8 +74,9 @@ class SlowCopy {
                 fmt::format("{}, and {}", no_help, other.seen)};
     }
     const GpuList on_uplink = context_.group_of(gpu_);
-    const Limit path =
-        on_uplink.size() > 1 && fast_one_among(on_uplink) == nullptr ? Limit::uplink : Limit::link;
+    const bool is_uplink = on_uplink.size() > 1 && fast_one_among(on_uplink) == nullptr &&
+                           uplink_could_be_the_limit(context_, on_uplink, metric_id({.direction = way_}));
+    const Limit path = is_uplink ? Limit::uplink : Limit::link;
     if (witness != nullptr) {
       return {path, fmt::format("{}, while GPU {} gets {} from the same memory", no_help, witness->position,
                                 rate_words(copies_of(*witness)[way_]))};
@@ -104,7 +105,7 @@ class SlowCopy {
 
   /// A copy whose rate jumps by itself is now and then as fast with no help.
   bool clears(double rate, Direction way) const {
-    const MetricId copy = metric_sets().solo_near_copies[way == Direction::h2d ? 0 : 1];
+    const MetricId copy = metric_id({.direction = way});
     const double by_chance = least_gain_over_spread * (1 + gpu_.metrics->readings[copy].spread);
     return rate >= std::fmax(least_gain, by_chance) * rates_[way] && fills_link(rate);
   }

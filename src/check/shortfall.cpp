@@ -259,6 +259,21 @@ Shortfall memory_against_levels(const RuleContext& context, const ExaminedMemory
   return of_memory(rates[1], memory);
 }
 
+bool uplink_could_be_the_limit(const RuleContext& context, const GpuList& gpus, MetricId copy) {
+  constexpr double no_gain = 1.1;
+  double best_alone = 0;
+  for (const GpuPosition gpu : gpus) best_alone = std::fmax(best_alone, context.gpus()[gpu].rates[copy]);
+  for (const Scope scope : {Scope::pair, Scope::node}) {
+    const MetricId id = metric_id({TestKind::copy, scope, Placement::near, all_metrics()[copy].direction});
+    const auto has_run = [&](GpuPosition gpu) { return context.gpus()[gpu].rates[id] >= 0; };
+    const auto first = std::ranges::find_if(gpus, has_run);
+    if (first == gpus.end()) continue;
+    const auto runners = scope == Scope::pair ? 2 : std::ranges::count_if(gpus, has_run);
+    return static_cast<double>(runners) * context.gpus()[*first].rates[id] < no_gain * best_alone;
+  }
+  return true;
+}
+
 bool has_slow_memory(const RuleContext& context, int socket) {
   constexpr double gross_share = 0.6;
   const double own = socket_read_rate(context, socket);

@@ -58,6 +58,9 @@ Shortfall worst_total(const RuleContext& context, std::span<const GpuPosition> g
 Shortfall memory_against_levels(const RuleContext& context, const ExaminedMemory& memory,
                                 Placement placement = Placement::near);
 
+/// Behind a slow uplink, GPUs move no more together than alone. If they do, each is slow by itself.
+bool uplink_could_be_the_limit(const RuleContext& context, const GpuList& gpus, MetricId copy);
+
 /// Against its peers or, without them, grossly against the node's other memory.
 bool has_slow_memory(const RuleContext& context, int socket);
 

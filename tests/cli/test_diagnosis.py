@@ -62,9 +62,16 @@ def test_only_a_slow_gpu_is_followed_up(jobs, linksurvey):
             {0, 1},
             "while GPU 2 gets 55.0",
         ),
+        (
+            {"gpus": 8, "gpus_per_uplink": 2},
+            slowed("n1", 0.5, gpus=[0, 1]),
+            "link",
+            {0, 1},
+            "while GPU 2 gets 55.0",
+        ),
         ({}, slowed("n1", 0.6), "undecided", {0, 1, 2, 3}, "a buffer that fits the cache gives 33.0"),
     ],
-    ids=["memory", "link", "copy engine", "uplink", "undecided"],
+    ids=["memory", "link", "copy engine", "uplink", "two links on a sound uplink", "undecided"],
 )
 def test_the_limit_is_placed_with_its_evidence(jobs, profile, shape, faults, limit, gpus, evidence):
     found = failures(jobs, jobs.run(nodes("n1", **FOUR | shape) + faults, "--profile", profile, noise=""))

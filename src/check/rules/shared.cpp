@@ -45,22 +45,6 @@ std::optional<HopAtFault> common_hop(const RuleContext& context, const GpuList& 
   return std::nullopt;
 }
 
-/// Behind a slow uplink, GPUs move no more together than alone. If they do, each is slow by itself.
-bool uplink_could_be_the_limit(const RuleContext& context, const GpuList& gpus, MetricId copy) {
-  constexpr double no_gain = 1.1;
-  double best_alone = 0;
-  for (const GpuPosition gpu : gpus) best_alone = std::fmax(best_alone, context.gpus()[gpu].rates[copy]);
-  for (const Scope scope : {Scope::pair, Scope::node}) {
-    const MetricId id = metric_id({TestKind::copy, scope, Placement::near, all_metrics()[copy].direction});
-    const auto has_run = [&](GpuPosition gpu) { return context.gpus()[gpu].rates[id] >= 0; };
-    const auto first = std::ranges::find_if(gpus, has_run);
-    if (first == gpus.end()) continue;
-    const auto runners = scope == Scope::pair ? 2 : std::ranges::count_if(gpus, has_run);
-    return static_cast<double>(runners) * context.gpus()[*first].rates[id] < no_gain * best_alone;
-  }
-  return true;
-}
-
 Shortfall uplink_slow_alone(const RuleContext& context, const GpuList& gpus) {
   const auto [h2d, d2h] = metric_sets().solo_near_copies;
   Shortfall fastest;
