@@ -1,7 +1,6 @@
 #include "linksurvey/measure/follow_up.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "gpu_sets.hpp"
 #include "linksurvey/model/host_link.hpp"

@@ -5,15 +5,11 @@
 namespace linksurvey::measure {
 namespace {
 
-bool share_an_uplink(const GpuRecord& first, const GpuRecord& second) {
-  return first.pci == second.pci || (!first.root_port.empty() && first.root_port == second.root_port);
-}
-
 bool share_nothing(AtOnce at_once, Placement placement, const GpuRecord& first, const GpuRecord& second) {
   if (at_once == AtOnce::all) return first.pci != second.pci;
   return at_once == AtOnce::other_sockets && placement == Placement::near &&
          first.locality == Locality::topology && second.locality == Locality::topology &&
-         first.socket != second.socket && !share_an_uplink(first, second);
+         first.socket != second.socket && !first.shares_uplink_with(second);
 }
 
 std::vector<GpuList> solo_sets(AtOnce at_once, Placement placement, const NodeResult& node) {
@@ -45,7 +41,7 @@ std::vector<GpuList> neighbour_pairs(const GpuList& gpus, const NodeResult& node
   for (std::size_t index = 1; index < gpus.size(); ++index) {
     const GpuPosition first = gpus[index - 1];
     const bool has_pair = !pairs.empty() && pairs.back().back() == first;
-    if (!has_pair || index + 1 == gpus.size() || share_an_uplink(node.gpus[first], node.gpus[gpus[index]]))
+    if (!has_pair || index + 1 == gpus.size() || node.gpus[first].shares_uplink_with(node.gpus[gpus[index]]))
       pairs.push_back({first, gpus[index]});
   }
   return pairs;

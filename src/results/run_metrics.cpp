@@ -36,9 +36,8 @@ void join_uplink_groups(std::vector<GpuMetrics>& gpus, GpuPosition first, GpuPos
 void find_uplink_groups(const NodeResult& result, RunMetrics& run) {
   for (const GpuRecord& gpu : result.gpus) run.gpus[gpu.gpu].group = gpu.gpu;
   for (const GpuRecord& gpu : result.gpus) {
-    const auto sharer = std::ranges::find_if(result.gpus, [&](const GpuRecord& other) {
-      return other.pci == gpu.pci || (!gpu.root_port.empty() && other.root_port == gpu.root_port);
-    });
+    const auto sharer = std::ranges::find_if(
+        result.gpus, [&](const GpuRecord& other) { return gpu.shares_uplink_with(other); });
     join_uplink_groups(run.gpus, gpu.gpu, sharer->gpu);
   }
   for (const SharingGroup& group : run.sharing) {

@@ -54,6 +54,10 @@ struct GpuRecord {
   /// Its figures then say nothing about the hardware.
   bool was_disturbed() const { return foreign_processes > 0 || !distortion.empty(); }
   bool is_in_guest() const { return virtualisation == "passthrough" || virtualisation == "vgpu"; }
+  /// As far as the topology shows. Two ranks on one card do.
+  bool shares_uplink_with(const GpuRecord& other) const {
+    return pci == other.pci || (!root_port.empty() && root_port == other.root_port);
+  }
 
   template <class Self, class Visit>
   static void columns(Self& self, Visit&& visit) {
