@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 import time
 
 import pytest
@@ -30,6 +31,15 @@ die() {
 source "$INCDIR/linksurvey.nhc"
 eval "$(sed 's/^.* || //' "$CONFFILE")"
 ((MARK_OFFLINE == 0)) || $ONLINE_NODE "$HOSTNAME"
+"""
+
+# Not in bash, which reaps a child that ends early.
+KEEP_A_ZOMBIE = """
+import os, signal
+child = os.posix_spawn("./linksurvey", ["linksurvey"], {})
+os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+print(child, flush=True)
+signal.pause()
 """
 
 
@@ -115,8 +125,9 @@ def test_never_fails_a_node_whose_gpu_is_in_use(site):
 def test_its_own_rank_that_outlives_sigkill_does_not_make_the_node_busy(site):
     """A zombie stands in for it."""
     site("cp", "/bin/true", "linksurvey")
-    site("bash", "-c", "(./linksurvey & echo $! > pid; exec sleep 60) &> /dev/null &")
-    wait_for(lambda: "Z" in site("ps", "-C", "linksurvey", "-o", "stat=", status=None).stdout, "the zombie")
+    site("bash", "-c", 'exec &> pid; "$@" &', "-", sys.executable, "-c", KEEP_A_ZOMBIE)
+    zombie = wait_for(lambda: (site.folder / "pid").read_text().strip(), "the zombie")
+    assert site("ps", "-o", "stat=,comm=", zombie).stdout.split()[:2] == ["Z", "linksurvey"]
     site.simulate(NARROW_LINK)
     stand_in(site, "nvidia-smi", "cat pid")
     assert "link-degraded" in check_a1(site, status=1)
