@@ -122,7 +122,7 @@ std::string baseline_rate_tables(const PeerLevels& levels, std::size_t nodes) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const BaselineFigure figure = baseline_figure(levels, id, nodes);
     if (figure.rates.empty() || all_metrics()[id].scope == Scope::pair ||
-        all_metrics()[id].test == TestKind::latency || (sets.node_scope & sets.pipeline)[id])
+        spec_of(all_metrics()[id].test).yields == Yields::time || (sets.node_scope & sets.pipeline)[id])
       continue;
     const bool steady = sets.device[id] || (all_metrics()[id].test == TestKind::copy && !sets.together[id]);
     const bool restless = sets.host_memory[id] || (!steady && nodes < least_peers);

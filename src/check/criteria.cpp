@@ -70,7 +70,8 @@ void read_criteria_rates(const Setting* table, int gpus,
   for (const Setting& entry : table->members()) {
     const MetricId id = read_figure_key(entry);
     const MetricKey& figure = all_metrics()[id];
-    if (figure.test == TestKind::latency) entry.refuse("latency is a time, and criteria hold only rates");
+    if (spec_of(figure.test).yields == Yields::time)
+      entry.refuse(fmt::format("{} is a time, and criteria hold only rates", name_of(figure.test)));
     if (!rates[id].values.empty()) entry.refuse(fmt::format("'{}' is given twice", metric_name(figure)));
     rates[id] = read_by_position(entry, figure.test == TestKind::host_memory ? 0 : gpus,
                                  [](const Setting& rate) { return rate.number(0.001, 1e6) * gigabyte; });

@@ -13,9 +13,8 @@ void add_rates(const results::Readings& readings, int place, double link_rate,
                std::vector<ComparedValue>& rates) {
   for (MetricId id = 0; id < metric_count; ++id) {
     MetricKey key = all_metrics()[id];
-    // A sweep is a curve and latency a time, so neither has a rate to compare.
-    if (readings[id].availability != results::Availability::measured || key.test == TestKind::sweep ||
-        key.test == TestKind::latency)
+    if (readings[id].availability != results::Availability::measured ||
+        spec_of(key.test).yields != Yields::rate)
       continue;
     const bool has_link = spec_of(key.test).crosses == Crosses::host_link && link_rate > 0;
     for (const Direction direction : row_directions(key)) {

@@ -24,7 +24,8 @@ constexpr double mean_repeats = 1.1;
 
 /// The time after a window, to drain the queue and to read back what crossed to the host.
 double verification_seconds(const Plan& plan, const Step& step, const Round& round, double rate) {
-  if (spec_of(step.test).crosses != Crosses::host_link || step.test == TestKind::latency) return 0;
+  const TestSpec& spec = spec_of(step.test);
+  if (spec.crosses != Crosses::host_link || spec.sizing == Sizing::chase) return 0;
   const double drain = round.loads.front().size_bytes / rate;
   if (step.direction == Direction::h2d) return drain;
   return drain + std::min(plan.buffer_bytes / rate, round.window_seconds) * 1.3;

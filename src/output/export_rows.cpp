@@ -42,7 +42,7 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
   const double textbook_bound = longer_time(
       measurement.kernel_seconds, longer_time(measurement.upload_seconds, measurement.download_seconds));
   const SweepFit fit = fit_of(result, measurement);
-  const double latency = measurement.test == TestKind::latency
+  const double latency = spec_of(measurement.test).yields == Yields::time
                              ? latency_seconds_of(figure(measurement.bytes_per_second))
                              : fit.latency_seconds;
   const bool is_solo_near_copy = metric_of(measurement) == MetricKey{.direction = measurement.direction};

@@ -83,8 +83,8 @@ void add_rates(const results::Readings& readings, NumaId numa, double link_or_dr
                RateLines& lines) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
-    if (key.scope == Scope::pair || key.test == TestKind::pipeline || key.test == TestKind::sweep ||
-        key.test == TestKind::latency)
+    if (key.scope == Scope::pair || key.test == TestKind::pipeline ||
+        spec_of(key.test).yields != Yields::rate)
       continue;
     // A copy inside the GPU reads and writes each byte that it counts once.
     const double peak =

@@ -19,6 +19,9 @@ enum class Directions : std::uint8_t {
   none,
 };
 
+/// What a test's rows amount to. All are stored as rates.
+enum class Yields : std::uint8_t { rate, curve, time };
+
 /// What a unit of work is sized to.
 enum class Sizing : std::uint8_t {
   copy,
@@ -52,6 +55,7 @@ struct TestSpec {
   Directions directions = Directions::each_way;
   Sizing sizing = Sizing::copy;
   std::array<Variant, 3> variant_list{};
+  Yields yields = Yields::rate;
   bool judged_by_peers = true;  ///< Otherwise only criteria judge it
   double scatter = 0.003;       ///< Run-to-run standard deviation on a quiet host: see docs/findings.md
   AtOnce at_once = AtOnce::none;
@@ -85,6 +89,7 @@ inline constexpr auto test_specs = [] {
       {.test = latency,
        .directions = Directions::none,
        .sizing = Sizing::chase,
+       .yields = Yields::time,
        .judged_by_peers = false,
        .at_once = AtOnce::all,
        .needs_gpu_cores = true},
@@ -92,7 +97,7 @@ inline constexpr auto test_specs = [] {
        .sizing = Sizing::staged_copy,
        .judged_by_peers = false,
        .at_once = AtOnce::other_sockets},
-      {.test = sweep, .sizing = Sizing::sweep, .judged_by_peers = false},
+      {.test = sweep, .sizing = Sizing::sweep, .yields = Yields::curve, .judged_by_peers = false},
       {.test = loaded_copy, .judged_by_peers = false},
       {host_memory,
        Crosses::host_memory,
