@@ -35,6 +35,7 @@ MetricSets make_metric_sets() {
   sets.solo_near_copies = {metric_id({.direction = Direction::h2d}),
                            metric_id({.direction = Direction::d2h})};
   sets.solo_near_duplex = metric_id({TestKind::duplex});
+  sets.locality = {sets.solo_near_copies[0], sets.solo_near_copies[1], sets.solo_near_duplex};
   sets.one_way = metrics_with(&TestSpec::directions, Directions::each_way);
   sets.kernels = metrics_with(&TestSpec::needs_gpu_cores, true);
   return sets;

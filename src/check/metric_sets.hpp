@@ -23,6 +23,7 @@ struct MetricSets {
   MetricSet held_against_peers;  ///< The rest is judged only where criteria ask
   std::array<MetricId, 2> solo_near_copies;
   MetricId solo_near_duplex;
+  std::array<MetricId, 3> locality;  ///< The near rates that tell near from far
 };
 const MetricSets& metric_sets();
 

@@ -4,9 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "finding_specs.hpp"
+#include "linksurvey/support/statistics.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::check {
@@ -59,6 +61,16 @@ bool has_run(const RuleContext& run, const ExaminedGpu& gpu, const MetricKey& ke
   return was_measured(gpu.metrics->readings) || std::ranges::any_of(run.run.memories, was_measured);
 }
 
+/// Far also stops winning where a dip slows it, and then the near rates are what they were.
+bool near_has_caught_up(const results::Readings& now, const results::Readings& then) {
+  constexpr double least_gain = std::midpoint(1.0, far_beats_near);
+  std::vector<double> gains;
+  for (const MetricId id : metric_sets().locality) {
+    if (const double gain = now[id].judged / then[id].judged; gain > 0) gains.push_back(gain);
+  }
+  return median(std::move(gains)) > least_gain;
+}
+
 bool gpu_could_show(const RuleContext& run, const Item& item, GpuPosition position) {
   const Finding& finding = item.finding;
   const ExaminedGpu* gpu = same_gpu(run, item, position);
@@ -77,7 +89,10 @@ bool gpu_could_show(const RuleContext& run, const Item& item, GpuPosition positi
     case Retest::near_and_far: {
       const MetricId near = metric_sets().solo_near_copies[0];
       const results::Readings& readings = gpu->metrics->readings;
-      return readings[far_counterpart(near)].judged < far_beats_near * readings[near].judged;
+      // A repair between jobs may change every rate.
+      return readings[far_counterpart(near)].judged < far_beats_near * readings[near].judged &&
+             (run.run.job != item.run->job ||
+              near_has_caught_up(readings, item.run->gpus[position].readings));
     }
     default:
       return true;

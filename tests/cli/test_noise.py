@@ -75,6 +75,25 @@ def test_a_clean_repeat_clears_no_fact(jobs, fault):
     )
 
 
+@pytest.mark.parametrize("dipped_run", [0, 1])
+def test_a_dip_in_far_copies_clears_no_swapped_locality(jobs, dipped_run):
+    """A lone GPU, so that no peer shows its near copies to be slow."""
+    swapped = nodes("n1", gpus=1, far=0.9) + faulty("n1", "swapped-locality")
+    surveys = [jobs.run(swapped, job=1) for _ in range(2)]
+    scale_rows(surveys[dipped_run], 0.85, placement="far")
+    node = jobs.judge(*surveys)["n1"]
+    assert (node["status"], troubles(node)) == ("fail", {"locality-wrong": [0]})
+
+
+@pytest.mark.parametrize("dipped", [{}, {"direction": "h2d"}, {"direction": "d2h"}])
+def test_a_repeat_clears_a_dip_in_near_copies_that_let_far_win(jobs, dipped):
+    first, repeat = (jobs.run(nodes("n1", gpus=1, far=1), job=1) for _ in range(2))
+    scale_rows(first, 0.85, test="copy", **dipped, **SOLO_NEAR)
+    scale_rows(first, 0.85, test="duplex", **SOLO_NEAR)
+    assert "locality-wrong" in troubles(jobs.judge(first)["n1"])
+    assert not_passing(jobs.judge(first, repeat)) == {}
+
+
 def test_a_figure_that_stands_out_is_measured_again_and_no_other(jobs):
     survey = jobs.run(FLEET + slowed("n3", 0.8, tests=["kernel-copy"], direction="h2d", gpus=[1]))
     rows = rows_of(survey)

@@ -33,9 +33,8 @@ bool has_strays_throughout(const results::Steadiness& seen) {
 }
 
 double far_over_near(const ExaminedGpu& gpu) {
-  const auto [h2d, d2h] = metric_sets().solo_near_copies;
   std::vector<double> ratios;
-  for (const MetricId id : {h2d, d2h, metric_id({TestKind::duplex})}) {
+  for (const MetricId id : metric_sets().locality) {
     if (const double ratio = gpu.rates[far_counterpart(id)] / gpu.rates[id]; ratio > 0)
       ratios.push_back(ratio);
   }
