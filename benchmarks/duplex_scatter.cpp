@@ -24,6 +24,8 @@ constexpr int turns = 30;
 constexpr int turns_per_loaded_turn = 3;
 constexpr int writing_cores = 3;
 constexpr std::uint64_t buffer_bytes = 512 * mib;
+/// The longest pass whose buffers stayed in the cache of an H200's host.
+constexpr std::uint64_t short_pass = 16 * mib;
 constexpr double window_seconds = 0.048;
 constexpr double lead_seconds = 0.003;
 constexpr int samples = 4;
@@ -33,6 +35,7 @@ struct Trial {
   TestKind test;
   std::uint64_t size_bytes;
   Variant variant = Variant::none;
+  int chunks = 1;
   std::uint64_t span_bytes = buffer_bytes;
   std::vector<double> quiet = {};
   std::vector<double> loaded = {};
@@ -62,13 +65,12 @@ class Bench {
 
   /// In GB/s, both directions added up. `kernel_gb_per_s` sizes a pipeline's kernel.
   double rate_of(const Trial& trial, bool loaded, double kernel_gb_per_s) {
-    const bool is_chunked = trial.variant == Variant::streams || trial.variant == Variant::staged;
     const measure::Load load{GpuPosition{0},
                              gpu_.pci,
                              gpu_.near_numa,
                              gpu_.near_numa,
                              trial.size_bytes,
-                             is_chunked ? 64 : 1,
+                             trial.chunks,
                              static_cast<double>(trial.size_bytes) / (kernel_gb_per_s * gigabyte)};
     const Direction direction = trial.test == TestKind::copy ? Direction::h2d : Direction::none;
     const measure::Round round{++serial_, trial.test,       trial.variant, Scope::solo,    Placement::near,
@@ -100,30 +102,41 @@ class Bench {
   std::uint32_t serial_ = 0;
 };
 
-void run_trials() {
-  using enum TestKind;
-  constexpr std::uint64_t cached = measure::cached_buffer_bytes;
-  std::vector<Trial> trials{{"copy h2d", copy, 64 * mib},
-                            {"duplex", duplex, 64 * mib},
-                            {"duplex, 4 MiB copies", duplex, cached},
-                            {"duplex, 4 MiB copies, in the cache", duplex, cached, Variant::none, cached},
-                            {"pipeline serial", pipeline, buffer_bytes, Variant::serial},
-                            {"pipeline streams", pipeline, buffer_bytes, Variant::streams},
-                            {"pipeline staged", pipeline, buffer_bytes, Variant::staged}};
-  Bench bench;
-  // One kernel throughout, so that its calibration is no cause.
-  const double upload = bench.rate_of(trials.front(), false, 1);
+/// The pipelines of one call have one size, and so one calibration of the kernel, which is then no cause.
+void run_in_turn(Bench& bench, double upload, std::vector<Trial> trials) {
   for (int turn = 0; turn < turns; ++turn) {
     for (Trial& trial : trials) {
       trial.quiet.push_back(bench.rate_of(trial, false, upload));
       if (turn % turns_per_loaded_turn == 0) trial.loaded.push_back(bench.rate_of(trial, true, upload));
     }
   }
-  fmt::print("{:36}{:>8}{:>12}  beside {} writing cores\n", "", "GB/s", "deviation", writing_cores);
   for (const Trial& trial : trials) {
-    fmt::print("{:36}{:8.1f}{:11.1f}%{:+9.1f}%\n", trial.name, median(trial.quiet),
+    fmt::print("{:38}{:8.1f}{:11.1f}%{:+9.1f}%\n", trial.name, median(trial.quiet),
                deviation_percent(trial.quiet), 100 * (median(trial.loaded) / median(trial.quiet) - 1));
   }
+}
+
+void run_trials() {
+  using enum TestKind;
+  constexpr std::uint64_t cached = measure::cached_buffer_bytes;
+  const Trial one_way{"copy h2d", copy, 64 * mib};
+  Bench bench;
+  const double upload = bench.rate_of(one_way, false, 1);
+  fmt::print("{:38}{:>8}{:>12}  beside {} writing cores\n", "", "GB/s", "deviation", writing_cores);
+  run_in_turn(bench, upload,
+              {one_way,
+               {"duplex", duplex, 64 * mib},
+               {"duplex, 4 MiB copies", duplex, cached},
+               {"duplex, 4 MiB copies, in the cache", duplex, cached, Variant::none, 1, cached},
+               {"pipeline serial", pipeline, buffer_bytes, Variant::serial},
+               {"pipeline streams", pipeline, buffer_bytes, Variant::streams, 64},
+               {"pipeline staged", pipeline, buffer_bytes, Variant::staged, 64}});
+  run_in_turn(
+      bench, upload,
+      {{"streams, 16 MiB passes", pipeline, short_pass, Variant::streams, 8},
+       {"streams, 16 MiB passes, in the cache", pipeline, short_pass, Variant::streams, 8, short_pass},
+       {"staged, 16 MiB passes", pipeline, short_pass, Variant::staged, 8},
+       {"staged, 16 MiB passes, in the cache", pipeline, short_pass, Variant::staged, 8, short_pass}});
 }
 
 }  // namespace
