@@ -138,6 +138,9 @@ class PrivateSlurm:
             "OMPI_MCA_oob_tcp_if_include": "lo",
             "OMPI_MCA_btl_tcp_if_include": "lo",
             "PRTE_MCA_oob_tcp_if_include": "veth0",
+            # Open MPI names its folders by host and process id, which clusters side by side have in common.
+            "OMPI_MCA_orte_tmpdir_base": str(folder),
+            "PRTE_MCA_prte_tmpdir_base": str(folder),
             "HWLOC_COMPONENTS": "-opencl,-gl",
         }
         if accounting:
