@@ -130,6 +130,7 @@ def build_image(standin, scratch):
     root = scratch / "root"
     add_system(root, debian, build_driver(debian, cache))
     add_program(root, standin)
+    output_of("gcc", HERE / "spin.c", "-o", root / "opt/spin")
     output_of("chmod", "-R", "a+rX", root)
     names = "\n".join(os.path.relpath(path, root) for path in sorted(root.rglob("*")))
     archive = scratch / "initramfs"

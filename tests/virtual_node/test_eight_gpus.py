@@ -161,7 +161,7 @@ def test_a_thread_that_is_moved_during_a_round_gives_no_figure(survey):
 def test_another_users_load_is_found_on_its_own_socket(guest, survey):
     hide_and_spin = """mount -o remount,hidepid=2 /proc
         for cpu in 2 3; do
-          taskset -c $cpu sh -c 'while :; do :; done' > /dev/null & echo $! >> /run/spin
+          taskset -c $cpu /opt/spin > /dev/null & echo $! >> /run/spin
         done"""
     with guest.changed(hide_and_spin, undo="kill $(cat /run/spin); mount -o remount,hidepid=0 /proc"):
         # Long windows, since an emulated processor loses ticks.
