@@ -188,6 +188,17 @@ class Guest:
         finally:
             self.root(undo)
 
+    @contextlib.contextmanager
+    def with_priority(self):
+        """Puts the guest ahead of the host's other work, if the host allows that."""
+        threads = os.listdir(f"/proc/{self.qemu.pid}/task")
+        usual = os.getpriority(os.PRIO_PROCESS, self.qemu.pid)
+        subprocess.run(["renice", "-15", *threads], capture_output=True)
+        try:
+            yield
+        finally:
+            subprocess.run(["renice", str(usual), *threads], capture_output=True)
+
     def with_setting(self, addresses, name, value, usual):
         """One of the settings of driver/nvidia.c."""
 

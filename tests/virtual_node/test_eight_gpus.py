@@ -1,6 +1,7 @@
 """Two NUMA nodes, four switches and eight GPUs."""
 
 import contextlib
+import statistics
 import struct
 
 import pytest
@@ -49,6 +50,12 @@ def free_mebibytes_on_node_0(guest, left):
     pages = f"{NODE_0}/hugepages/hugepages-2048kB/nr_hugepages"
     wanted = f"awk '/MemFree/ {{ print int(($4 / 1024 - {left}) / 2) }}' {NODE_0}/meminfo"
     return guest.changed(f"echo 1 > /proc/sys/vm/drop_caches; {wanted} > {pages}", undo=f"echo 0 > {pages}")
+
+
+def uptime_and_user_seconds_of_socket_1(guest):
+    script = """cut -d ' ' -f 1 /proc/uptime
+        awk '/^cpu[23] / { ticks += $2 } END { print ticks / 100 }' /proc/stat"""
+    return map(float, guest.root(script).split())
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -163,13 +170,19 @@ def test_another_users_load_is_found_on_its_own_socket(guest, survey):
         for cpu in 2 3; do
           taskset -c $cpu /opt/spin > /dev/null & echo $! >> /run/spin
         done"""
-    with guest.changed(hide_and_spin, undo="kill $(cat /run/spin); mount -o remount,hidepid=0 /proc"):
-        # Long windows, since an emulated processor loses ticks.
+    undo = "kill $(cat /run/spin); mount -o remount,hidepid=0 /proc"
+    with guest.with_priority(), guest.changed(hide_and_spin, undo):
+        began, busy_before = uptime_and_user_seconds_of_socket_1(guest)
         rows = survey("--tests soak --soak 3", CUDA_VISIBLE_DEVICES="0").rows_where(gpu=0, status="ok")
+        ended, busy_after = uptime_and_user_seconds_of_socket_1(guest)
+    # An emulated processor loses the ticks that come while the host runs something else.
+    counted = (busy_after - busy_before) / (ended - began)
+    if 0 < counted < 1:
+        pytest.skip(f"the host is too busy: the guest's kernel counted two loops as {counted:.2f} cores")
     own_socket, node = (
-        sum(float(row[key]) for row in rows) for key in ("foreign_cores", "foreign_cores_node")
+        statistics.mean(float(row[key]) for row in rows) for key in ("foreign_cores", "foreign_cores_node")
     )
-    assert node > 0.2 * len(rows) and own_socket < node / 2
+    assert node > counted / 2 > own_socket
 
 
 def test_only_root_can_tell_a_capped_port_on_a_kernel_before_6_13(guest):
