@@ -182,7 +182,7 @@ def test_another_users_load_is_found_on_its_own_socket(guest, survey):
     own_socket, node = (
         statistics.mean(float(row[key]) for row in rows) for key in ("foreign_cores", "foreign_cores_node")
     )
-    assert node > counted / 2 > own_socket
+    assert node > counted / 2 and own_socket < node / 2
 
 
 def test_only_root_can_tell_a_capped_port_on_a_kernel_before_6_13(guest):
