@@ -1,6 +1,6 @@
-// For the virtual node's kernel only. QEMU has no GPU and no link that can degrade, so this edits what is read
-// from PCI configuration space: virtio-rng devices become NVIDIA 3D controllers, and links get any state. It
-// also provides the driver's files. sysfs, AER, removal and cgroups remain the kernel's own.
+// For the virtual node's kernel only. QEMU has no GPU and no link that can degrade, so this edits what is
+// read from PCI configuration space: virtio-rng devices become NVIDIA 3D controllers, and links get any
+// state. It also provides the driver's files. sysfs, AER, removal and cgroups remain the kernel's own.
 //
 // Root writes "ADDRESS SETTING VALUE" to /proc/virtual-node; `apply` has the settings.
 
