@@ -47,10 +47,10 @@ std::vector<std::string> nodes_to_repeat(const Verdicts& verdicts, const std::ve
 
 std::string_view judge_health(const NodeStatus& node) {
   if (node.is_accepted()) return "pass";
-  if (node.has("disturbed")) return "disturbed";
   for (const FindingSummary& finding : node.findings) {
     if (finding.severity == "fail" && !finding.is_rate) return "fail";
   }
+  if (node.has("disturbed")) return "disturbed";
   // One dip can cover a whole quick run, so even figures that agree need a second run.
   if (node.runs == 1 && (node.status == "fail" || node.has("unconfirmed"))) return "repeat";
   return node.status == "fail" ? "fail" : "incomplete";
