@@ -64,6 +64,7 @@ struct ImportOptions {
   std::string output;
   std::string node;
   std::string partition;
+  std::string model;
   bool force = false;
 };
 int import_logs(const ImportOptions& options);
@@ -90,26 +91,6 @@ struct PredictOptions {
 };
 int predict_workload(const PredictOptions& options);
 
-struct SiteOptions {
-  std::string task;
-  std::string inputs;
-  std::string folder;
-  std::string nodes;
-  std::string exclude;
-  std::string partitions;
-  std::string merge_partitions;
-  std::vector<std::string> sbatch_options;
-  std::string launcher;
-  std::string plugin;
-  int gpus = 0;
-  int job_nodes = 1;
-  int parallel = 1;
-  int timeout_seconds = 0;
-  int step_seconds = 0;
-  bool again = false;
-};
-int answer_job_script(const SiteOptions& options);
-
 struct ShowOptions {
   std::vector<std::string> files;
   std::string nodes;
@@ -129,6 +110,9 @@ int simulate_survey(const SurveyOptions& options);
 
 struct RunOptions : SurveyOptions {
   std::string criteria;
+  std::string job;
+  std::string partition;
+  std::string node_name;
   bool dry_run = false;
   bool json = false;
 };

@@ -1,8 +1,5 @@
 #include <fmt/ranges.h>
 
-#include <CLI/CLI.hpp>
-#include <charconv>
-
 #include "commands.hpp"
 #include "console.hpp"
 #include "linksurvey/predict/predict.hpp"
@@ -11,6 +8,7 @@
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
 #include "linksurvey/support/version.hpp"
+#include "program.hpp"
 
 namespace linksurvey::cli {
 namespace {
@@ -18,30 +16,6 @@ namespace {
 /// A shorter soak or deadline would not hold a few measuring windows.
 constexpr double least_seconds = 0.1;
 constexpr int max_gpu_position = 1023;
-
-struct Program {
-  CLI::App parser{"Surveys host-to-GPU bandwidth across a cluster.", "linksurvey"};
-  std::function<int()> chosen;
-
-  /// A subcommand, and the options that `run` gets if the subcommand is chosen.
-  template <class Options>
-  std::pair<CLI::App&, Options&> add(const char* name, int (*run)(const Options&), const char* summary) {
-    const auto options = std::make_shared<Options>();
-    CLI::App* command = parser.add_subcommand(name, summary);
-    command->callback([this, run, options] { chosen = [run, options] { return run(*options); }; });
-    return {*command, *options};
-  }
-};
-
-/// `parse` gets the value and `more`. An empty value, as from a script's unset variable, keeps the default.
-template <class Target, class Parse, class... More>
-CLI::Option* add_parsed(CLI::App& command, const char* names, Target& target, const char* help, Parse parse,
-                        More... more) {
-  CLI::Option* option = command.add_option(names, CLI::callback_t(), help);
-  return option->each([=, &target](const std::string& text) {
-    if (!text.empty() || option->get_required()) target = parse(text, more...);
-  });
-}
 
 template <class Enum>
 std::vector<Enum> parse_enum_list(const std::string& text, std::string_view what) {
@@ -67,14 +41,6 @@ double parse_dram_peak(const std::string& text) {
   const std::string unit = lower_case(trimmed(end));
   if (std::isfinite(rate) && rate > 0 && (unit.empty() || unit == "gb/s")) return rate * gigabyte;
   throw InputError(fmt::format("--dram-peak '{}' is not a rate: give GB/s of one socket, like 307.2", text));
-}
-
-/// Decimal only: CLI11's own conversion reads 010 as 8.
-int parse_count(const std::string& text, std::string_view option, int least, int most) {
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error == std::errc{} && *end == '\0' && count >= least && count <= most) return count;
-  throw InputError(fmt::format("{} '{}' is not a whole number from {} to {}", option, text, least, most));
 }
 
 void add_files(CLI::App& command, std::vector<std::string>& files,
@@ -171,6 +137,8 @@ void add_import(Program& program) {
                   "The node of all the files; by default each log's host, or its file's name")
       ->type_name("NAME");
   command.add_option("--partition", options.partition, "The partition of the nodes")->type_name("NAME");
+  command.add_option("--model", options.model, "The GPU model, for logs that do not name it")
+      ->type_name("NAME");
 }
 
 void add_merge(Program& program) {
@@ -222,6 +190,12 @@ void add_run(Program& program) {
   add_output(command, options, "The HDF5 file to write; by default named after the time");
   add_survey_options(command, options);
   command.add_option("--criteria", options.criteria, "Judge against these criteria too")->type_name("FILE");
+  command.add_option("--job", options.job, "The job that this run belongs to; by default Slurm's job id")
+      ->type_name("ID");
+  command.add_option("--partition", options.partition, "The partition of the nodes; by default Slurm's")
+      ->type_name("NAME");
+  command.add_option("--node-name", options.node_name, "This node's name; by default Slurm's, or the host's")
+      ->type_name("NAME");
   command
       .add_option("--simulate", options.scenario, "Use this scenario's simulated GPUs instead of real ones")
       ->type_name("SCENARIO");
@@ -253,32 +227,6 @@ void add_simulate(Program& program) {
       ->required();
   add_output(command, options, "The HDF5 file to write")->required();
   add_survey_options(command, options);
-}
-
-void add_site(Program& program) {
-  auto [command, options] =
-      program.add("site", answer_job_script, "For the job scripts: decide from what Slurm and check printed");
-  command
-      .add_option("task", options.task,
-                  "launch, gpus, plan, follow-up, progress, allocation, step-seconds, suspects or health")
-      ->required();
-  command.add_option("inputs", options.inputs, "The folder with what was printed")->required();
-  command.add_option("--folder", options.folder, "The results folder");
-  command.add_option("--nodes", options.nodes, "Only these nodes: a host list, or @FILE");
-  command.add_option("--exclude", options.exclude, "Not these nodes");
-  command.add_option("--partitions", options.partitions, "Only these partitions");
-  command.add_option("--merge-partitions", options.merge_partitions, "Where to merge");
-  command.add_option("--sbatch", options.sbatch_options, "An option that sbatch will get; may be repeated")
-      ->allow_extra_args(false);
-  command.add_option("--launcher", options.launcher, "srun or mpirun");
-  command.add_option("--plugin", options.plugin, "The site's choice of srun's --mpi");
-  command.add_option("--gpus", options.gpus, "GPUs on each node, instead of what Slurm says");
-  command.add_option("--job-nodes", options.job_nodes, "Nodes in a job")->check(CLI::PositiveNumber);
-  command.add_option("--parallel", options.parallel, "Nodes that a job repeats at a time")
-      ->check(CLI::PositiveNumber);
-  command.add_option("--timeout", options.timeout_seconds, "Seconds that a GPU may take to answer");
-  command.add_option("--step-seconds", options.step_seconds, "The site's limit of a job step");
-  command.add_flag("--again", options.again, "The nodes have been submitted, or repeated, before");
 }
 
 void add_topology(Program& program) {
@@ -316,7 +264,7 @@ int parse_and_run(int argc, char** argv) {
   add_run(program);
   add_show(program);
   add_simulate(program);
-  add_site(program);
+  add_job_commands(program);
   add_topology(program);
 
   try {

@@ -8,8 +8,8 @@
 #include <ctime>
 #include <filesystem>
 
-#include "commands.hpp"
 #include "console.hpp"
+#include "job_commands.hpp"
 #include "linksurvey/runner/transport.hpp"
 #include "linksurvey/site/follow_up.hpp"
 #include "linksurvey/site/job_plan.hpp"

@@ -41,6 +41,22 @@ struct NodeVerdict {
   bool is_repaired() const {
     return status <= Severity::warn && std::ranges::count(jobs, Severity::fail, &JobVerdict::status) > 0;
   }
+  /// It fails by something that needs no confirmation, such as wrong data, a hang or a degraded link.
+  bool fails_by_fact() const {
+    return std::ranges::any_of(findings, [](const Finding& finding) {
+      const bool is_rate = !std::isnan(finding.measured) && finding.code != FindingCode::link_degraded;
+      return finding.severity == Severity::fail && !is_rate;
+    });
+  }
+  /// A rate is low enough to fail, and another run would settle it.
+  bool has_unconfirmed_rate() const { return has(FindingCode::unconfirmed); }
+  /// Other work kept a rate from being measured.
+  bool is_disturbed() const { return has(FindingCode::disturbed); }
+  bool has(FindingCode code) const {
+    return std::ranges::any_of(findings, [code](const Finding& finding) {
+      return finding.code == code && finding.severity != Severity::info;
+    });
+  }
   std::span<const JobVerdict> earlier() const {
     return std::span(jobs).first(jobs.empty() ? 0 : jobs.size() - 1);
   }
