@@ -1,7 +1,4 @@
 find_package(Threads REQUIRED)
-find_package(MPI REQUIRED COMPONENTS C)
-# mpi.h needs none, and the -pthread of many wrappers would not match the precompiled header.
-set_property(TARGET MPI::MPI_C PROPERTY INTERFACE_COMPILE_OPTIONS)
 find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
 find_package(Iconv REQUIRED)
@@ -25,7 +22,7 @@ endfunction()
 static_library(md sha2.h)
 static_library(pugixml pugixml.hpp)
 
-# These are used header-only, so that compute nodes need nothing but MPI, hwloc and HDF5.
+# These are used header-only, so that compute nodes need nothing but hwloc and HDF5.
 function(header_library name header)
   find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
   add_library(headers::${name} INTERFACE IMPORTED)

@@ -13,6 +13,7 @@
 #include "linksurvey/runner/process.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/staged_file.hpp"
 #include "linksurvey/support/text.hpp"
 #include "survey_task.hpp"
@@ -20,10 +21,14 @@
 namespace linksurvey::cli {
 namespace {
 
-/// The node that Slurm names, or else the one that this rank falls on when ranks fill them in order.
-const sim::SimulatedNode& simulated_node_of(const sim::SimulatedCluster& cluster, int rank) {
+/// The room for a job's id in a survey.
+constexpr std::size_t max_job_bytes = 64;
+
+/// The node of that name, or else the one that this rank falls on when ranks fill them in order.
+const sim::SimulatedNode& simulated_node_of(const sim::SimulatedCluster& cluster, const std::string& name,
+                                            int rank) {
   const std::vector<sim::SimulatedNode>& nodes = cluster.nodes();
-  const auto named = std::ranges::find(nodes, environment("SLURMD_NODENAME"), &sim::SimulatedNode::name);
+  const auto named = std::ranges::find(nodes, name, &sim::SimulatedNode::name);
   if (named != nodes.end()) return *named;
   for (const sim::SimulatedNode& node : nodes) {
     if (rank < node.gpus) return node;
@@ -32,14 +37,37 @@ const sim::SimulatedNode& simulated_node_of(const sim::SimulatedCluster& cluster
   return nodes.back();
 }
 
-void read_node_options(const RunOptions& options, runner::NodeTask& node) {
-  node = survey_task(options);
-  if (!runner::run_of_own_ranks().empty()) node.identity.run = runner::run_of_own_ranks();
-  node.identity.name = runner::node_name();
-  node.identity.partition = environment("SLURM_JOB_PARTITION");
-  // A repeat that belongs to an earlier job names it.
-  node.identity.job = environment("LINKSURVEY_JOB");
-  if (node.identity.job.empty()) node.identity.job = environment("SLURM_JOB_ID");
+/// The option if it was given, and otherwise the first of these variables that is set.
+std::string option_or_variable(const std::string& option, std::initializer_list<const char*> variables) {
+  if (!option.empty()) return option;
+  for (const char* variable : variables) {
+    if (std::string value = environment(variable); !value.empty()) return value;
+  }
+  return "";
+}
+
+void check_name(std::string_view option, const std::string& name, std::size_t max_bytes) {
+  if (name.size() > max_bytes)
+    throw InputError(fmt::format("{} is over the limit of {} bytes", option, max_bytes));
+  if (printable(name) != name)
+    throw InputError(fmt::format("{} '{}' holds a character that cannot be printed", option, name));
+}
+
+void read_node_options(const RunOptions& options, runner::RankTask& task) {
+  check_name("--job", options.job, max_job_bytes);
+  check_name("--partition", options.partition, max_name_bytes);
+  check_name("--node-name", options.node_name, max_name_bytes);
+  if (options.node_name.find_first_of(",[] ") != std::string::npos) {
+    throw InputError(fmt::format(
+        "--node-name '{}' must be the name of one node, with no comma, bracket or blank", options.node_name));
+  }
+  task.node = survey_task(options);
+  NodeRecord& identity = task.node.identity;
+  identity.name = options.node_name.empty() ? runner::node_name() : options.node_name;
+  if (!options.node_name.empty()) task.renamed_host = runner::short_host_name();
+  identity.partition = option_or_variable(options.partition, {"SLURM_JOB_PARTITION"});
+  // A repeat that belongs to an earlier job names it in LINKSURVEY_JOB.
+  identity.job = option_or_variable(options.job, {"LINKSURVEY_JOB", "SLURM_JOB_ID"});
 }
 
 void choose_machine(const RunOptions& options, std::optional<sim::SimulatedCluster>& cluster,
@@ -50,8 +78,10 @@ void choose_machine(const RunOptions& options, std::optional<sim::SimulatedClust
     return;
   }
   cluster.emplace(options.scenario);
-  const sim::SimulatedNode& node = simulated_node_of(*cluster, static_cast<int>(task.launch.rank));
-  task.node.identity.name = node.name;
+  const sim::SimulatedNode& node =
+      simulated_node_of(*cluster, option_or_variable(options.node_name, {"SLURMD_NODENAME"}),
+                        static_cast<int>(task.launch.rank));
+  if (options.node_name.empty()) task.node.identity.name = node.name;
   if (task.node.identity.partition.empty()) task.node.identity.partition = node.partition;
   task.machine = cluster->machine(node.name, sim::SimMode::live);
 }
@@ -91,7 +121,6 @@ void prepare_rank_zero(const RunOptions& options, const std::shared_ptr<const ch
   task.node.on_step = [&progress](const measure::Plan& plan, std::size_t step) { progress.show(plan, step); };
   task.conclude = [&progress, criteria](const std::filesystem::path& file) {
     progress.clear();
-    if (!runner::run_of_own_ranks().empty()) return 0;  // The process that started the ranks concludes
     print_diagnostic("wrote " + file.string());
     return conclude_run(file, criteria.get());
   };
@@ -121,7 +150,7 @@ int run_survey(const RunOptions& options) {
   try {
     if (options.json && !options.dry_run)
       throw InputError("--json needs --dry-run: for the verdict, use 'linksurvey check --json'");
-    read_node_options(options, task.node);
+    read_node_options(options, task);
     choose_machine(options, cluster, task);
     if (options.dry_run) {
       criteria_of_run(options);

@@ -1,3 +1,2 @@
-linksurvey_module(runner USES measure store LIBRARIES MPI::MPI_C)
-target_compile_definitions(linksurvey_runner PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX
-                           LINKSURVEY_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+linksurvey_module(runner USES measure store LIBRARIES ${CMAKE_DL_LIBS})
+target_compile_definitions(linksurvey_runner PRIVATE LINKSURVEY_SITE_MPI_FOLDER="${LINKSURVEY_SITE_MPI_FOLDER}")

@@ -47,23 +47,31 @@ struct LeaderLost {
 
 }  // namespace
 
+std::optional<Release> LeaderService::step() {
+  if (auto request = receive<NumberedRequest>(transport_)) {
+    worker_.submit(std::move(request->message));
+    last_activity_ = monotonic_seconds();
+  } else if (const auto release = receive<Release>(transport_)) {
+    return release->message;
+  }
+  const double seconds = poll_interval(monotonic_seconds() - last_activity_);
+  if (worker_.is_idle()) {
+    transport_.wait(seconds);
+  } else if (const auto reply = worker_.await(seconds)) {
+    post(transport_, leader_, *reply);
+    last_activity_ = monotonic_seconds();
+  }
+  return std::nullopt;
+}
+
 std::optional<Release> follow_leader(const RankContext& context) {
   const NodeRanks& node_ranks = context.peers.node_ranks;
   const Member& leader = node_ranks.members.front();
   DeathWatch watch(leader.process, monotonic_seconds);
   std::optional<LeaderLost> leader_lost;
-  for (double last_activity = monotonic_seconds();;) {
+  for (LeaderService service(context.transport, *context.worker, leader.rank);;) {
     context.heartbeat.tick();
-    if (auto request = receive<NumberedRequest>(context.transport)) {
-      context.worker.submit(std::move(request->message));
-      last_activity = monotonic_seconds();
-    } else if (const auto release = receive<Release>(context.transport)) {
-      return release->message;
-    }
-    if (const auto reply = context.worker.await(poll_interval(monotonic_seconds() - last_activity))) {
-      post(context.transport, leader.rank, *reply);
-      last_activity = monotonic_seconds();
-    }
+    if (const std::optional<Release> release = service.step()) return release;
 
     const bool died = watch.died_by_itself();
     if (!died && !context.heartbeat.is_silent(leader.rank)) {

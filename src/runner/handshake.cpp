@@ -14,6 +14,20 @@ std::optional<Received<Payload>> await_message(Transport& transport, double seco
   return std::nullopt;
 }
 
+/// A launcher gives every rank the same arguments, so one --node-name would make one node of all its hosts.
+std::string shared_name_error(const std::map<Rank, Hello>& hellos) {
+  std::map<std::string, std::string> host_of_node;
+  for (const auto& [rank, hello] : hellos) {
+    const std::string& host = host_of_node.try_emplace(hello.node, hello.renamed_host).first->second;
+    if (host != hello.renamed_host && !host.empty() && !hello.renamed_host.empty()) {
+      return fmt::format(
+          "--node-name {} was given to both {} and {}: leave it out, or give each host a name of its own",
+          hello.node, host, hello.renamed_host);
+    }
+  }
+  return "";
+}
+
 Handshake answer_ranks(Transport& transport, const RankTask& task, double timeout_seconds) {
   std::map<Rank, Hello> hellos;
   while (std::ssize(hellos) < transport.size()) {
@@ -28,7 +42,7 @@ Handshake answer_ranks(Transport& transport, const RankTask& task, double timeou
   }
 
   std::map<std::string, std::vector<Member>> nodes;
-  std::string startup_error;
+  std::string startup_error = shared_name_error(hellos);
   for (const auto& [rank, hello] : hellos) {
     if (nodes[hello.node].empty()) peers.leaders[rank] = hello.node;
     nodes[hello.node].push_back({rank, hello.process});
@@ -50,7 +64,8 @@ Handshake answer_ranks(Transport& transport, const RankTask& task, double timeou
 }  // namespace
 
 std::optional<Handshake> handshake(Transport& transport, const RankTask& task, double timeout_seconds) {
-  post(transport, rank_zero, Hello{task.node.identity.name, this_process(), task.startup_error});
+  post(transport, rank_zero,
+       Hello{task.node.identity.name, this_process(), task.startup_error, task.renamed_host});
   Handshake peers =
       transport.rank() == rank_zero ? answer_ranks(transport, task, timeout_seconds) : Handshake{};
   auto node_ranks = await_message<NodeRanks>(transport, 3 * timeout_seconds);

@@ -3,30 +3,29 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
-#include "background.hpp"
+#include "linksurvey/support/error.hpp"
 #include "roles.hpp"
-#include "watchdog.hpp"
 
 namespace linksurvey::runner {
 namespace {
 
 /// MPI_Init takes some seconds in a large job.
 constexpr double least_start_seconds = 20;
-/// MPI_Finalize hangs if a rank is frozen. It takes under a second otherwise.
-constexpr double finalize_seconds = 10;
 
-/// The GPUs that the driver lists. A cold driver can be too slow for that, and then those on the bus.
-std::size_t count_gpus(const RankTask& task, Worker& worker) {
-  const double timeout = task.node.settings.timeout_seconds;
-  if (const std::optional<NumberedReply> listed = worker.await(timeout)) {
-    std::set<std::string> addresses;
-    for (const measure::VisibleGpu& gpu : listed->reply.visibility.gpus) addresses.insert(gpu.pci);
-    return addresses.size();
+std::string lone_ranks_error(int ranks) {
+  const std::string library = mpi_library_version();
+  if (library.empty()) {
+    return fmt::format(
+        "each of these {} ranks started alone, and no MPI library was found: load an MPI module, or start "
+        "one "
+        "task for the node, which needs no MPI",
+        ranks);
   }
-  auto on_bus = in_background([&machine = *task.machine] { return machine.inventory().layout.gpus.size(); });
-  return finishes_within(on_bus, least_liveness_seconds) ? on_bus.get() : 0;
+  return fmt::format(
+      "each of these {} ranks started alone: give srun the --mpi that {} needs, such as --mpi=pmix, or use "
+      "that MPI's own mpirun",
+      ranks, library);
 }
 
 std::vector<Rank> heartbeat_listeners(Rank rank, const std::vector<Member>& members) {
@@ -37,14 +36,8 @@ std::vector<Rank> heartbeat_listeners(Rank rank, const std::vector<Member>& memb
 }
 
 void release_node(const RankContext& context, const Release& release) {
-  if (!release.parts_needed) {
-    const std::filesystem::path part = context.part_of(context.identity.name);
-    std::error_code others_remain;
-    std::filesystem::remove(part, others_remain);
-    std::filesystem::remove(part.parent_path(), others_remain);
-  }
-  for (const Member& member : std::span(context.peers.node_ranks.members).subspan(1))
-    post(context.transport, member.rank, release);
+  if (!release.parts_needed) remove_part(context);
+  release_members(context, release);
 }
 
 [[noreturn]] void finish_as_rank_zero(const RankContext& context) {
@@ -59,24 +52,15 @@ void release_node(const RankContext& context, const Release& release) {
 }
 
 [[noreturn]] void take_part(RankTask& task, Transport& transport, std::optional<Worker>& worker) {
-  const double timeout = task.node.settings.timeout_seconds;
-  const double liveness_timeout = std::max(timeout, least_liveness_seconds);
-  if (transport.size() == 1 && task.launch.ranks > 1) {
-    task.startup_error = fmt::format(
-        "each of these {} ranks started alone: give srun the --mpi that {} needs, such as --mpi=pmix, or use "
-        "that MPI's own mpirun",
-        task.launch.ranks, mpi_library_version());
-  }
+  if (transport.size() == 1 && task.launch.ranks > 1)
+    task.startup_error = lone_ranks_error(task.launch.ranks);
   // The driver starts during the handshake. Not earlier: MPI_Init changes the environment that it reads.
   if (task.startup_error.empty()) {
     worker.emplace(*task.machine);
     worker->submit({0, ListGpus{}});
-    // With no launcher, one GPU needs no MPI at all, and several need a rank each.
-    if (const std::size_t gpus = task.launch.under_mpi ? 0 : count_gpus(task, *worker); gpus > 1)
-      end_process(survey_on_own_ranks(task, static_cast<int>(gpus)));
   }
   catch_stop_signals();
-  const std::optional<Handshake> peers = handshake(transport, task, liveness_timeout);
+  const std::optional<Handshake> peers = handshake(transport, task, liveness_timeout(task));
   if (!peers) {
     task.log_error(task.node.identity.name + ": rank 0 did not answer");
     transport.abort_job(exit_incomplete);
@@ -84,10 +68,10 @@ void release_node(const RankContext& context, const Release& release) {
   if (peers->node_ranks.members.empty()) transport.leave(exit_unusable, finalize_seconds);
 
   HeartbeatMonitor heartbeat(transport, heartbeat_listeners(transport.rank(), peers->node_ranks.members),
-                             liveness_timeout);
-  RankContext context{task, transport, *worker, heartbeat, *peers, task.node.identity, monotonic_seconds()};
+                             liveness_timeout(task));
+  RankContext context{task, transport, &*worker, heartbeat, *peers, task.node.identity, monotonic_seconds()};
   context.identity.run = peers->node_ranks.run;
-  context.identity.mpi_version = mpi_library_version();
+  context.identity.mpi_version = transport.mpi_version();
 
   const bool leads = transport.rank() == peers->node_ranks.members.front().rank;
   if (leads) lead_node(context);
@@ -102,10 +86,13 @@ void release_node(const RankContext& context, const Release& release) {
 }  // namespace
 
 void run_rank(RankTask& task) {
-  if (task.launch.under_mpi) widen_affinity();
+  widen_affinity();
+  if (!task.launch.under_mpi) {
+    if (task.launch.ranks > 1) throw InputError(lone_ranks_error(task.launch.ranks));
+    run_on_own_ranks(task);
+  }
   const double start_limit = std::max(2 * task.node.settings.timeout_seconds, least_start_seconds);
-  const std::unique_ptr<Transport> transport =
-      task.launch.under_mpi ? start_mpi(task.launch, start_limit) : std::make_unique<Transport>();
+  const std::unique_ptr<Transport> transport = start_mpi(task.launch, start_limit);
   std::optional<Worker> worker;
   try {
     take_part(task, *transport, worker);

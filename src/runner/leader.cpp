@@ -11,7 +11,7 @@
 namespace linksurvey::runner {
 namespace {
 
-/// Saves to the node's part file. Losing that is no reason to lose the run, which also goes over MPI.
+/// Saves to the node's part file. Losing that is no reason to lose the run, which also goes to rank 0.
 class PartSaver {
  public:
   explicit PartSaver(const RankContext& context) : context_(context) {}
@@ -61,39 +61,46 @@ class PartSaver {
 
 /// On Grace, hwloc reads a file of the GPU driver's, which blocks while that hangs.
 measure::Inventory inventory_in_time(const RankContext& context) {
-  const double timeout = context.task.node.settings.timeout_seconds;
   auto inventory = in_background([&machine = *context.task.machine] { return machine.inventory(); });
-  if (finishes_within(inventory, std::max(timeout, least_liveness_seconds), &context.heartbeat))
-    return inventory.get();
+  if (finishes_within(inventory, liveness_timeout(context.task), &context.heartbeat)) return inventory.get();
   throw std::runtime_error("reading its topology did not finish: the GPU driver may hang");
 }
 
-Collisions collisions_for(const NodeRanks& node_ranks) {
-  if (!run_of_own_ranks().empty()) return Collisions::allow;
-  return node_ranks.nodes == 1 ? Collisions::refuse : Collisions::refuse_if_gpus_hidden;
+Collisions collisions_for(const RankContext& context) {
+  if (!context.task.launch.under_mpi) return Collisions::allow;
+  return context.peers.node_ranks.nodes == 1 ? Collisions::refuse : Collisions::refuse_if_gpus_hidden;
+}
+
+/// Tells the node's second rank which GPU the leader has, so that it can record that GPU if the leader dies.
+void announce_own_gpu(const RankContext& context, const std::vector<int>& member_of_gpu) {
+  const std::vector<Member>& members = context.peers.node_ranks.members;
+  const auto own = std::ranges::find(member_of_gpu, 0);
+  if (own == member_of_gpu.end() || members.size() < 2) return;
+  post(context.transport, members[1].rank, LeaderGpu{static_cast<GpuPosition>(own - member_of_gpu.begin())});
 }
 
 }  // namespace
 
 void lead_node(const RankContext& context) {
-  const NodeRanks& node_ranks = context.peers.node_ranks;
   PartSaver part(context);
   NodeTask task = context.task.node;
   task.identity = context.identity;
-  task.collisions = collisions_for(node_ranks);
+  task.collisions = collisions_for(context);
   task.save = [&](const NodeResult& so_far) { part.save(so_far); };
+  std::vector<Member> members = context.peers.node_ranks.members;
+  if (context.worker == nullptr) {
+    members.erase(members.begin());
+  } else {
+    task.on_assigned = [&](const std::vector<int>& assigned) { announce_own_gpu(context, assigned); };
+  }
   task.on_rank_died = [&](GpuPosition gpu) {
-    context.task.log_error(fmt::format("{}: the rank of GPU {} died; {}", context.identity.name, gpu,
-                                       merge_advice(context.part_of(context.identity.name))));
-  };
-  task.on_assigned = [&](const std::vector<int>& member_of_gpu) {
-    const auto own = std::ranges::find(member_of_gpu, 0);
-    if (own == member_of_gpu.end() || node_ranks.members.size() < 2) return;
-    post(context.transport, node_ranks.members[1].rank,
-         LeaderGpu{static_cast<GpuPosition>(own - member_of_gpu.begin())});
+    std::string message = fmt::format("{}: the rank of GPU {} died", context.identity.name, gpu);
+    // A launcher kills the other ranks next, before they can write the file.
+    if (context.task.launch.under_mpi) message += "; " + merge_advice(context.part_of(context.identity.name));
+    context.task.log_error(message);
   };
 
-  RemoteRankGroup ranks(context.transport, context.heartbeat, context.worker, node_ranks.members);
+  RemoteRankGroup ranks(context.transport, context.heartbeat, context.worker, members);
   NodeResult unread = describe_node(task.identity, task.settings, {.node = task.identity});
   unread.node.reason = "cut off while reading its topology";
   part.save(std::move(unread));

@@ -36,7 +36,7 @@ void serialize(auto& archive, Run& it) { archive(it.opens_at); }
 void serialize(auto& archive, InspectAgain& it) { archive(it.evidence, it.own_ranks); }
 void serialize(auto& archive, Reply& it) { archive(it.outcome, it.visibility, it.absence, it.evidence); }
 
-void serialize(auto& archive, Hello& it) { archive(it.node, it.process, it.startup_error); }
+void serialize(auto& archive, Hello& it) { archive(it.node, it.process, it.startup_error, it.renamed_host); }
 void serialize(auto& archive, Member& it) { archive(it.rank, it.process); }
 void serialize(auto& archive, NodeRanks& it) { archive(it.members, it.nodes, it.run, it.output, it.watched_node); }
 void serialize(auto& archive, Heartbeat& it) { archive(it.stop); }

@@ -17,6 +17,7 @@ struct Hello {
   std::string node;
   ProcessId process;
   std::string startup_error;
+  std::string renamed_host;
 };
 
 struct Member {
@@ -71,7 +72,7 @@ struct Received {
   Payload message;
 };
 
-/// A message's MPI tag is its place in this list.
+/// A message's topic is its place in this list.
 using AnyPayload =
     std::variant<Hello, NodeRanks, Heartbeat, LeaderGpu, NumberedRequest, NumberedReply, Report, Release>;
 

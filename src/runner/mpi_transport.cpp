@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <mpi.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +8,8 @@
 #include "linksurvey/runner/process.hpp"
 #include "linksurvey/runner/transport.hpp"
 #include "linksurvey/support/clock.hpp"
+#include "linksurvey/support/error.hpp"
+#include "mpi_abi.hpp"
 #include "watchdog.hpp"
 
 namespace linksurvey::runner {
@@ -23,45 +24,52 @@ constexpr double head_start_seconds = 2;
 /// Leaves the cores to ranks that still have work.
 constexpr double draining_poll_seconds = 0.001;
 
-struct Transfer {
-  int topic = 0;
-  Message message;
-  MPI_Request request = MPI_REQUEST_NULL;
-  double began = monotonic_seconds();
-};
-
+template <class Abi>
 class MpiTransport final : public Transport {
  public:
-  MpiTransport() {
+  explicit MpiTransport(const MpiLibrary& library) : mpi_(library) {
     int provided = 0;
     int rank = 0;
-    const bool started =
-        succeeded("MPI_Init_thread", MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided)) &&
-        succeeded("MPI_Comm_set_errhandler", MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN)) &&
-        succeeded("MPI_Comm_rank", MPI_Comm_rank(MPI_COMM_WORLD, &rank)) &&
-        succeeded("MPI_Comm_size", MPI_Comm_size(MPI_COMM_WORLD, &size_));
+    const bool started = call(mpi_.init_thread, nullptr, nullptr, mpi_thread_funneled, &provided) &&
+                         call(mpi_.comm_set_errhandler, mpi_.world, mpi_.errors_return) &&
+                         call(mpi_.comm_rank, mpi_.world, &rank) && call(mpi_.comm_size, mpi_.world, &size_);
     if (!started) end_process(exit_incomplete);
     rank_ = Rank{rank};
   }
 
+  std::string mpi_version() const override { return mpi_.library.version(); }
+
  private:
-  /// Reports each call's first failure. A dead peer can cause one, so the message is dropped and this rank
-  /// goes on: to end here would lose a healthy node.
-  bool succeeded(const char* call, int code) {
-    if (code == MPI_SUCCESS) return true;
-    std::array<char, MPI_MAX_ERROR_STRING> text{};
+  using Handle = typename Abi::Handle;
+  using Status = typename Abi::Status;
+
+  struct Transfer {
+    int topic = 0;
+    Message message;
+    Handle request{};
+    double began = monotonic_seconds();
+  };
+
+  /// Returns whether the call worked, and reports each function's first failure. A dead peer can cause one,
+  /// so the message is dropped and this rank goes on: to end here would lose a healthy node.
+  bool call(const auto& function, auto... arguments) {
+    const int code = function.address(arguments...);
+    if (code == mpi_success) return true;
+    std::array<char, mpi_longest_error> text{};
     int length = 0;
-    if (failed_calls_.insert(call).second && MPI_Error_string(code, text.data(), &length) == MPI_SUCCESS)
-      std::fprintf(stderr, "linksurvey: %s failed on rank %d: %s\n", call, static_cast<int>(rank_),
+    if (failed_calls_.insert(function.name).second &&
+        mpi_.error_string.address(code, text.data(), &length) == mpi_success) {
+      std::fprintf(stderr, "linksurvey: %s failed on rank %d: %s\n", function.name, static_cast<int>(rank_),
                    text.data());
+    }
     return false;
   }
 
   void send_to_other(Rank to, int topic, std::string&& bytes) override {
     Transfer& transfer = transfers_.emplace_back(Transfer{topic, {rank_, std::move(bytes)}});
     const std::string& buffer = transfer.message.bytes;
-    if (!succeeded("MPI_Issend", MPI_Issend(buffer.data(), static_cast<int>(buffer.size()), MPI_BYTE,
-                                            static_cast<int>(to), topic, MPI_COMM_WORLD, &transfer.request)))
+    if (!call(mpi_.issend, buffer.data(), static_cast<int>(buffer.size()), mpi_.byte, static_cast<int>(to),
+              topic, mpi_.world, &transfer.request))
       transfers_.pop_back();
   }
 
@@ -77,27 +85,25 @@ class MpiTransport final : public Transport {
 
   void start_receiving(int topic) {
     int found = 0;
-    MPI_Message message = MPI_MESSAGE_NULL;
-    MPI_Status status;
+    Handle message{};
+    Status status;
     // Open MPI looks before it makes progress, so a message that has just come shows only in a second probe.
     for (int probes = 0; probes < 2 && found == 0; ++probes) {
-      if (!succeeded("MPI_Improbe",
-                     MPI_Improbe(MPI_ANY_SOURCE, topic, MPI_COMM_WORLD, &found, &message, &status)))
-        return;
+      if (!call(mpi_.improbe, mpi_.any_source, topic, mpi_.world, &found, &message, &status)) return;
     }
     int count = 0;
-    if (found == 0 || !succeeded("MPI_Get_count", MPI_Get_count(&status, MPI_BYTE, &count))) return;
-    Transfer& transfer = transfers_.emplace_back(
-        Transfer{status.MPI_TAG, {Rank{status.MPI_SOURCE}, std::string(count, '\0')}});
-    if (!succeeded("MPI_Imrecv",
-                   MPI_Imrecv(transfer.message.bytes.data(), count, MPI_BYTE, &message, &transfer.request)))
+    if (found == 0 || !call(mpi_.get_count, &status, mpi_.byte, &count)) return;
+    Transfer& transfer =
+        transfers_.emplace_back(Transfer{status.tag, {Rank{status.source}, std::string(count, '\0')}});
+    if (!call(mpi_.imrecv, transfer.message.bytes.data(), count, mpi_.byte, &message, &transfer.request))
       transfers_.pop_back();
   }
 
   void complete_transfers() {
     transfers_.remove_if([this](Transfer& transfer) {
       int done = 0;
-      if (!succeeded("MPI_Test", MPI_Test(&transfer.request, &done, MPI_STATUS_IGNORE))) return true;
+      Status status;
+      if (!call(mpi_.test, &transfer.request, &done, &status)) return true;
       if (done != 0 && transfer.message.from != rank_)
         inbox_[transfer.topic].push_back(std::move(transfer.message));
       return done != 0;
@@ -105,48 +111,68 @@ class MpiTransport final : public Transport {
   }
 
   void discard_arrivals() {
-    start_receiving(MPI_ANY_TAG);
+    start_receiving(mpi_any_tag);
     complete_transfers();
     sleep_seconds(draining_poll_seconds);
   }
 
   /// MPI_Finalize may not be called with a request open or a message unreceived, such as a last heartbeat.
   /// A synchronous send ends once it is received, so after the barrier none is under way.
-  void finalize(int status) override {
+  void finalize(int exit_status) override {
     while (!transfers_.empty()) discard_arrivals();
-    MPI_Request barrier = MPI_REQUEST_NULL;
-    int done = succeeded("MPI_Ibarrier", MPI_Ibarrier(MPI_COMM_WORLD, &barrier)) ? 0 : 1;
-    while (done == 0 && succeeded("MPI_Test", MPI_Test(&barrier, &done, MPI_STATUS_IGNORE)))
-      discard_arrivals();
+    Handle barrier{};
+    Status status;
+    int done = call(mpi_.ibarrier, mpi_.world, &barrier) ? 0 : 1;
+    while (done == 0 && call(mpi_.test, &barrier, &done, &status)) discard_arrivals();
     while (!transfers_.empty()) complete_transfers();
-    succeeded("MPI_Finalize", MPI_Finalize());
+    call(mpi_.finalize);
     // MPICH takes leave of its launcher in an exit handler, and without that the launcher kills the job.
-    if (!mpi_library_version().starts_with("Open MPI")) std::exit(status);
+    if (mpi_.library.family() == MpiFamily::mpich) std::exit(exit_status);
   }
 
-  void abort_others(int status) override { succeeded("MPI_Abort", MPI_Abort(MPI_COMM_WORLD, status)); }
+  void abort_others(int exit_status) override { call(mpi_.abort, mpi_.world, exit_status); }
 
+  MpiInterface<Abi> mpi_;
   std::list<Transfer> transfers_;  ///< Sends are those from this rank
   std::set<std::string> failed_calls_;
 };
 
+/// Only host memory goes through MPI, so its GPU support is turned off, whatever the site has set.
+void keep_mpi_off_the_gpus() {
+  // CUDA-aware MPICH 4.0 and 4.1 make a context on GPU 0 in every rank, which would disturb that GPU.
+  setenv("MPIR_CVAR_ENABLE_GPU", "0", 1);
+  // Cray MPICH aborts if this is on in a program that is not linked with its GPU transport library.
+  setenv("MPICH_GPU_SUPPORT_ENABLED", "0", 1);
+}
+
+std::unique_ptr<Transport> load_and_start_mpi() {
+  const std::optional<MpiLibrary> library = MpiLibrary::load();
+  if (!library) {
+    throw InputError(
+        "a launcher started this as an MPI job, but no MPI library was found: load the module of Open MPI or "
+        "MPICH, or name the library in LINKSURVEY_MPI_LIBRARY. A single node needs no MPI: use no launcher, "
+        "or "
+        "srun --mpi=none --ntasks=1");
+  }
+  if (library->family() == MpiFamily::mpich) return std::make_unique<MpiTransport<MpichAbi>>(*library);
+  return std::make_unique<MpiTransport<OpenMpiAbi>>(*library);
+}
+
 }  // namespace
 
 std::unique_ptr<Transport> start_mpi(const Launch& launch, double limit_seconds) {
-  const Watchdog watchdog(limit_seconds + (launch.rank == rank_zero ? 0 : head_start_seconds),
-                          exit_incomplete,
-                          fmt::format("linksurvey: MPI did not start within {:.0f} s: a rank or a node is "
-                                      "dead, or --timeout is too short\n",
-                                      limit_seconds));
-  return std::make_unique<MpiTransport>();
-}
-
-std::string mpi_library_version() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  if (MPI_Get_library_version(text.data(), &length) != MPI_SUCCESS) return "";
-  const std::string_view version(text.data());
-  return std::string(version.substr(0, version.find_first_of(",\n")));
+  keep_mpi_off_the_gpus();
+  const double delay_seconds = launch.rank == rank_zero ? 0 : head_start_seconds;
+  try {
+    const Watchdog watchdog(limit_seconds + delay_seconds, exit_incomplete,
+                            fmt::format("linksurvey: MPI did not start within {:.0f} s: a rank or a node is "
+                                        "dead, or --timeout is too short\n",
+                                        limit_seconds));
+    return load_and_start_mpi();
+  } catch (const InputError& error) {
+    sleep_seconds(delay_seconds);
+    throw InputError(fmt::format("{}: {}", node_name(), error.what()));
+  }
 }
 
 }  // namespace linksurvey::runner

@@ -1,129 +1,88 @@
-#include <fmt/format.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <algorithm>
+#include <set>
 
-#include <csignal>
-#include <fstream>
-
-#include "linksurvey/store/part_file.hpp"
-#include "linksurvey/store/survey_file.hpp"
-#include "linksurvey/support/error.hpp"
-#include "linksurvey/support/text.hpp"
+#include "background.hpp"
 #include "roles.hpp"
+#include "socket_transport.hpp"
 
-// The first process waits for its ranks and gives the verdict, so the exit status is the same under every
-// launcher and however a rank ends. It also holds a cold GPU driver open for them.
+// Without a launcher, the first process leads the node and forks a rank for each GPU. It never starts CUDA
+// itself, so it finishes the survey and gives the verdict whichever GPU hangs or kills its process.
 
 namespace linksurvey::runner {
 namespace {
 
-/// Keeps mpirun on this node whatever Slurm has allocated, and lets it work as root and with no PATH, as in
-/// an epilog. Variables instead of options, because each MPI ignores the others'. The shell sets them,
-/// because setenv is unsafe once there are threads.
-constexpr const char* mpirun_environment =
-    "unset HYDRA_HOST_FILE HYDRA_LAUNCHER_EXTRA_ARGS UCX_NET_DEVICES; "
-    "export PATH HOME=\"${HOME-/tmp}\" HWLOC_COMPONENTS=-opencl,-gl,-cuda,-nvml "
-    // Open MPI
-    "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 "
-    "OMPI_MCA_btl=^openib,ofi,uct,usnic,tcp,smcuda "
-    // Its version 4
-    "OMPI_MCA_plm=isolated OMPI_MCA_ras=^slurm OMPI_MCA_rmaps_base_oversubscribe=1 "
-    "OMPI_MCA_hwloc_base_binding_policy=none "
-    // Its version 5
-    "PRTE_MCA_plm=^slurm PRTE_MCA_ras=^slurm PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe "
-    "PRTE_MCA_hwloc_default_binding_policy=none "
-    // MPICH
-    "HYDRA_RMK=user HYDRA_LAUNCHER=fork HYDRA_BOOTSTRAP=fork HYDRA_USE_LOCALHOST=1 HYDRA_IFACE=lo "
-    "UCX_TLS=self,sm; ";
-
-/// First without the site's interface, which may be down: Open MPI 4 on the loopback, and 5, which refuses
-/// that, on any. Both refuse where the site's own files exclude interfaces. So then as the site has it, and
-/// not quietly, so that mpirun can say what is wrong.
-constexpr std::array attempts{
-    "OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_oob_tcp_if_include= OMPI_MCA_orte_execute_quiet=1", ""};
-
-/// MPICH's launcher kills every rank as soon as one crashes. This shell around a rank keeps the news from it
-/// for a second, in which the others record whose GPU it was.
-constexpr const char* rank_shell =
-    R"(/bin/sh -c 'trap : INT TERM USR1; "$@"; status=$?; [ $status -le 128 ] || sleep 1; exit $status' sh)";
-
-/// Saving takes a moment, and rank 0 waits five seconds for reports.
-constexpr double stop_seconds = 10;
-
-std::string own_command_line() {
-  std::ifstream file("/proc/self/cmdline", std::ios::binary);
-  std::string line = shell_word(std::filesystem::read_symlink("/proc/self/exe").string());
-  std::string argument;
-  for (std::getline(file, argument, '\0'); std::getline(file, argument, '\0');)
-    line += " " + shell_word(argument);
-  return line;
+Member start_gpu_rank(const RankTask& task, SocketTransport& transport) {
+  const Rank rank{transport.size()};
+  const ProcessId process = transport.start_rank([&](Transport& to_leader) {
+    Worker& worker = *new Worker(*task.machine);  // Its thread never ends
+    worker.submit({0, ListGpus{}});
+    HeartbeatMonitor heartbeat(to_leader, {rank_zero}, liveness_timeout(task));
+    // The kernel ends this process along with its leader, so it need not watch the leader.
+    for (LeaderService service(to_leader, worker, rank_zero); !service.step();) heartbeat.tick();
+  });
+  return {rank, process};
 }
 
-/// The launcher that this was built against comes first: another MPI's would start lone ranks.
-std::string mpirun() {
-  return shell_word(access(LINKSURVEY_MPIEXEC, X_OK) == 0 ? LINKSURVEY_MPIEXEC : "mpirun");
-}
-
-/// Returns the command's exit status, or -1. A stop signal goes on to the ranks.
-int run_launcher(const std::string& command) {
-  const std::string script = mpirun_environment + command;
-  std::fflush(nullptr);
-  const pid_t launcher = fork();
-  if (launcher == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    execl("/bin/sh", "sh", "-c", script.c_str(), nullptr);
-    _exit(EXIT_FAILURE);
-  }
-  // On SIGTERM, Open MPI's launcher kills the ranks within a second. Others hand on only that signal.
-  const int passed_on = mpi_library_version().starts_with("Open MPI") ? SIGUSR1 : SIGTERM;
-  int status = -1;
-  std::optional<WaitClock> stopping;
-  for (WaitClock waited; launcher > 0 && waitpid(launcher, &status, WNOHANG) == 0;) {
-    if (stop_requested() && (!stopping || stopping->seconds() > stop_seconds)) {
-      kill(launcher, stopping ? SIGTERM : passed_on);
-      stopping.emplace();
+/// The number of GPUs that the first rank lists. None if it dies, or if the driver hangs or is cold and slow.
+std::optional<std::size_t> count_listed_gpus(Transport& transport, const Member& first, double seconds) {
+  DeathWatch watch(first.process, monotonic_seconds);
+  for (WaitClock waited; waited.seconds() < seconds && !stop_requested() && !watch.died_by_itself();) {
+    if (const auto listed = receive<NumberedReply>(transport)) {
+      std::set<std::string> addresses;
+      for (const measure::VisibleGpu& gpu : listed->message.reply.visibility.gpus) addresses.insert(gpu.pci);
+      return addresses.size();
     }
-    sleep_seconds(poll_interval(waited.seconds()));
+    transport.wait(poll_interval(waited.seconds()));
   }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  return std::nullopt;
 }
 
-/// An earlier file may be there, which --force was to replace.
-bool holds_run(const std::filesystem::path& survey, const std::string& run) {
-  bool found = false;
-  try {
-    store::read_survey(survey, store::Detail::figures,
-                       [&](NodeResult&& node) { found |= node.node.run == run; });
-  } catch (const InputError&) {
-    return false;
-  }
-  return found;
+/// The first rank counts the GPUs, and then holds a cold driver open while the others start.
+std::vector<Member> start_gpu_ranks(const RankTask& task, SocketTransport& transport) {
+  std::vector<Member> ranks{start_gpu_rank(task, transport)};
+  // The topology is read while the driver starts. The other ranks inherit it.
+  auto on_bus = in_background([&machine = *task.machine] { return machine.inventory().layout.gpus.size(); });
+  const std::optional<std::size_t> listed =
+      count_listed_gpus(transport, ranks.front(), task.node.settings.timeout_seconds);
+  // A process that was forked while that thread is stuck would wait for it for ever.
+  if (listed == 1 || !finishes_within(on_bus, liveness_timeout(task))) return ranks;
+  const std::size_t gpus = listed ? *listed : on_bus.get();
+  while (ranks.size() < gpus) ranks.push_back(start_gpu_rank(task, transport));
+  return ranks;
+}
+
+[[noreturn]] void lead_own_ranks(const RankTask& task, SocketTransport& transport) {
+  const NodeRecord& identity = task.node.identity;
+  Handshake peers{.node_ranks = {.members = {{rank_zero, this_process()}},
+                                 .nodes = 1,
+                                 .run = identity.run,
+                                 .output = task.output,
+                                 .watched_node = identity.name},
+                  .leaders = {{rank_zero, identity.name}}};
+  std::ranges::copy(start_gpu_ranks(task, transport), std::back_inserter(peers.node_ranks.members));
+
+  HeartbeatMonitor heartbeat(transport, {}, liveness_timeout(task));
+  const RankContext context{task, transport, nullptr, heartbeat, peers, identity, monotonic_seconds()};
+  lead_node(context);
+  // Giving a GPU back takes the driver a while, which the ranks can spend while the file is written.
+  release_members(context, Release{});
+  const Gathered gathered = gather_reports(context);
+  if (!gathered.parts_needed) remove_part(context);
+  if (!gathered.ranks_alive) transport.abort_job(gathered.status);
+  transport.leave(gathered.status, finalize_seconds);
 }
 
 }  // namespace
 
-int survey_on_own_ranks(const RankTask& task, int ranks) {
-  const NodeRecord& node = task.node.identity;
-  catch_stop_signals();
-  const std::filesystem::path part = store::part_path(task.output, node);
-  for (const char* variables : attempts) {
-    const int status =
-        run_launcher(fmt::format("LINKSURVEY_OWN_RANKS={} {} exec {} -n {} {} {}", shell_word(node.run),
-                                 variables, mpirun(), ranks, rank_shell, own_command_line()));
-    if (holds_run(task.output, node.run)) return task.conclude(task.output);
-    if (status == exit_unusable) return status;  // A rank has said why
-    if (std::filesystem::exists(part)) {
-      store::SurveyWriter writer(task.output, task.replace_output);
-      writer.append(store::read_part(part));
-      writer.expect({node.name});
-      writer.commit();
-      return task.conclude(task.output);
-    }
-    if (status == exit_incomplete || stop_requested()) return exit_incomplete;
+void run_on_own_ranks(const RankTask& task) {
+  catch_stop_signals();  // The ranks inherit this, so Ctrl-C never looks like the death of one
+  SocketTransport transport;
+  try {
+    lead_own_ranks(task, transport);
+  } catch (const std::exception& error) {
+    task.log_error(error.what());
+    transport.abort_job(exit_unusable);
   }
-  throw InputError(
-      fmt::format("this node has {} GPUs and mpirun does not start: load an MPI module, or use srun", ranks));
 }
 
 }  // namespace linksurvey::runner

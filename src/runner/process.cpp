@@ -59,14 +59,16 @@ void widen_affinity() {
   sched_setaffinity(0, sizeof(every_cpu), every_cpu.data());
 }
 
-std::string node_name() {
-  if (std::string name = environment("SLURMD_NODENAME"); !name.empty()) return name;
+std::string short_host_name() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   const std::string_view name(host.data());
   return std::string(name.substr(0, name.find('.')));
 }
 
-std::string run_of_own_ranks() { return environment("LINKSURVEY_OWN_RANKS"); }
+std::string node_name() {
+  const std::string name = environment("SLURMD_NODENAME");
+  return name.empty() ? short_host_name() : name;
+}
 
 }  // namespace linksurvey::runner

@@ -7,7 +7,7 @@
 
 namespace linksurvey::runner {
 
-RemoteRankGroup::RemoteRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker& own_worker,
+RemoteRankGroup::RemoteRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker* own_worker,
                                  const std::vector<Member>& members, Clock clock)
     : transport_(transport), heartbeat_(heartbeat), own_worker_(own_worker), clock_(std::move(clock)) {
   for (const Member& member : members) members_.push_back({member.rank, DeathWatch(member.process, clock_)});
@@ -21,8 +21,11 @@ bool RemoteRankGroup::ranks_alive() const {
 
 std::optional<Received<NumberedReply>> RemoteRankGroup::next_reply(double seconds) {
   if (auto remote = receive<NumberedReply>(transport_)) return remote;
-  if (auto own = own_worker_.await(seconds))
+  if (own_worker_ == nullptr) {
+    transport_.wait(seconds);
+  } else if (auto own = own_worker_->await(seconds)) {
     return Received<NumberedReply>{transport_.rank(), std::move(*own)};
+  }
   return std::nullopt;
 }
 
@@ -47,7 +50,7 @@ std::vector<Reply> RemoteRankGroup::ask(std::vector<RankRequest> requests, doubl
     NumberedRequest request{number, std::move(requests[index].request)};
     awaited[member.rank] = index;
     if (member.rank == transport_.rank()) {
-      own_worker_.submit(std::move(request));
+      own_worker_->submit(std::move(request));
     } else if (!member.dead) {
       post(transport_, member.rank, request);
     }

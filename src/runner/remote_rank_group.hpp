@@ -9,7 +9,8 @@ namespace linksurvey::runner {
 /// The ranks of one node, seen from its leader.
 class RemoteRankGroup final : public RankGroup {
  public:
-  RemoteRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker& own_worker,
+  /// `own_worker` may be null if the leader is not among `members`.
+  RemoteRankGroup(Transport& transport, HeartbeatMonitor& heartbeat, Worker* own_worker,
                   const std::vector<Member>& members, Clock clock = monotonic_seconds);
 
   int size() const override { return static_cast<int>(members_.size()); }
@@ -33,7 +34,7 @@ class RemoteRankGroup final : public RankGroup {
 
   Transport& transport_;
   HeartbeatMonitor& heartbeat_;
-  Worker& own_worker_;
+  Worker* own_worker_;
   Clock clock_;
   std::vector<Watched> members_;
   std::uint32_t last_number_ = 0;

@@ -2,9 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "linksurvey/store/part_file.hpp"
 
 namespace linksurvey::runner {
+
+double liveness_timeout(const RankTask& task) {
+  return std::max(task.node.settings.timeout_seconds, least_liveness_seconds);
+}
 
 std::filesystem::path RankContext::part_of(const std::string& node) const {
   return store::part_path(peers.node_ranks.output, {.name = node, .run = identity.run});
@@ -19,6 +25,18 @@ NodeTimeouts RankContext::node_timeouts() const {
   const double all_gpus_hang =
       static_cast<double>(peers.node_ranks.members.size()) * settings.timeout_seconds;
   return {round_seconds, round_seconds + all_gpus_hang + settings.soak_seconds + monotonic_seconds() - began};
+}
+
+void release_members(const RankContext& context, const Release& release) {
+  for (const Member& member : std::span(context.peers.node_ranks.members).subspan(1))
+    post(context.transport, member.rank, release);
+}
+
+void remove_part(const RankContext& context) {
+  const std::filesystem::path part = context.part_of(context.identity.name);
+  std::error_code others_remain;
+  std::filesystem::remove(part, others_remain);
+  std::filesystem::remove(part.parent_path(), others_remain);
 }
 
 std::string merge_advice(const std::filesystem::path& part) {

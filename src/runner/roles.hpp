@@ -6,6 +6,12 @@
 
 namespace linksurvey::runner {
 
+/// MPI_Finalize hangs if a rank is frozen. It takes under a second otherwise.
+inline constexpr double finalize_seconds = 10;
+
+/// How long a rank may give no sign of life.
+double liveness_timeout(const RankTask& task);
+
 struct Handshake {
   NodeRanks node_ranks;
   /// On rank 0 only: each node's name by its leader's rank, and whether every rank answered.
@@ -21,7 +27,7 @@ std::optional<Handshake> handshake(Transport& transport, const RankTask& task, d
 struct RankContext {
   const RankTask& task;
   Transport& transport;
-  Worker& worker;
+  Worker* worker;  ///< Null for the leader of the program's own ranks, which tests no GPU itself
   HeartbeatMonitor& heartbeat;
   const Handshake& peers;
   NodeRecord identity;
@@ -36,6 +42,28 @@ struct RankContext {
 /// Tells the user how to recover a run that may end without its file.
 std::string merge_advice(const std::filesystem::path& part);
 
+/// Tells the other ranks of this node that the job is over.
+void release_members(const RankContext& context, const Release& release);
+
+/// Removes this node's part file, and the folder of parts if it was the last.
+void remove_part(const RankContext& context);
+
+/// Passes the leader's requests to a rank's worker, and the worker's replies back.
+class LeaderService {
+ public:
+  LeaderService(Transport& transport, Worker& worker, Rank leader)
+      : transport_(transport), worker_(worker), leader_(leader) {}
+
+  /// Waits for at most a few milliseconds. Returns the leader's release once that has come.
+  std::optional<Release> step();
+
+ private:
+  Transport& transport_;
+  Worker& worker_;
+  Rank leader_;
+  double last_activity_ = monotonic_seconds();
+};
+
 /// Serves the node's leader until it is released. None if the leader is lost, and so is the node that
 /// would otherwise end the job.
 std::optional<Release> follow_leader(const RankContext& context);
@@ -46,9 +74,8 @@ void lead_node(const RankContext& context);
 /// None if rank 0 is lost first.
 std::optional<Release> await_release(const RankContext& context);
 
-/// With no launcher: has mpirun repeat this command on `ranks` local ranks, and concludes from what they
-/// leave. Returns the exit status.
-int survey_on_own_ranks(const RankTask& task, int ranks);
+/// With no launcher: starts a process for each GPU, surveys the node with them, and exits with the verdict.
+[[noreturn]] void run_on_own_ranks(const RankTask& task);
 
 struct Gathered {
   int status = 0;

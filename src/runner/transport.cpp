@@ -1,5 +1,9 @@
 #include "linksurvey/runner/transport.hpp"
 
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
 #include "linksurvey/support/text.hpp"
 #include "watchdog.hpp"
 
@@ -13,6 +17,11 @@ Launch detect_launch() {
                                    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
                                    {"PMI_RANK", "PMI_SIZE"}}) {
     if (!environment(rank).empty()) return {true, Rank{number(rank)}, number(size)};
+  }
+  // Cray's launchers do not always give the job's size, and then the node's share is the least it can be.
+  if (!environment("PALS_RANKID").empty()) {
+    return {true, Rank{number("PALS_RANKID")},
+            std::max({number("PMI_SIZE"), number("SLURM_STEP_NUM_TASKS"), number("PALS_LOCAL_SIZE")})};
   }
   const int tasks = number("SLURM_STEP_NUM_TASKS");
   return tasks > 1 ? Launch{false, Rank{number("SLURM_PROCID")}, tasks} : Launch{};
@@ -31,6 +40,8 @@ std::optional<Message> Transport::poll(int topic) {
   arrived.pop_front();
   return message;
 }
+
+void Transport::wait(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
 
 void Transport::leave(int status, double limit_seconds) {
   const Watchdog watchdog(limit_seconds, status);

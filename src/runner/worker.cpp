@@ -10,6 +10,7 @@ Worker::Worker(measure::Machine& machine) : server_(machine) { std::thread(&Work
 void Worker::submit(NumberedRequest request) {
   const std::lock_guard lock(mutex_);
   requests_.push_back(std::move(request));
+  ++unanswered_;
   changed_.notify_all();
 }
 
@@ -19,6 +20,7 @@ std::optional<NumberedReply> Worker::await(double seconds) {
     return std::nullopt;
   NumberedReply reply = std::move(replies_.front());
   replies_.pop_front();
+  --unanswered_;
   return reply;
 }
 

@@ -20,10 +20,14 @@ class Worker {
   /// The next finished reply, if there is one within that time.
   std::optional<NumberedReply> await(double seconds);
 
+  /// Whether every request has been answered, and its reply taken.
+  bool is_idle() const { return unanswered_ == 0; }
+
  private:
   [[noreturn]] void serve();
 
   DeviceServer server_;
+  int unanswered_ = 0;  ///< Only the thread that submits and awaits uses this
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<NumberedRequest> requests_;

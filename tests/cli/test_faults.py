@@ -1,7 +1,6 @@
 """`linksurvey run` under real mpirun, with ranks and GPUs that hang, die and are stopped."""
 
 import contextlib
-import os
 import random
 import resource
 import signal
@@ -11,13 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support.faults import Outcome, fault, quick_figures, saved_figures, scenario
+from support.background_run import RUN, SOLO_COPIES, BackgroundRun
+from support.faults import Outcome, fault, quick_figures, scenario
 from support.program import RANK, Program, is_open_mpi
 from support.waiting import wait_for
 
 NODES = {"n1": 2, "n2": 2}
-SOLO_COPIES = quick_figures(2, ["copy"], ["solo"])
-RUN = ("run", "--profile", "quick", "--simulate", "nodes.toml", "-o", "survey.h5")
 
 
 def run(linksurvey, *faults, status, options=()):
@@ -28,57 +26,6 @@ def run(linksurvey, *faults, status, options=()):
 def merged(linksurvey):
     linksurvey("merge", ".", "-o", "merged.h5", "--expect", ",".join(NODES))
     return Outcome(linksurvey, "merged.h5")
-
-
-def descendants(pid):
-    """MPICH's ranks are the children of a proxy."""
-    with contextlib.suppress(OSError):
-        for child in map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
-            yield from descendants(child)
-            yield child
-
-
-class Job:
-    """A run in the background."""
-
-    def __init__(self, linksurvey, *options, ranks=4):
-        self.linksurvey = linksurvey
-        self.process = subprocess.Popen(
-            linksurvey.command(*RUN, *options, ranks=ranks),
-            cwd=linksurvey.folder,
-            env=linksurvey.environment(),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        if self.process.poll() is None:
-            self.signal_ranks(signal.SIGKILL)
-            self.process.kill()
-            self.process.wait()
-
-    def signal_ranks(self, number, *ranks):
-        """To all of them where none is named."""
-        for process in descendants(self.process.pid):
-            with contextlib.suppress(OSError):
-                variables = Path(f"/proc/{process}/environ").read_text().split("\0")
-                names = [f"{name}={rank}" for name in ("OMPI_COMM_WORLD_RANK", "PMI_RANK") for rank in ranks]
-                if not ranks or set(names) & set(variables):
-                    os.kill(process, number)
-
-    def wait_for_copies(self, *nodes):
-        folder = self.linksurvey.folder
-        for node in nodes:
-            wait_for(lambda node=node: saved_figures(self.linksurvey, folder, node) >= SOLO_COPIES, node)
-
-    def finish(self):
-        self.errors = self.process.communicate(timeout=150)[1]
-        return self.process.returncode
 
 
 def test_a_healthy_run_gathers_one_file_and_leaves_nothing_else(linksurvey, tmp_path):
@@ -118,7 +65,7 @@ def test_a_rank_that_dies_is_named_and_those_killed_with_it_are_not(linksurvey, 
 
 def freeze_one_rank(linksurvey, rank):
     linksurvey.write("nodes.toml", scenario(NODES, pace=1))
-    with Job(linksurvey, "--timeout", "2", "--soak", "5") as job:
+    with BackgroundRun(linksurvey, "--timeout", "2", "--soak", "5") as job:
         job.wait_for_copies(*NODES)
         job.signal_ranks(signal.SIGSTOP, rank)
         return job.finish(), merged(linksurvey)
@@ -137,7 +84,7 @@ def stall_before_mpi(linksurvey):
 def freeze_a_finished_rank(linksurvey):
     """n1's hang holds the job open meanwhile."""
     linksurvey.write("nodes.toml", scenario(NODES, fault("n1", "hang", gpus=[1])))
-    with Job(linksurvey, "--timeout", "8") as job:
+    with BackgroundRun(linksurvey, "--timeout", "8") as job:
         part = wait_for(lambda: next(linksurvey.folder.rglob("n2.*.part"), None), "a part")
         wait_for(lambda: linksurvey("check", part, status=None).returncode == 0, "the end of n2")
         job.signal_ranks(signal.SIGSTOP, 3)
@@ -146,7 +93,7 @@ def freeze_a_finished_rank(linksurvey):
 
 def suspend_every_rank(linksurvey):
     linksurvey.write("nodes.toml", scenario(NODES, pace=1))
-    with Job(linksurvey, "--timeout", "2", "--soak", "5") as job:
+    with BackgroundRun(linksurvey, "--timeout", "2", "--soak", "5") as job:
         job.wait_for_copies(*NODES)
         job.signal_ranks(signal.SIGSTOP)
         time.sleep(12)
@@ -198,7 +145,7 @@ def test_time_spent_suspended_is_held_against_no_gpu(slow_cases):
 def test_a_stop_signal_saves_what_there_is(linksurvey, number):
     """The hangs hold the run open. One rank of each node gets the signal, and passes it on."""
     linksurvey.write("nodes.toml", scenario(NODES, fault("n[1-2]", "hang", test="duplex")))
-    with Job(linksurvey) as job:
+    with BackgroundRun(linksurvey) as job:
         job.wait_for_copies(*NODES)
         job.signal_ranks(number, 0, 3)
         assert job.finish() == 3
@@ -206,15 +153,6 @@ def test_a_stop_signal_saves_what_there_is(linksurvey, number):
     for node in NODES:
         assert (outcome.endings(node), outcome.statuses[node]) == (["interrupted"], "incomplete")
         assert outcome.figures(node) >= SOLO_COPIES
-
-
-def test_a_stop_signal_reaches_its_own_ranks(linksurvey):
-    linksurvey.write("nodes.toml", scenario({"n1": 2}, fault("n1", "hang", test="duplex")))
-    with Job(linksurvey, ranks=None) as job:
-        job.wait_for_copies("n1")
-        job.process.terminate()
-        assert job.finish() == 3
-    assert Outcome(linksurvey, "survey.h5").endings("n1") == ["interrupted"]
 
 
 @pytest.mark.parametrize("room", [100, 20_000], ids=["for nothing", "for the part"])
@@ -239,7 +177,7 @@ def test_a_full_disk_is_a_clear_error_and_damages_nothing(linksurvey, tmp_path, 
 def kill_after_first_save(linksurvey, seconds):
     """Returns how long the run lived from its first save."""
     linksurvey.write("nodes.toml", scenario({"n1": 1}, pace=0.2))
-    with Job(linksurvey, ranks=None) as job:
+    with BackgroundRun(linksurvey, ranks=None) as job:
         parts = linksurvey.folder / "survey.h5.parts"
         wait_for(lambda: parts.exists() or job.process.poll() is not None, "a part", interval=0.0005)
         began = time.monotonic()

@@ -1,6 +1,7 @@
 """`run` on simulated GPUs, under real mpirun."""
 
 import re
+from collections import Counter
 
 import h5py
 import pytest
@@ -91,44 +92,33 @@ def test_with_no_launcher_it_starts_its_own_ranks(linksurvey):
     assert len(rates(linksurvey, scope="node")) == 4
 
 
-def test_its_own_ranks_need_no_network(linksurvey):
-    absent = {f"{mpi}_MCA_oob_tcp_if_include": "ib9" for mpi in ("OMPI", "PRTE")}
-    absent |= {"OMPI_MCA_btl_tcp_if_include": "ib9", "HYDRA_IFACE": "ib9", "UCX_NET_DEVICES": "mlx5_9:1"}
-    done = run(linksurvey, scenario(linksurvey, gpus=2), "--profile", "quick", env=absent)
-    assert done.stderr.count("wrote out.h5") == 1
-
-
-def test_its_own_ranks_start_where_the_site_excludes_interfaces(linksurvey):
-    site = {f"{mpi}_MCA_oob_tcp_if_exclude": "ib9" for mpi in ("OMPI", "PRTE")}
-    run(
-        linksurvey,
-        scenario(linksurvey, gpus=2),
-        "--profile",
-        "quick",
-        env={**site, "OMPI_MCA_oob_tcp_if_include": None},
-    )
-
-
-@pytest.mark.parametrize("gpu", [0, 1])
-def test_one_of_its_own_ranks_that_crashes_fails_the_node(linksurvey, gpu):
-    crash = f'[[faults]]\nnodes = "n1"\nkind = "crash"\ngpus = [{gpu}]\ntest = "duplex"\n'
-    linksurvey.write("out.h5", "earlier")
-    done = run(
-        linksurvey, scenario(linksurvey, gpus=2, more=crash), "--profile", "quick", "--force", status=1
-    )
-    assert "gpu-error" in done.stdout
-    assert len(rates(linksurvey, scope="solo")) == 2
-
-
 def test_a_repeat_stores_the_job_that_it_belongs_to(linksurvey):
     run(linksurvey, scenario(linksurvey, gpus=1), env={"SLURM_JOB_ID": "12", "LINKSURVEY_JOB": "11"})
     assert {row["job"] for row in linksurvey.rows("out.h5")} == {"11"}
 
 
-def test_an_mpirun_that_cannot_start_is_no_verdict(linksurvey):
-    broken = {"OMPI_MCA_ess": "none", "PRTE_MCA_ess": "none", "HYDRA_BINDING": "wrong"}
-    done = run(linksurvey, scenario(linksurvey), env=broken, status=2)
-    assert "mpirun does not start" in done.stderr
+def test_options_name_the_job_the_partition_and_the_node(linksurvey):
+    slurm = {
+        "SLURM_JOB_ID": "12",
+        "LINKSURVEY_JOB": "11",
+        "SLURM_JOB_PARTITION": "old",
+        "SLURMD_NODENAME": "a",
+    }
+    names = ("--job", "week 1", "--partition", "new", "--node-name", "räck-7")
+    run(linksurvey, scenario(linksurvey, gpus=2), "--profile", "quick", *names, env=slurm)
+    rows = linksurvey.rows("out.h5")
+    assert {(row["job"], row["partition"], row["node"]) for row in rows} == {("week 1", "new", "räck-7")}
+
+
+def test_nodes_that_run_apart_with_one_job_merge_into_one_survey(linksurvey):
+    """As under pdsh. --node-name also picks the node of the scenario."""
+    path = scenario(linksurvey, "n[1-2]", more='[[nodes]]\nnames = "small"\ngpus = 2\nmodel = "other"\n')
+    for node in ("n1", "n2", "small"):
+        options = ("--profile", "quick", "--job", "7", "--node-name", node)
+        linksurvey("run", "--simulate", path, *options, "-o", f"{node}.h5")
+    linksurvey("merge", "n1.h5", "n2.h5", "small.h5", "-o", "out.h5")
+    assert Counter(node for node, _ in rates(linksurvey, scope="solo")) == {"n1": 4, "n2": 4, "small": 2}
+    assert {row["job"] for row in linksurvey.rows("out.h5")} == {"7"}
 
 
 def test_nodes_differ_in_gpu_count_and_a_surplus_rank_idles(linksurvey):
@@ -195,6 +185,9 @@ def test_ranks_that_share_a_gpu_split_its_link(linksurvey):
         (["-o", "missing/out.h5"], "missing"),
         (["-o", "nodes.toml"], "--force"),
         (["--criteria", "absent.toml"], "absent.toml"),
+        (["--node-name", "n[1-2]"], "the name of one node"),
+        (["--job", "7" * 65], "--job is over the limit of 64 bytes"),
+        (["--partition", "a\nb"], "cannot be printed"),
     ],
 )
 def test_bad_usage_gets_one_line_before_anything_is_measured(linksurvey, ranks, options, cause):

@@ -1,1 +1,6 @@
 target_link_libraries(test_runner PRIVATE linksurvey_sim)
+
+add_executable(transport_exercise runner/exercise/transport_exercise.cpp)
+target_include_directories(transport_exercise PRIVATE ${PROJECT_SOURCE_DIR}/src/runner)
+target_link_libraries(transport_exercise PRIVATE linksurvey_runner)
+linksurvey_warnings(transport_exercise)

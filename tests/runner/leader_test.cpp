@@ -32,7 +32,7 @@ class Leader : public testing::Test {
   HeartbeatMonitor heartbeat{transport, {}, 5};
   Handshake peers{
       {.members = {{rank_zero, this_process()}}, .nodes = 1, .output = scratch.path() / "out.h5"}};
-  RankContext context{task, transport, worker, heartbeat, peers, {.name = "n1", .run = "7"}};
+  RankContext context{task, transport, &worker, heartbeat, peers, {.name = "n1", .run = "7"}};
 };
 
 TEST_F(Leader, AnExceptionKeepsWhatWasMeasured) {
@@ -58,7 +58,7 @@ TEST_F(Leader, ABlockedPartFileStopsNeitherTheHeartbeatNorTheSurvey) {
   task.node.on_step = [&](const measure::Plan& /*plan*/, std::size_t step) {
     while (step == 0 && receive<Heartbeat>(follower)) ++beats_while_blocked;
   };
-  lead_node({task, transport, worker, beating, peers, context.identity});
+  lead_node({task, transport, &worker, beating, peers, context.identity});
   EXPECT_EQ(receive<Report>(transport).value().message.result.node.ending, Ending::finished);
   EXPECT_GE(beats_while_blocked, 4);
 }
@@ -83,12 +83,22 @@ TEST_F(Leader, ATopologyThatNeverLoadsLeavesTheNodeCutOff) {
 TEST_F(Leader, ALateReplyIsNotTakenForTheNextOne) {
   TestTransport follower(job, Rank{1});
   double now = 0;
-  RemoteRankGroup ranks(transport, heartbeat, worker, {{follower.rank()}}, [&] { return now += 0.1; });
+  RemoteRankGroup ranks(transport, heartbeat, &worker, {{follower.rank()}}, [&] { return now += 0.1; });
   EXPECT_EQ(ranks.ask({{0, ListGpus{}}}, 2).at(0).outcome.cause, Cause::timeout);
   const std::uint32_t late = receive<NumberedRequest>(follower).value().message.number;
   post(follower, rank_zero, NumberedReply{late, failed_reply(Cause::gpu_error, "late")});
   post(follower, rank_zero, NumberedReply{late + 1});
   EXPECT_FALSE(ranks.ask({{0, ListGpus{}}}, 2).at(0).failed());
+}
+
+TEST_F(Leader, OneNodeNameForTwoHostsStopsTheJob) {
+  TestTransport other(job, Rank{1});
+  transport.count_ranks();
+  task.node.identity.name = "n1";
+  task.renamed_host = "alpha";
+  post(other, rank_zero, Hello{.node = "n1", .renamed_host = "beta"});
+  EXPECT_THAT(handshake(transport, task, 60).value().node_ranks.members, testing::IsEmpty());
+  EXPECT_THAT(errors, testing::ElementsAre(testing::HasSubstr("n1 was given to both alpha and beta")));
 }
 
 TEST(MpiTransport, AFailedCallIsReportedAndTheRankGoesOn) {

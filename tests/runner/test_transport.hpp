@@ -16,6 +16,9 @@ class TestTransport final : public Transport {
     job[rank] = this;
   }
 
+  /// Call it once every rank of the job is there.
+  void count_ranks() { size_ = static_cast<int>(job_.size()); }
+
  private:
   void send_to_other(Rank to, int topic, std::string&& bytes) override {
     job_.at(to)->inbox_[topic].push_back({rank_, std::move(bytes)});

@@ -3,6 +3,8 @@
 import subprocess
 
 import pytest
+from support.background_run import descendants
+from support.program import without_mpi
 from support.waiting import wait_for
 
 ONE_GPU = {"STANDIN_GPUS": "1"}
@@ -51,6 +53,12 @@ def test_a_hung_gpu_times_out_and_the_other_is_measured(survey):
     found = survey("--timeout", 5, gpus=2, faults="hang@1", status=1)
     assert found.blamed("timeout") == [1]
     assert len(found.upload_rates()) == 1
+
+
+def test_eight_gpus_need_no_mpi_and_survive_a_hung_and_a_crashed_rank(standin, survey):
+    found = survey("--timeout", 10, gpus=8, faults="crash@0,hang@5", status=1, **without_mpi(standin.folder))
+    assert (found.blamed("gpu-error"), found.blamed("timeout")) == ([0], [5])
+    assert found.upload_rates() == pytest.approx([LINK_RATE] * 6, rel=0.01)
 
 
 def test_a_driver_that_never_starts_times_out(survey):
@@ -123,10 +131,11 @@ def test_a_gpu_in_use_is_not_judged(standin, survey, mode):
     ) as other:
         try:
             wait_for(log.read_text, "the other process's first round")
+            (rank,) = descendants(other.pid)
             found = survey(faults=mode, status=3)
         finally:
             other.kill()
-    assert str(other.pid) in found.findings("disturbed")[0]["message"]
+    assert str(rank) in found.findings("disturbed")[0]["message"]
     assert bool(found.upload_rates()) == (mode == "")
 
 

@@ -30,13 +30,23 @@ def is_open_mpi():
     return "open-mpi" in subprocess.check_output(["mpirun", "--version"], text=True)
 
 
+def without_mpi(folder):
+    """Variables under which no launcher is found and every MPI library fails to load."""
+    broken = folder / "broken-mpi"
+    broken.mkdir()
+    for name in ("libmpi.so.40", "libmpi.so.12", "libmpich.so.12"):
+        (broken / name).touch()
+    return {"PATH": str(broken), "LD_LIBRARY_PATH": str(broken)}
+
+
 class Program:
-    def __init__(self, binary, folder):
+    def __init__(self, binary, folder, launcher="mpirun"):
+        self.launcher = launcher
         self.binary = binary
         self.folder = folder
 
     def command(self, *arguments, ranks=None):
-        launcher = ["mpirun", "-n", str(ranks)] if ranks else []
+        launcher = [self.launcher, "-n", str(ranks)] if ranks else []
         return [*launcher, str(self.binary), *map(str, arguments)]
 
     def environment(self, extra=None):

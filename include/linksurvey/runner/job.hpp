@@ -17,6 +17,8 @@ struct RankTask {
   std::unique_ptr<measure::Machine> machine;
   /// Why this rank cannot start. Any rank's stops the whole job before anything is measured.
   std::string startup_error;
+  /// With --node-name, the host that was given the name. Ranks on two hosts must not pass as one node.
+  std::string renamed_host;
 
   /// The rest is used on rank 0 only.
   std::filesystem::path output;

@@ -33,10 +33,10 @@ void request_stop();
 /// Undoes a launcher's binding to one core. The kernel keeps the thread inside the allocation's cgroup.
 void widen_affinity();
 
+/// The host's name without its domain.
+std::string short_host_name();
+
 /// Slurm's name for this node, or else its short host name.
 std::string node_name();
-
-/// The run's id on a rank that `run` started for itself, and otherwise empty.
-std::string run_of_own_ranks();
 
 }  // namespace linksurvey::runner

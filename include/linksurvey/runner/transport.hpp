@@ -27,7 +27,7 @@ struct Message {
 };
 
 /// Point-to-point messages that never block. There are no collectives before `leave`, because a collective
-/// waits for ever on a dead rank. By itself it serves a job of one rank; subclasses reach the others.
+/// waits for ever on a dead rank. One subclass uses MPI, and the other socket pairs to child processes.
 class Transport {
  public:
   virtual ~Transport() = default;
@@ -38,6 +38,12 @@ class Transport {
   void send(Rank to, int topic, std::string bytes);
   std::optional<Message> poll(int topic);
 
+  /// Sleeps between two polls. A transport that can tell when a message comes wakes early.
+  virtual void wait(double seconds);
+
+  /// Empty for a transport that uses no MPI.
+  virtual std::string mpi_version() const { return ""; }
+
   /// Ends the process with `status`: along with the other ranks, if they end within `limit_seconds`.
   [[noreturn]] void leave(int status, double limit_seconds);
 
@@ -45,7 +51,7 @@ class Transport {
   [[noreturn]] void abort_job(int status);
 
  protected:
-  virtual void send_to_other(Rank /*to*/, int /*topic*/, std::string&& /*bytes*/) {}
+  virtual void send_to_other(Rank to, int topic, std::string&& bytes) = 0;
   /// Adds to `inbox_` what has arrived, at least on this topic.
   virtual void receive_from_others(int /*topic*/) {}
   virtual void finalize(int /*status*/) {}
@@ -56,9 +62,12 @@ class Transport {
   std::map<int, std::deque<Message>> inbox_;
 };
 
-/// Ends the process with `exit_incomplete` if MPI has not started within `limit_seconds`.
+/// Loads the MPI library and starts it. Throws InputError if there is none that can be used, and ends the
+/// process with `exit_incomplete` if MPI has not started within `limit_seconds`.
 std::unique_ptr<Transport> start_mpi(const Launch& launch, double limit_seconds);
 
+/// The MPI library that a rank would load in this environment, such as "Open MPI v4.1.4". It is empty where
+/// the machine has none. This loads the library without starting it, and throws InputError if it is broken.
 std::string mpi_library_version();
 
 }  // namespace linksurvey::runner

@@ -30,7 +30,7 @@ class Linksurvey(CMakePackage, CudaPackage):
     depends_on("hwloc@2:")
     depends_on("iconv")
     depends_on("libmd")
-    depends_on("mpi", type=("build", "link", "run"))
+    depends_on("mpi", type=("build", "run"))
     depends_on("pugixml")
     depends_on("zlib-api")
 
