@@ -157,7 +157,7 @@ def test_pages_that_move_during_a_round_give_no_figure(survey):
 
 
 def test_a_thread_that_is_moved_during_a_round_gives_no_figure(survey):
-    move = at_first_round("taskset --all-tasks --pid --cpu-list 3 $(pidof linksurvey)")
+    move = at_first_round("pidof linksurvey | xargs -n 1 taskset --all-tasks --pid --cpu-list 3")
     found = survey(meanwhile=move, STANDIN_FAULTS="wait=/tmp/pipe", CUDA_VISIBLE_DEVICES="0")
     assert [(row["direction"], row["cause"]) for row in found.rows_where(gpu=0)] == [
         ("h2d", "misplaced"),
