@@ -1,150 +1,285 @@
-"""`linksurvey import`, on logs written here in nvbandwidth's formats."""
+"""`linksurvey import`, on what nvbandwidth itself can print."""
 
 import json
 
 import pytest
-
-COPIES = ("host_to_device_memcpy_ce", "device_to_host_memcpy_ce")
-
-
-def log(host="n1.site.example", rates=(25.0, 24.0), tests=COPIES, devices=True):
-    lines = ["nvbandwidth Version: v0.8", "CUDA Runtime Version: 12040", "Driver Version: 550.54.15", ""]
-    if devices:
-        lines += [host] + [
-            f"Device {gpu}: Example (00000000:{0x1A + gpu:02x}:00)" for gpu in range(len(rates))
-        ]
-    for test in tests:
-        lines += ["", f"Running {test}.", "memcpy CE CPU(row) -> GPU(column) bandwidth (GB/s)"]
-        lines.append("  " + "".join(f"{gpu:10}" for gpu in range(len(rates))))
-        lines.append(" 0" + "".join(f"{rate:>10}" if rate == "N/A" else f"{rate:10.2f}" for rate in rates))
-        lines += ["", f"SUM {test} 49.00", "MIN something 1.00"]
-    return "\n".join([*lines, ""])
-
-
-def json_log(matrix=(("25", "24.0"),), **more):
-    unit = "memcpy CE CPU(row) -> GPU(column) bandwidth (GB/s)"
-    cases = [
-        {"name": name, "status": "Passed", "bandwidth_description": unit, "bandwidth_matrix": matrix}
-        for name in COPIES
-    ]
-    cases.append({"name": "all_to_one_write_ce", "status": "Waived"})
-    devices = [f"{gpu}: Example (00000000:{0x1A + gpu:02x}:00): (n1)" for gpu in range(2)]
-    top = {"version": "v0.8", "Driver Version": "550.54.15", "GPU Device list": devices, "testcases": cases}
-    return json.dumps({"nvbandwidth": {**top, **more}}, indent=1)
-
-
-def imported(linksurvey, *logs, options=()):
-    files = [linksurvey.write(f"log{index}.txt", text) for index, text in enumerate(logs)]
-    linksurvey("import", *files, "-o", "out.h5", "--force", *options)
-    return "out.h5"
-
-
-def uploads(linksurvey, survey):
-    rows = linksurvey.rows(survey, test="copy", scope="solo", direction="h2d")
-    return [(row["node"], row["pci"], row["gb_per_s"]) for row in rows]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        log(),
-        log().replace("\n", "\r\n").encode("utf-16"),
-        "$ ./nvbandwidth -v\n" + log().replace("_ce.\n", "_ce.\n\tSample 0: Host -> Device 0: 25.01 GB/s\n"),
-        json_log(),
-        json_log([[25, 24]]),
-    ],
-    ids=["text", "from Windows", "verbose", "JSON", "JSON with numbers"],
+from support.nvbandwidth_logs import (
+    COPIES,
+    DUPLEX,
+    HEADER,
+    NO_DEVICE,
+    NOTE,
+    UNIT,
+    Imported,
+    json_log,
+    log,
+    statuses,
 )
-def test_each_form_gives_the_same_figures(linksurvey, content):
-    survey = imported(linksurvey, content, options=["--partition", "factory"])
-    assert uploads(linksurvey, survey) == [("n1", "0000:1a:00.0", "25"), ("n1", "0000:1b:00.0", "24")]
-    row = linksurvey.rows(survey)[0]
-    assert (row["label"], row["partition"], row["driver"], row["time"]) == (
+
+HELD = ("incomplete", "fail")
+UNCLOSED = log().replace(NOTE, "")
+FORMS = {
+    "text": log(),
+    "from Windows": log().replace("\n", "\r\n").encode("utf-16"),
+    "through two terminals": log().replace("\n", "\r\r\n"),
+    "pasted from a web page": log().replace("  ", "\u00a0 "),
+    "verbose": "$ ./nvbandwidth -v\n"
+    + log().replace("_ce.\n", "_ce.\n\tSample 0: Host -> Device 0: 25.01 GB/s\n"),
+    "blank after the unit": log().replace("(GB/s)", "(GB/s) "),
+    "among other tools": "=== lspci ===\nfoo\n=== burn ===\nDevice 0: Other\n"
+    + log()
+    + "=== dmesg ===\nan error\n",
+    "after --version": "+ nvbandwidth --version\n" + HEADER + log(),
+    "after --list": HEADER + "Index, Name:\n\tDescription\n0, host_to_device_memcpy_ce:\n" + log(),
+    "with waived tests": log().replace(NOTE, "Waived: \nWaived all_to_one_read_ce: one GPU\n" + NOTE),
+    "JSON": json_log(),
+    "JSON with numbers": json_log(matrix=[[25, 24]]),
+    "JSON on one line": json.dumps([json.loads(json_log())]),
+    "JSON with a blank after the unit": json_log(unit=UNIT + " "),
+    "JSON among warnings": 'Warning: old driver\n{"level": "info"}\n' + json_log() + "Connection closed.\n",
+    "JSON around a warning": json_log().replace('\t\t"testcases"', 'Warning: slow\n\t\t"testcases"'),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_same_rates(linksurvey, form):
+    survey = Imported(linksurvey, {"log.txt": FORMS[form]}, "--partition", "factory")
+    assert (survey.names, survey.failures) == (["n1"], {})
+    assert survey.rates() == survey.rates(direction="d2h") == {"n1": [25, 24]}
+    assert [gpu["pci"] for gpu in survey.runs[0]["gpus"]] == ["0000:1a:00.0", "0000:1b:00.0"]
+    row = linksurvey.rows(survey.survey)[0]
+    assert [row[key] for key in ("label", "partition", "driver", "time")] == [
         "nvbandwidth v0.8",
         "factory",
         "550.54.15",
         "",
-    )
+    ]
+
+
+@pytest.mark.parametrize(
+    ("printed", "stored"), [("12040", "12.4"), ("13.0 (13000)", "13.0"), ("13.1", "13.1")]
+)
+def test_the_cuda_version_is_read_in_each_form(linksurvey, printed, stored):
+    (run,) = Imported(linksurvey, {"log.txt": log().replace("12040", printed)}).runs
+    assert run["cuda_version"] == stored
 
 
 def test_latency_is_read_in_nanoseconds(linksurvey):
     text = log(rates=(1198.5, 1250), tests=["host_device_latency_sm"])
-    rows = linksurvey.rows(imported(linksurvey, text.replace("(GB/s)", "(ns)")), test="latency")
-    assert [float(row["latency_seconds"]) for row in rows] == pytest.approx([1198.5e-9, 1250e-9])
+    rows = Imported(linksurvey, {"log.txt": text.replace("(GB/s)", "(ns)")}).rows
+    assert [row["latency_seconds"] for row in rows] == pytest.approx([1198.5e-9, 1250e-9])
     assert "not given in ns" in linksurvey.refuses(
         "import", linksurvey.write("rate.txt", text), "-o", "no.h5"
     )
 
 
 def test_gpus_are_put_in_bus_order(linksurvey):
-    survey = imported(linksurvey, log().replace(":1a:", ":c1:"))
-    assert uploads(linksurvey, survey) == [("n1", "0000:1b:00.0", "24"), ("n1", "0000:c1:00.0", "25")]
+    assert Imported(linksurvey, {"log.txt": log().replace(":1a:", ":c1:")}).rates() == {"n1": [24, 25]}
 
 
 def test_a_factory_s_logs_get_peers_and_a_verdict(linksurvey):
     logs = [log(f"n{number}", (25 + number / 100, 12.0 if number == 3 else 25.0)) for number in range(8)]
-    verdict = linksurvey.json("check", imported(linksurvey, "".join(logs[:4]), *logs[4:]), status=1)
-    assert [node["name"] for node in verdict["nodes"] if node["status"] != "pass"] == ["n3"]
-    assert verdict["nodes"][3]["findings"][0]["gpus"] == [1]
-    assert "imported from nvbandwidth" in verdict["nodes"][0]["class"]
-    for gap in ("Not tested: duplex", "no link state"):
-        assert gap in " ".join(verdict["not_covered"])
+    survey = Imported(linksurvey, {"first.txt": "".join(logs[:4]), "second.txt": "".join(logs[4:])}).survey
+    nodes = linksurvey.json("check", survey, status=None)["nodes"]
+    assert [node["name"] for node in nodes if node["status"] != "pass"] == ["n3"]
+    assert nodes[3]["status"] in HELD
+    assert nodes[3]["findings"][0]["gpus"] == [1]
+    assert "imported from nvbandwidth" in nodes[0]["class"]
+
+
+@pytest.mark.parametrize("host", ["n1", None])
+def test_calls_with_one_test_each_make_one_run(linksurvey, host):
+    calls = [log(host, (20 + index, 10), [test]) for index, test in enumerate([*COPIES, *DUPLEX])]
+    survey = Imported(linksurvey, {"n1.txt": "".join(calls) + log(host, tests=["all_to_one_write_ce"])})
+    assert (survey.names, survey.failures) == (["n1"], {})
+    assert survey.rates("duplex") == {"n1": [22, 10]}
+    assert survey.rates("duplex", direction="d2h") == {"n1": [23, 10]}
+
+
+@pytest.mark.parametrize("order", [(0, 1, 0, 1), (0, 0, 1, 1)])
+def test_repeated_calls_in_separate_files_are_paired_in_any_order(linksurvey, order):
+    survey = Imported(linksurvey, {f"{n}.txt": log(tests=[DUPLEX[test]]) for n, test in enumerate(order)})
+    assert survey.names == ["n1", "n1"]
+    assert {row["status"] for row in survey.rows if row["scope"] == "solo"} == {"ok"}
+    assert "repeats of one node: n1" in survey.remarks
+
+
+def test_calls_with_one_gpu_each_make_one_run(linksurvey):
+    calls = [log(rates=[rate], first_bus=0x20 - gpu) for gpu, rate in enumerate([25, 6, 24])]
+    survey = Imported(linksurvey, {"log.txt": "".join(calls)})
+    assert (survey.names, survey.rates()) == (["n1"], {"n1": [24, 6, 25]})
+
+
+def test_a_repeat_of_one_gpu_leaves_no_gap(linksurvey):
+    survey = Imported(linksurvey, {"all.txt": log(), "one.txt": log(rates=[24.5], first_bus=0x1B)})
+    assert [row["gpu"] for row in survey.rows if row["gb_per_s"] == 24.5] == [1, 1]
+    assert statuses(linksurvey, survey.survey) == {"n1": "pass"}
+
+
+MATRIX = (
+    "Running device_to_device_memcpy_read_ce.\nGPU(row) -> GPU(column) (GB/s)\n   0   1\n 0  N/A  300.00\n"
+)
+GAPS = {
+    "a GPU left out": log(rates=(25.0, "N/A")),
+    "a GPU lost between calls": log(tests=COPIES[:1]) + log(rates=[25.0], tests=COPIES[1:]),
+    "an unlisted GPU lost between calls": log(None, tests=COPIES[:1]) + log(None, [25.0], COPIES[1:]),
+    "cut in a number": log()[: log().rindex("24.00") + 1],
+    "cut in a row": log()[: log().rindex("24.00")] + "\n",
+    "cut in a test between GPUs": UNCLOSED + MATRIX,
+    "cut before the first test": log()[: log().index("Running")],
+    "a crash": UNCLOSED + "Running all_to_one_write_ce.\nSegmentation fault (core dumped)\n",
+    "an error in JSON": json_log(error="[CUDA_ERROR_UNKNOWN]"),
+    "a later call that did not start": log(tests=COPIES[:1]) + HEADER + NO_DEVICE,
+}
+
+
+@pytest.mark.parametrize("gap", GAPS)
+def test_a_log_with_a_gap_never_passes(linksurvey, gap):
+    survey = Imported(linksurvey, {"n1.txt": GAPS[gap]}, "--node", "n1").survey
+    assert statuses(linksurvey, survey)["n1"] in HELD
+
+
+def test_a_log_that_ends_between_tests_is_told_by_its_peers(linksurvey):
+    killed = log("n2", tests=COPIES[:1]).replace(NOTE, "")
+    files = {"a.txt": log("n1"), "b.txt": killed, "c.txt": log("n3", tests=COPIES[:1])}
+    assert list(Imported(linksurvey, files).failures) == ["n2"]
+
+
+PTX = "[cudaErrorUnsupportedPtxVersion] the provided PTX was compiled with an unsupported toolchain."
+MISMATCH = "NVML_ERROR: [Driver/library version mismatch] in expression nvmlInit()"
+LOADER = "./nvbandwidth: error while loading shared libraries: libcuda.so.1: cannot open shared object file"
+NOT_STARTED = {
+    "only the error": (NO_DEVICE, "in expression cuInit(0)", "CUDA_ERROR_NO_DEVICE"),
+    "header and error": (HEADER + NO_DEVICE, "in expression cuInit(0)", "CUDA_ERROR_NO_DEVICE"),
+    "error and header": (NO_DEVICE + HEADER, "in expression cuInit(0)", "CUDA_ERROR_NO_DEVICE"),
+    "only the header": (HEADER, "with no error message", ""),
+    "JSON": (json_log(None, testcases=[], error=NO_DEVICE), "cuInit(0)", "CUDA_ERROR_NO_DEVICE"),
+    "driver": (HEADER + MISMATCH + " in main() : a.cpp:1\n", MISMATCH, "Driver/library version mismatch"),
+    "build": (log("n3", tests=[]).replace(NOTE, PTX), PTX, "cudaErrorUnsupportedPtxVersion"),
+    "loader": (LOADER + "\n", LOADER, ""),
+    "shell": ("bash: line 1: nvbandwidth: command not found\n", "command not found", ""),
+    "ssh": ("ssh: connect to host n3 port 22: No route to host\n", "No route to host", ""),
+    "long message": (PTX + " word" * 200, " word ...", "cudaErrorUnsupportedPtxVersion"),
+}
+
+
+@pytest.mark.parametrize("case", NOT_STARTED)
+def test_a_node_on_which_nvbandwidth_did_not_start_is_kept_with_its_error(linksurvey, case):
+    content, end_of_reason, start_error = NOT_STARTED[case]
+    survey = Imported(linksurvey, {"n1.txt": log(), "n3.txt": content})
+    assert survey.names == ["n1", "n3"]
+    assert survey.failures["n3"].startswith("nvbandwidth did not start: ")
+    assert survey.failures["n3"].endswith(end_of_reason)
+    assert survey.runs[1]["cuda_start_error"] == start_error
+    assert survey.failures["n3"] in survey.remarks
+    assert statuses(linksurvey, survey.survey) == {"n1": "pass", "n3": "incomplete"}
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("error", "reason"),
     [
-        log(rates=(25.0, "N/A")),
-        log()[: log().rindex("24.00") + 1],
-        log() + "Running all_to_one_write_ce.\n[CUDA_ERROR_ECC_UNCORRECTABLE] in a copy\n",
-        json_log(error="[CUDA_ERROR_UNKNOWN]"),
-        json_log(error="[CUDA_ERROR_UNKNOWN]", testcases=[]),
+        (
+            " Invalid value when checking the pattern at 0x7f00\n Current offset : 64\n",
+            "nvbandwidth found wrong data in all_to_one_write_ce",
+        ),
+        (
+            "[CUDA_ERROR_ECC_UNCORRECTABLE] ECC error in expression cuCtxSynchronize() in run() : a.cpp:9\n",
+            "nvbandwidth stopped with an error in all_to_one_write_ce: "
+            "[CUDA_ERROR_ECC_UNCORRECTABLE] ECC error in expression cuCtxSynchronize()",
+        ),
     ],
-    ids=["a GPU left out", "cut in a number", "an error", "an error in JSON", "only an error"],
+    ids=["wrong data", "CUDA error"],
 )
-def test_a_log_with_a_gap_never_passes(linksurvey, content):
-    linksurvey("check", imported(linksurvey, content), status=3)
-
-
-def test_a_log_with_no_host_is_named_by_its_file_or_the_option(linksurvey, tmp_path):
-    linksurvey.write("SN123.log", log(devices=False))
-    assert "named after its file" in linksurvey("import", "SN123.log", "-o", "a.h5").stderr
-    assert [row[0] for row in uploads(linksurvey, "a.h5")] == ["SN123"] * 2
-    assert "--node" in linksurvey.refuses("import", "SN123.log", "SN123.log", "-o", "b.h5")
-    assert (
-        "repeats of one node: n7"
-        in linksurvey("import", "SN123.log", "SN123.log", "-o", "b.h5", "--node", "n7").stderr
+def test_a_good_log_does_not_clear_an_error(linksurvey, error, reason):
+    survey = Imported(
+        linksurvey, {"a.txt": UNCLOSED + "Running all_to_one_write_ce.\n" + error, "b.txt": log()}
     )
-    assert "one of the logs" in linksurvey.refuses("import", "SN123.log", "-o", "SN123.log", "--force")
+    assert [run["reason"] for run in survey.runs] == [reason, reason]
+    assert statuses(linksurvey, survey.survey)["n1"] in HELD
+
+
+def test_a_whole_repeat_stands_beside_a_log_that_was_cut_off(linksurvey):
+    survey = Imported(linksurvey, {"a.txt": GAPS["cut in a number"], "b.txt": log()})
+    assert [run["ending"] for run in survey.runs] == ["cut-off", "finished"]
+
+
+def nested(start=""):
+    return start + "[" * (15 << 20)
+
+
+UNUSABLE = {
+    "empty": (lambda: "", "not nvbandwidth's"),
+    "binary": (lambda: b"\x89HDF\r\n\x1a\n\0\0", "not nvbandwidth's"),
+    "other JSON": (lambda: '{"results": []}', "not nvbandwidth's"),
+    "brackets": (lambda: nested("{"), "not nvbandwidth's"),
+    "bandwidthTest": (lambda: "[CUDA Bandwidth Test] - Starting...\n Device 0: Example\n", "bandwidthTest"),
+    "sums": (lambda: "SUM host_to_device_memcpy_ce 802.86\n", "no figure for any single GPU"),
+    "other tests": (lambda: log("bad", tests=["all_to_one_write_ce"]), "no test between host and GPU"),
+    "comma": (lambda: log("bad").replace("25.00", "25,00"), "'25,00' is not a rate"),
+    "infinite": (lambda: log("bad").replace("25.00", "  inf"), "is not a rate"),
+    "short row": (lambda: log("bad").replace("     24.00", ""), "1 values for 2 GPUs"),
+    "unit": (lambda: log("bad").replace("(GB/s)", "(MB/s)"), "not given in GB/s"),
+    "MPI": (lambda: HEADER + "Process 0 (n1): device 0: Example\n", "several nodes under MPI"),
+    "perf": (lambda: HEADER + "&&&& PERF nvbandwidth/device_local_copy/GPU0/GPU0 9 +GB/s\n", "perf format"),
+    "cut JSON": (lambda: json_log()[:200], "cut off or damaged"),
+    "two rows": (lambda: json_log("bad", [["1", "2"], ["3", "4"]]), "not one row"),
+    "GPUs": (lambda: log("bad", [25.0] * 65), "limit of 64 GPUs"),
+    "runs": (lambda: log() * 2001, "limit of 2000 runs"),
+    "calls": (lambda: HEADER * 10_001, "limit of 10000 calls"),
+    "hosts": (lambda: f"{'-' * 16}\nn[1-20000]\n{'-' * 16}\n" + HEADER, "limit of 10000 calls or hosts"),
+    "bytes": (lambda: " " * (17 << 20), "limit of 16 MiB"),
+    "lines": (lambda: "x\n" * 1_000_001, "limit of 1000000 lines"),
+    "depth": (lambda: nested('{"nvbandwidth": {"testcases": '), "limit of 16 levels"),
+    "values": (lambda: '{"nvbandwidth": {"testcases": [' + "{}," * 200_000, "limit of 200000 values"),
+}
+
+
+@pytest.mark.parametrize("case", UNUSABLE)
+def test_an_unusable_log_alone_is_refused_and_nothing_is_written(linksurvey, tmp_path, case):
+    make, cause = UNUSABLE[case]
+    file = linksurvey.write("bad.txt", make())
+    message = linksurvey.refuses("import", "bad.txt", "-o", "out.h5")
+    assert "bad.txt" in message
+    assert cause in message
+    assert list(tmp_path.iterdir()) == [file]
+
+
+@pytest.mark.parametrize("case", UNUSABLE)
+def test_an_unusable_log_does_not_stop_the_others(linksurvey, case):
+    make, cause = UNUSABLE[case]
+    survey = Imported(linksurvey, {"bad.txt": make(), "good.txt": log("n2")})
+    assert survey.rates() == {"n2": [25, 24]}
+    assert cause in survey.failures["bad"]
+    assert cause in survey.remarks
+    assert statuses(linksurvey, survey.survey) == {"bad": "incomplete", "n2": "pass"}
+
+
+def test_damage_is_reported_with_its_line(linksurvey):
+    text = log().replace("25.00", "25,00")
+    number = 1 + text[: text.index("25,00")].count("\n")
+    linksurvey.write("bad.txt", text)
+    assert f"bad.txt:{number}: '25,00'" in linksurvey.refuses("import", "bad.txt", "-o", "out.h5")
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ("", "not nvbandwidth's"),
-        (b"\x89HDF\r\n\x1a\n\0\0", "not nvbandwidth's"),
-        ("SUM host_to_device_memcpy_ce 802.86\n", "no figure for any single GPU"),
-        (log(tests=["all_to_one_write_ce"]), "no test between host and GPU"),
-        (log().replace("25.00", "25,00"), "bad.txt:12: '25,00' is not a rate"),
-        (log().replace("25.00", "  inf"), "is not a rate"),
-        (log().replace("     24.00", ""), "1 figures under 2 GPUs"),
-        (log().replace("(GB/s)", "(MB/s)"), "not given in GB/s"),
-        (log(rates=[25.0] * 65), "limit of 64 GPUs"),
-        (log() * 2001, "limit of 2000 runs"),
-        (" " * (17 << 20), "limit of 16 MiB"),
-        ("Process 0 (n1): device 0: Example\n" + log(devices=False), "several nodes under MPI"),
-        (log() + "Device 2: Example\n", "listed after the figures"),
-        (log(host="a,b"), "--node"),
-        (json_log()[:200], "cut off or damaged"),
-        ('{"results": []}', "no object 'nvbandwidth'"),
-        (json_log([["1", "2"], ["3", "4"]]), "not one row"),
-    ],
-    ids=lambda value: value if isinstance(value, str) and 0 < len(value) < 34 else "log",
+    "damaged",
+    [log("n2").replace("25.00", "2x.00"), log("n2")[: log("n2").index("24.00") + 1], json_log("n2")[:150]],
+    ids=["a wrong value", "cut in a line", "cut JSON"],
 )
-def test_anything_else_is_refused_and_nothing_is_written(linksurvey, tmp_path, content, cause):
-    files = linksurvey.write("good.txt", log("n2")), linksurvey.write("bad.txt", content)
-    assert cause in linksurvey.refuses("import", *files, "-o", "out.h5")
-    assert sorted(tmp_path.iterdir()) == sorted(files)
+@pytest.mark.parametrize("write", [log, json_log])
+def test_a_damaged_log_does_not_stop_the_others_in_its_file(linksurvey, damaged, write):
+    survey = Imported(linksurvey, {"all.txt": write("n1") + damaged + write("n3")})
+    assert survey.rates() == {"n1": [25, 24], "n3": [25, 24]}
+    assert len(survey.failures) == 1
+    assert survey.failures.keys().isdisjoint(["n1", "n3"])
+
+
+def test_wrong_usage_is_refused(linksurvey):
+    linksurvey.write("n1.txt", log())
+    assert "one of the logs" in linksurvey.refuses("import", "n1.txt", "-o", "n1.txt", "--force")
+    assert "typo.txt" in linksurvey.refuses("import", "n1.txt", "typo.txt", "-o", "out.h5")
+    assert "--node" in linksurvey.refuses("import", "n1.txt", "-o", "out.h5", "--node", "a,b")
+    assert "--model" in linksurvey.refuses("import", "n1.txt", "-o", "out.h5", "--model", "x" * 97)
 
 
 def test_real_logs_and_our_own_survey_stand_side_by_side(linksurvey, shared):

@@ -1,0 +1,1 @@
+linksurvey_module(importer USES model LIBRARIES headers::json)

@@ -1,0 +1,125 @@
+#include "json.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "call_fields.hpp"
+#include "counterparts.hpp"
+#include "phrases.hpp"
+#include "words.hpp"
+
+namespace linksurvey::importer {
+namespace {
+
+using Json = nlohmann::json;
+
+/// nvbandwidth nests five deep, and all its tests on 64 GPUs give about 125,000 values.
+constexpr int max_depth = 16;
+constexpr std::size_t max_values = 200'000;
+constexpr std::size_t max_object_bytes = 4 * mib;
+
+/// The position after the string that opens at `quote`, or the end of the line.
+std::size_t end_of_string(std::string_view line, std::size_t quote) {
+  for (std::size_t at = quote + 1; at < line.size(); ++at) {
+    if (line[at] == '"') return at + 1;
+    if (line[at] == '\\') ++at;
+  }
+  return line.size();
+}
+
+/// Numbers are accepted too, since nvbandwidth writes some as text and some not.
+std::string text_of(const Json& value) {
+  if (value.is_structured())
+    throw DamagedLog("its JSON has a list or an object where nvbandwidth writes a value");
+  if (value.is_null()) return "";
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+const Json& member(const Json& object, const char* name) {
+  static const Json absent;
+  return object.contains(name) ? object.at(name) : absent;
+}
+
+/// Returns the test's name if it did not finish.
+std::string add_test(Call& call, const Json& test) {
+  std::string name = text_of(member(test, "name"));
+  const std::string status = text_of(member(test, "status"));
+  if (is_one_of(status, {"Waived", "ERROR", "Not Found"})) return "";
+  ++call.test_count;
+  if (const std::string error = text_of(member(test, "error")); !error.empty()) add_error(call, error, name);
+  if (status == "Running" || status == "Error") return name;
+
+  const Json& matrix = member(test, "bandwidth_matrix");
+  if (matrix.is_null() || counterpart_of(name) == nullptr) return "";
+  if (!matrix.is_array() || matrix.size() != 1 || !matrix.front().is_array())
+    throw DamagedLog(fmt::format("{} is not one row of values", name));
+  std::vector<std::string> cells;
+  for (const Json& cell : matrix.front()) cells.push_back(text_of(cell));
+  add_rates(call, name, text_of(member(test, "bandwidth_description")), cells);
+  return "";
+}
+
+}  // namespace
+
+bool JsonObject::can_continue_with(std::string_view line) {
+  if (is_letter(line.front())) return starts_with_any(line, {"true", "false", "null"});
+  return line.front() != '[' || line.size() == 1 || !is_letter(line[1]);
+}
+
+bool JsonObject::take(std::string_view& line) {
+  std::size_t at = 0;
+  bool is_whole = false;
+  while (at < line.size() && !is_whole) {
+    const char letter = line[at];
+    at = letter == '"' ? end_of_string(line, at) : at + 1;
+    if (letter == '{' || letter == '[') ++depth_;
+    if (letter == '{' || letter == '[' || letter == ',') ++values_;
+    if (letter == '}' || letter == ']') is_whole = --depth_ <= 0;
+    if (depth_ > max_depth || values_ > max_values) break;
+  }
+  const std::string_view share = line.substr(0, at);
+  line.remove_prefix(at);
+  if (depth_ > max_depth)
+    throw DamagedLog(fmt::format("its JSON is over the limit of {} levels of nesting", max_depth));
+  if (values_ > max_values)
+    throw DamagedLog(fmt::format("its JSON is over the limit of {} values", max_values));
+  if (text_.size() + share.size() > max_object_bytes)
+    throw DamagedLog(
+        fmt::format("its JSON is over the limit of {} for one call", size_text(max_object_bytes)));
+  text_.append(share).push_back('\n');
+  return is_whole;
+}
+
+void JsonObject::parse(Call& call) const {
+  const Json top = Json::parse(text_, nullptr, /*allow_exceptions=*/false);
+  if (!top.is_object()) throw DamagedLog("its JSON is cut off or damaged");
+  call.version = excerpt(text_of(member(top, top.contains("version") ? "version" : "git_version")));
+  call.driver = excerpt(text_of(member(top, "Driver Version")));
+  call.cuda = cuda_version(text_of(member(top, "CUDA Runtime Version")));
+  for (const Json& device : member(top, "GPU Device list")) add_gpu(call, text_of(device));
+
+  std::string unfinished;
+  for (const Json& test : member(top, "testcases")) {
+    const std::string name = add_test(call, test);
+    if (unfinished.empty()) unfinished = name;
+  }
+  if (const std::string error = text_of(member(top, "error")); !error.empty())
+    add_error(call, error, unfinished);
+  if (!unfinished.empty()) set_outcome(call, Outcome::cut_off, excerpt(unfinished) + " gave no result");
+}
+
+std::string take_json_string(std::string_view& line) {
+  for (std::size_t quote = line.find('"'); quote != line.npos; quote = line.find('"')) {
+    const std::string_view literal = line.substr(quote, end_of_string(line, quote) - quote);
+    line.remove_prefix(quote + literal.size());
+    if (line.starts_with(':') || literal.size() <= 2) continue;
+    if (!contains(literal, "\\")) return std::string(literal.substr(1, literal.size() - 2));
+    const Json value = Json::parse(literal, nullptr, /*allow_exceptions=*/false);
+    if (value.is_string()) return value.get<std::string>();
+  }
+  line = {};
+  return "";
+}
+
+}  // namespace linksurvey::importer

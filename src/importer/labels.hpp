@@ -1,0 +1,55 @@
+// Labels are what a tool puts before each line, such as "n1: ", "[1,0]<stdout>:" or "[pod/bw-x7k2p/main] ".
+//
+// No tool's format is built in. Whatever stands before one of nvbandwidth's own phrases is a label, and its
+// sequence of words and punctuation is a form. Other lines that start with that form are labelled too, which
+// finds the hosts on which nvbandwidth printed nothing.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "linksurvey/importer/calls.hpp"
+#include "words.hpp"
+
+namespace linksurvey::importer {
+
+/// The words of a label, with a blank between them. Times and the names of streams are left out.
+using Label = std::string;
+
+class Labels {
+ public:
+  /// Takes note of the label of a line, if the line shows where its label ends.
+  void learn(std::string_view line);
+
+  /// Takes the label off the line. It is empty if the line has none.
+  Label take(std::string_view& line);
+
+  /// Whether only the first line of each block of output has a label, as with `parallel-ssh -P`.
+  bool label_only_first_lines() const { return label_only_first_lines_; }
+
+  /// What each label says about its host. Call it after the last line.
+  std::map<Label, Tag> tags() const;
+
+ private:
+  struct Form {
+    std::string kinds;  ///< Of its tokens
+    std::vector<std::string> example;
+  };
+
+  bool learn_from_phrase(std::string_view line, std::size_t phrase);
+  void add(std::string_view prefix);
+  bool accept(const Label& label, const Form& form);
+
+  std::vector<Form> forms_;  ///< The longest first
+  std::set<Label> known_;
+  std::map<Label, bool> used_;  ///< The labels that were taken off lines, and whether their form is "word:"
+  std::vector<Token> scratch_;
+  bool label_only_first_lines_ = false;
+  std::string_view last_line_;
+  bool last_line_had_label_ = false;
+};
+
+}  // namespace linksurvey::importer

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include "linksurvey/importer/calls.hpp"
+#include "linksurvey/support/error.hpp"
+
+namespace linksurvey::importer {
+
+inline void check_call_count(std::size_t calls) {
+  if (calls > max_calls_in_a_file)
+    throw InputError(
+        fmt::format("it is over the limit of {} calls or hosts in one file", max_calls_in_a_file));
+}
+
+inline void check_line_count(std::size_t lines) {
+  if (lines > max_log_lines) throw InputError(fmt::format("it is over the limit of {} lines", max_log_lines));
+}
+
+/// Counts what a file holds while it is read, and throws InputError as soon as that is over a limit.
+class FileLimits {
+ public:
+  /// Each string of quoted output is a line at least.
+  void count_quoted_string() { check_line_count(++quoted_strings_); }
+
+  void count_hosts(std::size_t hosts) { check_call_count(hosts_ += hosts); }
+
+  /// `copies` is the number of hosts that share the output.
+  void count_call(const Call& call, std::size_t copies) {
+    check_call_count(calls_ += copies);
+    // A run has each test once, however many calls it took.
+    for (const auto& [test, rates] : call.rates) {
+      runs_[test] += copies;
+      if (runs_[test] > max_runs_in_a_file)
+        throw InputError(fmt::format("it is over the limit of {} runs in one file", max_runs_in_a_file));
+    }
+  }
+
+ private:
+  std::size_t quoted_strings_ = 0;
+  std::size_t hosts_ = 0;
+  std::size_t calls_ = 0;
+  std::map<std::string, std::size_t> runs_;
+};
+
+}  // namespace linksurvey::importer

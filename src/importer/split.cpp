@@ -1,0 +1,276 @@
+// Splits a file into streams, each of which is the output of one host, and reads the calls of each stream.
+// A line's stream is decided by its label, and by the last heading that had the same label.
+
+#include <fmt/ranges.h>
+
+#include <deque>
+#include <set>
+#include <utility>
+
+#include "call_reader.hpp"
+#include "cleanup.hpp"
+#include "headings.hpp"
+#include "labels.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+#include "phrases.hpp"
+#include "words.hpp"
+
+namespace linksurvey::importer {
+namespace {
+
+constexpr std::size_t max_heading_depth = 4;
+
+/// Calls `visit` with each line that is not blank, and its number.
+template <class Visit>
+void for_each_line(std::string_view text, std::string_view separator, Visit visit) {
+  for (std::size_t number = 1; !text.empty(); ++number) {
+    const std::string_view line = trimmed(take_until(text, separator));
+    if (!line.empty()) visit(line, number);
+  }
+}
+
+struct Stream {
+  Label label;
+  std::string outer_headings;
+  Tag heading;
+  std::string decoration;
+  CallReader reader;
+  int visits = 0;                  ///< How often its heading stands in the file
+  bool is_quoted = false;          ///< Its output is inside JSON strings, as ansible-playbook prints it.
+  bool has_inner_streams = false;  ///< Its lines went to streams with a further label or heading.
+  std::vector<Call> calls;
+};
+
+/// The state of the lines that have one label.
+struct Channel {
+  Stream* stream = nullptr;
+  std::vector<Stream*> headed_streams;  ///< Of the headings that are in force, the outermost first
+  BareHeadings bare_headings;
+};
+
+/// ansible prints the same output as `stdout` and as `stdout_lines`, which must not count as a repeat.
+void drop_copies(std::vector<Call>& calls) {
+  std::set<std::string> seen;
+  std::erase_if(calls, [&](const Call& call) {
+    std::string content = call.reason;
+    for (const LoggedGpu& gpu : call.gpus) content += gpu.pci;
+    for (const auto& [test, rates] : call.rates) content += fmt::format("{}{}", test, fmt::join(rates, " "));
+    return !seen.insert(content).second;
+  });
+}
+
+class Splitter {
+ public:
+  explicit Splitter(Labels labels) : labels_(std::move(labels)) {}
+
+  void read(std::string_view line, std::size_t number) {
+    if (read_tool_line(unlabelled_, "", line, number)) return;
+    Label label = labels_.take(line);
+    if (!label.empty()) {
+      last_label_ = label;
+      if (unlabelled_.stream != nullptr) unlabelled_.stream->has_inner_streams = true;
+    } else if (labels_.label_only_first_lines()) {
+      label = last_label_;
+    }
+    Channel& channel = label.empty() ? unlabelled_ : channels_[label];
+    if (channel.stream == nullptr) channel.stream = &stream_for(label, {});
+    if (line.empty() || read_tool_line(channel, label, line, number)) return;
+
+    std::optional<Heading> heading = channel.bare_headings.read(line);
+    if (!heading) heading = decorated_heading(line);
+    if (heading && !is_section_title(*heading, *channel.stream)) {
+      enter(channel, label, *heading);
+      if (!line.starts_with(version_phrase)) return;
+    }
+
+    // In a loop over ssh with no headings, only ssh's own message names a host that is down.
+    const std::string_view host = unreachable_host(line);
+    if (!host.empty() && label.empty() && channel.stream->heading.text.empty()) {
+      stream_for("", {{TagKind::host, std::string(host)}}).reader.read(line, number);
+    } else if (channel.stream->is_quoted && line.starts_with('"')) {
+      read_quoted(*channel.stream, line, number);
+    } else {
+      channel.stream->reader.read(line, number);
+    }
+  }
+
+  std::vector<Call> finish() {
+    const std::map<Label, Tag> label_tags = labels_.tags();
+    for (Stream& stream : streams_) {
+      stream.calls = stream.reader.finish();
+      if (stream.is_quoted) drop_copies(stream.calls);
+      if (!stream.calls.empty() && is_host_like(stream.heading.text))
+        host_decorations_.insert(stream.decoration);
+      ++streams_by_heading_[stream.heading.text];
+    }
+    std::vector<Call> calls;
+    for (Stream& stream : streams_) {
+      const Tag tag = tag_of(stream, stream.label.empty() ? Tag() : label_tags.at(stream.label));
+      if (stream.calls.empty() && stands_for_a_host(stream, tag))
+        stream.calls.push_back({.outcome = Outcome::nothing, .reason = stream.reader.why_there_is_no_call()});
+      hand_out(stream.calls, tag, calls);
+    }
+    if (calls.empty()) {
+      // The last stream is the likeliest to say what went wrong.
+      const Stream& last = streams_.empty() ? stream_for("", {}) : streams_.back();
+      calls.push_back({.outcome = Outcome::nothing, .reason = last.reader.why_there_is_no_call()});
+    }
+    return calls;
+  }
+
+ private:
+  /// Reads a line that a launcher wrote about a host. Returns false for any other line.
+  bool read_tool_line(Channel& channel, const Label& label, std::string_view line, std::size_t number) {
+    if (const std::optional<Report> report = launcher_report(line)) {
+      stream_for(label, {{TagKind::host, std::string(report->hosts)}}).reader.add_report(report->message);
+      note_ranks(*report);
+      return true;
+    }
+    const std::optional<Heading> heading = status_heading(line);
+    if (!heading) return false;
+    enter(channel, label, *heading);
+    Stream& stream = *channel.stream;
+    if (!heading->failure.empty()) stream.reader.add_report(heading->failure);
+    std::string_view output = heading->output;
+    if (take_prefix(output, "=> {")) {
+      stream.is_quoted = true;
+      read_quoted(stream, output, number);
+    } else if (take_prefix(output, "| (stdout)")) {
+      for_each_line(output, "\\n",
+                    [&](std::string_view part, std::size_t) { stream.reader.read(part, number); });
+    }
+    return true;
+  }
+
+  void read_quoted(Stream& stream, std::string_view line, std::size_t number) {
+    while (!line.empty()) {
+      limits_.count_quoted_string();
+      for_each_line(take_json_string(line), "\n",
+                    [&](std::string_view part, std::size_t) { stream.reader.read(part, number); });
+    }
+  }
+
+  /// Under a host's heading, "--- uploads ---" names a section and not another host.
+  static bool is_section_title(const Heading& heading, const Stream& current) {
+    if (heading.tag.kind == TagKind::host || heading.decoration == current.decoration) return false;
+    if (current.heading.kind == TagKind::host) return true;
+    return is_host_like(current.heading.text) && !is_host_like(heading.tag.text);
+  }
+
+  /// Headings nest as in a document: one with a new decoration is inside the one before it.
+  void enter(Channel& channel, const Label& label, const Heading& heading) {
+    std::vector<Stream*>& outer = channel.headed_streams;
+    if (heading.tag.kind == TagKind::host) outer.clear();
+    outer.erase(std::ranges::find(outer, heading.decoration, &Stream::decoration), outer.end());
+    std::string outer_headings;
+    for (Stream* stream : outer) {
+      outer_headings += stream->heading.text + "-";
+      stream->has_inner_streams = true;
+    }
+    if (channel.stream != nullptr && channel.stream->heading.text.empty())
+      channel.stream->has_inner_streams = true;
+    channel.stream = &stream_for(label, heading, outer_headings);
+    ++channel.stream->visits;
+    if (outer.size() < max_heading_depth) outer.push_back(channel.stream);
+  }
+
+  Stream& stream_for(const Label& label, const Heading& heading, const std::string& outer_headings = "") {
+    Stream*& stream = stream_by_name_[{label, outer_headings + heading.tag.text}];
+    if (stream == nullptr) {
+      const std::size_t copies = std::max(expand(heading.tag.text).size(), expand(label).size());
+      limits_.count_hosts(copies);
+      stream = &streams_.emplace_back(
+          Stream{label, outer_headings, heading.tag, heading.decoration, CallReader(limits_, copies)});
+    }
+    return *stream;
+  }
+
+  /// The hosts of a list such as "n[1-3]". Any other text stands for one host.
+  static std::vector<std::string> expand(const std::string& hosts) {
+    if (hosts.find_first_of(",[") == hosts.npos || contains(hosts, " ")) return {hosts};
+    try {
+      std::vector<std::string> names = expand_hostlist(hosts);
+      if (!names.empty()) return names;
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): the text becomes the name of one host.
+    }
+    return {hosts};
+  }
+
+  /// Only srun's report says on which host a rank ran that never got as far as printing its host.
+  void note_ranks(const Report& report) {
+    if (report.ranks.empty()) return;
+    const std::vector<std::string> hosts = expand(std::string(report.hosts));
+    const std::vector<std::string> ranks = expand(fmt::format("[{}]", report.ranks));
+    limits_.count_hosts(ranks.size());
+    if (hosts.size() != 1 && hosts.size() != ranks.size()) return;
+    for (std::size_t index = 0; index < ranks.size(); ++index)
+      hosts_of_rank_[ranks[index]].insert(hosts[hosts.size() == 1 ? 0 : index]);
+  }
+
+  /// Chooses between the heading and the label.
+  Tag tag_of(const Stream& stream, const Tag& label) const {
+    if (stream.heading.kind == TagKind::host) return stream.heading;
+    if (stream.heading.kind == TagKind::none || label.kind == TagKind::host) return label;
+    // A word that comes again and again, such as "=== uploads ===", is the title of each host's section.
+    if (stream.visits > 1 && !is_host_like(stream.heading.text)) return label;
+    if (streams_by_heading_.at(stream.heading.text) == 1) return stream.heading;
+    // "--- gpu0 ---" stands under several labels or several outer headings, which tell the hosts apart.
+    if (stream.outer_headings.empty()) return label;
+    return {TagKind::guess, stream.outer_headings + stream.heading.text};
+  }
+
+  /// Whether a stream with no call is a host that printed nothing, rather than some other part of the file.
+  bool stands_for_a_host(const Stream& stream, const Tag& tag) const {
+    if (tag.kind == TagKind::none) return false;
+    if (stream.decoration.empty()) return !stream.has_inner_streams || stream.heading.kind == TagKind::host;
+    return !stream.has_inner_streams && is_host_like(stream.heading.text) &&
+           host_decorations_.contains(stream.decoration);
+  }
+
+  /// Gives each of the tag's hosts a copy of the calls.
+  void hand_out(std::vector<Call>& calls, const Tag& tag, std::vector<Call>& all) {
+    if (calls.empty()) return;
+    const auto reported = hosts_of_rank_.find(tag.text);
+    const bool has_host =
+        tag.kind == TagKind::rank && reported != hosts_of_rank_.end() && reported->second.size() == 1;
+    for (const std::string& host : expand(tag.text)) {
+      for (const Call& call : calls) {
+        Call& copy = all.emplace_back(call);
+        const bool is_the_reported_one = has_host && call.host.empty() && call.outcome != Outcome::complete;
+        copy.tag = is_the_reported_one ? Tag{TagKind::host, *reported->second.begin()} : Tag{tag.kind, host};
+        check_call_count(all.size());
+      }
+    }
+    calls.clear();
+  }
+
+  Labels labels_;
+  FileLimits limits_;
+  std::deque<Stream> streams_;
+  std::map<std::pair<Label, std::string>, Stream*> stream_by_name_;
+  Channel unlabelled_;
+  std::map<Label, Channel> channels_;
+  Label last_label_;
+  std::map<std::string, std::set<std::string>> hosts_of_rank_;
+  std::map<std::string, int> streams_by_heading_;
+  std::set<std::string> host_decorations_;  ///< Of the headings that name a host and have calls under them
+};
+
+}  // namespace
+
+std::vector<Call> read_calls(std::string text, const std::string& file) {
+  text = cleaned(std::move(text));
+  Labels labels;
+  for_each_line(text, "\n",
+                [&](std::string_view line, std::size_t) { labels.learn(without_timestamp(line)); });
+  Splitter splitter(std::move(labels));
+  for_each_line(text, "\n", [&](std::string_view line, std::size_t number) {
+    splitter.read(without_timestamp(line), number);
+  });
+  std::vector<Call> calls = splitter.finish();
+  for (Call& call : calls) call.file = file;
+  return calls;
+}
+
+}  // namespace linksurvey::importer
