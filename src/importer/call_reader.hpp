@@ -21,6 +21,8 @@ class CallReader {
   /// The line is trimmed, not empty, and has no label.
   void read(std::string_view line, std::size_t number);
 
+  bool is_inside_json() const { return json_.has_value(); }
+
   /// Adds a call for a launcher's message that the command failed.
   void add_report(std::string_view message);
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "counterparts.hpp"
 #include "linksurvey/support/text.hpp"
 #include "words.hpp"
 
@@ -12,19 +13,46 @@ namespace {
 /// Leaves room for a suffix within the limit on a node's name.
 constexpr std::size_t max_made_up_name_bytes = 100;
 
+constexpr std::string_view separators = "-_.";
+
+/// "n1_h2d" gives "n1". A name that only says which test or stream it holds gives nothing.
+std::string without_content(std::string name) {
+  if (is_one_of(name, {"out", "err", "outdir", "errdir", "stdout", "stderr"})) return "";
+  const auto remove = [&name](std::string_view test) {
+    const std::size_t start = name.find(test);
+    if (start == name.npos) return;
+    const std::size_t end = start + test.size();
+    const bool is_word = (start == 0 || contains(separators, name.substr(start - 1, 1))) &&
+                         (end == name.size() || contains(separators, name.substr(end, 1)));
+    if (is_word) name.erase(start == 0 ? 0 : start - 1, test.size() + 1);
+  };
+  for (const Counterpart& test : counterparts) remove(test.name);
+  remove("h2d");
+  remove("d2h");
+  return name;
+}
+
 /// The names that a file can go by, the best first.
 std::vector<std::string> candidates_of(const std::filesystem::path& file) {
-  const std::string name(without_log_extension(file.filename().string()));
-  const std::string folder = file.parent_path().filename().string();
+  const std::filesystem::path identity = log_identity(file.string());
+  const std::string name = identity.filename().string();
+  const std::string folder = identity.parent_path().filename().string();
   // The end of "10.1.1.7" is not an extension.
-  const std::string stem = is_ip_address(name) ? name : file.stem().string();
-  return {stem, name, folder, folder + "-" + name, log_identity(file.string())};
+  const std::string stem = is_ip_address(name) ? name : without_content(file.stem().string());
+  if (name.empty()) return {file.stem().string()};
+  return {stem, name, folder, folder + "-" + name, identity.string()};
 }
 
 }  // namespace
 
 std::string log_identity(const std::string& file) {
-  return std::string(without_log_extension(std::filesystem::path(file).lexically_normal().string()));
+  const std::string path = std::filesystem::path(file).lexically_normal().string();
+  std::filesystem::path identity;
+  for (const std::filesystem::path& part : std::filesystem::path(without_log_extension(path))) {
+    const std::string name = without_content(part.string());
+    if (!name.empty()) identity /= name;
+  }
+  return identity.string();
 }
 
 std::map<std::string, std::string> names_of_files(const std::set<std::string>& files) {

@@ -6,7 +6,8 @@
 
 namespace linksurvey::importer {
 
-/// A file's path without the extension of a log. "n1.out" and "n1.err" in one folder belong together.
+/// A file's path without the parts that only name a test or a stream. Files with one identity come from one
+/// host: "n1.out" and "n1.err", "out/n1" and "err/n1", or "n1_h2d.txt" and "n1_d2h.txt".
 std::string log_identity(const std::string& file);
 
 /// A short name for each identity, by which it differs from the others: "logs/n1.txt" gives "n1", and so does

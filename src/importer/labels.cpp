@@ -23,8 +23,7 @@ using Words = std::vector<std::string>;
 /// Whether the text before a phrase is output itself. That happens where a log ends in the middle of a line,
 /// and where a tool quotes the output.
 bool is_output(std::string_view prefix) {
-  if (contains_any(prefix,
-                   {"\"", "'", "ersion", "Device ", "SUM ", "Running ", "memcpy ", "NOTE:", "topology"}))
+  if (contains_any(prefix, {"\"", "'", "ersion", "Device ", "SUM ", "memcpy ", "NOTE:", "topology"}))
     return true;
   const std::string_view first_word = prefix.substr(0, prefix.find(' '));
   const bool is_matrix_row =

@@ -38,6 +38,7 @@ struct Stream {
   CallReader reader;
   int visits = 0;                  ///< How often its heading stands in the file
   bool is_quoted = false;          ///< Its output is inside JSON strings, as ansible-playbook prints it.
+  bool is_in_parsed_json = false;  ///< For the moment its output is not in strings after all.
   bool has_inner_streams = false;  ///< Its lines went to streams with a further label or heading.
   std::vector<Call> calls;
 };
@@ -88,7 +89,7 @@ class Splitter {
     const std::string_view host = unreachable_host(line);
     if (!host.empty() && label.empty() && channel.stream->heading.text.empty()) {
       stream_for("", {{TagKind::host, std::string(host)}}).reader.read(line, number);
-    } else if (channel.stream->is_quoted && line.starts_with('"')) {
+    } else if (channel.stream->is_in_parsed_json || (channel.stream->is_quoted && line.starts_with('"'))) {
       read_quoted(*channel.stream, line, number);
     } else {
       channel.stream->reader.read(line, number);
@@ -144,6 +145,12 @@ class Splitter {
   }
 
   void read_quoted(Stream& stream, std::string_view line, std::size_t number) {
+    // ansible may have parsed nvbandwidth's JSON, and then prints it as part of its own.
+    if (stream.is_in_parsed_json || find_json_key(line) != line.npos) {
+      stream.reader.read(line, number);
+      stream.is_in_parsed_json = stream.reader.is_inside_json();
+      return;
+    }
     while (!line.empty()) {
       limits_.count_quoted_string();
       for_each_line(take_json_string(line), "\n",

@@ -179,6 +179,15 @@ def test_nodes_that_nothing_names_stay_apart(linksurvey, tool):
     assert len(survey.failures.keys() - survey.rates().keys()) == 1
 
 
+@pytest.mark.parametrize("indent", [4, None])
+def test_json_that_ansible_has_parsed_is_read(linksurvey, indent):
+    collect = playbook(lambda text: {"msg": json.loads(text)}, indent)
+    survey = Imported(
+        linksurvey, {"all.txt": collect({host: json_log(None, [RATES[host]]) for host in RATES})}
+    )
+    assert (survey.rates(), survey.failures) == (RATES, {})
+
+
 def test_hostname_before_each_call_names_the_node(linksurvey):
     outputs = {host: f"{host}\n{log(None, rates)}" for host, rates in RATES.items()}
     assert Imported(linksurvey, {"all.txt": SRUN(outputs)}).rates() == RATES

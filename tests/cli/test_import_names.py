@@ -1,7 +1,7 @@
 """How `linksurvey import` names nodes and GPU models."""
 
 import pytest
-from support.nvbandwidth_logs import HEADER, NO_DEVICE, Imported, log, statuses
+from support.nvbandwidth_logs import DUPLEX, HEADER, NO_DEVICE, Imported, log, statuses
 
 FAST = (25.0, 25.0)
 SLOW = (6.0, 6.0)
@@ -64,7 +64,7 @@ TWO_HOSTS = {
     ),
     "one rank": ({"a.txt": prefixed(0, log(None, FAST)), "b.txt": prefixed(0, log(None, SLOW))}, "a", "b"),
     "one file": ({"all.txt": log(None, FAST) + log(None, SLOW)}, "all-run1", "all-run2"),
-    "folders": ({"n1/out.txt": log(None, FAST), "n2/out.txt": log(None, SLOW)}, "n1", "n2"),
+    "folders": ({"n1/bw.txt": log(None, FAST), "n2/bw.txt": log(None, SLOW)}, "n1", "n2"),
     "extensions": ({"bw.n1": log(None, FAST), "bw.n2": log(None, SLOW)}, "bw.n1", "bw.n2"),
     "files named by address": (
         {"10.1.1.1": log(None, FAST), "10.1.1.2": log(None, SLOW)},
@@ -141,8 +141,23 @@ def test_a_dead_node_between_two_logs_is_not_blamed_on_either(linksurvey):
     assert sorted(survey.failures) == ["all-run1", "all-run2"]
 
 
-def test_standard_error_in_a_file_of_its_own_belongs_to_its_log(linksurvey):
-    files = {"n1.out": log(None), "n1.err": "", "n2.out": HEADER, "n2.err": NO_DEVICE}
+@pytest.mark.parametrize(
+    "path", ["{host}_{test}.txt", "{test}-{host}.log", "{host}/{test}.txt", "{test}/{host}"]
+)
+def test_files_that_are_named_after_a_host_and_a_test_make_one_run(linksurvey, path):
+    hosts = {"n1": FAST, "n2": SLOW}
+    files = {
+        path.format(host=host, test=test): log(None, hosts[host], [test]) for host in hosts for test in DUPLEX
+    }
+    survey = Imported(linksurvey, files)
+    assert survey.names == ["n1", "n2"]
+    assert survey.rates("duplex") == survey.rates("duplex", direction="d2h") == {"n1": [25, 25], "n2": [6, 6]}
+
+
+@pytest.mark.parametrize("path", ["{}.{}", "{1}/{0}", "{}/std{}"])
+def test_standard_error_in_a_file_of_its_own_belongs_to_its_log(linksurvey, path):
+    contents = {("n1", "out"): log(None), ("n1", "err"): "", ("n2", "out"): HEADER, ("n2", "err"): NO_DEVICE}
+    files = {path.format(*key): text for key, text in contents.items()}
     survey = Imported(linksurvey, files)
     assert (survey.names, list(survey.failures)) == (["n1", "n2"], ["n2"])
     assert "CUDA_ERROR_NO_DEVICE" in survey.failures["n2"]
