@@ -1,6 +1,7 @@
 #include "headings.hpp"
 
 #include <utility>
+#include <vector>
 
 #include "linksurvey/support/text.hpp"
 #include "phrases.hpp"
@@ -81,6 +82,38 @@ bool is_filler(std::string_view word) {
          is_number(word) || is_reserved(word);
 }
 
+struct HeadingWords {
+  std::vector<std::string> names;  ///< The words that may be part of a host's name
+  bool says_host = false;
+};
+
+HeadingWords words_of_heading(std::string_view line) {
+  HeadingWords words;
+  Token previous;
+  bool has_time = false;
+  for (Token token = take_token(line); token.kind != Token::end; token = take_token(line)) {
+    const Token before = std::exchange(previous, token);
+    const bool follows_name = !words.names.empty();
+    // A remark may follow the name, as in "=== n1 (rack 4) ===".
+    if (token.kind == '(' && follows_name) break;
+    has_time |= token.kind == Token::time;
+    if (token.kind != Token::word) continue;
+    const std::string_view word = token.text.substr(0, token.text.find_last_not_of(".-") + 1);
+    const std::string lower = lower_case(word);
+    if (before.kind == '/' && follows_name) {
+      words.names.back().append("-").append(without_log_extension(word));
+    } else if (is_number(word)) {
+      // The number in "rack1 node 2" tells hosts apart. Those in "n1 run 2" and in a date do not.
+      if (follows_name && !has_time && !is_reserved(before.text)) words.names.emplace_back(word);
+    } else if (says_host(lower)) {
+      words.says_host |= !follows_name;
+    } else if (!is_filler(lower)) {
+      words.names.emplace_back(without_log_extension(word));
+    }
+  }
+  return words;
+}
+
 bool starts_like_heading(std::string_view line) {
   if (line.size() < 4 || line.size() > max_heading_bytes) return false;
   if (line.front() == '#' || (line.front() == '[' && line.back() == ']')) return true;
@@ -102,29 +135,15 @@ std::optional<Heading> status_heading(std::string_view line) {
 
 std::optional<Heading> decorated_heading(std::string_view line) {
   if (!starts_like_heading(line)) return std::nullopt;
-  Heading heading{.tag = {TagKind::guess}, .decoration = std::string(1, line.front())};
-  std::string& name = heading.tag.text;
-  bool follows_host_word = false;
-  bool is_in_path = false;
-  for (Token token = take_token(line); token.kind != Token::end; token = take_token(line)) {
-    // A remark may follow the name, as in "=== n1 (rack 4) ===".
-    if (token.kind == '(' && !name.empty()) break;
-    if (token.kind == '/') is_in_path = !name.empty();
-    if (token.kind != Token::word && token.kind != Token::noise) continue;
-    const std::string_view word = token.text.substr(0, token.text.find_last_not_of(".-") + 1);
-    const std::string lower = lower_case(word);
-    if (std::exchange(is_in_path, false)) {
-      name.append("-").append(without_log_extension(word));
-    } else if (says_host(lower)) {
-      follows_host_word = true;
-    } else if (token.kind == Token::word && !is_filler(lower)) {
-      if (!name.empty()) return std::nullopt;
-      name = without_log_extension(word);
-      if (follows_host_word && is_host_like(name)) heading.tag.kind = TagKind::host;
-    }
+  Heading heading{.decoration = std::string(1, line.front())};
+  const HeadingWords words = words_of_heading(line);
+  if (words.names.size() == 1) {
+    const std::string& name = words.names.front();
+    heading.tag = {words.says_host && is_host_like(name) ? TagKind::host : TagKind::guess, name};
+    return heading;
   }
-  if (name.empty()) return std::nullopt;
-  return heading;
+  if (std::ranges::any_of(words.names, is_host_like)) return heading;
+  return std::nullopt;
 }
 
 std::optional<Heading> BareHeadings::read(std::string_view line) {

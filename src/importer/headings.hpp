@@ -22,6 +22,8 @@ struct Heading {
 std::optional<Heading> status_heading(std::string_view line);
 
 /// A heading with one name and nothing but decoration around it: "=== n1 ===", "## Node n1" or "Host: n1".
+/// One that has more words, such as "=== rack1 slot 4 ===", gets no tag, but still ends the heading before
+/// it.
 std::optional<Heading> decorated_heading(std::string_view line);
 
 /// Finds headings that only the lines around them show to be headings: a name between two rules, as dshbak

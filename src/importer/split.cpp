@@ -80,7 +80,9 @@ class Splitter {
 
     std::optional<Heading> heading = channel.bare_headings.read(line);
     if (!heading) heading = decorated_heading(line);
-    if (heading && !is_section_title(*heading, *channel.stream)) {
+    if (heading && heading->tag.kind == TagKind::none) {
+      if (heading->decoration == channel.stream->decoration) channel.stream = &stream_for(label, {});
+    } else if (heading && !is_section_title(*heading, *channel.stream)) {
       enter(channel, label, *heading);
       if (!line.starts_with(version_phrase)) return;
     }

@@ -123,6 +123,7 @@ NAMING = {
     "echo with rules": headed("===== {} ====="),
     "echo in a box": headed("##########\n{}\n##########"),
     "echo with words": headed("### Running nvbandwidth on {} (rack 4)"),
+    "echo with a date": headed("== {} run 2, Sun Jan 31 08:00:00 UTC 2027 =="),
     "echo with a key": headed("Host: {}"),
     "echo with a section": headed("=== {} ===\n--- bandwidth ---"),
     "pdsh in GitHub Actions": stamped(PDSH, "2027-01-31T08:00:{:02}.1234567Z "),

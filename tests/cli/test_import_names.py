@@ -62,6 +62,16 @@ TWO_HOSTS = {
         "all-run1",
         "all-run2",
     ),
+    "numbers in the headings": (
+        {"all.txt": "=== rack1 node 1 ===\n" + log(None, FAST) + "=== rack1 node 2 ===\n" + log(None, SLOW)},
+        "all-run1",
+        "all-run2",
+    ),
+    "a heading that is not understood": (
+        {"all.txt": "=== n1 ===\n" + log(None, FAST) + "=== n2 after repair ===\n" + log(None, SLOW)},
+        "n1",
+        "all",
+    ),
     "one rank": ({"a.txt": prefixed(0, log(None, FAST)), "b.txt": prefixed(0, log(None, SLOW))}, "a", "b"),
     "one file": ({"all.txt": log(None, FAST) + log(None, SLOW)}, "all-run1", "all-run2"),
     "folders": ({"n1/bw.txt": log(None, FAST), "n2/bw.txt": log(None, SLOW)}, "n1", "n2"),
