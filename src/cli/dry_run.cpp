@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "linksurvey/hardware/container.hpp"
 #include "linksurvey/measure/blind_spots.hpp"
 #include "linksurvey/measure/estimate.hpp"
 #include "linksurvey/output/topology_tree.hpp"
@@ -37,7 +38,14 @@ std::string plan_json(const NodeResult& node, const measure::Plan& plan, const m
 
 }  // namespace
 
-std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task, bool json) {
+std::vector<std::string> unseen_on_node(const RunOptions& options, const Layout& layout,
+                                        const NodeResult& node) {
+  measure::Notes notes = options.scenario.empty() ? hardware::hidden_by_container() : measure::Notes{};
+  std::ranges::move(measure::blind_spots(layout, node), std::back_inserter(notes));
+  return notes;
+}
+
+std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task, const RunOptions& options) {
   const measure::Inventory inventory = machine.inventory();
   NodeResult node = runner::describe_node(task.identity, task.settings, inventory);
   runner::LocalRankGroup local(machine, std::max(1, static_cast<int>(machine.visible_gpus().gpus.size())));
@@ -45,8 +53,8 @@ std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task
   if (node.node.ending == Ending::refused) throw InputError(node.node.reason);
 
   const measure::Plan plan = measure::make_plan(task.settings, node);
-  const measure::Notes notes = measure::blind_spots(inventory.layout, node);
-  if (json) return plan_json(node, plan, notes);
+  const measure::Notes notes = unseen_on_node(options, inventory.layout, node);
+  if (options.json) return plan_json(node, plan, notes);
   std::vector<TextRow> rows{{"stage", "steps", "seconds"}};
   double seconds = 0;
   for (const measure::StageEstimate& stage : measure::estimate_stages(plan, node)) {

@@ -119,6 +119,12 @@ void prepare_rank_zero(const RunOptions& options, const std::shared_ptr<const ch
   check_output_path(task.output, task.replace_output);
   check_not_input(task.output, options.scenario, "the scenario");
   task.node.on_step = [&progress](const measure::Plan& plan, std::size_t step) { progress.show(plan, step); };
+  task.on_surveyed = [&options, &progress](const Layout& layout, const NodeResult& node) {
+    if (node.node.ending == Ending::refused) return;
+    progress.clear();
+    for (const std::string& note : unseen_on_node(options, layout, node))
+      print_diagnostic(fmt::format("not seen on {}: {}", node.node.name, note));
+  };
   task.conclude = [&progress, criteria](const std::filesystem::path& file) {
     progress.clear();
     print_diagnostic("wrote " + file.string());
@@ -154,7 +160,7 @@ int run_survey(const RunOptions& options) {
     choose_machine(options, cluster, task);
     if (options.dry_run) {
       criteria_of_run(options);
-      fmt::print("{}", dry_run_text(*task.machine, task.node, options.json));
+      fmt::print("{}", dry_run_text(*task.machine, task.node, options));
       return 0;
     }
     check_not_input(options.output, options.criteria, "the criteria file");

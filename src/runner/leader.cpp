@@ -106,7 +106,9 @@ void lead_node(const RankContext& context) {
   part.save(std::move(unread));
   Report report;
   try {
-    report.result = survey_node(ranks, inventory_in_time(context), task);
+    const measure::Inventory inventory = inventory_in_time(context);
+    report.result = survey_node(ranks, inventory, task);
+    if (context.task.on_surveyed) context.task.on_surveyed(inventory.layout, report.result);
   } catch (const std::exception& error) {
     // To exit here would have the launcher kill every other node.
     report.result = part.latest();

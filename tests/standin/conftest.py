@@ -30,7 +30,7 @@ def survey(standin):
             del command[3:5]
         done = standin(*command, *options, status=status, ranks=ranks, env=environment)
         surveyed = Surveyed(standin, "out.h5", log.read_text())
-        surveyed.printed = done.stdout
+        surveyed.printed, surveyed.diagnostics = done.stdout, done.stderr
         return surveyed
 
     return run

@@ -144,6 +144,11 @@ def test_the_plan_says_what_cannot_be_seen(standin):
     assert "GPUs 0, 1: the kernel does not count PCIe errors" in plan
 
 
+def test_the_run_says_what_it_could_not_see(survey):
+    (line,) = [line for line in survey(gpus=2).diagnostics.splitlines() if "PCIe errors (AER)" in line]
+    assert line.startswith("linksurvey: not seen on ") and "GPUs 0, 1" in line
+
+
 def test_exclusive_mode_does_not_hinder_ranks_with_a_gpu_each(survey):
     assert len(survey(gpus=2, faults="exclusive").upload_rates()) == 2
 

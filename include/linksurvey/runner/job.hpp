@@ -23,6 +23,8 @@ struct RankTask {
   /// The rest is used on rank 0 only.
   std::filesystem::path output;
   bool replace_output = false;
+  /// Gets this rank's own node, once that has been surveyed.
+  std::function<void(const Layout&, const NodeResult&)> on_surveyed;
   /// Reports on the written file and returns the exit status.
   std::function<int(const std::filesystem::path&)> conclude;
 
