@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <random>
 
 #include "host_pattern.hpp"
@@ -90,6 +89,12 @@ Region Buffer::destination(std::size_t bytes) {
   return memory_ + lent_from_;
 }
 
+std::span<std::byte> Buffer::scratch() {
+  patterned_to_ = 0;
+  poisoned_from_ = size_;
+  return {memory_.for_copies, size_};
+}
+
 void Buffer::verify(std::size_t bytes, Pattern expected, std::string_view transfer) {
   const Mismatches found = compare(memory_ + lent_from_, bytes, expected);
   if (found.words == 0) {
@@ -115,7 +120,7 @@ void Buffer::fill(std::size_t bytes) {
 
 void Buffer::poison(std::size_t from, std::size_t to) {
   if (memory_.for_kernels == nullptr) {
-    std::memset(memory_.for_copies + from, 0, to - from);
+    poison_on_host(memory_.for_copies + from, to - from);
     return;
   }
   check_cuda(cudaMemsetAsync(memory_.for_kernels + from, 0, to - from, stream_), "poisoning the destination");

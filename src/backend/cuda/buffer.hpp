@@ -51,6 +51,10 @@ class Buffer {
 
   Region destination(std::size_t bytes);
 
+  /// All of a host buffer, for the processors to overwrite. It may be used until the next source or
+  /// destination.
+  std::span<std::byte> scratch();
+
   /// Checks the first `bytes` of the destination that was lent last, and poisons them again.
   /// Throws StepError(data_corrupt).
   void verify(std::size_t bytes, Pattern expected, std::string_view transfer);

@@ -138,8 +138,11 @@ void CudaDevice::prepare_host_side(const measure::Round& round, const measure::L
     pageable_ = Buffer::pageable(topology_, load.memory_numa, round.buffer_bytes + Buffer::slack_bytes,
                                  static_cast<int>(round.loads.size()));
   } else if (round.test == TestKind::host_memory) {
+    // The pinned buffer is idle in this test, and it is the same kind of memory that the test would take.
+    const bool can_lend = pinned_ && pinned_numa_ == load.memory_numa && pinning_ == Pinning::registered;
     memory_tests_.push_back(
-        std::make_unique<host::MemoryTest>(topology_, load.cpu_numa, load.memory_numa, load.size_bytes));
+        std::make_unique<host::MemoryTest>(topology_, load.cpu_numa, load.memory_numa, load.size_bytes, 0,
+                                           can_lend ? pinned_->scratch() : std::span<std::byte>()));
   } else if (round.test == TestKind::loaded_copy) {
     memory_tests_ = background_load(topology_, load.cpu_numa, round.buffer_bytes);
   }

@@ -1,5 +1,13 @@
 #include "host_pattern.hpp"
 
+#include <algorithm>
+#include <cstring>
+#include <future>
+#include <mutex>
+#include <vector>
+
+#include "linksurvey/support/units.hpp"
+
 // The pattern multiplies 32-bit words, for which x86-64's baseline has no vector instruction.
 #ifdef __x86_64__
 #define LINKSURVEY_WIDE_VECTORS __attribute__((target_clones("avx2", "default")))
@@ -25,21 +33,53 @@ LINKSURVEY_WIDE_VECTORS unsigned check_page(std::uint32_t* words, Pattern expect
   return wrong;
 }
 
+/// Calls `work` with the first and the end offset of each of a few stretches that cover `bytes`.
+void in_parallel(std::size_t bytes, const auto& work) {
+  constexpr std::size_t least_stretch_bytes = 16 * mib;
+  constexpr std::size_t max_threads = 8;
+  const std::size_t threads = std::clamp<std::size_t>(bytes / least_stretch_bytes, 1, max_threads);
+  const auto boundary = [&](std::size_t index) { return bytes / page_bytes * index / threads * page_bytes; };
+  std::vector<std::future<void>> helpers;
+  for (std::size_t index = 1; index < threads; ++index) {
+    // Deferred only where no more threads can be started.
+    helpers.push_back(
+        std::async(std::launch::async | std::launch::deferred, work, boundary(index), boundary(index + 1)));
+  }
+  work(0, boundary(1));
+  for (std::future<void>& helper : helpers) helper.get();
+}
+
+Pattern pattern_at(Pattern pattern, std::size_t offset) {
+  pattern.first_index += offset / sizeof(std::uint32_t);
+  return pattern;
+}
+
 }  // namespace
 
 void fill_on_host(std::byte* data, std::size_t bytes, Pattern pattern) {
-  for (std::size_t offset = 0; offset < bytes; offset += page_bytes, pattern.first_index += page_words) {
-    fill_page(reinterpret_cast<std::uint32_t*>(data + offset), pattern);
-  }
+  in_parallel(bytes, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t offset = begin; offset < end; offset += page_bytes)
+      fill_page(reinterpret_cast<std::uint32_t*>(data + offset), pattern_at(pattern, offset));
+  });
+}
+
+void poison_on_host(std::byte* data, std::size_t bytes) {
+  in_parallel(bytes, [&](std::size_t begin, std::size_t end) { std::memset(data + begin, 0, end - begin); });
 }
 
 Mismatches check_on_host(std::byte* data, std::size_t bytes, Pattern expected) {
   Mismatches found;
-  for (std::size_t offset = 0; offset < bytes; offset += page_bytes, expected.first_index += page_words) {
-    const unsigned wrong = check_page(reinterpret_cast<std::uint32_t*>(data + offset), expected);
-    if (wrong > 0 && found.words == 0) found.first_offset = offset;
-    found.words += wrong;
-  }
+  std::mutex recording;
+  in_parallel(bytes, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t offset = begin; offset < end; offset += page_bytes) {
+      const unsigned wrong =
+          check_page(reinterpret_cast<std::uint32_t*>(data + offset), pattern_at(expected, offset));
+      if (wrong == 0) continue;
+      const std::lock_guard lock(recording);
+      found.words += wrong;
+      found.first_offset = std::min<unsigned long long>(found.first_offset, offset);
+    }
+  });
   return found;
 }
 

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <bit>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "linksurvey/hardware/bound_memory.hpp"
@@ -57,11 +58,13 @@ struct MemoryTest::Threads {
   };
 
   Threads(const hardware::Topology& topology, const std::vector<int>& cores, NumaId memory_numa,
-          std::uint64_t bytes)
+          std::uint64_t bytes, std::span<std::byte> lent)
       : unit_bytes(unit_bytes_for(bytes, cores.size())),
         units(std::max((bytes + unit_bytes - 1) / unit_bytes, cores.size())),
-        memory(topology, memory_numa, units * unit_bytes) {
-    if (!hardware::pages_are_on(topology, memory_numa, memory.data(), memory.size())) {
+        memory(lent.data()) {
+    const std::size_t needed_bytes = units * unit_bytes;
+    if (lent.size() < needed_bytes) memory = own_memory.emplace(topology, memory_numa, needed_bytes).data();
+    if (!hardware::pages_are_on(topology, memory_numa, memory, needed_bytes)) {
       throw measure::StepError(Cause::misplaced,
                                fmt::format("the pages are not all on NUMA node {}", memory_numa));
     }
@@ -81,7 +84,7 @@ struct MemoryTest::Threads {
 
   std::span<std::uint64_t> share_of(std::size_t thread, std::size_t threads) const {
     const auto boundary = [&](std::size_t index) {
-      return reinterpret_cast<std::uint64_t*>(memory.data() + units * index / threads * unit_bytes);
+      return reinterpret_cast<std::uint64_t*>(memory + units * index / threads * unit_bytes);
     };
     return {boundary(thread), boundary(thread + 1)};
   }
@@ -111,17 +114,18 @@ struct MemoryTest::Threads {
 
   std::size_t unit_bytes;
   std::size_t units;
-  hardware::BoundMemory memory;
+  std::optional<hardware::BoundMemory> own_memory;
+  std::byte* memory;
   std::atomic<double> stops_after{never};
   std::vector<std::future<void>> running;
   std::deque<Stream> streams;  ///< Last, so that the threads end before what they use
 };
 
 MemoryTest::MemoryTest(const hardware::Topology& topology, NumaId cpu_numa, NumaId memory_numa,
-                       std::uint64_t bytes, int spare_cores) {
+                       std::uint64_t bytes, int spare_cores, std::span<std::byte> lent) {
   const std::vector<int> cores = streaming_cores(topology, cpu_numa, spare_cores);
   try {
-    threads_ = std::make_unique<Threads>(topology, cores, memory_numa, bytes);
+    threads_ = std::make_unique<Threads>(topology, cores, memory_numa, bytes, lent);
   } catch (const hardware::PlacementError& error) {
     throw measure::StepError(Cause::unavailable, error.what());
   } catch (const std::system_error& error) {

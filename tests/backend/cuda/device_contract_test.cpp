@@ -146,6 +146,12 @@ TEST_P(DeviceContract, CopiesInsideTheGpuAndStreamsHostMemory) {
   }
 }
 
+TEST_P(DeviceContract, CopiesAfterTheHostMemoryTestHasUsedItsBuffer) {
+  expect_timelines(TestKind::duplex, Variant::none, Direction::none, 4 * mib);
+  expect_timelines(TestKind::host_memory, Variant::write, Direction::none, 24 * mib);
+  expect_timelines(TestKind::duplex, Variant::none, Direction::none, 4 * mib);
+}
+
 INSTANTIATE_TEST_SUITE_P(Devices, DeviceContract, testing::Values("simulated", "real"),
                          [](const auto& device) { return device.param; });
 

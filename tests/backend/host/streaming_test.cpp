@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "linksurvey/hardware/bound_memory.hpp"
 #include "linksurvey/measure/device.hpp"
 #include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/units.hpp"
@@ -54,6 +55,16 @@ TEST_F(HostMemory, EveryCoreStreamsUntilAfterTheWindow) {
       EXPECT_GT(timeline.ends.back(), window_seconds);
     }
   }
+}
+
+TEST_F(HostMemory, LentMemoryIsUsedOnlyIfItIsLargeEnough) {
+  const hardware::BoundMemory memory(topology, numa, 16 * mib);
+  const std::span<std::byte> lent(memory.data(), memory.size());
+  const auto is_untouched = [&] { return std::ranges::count(lent.first(mib), std::byte{0}) == mib; };
+  const MemoryTest too_large(topology, numa, numa, 17 * mib, node.allowed_cores - 1, lent);
+  EXPECT_TRUE(is_untouched());
+  const MemoryTest fitting(topology, numa, numa, 16 * mib, node.allowed_cores - 1, lent);
+  EXPECT_FALSE(is_untouched());
 }
 
 TEST_F(HostMemory, SpareCoresStayIdle) {

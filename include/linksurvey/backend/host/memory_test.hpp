@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 
 #include "linksurvey/hardware/topology.hpp"
 #include "linksurvey/measure/round.hpp"
@@ -12,9 +13,11 @@ namespace linksurvey::host {
 /// Kept from round to round, because touching the memory costs more than a window.
 class MemoryTest {
  public:
-  /// Leaves `spare_cores` of the cores idle. Throws StepError: `unavailable` or `misplaced`.
+  /// Leaves `spare_cores` of the cores idle. It overwrites `lent`, which must be page-aligned memory on
+  /// `memory_numa`, if that is large enough, and otherwise takes memory of its own.
+  /// Throws StepError: `unavailable` or `misplaced`.
   MemoryTest(const hardware::Topology& topology, NumaId cpu_numa, NumaId memory_numa, std::uint64_t bytes,
-             int spare_cores = 0);
+             int spare_cores = 0, std::span<std::byte> lent = {});
   ~MemoryTest();
 
   /// Starts the threads on `read`, `write` or `write_nt`, with a pattern that depends on `serial`. They are

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "gpus.hpp"
+#include "host_pattern.hpp"
 #include "kernels.hpp"
 #include "linksurvey/support/units.hpp"
 #include "pipeline_flow.hpp"
@@ -24,6 +25,24 @@ TEST(Pattern, ManyStepsAreOneMap) {
   std::uint32_t value = 12345;
   for (int done = 0; done < 1000; ++done) value = step(value);
   EXPECT_EQ(step.repeated(1000)(12345), value);
+}
+
+TEST(HostPattern, ThreadsCoverEveryPageAndFindTheFirstWrongOne) {
+  const std::size_t bytes = 50 * mib + page_bytes;  // Three threads, with unequal shares
+  std::vector<std::uint32_t> words(bytes / sizeof(std::uint32_t));
+  auto* data = reinterpret_cast<std::byte*>(words.data());
+  const Pattern pattern{.first_index = 77};
+  fill_on_host(data, bytes, pattern);
+  EXPECT_EQ(words.back(), pattern.word(words.size() - 1));
+  data[20 * mib + 5] ^= std::byte{1};
+  data[bytes - 1] ^= std::byte{1};
+  const Mismatches found = check_on_host(data, bytes, pattern);
+  EXPECT_EQ(found.words, 2);
+  EXPECT_EQ(found.first_offset, 20 * mib);
+
+  fill_on_host(data, bytes, pattern);
+  poison_on_host(data, bytes);
+  EXPECT_EQ(check_on_host(data, bytes, Pattern{.transform = {.multiplier = 0}}).words, 0);
 }
 
 enum class MemoryKind { device, registered, from_driver, pageable };
