@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(linksurvey VERSION 1.0.0 LANGUAGES C CXX
+project(linksurvey VERSION 1.1.0 LANGUAGES C CXX
         DESCRIPTION "Surveys host-to-GPU bandwidth across a cluster")
 
 option(LINKSURVEY_CUDA "Build the CUDA device where a toolkit is found" ON)

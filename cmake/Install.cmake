@@ -17,10 +17,19 @@ install(DIRECTORY jobscripts DESTINATION ${shared_data} USE_SOURCE_PERMISSIONS)
 install(DIRECTORY examples DESTINATION ${shared_data})
 install(FILES packaging/reframe/linksurvey_check.py DESTINATION ${shared_data}/reframe)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(CODE "execute_process(COMMAND \"$<TARGET_FILE:linksurvey>\" --man
-                              OUTPUT_FILE \"${PROJECT_BINARY_DIR}/linksurvey.1\" COMMAND_ERROR_IS_FATAL ANY)")
-install(FILES ${PROJECT_BINARY_DIR}/linksurvey.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
+# The program writes its own man page, straight into the prefix: whoever installs may not own the build folder.
+string(CONFIGURE [[
+  set(emulator "@CMAKE_CROSSCOMPILING_EMULATOR@")
+  execute_process(COMMAND ${emulator} "$<TARGET_FILE:linksurvey>" --man
+                  OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+  set(page "@CMAKE_INSTALL_MANDIR@/man1/linksurvey.1")
+  cmake_path(ABSOLUTE_PATH page BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
+  file(WRITE "$ENV{DESTDIR}${page}" "${text}")
+  file(CHMOD "$ENV{DESTDIR}${page}" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${page}")
+]] install_man_page @ONLY)
+install(CODE "${install_man_page}")
 install(FILES packaging/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME linksurvey)
 install(FILES packaging/modulefile DESTINATION ${CMAKE_INSTALL_DATADIR}/modulefiles/linksurvey

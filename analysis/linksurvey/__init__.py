@@ -4,4 +4,4 @@ from linksurvey.errors import InputError
 from linksurvey.survey import Survey, load
 
 __all__ = ["InputError", "Survey", "load"]
-__version__ = "1.0.0"
+__version__ = "1.1.0"

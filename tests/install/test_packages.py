@@ -39,6 +39,10 @@ def library_from_modules(folder):
     }
 
 
+def modification_times(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     """Holds the two installed trees. The clone that they came from is gone."""
@@ -51,8 +55,12 @@ def home(tmp_path_factory):
     if shutil.which("ccache"):
         directory = shell("ccache --get-config cache_dir", folder).strip()
         cache = {"CMAKE_CXX_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": clone, "CCACHE_DIR": directory}
-    install = code_blocks(ROOT / "docs" / "install.md", "sh")[0]
+    (install,) = [block for block in code_blocks(ROOT / "docs" / "install.md", "sh") if "cpack" in block]
     shell(install, clone, HOME=folder, **cache, **library_from_modules(folder))
+    before = modification_times(clone / "build")
+    shell(f"DESTDIR={folder}/staged cmake --install build --prefix /opt/site", clone)
+    changed = modification_times(clone / "build").items() - before.items()
+    (folder / "written-by-install").write_text(" ".join(sorted(path.name for path, _ in changed)))
     (tarball,) = (clone / "build").glob("linksurvey-*.tar.gz")
     with tarfile.open(tarball) as archive:
         top = archive.getnames()[0].split("/")[0]
@@ -83,6 +91,11 @@ def test_it_finds_the_libraries_of_site_modules_with_an_empty_environment(prefix
         f"env -i {prefix}/bin/linksurvey-health --simulate {prefix}/share/linksurvey/examples/cluster.toml"
     )
     assert shell(health, tmp_path) == "linksurvey: pass\n"
+
+
+def test_installing_writes_only_cmake_s_own_manifest_into_the_build_folder(home):
+    assert (home / "written-by-install").read_text() == "install_manifest.txt"
+    assert (home / "staged/opt/site/share/man/man1/linksurvey.1").read_text().startswith(".TH LINKSURVEY")
 
 
 def test_the_man_page_renders_with_every_command(prefix):

@@ -1,4 +1,6 @@
+# Spack loads recipes under Python 3.6, which knows neither list[str] nor postponed annotations.
 from pathlib import Path
+from typing import List
 
 from spack.package import EnvironmentModifications, conflicts, depends_on, variant, version
 from spack_repo.builtin.build_systems.cmake import CMakePackage
@@ -18,8 +20,8 @@ class Linksurvey(CMakePackage, CudaPackage):
     depends_on("c", type="build")
     depends_on("cxx", type="build")
     depends_on("cmake@3.22:", type="build")
-    depends_on("boost", type="build")
-    depends_on("cereal", type="build")
+    depends_on("boost@1.66:", type="build")
+    depends_on("cereal@1.3:", type="build")
     depends_on("cli11@2:", type="build")
     depends_on("fmt@9:", type="build")
     depends_on("nlohmann-json@3.11:", type="build")
@@ -27,16 +29,16 @@ class Linksurvey(CMakePackage, CudaPackage):
 
     depends_on("cuda@12:", when="+cuda")
     depends_on("hdf5@1.10.2:")
-    depends_on("hwloc@2:")
+    depends_on("hwloc@2.1:")
     depends_on("iconv")
     depends_on("libmd")
     depends_on("mpi", type=("build", "run"))
-    depends_on("pugixml")
+    depends_on("pugixml@1.11:")
     depends_on("zlib-api")
 
     conflicts("%gcc@:11", msg="linksurvey needs the C++20 of g++ 12")
 
-    def cmake_args(self) -> list[str]:
+    def cmake_args(self) -> List[str]:
         arguments = [self.define_from_variant("LINKSURVEY_CUDA", "cuda")]
         if self.spec.satisfies("+cuda") and not self.spec.satisfies("cuda_arch=none"):
             arguments.append(self.define("CMAKE_CUDA_ARCHITECTURES", self.spec.variants["cuda_arch"].value))
