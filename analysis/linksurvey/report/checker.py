@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -21,7 +22,10 @@ def find_program(option: str | None) -> str:
             if not program:
                 raise InputError(f"{origin} names {name}, which is not a program that can be run")
             return program
-    program = shutil.which("linksurvey")
+    # The platform wheel installs the program beside this command, in a folder that may not be on PATH.
+    program = shutil.which("linksurvey", path=Path(sys.argv[0]).resolve().parent) or shutil.which(
+        "linksurvey"
+    )
     if not program:
         raise InputError(
             "the linksurvey program is not on PATH: name it with --linksurvey or LINKSURVEY, or run "
