@@ -18,10 +18,13 @@ install(DIRECTORY examples DESTINATION ${shared_data})
 install(FILES packaging/reframe/linksurvey_check.py DESTINATION ${shared_data}/reframe)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
-# The program writes its own man page, straight into the prefix: whoever installs may not own the build folder.
+# The installed program writes its own man page, straight into the prefix. Whoever installs may not own the build
+# folder, or have the modules loaded that the program there needs.
 string(CONFIGURE [[
   set(emulator "@CMAKE_CROSSCOMPILING_EMULATOR@")
-  execute_process(COMMAND ${emulator} "$<TARGET_FILE:linksurvey>" --man
+  set(program "@CMAKE_INSTALL_BINDIR@/linksurvey")
+  cmake_path(ABSOLUTE_PATH program BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")
+  execute_process(COMMAND ${emulator} "$ENV{DESTDIR}${program}" --man
                   OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
   set(page "@CMAKE_INSTALL_MANDIR@/man1/linksurvey.1")
   cmake_path(ABSOLUTE_PATH page BASE_DIRECTORY "${CMAKE_INSTALL_PREFIX}")

@@ -96,7 +96,9 @@ def test_one_pip_install_gives_the_program_and_the_report(tmp_path):
 def in_apptainer(program, tmp_path):
     """Runs the program in an image that holds nothing but it and glibc 2.28."""
     image = tmp_path / "image"
-    shutil.copytree(GLIBC_2_28, image / "lib64", symlinks=True, ignore=shutil.ignore_patterns("*.a", "locale"))
+    shutil.copytree(
+        GLIBC_2_28, image / "lib64", symlinks=True, ignore=shutil.ignore_patterns("*.a", "locale")
+    )
     shutil.copy(program, image)
     for folder in ("etc", "dev", "proc", "sys", "tmp"):
         (image / folder).mkdir()
