@@ -1,17 +1,17 @@
 #include "linksurvey/store/merge.hpp"
 
 #include <fmt/format.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "linksurvey/store/input_summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
+#include "linksurvey/support/file_lock.hpp"
 #include "linksurvey/support/host_match.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/staged_file.hpp"
@@ -24,31 +24,6 @@
 
 namespace linksurvey::store {
 namespace {
-
-/// Makes merges into one file take turns, since each may be adding to it. The file itself cannot be locked,
-/// because every merge replaces it. Does nothing on a file system without locks.
-class OutputLock {
- public:
-  explicit OutputLock(const std::filesystem::path& output) : path_(path_identity(output) += ".merge-lock") {
-    // The holder removes the lock file as it leaves, and whoever waited for that one starts again.
-    struct stat held {};
-    do {
-      file_ = Descriptor(path_, O_RDWR | O_CREAT);
-    } while (flock(file_.get(), LOCK_EX) == 0 && fstat(file_.get(), &held) == 0 && !is_current(held));
-  }
-  ~OutputLock() {
-    if (file_.valid()) unlink(path_.c_str());
-  }
-
- private:
-  bool is_current(const struct stat& held) const {
-    struct stat named {};
-    return stat(path_.c_str(), &named) == 0 && named.st_ino == held.st_ino;
-  }
-
-  std::filesystem::path path_;
-  Descriptor file_;
-};
 
 /// Greater for a later state of the same run.
 using Completeness = std::tuple<bool, std::size_t, bool, std::ptrdiff_t, double>;
@@ -147,6 +122,17 @@ std::vector<ExpectedNode> spelled_as(std::vector<ExpectedNode> nodes, const std:
   return nodes;
 }
 
+/// Adds the nodes that an earlier merge expected and that no other input names any more. For the rest the
+/// other inputs decide, so that a part which was unreadable while it was being written does not count for
+/// ever.
+void add_forgotten_nodes(const std::vector<ExpectedNode>& earlier, std::vector<ExpectedNode>& expected) {
+  std::unordered_set<std::string> named;
+  for (const ExpectedNode& node : expected) named.insert(node.name);
+  for (const ExpectedNode& node : earlier) {
+    if (!named.contains(node.name)) expected.push_back(node);
+  }
+}
+
 void count_nodes(const std::vector<RunCopy>& runs, const std::vector<ExpectedNode>& expected,
                  MergeAccount& account) {
   std::unordered_map<std::string, bool> finished;
@@ -166,7 +152,9 @@ void count_nodes(const std::vector<RunCopy>& runs, const std::vector<ExpectedNod
 
 MergeAccount merge_surveys(const MergeRequest& request, const std::function<void(std::string_view)>& warn) {
   check_output_path(request.output, request.replace);
-  const OutputLock lock(request.output);
+  // Merges into one file take turns, since each may be adding to it. The file itself cannot be locked,
+  // because every merge replaces it.
+  const FileLock lock(path_identity(request.output) += ".merge-lock");
   MergeAccount account;
   const auto skip = [&](std::string_view cause) {
     ++account.skipped;
@@ -177,6 +165,7 @@ MergeAccount merge_surveys(const MergeRequest& request, const std::function<void
   InputSummary summary;
   std::vector<RunCopy> copies;
   std::vector<ExpectedNode> stored;
+  std::vector<ExpectedNode> stored_in_output;
   std::vector<std::filesystem::path> damaged;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     ScannedInput scanned;
@@ -185,14 +174,17 @@ MergeAccount merge_surveys(const MergeRequest& request, const std::function<void
     } catch (const InputError& error) {
       if (!inputs[index].may_skip) throw;
       skip(error.what());
-      if (dynamic_cast<const ForeignFile*>(&error) == nullptr) damaged.push_back(inputs[index].path);
+      const bool is_foreign = dynamic_cast<const ForeignFile*>(&error) != nullptr;
+      if (!is_foreign && !inputs[index].is_earlier_output) damaged.push_back(inputs[index].path);
       continue;
     }
     ++account.files;
     if (!scanned.copies.empty()) summary.note_origin(scanned.simulated, inputs[index].path);
-    std::ranges::move(scanned.expected, std::back_inserter(stored));
+    std::ranges::move(scanned.expected,
+                      std::back_inserter(inputs[index].is_earlier_output ? stored_in_output : stored));
     std::ranges::move(scanned.copies, std::back_inserter(copies));
   }
+  add_forgotten_nodes(stored_in_output, stored);
   if (copies.empty() && stored.empty() && request.expected.empty()) {
     throw InputError("nothing to merge: found no usable survey or part, and no --expect names the nodes");
   }

@@ -54,9 +54,8 @@ std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
   }
   const std::filesystem::path output = path_identity(request.output);
   for (const std::filesystem::path& path : found) {
-    if (auto identity = path_identity(path); identity != output) {
-      inputs.try_emplace(std::move(identity), MergeInput{path, true});
-    }
+    const std::filesystem::path identity = path_identity(path);
+    inputs.try_emplace(identity, MergeInput{path, true, identity == output});
   }
   std::vector<MergeInput> sorted;
   sorted.reserve(inputs.size());

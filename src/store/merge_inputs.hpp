@@ -12,6 +12,8 @@ namespace linksurvey::store {
 struct MergeInput {
   std::filesystem::path path;
   bool may_skip = false;  ///< False for a survey that the user named
+  /// The output file, where it was found in a folder. It is read so that the merge loses none of its results.
+  bool is_earlier_output = false;
 };
 
 /// The same for every spelling of a file's path.

@@ -62,6 +62,7 @@ TEST_F(Merge, TheMostCompleteCopyOfARunWinsWhereverItIs) {
     for (const bool later_first : {false, true}) {
       write_results(folder / "a.h5", {states[later_first ? later : later - 1]});
       write_part(folder / "b.part", states[later_first ? later - 1 : later]);
+      std::filesystem::remove(output);
       const MergeAccount account = merge({folder});
       EXPECT_EQ(bytes_of(read_results(output)), bytes_of(states[later])) << later;
       EXPECT_EQ(account.duplicates, 1);
@@ -81,13 +82,24 @@ TEST_F(Merge, GivesTheSameBytesInAnyOrderAndWhenRepeated) {
   EXPECT_TRUE(file_content(output) == first);
 }
 
-TEST_F(Merge, ItsOwnOutputCountsOnlyWhereItIsNamed) {
-  write_results(output, {example_result("n1")});
+TEST_F(Merge, KeepsWhatItsOwnOutputHoldsWhereThatLiesInTheFolder) {
+  write_results(output, {example_result("n1")}, {{"n9", "", "down"}});
   write_part(folder / "b.part", example_result("n2"));
-  merge({folder, output});
-  EXPECT_THAT(merged_runs(), ElementsAre("n1 41.0", "n2 41.0"));
   merge({folder});
+  EXPECT_THAT(merged_runs(), ElementsAre("n1 41.0", "n2 41.0"));
+  EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n9", "", "down", IsNan())));
+  merge({folder / "b.part"});
   EXPECT_THAT(merged_runs(), ElementsAre("n2 41.0"));
+}
+
+TEST_F(Merge, ItsOwnOutputSilencesNoNodeThatTheOtherInputsAccountFor) {
+  write_results(folder / "a.h5", {example_result("n1")}, {{"n1"}});
+  write_results(output, {}, {{"n1", "", "its part is damaged", 900}});
+  merge({folder});
+  EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n1", "", "", IsNan())));
+  scratch.write("all.h5", file_content(output).substr(0, 5000));
+  merge({folder});
+  EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n1", "", "", IsNan())));
 }
 
 TEST_F(Merge, LeavesOutAllOfASurveyThatIsDamagedNearItsEnd) {
