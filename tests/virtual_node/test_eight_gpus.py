@@ -177,12 +177,10 @@ def test_another_users_load_is_found_on_its_own_socket(guest, survey):
         ended, busy_after = uptime_and_user_seconds_of_socket_1(guest)
     # An emulated processor loses the ticks that come while the host runs something else.
     counted = (busy_after - busy_before) / (ended - began)
-    if 0 < counted < 1:
-        pytest.skip(f"the host is too busy: the guest's kernel counted two loops as {counted:.2f} cores")
     own_socket, node = (
         statistics.mean(float(row[key]) for row in rows) for key in ("foreign_cores", "foreign_cores_node")
     )
-    assert node > counted / 2 and own_socket < node / 2
+    assert node > counted / 2 > 0 and own_socket < node / 2
 
 
 def test_only_root_can_tell_a_capped_port_on_a_kernel_before_6_13(guest):
