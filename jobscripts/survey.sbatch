@@ -38,19 +38,6 @@ Exit status: 0 all passed, 1 a node failed, 3 one is incomplete, 2 wrong usage.
 END
 }
 
-# sbatch runs a copy of this file, so its neighbours are looked for beside the original and the program.
-find_jobscripts() {
-  local original program folder
-  original=$(readlink -f -- "$(squeue -h -j "$SLURM_JOB_ID" -o %o)")
-  program=$(readlink -f -- "$(command -v -- "${LINKSURVEY:-linksurvey}")")
-  for folder in "${LINKSURVEY_JOBSCRIPTS:-}" "${original%/*}" \
-    "${program%/*}/../share/linksurvey/jobscripts" "${program%/*}/../jobscripts"; do
-    [[ -f $folder/steps.sh ]] && echo "$folder" && return
-  done
-  echo "survey.sbatch: cannot find the other job scripts: set LINKSURVEY_JOBSCRIPTS to their folder" >&2
-  return 2
-}
-
 [[ ${1:-} == -h || ${1:-} == --help ]] && usage && exit 0
 if [[ -z ${SLURM_JOB_ID:-} ]]; then
   echo "survey.sbatch: submit this with sbatch or linksurvey-submit (see --help)" >&2
@@ -58,50 +45,18 @@ if [[ -z ${SLURM_JOB_ID:-} ]]; then
 fi
 # shellcheck disable=SC2086  # A list of words
 [[ -z $LINKSURVEY_MODULES ]] || module load $LINKSURVEY_MODULES || exit 2
-jobscripts=$(find_jobscripts) || exit 2
 
-set -u
-command_name=survey.sbatch
-# shellcheck source=jobscripts/common.sh
-source "$jobscripts/common.sh"
-# shellcheck source=jobscripts/steps.sh
-source "$jobscripts/steps.sh"
-
-run_options=("$@")
-find_program
-check_settings
-make_scratch
-choose_launch
-read_allocation
-plan_survey "$most_gpus"
-step_seconds=$(ask_site step-seconds --gpus "$most_gpus" "${timing[@]}") || exit 2
-results=$(absolute "$LINKSURVEY_RESULTS")
-folder=$results/job-$SLURM_JOB_ID
-mkdir -p -- "$folder/steps" || die "cannot make the folder $folder"
-# On Slurm's warning of the time limit, or on scancel, the steps save what they have and no more are started.
-stop_file=$folder/steps/stop
-trap ': > "$stop_file"' USR1 TERM
-
-# Recorded first, so that every node is accounted for even if this script's own dies.
-record_nodes "$folder/steps/expected.h5" "$SLURM_JOB_PARTITION" --expect "$SLURM_JOB_NODELIST"
-say "surveying $SLURM_JOB_NODELIST by $launcher, into $folder"
-[[ -z ${LINKSURVEY_SUSPECTS:-} || -z ${LINKSURVEY_JOB:-} ]] || pause_before_repeat
-if every_node_is_ready; then
-  survey_all_nodes
-else
-  say "a node does not answer, or lacks the program or the results folder: each gets a step of its own"
-  survey_each_node "${nodes[@]}"
+# A site's copy of this file needs only the program. sbatch runs a copy too, so the program is looked for
+# beside the original, as installed or in a checkout, and then on PATH.
+if [[ -z $LINKSURVEY ]]; then
+  scripts=${LINKSURVEY_JOBSCRIPTS:-$(dirname -- "$(readlink -f -- "$(squeue -h -j "$SLURM_JOB_ID" -o %o)")")}
+  LINKSURVEY=$(type -P "$scripts/../../../bin/linksurvey" "$scripts/../build/linksurvey" linksurvey | head -n 1)
 fi
-merge_steps
-repeat_suspects
-repeat_suspects --again
-
-write_verdict "$folder" "${judged[@]}"
-status=$?
-if [[ -d $results/expected ]]; then
-  echo "This is provisional. The verdict against all peers is $results/verdict.txt" | tee -a -- "$folder/verdict.txt"
-else
-  write_report "$folder"
+# Exit status 1 means that a node failed, and the dynamic loader also uses it.
+if ! "${LINKSURVEY:=linksurvey}" --version; then
+  echo "survey.sbatch: cannot start the program $LINKSURVEY: set LINKSURVEY to its path" >&2
+  exit 2
 fi
-say "the survey is $folder/survey.h5"
-exit "$status"
+LINKSURVEY=$(realpath -- "$(type -P -- "$LINKSURVEY")")
+export "${!LINKSURVEY@}"
+exec "$LINKSURVEY" submit --in-job -- "$@"

@@ -10,6 +10,7 @@ _linksurvey() {
       choices="csv json"
       [[ ${COMP_WORDS[1]} != check ]] || choices="text json junit prometheus"
       ;;
+    --launcher) choices="srun mpirun" ;;
     --by) choices="partition class run" ;;
     *)
       if ((COMP_CWORD == 1)); then

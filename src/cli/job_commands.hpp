@@ -1,28 +1,36 @@
 #pragma once
 
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "linksurvey/site/commands.hpp"
+#include "linksurvey/site/health.hpp"
 
 namespace linksurvey::cli {
 
-struct SiteOptions {
-  std::string task;
-  std::string inputs;
-  std::string folder;
-  std::string nodes;
-  std::string exclude;
-  std::string partitions;
-  std::string merge_partitions;
-  std::vector<std::string> sbatch_options;
-  std::string launcher;
-  std::string plugin;
-  int gpus = 0;
-  int job_nodes = 1;
-  int parallel = 1;
-  int timeout_seconds = 0;
-  int step_seconds = 0;
-  bool again = false;
+struct SubmitOptions {
+  site::SubmitRequest request;
+  std::string again_folder;
+  std::string time_limit;
+  std::vector<std::string> unknown;  ///< The options that are not ours, for sbatch
+
+  // The modes in which the batch scripts call the program. Help does not list them.
+  bool in_job = false;
+  std::string follow_up_folder;
+  std::string merge_folder;
+  std::string merge_nodes;
 };
-int answer_job_script(const SiteOptions& options);
+int submit_jobs(const SubmitOptions& options);
+
+struct HealthOptions : site::HealthOptions {
+  bool examine = false;  ///< This process is the examiner. Help does not list it
+};
+int check_health(const HealthOptions& options);
+
+/// This machine's Slurm, processes, clock and standard streams. `name` starts each diagnostic, unless it is
+/// empty.
+site::Context system_context(std::string_view name);
 
 }  // namespace linksurvey::cli

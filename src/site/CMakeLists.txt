@@ -1,1 +1,1 @@
-linksurvey_module(site USES support LIBRARIES headers::json)
+linksurvey_module(site USES runner output LIBRARIES headers::json ${CMAKE_DL_LIBS})

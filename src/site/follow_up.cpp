@@ -1,10 +1,8 @@
-#include "linksurvey/site/follow_up.hpp"
+#include "follow_up.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-
-#include "linksurvey/site/job_plan.hpp"
 
 namespace linksurvey::site {
 namespace {
@@ -13,11 +11,6 @@ namespace {
 constexpr std::size_t pieces_of_lost_job = 8;
 /// Several times the pieces of one job. With so many lost, splitting would end in a job for every node.
 constexpr int most_fruitless_retries = 32;
-
-bool is_queued(const Cluster& cluster, const ListedJob& job) {
-  const QueuedJob* queued = cluster.find_job(job.id);
-  return queued != nullptr && !queued->has_ended();
-}
 
 /// Whether the cause of the losses is the site's, since no retry of the latest submission has got anywhere.
 bool is_hopeless(const std::vector<ListedJob>& jobs) {
@@ -31,21 +24,33 @@ bool is_hopeless(const std::vector<ListedJob>& jobs) {
 
 class EndedJob {
  public:
-  EndedJob(const Cluster& cluster, const ListedJob& job, const Verdicts& verdicts)
-      : job_(job), queued_(cluster.find_job(job.id)) {
+  EndedJob(const Cluster& cluster, const Queue& queue, const ListedJob& job, const Verdicts& verdicts)
+      : job_(job), queued_(find_job(queue, job.id)) {
     for (const std::string& name : job.current) {
       const auto found = verdicts.find(name);
       const NodeStatus status = found == verdicts.end() ? NodeStatus() : found->second;
-      const bool reported = status.job == job.stored_job();
-      if (reported && job.group.purpose == Purpose::survey) any_reported_ = true;
+      const bool reported = status.job == job.stored_job;
+      if (reported && job.has_verdict && job.group.purpose == Purpose::survey) any_reported_ = true;
       if (reported && status.is_accepted()) continue;
       const auto node = cluster.nodes.find(name);
       const bool usable = node != cluster.nodes.end() && node->second.obstacle().empty();
-      if (reported && status.status == "fail" && !usable) continue;
+      if (reported && status.standing == Standing::fail && !usable) continue;
       (usable ? open_ : unusable_).push_back(name);
-      if (reported && usable && (status.has("unconfirmed") || (status.status == "fail" && status.runs == 1)))
-        suspects_.push_back(name);
+      const bool failed_once = status.standing == Standing::fail && status.runs == 1;
+      if (reported && usable && (status.has_unconfirmed_rate || failed_once)) suspects_.push_back(name);
     }
+  }
+
+  /// The job marks this in its folder, because Slurm may have forgotten the job by now.
+  bool was_preempted() const {
+    return job_.was_preempted || (queued_ != nullptr && queued_->state == "PREEMPTED");
+  }
+
+  /// No node is at fault, so they stay together.
+  void resume(std::vector<NodeGroup>& groups) const {
+    std::vector<std::string> nodes = open_;
+    nodes.insert(nodes.end(), unusable_.begin(), unusable_.end());
+    add(Purpose::retry, nodes, fmt::format("job {} was preempted", job_.id), groups);
   }
 
   /// A job that someone cancelled stays cancelled. But Slurm too cancels a job, when it drains a node whose
@@ -91,7 +96,7 @@ class EndedJob {
 
   void add(Purpose purpose, const std::vector<std::string>& nodes, const std::string& reason,
            std::vector<NodeGroup>& groups) const {
-    if (!nodes.empty()) groups.push_back({purpose, job_.group.partition, nodes, job_.stored_job(), reason});
+    if (!nodes.empty()) groups.push_back({purpose, job_.group.partition, nodes, job_.stored_job, reason});
   }
 
   const ListedJob& job_;
@@ -104,32 +109,27 @@ class EndedJob {
 
 }  // namespace
 
-std::vector<NodeGroup> follow_up(const Cluster& cluster, const std::vector<ListedJob>& jobs,
-                                 const Verdicts& verdicts) {
+std::vector<NodeGroup> follow_up(const Cluster& cluster, const Queue& queue,
+                                 const std::vector<ListedJob>& jobs, const Verdicts& verdicts) {
   const bool hopeless = is_hopeless(jobs);
   std::vector<NodeGroup> groups;
   for (const ListedJob& job : jobs) {
-    if (job.current.empty() || job.group.purpose == Purpose::untested || is_queued(cluster, job)) continue;
-    if (job.id.empty()) {
-      groups.push_back({job.group.purpose, job.group.partition, job.current, job.group.first_job});
+    if (job.current.empty() || job.group.purpose == Purpose::untested || job.live_entry(queue) != nullptr)
+      continue;
+    if (job.is_deferred()) {
+      groups.push_back(job.group.with(job.current));
       continue;
     }
-    const EndedJob ended(cluster, job, verdicts);
-    if (ended.is_lost()) {
+    const EndedJob ended(cluster, queue, job, verdicts);
+    if (ended.was_preempted()) {
+      ended.resume(groups);
+    } else if (ended.is_lost()) {
       ended.retry(hopeless, groups);
     } else {
       ended.repeat(groups);
     }
   }
   return groups;
-}
-
-std::vector<std::string> queued_nodes(const Cluster& cluster, const std::vector<ListedJob>& jobs) {
-  std::vector<std::string> nodes;
-  for (const ListedJob& job : jobs) {
-    if (is_queued(cluster, job)) nodes.insert(nodes.end(), job.current.begin(), job.current.end());
-  }
-  return nodes;
 }
 
 }  // namespace linksurvey::site

@@ -1,4 +1,4 @@
-#include "linksurvey/site/job_list.hpp"
+#include "job_list.hpp"
 
 #include <fmt/format.h>
 
@@ -12,10 +12,23 @@
 #include "slurm_text.hpp"
 
 namespace linksurvey::site {
+namespace {
 
-std::string group_fields(const NodeGroup& group) {
-  return fmt::format("{}|{}|{}|{}", purpose_names.at(static_cast<std::size_t>(group.purpose)),
-                     group.first_job, group.partition, fold_hostlist(group.nodes));
+void find_current_nodes(std::vector<ListedJob>& jobs) {
+  std::set<std::string> later;
+  for (ListedJob& job : std::views::reverse(jobs)) {
+    job.current.clear();
+    for (const std::string& name : job.group.nodes) {
+      if (later.insert(name).second) job.current.push_back(name);
+    }
+  }
+}
+
+}  // namespace
+
+const QueuedJob* ListedJob::live_entry(const Queue& queue) const {
+  const QueuedJob* queued = find_job(queue, id);
+  return queued != nullptr && !queued->has_ended() ? queued : nullptr;
 }
 
 std::vector<ListedJob> parse_job_list(std::string_view text) {
@@ -25,17 +38,34 @@ std::vector<ListedJob> parse_job_list(std::string_view text) {
     const auto* const purpose = std::ranges::find(purpose_names, fields[1]);
     if (purpose == purpose_names.end() || fields[4].empty())
       throw InputError(fmt::format("the folder's list of jobs has a line that is not a job: '{}'", line));
-    jobs.push_back({fields[0],
-                    {static_cast<Purpose>(purpose - purpose_names.begin()), fields[3],
-                     expand_hostlist(fields[4]), fields[2]}});
+    jobs.push_back({.id = fields[0],
+                    .group = {static_cast<Purpose>(purpose - purpose_names.begin()), fields[3],
+                              expand_hostlist(fields[4]), fields[2]},
+                    .stored_job = fields[2].empty() ? fields[0] : fields[2]});
   }
-  std::set<std::string> later;
-  for (ListedJob& job : std::views::reverse(jobs)) {
-    for (const std::string& name : job.group.nodes) {
-      if (later.insert(name).second) job.current.push_back(name);
-    }
-  }
+  find_current_nodes(jobs);
   return jobs;
+}
+
+std::string job_list_text(std::vector<ListedJob> jobs) {
+  find_current_nodes(jobs);
+  std::string text;
+  for (const ListedJob& job : jobs) {
+    if (job.id.empty() && job.current.empty()) continue;
+    const NodeGroup& group = job.group;
+    text += fmt::format("{}|{}|{}|{}|{}\n", job.id, purpose_names.at(static_cast<std::size_t>(group.purpose)),
+                        group.first_job, group.partition, fold_hostlist(group.nodes));
+  }
+  return text;
+}
+
+std::vector<std::string> queued_nodes(const Queue& queue, const std::vector<ListedJob>& jobs) {
+  std::vector<std::string> nodes;
+  for (const ListedJob& job : jobs) {
+    if (job.live_entry(queue) != nullptr)
+      nodes.insert(nodes.end(), job.group.nodes.begin(), job.group.nodes.end());
+  }
+  return nodes;
 }
 
 }  // namespace linksurvey::site

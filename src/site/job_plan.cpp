@@ -1,229 +1,145 @@
-#include "linksurvey/site/job_plan.hpp"
+#include "job_plan.hpp"
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <limits>
 
-#include "linksurvey/site/selection.hpp"
-#include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
+#include "selection.hpp"
 
 namespace linksurvey::site {
 namespace {
 
-/// Time for the steps to save what they have and for the job to conclude. A short job gets a sixth of its
-/// limit.
-constexpr std::int64_t longest_warning_seconds = 90;
-/// Slurm looks at time limits this often, and so may send the warning this much early.
-constexpr std::int64_t limit_check_seconds = 30;
-constexpr std::int64_t merge_minutes = 30;
-/// The merge job is an array whose first task to start cancels the rest, since Slurm holds a task whose
-/// Prolog fails.
-constexpr std::int64_t merge_attempts = 3;
-
-std::int64_t warning_seconds(std::int64_t minutes) {
-  return std::min(longest_warning_seconds, minutes * 60 / 6);
+/// The minutes that are left of the reservation in which the jobs run.
+std::int64_t minutes_in_reservation(const Planner& planner) {
+  std::int64_t minutes = std::numeric_limits<std::int64_t>::max();
+  for (const Reservation* reservation : named_reservations(planner.cluster, planner.settings)) {
+    const std::int64_t start = std::max(reservation->start, static_cast<std::int64_t>(planner.now));
+    minutes = std::min(minutes, (reservation->end - start) / 60);
+  }
+  return minutes;
 }
 
-/// The nodes of one job differ, and the job must suit the least and fit with the most.
-struct NodeRange {
-  int fewest_gpus = static_cast<int>(unlimited);
-  int most_gpus = 0;
-  std::int64_t fewest_cpus = unlimited;
-  std::int64_t most_cpus = 1;
-  std::int64_t least_memory_mib = unlimited;
-};
+std::string obstacle(const Planner& planner, const Partition* partition, const std::string& name) {
+  const Settings& settings = planner.settings;
+  const bool sizes_time = !settings.gives_sbatch({"--time"});
+  const int gpus = most_gpus(planner.cluster, settings, {{.nodes = {name}}});
+  const std::int64_t minutes = sizes_time ? planner.timing.job_minutes(gpus, settings.job_nodes) : 0;
+  std::string own = node_obstacle(planner.cluster, settings, name, planner.now, planner.now + 60 * minutes);
+  if (!own.empty()) return own;
+  if (partition == nullptr) return "Slurm no longer has its partition";
+  if (partition->state != "UP") return "its partition is " + lower_case(partition->state);
+  if (sizes_time && minutes_in_reservation(planner) < planner.timing.least_job_minutes())
+    return fmt::format("the reservation {} ends before the survey would", settings.reservation);
+  return "";
+}
 
-class Planner {
- public:
-  Planner(const Cluster& cluster, const Request& request) : cluster_(cluster), request_(request) {}
+/// Slurm reads % in the name of a log as a pattern.
+std::string log_pattern(const std::filesystem::path& folder) {
+  std::string pattern;
+  for (const char letter : folder.string()) pattern += letter == '%' ? "%%" : std::string(1, letter);
+  return pattern + "/job-%j.log";
+}
 
-  JobPlan plan(const std::vector<NodeGroup>& groups) {
-    std::vector<NodeGroup> usable;
-    for (const NodeGroup& group : groups) add_usable(group, usable);
-    std::int64_t free_places = unlimited;
-    for (const NodeGroup& group : usable)
-      free_places = std::min(free_places, limits_of(group.partition).submitted_jobs);
-    for (const QueuedJob& job : cluster_.queue) free_places -= job.has_ended() ? 0 : 1;
-    const std::int64_t attempts = free_places > 2 * merge_attempts ? merge_attempts : 1;
-    const auto most_jobs = static_cast<std::size_t>(std::max<std::int64_t>(free_places - attempts, 1));
-
-    // Larger jobs are better than several rounds of jobs.
-    std::int64_t job_nodes = request_.job_nodes;
-    std::vector<NodeGroup> jobs = split_into_jobs(usable, job_nodes);
-    while (jobs.size() > most_jobs && job_nodes < static_cast<std::int64_t>(max_hosts))
-      jobs = split_into_jobs(usable, job_nodes *= 2);
-    for (NodeGroup& job : jobs) {
-      if (plan_.jobs.size() < most_jobs) {
-        plan_.jobs.push_back({job, sbatch_options(job)});
-      } else {
-        plan_.deferred.push_back(std::move(job));
-      }
-    }
-    plan_merge(attempts);
-    return plan_;
-  }
-
- private:
-  Limits limits_of(const std::string& name) const {
-    const Partition* partition = cluster_.find_partition(name);
-    if (partition == nullptr) throw InputError("Slurm has no partition named " + name);
-    Limits limits = cluster_.limits_of(*partition, request_.option("account"), request_.option("qos"));
-    for (const Reservation* reservation : named_reservations(cluster_, request_))
-      limits.tighten({.minutes = (reservation->end - std::max(reservation->start, request_.now)) / 60});
-    return limits;
-  }
-
-  NodeRange range_of(const std::vector<std::string>& names) const {
-    NodeRange range;
-    for (const std::string& name : names) {
-      const Node& node = cluster_.nodes.at(name);
-      range.fewest_gpus = std::min(range.fewest_gpus, gpus_of(node, request_));
-      range.most_gpus = std::max(range.most_gpus, gpus_of(node, request_));
-      range.fewest_cpus = std::min(range.fewest_cpus, node.cpus);
-      range.most_cpus = std::max(range.most_cpus, node.cpus);
-      range.least_memory_mib = std::min(range.least_memory_mib, node.memory_mib);
-    }
-    return range;
-  }
-
-  /// Of each node, or 0 where the job may have it all.
-  static std::int64_t memory_to_ask(const NodeRange& range, const Limits& limits) {
-    const std::int64_t allowed = std::min(limits.memory_mib_per_node, limits.memory_mib);
-    // Under any such limit Slurm refuses --mem=0, even where all of the memory would be within it.
-    if (allowed == unlimited && limits.memory_mib_per_cpu == unlimited) return 0;
-    return std::min({range.least_memory_mib, allowed, limits.memory_mib_per_cpu * range.fewest_cpus});
-  }
-
-  /// An exclusive job is charged for every core and GPU of its nodes.
-  static std::int64_t most_nodes(const NodeRange& range, const Limits& limits) {
-    const std::int64_t memory = memory_to_ask(range, limits);
-    return std::min({limits.nodes, limits.gpus / std::max(range.most_gpus, 1), limits.cpus / range.most_cpus,
-                     memory > 0 ? limits.memory_mib / memory : unlimited});
-  }
-
-  std::string obstacle(const std::string& name, const Partition& partition, const Limits& limits) const {
-    const auto node = cluster_.nodes.find(name);
-    const int gpus = node == cluster_.nodes.end() ? 0 : gpus_of(node->second, request_);
-    const bool sized = request_.option("time").empty();
-    const std::int64_t minutes =
-        std::min(limits.minutes, request_.timing.job_minutes(gpus, request_.job_nodes));
-    if (std::string own = node_obstacle(cluster_, request_, name, sized ? minutes : 0); !own.empty())
-      return own;
-    if (partition.state != "UP") return "its partition is " + lower_case(partition.state);
-    if (most_nodes(range_of({name}), limits) < 1)
-      return "the limits of the partition, the QOS or the account allow no job of one whole node";
-    const double planned = request_.timing.planned_seconds;
-    if (sized && planned + warning_seconds(minutes) + limit_check_seconds > 60 * limits.minutes) {
-      return fmt::format("a job may take only {} minutes there, and the survey alone takes {:.0f} s",
-                         limits.minutes, std::ceil(planned));
-    }
-    return "";
-  }
-
-  /// Busy nodes get jobs of their own, so that idle ones do not wait for them.
-  void add_usable(const NodeGroup& group, std::vector<NodeGroup>& usable) {
-    if (group.purpose == Purpose::untested) {
-      plan_.untested.push_back(group);
-      return;
-    }
-    const Limits limits = limits_of(group.partition);
-    const Partition& partition = *cluster_.find_partition(group.partition);
-    std::map<std::string, std::vector<std::string>> by_obstacle;
-    std::map<bool, std::vector<std::string>> by_busy;
-    for (const std::string& name : group.nodes) {
-      const std::string why = obstacle(name, partition, limits);
-      (why.empty() ? by_busy[cluster_.nodes.at(name).is_busy()] : by_obstacle[why]).push_back(name);
-    }
-    for (const auto& [why, nodes] : by_obstacle)
-      plan_.untested.push_back({Purpose::untested, group.partition, nodes, "", why});
-    for (const auto& [busy, nodes] : by_busy)
-      usable.push_back({group.purpose, group.partition, nodes, group.first_job, group.reason});
-  }
-
-  std::vector<NodeGroup> split_into_jobs(const std::vector<NodeGroup>& groups, std::int64_t job_nodes) const {
-    std::vector<NodeGroup> jobs;
-    for (const NodeGroup& group : groups) {
-      const std::int64_t size = std::clamp<std::int64_t>(
-          most_nodes(range_of(group.nodes), limits_of(group.partition)), 1, job_nodes);
-      for (auto& nodes : split_evenly(group.nodes, (std::ssize(group.nodes) + size - 1) / size))
-        jobs.push_back({group.purpose, group.partition, std::move(nodes), group.first_job, group.reason});
-    }
-    return jobs;
-  }
-
-  bool user_gave(std::initializer_list<std::string_view> names) const {
-    return std::ranges::any_of(names, [&](std::string_view name) { return !request_.option(name).empty(); });
-  }
-
-  void note(std::string sentence) {
-    if (std::ranges::count(plan_.notes, sentence) == 0) plan_.notes.push_back(std::move(sentence));
-  }
-
-  std::vector<std::string> sbatch_options(const NodeGroup& job) {
-    const NodeRange range = range_of(job.nodes);
-    const Limits limits = limits_of(job.partition);
-    std::vector<std::string> options{"--partition=" + job.partition,
-                                     fmt::format("--nodes={}", job.nodes.size()),
-                                     "--nodelist=" + fold_hostlist(job.nodes)};
-    if (user_gave({"gpus-per-task"})) {
-      options.push_back(fmt::format("--ntasks-per-node={}", range.fewest_gpus));
-    } else if (request_.unmanaged_gpus == 0 &&
-               !user_gave({"gpus", "gpus-per-node", "gpus-per-socket", "gres"})) {
-      options.push_back(fmt::format("--gpus-per-node={}", range.fewest_gpus));
-    }
-    const std::int64_t memory = memory_to_ask(range, limits);
-    if (memory > 0 && !user_gave({"mem", "mem-per-cpu", "mem-per-gpu"}))
-      options.push_back(fmt::format("--mem={}M", memory));
-    if (user_gave({"time"})) return options;
-
-    const std::int64_t wanted = request_.timing.job_minutes(range.most_gpus, std::ssize(job.nodes));
-    const std::int64_t minutes = std::min(wanted, limits.minutes);
-    if (minutes < wanted)
-      note(fmt::format("{} allows {} minutes, and repeats may need {}", job.partition, minutes, wanted));
-    options.push_back(fmt::format("--time={}", minutes));
-    options.push_back(fmt::format("--signal=B:USR1@{}", warning_seconds(minutes)));
-    return options;
-  }
-
-  void plan_merge(std::int64_t attempts) {
-    std::vector<std::string> partitions = split(request_.merge_partitions, ",");
-    for (const PlannedJob& job : plan_.jobs) {
-      if (request_.merge_partitions.empty() && std::ranges::count(partitions, job.group.partition) == 0)
-        partitions.push_back(job.group.partition);
-    }
-    std::int64_t minutes = merge_minutes;
-    bool any_up = partitions.empty();
-    for (const std::string& name : partitions) {
-      minutes = std::min(minutes, limits_of(name).minutes);
-      any_up = any_up || cluster_.find_partition(name)->state == "UP";
-    }
-    if (!any_up)
-      throw InputError(fmt::format("the merge job could not start: {} is not up", request_.merge_partitions));
-    plan_.merge_options = {fmt::format("--partition={}", fmt::join(partitions, ",")),
-                           fmt::format("--time={}", minutes)};
-    if (attempts > 1 && cluster_.max_array_size > attempts)
-      plan_.merge_options.push_back(fmt::format("--array=1-{}%1", attempts));
-  }
-
-  const Cluster& cluster_;
-  const Request& request_;
-  JobPlan plan_;
-};
+/// An exclusive job gets all of a node's GPUs, so it asks for as many as its smallest node has.
+std::vector<std::string> gpu_options(const Planner& planner, const NodeGroup& job) {
+  const Settings& settings = planner.settings;
+  int fewest = std::numeric_limits<int>::max();
+  for (const std::string& name : job.nodes)
+    fewest = std::min(fewest, gpus_of(planner.cluster.nodes.at(name), settings));
+  if (settings.gives_sbatch({"--gpus-per-task"})) return {fmt::format("--ntasks-per-node={}", fewest)};
+  if (settings.unmanaged_gpus > 0) return {};
+  if (settings.gives_sbatch({"--gpus", "--gpus-per-node", "--gpus-per-socket", "--gres"})) return {};
+  return {fmt::format("--gpus-per-node={}", fewest)};
+}
 
 }  // namespace
 
-std::vector<std::vector<std::string>> split_evenly(const std::vector<std::string>& nodes, std::size_t count) {
-  std::vector<std::vector<std::string>> lists(std::min(count, nodes.size()));
-  for (std::size_t index = 0; index < nodes.size(); ++index)
-    lists[index * lists.size() / nodes.size()].push_back(nodes[index]);
-  return lists;
+std::vector<NodeGroup> Planner::plan(const std::vector<NodeGroup>& groups) const {
+  std::vector<NodeGroup> planned;
+  for (const NodeGroup& group : groups) {
+    if (group.purpose == Purpose::untested) {
+      planned.push_back(group);
+      continue;
+    }
+    const Partition* partition = cluster.find_partition(group.partition);
+    std::map<std::string, std::vector<std::string>> by_obstacle;
+    std::map<std::pair<bool, std::string>, std::vector<std::string>> by_busy_and_island;
+    for (const std::string& name : group.nodes) {
+      if (const std::string why = obstacle(*this, partition, name); !why.empty()) {
+        by_obstacle[why].push_back(name);
+      } else {
+        by_busy_and_island[{cluster.nodes.at(name).is_busy(), cluster.island_of(*partition, name)}].push_back(
+            name);
+      }
+    }
+    for (const auto& [why, nodes] : by_obstacle)
+      planned.push_back({Purpose::untested, group.partition, nodes, "", why});
+    for (const auto& [kind, nodes] : by_busy_and_island) {
+      const std::size_t jobs = (nodes.size() + settings.job_nodes - 1) / settings.job_nodes;
+      for (std::vector<std::string>& some : split_evenly(nodes, jobs))
+        planned.push_back(group.with(std::move(some)));
+    }
+  }
+  return planned;
 }
 
-JobPlan plan_jobs(const Cluster& cluster, const Request& request, const std::vector<NodeGroup>& groups) {
-  return Planner(cluster, request).plan(groups);
+Resources Planner::wanted(const NodeGroup& job) const {
+  const std::int64_t minutes = timing.job_minutes(most_gpus(cluster, settings, {job}), std::ssize(job.nodes));
+  return {.minutes = std::min(minutes, minutes_in_reservation(*this))};
+}
+
+std::int64_t Planner::memory_mib(const NodeGroup& job) const {
+  std::int64_t least = std::numeric_limits<std::int64_t>::max();
+  for (const std::string& name : job.nodes) least = std::min(least, cluster.nodes.at(name).memory_mib);
+  return least;
+}
+
+BatchJob Planner::batch_job(const NodeGroup& job, const Resources& resources) const {
+  BatchJob batch = settings.new_job(folder);
+  if (!job.first_job.empty()) batch.variables["LINKSURVEY_JOB"] = job.first_job;
+  if (judges_with_earlier_jobs || job.purpose == Purpose::repeat)
+    batch.variables["LINKSURVEY_SUSPECTS"] = "yes";
+
+  const auto add = [&batch](const std::vector<std::string>& words) {
+    batch.arguments.insert(batch.arguments.end(), words.begin(), words.end());
+  };
+  add({"--partition=" + job.partition, fmt::format("--nodes={}", job.nodes.size()),
+       "--nodelist=" + fold_hostlist(job.nodes), "--output=" + log_pattern(folder)});
+  add(gpu_options(*this, job));
+  if (!settings.constraint.empty()) add({"--constraint=" + settings.constraint});
+  if (resources.memory_mib > 0) add({fmt::format("--mem={}M", resources.memory_mib)});
+  if (!settings.gives_sbatch({"--time"})) {
+    add({fmt::format("--time={}", resources.minutes),
+         fmt::format("--signal=B:USR1@{}", warning_seconds(resources.minutes))});
+  }
+  // The user's own options come last, and so override ours.
+  add(settings.options.sbatch);
+  add({jobscripts_path() / "survey.sbatch"});
+  add(settings.options.run);
+  return batch;
+}
+
+BatchJob Planner::small_job(const NodeGroup& job) const {
+  BatchJob batch = settings.new_job(folder);
+  batch.arguments.insert(batch.arguments.end(),
+                         {"--partition=" + job.partition, "--nodelist=" + job.nodes.front(), "--ntasks=1",
+                          "--time=1", "--wrap=true"});
+  if (settings.unmanaged_gpus == 0) batch.arguments.emplace_back("--gpus-per-node=1");
+  return batch;
+}
+
+int most_gpus(const Cluster& cluster, const Settings& settings, const std::vector<NodeGroup>& groups) {
+  int most = 1;
+  for (const NodeGroup& group : groups) {
+    for (const std::string& name : group.nodes) {
+      const auto node = cluster.nodes.find(name);
+      if (node != cluster.nodes.end()) most = std::max(most, gpus_of(node->second, settings));
+    }
+  }
+  return most;
 }
 
 }  // namespace linksurvey::site

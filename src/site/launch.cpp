@@ -1,66 +1,194 @@
-#include "linksurvey/site/launch.hpp"
+#include "launch.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "linksurvey/runner/transport.hpp"
 #include "linksurvey/support/error.hpp"
-#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/staged_file.hpp"
 #include "linksurvey/support/text.hpp"
-#include "slurm_text.hpp"
 
 namespace linksurvey::site {
+namespace {
 
-Launch choose_launch(const Launch& wanted, std::string_view mpi_version, std::string_view plugin_list) {
-  const bool open_mpi = mpi_version.starts_with("Open MPI");
-  Launch launch{wanted.launcher, wanted.plugin, !open_mpi};
-  if (launch.launcher == "mpirun") return launch;
+/// The steps ask for their own tasks and GPUs, and would inherit the job's request from these.
+constexpr auto request_variables = std::to_array<const char*>(
+    {"SLURM_NTASKS", "SLURM_NPROCS", "SLURM_NTASKS_PER_NODE", "SLURM_NTASKS_PER_GPU",
+     "SLURM_NTASKS_PER_SOCKET", "SLURM_NTASKS_PER_CORE", "SLURM_NTASKS_PER_TRES", "SLURM_CPUS_PER_TASK",
+     "SLURM_CPUS_PER_GPU", "SLURM_GPUS", "SLURM_GPUS_PER_NODE", "SLURM_GPUS_PER_TASK",
+     "SLURM_GPUS_PER_SOCKET", "SLURM_GPU_BIND", "SLURM_TRES_BIND", "SLURM_TRES_PER_TASK",
+     "SLURM_DISTRIBUTION"});
 
-  // Releases differ in what they print around the names.
-  const std::vector<std::string> words = split(plugin_list, " \t\n,:");
-  if (!launch.plugin.empty()) {
-    if (std::ranges::count(words, launch.plugin) == 0)
-      throw InputError(
-          fmt::format("LINKSURVEY_PMI is {}, which 'srun --mpi=list' does not have", launch.plugin));
-    const bool only_pmix =
-        open_mpi && !mpi_version.starts_with("Open MPI v4") && !mpi_version.starts_with("Open MPI v3");
-    if (only_pmix && !launch.plugin.starts_with("pmix")) {
-      throw InputError(fmt::format(
-          "{} starts only under pmix, and LINKSURVEY_PMI is {}: unset it, or use --launcher mpirun",
-          mpi_version, launch.plugin));
+/// The file of the MPI library that this process has loaded, or empty.
+std::filesystem::path loaded_mpi_library() {
+  Dl_info found{};
+  const void* symbol = dlsym(RTLD_DEFAULT, "MPI_Init");
+  if (symbol == nullptr || dladdr(symbol, &found) == 0) return {};
+  std::error_code unknown;
+  return std::filesystem::canonical(found.dli_fname, unknown);
+}
+
+std::filesystem::path find_slurm_pmi2() {
+  std::error_code absent;
+  const std::filesystem::path prefix = canonical(find_program("srun"), absent).parent_path().parent_path();
+  for (const char* folder : {"lib64", "lib", "lib64/slurm", "lib/x86_64-linux-gnu"}) {
+    for (const char* name : {"libpmi2.so", "libpmi2.so.0"}) {
+      if (!absent && exists(prefix / folder / name)) return prefix / folder / name;
     }
-    return launch;
   }
-  const bool cray = mpi_version.find("CRAY") != std::string_view::npos;
-  launch.plugin = open_mpi ? "pmix" : cray ? "cray_shasta" : "pmi2";
-  if (std::ranges::count(words, launch.plugin) == 0) {
-    launch.launcher = "mpirun";
+  return {};
+}
+
+/// An Open MPI that was moved after it was built, as NVIDIA's HPC-X is, finds its own files only through this
+/// variable. Its mpirun sets it for the ranks, and srun does not.
+void add_open_mpi_prefix(const MpiSetup& mpi, Launch& launch) {
+  const std::filesystem::path prefix = mpi.library.parent_path().parent_path();
+  if (!prefix.empty() && environment("OPAL_PREFIX").empty() && exists(prefix / "share/openmpi"))
+    launch.variables["OPAL_PREFIX"] = prefix;
+}
+
+void check_plugin(const std::string& plugin, const MpiSetup& mpi) {
+  if (std::ranges::count(mpi.plugins, plugin) == 0)
+    throw InputError(fmt::format("LINKSURVEY_PMI is {}, which 'srun --mpi=list' does not have", plugin));
+  const bool only_pmix = mpi.version.starts_with("Open MPI") && !mpi.version.starts_with("Open MPI v4") &&
+                         !mpi.version.starts_with("Open MPI v3");
+  if (only_pmix && !plugin.starts_with("pmix")) {
+    throw InputError(
+        fmt::format("{} starts only under pmix, and LINKSURVEY_PMI is {}: unset it, or use --launcher mpirun",
+                    mpi.version, plugin));
+  }
+}
+
+Command without_job_request(std::vector<std::string> words) {
+  Command command{.words = std::move(words)};
+  for (const char* name : request_variables) command.variables[name] = std::nullopt;
+  return command;
+}
+
+struct GpuCounts {
+  explicit GpuCounts(const std::vector<AllocatedNode>& nodes) {
+    for (const AllocatedNode& node : nodes) {
+      total += node.gpus;
+      most = std::max(most, node.gpus);
+    }
+    all_alike = total == most * std::ssize(nodes);
+  }
+
+  int total = 0;
+  int most = 0;
+  bool all_alike = false;
+};
+
+Command by_srun(const Launch& launch, const std::vector<AllocatedNode>& nodes, bool slurm_manages_gpus,
+                const std::filesystem::path& host_file) {
+  const GpuCounts gpus(nodes);
+  Command command = srun_command();
+  command.words.insert(command.words.end(),
+                       {"--mpi=" + launch.plugin, fmt::format("--ntasks={}", gpus.total)});
+  if (slurm_manages_gpus) command.words.emplace_back("--gpus-per-task=1");
+  if (gpus.all_alike) {
+    command.words.push_back(fmt::format("--ntasks-per-node={}", gpus.most));
+    return command;
+  }
+  std::string line_for_each_rank;
+  for (const AllocatedNode& node : nodes) {
+    for (int rank = 0; rank < node.gpus; ++rank) line_for_each_rank += node.name + "\n";
+  }
+  write_text_file(host_file, line_for_each_rank, true);
+  command.words.emplace_back("--distribution=arbitrary");
+  command.variables["SLURM_HOSTFILE"] = host_file;
+  command.variables["SLURM_NNODES"] = std::nullopt;
+  command.variables["SLURM_JOB_NUM_NODES"] = std::nullopt;
+  return command;
+}
+
+Command by_mpirun(const Launch& launch, const std::vector<AllocatedNode>& nodes, bool slurm_manages_gpus,
+                  const std::filesystem::path& host_file) {
+  const GpuCounts gpus(nodes);
+  std::string line_for_each_node;
+  int gpus_here = 0;
+  for (const AllocatedNode& node : nodes) {
+    line_for_each_node += fmt::format("{}{}{}\n", node.name, launch.hydra ? ":" : " slots=", node.gpus);
+    if (node.name == environment("SLURMD_NODENAME")) gpus_here = node.gpus;
+  }
+  write_text_file(host_file, line_for_each_node, true);
+  Command command = without_job_request(
+      {"mpirun", "--hostfile", host_file, "-n", std::to_string(gpus.total), "--bind-to", "none"});
+  // mpirun takes the fewer of the file's slots and this variable's.
+  command.variables["SLURM_TASKS_PER_NODE"] =
+      fmt::format("{}(x{})", gpus.most, environment("SLURM_JOB_NUM_NODES"));
+  if (!slurm_manages_gpus) return command;
+
+  // mpirun starts its daemons by an srun of its own, which would by default get only as many GPUs as the job
+  // asked for. Its environment is the one way to ask for them all. Open MPI needs no daemon on this node.
+  if (gpus.all_alike) {
+    command.variables["SLURM_GPUS_PER_TASK"] = std::to_string(gpus.most);
+  } else {
+    command.variables["SLURM_GPUS"] = std::to_string(launch.hydra ? gpus.total : gpus.total - gpus_here);
+  }
+  return command;
+}
+
+}  // namespace
+
+Launch choose_launch(const Settings& settings, const MpiSetup& mpi) {
+  if (settings.launcher == "srun" && !settings.plugin.empty()) check_plugin(settings.plugin, mpi);
+  if (mpi.version.empty())
+    return {.note = "there is no MPI library here, so each node gets a step of its own"};
+
+  const bool open_mpi = mpi.version.starts_with("Open MPI");
+  Launch launch{.launcher = Launch::Launcher::mpirun, .plugin = settings.plugin, .hydra = !open_mpi};
+  if (open_mpi) add_open_mpi_prefix(mpi, launch);
+  if (settings.launcher == "mpirun") return launch;
+
+  if (launch.plugin.empty()) {
+    const bool cray = mpi.version.find("CRAY") != std::string::npos;
+    launch.plugin = open_mpi ? "pmix" : cray ? "cray_shasta" : "pmi2";
+  }
+  if (std::ranges::count(mpi.plugins, launch.plugin) == 0) {
     launch.note = fmt::format(
         "srun has no {} plugin, which this MPI library needs, so mpirun starts the ranks", launch.plugin);
+    return launch;
   }
+  // Intel MPI speaks to srun only through the library that this variable names.
+  if (mpi.version.starts_with("Intel") && environment("I_MPI_PMI_LIBRARY").empty()) {
+    if (mpi.slurm_pmi2.empty() || launch.plugin != "pmi2") {
+      launch.note =
+          "Intel MPI needs I_MPI_PMI_LIBRARY under srun, and that is not set, so mpirun starts the ranks";
+      return launch;
+    }
+    launch.variables["I_MPI_PMI_LIBRARY"] = mpi.slurm_pmi2;
+  }
+  launch.launcher = Launch::Launcher::srun;
   return launch;
 }
 
-std::vector<AllocatedNode> parse_allocation(std::string_view job, int unmanaged_gpus) {
-  const std::vector<Record> jobs = parse_records(job, "JobId");
-  if (jobs.empty()) throw InputError("scontrol did not describe the job");
-  if (const std::string state = jobs.front()["JobState"]; state != "RUNNING" && state != "CONFIGURING")
-    throw InputError(
-        fmt::format("Slurm has ended the job ({}), as it does when a node's Prolog fails", state));
-  std::vector<AllocatedNode> nodes;
-  for (const std::string& line : split(job, "\n")) {
-    for (const Record& record : parse_records(line, "Nodes")) {
-      const int gpus = unmanaged_gpus > 0 ? unmanaged_gpus : count_gpus(record["GRES"]);
-      if (gpus == 0) continue;
-      for (std::string& name : expand_hostlist(record["Nodes"])) nodes.push_back({std::move(name), gpus});
-    }
-  }
-  if (nodes.empty()) {
-    throw InputError(
-        "the job has no GPUs: ask for --gpus-per-node, or set LINKSURVEY_GPUS where Slurm does not manage "
-        "them");
-  }
-  return nodes;
+Launch choose_launch(const Context& context, const Settings& settings) {
+  MpiSetup mpi{.version = runner::mpi_library_version()};
+  mpi.library = loaded_mpi_library();
+  mpi.plugins = context.slurm.mpi_plugins();
+  mpi.slurm_pmi2 = find_slurm_pmi2();
+  Launch launch = choose_launch(settings, mpi);
+  if (!launch.note.empty()) context.say(launch.note);
+  return launch;
+}
+
+Command srun_command() {
+  return without_job_request({"srun", "--overlap", "--no-kill", "--cpu-bind=none", "--export=ALL"});
+}
+
+Command launch_on_all(const Launch& launch, const std::vector<AllocatedNode>& nodes, bool slurm_manages_gpus,
+                      const std::filesystem::path& host_file) {
+  Command command = launch.launcher == Launch::Launcher::srun
+                        ? by_srun(launch, nodes, slurm_manages_gpus, host_file)
+                        : by_mpirun(launch, nodes, slurm_manages_gpus, host_file);
+  for (const auto& [name, value] : launch.variables) command.variables[name] = value;
+  // Over TCP, Open MPI 5 aborts each rank that had a connection to a dead one, and its healthy node would be
+  // blamed. With this delay the launcher ends them all together.
+  command.variables["OMPI_MCA_opal_abort_delay"] = "5";
+  return command;
 }
 
 }  // namespace linksurvey::site

@@ -1,94 +1,156 @@
-#include "linksurvey/site/progress.hpp"
+#include "progress.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
 namespace linksurvey::site {
 namespace {
 
-struct PendingReason {
-  std::string_view part;  ///< Of Slurm's word
-  bool permanent;
-  std::string_view meaning;
-};
+/// By default the scheduler looks at a new batch job within 3 s.
+constexpr double scheduling_seconds = 20;
+/// A job that exceeds a limit of its partition is worth a longer wait: by default the scheduler goes through
+/// the whole queue once a minute.
+constexpr double full_pass_seconds = 70;
+constexpr double shortest_poll_seconds = 0.25;
+constexpr double longest_poll_seconds = 2;
 
-/// The first that matches applies. Any other reason is taken to pass with time.
-constexpr auto pending_reasons = std::to_array<PendingReason>({
-    {"PartitionNodeLimit", true, "the partition does not allow that many nodes in a job; see --job-nodes"},
-    {"PartitionTimeLimit", true, "the partition does not allow that long a job; see --time"},
-    {"PartitionConfig", true, "the job asks for more time, nodes or memory than the partition allows"},
-    {"MaxMemPerLimit", true, "the partition does not allow that much memory; see --mem"},
-    {"BadConstraints", true, "its nodes cannot give what the job asks for"},
-    {"WallDurationPerJob", true, "the QOS or the account does not allow that long a job; see --time"},
-    {"PerJob", true, "the QOS or the account does not allow that large a job; see --job-nodes"},
-    {"PerNode", true, "the QOS or the account does not allow a whole node"},
-    {"QOSMin", true, "the job is smaller than the QOS demands; for the merge job, see --merge-partition"},
-    {"NotAllowed", true, "the partition does not take that account or QOS"},
-    {"InvalidAccount", true, "Slurm does not take that account"},
-    {"InvalidQOS", true, "Slurm does not take that QOS"},
-    {"ReservationDeleted", true, "its reservation is gone"},
-    {"Resources", false, "its nodes are busy"},
-    {"Priority", false, "other jobs come first"},
-    {"Reservation", false, "its reservation has not begun, or is in use"},
-    {"ReqNodeNotAvail", false, "one of its nodes is down, drained, reserved or kept for another job"},
-    {"Partition", false, "its partition is not up"},
-    {"Held", false, "it is held until 'scontrol release'"},
-    {"QOS", false, "other jobs have used up a limit of the QOS"},
-    {"Assoc", false, "other jobs have used up a limit of the account"},
-});
+/// How long to wait for the scheduler to give this job a reason that we can act on.
+double patience_with(const QueuedJob* job) {
+  if (job == nullptr || !job->is_pending()) return 0;
+  if (job->reason == "None") return scheduling_seconds;
+  return objection_of_pending(job->reason).problem == Problem::partition_limit ? full_pass_seconds : 0;
+}
 
-void add_pending(const Cluster& cluster, const QueuedJob& job, const NodeGroup& group, Progress& progress) {
-  if (job.reason == "None") progress.unscheduled = true;
-  if (job.reason == "None" || job.reason == "Dependency" || job.reason == "JobArrayTaskLimit") return;
+/// Names a node of the group on which no job would start, or is empty.
+std::string unusable_node(const Cluster& cluster, const NodeGroup& group) {
   for (const std::string& name : group.nodes) {
     const auto node = cluster.nodes.find(name);
-    if (node == cluster.nodes.end() || node->second.obstacle().empty()) continue;
-    progress.blocked.push_back({job.id, fmt::format("{} is {}", name, node->second.obstacle()), group});
-    return;
+    if (node == cluster.nodes.end()) return name + " is no longer known to Slurm";
+    if (const std::string why = node->second.obstacle(); !why.empty())
+      return fmt::format("{} is {}", name, why);
   }
-  for (const PendingReason& known : pending_reasons) {
-    if (job.reason.find(known.part) == std::string::npos) continue;
-    (known.permanent ? progress.over_limit : progress.waiting)
-        .push_back({job.id, fmt::format("{}: {}", job.reason, known.meaning), group});
-    return;
+  return "";
+}
+
+/// A node counts as one GPU where Slurm does not manage GPUs.
+int size_in_gpus(const Cluster& cluster, const NodeGroup& group) {
+  int gpus = 0;
+  for (const std::string& name : group.nodes) {
+    const auto node = cluster.nodes.find(name);
+    gpus += node == cluster.nodes.end() ? 1 : std::max(1, node->second.gpus);
   }
-  progress.waiting.push_back({job.id, job.reason, group});
+  return gpus;
+}
+
+bool runs_no_job(const Cluster& cluster) {
+  return std::ranges::none_of(cluster.nodes, [](const auto& entry) {
+    return entry.second.is_busy() || entry.second.states.contains("COMPLETING");
+  });
+}
+
+/// Slurm gives the same reason to a job that is larger than a shared limit as to one that has to wait for
+/// other jobs. This chooses the jobs that may be too large, from the `waiting` jobs of one partition.
+std::vector<HeldJob> too_large_for_shared_limit(const Cluster& cluster, const Queue& queue,
+                                                const std::vector<ListedJob>& jobs,
+                                                std::vector<HeldJob> waiting) {
+  const auto size_of = [&](const HeldJob& job) { return size_in_gpus(cluster, job.group); };
+  const auto is_single = [](const HeldJob& job) { return job.group.nodes.size() == 1; };
+  int largest_started = 0;
+  bool any_running = false;
+  for (const ListedJob& job : jobs) {
+    const QueuedJob* live = job.live_entry(queue);
+    const bool is_running = live != nullptr && !live->is_pending();
+    any_running = any_running || is_running;
+    if ((is_running || job.has_log) && job.group.partition == waiting.front().group.partition)
+      largest_started = std::max(largest_started, size_in_gpus(cluster, job.group));
+  }
+  // The limit has room for a job that is no larger than one which has started.
+  std::erase_if(waiting, [&](const HeldJob& job) { return size_of(job) <= largest_started; });
+
+  // Where nothing runs, no other job can have used the limit up. Then even a single node is too large.
+  if (!any_running && runs_no_job(cluster)) return waiting;
+  if (largest_started == 0) {
+    if (any_running) return {};
+    // Other users may hold all of the limit. Splitting only the smallest job is enough to find out.
+    waiting = {std::ranges::min(waiting, {}, size_of)};
+  }
+  std::erase_if(waiting, is_single);
+  return waiting;
 }
 
 }  // namespace
 
-Progress progress_of(const Cluster& cluster, const std::vector<ListedJob>& jobs, const std::string& folder) {
-  Progress progress;
-  std::size_t pending = 0;
-  std::size_t running = 0;
-  std::size_t ended = 0;
+Queue await_scheduler(const Context& context, const std::vector<std::string>& ids) {
+  const double start = context.clock.seconds();
+  while (true) {
+    Queue queue = context.slurm.queue();
+    double patience = 0;
+    for (const std::string& id : ids) patience = std::max(patience, patience_with(find_job(queue, id)));
+    const double waited = context.clock.seconds() - start;
+    if (waited >= patience || context.stop_requested()) return queue;
+    context.clock.sleep(std::clamp(waited / 2, shortest_poll_seconds, longest_poll_seconds));
+  }
+}
+
+std::vector<HeldJob> find_held_jobs(Slurm& slurm, const Queue& queue, const std::vector<ListedJob>& jobs) {
+  std::vector<HeldJob> held;
+  std::vector<HeldJob> wait_for_node;
+  std::map<std::string, std::vector<HeldJob>> wait_for_limit;
   for (const ListedJob& job : jobs) {
-    const QueuedJob* queued = cluster.find_job(job.id);
-    if (job.id.empty()) {
-      pending += job.group.purpose == Purpose::untested ? 0 : job.current.size();
-    } else if (queued == nullptr || queued->has_ended()) {
-      ended += job.current.size();
-    } else if (queued->state == "PENDING") {
-      pending += job.current.size();
-      add_pending(cluster, *queued, job.group, progress);
-    } else {
-      running += job.current.size();
+    const QueuedJob* live = job.live_entry(queue);
+    if (live == nullptr || !live->is_pending()) continue;
+    const HeldJob pending{job.id, job.group, objection_of_pending(live->reason)};
+    const Problem problem = pending.objection.problem;
+    if (problem == Problem::node) {
+      wait_for_node.push_back(pending);
+    } else if (problem == Problem::shared_limit) {
+      wait_for_limit[job.group.partition].push_back(pending);
+    } else if (problem != Problem::none && problem != Problem::queue_full) {
+      held.push_back(pending);
     }
   }
-  progress.summary = fmt::format("nodes: {} pending, {} running, {} done", pending, running, ended);
-  progress.finished = true;
-  bool merging = false;
-  for (const QueuedJob& job : cluster.queue) {
-    const bool merges = job.comment == folder;
-    if (job.has_ended() || (!merges && std::ranges::count(jobs, job.id, &ListedJob::id) == 0)) continue;
-    progress.finished = false;
-    if (merges && job.state == "RUNNING") merging = true;
-    if (merges && job.state == "PENDING" && job.reason != "None") add_pending(cluster, job, {}, progress);
+  if (wait_for_node.empty() && wait_for_limit.empty()) return held;
+
+  const Cluster cluster = slurm.cluster();
+  for (HeldJob& job : wait_for_node) {
+    job.objection.text = unusable_node(cluster, job.group);
+    if (!job.objection.text.empty()) held.push_back(job);
   }
-  if (merging) progress.summary += "; merging";
-  return progress;
+  for (const auto& [partition, waiting] : wait_for_limit)
+    std::ranges::move(too_large_for_shared_limit(cluster, queue, jobs, waiting), std::back_inserter(held));
+  return held;
+}
+
+void explain_pending(const Context& context, const Queue& queue, const std::vector<ListedJob>& jobs,
+                     std::set<std::string>& said) {
+  std::map<std::string, std::vector<std::string>> by_reason;
+  for (const ListedJob& job : jobs) {
+    const QueuedJob* live = job.live_entry(queue);
+    if (live == nullptr || !live->is_pending() || live->reason == "None") continue;
+    const bool is_new = said.insert(job.id + " " + live->reason).second;
+    if (is_new) by_reason[objection_of_pending(live->reason).text].push_back(job.id);
+  }
+  for (const auto& [reason, ids] : by_reason)
+    context.say(fmt::format("pending: {} ({})", fmt::join(ids, " "), reason));
+}
+
+std::string progress_summary(const Queue& queue, const std::vector<ListedJob>& jobs) {
+  std::size_t pending = 0;
+  std::size_t running = 0;
+  std::size_t done = 0;
+  for (const ListedJob& job : jobs) {
+    if (job.group.purpose == Purpose::untested) continue;
+    const QueuedJob* live = job.live_entry(queue);
+    if (job.is_deferred() || (live != nullptr && live->is_pending())) {
+      pending += job.current.size();
+    } else if (live != nullptr) {
+      running += job.current.size();
+    } else {
+      done += job.current.size();
+    }
+  }
+  return fmt::format("nodes: {} pending, {} running, {} done", pending, running, done);
 }
 
 }  // namespace linksurvey::site

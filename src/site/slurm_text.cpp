@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cmath>
 
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::site {
@@ -12,18 +13,28 @@ namespace {
 
 /// Each has a line to itself, and may hold spaces and equals signs.
 constexpr auto free_text_keys = std::to_array<std::string_view>({"Reason", "Comment", "Extra", "OS"});
+/// How `scontrol show topology` starts the line of each kind of unit.
+constexpr auto topology_keys =
+    std::to_array<std::string_view>({"SwitchName", "BlockName", "RingName", "TorusName"});
 
-}  // namespace
+/// One record of `scontrol show`. A key that it lacks, or whose value is "(null)" or "N/A", reads as empty.
+class Record {
+ public:
+  void add(std::string_view key, std::string_view value) {
+    values_.try_emplace(std::string(key), value == "(null)" || value == "N/A" ? "" : value);
+  }
 
-void Record::add(std::string_view key, std::string_view value) {
-  values_.try_emplace(std::string(key), value == "(null)" || value == "N/A" ? "" : value);
-}
+  std::string operator[](std::string_view key) const {
+    const auto found = values_.find(std::string(key));
+    return found == values_.end() ? "" : found->second;
+  }
 
-std::string Record::operator[](const std::string& key) const {
-  const auto found = values_.find(key);
-  return found == values_.end() ? "" : found->second;
-}
+ private:
+  std::map<std::string, std::string> values_;
+};
 
+/// Reads the form with several lines to a record, each record starting with `first_key`. Only there can
+/// free text, such as a node's reason, be told from the fields that follow it.
 std::vector<Record> parse_records(std::string_view text, std::string_view first_key) {
   std::vector<Record> records;
   const std::string opening = "\n" + std::string(first_key) + "=";
@@ -43,15 +54,107 @@ std::vector<Record> parse_records(std::string_view text, std::string_view first_
   return records;
 }
 
-Record parse_config(std::string_view text) {
-  Record config;
-  for (const std::string& line : split(text, "\n")) {
-    const std::size_t equals = line.find('=');
-    const std::string_view view = line;
-    if (equals != std::string::npos)
-      config.add(trimmed(view.substr(0, equals)), trimmed(view.substr(equals + 1)));
+/// Zero for anything but a whole number, such as "UNLIMITED".
+std::int64_t number_in(std::string_view text) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? number : 0;
+}
+
+/// The minutes of "[DAYS-]HH:MM:SS" or "MM:SS", rounded down. Zero for anything else.
+std::int64_t minutes_in(std::string_view text) {
+  constexpr auto minutes_in_field = std::to_array<std::int64_t>({0, 1, 60, 1440});
+  std::vector<std::string> fields = split(text, "-:");
+  if (fields.size() > minutes_in_field.size()) return 0;
+  std::ranges::reverse(fields);
+  std::int64_t minutes = 0;
+  for (std::size_t index = 0; index < fields.size(); ++index)
+    minutes += number_in(fields[index]) * minutes_in_field.at(index);
+  return minutes;
+}
+
+std::set<std::string> as_set(const std::vector<std::string>& names) { return {names.begin(), names.end()}; }
+
+std::set<std::string> host_set(const std::string& list) {
+  return list.empty() ? std::set<std::string>() : as_set(expand_hostlist(list));
+}
+
+}  // namespace
+
+std::map<std::string, Node> parse_nodes(std::string_view text) {
+  std::map<std::string, Node> nodes;
+  for (const Record& record : parse_records(text, "NodeName")) {
+    Node& node = nodes[record["NodeName"]];
+    node = {.states = as_set(split(record["State"], "+")),
+            .reason = record["Reason"],
+            .features = as_set(split(record["AvailableFeatures"], ",")),
+            .gpus = count_gpus(record["Gres"]),
+            .memory_mib = number_in(record["RealMemory"]) - number_in(record["MemSpecLimit"])};
+    // Slurm appends " [USER@TIME]".
+    if (node.reason.ends_with(']')) node.reason = node.reason.substr(0, node.reason.rfind(" ["));
   }
-  return config;
+  return nodes;
+}
+
+std::vector<Partition> parse_partitions(std::string_view text) {
+  std::vector<Partition> partitions;
+  for (const Record& record : parse_records(text, "PartitionName")) {
+    partitions.push_back({.name = record["PartitionName"],
+                          .state = record["State"],
+                          .nodes = host_set(record["Nodes"]),
+                          .hidden = record["Hidden"] == "YES",
+                          .topology = record["Topology"]});
+  }
+  return partitions;
+}
+
+std::vector<Reservation> parse_reservations(std::string_view text) {
+  std::vector<Reservation> reservations;
+  for (const Record& record : parse_records(text, "ReservationName")) {
+    reservations.push_back({record["ReservationName"], host_set(record["Nodes"]),
+                            number_in(record["StartTime"]), number_in(record["EndTime"])});
+  }
+  return reservations;
+}
+
+Islands parse_topology(std::string_view text) {
+  // A node lies under several switches, and the highest of them has the most nodes.
+  std::map<std::string, std::size_t> island_size;
+  Islands islands;
+  for (const std::string_view key : topology_keys) {
+    for (const Record& record : parse_records(text, key)) {
+      const std::set<std::string> nodes = host_set(record["Nodes"]);
+      for (const std::string& node : nodes) {
+        if (nodes.size() <= island_size[node]) continue;
+        island_size[node] = nodes.size();
+        islands[node] = record[key];
+      }
+    }
+  }
+  return islands;
+}
+
+Allocation parse_allocation(std::string_view text) {
+  const std::vector<Record> jobs = parse_records(text, "JobId");
+  if (jobs.empty()) throw InputError("scontrol did not describe the job");
+  Allocation allocation{.state = jobs.front()["JobState"],
+                        .preempted = number_in(jobs.front()["PreemptTime"]) > 0};
+  for (const std::string& line : split(text, "\n")) {
+    for (const Record& record : parse_records(line, "Nodes")) {
+      for (std::string& name : expand_hostlist(record["Nodes"]))
+        allocation.nodes.push_back({std::move(name), count_gpus(record["GRES"])});
+    }
+  }
+  return allocation;
+}
+
+Queue parse_queue(std::string_view text) {
+  Queue queue;
+  for (const std::string& line : split(text, "\n")) {
+    const std::vector<std::string> fields = split_fields(line, 5);
+    queue.push_back({fields[0], fields[1], fields[2], minutes_in(fields[3]), fields[4]});
+  }
+  return queue;
 }
 
 std::vector<std::string> split_fields(std::string_view line, std::size_t count) {
@@ -65,36 +168,6 @@ std::vector<std::string> split_fields(std::string_view line, std::size_t count) 
   return fields;
 }
 
-std::int64_t number_or(std::string_view text, std::int64_t otherwise) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? number : otherwise;
-}
-
-std::int64_t minutes_or(std::string_view text, std::int64_t otherwise) {
-  constexpr auto minutes_in_field = std::to_array<std::int64_t>({0, 1, 60, 1440});
-  std::vector<std::string> fields = split(text, "-:");
-  if (fields.size() < 2 || fields.size() > minutes_in_field.size()) return otherwise;
-  std::ranges::reverse(fields);
-  std::int64_t minutes = 0;
-  for (std::size_t index = 0; index < fields.size(); ++index)
-    minutes += number_or(fields[index], 0) * minutes_in_field.at(index);
-  return minutes;
-}
-
-std::int64_t tres_or(std::string_view list, std::string_view name, std::int64_t otherwise) {
-  for (const std::string& entry : split(list, ",")) {
-    if (!entry.starts_with(std::string(name) + "=")) continue;
-    char* unit = nullptr;
-    double count = std::strtod(entry.c_str() + name.size() + 1, &unit);
-    // Slurm abbreviates any count by powers of 1024, and memory starts from M.
-    const std::size_t power = std::string_view(name == "mem" ? "MGTP" : " KMG").find(*unit);
-    if (power != std::string_view::npos) count = std::ldexp(count, 10 * static_cast<int>(power));
-    return static_cast<std::int64_t>(count);
-  }
-  return otherwise;
-}
-
 int count_gpus(std::string_view gres) {
   std::string without_brackets;
   int depth = 0;
@@ -106,7 +179,7 @@ int count_gpus(std::string_view gres) {
   int gpus = 0;
   for (const std::string& entry : split(without_brackets, ",")) {
     const std::vector<std::string> parts = split(entry.starts_with("gres") ? entry.substr(4) : entry, ":/=");
-    if (parts.size() > 1 && parts.front() == "gpu") gpus += static_cast<int>(number_or(parts.back(), 0));
+    if (parts.size() > 1 && parts.front() == "gpu") gpus += static_cast<int>(number_in(parts.back()));
   }
   return gpus;
 }

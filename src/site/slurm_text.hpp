@@ -1,41 +1,30 @@
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "linksurvey/site/slurm.hpp"
+
+// Reads what Slurm's commands print. Times must be in seconds since 1970.
+
 namespace linksurvey::site {
 
-/// One record of `scontrol show`. A key that it lacks, or whose value is "(null)" or "N/A", reads as empty.
-class Record {
- public:
-  void add(std::string_view key, std::string_view value);
-  std::string operator[](const std::string& key) const;
+std::map<std::string, Node> parse_nodes(std::string_view text);
+std::vector<Partition> parse_partitions(std::string_view text);
+std::vector<Reservation> parse_reservations(std::string_view text);
+Islands parse_topology(std::string_view text);
 
- private:
-  std::map<std::string, std::string> values_;
-};
+/// Reads `scontrol --details show job`. Throws InputError if that describes no job.
+Allocation parse_allocation(std::string_view text);
 
-/// Reads the form with several lines to a record, each record starting with `first_key`. Only there can
-/// free text, such as a node's reason, be told from the fields that follow it.
-std::vector<Record> parse_records(std::string_view text, std::string_view first_key);
-
-/// Reads `scontrol show config`.
-Record parse_config(std::string_view text);
+/// The format of squeue that `parse_queue` reads. The tasks of an array share one id.
+inline constexpr std::string_view queue_format = "%F|%T|%r|%l|%k";
+Queue parse_queue(std::string_view text);
 
 /// Exactly `count` fields of a line with '|' between them. The last takes the rest of the line.
 std::vector<std::string> split_fields(std::string_view line, std::size_t count);
-
-/// `otherwise` for anything but a whole number, such as "UNLIMITED".
-std::int64_t number_or(std::string_view text, std::int64_t otherwise);
-
-/// The minutes of "[DAYS-]HH:MM:SS" or "MM:SS", rounded down.
-std::int64_t minutes_or(std::string_view text, std::int64_t otherwise);
-
-/// A count of a list such as "cpu=64,mem=2T,gres/gpu=8". Memory is in MiB.
-std::int64_t tres_or(std::string_view list, std::string_view name, std::int64_t otherwise);
 
 /// The GPUs in a GRES list such as "gpu:a100:4(IDX:0-1,3-4),gpu:t4:1,nic:2".
 int count_gpus(std::string_view gres);

@@ -43,7 +43,7 @@ Prolog={folder}/prolog
 Epilog={folder}/epilog
 ReturnToService=2
 KillWait=3
-MessageTimeout=10
+MessageTimeout=30
 """
 
 ACCOUNTING = """
@@ -86,9 +86,9 @@ if [[ -e slurmdbd.conf ]]; then
   mariadb-install-db --no-defaults --user=root --datadir=$PWD/database --skip-test-db &> database.log
   mariadbd --no-defaults --user=root --datadir=$PWD/database --socket=$PWD/database.socket \\
     --skip-grant-tables --bind-address=127.0.0.1 --innodb-flush-log-at-trx-commit=0 &> database.log &
-  timeout 60 bash -c 'until [[ -S database.socket ]]; do sleep 0.1; done'
+  timeout 300 bash -c 'until mariadb --no-defaults -S database.socket -e "" &> /dev/null; do sleep 0.2; done'
   slurmdbd
-  timeout 60 bash -c 'until sacctmgr show cluster &> /dev/null; do sleep 0.2; done'
+  timeout 300 bash -c 'until sacctmgr show cluster &> /dev/null; do sleep 0.2; done'
 fi
 slurmctld
 echo started
@@ -108,9 +108,12 @@ def obstacle():
 
 
 @contextlib.contextmanager
-def private_slurm(partitions=PARTITIONS, configuration="", accounting=False, slurm_elsewhere=False):
+def private_slurm(
+    partitions=PARTITIONS, configuration="", accounting=False, slurm_elsewhere=False, topology=""
+):
     # Not under pytest's folder, whose long names would not fit a socket's address.
     with tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp") as folder:
+        Path(folder, "topology.conf").write_text(topology)
         slurm = PrivateSlurm(Path(folder), partitions, configuration, accounting)
         try:
             if slurm_elsewhere:
@@ -156,7 +159,8 @@ class PrivateSlurm:
             stdout=subprocess.PIPE,
             text=True,
         )
-        assert self.namespaces.stdout.readline() == "started\n"
+        started = self.namespaces.stdout.readline()
+        assert started == "started\n", "".join(log.read_text() for log in folder.glob("*.log"))
         keeper = self.namespaces.pid
         self.init = int(Path(f"/proc/{keeper}/task/{keeper}/children").read_text())
 
@@ -230,6 +234,11 @@ class PrivateSlurm:
         slurmd = (self.folder / f"slurmd-{node}.pid").read_text().strip()
         chdir = f"--chdir={options.get('cwd') or self.folder}"
         return self("nsenter", f"--target={slurmd}", "--uts", "--mount", "env", chdir, *command, **options)
+
+    def make_nodes_remote(self):
+        """Gives each node its own loopback address, so that mpirun does not take it for this host."""
+        nodes = [f"127.0.2.{number} {node}\n" for number, node in enumerate(self.gpus, 1)]
+        (self.folder / "hosts").write_text("".join(["127.0.0.1 localhost head\n", *nodes]))
 
     def make_read_only(self, node, folder):
         self.on_node(node, "mount", "--bind", "-o", "ro", folder, folder)

@@ -3,7 +3,7 @@
 import pytest
 from slurm.own_cluster import on_own_cluster
 from slurm.private_slurm import GPUS
-from slurm.site import JOBSCRIPTS, assert_only_bad
+from slurm.site import SHORT_TIMEOUT, assert_only_bad, blamed
 from support.faults import Outcome, fault, saved_figures
 from support.waiting import wait_for
 
@@ -16,7 +16,7 @@ def submit(site, launcher, *options):
 
 def wait_for_verdicts(site):
     """A job with a dead node stays in the queue until Slurm gives the node up, which takes minutes."""
-    wait_for(lambda: len(list(site.results.glob("job-*/verdict.txt"))) == 2, "both verdicts", interval=0.2)
+    wait_for(lambda: len(list(site.results.glob("job-*/verdict.txt"))) == 2, "both verdicts", 300, 0.2)
 
 
 @pytest.mark.parametrize(("launcher", "sigterm_first"), [("srun", 0), ("srun", 1), ("mpirun", 0)])
@@ -29,8 +29,8 @@ def test_a_rank_killed_mid_test_and_rank_0_killed(site, launcher, sigterm_first)
     submit(site, launcher)
     outcome = site.outcome()
     assert_only_bad(outcome, a2="fail", b1="fail")
-    assert outcome.findings("a2") == [("gpu-error", [1])]
-    assert outcome.findings("b1") == [("gpu-error", [0])]
+    assert blamed(outcome, "a2") == {("gpu-error", 1)}
+    assert blamed(outcome, "b1") == {("gpu-error", 0)}
     assert len(outcome.endings("a2")) == len(outcome.endings("b1")) == 2
 
 
@@ -38,11 +38,11 @@ def test_a_rank_killed_mid_test_and_rank_0_killed(site, launcher, sigterm_first)
 @on_own_cluster()
 def test_a_hung_rank_and_a_failure_that_does_not_repeat(site, launcher):
     site.simulate(fault("a2", "hang", gpus=[0]), fault("b1", "error", gpus=[1], once="spent"))
-    submit(site, launcher, "--parallel=1")
+    submit(site, launcher, "--parallel=1", SHORT_TIMEOUT)
     outcome = site.outcome()
     assert_only_bad(outcome, a2="fail", b1="fail")
-    assert outcome.findings("a2") == [("timeout", [0])]
-    assert [gpus for _, gpus in outcome.findings("b1")] == [[1]]
+    assert blamed(outcome, "a2") == {("timeout", 0)}
+    assert blamed(outcome, "b1") == {("gpu-error", 1)}
     assert [len(outcome.endings(node)) for node in GPUS] == [1, 2, 2, 1]
 
 
@@ -55,8 +55,8 @@ def test_a_rank_dead_before_mpi_init_and_one_that_never_ends(site, launcher):
              [[ $SLURMD_NODENAME != b2 ]] || { trap '' TERM; exec sleep 600; }
            fi"""
     )
-    site.settings["LINKSURVEY_STEP_SECONDS"] = 12
-    submit(site, launcher)
+    site.settings["LINKSURVEY_STEP_SECONDS"] = 30
+    submit(site, launcher, SHORT_TIMEOUT)
     assert_only_bad(site.outcome(), a2="incomplete", b2="incomplete")
 
 
@@ -75,7 +75,9 @@ def test_a_node_dead_at_launch(site, launcher):
 def test_a_node_dead_mid_run(site, launcher):
     """Slurm notices the loss of b2 at once, and that of a2 only after the job."""
     site.simulate(pace=1)
-    submit(site, launcher, "--", "--soak", "5")
+    # These two soak for longer than the test can take, so they are sure to be in their run when they die.
+    site.wrap_program('[[ $1 != run || $SLURMD_NODENAME != [ab]2 ]] || set -- "$@" --soak 3000')
+    submit(site, launcher, SHORT_TIMEOUT)
     site.wait_for_copies("a2", "b2")
     site.slurm.kill_node("a2")
     site.slurm.kill_node("b2")
@@ -94,13 +96,13 @@ def test_a_node_dead_mid_run(site, launcher):
 @on_own_cluster()
 def test_every_finished_round_survives_scancel_and_the_death_of_the_batch_node(site, launcher):
     site.simulate(fault("a[1-2],b[1-2]", "hang", test="duplex"))
-    submit(site, launcher, "--timeout=60")
+    submit(site, launcher, "--timeout=600")
     site.wait_for_copies(*GPUS)
     saved = {node: saved_figures(site.linksurvey, site.results, node) for node in GPUS}
     site("scancel", "--name=linksurvey", "--partition=alpha")
     site.slurm.kill_node("b1")
     site.slurm.set_state("b1", "down")
-    site(JOBSCRIPTS / "merge.sbatch", site.results, status=3)
+    site.merge(status=3)
     by_hand = Outcome(site.linksurvey, site.results / "survey.h5")
     # Slurm keeps a --no-kill job that has lost its script until its time limit.
     site.simulate()
@@ -115,12 +117,13 @@ def test_every_finished_round_survives_scancel_and_the_death_of_the_batch_node(s
 @on_own_cluster()
 def test_the_warning_of_the_time_limit_ends_the_job_with_a_verdict(site, launcher):
     site.simulate(fault("a[1-2]", "hang", test="duplex"))
-    site.submit("-p", "alpha", "--launcher", launcher, "--timeout=60")
+    site.submit("-p", "alpha", "--launcher", launcher, "--timeout=600")
     site.wait_for_copies("a1", "a2")
     site("scancel", "--batch", "--signal=USR1", "--name=linksurvey")
     outcome = site.outcome()
     assert outcome.endings("a1") == outcome.endings("a2") == ["interrupted"]
-    assert "2 incomplete" in next(site.results.glob("job-*/verdict.txt")).read_text()
+    assert outcome.statuses == {"a1": "incomplete", "a2": "incomplete"}
+    assert len(list(site.results.glob("job-*/verdict.txt"))) == 1
 
 
 @on_own_cluster()

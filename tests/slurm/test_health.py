@@ -1,37 +1,20 @@
 """linksurvey-health by itself, as a real epilog, and under NHC."""
 
-import os
 import shlex
 import sys
-import time
 
 import pytest
+from slurm.nhc import nhc_command
 from slurm.own_cluster import on_own_cluster
 from slurm.private_slurm import SYSTEM_PATH
-from slurm.site import JOBSCRIPTS
+from slurm.site import JOBSCRIPTS, SHORT_TIMEOUT
 from support.faults import fault
 from support.waiting import wait_for
 
 HEALTH = JOBSCRIPTS / "linksurvey-health"
+# tests/site has the deadlines, against a clock of its own. Here they must never be reached.
+NO_HURRY = "--deadline=360"
 NARROW_LINK = fault("a1", "link", gpus=[1], link="gen5x4")
-
-# What LBNL NHC does around a check: it evaluates a reason between apostrophes, and resumes the node that it
-# had drained once no check dies. LINKSURVEY_TEST_NHC names a checkout of the real one, to use instead.
-NHC = r"""
-export NHC_PID=$$
-MARK_OFFLINE=1 ONLINE_NODE=mark_online
-eval "$@"
-mark_offline() { scontrol update "NodeName=$1" State=drain "Reason=NHC: ${*:2}"; }
-mark_online() { [[ $(sinfo -h -n "$1" -o %E) != NHC:* ]] || scontrol update "NodeName=$1" State=resume; }
-log() { echo "$*"; }
-die() {
-  ((MARK_OFFLINE == 0)) || eval mark_offline "$HOSTNAME" "'${*:2}'"
-  exit "$1"
-}
-source "$INCDIR/linksurvey.nhc"
-eval "$(sed 's/^.* || //' "$CONFFILE")"
-((MARK_OFFLINE == 0)) || $ONLINE_NODE "$HOSTNAME"
-"""
 
 # Not in bash, which reaps a child that ends early.
 KEEP_A_ZOMBIE = """
@@ -45,7 +28,9 @@ signal.pause()
 
 def check_a1(site, *options, status):
     """Its one line."""
-    done = site.slurm.on_node("a1", HEALTH, *options, status=status, cwd=site.folder, env=site.settings)
+    done = site.slurm.on_node(
+        "a1", HEALTH, NO_HURRY, *options, status=status, cwd=site.folder, env=site.settings
+    )
     (line,) = (done.stdout + done.stderr).splitlines()
     return line
 
@@ -58,32 +43,12 @@ def stand_in(site, name, commands):
 def health_command(site, *options):
     """For callers that pass on no environment."""
     variables = [f"LINKSURVEY={site.linksurvey.binary}", "LINKSURVEY_REPEAT_PAUSE=0"]
-    return ["env", *variables, HEALTH, "--simulate", site.folder / "nodes.toml", *options]
-
-
-def nhc_command(site, check, *variables):
-    """NHC cannot quote, so its files are in the cluster's folder, whose name is plain."""
-    folder = site.slurm.folder
-    site.slurm.set_script("check", f"exec {shlex.join(map(str, check))}")
-    (folder / "nhc.conf").write_text(f"* || check_linksurvey {folder}/check\n")
-    variables = [f"CONFFILE={folder}/nhc.conf", f"PATH={SYSTEM_PATH}", *variables]
-    if real := os.environ.get("LINKSURVEY_TEST_NHC"):
-        parts = ["scripts/common.nhc", "helpers/node-mark-offline", "helpers/node-mark-online"]
-        site(
-            "install",
-            "-Dt",
-            folder / "nhc",
-            JOBSCRIPTS / "linksurvey.nhc",
-            *(f"{real}/{part}" for part in parts),
-        )
-        places = [f"INCDIR={folder}/nhc", f"HELPERDIR={folder}/nhc", "LOGFILE=-", "TIMEOUT=58"]
-        return ["bash", f"{real}/nhc", *places, "FORCE_SETSID=0", *variables]
-    return ["bash", "-c", NHC, "nhc", f"INCDIR={JOBSCRIPTS}", *variables]
+    return ["env", *variables, HEALTH, NO_HURRY, "--simulate", site.folder / "nodes.toml", *options]
 
 
 def test_passes_a_healthy_node_with_an_empty_environment(site):
     done = site.slurm.on_node("a1", "env", "-i", *health_command(site))
-    assert (done.stdout, done.stderr) == ("linksurvey: pass\n", "")
+    assert (done.stdout, done.stderr) == ("linksurvey (simulated): pass\n", "")
 
 
 @pytest.mark.parametrize(
@@ -97,25 +62,47 @@ def test_passes_a_healthy_node_with_an_empty_environment(site):
 )
 def test_fails_a_bad_node_with_one_line(site, trouble, code):
     site.simulate(trouble)
-    assert code in check_a1(site, "--timeout=2", status=1)
+    assert code in check_a1(site, SHORT_TIMEOUT, status=1)
 
 
-@pytest.mark.parametrize("figures", [{}, {"tests": ["copy"], "direction": "d2h"}], ids=["all", "one"])
-@on_own_cluster()
-def test_a_low_rate_fails_only_where_a_second_run_confirms_it(site, figures):
-    del site.settings["LINKSURVEY_REPEAT_PAUSE"]
-    site.simulate(fault("a1", "scale", gpus=[0], factor=0.4, once="dipped", **figures))
-    check_a1(site, status=0)
-    assert (site.folder / "dipped").exists()
-    site.simulate(fault("a1", "scale", gpus=[0], factor=0.4, **figures))
-    site.settings["LINKSURVEY_REPEAT_PAUSE"] = 50
-    assert "could not be repeated in time" in check_a1(site, status=0)
-    del site.settings["LINKSURVEY_REPEAT_PAUSE"]
-    assert "slow-link" in check_a1(site, status=1)
+def as_if_real(site):
+    """Only `run` is told of the scenario, so the health check does not take itself for a rehearsal."""
+    scenario = site.settings.pop("LINKSURVEY_SCENARIO")
+    site.wrap_program(f'[[ $1 != run ]] || set -- "$@" --simulate {scenario}')
+
+
+def test_fails_a_node_whose_rates_are_low(site):
+    site.simulate(fault("a1", "scale", gpus=[0], factor=0.4, tests=["copy"], direction="d2h"))
+    assert "fail" in check_a1(site, status=1)
+
+
+def test_wrong_data_fails_on_a_busy_host_and_even_if_a_job_has_come_since(site):
+    site.simulate(fault("a1", "corrupt", gpus=[1]), fault("a1", "busy-host", socket=0, count=8, factor=0.5))
+    assert "data-corrupt" in check_a1(site, status=1)
+    stand_in(site, "nvidia-smi", "mkdir asked || echo 1")
+    assert "data-corrupt" in check_a1(site, status=1)
+
+
+def test_a_warning_does_not_clear_a_failure(site):
+    site.simulate(fault("a1", "health", gpus=[0], event="slowdown"))
+    assert "gpu-health" in check_a1(site, "--state=state", status=0)
+    site.simulate(NARROW_LINK)
+    check_a1(site, "--state=state", status=1)
+    site.simulate(fault("a1", "health", gpus=[0], event="slowdown"))
+    assert "no run has passed since" in check_a1(site, "--state=state", status=1)
+
+
+def test_a_failure_that_release_a43fd69_stored_outlives_a_rehearsal_and_ends_with_a_real_pass(site):
+    site.unpack("a43fd69-health-state.tar.gz", site.folder / "state")
+    site.settings["SLURMD_NODENAME"] = "a2"
+    assert check_a1(site, "--state=state", status=1).startswith("linksurvey: fail: link-degraded GPU 0")
+    as_if_real(site)
+    assert check_a1(site, "--state=state", status=0) == "linksurvey: pass"
+    assert not list((site.folder / "state").iterdir())
 
 
 def test_never_fails_a_node_whose_gpu_is_in_use(site):
-    site.simulate(fault("a1", "busy"), fault("a1", "error", gpus=[0]))
+    site.simulate(fault("a1", "busy"), fault("a1", "scale", gpus=[0], factor=0.4))
     assert "in use" in check_a1(site, status=0)
     site.simulate(NARROW_LINK)
     stand_in(site, "nvidia-smi", "echo 1")
@@ -135,7 +122,7 @@ def test_its_own_rank_that_outlives_sigkill_does_not_make_the_node_busy(site):
 
 def test_does_not_measure_beside_a_job_even_where_listpids_prints_nothing(site):
     site.simulate(NARROW_LINK)
-    beside_a_job = ["srun", "-p", "alpha", "-w", "a1", "env", "-u", "SLURM_JOB_ID", HEALTH]
+    beside_a_job = ["srun", "-p", "alpha", "-w", "a1", "env", "-u", "SLURM_JOB_ID", HEALTH, NO_HURRY]
     assert "not tested, because the node is busy" in site(*beside_a_job).stdout
     stand_in(site, "scontrol", "exit 1")
     assert "not tested, because the node is busy" in site(*beside_a_job).stdout
@@ -171,29 +158,27 @@ def test_metrics_are_those_of_the_latest_run_that_was_judged(site):
     site.simulate()
     check_a1(site, "--prometheus=a1.prom", status=0)
     assert 'status="pass"' in status_in_metrics()
-    assert "cannot write absent/a1.prom" in site(HEALTH, "--prometheus=absent/a1.prom").stderr
+    assert "cannot write absent/a1.prom" in site(HEALTH, NO_HURRY, "--prometheus=absent/a1.prom").stderr
+
+
+@pytest.mark.parametrize("status", [1, 127], ids=["old-glibc", "no-library"])
+def test_a_program_that_cannot_start_tells_syslog_drains_nothing_and_clears_nothing(site, status):
+    stand_in(site, "logger", 'echo "$*" > syslog')
+    broken = site.script("broken", f"echo 'libhdf5.so: not found' >&2; exit {status}")
+    site.settings["LINKSURVEY"] = broken
+    assert "libhdf5.so: not found" in check_a1(site, status=2)
+    assert "libhdf5.so: not found" in (site.folder / "syslog").read_text()
+    site.settings["SLURM_SCRIPT_CONTEXT"] = "epilog_slurmd"
+    check_a1(site, status=0)
+    (site.folder / "a1.failure").write_text("fail: earlier\n")
+    assert "fail: earlier; no run has passed since" in check_a1(site, "--state", ".", status=1)
 
 
 def test_a_check_that_cannot_run_tells_syslog(site):
     stand_in(site, "logger", 'echo "$*" > syslog')
-    site.settings["LINKSURVEY"] = site.script("broken", "echo 'libmpi.so: not found' >&2; exit 127")
-    assert "libmpi.so: not found" in check_a1(site, status=2)
-    assert "could not run: the run left no result: libmpi.so" in (site.folder / "syslog").read_text()
-
-
-@pytest.mark.parametrize(("hung", "status"), [("gpus", 1), ("everything", 2), ("nothing-but-slow", 0)])
-@on_own_cluster(partitions={"alpha": {"a1": 8}})
-def test_ends_before_slurmd_would_kill_it(site, hung, status):
-    site.simulate(fault("a1", "hang"))
-    if hung == "nothing-but-slow":
-        site.simulate(pace=30)
-    if hung == "everything":
-        for name in "scontrol", "nvidia-smi", "logger", "program":
-            stand_in(site, name, "trap '' TERM; sleep 600")
-        site.settings["LINKSURVEY"] = site.folder / "program"
-    start = time.monotonic()
-    check_a1(site, "--timeout=60", status=status)
-    assert time.monotonic() - start < 55
+    assert "whole number" in check_a1(site, "--timeout=soon", status=2)
+    assert "could not run: --timeout must be" in (site.folder / "syslog").read_text()
+    assert "--state needs a value" in check_a1(site, "--state", status=2)
 
 
 def run_job_with_epilog(site, command):
@@ -209,6 +194,7 @@ def test_as_an_epilog_it_drains_the_bad_node_with_its_reason(site):
     site.simulate(NARROW_LINK)
     states = run_job_with_epilog(site, health_command(site))
     assert states == {"a1": "drained", "a2": "idle", "b1": "idle", "b2": "idle"}
+    assert site.slurm.reason("a1").startswith("linksurvey (simulated): ")
     assert "link-degraded" in site.slurm.reason("a1")
 
 

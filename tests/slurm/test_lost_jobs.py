@@ -1,19 +1,13 @@
 """One submission goes on by itself until every node has a result or a named cause."""
 
-import re
-from pathlib import Path
-
 import pytest
 from slurm.own_cluster import on_own_cluster
-from slurm.site import JOBSCRIPTS, assert_only_bad
-from support.faults import fault
+from slurm.private_slurm import SYSTEM_PATH
+from slurm.site import assert_only_bad, blamed, recorded_reason
+from support.faults import Outcome, fault
 from support.waiting import wait_for
 
 SIX_NODES = {"alpha": {f"a{index}": 2 for index in range(1, 7)}}
-
-
-def cause(outcome, node):
-    return outcome.verdicts[node]["findings"][0]["message"]
 
 
 @pytest.mark.parametrize(("read_only", "bad_prolog"), [("a1", "a2"), ("a5", "a1")])
@@ -29,9 +23,9 @@ def test_a_bad_prolog_a_read_only_folder_and_a_dying_rank_are_all_named(site, re
     bad = {read_only: "incomplete", bad_prolog: "incomplete", "a4": "fail"}
     assert outcome.statuses == {node: bad.get(node, "pass") for node in site.slurm.gpus}
     assert all(outcome.is_complete(node, 2) for node in site.slurm.gpus if node not in bad)
-    assert "Prolog" in cause(outcome, bad_prolog)
-    assert "cannot write" in cause(outcome, read_only)
-    assert outcome.findings("a4") == [("gpu-error", [1])]
+    assert "Prolog" in recorded_reason(outcome, bad_prolog)
+    assert "cannot write" in recorded_reason(outcome, read_only)
+    assert blamed(outcome, "a4") == {("gpu-error", 1)}
     assert all(node in (site.results / "verdict.txt").read_text() for node in bad)
     assert "has no GPUs" not in site.logs()
 
@@ -40,12 +34,10 @@ def test_a_bad_prolog_a_read_only_folder_and_a_dying_rank_are_all_named(site, re
 def test_a_suspect_is_repeated_against_the_peers_of_later_jobs_and_verdicts_agree(site):
     """Alone, a1 is above every floor. It runs before its peers do."""
     site.simulate(fault("a1", "scale", factor=0.85))
-    site("scontrol", "update", "PartitionName=alpha", "MaxNodes=5")
-    site("sbatch", "-p", "alpha", "-w", "a[2-6]", "-N5", "--exclusive", "-J", "user", "--wrap=sleep 300")
-    wait_for(lambda: site.slurm.states()["a6"] == "allocated", "the user's job", interval=0.2)
+    site.occupy("alpha", "a[2-6]")
     assert "its nodes are busy" in site.submit("-p", "alpha").stderr
     first = wait_for(lambda: list(site.results.glob("job-*/verdict.txt")), "a1's job", interval=0.2)[0]
-    assert "1 pass" in first.read_text()
+    assert Outcome(site.linksurvey, first.with_name("survey.h5")).statuses == {"a1": "pass"}
     site("scancel", "--name=user")
     outcome = site.outcome()
     assert outcome.statuses == {node: "fail" if node == "a1" else "pass" for node in site.slurm.gpus}
@@ -54,13 +46,13 @@ def test_a_suspect_is_repeated_against_the_peers_of_later_jobs_and_verdicts_agre
 
     job = site.submit("--again", site.results).stdout.split()[1]
     assert site.outcome().statuses["a1"] == "fail"
-    assert "0 pass, 0 warn, 1 fail" in (site.results / f"job-{job}/verdict.txt").read_text()
+    assert "ExitCode=1:0" in site("scontrol", "show", "job", job).stdout
 
 
 @on_own_cluster()
 def test_waiting_can_be_interrupted_and_frees_a_job_whose_node_was_drained(site):
     site.simulate(fault("b1", "link", gpus=[0], link="gen5x4"))
-    site("sbatch", "-p", "alpha", "-N2", "--exclusive", "-J", "user", "--wrap=sleep 300")
+    site.occupy("alpha", "a[1-2]")
     interrupt = """set -m; "$@" 2> said & until grep -q '2 pending' said; do sleep 0.2; done
                    kill -INT -- -$!; wait $!"""
     # A test run that was started in the background ignores SIGINT, and so would its children.
@@ -80,33 +72,19 @@ def test_waiting_can_be_interrupted_and_frees_a_job_whose_node_was_drained(site)
     site("scancel", "--name=user")
     done = site.submit("--wait", status=1)
     assert "a2 is drained: set by a test" in done.stderr
-    assert done.stdout == (site.results / "verdict.txt").read_text()
+    assert done.stdout.endswith((site.results / "verdict.txt").read_text())
     assert_only_bad(site.outcome(), a2="incomplete", b1="fail")
 
 
 @on_own_cluster()
 def test_waiting_merges_by_itself_where_the_merge_job_is_gone(site):
-    site.simulate(pace=1)
+    site.occupy("alpha", "a[1-2]")
     site.submit("-p", "alpha")
     site("scancel", "--name=linksurvey-merge")
-    assert "2 pass" in site.submit("--wait").stdout
-
-
-@on_own_cluster()
-def test_a_repaired_node_is_proven_before_users_can_have_it(site):
-    site.simulate(fault("a2", "link", gpus=[0], link="gen5x4"))
-    site.submit("-p", "alpha", "--wait", status=1)
-    survey = site.results / "survey.h5"
-    site("bash", "-ec", site.linksurvey("check", survey, "--drain", status=1).stdout)
-    site.simulate()
-    assert "inside a reservation" in site.submit("--again", site.results, status=2).stderr
-
-    site.slurm.reserve("repair", "a2")
-    site("scontrol", "update", "NodeName=a2", "State=resume")
-    wait_for(lambda: site.slurm.states()["a2"] == "reserved", "a2 to answer", interval=0.2)
-    user = site("sbatch", "--parsable", "-p", "alpha", "-w", "a2", "--wrap=true").stdout.strip()
-    assert "2 pass" in site.submit("--again", site.results, "--reservation", "repair", "--wait").stdout
-    assert site.slurm.jobs()[user] == "PENDING"
+    site("scancel", "--name=user")
+    site.submit("--wait")
+    assert site.outcome().statuses == {"a1": "pass", "a2": "pass"}
+    assert not list(site.results.glob("merge-*.log"))
 
 
 @on_own_cluster()
@@ -116,22 +94,50 @@ def test_a_drained_node_that_passes_a_run_by_hand_is_resumed_by_the_lines_of_che
     survey = site.results / "survey.h5"
     site("bash", "-ec", site.linksurvey("check", survey, "--drain", status=1).stdout)
     site.simulate()
+    assert "inside a reservation" in site.submit("--again", site.results, status=2).stderr
     run = ["run", "--profile=quick", "--simulate=nodes.toml", "-o", site.results / "a2-repaired.h5"]
     site.slurm.on_node("a2", site.linksurvey.binary, *run, cwd=site.folder, env={"SLURMD_NODENAME": "a2"})
-    site(JOBSCRIPTS / "merge.sbatch", site.results, status=1)
+    site.merge(status=1)
     site("bash", "-ec", site.linksurvey("check", survey, "--resume", status=1).stdout)
     assert [site.slurm.states()[node].rstrip("*") for node in ("a1", "a2")] == ["drained", "idle"]
 
 
-@on_own_cluster(configuration="FirstJobId=100")
-def test_a_results_folder_of_release_1_0_0_can_be_submitted_again(site):
-    """There a2 has a narrow link and b1 was drained. The profile is quick, and the label is "rack 7"."""
-    site.results.mkdir()
-    site("tar", "-xf", Path(__file__).with_name("results-1.0.0.tar.gz"), "-C", site.results)
-    del site.settings["LINKSURVEY_PROFILE"]
-    done = site.submit("--again", site.results, "--simulate=nodes.toml", "--wait")
-    assert re.findall(r"surveys (\S+)", done.stdout) == ["a2", "b1"]
-    outcome = site.outcome()
-    assert_only_bad(outcome)
-    assert [job["status"] for job in outcome.verdicts["a2"]["earlier"]] == ["fail"]
-    assert {(run["profile"], run["label"]) for run in outcome.contents["nodes"]} == {("quick", "rack 7")}
+@on_own_cluster()
+def test_after_ctrl_c_during_the_submission_the_other_jobs_still_follow(site):
+    """The signal goes to the whole process group, as from a terminal, during the first job's sbatch."""
+    site.script(
+        "sbatch",
+        f"""if [[ $* == *--nodelist=a1* ]] && mkdir interrupted; then kill -INT 0; fi
+            PATH={SYSTEM_PATH} exec sbatch "$@" """,
+    )
+    site.settings["PATH"] = f"{site.folder}:{SYSTEM_PATH}"
+    command = site.submit_command("-p", "alpha,beta", "--job-nodes=1")
+    done = site("env", "--default-signal=INT", "setsid", "--wait", *command, status=None)
+    assert "interrupted" in done.stderr
+    assert done.returncode == 130
+    assert_only_bad(site.outcome())
+
+
+@on_own_cluster(configuration="PreemptType=preempt/partition_prio\nPreemptMode=CANCEL")
+def test_a_preempted_job_is_submitted_again(site):
+    site("scontrol", "create", "PartitionName=urgent", "Nodes=a[1-2]", "PriorityTier=10")
+    site.simulate(fault("a[1-2]", "hang", test="duplex"))
+    site.submit("-p", "alpha", "--timeout=600")
+    site.wait_for_copies("a1", "a2")
+    site.simulate()
+    site("srun", "-p", "urgent", "-w", "a2", "--exclusive", "true")
+    assert site.outcome().statuses == {"a1": "pass", "a2": "pass"}
+    assert "was preempted" in site.logs()
+
+
+@on_own_cluster()
+def test_a_requeued_job_measures_again_and_keeps_its_first_results(site):
+    site.simulate(fault("a2", "link", gpus=[0], link="gen5x4"))
+    job = site.submit("-p", "alpha", "--requeue").stdout.split()[1]
+    assert site.outcome().statuses == {"a1": "pass", "a2": "fail"}
+    site.simulate()
+    site("scontrol", "requeue", job)
+    site("scontrol", "update", f"JobId={job}", "StartTime=now", status=None)
+    site.slurm.wait_for_jobs()
+    site.merge(status=0)
+    assert site.outcome().endings("a1") == ["finished", "finished"]

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from slurm.own_cluster import on_own_cluster
-from slurm.site import JOBSCRIPTS
+from slurm.private_slurm import SYSTEM_PATH
+from slurm.recipes import runs_blocks, with_site_paths
 from support.faults import fault
 from support.program import ROOT
 
@@ -32,22 +33,26 @@ def configuration(site):
 
 
 @pytest.mark.skipif(not REFRAME.exists(), reason="ReFrame is not installed")
+@runs_blocks("slurm.md", "ReFrame")
 @on_own_cluster()
-def test_reframe_passes_a_healthy_partition_and_names_the_bad_node_of_another(site):
-    home = site.folder / "opt/share/linksurvey"
-    shutil.copytree(JOBSCRIPTS, home / "jobscripts")
-    (site.folder / "opt/bin").mkdir()
-    (site.folder / "opt/bin/linksurvey").symlink_to(site.linksurvey.binary)
-    site.settings.update(LINKSURVEY_HOME=home, LINKSURVEY_SCENARIO=site.folder / "nodes.toml")
+def test_reframe_passes_a_healthy_partition_and_names_the_bad_node_of_another(site, blocks):
+    prefix = site.install()
+    shutil.copytree(ROOT / "packaging/reframe", prefix / "share/linksurvey/reframe")
+    (prefix / "share/modulefiles/linksurvey").mkdir(parents=True)
+    shutil.copy(ROOT / "packaging/modulefile", prefix / "share/modulefiles/linksurvey/1")
+    site.settings.update(
+        LINKSURVEY_SCENARIO=site.folder / "nodes.toml",
+        MODULEPATH=prefix / "share/modulefiles",
+        PATH=f"{SYSTEM_PATH}:{REFRAME.parent}",
+        RFM_CONFIG_FILES=configuration(site),
+        RFM_PREFIX=site.slurm.folder / "reframe",
+        RFM_REPORT_FILE="report.json",
+    )
     site.simulate(fault("b1", "link", gpus=[1], link="gen5x4"))
-    options = [
-        "-C",
-        configuration(site),
-        "--prefix",
-        site.slurm.folder / "reframe",
-        "--report-file=report.json",
-    ]
-    site(REFRAME, *options, "-c", ROOT / "packaging/reframe", "-S", "profile=quick", "--run", status=1)
+    (block,) = blocks
+    site(
+        "bash", "-c", 'module() { eval "$(modulecmd bash "$@")"; }\n' + with_site_paths(site, block), status=1
+    )
 
     (run,) = json.loads((site.folder / "report.json").read_text())["runs"]
     cases = {case["partition"]: case for case in run["testcases"]}

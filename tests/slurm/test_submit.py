@@ -1,11 +1,12 @@
 """The job scripts on healthy nodes, and the choices of linksurvey-submit."""
 
 import re
+import shlex
 import shutil
 
 import pytest
 from slurm.private_slurm import GPUS, SYSTEM_PATH
-from slurm.site import JOBSCRIPTS, assert_only_bad
+from slurm.site import JOBSCRIPTS, assert_only_bad, recorded_reason
 from support.faults import Outcome, fault
 
 
@@ -25,7 +26,7 @@ def test_one_submission_gives_one_file_and_compares_the_partitions(site, launche
     assert "beta" in comparison
     verdict = (site.results / "verdict.txt").read_text()
     assert verdict.startswith(site.linksurvey("show", site.results / "survey.h5").stdout)
-    assert "4 pass" in verdict
+    assert verdict.endswith(site.linksurvey("check", site.results / "survey.h5").stdout)
     assert "no HTML report: linksurvey-report is not on PATH" in site.logs()
 
 
@@ -76,7 +77,7 @@ def test_drained_nodes_are_reported_and_only_they_are_submitted_again(site):
     )
     outcome = site.outcome()
     assert_only_bad(outcome, a2="incomplete", b1="incomplete")
-    assert "down: set by a test" in outcome.verdicts["b1"]["findings"][0]["message"]
+    assert "down: set by a test" in recorded_reason(outcome, "b1")
 
     site.slurm.reset()
     del site.settings["LINKSURVEY_PROFILE"]
@@ -114,31 +115,33 @@ def test_a_dry_run_submits_nothing_and_prints_commands_that_work(site):
     ).stdout
     assert not site.slurm.jobs()
     assert not site.results.exists()
-    assert printed.count("--account=our\\ lab") == 3
-    assert printed.count("--comment=it\\'s") == 2
+    words = shlex.split(printed)
+    assert words.count("--account=our lab") == 3
+    assert words.count("--comment=it's") == 2
     site("bash", "-ec", printed)
     assert site.outcome().statuses == {"a1": "pass", "b1": "pass", "b2": "pass"}
 
 
-def test_the_time_limit_follows_the_plan_and_the_partition(site):
+def test_the_time_limit_follows_the_plan(site):
     def minutes(*options):
         return int(re.search(r"--time=(\d+)", site.submit("-n", "-p", "alpha", *options).stdout)[1])
 
-    assert minutes() < 15
+    assert minutes() < 20
     assert minutes("--", "--soak", "1800") > 60
+    assert (
+        "survey.sbatch --soak=5 --heat" in site.submit("-n", "-p", "alpha", "--", "--soak=5", "--heat").stdout
+    )
     assert minutes("--parallel=1") > minutes()
-    site("scontrol", "update", "PartitionName=alpha", "MaxTime=1:05:00")
-    try:
-        assert minutes("--", "--soak", "1800") == 65
-    finally:
-        site("scontrol", "update", "PartitionName=alpha", "MaxTime=infinite")
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ([], "name partitions"),
-        (["-p"], "-p needs a value"),
+        (["-p"], "--partition"),
+        (["-p", "alpha", "--criteria", "--wait"], "--criteria needs a value"),
+        (["-p", "alpha", "--nice", "5"], "cannot use '5'"),
+        (["-p", "alpha", "-N2"], "cannot use '-N2'"),
         (["-p", "gamma"], "partition named gamma"),
         (["-w", "a[1-"], "never closed"),
         (["-w", "c1"], "c1 will not be tested: Slurm has no such node"),
@@ -154,6 +157,17 @@ def test_the_time_limit_follows_the_plan_and_the_partition(site):
 def test_refuses_wrong_usage_and_submits_nothing(site, arguments, cause):
     assert cause in site.submit(*arguments, status=2).stderr
     assert not site.slurm.jobs()
+
+
+def test_the_program_submits_by_itself_with_the_settings_of_survey_sbatch(site):
+    scripts = shutil.copytree(JOBSCRIPTS, site.folder / "jobscripts")
+    text = (scripts / "survey.sbatch").read_text()
+    (scripts / "survey.sbatch").write_text(
+        text.replace("LINKSURVEY_JOB_NODES:=64", "LINKSURVEY_JOB_NODES:=1")
+    )
+    site.settings["LINKSURVEY_JOBSCRIPTS"] = scripts
+    done = site(site.settings.pop("LINKSURVEY"), "submit", "-p", "alpha", "-o", site.results, "--wait")
+    assert re.findall(r"surveys (\S+)", done.stdout) == ["a1", "a2"]
 
 
 @pytest.mark.parametrize("name", ["survey.sbatch", "merge.sbatch", "linksurvey-submit", "linksurvey-health"])

@@ -15,6 +15,20 @@ def code_blocks(page, language):
     )
 
 
+def blocks_by_heading(page):
+    """The fenced blocks of a page, in any language, under the heading that each follows."""
+    blocks, heading = {}, None
+    parts = re.findall(
+        r"^```\w*\n(.*?)^```$|^#+ ([^\n]*)", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
+    for block, title in parts:
+        if title:
+            heading = title
+        else:
+            blocks.setdefault(heading, []).append(block)
+    return blocks
+
+
 def commands(page):
     """Without those that build, test or benchmark, which CI and tests/install run in their own way."""
     lines = "".join(code_blocks(page, "sh")).replace("\\\n", "").splitlines()
@@ -23,7 +37,9 @@ def commands(page):
 
 
 def needs_slurm(page):
-    return any(line.startswith(("linksurvey-submit", "sbatch", "srun")) for line in commands(page))
+    """Whether its commands need other nodes, which only the private cluster of tests/slurm has."""
+    programs = ("linksurvey-submit", "linksurvey-health", "sbatch", "srun", "pdsh", "clush", "ssh")
+    return any(line.startswith(programs) for line in commands(page))
 
 
 def furnish(program, page):

@@ -1,7 +1,6 @@
 """Two NUMA nodes to a socket, one more without processors, and four GPUs. The kernel is not given AER."""
 
 import json
-import time
 
 import pytest
 from support.program import Program
@@ -10,8 +9,6 @@ from virtual_node.guest import Shape
 from virtual_node.slurm import start_slurm
 
 SHAPE = Shape(numa_nodes=4, gpus_per_switch=1, memory_only_node=True, kernel_options="pcie_ports=compat")
-# It gives up after this long, to stay within slurmd's limit.
-HEALTH_CHECK_SECONDS = 40
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -67,11 +64,8 @@ def test_a_memory_limit_is_named_and_kills_nothing(guest, survey):
 
 def test_the_health_check_names_a_degraded_link(guest):
     with guest.with_setting([SHAPE.pci(2), SHAPE.port(2)], "width", 4, usual=16):
-        began = time.monotonic()
-        printed = guest.root(guest.as_user("linksurvey-health --timeout 30; echo exit $?"))
-    gave_up = printed.endswith("exit 0\n") or "it did not end within" in printed
-    if gave_up and time.monotonic() - began > HEALTH_CHECK_SECONDS:
-        pytest.skip(f"this host is too busy to emulate the health check within its {HEALTH_CHECK_SECONDS} s")
+        # Emulation is slow, and the deadlines have tests of their own in tests/site.
+        printed = guest.root(guest.as_user("linksurvey-health --timeout 300 --deadline 2000; echo exit $?"))
     assert "link-degraded" in printed and printed.endswith("exit 1\n")
 
 

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace linksurvey::site {
+
+/// The settings that one source gives: the top of survey.sbatch, the environment, a results folder or the
+/// command line. Nothing in it has been checked.
+struct Options {
+  std::map<std::string, std::string> variables;  ///< An option is kept under the name of its variable
+  std::vector<std::string> sbatch;               ///< For the survey jobs, each as --NAME or --NAME=VALUE
+  std::vector<std::string> run;                  ///< For `linksurvey run`
+
+  /// Empty if the variable is not set.
+  std::string operator[](const std::string& variable) const;
+  /// Lets `stronger` replace the settings that it has. Its options for sbatch are added after these.
+  void override_with(const Options& stronger);
+};
+
+/// A setting that has both an option and a variable.
+struct NamedSetting {
+  const char* variable;
+  const char* option;
+  const char* short_option;
+  const char* value;
+  const char* help;
+};
+
+/// The name under which --partition is kept. It is not read from the environment.
+inline constexpr const char* partitions_key = "partitions";
+
+inline constexpr auto named_settings = std::to_array<NamedSetting>({
+    {partitions_key, "--partition", "-p", "LIST", "Survey these partitions"},
+    {"SBATCH_CONSTRAINT", "--constraint", "-C", "LIST", "Survey only nodes with these features"},
+    {"SBATCH_RESERVATION", "--reservation", "", "NAME", "Run every job in it, and survey only its nodes"},
+    {"SBATCH_ACCOUNT", "--account", "-A", "NAME", "The account of every job"},
+    {"SBATCH_QOS", "--qos", "-q", "NAME", "The QOS of every job"},
+    {"LINKSURVEY_PROFILE", "--profile", "", "NAME", "quick, standard or full"},
+    {"LINKSURVEY_CRITERIA", "--criteria", "", "FILE",
+     "Judge against these criteria; the folder keeps a copy"},
+    {"LINKSURVEY_LAUNCHER", "--launcher", "", "NAME", "srun or mpirun"},
+    {"LINKSURVEY_TIMEOUT", "--timeout", "", "SECONDS", "How long a GPU may take to answer"},
+    {"LINKSURVEY_JOB_NODES", "--job-nodes", "", "COUNT", "The most nodes that a job has"},
+    {"LINKSURVEY_PARALLEL", "--parallel", "", "COUNT", "How many nodes a job repeats at a time"},
+    {"LINKSURVEY_SCENARIO", "--simulate", "", "SCENARIO", "Rehearse on simulated GPUs"},
+    {"LINKSURVEY_MERGE_PARTITION", "--merge-partition", "", "LIST",
+     "Where to merge; by default on any surveyed partition"},
+});
+
+/// Whether the variable is one of `named_settings`.
+bool has_option(std::string_view variable);
+
+/// The LINKSURVEY_ and SBATCH_ settings of this process. An empty variable counts as not set.
+Options environment_options();
+
+}  // namespace linksurvey::site

@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "console.hpp"
+#include "job_commands.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::cli {
+namespace {
+
+/// Whether a variable would change what Slurm's commands list, or would describe this process's own job to
+/// the jobs that it submits.
+bool misleads_new_jobs(const std::string& name, bool inside_job) {
+  if (name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") || name == "SLURM_TOPO_LEN") return true;
+  if (name == "LINKSURVEY_JOB" || name == "LINKSURVEY_SUSPECTS" || name == "LINKSURVEY_MERGE_OPTIONS")
+    return true;
+  const bool finds_the_controller = name.starts_with("SLURM_CONF") || name == "SLURM_JWT";
+  return inside_job && name.starts_with("SLURM_") && !finds_the_controller;
+}
+
+void clean_environment() {
+  const bool inside_job = !environment("SLURM_JOB_ID").empty();
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry)
+    names.emplace_back(*entry, std::strcspn(*entry, "="));
+  for (const std::string& name : names) {
+    if (misleads_new_jobs(name, inside_job)) unsetenv(name.c_str());
+  }
+}
+
+[[noreturn]] void refuse_word(const std::string& word) {
+  throw InputError(
+      fmt::format("cannot use '{}': write sbatch's options as --OPTION=VALUE (see --help)", word));
+}
+
+site::SubmitRequest request_of(const SubmitOptions& options) {
+  site::SubmitRequest request = options.request;
+  if (!options.again_folder.empty()) {
+    request.folder = options.again_folder;
+    request.again = true;
+  }
+  for (const std::string& word : options.unknown) {
+    if (!word.starts_with("--")) refuse_word(word);
+    if (word != "--") request.given.sbatch.push_back(word);
+  }
+  // `run` takes only options, so this word came before the "--", as the 5 in "--nice 5" does.
+  if (!request.given.run.empty() && !request.given.run.front().starts_with('-'))
+    refuse_word(request.given.run.front());
+  if (!options.time_limit.empty()) request.given.sbatch.push_back("--time=" + options.time_limit);
+  return request;
+}
+
+}  // namespace
+
+site::Context system_context(std::string_view name) {
+  static const std::unique_ptr<site::Slurm> slurm =
+      slurm_by_commands(site::system_processes(), site::system_clock());
+  return {
+      .slurm = *slurm,
+      .processes = site::system_processes(),
+      .clock = site::system_clock(),
+      .stop_requested = runner::stop_requested,
+      .say = [prefix = name.empty() ? "" : fmt::format("{}: ", name)](
+                 std::string_view line) { std::fputs((prefix + printable(line) + "\n").c_str(), stderr); },
+      .print =
+          [](std::string_view text) {
+            std::fwrite(text.data(), 1, text.size(), stdout);
+            std::fflush(stdout);
+          },
+      .print_verdict =
+          [](std::string_view text) {
+            print_findings(std::string(text));
+            std::fflush(stdout);
+          }};
+}
+
+int submit_jobs(const SubmitOptions& options) {
+  ignore_closed_pipes();
+  const site::Context context = system_context("linksurvey");
+  if (options.in_job) {
+    runner::catch_stop_signals();
+    return site::run_survey_job(context, options.request.given);
+  }
+  clean_environment();
+  // These two do not catch signals, so that scancel ends a merge job before it queues its successor.
+  if (!options.follow_up_folder.empty()) return site::follow_up_folder(context, options.follow_up_folder);
+  const site::SubmitRequest request = request_of(options);
+  if (!options.merge_folder.empty()) {
+    if (!request.given.sbatch.empty() || !request.given.variables.empty())
+      throw InputError("merge.sbatch takes only a folder and --node (see its --help)");
+    return site::merge_by_hand(context, options.merge_folder, options.merge_nodes);
+  }
+  if (!options.merge_nodes.empty()) throw InputError("name the nodes with -w (see --help)");
+  runner::catch_stop_signals();
+  return site::submit(context, request);
+}
+
+}  // namespace linksurvey::cli

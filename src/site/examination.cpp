@@ -1,0 +1,267 @@
+#include "examination.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+
+#include "linksurvey/runner/process.hpp"
+#include "linksurvey/store/merge.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/staged_file.hpp"
+#include "node_activity.hpp"
+#include "scratch_folder.hpp"
+#include "settings.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+constexpr const char* default_state_folder = "/var/lib/linksurvey";
+/// slurmd kills a health check at 60 s.
+constexpr int default_deadline_seconds = 55;
+constexpr int least_deadline_seconds = 20;
+constexpr int default_timeout_seconds = 10;
+/// Dips on real hosts last up to 10 s.
+constexpr int default_pause_seconds = 10;
+/// A second run with less time than this might be cut off, and would then prove nothing.
+constexpr double least_run_seconds = 8;
+/// A run gets this and three timeouts. After that it is stuck, or several GPUs are, and what it has saved
+/// decides.
+constexpr double base_run_seconds = 30;
+constexpr double saving_seconds = 2;
+
+int deadline_of(const HealthOptions& options) {
+  if (options.deadline.empty()) return default_deadline_seconds;
+  return whole_number(options.deadline, "--deadline", least_deadline_seconds);
+}
+
+double deadline_or_default(const HealthOptions& options) {
+  try {
+    return deadline_of(options);
+  } catch (const InputError&) {
+    return default_deadline_seconds;
+  }
+}
+
+std::string first_line(const std::filesystem::path& file) {
+  std::string line;
+  std::ifstream stream(file);
+  std::getline(stream, line);
+  return line;
+}
+
+/// Remembers a failure until a run passes. A rehearsal has a file of its own, so it never touches a real
+/// failure.
+class FailureMemory {
+ public:
+  explicit FailureMemory(const HealthOptions& options)
+      : is_rehearsal_(!options.scenario.empty()),
+        real_(std::filesystem::path(options.state.empty() ? default_state_folder : options.state) /
+              (runner::node_name() + ".failure")) {
+    if (!is_rehearsal_) {
+      own_ = real_;
+    } else if (!options.state.empty()) {
+      own_ = std::filesystem::path(real_).replace_extension(".simulated-failure");
+    }
+  }
+
+  bool rehearses_on_failed_node() const { return is_rehearsal_ && has(real_); }
+
+  /// The line of the failure that stands, or empty.
+  std::string recall() const {
+    if (has(real_)) return health_prefix(false) + first_line(real_);
+    return has(own_) ? health_prefix(true) + first_line(own_) : "";
+  }
+
+  const std::filesystem::path& file() const { return own_; }
+
+  void remember(const std::string& line) const {
+    if (own_.empty()) return;
+    std::error_code reported_below;
+    create_directories(own_.parent_path(), reported_below);
+    write_text_file(own_, line + "\n", true);
+  }
+
+  void forget() const {
+    std::error_code error;
+    if (has(own_)) remove(own_, error);
+    if (error) throw InputError(fmt::format("cannot remove {}: {}", own_.string(), error.message()));
+  }
+
+ private:
+  static bool has(const std::filesystem::path& file) {
+    std::error_code unreadable;
+    return is_regular_file(file, unreadable);
+  }
+
+  bool is_rehearsal_;
+  std::filesystem::path real_;
+  std::filesystem::path own_;  ///< Empty for a rehearsal without --state
+};
+
+struct Outcome {
+  std::string_view finding;
+  std::string text;
+  std::string metrics;  ///< Empty if the node was not judged
+};
+
+class Examination {
+ public:
+  Examination(const Context& context, const HealthOptions& options, const JudgeRuns& judge)
+      : context_(context),
+        options_(options),
+        judge_(judge),
+        limits_(options),
+        start_(context.clock.seconds()) {
+    if (!options.mistake.empty()) throw InputError(options.mistake);
+    deadline_of(options);  // Throws if it cannot be read
+    const int timeout =
+        options.timeout.empty() ? default_timeout_seconds : whole_number(options.timeout, "--timeout", 1);
+    timeout_seconds_ = std::min(timeout, static_cast<int>(limits_.longest_timeout));
+    if (const std::string pause = environment("LINKSURVEY_REPEAT_PAUSE"); !pause.empty())
+      pause_seconds_ = whole_number(pause, "LINKSURVEY_REPEAT_PAUSE", 0);
+  }
+
+  Outcome run() {
+    if (is_busy()) return {finding::skipped, "not tested, because the node is busy"};
+    Outcome became_busy{finding::skipped, "not judged, because the node became busy"};
+    HealthVerdict verdict = survey_and_judge("first");
+    if (needs_second_run(verdict.status)) {
+      if (elapsed() + pause_seconds_ + least_run_seconds > limits_.runs_end)
+        return {finding::incomplete,
+                "not judged, because a low rate could not be repeated in time: " + verdict.line};
+      context_.clock.sleep(pause_seconds_);
+      if (is_busy()) return became_busy;
+      verdict = survey_and_judge("repeat");
+    }
+
+    const NodeStatus& status = verdict.status;
+    const auto judged = [&](std::string_view finding) {
+      return Outcome{finding, verdict.line, verdict.metrics};
+    };
+    if (status.standing == Standing::pass) return judged(finding::pass);
+    if (status.standing == Standing::warn) return judged(finding::warn);
+    // Other work on the node can lower a rate. It does not explain wrong data, a hang or a degraded link.
+    if (status.fails_by_fact) return judged(finding::fail);
+    if (status.is_disturbed) return {finding::skipped, "not judged, because a GPU or the host is in use"};
+    if (status.standing == Standing::incomplete) return judged(finding::incomplete);
+    return is_busy() ? became_busy : judged(finding::fail);
+  }
+
+ private:
+  static bool needs_second_run(const NodeStatus& status) {
+    return status.standing == Standing::incomplete && status.has_unconfirmed_rate && !status.is_disturbed;
+  }
+
+  double elapsed() const { return context_.clock.seconds() - start_; }
+
+  bool is_busy() const { return node_is_busy(context_, limits_.query); }
+
+  /// Adds a run to those of this check, and judges them all.
+  HealthVerdict survey_and_judge(const std::string& name) {
+    const std::filesystem::path runs = scratch_.path() / "runs";
+    create_directories(runs);
+    Command command{.words = {program_path(), "run", "--profile", "quick", "--timeout",
+                              std::to_string(timeout_seconds_), "-o", runs / (name + ".h5")},
+                    // An epilog sees only the GPUs of the job that has ended.
+                    .variables = {{"LINKSURVEY_JOB", job_}, {"CUDA_VISIBLE_DEVICES", std::nullopt}}};
+    if (!options_.criteria.empty())
+      command.words.insert(command.words.end(), {"--criteria", options_.criteria});
+    if (!options_.scenario.empty())
+      command.words.insert(command.words.end(), {"--simulate", options_.scenario});
+    const double seconds = std::min(base_run_seconds + 3 * timeout_seconds_, limits_.runs_end - elapsed());
+    const Finished finished =
+        run_command(context_.processes, context_.clock, command, {seconds, saving_seconds});
+
+    if (std::optional<HealthVerdict> verdict = judge_(runs)) return *verdict;
+    const std::vector<std::string> lines = split(finished.errors, "\n");
+    if (lines.empty()) throw InputError("the run left no result");
+    constexpr std::string_view prefix = "linksurvey: ";
+    throw InputError("the run left no result: " +
+                     lines.front().substr(lines.front().starts_with(prefix) ? prefix.size() : 0));
+  }
+
+  const Context& context_;
+  const HealthOptions& options_;
+  const JudgeRuns& judge_;
+  HealthLimits limits_;
+  double start_;
+  int timeout_seconds_ = 0;
+  int pause_seconds_ = default_pause_seconds;
+  ScratchFolder scratch_;
+  std::string job_ = fmt::format("health-{:08x}", std::random_device()());
+};
+
+std::optional<HealthVerdict> judge_runs(const std::filesystem::path& runs, const std::string& criteria) {
+  // A run that was killed leaves only its part, so the runs are merged first.
+  const std::filesystem::path merged = runs.parent_path() / "merged.h5";
+  try {
+    store::merge_surveys({.inputs = {runs}, .output = merged, .replace = true}, [](std::string_view) {});
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  const Judgement judgement({merged}, criteria);
+  if (judgement.nodes().size() != 1)
+    throw InputError("a health check judges one node, and the run has several");
+  const auto& [name, status] = *judgement.nodes().begin();
+  if (status.standing == Standing::pass) return HealthVerdict{status, "pass", judgement.metrics()};
+  std::string line(trimmed(judgement.brief()));
+  if (line.starts_with(name + " ")) line.erase(0, name.size() + 1);
+  return HealthVerdict{status, line, judgement.metrics()};
+}
+
+/// Does what can fail without changing the outcome.
+void or_else_say(const Context& context, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    context.say(error.what());
+  }
+}
+
+}  // namespace
+
+HealthLimits::HealthLimits(const HealthOptions& options) {
+  const double scale = deadline_or_default(options) / default_deadline_seconds;
+  query = 3 * scale;
+  longest_timeout = 30 * scale;
+  runs_end = 40 * scale - options.seconds_spent;
+  examiner_end = 49 * scale - options.seconds_spent;
+  report = 2 * scale;
+}
+
+std::string health_prefix(bool simulated) { return simulated ? "linksurvey (simulated): " : "linksurvey: "; }
+
+void examine_node(const Context& context, const HealthOptions& options, const JudgeRuns& judge) {
+  const auto tell = [&](std::string_view finding, const std::string& text) {
+    context.print(fmt::format("{} {}\n", finding, printable(text)));
+  };
+  const FailureMemory memory(options);
+  const std::string remembered = memory.recall();
+  if (!remembered.empty()) tell(finding::remembered, remembered);
+  if (memory.rehearses_on_failed_node()) return tell(finding::skipped, "a rehearsal does not test the node");
+
+  Outcome outcome;
+  try {
+    outcome = Examination(context, options, judge).run();
+  } catch (const std::runtime_error& error) {
+    return tell(finding::error, error.what());
+  }
+  if (outcome.finding == finding::warn && !remembered.empty())
+    outcome.text += fmt::format("; to accept this warning, remove {}", memory.file().string());
+  // The outcome is told first, in case a folder hangs.
+  tell(outcome.finding, outcome.text);
+  if (outcome.finding == finding::pass) or_else_say(context, [&] { memory.forget(); });
+  if (outcome.finding == finding::fail) or_else_say(context, [&] { memory.remember(outcome.text); });
+  if (!options.metrics.empty() && !outcome.metrics.empty())
+    or_else_say(context, [&] { write_text_file(options.metrics, outcome.metrics, true); });
+}
+
+void examine_node(const Context& context, const HealthOptions& options) {
+  examine_node(context, options,
+               [&](const std::filesystem::path& runs) { return judge_runs(runs, options.criteria); });
+}
+
+}  // namespace linksurvey::site

@@ -1,0 +1,90 @@
+// The parent process of the health check.
+
+#include "linksurvey/site/health.hpp"
+
+#include <fmt/format.h>
+
+#include "examination.hpp"
+#include "linksurvey/runner/process.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+/// What the examiner printed before it ended or ran out of time.
+struct Report {
+  std::string finding{finding::error};
+  std::string text;
+  std::string remembered;
+};
+
+Report read_report(const Finished& examiner) {
+  Report report;
+  if (examiner.status) {
+    report.text = fmt::format("it ended with status {} and no verdict", *examiner.status);
+  } else {
+    report.text = "it did not end in time";
+  }
+  for (const std::string& line : split(examiner.output, "\n")) {
+    const std::size_t space = line.find(' ');
+    if (space == std::string::npos) continue;
+    if (line.substr(0, space) == finding::remembered) {
+      report.remembered = line.substr(space + 1);
+    } else {
+      report.finding = line.substr(0, space);
+      report.text = line.substr(space + 1);
+    }
+  }
+  return report;
+}
+
+/// Under NHC, even in an epilog, draining is NHC's decision.
+bool is_epilog() {
+  return environment("SLURM_SCRIPT_CONTEXT") == "epilog_slurmd" && environment("NHC_PID").empty();
+}
+
+int report_failure(const Context& context, const std::string& line, double seconds) {
+  context.print(line + "\n");
+  if (is_epilog()) {
+    const Command drain{
+        {"scontrol", "update", "NodeName=" + runner::node_name(), "State=drain", "Reason=" + line}};
+    if (run_command(context.processes, context.clock, drain, {seconds}).status != 0)
+      context.say("scontrol did not drain the node; Slurm will, for this exit status");
+  }
+  return runner::exit_node_failed;
+}
+
+}  // namespace
+
+int check_health(const Context& context, const HealthOptions& options,
+                 const std::vector<std::string>& examiner) {
+  const HealthLimits limits(options);
+  const Finished finished = run_command(context.processes, context.clock, {examiner}, {limits.examiner_end});
+  const Report report = read_report(finished);
+  const std::string prefix = health_prefix(!options.scenario.empty());
+  // The examiner's complaints are passed on from here, so that a stuck process never holds the caller's pipe.
+  for (const std::string& line : split(finished.errors, "\n")) context.say(line);
+  if (report.finding == finding::fail) return report_failure(context, prefix + report.text, limits.report);
+
+  const auto tell_syslog = [&](const char* priority, const std::string& text) {
+    const Command logger{{"logger", "-p", priority, "-t", "linksurvey-health", "--", text}};
+    run_command(context.processes, context.clock, logger, {limits.report});
+  };
+  if (report.finding == finding::error) tell_syslog("daemon.err", "could not run: " + report.text);
+  if (report.finding == finding::incomplete) tell_syslog("daemon.warning", report.text);
+
+  if (!report.remembered.empty() && report.finding != finding::pass) {
+    return report_failure(context,
+                          fmt::format("{}; no run has passed since: {}", report.remembered, report.text),
+                          limits.report);
+  }
+  if (report.finding != finding::error) {
+    context.print(prefix + report.text + "\n");
+    return 0;
+  }
+  context.say(report.text);
+  // Slurm drains a node whose epilog fails, and a mistyped option would drain every node.
+  return is_epilog() ? 0 : runner::exit_unusable;
+}
+
+}  // namespace linksurvey::site

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "linksurvey/site/slurm.hpp"
+#include "node_group.hpp"
+
+namespace linksurvey::site {
+
+/// A line of a results folder's file `jobs`, and what the job has left in that folder.
+struct ListedJob {
+  std::string id;  ///< Empty for nodes that are untested, or that have yet to be submitted
+  NodeGroup group;
+  std::vector<std::string> current;  ///< Its nodes that no later line has
+
+  std::string stored_job;  ///< The job that its runs are stored under
+  bool has_log = false;
+  bool has_verdict = false;
+  bool was_stopped = false;  ///< By scancel, by preemption, or by the warning of its time limit
+  bool was_preempted = false;
+
+  bool is_deferred() const { return id.empty() && group.purpose != Purpose::untested; }
+  /// Its entry in the queue if it is pending or running, and otherwise null.
+  const QueuedJob* live_entry(const Queue& queue) const;
+};
+
+/// Reads lines of "ID|PURPOSE|FIRST JOB|PARTITION|HOSTLIST". Throws InputError for one that it cannot read.
+std::vector<ListedJob> parse_job_list(std::string_view text);
+
+/// Leaves out the lines without a job that later lines have replaced.
+std::string job_list_text(std::vector<ListedJob> jobs);
+
+/// The nodes of the jobs that are pending or running.
+std::vector<std::string> queued_nodes(const Queue& queue, const std::vector<ListedJob>& jobs);
+
+}  // namespace linksurvey::site

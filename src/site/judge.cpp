@@ -1,0 +1,84 @@
+#include "judge.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+#include "linksurvey/output/comparison_output.hpp"
+#include "linksurvey/output/monitoring.hpp"
+#include "linksurvey/output/overview_output.hpp"
+#include "linksurvey/output/terminal.hpp"
+#include "linksurvey/output/verdict_output.hpp"
+#include "linksurvey/runner/process.hpp"
+#include "linksurvey/support/error.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+Standing standing_of(check::Severity status) {
+  if (status == check::Severity::fail) return Standing::fail;
+  if (status == check::Severity::incomplete) return Standing::incomplete;
+  return status == check::Severity::warn ? Standing::warn : Standing::pass;
+}
+
+}  // namespace
+
+struct Judgement::Details {
+  std::unique_ptr<check::Criteria> criteria;
+  results::ResultSet fleet;
+  std::vector<std::string> only;
+  check::Verdict verdict;
+};
+
+Judgement::Judgement(const std::vector<std::string>& surveys, const std::filesystem::path& criteria,
+                     const std::vector<std::string>& only)
+    : details_(new Details{
+          criteria.empty() ? nullptr : std::make_unique<check::Criteria>(check::read_criteria(criteria)),
+          results::read_results(surveys), only}) {
+  std::ranges::sort(details_->only);
+  details_->verdict = check::judge_fleet(details_->fleet, details_->criteria.get(), only);
+  for (const check::NodeVerdict& node : details_->verdict.nodes) {
+    nodes_[node.name] = {.standing = standing_of(node.status),
+                         .job = node.job,
+                         .runs = node.runs.size(),
+                         .fails_by_fact = node.fails_by_fact(),
+                         .has_unconfirmed_rate = node.has_unconfirmed_rate(),
+                         .is_disturbed = node.is_disturbed()};
+  }
+  if (nodes_.empty()) throw InputError("nothing to check: these files have no node");
+}
+
+Judgement::Judgement(Judgement&&) noexcept = default;
+Judgement& Judgement::operator=(Judgement&&) noexcept = default;
+Judgement::~Judgement() = default;
+
+int Judgement::exit_status() const {
+  Standing worst = Standing::pass;
+  for (const auto& [name, node] : nodes_) worst = std::max(worst, node.standing);
+  if (worst == Standing::fail) return runner::exit_node_failed;
+  return worst == Standing::incomplete ? runner::exit_incomplete : 0;
+}
+
+std::string Judgement::text() const {
+  const results::ResultSet& fleet = details_->fleet;
+  return output::wrapped(
+             output::overview_text(compare::overview_of(fleet, details_->only), fleet.simulated())) +
+         "\n" + output::verdict_text(details_->verdict, details_->criteria.get());
+}
+
+std::string Judgement::brief() const { return output::verdict_brief(details_->verdict); }
+
+std::string Judgement::metrics() const {
+  std::ostringstream text;
+  output::write_prometheus(details_->verdict, details_->fleet, text);
+  return text.str();
+}
+
+std::string Judgement::comparison() const {
+  const compare::Comparison comparison =
+      compare::compare_results(details_->fleet, compare::CompareBy::partition);
+  return output::wrapped(output::comparison_text(comparison, false));
+}
+
+void check_criteria(const std::filesystem::path& criteria) { check::read_criteria(criteria); }
+
+}  // namespace linksurvey::site

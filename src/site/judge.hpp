@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+// The controller's only use of the judge.
+
+namespace linksurvey::site {
+
+enum class Standing : std::uint8_t { pass, warn, incomplete, fail };
+
+/// What the controller needs to know of a node's verdict.
+struct NodeStatus {
+  Standing standing = Standing::incomplete;
+  std::string job;       ///< Its latest, or empty if it never reported
+  std::size_t runs = 0;  ///< In that job
+  bool fails_by_fact = false;
+  bool has_unconfirmed_rate = false;
+  bool is_disturbed = false;
+
+  bool is_accepted() const { return standing <= Standing::warn; }
+};
+
+using Verdicts = std::map<std::string, NodeStatus>;
+
+class Judgement {
+ public:
+  /// `criteria` may be empty. With `only`, just those nodes are judged, and the others are their peers.
+  /// Throws InputError for a file that cannot be used.
+  Judgement(const std::vector<std::string>& surveys, const std::filesystem::path& criteria,
+            const std::vector<std::string>& only = {});
+  Judgement(Judgement&&) noexcept;
+  Judgement& operator=(Judgement&&) noexcept;
+  ~Judgement();
+
+  const Verdicts& nodes() const { return nodes_; }
+  /// The exit status of `check`.
+  int exit_status() const;
+
+  /// What `show` prints, an empty line, and what `check` prints.
+  std::string text() const;
+  /// What `check --brief` prints.
+  std::string brief() const;
+  /// What `check --format prometheus` prints.
+  std::string metrics() const;
+  /// What `compare --by partition` prints. Throws InputError where there is nothing to compare.
+  std::string comparison() const;
+
+ private:
+  struct Details;
+  std::unique_ptr<Details> details_;
+  Verdicts nodes_;
+};
+
+/// Throws InputError if the criteria cannot be read.
+void check_criteria(const std::filesystem::path& criteria);
+
+}  // namespace linksurvey::site

@@ -1,0 +1,177 @@
+#include "merge_jobs.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "linksurvey/support/text.hpp"
+#include "objection.hpp"
+#include "progress.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+constexpr std::int64_t merge_minutes = 30;
+constexpr int first_watch_minutes = 10;
+/// For jobs that have been pending through a whole watch, and may be so for days.
+constexpr int later_watch_minutes = 60;
+/// Slurm holds a task whose Prolog fails. So the merge job is an array, whose first task to start cancels the
+/// rest.
+constexpr const char* merge_array = "--array=1-3%1";
+/// This keeps the option within the size that Linux allows. A merge job that starts early queues another.
+constexpr std::size_t most_dependencies = 1000;
+
+std::string begin_after(int minutes) { return fmt::format("--begin=now+{}minutes", minutes); }
+
+/// Without any id, the job may start at once.
+std::vector<std::string> start_after(std::vector<std::string> ids) {
+  if (ids.size() > most_dependencies) ids.erase(ids.begin(), ids.end() - most_dependencies);
+  if (ids.empty()) return {};
+  return {fmt::format("--dependency=afterany:{}", fmt::join(ids, ":"))};
+}
+
+}  // namespace
+
+MergeJobs::MergeJobs(const Context& context, const Settings& settings, std::filesystem::path folder)
+    : context_(context), settings_(settings), folder_(std::move(folder)) {}
+
+void MergeJobs::start_watch(const std::vector<NodeGroup>& jobs) {
+  watch_id_ = context_.slurm.submit(batch_job(place_for(jobs), {begin_after(first_watch_minutes)})).id;
+}
+
+bool MergeJobs::drop_watch() {
+  if (watch_id_.empty()) return false;
+  context_.slurm.cancel_pending({std::exchange(watch_id_, "")});
+  return true;
+}
+
+void MergeJobs::cancel_pending() {
+  std::vector<std::string> ids;
+  for (const QueuedJob& job : live_merge_jobs(context_.slurm.queue(), folder_)) {
+    if (job.is_pending()) ids.push_back(job.id);
+  }
+  context_.slurm.cancel_pending(ids);
+  watch_id_.clear();
+}
+
+std::vector<std::string> MergeJobs::hand_over(const std::vector<ListedJob>& jobs, bool some_are_new) {
+  const Queue queue = context_.slurm.queue();
+  std::vector<NodeGroup> accepted;
+  std::vector<std::string> live;
+  std::int64_t minutes = merge_minutes;
+  bool any_pending = false;
+  for (const ListedJob& job : jobs) {
+    if (job.id.empty()) continue;
+    accepted.push_back(job.group);
+    const QueuedJob* queued = find_job(queue, job.id);
+    if (queued == nullptr) continue;
+    // Slurm has accepted this time limit, so it is a good first guess.
+    if (queued->minutes > 0) minutes = std::min(minutes, queued->minutes);
+    if (!queued->has_ended()) live.push_back(job.id);
+    any_pending = any_pending || queued->is_pending();
+  }
+  Place place{place_for(accepted).partitions, minutes};
+  std::string obstacle = try_place(place);
+  cancel_pending();
+
+  Submitted merge;
+  if (obstacle.empty()) {
+    std::vector<std::string> as_array = start_after(live);
+    as_array.emplace_back(merge_array);
+    merge = context_.slurm.submit(batch_job(place, as_array));
+    if (merge.id.empty()) merge = context_.slurm.submit(batch_job(place, start_after(live)));
+    obstacle = merge.refusal;
+  }
+  if (merge.id.empty()) {
+    context_.say(fmt::format("the merge job could never start (see --merge-partition): {}", obstacle));
+    context_.say(fmt::format("no job will merge the results: linksurvey-submit --wait -o {} does it",
+                             shell_word(folder_.string())));
+    return {};
+  }
+  context_.print(fmt::format("job {} then merges and compares them, into {}\n", merge.id, folder_.string()));
+  const int watch_minutes = some_are_new ? first_watch_minutes : later_watch_minutes;
+  if (any_pending) watch_id_ = context_.slurm.submit(batch_job(place, {begin_after(watch_minutes)})).id;
+  if (watch_id_.empty()) return {merge.id};
+  return {merge.id, watch_id_};
+}
+
+BatchJob MergeJobs::merge_job_after(const std::vector<NodeGroup>& jobs,
+                                    const std::vector<std::string>& ids) const {
+  return batch_job(place_for(jobs), start_after(ids));
+}
+
+MergeJobs::Place MergeJobs::place_for(const std::vector<NodeGroup>& jobs) const {
+  const std::string named = settings_.options["LINKSURVEY_MERGE_PARTITION"];
+  if (!named.empty()) return {named, merge_minutes};
+  std::set<std::string> partitions;
+  for (const NodeGroup& job : jobs) {
+    if (job.purpose != Purpose::untested) partitions.insert(job.partition);
+  }
+  return {fmt::format("{}", fmt::join(partitions, ",")), merge_minutes};
+}
+
+/// Slurm does not check its limits against a job that waits for other jobs. So this submits a job of the same
+/// size that does nothing, and shortens the time limit until Slurm takes it. Returns why it never would.
+std::string MergeJobs::try_place(Place& place) const {
+  while (!context_.stop_requested()) {
+    BatchJob trial = settings_.new_job(folder_);
+    trial.arguments.insert(trial.arguments.end(),
+                           {"--job-name=linksurvey-trial", "--partition=" + place.partitions,
+                            fmt::format("--time={}", place.minutes), "--nodes=1", "--ntasks=1",
+                            "--no-requeue", "--output=/dev/null", "--wrap=true"});
+    const Submitted submitted = context_.slurm.submit(trial);
+    Objection objection;
+    if (submitted.id.empty()) {
+      objection = objection_of_refusal(submitted.refusal);
+    } else {
+      const Queue queue = await_scheduler(context_, {submitted.id});
+      const QueuedJob* queued = find_job(queue, submitted.id);
+      if (queued != nullptr && queued->is_pending()) objection = objection_of_pending(queued->reason);
+      context_.slurm.cancel_pending({submitted.id});
+    }
+    switch (objection.problem) {
+      case Problem::none:
+      case Problem::node:
+      case Problem::shared_limit:
+      case Problem::queue_full:
+        return "";
+      case Problem::time:
+      case Problem::partition_limit:
+        if (place.minutes == 1) return objection.text;
+        place.minutes /= 2;
+        break;
+      default:
+        return objection.text;
+    }
+  }
+  return "";
+}
+
+BatchJob MergeJobs::batch_job(const Place& place, const std::vector<std::string>& start) const {
+  const std::vector<std::string> options{"--partition=" + place.partitions,
+                                         fmt::format("--time={}", place.minutes)};
+  BatchJob job = settings_.new_job(folder_);
+  // With these, merge.sbatch can submit itself again if its node cannot write to the folder.
+  job.variables["LINKSURVEY_MERGE_OPTIONS"] = fmt::format("{}", fmt::join(options, " "));
+  job.arguments.insert(job.arguments.end(), options.begin(), options.end());
+  job.arguments.insert(job.arguments.end(), start.begin(), start.end());
+  if (const std::string unfit = environment("LINKSURVEY_MERGE_EXCLUDE"); !unfit.empty())
+    job.arguments.push_back("--exclude=" + unfit);
+  job.arguments.insert(job.arguments.end(), {"--output=/dev/null", "--comment=" + folder_.string(),
+                                             jobscripts_path() / "merge.sbatch", folder_});
+  return job;
+}
+
+std::vector<QueuedJob> live_merge_jobs(const Queue& queue, const std::filesystem::path& folder) {
+  std::vector<QueuedJob> jobs;
+  for (const QueuedJob& job : queue) {
+    if (job.has_ended() || !job.comment.starts_with('/')) continue;
+    // The folder may have been named through a link.
+    std::error_code absent;
+    if (std::filesystem::equivalent(job.comment, folder, absent)) jobs.push_back(job);
+  }
+  return jobs;
+}
+
+}  // namespace linksurvey::site

@@ -1,0 +1,63 @@
+#include "node_activity.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+/// The words of each line that starts with a process id. A command that fails or hangs gives what it had
+/// printed.
+Table list_processes(const Context& context, const std::vector<std::string>& words, double seconds) {
+  Table table;
+  for (const std::string& line :
+       split(run_command(context.processes, context.clock, {words}, {seconds}).output, "\n")) {
+    std::vector<std::string> fields = split(line, " \t");
+    if (fields.front().find_first_not_of("0123456789") == std::string::npos)
+      table.push_back(std::move(fields));
+  }
+  return table;
+}
+
+bool has_other_job(const Context& context, double seconds) {
+  const std::string own = environment("SLURM_JOB_ID");
+  // Each line is "PID JOB STEP ...".
+  for (const auto& fields : list_processes(context, {"scontrol", "listpids"}, seconds)) {
+    if (fields.size() > 1 && fields[1] != own) return true;
+  }
+  // From Slurm 24.11, listpids prints nothing if one step has left a dead socket. So the titles of the steps'
+  // daemons are read too. Each line is "PID slurmstepd: [JOB.STEP]".
+  const Table daemons = list_processes(context,
+                                       {"pgrep", "--list-full", "--ns", std::to_string(getpid()), "--nslist",
+                                        "uts", "--full", R"(^slurmstepd: \[[0-9]+\.)"},
+                                       seconds);
+  return std::ranges::any_of(daemons, [&](const auto& fields) {
+    return fields.size() > 2 && !fields[2].starts_with("[" + own + ".");
+  });
+}
+
+/// A rank that is stuck in the driver outlives SIGKILL, and is nobody's work.
+bool is_stuck_rank(const std::string& process) {
+  std::string id;
+  std::string name;
+  std::string state;
+  std::ifstream("/proc/" + process + "/stat") >> id >> name >> state;
+  return name == "(linksurvey)" && (state == "D" || state == "Z");
+}
+
+}  // namespace
+
+bool node_is_busy(const Context& context, double query_seconds) {
+  if (has_other_job(context, query_seconds)) return true;
+  const Table computing = list_processes(
+      context, {"nvidia-smi", "--query-compute-apps=pid", "--format=csv,noheader"}, query_seconds);
+  return !std::ranges::all_of(computing, [](const auto& fields) { return is_stuck_rank(fields.front()); });
+}
+
+}  // namespace linksurvey::site

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace linksurvey::site {
+
+enum class Purpose : std::uint8_t {
+  survey,
+  retry,     ///< Of nodes whose job was lost or preempted
+  repeat,    ///< Of nodes that only their whole class showed to be suspect
+  untested,  ///< They get no job
+};
+inline constexpr auto purpose_names =
+    std::to_array<std::string_view>({"survey", "retry", "repeat", "untested"});
+
+/// Nodes of one partition that are treated alike.
+struct NodeGroup {
+  Purpose purpose = Purpose::survey;
+  std::string partition;
+  std::vector<std::string> nodes;
+  std::string first_job;  ///< The job that their runs are stored under, where that is an earlier one
+  std::string reason;     ///< Why they are untested, or are submitted once more
+
+  /// Some of its nodes, which are treated in the same way.
+  NodeGroup with(std::vector<std::string> some) const {
+    return {purpose, partition, std::move(some), first_job, reason};
+  }
+};
+
+/// At most `count` lists, whose lengths differ by at most one.
+inline std::vector<std::vector<std::string>> split_evenly(const std::vector<std::string>& nodes,
+                                                          std::size_t count) {
+  std::vector<std::vector<std::string>> lists(std::min(count, nodes.size()));
+  for (std::size_t index = 0; index < nodes.size(); ++index)
+    lists[index * lists.size() / nodes.size()].push_back(nodes[index]);
+  return lists;
+}
+
+}  // namespace linksurvey::site

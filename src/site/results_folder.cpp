@@ -1,0 +1,281 @@
+#include "results_folder.hpp"
+
+#include <fmt/chrono.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <random>
+#include <ranges>
+#include <sstream>
+
+#include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/staged_file.hpp"
+#include "settings.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The file's bytes, or nothing if it does not exist.
+std::optional<std::string> bytes_of(const fs::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream && exists(file)) throw InputError("cannot read " + file.string());
+  if (!stream) return std::nullopt;
+  std::ostringstream bytes;
+  bytes << stream.rdbuf();
+  return bytes.str();
+}
+
+void make_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) throw InputError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
+}
+
+/// The files `options` and `environment` hold words that each end with a zero byte.
+std::vector<std::string> words_of(const fs::path& file) {
+  std::istringstream stream(bytes_of(file).value_or(""));
+  std::vector<std::string> words;
+  for (std::string word; std::getline(stream, word, '\0');) words.push_back(word);
+  return words;
+}
+
+Options read_options(const fs::path& folder) {
+  const std::vector<std::string> words = words_of(folder / "options");
+  const auto separator = std::ranges::find(words, "--");
+  if (separator == words.end())
+    throw InputError(
+        fmt::format("{} is damaged: it does not hold the settings", (folder / "options").string()));
+  Options options{.run = {separator + 1, words.end()}};
+  for (const std::string& word : std::ranges::subrange(words.begin(), separator)) {
+    const std::string name = word.substr(0, word.find('='));
+    const auto* const named = std::ranges::find(named_settings, name, &NamedSetting::option);
+    if (named == named_settings.end() || name == word) {
+      options.sbatch.push_back(word);
+    } else {
+      options.variables[named->variable] = word.substr(name.size() + 1);
+    }
+  }
+  for (const std::string& word : words_of(folder / "environment")) {
+    const std::size_t equals = word.find('=');
+    // LINKSURVEY is left out: after an upgrade it would name the earlier release.
+    if (equals != std::string::npos && !word.starts_with("LINKSURVEY="))
+      options.variables.try_emplace(word.substr(0, equals), word.substr(equals + 1));
+  }
+  return options;
+}
+
+/// Finds a file that was moved together with the folder, and so lies in it or beside it. For example,
+/// /old/week1/limits/a.toml is found as FOLDER/limits/a.toml.
+fs::path find_moved_file(const fs::path& original, const fs::path& folder) {
+  for (const fs::path& base : {folder, folder.parent_path()}) {
+    fs::path ending = original.filename();
+    for (fs::path rest = original.parent_path(); rest.has_relative_path(); rest = rest.parent_path()) {
+      if (is_regular_file(base / ending)) return base / ending;
+      ending = rest.filename() / ending;
+    }
+  }
+  return {};
+}
+
+fs::path earlier_use(const fs::path& job_folder, int use) {
+  return fmt::format("{}.{}", job_folder.string(), use);
+}
+
+int count_earlier_uses(const fs::path& job_folder) {
+  int uses = 0;
+  while (exists(earlier_use(job_folder, uses + 1))) ++uses;
+  return uses;
+}
+
+}  // namespace
+
+JobFolder::JobFolder(const fs::path& results, const std::string& job_id)
+    : id(job_id),
+      path(results / ("job-" + job_id)),
+      steps(path / "steps"),
+      survey(path / "survey.h5"),
+      verdict(path / "verdict.txt"),
+      stop_mark(steps / "stop"),
+      preemption_mark(steps / "preempted") {}
+
+void JobFolder::create() const {
+  std::error_code error;
+  if (exists(path)) fs::rename(path, earlier_use(path, count_earlier_uses(path) + 1), error);
+  if (error) throw InputError(fmt::format("cannot move {} aside: {}", path.string(), error.message()));
+  make_folder(steps);
+}
+
+std::string JobFolder::stored_job() const {
+  const int earlier = count_earlier_uses(path);
+  return earlier == 0 ? id : fmt::format("{}.{}", id, earlier + 1);
+}
+
+void write_expected(const fs::path& file, const std::vector<NodeGroup>& groups, double now) {
+  store::SurveyWriter writer(file, false);
+  for (const NodeGroup& group : groups) {
+    const std::string reason = group.purpose == Purpose::untested ? group.reason : "";
+    for (const std::string& name : group.nodes) writer.expect({name, group.partition, reason, now});
+  }
+  writer.commit();
+}
+
+ResultsFolder::ResultsFolder(const fs::path& path) : path_(absolute_path(path)) {}
+
+bool ResultsFolder::holds_submission() const { return exists(path_ / "options"); }
+
+bool ResultsFolder::has_later_round() const { return exists(path_ / "again/options"); }
+
+bool ResultsFolder::is_concluded() const { return exists(path_ / "concluded"); }
+
+Options ResultsFolder::first_options() const {
+  if (!holds_submission()) throw InputError(path_.string() + " is not the folder of a submission");
+  return read_options(path_);
+}
+
+Options ResultsFolder::latest_options() const {
+  return has_later_round() ? read_options(path_ / "again") : first_options();
+}
+
+fs::path ResultsFolder::criteria(const Context& context) const {
+  fs::path original = first_options()["LINKSURVEY_CRITERIA"];
+  if (exists(criteria_copy())) {
+    if (access(original.c_str(), R_OK) == 0 && bytes_of(original) != bytes_of(criteria_copy())) {
+      context.say(
+          fmt::format("{0} differs from the folder's copy, which is used; to replace the copy, run "
+                      "linksurvey-submit --wait -o FOLDER --criteria {0}",
+                      original.string()));
+    }
+    return criteria_copy();
+  }
+  // The folders of release 1.0.0 have only the path.
+  if (original.empty() || exists(original)) return original;
+  fs::path moved = find_moved_file(original, path_);
+  if (moved.empty()) {
+    throw InputError(
+        fmt::format("the folder's criteria, {}, are gone: name them with "
+                    "linksurvey-submit --wait -o FOLDER --criteria FILE",
+                    original.string()));
+  }
+  return moved;
+}
+
+std::vector<ListedJob> ResultsFolder::jobs() const {
+  std::vector<ListedJob> jobs = parse_job_list(bytes_of(path_ / "jobs").value_or(""));
+  for (ListedJob& job : jobs) {
+    if (job.id.empty()) continue;
+    const JobFolder folder(path_, job.id);
+    if (job.group.first_job.empty()) job.stored_job = folder.stored_job();
+    job.has_log = exists(path_ / fmt::format("job-{}.log", job.id));
+    job.has_verdict = exists(folder.verdict);
+    job.was_stopped = exists(folder.stop_mark);
+    job.was_preempted = exists(folder.preemption_mark);
+  }
+  return jobs;
+}
+
+std::vector<std::string> ResultsFolder::surveys() const {
+  std::vector<std::string> files;
+  if (exists(survey())) files.push_back(survey());
+  for (const fs::path& entry : fs::directory_iterator(path_)) {
+    std::error_code unreadable;
+    if (exists(entry / "survey.h5", unreadable)) files.push_back(entry / "survey.h5");
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+void ResultsFolder::create() {
+  if (path_.string().find_first_of("\n\\") != std::string::npos)
+    throw InputError("Slurm cannot keep logs in a folder with a backslash or a line end in its name");
+  make_folder(expected());
+}
+
+void ResultsFolder::begin_round(const Options& options) {
+  const fs::path folder = holds_submission() ? path_ / "again" : path_;
+  make_folder(folder);
+  write_options(folder, options);
+  // The jobs of a round that is over need nothing more, and Slurm may give their ids to other jobs.
+  if (is_concluded()) write_jobs({});
+  write(path_ / "concluded", std::nullopt);
+}
+
+fs::path ResultsFolder::keep_criteria(const fs::path& original) {
+  if (original.empty() || original == criteria_copy()) return original;
+  const std::optional<std::string> bytes = bytes_of(original);
+  if (!bytes) throw InputError("cannot read " + original.string());
+  write(criteria_copy(), bytes);
+  if (holds_submission()) {
+    Options options = first_options();
+    options.variables["LINKSURVEY_CRITERIA"] = original;
+    write_options(path_, options);
+  }
+  return criteria_copy();
+}
+
+void ResultsFolder::write_jobs(const std::vector<ListedJob>& jobs) {
+  write(path_ / "jobs", job_list_text(jobs));
+}
+
+void ResultsFolder::record_expected(const std::vector<NodeGroup>& groups, double now) {
+  if (groups.empty()) return;
+  make_folder(expected());
+  const fs::path file =
+      expected() / fmt::format("{:%Y%m%d-%H%M%S}-{:08x}.h5", fmt::localtime(static_cast<std::time_t>(now)),
+                               std::random_device()());
+  write_expected(file, groups, now);
+  originals_.emplace_back(file, std::nullopt);
+}
+
+void ResultsFolder::mark_concluded() { write(path_ / "concluded", ""); }
+
+void ResultsFolder::undo() noexcept {
+  // Removing the new files first makes room for the old ones on a full disk.
+  std::error_code ignored;
+  for (const auto& [file, text] : originals_) {
+    if (!text) fs::remove(file, ignored);
+  }
+  for (const auto& [file, text] : originals_) {
+    try {
+      if (text) write_text_file(file, *text, true);
+    } catch (const InputError&) {
+      continue;  // The file stays as this round wrote it, which is whole too.
+    }
+  }
+  originals_.clear();
+}
+
+void ResultsFolder::write_options(const fs::path& folder, const Options& options) {
+  std::string words;
+  std::string variables;
+  for (const auto& [variable, value] : options.variables) {
+    const auto* const named = std::ranges::find(named_settings, variable, &NamedSetting::variable);
+    if (named == named_settings.end()) {
+      variables += fmt::format("{}={}{}", variable, value, '\0');
+    } else {
+      words += fmt::format("{}={}{}", named->option, value, '\0');
+    }
+  }
+  for (const std::string& word : options.sbatch) words += word + '\0';
+  words += std::string("--") + '\0';
+  for (const std::string& word : options.run) words += word + '\0';
+  write(folder / "environment", variables);
+  write(folder / "options", words);
+}
+
+void ResultsFolder::write(const fs::path& file, const std::optional<std::string>& text) {
+  const std::optional<std::string> before = bytes_of(file);
+  if (text) {
+    write_text_file(file, *text, true);
+  } else {
+    fs::remove(file);
+  }
+  const bool is_known =
+      std::ranges::any_of(originals_, [&](const auto& known) { return known.first == file; });
+  if (!is_known) originals_.emplace_back(file, before);
+}
+
+}  // namespace linksurvey::site

@@ -1,0 +1,246 @@
+#include "rounds.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "admission.hpp"
+#include "conclusion.hpp"
+#include "follow_up.hpp"
+#include "linksurvey/site/commands.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/file_lock.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+#include "progress.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+Verdicts judge_jobs(const Context& context, const ResultsFolder& folder,
+                    const std::filesystem::path& criteria) {
+  const std::vector<std::string> surveys = folder.surveys();
+  if (surveys.empty()) return {};
+  try {
+    return Judgement(surveys, criteria).nodes();
+  } catch (const InputError&) {
+    // Unlike the judge, a merge goes on past a damaged file.
+    return judge_folder(context, folder, criteria).nodes();
+  }
+}
+
+/// A folder without settings was filled by plain sbatch commands, and is judged by LINKSURVEY_CRITERIA.
+std::filesystem::path criteria_to_conclude(const Context& context, ResultsFolder& folder) {
+  const std::string from_environment = environment("LINKSURVEY_CRITERIA");
+  if (!folder.holds_submission()) return from_environment.empty() ? "" : absolute_path(from_environment);
+  return folder.keep_criteria(folder.criteria(context));
+}
+
+int print_verdict(const Context& context, const Judgement& judgement) {
+  context.print_verdict(judgement.text());
+  return judgement.exit_status();
+}
+
+int conclude_and_print(const Context& context, ResultsFolder& folder, const std::vector<std::string>& only) {
+  const std::filesystem::path criteria = criteria_to_conclude(context, folder);
+  const Judgement all = conclude(context, folder, criteria);
+  if (only.empty()) return print_verdict(context, all);
+  return print_verdict(context, Judgement({folder.survey()}, criteria, only));
+}
+
+/// Concludes a folder for which nothing is left to submit.
+int finish(const Context& context, ResultsFolder& folder, const std::vector<std::string>& only) {
+  const int status = conclude_and_print(context, folder, only);
+  folder.mark_concluded();
+  return status;
+}
+
+ResultsFolder existing_folder(const std::filesystem::path& path) {
+  if (!is_directory(path))
+    throw InputError(path.string() + " is not a folder: name the folder of a submission");
+  return ResultsFolder(path);
+}
+
+/// Watches the queue for --wait.
+class Waiter {
+ public:
+  Waiter(const Context& context, ResultsFolder& folder)
+      : context_(context), folder_(folder), start_(context.clock.seconds()), last_activity_(start_) {}
+
+  /// Returns when no job is left that would change the folder. Returns false if the user interrupts.
+  bool await_jobs() {
+    while (!context_.stop_requested()) {
+      if (const std::optional<Queue> queue = read_queue(); queue && is_over(*queue)) return true;
+      pause();
+    }
+    return false;
+  }
+
+ private:
+  static constexpr double longest_pause_seconds = 15;
+  /// A merge job that has not started this long after the survey jobs ended is waiting for a node.
+  static constexpr double merge_start_seconds = 60;
+
+  /// A controller that does not answer is asked again.
+  std::optional<Queue> read_queue() {
+    try {
+      return context_.slurm.queue();
+    } catch (const InputError& error) {
+      show(error.what());
+      return std::nullopt;
+    }
+  }
+
+  bool is_over(const Queue& queue) {
+    const std::vector<ListedJob> jobs = folder_.jobs();
+    const std::vector<QueuedJob> merge_jobs = live_merge_jobs(queue, folder_.path());
+    const bool is_merging = !std::ranges::all_of(merge_jobs, &QueuedJob::is_pending);
+    const bool is_surveying = !queued_nodes(queue, jobs).empty();
+    show(progress_summary(queue, jobs) + (is_merging ? "; merging" : ""));
+    explain_pending(context_, queue, jobs, explained_);
+
+    if (is_merging || is_surveying) last_activity_ = context_.clock.seconds();
+    if (is_merging) return false;
+    if (folder_.is_concluded()) return true;
+    if (is_surveying) {
+      if (!find_held_jobs(context_.slurm, queue, jobs).empty()) advance_here();
+      return false;
+    }
+    const bool merge_is_due =
+        std::ranges::any_of(merge_jobs, [](const QueuedJob& job) { return job.reason != "BeginTime"; });
+    if (merge_is_due && context_.clock.seconds() - last_activity_ < merge_start_seconds) return false;
+    return !advance_here();
+  }
+
+  bool advance_here() {
+    const FileLock lock(folder_.lock_file());
+    return !folder_.is_concluded() && advance(context_, folder_);
+  }
+
+  void show(const std::string& line) {
+    if (line != shown_) context_.say(line);
+    shown_ = line;
+  }
+
+  /// One second at first, and one more for each half minute of waiting.
+  void pause() {
+    const double seconds = std::min(longest_pause_seconds, 1 + (context_.clock.seconds() - start_) / 30);
+    const double end = context_.clock.seconds() + seconds;
+    while (context_.clock.seconds() < end && !context_.stop_requested()) context_.clock.sleep(0.1);
+  }
+
+  const Context& context_;
+  ResultsFolder& folder_;
+  double start_;
+  double last_activity_;
+  std::string shown_;
+  std::set<std::string> explained_;
+};
+
+}  // namespace
+
+Options resumed_options(const Context& context, const Options& saved) {
+  Options options = site_options(context);
+  options.override_with(saved);
+  for (const auto& [name, value] : environment_options().variables) {
+    if (!has_option(name) || !saved.variables.contains(name)) options.variables[name] = value;
+  }
+  return options;
+}
+
+void forget_ended_reservation(const Context& context, const Cluster& cluster, Options& options) {
+  const std::string names = options["SBATCH_RESERVATION"];
+  for (const std::string& name : split(names, ",")) {
+    const auto found = std::ranges::find(cluster.reservations, name, &Reservation::name);
+    if (found != cluster.reservations.end() && found->end > context.clock.time_of_day()) return;
+  }
+  if (names.empty()) return;
+  context.say(fmt::format("the reservation {} is over, so the jobs run without it", names));
+  options.variables.erase("SBATCH_RESERVATION");
+}
+
+Planner make_planner(const Context& context, Cluster cluster, const Settings& settings,
+                     const ResultsFolder& folder, const std::vector<NodeGroup>& groups) {
+  const Timing timing = plan_timing(context, settings, most_gpus(cluster, settings, groups));
+  return {.cluster = std::move(cluster),
+          .settings = settings,
+          .timing = timing,
+          .folder = folder.path(),
+          .judges_with_earlier_jobs = folder.has_later_round(),
+          .now = context.clock.time_of_day()};
+}
+
+bool advance(const Context& context, ResultsFolder& folder) {
+  const Queue queue = context.slurm.queue();
+  const std::vector<ListedJob> jobs = folder.jobs();
+  Cluster cluster = context.slurm.cluster();
+  Options options = resumed_options(context, folder.latest_options());
+  options.variables["LINKSURVEY_CRITERIA"] = folder.criteria(context);
+
+  // Nodes are judged against all their peers, so follow-ups wait until every job has ended.
+  const bool all_ended = queued_nodes(queue, jobs).empty();
+  std::vector<NodeGroup> groups;
+  if (all_ended && !jobs.empty())
+    groups = follow_up(cluster, queue, jobs, judge_jobs(context, folder, options["LINKSURVEY_CRITERIA"]));
+
+  const bool has_work = !all_ended || !groups.empty();
+  if (has_work) forget_ended_reservation(context, cluster, options);
+  const Settings settings = checked_settings(options);
+  MergeJobs merge_jobs(context, settings, folder.path());
+  if (has_work) {
+    std::vector<NodeGroup> all_groups;
+    std::ranges::transform(jobs, std::back_inserter(all_groups), &ListedJob::group);
+    Admission admission(context, make_planner(context, std::move(cluster), settings, folder, all_groups),
+                        folder, merge_jobs);
+    admission.run(groups);
+    // Jobs that ran until now may have ended meanwhile. They still need their follow-up.
+    if (!all_ended || admission.accepted() > 0 || !admission.deferred().empty()) {
+      merge_jobs.hand_over(admission.jobs(), admission.accepted() > 0);
+      return true;
+    }
+  }
+  merge_jobs.cancel_pending();
+  return false;
+}
+
+int wait_for_verdict(const Context& context, ResultsFolder& folder, const std::vector<std::string>& only) {
+  const bool was_concluded = folder.is_concluded();
+  if (!was_concluded && !Waiter(context, folder).await_jobs()) {
+    context.say("the jobs go on; to wait again: linksurvey-submit --wait -o " +
+                shell_word(folder.path().string()));
+    return exit_interrupted;
+  }
+  const FileLock lock(folder.lock_file());
+  // Runs may have been added by hand to a folder that was concluded earlier, so that one is merged again.
+  const bool is_up_to_date = was_concluded ? access(folder.path().c_str(), W_OK) != 0 : folder.is_concluded();
+  if (!is_up_to_date) return finish(context, folder, only);
+  return print_verdict(context, Judgement({folder.survey()}, folder.criteria(context), only));
+}
+
+int follow_up_folder(const Context& context, const std::filesystem::path& path) {
+  ResultsFolder folder = existing_folder(path);
+  const FileLock lock(folder.lock_file());
+  if (!folder.holds_submission()) return conclude_and_print(context, folder, {});
+  if (folder.is_concluded()) return 0;
+  try {
+    if (!advance(context, folder)) return finish(context, folder, {});
+    const auto is_pending = [](const QueuedJob& job) { return job.is_pending(); };
+    if (std::ranges::any_of(live_merge_jobs(context.slurm.queue(), folder.path()), is_pending)) return 0;
+  } catch (const InputError& error) {
+    context.say(error.what());
+  }
+  // No merge job follows this one, so the folder gets a verdict on what it has so far.
+  return conclude_and_print(context, folder, {});
+}
+
+int merge_by_hand(const Context& context, const std::filesystem::path& path, const std::string& nodes) {
+  ResultsFolder folder = existing_folder(path);
+  if (folder.holds_submission() && !environment("LINKSURVEY_CRITERIA").empty())
+    context.say("LINKSURVEY_CRITERIA is not used: a folder is judged by the criteria of its submission");
+  const std::vector<std::string> only =
+      nodes.empty() ? std::vector<std::string>() : read_hostlist_argument(nodes, context.say);
+  const FileLock lock(folder.lock_file());
+  return conclude_and_print(context, folder, only);
+}
+
+}  // namespace linksurvey::site

@@ -1,0 +1,85 @@
+#include "steps.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <list>
+
+namespace linksurvey::site {
+namespace {
+
+/// How long a step may go on once its file is written or it has been told to stop.
+constexpr double linger_seconds = 20;
+/// How long a launcher gets to end its ranks before it is killed.
+constexpr double ending_seconds = 5;
+constexpr double poll_seconds = 0.1;
+/// A longer time between two polls means that the job was suspended, which does not count against its steps.
+constexpr double longest_poll_seconds = 5;
+
+class RunningStep {
+ public:
+  RunningStep(Processes& processes, const Step& step, double seconds, StepEnd& end)
+      : step_(step), end_(end), process_(processes.start(step.command)), seconds_left_(seconds) {
+    end_.was_started = true;
+  }
+
+  /// Takes the time since the last call, and returns whether the step is over.
+  bool poll(double seconds_passed, bool stop) {
+    seconds_left_ -= seconds_passed;
+    if (process_->status()) {
+      end_.output = process_->output();
+      return true;
+    }
+    std::error_code unreadable;
+    const bool is_done = exists(step_.result, unreadable);
+    if (phase_ == Phase::working && (is_done || stop)) {
+      if (!is_done) process_->signal(SIGUSR1);
+      enter(Phase::lingering, linger_seconds);
+    }
+    if (seconds_left_ > 0) return false;
+    if (phase_ == Phase::ending) {
+      process_->signal(SIGKILL);
+      return true;
+    }
+    process_->signal(SIGTERM);
+    end_.was_killed = true;
+    enter(Phase::ending, ending_seconds);
+    return false;
+  }
+
+ private:
+  enum class Phase : std::uint8_t { working, lingering, ending };
+
+  void enter(Phase phase, double seconds) {
+    phase_ = phase;
+    seconds_left_ = seconds;
+  }
+
+  const Step& step_;
+  StepEnd& end_;
+  std::unique_ptr<Process> process_;
+  Phase phase_ = Phase::working;
+  double seconds_left_;
+};
+
+}  // namespace
+
+std::vector<StepEnd> run_steps(const Context& context, const std::vector<Step>& steps, int parallel,
+                               double seconds) {
+  std::vector<StepEnd> ends(steps.size());
+  std::list<RunningStep> running;
+  std::size_t next = 0;
+  while (true) {
+    const bool stop = context.stop_requested();
+    for (; !stop && next < steps.size() && std::ssize(running) < parallel; ++next)
+      running.emplace_back(context.processes, steps[next], seconds, ends[next]);
+    if (running.empty()) return ends;
+
+    const double before = context.clock.seconds();
+    context.clock.sleep(poll_seconds);
+    const double passed = std::min(context.clock.seconds() - before, longest_poll_seconds);
+    for (auto step = running.begin(); step != running.end();)
+      step = step->poll(passed, stop) ? running.erase(step) : std::next(step);
+  }
+}
+
+}  // namespace linksurvey::site

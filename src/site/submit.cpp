@@ -1,0 +1,276 @@
+// The work of linksurvey-submit.
+
+#include <fmt/chrono.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "admission.hpp"
+#include "conclusion.hpp"
+#include "launch.hpp"
+#include "linksurvey/runner/process.hpp"
+#include "linksurvey/site/commands.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/file_lock.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+#include "rounds.hpp"
+#include "selection.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+/// Slurm asks a resumed node at once whether it is alive, and starts no job there until it has answered.
+constexpr double resuming_seconds = 30;
+
+std::vector<std::string> hosts_in(const Context& context, const std::string& argument) {
+  return argument.empty() ? std::vector<std::string>() : read_hostlist_argument(argument, context.say);
+}
+
+/// A shell command that submits the job. The ids of earlier jobs are given as shell variables, such as $job1.
+std::string shell_command(const BatchJob& job) {
+  std::string unset;
+  std::string set;
+  for (const auto& [name, value] : job.variables) {
+    if (value) {
+      set += " " + shell_word(name + "=" + *value);
+    } else {
+      unset += " -u " + shell_word(name);
+    }
+  }
+  std::string command = "env" + unset + set + " sbatch --parsable";
+  for (const std::string& argument : job.arguments)
+    command += " " + (argument.starts_with("--dependency=afterany:$job") ? argument : shell_word(argument));
+  return command;
+}
+
+/// One call of the command that submits jobs: the first for a folder, or --again.
+class Submission {
+ public:
+  Submission(const Context& context, const SubmitRequest& request, ResultsFolder& folder, Options site)
+      : context_(context), request_(request), folder_(folder), site_(std::move(site)) {}
+
+  /// Returns the exit status.
+  int run() {
+    if (!request_.again && folder_.holds_submission())
+      throw InputError(folder_.path().string() + " holds a submission: name another folder, or use --again");
+    Cluster cluster = read_cluster();
+    settings_ = checked_settings(choose_options(cluster));
+    check_partitions_and_reservation(cluster);
+    choose_launch(context_, settings_);
+
+    const std::vector<NodeGroup> groups = choose_nodes(cluster);
+    Planner planner = make_planner(context_, std::move(cluster), settings_, folder_, groups);
+    planner.judges_with_earlier_jobs = request_.again;
+    if (groups.empty() && request_.again) return leave_as_it_is();
+    if (request_.dry_run) return print_commands(planner, groups);
+
+    folder_.create();
+    warn_of_local_folder();
+    const FileLock lock(folder_.lock_file());
+    return submit_jobs(std::move(planner), groups);
+  }
+
+ private:
+  Cluster read_cluster() const {
+    const std::vector<std::string> named =
+        request_.again ? hosts_in(context_, request_.nodes) : std::vector<std::string>();
+    const double deadline = context_.clock.seconds() + resuming_seconds;
+    while (true) {
+      Cluster cluster = context_.slurm.cluster();
+      const bool any_silent = std::ranges::any_of(named, [&](const std::string& name) {
+        return cluster.nodes.contains(name) && cluster.nodes.at(name).is_only_silent();
+      });
+      if (!any_silent || context_.clock.seconds() >= deadline || context_.stop_requested()) return cluster;
+      context_.clock.sleep(1);
+    }
+  }
+
+  Options choose_options(const Cluster& cluster) const {
+    Options options = site_;
+    options.override_with(environment_options());
+    if (request_.again) {
+      options = resumed_options(context_, folder_.first_options());
+      if (!gives("LINKSURVEY_CRITERIA"))
+        options.variables["LINKSURVEY_CRITERIA"] = folder_.criteria(context_);
+      if (!gives("SBATCH_RESERVATION")) forget_ended_reservation(context_, cluster, options);
+    }
+    options.override_with(request_.given);
+    return options;
+  }
+
+  bool gives(const std::string& variable) const { return request_.given.variables.contains(variable); }
+
+  void check_partitions_and_reservation(const Cluster& cluster) const {
+    if (named_reservations(cluster, settings_).size() != split(settings_.reservation, ",").size())
+      throw InputError("Slurm has no reservation named " + settings_.reservation);
+    const std::string names = settings_.options["LINKSURVEY_MERGE_PARTITION"];
+    for (const std::string& name : split(names, ",")) {
+      const Partition* partition = cluster.find_partition(name);
+      if (partition == nullptr) throw InputError("Slurm has no partition named " + name);
+      if (partition->state == "UP") return;
+    }
+    if (!names.empty()) throw InputError(fmt::format("the merge job could not start: {} is not up", names));
+  }
+
+  std::vector<NodeGroup> choose_nodes(const Cluster& cluster) const {
+    Selection selection{hosts_in(context_, request_.nodes), hosts_in(context_, request_.exclude)};
+    if (!request_.again) return select_nodes(cluster, settings_, selection);
+
+    if (selection.nodes.empty()) {
+      const Judgement so_far = judge_folder(context_, folder_, settings_.options["LINKSURVEY_CRITERIA"]);
+      for (const auto& [name, status] : so_far.nodes()) {
+        if (!status.is_accepted()) selection.nodes.push_back(name);
+      }
+      if (selection.nodes.empty()) return {};
+    }
+    if (!folder_.is_concluded())
+      std::ranges::copy(queued_nodes(context_.slurm.queue(), folder_.jobs()),
+                        std::back_inserter(selection.excluded));
+    return select_nodes(cluster, settings_, selection);
+  }
+
+  int leave_as_it_is() const {
+    context_.say(
+        fmt::format("no node of {} has failed or is incomplete, apart from any that are excluded or queued",
+                    folder_.path().string()));
+    if (gives("LINKSURVEY_CRITERIA") && !request_.dry_run) {
+      const FileLock lock(folder_.lock_file());
+      conclude(context_, folder_, folder_.keep_criteria(settings_.options["LINKSURVEY_CRITERIA"]));
+    }
+    return 0;
+  }
+
+  int print_commands(const Planner& planner, const std::vector<NodeGroup>& groups) const {
+    std::string commands = fmt::format("mkdir -p {}\n", shell_word(folder_.expected().string()));
+    std::vector<NodeGroup> jobs;
+    std::vector<std::string> ids;
+    for (const NodeGroup& group : planner.plan(groups)) {
+      if (group.purpose == Purpose::untested) {
+        context_.say(fmt::format("{} will not be tested: {}", fold_hostlist(group.nodes), group.reason));
+        continue;
+      }
+      jobs.push_back(group);
+      ids.push_back(fmt::format("$job{}", jobs.size()));
+      commands += fmt::format("job{}=$({})\n", jobs.size(),
+                              shell_command(planner.batch_job(group, planner.wanted(group))));
+    }
+    if (jobs.empty()) refuse_empty_submission();
+    const BatchJob merge = MergeJobs(context_, settings_, folder_.path()).merge_job_after(jobs, ids);
+    context_.print(fmt::format("{}merge=$({})\n", commands, shell_command(merge)));
+    return 0;
+  }
+
+  void warn_of_local_folder() const {
+    for (const std::string_view local : {"/tmp/", "/var/tmp/", "/dev/shm/"}) {
+      if (folder_.path().string().starts_with(local))
+        context_.say(
+            fmt::format("every node must see {}, and {} is seldom shared", folder_.path().string(), local));
+    }
+  }
+
+  /// Writes all that the jobs and their follow-ups go by. From here on the jobs use the folder's criteria.
+  void prepare_folder(Planner& planner, const std::vector<NodeGroup>& groups) {
+    // The site's file may change, for example to name the modules of a new release.
+    Options own = settings_.options;
+    std::erase_if(own.variables, [&](const auto& setting) {
+      return !has_option(setting.first) && setting.second == site_[setting.first];
+    });
+    // A run answers only an expectation that is older than itself, so this comes before any job.
+    folder_.record_expected(groups, context_.clock.time_of_day());
+    settings_.options.variables["LINKSURVEY_CRITERIA"] = folder_.keep_criteria(own["LINKSURVEY_CRITERIA"]);
+    folder_.begin_round(own);
+    planner.settings = settings_;
+  }
+
+  int submit_jobs(Planner planner, const std::vector<NodeGroup>& groups) {
+    try {
+      prepare_folder(planner, groups);
+    } catch (const InputError&) {
+      folder_.undo();
+      throw;
+    }
+
+    MergeJobs merge_jobs(context_, settings_, folder_.path());
+    Admission admission(context_, std::move(planner), folder_, merge_jobs);
+    try {
+      admission.run(groups);
+    } catch (const InputError&) {
+      if (admission.has_submitted()) throw;
+      merge_jobs.drop_watch();
+      folder_.undo();
+      throw;
+    }
+    // Without an interruption, nodes are deferred only behind jobs that are queued.
+    const bool follows_queued_jobs = !admission.deferred().empty() && !context_.stop_requested();
+    if (admission.accepted() == 0 && !follows_queued_jobs) {
+      // The folder is left as it was, so that the same command can be given again.
+      merge_jobs.drop_watch();
+      folder_.undo();
+      if (!context_.stop_requested()) refuse_empty_submission();
+      context_.say("interrupted: nothing was submitted");
+      return exit_interrupted;
+    }
+
+    const std::vector<std::string> merge_ids = merge_jobs.hand_over(admission.jobs(), true);
+    if (!context_.stop_requested())
+      return admission.was_refused() || merge_ids.empty() ? runner::exit_unusable : 0;
+    context_.say("interrupted: the jobs that were submitted go on");
+    if (!admission.deferred().empty() && !merge_ids.empty()) {
+      context_.say(fmt::format("{} will be submitted when those have ended; to prevent that: scancel {}",
+                               fold_hostlist(admission.deferred()), fmt::join(merge_ids, " ")));
+    }
+    return exit_interrupted;
+  }
+
+  [[noreturn]] void refuse_empty_submission() const {
+    if (request_.again)
+      context_.say("to prove a drained node, resume it inside a reservation: see docs/slurm.md");
+    throw InputError("nothing was submitted: none of those nodes can be surveyed now");
+  }
+
+  const Context& context_;
+  const SubmitRequest& request_;
+  ResultsFolder& folder_;
+  Options site_;
+  Settings settings_;
+};
+
+/// For `--wait -o FOLDER`, which submits nothing new.
+int wait_only(const Context& context, const SubmitRequest& request) {
+  if (request.dry_run)
+    throw InputError("--dry-run shows a submission: name partitions with -p, or nodes with -w");
+  ResultsFolder folder(request.folder);
+  folder.first_options();
+  if (const std::string criteria = request.given["LINKSURVEY_CRITERIA"]; !criteria.empty()) {
+    check_criteria(criteria);
+    const FileLock lock(folder.lock_file());
+    folder.keep_criteria(absolute_path(criteria));
+  }
+  return wait_for_verdict(context, folder, {});
+}
+
+}  // namespace
+
+int submit(const Context& context, const SubmitRequest& request) {
+  const bool chooses_nodes =
+      request.again || !request.nodes.empty() || !request.given[partitions_key].empty();
+  if (!chooses_nodes && request.wait && !request.folder.empty()) return wait_only(context, request);
+  if (!chooses_nodes) throw InputError("name partitions with -p, or nodes with -w (see --help)");
+
+  const Options site = site_options(context);
+  std::filesystem::path path = request.folder;
+  if (path.empty()) {
+    const std::string parent = environment("LINKSURVEY_RESULTS");
+    path = std::filesystem::path(parent.empty() ? site["LINKSURVEY_RESULTS"] : parent) /
+           fmt::format("linksurvey-{:%Y%m%d-%H%M%S}",
+                       fmt::localtime(static_cast<std::time_t>(context.clock.time_of_day())));
+  }
+  ResultsFolder folder(path);
+  const int status = Submission(context, request, folder, site).run();
+  if (!request.wait || request.dry_run || status == exit_interrupted) return status;
+  return wait_for_verdict(context, folder,
+                          request.again ? hosts_in(context, request.nodes) : std::vector<std::string>());
+}
+
+}  // namespace linksurvey::site

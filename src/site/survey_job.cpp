@@ -1,0 +1,263 @@
+// The work of survey.sbatch.
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "conclusion.hpp"
+#include "launch.hpp"
+#include "linksurvey/site/commands.hpp"
+#include "linksurvey/store/merge.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/staged_file.hpp"
+#include "linksurvey/support/text.hpp"
+#include "steps.hpp"
+#include "timing.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+/// The nodes of the job that have GPUs.
+std::vector<AllocatedNode> nodes_to_survey(const Allocation& allocation, const Settings& settings) {
+  if (allocation.state != "RUNNING" && allocation.state != "CONFIGURING") {
+    throw InputError(
+        fmt::format("Slurm has ended the job ({}), as it does when a node's Prolog fails", allocation.state));
+  }
+  std::vector<AllocatedNode> nodes;
+  for (const AllocatedNode& node : allocation.nodes) {
+    const int gpus = settings.unmanaged_gpus > 0 ? settings.unmanaged_gpus : node.gpus;
+    if (gpus > 0) nodes.push_back({node.name, gpus});
+  }
+  if (nodes.empty()) {
+    throw InputError(
+        "the job has no GPUs: ask for --gpus-per-node, or set LINKSURVEY_GPUS where Slurm does not manage "
+        "them");
+  }
+  return nodes;
+}
+
+/// The first line of a step's log in which the program or srun reports an error, or empty.
+std::string first_complaint(const std::filesystem::path& log) {
+  std::ifstream lines(log);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with("linksurvey: ") || line.find("error: ") != std::string::npos) return line;
+  }
+  return "";
+}
+
+class SurveyJob {
+ public:
+  SurveyJob(const Context& context, Settings settings, const std::string& id)
+      : context_(context),
+        settings_(std::move(settings)),
+        results_(settings_.options["LINKSURVEY_RESULTS"]),
+        folder_(results_.path(), id),
+        all_nodes_(expand_hostlist(environment("SLURM_JOB_NODELIST"))),
+        partition_(environment("SLURM_JOB_PARTITION")),
+        nodes_(nodes_to_survey(context.slurm.allocation(id), settings_)),
+        launch_(choose_launch(context, settings_)) {
+    const int most_gpus = std::ranges::max(nodes_, {}, &AllocatedNode::gpus).gpus;
+    step_seconds_ = plan_timing(context, settings_, most_gpus).step_seconds(most_gpus);
+    // Whatever notices the signal first, the folder must show that the job did not end by itself.
+    context_.stop_requested = [this, signalled = context.stop_requested] {
+      if (!is_stopped_ && signalled()) note_stop();
+      return is_stopped_;
+    };
+  }
+
+  int run() {
+    folder_.create();
+    // This comes first, so that every node is accounted for even if this process's own node dies.
+    write_expected(folder_.steps / "expected.h5", {{.partition = partition_, .nodes = all_nodes_}},
+                   context_.clock.time_of_day());
+    context_.say(fmt::format("surveying {}, into {}", fold_hostlist(all_nodes_), folder_.path.string()));
+    if (judges_with_other_jobs_ && !first_job_.empty()) pause_before_repeat();
+
+    if (launch_.launcher != Launch::Launcher::none && every_node_is_ready()) {
+      survey_together();
+    } else {
+      survey_each_alone(nodes_);
+    }
+    Judgement judgement = merge_and_judge();
+    repeat(judgement, [](const NodeStatus& node) { return !node.is_accepted(); });
+    // Some rates need a third measurement. And if the first step was cut off, the repeat was a node's first
+    // run.
+    repeat(judgement,
+           [](const NodeStatus& node) { return !node.is_accepted() && node.has_unconfirmed_rate; });
+
+    // In its grace time a preempted job gets no signal itself, but its steps do.
+    if (judgement.exit_status() != 0) note_preemption();
+    write_verdict(judgement);
+    return judgement.exit_status();
+  }
+
+ private:
+  void note_stop() {
+    is_stopped_ = true;
+    write_mark(folder_.stop_mark);
+    note_preemption();
+  }
+
+  void note_preemption() {
+    try {
+      if (context_.slurm.allocation(folder_.id).preempted) write_mark(folder_.preemption_mark);
+    } catch (const InputError& error) {
+      context_.say(error.what());
+    }
+  }
+
+  /// A mark that cannot be written must not keep the steps from saving what they have.
+  static void write_mark(const std::filesystem::path& mark) {
+    const Descriptor empty(mark, O_WRONLY | O_CREAT);
+  }
+
+  /// Dips on real hosts last up to 10 s, and one dip must not cover two runs.
+  void pause_before_repeat() {
+    const double end = context_.clock.seconds() + settings_.repeat_pause_seconds;
+    while (context_.clock.seconds() < end && !context_.stop_requested()) context_.clock.sleep(0.1);
+  }
+
+  /// One node without the program would end the step of all, and one that cannot write would keep no part.
+  bool every_node_is_ready() {
+    Command command = srun_command();
+    command.words.insert(
+        command.words.end(),
+        {"--mpi=none", "--gres=none", fmt::format("--nodes={}", all_nodes_.size()), "--ntasks-per-node=1",
+         "/bin/sh", "-c", R"(test -w "$1" && test -x "$2" && echo ready)", "-", folder_.steps,
+         program_path()});
+    command.shows_errors = true;
+    const std::vector<std::string> lines =
+        split(run_steps(context_, {{command}}, 1, step_seconds_).front().output, "\n");
+    const auto says_ready = [](const std::string& line) { return line.ends_with("ready"); };
+    if (std::ranges::count_if(lines, says_ready) == std::ssize(all_nodes_)) return true;
+    if (!is_stopped_)
+      context_.say(
+          "a node does not answer, or lacks the program or the results folder: each gets a step of its own");
+    return false;
+  }
+
+  /// Completes a launcher's command with `linksurvey run`, which writes steps/NAME.h5.
+  Step survey_step(Command launcher, const std::string& name) const {
+    Step step{std::move(launcher), folder_.steps / (name + ".h5")};
+    std::vector<std::string>& words = step.command.words;
+    words.insert(words.end(), {program_path(), "run", "-o", step.result});
+    if (const std::string scenario = settings_.options["LINKSURVEY_SCENARIO"]; !scenario.empty())
+      words.insert(words.end(), {"--simulate", scenario});
+    std::ranges::copy(settings_.run_options(), std::back_inserter(words));
+    step.command.variables["LINKSURVEY_JOB"] = first_job_.empty() ? folder_.stored_job() : first_job_;
+    step.command.log = folder_.steps / (name + ".log");
+    return step;
+  }
+
+  void survey_together() {
+    Step step = survey_step(
+        launch_on_all(launch_, nodes_, settings_.unmanaged_gpus == 0, folder_.steps / "hosts"), "job");
+    step.command.shows_errors = true;
+    if (run_steps(context_, {step}, 1, step_seconds_).front().was_killed)
+      context_.say("the step did not end in time, and was killed");
+  }
+
+  /// Each step is one task, from which the program starts a process for each GPU. That needs no MPI.
+  void survey_each_alone(const std::vector<AllocatedNode>& nodes) {
+    const std::string suffix = ++passes_ == 1 ? "" : fmt::format(".{}", passes_);
+    std::vector<Step> steps;
+    for (const AllocatedNode& node : nodes) {
+      Command command = srun_command();
+      command.words.insert(command.words.end(),
+                           {"--mpi=none", "--nodes=1", "--nodelist=" + node.name, "--ntasks=1"});
+      if (settings_.unmanaged_gpus == 0) command.words.push_back(fmt::format("--gpus={}", node.gpus));
+      steps.push_back(survey_step(command, "node-" + node.name + suffix));
+    }
+    const std::vector<StepEnd> ends = run_steps(context_, steps, settings_.parallel, step_seconds_);
+    for (std::size_t index = 0; index < steps.size(); ++index) {
+      const std::filesystem::path& result = steps[index].result;
+      if (!ends[index].was_started || exists(result) || std::filesystem::exists(result.string() + ".parts"))
+        continue;
+      left_nothing_[nodes[index].name] =
+          ends[index].was_killed ? "its step did not end in time" : first_complaint(steps[index].command.log);
+    }
+  }
+
+  Judgement merge_and_judge() const {
+    store::MergeRequest request{.inputs = {folder_.steps}, .output = folder_.survey, .replace = true};
+    for (const std::string& name : all_nodes_) {
+      const auto silent = left_nothing_.find(name);
+      request.expected.push_back({name, partition_, silent == left_nothing_.end() ? "" : silent->second});
+    }
+    store::merge_surveys(request, context_.say);
+    const std::string criteria = settings_.options["LINKSURVEY_CRITERIA"];
+    if (!judges_with_other_jobs_) return {{folder_.survey}, criteria};
+    try {
+      return {results_.surveys(), criteria, all_nodes_};
+    } catch (const InputError& error) {
+      context_.say(fmt::format("judging this job without the others: {}", error.what()));
+      return {{folder_.survey}, criteria};
+    }
+  }
+
+  /// Gives each node that `needs_repeat` a step of its own, and updates the judgement.
+  void repeat(Judgement& judgement, bool (*needs_repeat)(const NodeStatus&)) {
+    std::vector<AllocatedNode> suspects;
+    std::vector<std::string> names;
+    for (const AllocatedNode& node : nodes_) {
+      const auto status = judgement.nodes().find(node.name);
+      if (status == judgement.nodes().end() || !needs_repeat(status->second)) continue;
+      if (left_nothing_.contains(node.name)) continue;
+      suspects.push_back(node);
+      names.push_back(node.name);
+    }
+    if (suspects.empty()) return;
+    pause_before_repeat();
+    if (context_.stop_requested()) return;
+    context_.say(fmt::format("repeating {}, each in a step of its own", fold_hostlist(names)));
+    survey_each_alone(suspects);
+    judgement = merge_and_judge();
+  }
+
+  void write_verdict(const Judgement& judgement) const {
+    std::string text = judgement.text();
+    const bool is_part_of_submission = is_directory(results_.expected());
+    if (is_part_of_submission) {
+      text += fmt::format("This is provisional. The verdict against all peers is {}/verdict.txt\n",
+                          results_.path().string());
+    }
+    write_text_file(folder_.verdict, text, true);
+    context_.print_verdict(text);
+    if (!is_part_of_submission)
+      write_report(context_, folder_.survey, settings_.options["LINKSURVEY_CRITERIA"]);
+    context_.say("the survey is " + folder_.survey.string());
+  }
+
+  Context context_;
+  Settings settings_;
+  ResultsFolder results_;
+  JobFolder folder_;
+  std::vector<std::string> all_nodes_;
+  std::string partition_;
+  std::vector<AllocatedNode> nodes_;
+  Launch launch_;
+  double step_seconds_ = 0;
+  /// A job that repeats nodes stores their runs under the job that first had them.
+  std::string first_job_ = environment("LINKSURVEY_JOB");
+  /// The folder's other jobs hold these nodes' earlier runs, and the rest of their class.
+  bool judges_with_other_jobs_ = !environment("LINKSURVEY_SUSPECTS").empty();
+
+  bool is_stopped_ = false;
+  int passes_ = 0;
+  /// The nodes whose own step left no file, with the cause where it is known. They are not tried again.
+  std::map<std::string, std::string> left_nothing_;
+};
+
+}  // namespace
+
+int run_survey_job(const Context& context, const Options& given) {
+  const std::string id = environment("SLURM_JOB_ID");
+  if (id.empty()) throw InputError("submit survey.sbatch with sbatch or linksurvey-submit (see its --help)");
+  Options options = environment_options();
+  options.override_with(given);
+  return SurveyJob(context, checked_settings(options), id).run();
+}
+
+}  // namespace linksurvey::site

@@ -1,0 +1,78 @@
+#include "timing.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/staged_file.hpp"
+#include "scratch_folder.hpp"
+
+namespace linksurvey::site {
+namespace {
+
+/// For the launcher, a cold driver and the writing of the file.
+constexpr std::int64_t start_and_end_seconds = 60;
+/// `run` allows MPI's start two timeouts.
+constexpr int timeouts_of_mpi_start = 2;
+/// For the merge, the verdict and the report of one job.
+constexpr std::int64_t concluding_minutes = 5;
+/// A short job gets a sixth of its time limit instead.
+constexpr std::int64_t longest_warning_seconds = 90;
+/// Slurm looks at time limits this often, and so may send the warning this much early.
+constexpr std::int64_t limit_check_seconds = 30;
+
+}  // namespace
+
+std::int64_t Timing::healthy_seconds() const {
+  return 2 * static_cast<std::int64_t>(std::ceil(planned_seconds)) + start_and_end_seconds;
+}
+
+std::int64_t Timing::step_seconds(int gpus) const {
+  if (fixed_step_seconds > 0) return fixed_step_seconds;
+  return healthy_seconds() + std::int64_t{gpus + timeouts_of_mpi_start} * timeout_seconds;
+}
+
+std::int64_t Timing::job_minutes(int gpus, std::int64_t nodes) const {
+  const std::int64_t further_batches = (nodes - 1) / parallel;
+  return (2 * step_seconds(gpus) + further_batches * healthy_seconds() + 59) / 60 + concluding_minutes;
+}
+
+std::int64_t Timing::least_job_minutes() const {
+  std::int64_t minutes = 1;
+  while (60 * minutes < planned_seconds + warning_seconds(minutes) + limit_check_seconds) ++minutes;
+  return minutes;
+}
+
+std::int64_t warning_seconds(std::int64_t job_minutes) {
+  return std::min(longest_warning_seconds, job_minutes * 60 / 6);
+}
+
+Timing plan_timing(const Context& context, const Settings& settings, int gpus) {
+  const std::string scenario = settings.options["LINKSURVEY_SCENARIO"];
+  if (!scenario.empty() && access(scenario.c_str(), R_OK) != 0)
+    throw InputError(fmt::format("cannot read the scenario {}: name it with --simulate", scenario));
+
+  const ScratchFolder scratch;
+  const std::filesystem::path node = scratch.path() / "plan.toml";
+  write_text_file(node, fmt::format("[[nodes]]\nnames = \"plan\"\ngpus = {}\nsockets = 2\n", gpus), false);
+  Command command{.words = {program_path(), "run", "--dry-run", "--json", "--simulate", node},
+                  .variables = {{"CUDA_VISIBLE_DEVICES", std::nullopt}},
+                  .ignores_interrupt = true};
+  std::ranges::copy(settings.run_options(), std::back_inserter(command.words));
+  const Finished finished = run_command(context.processes, context.clock, command);
+
+  const auto plan = nlohmann::json::parse(finished.output, nullptr, false);
+  if (finished.status != 0 || !plan.contains("seconds")) {
+    constexpr std::string_view prefix = "linksurvey: ";
+    const std::string_view said = trimmed(finished.errors);
+    throw InputError(said.starts_with(prefix) ? std::string(said.substr(prefix.size()))
+                                              : fmt::format("cannot plan the survey: {}", said));
+  }
+  return {plan["seconds"], settings.timeout_seconds, settings.parallel, settings.step_seconds};
+}
+
+}  // namespace linksurvey::site
