@@ -63,7 +63,7 @@ std::string man_page(const CLI::App& program) {
   for (const CLI::App* command : program.get_subcommands({})) {
     page += fmt::format(".SS {}\n{}.\n", command->get_name(), roff_text(command->get_description()));
     for (const CLI::Option* option : command->get_options()) {
-      if (option == command->get_help_ptr()) continue;
+      if (option == command->get_help_ptr() || option->get_group().empty()) continue;
       const std::string name =
           option->nonpositional() ? "\\fB" + roff_text(option->get_name(false, true)) + "\\fR " : "";
       page += fmt::format(".TP\n{}\\fI{}\\fR\n{}{}.\n", name, roff_text(option->get_type_name()),

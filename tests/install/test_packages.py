@@ -81,7 +81,7 @@ def test_it_surveys_outside_the_checkout(prefix, tmp_path):
     assert len(installed.json("check", "out.h5")["nodes"]) == 4
     assert (examples / "criteria.toml").is_file()
     for command in ("linksurvey-submit", "linksurvey-health"):
-        assert f"Usage: {command}" in shell(f"{prefix}/bin/{command} --help", tmp_path)
+        assert f"Usage: {command.replace('-', ' ')}" in shell(f"{prefix}/bin/{command} --help", tmp_path)
 
 
 def test_it_finds_the_libraries_of_site_modules_with_an_empty_environment(prefix, home, tmp_path):
@@ -90,7 +90,7 @@ def test_it_finds_the_libraries_of_site_modules_with_an_empty_environment(prefix
     health = (
         f"env -i {prefix}/bin/linksurvey-health --simulate {prefix}/share/linksurvey/examples/cluster.toml"
     )
-    assert shell(health, tmp_path) == "linksurvey: pass\n"
+    assert shell(health, tmp_path) == "linksurvey (simulated): pass\n"
 
 
 def test_installing_writes_only_cmake_s_own_manifest_into_the_build_folder(home):
