@@ -114,6 +114,13 @@ std::string JobFolder::stored_job() const {
   return earlier == 0 ? id : fmt::format("{}.{}", id, earlier + 1);
 }
 
+std::string time_stamp(double time_of_day) {
+  const auto seconds = static_cast<std::time_t>(time_of_day);
+  std::tm local{};
+  localtime_r(&seconds, &local);
+  return fmt::format("{:%Y%m%d-%H%M%S}", local);
+}
+
 void write_expected(const fs::path& file, const std::vector<NodeGroup>& groups, double now) {
   store::SurveyWriter writer(file, false);
   for (const NodeGroup& group : groups) {
@@ -223,9 +230,7 @@ void ResultsFolder::write_jobs(const std::vector<ListedJob>& jobs) {
 void ResultsFolder::record_expected(const std::vector<NodeGroup>& groups, double now) {
   if (groups.empty()) return;
   make_folder(expected());
-  const fs::path file =
-      expected() / fmt::format("{:%Y%m%d-%H%M%S}-{:08x}.h5", fmt::localtime(static_cast<std::time_t>(now)),
-                               std::random_device()());
+  const fs::path file = expected() / fmt::format("{}-{:08x}.h5", time_stamp(now), std::random_device()());
   write_expected(file, groups, now);
   originals_.emplace_back(file, std::nullopt);
 }

@@ -30,6 +30,9 @@ struct JobFolder {
   std::filesystem::path preemption_mark;
 };
 
+/// The local time for the name of a file, such as 20260314-093000.
+std::string time_stamp(double time_of_day);
+
 /// Writes a survey without results, which says that these nodes are expected from now on. A run that began
 /// before then does not count for them.
 void write_expected(const std::filesystem::path& file, const std::vector<NodeGroup>& groups, double now);

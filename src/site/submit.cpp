@@ -1,6 +1,5 @@
 // The work of linksurvey-submit.
 
-#include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -263,8 +262,7 @@ int submit(const Context& context, const SubmitRequest& request) {
   if (path.empty()) {
     const std::string parent = environment("LINKSURVEY_RESULTS");
     path = std::filesystem::path(parent.empty() ? site["LINKSURVEY_RESULTS"] : parent) /
-           fmt::format("linksurvey-{:%Y%m%d-%H%M%S}",
-                       fmt::localtime(static_cast<std::time_t>(context.clock.time_of_day())));
+           ("linksurvey-" + time_stamp(context.clock.time_of_day()));
   }
   ResultsFolder folder(path);
   const int status = Submission(context, request, folder, site).run();

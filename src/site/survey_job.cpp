@@ -38,13 +38,16 @@ std::vector<AllocatedNode> nodes_to_survey(const Allocation& allocation, const S
   return nodes;
 }
 
-/// The first line of a step's log in which the program or srun reports an error, or empty.
+/// The program's first complaint in a step's log, or else srun's first error, or empty. The order of the two
+/// in the log is a matter of chance.
 std::string first_complaint(const std::filesystem::path& log) {
+  std::string of_srun;
   std::ifstream lines(log);
   for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with("linksurvey: ") || line.find("error: ") != std::string::npos) return line;
+    if (line.starts_with("linksurvey: ")) return line;
+    if (of_srun.empty() && line.find("error: ") != std::string::npos) of_srun = line;
   }
-  return "";
+  return of_srun;
 }
 
 class SurveyJob {

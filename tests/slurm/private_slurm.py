@@ -83,6 +83,7 @@ hostname head
 mount --bind hosts /etc/hosts
 {MUNGED}
 if [[ -e slurmdbd.conf ]]; then
+  export TMPDIR=$PWD # MariaDB removes the temporary tables that it finds there, even another server's
   mariadb-install-db --no-defaults --user=root --datadir=$PWD/database --skip-test-db &> database.log
   mariadbd --no-defaults --user=root --datadir=$PWD/database --socket=$PWD/database.socket \\
     --skip-grant-tables --bind-address=127.0.0.1 --innodb-flush-log-at-trx-commit=0 &> database.log &
