@@ -52,12 +52,6 @@ def free_mebibytes_on_node_0(guest, left):
     return guest.changed(f"echo 1 > /proc/sys/vm/drop_caches; {wanted} > {pages}", undo=f"echo 0 > {pages}")
 
 
-def uptime_and_user_seconds_of_socket_1(guest):
-    script = """cut -d ' ' -f 1 /proc/uptime
-        awk '/^cpu[23] / { ticks += $2 } END { print ticks / 100 }' /proc/stat"""
-    return map(float, guest.root(script).split())
-
-
 @pytest.fixture(scope="module", autouse=True)
 def pipe(guest):
     guest.root("mkfifo -m 666 /tmp/pipe")
@@ -172,15 +166,13 @@ def test_another_users_load_is_found_on_its_own_socket(guest, survey):
         done"""
     undo = "kill $(cat /run/spin); mount -o remount,hidepid=0 /proc"
     with guest.with_priority(), guest.changed(hide_and_spin, undo):
-        began, busy_before = uptime_and_user_seconds_of_socket_1(guest)
         rows = survey("--tests soak --soak 3", CUDA_VISIBLE_DEVICES="0").rows_where(gpu=0, status="ok")
-        ended, busy_after = uptime_and_user_seconds_of_socket_1(guest)
-    # An emulated processor loses the ticks that come while the host runs something else.
-    counted = (busy_after - busy_before) / (ended - began)
     own_socket, node = (
         statistics.mean(float(row[key]) for row in rows) for key in ("foreign_cores", "foreign_cores_node")
     )
-    assert node > counted / 2 > 0 and own_socket < node / 2
+    # An emulated processor loses the ticks that come while the host runs something else. So only the
+    # place of the load is tested here, and tests/measure has its size.
+    assert own_socket < node / 2
 
 
 def test_only_root_can_tell_a_capped_port_on_a_kernel_before_6_13(guest):
