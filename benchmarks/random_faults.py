@@ -19,7 +19,7 @@ SHAPES = [
     (4, 4, 1),
 ]
 PHYSICAL_FLOOR = 0.65
-C2C_FLOOR = 100.0
+C2C_FLOOR = 180.0
 FAR = 0.9
 LEAST_LOSS = 0.15
 #: Replays from which every platform fails.
@@ -59,12 +59,21 @@ def either(share_of_floor: float, code: str) -> set[str]:
 
 @dataclass
 class Fault:
-    """`codes` are those of which the node must carry exactly one, naming exactly `gpus`."""
+    """Each of `gpus` must be named by a finding with one of `codes`."""
 
     keys: Keys
     codes: set[str]
     gpus: list[int]
     slight: bool = False  #: Too mild for a failure to be demanded
+    kind: str = ""  #: Its key in FAULTS
+    loss: float = 0
+
+    @property
+    def slows_one_way_copy(self) -> bool:
+        """Whether it takes its loss from a GPU's steady rate in one direction."""
+        if self.kind == "scale, one test":
+            return bool(self.keys["tests"] == ["kernel-copy"])
+        return self.kind in ("link", "scale", "uplink", "socket-link")
 
 
 def random_platform(rng: random.Random) -> Platform:

@@ -4,30 +4,34 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
 
-#include "linksurvey/check/verdict.hpp"
+#include "limits.hpp"
+#include "linksurvey/check/table.hpp"
+#include "linksurvey/results/link_path.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/statistics.hpp"
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
-#include "peer_groups.hpp"
-#include "shortfall.hpp"
 
 namespace linksurvey::check {
 namespace {
 
-/// Criteria know nothing of the scatter, so they get more room than peers do.
-constexpr double deviations_to_fail_alone = 5;
-/// For figures that vary from run to run by more than the baseline's nodes can show.
-constexpr double restless_margin = 0.2;
-constexpr double widest_useful_margin = 0.5;
+using results::RunMetrics;
+using Runs = std::vector<const RunMetrics*>;
+
+/// A floor for a rate that varies lies at least this far down, since few nodes cannot show how much it does.
+constexpr double least_floor_gap = 0.2;
+/// The floors that are written as comments.
+constexpr double suggested_floor_gap = 0.5;
+/// Positions that differ by less get one number.
+constexpr double same_rate_share = 0.03;
 
 constexpr std::string_view baseline_preface =
     R"(# Criteria for `linksurvey check --criteria` and `linksurvey run --criteria`. Edit them freely.
+# A node must have a result for every line, so delete the lines of tests that you will not run.
 # Rates are GB/s: one number for every GPU, or a list with one for each position (host-memory: each NUMA node).
-# Duplex is the sum of both directions. A node-scope rate is the mean of the GPUs on one uplink.
+# Duplex is the sum of both directions. A rate together is the mean of the GPUs on one uplink.
 )";
 
 constexpr std::string_view baseline_waiver_example = R"(
@@ -40,11 +44,13 @@ constexpr std::string_view baseline_waiver_example = R"(
 # until = 2030-12-31
 )";
 
-/// A limited link is what the criteria are there to declare, and a version does not spoil a figure.
-bool is_good_for_baseline(const NodeVerdict& node) {
-  return std::ranges::all_of(node.findings, [](const Finding& finding) {
-    return finding.severity == Severity::info || finding.code == FindingCode::link_limited ||
-           finding.code == FindingCode::config_differs;
+/// A warning by a built-in limit or on a version is what criteria are there to settle, so it does not count.
+bool is_good_for_baseline(const NodeTable& table) {
+  return std::ranges::all_of(table.checks, [](const Check& check) {
+    if (check.status != Status::warn) return check.status == Status::pass;
+    if (check.quantity == Quantity::rate) return check.warn.source != Source::peers;
+    return check.quantity == Quantity::slot || check.quantity == Quantity::machine ||
+           is_setting(check.quantity);
   });
 }
 
@@ -63,134 +69,144 @@ std::string one_or_list(const std::vector<std::string>& values) {
              : fmt::format("[{}]", fmt::join(values, ", "));
 }
 
-/// Nothing unless every position has one.
-std::string usual_link_line(const ClassNorms& norms) {
+/// Nothing unless every position has a known link.
+std::string link_line(const Runs& runs) {
   std::vector<std::string> names;
-  for (const UsualGpu& gpu : norms.gpus) {
-    if (!gpu.link.known()) return "";
-    names.push_back(fmt::format("\"{}\"", link_name(gpu.link)));
+  for (const GpuRecord& gpu : runs.front()->facts.gpus) {
+    if (gpu.host_link == HostLink::c2c) return "link = \"c2c\"\n";
+    std::vector<PcieLink> links;
+    for (const RunMetrics* run : runs) links.push_back(results::link_path(*run, gpu.gpu).trained);
+    const PcieLink link = upper_quartile(links, link_bytes_per_second);
+    if (!link.known()) return "";
+    names.push_back(fmt::format("\"{}\"", link_name(link)));
   }
-  return names.empty() ? "" : fmt::format("link = {}  # The slowest hop, under load\n", one_or_list(names));
+  return fmt::format("link = {}  # The slowest hop, under load\n", one_or_list(names));
 }
 
-/// One figure's level at each position, and its widest scatter. No rates unless every position has one.
-struct BaselineFigure {
+/// The parts that the positions of a line of the criteria stand for.
+std::vector<Part> parts_by_position(const RunMetrics& run, const MetricKey& key) {
+  std::vector<Part> parts;
+  if (key.test == TestKind::host_memory) {
+    for (const NumaNode& numa : run.facts.numa_nodes) parts.push_back({Part::memory, {}, numa.os_index});
+    return parts;
+  }
+  const bool by_uplink = key.scope == Scope::node && key.test != TestKind::soak;
+  parts.resize(run.gpus.size());
+  for (const GpuList& uplink : results::uplink_groups(run)) {
+    for (const GpuPosition gpu : uplink)
+      parts[gpu] = by_uplink ? Part{Part::uplink, uplink} : Part{Part::gpu, {gpu}};
+  }
+  return parts;
+}
+
+/// One metric's median at each position, and its widest scatter. No rates unless every position has one.
+struct Medians {
   std::vector<double> rates;
-  double rel_stddev = 0;
+  double scatter = 0;
 };
 
-BaselineFigure baseline_figure(const PeerLevels& levels, MetricId id, std::size_t nodes) {
-  BaselineFigure figure;
-  for (const PeerStatsByMetric& position : metric_sets().host_memory[id] ? levels.memories : levels.gpus) {
-    if (!position[id].known()) return {};
-    figure.rates.push_back(position[id].rate);
-    if (nodes >= least_peers)
-      figure.rel_stddev = std::max<double>(figure.rel_stddev, position[id].rel_stddev);
+Medians medians_of(const Runs& runs, MetricId id) {
+  Medians medians;
+  for (const Part& part : parts_by_position(*runs.front(), all_metrics()[id])) {
+    std::vector<double> rates;
+    for (const RunMetrics* run : runs) {
+      const double rate = result_in(*run, part, {.metric = id}).value;
+      if (rate > 0) rates.push_back(rate / static_cast<double>(std::max<std::size_t>(1, part.gpus.size())));
+    }
+    if (rates.empty()) return {};
+    medians.rates.push_back(median(rates));
+    medians.scatter = std::max(medians.scatter, robust_deviation(std::move(rates)) / medians.rates.back());
   }
-  // Positions that differ only by noise get one number, which is also the surer one.
-  const double noise = 0.01 + 3 * std::max(figure.rel_stddev, 0.01) / std::sqrt(nodes);
-  const double middle = median(figure.rates);
-  if (std::ranges::all_of(figure.rates, [&](double rate) { return std::abs(rate / middle - 1) < noise; }))
-    std::ranges::fill(figure.rates, middle);
-  return figure;
+  const double middle = median(medians.rates);
+  const auto is_the_same = [&](double rate) { return std::abs(rate / middle - 1) < same_rate_share; };
+  if (std::ranges::all_of(medians.rates, is_the_same)) std::ranges::fill(medians.rates, middle);
+  return medians;
 }
 
-std::string baseline_rate_line(MetricId id, const BaselineFigure& figure, double share, bool in_force) {
+std::string rate_line(MetricId id, const Medians& medians, double gap) {
   std::vector<std::string> rates;
-  rates.reserve(figure.rates.size());
-  for (const double rate : figure.rates)
-    rates.push_back(fmt::format("{:.4g}", std::max(0.001, share * rate / gigabyte)));
-  return fmt::format("{}\"{}\" = {}\n", in_force ? "" : "# ", metric_name(all_metrics()[id]),
-                     one_or_list(rates));
+  rates.reserve(medians.rates.size());
+  for (const double rate : medians.rates)
+    rates.push_back(fmt::format("{:.4g}", std::max(0.001, (1 - gap) * rate / gigabyte)));
+  return fmt::format("\"{}\" = {}\n", metric_words(all_metrics()[id]), one_or_list(rates));
 }
 
-Tolerance tolerance_for_scatter(double rel_stddev) {
-  const auto whole_percent = [](double share) {
-    return std::min(std::ceil(100 * share) / 100, widest_useful_margin);
-  };
-  const Tolerance usual;
-  return {std::max(usual.warn, whole_percent(deviations_of_a_gap * rel_stddev)),
-          std::max(usual.fail, whole_percent(deviations_to_fail_alone * rel_stddev))};
+/// Pairs and latency are left to the peers, and a GPU that ran alone has no rates together.
+bool belongs_in_baseline(const RunMetrics& run, MetricId id) {
+  const MetricKey& key = all_metrics()[id];
+  if (key.scope == Scope::pair || spec_of(key.test).yields == Yields::time) return false;
+  if (key.test == TestKind::soak) return id == soak_metric() && !run.facts.node.share_gpu;
+  return key.scope == Scope::solo || (run.gpus.size() > 1 && !run.facts.node.share_gpu);
 }
 
-std::string baseline_rate_tables(const PeerLevels& levels, std::size_t nodes) {
-  const MetricSets& sets = metric_sets();
-  const Tolerance tolerance =
-      tolerance_for_scatter(baseline_figure(levels, sets.solo_near_copies[0], nodes).rel_stddev);
+std::string rate_tables(const Runs& runs) {
   std::string expected;
   std::string floors;
   for (MetricId id = 0; id < metric_count; ++id) {
-    const BaselineFigure figure = baseline_figure(levels, id, nodes);
-    if (figure.rates.empty() || all_metrics()[id].scope == Scope::pair ||
-        spec_of(all_metrics()[id].test).yields == Yields::time || (sets.node_scope & sets.pipeline)[id])
-      continue;
-    const bool steady = sets.device[id] || (all_metrics()[id].test == TestKind::copy && !sets.together[id]);
-    const bool restless = sets.host_memory[id] || (!steady && nodes < least_peers);
-    const double margin =
-        std::max(deviations_to_fail_alone * figure.rel_stddev, restless ? restless_margin : tolerance.fail);
-    if (!sets.held_against_peers[id] || margin > widest_useful_margin ||
-        (sets.host_memory[id] && nodes < least_peers)) {
-      floors += baseline_rate_line(id, figure, 1 - widest_useful_margin, false);
-    } else if (restless || (deviations_of_a_gap - 1) * figure.rel_stddev > tolerance.warn) {
-      floors += baseline_rate_line(id, figure, 1 - margin, true);
+    if (!belongs_in_baseline(*runs.front(), id)) continue;
+    const Medians medians = medians_of(runs, id);
+    if (medians.rates.empty()) continue;
+    const MetricKey& key = all_metrics()[id];
+    const Repeatability repeatability = spec_of(key.test).repeatability;
+    const bool too_few_for_memory =
+        key.test == TestKind::host_memory && static_cast<double>(runs.size()) < thresholds.nodes_for_scatter;
+    if (repeatability == Repeatability::host_dependent || too_few_for_memory) {
+      floors += "# " + rate_line(id, medians, suggested_floor_gap);
+    } else if (repeatability == Repeatability::steady && key.scope == Scope::solo) {
+      expected += rate_line(id, medians, 0);
     } else {
-      expected += baseline_rate_line(id, figure, 1, true);
+      floors +=
+          rate_line(id, medians, std::max(least_floor_gap, gaps_of(key.test, medians.scatter, {}).fail));
     }
   }
   return fmt::format(
-      "warn_percent = {:g}  # Under an expected rate, or under the peers\nfail_percent = {:g}\n\n"
-      "# What the good nodes gave.\n[class.expected]\n{}\n"
-      "# A rate under its floor fails. These figures may scatter too much for the percentages above; those "
-      "in "
-      "comments are\n"
-      "# set to half of what was measured, and are judged only if you take the # away.\n[class.floors]\n{}",
-      100 * tolerance.warn, 100 * tolerance.fail, expected, floors);
+      "\n# What the good nodes gave. A rate warns 5% under it, and fails 10% under "
+      "it.\n[class.expected]\n{}\n"
+      "# A rate under its floor fails. These rates vary too much to have an expected value. Those in "
+      "comments\n"
+      "# are set to half of what was measured, and are judged only if you take the # "
+      "away.\n[class.floors]\n{}",
+      expected, floors);
 }
 
-/// The most runs with like settings. Ranks that share a card say little about the card.
-std::vector<const results::RunMetrics*> runs_with_usual_settings(
-    const std::vector<const results::RunMetrics*>& runs) {
-  std::map<PeerSettings, std::vector<const results::RunMetrics*>> by_settings;
-  for (const results::RunMetrics* run : runs) by_settings[peer_settings(*run)].push_back(run);
+/// The largest group of runs with like hardware and settings. Ranks that share a card say little about it.
+Runs most_usual(const Runs& runs) {
+  std::map<std::tuple<Shape, Shape, std::uint64_t>, Runs> alike;
+  for (const RunMetrics* run : runs)
+    alike[{shape_of(*run), shape_of(*run, Part::memory), run->facts.node.buffer_bytes}].push_back(run);
   const auto merit = [](const auto& entry) {
-    return std::tuple(!entry.first.second, entry.second.size(), entry.first.first);
+    const NodeRecord& node = entry.second.front()->facts.node;
+    return std::tuple(!node.share_gpu, entry.second.size(), node.buffer_bytes);
   };
-  return std::ranges::max_element(by_settings, {}, merit)->second;
+  return std::ranges::max_element(alike, {}, merit)->second;
 }
 
-void add_baseline_class(const results::HardwareClass& hardware,
-                        const std::vector<const results::RunMetrics*>& good, Baseline& baseline) {
-  const std::vector<const results::RunMetrics*> runs = runs_with_usual_settings(good);
-  const ClassNorms norms = class_norms(runs, 1);
-  const NodeRecord& first = runs.front()->facts.node;
+void add_class(const results::HardwareClass& hardware, const Runs& runs, Baseline& baseline) {
+  const RunMetrics& first = *runs.front();
   std::vector<std::string> names;
   names.reserve(runs.size());
-  for (const results::RunMetrics* run : runs) names.push_back(run->facts.node.name);
+  for (const RunMetrics* run : runs) names.push_back(run->facts.node.name);
   const std::string origin = fmt::format("{} good node{}", names.size(), names.size() == 1 ? "" : "s");
-  baseline.notes.push_back(
-      fmt::format("{}: from {}{}", hardware.name(), origin,
-                  names.size() < least_peers ? ", too few to show how figures scatter" : ""));
+  const bool are_few = static_cast<double>(names.size()) < thresholds.nodes_for_scatter;
+  baseline.notes.push_back(fmt::format("{}: from {}{}", hardware.name(), origin,
+                                       are_few ? ", too few to show how rates scatter" : ""));
 
-  PeerLevels levels = peer_levels(runs, {.norms = &norms}, 1);
-  for (PeerStatsByMetric& position : levels.gpus) {
-    for (MetricId id = 0; id < metric_count; ++id) {
-      if (first.share_gpu && metric_sets().together[id]) position[id] = {};
-    }
-  }
+  const std::string tests = fmt::format("{}", fmt::join(split(first.facts.node.tests, ","), "\", \""));
+  baseline.text += fmt::format("\n# From {}: {}\n[[class]]\n", origin, printable(fold_hostlist(names)));
+  baseline.text += toml_text_line("system", hardware.system) + toml_text_line("cpu", hardware.cpu_model) +
+                   toml_text_line("model", hardware.gpu_model);
+  baseline.text += fmt::format("gpus = {}\n", results::card_addresses(first).size());
+  if (!first.facts.node.share_gpu) baseline.text += link_line(runs);
   baseline.text +=
-      fmt::format("\n# From {}: {}\n[[class]]\n", origin, printable(fold_hostlist(names))) +
-      toml_text_line("system", hardware.system) + toml_text_line("cpu", hardware.cpu_model) +
-      toml_text_line("model", hardware.gpu_model) + fmt::format("gpus = {}\n", norms.gpus.size()) +
-      usual_link_line(norms) +
-      fmt::format("# tests = [\"{}\"]  # A node that did not run these is incomplete\n",
-                  printable(fmt::format("{}", fmt::join(split(first.tests, ","), "\", \"")))) +
-      fmt::format("buffer = \"{}\"  # What the rates were measured with\n", size_text(first.buffer_bytes)) +
-      baseline_rate_tables(levels, runs.size());
+      fmt::format("# tests = [\"{}\"]  # A node that did not run these is incomplete\n", printable(tests));
+  baseline.text += fmt::format("buffer = \"{}\"  # What the rates were measured with\n",
+                               size_text(first.facts.node.buffer_bytes));
+  baseline.text += rate_tables(runs);
 }
 
 /// The last run of the job that finished with nothing else on its GPUs, or null.
-const results::RunMetrics* undisturbed_run(const results::JobRuns& job) {
-  const auto found = std::find_if(job.rbegin(), job.rend(), [](const results::RunMetrics* run) {
+const RunMetrics* undisturbed_run(const results::JobRuns& job) {
+  const auto found = std::find_if(job.rbegin(), job.rend(), [](const RunMetrics* run) {
     return run->facts.node.ending == Ending::finished &&
            std::ranges::none_of(run->facts.gpus, &GpuRecord::was_disturbed);
   });
@@ -200,15 +216,14 @@ const results::RunMetrics* undisturbed_run(const results::JobRuns& job) {
 }  // namespace
 
 Baseline make_baseline(const results::ResultSet& fleet) {
-  std::set<std::string> good_names;
-  for (const NodeVerdict& node : judge_fleet(fleet, nullptr).nodes) {
-    if (is_good_for_baseline(node)) good_names.insert(node.name);
-  }
-  std::map<results::HardwareClass, std::vector<const results::RunMetrics*>> classes;
-  for (const results::NodeHistory& history : fleet.nodes()) {
-    std::vector<const results::RunMetrics*>& good = classes[history.last_run().hardware];
-    const results::RunMetrics* run = undisturbed_run(history.jobs.back());
-    if (run != nullptr && good_names.contains(run->facts.node.name)) good.push_back(run);
+  const FleetTables tables(fleet, nullptr);
+  std::map<results::HardwareClass, Runs> classes;
+  for (const FleetNode& node : tables.nodes()) {
+    if (node.history == nullptr) continue;
+    const NodeTable table = tables.latest_table(node);
+    Runs& good = classes[table.hardware->hardware];
+    const RunMetrics* run = undisturbed_run(*table.job);
+    if (run != nullptr && is_good_for_baseline(table)) good.push_back(run);
   }
   if (std::ranges::all_of(classes, [](const auto& entry) { return entry.second.empty(); }))
     throw InputError("no node is good enough for a baseline: 'linksurvey check' says why");
@@ -220,7 +235,7 @@ Baseline make_baseline(const results::ResultSet& fleet) {
     if (good.empty()) {
       baseline.notes.push_back(hardware.name() + ": left out, since it has no good node");
     } else {
-      add_baseline_class(hardware, good, baseline);
+      add_class(hardware, most_usual(good), baseline);
     }
   }
   baseline.text += baseline_waiver_example;

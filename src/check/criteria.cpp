@@ -4,12 +4,13 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <cctype>
 
 #include "demands.hpp"
 #include "linksurvey/support/setting.hpp"
 #include "linksurvey/support/sha256.hpp"
 #include "linksurvey/support/text.hpp"
-#include "waivers.hpp"
+#include "read_waiver.hpp"
 
 namespace linksurvey::check {
 namespace {
@@ -24,9 +25,29 @@ std::string comparable_class_part(std::string_view name) {
   return std::string(trimmed(boost::replace_all_copy(lower_case(name), "\u00a0", " ")));
 }
 
-/// Its words may come in any order and letter case, and "solo" and "near" may be left out.
-MetricId read_figure_key(const Setting& setting) {
-  MetricKey figure;
+/// A model matches by its first words, with or without the maker's name. So "GH200" matches
+/// "NVIDIA GH200 480GB", and "H20" does not match "NVIDIA H200".
+bool model_matches(std::string_view wanted, std::string_view model) {
+  constexpr std::string_view maker = "nvidia ";
+  for (std::string_view* name : {&wanted, &model}) {
+    if (name->starts_with(maker)) name->remove_prefix(maker.size());
+  }
+  if (!model.starts_with(wanted)) return false;
+  return model.size() == wanted.size() || std::isalnum(static_cast<unsigned char>(model[wanted.size()])) == 0;
+}
+
+bool part_matches(const ClassCriteria& candidate, const results::HardwareClass& hardware,
+                  std::string results::HardwareClass::*part) {
+  const std::string& wanted = candidate.match.*part;
+  if (wanted.empty()) return true;
+  const std::string own = comparable_class_part(hardware.*part);
+  return part == &results::HardwareClass::gpu_model ? model_matches(wanted, own) : wanted == own;
+}
+
+/// Its words may come in any order and letter case, and "alone" and "near" may be left out.
+RateLine read_rate_key(const Setting& setting) {
+  RateLine line{.line = setting.line()};
+  MetricKey key;
   std::vector<std::string_view> said;
   const auto take = [&]<class Enum>(const std::string& word, Enum& field, std::string_view what) {
     const auto names = enum_names(Enum{});
@@ -39,17 +60,25 @@ MetricId read_figure_key(const Setting& setting) {
     return true;
   };
   bool valid = true;
-  for (const std::string& word : split(lower_case(setting.key()), " ,")) {
-    valid = valid && (take(word, figure.test, "test") || take(word, figure.scope, "scope") ||
-                      take(word, figure.placement, "placement") ||
-                      take(word, figure.direction, "direction") || take(word, figure.variant, "variant"));
+  for (std::string& word : split(lower_case(setting.key()), " ,")) {
+    if (word == "total") line.is_total = true;
+    if (word == "together" || word == "total") word = name_of(Scope::node);
+    if (word == "alone") word = name_of(Scope::solo);
+    valid = valid && (take(word, key.test, "test") || take(word, key.scope, "scope") ||
+                      take(word, key.placement, "placement") || take(word, key.direction, "direction") ||
+                      take(word, key.variant, "variant"));
   }
-  if (figure.direction == Direction::d2d && figure.test == TestKind::device_copy)
-    figure.direction = Direction::none;
-  const std::optional<MetricId> id = find_metric(figure);
-  if (valid && id && std::ranges::count(said, "test") > 0) return *id;
-  setting.refuse(fmt::format("'{}' is not a figure: write it like \"{}\"", setting.key(),
-                             metric_name(*std::ranges::find(all_metrics(), figure.test, &MetricKey::test))));
+  if (key.direction == Direction::d2d && key.test == TestKind::device_copy) key.direction = Direction::none;
+  // A soak runs on all GPUs, however many there are, so its scope says nothing.
+  if (key.test == TestKind::soak && !line.is_total) key.scope = Scope::node;
+  const std::optional<MetricId> id = find_metric(key);
+  if (!valid || !id || std::ranges::count(said, "test") == 0) {
+    setting.refuse(fmt::format("'{}' is not a rate that the survey measures: write it like \"{}\"",
+                               setting.key(),
+                               metric_words(*std::ranges::find(all_metrics(), key.test, &MetricKey::test))));
+  }
+  line.metric = *id;
+  return line;
 }
 
 /// `positions` is 0 where their number is not known.
@@ -64,18 +93,59 @@ auto read_by_position(const Setting& setting, int positions, Read read) {
   return result;
 }
 
-void read_criteria_rates(const Setting* table, int gpus,
-                         std::array<ByPosition<double>, metric_count>& rates) {
+void read_rate_lines(const Setting* table, RateLine::Kind kind, ClassCriteria& criteria) {
   if (table == nullptr) return;
   for (const Setting& entry : table->members()) {
-    const MetricId id = read_figure_key(entry);
-    const MetricKey& figure = all_metrics()[id];
-    if (spec_of(figure.test).yields == Yields::time)
-      entry.refuse(fmt::format("{} is a time, and criteria hold only rates", name_of(figure.test)));
-    if (!rates[id].values.empty()) entry.refuse(fmt::format("'{}' is given twice", metric_name(figure)));
-    rates[id] = read_by_position(entry, figure.test == TestKind::host_memory ? 0 : gpus,
-                                 [](const Setting& rate) { return rate.number(0.001, 1e6) * gigabyte; });
+    RateLine line = read_rate_key(entry);
+    line.kind = kind;
+    const MetricKey& key = all_metrics()[line.metric];
+    const bool is_time = spec_of(key.test).yields == Yields::time;
+    if (is_time && kind != RateLine::ceiling)
+      entry.refuse(
+          fmt::format("{} is a time: give it in [class.ceilings], in nanoseconds", name_of(key.test)));
+    if (!is_time && kind == RateLine::ceiling)
+      entry.refuse(fmt::format("{} is a rate: give it in [class.floors], in GB/s", name_of(key.test)));
+    if (line.is_total && entry.is_list())
+      entry.refuse(fmt::format("'{}' is one number for the node", entry.key()));
+    const auto is_the_same = [&](const RateLine& other) {
+      return other.metric == line.metric && other.is_total == line.is_total && other.kind == kind;
+    };
+    if (std::ranges::any_of(criteria.rates, is_the_same))
+      entry.refuse(fmt::format("'{}' is given twice", entry.key()));
+    const auto read_rate = [&](const Setting& number) {
+      return is_time ? chase_read_bytes / (1e-9 * number.number(1, 1e9))
+                     : number.number(0.001, 1e6) * gigabyte;
+    };
+    line.rates = read_by_position(entry, key.test == TestKind::host_memory ? 0 : criteria.gpus, read_rate);
+    criteria.rates.push_back(std::move(line));
   }
+}
+
+void read_link(const Setting& link, ClassCriteria& criteria) {
+  if (link.is_text() && lower_case(trimmed(link.text())) == name_of(HostLink::c2c)) {
+    criteria.needs_c2c = true;
+    return;
+  }
+  criteria.link =
+      read_by_position(link, criteria.gpus, [](const Setting& one) { return one.parsed(parse_link); });
+}
+
+Soak read_soak(const Setting& table) {
+  constexpr double longest_seconds = 1e7;
+  Soak soak;
+  if (const Setting* seconds = table.find("soak_seconds"))
+    soak.seconds = seconds->number(0.1, longest_seconds);
+  if (const Setting* heat = table.find("heat")) {
+    soak.heat = heat->boolean();
+    if (soak.heat && soak.seconds == 0) heat->refuse("'heat' applies to the soak: add soak_seconds");
+  }
+  return soak;
+}
+
+bool read_peers_only_warn(const Setting& peers) {
+  constexpr auto choices = std::to_array<std::string_view>({"fail", "warn"});
+  return peers.parsed(
+             [&](const std::string& name) { return choose_name(name, choices, "value of peers"); }) == 1;
 }
 
 Tolerance read_tolerance(const Setting& table) {
@@ -91,9 +161,10 @@ Tolerance read_tolerance(const Setting& table) {
 }
 
 ClassCriteria read_class_criteria(const Setting& table) {
-  table.allow_keys({"system", "cpu", "model", "gpus", "link", "tests", "buffer", "warn_percent",
-                    "fail_percent", "expected", "floors", "driver", "bios", "vbios", "gpu_model",
-                    "numa_nodes", "near_numa", "shared"});
+  table.allow_keys({"system",   "cpu",          "model",        "gpus",       "link",      "tests",
+                    "buffer",   "warn_percent", "fail_percent", "expected",   "floors",    "driver",
+                    "bios",     "vbios",        "gpu_model",    "numa_nodes", "near_numa", "shared",
+                    "ceilings", "soak_seconds", "heat",         "peers"});
   const auto part = [&](std::string_view key) {
     const Setting* name = table.find(key);
     return name == nullptr ? "" : name->text();
@@ -102,10 +173,7 @@ ClassCriteria read_class_criteria(const Setting& table) {
   for (const auto name : class_parts) criteria.match.*name = comparable_class_part(criteria.written.*name);
   if (const Setting* gpus = table.find("gpus"))
     criteria.gpus = static_cast<int>(gpus->integer(1, max_criteria_gpus));
-  if (const Setting* link = table.find("link")) {
-    criteria.link =
-        read_by_position(*link, criteria.gpus, [](const Setting& one) { return one.parsed(parse_link); });
-  }
+  if (const Setting* link = table.find("link")) read_link(*link, criteria);
   if (const Setting* tests = table.find("tests")) {
     for (const Setting* test : tests->one_or_more())
       criteria.tests.push_back(
@@ -113,8 +181,11 @@ ClassCriteria read_class_criteria(const Setting& table) {
   }
   if (const Setting* buffer = table.find("buffer")) criteria.buffer_bytes = buffer->parsed(parse_size);
   criteria.tolerance = read_tolerance(table);
-  read_criteria_rates(table.find("expected"), criteria.gpus, criteria.expected);
-  read_criteria_rates(table.find("floors"), criteria.gpus, criteria.floors);
+  criteria.soak = read_soak(table);
+  if (const Setting* peers = table.find("peers")) criteria.peers_only_warn = read_peers_only_warn(*peers);
+  read_rate_lines(table.find("expected"), RateLine::expected, criteria);
+  read_rate_lines(table.find("floors"), RateLine::floor, criteria);
+  read_rate_lines(table.find("ceilings"), RateLine::ceiling, criteria);
   criteria.demands = read_demands(table);
   return criteria;
 }
@@ -141,18 +212,30 @@ void read_waivers(const Setting& tables, std::vector<Waiver>& waivers) {
 
 }  // namespace
 
+double RateLine::rate_for(const Part& part, const NodeResult& node) const {
+  if (is_total != (part.kind == Part::all_gpus) || part.kind == Part::socket) return unknown_quantity;
+  // Ranks that share a card each get only a part of it.
+  if (node.node.share_gpu && !is_total && all_metrics()[metric].scope != Scope::solo) return unknown_quantity;
+  if (is_total) return rates.values.front();
+  if (part.kind == Part::memory) {
+    const auto numa = std::ranges::find(node.numa_nodes, NumaId{part.number}, &NumaNode::os_index);
+    return rates.at(static_cast<int>(numa - node.numa_nodes.begin())).value_or(unknown_quantity);
+  }
+  double sum = 0;
+  for (const GpuPosition gpu : part.gpus) sum += rates.at(gpu).value_or(unknown_quantity);
+  return sum;
+}
+
 const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware) const {
-  const ClassCriteria* best = nullptr;
-  std::ptrdiff_t most_parts = -1;
-  for (const ClassCriteria& candidate : classes) {
+  const auto precision = [](const ClassCriteria& candidate) {
     const auto is_named = [&](auto part) { return !(candidate.match.*part).empty(); };
-    const auto agrees = [&](auto part) {
-      return !is_named(part) || candidate.match.*part == comparable_class_part(hardware.*part);
-    };
-    const std::ptrdiff_t parts = std::ranges::count_if(class_parts, is_named);
-    if (parts <= most_parts || !std::ranges::all_of(class_parts, agrees)) continue;
-    best = &candidate;
-    most_parts = parts;
+    return std::pair(std::ranges::count_if(class_parts, is_named), candidate.match.gpu_model.size());
+  };
+  const ClassCriteria* best = nullptr;
+  for (const ClassCriteria& candidate : classes) {
+    const auto matches = [&](auto part) { return part_matches(candidate, hardware, part); };
+    if (!std::ranges::all_of(class_parts, matches)) continue;
+    if (best == nullptr || precision(candidate) > precision(*best)) best = &candidate;
   }
   return best;
 }
@@ -164,7 +247,7 @@ std::string Criteria::nearest_class(const results::HardwareClass& hardware) cons
     double words = 0;
     for (const auto part : class_parts) {
       for (const std::string& word : split(candidate.match.*part, " -_")) {
-        common += lower_case(hardware.*part).find(word) == std::string::npos ? 0 : 1;
+        common += static_cast<double>(std::ranges::count(split(lower_case(hardware.*part), " -_"), word) > 0);
         ++words;
       }
     }
@@ -174,8 +257,7 @@ std::string Criteria::nearest_class(const results::HardwareClass& hardware) cons
   std::string differences;
   for (std::size_t index = 0; const std::string_view key : {"system", "cpu", "model"}) {
     const auto part = class_parts.at(index++);
-    if ((nearest.match.*part).empty() || nearest.match.*part == comparable_class_part(hardware.*part))
-      continue;
+    if (part_matches(nearest, hardware, part)) continue;
     differences +=
         fmt::format("{} {} = \"{}\" where the node has \"{}\"", differences.empty() ? "has" : ", and", key,
                     nearest.written.*part, hardware.*part);
@@ -186,6 +268,24 @@ std::string Criteria::nearest_class(const results::HardwareClass& hardware) cons
 void Criteria::require_fit(bool simulated_nodes) const {
   if (simulated && !simulated_nodes)
     throw InputError(fmt::format("{} was made from simulated nodes, and cannot judge real ones", path));
+}
+
+void Criteria::keep_lines_of_quick_profile() {
+  const auto quick_runs = [](TestKind test, Scope scope) {
+    return std::ranges::any_of(test_schedule, [&](const ScheduledTest& row) {
+      return row.test == test && row.scope == scope && row.near_from == Profile::quick;
+    });
+  };
+  for (ClassCriteria& one : classes) {
+    std::erase_if(one.rates, [&](const RateLine& line) {
+      const MetricKey& key = all_metrics()[line.metric];
+      return key.placement == Placement::far || !quick_runs(key.test, key.scope);
+    });
+    std::erase_if(one.tests, [&](TestKind test) { return !quick_runs(test, Scope::solo); });
+    // Only pairs can show uplinks that the topology hides.
+    std::erase_if(one.demands, [](const Demand& demand) { return demand.setting == Quantity::shared; });
+    one.soak = {};
+  }
 }
 
 Criteria parse_criteria(std::string text, const std::string& path) {

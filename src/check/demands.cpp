@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
 
 #include "linksurvey/support/text.hpp"
 
@@ -27,16 +26,16 @@ std::vector<int> read_numbers(const Setting& list, int limit) {
   return numbers;
 }
 
-std::vector<std::string> read_accepted(const Setting& setting, Property property) {
-  if (property == Property::near_numa) return {fmt::format("{}", read_numbers(setting, max_numa_nodes))};
-  if (property == Property::shared) {
+std::vector<std::string> read_accepted(const Setting& setting, Quantity demanded) {
+  if (demanded == Quantity::near_numa) return {fmt::format("{}", read_numbers(setting, max_numa_nodes))};
+  if (demanded == Quantity::shared) {
     std::vector<std::vector<int>> groups;
     for (const Setting& group : setting.list()) groups.push_back(read_numbers(group, max_criteria_gpus));
     return {groups_text(std::move(groups))};
   }
   std::vector<std::string> accepted;
   for (const Setting* item : setting.one_or_more())
-    accepted.push_back(property == Property::numa_nodes ? std::to_string(item->integer(1, max_numa_nodes))
+    accepted.push_back(demanded == Quantity::numa_nodes ? std::to_string(item->integer(1, max_numa_nodes))
                                                         : std::string(trimmed(item->text())));
   if (accepted.empty() || std::ranges::count(accepted, "") > 0)
     setting.refuse(fmt::format("'{}' is empty: leave it out to accept any", setting.key()));
@@ -44,11 +43,8 @@ std::vector<std::string> read_accepted(const Setting& setting, Property property
 }
 
 std::string sharing_of(const results::RunMetrics& run, const Demand& demand) {
-  std::map<GpuPosition, std::vector<int>> members;
-  for (const GpuRecord& gpu : run.facts.gpus) members[run.gpus[gpu.gpu].group].push_back(gpu.gpu);
   std::vector<std::vector<int>> groups;
-  groups.reserve(members.size());
-  for (auto& [first, gpus] : members) groups.push_back(std::move(gpus));
+  for (const GpuList& gpus : results::uplink_groups(run)) groups.emplace_back(gpus.begin(), gpus.end());
   const std::string text = groups_text(std::move(groups));
   // Where the topology shows no switch, only the pairs can.
   const MetricId pairs = metric_id({TestKind::copy, Scope::pair, Placement::near, Direction::h2d});
@@ -56,50 +52,58 @@ std::string sharing_of(const results::RunMetrics& run, const Demand& demand) {
   return paired || text != "[]" || text == demand.accepted.front() ? text : "";
 }
 
-std::string property_of_node(const results::RunMetrics& run, const Demand& demand) {
-  if (demand.property == Property::driver) return run.facts.node.driver_version;
-  if (demand.property == Property::bios) return run.facts.node.bios;
-  if (demand.property == Property::numa_nodes) return std::to_string(run.facts.numa_nodes.size());
-  if (demand.property == Property::shared) return sharing_of(run, demand);
+std::string setting_of_node(const results::RunMetrics& run, const Demand& demand) {
+  if (demand.setting == Quantity::driver) return run.facts.node.driver_version;
+  if (demand.setting == Quantity::bios) return run.facts.node.bios;
+  if (demand.setting == Quantity::numa_nodes) return std::to_string(run.facts.numa_nodes.size());
+  if (demand.setting == Quantity::shared) return sharing_of(run, demand);
   std::vector<int> near;
   near.reserve(run.facts.gpus.size());
   for (const GpuRecord& gpu : run.facts.gpus) near.push_back(gpu.near_numa);
   return fmt::format("{}", near);
 }
 
+Check demand_check(const results::RunMetrics& run, const Demand& demand, Part part, std::string value) {
+  // "570" accepts 570.86.15.
+  const bool accepted = std::ranges::any_of(demand.accepted, [&](const std::string& wanted) {
+    return lower_case(value + ".").starts_with(lower_case(wanted + "."));
+  });
+  Check check{.part = std::move(part),
+              .quantity = demand.setting,
+              .fail = {.source = Source::criteria},
+              .value_text = std::move(value),
+              .limit_text = fmt::format("{}", fmt::join(demand.accepted, " or ")),
+              .status = accepted ? Status::pass : Status::fail,
+              .run = &run};
+  if (check.value_text.empty()) {
+    check.status = Status::incomplete;
+    check.doubt = Doubt::no_result;
+  }
+  return check;
+}
+
 }  // namespace
 
 std::vector<Demand> read_demands(const Setting& table) {
+  using enum Quantity;
   std::vector<Demand> demands;
-  for (std::size_t index = 0; const std::string_view key : enum_names(Property{})) {
-    const auto property = static_cast<Property>(index++);
-    if (const Setting* setting = table.find(key))
-      demands.push_back({property, read_accepted(*setting, property)});
+  for (const Quantity demanded : {driver, bios, vbios, gpu_model, numa_nodes, near_numa, shared}) {
+    if (const Setting* setting = table.find(name_of(demanded)))
+      demands.push_back({demanded, read_accepted(*setting, demanded)});
   }
   return demands;
 }
 
-std::vector<Observed> observe(const results::RunMetrics& run, const Demand& demand) {
-  std::vector<Observed> seen;
-  if (demand.property == Property::vbios || demand.property == Property::gpu_model) {
+void check_demand(const results::RunMetrics& run, const Demand& demand, std::vector<Check>& checks) {
+  if (demand.setting == Quantity::vbios || demand.setting == Quantity::gpu_model) {
     for (const GpuRecord& gpu : run.facts.gpus) {
-      if (gpu.state == GpuState::ready)
-        seen.push_back({{gpu.gpu}, demand.property == Property::vbios ? gpu.vbios : gpu.model});
+      if (gpu.state != GpuState::ready) continue;
+      checks.push_back(demand_check(run, demand, {Part::gpu, {gpu.gpu}},
+                                    demand.setting == Quantity::vbios ? gpu.vbios : gpu.model));
     }
   } else if (std::ranges::count(run.facts.gpus, GpuState::ready, &GpuRecord::state) > 0) {
-    seen.push_back({{}, property_of_node(run, demand)});
+    checks.push_back(demand_check(run, demand, {}, setting_of_node(run, demand)));
   }
-  for (Observed& one : seen) {
-    // "570" accepts 570.86.15.
-    one.accepted = std::ranges::any_of(demand.accepted, [&](const std::string& value) {
-      return lower_case(one.value + ".").starts_with(lower_case(value + "."));
-    });
-  }
-  return seen;
-}
-
-std::string accepted_words(const Demand& demand) {
-  return fmt::format("{}", fmt::join(demand.accepted, " or "));
 }
 
 }  // namespace linksurvey::check

@@ -1,102 +1,160 @@
 #include "waivers.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <utility>
 
-#include "linksurvey/results/link_path.hpp"
-#include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::check {
 namespace {
 
-/// Some twenty times what fails a standard run.
-constexpr std::int64_t usual_max_errors = 10'000;
-/// Half, less what line encodings differ by.
-constexpr double usual_least_link_share = 0.49;
+template <class Range, class Value>
+bool contains(const Range& range, const Value& value) {
+  return std::ranges::find(range, value) != range.end();
+}
 
-void read_bounds(const Setting& table, Waiver& waiver) {
-  if (const Setting* percent = table.find("max_percent")) waiver.max_loss = percent->number(1, 100) / 100;
-  if (const Setting* link = table.find("link")) waiver.least_link = link->parsed(parse_link);
-  waiver.max_count = waiver.code == FindingCode::link_errors
-                         ? usual_max_errors
-                         : std::max<std::int64_t>(1, std::ssize(waiver.gpus));
-  if (const Setting* count = table.find("max_count"))
-    waiver.max_count = count->integer(1, std::numeric_limits<std::int64_t>::max());
-  const Setting* until = table.find("until");
-  if (until == nullptr) return;
-  const std::chrono::year_month_day last = until->date();
-  if (std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now()) > std::chrono::sys_days(last))
-    waiver.ended =
-        fmt::format("{}-{:02}-{:02}", int{last.year()}, unsigned{last.month()}, unsigned{last.day()});
+bool has_usable_value(const Check& check) {
+  return check.doubt == Doubt::none || check.doubt == Doubt::unconfirmed;
+}
+
+GpuList gpus_in_use(const results::RunMetrics& run) {
+  GpuList gpus;
+  for (const GpuRecord& gpu : run.facts.gpus) {
+    if (gpu.was_disturbed()) gpus.push_back(gpu.gpu);
+  }
+  return gpus;
+}
+
+/// A total is named if any of its GPUs is, since that GPU lowers it. Anything else needs all of its GPUs.
+bool names_gpus(const Waiver& waiver, const Check& check) {
+  // A card that is off the bus has no position, so the list only says how many may be missing.
+  if (waiver.gpus.empty() || check.quantity == Quantity::gpu_count) return true;
+  const auto is_listed = [&](GpuPosition gpu) { return contains(waiver.gpus, gpu); };
+  if (check.doubt == Doubt::gpu_in_use) return std::ranges::all_of(gpus_in_use(*check.run), is_listed);
+  if (check.quantity == Quantity::rate && check.part.kind != Part::memory)
+    return std::ranges::any_of(check.part.gpus, is_listed);
+  const GpuList gpus = gpus_of(check);
+  return !gpus.empty() && std::ranges::all_of(gpus, is_listed);
+}
+
+bool names_all_xids(const WaiverScope& scope, const Check& check) {
+  const std::vector<std::string> seen =
+      split(check.run->facts.gpus[check.part.gpus.front()].health.xids, ",");
+  return scope.xids.empty() ||
+         std::ranges::all_of(seen, [&](const std::string& xid) { return contains(scope.xids, xid); });
+}
+
+/// A link that retrains most of the time is steady again, so its recoveries are a sign of unsteadiness too.
+bool has_sign(Quantity sign, const Check& rate, std::span<const Check> table) {
+  return std::ranges::any_of(table, [&](const Check& other) {
+    if (rate.part.kind == Part::gpu && !other.part.has(rate.part.gpus.front())) return false;
+    if (other.quantity == sign) return other.unwaived_status != Status::pass;
+    return sign == Quantity::steadiness && other.quantity == Quantity::recoveries &&
+           other.value > thresholds.recoveries_of_steady_link;
+  });
+}
+
+bool names(const Waiver& waiver, const Check& check, std::span<const Check> table) {
+  const WaiverScope& scope = waiver.scope;
+  if (!names_gpus(waiver, check)) return false;
+  if (!has_usable_value(check)) return contains(scope.doubts, check.doubt);
+  if (check.quantity == Quantity::rate)
+    return scope.rates[check.metric] && (!scope.sign || has_sign(*scope.sign, check, table));
+  return contains(scope.quantities, check.quantity) &&
+         (check.quantity != Quantity::xid || names_all_xids(scope, check));
+}
+
+/// Passes the check if its value is within `limit`. With a limit of NaN, any value is.
+void offer_limit(const Waiver& waiver, Check& check, double limit, double reference = unknown_quantity) {
+  check.waiver = &waiver;
+  check.waived = {limit, reference};
+  const bool is_past_limit = is_ceiling(check.quantity) ? check.value > limit : check.value < limit;
+  if (is_past_limit || !waiver.ended.empty()) return;
+  check.waived.source = Source::waiver;
+  check.status = Status::pass;
+}
+
+void waive_measurement(const Waiver& waiver, Check& check) {
+  // Another process takes turns on the GPU's cores, so a kernel's rate beside it says nothing at all.
+  if (check.doubt == Doubt::gpu_in_use && spec_of(all_metrics()[check.metric].test).needs_gpu_cores) {
+    offer_limit(waiver, check, unknown_quantity);
+    return;
+  }
+  const Limit& limit = check.ordinary_limit();
+  const bool is_floor = limit.source == Source::floor || limit.value == limit.reference;
+  double reference = is_floor ? limit.value : limit.reference;
+  double least = reference * (1 - (is_floor ? waiver.max_loss_under_floor : waiver.max_loss));
+  // A floor that decides must not loosen the waiver, where a healthy part's rate is known too.
+  if (check.normal * (1 - waiver.max_loss) > least) {
+    reference = check.normal;
+    least = reference * (1 - waiver.max_loss);
+  }
+  offer_limit(waiver, check, waiver.stops_at_floor ? std::fmax(least, check.floor) : least, reference);
+}
+
+void waive(const Waiver& waiver, Check& check, std::span<const Check> table) {
+  const auto max_count = static_cast<double>(waiver.max_count);
+  const Limit& limit = check.ordinary_limit();
+  if (check.doubt == Doubt::no_result) {
+    offer_limit(waiver, check, unknown_quantity);
+  } else if (is_measured(check.quantity)) {
+    waive_measurement(waiver, check);
+  } else if (is_link_state(check.quantity)) {
+    const double least = waiver.least_link.known() ? link_bytes_per_second(waiver.least_link)
+                                                   : limit.reference * (1 - waiver.max_loss);
+    offer_limit(waiver, check, least, limit.reference);
+  } else if (check.quantity == Quantity::gpu_count) {
+    offer_limit(waiver, check, limit.value - max_count, limit.value);
+  } else if (is_link_counter(check.quantity) || is_health(check.quantity)) {
+    offer_limit(waiver, check, waiver.max_count == no_max_count ? unknown_quantity : max_count);
+  } else if (count_of_like_troubles(check, table) <= waiver.max_count) {
+    offer_limit(waiver, check, unknown_quantity);
+  } else {
+    check.waiver = &waiver;
+  }
+}
+
+/// A link at half of its rate is expected to move half as much, and no less.
+void scale_rates_to_link(const Check& link, std::vector<Check>& checks) {
+  const double share = link.value / link.ordinary_limit().reference;
+  for (Check& check : checks) {
+    if (check.quantity != Quantity::rate || check.status == Status::pass || !has_usable_value(check))
+      continue;
+    const auto is_below = [&](GpuPosition gpu) { return link.part.has(gpu); };
+    if (spec_of(all_metrics()[check.metric].test).crosses != Crosses::host_link ||
+        std::ranges::none_of(check.part.gpus, is_below))
+      continue;
+    // The built-in limits and the siblings are those of the link as it runs already.
+    const Limit& limit = check.ordinary_limit();
+    if (limit.source == Source::floor || limit.source == Source::siblings) continue;
+    const double failing = check.fail.source == Source::none ? limit.value : check.fail.value;
+    offer_limit(*link.waiver, check, std::fmax(share * failing, check.floor), share * limit.reference);
+  }
+}
+
+/// A GPU that is accepted as out of use has no results, and neither have the totals that it belongs to.
+void excuse_missing_results(const Check& gpu, std::vector<Check>& checks) {
+  for (Check& check : checks) {
+    if (check.status != Status::pass && is_result_lost_with(check, gpu.part.gpus.front()))
+      offer_limit(*gpu.waiver, check, unknown_quantity);
+  }
 }
 
 }  // namespace
 
-Waiver read_waiver(const Setting& table) {
-  table.allow_keys({"nodes", "code", "gpus", "reason", "max_percent", "link", "max_count", "until"});
-  Waiver waiver{.line = table.line()};
-  waiver.nodes = table.require("nodes").parsed(
-      [](const std::string& list) { return expand_hostlist(lower_case(list)); });
-  if (waiver.nodes.empty()) table.require("nodes").refuse("'nodes' names no node");
-  std::ranges::sort(waiver.nodes);
-  waiver.code = table.require("code").parsed(
-      [](const std::string& name) { return parse_enum<FindingCode>(name, "code"); });
-  if (waiver.code == FindingCode::unconfirmed || waiver.code == FindingCode::dip)
-    table.require("code").refuse("waive the finding that a repeat gives instead");
-  if (const Setting* gpus = table.find("gpus")) {
-    for (const Setting* gpu : gpus->one_or_more())
-      waiver.gpus.push_back(static_cast<GpuPosition>(gpu->integer(0, max_criteria_gpus - 1)));
-    if (waiver.gpus.empty()) gpus->refuse("'gpus' names no GPU: leave it out to waive all");
-  }
-  const Setting& reason = table.require("reason");
-  waiver.reason = trimmed(reason.text(1024));
-  if (waiver.reason.empty()) reason.refuse("a waiver needs a reason");
-  read_bounds(table, waiver);
-  return waiver;
-}
-
-bool Waiver::concerns(const std::string& node, const Finding& finding) const {
-  if (finding.code != code || !std::ranges::binary_search(nodes, lower_case(node))) return false;
-  const auto is_named = [&](GpuPosition gpu) { return std::ranges::count(gpus, gpu) > 0; };
-  return gpus.empty() || (!finding.gpus.empty() && std::ranges::all_of(finding.gpus, is_named));
-}
-
-std::string Waiver::excess(const Finding& finding) const {
-  if (!ended.empty()) return "ended on " + ended;
-  if (finding.count > max_count)
-    return fmt::format("accepts a count of {}, not {}", max_count, finding.count);
-  if (evidence_of(code) == Evidence::link_state) {
-    const auto& [lower, upper, trained, expected] = finding.hop.value();
-    if (least_link.known())
-      return results::carries_less(trained, least_link) ? "accepts nothing under " + link_name(least_link)
-                                                        : "";
-    return link_bytes_per_second(trained) < usual_least_link_share * link_bytes_per_second(expected)
-               ? "accepts half of the link, and no less"
-               : "";
-  }
-  if (finding.shortfalls.empty() || 1 - finding.shortfalls.front().ratio() <= max_loss) return "";
-  return fmt::format("accepts a loss of {:g}%, and no more", 100 * max_loss);
-}
-
-const Waiver* Criteria::waive(const std::string& node, Finding& finding) const {
-  if (finding.severity == Severity::info) return nullptr;
-  std::string refusal;
-  for (const Waiver& waiver : waivers) {
-    if (!waiver.concerns(node, finding)) continue;
-    finding.waiver_line = waiver.line;
-    if (const std::string excess = waiver.excess(finding); !excess.empty()) {
-      refusal = fmt::format("; the waiver in line {} {}", waiver.line, excess);
-      continue;
+void apply_waivers(const Criteria& criteria, const std::string& node, std::vector<Check>& checks) {
+  const std::string name = lower_case(node);
+  for (const Waiver& waiver : criteria.waivers) {
+    if (!std::ranges::binary_search(waiver.nodes, name)) continue;
+    for (Check& check : checks) {
+      if (check.status != Status::pass && names(waiver, check, checks)) waive(waiver, check, checks);
     }
-    finding.waiver = waiver.reason;
-    finding.waived_severity = std::exchange(finding.severity, Severity::info);
-    return &waiver;
   }
-  finding.seen += refusal;
-  return nullptr;
+  for (const Check& check : checks) {
+    if (!check.is_waived() || check.doubt == Doubt::no_result) continue;
+    if (check.quantity == Quantity::hop_link || check.quantity == Quantity::link)
+      scale_rates_to_link(check, checks);
+    if (puts_gpu_out_of_use(check.quantity)) excuse_missing_results(check, checks);
+  }
 }
 
 }  // namespace linksurvey::check

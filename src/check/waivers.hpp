@@ -1,11 +1,12 @@
 #pragma once
 
 #include "linksurvey/check/criteria.hpp"
-#include "linksurvey/support/setting.hpp"
+
+// Step 6 of the rule: a waiver changes the limit of the checks that it names, and does nothing else.
 
 namespace linksurvey::check {
 
-/// Reads one [[waiver]] table. Throws InputError.
-Waiver read_waiver(const Setting& table);
+/// It runs on the finished table, so a waiver cannot change how any other check is decided.
+void apply_waivers(const Criteria& criteria, const std::string& node, std::vector<Check>& checks);
 
 }  // namespace linksurvey::check

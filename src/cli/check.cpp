@@ -27,8 +27,21 @@ Format chosen_format(const CheckOptions& options) {
                          options.brief,         options.all,   !options.names.empty()};
   if (std::ranges::count(forms, true) > 1 || (options.json && named != Format::json))
     throw InputError("choose one of --json, --format, --drain, --resume, --brief, --names and --all");
+  if (!options.explain.empty() && named != Format::json && std::ranges::count(forms, true) > 0)
+    throw InputError("--explain prints text, or JSON with --json");
   if (options.checksums && named != Format::json) throw InputError("--checksums needs --json");
   return named;
+}
+
+std::vector<std::string> hosts_of(const std::string& argument) {
+  return argument.empty() ? std::vector<std::string>() : read_hostlist_argument(argument, print_diagnostic);
+}
+
+void require_explained(const std::vector<std::string>& names, const diagnose::Verdict& verdict) {
+  std::vector<std::string> absent;
+  std::ranges::copy_if(names, std::back_inserter(absent),
+                       [&](const std::string& name) { return verdict.find(name) == nullptr; });
+  if (!absent.empty()) throw InputError("--explain: the verdict has no node " + fold_hostlist(absent));
 }
 
 std::vector<output::InputFile> checksums(const std::vector<std::string>& files) {
@@ -40,33 +53,30 @@ std::vector<output::InputFile> checksums(const std::vector<std::string>& files) 
 
 }  // namespace
 
-int exit_status(const check::Verdict& verdict) {
-  if (!verdict.names_with(check::Severity::fail).empty()) return exit_node_failed;
-  return verdict.names_with(check::Severity::incomplete).empty() ? 0 : exit_incomplete;
+int exit_status(const diagnose::Verdict& verdict) {
+  if (!verdict.names_with(check::Status::fail).empty()) return exit_node_failed;
+  return verdict.names_with(check::Status::incomplete).empty() ? 0 : exit_incomplete;
 }
 
 int check_surveys(const CheckOptions& options) {
   const Format format = chosen_format(options);
   const auto statuses =
-      options.names.empty() ? std::vector<check::Severity>() : output::parse_statuses(options.names);
+      options.names.empty() ? std::vector<check::Status>() : output::parse_statuses(options.names);
   const auto criteria = options.criteria.empty()
                             ? nullptr
                             : std::make_unique<check::Criteria>(check::read_criteria(options.criteria));
   std::vector<ExpectedNode> expected;
-  if (!options.expect.empty()) {
-    for (std::string& name : read_hostlist_argument(options.expect, print_diagnostic))
-      expected.push_back({std::move(name)});
-  }
+  for (std::string& name : hosts_of(options.expect)) expected.push_back({std::move(name)});
   // Never freed, which for a large fleet would take a twentieth of the time.
   static const results::ResultSet& fleet =
       *new results::ResultSet(results::read_results(options.files, expected));
   // Summing takes about as long as judging.
   auto inputs = options.checksums ? std::async(std::launch::async, checksums, options.files)
                                   : std::async(std::launch::deferred, checksums, std::vector<std::string>());
-  const check::Verdict verdict =
-      check::judge_fleet(fleet, criteria.get(),
-                         options.nodes.empty() ? std::vector<std::string>()
-                                               : read_hostlist_argument(options.nodes, print_diagnostic));
+  const std::vector<std::string> explained = check::as_reported(hosts_of(options.explain), fleet);
+  const diagnose::Verdict verdict =
+      diagnose::judge_fleet(fleet, criteria.get(), hosts_of(options.nodes), explained);
+  require_explained(explained, verdict);
   if (verdict.nodes.empty()) throw InputError("nothing to check: these files have no node");
 
   if (format == Format::json) {
@@ -75,6 +85,8 @@ int check_surveys(const CheckOptions& options) {
     output::write_junit(verdict, std::cout);
   } else if (format == Format::prometheus) {
     output::write_prometheus(verdict, fleet, std::cout);
+  } else if (!explained.empty()) {
+    std::cout << output::explained_text(verdict);
   } else if (options.drain) {
     std::cout << output::verdict_drain_script(verdict);
   } else if (options.resume) {

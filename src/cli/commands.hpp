@@ -36,6 +36,7 @@ struct CheckOptions {
   std::string names;
   std::string format;
   std::string nodes;
+  std::string explain;
   bool json = false;
   bool drain = false;
   bool resume = false;
@@ -106,7 +107,11 @@ struct SurveyOptions {
   std::string label;
   measure::Settings settings;
 };
-int simulate_survey(const SurveyOptions& options);
+
+struct SimulateOptions : SurveyOptions {
+  std::string nodes;
+};
+int simulate_survey(const SimulateOptions& options);
 
 struct RunOptions : SurveyOptions {
   std::string criteria;

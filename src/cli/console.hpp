@@ -5,7 +5,7 @@
 
 #include "linksurvey/runner/process.hpp"
 
-namespace linksurvey::check {
+namespace linksurvey::diagnose {
 struct Verdict;
 }
 
@@ -29,6 +29,6 @@ int status_after_output(int status);
 void ignore_closed_pipes();
 
 /// Of `run` and `check`.
-int exit_status(const check::Verdict& verdict);
+int exit_status(const diagnose::Verdict& verdict);
 
 }  // namespace linksurvey::cli

@@ -91,6 +91,10 @@ void add_check(Program& program) {
       .add_option("--node", options.nodes,
                   "Give the verdict on these nodes alone; the others are still their peers")
       ->type_name("HOSTLIST");
+  command
+      .add_option("--explain", options.explain,
+                  "Print every check of these nodes: its value, its limit and where that came from")
+      ->type_name("HOSTLIST");
   command.add_flag("--all", options.all, "Print every finding, however long that gets");
   command.add_flag("--json", options.json, "Print the verdict as JSON");
   command
@@ -226,6 +230,7 @@ void add_simulate(Program& program) {
       ->type_name("SCENARIO")
       ->required();
   add_output(command, options, "The HDF5 file to write")->required();
+  command.add_option("--node", options.nodes, "Only these nodes of the scenario")->type_name("HOSTLIST");
   add_survey_options(command, options);
 }
 

@@ -88,8 +88,8 @@ void choose_machine(const RunOptions& options, std::optional<sim::SimulatedClust
 
 int conclude_run(const std::filesystem::path& file, const check::Criteria* criteria) {
   const results::ResultSet fleet = results::read_results({file.string()});
-  const check::Verdict verdict = check::judge_fleet(fleet, criteria);
-  print_text(output::summary_text(fleet));
+  const diagnose::Verdict verdict = diagnose::judge_fleet(fleet, criteria);
+  print_text(output::summary_text(fleet, verdict));
   print_findings(output::verdict_text(verdict, criteria));
   return status_after_output(exit_status(verdict));
 }
@@ -165,9 +165,7 @@ int run_survey(const RunOptions& options) {
     }
     check_not_input(options.output, options.criteria, "the criteria file");
     const auto criteria = criteria_of_rank(options, task);
-    task.node.standouts = [criteria](const NodeResult& result) {
-      return check::standout_rows(result, criteria.get());
-    };
+    measure_low_rates_again(task.node, criteria);
     if (task.launch.rank == runner::rank_zero)
       prepare_rank_zero(options, criteria, progress.emplace(task.node.identity.name), task);
   } catch (const InputError& error) {

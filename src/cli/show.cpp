@@ -47,20 +47,15 @@ void read_pairs(const std::vector<std::string>& files, std::vector<output::NodeD
 
 int show_surveys(const ShowOptions& options) {
   const results::ResultSet results = results::read_results(options.files);
-  std::vector<std::string> chosen;
+  const std::vector<std::string> chosen =
+      options.nodes.empty() ? std::vector<std::string>() : chosen_nodes(results, options.nodes);
+  const diagnose::Verdict verdict = diagnose::judge_fleet(results, nullptr, chosen);
   std::vector<output::NodeDetail> nodes;
-  check::Verdict verdict;
-  if (!options.nodes.empty()) {
-    chosen = chosen_nodes(results, options.nodes);
-    verdict = check::judge_fleet(results, nullptr);
-    for (const results::NodeHistory& node : results.nodes()) {
-      if (std::ranges::binary_search(chosen, node.name))
-        nodes.push_back({&node, &*std::ranges::lower_bound(verdict.nodes, node.name, host_before,
-                                                           &check::NodeVerdict::name)});
-    }
-    read_pairs(options.files, nodes);
+  for (const results::NodeHistory& node : results.nodes()) {
+    if (std::ranges::binary_search(chosen, node.name)) nodes.push_back({&node, verdict.find(node.name)});
   }
-  const std::vector<compare::GroupOverview> groups = compare::overview_of(results, chosen);
+  if (!nodes.empty()) read_pairs(options.files, nodes);
+  const std::vector<compare::GroupOverview> groups = compare::overview_of(results, verdict);
   if (options.json) {
     fmt::print("{}", output::overview_json(groups, results.simulated(), nodes));
     return 0;

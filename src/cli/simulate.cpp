@@ -1,24 +1,45 @@
+#include <ranges>
+#include <set>
 
 #include "commands.hpp"
 #include "console.hpp"
 #include "linksurvey/backend/sim/cluster.hpp"
-#include "linksurvey/check/verdict.hpp"
+#include "linksurvey/diagnose/verdict.hpp"
 #include "linksurvey/output/summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
+#include "linksurvey/support/error.hpp"
+#include "linksurvey/support/host_match.hpp"
 #include "linksurvey/support/staged_file.hpp"
 #include "survey_task.hpp"
 
 namespace linksurvey::cli {
+namespace {
 
-int simulate_survey(const SurveyOptions& options) {
+std::vector<sim::SimulatedNode> chosen_nodes(const sim::SimulatedCluster& cluster,
+                                             const std::string& hostlist) {
+  std::vector<sim::SimulatedNode> nodes = cluster.nodes();
+  if (hostlist.empty()) return nodes;
+  const auto known = std::views::transform(nodes, &sim::SimulatedNode::name);
+  const std::vector<std::string> listed =
+      match_hosts(read_hostlist_argument(hostlist, print_diagnostic), {known.begin(), known.end()});
+  std::set<std::string> wanted(listed.begin(), listed.end());
+  std::erase_if(nodes, [&](const sim::SimulatedNode& node) { return wanted.erase(node.name) == 0; });
+  if (!wanted.empty())
+    throw InputError("--node: the scenario has no node " + fold_hostlist({wanted.begin(), wanted.end()}));
+  return nodes;
+}
+
+}  // namespace
+
+int simulate_survey(const SimulateOptions& options) {
   ignore_closed_pipes();
   check_not_input(options.output, options.scenario, "the scenario");
   runner::NodeTask task = survey_task(options);
-  task.standouts = [](const NodeResult& result) { return check::standout_rows(result, nullptr); };
+  measure_low_rates_again(task, nullptr);
   const sim::SimulatedCluster cluster(options.scenario);
   store::SurveyWriter writer(options.output, options.force);
   std::vector<results::RunMetrics> runs;
-  for (const sim::SimulatedNode& node : cluster.nodes()) {
+  for (const sim::SimulatedNode& node : chosen_nodes(cluster, options.nodes)) {
     task.identity.name = node.name;
     task.identity.partition = node.partition;
     const std::unique_ptr<measure::Machine> machine = cluster.machine(node.name, sim::SimMode::recorded);
@@ -29,7 +50,8 @@ int simulate_survey(const SurveyOptions& options) {
     runs.push_back(results::run_metrics(std::move(result)));
   }
   writer.commit();
-  print_text(output::summary_text(results::ResultSet(std::move(runs))));
+  const results::ResultSet fleet(std::move(runs));
+  print_text(output::summary_text(fleet, diagnose::judge_fleet(fleet, nullptr)));
   print_diagnostic("wrote the simulated survey " + options.output);
   return 0;
 }

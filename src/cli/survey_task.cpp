@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "linksurvey/check/remeasure.hpp"
 #include "linksurvey/measure/plan.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/version.hpp"
@@ -32,6 +33,15 @@ runner::NodeTask survey_task(const SurveyOptions& options) {
                         .settings = options.settings};
   task.identity.linksurvey_version = program_version();
   return task;
+}
+
+void measure_low_rates_again(runner::NodeTask& task, const std::shared_ptr<const check::Criteria>& criteria) {
+  task.standouts = [criteria](const NodeResult& result) {
+    return check::rows_that_stand_out(result, criteria.get());
+  };
+  task.retests = [criteria](const NodeResult& result) {
+    return check::rows_to_retest(result, criteria.get());
+  };
 }
 
 }  // namespace linksurvey::cli

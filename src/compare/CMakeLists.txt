@@ -1,1 +1,1 @@
-linksurvey_module(compare USES check LIBRARIES headers::boost)
+linksurvey_module(compare USES diagnose LIBRARIES headers::boost)

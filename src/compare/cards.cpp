@@ -39,10 +39,13 @@ std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histor
 }
 
 /// Any fault counts, since one cause can change its code from run to run. A slot is sound only where the
-/// test that showed the fault ran again.
-SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const check::Finding& fault) {
-  const auto blames_it = [&](const check::Finding& other) { return std::ranges::count(other.gpus, gpu) > 0; };
+/// verdict has cleared it, and the test that showed the fault ran again.
+SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const diagnose::Finding& fault) {
+  const auto blames_it = [&](const diagnose::Finding& other) {
+    return std::ranges::count(other.gpus, gpu) > 0;
+  };
   if (std::ranges::any_of(job.faults, blames_it)) return SlotHealth::faulty;
+  if (std::ranges::any_of(job.open_faults, blames_it)) return SlotHealth::untested;
   const auto would_show_it = [&](const ComparedValue& value) {
     const ComparedMetric& figure = value.figure;
     if (value.place != gpu && figure.key.test != TestKind::host_memory) return false;
@@ -55,7 +58,7 @@ SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const check::Fin
 }
 
 /// A slot that was faulty before the card came says nothing against the card.
-bool was_faulty_before(const CardSighting& sighting, const check::Finding& fault) {
+bool was_faulty_before(const CardSighting& sighting, const diagnose::Finding& fault) {
   const std::vector<ComparedJob>& jobs = *sighting.jobs;
   return jobs.size() > 1 &&
          card_in(jobs[jobs.size() - 2], sighting.slot.gpu) != card_in(jobs.back(), sighting.slot.gpu) &&
@@ -63,7 +66,8 @@ bool was_faulty_before(const CardSighting& sighting, const check::Finding& fault
 }
 
 /// `elsewhere` is null unless a later job has the card in another slot.
-FaultFate fate_after_exchange(SlotHealth slot, const CardSighting* elsewhere, const check::Finding& fault) {
+FaultFate fate_after_exchange(SlotHealth slot, const CardSighting* elsewhere,
+                              const diagnose::Finding& fault) {
   const SlotHealth card = elsewhere == nullptr
                               ? SlotHealth::untested
                               : slot_health(elsewhere->jobs->back(), elsewhere->slot.gpu, fault);
@@ -87,7 +91,7 @@ class FaultTracer {
 
   /// `after` is null for a node's latest job, whose faults have a sequel only where the card has moved on.
   void trace(const std::string& node, const ComparedJob& before, const ComparedJob* after) {
-    for (const check::Finding& fault : before.faults) {
+    for (const diagnose::Finding& fault : before.faults) {
       for (const GpuPosition gpu : fault.gpus) trace_slot({node, gpu}, fault, before, after);
     }
   }
@@ -95,7 +99,7 @@ class FaultTracer {
   std::vector<FaultTrace> take() { return std::move(traces_); }
 
  private:
-  void trace_slot(const GpuSlot& slot, const check::Finding& fault, const ComparedJob& before,
+  void trace_slot(const GpuSlot& slot, const diagnose::Finding& fault, const ComparedJob& before,
                   const ComparedJob* after) {
     FaultTrace trace{std::string(name_of(fault.code)), slot, card_in(before, slot.gpu)};
     const std::string successor = after == nullptr ? "" : card_in(*after, slot.gpu);

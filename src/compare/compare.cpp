@@ -1,19 +1,19 @@
 #include "linksurvey/compare/comparison.hpp"
 
-#include "linksurvey/check/verdict.hpp"
+#include "linksurvey/diagnose/verdict.hpp"
 #include "linksurvey/support/error.hpp"
 #include "values.hpp"
 
 namespace linksurvey::compare {
 namespace {
 
-void add_verdict(const check::JobVerdict& verdict, ComparedJob& job) {
-  job.standing.status = check::status_name(verdict.status);
-  for (const check::FindingCode code : verdict.codes) job.standing.codes.emplace_back(name_of(code));
-  for (const check::Finding& finding : verdict.own_findings) {
-    const bool blames =
-        finding.severity == check::Severity::warn || finding.severity == check::Severity::fail;
-    if (blames && finding.code != check::FindingCode::config_differs) job.faults.push_back(finding);
+void add_verdict(const diagnose::JobVerdict& verdict, ComparedJob& job) {
+  job.standing.status = name_of(verdict.status);
+  for (const diagnose::FindingCode code : verdict.codes) job.standing.codes.emplace_back(name_of(code));
+  for (const diagnose::Finding& finding : verdict.findings) {
+    const bool blames = finding.severity == check::Status::warn || finding.severity == check::Status::fail;
+    if (!blames || finding.code == diagnose::FindingCode::config_differs) continue;
+    (finding.from_earlier_job ? job.open_faults : job.faults).push_back(finding);
   }
 }
 
@@ -21,7 +21,8 @@ void add_verdict(const check::JobVerdict& verdict, ComparedJob& job) {
 
 Comparison compare_results(const results::ResultSet& results, CompareBy by) {
   if (results.nodes().empty()) throw InputError("there is nothing to compare: no node has reported");
-  Comparison comparison{by, results.simulated(), overview_of(results)};
+  const diagnose::Verdict verdict = diagnose::judge_fleet(results, nullptr);
+  Comparison comparison{by, results.simulated(), overview_of(results, verdict)};
   NodeHistories histories;
   for (const results::NodeHistory& node : results.nodes()) {
     for (const results::JobRuns& runs : node.jobs) {
@@ -31,7 +32,7 @@ Comparison compare_results(const results::ResultSet& results, CompareBy by) {
   }
   compare_groups(histories, comparison);
   if (by != CompareBy::run) return comparison;
-  for (const check::NodeVerdict& node : check::judge_fleet(results, nullptr).nodes) {
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
     for (std::size_t job = 0; job < node.jobs.size(); ++job)
       add_verdict(node.jobs[job], histories.at(node.name)[job]);
   }

@@ -30,9 +30,9 @@ bool repeats_well(const ComparedMetric& figure) {
          figure.key.test != TestKind::pageable && figure.key.test != TestKind::loaded_copy;
 }
 
-/// Flows that run at once share unfairly, so only their sum repeats. The median over the job's repeats.
+/// Flows that run at once share unfairly, so only their sum repeats. The job's best run counts.
 std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
-  std::map<TotalKey, std::vector<double>> repeats;
+  std::map<TotalKey, double> best;
   for (const ComparedRun& run : job.runs) {
     std::map<TotalKey, double> totals;
     for (const ComparedValue& value : run.values) {
@@ -44,11 +44,9 @@ std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
         key.figure.key.direction = Direction::none;
       totals[key] += value.value;
     }
-    for (const auto& [key, total] : totals) repeats[key].push_back(total);
+    for (const auto& [key, total] : totals) best[key] = std::max(best[key], total);
   }
-  std::map<TotalKey, double> medians;
-  for (auto& [key, totals] : repeats) medians.emplace_hint(medians.end(), key, median(std::move(totals)));
-  return medians;
+  return best;
 }
 
 /// Fills `moves` with every figure that both jobs took alike, however little it moved.

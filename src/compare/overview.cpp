@@ -4,7 +4,6 @@
 #include <map>
 
 #include "linksurvey/model/imported.hpp"
-#include "linksurvey/results/link_path.hpp"
 #include "linksurvey/support/statistics.hpp"
 
 namespace linksurvey::compare {
@@ -29,13 +28,9 @@ double sum_over_gpus(const results::RunMetrics& run, const MetricKey& key) {
 }
 
 /// GPUs under one root port, or measured to slow each other.
-std::vector<GpuList> uplink_groups(const results::RunMetrics& run) {
-  std::map<GpuPosition, GpuList> members;
-  for (const GpuRecord& gpu : run.facts.gpus) members[run.gpus[gpu.gpu].group].push_back(gpu.gpu);
-  std::vector<GpuList> groups;
-  for (auto& [first, gpus] : members) {
-    if (gpus.size() > 1) groups.push_back(std::move(gpus));
-  }
+std::vector<GpuList> gpus_that_share(const results::RunMetrics& run) {
+  std::vector<GpuList> groups = results::uplink_groups(run);
+  std::erase_if(groups, [](const GpuList& gpus) { return gpus.size() < 2; });
   return groups;
 }
 
@@ -52,7 +47,7 @@ double total_at_one_gpu_an_uplink(const results::RunMetrics& run, Direction dire
 Bottleneck bottleneck_of(const results::RunMetrics& run, Direction direction, const NodeTotal& node) {
   const bool one_gpu = run.gpus.size() == 1;
   const double total = one_gpu ? node.alone : node.together;
-  if (total == 0 || node.alone == 0) return Bottleneck::unknown;
+  if (total == 0 || node.alone == 0) return Bottleneck::undecided;
   const auto is_at = [&](double limit) {
     return total >= at_limit_share * limit && total <= (2 - at_limit_share) * limit;
   };
@@ -64,22 +59,22 @@ Bottleneck bottleneck_of(const results::RunMetrics& run, Direction direction, co
   if (total >= at_limit_share * node.alone) {
     double links = 0;
     for (const results::GpuMetrics& gpu : run.gpus) links += link_bytes_per_second(gpu.bottleneck);
-    if (links > 0 && node.alone >= results::physical_floor_share * links) return Bottleneck::link;
+    if (links > 0 && node.alone >= check::thresholds.pcie_floor * links) return Bottleneck::link;
     if (is_at(node.memory)) return Bottleneck::memory;
-    return links > 0 || is_imported(run.facts.node) ? Bottleneck::unknown : Bottleneck::link;
+    return links > 0 || is_imported(run.facts.node) ? Bottleneck::undecided : Bottleneck::link;
   }
   // Memory that is this slow has lowered the figures of pairs too.
   if (is_at(node.memory)) return Bottleneck::memory;
   if (total >= at_limit_share * node.links || is_at(total_at_one_gpu_an_uplink(run, direction)))
     return Bottleneck::uplink;
-  if (node.memory == 0) return Bottleneck::unknown;
+  if (node.memory == 0) return Bottleneck::undecided;
   if (total >= near_dram_share * node.memory) return Bottleneck::memory;
-  return uplink_groups(run).empty() ? Bottleneck::unknown : Bottleneck::uplink;
+  return gpus_that_share(run).empty() ? Bottleneck::undecided : Bottleneck::uplink;
 }
 
 /// GPUs that slow each other at a starved memory share no link, and neither do those on an ample uplink.
 std::vector<GpuList> shared_uplinks(const results::RunMetrics& run, Bottleneck limited_by) {
-  if (run.sharing.empty() && limited_by == Bottleneck::uplink) return uplink_groups(run);
+  if (run.sharing.empty() && limited_by == Bottleneck::uplink) return gpus_that_share(run);
   std::vector<GpuList> groups;
   for (const SharingGroup& group : run.sharing) {
     if (limited_by != Bottleneck::memory || !group.root_port.empty()) groups.push_back(group.gpus);
@@ -102,12 +97,13 @@ Direction weaker_direction(const CopyRates& rates) {
              : Direction::h2d;
 }
 
-void describe_layout(const std::vector<const results::JobRuns*>& jobs, GroupOverview& group) {
+void describe_layout(const std::vector<const results::JobRuns*>& jobs, const diagnose::Verdict& verdict,
+                     GroupOverview& group) {
   using Layout = std::tuple<int, Bottleneck, std::vector<GpuList>>;
   std::map<Layout, std::vector<std::pair<double, std::string_view>>> alike;
   for (const results::JobRuns* job : jobs) {
     const results::RunMetrics& run = fullest_run(*job);
-    const NodeTotal total = node_total(run, group.direction);
+    const NodeTotal total = node_total(run, group.direction, *verdict.find(run.facts.node.name));
     alike[{static_cast<int>(run.gpus.size()), total.limited_by, shared_uplinks(run, total.limited_by)}]
         .emplace_back(total.alone + total.together, run.facts.node.name);
   }
@@ -121,17 +117,21 @@ void describe_layout(const std::vector<const results::JobRuns*>& jobs, GroupOver
 
 }  // namespace
 
+std::string_view bottleneck_name(Bottleneck bottleneck) {
+  return bottleneck <= Bottleneck::undecided ? "unknown" : name_of(bottleneck);
+}
+
 double rate_in_job(const results::JobRuns& job, GpuPosition gpu, const MetricKey& key) {
-  std::vector<double> rates;
+  double best = unknown_quantity;
   for (const results::RunMetrics* run : job) {
     if (gpu >= std::ssize(run->gpus)) continue;
-    const results::Reading& reading = run->gpus[gpu].readings[metric_id(key)];
+    MetricKey stored = key;
+    if (run->gpus.size() == 1) stored.scope = Scope::solo;
+    const results::Reading& reading = run->gpus[gpu].readings[metric_id(stored)];
     const double rate = reading.own_rate(key.direction);
-    if (reading.availability != results::Availability::measured || !(rate > 0)) continue;
-    if (job.size() == 1) return rate;
-    rates.push_back(rate);
+    if (reading.availability == results::Availability::measured && rate > 0) best = std::fmax(best, rate);
   }
-  return median(std::move(rates));
+  return best;
 }
 
 CopyRates gpu_rates(const results::JobRuns& job, GpuPosition gpu) {
@@ -186,7 +186,8 @@ CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs) {
   return medians;
 }
 
-NodeTotal node_total(const results::RunMetrics& run, Direction direction) {
+NodeTotal node_total(const results::RunMetrics& run, Direction direction,
+                     const diagnose::NodeVerdict& verdict) {
   NodeTotal node{sum_over_gpus(run, {.scope = Scope::node, .direction = direction}),
                  sum_over_gpus(run, {.direction = direction})};
   node.links = node.alone;
@@ -200,15 +201,15 @@ NodeTotal node_total(const results::RunMetrics& run, Direction direction) {
     if (std::ranges::count(run.facts.gpus, run.facts.numa_nodes[index].os_index, &GpuRecord::near_numa) > 0)
       node.memory += rate_of(run.memories[index], {.test = TestKind::host_memory, .variant = like_the_copy});
   }
-  node.limited_by = bottleneck_of(run, direction, node);
+  if (!is_imported(run.facts.node)) node.limited_by = verdict.bottleneck_of_slow_copies();
+  if (node.limited_by == Bottleneck::none) node.limited_by = bottleneck_of(run, direction, node);
   return node;
 }
 
-std::vector<GroupOverview> overview_of(const results::ResultSet& results,
-                                       const std::vector<std::string>& only) {
+std::vector<GroupOverview> overview_of(const results::ResultSet& results, const diagnose::Verdict& verdict) {
   std::map<std::pair<std::string, results::HardwareClass>, std::vector<const results::JobRuns*>> members;
   for (const results::NodeHistory& node : results.nodes()) {
-    if (!only.empty() && !std::ranges::binary_search(only, node.name)) continue;
+    if (verdict.find(node.name) == nullptr) continue;
     std::map<bool, const results::JobRuns*> latest;
     for (const results::JobRuns& job : node.jobs) latest[is_imported(job.back()->facts.node)] = &job;
     for (const auto& [imported, job] : latest) {
@@ -223,7 +224,7 @@ std::vector<GroupOverview> overview_of(const results::ResultSet& results,
     group.rates = median_rates(jobs);
     group.latency = median_latency(jobs);
     group.direction = weaker_direction(group.rates);
-    describe_layout(jobs, group);
+    describe_layout(jobs, verdict, group);
   }
   return groups;
 }

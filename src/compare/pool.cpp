@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "linksurvey/support/statistics.hpp"
 
@@ -36,14 +37,13 @@ int usual_concurrency(const ValuesOfNodes& nodes) {
       ->first;
 }
 
-/// One value for each GPU: the median of its repeats.
+/// One value for each GPU: the best of its repeats, as in the verdict.
 std::vector<double> values_of_places(const std::vector<const ComparedValue*>& values) {
-  std::map<int, std::vector<double>> repeats;
-  for (const ComparedValue* value : values) repeats[value->place].push_back(value->value);
-  std::vector<double> medians;
-  medians.reserve(repeats.size());
-  for (auto& [place, own] : repeats) medians.push_back(median(std::move(own)));
-  return medians;
+  std::map<int, double> best;
+  for (const ComparedValue* value : values)
+    best[value->place] = std::max<double>(best[value->place], value->value);
+  const auto rates = std::views::values(best);
+  return {rates.begin(), rates.end()};
 }
 
 /// Of any repeat, so that a good one hides no bad one.

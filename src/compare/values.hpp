@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/check/finding.hpp"
 #include "linksurvey/compare/comparison.hpp"
+#include "linksurvey/diagnose/finding.hpp"
 #include "linksurvey/results/result_set.hpp"
 
 namespace linksurvey::compare {
@@ -35,8 +35,9 @@ ComparedRun compared_run_of(const results::RunMetrics& run);
 /// One node in one job.
 struct ComparedJob {
   JobStanding standing;
-  std::vector<ComparedRun> runs;       ///< Its repeats, oldest first
-  std::vector<check::Finding> faults;  ///< The findings that blame hardware
+  std::vector<ComparedRun> runs;               ///< Its repeats, oldest first
+  std::vector<diagnose::Finding> faults;       ///< The findings of this job that blame hardware
+  std::vector<diagnose::Finding> open_faults;  ///< Those of earlier jobs that this one has not cleared
 };
 
 /// Each node's jobs, oldest first.

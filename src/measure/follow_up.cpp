@@ -13,12 +13,6 @@ namespace {
 /// evidence.
 constexpr double slow_share = 0.92;
 
-/// The share of a link's rate that published figures of healthy machines reach: docs/normal-numbers.md.
-double usual_share(PcieLink link) {
-  if (link.generation >= 5) return 0.875;
-  return link.generation == 4 ? 0.81 : 0.77;
-}
-
 /// Near comes first, and the core before the rest, which then all use its buffer.
 const auto experiments = std::to_array<Step>({
     {.test = TestKind::latency, .variant = Variant::core},
@@ -45,7 +39,7 @@ bool is_slow(const NodeResult& node, const GpuRecord& gpu, Direction direction) 
   const Measurement* own = solo_row(node, gpu.gpu, {.direction = direction});
   if (own == nullptr) return false;
   const PcieLink link = bottleneck_link(node, gpu.gpu);
-  double usual = usual_share(link) * link_bytes_per_second(link);
+  double usual = usual_bytes_per_second(link);
   for (const GpuRecord& other : node.gpus) {
     const Measurement* sibling = solo_row(node, other.gpu, {.direction = direction});
     if (sibling != nullptr && other.model == gpu.model && sibling->bytes_per_second > usual &&

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "linksurvey/model/sharing.hpp"
+
 namespace linksurvey::measure {
 namespace {
 
@@ -31,18 +33,6 @@ std::vector<GpuList> all_pairs(const GpuList& gpus) {
   for (std::size_t first = 0; first < gpus.size(); ++first) {
     for (std::size_t second = first + 1; second < gpus.size(); ++second)
       pairs.push_back({gpus[first], gpus[second]});
-  }
-  return pairs;
-}
-
-/// Neighbours in PCI order: all that the topology puts on one uplink, and a pair for each other GPU.
-std::vector<GpuList> neighbour_pairs(const GpuList& gpus, const NodeResult& node) {
-  std::vector<GpuList> pairs;
-  for (std::size_t index = 1; index < gpus.size(); ++index) {
-    const GpuPosition first = gpus[index - 1];
-    const bool has_pair = !pairs.empty() && pairs.back().back() == first;
-    if (!has_pair || index + 1 == gpus.size() || node.gpus[first].shares_uplink_with(node.gpus[gpus[index]]))
-      pairs.push_back({first, gpus[index]});
   }
   return pairs;
 }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 #include <utility>
 
 #include "gpu_sets.hpp"
@@ -17,8 +16,6 @@ namespace {
 
 /// A soak of any length is at most this many points, so that memory and file stay flat.
 constexpr double max_soak_points = 120;
-/// About a second. A dip that hits more steps than these takes a repeat of the run.
-constexpr std::size_t max_second_attempts = 24;
 
 bool is_wanted(const ScheduledTest& row, const Settings& settings, Placement placement) {
   const bool named = std::ranges::count(settings.tests, row.test) > 0;
@@ -161,10 +158,8 @@ bool finds_locality(const Step& step) {
 
 void Plan::append(Step step, const GpuList& gpus) {
   if (step.placement != steps.back().placement) {
-    steps.push_back({.purpose = Purpose::setup,
-                     .placement = step.placement,
-                     .gpus = gpus,
-                     .second_attempt = step.second_attempt});
+    steps.push_back(
+        {.purpose = Purpose::setup, .placement = step.placement, .gpus = gpus, .attempt = step.attempt});
   }
   steps.push_back(std::move(step));
 }
@@ -172,7 +167,7 @@ void Plan::append(Step step, const GpuList& gpus) {
 void add_next_pair(Plan& plan, std::size_t next, const NodeResult& node) {
   const auto is_near_pair = [&](std::size_t index) {
     return index < plan.steps.size() && plan.steps[index].scope == Scope::pair &&
-           plan.steps[index].placement == Placement::near && !plan.steps[index].second_attempt;
+           plan.steps[index].placement == Placement::near && plan.steps[index].attempt == Attempt::first;
   };
   if (next == 0 || !is_near_pair(next - 1) || is_near_pair(next)) return;
   const GpuList gpus = undecided_pair(node);
@@ -180,23 +175,6 @@ void add_next_pair(Plan& plan, std::size_t next, const NodeResult& node) {
   for (const Direction direction : step_directions(TestKind::copy)) {
     plan.steps.insert(plan.steps.begin() + static_cast<std::ptrdiff_t>(next++),
                       {.scope = Scope::pair, .direction = direction, .gpus = gpus});
-  }
-}
-
-void add_second_attempts(Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows) {
-  std::set<std::pair<std::size_t, GpuList>> chosen;
-  for (const std::size_t index : rows) {
-    const Measurement& row = node.measurements[index];
-    const auto step = std::ranges::find_if(plan.steps, [&](const Step& one) { return gives_row(one, row); });
-    if (step == plan.steps.end() || chosen.size() == max_second_attempts) continue;
-    // Truly alone this time, in case it did share something with those beside it.
-    chosen.emplace(step - plan.steps.begin(), row.scope == Scope::solo ? GpuList{row.gpu} : step->gpus);
-  }
-  for (const auto& [index, gpus] : chosen) {
-    Step step = plan.steps[index];
-    step.gpus = gpus;
-    step.second_attempt = true;
-    plan.append(std::move(step), ready_gpus(node));
   }
 }
 
@@ -210,7 +188,9 @@ bool gives_row(const Step& step, const Measurement& row) {
 }
 
 std::string stage_name(const Step& step) {
-  if (step.second_attempt) return "measuring again";
+  if (step.purpose == Purpose::pause)
+    return fmt::format("waiting {:g} s before measuring low rates again", step.seconds);
+  if (step.attempt != Attempt::first) return "measuring again";
   if (step.purpose == Purpose::follow_up) return "finding what is slow";
   if (finds_locality(step)) return "finding near memory";
   if (step.purpose == Purpose::setup && step.test == TestKind::copy)
@@ -220,7 +200,8 @@ std::string stage_name(const Step& step) {
 }
 
 std::string step_name(const Step& step) {
-  if (step.purpose == Purpose::setup || step.purpose == Purpose::locality) return stage_name(step);
+  if (step.purpose == Purpose::setup || step.purpose == Purpose::locality || step.purpose == Purpose::pause)
+    return stage_name(step);
   return fmt::format("{}, {}, {}",
                      test_name({.test = step.test, .direction = step.direction, .variant = step.variant}),
                      name_of(step.scope), name_of(step.placement));

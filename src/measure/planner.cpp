@@ -9,7 +9,7 @@
 #include "linksurvey/measure/locality.hpp"
 #include "linksurvey/measure/plan.hpp"
 #include "linksurvey/measure/reducer.hpp"
-#include "second_attempt.hpp"
+#include "linksurvey/measure/repeats.hpp"
 #include "sizing.hpp"
 
 namespace linksurvey::measure {
@@ -76,20 +76,27 @@ void record_links(NodeResult& node, GpuPosition gpu, const std::vector<PcieLink>
   }
 }
 
-void halve_samples(std::vector<Sample>& samples) {
-  for (std::size_t index = 0; index + 1 < samples.size(); ++index) {
-    samples[index].bytes += samples[index + 1].bytes;
-    samples[index].seconds += samples[index + 1].seconds;
-    samples.erase(samples.begin() + index + 1);
+/// Joins the two neighbours that are shortest together. The samples so stay of about one length, and their
+/// median stands for the whole of a long point.
+void join_shortest_samples(std::vector<Sample>& samples) {
+  const auto seconds_from = [&](std::size_t index) {
+    return samples[index].seconds + samples[index + 1].seconds;
+  };
+  std::size_t first = 0;
+  for (std::size_t index = 1; index + 1 < samples.size(); ++index) {
+    if (seconds_from(index) < seconds_from(first)) first = index;
   }
+  samples[first].seconds = seconds_from(first);
+  samples[first].bytes += samples[first + 1].bytes;
+  samples.erase(samples.begin() + static_cast<std::ptrdiff_t>(first) + 1);
 }
 
 void add_samples(Measurement& figure, const Round& round, const Load& load, const Outcome& outcome,
                  Window window) {
   const std::vector<Sample> samples = cut_samples(outcome.timelines, figure.direction, window, round.samples);
-  if (figure.test == TestKind::soak && figure.samples.size() >= max_soak_samples)
-    halve_samples(figure.samples);
   figure.samples.insert(figure.samples.end(), samples.begin(), samples.end());
+  while (figure.test == TestKind::soak && figure.samples.size() > max_soak_samples)
+    join_shortest_samples(figure.samples);
   const auto add_to_mean = [&](double& mean, double value) {
     const double weight = window.seconds() / (figure.window_seconds + window.seconds());
     mean = std::isnan(mean) ? value : std::lerp(mean, value, weight);
@@ -169,7 +176,7 @@ void close_step(const Plan& plan, Progress& progress) {
     figure.stop = is_settled(figure) ? Stop::settled : Stop::capped;
     store_figure(std::move(figure), step, progress);
   }
-  if (step.second_attempt) keep_better_attempt(step, progress.result.measurements, earlier_rows);
+  if (step.attempt != Attempt::first) keep_best_attempt(step, progress.result.measurements, earlier_rows);
   progress.open_figures.clear();
   progress.sampled_rounds = 0;
   progress.missed_windows = 0;
@@ -184,7 +191,7 @@ void close_step(const Plan& plan, Progress& progress) {
 
 bool has_enough(const Step& step, const Progress& progress) {
   if (step.test == TestKind::soak) return progress.sampled_rounds >= soak_rounds(step);
-  if (step.purpose == Purpose::follow_up || step.second_attempt) return true;
+  if (step.purpose == Purpose::follow_up || step.attempt != Attempt::first) return true;
   return progress.sampled_rounds >= max_sampled_rounds ||
          std::ranges::all_of(progress.open_figures, [](const Measurement& figure) {
            return figure.samples.empty() || figure.cause != Cause::none || is_settled(figure);
@@ -220,6 +227,8 @@ void absorb_round(const Plan& plan, Progress& progress, const Round& round, std:
                   double at_seconds) {
   const Step& step = plan.steps[progress.step];
   if (!round.loads.empty()) progress.rounds = round.serial;
+  if (step.purpose == Purpose::pause) progress.planned_seconds += step.seconds;
+  if (!round.loads.empty()) progress.planned_seconds += round.lead_seconds + round.window_seconds;
   if (progress.open_figures.empty()) open_figures(step, progress, at_seconds);
   const bool failed = record_failures(step, progress, round, outcomes);
 
@@ -231,7 +240,7 @@ void absorb_round(const Plan& plan, Progress& progress, const Round& round, std:
 }
 
 void keep_unfinished_step(const Plan& plan, Progress& progress) {
-  if (progress.step < plan.steps.size() && plan.steps[progress.step].second_attempt)
+  if (progress.step < plan.steps.size() && plan.steps[progress.step].attempt != Attempt::first)
     progress.open_figures.clear();
   for (Measurement& figure : progress.open_figures) {
     if (figure.samples.empty() && figure.cause == Cause::none) continue;

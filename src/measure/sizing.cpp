@@ -173,6 +173,7 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
               step.direction,
               buffer_bytes_of(plan, step, progress.result)};
   round.heat = plan.heat && step.test == TestKind::soak;
+  round.planned_start_seconds = progress.planned_seconds;
   double longest_unit = 0;
   for (const GpuPosition gpu : gpus) {
     round.loads.push_back(size_load(plan, progress, step, gpu));

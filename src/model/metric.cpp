@@ -81,6 +81,12 @@ std::string test_name(const MetricKey& key) {
   return fmt::format("{}{}{}", name_of(key.test), detail.empty() ? "" : " ", detail);
 }
 
+std::string metric_words(const MetricKey& key) {
+  constexpr auto scopes = std::to_array<std::string_view>({"alone", "pair", "together"});
+  return fmt::format("{} {} {}", test_name(key), scopes.at(static_cast<std::size_t>(key.scope)),
+                     name_of(key.placement));
+}
+
 std::string metric_name(const MetricKey& key) {
   return fmt::format("{} {} {}", test_name(key), name_of(key.scope), name_of(key.placement));
 }

@@ -34,6 +34,11 @@ double link_bytes_per_second(PcieLink link) {
   return lane_bits_per_second[link.generation - 1] * link.width / 8;
 }
 
+double usual_bytes_per_second(PcieLink link) {
+  if (link.generation >= 5) return 0.875 * link_bytes_per_second(link);
+  return (link.generation == 4 ? 0.81 : 0.77) * link_bytes_per_second(link);
+}
+
 PcieLink weaker_link(PcieLink first, PcieLink second) {
   return {lower_known(first.generation, second.generation), lower_known(first.width, second.width)};
 }

@@ -126,6 +126,17 @@ std::vector<SharingGroup> sharing_groups(const NodeResult& node) {
   return groups;
 }
 
+std::vector<GpuList> neighbour_pairs(const GpuList& gpus, const NodeResult& node) {
+  std::vector<GpuList> pairs;
+  for (std::size_t index = 1; index < gpus.size(); ++index) {
+    const GpuPosition first = gpus[index - 1];
+    const bool has_pair = !pairs.empty() && pairs.back().back() == first;
+    if (!has_pair || index + 1 == gpus.size() || node.gpus[first].shares_uplink_with(node.gpus[gpus[index]]))
+      pairs.push_back({first, gpus[index]});
+  }
+  return pairs;
+}
+
 GpuList undecided_pair(const NodeResult& node) {
   const Contention contention(node);
   // The closest in PCI order first, since they are the likeliest.

@@ -1,1 +1,1 @@
-linksurvey_module(output USES measure check compare predict LIBRARIES headers::boost headers::json static::pugixml)
+linksurvey_module(output USES measure diagnose compare predict LIBRARIES headers::boost headers::json static::pugixml)

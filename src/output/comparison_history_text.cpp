@@ -6,7 +6,7 @@
 #include <set>
 #include <tuple>
 
-#include "linksurvey/check/finding.hpp"
+#include "linksurvey/diagnose/finding.hpp"
 #include "linksurvey/output/comparison_output.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"

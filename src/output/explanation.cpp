@@ -58,13 +58,14 @@ void explain_sharing(const results::RunMetrics& run, Sentences& sentences) {
 }
 
 /// Holds the node's total against what its links allow and against what its near memory gives the CPUs.
-void explain_total(const results::RunMetrics& run, Direction direction, Sentences& sentences) {
-  const compare::NodeTotal node = compare::node_total(run, direction);
+void explain_total(const results::RunMetrics& run, Direction direction, const diagnose::NodeVerdict& verdict,
+                   Sentences& sentences) {
+  const compare::NodeTotal node = compare::node_total(run, direction, verdict);
   if (node.together == 0 || node.memory == 0) return;
   sentences.push_back(
       fmt::format("Together, {}: {:.0f} GB/s, of {:.0f} for the links and {:.0f} for memory; limited by: {}.",
                   name_of(direction), node.together / gigabyte, node.links / gigabyte, node.memory / gigabyte,
-                  name_of(node.limited_by)));
+                  compare::bottleneck_name(node.limited_by)));
 }
 
 void explain_latency(const results::RunMetrics& run, Sentences& sentences) {
@@ -97,10 +98,11 @@ void explain_soak(const results::RunMetrics& run, Sentences& sentences) {
 
 }  // namespace
 
-std::vector<std::string> explain_rates(const results::RunMetrics& run) {
+std::vector<std::string> explain_rates(const results::RunMetrics& run, const diagnose::NodeVerdict& verdict) {
   Sentences sentences;
   explain_sharing(run, sentences);
-  for (const Direction direction : {Direction::h2d, Direction::d2h}) explain_total(run, direction, sentences);
+  for (const Direction direction : {Direction::h2d, Direction::d2h})
+    explain_total(run, direction, verdict, sentences);
   explain_latency(run, sentences);
   explain_sweeps(run.facts, sentences);
   explain_soak(run, sentences);

@@ -3,12 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/results/run_metrics.hpp"
+#include "linksurvey/diagnose/verdict.hpp"
 
 namespace linksurvey::output {
 
 /// Sentences on why a node's rates are what they are: shared uplinks, what holds the node's total, the
 /// size sweep and the soak. They explain and do not judge.
-std::vector<std::string> explain_rates(const results::RunMetrics& run);
+std::vector<std::string> explain_rates(const results::RunMetrics& run, const diagnose::NodeVerdict& verdict);
 
 }  // namespace linksurvey::output

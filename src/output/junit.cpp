@@ -11,7 +11,7 @@
 namespace linksurvey::output {
 namespace {
 
-using Nodes = std::vector<const check::NodeVerdict*>;
+using Nodes = std::vector<const diagnose::NodeVerdict*>;
 
 /// XML has no way to hold control characters, nor U+FFFE and U+FFFF.
 std::string xml_safe(std::string_view text) {
@@ -28,41 +28,42 @@ void set(pugi::xml_node element, const char* name, std::string_view value) {
 void set_counts(pugi::xml_node element, const Nodes& nodes) {
   set(element, "tests", std::to_string(nodes.size()));
   set(element, "failures",
-      std::to_string(std::ranges::count(nodes, check::Severity::fail, &check::NodeVerdict::status)));
+      std::to_string(std::ranges::count(nodes, check::Status::fail, &diagnose::NodeVerdict::status)));
   set(element, "errors",
-      std::to_string(std::ranges::count(nodes, check::Severity::incomplete, &check::NodeVerdict::status)));
+      std::to_string(std::ranges::count(nodes, check::Status::incomplete, &diagnose::NodeVerdict::status)));
 }
 
-void add_case(pugi::xml_node suite, const check::NodeVerdict& node) {
+void add_case(pugi::xml_node suite, const diagnose::NodeVerdict& node) {
   pugi::xml_node test = suite.append_child("testcase");
   set(test, "name", node.name);
   test.append_attribute("classname").set_value(suite.attribute("name").value());
   std::string findings;
-  for (const check::Finding& finding : node.findings) {
+  for (const diagnose::Finding& finding : node.findings) {
     findings +=
-        xml_safe(fmt::format("{} {}: {}", finding.waiver.empty() ? name_of(finding.severity) : "waived",
-                             name_of(finding.code), check::finding_message(finding))) +
+        xml_safe(fmt::format("{} {}: {}",
+                             finding.waiver.empty() ? diagnose::severity_name(finding.severity) : "waived",
+                             name_of(finding.code), diagnose::finding_message(finding))) +
         '\n';
   }
   if (findings.empty()) return;
-  const bool passed = node.status < check::Severity::incomplete;
-  pugi::xml_node detail = test.append_child(passed                                 ? "system-out"
-                                            : node.status == check::Severity::fail ? "failure"
-                                                                                   : "error");
+  const bool passed = node.status < check::Status::incomplete;
+  pugi::xml_node detail = test.append_child(passed                               ? "system-out"
+                                            : node.status == check::Status::fail ? "failure"
+                                                                                 : "error");
   if (!passed) {
     set(detail, "type", name_of(node.findings.front().code));
-    set(detail, "message", check::finding_message(node.findings.front()));
+    set(detail, "message", diagnose::finding_message(node.findings.front()));
   }
   detail.text().set(findings.c_str());
 }
 
 }  // namespace
 
-void write_junit(const check::Verdict& verdict, std::ostream& out) {
+void write_junit(const diagnose::Verdict& verdict, std::ostream& out) {
   const std::string name = verdict.simulated ? "linksurvey-SIMULATED" : "linksurvey";
   Nodes all;
   std::map<std::string_view, Nodes> partitions;
-  for (const check::NodeVerdict& node : verdict.nodes) {
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
     all.push_back(&node);
     partitions[node.partition].push_back(&node);
   }
@@ -74,7 +75,7 @@ void write_junit(const check::Verdict& verdict, std::ostream& out) {
     pugi::xml_node suite = suites.append_child("testsuite");
     set(suite, "name", partition.empty() ? name : fmt::format("{}.{}", name, partition));
     set_counts(suite, nodes);
-    for (const check::NodeVerdict* node : nodes) add_case(suite, *node);
+    for (const diagnose::NodeVerdict* node : nodes) add_case(suite, *node);
   }
   document.save(out, " ");
 }

@@ -120,10 +120,10 @@ std::string history_text(const NodeDetail& node) {
         slowest[direction] = std::fmin(slowest[direction],
                                        compare::rate_in_job(jobs[index], gpu.gpu, {.direction = direction}));
     }
-    const auto verdict = std::ranges::find(node.verdict->jobs, facts.node.job, &check::JobVerdict::job);
+    const auto verdict = std::ranges::find(node.verdict->jobs, facts.node.job, &diagnose::JobVerdict::job);
     std::string status;
     if (verdict != node.verdict->jobs.end()) {
-      status = check::status_name(verdict->status);
+      status = name_of(verdict->status);
       if (!verdict->codes.empty()) status += fmt::format(" ({})", name_of(verdict->codes.front()));
     }
     rows.push_back({date_text(facts.node.started_unix_seconds), clipped(facts.node.job, 26),

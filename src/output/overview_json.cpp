@@ -92,7 +92,7 @@ Json groups_json(const std::vector<compare::GroupOverview>& groups) {
               {"gpus_per_node", group.gpus_per_node},
               {"shared", group.shared}};
     add_rates(group.rates, json);
-    json["limited_by"] = name_of(group.limited_by);
+    json["limited_by"] = compare::bottleneck_name(group.limited_by);
     json["latency_seconds"] = latency_json(group.latency);
     json["direction"] = name_of(group.direction);
     json["typical_node"] = group.typical_node;

@@ -203,7 +203,8 @@ std::string overview_text(const std::vector<compare::GroupOverview>& groups, boo
     const compare::CopyRates& rates = groups[index].rates;
     rows.push_back({titles[index], fmt::format("{:5}", groups[index].nodes.size()),
                     each_way_text(rates.alone), each_way_text(rates.together), each_way_text(rates.far),
-                    each_way_text(rates.node_total), std::string(name_of(groups[index].limited_by))});
+                    each_way_text(rates.node_total),
+                    std::string(compare::bottleneck_name(groups[index].limited_by))});
   }
   std::string text =
       fmt::format("{}Median GB/s, host to GPU / GPU to host. Alone, together and far are for one GPU.\n{}",

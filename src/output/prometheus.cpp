@@ -17,7 +17,7 @@ std::string label(std::string_view name, std::string_view value) {
   return text + '"';
 }
 
-std::string node_labels(const check::NodeVerdict& node) {
+std::string node_labels(const diagnose::NodeVerdict& node) {
   return label("node", node.name) + ',' + label("partition", node.partition);
 }
 
@@ -37,19 +37,19 @@ class Gauge {
   std::string_view name_;
 };
 
-void write_statuses(const check::Verdict& verdict, std::ostream& out) {
+void write_statuses(const diagnose::Verdict& verdict, std::ostream& out) {
   Gauge statuses(out, "linksurvey_node_status", "1 for the status that the node has, and 0 for the others.");
-  for (const check::NodeVerdict& node : verdict.nodes) {
-    for (const std::string_view status : check::status_names)
-      statuses.add(node_labels(node) + ',' + label("status", status),
-                   status == check::status_name(node.status) ? 1 : 0);
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
+    for (const std::string_view status : enum_names(check::Status{}))
+      statuses.add(node_labels(node) + ',' + label("status", status), status == name_of(node.status) ? 1 : 0);
   }
   Gauge findings(out, "linksurvey_findings", "The node's findings, by code and severity.");
-  for (const check::NodeVerdict& node : verdict.nodes) {
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
     std::map<std::string, int> counts;
-    for (const check::Finding& finding : node.findings) {
+    for (const diagnose::Finding& finding : node.findings) {
       ++counts[label("code", name_of(finding.code)) + ',' +
-               label("severity", finding.waiver.empty() ? name_of(finding.severity) : "waived")];
+               label("severity",
+                     finding.waiver.empty() ? diagnose::severity_name(finding.severity) : "waived")];
     }
     for (const auto& [labels, count] : counts) findings.add(node_labels(node) + ',' + labels, count);
   }
@@ -72,14 +72,15 @@ void add_rates(Gauge& gauge, const std::string& owner, const results::Readings& 
 
 }  // namespace
 
-void write_prometheus(const check::Verdict& verdict, const results::ResultSet& results, std::ostream& out) {
+void write_prometheus(const diagnose::Verdict& verdict, const results::ResultSet& results,
+                      std::ostream& out) {
   Gauge(out, "linksurvey_simulated",
         "1 where the figures come from a scenario, and no hardware was measured.")
       .add("", verdict.simulated ? 1 : 0);
   write_statuses(verdict, out);
 
   std::vector<std::pair<std::string, const results::RunMetrics*>> runs;
-  for (const check::NodeVerdict& node : verdict.nodes) {
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
     const auto history =
         std::ranges::lower_bound(results.nodes(), node.name, host_before, &results::NodeHistory::name);
     if (history != results.nodes().end() && history->name == node.name)

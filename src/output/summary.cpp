@@ -162,9 +162,37 @@ std::string pipeline_table(const results::RunMetrics& run) {
   return lines.empty() ? "" : "\n" + table_text(rows);
 }
 
+/// One line for each kind of conclusion, in the words of the first GPU that has it.
+std::string experiments_text(const diagnose::Verdict& verdict) {
+  struct Alike {
+    std::string example;
+    std::set<std::string> nodes;
+    std::size_t gpus = 0;
+  };
+  std::map<diagnose::Bottleneck, Alike> by_bottleneck;
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
+    for (const diagnose::SlowCopy& copy : node.slow_copies) {
+      Alike& alike = by_bottleneck[copy.bottleneck];
+      if (alike.gpus++ == 0)
+        alike.example = fmt::format("{} GPU {}: {}.", node.name, copy.gpu, copy.conclusion);
+      alike.nodes.insert(node.name);
+    }
+  }
+  if (by_bottleneck.empty()) return "";
+  std::string text = "Follow-up experiments on copies that are slower than usual for their link:\n";
+  for (const auto& [bottleneck, alike] : by_bottleneck) {
+    std::string line = alike.example;
+    if (alike.gpus > 1)
+      line += fmt::format(" That holds for {} GPUs of {}.", alike.gpus,
+                          fold_hostlist({alike.nodes.begin(), alike.nodes.end()}));
+    text += "  " + printable(line) + "\n";
+  }
+  return text + "\n";
+}
+
 }  // namespace
 
-std::string summary_text(const results::ResultSet& results) {
+std::string summary_text(const results::ResultSet& results, const diagnose::Verdict& verdict) {
   std::map<std::tuple<std::string, std::string, std::size_t>, Pool> pools;
   for (const results::NodeHistory& node : results.nodes()) {
     const NodeResult& facts = node.last_run().facts;
@@ -174,7 +202,7 @@ std::string summary_text(const results::ResultSet& results) {
   for (const auto& [key, pool] : pools) {
     const results::RunMetrics& first = *pool.front();
     const std::string tables = rate_table(pool) + pipeline_table(first);
-    std::vector<std::string> notes = explain_rates(first);
+    std::vector<std::string> notes = explain_rates(first, *verdict.find(first.facts.node.name));
     if (tables.empty() && notes.empty()) continue;
     text += pool_heading(pool) + (pool.size() == 1 ? gpu_table(first) : "") + tables;
     if (!notes.empty() && pool.size() > 1)
@@ -190,7 +218,7 @@ std::string summary_text(const results::ResultSet& results) {
     for (const std::string& note : notes) text += "  " + printable(note) + "\n";
     text += "\n";
   }
-  return text;
+  return text + experiments_text(verdict);
 }
 
 }  // namespace linksurvey::output

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "check_rows.hpp"
 #include "linksurvey/support/units.hpp"
 #include "linksurvey/support/version.hpp"
 #include "overview_json.hpp"
@@ -24,12 +25,49 @@ double rounded_gb_per_s(double bytes_per_second) {
   return std::round(bytes_per_second / gigabyte * 1000) / 1000;
 }
 
-VerdictJson finding_json(const check::Finding& finding) {
+/// A finding's `reference` has only these three names.
+std::string_view reference_name(check::Source source) {
+  if (source == check::Source::floor) return "physics";
+  if (source == check::Source::siblings || source == check::Source::past)
+    return name_of(check::Source::peers);
+  return name_of(source);
+}
+
+VerdictJson cell_json(const Cell& cell) {
+  if (!cell.text.empty()) return cell.text;
+  return std::round(cell.number * 1000) / 1000;
+}
+
+VerdictJson check_json(const check::Check& check) {
+  const CheckRow row = row_of(check);
+  return {{"part", row.part},
+          {"quantity", row.quantity},
+          {"value", cell_json(row.value)},
+          {"reference", cell_json(row.reference)},
+          {"limit", cell_json(row.limit)},
+          {"limit_from", text_or_null(name_of(row.limit_from))},
+          {"margin_percent", std::round(row.margin_percent * 10) / 10},
+          {"attempts", row.attempts.empty() ? VerdictJson() : json_list(row.attempts, cell_json)},
+          {"job", text_or_null(row.job)},
+          {"status", name_of(check.status)},
+          {"unit", text_or_null(row.unit)},
+          {"warning_limit", cell_json(row.warning_limit)},
+          {"note", text_or_null(row.note)}};
+}
+
+VerdictJson thresholds_json() {
+  VerdictJson json = VerdictJson::object();
+  check::thresholds.for_each([&](const char* name, double value) { json[name] = value; });
+  json["failing_xids"] = check::failing_xids;
+  return json;
+}
+
+VerdictJson finding_json(const diagnose::Finding& finding) {
   VerdictJson json = VerdictJson::object();
   json["code"] = name_of(finding.code);
-  json["severity"] = name_of(finding.severity);
+  json["severity"] = diagnose::severity_name(finding.severity);
   json["gpus"] = finding.gpus;
-  json["message"] = check::finding_message(finding);
+  json["message"] = diagnose::finding_message(finding);
   json["seen"] = finding.seen;
   json["suspected"] = finding.suspected;
   json["next_step"] = finding.next_step;
@@ -52,19 +90,19 @@ VerdictJson finding_json(const check::Finding& finding) {
   }
   json["measured"] = rounded_gb_per_s(finding.measured);
   json["expected"] = rounded_gb_per_s(finding.expected);
-  json["reference"] = text_or_null(name_of(finding.reference));
+  json["reference"] = text_or_null(reference_name(finding.reference));
   json["good_peer"] = text_or_null(finding.good_peer);
   json["waiver"] = text_or_null(finding.waiver);
-  if (!finding.waiver.empty()) json["waived_severity"] = name_of(finding.waived_severity);
-  json["title"] = check::title_of(finding.code);
-  json["evidence"] = name_of(check::evidence_of(finding.code));
+  if (!finding.waiver.empty()) json["waived_severity"] = diagnose::severity_name(finding.waived_severity);
+  json["title"] = diagnose::title_of(finding.code);
+  json["evidence"] = name_of(diagnose::evidence_of(finding.code));
   json["class_wide"] = finding.class_wide;
-  json["limited_by"] = text_or_null(name_of(finding.limit));
+  json["limited_by"] = text_or_null(name_of(finding.limited_by));
   json["retest"] = text_or_null(finding.retest);
   return json;
 }
 
-VerdictJson gpu_limits_json(const check::GpuLimits& gpu) {
+VerdictJson gpu_limits_json(const diagnose::GpuLimits& gpu) {
   VerdictJson json = VerdictJson::object();
   json["gpu"] = gpu.gpu;
   json["link_gb_per_s"] = rounded_gb_per_s(gpu.link_bytes_per_second);
@@ -72,20 +110,21 @@ VerdictJson gpu_limits_json(const check::GpuLimits& gpu) {
   return json;
 }
 
-VerdictJson node_verdict_json(const check::NodeVerdict& node) {
+VerdictJson node_verdict_json(const diagnose::NodeVerdict& node) {
   VerdictJson json = VerdictJson::object();
   json["name"] = node.name;
   json["partition"] = node.partition;
-  json["status"] = check::status_name(node.status);
+  json["status"] = name_of(node.status);
   json["class"] = node.hardware_class;
   json["job"] = node.job;
   json["runs"] = node.runs;
   json["findings"] = json_list(node.findings, finding_json);
+  if (node.is_explained) json["checks"] = json_list(node.checks, check_json);
   json["gpus"] = json_list(node.gpus, gpu_limits_json);
-  json["earlier"] = json_list(node.earlier(), [](const check::JobVerdict& job) {
+  json["earlier"] = json_list(node.earlier(), [](const diagnose::JobVerdict& job) {
     return VerdictJson{{"job", job.job},
-                       {"status", check::status_name(job.status)},
-                       {"codes", json_list(job.codes, name_of<check::FindingCode>)}};
+                       {"status", name_of(job.status)},
+                       {"codes", json_list(job.codes, name_of<diagnose::FindingCode>)}};
   });
   return json;
 }
@@ -93,7 +132,8 @@ VerdictJson node_verdict_json(const check::NodeVerdict& node) {
 VerdictJson requirement_json(const check::Requirement& requirement) {
   const auto value = [](const check::Requirement::Value& one) {
     const double* rate = std::get_if<double>(&one);
-    return rate == nullptr ? text_or_null(std::get<std::string>(one)) : VerdictJson(rounded_gb_per_s(*rate));
+    return rate == nullptr ? text_or_null(std::get<std::string>(one))
+                           : VerdictJson(std::round(*rate * 1000) / 1000);
   };
   return {{"class", requirement.hardware_class},
           {"requirement", requirement.name},
@@ -106,20 +146,22 @@ VerdictJson requirement_json(const check::Requirement& requirement) {
           {"median", value(requirement.median)},
           {"margin_percent", std::round(requirement.margin * 10'000) / 100},
           {"nodes", requirement.nodes},
-          {"unmet", requirement.unmet}};
+          {"unmet", requirement.unmet},
+          {"not_measured", requirement.not_measured},
+          {"waived", requirement.waived}};
 }
 
 /// What `show` and `compare --by run` say of the verdict's nodes, so that a saved verdict is all that the
 /// report needs.
-void add_overview(const check::Verdict& verdict, const results::ResultSet& results, VerdictJson& head) {
+void add_overview(const diagnose::Verdict& verdict, const results::ResultSet& results, VerdictJson& head) {
   std::vector<std::string> names;
   names.reserve(verdict.nodes.size());
-  for (const check::NodeVerdict& node : verdict.nodes) names.push_back(node.name);
+  for (const diagnose::NodeVerdict& node : verdict.nodes) names.push_back(node.name);
   std::ranges::sort(names);
   const auto is_left_out = [&](const auto& node) { return !std::ranges::binary_search(names, node.name); };
   head["chosen_nodes"] = std::ranges::any_of(results.nodes(), is_left_out) ||
                          std::ranges::any_of(results.expected(), is_left_out);
-  head["groups"] = groups_json(compare::overview_of(results, names));
+  head["groups"] = groups_json(compare::overview_of(results, verdict));
   head["trends"] = trends_json(compare::trends_of(results, names));
 }
 
@@ -130,7 +172,7 @@ std::string verdict_json_line(const VerdictJson& json) {
 
 }  // namespace
 
-void write_verdict_json(const check::Verdict& verdict, const results::ResultSet& results,
+void write_verdict_json(const diagnose::Verdict& verdict, const results::ResultSet& results,
                         const check::Criteria* criteria, const std::vector<InputFile>& checksummed,
                         std::ostream& out) {
   VerdictJson head{{"version", program_version()}, {"simulated", verdict.simulated}, {"criteria", nullptr}};
@@ -138,9 +180,10 @@ void write_verdict_json(const check::Verdict& verdict, const results::ResultSet&
     head["criteria"] = {{"path", criteria->path}, {"sha256", criteria->sha256}, {"text", criteria->text}};
   for (const InputFile& file : checksummed)
     head["inputs"].push_back({{"path", file.path}, {"sha256", file.sha256}});
-  for (const check::Severity status :
-       {check::Severity::info, check::Severity::warn, check::Severity::fail, check::Severity::incomplete})
-    head["counts"][std::string(check::status_name(status))] = verdict.names_with(status).size();
+  for (const check::Status status :
+       {check::Status::pass, check::Status::warn, check::Status::fail, check::Status::incomplete})
+    head["counts"][std::string(name_of(status))] = verdict.names_with(status).size();
+  head["thresholds"] = thresholds_json();
   head["not_covered"] = verdict.not_covered;
   head["requirements"] = json_list(verdict.requirements, requirement_json);
   add_overview(verdict, results, head);
@@ -148,7 +191,7 @@ void write_verdict_json(const check::Verdict& verdict, const results::ResultSet&
   std::string opening = verdict_json_line(head);
   opening.back() = ',';
   out << opening << "\"nodes\":[";
-  for (const check::NodeVerdict& node : verdict.nodes)
+  for (const diagnose::NodeVerdict& node : verdict.nodes)
     out << (&node == verdict.nodes.data() ? "\n" : ",\n") << verdict_json_line(node_verdict_json(node));
   out << "\n]}\n";
 }

@@ -13,9 +13,9 @@ namespace linksurvey::output {
 namespace {
 
 /// "link-degraded GPU 2, no-overlap GPUs 4,5", of the findings that are at least that severe.
-std::string short_reason(const check::NodeVerdict& node, check::Severity least) {
-  std::vector<std::pair<check::FindingCode, std::set<GpuPosition>>> causes;
-  for (const check::Finding& finding : node.findings) {
+std::string short_reason(const diagnose::NodeVerdict& node, check::Status least) {
+  std::vector<std::pair<diagnose::FindingCode, std::set<GpuPosition>>> causes;
+  for (const diagnose::Finding& finding : node.findings) {
     if (finding.severity < least) continue;
     auto cause = std::ranges::find_if(causes, [&](const auto& known) { return known.first == finding.code; });
     if (cause == causes.end()) cause = causes.insert(cause, {finding.code, {}});
@@ -35,9 +35,9 @@ bool names_only_itself(const std::string& name) {
          lower_case(name) != "all";
 }
 
-std::string resume_lines(const check::Verdict& verdict, std::string_view prefix) {
+std::string resume_lines(const diagnose::Verdict& verdict, std::string_view prefix) {
   std::string lines;
-  for (const check::NodeVerdict& node : verdict.nodes) {
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
     if (node.is_repaired() && names_only_itself(node.name))
       lines += fmt::format("{}scontrol update NodeName={} State=RESUME\n", prefix, shell_word(node.name));
   }
@@ -46,54 +46,54 @@ std::string resume_lines(const check::Verdict& verdict, std::string_view prefix)
 
 }  // namespace
 
-std::vector<check::Severity> parse_statuses(std::string_view list) {
-  std::vector<check::Severity> statuses;
+std::vector<check::Status> parse_statuses(std::string_view list) {
+  std::vector<check::Status> statuses;
   for (const std::string& name : split(list, ", "))
-    statuses.push_back(static_cast<check::Severity>(choose_name(name, check::status_names, "status")));
+    statuses.push_back(static_cast<check::Status>(choose_name(name, enum_names(check::Status{}), "status")));
   if (statuses.empty()) throw InputError("--names needs a status: pass, warn, incomplete or fail");
   return statuses;
 }
 
-std::string verdict_names(const check::Verdict& verdict, const std::vector<check::Severity>& statuses) {
+std::string verdict_names(const diagnose::Verdict& verdict, const std::vector<check::Status>& statuses) {
   std::vector<std::string> names;
-  for (const check::NodeVerdict& node : verdict.nodes) {
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
     if (std::ranges::count(statuses, node.status) > 0) names.push_back(node.name);
   }
   return printable(fold_hostlist(std::move(names))) + "\n";
 }
 
-std::string verdict_brief(const check::Verdict& verdict) {
+std::string verdict_brief(const diagnose::Verdict& verdict) {
   std::string text;
-  for (const check::NodeVerdict& node : verdict.nodes) {
-    std::string line = fmt::format("{} {}", node.name, check::status_name(node.status));
-    if (node.status != check::Severity::info)
-      line += fmt::format(": {} ({})", short_reason(node, check::Severity::warn), node.findings.front().seen);
-    text += printable(line) + "\n";
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
+    std::string line = fmt::format("{} {}", node.name, name_of(node.status));
+    if (node.status != check::Status::pass)
+      line += fmt::format(": {} ({})", short_reason(node, check::Status::warn), node.findings.front().seen);
+    text += printable(line) + (verdict.simulated ? " (SIMULATED)\n" : "\n");
   }
   return text;
 }
 
-std::string verdict_resume_script(const check::Verdict& verdict) {
+std::string verdict_resume_script(const diagnose::Verdict& verdict) {
   std::string script = verdict.simulated ? "# These results are SIMULATED.\n" : "";
   const std::string lines = resume_lines(verdict, "");
   return script + (lines.empty() ? "# No node has passed since it failed.\n" : lines);
 }
 
-std::string verdict_drain_script(const check::Verdict& verdict) {
+std::string verdict_drain_script(const diagnose::Verdict& verdict) {
   std::string script = verdict.simulated ? "# These results are SIMULATED.\n" : "";
-  for (const check::NodeVerdict& node : verdict.nodes) {
-    if (node.status != check::Severity::fail) continue;
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
+    if (node.status != check::Status::fail) continue;
     const std::string reason = fmt::format("linksurvey{}: {}", verdict.simulated ? " (simulated)" : "",
-                                           short_reason(node, check::Severity::fail));
+                                           short_reason(node, check::Status::fail));
     script += names_only_itself(node.name)
                   ? fmt::format("scontrol update NodeName={} State=DRAIN Reason={}\n", shell_word(node.name),
                                 shell_word(reason))
                   : fmt::format("# Failed, but Slurm would misread its name: {} ({})\n", printable(node.name),
                                 reason);
   }
-  if (verdict.names_with(check::Severity::fail).empty()) script += "# No node failed.\n";
-  if (!verdict.names_with(check::Severity::incomplete).empty())
-    script += "# Run again: " + verdict_names(verdict, {check::Severity::incomplete});
+  if (verdict.names_with(check::Status::fail).empty()) script += "# No node failed.\n";
+  if (!verdict.names_with(check::Status::incomplete).empty())
+    script += "# Run again: " + verdict_names(verdict, {check::Status::incomplete});
   return script + resume_lines(verdict, "# Passed since: ");
 }
 

@@ -22,21 +22,21 @@ constexpr std::size_t most_spaced_causes = 6;
 
 /// One node's findings of one cause.
 struct NodeTrouble {
-  const check::NodeVerdict* node;
-  check::Finding whole;  ///< The worst of them, with the GPUs of all
+  const diagnose::NodeVerdict* node;
+  diagnose::Finding whole;  ///< The worst of them, with the GPUs of all
   std::size_t count = 1;
 };
 
 /// Worst first, then in the order of the codes, then by waiver.
-using CauseKey = std::tuple<int, check::FindingCode, std::string>;
+using CauseKey = std::tuple<int, diagnose::FindingCode, std::string>;
 
-bool is_further_short(const check::Finding& first, const check::Finding& second) {
+bool is_further_short(const diagnose::Finding& first, const diagnose::Finding& second) {
   return first.measured / first.expected < second.measured / second.expected;
 }
 
-void add_to_trouble(NodeTrouble& trouble, const check::Finding& finding) {
+void add_to_trouble(NodeTrouble& trouble, const diagnose::Finding& finding) {
   std::map<GpuPosition, std::string> addresses;
-  for (const check::Finding* part : {&std::as_const(trouble.whole), &finding}) {
+  for (const diagnose::Finding* part : {&std::as_const(trouble.whole), &finding}) {
     for (std::size_t index = 0; index < part->gpus.size(); ++index)
       addresses[part->gpus[index]] = part->pci[index];
   }
@@ -51,7 +51,7 @@ void add_to_trouble(NodeTrouble& trouble, const check::Finding& finding) {
 }
 
 /// Findings that read alike but for their numbers and addresses have the same likeness.
-std::string likeness_of(const check::Finding& finding) {
+std::string likeness_of(const diagnose::Finding& finding) {
   std::string likeness = finding.suspected;
   if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
   if (finding.hop && std::ranges::count(finding.pci, finding.hop->lower_pci) == 0) likeness += "uplink";
@@ -59,12 +59,12 @@ std::string likeness_of(const check::Finding& finding) {
   return finding.hop || finding.figure ? likeness : likeness + finding.seen;
 }
 
-std::map<CauseKey, std::vector<NodeTrouble>> troubles_by_cause(const check::Verdict& verdict,
+std::map<CauseKey, std::vector<NodeTrouble>> troubles_by_cause(const diagnose::Verdict& verdict,
                                                                bool every_node) {
   std::map<CauseKey, std::vector<NodeTrouble>> causes;
-  for (const check::NodeVerdict& node : verdict.nodes) {
-    for (const check::Finding& finding : node.findings) {
-      if (finding.code == check::FindingCode::shared_uplink) continue;
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
+    for (const diagnose::Finding& finding : node.findings) {
+      if (finding.code == diagnose::FindingCode::shared_uplink) continue;
       std::vector<NodeTrouble>& troubles =
           causes[{-static_cast<int>(finding.severity), finding.code, finding.waiver}];
       if (!every_node && !troubles.empty() && troubles.back().node == &node &&
@@ -81,7 +81,7 @@ std::map<CauseKey, std::vector<NodeTrouble>> troubles_by_cause(const check::Verd
 /// The troubles of several nodes that one line can tell.
 struct DetailLine {
   std::vector<std::string> names;
-  const check::Finding* worst = nullptr;
+  const diagnose::Finding* worst = nullptr;
   std::string worst_node;
   std::size_t findings = 0;
 };
@@ -90,7 +90,7 @@ std::vector<DetailLine> detail_lines(const std::vector<NodeTrouble>& troubles, b
   std::vector<DetailLine> lines;
   std::map<std::pair<std::string, std::string>, std::size_t> line_of;
   for (const NodeTrouble& trouble : troubles) {
-    const auto key = std::pair(trouble.whole.class_wide ? "" : check::finding_subject(trouble.whole),
+    const auto key = std::pair(trouble.whole.class_wide ? "" : diagnose::finding_subject(trouble.whole),
                                likeness_of(trouble.whole));
     const std::size_t index =
         every_node ? lines.size() : line_of.try_emplace(key, lines.size()).first->second;
@@ -107,10 +107,10 @@ std::vector<DetailLine> detail_lines(const std::vector<NodeTrouble>& troubles, b
 
 std::string detail_text(const DetailLine& line) {
   const std::string subject =
-      line.worst->class_wide && line.names.size() > 1 ? "" : check::finding_subject(*line.worst);
+      line.worst->class_wide && line.names.size() > 1 ? "" : diagnose::finding_subject(*line.worst);
   std::string example;
   if (line.findings > 1 && (line.worst->hop || line.worst->figure) &&
-      line.worst->code != check::FindingCode::class_slow)
+      line.worst->code != diagnose::FindingCode::class_slow)
     example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node) : "for example, ";
   return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
                      example, line.worst->seen);
@@ -120,7 +120,7 @@ void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_d
                      std::vector<std::string>& text) {
   std::set<std::string> names;
   for (const NodeTrouble& trouble : troubles) names.insert(trouble.node->name);
-  const check::Finding& first = troubles.front().whole;
+  const diagnose::Finding& first = troubles.front().whole;
   constexpr auto labels = std::to_array<std::string_view>({"INFO", "WARN", "INCOMPLETE", "FAIL"});
   text.push_back(fmt::format(
       "{} {}, {}: {}", first.waiver.empty() ? labels.at(static_cast<std::size_t>(first.severity)) : "WAIVED",
@@ -129,7 +129,7 @@ void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_d
   const std::vector<DetailLine> lines = detail_lines(troubles, every_node);
   const std::size_t shown = every_node || lines.size() <= max_details + 1 ? lines.size() : max_details;
   const auto advice_of = [&](std::size_t index) {
-    const check::Finding& finding = *lines[index].worst;
+    const diagnose::Finding& finding = *lines[index].worst;
     if (!finding.waiver.empty()) return "    Reason: " + finding.waiver;
     return fmt::format("    {}Next: {}.",
                        finding.suspected.empty() ? "" : "Suspected: " + finding.suspected + ". ",
@@ -168,12 +168,12 @@ void add_folded_lines(std::string_view heading, const NamesByText& groups, std::
   if (!rest.empty()) text.push_back(fmt::format("  and {}, which check --all prints", fold_hostlist(rest)));
 }
 
-NamesByText sharing_by_nodes(const check::Verdict& verdict) {
+NamesByText sharing_by_nodes(const diagnose::Verdict& verdict) {
   NamesByText groups;
-  for (const check::NodeVerdict& node : verdict.nodes) {
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
     std::vector<std::string> sharers;
-    for (const check::Finding& finding : node.findings) {
-      if (finding.code == check::FindingCode::shared_uplink)
+    for (const diagnose::Finding& finding : node.findings) {
+      if (finding.code == diagnose::FindingCode::shared_uplink)
         sharers.push_back(check::gpu_list_text(finding.gpus));
     }
     if (!sharers.empty()) groups[fmt::format("{}", fmt::join(sharers, "; "))].push_back(node.name);
@@ -181,16 +181,15 @@ NamesByText sharing_by_nodes(const check::Verdict& verdict) {
   return groups;
 }
 
-NamesByText earlier_failures(const check::Verdict& verdict) {
+NamesByText earlier_failures(const diagnose::Verdict& verdict) {
   NamesByText groups;
-  for (const check::NodeVerdict& node : verdict.nodes) {
-    for (const check::JobVerdict& job : node.earlier()) {
-      if (job.status != check::Severity::fail) continue;
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
+    for (const diagnose::JobVerdict& job : node.earlier()) {
+      if (job.status != check::Status::fail) continue;
       std::string codes;
-      for (const check::FindingCode code : job.codes)
+      for (const diagnose::FindingCode code : job.codes)
         codes += fmt::format("{}{}", codes.empty() ? "" : ", ", name_of(code));
-      groups[fmt::format("{} in job {}; now {}", codes, job.job, check::status_name(node.status))].push_back(
-          node.name);
+      groups[fmt::format("{} in job {}; now {}", codes, job.job, name_of(node.status))].push_back(node.name);
     }
   }
   return groups;
@@ -198,12 +197,12 @@ NamesByText earlier_failures(const check::Verdict& verdict) {
 
 }  // namespace
 
-std::string verdict_text(const check::Verdict& verdict, const check::Criteria* criteria, bool every_node) {
-  const auto count = [&](check::Severity status) { return verdict.names_with(status).size(); };
+std::string verdict_text(const diagnose::Verdict& verdict, const check::Criteria* criteria, bool every_node) {
+  const auto count = [&](check::Status status) { return verdict.names_with(status).size(); };
   std::vector<std::string> lines{
       fmt::format("{}: {} pass, {} warn, {} fail, {} incomplete{}", counted(verdict.nodes.size(), "node"),
-                  count(check::Severity::info), count(check::Severity::warn), count(check::Severity::fail),
-                  count(check::Severity::incomplete), verdict.simulated ? " (SIMULATED)" : "")};
+                  count(check::Status::pass), count(check::Status::warn), count(check::Status::fail),
+                  count(check::Status::incomplete), verdict.simulated ? " (SIMULATED)" : "")};
   if (criteria != nullptr)
     lines.push_back(fmt::format("Criteria: {}, SHA-256 {}", criteria->path, criteria->sha256));
 
@@ -215,7 +214,7 @@ std::string verdict_text(const check::Verdict& verdict, const check::Criteria* c
   }
   const std::size_t most = every_node ? std::numeric_limits<std::size_t>::max() : detail_line_budget / 2;
   add_folded_lines("Failed earlier:", earlier_failures(verdict), most, lines);
-  if (std::ranges::any_of(verdict.nodes, &check::NodeVerdict::is_repaired))
+  if (std::ranges::any_of(verdict.nodes, &diagnose::NodeVerdict::is_repaired))
     lines.emplace_back("  check --resume prints the lines that resume those that have passed since.");
   add_folded_lines("INFO shared-uplink:", sharing_by_nodes(verdict), most, lines);
   if (!verdict.not_covered.empty()) lines.insert(lines.end(), {"", "Not covered:"});

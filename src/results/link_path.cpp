@@ -1,14 +1,10 @@
 #include "linksurvey/results/link_path.hpp"
 
 namespace linksurvey::results {
-namespace {
 
-/// False for an unknown link too. The margin is for the error of a measurement.
 bool could_carry(PcieLink link, double bytes_per_second) {
-  return 1.02 * link_bytes_per_second(link) > bytes_per_second;
+  return measuring_margin * link_bytes_per_second(link) > bytes_per_second;
 }
-
-}  // namespace
 
 bool carries_less(PcieLink first, PcieLink second) {
   return first.known() && link_bytes_per_second(first) < 0.99 * link_bytes_per_second(second);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "job_order.hpp"
+#include "linksurvey/model/imported.hpp"
 #include "linksurvey/store/input_summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/hostlist.hpp"
@@ -49,6 +50,14 @@ void date_silences(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& 
   }
 }
 
+/// A file of imported logs lists their nodes as expected. That does not mean that a survey of them is.
+void forget_expected_logs(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
+  const auto is_log = [](const RunMetrics& run) { return is_imported(run.facts.node); };
+  if (!runs.empty() && std::ranges::all_of(runs, is_log))
+    std::erase_if(expected,
+                  [](const ExpectedNode& node) { return std::isnan(node.silent_since_unix_seconds); });
+}
+
 }  // namespace
 
 ResultSet::ResultSet(std::vector<RunMetrics> runs, std::vector<ExpectedNode> expected)
@@ -87,6 +96,7 @@ ResultSet read_results(const std::vector<std::string>& files,
           runs.push_back(run_metrics(std::move(run)));
         });
     date_silences(std::span(runs).subspan(first), expected);
+    forget_expected_logs(std::span(runs).subspan(first), expected);
     summary.expect(expected);
   }
   return ResultSet(std::move(runs), summary.expected());

@@ -2,22 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <map>
 #include <span>
 #include <utility>
 
+#include "asked.hpp"
 #include "linksurvey/model/host_link.hpp"
 #include "linksurvey/support/statistics.hpp"
-#include "missing.hpp"
 
 namespace linksurvey::results {
 namespace {
-
-/// Spreads of samples: what no healthy host has shown, and what a quiet one stays under.
-constexpr double wide_spread = 0.25;
-constexpr double tight_spread = 0.02;
-/// From this share of slow samples, the median is interpolated towards one.
-constexpr double mostly_slow_share = 0.45;
 
 /// The rows of one metric of one GPU or NUMA node, in the order in which they were taken.
 using Rows = std::span<const Measurement* const>;
@@ -45,25 +39,12 @@ void find_uplink_groups(const NodeResult& result, RunMetrics& run) {
   }
 }
 
-void note_steadiness(const Measurement& window, MetricId id, double shortest_window_seconds,
-                     Steadiness& steadiness) {
-  ++steadiness.windows;
-  steadiness.samples += window.sample_count;
-  steadiness.slow_samples += window.slow_samples;
-  if (window.slow_samples > 0) ++steadiness.with_slow_samples;
-  if (window.slow_samples > 0 && spec_of(window.test).crosses == Crosses::host_link)
-    ++steadiness.slow_over_link;
-  if (window.spread > wide_spread) ++steadiness.widely_spread;
-  if (window.slow_samples > mostly_slow_share * window.sample_count) ++steadiness.mostly_slow;
-  // A few stray samples do not show in the spread, but they cause a second round. In format 1, a near copy
-  // also got more rounds for being slow, so there that says nothing.
-  const bool near_copy = window.test == TestKind::copy && window.placement == Placement::near;
-  const bool sampled_again = !near_copy && window.window_seconds > 1.5 * shortest_window_seconds;
-  if (sampled_again && window.slow_samples == 0 && window.spread < tight_spread) ++steadiness.with_strays;
-  if (window.spread > steadiness.widest_spread) {
-    steadiness.widest_spread = window.spread;
-    steadiness.widest_metric = id;
-  }
+void note_missing(RunMetrics& run, const Measurement& row) {
+  const auto says_the_same = [&](const Measurement& known) {
+    if (known.cause != row.cause) return false;
+    return row.cause == Cause::not_applicable ? known.reason == row.reason : known.gpu == row.gpu;
+  };
+  if (std::ranges::none_of(run.missing, says_the_same)) run.missing.push_back(row);
 }
 
 void note_traffic(RunMetrics& run, const Measurement& row) {
@@ -80,10 +61,6 @@ void note_traffic(RunMetrics& run, const Measurement& row) {
     run.soak.back().second += row.bytes_per_second;
     run.lowest_soak_link = weaker_link(run.lowest_soak_link, row.link);
   }
-  if (row.scope != Scope::node) return;
-  run.most_together = std::max(run.most_together, row.concurrent_gpus);
-  run.fewest_together =
-      std::min(run.fewest_together > 0 ? run.fewest_together : row.concurrent_gpus, row.concurrent_gpus);
 }
 
 void note_pipeline(RunMetrics& run, const Measurement& row) {
@@ -114,66 +91,53 @@ void reduce_own(Rows rows, Reading& reading, std::vector<double>& scratch) {
   }
 }
 
-/// Returns the least steady of the last rows, or null where the rows give nothing to judge.
-const Measurement* reduce_judged(const RunMetrics& run, Rows rows, Reading& reading,
-                                 std::vector<double>& rates) {
-  const bool both_ways = spec_of(rows.front()->test).directions == Directions::both_ways;
-  const Measurement* window = nullptr;
-  rates.clear();
-  for (std::size_t index = 0; index < rows.size(); ++index) {
-    const Measurement& row = *rows[index];
-    if (!both_ways) {
-      if (row.scope == Scope::pair &&
-          (row.partner < 0 || run.gpus[row.partner].group != run.gpus[row.gpu].group))
-        continue;
-      window = &row;
-      rates.push_back(row.bytes_per_second);
-    } else if (index > 0 && row.direction == Direction::d2h && rows[index - 1]->direction == Direction::h2d) {
-      window = rows[index - 1]->spread > row.spread ? rows[index - 1] : &row;
-      rates.push_back(rows[index - 1]->bytes_per_second + row.bytes_per_second);
-    }
+/// The lowest median of any stretch of the soak. Of two middle points the higher counts, since one long point
+/// can lie mostly in a dip.
+double slowest_stretch(const std::vector<double>& points, double point_seconds) {
+  const double wanted = point_seconds > 0 ? std::ceil(soak_window_seconds / point_seconds - 0.01) : INFINITY;
+  const auto length = static_cast<std::size_t>(std::clamp<double>(wanted, 1, points.size()));
+  double slowest = INFINITY;
+  std::vector<double> stretch;
+  for (std::size_t first = 0; first + length <= points.size(); ++first) {
+    stretch.assign(&points[first], &points[first] + length);
+    std::ranges::nth_element(stretch, stretch.begin() + std::ssize(stretch) / 2);
+    slowest = std::min(slowest, stretch[length / 2]);
   }
-  if (window == nullptr) return nullptr;
-  double rate = rates.back();
-  if (window->test == TestKind::soak) rate = quantile(rates, soak_quantile);
-  if (window->scope == Scope::pair) rate = std::accumulate(rates.begin(), rates.end(), 0.0) / rates.size();
-  reading.judged = static_cast<float>(rate);
-  return window;
+  return slowest;
 }
 
-/// A fault gives the same rate each time, and a dip does not.
-bool attempts_agree(Rows rows) {
-  double kept = 0;
-  double other = 0;
-  for (const Measurement* row : rows) {
-    kept += row->bytes_per_second;
-    other += row->other_bytes_per_second;
-  }
-  return std::abs(other / kept - 1) < std::max(tight_spread, spec_of(rows.back()->test).scatter);
-}
-
-void reduce(RunMetrics& run, MetricId id, Rows rows, Reading& reading, std::vector<double>& scratch) {
+/// NaN where a test that runs both ways lacks a direction.
+double value_of(Rows rows, std::vector<double>& totals) {
   const Measurement& last = *rows.back();
-  const TestSpec& spec = spec_of(last.test);
+  if (spec_of(last.test).directions != Directions::both_ways) return last.bytes_per_second;
+  totals.clear();
+  for (std::size_t index = 1; index < rows.size(); ++index) {
+    if (rows[index - 1]->direction == Direction::h2d && rows[index]->direction == Direction::d2h)
+      totals.push_back(rows[index - 1]->bytes_per_second + rows[index]->bytes_per_second);
+  }
+  if (totals.empty()) return unknown_quantity;
+  return last.test == TestKind::soak ? slowest_stretch(totals, rows.front()->window_seconds) : totals.back();
+}
+
+/// A soak that was cut short has not shown what a long load does to the GPU.
+bool is_unfinished_soak(const RunMetrics& run, const Measurement& row) {
+  return row.test == TestKind::soak &&
+         (run.facts.node.ending != Ending::finished || run.facts.gpus[row.gpu].state != GpuState::ready);
+}
+
+void reduce(const RunMetrics& run, Rows rows, Reading& reading, std::vector<double>& scratch) {
+  const Measurement& last = *rows.back();
   reading.concurrent_gpus = static_cast<std::int16_t>(last.concurrent_gpus);
-  reading.best_of_two = last.attempts > 1;
-  reading.repeated = attempts_agree(rows);
-  // The slowest row's, so that a moment's load does not excuse a whole soak.
+  reading.at_seconds = static_cast<float>(last.at_seconds);
+  // The slowest row's load counts, so that a moment's load does not excuse a whole soak.
   reading.foreign_cores =
       static_cast<float>(std::ranges::min(rows, {}, &Measurement::bytes_per_second)->foreign_cores);
   reduce_own(rows, reading, scratch);
-  const Measurement* window = reduce_judged(run, rows, reading, scratch);
-  if (window == nullptr && spec.directions == Directions::both_ways) return;
+  const double value = value_of(rows, scratch);
+  if (std::isnan(value)) return;
+  if (!is_unfinished_soak(run, last)) reading.value = static_cast<float>(value);
   reading.availability =
       run.facts.gpus[last.gpu].was_disturbed() ? Availability::set_aside : Availability::measured;
-  if (last.scope != Scope::solo || last.test == TestKind::soak || spec.crosses == Crosses::host_memory)
-    return;
-  reading.spread = static_cast<float>(window->spread);
-  reading.slow_median = window->slow_samples > 0 && 2 * window->slow_samples >= window->sample_count;
-  // A copy inside the GPU can add to the evidence, but a steady one says nothing for the link.
-  const bool link_copy = spec.judged_by_peers && spec.sizing == Sizing::copy;
-  if (link_copy || (spec.crosses == Crosses::device_memory && window->slow_samples > 0))
-    note_steadiness(*window, id, run.facts.node.window_seconds, run.gpus[last.gpu].steadiness);
 }
 
 /// Null for the memory of a NUMA node that the run does not list.
@@ -192,10 +156,19 @@ void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
     const std::optional<MetricId> id = find_metric(metric_of(row));
     Reading* reading = id ? reading_of(run, row, *id) : nullptr;
     if (reading == nullptr) continue;
+    run.asked.set(*id);
     if (has_rate(row)) {
       rated.emplace_back(reading, &row);
       if (spec_of(row.test).crosses == Crosses::host_link) note_traffic(run, row);
       if (row.test == TestKind::pipeline) note_pipeline(run, row);
+      if (row.attempts > 1) {
+        run.other_attempts.push_back({*id,
+                                      row.gpu,
+                                      row.partner,
+                                      row.numa,
+                                      row.retests,
+                                      {row.other_bytes_per_second, row.third_bytes_per_second}});
+      }
     } else if (row.cause != Cause::none) {
       reading->availability =
           row.cause == Cause::not_applicable ? Availability::cannot_apply : Availability::not_measured;
@@ -208,27 +181,54 @@ void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
     const auto [reading, row] = rated[index];
     alike.push_back(row);
     if (index + 1 < rated.size() && rated[index + 1].first == reading) continue;
-    reduce(run, metric_id(metric_of(*row)), alike, *reading, scratch);
+    reduce(run, alike, *reading, scratch);
     alike.clear();
   }
 }
 
-void average_over_uplinks(std::vector<GpuMetrics>& gpus) {
-  std::vector<std::pair<double, int>> totals(gpus.size());
-  for (MetricId id = 0; id < metric_count; ++id) {
-    if (all_metrics()[id].scope == Scope::solo) continue;
-    std::ranges::fill(totals, std::pair(0.0, 0));
-    for (const GpuMetrics& gpu : gpus) {
-      if (std::isnan(gpu.readings[id].judged)) continue;
-      totals[gpu.group].first += gpu.readings[id].judged;
-      ++totals[gpu.group].second;
-    }
-    for (GpuMetrics& gpu : gpus) {
-      const auto [total, members] = totals[gpu.group];
-      if (float& rate = gpu.readings[id].judged; !std::isnan(rate))
-        rate = static_cast<float>(total / members);
-    }
+/// Other pairs are measured only on some nodes, or only by the full profile, so no verdict rests on them.
+void add_up_neighbour_pairs(RunMetrics& run, const std::vector<Measurement>& rows) {
+  GpuList all;
+  for (const GpuRecord& gpu : run.facts.gpus) all.push_back(gpu.gpu);
+  const std::vector<GpuList> neighbours = neighbour_pairs(all, run.facts);
+  std::map<std::pair<MetricId, GpuList>, std::vector<const Measurement*>> halves;
+  for (const Measurement& row : rows) {
+    if (row.scope != Scope::pair) continue;
+    const std::optional<MetricId> id = find_metric(metric_of(row));
+    GpuList gpus{std::min(row.gpu, row.partner), std::max(row.gpu, row.partner)};
+    if (id && std::ranges::count(neighbours, gpus) > 0) halves[{*id, std::move(gpus)}].push_back(&row);
   }
+  for (const auto& [key, both] : halves) {
+    const auto& [id, gpus] = key;
+    Reading& total = run.pairs.emplace_back(PairReading{{gpus[0], gpus[1]}, id}).reading;
+    total.availability = Availability::not_measured;
+    if (both.size() < 2 || !has_rate(*both[0]) || !has_rate(*both[1])) continue;
+    const bool disturbed = run.facts.gpus[gpus[0]].was_disturbed() || run.facts.gpus[gpus[1]].was_disturbed();
+    total.availability = disturbed ? Availability::set_aside : Availability::measured;
+    total.at_seconds = static_cast<float>(both[0]->at_seconds);
+    total.foreign_cores = static_cast<float>(std::fmax(both[0]->foreign_cores, both[1]->foreign_cores));
+    total.value = static_cast<float>(both[0]->bytes_per_second + both[1]->bytes_per_second);
+  }
+}
+
+/// NaN for fewer than two, since a single window says too little.
+double lower_median(std::vector<double>& values) {
+  if (values.size() < 2) return unknown_quantity;
+  std::ranges::sort(values);
+  return values[(values.size() - 1) / 2];
+}
+
+void find_spreads(RunMetrics& run, const std::vector<Measurement>& rows) {
+  std::vector<std::vector<double>> over_link(run.gpus.size());
+  std::vector<std::vector<double>> inside_gpu(run.gpus.size());
+  for (const Measurement& row : rows) {
+    const TestSpec& spec = spec_of(row.test);
+    if (row.scope != Scope::solo || spec.repeatability != Repeatability::steady) continue;
+    if (has_rate(row) && row.spread >= 0)
+      (spec.crosses == Crosses::host_link ? over_link : inside_gpu)[row.gpu].push_back(row.spread);
+  }
+  for (std::size_t gpu = 0; gpu < run.gpus.size(); ++gpu)
+    run.gpus[gpu].spreads = {lower_median(over_link[gpu]), lower_median(inside_gpu[gpu])};
 }
 
 HardwareClass hardware_class_of(const NodeResult& node) {
@@ -262,10 +262,28 @@ RunMetrics run_metrics(NodeResult result) {
   const std::vector<Measurement> rows = std::exchange(result.measurements, {});
   run.facts = std::move(result);
   run.facts.hwloc_xml = std::string();
+  run.asked = asked_metrics(run.facts.node);
   reduce_rows(run, rows);
-  average_over_uplinks(run.gpus);
-  note_absent_rows(run);
+  add_up_neighbour_pairs(run, rows);
+  find_spreads(run, rows);
   return run;
+}
+
+std::vector<GpuList> uplink_groups(const RunMetrics& run) {
+  std::map<GpuPosition, GpuList> members;
+  for (const GpuRecord& gpu : run.facts.gpus) members[run.gpus[gpu.gpu].group].push_back(gpu.gpu);
+  std::vector<GpuList> groups;
+  groups.reserve(members.size());
+  for (auto& [first, gpus] : members) groups.push_back(std::move(gpus));
+  return groups;
+}
+
+std::vector<std::string> card_addresses(const RunMetrics& run) {
+  std::vector<std::string> addresses;
+  for (const GpuRecord& gpu : run.facts.gpus) {
+    if (addresses.empty() || addresses.back() != gpu.pci) addresses.push_back(gpu.pci);
+  }
+  return addresses;
 }
 
 }  // namespace linksurvey::results

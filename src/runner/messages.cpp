@@ -12,7 +12,7 @@ void serialize(auto& archive, Load& it) {
 }
 void serialize(auto& archive, Round& it) {
   archive(it.serial, it.test, it.variant, it.scope, it.placement, it.direction, it.buffer_bytes,
-          it.lead_seconds, it.window_seconds, it.samples, it.loads, it.heat);
+          it.lead_seconds, it.window_seconds, it.samples, it.loads, it.heat, it.planned_start_seconds);
 }
 void serialize(auto& archive, Timeline& it) { archive(it.direction, it.unit_bytes, it.start, it.ends); }
 void serialize(auto& archive, Outcome& it) {

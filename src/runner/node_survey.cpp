@@ -11,6 +11,7 @@
 #include "linksurvey/measure/foreign_load.hpp"
 #include "linksurvey/measure/planner.hpp"
 #include "linksurvey/measure/reducer.hpp"
+#include "linksurvey/measure/repeats.hpp"
 #include "linksurvey/runner/assignment.hpp"
 
 namespace linksurvey::runner {
@@ -18,6 +19,8 @@ namespace {
 
 /// Time for the request to start to reach every rank.
 constexpr double dispatch_seconds = 0.002;
+/// No rate needs more than three measurements to be confirmed.
+constexpr int max_retests = 2;
 
 class NodeSurvey {
  public:
@@ -62,14 +65,44 @@ class NodeSurvey {
     progress_.result.node.reason = "cut off before the end of its plan";
     save();
     run_plan();
-    if (task_.standouts)
-      measure::add_second_attempts(plan_, progress_.result, task_.standouts(progress_.result));
-    run_plan();
+    if (task_.standouts) repeat(task_.standouts(progress_.result), measure::Attempt::second);
+    retest_low_rates();
     measure::add_follow_ups(plan_, progress_.result);
     run_plan();
     inspect_again();
     progress_.result.node.ending = Ending::finished;
     progress_.result.node.reason.clear();
+  }
+
+  void repeat(const std::vector<std::size_t>& rows, measure::Attempt attempt) {
+    measure::Repeats repeats(plan_, progress_.result, rows, attempt);
+    while (repeats.add_next_step(plan_, progress_.result)) run_plan();
+  }
+
+  void retest_low_rates() {
+    for (int retest = 0; retest < max_retests && task_.retests; ++retest) {
+      const std::vector<std::size_t> rows = task_.retests(progress_.result);
+      if (rows.empty()) return;
+      plan_.steps.push_back({.purpose = measure::Purpose::pause,
+                             .placement = plan_.steps.back().placement,
+                             .seconds = longest_dip_seconds});
+      pause(plan_.steps.back().seconds);
+      run_plan();
+      repeat(rows, measure::Attempt::retest);
+    }
+  }
+
+  void pause(double seconds) {
+    if (task_.on_step) task_.on_step(plan_, progress_.step);
+    if (progress_.result.node.simulated) {
+      began_ -= seconds;  // Only the simulation's own time passes.
+      return;
+    }
+    // Other nodes take a part file that stops changing for a dead node, so it is saved every second.
+    for (int second = 0; second < seconds; ++second) {
+      ranks_.wait(1);
+      save();
+    }
   }
 
   void run_plan() {

@@ -42,6 +42,20 @@ bool RemoteRankGroup::has_undecided_death() {
                              [](Watched& member) { return !member.dead && member.watch.is_dead(); });
 }
 
+void RemoteRankGroup::keep_in_touch() {
+  heartbeat_.tick();
+  notice_deaths();
+  if (stop_requested() && !has_undecided_death()) throw RunEnded{Ending::interrupted};
+}
+
+void RemoteRankGroup::wait(double seconds) {
+  WaitClock waited(clock_);
+  while (waited.seconds() < seconds) {
+    keep_in_touch();
+    sleep_seconds(poll_interval(waited.seconds()));
+  }
+}
+
 std::vector<Reply> RemoteRankGroup::ask(std::vector<RankRequest> requests, double allowed_seconds) {
   const std::uint32_t number = ++last_number_;
   std::map<Rank, std::size_t> awaited;
@@ -59,9 +73,7 @@ std::vector<Reply> RemoteRankGroup::ask(std::vector<RankRequest> requests, doubl
   std::vector<Reply> replies(requests.size());
   WaitClock waited(clock_);
   while (!awaited.empty()) {
-    heartbeat_.tick();
-    notice_deaths();
-    if (stop_requested() && !has_undecided_death()) throw RunEnded{Ending::interrupted};
+    keep_in_touch();
     const bool overdue = waited.seconds() > allowed_seconds;
     if (auto arrived = next_reply(poll_interval(waited.seconds()))) {
       const auto slot = awaited.find(arrived->from);

@@ -16,6 +16,7 @@ class RemoteRankGroup final : public RankGroup {
   int size() const override { return static_cast<int>(members_.size()); }
   double now() const override { return clock_(); }
   std::vector<Reply> ask(std::vector<RankRequest> requests, double allowed_seconds) override;
+  void wait(double seconds) override;
 
   /// False once a rank has died or has stopped its heartbeat. One whose device hangs is still alive.
   bool ranks_alive() const;
@@ -29,6 +30,7 @@ class RemoteRankGroup final : public RankGroup {
 
   std::optional<Received<NumberedReply>> next_reply(double seconds);
   void notice_deaths();
+  void keep_in_touch();
   /// A stop signal may be the launcher's answer to a death, which must be recorded first.
   bool has_undecided_death();
 

@@ -141,18 +141,19 @@ class Examination {
     const auto judged = [&](std::string_view finding) {
       return Outcome{finding, verdict.line, verdict.metrics};
     };
-    if (status.standing == Standing::pass) return judged(finding::pass);
-    if (status.standing == Standing::warn) return judged(finding::warn);
+    if (status.standing == check::Status::pass) return judged(finding::pass);
+    if (status.standing == check::Status::warn) return judged(finding::warn);
     // Other work on the node can lower a rate. It does not explain wrong data, a hang or a degraded link.
     if (status.fails_by_fact) return judged(finding::fail);
     if (status.is_disturbed) return {finding::skipped, "not judged, because a GPU or the host is in use"};
-    if (status.standing == Standing::incomplete) return judged(finding::incomplete);
+    if (status.standing == check::Status::incomplete) return judged(finding::incomplete);
     return is_busy() ? became_busy : judged(finding::fail);
   }
 
  private:
   static bool needs_second_run(const NodeStatus& status) {
-    return status.standing == Standing::incomplete && status.has_unconfirmed_rate && !status.is_disturbed;
+    return status.standing == check::Status::incomplete && status.has_unconfirmed_rate &&
+           !status.is_disturbed;
   }
 
   double elapsed() const { return context_.clock.seconds() - start_; }
@@ -202,11 +203,11 @@ std::optional<HealthVerdict> judge_runs(const std::filesystem::path& runs, const
   } catch (const InputError&) {
     return std::nullopt;
   }
-  const Judgement judgement({merged}, criteria);
+  const Judgement judgement({merged}, criteria, {}, CriteriaLines::of_quick_profile);
   if (judgement.nodes().size() != 1)
     throw InputError("a health check judges one node, and the run has several");
   const auto& [name, status] = *judgement.nodes().begin();
-  if (status.standing == Standing::pass) return HealthVerdict{status, "pass", judgement.metrics()};
+  if (status.standing == check::Status::pass) return HealthVerdict{status, "pass", judgement.metrics()};
   std::string line(trimmed(judgement.brief()));
   if (line.starts_with(name + " ")) line.erase(0, name.size() + 1);
   return HealthVerdict{status, line, judgement.metrics()};

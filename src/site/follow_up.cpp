@@ -34,9 +34,9 @@ class EndedJob {
       if (reported && status.is_accepted()) continue;
       const auto node = cluster.nodes.find(name);
       const bool usable = node != cluster.nodes.end() && node->second.obstacle().empty();
-      if (reported && status.standing == Standing::fail && !usable) continue;
+      if (reported && status.standing == check::Status::fail && !usable) continue;
       (usable ? open_ : unusable_).push_back(name);
-      const bool failed_once = status.standing == Standing::fail && status.runs == 1;
+      const bool failed_once = status.standing == check::Status::fail && status.runs == 1;
       if (reported && usable && (status.has_unconfirmed_rate || failed_once)) suspects_.push_back(name);
     }
   }

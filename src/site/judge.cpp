@@ -12,32 +12,24 @@
 #include "linksurvey/support/error.hpp"
 
 namespace linksurvey::site {
-namespace {
-
-Standing standing_of(check::Severity status) {
-  if (status == check::Severity::fail) return Standing::fail;
-  if (status == check::Severity::incomplete) return Standing::incomplete;
-  return status == check::Severity::warn ? Standing::warn : Standing::pass;
-}
-
-}  // namespace
 
 struct Judgement::Details {
   std::unique_ptr<check::Criteria> criteria;
   results::ResultSet fleet;
-  std::vector<std::string> only;
-  check::Verdict verdict;
+
+  diagnose::Verdict verdict;
 };
 
 Judgement::Judgement(const std::vector<std::string>& surveys, const std::filesystem::path& criteria,
-                     const std::vector<std::string>& only)
+                     const std::vector<std::string>& only, CriteriaLines lines)
     : details_(new Details{
           criteria.empty() ? nullptr : std::make_unique<check::Criteria>(check::read_criteria(criteria)),
-          results::read_results(surveys), only}) {
-  std::ranges::sort(details_->only);
-  details_->verdict = check::judge_fleet(details_->fleet, details_->criteria.get(), only);
-  for (const check::NodeVerdict& node : details_->verdict.nodes) {
-    nodes_[node.name] = {.standing = standing_of(node.status),
+          results::read_results(surveys)}) {
+  if (details_->criteria && lines == CriteriaLines::of_quick_profile)
+    details_->criteria->keep_lines_of_quick_profile();
+  details_->verdict = diagnose::judge_fleet(details_->fleet, details_->criteria.get(), only);
+  for (const diagnose::NodeVerdict& node : details_->verdict.nodes) {
+    nodes_[node.name] = {.standing = node.status,
                          .job = node.job,
                          .runs = node.runs.size(),
                          .fails_by_fact = node.fails_by_fact(),
@@ -52,16 +44,16 @@ Judgement& Judgement::operator=(Judgement&&) noexcept = default;
 Judgement::~Judgement() = default;
 
 int Judgement::exit_status() const {
-  Standing worst = Standing::pass;
+  check::Status worst = check::Status::pass;
   for (const auto& [name, node] : nodes_) worst = std::max(worst, node.standing);
-  if (worst == Standing::fail) return runner::exit_node_failed;
-  return worst == Standing::incomplete ? runner::exit_incomplete : 0;
+  if (worst == check::Status::fail) return runner::exit_node_failed;
+  return worst == check::Status::incomplete ? runner::exit_incomplete : 0;
 }
 
 std::string Judgement::text() const {
   const results::ResultSet& fleet = details_->fleet;
   return output::wrapped(
-             output::overview_text(compare::overview_of(fleet, details_->only), fleet.simulated())) +
+             output::overview_text(compare::overview_of(fleet, details_->verdict), fleet.simulated())) +
          "\n" + output::verdict_text(details_->verdict, details_->criteria.get());
 }
 

@@ -7,22 +7,25 @@
 #include <string>
 #include <vector>
 
+#include "linksurvey/check/check.hpp"
+
 // The controller's only use of the judge.
 
 namespace linksurvey::site {
 
-enum class Standing : std::uint8_t { pass, warn, incomplete, fail };
+/// A health check runs only the quick profile, so it is not held to lines that need other tests.
+enum class CriteriaLines : std::uint8_t { all, of_quick_profile };
 
 /// What the controller needs to know of a node's verdict.
 struct NodeStatus {
-  Standing standing = Standing::incomplete;
+  check::Status standing = check::Status::incomplete;
   std::string job;       ///< Its latest, or empty if it never reported
   std::size_t runs = 0;  ///< In that job
   bool fails_by_fact = false;
   bool has_unconfirmed_rate = false;
   bool is_disturbed = false;
 
-  bool is_accepted() const { return standing <= Standing::warn; }
+  bool is_accepted() const { return standing <= check::Status::warn; }
 };
 
 using Verdicts = std::map<std::string, NodeStatus>;
@@ -32,7 +35,7 @@ class Judgement {
   /// `criteria` may be empty. With `only`, just those nodes are judged, and the others are their peers.
   /// Throws InputError for a file that cannot be used.
   Judgement(const std::vector<std::string>& surveys, const std::filesystem::path& criteria,
-            const std::vector<std::string>& only = {});
+            const std::vector<std::string>& only = {}, CriteriaLines lines = CriteriaLines::all);
   Judgement(Judgement&&) noexcept;
   Judgement& operator=(Judgement&&) noexcept;
   ~Judgement();

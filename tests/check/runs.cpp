@@ -150,31 +150,42 @@ RowFilter rows_of(Placement placement) {
 
 Hop& hop_of(NodeResult& run, int gpu, int depth) { return run.hops.at(2 * gpu + depth); }
 
-Verdict verdict_of(std::vector<NodeResult> runs, const std::string& criteria) {
+results::ResultSet fleet_of(std::vector<NodeResult> runs) {
   std::vector<results::RunMetrics> reduced;
   reduced.reserve(runs.size());
   for (NodeResult& run : runs) reduced.push_back(results::run_metrics(std::move(run)));
-  const results::ResultSet fleet(std::move(reduced));
-  if (criteria.empty()) return judge_fleet(fleet, nullptr);
-  const Criteria parsed = parse_criteria(criteria, "criteria.toml");
-  return judge_fleet(fleet, &parsed);
+  return results::ResultSet(std::move(reduced));
 }
 
-std::vector<std::string> troubles_of(const Verdict& verdict) {
-  std::vector<std::string> troubles;
-  for (const NodeVerdict& node : verdict.nodes) {
-    for (const Finding& finding : node.findings) {
-      if (finding.severity == Severity::info) continue;
-      troubles.push_back(fmt::format("{} {} {}{}", node.name, name_of(finding.severity),
-                                     name_of(finding.code),
-                                     finding.gpus.empty() ? "" : " " + gpu_list_text(finding.gpus)));
+NodeResult cut_short(NodeResult run) {
+  run.node.ending = Ending::cut_off;
+  run.measurements.resize(4);
+  return run;
+}
+
+NodeResult as_quick(NodeResult run) {
+  run.node.profile = Profile::quick;
+  run.node.tests = "copy,duplex";
+  run.node.placements = "near";
+  std::erase_if(run.measurements, [](const Measurement& row) {
+    return row.test > TestKind::duplex || row.placement == Placement::far || row.scope == Scope::pair;
+  });
+  return run;
+}
+
+void add_soak(NodeResult& run, int seconds, const std::function<double(int gpu, int second)>& share) {
+  run.node.soak_seconds = seconds;
+  run.node.tests += ",soak";
+  for (int gpu = 0; gpu < 4; ++gpu) {
+    for (int second = 0; second < seconds; ++second) {
+      for (const Direction way : {Direction::h2d, Direction::d2h}) {
+        Measurement& row = add_healthy_row(run, gpu, {TestKind::soak, Scope::node, Placement::near, way},
+                                           12 * share(gpu, second));
+        row.at_seconds = 10 + second;
+        row.window_seconds = 1;
+      }
     }
   }
-  return troubles;
-}
-
-std::vector<std::string> troubles_of(std::vector<NodeResult> runs, const std::string& criteria) {
-  return troubles_of(verdict_of(std::move(runs), criteria));
 }
 
 }  // namespace linksurvey::check

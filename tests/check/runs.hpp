@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/check/verdict.hpp"
+#include "linksurvey/results/result_set.hpp"
 
 namespace linksurvey::check {
 
@@ -35,10 +35,15 @@ RowFilter rows_of(Placement placement);
 
 Hop& hop_of(NodeResult& run, int gpu, int depth);
 
-Verdict verdict_of(std::vector<NodeResult> runs, const std::string& criteria = "");
+/// The run as it would be if it had been killed after its first copies.
+NodeResult cut_short(NodeResult run);
 
-/// Every finding above info, as "n1 fail slow-link GPU 2".
-std::vector<std::string> troubles_of(const Verdict& verdict);
-std::vector<std::string> troubles_of(std::vector<NodeResult> runs, const std::string& criteria = "");
+/// The run with only the tests of the quick profile.
+NodeResult as_quick(NodeResult run);
+
+/// Adds a soak, in which each GPU moves that share of its healthy rate in each second.
+void add_soak(NodeResult& run, int seconds, const std::function<double(int gpu, int second)>& share);
+
+results::ResultSet fleet_of(std::vector<NodeResult> runs);
 
 }  // namespace linksurvey::check

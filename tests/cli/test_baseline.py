@@ -18,14 +18,15 @@ def codes_alone(linksurvey, text, *options):
 def test_a_repaired_node_passes_and_a_slow_one_fails(linksurvey, names):
     linksurvey("baseline", linksurvey.simulate(scenario(names)), "-o", "criteria.toml")
     assert codes_alone(linksurvey, scenario("n01", seed=2)) == ("pass", set())
-    assert codes_alone(linksurvey, scenario("n01", seed=3), "--profile", "quick") == ("pass", set())
-    for fault in (
-        '"scale"\nfactor = 0.85',
-        '"memory"\nsocket = 0\nfactor = 0.6',
-        '"socket-link"\nfactor = 0.7',
+    quick = codes_alone(linksurvey, scenario("n01", seed=3), "--profile", "quick")
+    assert quick == ("incomplete", {"not-tested"}), "a quick run does not measure every line"
+    for fault, code in (
+        ('"scale"\nfactor = 0.85', "below-criteria"),
+        ('"memory"\nsocket = 0\nfactor = 0.4', "socket-slow"),
+        ('"socket-link"\nfactor = 0.7', "far-slow"),
     ):
         slow = scenario("n01", seed=2, fault=f'nodes = "n01"\nkind = {fault}')
-        assert codes_alone(linksurvey, slow) == ("fail", {"below-criteria"}), fault
+        assert codes_alone(linksurvey, slow) == ("fail", {code}), fault
 
 
 def test_only_good_nodes_count(linksurvey):

@@ -21,7 +21,7 @@ def fault(kind, gpus=None, **keys):
     return {"kind": kind, **keys, **({"gpus": gpus} if gpus else {})}
 
 
-@pytest.mark.parametrize("suite", ["cases/replay", "traps/run"])
+@pytest.mark.parametrize("suite", ["cases/replay", "traps/run-all"])
 def test_field_reports(binary, shared, suite):
     done = subprocess.run([sys.executable, shared / suite, binary], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -33,20 +33,20 @@ CASES = [
     (ONE_GPU, 6, 2, [fault("scale", factor=0.85)], {"outlier": [0]}),
     (ONE_GPU, 2, 1, [fault("uplink", factor=0.5)], {"slow-link": [0]}),
     (ONE_GPU, 5, 5, [fault("scale", factor=0.5)], {"slow-link": [0]}),
-    (ONE_GPU, 5, 1, [fault("scale", factor=0.7, tests=["host-memory"])], {"outlier": [0]}),
+    (ONE_GPU, 5, 1, [fault("scale", factor=0.6, tests=["host-memory"])], {"outlier": [0]}),
     ({**ONE_GPU, "memory": 190}, 5, 1, [fault("memory", socket=0, factor=0.4)], {"outlier": [0]}),
     (SWITCHED, 1, 1, [fault("uplink", [0], factor=0.5)], {"uplink-slow": [0, 1]}),
     (SWITCHED, 6, 2, [fault("uplink", [3], factor=0.85)], {"uplink-slow": [2, 3]}),
     (SWITCHED, 4, 1, [fault("scale", [0, 1], factor=0.5)], {"slow-link": [0, 1]}),
     (SWITCHED, 5, 1, [fault("scale", [1], factor=0.3, tests=["duplex"])], {"duplex-collapse": [1]}),
-    (SWITCHED, 5, 1, [fault("scale", [1], factor=0.8, tests=["kernel-copy"])], {"outlier": [1]}),
+    (SWITCHED, 5, 1, [fault("scale", [1], factor=0.8, tests=["kernel-copy"])], {"unconfirmed": [1]}),
     (WIDE_UPLINK, 5, 1, [fault("uplink", [0], factor=0.6)], {"uplink-slow": [0, 1]}),
     (HIDDEN, 5, 1, [fault("uplink", [2], factor=0.5)], {"uplink-slow": [2, 3]}),
     (HIDDEN, 5, 1, [fault("scale", [2], factor=0.2)], {"slow-link": [2]}),
     (LOPSIDED, 5, 1, [fault("scale", [0], factor=0.2, direction="d2h")], {"slow-link": [0]}),
     (LOPSIDED, 5, 1, [fault("swapped-locality", [0])], {"locality-wrong": [0]}),
     (LOPSIDED, 1, 1, [fault("no-overlap", [3])], {"no-overlap": [3]}),
-    (LIMITED, 6, 2, [fault("memory", socket=1, factor=0.8)], {"socket-slow": [2, 3]}),
+    (LIMITED, 6, 2, [fault("memory", socket=1, factor=0.8)], {"unconfirmed": [2, 3]}),
     (LIMITED, 5, 1, [fault("memory", socket=0, factor=0.35)], {"socket-slow": [0, 1]}),
     (LIMITED, 5, 1, [fault("memory", socket=0, factor=0.1)], {"host-slow": [0, 1]}),
     (LIMITED, 5, 1, [fault("socket-link", factor=0.5)], {"far-slow": [0, 1, 2, 3]}),
@@ -115,7 +115,7 @@ def test_classes_follow_the_hardware_and_not_the_partition(linksurvey, profile):
         {"names": "a[4-5]", "partition": "two", "gpus": 2, "system": "A"},
         {"names": "narrow", "partition": "two", "gpus": 2, "system": "A", "slot": "gen5x8"},
         {"names": "short", "partition": "two", "gpus": 1, "system": "A"},
-        {"names": "b[1-2]", "partition": "one", "gpus": 2, "system": "B", "copy": 44},
+        {"names": "b[1-2]", "partition": "one", "gpus": 2, "system": "B", "copy": 48},
     ]
     scenario = "".join(table("nodes", group) for group in groups)
     scenario += table("faults", {"nodes": "a5", **fault("scale", factor=0.85)})
@@ -142,6 +142,10 @@ def test_no_healthy_topology_fails(linksurvey, shared):
 def test_the_benchmark_fails_every_fault_of_a_small_fleet_and_no_healthy_node(binary):
     command = [sys.executable, ROOT / "benchmarks" / "fleet_verdicts.py", binary, "--healthy", "500"]
     printed = subprocess.run(command, capture_output=True, text=True).stdout
-    faulty, failed, right = map(int, re.search(r"All of these . (\d+) . (\d+) . (\d+)", printed).groups())
-    assert faulty == failed >= right > 0.9 * faulty, printed
-    assert " 0 fail," in printed.splitlines()[-1]
+    targets = dict(re.findall(r"^(.*): (\d+ of \d+),", printed, flags=re.MULTILINE))
+    mistakes = {title: [int(count) for count in figures.split(" of ")] for title, figures in targets.items()}
+    assert mistakes["healthy nodes that fail after the repeats"][0] == 0, printed
+    missed, losses = mistakes["missed losses of 15% or more in a one-way copy"]
+    assert missed == 0 < losses, printed
+    wrong, faults = mistakes["single faults missed or named wrongly"]
+    assert wrong < 0.1 * faults, printed

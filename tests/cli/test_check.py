@@ -71,7 +71,7 @@ def test_json_has_the_evidence(linksurvey, mixed):
 def test_names_and_brief(linksurvey, mixed):
     assert linksurvey("check", mixed, "--names", "Fail,incomplete", status=1).stdout == "n[02-03,05]\n"
     lines = linksurvey("check", mixed, "--brief", status=1).stdout.splitlines()
-    assert len(lines) == 8 and lines[0] == "n01 pass"
+    assert len(lines) == 8 and lines[0] == "n01 pass (SIMULATED)"
     assert lines[1].startswith("n02 fail: link-degraded GPU 1 (")
     assert linksurvey("check", linksurvey.simulate(ONE_NODE, name="good"), "--names", "fail").stdout == "\n"
 
@@ -132,17 +132,17 @@ def test_a_later_job_decides_in_any_order_of_files(linksurvey, mixed):
 
 def test_what_was_not_tested_is_said(linksurvey):
     verdict = linksurvey.json("check", linksurvey.simulate(ONE_NODE, "--tests", "pipeline"))
-    assert any("no solo near copy" in sentence for sentence in verdict["not_covered"])
+    assert any("No GPU copied alone from near memory" in sentence for sentence in verdict["not_covered"])
 
 
 def test_criteria_as_people_save_them_and_their_checksum(linksurvey):
     survey = linksurvey.simulate(ONE_NODE + 'slot = "gen5x8"\n')
     text = '[[class]]\nlink = "Gen5 X8"\nbuffer = "512M"\n[class.floors]\n"Copy H2D" = [20, 30]\n'
     saved = b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()
-    verdict = linksurvey.json("check", survey, "--criteria", linksurvey.write("c.toml", saved), status=1)
+    verdict = linksurvey.json("check", survey, "--criteria", linksurvey.write("c.toml", saved), status=3)
     assert verdict["criteria"]["sha256"] == hashlib.sha256(saved).hexdigest()
     assert [(found["code"], found["gpus"]) for found in verdict["nodes"][0]["findings"]] == [
-        ("below-criteria", [1])
+        ("unconfirmed", [1])
     ]
 
 
@@ -212,4 +212,4 @@ def test_a_run_reads_its_criteria_before_it_measures(linksurvey):
 
 def test_an_expected_name_is_matched_in_any_letter_case(linksurvey):
     survey = linksurvey.simulate('[[nodes]]\nnames = "gpu1"\ngpus = 1\n')
-    assert linksurvey("check", survey, "--brief", "--expect", "GPU1").stdout == "gpu1 pass\n"
+    assert linksurvey("check", survey, "--brief", "--expect", "GPU1").stdout == "gpu1 pass (SIMULATED)\n"

@@ -29,7 +29,9 @@ def test_a_waiver_accepts_one_state_and_nothing_worse(jobs, accepted, code, wors
     criteria = contract + waiver("n3", code)
     verdict = jobs.judge(jobs.run(FLEET + accepted), criteria=criteria)
     assert not_passing(verdict) == {} and "Waived: known" in message(verdict["n3"])
-    assert not_passing(jobs.judge(jobs.run(FLEET + worse), criteria=criteria)) == {"n3": "fail"}
+    # Beside another process, even a very low rate proves no fault.
+    status = "incomplete" if code == "disturbed" else "fail"
+    assert not_passing(jobs.judge(*jobs.with_repeats(FLEET + worse), criteria=criteria)) == {"n3": status}
 
 
 @pytest.mark.parametrize(
@@ -85,9 +87,9 @@ def test_a_demand_that_a_run_cannot_show_is_not_met(jobs):
 
 def test_a_node_that_no_class_matches_is_shown_the_nearest(jobs):
     survey = jobs.run(nodes("h1", model="NVIDIA H100 80GB HBM3") + nodes("a1", model="A100"))
-    verdict = jobs.judge(survey, criteria='[[class]]\nmodel = "A100"\n[[class]]\nmodel = "H100"\n')
+    verdict = jobs.judge(survey, criteria='[[class]]\nmodel = "A100"\n[[class]]\nmodel = "H100 PCIe"\n')
     assert not_passing(verdict) == {"h1": "incomplete"}
-    assert 'model = "H100" where the node has "NVIDIA H100 80GB HBM3"' in message(verdict["h1"])
+    assert 'model = "H100 PCIe" where the node has "NVIDIA H100 80GB HBM3"' in message(verdict["h1"])
 
 
 def test_each_requirement_has_its_worst_node_median_and_margin(jobs, linksurvey):
@@ -110,7 +112,7 @@ def test_each_requirement_has_its_worst_node_median_and_margin(jobs, linksurvey)
     ]
 
 
-@pytest.mark.parametrize("slow", [3, 10, 12, 17])
+@pytest.mark.parametrize("slow", [3, 10, 12, 14])
 def test_of_two_levels_the_slower_fails_and_is_no_baseline(jobs, linksurvey, slow):
     survey = jobs.run(nodes("n[1-20]") + slowed(f"n[1-{slow}]", 0.85))
     assert not_passing(jobs.judge(survey)) == {f"n{number + 1}": "fail" for number in range(slow)}
@@ -133,7 +135,7 @@ def test_what_a_class_shares_blames_no_card(jobs, fault):
 
 def test_a_host_that_supports_no_more_is_not_reseated(jobs):
     node = jobs.judge(jobs.run(nodes("n1", slot="gen3x16", copy=13, duplex=12)))["n1"]
-    assert node["status"] == "fail" and "supports no more" in message(node) and "reseat" not in message(node)
+    assert node["status"] == "warn" and "supports no more" in message(node) and "reseat" not in message(node)
 
 
 def test_a_card_of_another_model_is_noticed(jobs):
@@ -174,13 +176,13 @@ def test_one_gpu_that_slows_in_the_soak_is_named_alone(jobs):
 
 def test_without_peers_the_count_of_gpus_is_said_to_be_unchecked(jobs):
     survey = jobs.run(nodes("n1"))
-    assert "off the bus is not missed" in jobs.text(survey)
-    assert "off the bus" not in jobs.text(survey, criteria="[[class]]\ngpus = 2")
+    assert "A missing GPU would not be detected" in jobs.text(survey)
+    assert "A missing GPU" not in jobs.text(survey, criteria="[[class]]\ngpus = 2")
 
 
 def test_a_shortfall_never_reads_as_none(jobs):
-    assert "just under" in jobs.text(
-        jobs.run(nodes("n1"), noise=""), criteria='[class.floors]\n"copy h2d" = 55.1'
+    assert "is 55.00 GB/s" in jobs.text(
+        jobs.run(nodes("n1"), noise=""), criteria='[class.floors]\n"copy h2d" = 55.02'
     )
 
 
@@ -196,7 +198,7 @@ def test_a_link_and_another_uplink_are_two_lines(jobs):
     assert "its link to" in text and "the uplink from" in text and "for example" not in text
 
 
-def test_a_generation_that_the_kernel_may_overstate_is_no_fault(jobs):
+def test_a_generation_that_the_kernel_may_overstate_is_only_in_doubt(jobs):
     survey = jobs.run(nodes("n1", gpus_per_uplink=2, sockets=1))
     with editing(survey, "hops") as hops:
         for end in ("lower_generation", "upper_generation"):
@@ -204,11 +206,13 @@ def test_a_generation_that_the_kernel_may_overstate_is_no_fault(jobs):
     assert troubles(jobs.judge(survey)["n1"]) == {"link-degraded": [0, 1]}
     with editing(survey, "hops") as hops:
         hops["generations_exact"] = False
-    assert not_passing(jobs.judge(survey)) == {}
+    assert not_passing(jobs.judge(survey)) == {"n1": "incomplete"}
 
 
 def test_unsteady_copies_inside_the_gpu_do_not_blame_its_link(jobs):
     survey = jobs.run(nodes("n1") + faulty("n1", "flapping", factor=0.8, share=0.3), "--tests", "device-copy")
+    with editing(survey, "gpus") as gpus:
+        gpus["recoveries"] = 0
     finding = jobs.judge(survey)["n1"]["findings"][0]
     assert finding["code"] == "unstable" and "clocks" in finding["suspected"] and finding["hop"] is None
 

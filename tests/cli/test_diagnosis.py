@@ -45,7 +45,7 @@ def test_only_a_slow_gpu_is_followed_up(jobs, linksurvey):
             faulty("n1", "memory", socket=0, factor=0.1),
             "memory",
             {0, 1},
-            "its link is sound: d2h is 55.0",
+            "the link is sound: d2h is 55.0",
         ),
         ({}, slowed("n1", 0.5, gpus=[1]), "link", {1}, "while GPU 0 gets 55.0 GB/s from the same memory"),
         (
@@ -69,7 +69,7 @@ def test_only_a_slow_gpu_is_followed_up(jobs, linksurvey):
             {0, 1},
             "while GPU 2 gets 55.0",
         ),
-        ({}, slowed("n1", 0.6), "undecided", {0, 1, 2, 3}, "a buffer that fits the cache gives 33.0"),
+        ({}, slowed("n1", 0.6), "undecided", {0, 1, 2, 3}, "a cached buffer (33.0 GB/s)"),
     ],
     ids=["memory", "link", "copy engine", "uplink", "two links on a sound uplink", "undecided"],
 )
@@ -79,7 +79,9 @@ def test_the_limit_is_placed_with_its_evidence(jobs, profile, shape, faults, lim
     assert {finding["limited_by"] for finding in placed} == {limit}
     assert {gpu for finding in placed for gpu in finding["gpus"]} == gpus
     assert evidence in placed[0]["message"]
-    assert any("another slot" in finding["message"] for finding in found) == (limit == "link")
+    assert any("another slot" in finding["message"] for finding in found) == (
+        (limit, len(gpus)) == ("link", 1)
+    )
 
 
 def test_slow_far_copies_are_placed_on_the_socket_link(jobs):
@@ -125,5 +127,6 @@ def test_a_real_slow_host_is_not_blamed_on_its_card(jobs, tmp_path):
 def test_a_real_middling_host_is_undecided(jobs, tmp_path):
     survey = real("middling-host.h5", tmp_path)
     assert failures(jobs, survey) == []
-    (found,) = failures(jobs, survey, "[class.floors]\n'copy h2d' = 52\n")
-    assert (found["limited_by"], found["hop"]) == ("undecided", None)
+    (node,) = jobs.judge(survey, criteria="[class.floors]\n'copy h2d' = 52\n").values()
+    found = node["findings"][0]
+    assert (found["code"], found["limited_by"], found["hop"]) == ("unconfirmed", "undecided", None)

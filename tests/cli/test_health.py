@@ -52,7 +52,7 @@ def findings(linksurvey, *surveys):
         ("remap-pending", 1, "gpu-health", "fail", "waits for a reset"),
         ("remap-failed", 1, "gpu-health", "fail", "remap has failed"),
         ("slowdown", 1, "gpu-health", "warn", "hw-thermal"),
-        ("pcie-errors", 40, "link-errors", "warn", "40 corrected errors at the GPU"),
+        ("pcie-errors", 40, "link-errors", "warn", "had 40 corrected errors"),
         ("recoveries", 40, "link-errors", "warn", "40 recoveries"),
         ("c2c-links-down", 1, "gpu-health", "warn", "9 of its 10 C2C links"),
     ],

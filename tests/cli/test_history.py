@@ -19,7 +19,7 @@ HOT = slowed("n3", 0.6, tests=["soak"], gpus=[1])
         (faulty("n3", "memory", socket=0, factor=0.4), (), ("--profile", "quick")),
         (slowed("n3", 0.8), (), ("--profile", "quick")),
         (faulty("n3", "replays", count=10**6), SOAK, ()),
-        (faulty("n3", "hang", test="pipeline", gpus=[0]), (), ("--tests", "copy")),
+        (faulty("n3", "hang", test="soak", gpus=[0]), SOAK, ()),
         (faulty("n3", "link", link="gen4x16"), (), ("--tests", "device-copy")),
         (faulty("n3", "busy"), (), ("--tests", "host-memory")),
     ],
@@ -36,9 +36,11 @@ def test_only_the_run_that_check_names_closes_an_item(jobs, fault, options, narr
     assert not_passing(jobs.judge(*surveys, jobs.run(ALONE, *finding["retest"].split()))) == {}
 
 
-def test_a_quick_run_shows_that_a_link_is_back(jobs):
+def test_a_quick_run_shows_that_a_link_is_back_but_clears_no_other_rate(jobs):
     first = jobs.run(FLEET + faulty("n3", "link", link="gen5x8", gpus=[1]))
-    assert not_passing(jobs.judge(first, jobs.run(ALONE, "--profile", "quick"))) == {}
+    node = jobs.judge(first, jobs.run(ALONE, "--profile", "quick"))["n3"]
+    assert node["status"] == "fail" and "link-degraded" not in troubles(node)
+    assert "no later run has cleared it" in message(node)
 
 
 @pytest.mark.parametrize("profile", ["quick", "standard"])
@@ -61,7 +63,7 @@ def test_a_node_that_a_later_job_missed_is_incomplete_until_it_reports(jobs, lin
 @pytest.mark.parametrize("error", [-3600, -400 * DAY, 400 * DAY])
 def test_one_wrong_clock_does_not_reorder_jobs(jobs, error):
     broken = FLEET + faulty("n3", "corrupt", gpus=[1])
-    for scenarios, expected in (((FLEET, broken), {"n3": "fail"}), ((broken, FLEET), {})):
+    for scenarios, expected in (((FLEET, broken), {"n3": "fail"}), ((broken, nodes("n[1-8]", boot=2)), {})):
         surveys = jobs.run(scenarios[0], job=70), jobs.run(scenarios[1], job=71, shift=600)
         with editing(surveys[error < 0], "nodes") as runs:
             runs["started_unix_seconds"][2] += error
@@ -76,21 +78,21 @@ def test_a_lone_node_with_a_wrong_clock_is_not_cleared_by_its_past(jobs):
 
 def test_an_id_that_comes_round_again_is_another_job(jobs):
     first = jobs.run(FLEET + faulty("n3", "corrupt", gpus=[1]), job=5, shift=-7 * DAY)
-    verdict = jobs.judge(first, jobs.run(ALONE, job=5))
+    verdict = jobs.judge(first, jobs.run(nodes("n3", boot=2), job=5))
     assert not_passing(verdict) == {} and verdict["n3"]["earlier"][0]["codes"] == ["data-corrupt"]
 
 
-def test_another_machine_of_the_same_name_clears_nothing(jobs):
+def test_another_machine_of_the_same_name_is_noticed(jobs):
     first, second = jobs.run(FLEET + slowed("n3", 0.5)), jobs.run(ALONE)
     with editing(second, "gpus") as gpus:
         gpus["uuid"] = [b"GPU-new-0", b"GPU-new-1"]
     assert not_passing(jobs.judge(first, second)) == {}, "new cards are a repair"
     with editing(second, "nodes") as runs:
         runs["serial"] = b"another"
-    assert "another machine" in message(jobs.judge(first, second)["n3"])
+    assert "was replaced" in message(jobs.judge(first, second)["n3"])
 
 
-@pytest.mark.parametrize("before", [{"copy": 47, "duplex": 43}, {"driver": "550"}])
+@pytest.mark.parametrize("before", [{"copy": 48, "duplex": 43}, {"driver": "550"}])
 def test_a_job_is_judged_by_the_peers_of_its_time(jobs, before):
     verdict = jobs.judge(jobs.run(nodes("n[1-8]", **before)), jobs.run(FLEET))
     assert {job["status"] for node in verdict.values() for job in node["earlier"]} == {"pass"}
@@ -115,7 +117,7 @@ def test_a_small_loss_of_a_whole_class_buries_no_fault(jobs):
     fleet = nodes("n[1-40]", driver="570") + slowed("n[1-40]", 0.96) + slowed("n7", 0.8, gpus=[1])
     surveys = jobs.run(nodes("n[1-40]", driver="550")), jobs.run(fleet, noise="noise = 0.008")
     criteria = '[[class]]\n[class.expected]\n"copy h2d" = 55\n"copy d2h" = 55\n'
-    assert not_passing(jobs.judge(*surveys, criteria=criteria)) == {"n7": "fail"}
+    assert jobs.text(*surveys, "--names", "fail,incomplete", criteria=criteria) == "n7\n"
     assert "the driver changed from 550 to 570" in jobs.text(*surveys, criteria=criteria)
 
 
@@ -129,5 +131,6 @@ def test_resume_is_for_nodes_that_have_passed_since(jobs):
 
 def test_chosen_nodes_keep_their_peers(jobs, linksurvey):
     survey = jobs.run(FLEET + slowed("n3", 0.85))
-    assert linksurvey("check", survey, "--node", "n[1-2]", "--brief").stdout == "n1 pass\nn2 pass\n"
+    brief = linksurvey("check", survey, "--node", "n[1-2]", "--brief").stdout
+    assert brief == "n1 pass (SIMULATED)\nn2 pass (SIMULATED)\n"
     assert not_passing(jobs.judge(survey, "--node", "N3,n9")) == {"n3": "fail", "n9": "incomplete"}

@@ -1,4 +1,4 @@
-"""Latency is a time: it is shown as one, and never judged or compared as a rate."""
+"""Latency is a time: it is shown as one, and never compared as a rate."""
 
 import pytest
 from support.fleet import nodes, not_passing, slowed
@@ -28,7 +28,7 @@ def test_metrics_give_it_in_seconds_only(linksurvey, survey):
 
 def test_it_fails_no_node_and_is_in_no_baseline(jobs, linksurvey):
     survey = jobs.run(nodes("n[1-8]") + slowed("n1", 0.5, tests=["latency"]))
-    assert not_passing(jobs.judge(survey)) == {}
+    assert not_passing(jobs.judge(survey)) == {"n1": "warn"}
     linksurvey("baseline", survey, "-o", "baseline.toml")
     baseline = (linksurvey.folder / "baseline.toml").read_text()
-    assert "copy h2d solo" in baseline and "latency solo" not in baseline
+    assert "copy h2d " in baseline and '\n"latency' not in baseline

@@ -4,7 +4,7 @@ import shutil
 
 import h5py
 import pytest
-from support.fleet import FIT, faulty, matching, nodes, not_passing, scale_rows, slowed, troubles
+from support.fleet import FIT, faulty, matching, message, nodes, not_passing, scale_rows, slowed, troubles
 from support.program import ROOT
 
 FLEET = nodes("n[1-8]")
@@ -36,7 +36,11 @@ def test_a_lone_low_figure_is_decided_by_its_repeat(jobs, row, factor):
     repeat = jobs.run(nodes("n3"), job=1)
     verdict = jobs.judge(first, repeat)
     assert not_passing(verdict) == {} and "dip" in [finding["code"] for finding in verdict["n3"]["findings"]]
-    assert not_passing(jobs.judge(first, scale_rows(repeat, factor, **row))) == {"n3": "fail"}
+    low_again = [scale_rows(repeat, factor, **row)]
+    if row["test"] == "duplex":
+        assert not_passing(jobs.judge(first, *low_again)) == {"n3": "incomplete"}
+        low_again.append(scale_rows(jobs.run(nodes("n3"), job=1), factor, **row))
+    assert not_passing(jobs.judge(first, *low_again)) == {"n3": "fail"}
 
 
 def test_two_dips_in_different_figures_are_no_fault(jobs):
@@ -52,7 +56,7 @@ def test_a_dip_of_a_later_job_confirms_an_open_one(jobs):
     assert not_passing(jobs.judge(*surveys)) == {"n3": "fail"}
 
 
-@pytest.mark.parametrize("row", [{}, {"direction": "h2d"}, {"test": "duplex"}, {"placement": "far"}])
+@pytest.mark.parametrize("row", [{}, {"direction": "h2d"}, {"test": "copy"}, {"placement": "far"}])
 def test_figures_that_agree_fail_at_once(jobs, row):
     assert not_passing(jobs.judge(scale_rows(jobs.run(FLEET), 0.8, node=2, gpu=1, **row))) == {"n3": "fail"}
 
@@ -90,7 +94,7 @@ def test_a_repeat_clears_a_dip_in_near_copies_that_let_far_win(jobs, dipped):
     first, repeat = (jobs.run(nodes("n1", gpus=1, far=1), job=1) for _ in range(2))
     scale_rows(first, 0.85, test="copy", **dipped, **SOLO_NEAR)
     scale_rows(first, 0.85, test="duplex", **SOLO_NEAR)
-    assert "locality-wrong" in troubles(jobs.judge(first)["n1"])
+    assert "faster than near memory" in message(jobs.judge(first)["n1"])
     assert not_passing(jobs.judge(first, repeat)) == {}
 
 
@@ -100,7 +104,9 @@ def test_a_figure_that_stands_out_is_measured_again_and_no_other(jobs):
     assert (
         (rows["attempts"] == 2) == matching(rows, node=2, gpu=1, test="kernel-copy", direction="h2d")
     ).all()
-    assert troubles(jobs.judge(survey)["n3"]) == {"outlier": [1]}
+    assert troubles(jobs.judge(survey)["n3"]) == {"unconfirmed": [1]}, (
+        "a second attempt comes too soon to confirm"
+    )
 
 
 def test_a_run_measures_again_what_is_under_the_criteria(linksurvey):
@@ -108,7 +114,7 @@ def test_a_run_measures_again_what_is_under_the_criteria(linksurvey):
     criteria = linksurvey.write("criteria.toml", "[class.floors]\nduplex = 105\n")
     linksurvey("run", "--simulate", scenario, "--criteria", criteria, "-o", "run.h5", status=1)
     rows = rows_of(linksurvey.folder / "run.h5")
-    assert ((rows["attempts"] == 2) == matching(rows, test="duplex", placement="near")).all()
+    assert ((rows["retests"] == 2) == matching(rows, test="duplex", placement="near")).all()
 
 
 def test_real_noise_drains_nobody_and_hides_nothing(jobs):

@@ -56,7 +56,8 @@ def test_it_names_the_limit(linksurvey, keys, options, limit, shared):
 
 def test_what_was_not_measured_is_null(linksurvey):
     (group,) = groups(linksurvey, nodes("n1", "sockets = 1", gpus=1))
-    assert group["far"] == group["together"] == group["node_total"] == {"h2d": None, "d2h": None}
+    assert group["far"] == {"h2d": None, "d2h": None}
+    assert group["together"] == group["node_total"] == group["alone"], "a lone GPU is all of its node"
     assert group["limited_by"] == "link"
 
 

@@ -16,16 +16,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     insist(criteria.for_class(one.match) == &one, "a class is the best match for its own hardware");
     insist(0 < one.tolerance.warn && one.tolerance.warn <= one.tolerance.fail && one.tolerance.fail < 1,
            "a figure warns before it fails");
-    for (const auto* table : {&one.expected, &one.floors}) {
-      for (const check::ByPosition<double>& rates : *table) {
-        for (const double rate : rates.values) insist(std::isfinite(rate) && rate > 0, "a rate is positive");
-      }
+    for (const check::RateLine& line : one.rates) {
+      for (const double rate : line.rates.values)
+        insist(std::isfinite(rate) && rate > 0, "a rate is positive");
     }
   }
   for (const check::Waiver& waiver : criteria.waivers) {
     insist(!waiver.reason.empty(), "a waiver has a reason");
-    insist(waiver.concerns(waiver.nodes.at(0), {waiver.code, check::Severity::fail, waiver.gpus}),
-           "a waiver covers what it names");
+    insist(!waiver.nodes.empty() && std::ranges::is_sorted(waiver.nodes), "a waiver's nodes can be searched");
+    insist(0 < waiver.max_loss && waiver.max_loss <= 1, "a waiver's bound is a share");
   }
   return 0;
 }

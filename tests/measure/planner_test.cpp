@@ -251,6 +251,19 @@ TEST(Planner, HiddenLocalityIsFoundByMeasuring) {
   EXPECT_NEAR(node.measurements.at(0).bytes_per_second, 50e9, 1);
 }
 
+TEST(Planner, APointOfALongSoakStandsForAllOfItsTime) {
+  // Each point lasts 50 rounds, and the last four of them are slow.
+  int rounds = 0;
+  const auto respond = [&](const Round& round, const Load& /*load*/) {
+    const bool is_slow = round.test == TestKind::soak && rounds++ % 50 >= 46;
+    return at_rate(round, is_slow ? 25e9 : 50e9);
+  };
+  const NodeResult node = surveyed({Profile::quick, {TestKind::soak}, {}, 6000}, node_of(1, 1), respond);
+  const std::vector<Measurement> points = rows_of(node, TestKind::soak, Scope::solo);
+  ASSERT_FALSE(points.empty());
+  for (const Measurement& point : points) EXPECT_NEAR(point.bytes_per_second, 50e9, 1e6);
+}
+
 TEST(Planner, ALongSoakStaysSmall) {
   const NodeResult node = surveyed({Profile::quick, {TestKind::soak}, {}, 6000}, node_of(1, 1));
   ASSERT_EQ(node.measurements.size(), 240U);

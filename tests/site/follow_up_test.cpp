@@ -47,7 +47,7 @@ Rounds submit_until_done(int nodes, const std::string& culprits) {
       if (std::ranges::find_first_of(group.nodes, bad) != group.nodes.end()) continue;
       concluded.insert(id);
       for (const std::string& name : group.nodes)
-        verdicts[name] = {Standing::pass, group.first_job.empty() ? id : group.first_job, 1};
+        verdicts[name] = {check::Status::pass, group.first_job.empty() ? id : group.first_job, 1};
     }
     if (rounds.jobs > jobs_before) ++rounds.count;
     std::vector<ListedJob> jobs = parse_job_list(job_list_text(list));
@@ -86,7 +86,7 @@ TEST(FollowUp, SubmitsTheUnfinishedNodesOfAPreemptedJobAgainEvenIfSlurmHasForgot
   std::vector<ListedJob> jobs = parse_job_list("7|survey||gpu|n[1-4]\n");
   jobs[0].was_stopped = true;
   jobs[0].has_verdict = true;
-  const Verdicts verdicts{{"n1", {Standing::pass, "7", 1}}, {"n2", {Standing::incomplete, "7", 1}}};
+  const Verdicts verdicts{{"n1", {check::Status::pass, "7", 1}}, {"n2", {check::Status::incomplete, "7", 1}}};
   const auto rest = ElementsAre(Field(&NodeGroup::nodes, ElementsAre("n2", "n3", "n4")));
   EXPECT_THAT(follow_up(fleet(4), {{"7", "PREEMPTED", "None"}}, jobs, verdicts), rest);
   EXPECT_THAT(follow_up(fleet(4), {}, jobs, verdicts), IsEmpty());

@@ -13,11 +13,11 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
-const NodeStatus passes{.standing = Standing::pass};
-const NodeStatus warns{.standing = Standing::warn};
-const NodeStatus is_slow{.standing = Standing::fail};
-const NodeStatus is_broken{.standing = Standing::fail, .fails_by_fact = true};
-const NodeStatus may_be_slow{.standing = Standing::incomplete, .has_unconfirmed_rate = true};
+const NodeStatus passes{.standing = check::Status::pass};
+const NodeStatus warns{.standing = check::Status::warn};
+const NodeStatus is_slow{.standing = check::Status::fail};
+const NodeStatus is_broken{.standing = check::Status::fail, .fails_by_fact = true};
+const NodeStatus may_be_slow{.standing = check::Status::incomplete, .has_unconfirmed_rate = true};
 
 class Health : public WithFakes {
  protected:
@@ -88,11 +88,11 @@ TEST_F(Health, ASecondRunThatMightBeCutOffIsNotStarted) {
 }
 
 TEST_F(Health, OtherWorkExcusesALowRateAndNeverAFact) {
-  EXPECT_EQ(check({{.standing = Standing::fail, .is_disturbed = true}}), 0);
+  EXPECT_EQ(check({{.standing = check::Status::fail, .is_disturbed = true}}), 0);
   busy_from = 0.5;
   EXPECT_EQ(check({is_slow}), 0);
   EXPECT_THAT(printed, HasSubstr("became busy"));
-  EXPECT_EQ(check({{.standing = Standing::fail, .fails_by_fact = true, .is_disturbed = true}}), 1);
+  EXPECT_EQ(check({{.standing = check::Status::fail, .fails_by_fact = true, .is_disturbed = true}}), 1);
   EXPECT_TRUE(remembers_failure());
 }
 
@@ -102,7 +102,7 @@ TEST_F(Health, OnlyAPassClearsAFailure) {
   EXPECT_EQ(check({warns}), 1);
   EXPECT_THAT(printed,
               HasSubstr("to accept this warning, remove " + (scratch.path() / "n1.failure").string()));
-  EXPECT_EQ(check({{.standing = Standing::incomplete}}), 1);
+  EXPECT_EQ(check({{.standing = check::Status::incomplete}}), 1);
   EXPECT_EQ(check({passes}), 0);
   EXPECT_FALSE(remembers_failure());
 }

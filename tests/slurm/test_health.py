@@ -76,6 +76,15 @@ def test_fails_a_node_whose_rates_are_low(site):
     assert "fail" in check_a1(site, status=1)
 
 
+def test_is_held_only_to_the_lines_of_the_criteria_that_it_measures(site):
+    site.simulate()
+    lines = '[class]\nsoak_seconds = 600\n[class.floors]\n"kernel-copy h2d" = 1\n"copy h2d" = {}\n'
+    site.linksurvey.write("met.toml", lines.format(1))
+    assert check_a1(site, "--criteria=met.toml", status=0).endswith(": pass")
+    site.linksurvey.write("unmet.toml", lines.format(1000))
+    assert "below-criteria" in check_a1(site, "--criteria=unmet.toml", status=1)
+
+
 def test_wrong_data_fails_on_a_busy_host_and_even_if_a_job_has_come_since(site):
     site.simulate(fault("a1", "corrupt", gpus=[1]), fault("a1", "busy-host", socket=0, count=8, factor=0.5))
     assert "data-corrupt" in check_a1(site, status=1)

@@ -92,6 +92,11 @@ class Jobs:
                 runs["job"] = str(job).encode()
         return survey
 
+    def with_repeats(self, scenario, *options):
+        """Three runs in one job, which is as many as a job takes to confirm a low rate."""
+        job = 1000 + next(self.numbers)
+        return [self.run(scenario, *options, job=job) for _ in range(3)]
+
     def options(self, criteria):
         return ["--criteria", self.linksurvey.write("criteria.toml", criteria)] if criteria else []
 

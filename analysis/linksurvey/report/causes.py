@@ -50,7 +50,7 @@ def gist(cause: Cause) -> str:
     alike = (other for other in cause.nodes[0].faults if other.code == cause.code)
     more = len({gpu for other in alike for gpu in other.gpus} - set(finding.gpus))
     gpus = f"{gpu_list(finding.gpus)}{f' and {more} more' if more else ''}: " if finding.gpus else ""
-    if finding.hop and finding.evidence == "link-state":
+    if finding.hop and finding.hop.expected and finding.evidence == "link-state":
         return f"{gpus}link at {finding.hop.trained}, not {finding.hop.expected}"
     if (
         finding.evidence in ("rate", "link-rate")

@@ -11,6 +11,7 @@ from linksurvey.report.members import Members
 RATES = {"alone": "Alone", "together": "Together", "far": "Far", "node_total": "Node total"}
 LIMITS = {
     "link": "Each GPU's own link",
+    "copy-engine": "The copy engines",
     "uplink": "Shared uplinks",
     "memory": "Host memory",
     "socket-link": "The socket link",

@@ -76,6 +76,8 @@ class Requirement:
     margin_percent: float | None
     nodes: int
     unmet: int
+    waived: int
+    not_measured: int
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,8 @@ def _requirement(row: Members) -> Requirement:
         margin_percent=row.number("margin_percent"),
         nodes=row.optional("nodes", int) or 0,
         unmet=row.optional("unmet", int) or 0,
+        waived=row.optional("waived", int) or 0,
+        not_measured=row.optional("not_measured", int) or 0,
     )
 
 

@@ -12,7 +12,7 @@ struct Baseline {
   std::vector<std::string> notes;  ///< What each class was made from, or why it is left out
 };
 
-/// Criteria for each hardware class, from the nodes that have no finding against their figures.
+/// Criteria for each hardware class, from the nodes whose rates and links pass.
 /// Throws InputError where there is no such node.
 Baseline make_baseline(const results::ResultSet& fleet);
 

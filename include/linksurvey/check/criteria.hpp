@@ -5,17 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/check/finding.hpp"
-#include "linksurvey/results/result_set.hpp"
+#include "linksurvey/check/check.hpp"
+#include "linksurvey/check/thresholds.hpp"
 
 namespace linksurvey::check {
 
 inline constexpr int max_criteria_gpus = 64;
 
-/// The shares under an expected rate, or under the peers' level, from which a figure warns and fails.
+/// How far a rate may be under an expected rate, or under the class level, before it warns or is low.
 struct Tolerance {
-  double warn = 0.05;
-  double fail = 0.10;
+  double warn = thresholds.least_warning_gap;
+  double fail = thresholds.least_gap;
 };
 
 /// One value for every GPU, or one for each position. For host-memory the positions are NUMA nodes.
@@ -29,15 +29,23 @@ struct ByPosition {
   }
 };
 
-/// What criteria can demand of a node beside rates, links and its number of GPUs.
-enum class Property : std::uint8_t { driver, bios, vbios, gpu_model, numa_nodes, near_numa, shared };
-constexpr auto enum_names(Property /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"driver", "bios", "vbios", "gpu_model", "numa_nodes", "near_numa", "shared"});
-}
+/// One key of [class.floors], [class.expected] or [class.ceilings].
+struct RateLine {
+  enum Kind : std::uint8_t { expected, floor, ceiling };
 
+  MetricId metric = 0;
+  bool is_total = false;  ///< It is about the sum over all of a node's GPUs
+  Kind kind = floor;
+  ByPosition<double> rates;  ///< Bytes a second. A ceiling on latency is held as a floor on the rate of reads
+  int line = 0;
+
+  /// What it asks of a part: for several GPUs, the sum of their rates. NaN where it does not apply.
+  double rate_for(const Part& part, const NodeResult& node) const;
+};
+
+/// A version or a wiring that the criteria demand.
 struct Demand {
-  Property property;
+  Quantity setting;
   std::vector<std::string> accepted;
 };
 
@@ -48,36 +56,47 @@ struct ClassCriteria {
   int line = 0;
   int gpus = 0;  ///< 0 where it is not given
   ByPosition<PcieLink> link;
+  bool needs_c2c = false;
   std::vector<TestKind> tests;     ///< That a node has to have run
+  Soak soak;                       ///< The least that it has to have run
   std::uint64_t buffer_bytes = 0;  ///< That the expected rates were measured with, or 0
   Tolerance tolerance;
-  std::array<ByPosition<double>, metric_count> expected;  ///< Bytes a second
-  std::array<ByPosition<double>, metric_count> floors;
+  bool peers_only_warn = false;
+  std::vector<RateLine> rates;
   std::vector<Demand> demands;
 
-  bool speaks_of(MetricId id) const { return !expected[id].values.empty() || !floors[id].values.empty(); }
-  bool speaks_of(Property property) const {
-    return std::ranges::count(demands, property, &Demand::property) > 0;
+  bool demands_setting(Quantity setting) const {
+    return std::ranges::count(demands, setting, &Demand::setting) > 0;
   }
 };
 
-/// Accepts one known state, and nothing worse.
+/// The checks that a waiver names. Its `code` and `what` are turned into this as the file is read.
+struct WaiverScope {
+  std::vector<Quantity> quantities;
+  MetricSet rates;
+  std::vector<Doubt> doubts;      ///< It also names every check that is undecided for one of these reasons
+  std::vector<std::string> xids;  ///< Empty for all
+  /// Where it is set, the rates are named only on a GPU whose check of that ratio shows the fault.
+  std::optional<Quantity> sign;
+};
+
+inline constexpr std::int64_t no_max_count = std::numeric_limits<std::int64_t>::max();
+
+/// Changes the limit of the checks that it names, and does nothing else.
 struct Waiver {
   std::vector<std::string> nodes;  ///< In lower case and sorted
-  FindingCode code = FindingCode::outlier;
-  GpuList gpus;  ///< Empty for all
+  GpuList gpus;                    ///< Sorted; empty for all
+  WaiverScope scope;
   std::string reason;
   int line = 0;
 
-  /// Under the finding's reference. Half of a rate is another fault than a known slow part.
-  double max_loss = 0.35;
-  PcieLink least_link;  ///< Unknown for half of the link that is expected: one step of speed or width
-  std::int64_t max_count = 1;
-  std::string ended;  ///< Its last day, where that is past
-
-  bool concerns(const std::string& node, const Finding& finding) const;
-  /// Why it does not cover a finding that it concerns, or empty.
-  std::string excess(const Finding& finding) const;
+  double max_loss = 0;              ///< Under the reference of a limit, such as the class level
+  double max_loss_under_floor = 0;  ///< Under a limit that is a floor
+  bool stops_at_floor = false;      ///< It accepts no rate under the built-in floor
+  PcieLink least_link;              ///< Where it is known, it takes the place of `max_loss` for links
+  std::int64_t max_count = 0;
+  std::string ended;                     ///< Its last day, where that is past
+  std::vector<std::string> unused_keys;  ///< Bounds that it gives, and that none of its checks has
 };
 
 struct Criteria {
@@ -88,15 +107,14 @@ struct Criteria {
   std::vector<ClassCriteria> classes;
   std::vector<Waiver> waivers;
 
-  /// The matching class that names the most parts, or null.
+  /// The matching class that names the most parts, or of those the longest model. Null if none matches.
   const ClassCriteria* for_class(const results::HardwareClass& hardware) const;
   /// In words: how the most similar class differs.
   std::string nearest_class(const results::HardwareClass& hardware) const;
-  /// Makes a finding `info` where a waiver covers it, and returns that waiver. Otherwise says in the finding
-  /// why the waiver that concerns it does not.
-  const Waiver* waive(const std::string& node, Finding& finding) const;
   /// Throws InputError where simulated criteria would judge real nodes.
   void require_fit(bool simulated_nodes) const;
+  /// Drops the lines that the quick profile cannot meet, for a health check that runs nothing else.
+  void keep_lines_of_quick_profile();
 };
 
 /// `path` names the text in messages. Throws InputError with file, line and cause.

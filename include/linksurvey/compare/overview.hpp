@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/results/result_set.hpp"
+#include "linksurvey/diagnose/verdict.hpp"
 
 namespace linksurvey::compare {
 
@@ -28,7 +28,8 @@ inline constexpr auto copy_views = std::to_array<CopyView>({
     {"far", &CopyRates::far, Scope::solo, Placement::far},
 });
 
-/// A GPU's rate in a job: the median of its repeats, less the disturbed ones. NaN where there is none.
+/// A GPU's rate in a job: that of its best undisturbed run, as in the verdict. NaN where there is none. A
+/// node's only GPU has its rate alone as its rate together.
 double rate_in_job(const results::JobRuns& job, GpuPosition gpu, const MetricKey& key);
 
 /// `rate_in_job` in each of `copy_views`.
@@ -46,10 +47,10 @@ struct Latency {
 Latency gpu_latency(const results::JobRuns& job, GpuPosition gpu);
 Latency median_latency(const std::vector<const results::JobRuns*>& jobs);
 
-enum class Bottleneck : std::uint8_t { unknown, link, uplink, memory, socket_link };
-constexpr auto enum_names(Bottleneck /*tag*/) {
-  return std::to_array<std::string_view>({"unknown", "link", "uplink", "memory", "socket-link"});
-}
+using diagnose::Bottleneck;
+
+/// As `show` names it, with "unknown" where nothing decides.
+std::string_view bottleneck_name(Bottleneck bottleneck);
 
 /// A node with all of its GPUs busy on near memory. Each rate is a sum over them, and 0 where not measured.
 struct NodeTotal {
@@ -57,10 +58,12 @@ struct NodeTotal {
   double alone = 0;
   double links = 0;   ///< As `alone`, but GPUs that slow each other in pairs count with a pair's total
   double memory = 0;  ///< What their near memory gives the processors
-  Bottleneck limited_by = Bottleneck::unknown;
+  Bottleneck limited_by = Bottleneck::none;
 };
 
-NodeTotal node_total(const results::RunMetrics& run, Direction direction);
+/// Where the verdict has experiments on slow copies, they say what the limit is.
+NodeTotal node_total(const results::RunMetrics& run, Direction direction,
+                     const diagnose::NodeVerdict& verdict);
 
 /// The nodes of one partition and hardware class. What is not a rate is that of most of them.
 struct GroupOverview {
@@ -71,14 +74,12 @@ struct GroupOverview {
   std::vector<GpuList> shared;  ///< The GPUs on each shared uplink
   CopyRates rates;
   Latency latency;
-  Bottleneck limited_by = Bottleneck::unknown;
+  Bottleneck limited_by = Bottleneck::undecided;
   Direction direction = Direction::h2d;  ///< That which loses more together, and which `limited_by` is about
   std::string typical_node;
 };
 
-/// Each node counts with its latest job, and apart from that with its latest import. `only` is sorted; where
-/// it is empty, every node counts.
-std::vector<GroupOverview> overview_of(const results::ResultSet& results,
-                                       const std::vector<std::string>& only = {});
+/// Each node of the verdict counts with its latest job, and apart from that with its latest import.
+std::vector<GroupOverview> overview_of(const results::ResultSet& results, const diagnose::Verdict& verdict);
 
 }  // namespace linksurvey::compare

@@ -16,6 +16,13 @@ enum class Purpose {
   locality,   ///< Finds near memory where the topology hides it
   follow_up,  ///< An experiment on a slow copy
   setup,      ///< All GPUs get ready for the step's test at once, instead of each in its turn
+  pause,      ///< Nothing runs, so that a dip can pass
+};
+
+enum class Attempt {
+  first,
+  second,  ///< Straight after the plan
+  retest,  ///< After a pause
 };
 
 /// One or more equal rounds, repeated until their figures are settled.
@@ -29,8 +36,8 @@ struct Step {
   GpuList gpus;
   NumaId numa = no_numa;         ///< Stands in for the GPU's near node: host-memory and locality
   std::uint64_t size_bytes = 0;  ///< Sweep
-  double seconds = 0;            ///< Soak: the length of this point of the series
-  bool second_attempt = false;
+  double seconds = 0;            ///< The length of a pause, or of one point of a soak
+  Attempt attempt = Attempt::first;
 };
 
 struct Plan {
@@ -55,9 +62,6 @@ bool gives_row(const Step& step, const Measurement& row);
 /// Only `full` plans every pair. Where the pairs before step `next` were the last and leave a doubt, this
 /// puts one more there.
 void add_next_pair(Plan& plan, std::size_t next, const NodeResult& node);
-
-/// Adds the steps that gave these rows of `node` once more, as many of the first as take a moment.
-void add_second_attempts(Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows);
 
 /// "copy, solo, near": what a stretch of the plan is called in progress lines and dry runs.
 std::string stage_name(const Step& step);

@@ -15,6 +15,7 @@ struct Progress {
   std::vector<Measurement> references;
   std::vector<Measurement> locality_trials;
   std::uint32_t rounds = 0;
+  double planned_seconds = 0;  ///< The length of the rounds and pauses so far
 
   std::size_t step = 0;
   std::vector<Measurement> open_figures;  ///< Of the current step, with their samples so far

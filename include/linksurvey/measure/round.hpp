@@ -37,6 +37,9 @@ struct Round {
   int samples = 0;                        ///< Equal slices that the window is cut into
   std::vector<Load> loads;
   bool heat = false;  ///< Soak: the GPU's cores are kept busy too
+  /// The length of all earlier rounds and pauses. The simulator times its dips by it, so that they do not
+  /// depend on how fast the simulation runs.
+  double planned_start_seconds = 0;
 };
 
 /// When one stream's units of work ended, in seconds from the opening of the window. A unit is a copy, a

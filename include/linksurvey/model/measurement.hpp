@@ -11,6 +11,10 @@
 
 namespace linksurvey::inline model {
 
+/// The longest time for which other work has been seen to slow a healthy host. Two measurements that are
+/// this far apart cannot lie in the same dip.
+inline constexpr double longest_dip_seconds = 10;
+
 /// One slice of a common window.
 struct Sample {
   double bytes = 0;
@@ -58,6 +62,8 @@ struct Measurement {
   double foreign_cores = unknown_quantity;
   double foreign_cores_node = unknown_quantity;
   Sensors sensors;
+  double third_bytes_per_second = unknown_quantity;
+  int retests = 0;
   std::vector<Sample> samples;  ///< A table of their own; empty when a survey is read without them
 
   template <class Self, class Visit>
@@ -93,8 +99,8 @@ struct Measurement {
     visit({"download_seconds", "Pipeline: its download alone"}, self.download_seconds);
     visit({"duplex_seconds", "Pipeline: its bytes both ways at once, with no kernel"}, self.duplex_seconds);
     visit({"reason", "The cause in words", 320}, self.reason);
-    visit({"attempts", "2 where it stood out, and was measured again at the end of the run"}, self.attempts);
-    visit({"other_bytes_per_second", "What the other attempt gave"}, self.other_bytes_per_second);
+    visit({"attempts", "Times that it was measured in this run; the row holds the best"}, self.attempts);
+    visit({"other_bytes_per_second", "The second-best attempt"}, self.other_bytes_per_second);
     visit({"foreign_cores", "Processors that others kept busy on the socket of its host memory"},
           self.foreign_cores);
     visit({"foreign_cores_node", "Processors that others kept busy on all sockets"}, self.foreign_cores_node);
@@ -102,6 +108,8 @@ struct Measurement {
           self.sensors.temperature_celsius);
     visit({"power_watts", "Soak: the GPU's, at the same moment"}, self.sensors.power_watts);
     visit({"sm_clock_mhz", "Soak: the GPU's core clock, at the same moment"}, self.sensors.sm_clock_mhz);
+    visit({"third_bytes_per_second", "The third-best attempt"}, self.third_bytes_per_second);
+    visit({"retests", "Attempts that were made after a pause of 10 s"}, self.retests);
   }
 };
 

@@ -59,6 +59,9 @@ std::string test_name(const MetricKey& key);
 /// "copy h2d solo near", "pipeline staged node far".
 std::string metric_name(const MetricKey& key);
 
+/// The same in the words that people read: "copy h2d alone near", "pipeline staged together far".
+std::string metric_words(const MetricKey& key);
+
 template <class Predicate>
 MetricSet metrics_where(Predicate wanted) {
   MetricSet set;

@@ -17,6 +17,10 @@ struct PcieLink {
 /// One direction, after line encoding and before packet overhead. Zero where the link is unknown.
 double link_bytes_per_second(PcieLink link);
 
+/// What a one-way copy reaches over that link on healthy machines, by the published figures in
+/// docs/normal-numbers.md.
+double usual_bytes_per_second(PcieLink link);
+
 /// The lower speed and the narrower width. What one side does not know, the other gives.
 PcieLink weaker_link(PcieLink first, PcieLink second);
 

@@ -22,6 +22,10 @@ struct SharingGroup {
 /// The contention map: from the near copies in pairs, held against the solo ones. In order of first GPU.
 std::vector<SharingGroup> sharing_groups(const NodeResult& node);
 
+/// The pairs of `gpus` that every survey with pairs measures. They are neighbours in PCI order: all that the
+/// topology puts on one uplink, and one pair for each other GPU.
+std::vector<GpuList> neighbour_pairs(const GpuList& gpus, const NodeResult& node);
+
 /// Two GPUs that may share a link, by their rates alone and with the whole node busy, and of which no pair so
 /// far tells. Empty where there are none.
 GpuList undecided_pair(const NodeResult& node);

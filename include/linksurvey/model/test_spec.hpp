@@ -22,6 +22,13 @@ enum class Directions : std::uint8_t {
 /// What a test's rows amount to. All are stored as rates.
 enum class Yields : std::uint8_t { rate, curve, time };
 
+/// How closely a healthy node repeats a test's rate, which decides how strictly the rate can be judged.
+enum class Repeatability : std::uint8_t {
+  steady,         ///< To within a percent
+  variable,       ///< To within several percent, because it competes for host memory
+  host_dependent  ///< It depends too much on the host's processors and settings to fail a node by its peers
+};
+
 /// What a unit of work is sized to.
 enum class Sizing : std::uint8_t {
   copy,
@@ -56,8 +63,7 @@ struct TestSpec {
   Sizing sizing = Sizing::copy;
   std::array<Variant, 3> variant_list{};
   Yields yields = Yields::rate;
-  bool judged_by_peers = true;  ///< Otherwise only criteria judge it
-  double scatter = 0.003;       ///< Run-to-run standard deviation on a quiet host: see docs/findings.md
+  Repeatability repeatability = Repeatability::steady;
   AtOnce at_once = AtOnce::none;
   bool needs_gpu_cores = false;
 
@@ -68,42 +74,44 @@ struct TestSpec {
 };
 
 inline constexpr auto test_specs = [] {
+  using enum Repeatability;
   using enum TestKind;
   return std::to_array<TestSpec>({
       {copy},
-      {.test = duplex, .directions = Directions::both_ways, .scatter = 0.021},
+      {.test = duplex, .directions = Directions::both_ways, .repeatability = variable},
       {.test = pipeline,
        .directions = Directions::none,
        .sizing = Sizing::pipeline_pass,
        .variant_list = {Variant::serial, Variant::streams, Variant::staged},
-       .scatter = 0.035,
+       .repeatability = host_dependent,
        .at_once = AtOnce::other_sockets,
        .needs_gpu_cores = true},
       {.test = kernel_copy, .at_once = AtOnce::other_sockets, .needs_gpu_cores = true},
       {.test = kernel_duplex,
        .directions = Directions::both_ways,
        .sizing = Sizing::repeated_copy,
-       .scatter = 0.021,
+       .repeatability = variable,
        .at_once = AtOnce::other_sockets,
        .needs_gpu_cores = true},
       {.test = latency,
        .directions = Directions::none,
        .sizing = Sizing::chase,
        .yields = Yields::time,
-       .judged_by_peers = false,
+       .repeatability = host_dependent,
        .at_once = AtOnce::all,
        .needs_gpu_cores = true},
       {.test = pageable,
        .sizing = Sizing::staged_copy,
-       .judged_by_peers = false,
+       .repeatability = host_dependent,
        .at_once = AtOnce::other_sockets},
-      {.test = sweep, .sizing = Sizing::sweep, .yields = Yields::curve, .judged_by_peers = false},
-      {.test = loaded_copy, .judged_by_peers = false},
-      {host_memory,
-       Crosses::host_memory,
-       Directions::none,
-       Sizing::host_buffers,
-       {Variant::read, Variant::write, Variant::write_nt}},
+      {.test = sweep, .sizing = Sizing::sweep, .yields = Yields::curve, .repeatability = host_dependent},
+      {.test = loaded_copy, .repeatability = host_dependent},
+      {.test = host_memory,
+       .crosses = Crosses::host_memory,
+       .directions = Directions::none,
+       .sizing = Sizing::host_buffers,
+       .variant_list = {Variant::read, Variant::write, Variant::write_nt},
+       .repeatability = variable},
       {.test = device_copy,
        .crosses = Crosses::device_memory,
        .directions = Directions::none,
@@ -111,7 +119,7 @@ inline constexpr auto test_specs = [] {
        .variant_list = {Variant::memcpy, Variant::kernel, Variant::float3},
        .at_once = AtOnce::all,
        .needs_gpu_cores = true},
-      {soak, Crosses::host_link, Directions::both_ways},
+      {.test = soak, .directions = Directions::both_ways, .repeatability = variable},
   });
 }();
 static_assert(test_specs.size() == enum_names(TestKind{}).size(), "every test needs a TestSpec");

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "linksurvey/check/verdict.hpp"
 #include "linksurvey/compare/trend.hpp"
+#include "linksurvey/diagnose/verdict.hpp"
 
 namespace linksurvey::output {
 
@@ -19,7 +19,7 @@ std::string trends_text(const std::vector<compare::Trend>& trends, bool all);
 /// What `show --node` tells of one node.
 struct NodeDetail {
   const results::NodeHistory* history = nullptr;
-  const check::NodeVerdict* verdict = nullptr;
+  const diagnose::NodeVerdict* verdict = nullptr;
   std::vector<Measurement> pairs;  ///< The near copies in pairs of its latest job
 };
 

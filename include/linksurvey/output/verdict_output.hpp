@@ -5,14 +5,17 @@
 #include <string_view>
 #include <vector>
 
-#include "linksurvey/check/verdict.hpp"
+#include "linksurvey/diagnose/verdict.hpp"
 
 namespace linksurvey::output {
 
 /// A line that accounts for every node, then the findings by cause. Unless `every_node`, it is cut to about
 /// a screen, and the nodes that are left out are only named. `criteria` may be null.
-std::string verdict_text(const check::Verdict& verdict, const check::Criteria* criteria,
+std::string verdict_text(const diagnose::Verdict& verdict, const check::Criteria* criteria,
                          bool every_node = false);
+
+/// The whole table of each node that the verdict explains, with its findings.
+std::string explained_text(const diagnose::Verdict& verdict);
 
 struct InputFile {
   std::string path;
@@ -21,25 +24,25 @@ struct InputFile {
 
 /// One node a line, so that a large fleet is never held as one document. `criteria` may be null. The files of
 /// `checksummed` are listed under "inputs", unless there are none.
-void write_verdict_json(const check::Verdict& verdict, const results::ResultSet& results,
+void write_verdict_json(const diagnose::Verdict& verdict, const results::ResultSet& results,
                         const check::Criteria* criteria, const std::vector<InputFile>& checksummed,
                         std::ostream& out);
 
 // The forms of a verdict that scripts read.
 
 /// Reads "fail,incomplete". Throws InputError.
-std::vector<check::Severity> parse_statuses(std::string_view list);
+std::vector<check::Status> parse_statuses(std::string_view list);
 
 /// One line: the host list of the nodes with these statuses.
-std::string verdict_names(const check::Verdict& verdict, const std::vector<check::Severity>& statuses);
+std::string verdict_names(const diagnose::Verdict& verdict, const std::vector<check::Status>& statuses);
 
-/// A line for each node: "NAME STATUS: reason".
-std::string verdict_brief(const check::Verdict& verdict);
+/// A line for each node: "NAME STATUS: reason". On simulated results each line ends in "(SIMULATED)".
+std::string verdict_brief(const diagnose::Verdict& verdict);
 
 /// A shell script that drains exactly the failed nodes, and names those to run again in comments.
-std::string verdict_drain_script(const check::Verdict& verdict);
+std::string verdict_drain_script(const diagnose::Verdict& verdict);
 
 /// A shell script that resumes the nodes that failed in an earlier job, and have passed since.
-std::string verdict_resume_script(const check::Verdict& verdict);
+std::string verdict_resume_script(const diagnose::Verdict& verdict);
 
 }  // namespace linksurvey::output

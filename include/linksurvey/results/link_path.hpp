@@ -6,9 +6,6 @@
 
 namespace linksurvey::results {
 
-/// The share of its link's rate that a solo near copy reaches on any healthy machine.
-inline constexpr double physical_floor_share = 0.65;
-
 /// A GPU's way to its root port, less the figures that a measured rate proves wrong. Empty where the host
 /// link is not PCIe.
 struct LinkPath {
@@ -19,6 +16,12 @@ struct LinkPath {
 };
 
 LinkPath link_path(const RunMetrics& run, GpuPosition gpu);
+
+/// A rate may seem this much higher than it is, by the error of its measurement.
+inline constexpr double measuring_margin = 1.02;
+
+/// False for an unknown link too.
+bool could_carry(PcieLink link, double bytes_per_second);
 
 /// Both links are known, and the first carries less.
 bool carries_less(PcieLink first, PcieLink second);

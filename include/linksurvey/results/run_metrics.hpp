@@ -10,7 +10,8 @@
 
 namespace linksurvey::results {
 
-inline constexpr double soak_quantile = 0.1;
+/// A soak is judged by its slowest stretch of this length, which no dip can fill half of.
+inline constexpr double soak_window_seconds = 30;
 
 enum class Availability : std::uint8_t {
   not_asked,
@@ -20,19 +21,16 @@ enum class Availability : std::uint8_t {
   measured,
 };
 
-/// A metric of one GPU or NUMA node. Readers reduce its rows in one of two ways, on purpose.
+/// One metric of one GPU or NUMA node in one run.
 struct Reading {
   Availability availability = Availability::not_asked;
-  bool slow_median : 1 = false;  ///< Half of the samples or more were slow
-  bool best_of_two : 1 = false;  ///< Measured again at the end of the run
-  bool repeated : 1 = false;     ///< With the same result
   std::int16_t concurrent_gpus = 0;
-  float spread = NAN;
+  float at_seconds = 0;       ///< From the start of the run
   float foreign_cores = NAN;  ///< Kept busy by others on the socket of its memory
-  /// What must repeat on a healthy node. GPUs share an uplink unfairly, so each has the mean of those on it.
-  /// Both directions are added up, and a soak counts at its 10th percentile, since it looks for a bad spell.
-  float judged = NAN;
-  /// What this GPU got: beside its worst partner, and at the median of a soak. Only d2h is in the second.
+  /// What the verdict is built on. Both directions are added up, and a soak counts at its slowest stretch.
+  float value = NAN;
+  /// What is shown for each direction: beside the worst partner, and at the median of a soak. Only d2h is in
+  /// the second.
   std::array<double, 2> own{unknown_quantity, unknown_quantity};
 
   double own_rate(Direction direction) const { return own[direction == Direction::d2h ? 1 : 0]; }
@@ -40,23 +38,33 @@ struct Reading {
 static_assert(sizeof(Reading) <= 32, "Readings are most of the memory that judging a fleet takes");
 using Readings = std::array<Reading, metric_count>;
 
-/// How well the samples agreed in a GPU's solo copies: one window for each, and one for a duplex pair.
-struct Steadiness {
-  int windows = 0;
-  int with_slow_samples = 0;
-  int slow_over_link = 0;  ///< Those of them that crossed the host link
-  int widely_spread = 0;
-  int mostly_slow = 0;  ///< So many samples were slow that the median may be one of them
-  int with_strays = 0;  ///< Had to be sampled again, though nearly all samples agree
-  int samples = 0;
-  int slow_samples = 0;
-  double widest_spread = 0;
-  MetricId widest_metric = 0;
+/// What one of the neighbour pairs moved, with its two GPUs added up.
+struct PairReading {
+  std::array<GpuPosition, 2> gpus{};
+  MetricId metric = 0;
+  Reading reading;
+};
+
+/// The attempts that a run did not keep, for one row that it measured more than once.
+struct OtherAttempts {
+  MetricId metric = 0;
+  GpuPosition gpu{};
+  GpuPosition partner = no_gpu;
+  NumaId numa = no_numa;
+  int retests = 0;  ///< Attempts that were made after a pause
+  std::array<double, 2> rates{unknown_quantity, unknown_quantity};
+};
+
+/// How far the samples of a GPU's solo one-way copies spread, as a share of their median. Each is the lower
+/// median over those copies, so one dip does not show in it.
+struct Spreads {
+  double over_link = unknown_quantity;
+  double inside_gpu = unknown_quantity;
 };
 
 struct GpuMetrics {
   Readings readings;
-  Steadiness steadiness;
+  Spreads spreads;
   GpuPosition group{};  ///< The first of the GPUs that share an uplink with it, by topology or by measurement
   PcieLink bottleneck;
   double promised_gain = unknown_quantity;   ///< Of a pipeline at its bound over the serial one; solo, near
@@ -84,17 +92,24 @@ struct RunMetrics {
   std::vector<GpuMetrics> gpus;
   std::vector<Readings> memories;  ///< In the order of facts.numa_nodes
   std::vector<SharingGroup> sharing;
-  std::vector<Measurement>
-      missing;  ///< Each GPU's first row without a rate, for each cause and reason to skip
+  std::vector<PairReading> pairs;
+  std::vector<OtherAttempts> other_attempts;
+  MetricSet asked;  ///< By its settings or by its rows, whether or not this hardware can run them
+  /// Each GPU's first row without a rate, for each cause and for each reason to skip a test.
+  std::vector<Measurement> missing;
   std::vector<Measurement> pipelines;           ///< The first row of each pipeline metric, for its times
   std::vector<std::pair<double, double>> soak;  ///< The node's total, by time
   PcieLink lowest_soak_link;
-  int fewest_together = 0;  ///< GPUs that were busy in a node-scope window
-  int most_together = 0;
   std::size_t job = 0;      ///< Among its ResultSet's jobs
   std::size_t ordinal = 0;  ///< Among all the runs that were read
 };
 
 RunMetrics run_metrics(NodeResult result);
+
+/// The GPUs on each uplink, by the topology or by measurement, in order of their first GPU.
+std::vector<GpuList> uplink_groups(const RunMetrics& run);
+
+/// The PCI address of each card, in order. Ranks that share a card count once.
+std::vector<std::string> card_addresses(const RunMetrics& run);
 
 }  // namespace linksurvey::results

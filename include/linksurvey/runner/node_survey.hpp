@@ -17,8 +17,10 @@ struct NodeTask {
   std::function<void(const std::vector<int>& member_of_gpu)> on_assigned;
   std::function<void(const measure::Plan&, std::size_t step)> on_step;
   std::function<void(GpuPosition gpu)> on_rank_died;
-  /// The rows to measure again at the end of the plan.
+  /// These two give rows of the result: those to measure again straight after the plan, and those that are
+  /// worth a pause and a retest.
   std::function<std::vector<std::size_t>(const NodeResult&)> standouts;
+  std::function<std::vector<std::size_t>(const NodeResult&)> retests;
 };
 
 /// Takes one node through its plan. Whatever its GPUs and ranks do, it returns what there is.

@@ -30,6 +30,9 @@ class RankGroup {
   /// One reply for each request. A member that is silent for `allowed_seconds`, or dead, gets a failed one.
   virtual std::vector<Reply> ask(std::vector<RankRequest> requests, double allowed_seconds) = 0;
 
+  /// Lets that much time pass, while the ranks stay in touch.
+  virtual void wait(double seconds) = 0;
+
   /// Told of a death at once, because the launcher kills the other ranks a second later.
   std::function<void(int member)> on_death;
 };
@@ -42,6 +45,7 @@ class LocalRankGroup final : public RankGroup {
   int size() const override { return static_cast<int>(servers_.size()); }
   double now() const override { return clock_; }
   std::vector<Reply> ask(std::vector<RankRequest> requests, double allowed_seconds) override;
+  void wait(double seconds) override { clock_ += seconds; }
 
  private:
   std::vector<DeviceServer> servers_;

@@ -8,10 +8,12 @@
 namespace linksurvey::sim {
 namespace {
 
-/// Ten seconds.
-constexpr double longest_dip_rounds = 250;
-/// The dips of a longer run repeat.
-constexpr std::uint32_t horizon_rounds = 10'000;
+// The simulator has these figures of its own, and takes none from the judge. Otherwise a wrong assumption in
+// the judge could never show in a simulation.
+
+/// Scenarios count dips in rounds of the standard profile, which are about this long.
+constexpr double round_seconds = 0.04;
+constexpr double max_dip_seconds = 10;
 constexpr double deepest_dip = 0.7;
 constexpr double shallowest_dip = 0.9;
 
@@ -19,40 +21,66 @@ constexpr double shallowest_dip = 0.9;
 constexpr double tail_share = 0.03;
 constexpr double tail_deviations = 1.5;
 
+/// The standard deviation from run to run, as measured on one H200 on a quiet host. That of host memory is an
+/// assumption for a node that has its memory to itself, since the measured host shared it with other guests.
+double quiet_host_scatter(TestKind test) {
+  switch (test) {
+    case TestKind::duplex:
+    case TestKind::kernel_duplex:
+      return 0.021;
+    case TestKind::pipeline:
+      return 0.035;
+    case TestKind::pageable:
+      return 0.06;
+    case TestKind::host_memory:
+      return 0.01;
+    default:
+      return 0.003;
+  }
+}
+
 double exponential(Draw draw) { return -std::log(1 - draw.uniform()); }
 
 }  // namespace
 
 HostNoise::HostNoise(const Scenario& scenario, Draw node)
-    : scatter_(scenario.scatter), node_factor_(1 + scenario.node_noise * node.with("factor").normal()) {
-  if (scenario.dips == 0) return;
-  Draw draw = node.with("dips").with(scenario.seed);
-  for (double round = -longest_dip_rounds; round < horizon_rounds; draw = draw.with(0)) {
-    round += exponential(draw) / scenario.dips;
-    // One dip in n lasts n rounds or more.
-    const double rounds = std::min(longest_dip_rounds, std::floor(1 / (1 - draw.with(1).uniform())));
-    dips_.push_back(
-        {std::floor(round), rounds, std::lerp(deepest_dip, shallowest_dip, draw.with(2).uniform())});
+    : scatter_(scenario.scatter),
+      dips_per_second_(scenario.dips / round_seconds),
+      node_factor_(1 + scenario.node_noise * node.with("factor").normal()),
+      dips_(node.with("dips").with(scenario.seed)) {}
+
+double HostNoise::dip_factor(double seconds) const {
+  if (dips_per_second_ == 0) return 1;
+  // Time is cut into periods as long as the longest dip, and each period has its own draws. A dip that covers
+  // this moment began in the present period or in the one before it.
+  const auto present = static_cast<std::int64_t>(seconds / max_dip_seconds);
+  double factor = 1;
+  for (const std::int64_t period : {present - 1, present}) {
+    const double period_start = static_cast<double>(period) * max_dip_seconds;
+    Draw draw = dips_.with(static_cast<std::uint64_t>(period));
+    double start = period_start + exponential(draw) / dips_per_second_;
+    while (start <= std::min(seconds, period_start + max_dip_seconds)) {
+      // One dip in n lasts n rounds or more.
+      const double rounds = std::floor(1 / (1 - draw.with("length").uniform()));
+      if (seconds < start + std::min(max_dip_seconds, rounds * round_seconds))
+        factor = std::min(factor, std::lerp(deepest_dip, shallowest_dip, draw.with("depth").uniform()));
+      draw = draw.with("next");
+      start += exponential(draw) / dips_per_second_;
+    }
   }
+  return factor;
 }
 
 double HostNoise::factor(Draw gpu, const measure::Round& round) const {
-  const TestSpec& spec = spec_of(round.test);
   double factor = 1;
   if (scatter_ > 0) {
     const Draw draw = gpu.with("scatter").with(round.serial);
     const double tail =
         draw.with("tail").uniform() < tail_share ? tail_deviations * exponential(draw.with("depth")) : 0;
-    factor += scatter_ * spec.scatter * (draw.normal() - tail);
+    factor += scatter_ * quiet_host_scatter(round.test) * (draw.normal() - tail);
   }
-  if (spec.crosses == Crosses::device_memory) return factor;
-  const double serial = round.serial % horizon_rounds;
-  double deepest = 1;
-  for (const Dip& dip : dips_) {
-    if (serial >= dip.first_round && serial < dip.first_round + dip.rounds)
-      deepest = std::min(deepest, dip.factor);
-  }
-  return factor * deepest * node_factor_;
+  if (spec_of(round.test).crosses == Crosses::device_memory) return factor;
+  return factor * node_factor_ * dip_factor(round.planned_start_seconds + round.window_seconds / 2);
 }
 
 }  // namespace linksurvey::sim

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "draw.hpp"
 #include "linksurvey/measure/round.hpp"
 #include "scenario.hpp"
@@ -18,15 +16,13 @@ class HostNoise {
   double factor(Draw gpu, const measure::Round& round) const;
 
  private:
-  struct Dip {
-    double first_round;
-    double rounds;
-    double factor;
-  };
+  /// 1 where no dip covers that moment of the run.
+  double dip_factor(double seconds) const;
 
   double scatter_;
+  double dips_per_second_;
   double node_factor_;
-  std::vector<Dip> dips_;
+  Draw dips_;
 };
 
 }  // namespace linksurvey::sim

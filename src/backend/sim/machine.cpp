@@ -54,7 +54,8 @@ class SimulatedMachine : public measure::Machine {
     node.memory_bytes = layout.memory_bytes;
     node.bios = layout.bios;
     node.serial = fmt::format("SIM{:016X}", node_->identity.bits());
-    node.kernel = node.boot_id = node.cuda_version = "simulated";
+    node.kernel = node.cuda_version = "simulated";
+    node.boot_id = node_->group.boot == 0 ? "simulated" : fmt::format("simulated-{}", node_->group.boot);
     node.iommu = "passthrough";
     node.driver_version = node_->group.driver;
     node.hwloc_version = hardware::hwloc_version();

@@ -86,6 +86,7 @@ void read_host_settings(const Setting& table, NodeGroup& group) {
   if (const Setting* mode = table.find("numa_balancing"))
     group.numa_balancing = static_cast<int>(mode->integer(0, 3));
   group.dimms = count_or(table, "dimms", 1024, group.dimms);
+  if (const Setting* boot = table.find("boot")) group.boot = static_cast<int>(boot->integer(0, 1'000'000));
 }
 
 std::vector<std::vector<int>> read_hidden_uplinks(const Setting& setting, int gpus) {
@@ -164,11 +165,37 @@ std::shared_ptr<const Chassis> GroupReader::exported(const Setting& table, const
 }
 
 NodeGroup GroupReader::read(const Setting& table) {
-  table.allow_keys({"names",           "partition",    "system", "model",      "sockets",        "gpus",
-                    "gpus_per_uplink", "topology",     "link",   "slot",       "idle_link",      "copy",
-                    "duplex",          "kernel_copy",  "far",    "uplink",     "socket_link",    "memory",
-                    "hidden_uplinks",  "copy_engines", "mig",    "driver",     "bios",           "cards",
-                    "numa_per_socket", "governor",     "aspm",   "huge_pages", "numa_balancing", "dimms"});
+  table.allow_keys({"names",
+                    "partition",
+                    "system",
+                    "model",
+                    "sockets",
+                    "gpus",
+                    "gpus_per_uplink",
+                    "topology",
+                    "link",
+                    "slot",
+                    "idle_link",
+                    "copy",
+                    "duplex",
+                    "kernel_copy",
+                    "far",
+                    "uplink",
+                    "socket_link",
+                    "memory",
+                    "hidden_uplinks",
+                    "copy_engines",
+                    "mig",
+                    "driver",
+                    "bios",
+                    "cards",
+                    "numa_per_socket",
+                    "governor",
+                    "aspm",
+                    "huge_pages",
+                    "numa_balancing",
+                    "dimms",
+                    "boot"});
   NodeGroup group;
   const Setting* topology = table.find("topology");
   group.chassis = topology != nullptr ? exported(table, *topology) : shaped(table);

@@ -45,6 +45,7 @@ struct NodeGroup {
   std::string huge_pages;
   int numa_balancing = 0;
   int dimms = 16;
+  int boot = 0;
   int copy_engines = 3;
   std::vector<int> mig;
   std::map<int, CardHome> cards;  ///< By position: those that came from elsewhere

@@ -1,0 +1,235 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "linksurvey/results/run_metrics.hpp"
+
+// A check is one row of a node's table: a part, a quantity, its value, its limit, and where that limit came
+// from. A node's status is the worst status of its checks, and nothing else decides it. docs/findings.md
+// gives the whole rule.
+
+namespace linksurvey::check {
+
+/// In rising order of severity.
+enum class Status : std::uint8_t { pass, warn, incomplete, fail };
+constexpr auto enum_names(Status /*tag*/) {
+  return std::to_array<std::string_view>({"pass", "warn", "incomplete", "fail"});
+}
+
+/// The piece of a node that a check is about.
+struct Part {
+  enum Kind : std::uint8_t { node, gpu, hop, pair, uplink, socket, all_gpus, memory };
+
+  Kind kind = node;
+  GpuList gpus;    ///< In rising order. For a hop, those below it; for memory, none
+  int number = 0;  ///< Of the socket or the NUMA node. For a hop, its depth above the first of its GPUs
+
+  bool has(GpuPosition position) const { return std::ranges::binary_search(gpus, position); }
+  auto operator<=>(const Part&) const = default;
+};
+
+/// What a check measures or reads. The names are what `--explain` prints, and what a waiver's `what` takes.
+enum class Quantity : std::uint8_t {
+  // Measured, and so open to noise
+  rate,  ///< Of one metric
+  overlap_gain,
+  steadiness,
+  near_over_far,
+  // Whether the node could be judged
+  reported,
+  finished,
+  machine,
+  criteria_class,
+  near_memory,
+  counters,
+  fastest_rate,
+  // Whether its GPUs were there and worked. A GPU has one of the six from `state` on
+  gpu_count,
+  state,
+  missing,
+  hang,
+  error,
+  mig,
+  hidden,
+  wrong_data,
+  // Health
+  xid,
+  ecc,
+  remap_pending,
+  remap_failed,
+  slowdown,
+  c2c_links_down,
+  // Links
+  hop_link,
+  link,
+  slot,
+  host_link,
+  replays,
+  pcie_errors,
+  uncorrected,
+  recoveries,
+  // Settings
+  driver,
+  bios,
+  vbios,
+  gpu_model,
+  numa_nodes,
+  near_numa,
+  shared,
+  iommu,
+  layout,
+  memory,
+};
+constexpr auto enum_names(Quantity /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"rate",          "overlap-gain", "steadiness",  "near-over-far",  "reported",   "finished", "machine",
+       "class",         "near-memory",  "counters",    "fastest-rate",   "gpus",       "state",    "missing",
+       "hang",          "error",        "mig",         "hidden",         "wrong-data", "xid",      "ecc",
+       "remap-pending", "remap-failed", "slowdown",    "c2c-links-down", "hop",        "link",     "slot",
+       "host-link",     "replays",      "pcie-errors", "uncorrected",    "recoveries", "driver",   "bios",
+       "vbios",         "gpu_model",    "numa_nodes",  "near_numa",      "shared",     "iommu",    "layout",
+       "memory"});
+}
+
+constexpr bool is_among(Quantity quantity, Quantity first, Quantity last) {
+  return quantity >= first && quantity <= last;
+}
+constexpr bool is_measured(Quantity quantity) { return quantity <= Quantity::near_over_far; }
+constexpr bool is_gpu_state(Quantity quantity) {
+  return is_among(quantity, Quantity::state, Quantity::hidden);
+}
+constexpr bool puts_gpu_out_of_use(Quantity quantity) {
+  return is_among(quantity, Quantity::missing, Quantity::wrong_data);
+}
+constexpr bool is_health(Quantity quantity) {
+  return is_among(quantity, Quantity::xid, Quantity::c2c_links_down);
+}
+constexpr bool is_link_state(Quantity quantity) {
+  return is_among(quantity, Quantity::hop_link, Quantity::slot);
+}
+constexpr bool is_link_counter(Quantity quantity) {
+  return is_among(quantity, Quantity::replays, Quantity::recoveries);
+}
+constexpr bool is_setting(Quantity quantity) { return quantity >= Quantity::driver; }
+
+/// The values of the check `reported`.
+namespace reported {
+inline constexpr std::string_view yes = "yes";
+inline constexpr std::string_view never = "never";
+inline constexpr std::string_view not_in_latest_job = "not in the latest job";
+inline constexpr std::string_view only_imported = "only as an imported log";
+inline constexpr std::string_view no_rate = "with no rate";
+}
+
+/// Where a limit came from. `floor` stands for every limit that is built in.
+enum class Source : std::uint8_t { none, floor, criteria, peers, siblings, past, waiver };
+constexpr auto enum_names(Source /*tag*/) {
+  return std::to_array<std::string_view>({"", "floor", "criteria", "peers", "siblings", "past", "waiver"});
+}
+
+struct Limit {
+  double value = unknown_quantity;
+  double reference = unknown_quantity;  ///< What it was derived from, such as the class level
+  Source source = Source::none;
+};
+
+/// Why a check could not be decided.
+enum class Doubt : std::uint8_t { none, no_result, gpu_in_use, busy_host, unconfirmed, unknown_model };
+
+/// Why a low value counts as a fault and not as a dip.
+enum class Proof : std::uint8_t { none, repeated, other_rates, lasting, several_rounds };
+
+struct Soak {
+  double seconds = 0;
+  bool heat = false;
+
+  bool is_as_hard_as(const Soak& other) const { return seconds >= other.seconds && (heat || !other.heat); }
+};
+
+inline Soak soak_of(const results::RunMetrics& run) {
+  return {run.facts.node.soak_seconds, run.facts.node.heat};
+}
+
+struct Waiver;
+
+struct Check {
+  Part part;
+  Quantity quantity = Quantity::rate;
+  MetricId metric = 0;  ///< Of a rate. For a ratio, the metric that it rests on most
+
+  /// Rates and links are bytes a second, and a latency is the rate of its reads, so that more is better for
+  /// all of them. Counts of errors are the exception.
+  double value = unknown_quantity;
+  Limit fail;
+  Limit warn;
+  /// For what is no number, such as a link or a version.
+  std::string value_text;
+  std::string limit_text;
+
+  Status status = Status::pass;
+  Doubt doubt = Doubt::none;
+  Proof proof = Proof::none;
+  const results::RunMetrics* run = nullptr;  ///< That gave the value. Null where there is none
+  const results::RunMetrics* asked_by =
+      nullptr;  ///< Where a result is missing: a run, of any node, that was asked for it
+  Soak soak;    ///< That a run needs in order to replace this result
+
+  /// A waiver that names the check. `waived` is its limit, which has a source only if it accepts the value.
+  const Waiver* waiver = nullptr;
+  Limit waived;
+  Status unwaived_status = Status::pass;
+
+  // Only for what is measured
+  std::vector<float> attempts;             ///< Of the deciding job, and of the low jobs just before it
+  double lowest_run = unknown_quantity;    ///< The value of the deciding job's worst run
+  double floor = unknown_quantity;         ///< The built-in one, where it applies
+  double normal = unknown_quantity;        ///< What a healthy part gives, as far as is known
+  double class_median = unknown_quantity;  ///< Known from two nodes on. Links have it too
+
+  bool is_waived() const { return waived.source == Source::waiver; }
+  bool is_low() const { return value < fail.value; }
+  /// The limit that gives its status without a waiver. For a check that passes, the one that would fail it.
+  const Limit& ordinary_limit() const;
+  const Limit& deciding_limit() const { return is_waived() ? waived : ordinary_limit(); }
+};
+
+Status worst_status(std::span<const Check> checks);
+
+/// How many checks of the table are on the same quantity as this one, and do not pass without a waiver.
+std::int64_t count_of_like_troubles(const Check& check, std::span<const Check> table);
+
+/// Whether the check has no result, and the loss of that GPU would account for it.
+bool is_result_lost_with(const Check& check, GpuPosition gpu);
+
+/// Whether more is worse, as for a count of errors.
+bool is_ceiling(Quantity quantity);
+
+/// Whether the check is the latency of a read, which people know as a time.
+bool is_latency(const Check& check);
+
+/// How far the value lies on the good side of the deciding limit, as a share of that limit. NaN for text.
+double margin_of(const Check& check);
+
+/// The GPUs that a check concerns. For host memory they are those of its socket.
+GpuList gpus_of(const Check& check);
+
+GpuList gpus_of_socket(const NodeResult& node, int socket);
+
+/// -1 for a NUMA node that the run does not list.
+int socket_of(const NodeResult& node, NumaId numa);
+
+/// The hop of a check on one. Null where its run lists none.
+const Hop* hop_of(const Check& check);
+
+/// "GPU 2", "GPUs 0-3,6". Positions are in rising order.
+std::string gpu_list_text(const GpuList& gpus);
+
+/// "gpu 2", "socket 0", "numa 1", "hop 0000:21:00.0".
+std::string part_name(const Check& check);
+
+/// "copy h2d alone near", "soak of 600 s", "replays".
+std::string quantity_name(const Check& check);
+
+}  // namespace linksurvey::check

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <variant>
+
+#include "linksurvey/check/table.hpp"
+
+namespace linksurvey::check {
+
+/// How the nodes of one hardware class stand against one line of the criteria.
+struct Requirement {
+  /// GB/s for each GPU, nanoseconds under a ceiling, or text. NaN or empty where nothing was measured.
+  using Value = std::variant<double, std::string>;
+
+  std::string hardware_class;
+  std::string name;
+  std::string_view kind;  ///< "floor", "expected", "ceiling" or "exact"
+  Value required;         ///< At the worst position
+  Value worst;
+  Value median;  ///< Of text, the most common
+  std::string worst_node;
+  GpuPosition worst_gpu = no_gpu;
+  double margin = unknown_quantity;  ///< Of the worst value on the good side of what is required, as a share
+  int nodes = 0;
+  int unmet = 0;         ///< Nodes that miss it, which includes the next two
+  int not_measured = 0;  ///< Nodes on which it has no result
+  int waived = 0;        ///< Nodes that miss it with a waiver
+};
+
+/// How one node stands against one line.
+struct Standing {
+  std::size_t order = 0;
+  Requirement requirement;
+  std::vector<Requirement::Value> values;
+  int line = 0;  ///< In the criteria file: that of the rate, or else of its class
+};
+
+/// Read from the node's table, so that the contract and the verdict cannot disagree.
+std::vector<Standing> standings_of(const std::string& node, const NodeTable& table);
+
+/// One row for each class and line. Of nodes that are equally bad, the first is named.
+std::vector<Requirement> requirements_of(const std::vector<std::vector<Standing>>& nodes);
+
+}  // namespace linksurvey::check

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "linksurvey/check/check.hpp"
+
+namespace linksurvey::check {
+
+struct Peers;
+
+/// How one rate of one part stands in a class.
+struct Level {
+  float level = NAN;  ///< The upper quartile of the nodes' latest values
+  float median = NAN;
+  float scatter = 0;  ///< Their interquartile range over 1.35, as a share of the level
+  int nodes = 0;
+  float best = NAN;                ///< The highest level that the class has ever had
+  const Peers* best_in = nullptr;  ///< When it had that
+};
+using Levels = std::array<Level, metric_count>;
+
+/// Rates are compared only between nodes with as many GPUs, and that of host memory only between nodes with
+/// as many NUMA nodes.
+struct Shape {
+  std::size_t gpus = 0;
+  bool share_gpu = false;
+  std::size_t numa_nodes = 0;  ///< Set only for host memory
+
+  auto operator<=>(const Shape&) const = default;
+};
+
+Shape shape_of(const results::RunMetrics& run, Part::Kind kind = Part::gpu);
+
+/// What the GPU at one position has on most nodes.
+struct UsualGpu {
+  std::string pci;
+  std::string vbios;
+  PcieLink link;  ///< The upper quartile, of the slowest hop
+  PcieLink median_link;
+  int nodes_with_link = 0;
+  std::size_t nodes = 0;
+};
+
+struct UsualCount {
+  std::size_t cards = 0;  ///< The upper quartile
+  std::size_t nodes = 0;
+};
+
+/// A version or a host setting.
+struct HostSetting {
+  std::string_view name;  ///< As it stands in a sentence: "the driver"
+  std::string value;      ///< Empty where it is not known
+  bool is_version = false;
+  std::optional<Quantity> checked_as;  ///< Nothing for one that decides no status
+};
+
+std::vector<HostSetting> settings_of(const results::RunMetrics& run);
+
+/// The nodes of one hardware class at one time, each with its latest results.
+struct Peers {
+  std::string job;  ///< The latest that any of them had run
+  std::size_t nodes = 0;
+  std::map<std::pair<Shape, Part>, Levels> levels;
+  std::map<Shape, std::vector<UsualGpu>> gpus;
+  std::map<std::string, UsualCount> cards_by_partition;
+  std::vector<HostSetting> settings;  ///< The most common values, of those that at least two nodes have
+  std::uint64_t memory_bytes = 0;     ///< The median, from three nodes on
+
+  /// Null where no node has that part.
+  const Levels* levels_of(const results::RunMetrics& hardware, const Part& part) const;
+  const UsualGpu* usual_gpu(const results::RunMetrics& hardware, GpuPosition gpu) const;
+
+  /// The shape and position with which a GPU is compared. Where no other node has as many GPUs, as after the
+  /// loss of a card, that is the GPU at the same PCI address on the others.
+  std::pair<Shape, GpuPosition> counterpart_of(const results::RunMetrics& hardware, GpuPosition gpu) const;
+};
+
+}  // namespace linksurvey::check

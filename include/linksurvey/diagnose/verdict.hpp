@@ -1,0 +1,91 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "linksurvey/check/contract.hpp"
+#include "linksurvey/diagnose/finding.hpp"
+
+namespace linksurvey::diagnose {
+
+/// NaN where the host link is not PCIe, or is not known.
+struct GpuLimits {
+  GpuPosition gpu{};
+  double link_bytes_per_second = unknown_quantity;
+  double floor_bytes_per_second =
+      unknown_quantity;  ///< Of copy h2d alone near, by the criteria if they have one
+};
+
+/// What the follow-up experiments say of one GPU.
+struct SlowCopy {
+  GpuPosition gpu{};
+  Bottleneck bottleneck = Bottleneck::none;
+  std::string conclusion;       ///< A sentence without its full stop
+  bool is_under_limit = false;  ///< A run also follows up on copies that turn out to be normal for the class
+};
+
+/// How a node stood after one job.
+struct JobVerdict {
+  std::string job;
+  Status status = Status::pass;
+  std::vector<FindingCode> codes;
+  std::vector<Finding> findings;  ///< Those that count
+};
+
+struct NodeVerdict {
+  std::string name;
+  std::string partition;
+  std::string hardware_class;  ///< Empty, as are the job and runs, for a node that never reported
+  std::string job;
+  std::vector<std::string> runs;
+  Status status = Status::pass;   ///< That of its worst check
+  std::vector<Finding> findings;  ///< Worst first
+  std::vector<GpuLimits> gpus;
+  std::vector<SlowCopy> slow_copies;
+  std::vector<JobVerdict> jobs;  ///< Oldest first, up to the one that decides
+
+  /// Its whole table if it is to be explained, and otherwise only the checks that do not pass.
+  std::vector<check::Check> checks;
+  bool is_explained = false;
+
+  std::vector<std::string> omissions;
+  std::vector<int> waiver_lines;  ///< Of the waivers that name one of its checks that needs one
+
+  /// It failed in an earlier job, and is now fit for use.
+  bool is_repaired() const {
+    return status <= Status::warn && std::ranges::count(jobs, Status::fail, &JobVerdict::status) > 0;
+  }
+  /// It fails by something that needs no confirmation, such as wrong data, a hang or a degraded link.
+  bool fails_by_fact() const;
+  /// A rate is low enough to fail, and another run would settle it.
+  bool has_unconfirmed_rate() const;
+  /// Other work kept a rate from being measured.
+  bool is_disturbed() const;
+  /// What the experiments found for most of its GPUs, or `none` where most copies are not slow.
+  Bottleneck bottleneck_of_slow_copies() const;
+
+  std::span<const JobVerdict> earlier() const {
+    return std::span(jobs).first(jobs.empty() ? 0 : jobs.size() - 1);
+  }
+};
+
+/// Its checks point into the results and the criteria, which must outlive it.
+struct Verdict {
+  bool simulated = false;
+  std::vector<NodeVerdict> nodes;        ///< Every node that reported or was expected, in host order
+  std::vector<std::string> not_covered;  ///< Sentences on what was not tested, or could not be judged
+  std::vector<check::Requirement> requirements;
+
+  std::vector<std::string> names_with(Status status) const;
+  /// Null for a node that it leaves out.
+  const NodeVerdict* find(const std::string& name) const;
+};
+
+/// `criteria` may be null. Throws InputError where they do not fit the runs. With `only`, the verdict has
+/// just those nodes, whether or not they reported, and all others are still their peers. The nodes of
+/// `explained` keep their whole table.
+Verdict judge_fleet(const results::ResultSet& fleet, const check::Criteria* criteria,
+                    const std::vector<std::string>& only = {},
+                    const std::vector<std::string>& explained = {});
+
+}  // namespace linksurvey::diagnose

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <future>
+
+namespace linksurvey::inline support {
+
+/// Calls `work(index)` for each index under `count`. Where there are many, half run on a second thread.
+template <class Work>
+void in_parallel(std::size_t count, const Work& work) {
+  constexpr std::size_t count_worth_a_thread = 64;
+  const auto every_other = [&](std::size_t first) {
+    for (std::size_t index = first; index < count; index += 2) work(index);
+  };
+  auto odd =
+      std::async(count < count_worth_a_thread ? std::launch::deferred : std::launch::async, every_other, 1);
+  every_other(0);
+  odd.get();
+}
+
+}  // namespace linksurvey::inline support

@@ -1,0 +1,203 @@
+#include "attempts.hpp"
+
+#include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <ranges>
+
+namespace linksurvey::check {
+namespace {
+
+using results::Availability;
+using results::RunMetrics;
+
+struct Attempt {
+  const RunMetrics* run;
+  Result result;
+};
+
+/// If so, the host's load cannot be what held this GPU back.
+bool did_other_gpu_get_normal_rate(const RunMetrics& run, const Part& part, const Measurand& measurand,
+                                   const Limits& limits) {
+  if (part.kind != Part::gpu) return false;
+  const double normal = std::fmax(limits.fail.value, limits.warn.value);
+  const GpuList neighbours = gpus_of_socket(run.facts, run.facts.gpus[part.gpus.front()].socket);
+  return std::ranges::any_of(neighbours, [&](GpuPosition other) {
+    return result_in(run, {Part::gpu, {other}}, measurand).value >= normal;
+  });
+}
+
+/// Another process on one GPU also takes from that GPU's uplink, from host memory, and from all totals.
+bool is_near_gpu_in_use(const RunMetrics& run, const Part& part, const MetricKey& key) {
+  return std::ranges::any_of(run.facts.gpus, [&](const GpuRecord& gpu) {
+    if (!gpu.was_disturbed()) return false;
+    if (part.kind != Part::gpu || key.test == TestKind::soak) return true;
+    return run.gpus[gpu.gpu].group == run.gpus[part.gpus.front()].group;
+  });
+}
+
+/// Why a result says nothing about the hardware, or `none` if it does.
+Doubt doubt_about(const RunMetrics& run, const Part& part, const Measurand& measurand, const Result& result,
+                  const Limits& limits) {
+  if (result.availability == Availability::set_aside) return Doubt::gpu_in_use;
+  // Other work only slows a transfer, so it casts no doubt on a good result.
+  if (!(result.value < limits.fail.value)) return Doubt::none;
+  const MetricKey& key = all_metrics()[measurand.metric];
+  if (spec_of(key.test).crosses == Crosses::device_memory) return Doubt::none;
+  if (is_near_gpu_in_use(run, part, key)) return Doubt::gpu_in_use;
+  if (was_host_busy(run.facts, result) && !did_other_gpu_get_normal_rate(run, part, measurand, limits))
+    return Doubt::busy_host;
+  const auto is_guessed = [&](GpuPosition gpu) {
+    return is_near_memory_a_guess(run.facts, run.facts.gpus[gpu]);
+  };
+  return std::ranges::any_of(part.gpus, is_guessed) ? Doubt::no_result : Doubt::none;
+}
+
+/// Simulated runs and imported logs have no real clock, and each is independent of the others.
+bool are_apart(const Attempt& first, const Attempt& second) {
+  const NodeRecord& one = first.run->facts.node;
+  const NodeRecord& other = second.run->facts.node;
+  if (one.simulated || one.started_unix_seconds == 0) return true;
+  const double seconds = (one.started_unix_seconds + first.result.at_seconds) -
+                         (other.started_unix_seconds + second.result.at_seconds);
+  return std::abs(seconds) >= thresholds.seconds_between_measurements;
+}
+
+/// Walks through a node's jobs from the latest back, as far as they bear on the check.
+class Walk {
+ public:
+  Walk(const History& history, const Part& part, const Measurand& measurand, const Limits& limits)
+      : history_(history), part_(part), measurand_(measurand), limits_(limits) {}
+
+  Attempts walk() {
+    for (std::size_t after = history_.last_job() + 1; after > history_.first_job(); --after) {
+      const std::size_t job = after - 1;
+      collect(job);
+      if (in_job_.empty()) continue;
+      const Attempt deciding = deciding_attempt();
+      const bool is_low = deciding.result.value < limits_.fail.value;
+      if (found_.run == nullptr || (is_low && !has_low_value())) {
+        decide(job, deciding);
+      } else if (!is_low) {
+        break;
+      }
+      note_measurements(is_low);
+      // A good result closes the check, unless the job before it may really have been the later one.
+      const bool may_be_overruled = job > history_.first_job() &&
+                                    history_.is_order_in_doubt(*history_.job(job - 1).back(), *deciding.run);
+      if (is_low ? found_.low_in_a_row >= thresholds.variable_measurements : !may_be_overruled) break;
+    }
+    std::ranges::reverse(found_.values);
+    return std::move(found_);
+  }
+
+ private:
+  bool has_low_value() const { return found_.value < limits_.fail.value; }
+
+  /// Fills `in_job_` with the job's results that count, the latest first.
+  void collect(std::size_t job) {
+    in_job_.clear();
+    for (const RunMetrics* run : std::views::reverse(history_.job(job))) {
+      if (!history_.counts(*run, part_)) continue;
+      const Result result = result_in(*run, part_, measurand_);
+      if (result.availability == Availability::cannot_apply && found_.run == nullptr)
+        found_.cannot_apply = true;
+      if (result.availability < Availability::set_aside) {
+        if (result.availability == Availability::not_measured) note_missing_result(*run);
+        continue;
+      }
+      const Doubt doubt = doubt_about(*run, part_, measurand_, result, limits_);
+      if (doubt == Doubt::none) {
+        in_job_.push_back({run, result});
+      } else {
+        note_disturbed(*run, doubt, result.value);
+      }
+    }
+  }
+
+  /// Another process can keep a GPU's streams from running together at all.
+  void note_missing_result(const RunMetrics& run) {
+    const auto was_disturbed = [&](GpuPosition gpu) { return run.facts.gpus[gpu].was_disturbed(); };
+    if (std::ranges::any_of(part_.gpus, was_disturbed))
+      note_disturbed(run, Doubt::gpu_in_use, unknown_quantity);
+  }
+
+  void note_disturbed(const RunMetrics& run, Doubt doubt, double value) {
+    if (found_.run != nullptr || found_.disturbed_run != nullptr) return;
+    found_.doubt = doubt;
+    found_.disturbed_run = &run;
+    found_.disturbed_value = value;
+  }
+
+  /// The best run counts, because noise only slows a transfer. Of soaks that outlast a dip, the worst does.
+  Attempt deciding_attempt() const {
+    const auto value = [](const Attempt& attempt) { return attempt.result.value; };
+    Attempt deciding = std::ranges::max(in_job_, {}, value);
+    for (const Attempt& attempt : in_job_) {
+      if (outlasts_dips(*attempt.run, measurand_) && value(attempt) < value(deciding)) deciding = attempt;
+    }
+    if (measurand_.quantity == Quantity::near_over_far && in_job_.size() > 1) {
+      // A dip in the far copies raises this ratio, so it is taken from the best of each rate.
+      deciding.result.value = near_over_far([&](MetricId id) {
+        double best = unknown_quantity;
+        for (const Attempt& attempt : in_job_)
+          best = std::fmax(best, result_in(*attempt.run, part_, {.metric = id}).value);
+        return best;
+      });
+    }
+    return deciding;
+  }
+
+  void decide(std::size_t job, const Attempt& deciding) {
+    if (found_.run == nullptr) found_.job = job;
+    found_.run = deciding.run;
+    found_.value = deciding.result.value;
+    for (const Attempt& attempt : in_job_)
+      found_.lowest_run = std::fmin(found_.lowest_run, attempt.result.value);
+  }
+
+  void note_measurements(bool is_low) {
+    const bool is_rate = measurand_.quantity == Quantity::rate;
+    for (const Attempt& attempt : in_job_) {
+      // Near over far is measured again by measuring the near copies again.
+      const MetricId metric = measurand_.quantity == Quantity::near_over_far
+                                  ? metric_id({.direction = Direction::h2d})
+                                  : measurand_.metric;
+      const FurtherAttempts further = further_attempts(*attempt.run, part_, metric);
+      if (is_rate) found_.values.insert(found_.values.end(), further.values.rbegin(), further.values.rend());
+      found_.values.push_back(static_cast<float>(attempt.result.value));
+      if (!is_low) continue;
+      found_.low_in_a_row += further.retests;
+      if (last_counted_ && !are_apart(attempt, *last_counted_)) continue;
+      ++found_.low_in_a_row;
+      last_counted_ = attempt;
+    }
+  }
+
+  const History& history_;
+  const Part& part_;
+  const Measurand& measurand_;
+  const Limits& limits_;
+  boost::container::small_vector<Attempt, 4> in_job_;
+  std::optional<Attempt> last_counted_;
+  Attempts found_;
+};
+
+}  // namespace
+
+Attempts attempts_at(const History& history, const Part& part, const Measurand& measurand,
+                     const Limits& limits) {
+  return Walk(history, part, measurand, limits).walk();
+}
+
+Proof proof_of(const Attempts& attempts, const Measurand& measurand) {
+  if (outlasts_dips(*attempts.run, measurand)) return Proof::lasting;
+  // These two are each taken from several rounds, and no dip is deep or uneven enough to make them low.
+  if (measurand.quantity == Quantity::overlap_gain || measurand.quantity == Quantity::steadiness)
+    return Proof::several_rounds;
+  const TestKind test = all_metrics()[measurand.metric].test;
+  const bool is_variable = spec_of(test).repeatability == Repeatability::variable && test != TestKind::soak;
+  const double needed = is_variable ? thresholds.variable_measurements : thresholds.steady_measurements;
+  return attempts.low_in_a_row >= needed ? Proof::repeated : Proof::none;
+}
+
+}  // namespace linksurvey::check

@@ -1,0 +1,122 @@
+#include "linksurvey/check/check.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+namespace linksurvey::check {
+
+const Limit& Check::ordinary_limit() const {
+  const bool past_failing = is_ceiling(quantity) ? value > fail.value : is_low();
+  const bool only_warns = unwaived_status == Status::warn && warn.source != Source::none && !past_failing;
+  return only_warns || fail.source == Source::none ? warn : fail;
+}
+
+Status worst_status(std::span<const Check> checks) {
+  return checks.empty() ? Status::pass : std::ranges::max_element(checks, {}, &Check::status)->status;
+}
+
+std::int64_t count_of_like_troubles(const Check& check, std::span<const Check> table) {
+  return std::ranges::count_if(table, [&](const Check& other) {
+    return other.quantity == check.quantity && other.unwaived_status != Status::pass;
+  });
+}
+
+bool is_result_lost_with(const Check& check, GpuPosition gpu) {
+  // Losing one GPU changes the pairs and the totals of all, and its rank may have been measuring host memory.
+  return check.doubt == Doubt::no_result && is_measured(check.quantity) &&
+         (check.part.kind != Part::gpu || check.part.has(gpu));
+}
+
+bool is_ceiling(Quantity quantity) {
+  return is_link_counter(quantity) || is_health(quantity) || quantity == Quantity::fastest_rate;
+}
+
+bool is_latency(const Check& check) {
+  return check.quantity == Quantity::rate && spec_of(all_metrics()[check.metric].test).yields == Yields::time;
+}
+
+double margin_of(const Check& check) {
+  const double limit = check.deciding_limit().value;
+  if (!(limit > 0)) return unknown_quantity;
+  if (is_latency(check)) return 1 - limit / check.value;
+  return is_ceiling(check.quantity) ? 1 - check.value / limit : check.value / limit - 1;
+}
+
+GpuList gpus_of(const Check& check) {
+  if (check.part.kind != Part::memory || check.run == nullptr) return check.part.gpus;
+  return gpus_of_socket(check.run->facts, socket_of(check.run->facts, NumaId{check.part.number}));
+}
+
+GpuList gpus_of_socket(const NodeResult& node, int socket) {
+  GpuList gpus;
+  for (const GpuRecord& gpu : node.gpus) {
+    if (gpu.socket == socket) gpus.push_back(gpu.gpu);
+  }
+  return gpus;
+}
+
+int socket_of(const NodeResult& node, NumaId numa) {
+  const auto found = std::ranges::find(node.numa_nodes, numa, &NumaNode::os_index);
+  return found == node.numa_nodes.end() ? unknown_count : found->socket;
+}
+
+const Hop* hop_of(const Check& check) {
+  if (check.part.kind != Part::hop) return nullptr;
+  for (const Hop& hop : check.run->facts.hops) {
+    if (hop.gpu == check.part.gpus.front() && hop.depth == check.part.number) return &hop;
+  }
+  return nullptr;
+}
+
+std::string gpu_list_text(const GpuList& gpus) {
+  std::string text = gpus.size() == 1 ? "GPU " : "GPUs ";
+  for (std::size_t first = 0; first < gpus.size();) {
+    std::size_t last = first;
+    while (last + 1 < gpus.size() && gpus[last + 1] == gpus[last] + 1) ++last;
+    text += fmt::format("{}{}", first == 0 ? "" : ",", gpus[first]);
+    if (last > first) text += fmt::format("{}{}", last == first + 1 ? ',' : '-', gpus[last]);
+    first = last + 1;
+  }
+  return text;
+}
+
+std::string part_name(const Check& check) {
+  const Part& part = check.part;
+  switch (part.kind) {
+    case Part::node:
+      return "node";
+    case Part::gpu:
+      return fmt::format("gpu {}", part.gpus.front());
+    case Part::hop:
+      if (part.number == 0) return fmt::format("gpu {}", part.gpus.front());
+      return fmt::format("hop {}", hop_of(check)->lower_pci);
+    case Part::pair:
+      return fmt::format("pair {}", fmt::join(part.gpus, ","));
+    case Part::uplink:
+      return fmt::format("{} {}", part.gpus.size() == 1 ? "gpu" : "uplink", fmt::join(part.gpus, ","));
+    case Part::socket:
+      if (part.number >= 0) return fmt::format("socket {}", part.number);
+      return "all gpus";
+    case Part::all_gpus:
+      return "all gpus";
+    case Part::memory:
+      return fmt::format("numa {}", part.number);
+  }
+  return "";
+}
+
+std::string quantity_name(const Check& check) {
+  const MetricKey& key = all_metrics()[check.metric];
+  if (check.quantity == Quantity::steadiness && key.test == TestKind::device_copy)
+    return "steadiness inside the GPU";
+  if (check.quantity != Quantity::rate) return std::string(name_of(check.quantity));
+  if (key.test == TestKind::soak)
+    return fmt::format("{}soak of {:g} s", check.soak.heat ? "heated " : "", check.soak.seconds);
+  if (check.part.kind == Part::all_gpus)
+    return fmt::format("{} total {}", test_name(key), name_of(key.placement));
+  return metric_words(key);
+}
+
+}  // namespace linksurvey::check

@@ -1,0 +1,345 @@
+#include "classes.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_set>
+
+#include "linksurvey/results/link_path.hpp"
+#include "linksurvey/support/in_parallel.hpp"
+#include "linksurvey/support/statistics.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+using results::RunMetrics;
+using Member = Classes::Member;
+using Members = std::vector<const Member*>;
+
+/// Slow nodes pull the lower quartile down long before the median. In a normal distribution it lies twice as
+/// far under the upper quartile as the median does, so it counts as no more than four times as far.
+constexpr float widest_lower_quartile = 4;
+/// The interquartile range of a normal distribution, in standard deviations.
+constexpr double normal_interquartile_range = 1.35;
+/// For earlier times, a class's levels are found anew only once this share of its nodes has a new result.
+constexpr double share_worth_new_levels = 0.1;
+
+/// A round of jobs ends where a node is surveyed again. So the jobs of one submission are in one round.
+std::vector<std::size_t> rounds_of(const std::vector<results::Job>& jobs) {
+  std::vector<std::size_t> rounds;
+  std::size_t round = 0;
+  std::unordered_set<std::string_view> surveyed;
+  for (const results::Job& job : jobs) {
+    const auto is_surveyed = [&](const RunMetrics* run) { return surveyed.contains(run->facts.node.name); };
+    if (std::ranges::any_of(job.runs, is_surveyed)) {
+      ++round;
+      surveyed.clear();
+    }
+    for (const RunMetrics* run : job.runs) surveyed.insert(run->facts.node.name);
+    rounds.push_back(round);
+  }
+  return rounds;
+}
+
+/// A node whose near and far memory are swapped is too fast in its far tests, and would fail healthy peers.
+/// Its near tests cross to the other socket, which makes it a weak GPU too.
+void drop_far_values_if_swapped(Member& member) {
+  const auto is_swapped = [](const std::pair<Part, MetricValues>& entry) {
+    return entry.first.kind == Part::gpu &&
+           near_over_far([&](MetricId id) { return entry.second[id]; }) < thresholds.least_near_over_far;
+  };
+  if (std::ranges::none_of(member.values, is_swapped)) return;
+  member.has_weak_gpu = true;
+  for (auto& [part, values] : member.values) {
+    for (MetricId id = 0; id < metric_count; ++id) {
+      if (all_metrics()[id].placement == Placement::far) values[id] = NAN;
+    }
+  }
+}
+
+/// A GPU that slows down only in the soak leaves more for its neighbours. Its node would then fail healthy
+/// peers, unless each GPU counts with no more than its socket's mean.
+void cap_soaks_at_mean_of_socket(Member& member) {
+  const NodeResult& node = member.hardware->facts;
+  std::vector<float> soaks;
+  for (const auto& [part, values] : member.values) {
+    if (part.kind == Part::gpu) soaks.push_back(std::fmax(0.0F, values[soak_metric()]));
+  }
+  for (auto& [part, values] : member.values) {
+    if (part.kind != Part::gpu || std::isnan(values[soak_metric()])) continue;
+    const GpuList neighbours = gpus_of_socket(node, node.gpus[part.gpus.front()].socket);
+    float total = 0;
+    for (const GpuPosition gpu : neighbours) total += soaks[gpu];
+    values[soak_metric()] = std::min(values[soak_metric()], total / static_cast<float>(neighbours.size()));
+  }
+}
+
+bool has_weak_gpu(const Member& member) {
+  const auto is_lost = [](const GpuRecord& gpu) {
+    return gpu.state != GpuState::ready || gpu.was_disturbed();
+  };
+  if (std::ranges::any_of(member.hardware->facts.gpus, is_lost)) return true;
+  for (const MetricKey& key : {MetricKey{.direction = Direction::h2d}, MetricKey{.direction = Direction::d2h},
+                               MetricKey{.test = TestKind::duplex}}) {
+    double lowest = unknown_quantity;
+    double highest = unknown_quantity;
+    for (const auto& [part, values] : member.values) {
+      lowest = std::fmin(lowest, values[metric_id(key)]);
+      highest = std::fmax(highest, values[metric_id(key)]);
+    }
+    if (lowest < (1 - thresholds.widest_steady_gap) * highest) return true;
+  }
+  return false;
+}
+
+/// What the node counted with before. NaN where it had no such value.
+float earlier_value(const Member* earlier, const Part& part, MetricId id) {
+  if (earlier == nullptr) return NAN;
+  const auto found = std::ranges::find(earlier->values, part, &std::pair<Part, MetricValues>::first);
+  return found == earlier->values.end() ? NAN : found->second[id];
+}
+
+/// `earlier` is the same node after its previous job, or null.
+Member member_of(const History& history, const Member* earlier) {
+  const RunMetrics& hardware = history.hardware();
+  Member member{.hardware = &hardware};
+  for (const GpuRecord& gpu : hardware.facts.gpus)
+    member.links.push_back(results::link_path(hardware, gpu.gpu).trained);
+  const auto cannot_be_right = [&](const GpuRecord& gpu) { return exceeds_own_link(hardware, gpu); };
+  if (std::ranges::any_of(hardware.facts.gpus, cannot_be_right)) return member;
+
+  std::vector<Part> parts = parts_of(hardware);
+  member.values.reserve(parts.size());
+  for (Part& part : parts) {
+    MetricValues values;
+    for (const MetricId id : metrics_of(part.kind)) {
+      if (history.request(id).run == nullptr) continue;
+      const Latest latest = history.latest(part, {.metric = id});
+      if (latest.run == nullptr || !is_comparable(*latest.run, part)) continue;
+      values[id] = static_cast<float>(latest.result.value);
+      // Work on the host must not lower the level that other nodes are held against.
+      if (was_host_busy(latest.run->facts, latest.result))
+        values[id] = std::fmax(values[id], earlier_value(earlier, part, id));
+    }
+    member.values.emplace_back(std::move(part), values);
+  }
+  member.has_weak_gpu = has_weak_gpu(member);
+  drop_far_values_if_swapped(member);
+  cap_soaks_at_mean_of_socket(member);
+  return member;
+}
+
+/// Its scatter is that of this part alone.
+Level level_of(std::vector<float>& values) {
+  Level level{.level = upper_quartile(values), .nodes = static_cast<int>(values.size())};
+  const auto at = [&](std::size_t index) {
+    std::ranges::nth_element(values, values.begin() + static_cast<std::ptrdiff_t>(index));
+    return values[index];
+  };
+  level.median = at(values.size() / 2);
+  if (level.nodes < thresholds.nodes_for_scatter) return level;
+  const float range =
+      std::min(level.level - at(values.size() / 4), widest_lower_quartile * (level.level - level.median));
+  level.scatter = static_cast<float>(range / level.level / normal_interquartile_range);
+  return level;
+}
+
+/// Each metric gets the median scatter of its parts, so a fault that is common at one position cannot widen
+/// that position's gap.
+void pool_scatter(Peers& peers) {
+  std::map<std::pair<Shape, MetricId>, std::vector<Level*>> alike;
+  for (auto& [key, levels] : peers.levels) {
+    for (const MetricId id : metrics_of(key.second.kind)) {
+      if (levels[id].nodes >= thresholds.nodes_for_scatter) alike[{key.first, id}].push_back(&levels[id]);
+    }
+  }
+  for (const auto& [key, levels] : alike) {
+    const auto own = std::views::transform(levels, &Level::scatter);
+    const auto pooled = static_cast<float>(median({own.begin(), own.end()}));
+    for (Level* level : levels) level->scatter = pooled;
+  }
+}
+
+struct NodeValues {
+  const MetricValues* values;
+  bool has_weak_gpu;
+};
+
+/// Where rates run at once, what a weak GPU leaves to the others would raise the level above any healthy
+/// node's. So such nodes set the level of those rates only if there are no others.
+Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector<float>& scratch) {
+  const auto collect = [&](bool with_weak_gpus) {
+    scratch.clear();
+    for (const auto& [values, has_weak_gpu] : nodes) {
+      if ((*values)[id] > 0 && (with_weak_gpus || !has_weak_gpu)) scratch.push_back((*values)[id]);
+    }
+    return static_cast<int>(scratch.size());
+  };
+  const int all = collect(true);
+  if (all == 0) return {};
+  if (all_metrics()[id].scope != Scope::solo && collect(false) == 0) collect(true);
+  Level level = level_of(scratch);
+  level.nodes = all;
+  return level;
+}
+
+void find_levels(const Members& members, const Peers* earlier, Peers& peers) {
+  std::map<std::pair<Shape, Part>, std::vector<NodeValues>> by_part;
+  for (const Member* member : members) {
+    for (const auto& [part, values] : member->values)
+      by_part[{shape_of(*member->hardware, part.kind), part}].push_back({&values, member->has_weak_gpu});
+  }
+  // A part keeps its best level even while no node has a value for it.
+  if (earlier != nullptr) peers.levels = earlier->levels;
+  std::vector<float> scratch;
+  for (const auto& [key, nodes] : by_part) {
+    Levels& levels = peers.levels[key];
+    for (const MetricId id : metrics_of(key.second.kind)) {
+      const Level before = levels[id];
+      Level& level = levels[id] = level_among(nodes, id, scratch);
+      const bool was_better = before.best_in != nullptr && !(level.level >= before.best);
+      level.best = was_better ? before.best : level.level;
+      level.best_in = was_better ? before.best_in : &peers;
+    }
+  }
+  pool_scatter(peers);
+}
+
+/// Of equally common texts, the greatest, which is the newer version. Empty unless `least` nodes have it.
+std::string most_common(const std::vector<std::string>& texts, int least) {
+  std::map<std::string_view, int> counts;
+  for (const std::string& text : texts) {
+    if (!text.empty()) ++counts[text];
+  }
+  std::string_view common;
+  for (const auto& [text, count] : counts) {
+    if (count < least) continue;
+    least = count;
+    common = text;
+  }
+  return std::string(common);
+}
+
+UsualGpu usual_gpu_at(std::size_t position, const Members& members) {
+  std::vector<std::string> addresses;
+  std::vector<std::string> vbioses;
+  std::vector<PcieLink> links;
+  for (const Member* member : members) {
+    addresses.push_back(member->hardware->facts.gpus[position].pci);
+    vbioses.push_back(member->hardware->facts.gpus[position].vbios);
+    if (member->links[position].known()) links.push_back(member->links[position]);
+  }
+  UsualGpu usual{.pci = most_common(addresses, 1), .vbios = most_common(vbioses, 2), .nodes = members.size()};
+  if (links.empty()) return usual;
+  usual.nodes_with_link = static_cast<int>(links.size());
+  usual.link = upper_quartile(links, link_bytes_per_second);
+  std::ranges::sort(links, {}, link_bytes_per_second);
+  usual.median_link = links[links.size() / 2];
+  return usual;
+}
+
+void find_usual_gpus(const Members& members, Peers& peers) {
+  std::map<Shape, Members> by_shape;
+  std::map<std::string, std::vector<std::size_t>> cards;
+  for (const Member* member : members) {
+    by_shape[shape_of(*member->hardware)].push_back(member);
+    // What an import stores of a log that it could not read is no count of cards.
+    if (!member->hardware->gpus.empty() && member->hardware->facts.node.ending == Ending::finished)
+      cards[member->hardware->facts.node.partition].push_back(
+          results::card_addresses(*member->hardware).size());
+  }
+  for (auto& [partition, counts] : cards) {
+    peers.cards_by_partition[partition] = {upper_quartile(counts), counts.size()};
+  }
+  for (const auto& [shape, alike] : by_shape) {
+    for (std::size_t position = 0; position < shape.gpus; ++position)
+      peers.gpus[shape].push_back(usual_gpu_at(position, alike));
+  }
+}
+
+void find_usual_settings(const Members& members, Peers& peers) {
+  peers.settings = settings_of(*members.front()->hardware);
+  std::vector<std::vector<std::string>> values(peers.settings.size());
+  std::vector<std::uint64_t> memory_sizes;
+  for (const Member* member : members) {
+    for (std::size_t index = 0; HostSetting & setting : settings_of(*member->hardware))
+      values[index++].push_back(std::move(setting.value));
+    memory_sizes.push_back(member->hardware->facts.node.memory_bytes);
+  }
+  // A lone node is its own class, so that its changes over time can be named.
+  const int least = members.size() == 1 ? 1 : 2;
+  for (std::size_t index = 0; index < values.size(); ++index)
+    peers.settings[index].value = most_common(values[index], least);
+  // The kernel reports a little more or less memory on every node, so there is no common value.
+  std::ranges::sort(memory_sizes);
+  if (members.size() > 2) peers.memory_bytes = memory_sizes[members.size() / 2];
+}
+
+}  // namespace
+
+Classes::Key Classes::key_of(const RunMetrics& run) {
+  // Where the GPU model is not known, as in some imported logs, only the partition says what is alike.
+  return {run.hardware, run.hardware.gpu_model.empty() ? run.facts.node.partition : ""};
+}
+
+Classes::Classes(const results::ResultSet& fleet) : round_of_job_(rounds_of(fleet.jobs())) {
+  std::vector<std::vector<Member>> by_node(fleet.nodes().size());
+  in_parallel(by_node.size(), [&](std::size_t node) {
+    for (History history(fleet, fleet.nodes()[node]); history.advance();) {
+      std::vector<Member>& members = by_node[node];
+      const bool has_like_past =
+          !members.empty() && members.back().hardware->hardware == history.hardware().hardware;
+      Member& member = members.emplace_back(member_of(history, has_like_past ? &members.back() : nullptr));
+      member.node = node;
+      member.job = history.job(history.last_job()).front()->job;
+    }
+  });
+  std::map<Key, Members> by_class;
+  for (const std::vector<Member>& members : by_node) {
+    for (const Member& member : members) by_class[key_of(*member.hardware)].push_back(&member);
+  }
+  for (auto& [key, members] : by_class) add_class(fleet, key, std::move(members));
+}
+
+void Classes::add_class(const results::ResultSet& fleet, const Key& key, Members members) {
+  std::ranges::stable_sort(members, {}, &Member::job);
+  std::map<std::size_t, const Member*> latest;
+  const Peers* earlier = nullptr;
+  double new_results = 0;
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    const Member& member = *members[index];
+    latest[member.node] = &member;
+    ++new_results;
+    const std::size_t round = round_of_job_[member.job];
+    const bool is_last = index + 1 == members.size();
+    if (!is_last && round_of_job_[members[index + 1]->job] == round) continue;
+    if (!is_last && new_results < share_worth_new_levels * static_cast<double>(latest.size())) continue;
+
+    const auto all = std::views::values(latest);
+    const Members now(all.begin(), all.end());
+    Peers& peers = by_round_[key][round];
+    peers.job = fleet.jobs()[member.job].id;
+    peers.nodes = now.size();
+    find_levels(now, earlier, peers);
+    find_usual_gpus(now, peers);
+    find_usual_settings(now, peers);
+    earlier = &peers;
+    new_results = 0;
+  }
+}
+
+const Peers& Classes::peers_of(const History& history) const {
+  const std::map<std::size_t, Peers>& by_round = by_round_.at(key_of(history.hardware()));
+  if (history.is_at_end()) return by_round.rbegin()->second;
+  const std::size_t round = round_of_job_[history.job(history.last_job()).front()->job];
+  return std::prev(by_round.upper_bound(round))->second;
+}
+
+const Peers* Classes::peers_at(const RunMetrics& hardware, const RunMetrics& run) const {
+  const std::size_t round = round_of_job_[run.job];
+  if (round == round_of_job_.back()) return nullptr;
+  const std::map<std::size_t, Peers>& by_round = by_round_.at(key_of(hardware));
+  const auto after = by_round.upper_bound(round);
+  return after == by_round.begin() || after == by_round.end() ? nullptr : &std::prev(after)->second;
+}
+
+}  // namespace linksurvey::check

@@ -1,0 +1,143 @@
+#include "facts.hpp"
+
+#include <algorithm>
+
+namespace linksurvey::check {
+namespace {
+
+using results::RunMetrics;
+
+bool are_about_the_same(const Check& first, const Check& second) {
+  const bool both_states = is_gpu_state(first.quantity) && is_gpu_state(second.quantity);
+  if (first.quantity != second.quantity && !both_states) return false;
+  if (first.part.kind != Part::hop) return first.part == second.part;
+  // A run in which a GPU was missing lists fewer GPUs under the same hop.
+  return first.part.number == second.part.number &&
+         std::ranges::any_of(first.part.gpus, [&](GpuPosition gpu) { return second.part.has(gpu); });
+}
+
+/// Within a job the worst reading counts. An incomplete one is no reading, so any other takes its place.
+bool outweighs(const Check& later, const Check& earlier) {
+  if (earlier.status == Status::incomplete) return true;
+  return later.status != Status::incomplete && later.status >= earlier.status;
+}
+
+std::vector<Check> facts_of_job(const Context& context) {
+  std::vector<Check> of_job;
+  for (const RunMetrics* run : context.history.job(context.history.last_job())) {
+    std::vector<Check> of_run;
+    add_gpu_facts(context, *run, of_run);
+    add_link_facts(context, *run, of_run);
+    add_setting_facts(context, *run, of_run);
+    if (of_job.empty()) {
+      of_job = std::move(of_run);
+      continue;
+    }
+    for (Check& fact : of_run) {
+      const auto earlier =
+          std::ranges::find_if(of_job, [&](const Check& known) { return are_about_the_same(known, fact); });
+      if (earlier == of_job.end()) {
+        of_job.push_back(std::move(fact));
+      } else if (outweighs(fact, *earlier)) {
+        *earlier = std::move(fact);
+      }
+    }
+  }
+  return of_job;
+}
+
+/// Two machines under one name hide each other's results, so that cannot be signed for.
+Check machine_check(const History& history) {
+  const RunMetrics& now = history.hardware();
+  const auto is_other = [&](const RunMetrics* run) {
+    return run != nullptr && are_different_machines(*run, now);
+  };
+  if (std::ranges::any_of(history.job(history.last_job()), is_other))
+    return text_check(&now, {}, Quantity::machine, "two in one job", "the same", Status::incomplete,
+                      Source::past);
+  // New cards alone are a repair, so only the serial can show that the machine was replaced.
+  const RunMetrics* before = history.earlier_hardware();
+  const bool replaced =
+      is_other(before) && !before->facts.node.serial.empty() && !now.facts.node.serial.empty();
+  return text_check(&now, {}, Quantity::machine, replaced ? "replaced" : "the same", "the same", Status::warn,
+                    Source::past);
+}
+
+double bytes_moved(const Check& fact) {
+  double bytes = 0;
+  for (const GpuPosition gpu : fact.part.gpus) bytes += fact.run->gpus[gpu].bytes_moved;
+  return bytes;
+}
+
+/// Only a reading that could have shown the same trouble again replaces an earlier one.
+bool replaces(const Check& later, const Check& earlier, const History& history) {
+  if (later.doubt == Doubt::no_result) return earlier.doubt == Doubt::no_result;
+  if (earlier.status == Status::pass || earlier.status == Status::incomplete) return true;
+  if (history.is_order_in_doubt(*earlier.run, *later.run)) return false;
+  if (later.status == Status::incomplete) return earlier.status != Status::fail;
+  if (earlier.quantity == Quantity::wrong_data && later.status == Status::pass) {
+    const std::string& boot = earlier.run->facts.node.boot_id;
+    return boot.empty() || boot != later.run->facts.node.boot_id;
+  }
+  if (is_link_counter(earlier.quantity))
+    return bytes_moved(later) >= thresholds.share_of_bytes_to_clear_errors * bytes_moved(earlier);
+  return soak_of(*later.run).is_as_hard_as(earlier.soak);
+}
+
+}  // namespace
+
+Check count_check(const RunMetrics& run, Part part, Quantity quantity, double count, double fail,
+                  double warn) {
+  const auto built_in = [](double limit) {
+    return std::isnan(limit) ? Limit{} : Limit{.value = std::floor(limit), .source = Source::floor};
+  };
+  Check check{.part = std::move(part),
+              .quantity = quantity,
+              .value = count,
+              .fail = built_in(fail),
+              .warn = built_in(warn),
+              .run = &run};
+  if (count > warn) check.status = Status::warn;
+  if (count > fail) check.status = Status::fail;
+  return check;
+}
+
+Check text_check(const RunMetrics* run, Part part, Quantity quantity, std::string text, std::string wanted,
+                 Status otherwise, Source source) {
+  Check check{.part = std::move(part),
+              .quantity = quantity,
+              .value_text = std::move(text),
+              .limit_text = std::move(wanted),
+              .run = run};
+  (otherwise == Status::warn ? check.warn : check.fail).source = source;
+  if (check.value_text != check.limit_text) check.status = otherwise;
+  return check;
+}
+
+void Facts::add_job(const Context& context) {
+  const History& history = context.history;
+  if (history.last_job() == history.first_job()) facts_.clear();
+  std::vector<Check> fresh = facts_of_job(context);
+  fresh.push_back(machine_check(history));
+
+  std::vector<Check> standing;
+  for (Check& earlier : facts_) {
+    const auto later =
+        std::ranges::find_if(fresh, [&](const Check& one) { return are_about_the_same(earlier, one); });
+    if (later != fresh.end()) {
+      if (replaces(*later, earlier, history)) continue;
+      // What this job could not read is no gap, where an earlier job read it on the same hardware.
+      if (later->doubt == Doubt::no_result && history.counts(*earlier.run, earlier.part)) fresh.erase(later);
+    }
+    standing.push_back(std::move(earlier));
+  }
+  facts_ = std::move(fresh);
+  std::ranges::move(standing, std::back_inserter(facts_));
+}
+
+void Facts::add_to(const History& history, std::vector<Check>& checks) const {
+  std::ranges::copy_if(facts_, std::back_inserter(checks),
+                       [&](const Check& fact) { return history.counts(*fact.run, fact.part); });
+}
+
+}  // namespace linksurvey::check

@@ -1,0 +1,129 @@
+#include "history.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "linksurvey/model/imported.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+using results::RunMetrics;
+
+/// An id that could not be read proves no difference.
+bool differ(const std::string& first, const std::string& second) {
+  return !first.empty() && !second.empty() && first != second;
+}
+
+/// A run that was cut off early has no GPUs in its file, though the node has them.
+bool has_counted_gpus(const RunMetrics& run) {
+  return !run.gpus.empty() || run.facts.node.ending == Ending::refused;
+}
+
+}  // namespace
+
+History::History(const results::ResultSet& fleet, const results::NodeHistory& node, MissedJob missed)
+    : fleet_(fleet), node_(node), missed_(missed) {}
+
+double History::time_of(std::size_t job) const {
+  const RunMetrics& last = *node_.jobs[job].back();
+  return std::max(last.facts.node.started_unix_seconds, fleet_.jobs()[last.job].start);
+}
+
+bool History::advance() {
+  if (is_at_end()) return false;
+  const std::size_t index = next_job_++;
+  const results::JobRuns& runs = node_.jobs[index];
+  if (hardware_ != nullptr && is_imported(hardware_->facts.node) && !is_imported(runs.back()->facts.node)) {
+    first_job_ = index;
+    hardware_ = nullptr;
+    requests_ = {};
+  }
+  if (missed_.example != nullptr && missed_.unix_seconds <= time_of(index))
+    note_requests(*std::exchange(missed_.example, nullptr), index);
+  for (const RunMetrics* run : runs) note_requests(*run, index);
+  if (missed_.example != nullptr && is_silent()) note_requests(*missed_.example, index + 1);
+  note_hardware(runs);
+  return true;
+}
+
+void History::note_requests(const RunMetrics& run, std::size_t first_job) {
+  const Request request{&run, first_job};
+  for (MetricId id = 0; id < metric_count; ++id) {
+    if (run.asked[id]) requests_[id] = request;
+  }
+  const Soak soak = soak_of(run);
+  if (soak.seconds <= 0) return;
+  std::erase_if(soaks_, [&](const SoakRequest& known) {
+    return known.soak.seconds == soak.seconds && known.soak.heat == soak.heat;
+  });
+  soaks_.push_back({soak, request});
+}
+
+void History::note_hardware(const results::JobRuns& job) {
+  const auto merit = [](const RunMetrics* run) {
+    return std::pair(run->facts.node.ending == Ending::finished, has_counted_gpus(*run));
+  };
+  const RunMetrics* best = job.front();
+  for (const RunMetrics* run : job) {
+    if (merit(run) >= merit(best)) best = run;
+  }
+  earlier_hardware_ = hardware_;
+  if (hardware_ == nullptr || differ(hardware_->facts.node.serial, best->facts.node.serial)) most_cards_ = 0;
+  if (hardware_ == nullptr || has_counted_gpus(*best)) hardware_ = best;
+  for (const RunMetrics* run : job) most_cards_ = std::max(most_cards_, results::card_addresses(*run).size());
+}
+
+bool History::counts(const RunMetrics& run, const Part& part) const {
+  if (&run == hardware_) return true;
+  const NodeResult& then = run.facts;
+  const NodeResult& now = hardware_->facts;
+  if (differ(then.node.serial, now.node.serial)) return false;
+  if (part.kind == Part::memory) return then.numa_nodes.size() == now.numa_nodes.size();
+  // A total depends on how many other GPUs ran beside it.
+  const bool is_total = part.kind >= Part::pair;
+  if (is_total && (then.gpus.size() != now.gpus.size() || then.node.share_gpu != now.node.share_gpu))
+    return false;
+  return std::ranges::all_of(part.gpus, [&](GpuPosition gpu) {
+    return gpu < std::ssize(then.gpus) && gpu < std::ssize(now.gpus) &&
+           !differ(then.gpus[gpu].uuid, now.gpus[gpu].uuid);
+  });
+}
+
+bool History::is_order_in_doubt(const RunMetrics& earlier, const RunMetrics& later) const {
+  return results::is_order_in_doubt(fleet_.jobs()[earlier.job], fleet_.jobs()[later.job]);
+}
+
+Latest History::latest(const Part& part, const Measurand& measurand, const RunMetrics* until) const {
+  Latest best;
+  for (std::size_t index = next_job_; index > first_job_ && best.run == nullptr; --index) {
+    for (const RunMetrics* run : node_.jobs[index - 1]) {
+      if (!counts(*run, part) || (until != nullptr && run->job > until->job)) continue;
+      const Result result = result_in(*run, part, measurand);
+      if (result.availability == results::Availability::measured && !(result.value <= best.result.value))
+        best = {run, result};
+    }
+  }
+  return best;
+}
+
+bool are_different_machines(const RunMetrics& first, const RunMetrics& second) {
+  const std::string& serial = first.facts.node.serial;
+  if (!serial.empty() && !second.facts.node.serial.empty()) return serial != second.facts.node.serial;
+  bool compared_any = false;
+  for (const GpuRecord& one : first.facts.gpus) {
+    for (const GpuRecord& other : second.facts.gpus) {
+      if (one.uuid.empty() || other.uuid.empty()) continue;
+      if (one.uuid == other.uuid) return false;
+      compared_any = true;
+    }
+  }
+  return compared_any;
+}
+
+bool outlasts_dips(const RunMetrics& run, const Measurand& measurand) {
+  return all_metrics()[measurand.metric].test == TestKind::soak &&
+         run.facts.node.soak_seconds >= thresholds.soak_window_seconds;
+}
+
+}  // namespace linksurvey::check

@@ -1,0 +1,92 @@
+#pragma once
+
+#include "linksurvey/results/result_set.hpp"
+#include "values.hpp"
+
+// Steps 1 and 2 of the rule: which checks a node has, and which results count for them.
+
+namespace linksurvey::check {
+
+/// A job that expected the node and got no result from it.
+struct MissedJob {
+  double unix_seconds = unknown_quantity;
+  const results::RunMetrics* example = nullptr;  ///< Another node's run in it, which shows what it asked for
+};
+
+/// The latest time that something was asked of a node.
+struct Request {
+  const results::RunMetrics* run = nullptr;  ///< Null if it never was
+  std::size_t first_job = 0;                 ///< The first of the node's jobs whose result answers it
+};
+
+struct SoakRequest {
+  Soak soak;
+  Request request;
+};
+
+struct Latest {
+  const results::RunMetrics* run = nullptr;
+  Result result;
+};
+
+/// A node's jobs, taken in one by one, so that the node can be judged as it stood after each.
+class History {
+ public:
+  History(const results::ResultSet& fleet, const results::NodeHistory& node, MissedJob missed = {});
+
+  /// Takes in the next job. Returns false if there is none.
+  bool advance();
+
+  /// Jobs from `first_job` to `last_job` count. A node's imported logs stop counting once it is surveyed.
+  std::size_t first_job() const { return first_job_; }
+  std::size_t last_job() const { return next_job_ - 1; }
+  const results::JobRuns& job(std::size_t index) const { return node_.jobs[index]; }
+  bool is_at_end() const { return next_job_ == node_.jobs.size(); }
+
+  /// The run that best shows which parts the node has now.
+  const results::RunMetrics& hardware() const { return *hardware_; }
+  /// The same before the last job. Null in the first.
+  const results::RunMetrics* earlier_hardware() const { return earlier_hardware_; }
+  /// The most cards that this machine has had.
+  std::size_t most_cards() const { return most_cards_; }
+  /// Whether the missed job came after all of the node's own.
+  bool is_silent() const { return is_at_end() && missed_.unix_seconds > time_of(last_job()); }
+
+  const Request& request(MetricId id) const { return requests_[id]; }
+  const std::vector<SoakRequest>& soak_requests() const { return soaks_; }
+
+  /// Results belong to the hardware. They count only if the run had the cards that the part has now.
+  bool counts(const results::RunMetrics& run, const Part& part) const;
+
+  /// Whether job ids and the node's clock disagree on which of two runs came later.
+  bool is_order_in_doubt(const results::RunMetrics& earlier, const results::RunMetrics& later) const;
+
+  /// The best result of the latest job that measured it, leaving out GPUs that another process used.
+  /// Jobs after that of `until`, where it is given, are left out too.
+  Latest latest(const Part& part, const Measurand& measurand,
+                const results::RunMetrics* until = nullptr) const;
+
+ private:
+  double time_of(std::size_t job) const;
+  void note_requests(const results::RunMetrics& run, std::size_t first_job);
+  void note_hardware(const results::JobRuns& job);
+
+  const results::ResultSet& fleet_;
+  const results::NodeHistory& node_;
+  MissedJob missed_;
+  std::size_t first_job_ = 0;
+  std::size_t next_job_ = 0;
+  const results::RunMetrics* hardware_ = nullptr;
+  const results::RunMetrics* earlier_hardware_ = nullptr;
+  std::size_t most_cards_ = 0;
+  std::array<Request, metric_count> requests_{};
+  std::vector<SoakRequest> soaks_;
+};
+
+/// By the chassis serial. Where that cannot be read, by having no card in common.
+bool are_different_machines(const results::RunMetrics& first, const results::RunMetrics& second);
+
+/// A soak this long outlasts any dip, so a job's worst one counts and needs no confirmation.
+bool outlasts_dips(const results::RunMetrics& run, const Measurand& measurand);
+
+}  // namespace linksurvey::check

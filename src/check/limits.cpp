@@ -1,0 +1,279 @@
+#include "limits.hpp"
+
+#include <algorithm>
+
+#include "classes.hpp"
+#include "linksurvey/results/link_path.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+using results::RunMetrics;
+
+/// Keeps the highest of the limits that are offered to it.
+class HighestLimits {
+ public:
+  explicit HighestLimits(const ClassCriteria* criteria)
+      : only_criteria_fail_(criteria != nullptr && criteria->peers_only_warn) {}
+
+  void fail_under(const Limit& limit) {
+    raise(only_criteria_fail_ && limit.source != Source::criteria ? limits.warn : limits.fail, limit);
+  }
+  void warn_under(const Limit& limit) { raise(limits.warn, limit); }
+  void normal_is(double rate) { limits.normal = std::fmax(limits.normal, rate); }
+
+  Limits limits;
+
+ private:
+  static void raise(Limit& known, const Limit& offered) {
+    if (offered.value > 0 && !(offered.value <= known.value)) known = offered;
+  }
+
+  bool only_criteria_fail_;
+};
+
+Limit gap_under(double reference, double gap, Source source) {
+  return {reference * (1 - gap), reference, source};
+}
+
+bool is_alone_and_near(const MetricKey& key) {
+  return key.scope == Scope::solo && key.placement == Placement::near;
+}
+
+void add_class_limits(const Level& level, const MetricKey& key, const Tolerance& gaps,
+                      HighestLimits& highest) {
+  if (level.nodes < 2) return;
+  highest.normal_is(level.level);
+  highest.limits.class_median = level.median;
+  const TestSpec& spec = spec_of(key.test);
+  if (spec.yields == Yields::time) {
+    highest.warn_under({level.level / (1 + thresholds.host_dependent_gap), level.level, Source::peers});
+  } else if (spec.repeatability == Repeatability::host_dependent) {
+    highest.warn_under(gap_under(level.level, thresholds.host_dependent_gap, Source::peers));
+  } else {
+    highest.fail_under(gap_under(level.level, gaps.fail, Source::peers));
+    highest.warn_under(gap_under(level.level, gaps.warn, Source::peers));
+  }
+}
+
+/// Returns whether the criteria name this rate.
+bool add_criteria_limits(const Context& context, const Part& part, MetricId id, HighestLimits& highest) {
+  if (context.criteria == nullptr) return false;
+  bool named = false;
+  for (const RateLine& line : context.criteria->rates) {
+    if (line.metric != id) continue;
+    const double rate = line.rate_for(part, context.history.hardware().facts);
+    if (std::isnan(rate)) continue;
+    named = true;
+    if (line.kind != RateLine::expected) {
+      highest.fail_under({rate, rate, Source::criteria});
+      continue;
+    }
+    highest.normal_is(rate);
+    highest.fail_under(gap_under(rate, context.criteria->tolerance.fail, Source::criteria));
+    highest.warn_under(gap_under(rate, context.criteria->tolerance.warn, Source::criteria));
+  }
+  return named;
+}
+
+Limit host_link_floor(const Context& context, const RunMetrics& run, GpuPosition position) {
+  const GpuRecord& gpu = run.facts.gpus[position];
+  if (gpu.host_link == HostLink::c2c) {
+    const double reported = gpu.health.c2c_bytes_per_second;
+    const double rate = reported > 0 ? reported : thresholds.slowest_c2c_gb_per_s * gigabyte;
+    return {thresholds.c2c_floor * rate, rate, Source::floor};
+  }
+  const double rate = link_bytes_per_second(floor_link(run, position, context.criteria));
+  return rate > 0 ? Limit{thresholds.pcie_floor * rate, rate, Source::floor} : Limit{};
+}
+
+Limit gpu_memory_floor(const GpuRecord& gpu) {
+  // A copy reads and writes each byte that it counts once.
+  const double peak = gpu.memory_peak_bytes_per_second / 2;
+  return {thresholds.gpu_memory_floor * peak, peak, Source::floor};
+}
+
+/// The upper quartile of the node's GPUs of the same model and link. NaN where there is no other.
+double sibling_level(const History& history, const RunMetrics& run, GpuPosition gpu, MetricId id) {
+  std::vector<double> rates;
+  Part other{Part::gpu, {gpu}};
+  for (const GpuRecord& record : history.hardware().facts.gpus) {
+    other.gpus.front() = record.gpu;
+    // Ranks that share one card take turns on it, and are no other GPUs.
+    if (record.gpu != gpu && record.pci == run.facts.gpus[gpu].pci && run.facts.node.share_gpu) continue;
+    const Latest latest = history.latest(other, {.metric = id});
+    if (latest.run != nullptr && record.model == run.facts.gpus[gpu].model &&
+        latest.run->gpus[record.gpu].bottleneck == run.gpus[gpu].bottleneck)
+      rates.push_back(latest.result.value);
+  }
+  return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
+}
+
+/// The same for the NUMA nodes on which the survey had as many cores.
+double sibling_memory_level(const History& history, const Part& memory, MetricId id) {
+  const std::vector<NumaNode>& nodes = history.hardware().facts.numa_nodes;
+  const NumaNode& own = *std::ranges::find(nodes, NumaId{memory.number}, &NumaNode::os_index);
+  std::vector<double> rates;
+  for (const NumaNode& numa : nodes) {
+    const Latest latest = history.latest({Part::memory, {}, numa.os_index}, {.metric = id});
+    if (latest.run != nullptr && numa.allowed_cores == own.allowed_cores)
+      rates.push_back(latest.result.value);
+  }
+  return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
+}
+
+/// Without peers nothing shows whether like parts differ by design, so even a gross difference only warns.
+void add_warning_of_lone_node(const History& history, const RunMetrics& run, const Part& part, MetricId id,
+                              HighestLimits& highest) {
+  const MetricKey& key = all_metrics()[id];
+  if (key.scope != Scope::solo || spec_of(key.test).repeatability == Repeatability::host_dependent) return;
+  const double siblings = part.kind == Part::memory ? sibling_memory_level(history, part, id)
+                                                    : sibling_level(history, run, part.gpus.front(), id);
+  highest.warn_under(gap_under(siblings, thresholds.deepest_dip, Source::siblings));
+}
+
+void add_floor(const Limit& floor, HighestLimits& highest) {
+  highest.limits.floor = floor.value;
+  highest.fail_under(floor);
+}
+
+void add_copy_limits(const Context& context, const RunMetrics& run, GpuPosition gpu, MetricId id,
+                     const Level& level, const Tolerance& gaps, HighestLimits& highest) {
+  add_floor(host_link_floor(context, run, gpu), highest);
+  const double usual = usual_bytes_per_second(floor_link(run, gpu, context.criteria));
+  highest.warn_under({thresholds.warning_share_of_usual * usual, usual, Source::floor});
+
+  const double siblings = sibling_level(context.history, run, gpu, id);
+  const Limit under_siblings = gap_under(siblings, gaps.fail, Source::siblings);
+  const bool whole_class_has_pattern = level.nodes > 1 && level.level < siblings * (1 - gaps.warn);
+  if (whole_class_has_pattern) {
+    highest.warn_under(under_siblings);
+  } else {
+    highest.fail_under(under_siblings);
+  }
+  if (level.nodes < 2 || whole_class_has_pattern) highest.normal_is(siblings);
+  if (highest.limits.normal < thresholds.warning_share_of_usual * usual || std::isnan(highest.limits.normal))
+    highest.normal_is(usual > 0 ? usual : unknown_quantity);
+}
+
+/// What the same GPU moved beside the others before the soak, or failing that, through most of the soak.
+double rate_before_soak(const History& history, const Part& gpu, const RunMetrics& run) {
+  const Latest duplex = history.latest(gpu, {.metric = metric_id({TestKind::duplex, Scope::node})}, &run);
+  if (duplex.run != nullptr) return duplex.result.value;
+  const Scope scope = run.gpus.size() > 1 ? Scope::node : Scope::solo;
+  const results::Reading& soak = run.gpus[gpu.gpus.front()].readings[metric_id({TestKind::soak, scope})];
+  return soak.own_rate(Direction::h2d) + soak.own_rate(Direction::d2h);
+}
+
+/// The limits of one GPU that need no other node.
+void add_gpu_limits(const Context& context, const RunMetrics& run, const Part& part, MetricId id,
+                    const Level& level, const Tolerance& gaps, HighestLimits& highest) {
+  const MetricKey& key = all_metrics()[id];
+  const GpuPosition gpu = part.gpus.front();
+  if (key.test == TestKind::soak) {
+    const double before = rate_before_soak(context.history, part, run);
+    highest.fail_under({thresholds.soak_floor * before, before, Source::past});
+  }
+  if (!is_alone_and_near(key)) return;
+  if (key.test == TestKind::copy) add_copy_limits(context, run, gpu, id, level, gaps, highest);
+  if (key.test == TestKind::duplex) add_floor(host_link_floor(context, run, gpu), highest);
+  if (key.test == TestKind::kernel_copy) {
+    const double siblings = sibling_level(context.history, run, gpu, id);
+    highest.limits.agrees_under =
+        std::fmax(host_link_floor(context, run, gpu).value, siblings * (1 - gaps.fail));
+  }
+  if (key.test != TestKind::device_copy) return;
+  // Some models copy slowly by cudaMemcpy alone, so only the kernel has the floor.
+  const Limit floor = gpu_memory_floor(run.facts.gpus[gpu]);
+  highest.limits.agrees_under = floor.value;
+  if (key.variant == Variant::kernel) add_floor(floor, highest);
+}
+
+/// The level that a value of that run is held against.
+Level level_for(const Context& context, const Part& part, const Levels* levels, MetricId id,
+                const RunMetrics& run) {
+  if (!is_comparable(run, part)) return {};
+  const RunMetrics& hardware = context.history.hardware();
+  Level level = levels == nullptr ? Level{} : (*levels)[id];
+  // A low value is not cleared by its peers getting slower afterwards.
+  const Peers* peers_then = context.classes.peers_at(hardware, run);
+  const Levels* then =
+      peers_then == nullptr || peers_then == &context.peers ? nullptr : peers_then->levels_of(hardware, part);
+  if (then != nullptr && (*then)[id].nodes > 1 && !((*then)[id].level <= level.level)) level = (*then)[id];
+
+  // A link that the criteria declare is slower by design, so it is held against its share of the level.
+  if (context.criteria == nullptr || spec_of(all_metrics()[id].test).crosses != Crosses::host_link)
+    return level;
+  double share = 1;
+  for (const GpuPosition gpu : part.gpus) {
+    const UsualGpu* usual = context.peers.usual_gpu(hardware, gpu);
+    const std::optional<PcieLink> declared = context.criteria->link.at(gpu);
+    if (usual == nullptr || !usual->link.known() || !declared) continue;
+    const double own =
+        std::fmax(link_bytes_per_second(*declared), link_bytes_per_second(run.gpus[gpu].bottleneck));
+    share = std::min(share, own / link_bytes_per_second(usual->link));
+  }
+  level.level *= static_cast<float>(share);
+  level.best *= static_cast<float>(share);
+  return level;
+}
+
+void add_ratio_limits(Quantity ratio, HighestLimits& highest) {
+  const auto built_in = [](double value) { return Limit{.value = value, .source = Source::floor}; };
+  if (ratio == Quantity::overlap_gain) highest.fail_under(built_in(thresholds.least_overlap_gain));
+  if (ratio == Quantity::near_over_far) highest.fail_under(built_in(thresholds.least_near_over_far));
+  if (ratio == Quantity::steadiness) {
+    highest.fail_under(built_in(thresholds.least_steadiness));
+    highest.warn_under(built_in(thresholds.warning_steadiness));
+  }
+}
+
+}  // namespace
+
+Tolerance gaps_of(TestKind test, double scatter, const Tolerance& least) {
+  double widest = thresholds.widest_steady_gap;
+  if (spec_of(test).repeatability != Repeatability::steady) {
+    widest = thresholds.widest_variable_gap;
+    scatter = std::max(scatter, thresholds.least_variable_scatter);
+  }
+  // The cap stops slow nodes from widening their own limit.
+  const double noise = std::min(widest, thresholds.gap_in_scatters * scatter);
+  return {std::max(least.warn, noise), std::max(least.fail, noise)};
+}
+
+Limits limits_of(const Context& context, const Part& part, const Levels* levels, const Measurand& measurand) {
+  HighestLimits highest(context.criteria);
+  if (measurand.quantity != Quantity::rate) {
+    add_ratio_limits(measurand.quantity, highest);
+    return highest.limits;
+  }
+  const MetricId id = measurand.metric;
+  const MetricKey& key = all_metrics()[id];
+  const Latest latest = context.history.latest(part, measurand);
+  const RunMetrics& run = latest.run == nullptr ? context.history.hardware() : *latest.run;
+  const Level level = level_for(context, part, levels, id, run);
+  const Tolerance gaps = gaps_of(key.test, level.scatter,
+                                 context.criteria == nullptr ? Tolerance{} : context.criteria->tolerance);
+
+  const bool named_by_criteria = add_criteria_limits(context, part, id, highest);
+  add_class_limits(level, key, gaps, highest);
+  if (named_by_criteria) return highest.limits;
+  if (part.kind == Part::gpu) add_gpu_limits(context, run, part, id, level, gaps, highest);
+  if (level.nodes < 2 && (part.kind == Part::gpu || part.kind == Part::memory))
+    add_warning_of_lone_node(context.history, run, part, id, highest);
+  if (spec_of(key.test).repeatability != Repeatability::host_dependent && level.best > level.level)
+    highest.warn_under(gap_under(level.best, gaps.fail, Source::past));
+  return highest.limits;
+}
+
+PcieLink floor_link(const RunMetrics& run, GpuPosition gpu, const ClassCriteria* criteria) {
+  PcieLink link = run.gpus[gpu].bottleneck;
+  const auto highest_in_guest = static_cast<int>(thresholds.highest_host_generation);
+  if (link.generation > highest_in_guest && is_in_guest(run.facts, run.facts.gpus[gpu]))
+    link.generation = highest_in_guest;
+  const PcieLink declared = criteria == nullptr ? PcieLink{} : criteria->link.at(gpu).value_or(PcieLink{});
+  return results::carries_less(declared, link) ? declared : link;
+}
+
+}  // namespace linksurvey::check

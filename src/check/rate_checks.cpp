@@ -1,0 +1,237 @@
+#include "rate_checks.hpp"
+
+#include <algorithm>
+
+#include "attempts.hpp"
+#include "linksurvey/model/imported.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+using results::RunMetrics;
+
+/// A rate of one part, as evidence for or against that part's other low rates.
+struct Vote {
+  const MetricKey* key;
+  bool is_low;
+};
+
+/// A fault slows every rate that crosses the part, or all of one direction, test or placement. A dip slows a
+/// few.
+bool do_other_rates_agree(const MetricKey& own, const std::vector<Vote>& votes) {
+  const auto most_are_low = [&](auto belongs) {
+    double all = 0;
+    double low = 0;
+    for (const Vote& vote : votes) {
+      if (spec_of(vote.key->test).crosses != spec_of(own.test).crosses || !belongs(*vote.key)) continue;
+      ++all;
+      if (vote.is_low) ++low;
+    }
+    return low >= thresholds.least_agreeing_rates && low / all >= thresholds.least_agreeing_share;
+  };
+  return most_are_low([](const MetricKey&) { return true; }) ||
+         most_are_low([&](const MetricKey& key) { return key.direction == own.direction; }) ||
+         most_are_low([&](const MetricKey& key) { return key.test == own.test; }) ||
+         most_are_low([&](const MetricKey& key) { return key.placement == own.placement; });
+}
+
+bool can_fail_by_peers(MetricId id) {
+  return spec_of(all_metrics()[id].test).repeatability != Repeatability::host_dependent;
+}
+
+/// Imported logs that name neither a GPU model nor a partition may be of several generations.
+bool may_have_unlike_peers(const RunMetrics& run) { return run.hardware.gpu_model == unnamed_gpu_model; }
+
+/// Whether a line of the criteria, or their list of tests, demands a result.
+bool do_criteria_demand(const Context& context, const Part& part, MetricId id) {
+  if (context.criteria == nullptr) return false;
+  const RunMetrics& hardware = context.history.hardware();
+  const MetricKey& key = all_metrics()[id];
+  const bool is_simplest_form =
+      key.placement == Placement::near && (key.scope == Scope::solo || id == soak_metric());
+  if (part.kind != Part::all_gpus && is_simplest_form &&
+      std::ranges::count(context.criteria->tests, key.test) > 0 && can_measure(hardware, part, id))
+    return true;
+  return std::ranges::any_of(context.criteria->rates, [&](const RateLine& line) {
+    return line.metric == id && !std::isnan(line.rate_for(part, hardware.facts));
+  });
+}
+
+/// Builds the checks of one part.
+class PartChecks {
+ public:
+  PartChecks(const Context& context, const Part& part, std::vector<Check>& checks)
+      : context_(context),
+        part_(part),
+        levels_(context.peers.levels_of(context.history.hardware(), part)),
+        checks_(checks),
+        first_(checks.size()) {}
+
+  void add_all() {
+    // Uplinks and whole nodes are parts only for the criteria, since the sockets' totals hold the same rates.
+    const bool only_for_criteria = part_.kind == Part::uplink || part_.kind == Part::all_gpus;
+    for (const MetricId id : metrics_of(part_.kind)) {
+      const bool demanded = do_criteria_demand(context_, part_, id);
+      if (only_for_criteria && !demanded) continue;
+      if (id == soak_metric()) {
+        add_soaks(demanded);
+      } else {
+        add({.metric = id}, context_.history.request(id), demanded);
+      }
+    }
+    if (part_.kind == Part::gpu) {
+      for (const Measurand& ratio : gpu_ratios()) add(ratio, request_for(ratio), false);
+    }
+    confirm_by_other_rates();
+  }
+
+ private:
+  /// Near and far are compared within one run, so a run that has only one of them does not ask for that.
+  Request request_for(const Measurand& ratio) const {
+    if (ratio.quantity != Quantity::near_over_far) return context_.history.request(ratio.metric);
+    const History& history = context_.history;
+    for (std::size_t after = history.last_job() + 1; after > history.first_job(); --after) {
+      for (const RunMetrics* run : history.job(after - 1)) {
+        if (run->asked[ratio.metric] && run->asked[metric_id({.direction = Direction::h2d})])
+          return {run, after - 1};
+      }
+    }
+    return {};
+  }
+
+  /// Each length and heat of soak is a check of its own, until a soak that is as hard has replaced it.
+  void add_soaks(bool demanded) {
+    const std::vector<SoakRequest>& requests = context_.history.soak_requests();
+    for (const auto& [soak, request] : requests) add({Quantity::rate, soak_metric(), soak}, request, false);
+    const Soak least = context_.criteria == nullptr ? Soak{} : context_.criteria->soak;
+    const bool was_asked =
+        std::ranges::any_of(requests, [&](const SoakRequest& one) { return one.soak.is_as_hard_as(least); });
+    if (!was_asked && (demanded || least.seconds > 0)) add({Quantity::rate, soak_metric(), least}, {}, true);
+  }
+
+  void add(const Measurand& measurand, const Request& request, bool demanded) {
+    if (request.run == nullptr && !demanded) return;
+    const Limits limits = limits_of(context_, part_, levels_, measurand);
+    Attempts attempts = attempts_at(context_.history, part_, measurand, limits);
+
+    const bool has_result = attempts.run != nullptr;
+    const bool applies =
+        !attempts.cannot_apply && can_measure(context_.history.hardware(), part_, measurand.metric);
+    const bool is_outdated = has_result && attempts.job < request.first_job && applies;
+    if (is_outdated || (!has_result && (demanded || applies))) add_gap(measurand, request, limits, attempts);
+    if (!has_result) return;
+
+    const bool is_replaced_soak = measurand.metric == soak_metric() && measurand.quantity == Quantity::rate &&
+                                  !measurand.least_soak.is_as_hard_as(soak_of(*attempts.run));
+    Check check = result_check(measurand, limits, std::move(attempts));
+    // An outdated result that was good says nothing any more, and one that was bad stands.
+    if (!is_replaced_soak && !(is_outdated && check.status == Status::pass))
+      checks_.push_back(std::move(check));
+  }
+
+  Check check_of(const Measurand& measurand, const Limits& limits) const {
+    return {.part = part_,
+            .quantity = measurand.quantity,
+            .metric = measurand.metric,
+            .fail = limits.fail,
+            .warn = limits.warn,
+            .soak = measurand.least_soak,
+            .floor = limits.floor,
+            .normal = limits.normal,
+            .class_median = limits.class_median};
+  }
+
+  void add_gap(const Measurand& measurand, const Request& request, const Limits& limits,
+               const Attempts& attempts) {
+    Check& gap = checks_.emplace_back(check_of(measurand, limits));
+    gap.status = Status::incomplete;
+    gap.doubt = attempts.doubt;
+    gap.value = attempts.disturbed_value;
+    gap.run = attempts.disturbed_run;
+    gap.asked_by = request.run;
+  }
+
+  Check result_check(const Measurand& measurand, const Limits& limits, Attempts attempts) {
+    Check check = check_of(measurand, limits);
+    check.value = attempts.value;
+    check.run = attempts.run;
+    check.lowest_run = attempts.lowest_run;
+    if (check.is_low() && check.fail.source == Source::peers && may_have_unlike_peers(*check.run)) {
+      check.status = Status::incomplete;
+      check.doubt = Doubt::unknown_model;
+    } else if (check.is_low()) {
+      check.proof = proof_of(attempts, measurand);
+      check.status = check.proof == Proof::none ? Status::incomplete : Status::fail;
+      if (check.proof == Proof::none) check.doubt = Doubt::unconfirmed;
+    } else if (check.value < limits.warn.value) {
+      check.status = Status::warn;
+    }
+    check.attempts = std::move(attempts.values);
+
+    const bool could_be_one_dip =
+        part_.kind == Part::memory && check.value > (1 - thresholds.deepest_dip) * limits.normal;
+    const bool is_low = (check.is_low() && !could_be_one_dip) || check.value < limits.agrees_under;
+    const bool has_limit = is_low || limits.fail.source != Source::none;
+    if (measurand.quantity == Quantity::rate && can_fail_by_peers(measurand.metric) && has_limit)
+      votes_.push_back({&all_metrics()[measurand.metric], is_low});
+    return check;
+  }
+
+  void confirm_by_other_rates() {
+    for (Check& check : std::span(checks_).subspan(first_)) {
+      if (check.doubt != Doubt::unconfirmed || check.quantity != Quantity::rate) continue;
+      if (!can_fail_by_peers(check.metric) || !do_other_rates_agree(all_metrics()[check.metric], votes_))
+        continue;
+      check.status = Status::fail;
+      check.doubt = Doubt::none;
+      check.proof = Proof::other_rates;
+    }
+  }
+
+  const Context& context_;
+  const Part& part_;
+  const Levels* levels_;
+  std::vector<Check>& checks_;
+  std::size_t first_;
+  std::vector<Vote> votes_;
+};
+
+std::vector<Part> parts_for_criteria(const RunMetrics& hardware) {
+  std::vector<Part> parts;
+  GpuList all;
+  for (GpuList& gpus : results::uplink_groups(hardware)) parts.push_back({Part::uplink, std::move(gpus)});
+  for (const GpuRecord& gpu : hardware.facts.gpus) all.push_back(gpu.gpu);
+  if (!all.empty()) parts.push_back({Part::all_gpus, std::move(all)});
+  return parts;
+}
+
+/// A line that fits none of the node's parts, such as one on pairs for a node with one GPU, is not met
+/// either.
+void add_lines_without_parts(const Context& context, const std::vector<Part>& parts,
+                             std::vector<Check>& checks) {
+  for (const RateLine& line : context.criteria->rates) {
+    const auto fits = [&](const Part& part) {
+      return std::ranges::count(metrics_of(part.kind), line.metric) > 0 &&
+             !std::isnan(line.rate_for(part, context.history.hardware().facts));
+    };
+    if (std::ranges::any_of(parts, fits)) continue;
+    const double rate = line.rates.values.front();
+    checks.push_back({.metric = line.metric,
+                      .fail = {rate, rate, Source::criteria},
+                      .status = Status::incomplete,
+                      .doubt = Doubt::no_result});
+  }
+}
+
+}  // namespace
+
+void add_rate_checks(const Context& context, std::vector<Check>& checks) {
+  std::vector<Part> parts = parts_of(context.history.hardware());
+  if (context.criteria != nullptr) {
+    std::ranges::move(parts_for_criteria(context.history.hardware()), std::back_inserter(parts));
+    add_lines_without_parts(context, parts, checks);
+  }
+  for (const Part& part : parts) PartChecks(context, part, checks).add_all();
+}
+
+}  // namespace linksurvey::check

@@ -1,0 +1,197 @@
+#include "read_waiver.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+
+// People write a waiver with the code of the finding that they saw. This file translates that code into the
+// checks behind it, so that nothing which decides a status needs to know of findings.
+
+namespace linksurvey::check {
+namespace {
+
+/// Half of a rate is another fault than a part that is known to be slow.
+constexpr double usual_max_loss = 0.35;
+/// One step of speed or width halves a link. Line encodings differ a little.
+constexpr double usual_max_link_loss = 0.51;
+/// Some twenty times what fails a standard run.
+constexpr std::int64_t usual_max_errors = 10'000;
+
+/// The word of `what` that names every check with no result.
+constexpr std::string_view no_result_word = "no-result";
+
+struct WaivableCode {
+  std::string_view name;
+  WaiverScope mildest;            ///< What it names without `what`
+  std::vector<Quantity> choices;  ///< What `what` can name instead
+  /// The codes that stand for a rate under its built-in floor allow more, since the floor is far down
+  /// already.
+  double max_loss = usual_max_loss;
+};
+
+template <class Predicate>
+MetricSet link_rates_where(Predicate wanted) {
+  return metrics_where(
+      [&](const MetricKey& key) { return spec_of(key.test).crosses == Crosses::host_link && wanted(key); });
+}
+
+std::vector<WaivableCode> waivable_codes() {
+  using enum Quantity;
+  const MetricSet all = MetricSet().set();
+  const MetricSet device =
+      metrics_where([](const MetricKey& key) { return key.test == TestKind::device_copy; });
+  const MetricSet over_link = link_rates_where([](const MetricKey&) { return true; });
+  const MetricSet host_memory = all & ~device & ~over_link;
+  const MetricSet far = metrics_where([](const MetricKey& key) { return key.placement == Placement::far; });
+  const MetricSet together = link_rates_where([](const MetricKey& key) { return key.scope != Scope::solo; });
+  const MetricSet pipelines =
+      link_rates_where([](const MetricKey& key) { return key.test == TestKind::pipeline; });
+  const MetricSet both_ways = link_rates_where(
+      [](const MetricKey& key) { return spec_of(key.test).directions == Directions::both_ways; });
+  return {
+      {"gpu-missing", {{gpu_count, missing}}},
+      {"timeout", {{hang}}},
+      {"gpu-error", {{error}}},
+      {"data-corrupt", {{wrong_data}}},
+      {"gpu-health", {{slowdown}}, {slowdown, xid, ecc, remap_pending, remap_failed, c2c_links_down}},
+      {"disturbed", {.doubts = {Doubt::gpu_in_use, Doubt::busy_host}}},
+      {"not-tested",
+       {{mig}},
+       {mig, hidden, reported, finished, criteria_class, near_memory, counters, fastest_rate}},
+      {"link-degraded", {{hop_link, link, slot}}, {}, usual_max_link_loss},
+      {"link-limited", {{slot}}, {}, usual_max_link_loss},
+      {"locality-wrong",
+       {.quantities = {near_over_far}, .rates = (over_link & ~far) | together, .sign = near_over_far}},
+      {"host-slow", {{near_over_far}, over_link | host_memory}, {}, 0.5},
+      {"unstable", {.quantities = {steadiness}, .rates = over_link | device, .sign = steadiness}},
+      {"uplink-slow", {{}, over_link}},
+      {"slow-link", {{}, over_link}, {}, 0.5},
+      {"duplex-collapse", {{}, both_ways | pipelines}, {}, 0.75},
+      {"no-overlap", {.quantities = {overlap_gain}, .rates = pipelines, .sign = overlap_gain}, {}, 0.75},
+      {"device-copy-slow", {{}, device}, {}, 0.6},
+      {"socket-slow", {{}, together | host_memory}},
+      {"far-slow", {{}, far}},
+      {"below-criteria", {{}, all}},
+      {"outlier", {{}, all}},
+      {"class-slow", {{}, all}},
+      {"link-errors", {{replays, pcie_errors}}, {replays, pcie_errors, uncorrected, recoveries}},
+      {"config-differs",
+       {{driver, bios, vbios}},
+       {driver, bios, vbios, gpu_model, numa_nodes, near_numa, shared, iommu, layout, memory, host_link,
+        machine}},
+      {"shared-uplink"},
+  };
+}
+
+const WaivableCode& read_code(const Setting& code) {
+  static const std::vector<WaivableCode> codes = waivable_codes();
+  if (const std::string name = lower_case(trimmed(code.text())); name == "unconfirmed" || name == "dip")
+    code.refuse(
+        fmt::format("'{}' cannot be waived: run the node again, and waive what that run finds", name));
+  std::vector<std::string_view> names;
+  names.reserve(codes.size());
+  for (const WaivableCode& one : codes) names.push_back(one.name);
+  return codes[code.parsed([&](const std::string& name) { return choose_name(name, names, "code"); })];
+}
+
+WaiverScope read_what(const Setting& what, const WaivableCode& code) {
+  if (code.choices.empty()) what.refuse(fmt::format("a waiver of {} takes no 'what'", code.name));
+  std::vector<std::string> choices;
+  for (const Quantity quantity : code.choices)
+    std::ranges::replace(choices.emplace_back(name_of(quantity)), '_', '-');
+  if (code.name == "not-tested") choices.emplace_back(no_result_word);
+  const std::vector<std::string_view> names(choices.begin(), choices.end());
+
+  WaiverScope scope;
+  for (const Setting* item : what.one_or_more()) {
+    std::vector<std::string> words = split(item->text(), " ");
+    if (words.size() == 2 && lower_case(words[0]) == name_of(Quantity::xid)) {
+      if (words[1].find_first_not_of("0123456789") != std::string::npos)
+        item->refuse("an Xid is a number: write it like \"xid 79\"");
+      scope.xids.push_back(words[1]);
+      words.pop_back();
+    }
+    const std::size_t choice = item->parsed([&](const std::string& /*text*/) {
+      return choose_name(fmt::format("{}", fmt::join(words, "-")), names, "value of what");
+    });
+    if (names[choice] == no_result_word) {
+      scope.doubts.push_back(Doubt::no_result);
+    } else {
+      scope.quantities.push_back(code.choices[choice]);
+    }
+  }
+  if (scope.quantities.empty() && scope.doubts.empty()) what.refuse("'what' names nothing");
+  return scope;
+}
+
+void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver) {
+  const WaiverScope& scope = waiver.scope;
+  const bool names_links = std::ranges::any_of(scope.quantities, is_link_state);
+  const bool names_rates = scope.rates.any() || std::ranges::count(scope.doubts, Doubt::busy_host) > 0;
+  const bool names_gpus = std::ranges::any_of(scope.quantities, [](Quantity quantity) {
+    return is_among(quantity, Quantity::missing, Quantity::error) || quantity == Quantity::wrong_data;
+  });
+  const bool names_errors = std::ranges::any_of(scope.quantities, is_link_counter);
+  const bool names_events = std::ranges::any_of(scope.quantities, is_health);
+
+  waiver.max_loss = code.max_loss;
+  waiver.max_loss_under_floor = usual_max_loss;
+  // A rate under its built-in floor has a code of its own, which these two do not stand for.
+  waiver.stops_at_floor =
+      (code.name == "outlier" || code.name == "class-slow") && table.find("max_percent") == nullptr;
+  if (const Setting* percent = table.find("max_percent")) {
+    waiver.max_loss = waiver.max_loss_under_floor = percent->number(1, 100) / 100;
+    if (!names_rates && !names_links) waiver.unused_keys.emplace_back("max_percent");
+  }
+  if (const Setting* link = table.find("link")) {
+    waiver.least_link = link->parsed(parse_link);
+    if (!names_links) waiver.unused_keys.emplace_back("link");
+  }
+  waiver.max_count = names_errors ? usual_max_errors : no_max_count;
+  if (names_gpus) waiver.max_count = std::max<std::int64_t>(1, std::ssize(waiver.gpus));
+  if (const Setting* count = table.find("max_count")) {
+    waiver.max_count = count->integer(1, no_max_count);
+    if (!names_gpus && !names_errors && !names_events) waiver.unused_keys.emplace_back("max_count");
+  }
+}
+
+/// The last day as text if it is past, and otherwise empty.
+std::string read_end(const Setting& until) {
+  const std::chrono::year_month_day last = until.date();
+  const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
+  if (today <= std::chrono::sys_days(last)) return "";
+  return fmt::format("{}-{:02}-{:02}", int{last.year()}, unsigned{last.month()}, unsigned{last.day()});
+}
+
+}  // namespace
+
+Waiver read_waiver(const Setting& table) {
+  table.allow_keys({"nodes", "code", "what", "gpus", "reason", "max_percent", "link", "max_count", "until"});
+  Waiver waiver{.line = table.line()};
+  waiver.nodes = table.require("nodes").parsed(
+      [](const std::string& list) { return expand_hostlist(lower_case(list)); });
+  if (waiver.nodes.empty()) table.require("nodes").refuse("'nodes' names no node");
+  std::ranges::sort(waiver.nodes);
+
+  const WaivableCode& code = read_code(table.require("code"));
+  const Setting* what = table.find("what");
+  waiver.scope = what == nullptr ? code.mildest : read_what(*what, code);
+  if (const Setting* gpus = table.find("gpus")) {
+    for (const Setting* gpu : gpus->one_or_more())
+      waiver.gpus.push_back(static_cast<GpuPosition>(gpu->integer(0, max_criteria_gpus - 1)));
+    if (waiver.gpus.empty()) gpus->refuse("'gpus' names no GPU: leave it out to waive all");
+    std::ranges::sort(waiver.gpus);
+  }
+  const Setting& reason = table.require("reason");
+  waiver.reason = trimmed(reason.text(1024));
+  if (waiver.reason.empty()) reason.refuse("a waiver needs a reason");
+  read_bounds(table, code, waiver);
+  if (const Setting* until = table.find("until")) waiver.ended = read_end(*until);
+  return waiver;
+}
+
+}  // namespace linksurvey::check

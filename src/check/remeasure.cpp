@@ -1,0 +1,152 @@
+#include "linksurvey/check/remeasure.hpp"
+
+#include <algorithm>
+
+#include "linksurvey/check/table.hpp"
+#include "values.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+using results::RunMetrics;
+
+/// About a second of measuring. A dip that hits more is followed from these to its ends.
+constexpr std::size_t max_standouts = 24;
+
+/// What a healthy H200 gives, as a share of its faster copy.
+constexpr double kernel_copy_share = 0.93;
+constexpr double duplex_share = 1.65;
+
+/// Half of the gap at which a rate is low, so that it is measured again well before that.
+double least_standout(TestKind test) {
+  return spec_of(test).repeatability == Repeatability::steady ? 0.05 : 0.06;
+}
+
+/// The node as a fleet of one, which has only the limits that need no peers.
+class LoneNode {
+ public:
+  LoneNode(const NodeResult& result, const Criteria* criteria)
+      : result_(result),
+        fleet_(only_run(result)),
+        tables_(fleet_, criteria),
+        table_(tables_.latest_table(tables_.nodes().front())) {}
+
+  const RunMetrics& run() const { return *table_.hardware; }
+  const std::vector<Check>& checks() const { return table_.checks; }
+
+  /// Adds the rows behind a rate. A soak and a sweep are series, which one dip does not move.
+  void add_rows(const Part& part, MetricKey key, std::vector<std::size_t>& rows) const {
+    if (key.test == TestKind::soak || key.test == TestKind::sweep) return;
+    if (result_.gpus.size() == 1) key.scope = Scope::solo;
+    for (std::size_t index = 0; index < result_.measurements.size(); ++index) {
+      const Measurement& row = result_.measurements[index];
+      const bool in_part = part.kind == Part::memory ? row.numa == NumaId{part.number} : part.has(row.gpu);
+      if (row.status == model::Status::ok && metric_of(row) == key && in_part &&
+          (row.scope != Scope::pair || part.has(row.partner)))
+        rows.push_back(index);
+    }
+  }
+
+  void add_rows(const Check& check, std::vector<std::size_t>& rows) const {
+    if (check.quantity == Quantity::rate) add_rows(check.part, all_metrics()[check.metric], rows);
+    if (check.quantity != Quantity::near_over_far) return;
+    for (const MetricKey& near :
+         {MetricKey{.direction = Direction::h2d}, MetricKey{.direction = Direction::d2h},
+          MetricKey{.test = TestKind::duplex}})
+      add_rows(check.part, near, rows);
+  }
+
+ private:
+  static std::vector<RunMetrics> only_run(const NodeResult& result) {
+    std::vector<RunMetrics> runs;
+    runs.push_back(results::run_metrics(result));
+    return runs;
+  }
+
+  const NodeResult& result_;
+  results::ResultSet fleet_;
+  FleetTables tables_;
+  NodeTable table_;
+};
+
+bool is_under_a_limit(const Check& check) {
+  return check.status != Status::pass && (check.doubt == Doubt::none || check.doubt == Doubt::unconfirmed);
+}
+
+/// What a part's related rates suggest. On a platform where they relate otherwise, that costs one more round.
+double rate_by_relatives(const RunMetrics& run, const Part& part, const MetricKey& own) {
+  const auto rate_of = [&](TestKind test, Direction direction, Variant variant = Variant::none) {
+    const std::optional<MetricId> id = find_metric({test, own.scope, own.placement, direction, variant});
+    return id ? result_in(run, part, {.metric = *id}).value : unknown_quantity;
+  };
+  if (own.test == TestKind::device_copy && own.variant != Variant::float3)
+    return std::fmax(rate_of(own.test, Direction::none, Variant::memcpy),
+                     rate_of(own.test, Direction::none, Variant::kernel));
+  if (part.kind == Part::memory) return unknown_quantity;
+  const double copy =
+      std::fmax(rate_of(TestKind::copy, Direction::h2d), rate_of(TestKind::copy, Direction::d2h));
+  if (own.test == TestKind::copy)
+    return std::fmax(copy, rate_of(TestKind::kernel_copy, own.direction) / kernel_copy_share);
+  if (own.test == TestKind::kernel_copy) return kernel_copy_share * copy;
+  return own.test == TestKind::duplex ? duplex_share * copy : unknown_quantity;
+}
+
+/// The upper quartile of the parts of the same kind and size. NaN where there is no other.
+double rate_by_like_parts(const LoneNode& node, const Check& own) {
+  std::vector<double> rates;
+  for (const Check& other : node.checks()) {
+    if (other.quantity != Quantity::rate || other.metric != own.metric || other.part.kind != own.part.kind ||
+        other.part.gpus.size() != own.part.gpus.size() || !(other.value > 0))
+      continue;
+    rates.push_back(other.value);
+  }
+  return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
+}
+
+/// The share of what it should be, where it stands out; otherwise NaN.
+double standout_share(const LoneNode& node, const Check& check) {
+  if (is_measured(check.quantity) && is_under_a_limit(check))
+    return check.value / check.ordinary_limit().value;
+  const MetricKey& key = all_metrics()[check.metric];
+  if (check.quantity != Quantity::rate || check.doubt != Doubt::none ||
+      spec_of(key.test).repeatability == Repeatability::host_dependent)
+    return unknown_quantity;
+  double normal = rate_by_like_parts(node, check);
+  if (std::isnan(normal) || key.test != TestKind::duplex)
+    normal = std::fmax(normal, rate_by_relatives(node.run(), check.part, key));
+  return check.value < (1 - least_standout(key.test)) * normal ? check.value / normal : unknown_quantity;
+}
+
+}  // namespace
+
+std::vector<std::size_t> rows_that_stand_out(const NodeResult& result, const Criteria* criteria) {
+  const LoneNode node(result, criteria);
+  std::vector<std::pair<double, const Check*>> standouts;
+  for (const Check& check : node.checks()) {
+    if (const double share = standout_share(node, check); !std::isnan(share))
+      standouts.emplace_back(share, &check);
+  }
+  std::ranges::sort(standouts);
+  standouts.resize(std::min(standouts.size(), max_standouts));
+  std::vector<std::size_t> rows;
+  for (const auto& [share, check] : standouts) node.add_rows(*check, rows);
+  return rows;
+}
+
+std::vector<std::size_t> rows_to_retest(const NodeResult& result, const Criteria* criteria) {
+  const LoneNode node(result, criteria);
+  std::vector<std::size_t> rows;
+  for (const Check& check : node.checks()) {
+    if (!is_under_a_limit(check)) continue;
+    std::vector<std::size_t> own;
+    node.add_rows(check, own);
+    // A warning, or a rate that others confirm, is still measured once after a pause, since a long dip can
+    // cause both.
+    for (const std::size_t row : own) {
+      if (check.doubt == Doubt::unconfirmed || result.measurements[row].retests == 0) rows.push_back(row);
+    }
+  }
+  return rows;
+}
+
+}  // namespace linksurvey::check

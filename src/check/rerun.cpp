@@ -1,0 +1,88 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "linksurvey/check/table.hpp"
+#include "linksurvey/model/imported.hpp"
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+/// Any soak meets criteria that give no length. This one outlasts a dip.
+constexpr double default_soak_seconds = 60;
+
+/// The smallest run that includes everything that is added to it.
+class Rerun {
+ public:
+  void add(const MetricKey& key) {
+    tests_.emplace(name_of(key.test));
+    placements_.emplace(name_of(key.placement));
+    for (const ScheduledTest& row : test_schedule) {
+      if (row.test == key.test && row.scope == key.scope && !runs_when_named(row, profile_))
+        profile_ = row.near_from;
+    }
+  }
+
+  void add(const Soak& soak) { soak_ = {std::max(soak_.seconds, soak.seconds), soak_.heat || soak.heat}; }
+
+  void add_profile_of(const results::RunMetrics& run) {
+    profile_ = std::max(profile_, run.facts.node.profile);
+    share_gpu_ = share_gpu_ || run.facts.node.share_gpu;
+  }
+
+  void add_tests_of(const results::RunMetrics& run) {
+    for (std::string& test : split(run.facts.node.tests, ",")) {
+      if (test != name_of(TestKind::soak)) tests_.insert(std::move(test));
+    }
+    for (std::string& placement : split(run.facts.node.placements, ","))
+      placements_.insert(std::move(placement));
+  }
+
+  std::string options() const {
+    if (tests_.empty()) return "";
+    std::string text = fmt::format("--profile {} --tests {} --placement {}", name_of(profile_),
+                                   fmt::join(tests_, ","), fmt::join(placements_, ","));
+    if (soak_.seconds > 0) text += fmt::format(" --soak {}{}", soak_.seconds, soak_.heat ? " --heat" : "");
+    return share_gpu_ ? text + " --share-gpu" : text;
+  }
+
+ private:
+  Profile profile_ = Profile::quick;
+  std::set<std::string> tests_;
+  std::set<std::string, std::greater<>> placements_;
+  Soak soak_;
+  bool share_gpu_ = false;
+};
+
+void add_check(const Check& check, Rerun& rerun) {
+  const results::RunMetrics* run = check.run != nullptr ? check.run : check.asked_by;
+  if (run != nullptr) rerun.add_profile_of(*run);
+  rerun.add(check.soak);
+  if (check.quantity == Quantity::rate) {
+    const MetricKey& key = all_metrics()[check.metric];
+    rerun.add(key);
+    if (key.test == TestKind::soak && check.soak.seconds == 0) rerun.add(Soak{default_soak_seconds});
+    return;
+  }
+  // Anything but a single rate is read again by the tests that found it. Links are read during the copies.
+  if (run == nullptr) return;
+  rerun.add_tests_of(*run);
+  rerun.add(MetricKey{.scope = check.quantity == Quantity::shared ? Scope::pair : Scope::solo});
+  if (is_link_counter(check.quantity) || check.quantity == Quantity::reported) rerun.add(soak_of(*run));
+}
+
+}  // namespace
+
+std::string rerun_options(const NodeTable& table) {
+  if (table.hardware != nullptr && is_imported(table.hardware->facts.node)) return "";
+  Rerun rerun;
+  for (const Check& check : table.checks) {
+    if (check.status != Status::pass) add_check(check, rerun);
+  }
+  return rerun.options();
+}
+
+}  // namespace linksurvey::check

@@ -1,0 +1,244 @@
+#include "values.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "linksurvey/results/link_path.hpp"
+#include "linksurvey/support/statistics.hpp"
+
+namespace linksurvey::check {
+namespace {
+
+using results::Availability;
+using results::Reading;
+using results::RunMetrics;
+
+Result result_of(const Reading& reading) {
+  const bool lacks_value = std::isnan(reading.value) && reading.availability >= Availability::set_aside;
+  return {lacks_value ? Availability::not_measured : reading.availability, reading.value, reading.at_seconds,
+          reading.foreign_cores};
+}
+
+/// A GPU that runs with no other beside it stores that as a solo row. So a node with one GPU has a total too.
+MetricId stored_metric(const RunMetrics& run, GpuPosition gpu, MetricId id) {
+  MetricKey key = all_metrics()[id];
+  if (key.scope != Scope::node) return id;
+  const bool soaked_alone =
+      key.test == TestKind::soak && run.gpus[gpu].readings[id].availability == Availability::not_asked;
+  if (run.gpus.size() > 1 && !soaked_alone) return id;
+  key.scope = Scope::solo;
+  return metric_id(key);
+}
+
+Result total_of(const RunMetrics& run, const GpuList& gpus, MetricId id) {
+  Result total{Availability::measured, 0};
+  for (const GpuPosition gpu : gpus) {
+    const Result own = result_of(run.gpus[gpu].readings[stored_metric(run, gpu, id)]);
+    total.availability = std::min(total.availability, own.availability);
+    total.value += own.value;
+    total.at_seconds = own.at_seconds;
+    total.foreign_cores = std::fmax(total.foreign_cores, own.foreign_cores);
+  }
+  return total;
+}
+
+Result rate_in(const RunMetrics& run, const Part& part, MetricId id) {
+  if (part.kind == Part::memory) {
+    const std::vector<NumaNode>& nodes = run.facts.numa_nodes;
+    const auto numa = std::ranges::find(nodes, NumaId{part.number}, &NumaNode::os_index);
+    return numa == nodes.end() ? Result{} : result_of(run.memories[numa - nodes.begin()][id]);
+  }
+  if (part.kind != Part::pair) return total_of(run, part.gpus, id);
+  for (const results::PairReading& pair : run.pairs) {
+    if (pair.metric == id && std::ranges::equal(pair.gpus, part.gpus)) return result_of(pair.reading);
+  }
+  return {};
+}
+
+/// The better of the two streamed pipelines over the serial one.
+Result overlap_gain_in(const RunMetrics& run, GpuPosition position) {
+  const results::GpuMetrics& gpu = run.gpus[position];
+  const auto pipeline = [&](Variant variant) {
+    return result_of(gpu.readings[metric_id({.test = TestKind::pipeline, .variant = variant})]);
+  };
+  Result gain = pipeline(Variant::staged);
+  if (gain.availability < Availability::set_aside) return gain;
+  if (gpu.promised_gain < thresholds.least_possible_overlap_gain) return {Availability::cannot_apply};
+  if (std::isnan(gpu.promised_gain)) return {Availability::not_measured};
+  // A serial pipeline in a dip would make no overlap look like a gain, so the times of its stages count too.
+  const double serial = std::fmax(pipeline(Variant::serial).value, gpu.stages_in_turn);
+  gain.value = std::fmax(gain.value, pipeline(Variant::streams).value) / serial;
+  return gain;
+}
+
+Result steadiness_in(const RunMetrics& run, GpuPosition position, MetricId copy) {
+  const results::GpuMetrics& gpu = run.gpus[position];
+  Result steadiness = result_of(gpu.readings[copy]);
+  const bool is_inside = all_metrics()[copy].test == TestKind::device_copy;
+  const double spread = is_inside ? gpu.spreads.inside_gpu : gpu.spreads.over_link;
+  // Imported logs have no samples.
+  if (std::isnan(spread)) return {std::min(steadiness.availability, Availability::cannot_apply)};
+  steadiness.availability =
+      run.facts.gpus[position].was_disturbed() ? Availability::set_aside : Availability::measured;
+  steadiness.value = std::max(0.0, 1 - spread);
+  return steadiness;
+}
+
+Result near_over_far_in(const RunMetrics& run, GpuPosition position, MetricId far_copy) {
+  const results::Readings& readings = run.gpus[position].readings;
+  const double value = near_over_far([&](MetricId id) { return readings[id].value; });
+  if (std::isnan(value)) {
+    const Availability near = readings[metric_id({.direction = Direction::h2d})].availability;
+    const bool was_asked =
+        near != Availability::not_asked && readings[far_copy].availability != Availability::not_asked;
+    return {was_asked ? Availability::cannot_apply : Availability::not_asked};
+  }
+  // A low ratio comes from slow near copies, so their time and their host load are the ones that matter.
+  Result ratio = result_of(readings[metric_id({.direction = Direction::h2d})]);
+  ratio.availability = readings[far_copy].availability;
+  ratio.value = value;
+  return ratio;
+}
+
+}  // namespace
+
+std::vector<Part> parts_of(const RunMetrics& run) {
+  std::vector<Part> parts;
+  std::set<int> sockets;
+  GpuList all;
+  for (const GpuRecord& gpu : run.facts.gpus) {
+    parts.push_back({Part::gpu, {gpu.gpu}});
+    sockets.insert(gpu.socket);
+    all.push_back(gpu.gpu);
+  }
+  for (GpuList& pair : neighbour_pairs(all, run.facts)) parts.push_back({Part::pair, std::move(pair)});
+  if (all.size() > 1) {
+    for (const int socket : sockets)
+      parts.push_back({Part::socket, gpus_of_socket(run.facts, socket), socket});
+  }
+  for (const NumaNode& numa : run.facts.numa_nodes) {
+    if (numa.memory_bytes > 0 && !all.empty()) parts.push_back({Part::memory, {}, numa.os_index});
+  }
+  return parts;
+}
+
+const std::vector<MetricId>& metrics_of(Part::Kind kind) {
+  static const auto by_kind = [] {
+    std::array<std::vector<MetricId>, Part::memory + 1> lists;
+    for (MetricId id = 0; id < metric_count; ++id) {
+      const MetricKey& key = all_metrics()[id];
+      if (key.test == TestKind::soak) {
+        if (id == soak_metric()) lists[Part::gpu].push_back(id);
+      } else if (key.test == TestKind::host_memory) {
+        lists[Part::memory].push_back(id);
+      } else if (key.scope == Scope::node) {
+        lists[Part::socket].push_back(id);
+        lists[Part::uplink].push_back(id);
+      } else {
+        lists[key.scope == Scope::pair ? Part::pair : Part::gpu].push_back(id);
+      }
+      if (key.scope == Scope::node) lists[Part::all_gpus].push_back(id);
+    }
+    return lists;
+  }();
+  return by_kind.at(kind);
+}
+
+MetricId soak_metric() { return metric_id({TestKind::soak, Scope::node}); }
+
+const std::array<Measurand, 4>& gpu_ratios() {
+  static const std::array<Measurand, 4> ratios{{
+      {Quantity::overlap_gain, metric_id({.test = TestKind::pipeline, .variant = Variant::staged})},
+      {Quantity::steadiness, metric_id({.direction = Direction::h2d})},
+      {Quantity::steadiness, metric_id({.test = TestKind::device_copy, .variant = Variant::kernel})},
+      {Quantity::near_over_far, metric_id({.placement = Placement::far, .direction = Direction::h2d})},
+  }};
+  return ratios;
+}
+
+bool can_measure(const RunMetrics& hardware, const Part& part, MetricId id) {
+  const MetricKey& key = all_metrics()[id];
+  const TestSpec& spec = spec_of(key.test);
+  const bool far = key.placement == Placement::far;
+  if (part.kind == Part::memory) return !far || hardware.facts.numa_nodes.size() > 1;
+  const bool needs_two_engines = spec.directions == Directions::both_ways && !spec.needs_gpu_cores;
+  return std::ranges::all_of(part.gpus, [&](GpuPosition position) {
+    const GpuRecord& gpu = hardware.facts.gpus[position];
+    return !(far && gpu.far_numa == no_numa) && !(needs_two_engines && gpu.copy_engines == 1);
+  });
+}
+
+Result result_in(const RunMetrics& run, const Part& part, const Measurand& measurand) {
+  switch (measurand.quantity) {
+    case Quantity::overlap_gain:
+      return overlap_gain_in(run, part.gpus.front());
+    case Quantity::steadiness:
+      return steadiness_in(run, part.gpus.front(), measurand.metric);
+    case Quantity::near_over_far:
+      return near_over_far_in(run, part.gpus.front(), measurand.metric);
+    default:
+      return soak_of(run).is_as_hard_as(measurand.least_soak) ? rate_in(run, part, measurand.metric)
+                                                              : Result{};
+  }
+}
+
+double near_over_far(const std::function<double(MetricId)>& rate) {
+  std::vector<double> ratios;
+  for (MetricKey key : {MetricKey{.direction = Direction::h2d}, MetricKey{.direction = Direction::d2h},
+                        MetricKey{.test = TestKind::duplex}}) {
+    const double near = rate(metric_id(key));
+    key.placement = Placement::far;
+    if (const double ratio = near / rate(metric_id(key)); ratio > 0) ratios.push_back(ratio);
+  }
+  return ratios.size() < 2 ? unknown_quantity : median(std::move(ratios));
+}
+
+FurtherAttempts further_attempts(const RunMetrics& run, const Part& part, MetricId id) {
+  FurtherAttempts further;
+  if (run.other_attempts.empty()) return further;
+  if (!part.gpus.empty()) id = stored_metric(run, part.gpus.front(), id);
+  std::array<double, 2> totals{};
+  bool found = false;
+  for (const results::OtherAttempts& row : run.other_attempts) {
+    const bool in_part = part.kind == Part::memory ? row.numa == NumaId{part.number} : part.has(row.gpu);
+    if (row.metric != id || !in_part || (part.kind == Part::pair && !part.has(row.partner))) continue;
+    found = true;
+    further.retests = row.retests;
+    totals[0] += row.rates[0];
+    totals[1] += row.rates[1];
+  }
+  for (const double total : totals) {
+    if (found && !std::isnan(total)) further.values.push_back(static_cast<float>(total));
+  }
+  return further;
+}
+
+bool was_host_busy(const NodeResult& node, const Result& result) {
+  double cores = 0;
+  for (const NumaNode& numa : node.numa_nodes) cores += numa.cores;
+  const double of_a_socket = cores / std::max(node.node.sockets, 1);
+  return result.foreign_cores >=
+         std::max(thresholds.least_busy_cores, thresholds.least_busy_share * of_a_socket);
+}
+
+bool is_comparable(const RunMetrics& run, const Part& part) {
+  if (part.kind != Part::memory) return true;
+  const auto numa = std::ranges::find(run.facts.numa_nodes, NumaId{part.number}, &NumaNode::os_index);
+  return numa->allowed_cores >= thresholds.least_share_of_cores * numa->cores;
+}
+
+bool exceeds_own_link(const RunMetrics& run, const GpuRecord& gpu) {
+  return gpu.host_link == HostLink::pcie && gpu.supported.known() &&
+         !results::could_carry(gpu.supported, run.gpus[gpu.gpu].fastest);
+}
+
+bool is_near_memory_a_guess(const NodeResult& node, const GpuRecord& gpu) {
+  return gpu.locality == Locality::unknown && node.node.sockets > 1;
+}
+
+bool is_in_guest(const NodeResult& node, const GpuRecord& gpu) {
+  const auto own_hop = std::ranges::find(node.hops, gpu.gpu, &Hop::gpu);
+  return gpu.is_in_guest() || (own_hop != node.hops.end() && own_hop->upper_pci.empty());
+}
+
+}  // namespace linksurvey::check

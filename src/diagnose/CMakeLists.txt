@@ -1,0 +1,1 @@
+linksurvey_module(diagnose USES check)

@@ -1,0 +1,171 @@
+#include "coverage.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "linksurvey/model/imported.hpp"
+#include "linksurvey/results/link_path.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/units.hpp"
+#include "rates.hpp"
+
+namespace linksurvey::diagnose {
+namespace {
+
+using check::Check;
+using check::NodeTable;
+using check::Quantity;
+using Omissions = std::vector<std::string>;
+
+void note_unrun_tests(const NodeTable& table, Omissions& omissions) {
+  using enum TestKind;
+  MetricSet checked;
+  for (const Check& check : table.checks) {
+    if (check.quantity == Quantity::rate) checked.set(check.metric);
+  }
+  std::set<TestKind> tests;
+  std::set<Placement> placements;
+  for (MetricId id = 0; id < metric_count; ++id) {
+    if (!checked[id] && !table.hardware->asked[id]) continue;
+    tests.insert(all_metrics()[id].test);
+    placements.insert(all_metrics()[id].placement);
+  }
+  std::vector<std::string_view> unrun;
+  for (const TestKind test : {copy, duplex, pipeline, kernel_copy, device_copy, host_memory}) {
+    if (!tests.contains(test)) unrun.push_back(name_of(test));
+  }
+  if (!placements.contains(Placement::near)) unrun.emplace_back("near memory");
+  if (!placements.contains(Placement::far) && table.hardware->memories.size() > 1)
+    unrun.emplace_back("far memory");
+  if (!unrun.empty()) omissions.push_back(fmt::format("Not tested: {}", fmt::join(unrun, ", ")));
+  if (!checked[near_copy(Direction::h2d)] && !table.hardware->asked[near_copy(Direction::h2d)])
+    omissions.emplace_back(
+        "No GPU copied alone from near memory, so a pass says nothing about the rate of the host links");
+}
+
+void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
+  const results::RunMetrics& run = *table.hardware;
+  if (is_imported(run.facts.node)) {
+    omissions.emplace_back(
+        "Imported from nvbandwidth, whose log has no link state, error counters, far memory, pairs or other "
+        "processes: "
+        "only peers and criteria judge its rates");
+  }
+  const auto note = [&](std::string_view omission, auto applies) {
+    const auto was_used_and_lacks = [&](const GpuRecord& gpu) {
+      return run.gpus[gpu.gpu].bytes_moved > 0 && applies(gpu);
+    };
+    if (std::ranges::any_of(run.facts.gpus, was_used_and_lacks)) omissions.emplace_back(omission);
+  };
+  const auto is_pcie = [](const GpuRecord& gpu) {
+    return gpu.host_link != HostLink::c2c && gpu.host_link != HostLink::nvlink;
+  };
+  note("The host link is not PCIe, so at most a loose floor applies",
+       [&](const GpuRecord& gpu) { return !is_pcie(gpu); });
+  note("The link's state under load is not known", [&](const GpuRecord& gpu) {
+    return is_pcie(gpu) && !results::link_path(run, gpu.gpu).trained.known();
+  });
+  note("Without NVML, other processes on the GPUs could not be seen",
+       [](const GpuRecord& gpu) { return gpu.foreign_processes < 0; });
+  note("Xid events, ECC errors or row remaps could not be read", [](const GpuRecord& gpu) {
+    return gpu.state == GpuState::ready &&
+           (gpu.health.xid_count < 0 || gpu.health.ecc_uncorrected < 0 || gpu.health.remap_pending < 0);
+  });
+  note("Link replays could not be counted",
+       [&](const GpuRecord& gpu) { return is_pcie(gpu) && gpu.replays_before < 0; });
+}
+
+void note_lacking_references(const NodeTable& table, Omissions& omissions) {
+  const auto any_check = [&](auto wanted) { return std::ranges::any_of(table.checks, wanted); };
+  if (!any_check([](const Check& check) { return check.quantity == Quantity::rate && check.value >= 0; }))
+    return;
+  const bool expects_rates =
+      table.criteria != nullptr &&
+      std::ranges::count(table.criteria->rates, check::RateLine::expected, &check::RateLine::kind) > 0;
+  const bool has_peers = any_check(
+      [](const Check& check) { return check.quantity == Quantity::rate && check.class_median > 0; });
+  if (!has_peers && !expects_rates) {
+    omissions.emplace_back(
+        "With no other node of its class and no baseline, only gross faults would show in duplex, and none "
+        "in the rates "
+        "from far memory or of all GPUs together");
+  }
+  if (any_check([](const Check& check) {
+        return check.quantity == Quantity::gpu_count && check.fail.source == check::Source::none;
+      }))
+    omissions.emplace_back(
+        "A missing GPU would not be detected. Set `gpus` in the criteria to check the count");
+  const auto lacks_cores = [&](const NumaNode& numa) {
+    return numa.allowed_cores < check::thresholds.least_share_of_cores * numa.cores;
+  };
+  if (any_check(
+          [](const Check& check) { return check.part.kind == check::Part::memory && check.value > 0; }) &&
+      std::ranges::any_of(table.hardware->facts.numa_nodes, lacks_cores))
+    omissions.emplace_back("Host memory was measured with too few cores to be compared with other nodes");
+  const std::uint64_t buffer = table.hardware->facts.node.buffer_bytes;
+  if (expects_rates && table.criteria->buffer_bytes > 0 && table.criteria->buffer_bytes != buffer) {
+    omissions.push_back(
+        fmt::format("The criteria's rates were measured with buffers of {}, and these with {}",
+                    size_text(table.criteria->buffer_bytes), size_text(buffer)));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> omissions_of(const NodeTable& table) {
+  Omissions omissions;
+  if (table.hardware == nullptr) return omissions;
+  note_unrun_tests(table, omissions);
+  note_lacking_evidence(table, omissions);
+  note_lacking_references(table, omissions);
+  return omissions;
+}
+
+std::vector<std::string> fold_omissions(const std::vector<NodeVerdict>& nodes) {
+  std::map<std::string_view, std::vector<std::string>> names_by_omission;
+  std::size_t reported = 0;
+  for (const NodeVerdict& node : nodes) {
+    if (!node.runs.empty()) ++reported;
+    for (const std::string& omission : node.omissions) names_by_omission[omission].push_back(node.name);
+  }
+  std::vector<std::string> sentences;
+  sentences.reserve(names_by_omission.size());
+  for (const auto& [omission, names] : names_by_omission) {
+    sentences.push_back(names.size() == reported ? fmt::format("{}.", omission)
+                                                 : fmt::format("{} ({}).", omission, fold_hostlist(names)));
+  }
+  return sentences;
+}
+
+std::vector<std::string> notes_on_waivers(const check::Criteria& criteria,
+                                          const std::vector<NodeVerdict>& nodes) {
+  std::set<std::string> names;
+  std::set<int> lines_in_use;
+  for (const NodeVerdict& node : nodes) {
+    names.insert(lower_case(node.name));
+    lines_in_use.insert(node.waiver_lines.begin(), node.waiver_lines.end());
+  }
+  std::vector<std::string> notes;
+  for (const check::Waiver& waiver : criteria.waivers) {
+    const std::string place = fmt::format("{}:{}", criteria.path, waiver.line);
+    for (const std::string& key : waiver.unused_keys)
+      notes.push_back(fmt::format("{}: {} has no effect on the checks that this waiver names.", place, key));
+    if (lines_in_use.contains(waiver.line)) continue;
+    std::string reason = "every check that it names passes without it";
+    if (waiver.scope.rates.none() && !waiver.scope.quantities.empty()) {
+      std::vector<std::string_view> named;
+      for (const Quantity quantity : waiver.scope.quantities) named.push_back(name_of(quantity));
+      reason += fmt::format(". It names only: {}", fmt::join(named, ", "));
+    }
+    if (std::ranges::none_of(waiver.nodes, [&](const std::string& name) { return names.contains(name); }))
+      reason = "none of its nodes is in these results";
+    notes.push_back(fmt::format("{}: this waiver changes nothing, because {}.", place, reason));
+  }
+  return notes;
+}
+
+}  // namespace linksurvey::diagnose

@@ -1,0 +1,203 @@
+#include "experiments.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "catalog.hpp"
+#include "rates.hpp"
+#include "wording.hpp"
+
+namespace linksurvey::diagnose {
+namespace {
+
+/// On three slow hosts, downloads into the cache reached 79% of the link or more; healthy ones start at 75%.
+constexpr double sound_link_share = 0.75;
+/// They gained 15% or more over downloads into memory there, and nothing on healthy hosts.
+constexpr double least_gain = 1.1;
+constexpr double least_gain_over_spread = 1.05;
+/// Healthy hosts took 127 to 137 ns, and crowded ones 242 and 279.
+constexpr double slow_core_read_seconds = 200e-9;
+
+struct Conclusion {
+  Bottleneck bottleneck = Bottleneck::none;
+  std::string words;
+};
+
+/// One GPU's slower copy alone from near memory, and what was tried on it.
+class Experiments {
+ public:
+  Experiments(const Troubles& troubles, const results::RunMetrics& run, GpuPosition gpu)
+      : troubles_(troubles),
+        run_(run),
+        gpu_(run.facts.gpus[gpu]),
+        tried_(gpu_.follow_ups),
+        rates_{copy_rate(run, gpu, Direction::h2d), copy_rate(run, gpu, Direction::d2h)},
+        way_(rates_.d2h < rates_.h2d ? Direction::d2h : Direction::h2d) {}
+
+  /// An experiment that brings the rate back names the part that it left out.
+  Conclusion by_what_helped() const {
+    for (const Direction way : {Direction::d2h, Direction::h2d}) {
+      if (!helped(tried_.cached[way], way)) continue;
+      return {
+          Bottleneck::memory,
+          fmt::format("Host memory is the limit, and the link is sound: {} is {} over a buffer that fits the "
+                      "processor's cache, and {} over memory{}",
+                      name_of(way), rate_words(tried_.cached[way]), rate_words(rates_[way]), latencies())};
+    }
+    if (helped(tried_.far[way_], way_)) {
+      return {is_host_slow() ? Bottleneck::memory : Bottleneck::socket_link,
+              fmt::format("The way to near memory is the limit, and the link is sound: far memory gives {}{}",
+                          rate_words(tried_.far[way_]), latencies())};
+    }
+    if (helped(tried_.by_kernel[way_], way_)) {
+      return {Bottleneck::copy_engine,
+              fmt::format("The copy engine is the limit: a kernel moves {} over the same link",
+                          rate_words(tried_.by_kernel[way_]))};
+    }
+    return {};
+  }
+
+  /// Where no experiment helped.
+  Conclusion by_elimination() const {
+    const GpuList on_socket = check::gpus_of_socket(run_.facts, gpu_.socket);
+    const std::optional<GpuPosition> faster = faster_one_among(on_socket);
+    if (!faster && has_slow_memory(troubles_.table(), gpu_.socket) && !could_memory_give_more()) {
+      return {Bottleneck::memory,
+              fmt::format("Host memory is the limit: the memory of socket {} is slow for its own cores too",
+                          gpu_.socket)};
+    }
+    if (std::isnan(tried_.cached[way_])) return {};
+
+    const Direction other_way = way_ == Direction::h2d ? Direction::d2h : Direction::h2d;
+    if (!faster && helped(rates_[other_way], way_) && tried_.core_latency_seconds >= slow_core_read_seconds &&
+        !could_memory_give_more()) {
+      return {Bottleneck::memory,
+              fmt::format("Host memory is the limit: it answers slowly{}, and the link carries {} {}",
+                          latencies(), rate_words(rates_[other_way]), name_of(other_way))};
+    }
+    const std::string ruled_out = "Host memory and the copy engine are ruled out: " + what_did_not_help();
+    if (const check::Check* errors = link_errors()) {
+      return {errors->part.number == 0 ? Bottleneck::link : Bottleneck::uplink,
+              fmt::format("{}, and {}", ruled_out, describe(*errors, troubles_.table()))};
+    }
+    const GpuList on_uplink = uplink_group_of(run_, gpu_.gpu);
+    const bool is_uplink =
+        on_uplink.size() > 1 && !faster_one_among(on_uplink) && !gain_together(run_, on_uplink, way_);
+    const Bottleneck path = is_uplink ? Bottleneck::uplink : Bottleneck::link;
+    if (faster) {
+      return {path, fmt::format("{}, while GPU {} gets {} from the same memory", ruled_out, *faster,
+                                rate_words(copy_rate(run_, *faster, way_)))};
+    }
+    const std::string undecided =
+        "The experiments cannot tell the host from the link: " + what_did_not_help();
+    const double best = std::max({rates_.h2d, rates_.d2h, tried_.cached.h2d, tried_.cached.d2h});
+    if (fills_link(best))
+      return {Bottleneck::undecided,
+              fmt::format("{}, though the link has carried {}{}", undecided, rate_words(best), latencies())};
+    // Other GPUs that are as slow, or that a guest cannot see, point as much at what they all share.
+    const bool is_alone = on_socket.size() == on_uplink.size() && !gpu_.is_in_guest();
+    if (is_alone && !is_host_slow()) return {path, ruled_out + latencies()};
+    return {Bottleneck::undecided, undecided + latencies()};
+  }
+
+ private:
+  /// True where the link's rate is not known.
+  bool fills_link(double rate) const {
+    return rate >= sound_link_share * link_bytes_per_second(run_.gpus[gpu_.gpu].bottleneck);
+  }
+
+  /// A copy whose rate jumps by itself is now and then as fast with no help.
+  bool helped(double rate, Direction way) const {
+    const double by_chance = least_gain_over_spread * (1 + run_.gpus[gpu_.gpu].spreads.over_link);
+    return rate >= std::fmax(least_gain, by_chance) * rates_[way] && fills_link(rate);
+  }
+
+  bool is_host_slow() const {
+    return tried_.core_latency_seconds >= slow_core_read_seconds ||
+           has_slow_memory(troubles_.table(), gpu_.socket);
+  }
+
+  /// Memory that gave the GPU clearly more in both directions at once is not what holds one direction back.
+  bool could_memory_give_more() const {
+    return run_.gpus[gpu_.gpu].readings[metric_id({TestKind::duplex})].value > 1.5 * rates_[way_];
+  }
+
+  std::optional<GpuPosition> faster_one_among(const GpuList& gpus) const {
+    for (const GpuPosition other : gpus) {
+      if (copy_rate(run_, other, way_) >= least_gain * rates_[way_]) return other;
+    }
+    return std::nullopt;
+  }
+
+  const check::Check* link_errors() const {
+    const std::vector<check::Check>& checks = troubles_.table().checks;
+    const auto found = std::ranges::find_if(checks, [&](const check::Check& check) {
+      return check::is_link_counter(check.quantity) && check.unwaived_status != Status::pass &&
+             check.part.has(gpu_.gpu);
+    });
+    return found == checks.end() ? nullptr : &*found;
+  }
+
+  std::string what_did_not_help() const {
+    std::vector<std::string> tried{fmt::format("a cached buffer ({})", rate_words(tried_.cached[way_]))};
+    if (tried_.by_kernel[way_] > 0)
+      tried.push_back(fmt::format("a kernel copy ({})", rate_words(tried_.by_kernel[way_])));
+    return fmt::format("{} {} not help", fmt::join(tried, " and "), tried.size() == 1 ? "does" : "do");
+  }
+
+  std::string latencies() const {
+    if (std::isnan(tried_.core_latency_seconds + tried_.gpu_latency_seconds)) return "";
+    return fmt::format(" (a read takes a core {:.0f} ns, and the GPU {:.0f} ns)",
+                       1e9 * tried_.core_latency_seconds, 1e9 * tried_.gpu_latency_seconds);
+  }
+
+  const Troubles& troubles_;
+  const results::RunMetrics& run_;
+  const GpuRecord& gpu_;
+  const FollowUps& tried_;
+  EachWay rates_;
+  Direction way_;
+};
+
+}  // namespace
+
+SlowCopy conclude_experiments(const Troubles& troubles, GpuPosition gpu) {
+  // The experiments that count are those of the run that gave the slower copy its value.
+  const check::Check* h2d = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::h2d));
+  const check::Check* d2h = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::d2h));
+  if (h2d == nullptr || d2h == nullptr) return {gpu};
+  const Experiments experiments(troubles, *(d2h->value < h2d->value ? d2h : h2d)->run, gpu);
+  Conclusion conclusion = experiments.by_what_helped();
+  if (conclusion.bottleneck == Bottleneck::none) conclusion = experiments.by_elimination();
+  return {gpu, conclusion.bottleneck, std::move(conclusion.words)};
+}
+
+void add_experiments(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
+  const SlowCopy copy = conclude_experiments(troubles, gpu);
+  if (copy.bottleneck == Bottleneck::none) return;
+  finding.limited_by = copy.bottleneck;
+  finding.seen += ". " + copy.conclusion;
+  const auto advise_as = [&](FindingCode code) {
+    finding.suspected = catalog_entry(code).suspected;
+    finding.next_step = catalog_entry(code).next_step;
+  };
+  if (copy.bottleneck == Bottleneck::link) advise_as(FindingCode::slow_link);
+  if (copy.bottleneck == Bottleneck::uplink) advise_as(FindingCode::uplink_slow);
+  if (copy.bottleneck == Bottleneck::socket_link) advise_as(FindingCode::locality_wrong);
+  if (copy.bottleneck == Bottleneck::copy_engine) {
+    finding.suspected = "the card's copy engine, or its driver";
+    finding.next_step = "reboot and run again; if it stays, give the card to the vendor";
+  }
+  if (copy.bottleneck == Bottleneck::undecided) {
+    finding.suspected = "the host or the link";
+    finding.next_step =
+        "run this node again when it is idle; if it stays slow, compare its BIOS and IOMMU settings with a "
+        "good node "
+        "before moving any part";
+  }
+  if (copy.bottleneck != Bottleneck::link && copy.bottleneck != Bottleneck::uplink) finding.hop.reset();
+}
+
+}  // namespace linksurvey::diagnose

@@ -1,0 +1,101 @@
+#include "notes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "advice.hpp"
+#include "catalog.hpp"
+#include "rates.hpp"
+
+namespace linksurvey::diagnose {
+namespace {
+
+using check::Check;
+
+/// The level of a class repeats far better than one node's rate, so even this small a loss is no noise.
+constexpr double notable_loss_of_class = 0.025;
+
+Finding note(FindingCode code, GpuList gpus, std::string seen) {
+  return {
+      code, Status::pass, std::move(gpus), std::move(seen), "", std::string(catalog_entry(code).next_step)};
+}
+
+void note_shared_uplinks(const check::NodeTable& table, std::vector<Finding>& findings) {
+  const results::RunMetrics& run = *table.hardware;
+  for (const SharingGroup& group : run.sharing) {
+    // Starved memory makes GPUs slow each other as well.
+    if (group.root_port.empty() && has_slow_memory(table, run.facts.gpus[group.gpus.front()].socket))
+      continue;
+    Finding finding = note(FindingCode::shared_uplink, group.gpus,
+                           fmt::format("they share {}: two at a time move {} h2d in total",
+                                       group.root_port.empty() ? "a link that the topology does not show"
+                                                               : "root port " + group.root_port,
+                                       rate_words(group.h2d_bytes_per_second)));
+    for (const Neighbour& device : group.neighbours) {
+      finding.seen += fmt::format("{} {} ({})", &device == group.neighbours.data() ? "; also on it:" : ",",
+                                  device.description, device.pci);
+    }
+    finding.hop = common_hop(run, group.gpus);
+    finding.figure = {TestKind::copy, Scope::pair, Placement::near, Direction::h2d};
+    finding.measured = group.h2d_bytes_per_second;
+    findings.push_back(std::move(finding));
+  }
+}
+
+void note_deepest_dip(const check::NodeTable& table, std::vector<Finding>& findings) {
+  const Check* deepest = nullptr;
+  const auto depth = [](const Check& check) { return check.lowest_run / check.fail.value; };
+  for (const Check& check : table.checks) {
+    if (check.quantity != check::Quantity::rate || check::is_latency(check) || check.is_low() ||
+        !(depth(check) < 1))
+      continue;
+    if (check.run->job == table.job->front()->job && (deepest == nullptr || depth(check) < depth(*deepest)))
+      deepest = &check;
+  }
+  if (deepest == nullptr) return;
+  Finding& finding = findings.emplace_back(
+      note(FindingCode::dip, check::gpus_of(*deepest),
+           fmt::format("{} was {} in one run of the job, under the limit of {}, and {} in another",
+                       check::quantity_name(*deepest), rate_words(deepest->lowest_run),
+                       rate_words(deepest->fail.value), rate_words(deepest->value))));
+  finding.figure = key_of(*deepest);
+  finding.measured = deepest->lowest_run;
+  finding.expected = deepest->fail.reference;
+  finding.reference = deepest->fail.source;
+}
+
+void note_small_loss_of_class(const check::NodeTable& table, std::vector<Finding>& findings) {
+  if (table.hardware->gpus.empty()) return;
+  const check::Levels* levels = table.peers->levels_of(*table.hardware, {check::Part::gpu, {GpuPosition{0}}});
+  if (levels == nullptr || std::ranges::any_of(findings, &Finding::class_wide)) return;
+  for (const Direction direction : copy_directions) {
+    const check::Level& level = (*levels)[near_copy(direction)];
+    if (level.nodes < check::thresholds.nodes_for_scatter ||
+        level.level > (1 - notable_loss_of_class) * level.best)
+      continue;
+    Finding& finding = findings.emplace_back(
+        note(FindingCode::class_slow, {},
+             fmt::format("its class's copy {} alone near is {}, and was {} in job {}", name_of(direction),
+                         rate_words(level.level), rate_words(level.best), level.best_in->job)));
+    const std::string changes = changes_between(*level.best_in, *table.peers);
+    finding.suspected =
+        changes.empty() ? std::string(catalog_entry(FindingCode::class_slow).suspected) : "that " + changes;
+    finding.figure = all_metrics()[near_copy(direction)];
+    finding.measured = level.level;
+    finding.expected = level.best;
+    finding.reference = check::Source::past;
+    finding.class_wide = true;
+    return;
+  }
+}
+
+}  // namespace
+
+void add_notes(const check::NodeTable& table, std::vector<Finding>& findings) {
+  note_shared_uplinks(table, findings);
+  note_deepest_dip(table, findings);
+  note_small_loss_of_class(table, findings);
+}
+
+}  // namespace linksurvey::diagnose

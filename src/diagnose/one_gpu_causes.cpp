@@ -1,0 +1,171 @@
+// Faults of one GPU that show only in its rates.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "catalog.hpp"
+#include "experiments.hpp"
+#include "linksurvey/results/link_path.hpp"
+#include "rate_causes.hpp"
+#include "wording.hpp"
+
+namespace linksurvey::diagnose {
+namespace {
+
+using check::Check;
+using check::Part;
+using check::Quantity;
+using check::Source;
+
+bool is_under_floor(const Check* check) { return check->value < check->floor; }
+
+void name_own_hop(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
+  const results::RunMetrics& run = troubles.hardware();
+  const std::vector<const Hop*> hops = results::link_path(run, gpu).hops;
+  if (!hops.empty() && hops.front()->depth == 0)
+    finding.hop = {hops.front()->lower_pci, hops.front()->upper_pci, hops.front()->loaded};
+}
+
+/// Rates cannot tell a GPU's own link from a hop above it that serves no other GPU.
+void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
+  const results::RunMetrics& run = troubles.hardware();
+  if (!finding.hop) return;
+  for (const Hop* hop : results::link_path(run, gpu).hops) {
+    if (hop->depth == 0 || std::ranges::count(run.facts.hops, hop->lower_pci, &Hop::lower_pci) > 1) continue;
+    finding.suspected +=
+        fmt::format("; or {}, which the rates cannot tell from the GPU's own link", hop_words(*hop));
+    finding.hop.reset();
+  }
+}
+
+}  // namespace
+
+/// Where most samples are slow they agree again, and only the link's retraining gives the cause away.
+void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu) {
+  const auto is_its_steadiness = [&](const Check& check) {
+    return check.quantity == Quantity::steadiness && check.part.has(gpu.gpu);
+  };
+  Rows unsteady = troubles.take(is_its_steadiness);
+  std::ranges::stable_sort(unsteady, {}, &Check::value);
+  const Rows slow_copies = open_near_copies(troubles, gpu.gpu);
+  if (unsteady.empty() && slow_copies.empty()) return;
+  const GpuRecord& record = (unsteady.empty() ? slow_copies : unsteady).front()->run->facts.gpus[gpu.gpu];
+  const bool retrains =
+      static_cast<double>(record.health.recoveries) > check::thresholds.recoveries_of_steady_link;
+  if (unsteady.empty() && !retrains) return;
+
+  // A little unsteadiness does not account for copies that are low by themselves.
+  const bool explains_rates = retrains || unsteady.front()->is_low();
+  // A rate inside the GPU that is far lower than the unsteady copies ever were has a cause of its own.
+  double lowest_share = unsteady.empty() ? 1 : unsteady.front()->value;
+  for (const Check* copy : slow_copies) lowest_share = std::fmin(lowest_share, share_of(copy));
+  Rows rates = troubles.take([&](const Check& check) {
+    if (!explains_rates || !check::is_measured(check.quantity) || !check.part.has(gpu.gpu)) return false;
+    return crosses_link(check) || accounts_for(lowest_share, check);
+  });
+  put_worst_first(rates);
+  Rows rows = unsteady;
+  rows.insert(rows.end(), rates.begin(), rates.end());
+  Finding& finding = troubles.report(FindingCode::unstable, rows, {gpu.gpu});
+  if (retrains) {
+    finding.seen += fmt::format(". Its link retrained {} times", record.health.recoveries);
+    finding.suspected = "a link that keeps retraining";
+    name_own_hop(troubles, gpu.gpu, finding);
+  } else if (std::ranges::none_of(unsteady, [](const Check* check) { return crosses_link(*check); })) {
+    finding.suspected = "the GPU's clocks, held down by power or heat";
+  } else if (record.health.recoveries >= 0 && record.replays_after == record.replays_before) {
+    finding.seen += ". Its link had no replays, and did not keep retraining";
+    finding.suspected = "other traffic on the host";
+  }
+}
+
+void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
+  const Rows rows = troubles.take([&](const Check& check) {
+    return check.quantity == Quantity::near_over_far && check.part.has(gpu.gpu);
+  });
+  if (rows.empty()) return;
+  Finding& finding = troubles.report(FindingCode::locality_wrong, rows, {gpu.gpu});
+  // What is really near should give a normal rate. If it does not, the GPU has a second fault.
+  bool is_slow_anyway = false;
+  for (const Direction direction : {Direction::d2h, Direction::h2d}) {
+    const Check* near = own_row(troubles, gpu.gpu, {.direction = direction});
+    const Check* far = own_row(troubles, gpu.gpu, {.placement = Placement::far, .direction = direction});
+    if (near == nullptr || far == nullptr) continue;
+    is_slow_anyway = is_slow_anyway || far->value < near->fail.value;
+    finding.figure = key_of(*near);
+    finding.measured = near->value;
+    finding.expected = far->value;
+  }
+  // Its traffic went to the other socket, and took from the GPUs there.
+  troubles.add_to_last(troubles.take([&](const Check& check) {
+    const bool depends_on_host = spec_of(key_of(check).test).repeatability == Repeatability::host_dependent;
+    if (check.quantity == Quantity::rate && depends_on_host) return true;
+    return is_total(check) || (!is_slow_anyway && is_own_link_rate(check, gpu.gpu));
+  }));
+}
+
+void find_no_overlap(Troubles& troubles, const GpuRecord& gpu) {
+  const Rows rows = troubles.take([&](const Check& check) {
+    return check.quantity == Quantity::overlap_gain && check.part.has(gpu.gpu);
+  });
+  if (rows.empty()) return;
+  Finding& finding = troubles.report(FindingCode::no_overlap, rows, {gpu.gpu});
+  if (const Check* staged = own_row(troubles, gpu.gpu, key_of(*rows.front()))) {
+    finding.measured = staged->value;
+    finding.expected = staged->value / rows.front()->value * rows.front()->run->gpus[gpu.gpu].promised_gain;
+  }
+  if (gpu.displays > 0) {
+    finding.suspected = "the attached display, a known cause";
+    finding.next_step = "move the display to another GPU, and run again";
+  }
+  troubles.add_to_last(troubles.take([&](const Check& check) {
+    return check.quantity == Quantity::rate && check.part.has(gpu.gpu) &&
+           key_of(check).test == TestKind::pipeline;
+  }));
+}
+
+void find_slow_link(Troubles& troubles, const GpuRecord& gpu) {
+  const auto is_its_own = [&](const Check& check) { return is_own_link_rate(check, gpu.gpu); };
+  Rows rows = troubles.find(is_its_own);
+  if (std::ranges::none_of(rows, [](const Check* check) { return points_at_a_part(*check); })) return;
+  troubles.take(is_its_own);
+  put_worst_first(rows);
+  const Check& lead = *rows.front();
+  const MetricKey& key = key_of(lead);
+  FindingCode code = general_code(lead);
+  if (is_near_copy(lead) && (is_under_floor(&lead) || lead.ordinary_limit().source == Source::floor))
+    code = FindingCode::slow_link;
+  if (key.test == TestKind::duplex && is_under_floor(&lead)) code = FindingCode::duplex_collapse;
+
+  Finding& finding = troubles.report(code, rows, {gpu.gpu});
+  if (spec_of(key.test).repeatability == Repeatability::host_dependent) {
+    finding.suspected = "the host's processors, memory or power settings, or other work on the node";
+  } else {
+    if (finding.suspected.empty())
+      finding.suspected = key.test == TestKind::soak ? "heat, or a link that retrains under load"
+                                                     : "the card, its slot, or a firmware setting";
+    name_own_hop(troubles, gpu.gpu, finding);
+  }
+  if (is_near_copy(lead)) add_experiments(troubles, gpu.gpu, finding);
+  name_private_uplinks(troubles, gpu.gpu, finding);
+  take_totals_of(troubles, {gpu.gpu});
+}
+
+void find_slow_gpu_memory(Troubles& troubles, const GpuRecord& gpu) {
+  const auto is_its_own = [&](const Check& check) {
+    return check.quantity == Quantity::rate && check.part.has(gpu.gpu) && !crosses_link(check) &&
+           points_at_a_part(check);
+  };
+  Rows rows = troubles.take(is_its_own);
+  if (rows.empty()) return;
+  put_worst_first(rows);
+  const bool under_floor = std::ranges::any_of(rows, is_under_floor);
+  Finding& finding = troubles.report(
+      under_floor ? FindingCode::device_copy_slow : general_code(*rows.front()), rows, {gpu.gpu});
+  finding.suspected = catalog_entry(FindingCode::device_copy_slow).suspected;
+  const std::string& throttled = rows.front()->run->facts.gpus[gpu.gpu].throttle_reasons;
+  if (!throttled.empty()) finding.seen += ". Its clocks were held down by " + throttled;
+}
+
+}  // namespace linksurvey::diagnose

@@ -1,0 +1,65 @@
+#include "rate_causes.hpp"
+
+#include <set>
+
+#include "causes.hpp"
+
+namespace linksurvey::diagnose {
+
+using check::Check;
+using check::Part;
+using check::Source;
+
+bool points_at_a_part(const Check& check) {
+  return check.is_low() || check.ordinary_limit().source != Source::past;
+}
+
+FindingCode general_code(const Check& lead) {
+  return lead.ordinary_limit().source == Source::criteria ? FindingCode::below_criteria
+                                                          : FindingCode::outlier;
+}
+
+const Check* own_row(const Troubles& troubles, GpuPosition gpu, const MetricKey& key) {
+  const std::optional<MetricId> id = find_metric(key);
+  return id ? troubles.row({Part::gpu, {gpu}}, *id) : nullptr;
+}
+
+Rows open_near_copies(const Troubles& troubles, GpuPosition gpu) {
+  return troubles.find([&](const Check& check) {
+    return is_near_copy(check) && check.part.has(gpu) && points_at_a_part(check);
+  });
+}
+
+Finding& report_worst(Troubles& troubles, FindingCode code, Rows rows, GpuList gpus) {
+  put_worst_first(rows);
+  return troubles.report(code, rows, std::move(gpus));
+}
+
+void take_totals_of(Troubles& troubles, const GpuList& gpus) {
+  troubles.add_to_last(
+      troubles.take([&](const Check& check) { return is_total(check) && overlaps(check, gpus); }));
+}
+
+// The parts that many rates cross are tried first, and each is accepted only if no normal rate rules it out.
+// Whatever they do not account for is left to the GPUs' own links.
+void find_slow_parts(Troubles& troubles) {
+  const NodeResult& node = troubles.hardware().facts;
+  std::set<int> sockets;
+  for (const NumaNode& numa : node.numa_nodes) sockets.insert(numa.socket);
+  for (const int socket : sockets) find_slow_memory(troubles, socket);
+  for (const GpuRecord& gpu : node.gpus) find_unsteady_gpu(troubles, gpu);
+  for (const GpuRecord& gpu : node.gpus) find_swapped_locality(troubles, gpu);
+  find_slow_uplinks(troubles);
+  find_slow_socket_link(troubles);
+  for (const GpuRecord& gpu : node.gpus) {
+    find_no_overlap(troubles, gpu);
+    find_slow_link(troubles, gpu);
+    find_slow_gpu_memory(troubles, gpu);
+  }
+  find_slow_totals(troubles);
+
+  const Rows rest = troubles.take([](const Check& check) { return check::is_measured(check.quantity); });
+  if (!rest.empty()) report_worst(troubles, FindingCode::class_slow, rest, {}).class_wide = true;
+}
+
+}  // namespace linksurvey::diagnose

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "rates.hpp"
+#include "troubles.hpp"
+
+// The causes of low rates, which find_slow_parts tries in turn, and the steps that they have in common.
+
+namespace linksurvey::diagnose {
+
+void find_slow_memory(Troubles& troubles, int socket);
+
+void find_slow_uplinks(Troubles& troubles);
+/// All far traffic crosses that link, so one GPU of many is slow for another reason.
+void find_slow_socket_link(Troubles& troubles);
+/// Totals and host memory that are low though every GPU is normal alone.
+void find_slow_totals(Troubles& troubles);
+
+void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu);
+void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu);
+void find_no_overlap(Troubles& troubles, const GpuRecord& gpu);
+void find_slow_link(Troubles& troubles, const GpuRecord& gpu);
+void find_slow_gpu_memory(Troubles& troubles, const GpuRecord& gpu);
+
+/// A rate that is only under the class's own past points at no part of this node.
+bool points_at_a_part(const check::Check& check);
+
+/// For a low rate that no more particular code fits.
+FindingCode general_code(const check::Check& lead);
+
+/// The check on one of a GPU's own rates. Null where there is none.
+const check::Check* own_row(const Troubles& troubles, GpuPosition gpu, const MetricKey& key);
+
+Rows open_near_copies(const Troubles& troubles, GpuPosition gpu);
+
+/// Adds a finding whose message quotes the worst of `rows`.
+Finding& report_worst(Troubles& troubles, FindingCode code, Rows rows, GpuList gpus);
+
+/// Lets the latest finding account for every total that these GPUs are part of.
+void take_totals_of(Troubles& troubles, const GpuList& gpus);
+
+}  // namespace linksurvey::diagnose

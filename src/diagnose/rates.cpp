@@ -1,0 +1,125 @@
+#include "rates.hpp"
+
+#include <algorithm>
+
+#include "linksurvey/results/link_path.hpp"
+
+namespace linksurvey::diagnose {
+namespace {
+
+using check::Check;
+using check::Part;
+using check::Quantity;
+
+double socket_read_rate(const results::RunMetrics& run, int socket) {
+  const MetricId read = metric_id({.test = TestKind::host_memory, .variant = Variant::read});
+  double rate = 0;
+  for (std::size_t index = 0; index < run.memories.size(); ++index) {
+    const NumaNode& numa = run.facts.numa_nodes[index];
+    if (numa.socket == socket && numa.memory_bytes > 0) rate += run.memories[index][read].value;
+  }
+  return rate;
+}
+
+}  // namespace
+
+MetricId near_copy(Direction direction) { return metric_id({.direction = direction}); }
+
+const MetricKey& key_of(const Check& check) { return all_metrics()[check.metric]; }
+
+bool crosses_link(const Check& check) { return spec_of(key_of(check).test).crosses == Crosses::host_link; }
+
+bool is_own_link_rate(const Check& check, GpuPosition gpu) {
+  return check.quantity == Quantity::rate && check.part.kind == Part::gpu && check.part.has(gpu) &&
+         crosses_link(check);
+}
+
+bool is_total(const Check& check) {
+  return check.quantity == Quantity::rate && check.part.kind != Part::gpu && check.part.kind != Part::memory;
+}
+
+bool is_far(const Check& check) { return key_of(check).placement == Placement::far; }
+
+bool is_near_copy(const Check& check) {
+  return check.quantity == Quantity::rate &&
+         (check.metric == near_copy(Direction::h2d) || check.metric == near_copy(Direction::d2h));
+}
+
+bool overlaps(const Check& check, const GpuList& gpus) {
+  return std::ranges::any_of(gpus, [&](GpuPosition gpu) { return check.part.has(gpu); });
+}
+
+double share_of(const Check* check) {
+  return check == nullptr ? unknown_quantity : check->value / check->normal;
+}
+
+bool is_slow(const Check* check) {
+  constexpr double slow_share = 0.96;
+  return share_of(check) < slow_share;
+}
+
+bool accounts_for(double share, const Check& check) {
+  // Rates that vary from run to run need more room than steady ones.
+  const bool is_steady = spec_of(key_of(check).test).repeatability == Repeatability::steady;
+  return !(share_of(&check) < (is_steady ? 0.9 : 0.7) * share);
+}
+
+bool has_slow_memory(const check::NodeTable& table, int socket) {
+  const results::RunMetrics& run = *table.hardware;
+  const auto is_slow_here = [&](const Check& check) {
+    const bool counts = check.doubt == check::Doubt::none || check.doubt == check::Doubt::unconfirmed;
+    return check.part.kind == Part::memory && check.unwaived_status != Status::pass && counts &&
+           key_of(check).placement == Placement::near &&
+           check::socket_of(run.facts, NumaId{check.part.number}) == socket;
+  };
+  if (std::ranges::count_if(table.checks, is_slow_here) >= 2) return true;
+  // Without peers, only a gross difference from another socket tells.
+  constexpr double gross_share = 0.6;
+  const double own = socket_read_rate(run, socket);
+  return own > 0 && std::ranges::any_of(run.facts.numa_nodes, [&](const NumaNode& other) {
+           return own < gross_share * socket_read_rate(run, other.socket);
+         });
+}
+
+double copy_rate(const results::RunMetrics& run, GpuPosition gpu, Direction direction) {
+  return gpu < std::ssize(run.gpus) ? run.gpus[gpu].readings[near_copy(direction)].value : unknown_quantity;
+}
+
+bool gain_together(const results::RunMetrics& run, const GpuList& gpus, Direction direction) {
+  constexpr double least_gain = 1.04;
+  double best_alone = 0;
+  double with_whole_node = 0;
+  for (const GpuPosition gpu : gpus) {
+    best_alone = std::fmax(best_alone, copy_rate(run, gpu, direction));
+    if (gpu < std::ssize(run.gpus))
+      with_whole_node += std::fmax(
+          0, run.gpus[gpu].readings[metric_id({.scope = Scope::node, .direction = direction})].value);
+  }
+  double together = with_whole_node;
+  for (const results::PairReading& pair : run.pairs) {
+    if (pair.metric == metric_id({.scope = Scope::pair, .direction = direction}) &&
+        std::ranges::includes(gpus, pair.gpus))
+      together = std::fmax(together, pair.reading.value);
+  }
+  return together > least_gain * best_alone;
+}
+
+std::optional<HopAtFault> common_hop(const results::RunMetrics& run, const GpuList& gpus) {
+  for (const Hop* hop : results::link_path(run, gpus.front()).hops) {
+    const auto passes_it = [&](GpuPosition gpu) {
+      return std::ranges::count(results::link_path(run, gpu).hops, hop->lower_pci, &Hop::lower_pci) > 0;
+    };
+    if (std::ranges::all_of(gpus, passes_it)) return HopAtFault{hop->lower_pci, hop->upper_pci, hop->loaded};
+  }
+  return std::nullopt;
+}
+
+GpuList uplink_group_of(const results::RunMetrics& run, GpuPosition gpu) {
+  GpuList group;
+  for (const GpuRecord& other : run.facts.gpus) {
+    if (run.gpus[other.gpu].group == run.gpus[gpu].group) group.push_back(other.gpu);
+  }
+  return group;
+}
+
+}  // namespace linksurvey::diagnose

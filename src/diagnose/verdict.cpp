@@ -1,0 +1,211 @@
+#include "linksurvey/diagnose/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "coverage.hpp"
+#include "experiments.hpp"
+#include "findings.hpp"
+#include "linksurvey/results/link_path.hpp"
+#include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/in_parallel.hpp"
+#include "rates.hpp"
+
+namespace linksurvey::diagnose {
+namespace {
+
+using check::Check;
+using check::NodeTable;
+
+std::vector<GpuLimits> limits_of_gpus(const NodeTable& table) {
+  std::vector<GpuLimits> limits;
+  for (const GpuRecord& gpu : table.hardware->facts.gpus) {
+    const double link = link_bytes_per_second(results::link_path(*table.hardware, gpu.gpu).supported);
+    limits.push_back(link > 0 ? GpuLimits{gpu.gpu, link, check::thresholds.pcie_floor * link}
+                              : GpuLimits{gpu.gpu});
+  }
+  const MetricId copy = near_copy(Direction::h2d);
+  for (const Check& check : table.checks) {
+    if (check.quantity != check::Quantity::rate || check.metric != copy ||
+        check.part.kind != check::Part::gpu)
+      continue;
+    GpuLimits& own = limits[check.part.gpus.front()];
+
+    if (table.criteria == nullptr) continue;
+    for (const check::RateLine& line : table.criteria->rates) {
+      if (line.metric == copy && line.kind == check::RateLine::floor)
+        own.floor_bytes_per_second = line.rate_for(check.part, table.hardware->facts);
+    }
+  }
+  return limits;
+}
+
+std::vector<SlowCopy> slow_copies_of(const NodeTable& table) {
+  std::vector<SlowCopy> copies;
+  for (const GpuRecord& gpu : table.hardware->facts.gpus) {
+    const bool is_under_limit = std::ranges::any_of(table.checks, [&](const Check& check) {
+      return is_near_copy(check) && check.part.has(gpu.gpu) && check.unwaived_status != Status::pass &&
+             !std::isnan(check.value);
+    });
+    if (!is_under_limit && std::isnan(gpu.follow_ups.cached.h2d) && std::isnan(gpu.follow_ups.cached.d2h))
+      continue;
+    SlowCopy copy = conclude_experiments(Troubles(table, nullptr), gpu.gpu);
+    copy.is_under_limit = is_under_limit;
+    if (copy.bottleneck != Bottleneck::none) copies.push_back(std::move(copy));
+  }
+  return copies;
+}
+
+void note_job(const NodeTable& table, NodeVerdict& node) {
+  node.hardware_class = table.hardware->hardware.name();
+  node.runs.clear();
+  for (const results::RunMetrics* run : *table.job) {
+    const NodeRecord& record = run->facts.node;
+    node.job = record.job;
+    node.runs.push_back(record.run);
+    if (!record.partition.empty()) node.partition = record.partition;
+  }
+  JobVerdict& job = node.jobs.emplace_back(JobVerdict{node.job, node.status});
+  std::set<FindingCode> codes;
+  for (const Finding& finding : node.findings) {
+    if (finding.severity == Status::pass) continue;
+    codes.insert(finding.code);
+    job.findings.push_back(finding);
+  }
+  job.codes.assign(codes.begin(), codes.end());
+}
+
+void keep_latest(NodeTable table, NodeVerdict& node) {
+  if (table.hardware != nullptr) {
+    node.gpus = limits_of_gpus(table);
+    node.slow_copies = slow_copies_of(table);
+  }
+  node.omissions = omissions_of(table);
+  for (Check& check : table.checks) {
+    if (check.waiver != nullptr) node.waiver_lines.push_back(check.waiver->line);
+    if (node.is_explained || check.status != Status::pass) node.checks.push_back(std::move(check));
+  }
+}
+
+void name_good_peers(std::vector<NodeVerdict>& nodes) {
+  std::unordered_map<std::string_view, std::string_view> good;
+  for (const NodeVerdict& node : nodes) {
+    if (node.status == Status::pass && node.waiver_lines.empty())
+      good.try_emplace(node.hardware_class, node.name);
+  }
+  for (NodeVerdict& node : nodes) {
+    const auto peer = good.find(node.hardware_class);
+    if (peer == good.end()) continue;
+    for (Finding& finding : node.findings) {
+      if (finding.code != FindingCode::shared_uplink) finding.good_peer = peer->second;
+    }
+  }
+}
+
+std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criteria,
+                                                   const std::vector<std::vector<check::Standing>>& nodes) {
+  std::map<std::pair<int, std::string>, std::vector<std::string>> names_by_line;
+  for (const std::vector<check::Standing>& standings : nodes) {
+    for (const check::Standing& standing : standings) {
+      const check::Requirement& own = standing.requirement;
+      if (own.not_measured > 0) names_by_line[{standing.line, own.name}].push_back(own.worst_node);
+    }
+  }
+  // Lines that the same nodes lack are told in one sentence, since a quick run lacks most of a baseline.
+  std::map<std::string, std::vector<std::pair<int, std::string>>> lines_by_names;
+  for (auto& [line, names] : names_by_line) lines_by_names[fold_hostlist(std::move(names))].push_back(line);
+  std::vector<std::string> notes;
+  for (const auto& [names, lines] : lines_by_names) {
+    const std::size_t more = lines.size() - 1;
+    const std::string others = fmt::format(" and {} more line{} were", more, more == 1 ? "" : "s");
+    notes.push_back(fmt::format("{}:{}: \"{}\"{} not measured on {}.", criteria.path, lines.front().first,
+                                lines.front().second, more == 0 ? " was" : others, names));
+  }
+  return notes;
+}
+
+bool has_doubt(const NodeVerdict& node, check::Doubt doubt) {
+  return std::ranges::any_of(
+      node.checks, [&](const Check& check) { return check.status != Status::pass && check.doubt == doubt; });
+}
+
+}  // namespace
+
+bool NodeVerdict::fails_by_fact() const {
+  return std::ranges::any_of(checks, [](const Check& check) {
+    return check.status == Status::fail && !check::is_measured(check.quantity);
+  });
+}
+
+bool NodeVerdict::has_unconfirmed_rate() const { return has_doubt(*this, check::Doubt::unconfirmed); }
+
+bool NodeVerdict::is_disturbed() const {
+  return has_doubt(*this, check::Doubt::gpu_in_use) || has_doubt(*this, check::Doubt::busy_host);
+}
+
+Bottleneck NodeVerdict::bottleneck_of_slow_copies() const {
+  if (2 * std::ranges::count(slow_copies, true, &SlowCopy::is_under_limit) <= std::ssize(gpus))
+    return Bottleneck::none;
+  const auto gpus_with = [&](const SlowCopy& copy) {
+    return std::ranges::count(slow_copies, copy.bottleneck, &SlowCopy::bottleneck);
+  };
+  return std::ranges::max_element(slow_copies, {}, gpus_with)->bottleneck;
+}
+
+std::vector<std::string> Verdict::names_with(Status status) const {
+  std::vector<std::string> names;
+  for (const NodeVerdict& node : nodes) {
+    if (node.status == status) names.push_back(node.name);
+  }
+  return names;
+}
+
+const NodeVerdict* Verdict::find(const std::string& name) const {
+  const auto found = std::ranges::lower_bound(nodes, name, host_before, &NodeVerdict::name);
+  return found == nodes.end() || found->name != name ? nullptr : &*found;
+}
+
+Verdict judge_fleet(const results::ResultSet& fleet, const check::Criteria* criteria,
+                    const std::vector<std::string>& only, const std::vector<std::string>& explained) {
+  std::vector<std::string> chosen = check::as_reported(only, fleet);
+  std::vector<std::string> to_explain = check::as_reported(explained, fleet);
+  std::ranges::sort(chosen);
+  std::ranges::sort(to_explain);
+  const auto is_chosen = [&](const std::string& name) {
+    return chosen.empty() || std::ranges::binary_search(chosen, name);
+  };
+  const check::FleetTables tables(fleet, criteria, chosen);
+
+  Verdict verdict{fleet.simulated(), std::vector<NodeVerdict>(tables.nodes().size())};
+  std::vector<std::vector<check::Standing>> standings(verdict.nodes.size());
+  in_parallel(verdict.nodes.size(), [&](std::size_t index) {
+    const check::FleetNode& listed = tables.nodes()[index];
+    NodeVerdict& node = verdict.nodes[index];
+    node.name = listed.name;
+    node.is_explained = std::ranges::binary_search(to_explain, node.name);
+    if (listed.history == nullptr && listed.expected) node.partition = listed.expected->partition;
+    tables.for_each_table(listed, [&](NodeTable&& table) {
+      node.status = table.status();
+      node.findings = findings_of(listed, table, criteria);
+      if (table.job != nullptr) note_job(table, node);
+      if (!table.is_latest) return;
+      if (is_chosen(node.name)) standings[index] = check::standings_of(node.name, table);
+      keep_latest(std::move(table), node);
+    });
+  });
+  name_good_peers(verdict.nodes);
+  std::erase_if(verdict.nodes, [&](const NodeVerdict& node) { return !is_chosen(node.name); });
+
+  verdict.requirements = check::requirements_of(standings);
+  verdict.not_covered = fold_omissions(verdict.nodes);
+  if (criteria == nullptr) return verdict;
+  std::ranges::move(notes_on_unmeasured_lines(*criteria, standings), std::back_inserter(verdict.not_covered));
+  if (chosen.empty())
+    std::ranges::move(notes_on_waivers(*criteria, verdict.nodes), std::back_inserter(verdict.not_covered));
+  return verdict;
+}
+
+}  // namespace linksurvey::diagnose

@@ -1,0 +1,276 @@
+#include "wording.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "linksurvey/diagnose/finding.hpp"
+#include "linksurvey/model/imported.hpp"
+#include "linksurvey/results/link_path.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::diagnose {
+namespace {
+
+using check::Check;
+using check::Limit;
+using check::NodeTable;
+using check::Part;
+using check::Quantity;
+using check::Source;
+
+const GpuRecord& record_of(const Check& check) { return check.run->facts.gpus[check.part.gpus.front()]; }
+
+double percent_from(double reference, double value) { return 100 * (value / reference - 1); }
+
+/// It has as many decimals as it takes to tell the value from the limit.
+std::pair<std::string, std::string> rate_and_limit(double value, double limit) {
+  constexpr int most_decimals = 4;
+  for (int decimals = value < 10 * gigabyte ? 2 : 1;; ++decimals) {
+    std::pair texts(fmt::format("{:.{}f}", value / gigabyte, decimals),
+                    fmt::format("{:.{}f}", limit / gigabyte, decimals));
+    if (texts.first != texts.second || decimals == most_decimals) return texts;
+  }
+}
+
+std::string_view who_reaches(const Check& check, const Limit& limit, const NodeTable& table) {
+  switch (limit.source) {
+    case Source::criteria:
+      return "The criteria expect";
+    case Source::siblings:
+      return "The node's other GPUs reach";
+    case Source::past:
+      if (check.is_low()) return "Before the soak it moved";
+      return table.peers->nodes > 1 ? "Its class used to reach" : "This node used to reach";
+    case Source::floor:
+      return "Healthy machines with this link reach";
+    default:
+      return "Other nodes reach";
+  }
+}
+
+std::string describe_latency(const Check& check) {
+  const Limit& limit = check.ordinary_limit();
+  const auto nanoseconds = [](double rate) { return 1e9 * latency_seconds_of(rate); };
+  const std::string seen =
+      fmt::format("{} is {:.0f} ns", check::quantity_name(check), nanoseconds(check.value));
+  if (limit.source == Source::criteria)
+    return fmt::format("{}, over the criteria's ceiling of {:.0f}", seen, nanoseconds(limit.value));
+  return fmt::format("{}, over the warning limit of {:.0f}. Other nodes take {:.0f}", seen,
+                     nanoseconds(limit.value), nanoseconds(limit.reference));
+}
+
+std::string describe_rate(const Check& check, const NodeTable& table) {
+  if (check::is_latency(check)) return describe_latency(check);
+  const Limit& limit = check.ordinary_limit();
+  const auto [value, least] = rate_and_limit(check.value, limit.value);
+  std::string seen = fmt::format("{} {} {} GB/s", check::quantity_name(check),
+                                 check.part.gpus.size() > 1 ? "adds up to" : "is", value);
+  if (check.part.kind == Part::memory) seen += fmt::format(" on NUMA node {}", check.part.number);
+  if (!(check.value < limit.value)) return seen;
+
+  if (limit.source == Source::criteria && limit.value == limit.reference)
+    return fmt::format("{}, under the criteria's floor of {}", seen, least);
+  if (limit.source == Source::floor && limit.value == check.floor) {
+    const bool inside_gpu = all_metrics()[check.metric].test == TestKind::device_copy;
+    return fmt::format("{}, under the built-in floor of {}, which is {:.0f}% of what {} can carry", seen,
+                       least, 100 * limit.value / limit.reference,
+                       inside_gpu ? "the GPU's memory" : "its link");
+  }
+  return fmt::format("{}, under the {} of {}. {} {:.1f} ({:+.0f}%; the limit is {:+.0f}%)", seen,
+                     check.is_low() ? "limit" : "warning limit", least, who_reaches(check, limit, table),
+                     limit.reference / gigabyte, percent_from(limit.reference, check.value),
+                     percent_from(limit.reference, limit.value));
+}
+
+std::string describe_ratio(const Check& check) {
+  const double limit = check.ordinary_limit().value;
+  if (check.quantity == Quantity::overlap_gain) {
+    return fmt::format(
+        "streams run {:.2f} times as fast as the serial pipeline, under the limit of {:.2f}. A full "
+        "overlap would give {:.2f}",
+        check.value, limit, check.run->gpus[check.part.gpus.front()].promised_gain);
+  }
+  if (check.quantity == Quantity::steadiness) {
+    return fmt::format(
+        "the samples of its copies{} spread over {:.0f}% of their median, and the limit is {:.0f}%",
+        all_metrics()[check.metric].test == TestKind::device_copy ? " inside the GPU" : "",
+        100 * (1 - check.value), 100 * (1 - limit));
+  }
+  return fmt::format(
+      "far memory (NUMA {}) is {:.0f}% faster than near memory (NUMA {}), and the limit is {:.0f}%",
+      record_of(check).far_numa, percent_from(check.value, 1), record_of(check).near_numa,
+      percent_from(limit, 1));
+}
+
+std::string describe_link(const Check& check) {
+  const std::string seen =
+      fmt::format("{} runs at {} under load", hop_words(*hop_behind(check)), check.value_text);
+  if (check.quantity == Quantity::slot)
+    return fmt::format("{}, and the GPU supports {}", seen, link_name(record_of(check).supported));
+  constexpr auto sources = std::to_array<std::string_view>(
+      {"", "both ends support", "the criteria say", "its peers have", "the node's other GPUs have"});
+  return fmt::format("{}, and {} {}", seen, sources.at(static_cast<std::size_t>(check.fail.source)),
+                     check.limit_text);
+}
+
+std::string describe_errors(const Check& check) {
+  constexpr auto kinds =
+      std::to_array<std::string_view>({"replays", "corrected errors", "uncorrected errors", "recoveries"});
+  const Hop* hop = hop_behind(check);
+  return fmt::format(
+      "{} had {:.0f} {}, over the {} of {:.0f}", hop == nullptr ? "its link" : hop_words(*hop), check.value,
+      kinds.at(static_cast<std::size_t>(check.quantity) - static_cast<std::size_t>(Quantity::replays)),
+      check.unwaived_status == Status::fail ? "limit" : "warning limit", check.ordinary_limit().value);
+}
+
+std::string describe_health(const Check& check) {
+  const GpuRecord& gpu = record_of(check);
+  const GpuHealth& health = gpu.health;
+  switch (check.quantity) {
+    case Quantity::xid:
+      return fmt::format("Xid {} during the run", health.xids);
+    case Quantity::ecc:
+      return fmt::format("uncorrected ECC errors: {}", health.ecc_uncorrected);
+    case Quantity::remap_pending:
+      return "a row remap waits for a reset";
+    case Quantity::remap_failed:
+      return "a row remap has failed";
+    case Quantity::slowdown:
+      return fmt::format("the hardware slowed it down ({}){}", gpu.throttle_reasons,
+                         health.temperature_celsius > 0
+                             ? fmt::format(", at up to {:.0f} C", health.temperature_celsius)
+                             : "");
+    default:
+      return fmt::format("only {} of its {} C2C links are up", health.c2c_links_up, health.c2c_links);
+  }
+}
+
+std::string describe_setting(const Check& check) {
+  const Source source = check.ordinary_limit().source;
+  const std::string_view other = source == Source::criteria   ? "the criteria demand"
+                                 : source == Source::siblings ? "the node's other GPUs are"
+                                                              : "its class has";
+  return fmt::format("{} is {}, and {} {}", name_of(check.quantity),
+                     check.value_text.empty() ? "not known" : check.value_text, other, check.limit_text);
+}
+
+std::string describe_gpu_count(const Check& check) {
+  const Source source = check.fail.source;
+  return fmt::format("{} {:.0f} GPU{}, and {} {:.0f}",
+                     is_imported(check.run->facts.node) ? "its log lists" : "the PCI bus has", check.value,
+                     check.value == 1 ? "" : "s",
+                     source == Source::criteria ? "the criteria say"
+                     : source == Source::peers  ? "like nodes in its partition have"
+                                                : "this node used to have",
+                     check.fail.value);
+}
+
+std::string describe_report(const Check& check) {
+  if (check.value_text == check::reported::never) return "it was expected and never reported";
+  if (check.value_text == check::reported::not_in_latest_job)
+    return "a later job expected it, and it never reported";
+  if (check.value_text == check::reported::only_imported)
+    return "a survey of it was expected, and there is only an imported log";
+  return "none of the tests that were asked for gave a rate";
+}
+
+std::string describe_missing_result(const Check& check) {
+  if (!check::is_measured(check.quantity)) return describe_setting(check);
+  const bool by_criteria = check.asked_by == nullptr;
+  return fmt::format("{} has no result{}", check::quantity_name(check),
+                     by_criteria ? ", and the criteria demand one" : "");
+}
+
+std::string describe_fact(const Check& check) {
+  switch (check.quantity) {
+    case Quantity::reported:
+      return describe_report(check);
+    case Quantity::finished: {
+      const std::string& reason = check.run->facts.node.reason;
+      return "the run did not finish: " + (reason.empty() ? "it was cut off" : reason);
+    }
+    case Quantity::machine:
+      return check.unwaived_status == Status::warn
+                 ? "the machine of this name was replaced, so its earlier results no longer count"
+                 : "two different machines reported under this name in one job";
+    case Quantity::criteria_class:
+      return "no [[class]] of the criteria matches this node";
+    case Quantity::near_memory:
+      return "its near memory is a guess: the machine hides it, and not every socket could be tried";
+    case Quantity::counters:
+      return "its link's error counters stopped answering, or were reset, during the run";
+    case Quantity::fastest_rate:
+      return fmt::format("it seems to have moved {}, and its link can carry only {}", rate_words(check.value),
+                         rate_words(check.fail.reference));
+    case Quantity::gpu_count:
+      return describe_gpu_count(check);
+    case Quantity::wrong_data: {
+      const Measurement& row = *row_without_rate(*check.run, check.part.gpus.front(), Cause::data_corrupt);
+      return fmt::format("{}: {}", metric_words(metric_of(row)), row.reason);
+    }
+    case Quantity::mig:
+    case Quantity::hidden:
+      return "not tested: " + record_of(check).reason;
+    default:
+      return check::is_gpu_state(check.quantity) ? record_of(check).reason : describe_setting(check);
+  }
+}
+
+}  // namespace
+
+std::string describe(const Check& check, const NodeTable& table) {
+  if (check.doubt == check::Doubt::no_result ||
+      (check::is_measured(check.quantity) && std::isnan(check.value)))
+    return describe_missing_result(check);
+  if (check.quantity == Quantity::rate) return describe_rate(check, table);
+  if (check::is_measured(check.quantity)) return describe_ratio(check);
+  if (check::is_link_state(check.quantity)) return describe_link(check);
+  if (check::is_link_counter(check.quantity)) return describe_errors(check);
+  if (check::is_health(check.quantity)) return describe_health(check);
+  return describe_fact(check);
+}
+
+std::string why_not_waived(const Check& check, const NodeTable& table) {
+  if (check.waiver == nullptr || check.is_waived()) return "";
+  const check::Waiver& waiver = *check.waiver;
+  const std::string subject = fmt::format("The waiver in line {}", waiver.line);
+  if (!waiver.ended.empty()) return fmt::format("{} ended on {}", subject, waiver.ended);
+  if (check::is_link_state(check.quantity) && waiver.least_link.known())
+    return fmt::format("{} accepts nothing under {}", subject, link_name(waiver.least_link));
+  if (check::is_measured(check.quantity) || check::is_link_state(check.quantity)) {
+    if (check.quantity == Quantity::rate && !waiver.scope.rates[check.metric] && waiver.scope.doubts.empty())
+      return fmt::format("{} accepts a slower link, over which this rate has to reach {}", subject,
+                         rate_words(check.waived.value));
+    if (check.waived.value == check.floor) return subject + " accepts nothing under the built-in floor";
+    const double reference = check.waived.reference;
+    const std::string loss =
+        fmt::format("{} accepts a loss of {:.0f}%", subject, -percent_from(reference, check.waived.value));
+    if (check.quantity != Quantity::rate || check::is_latency(check)) return loss;
+    return fmt::format("{} from {}, down to {}", loss, rate_words(reference), rate_words(check.waived.value));
+  }
+  if (check::is_ceiling(check.quantity) || check.quantity == Quantity::gpu_count)
+    return fmt::format("{} accepts a count of {}", subject, waiver.max_count);
+  return fmt::format("{} accepts a count of {}, and there are {}", subject, waiver.max_count,
+                     check::count_of_like_troubles(check, table.checks));
+}
+
+std::string hop_words(const Hop& hop) {
+  if (hop.depth > 0)
+    return fmt::format("the uplink from {} to {}", hop.lower_pci,
+                       hop.upper_pci.empty() ? "the host" : hop.upper_pci);
+  return hop.upper_pci.empty() ? "its link" : "its link to " + hop.upper_pci;
+}
+
+const Hop* hop_behind(const Check& check) {
+  if (check.part.kind == Part::hop) return check::hop_of(check);
+  return results::link_path(*check.run, check.part.gpus.front()).slowest;
+}
+
+const Measurement* row_without_rate(const results::RunMetrics& run, GpuPosition gpu, Cause cause) {
+  const auto found = std::ranges::find_if(
+      run.missing, [&](const Measurement& row) { return row.gpu == gpu && row.cause == cause; });
+  return found == run.missing.end() ? nullptr : &*found;
+}
+
+}  // namespace linksurvey::diagnose

@@ -1,0 +1,146 @@
+#include "linksurvey/measure/repeats.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "gpu_sets.hpp"
+
+namespace linksurvey::measure {
+namespace {
+
+/// Dips take a tenth or more. A repeat that gains half of that is taken as a sign of one.
+constexpr double gain_after_dip = 1.05;
+/// On each side of a dip's step. With only one, a rate that scatters could end the search too early.
+constexpr int neighbours_repeated = 2;
+
+/// A dip slows only what uses the host, and does not move a series such as a soak or a sweep.
+bool can_lie_in_dip(const Step& step) {
+  const TestSpec& spec = spec_of(step.test);
+  return step.purpose == Purpose::figure && step.attempt == Attempt::first && step.test != TestKind::soak &&
+         spec.crosses != Crosses::device_memory && spec.yields != Yields::curve;
+}
+
+double total_rate(const Step& step, const NodeResult& node) {
+  double total = 0;
+  for (const Measurement& row : node.measurements) {
+    if (row.status == Status::ok && gives_row(step, row)) total += row.bytes_per_second;
+  }
+  return total;
+}
+
+/// Two attempts at one row.
+struct AttemptPair {
+  Measurement* earlier;
+  Measurement* later;
+};
+
+/// GPUs that ran at once are kept or replaced together, because the best attempt of each could add up to more
+/// than their uplink carries. The GPU whose rate changed most decides.
+bool is_later_better(const std::vector<AttemptPair>& pairs) {
+  std::map<GpuPosition, std::pair<double, double>> totals;
+  for (const auto& [earlier, later] : pairs) {
+    totals[later->gpu].first += earlier->bytes_per_second;
+    totals[later->gpu].second += later->bytes_per_second;
+  }
+  double most_gained = 0;
+  double most_lost = 0;
+  for (const auto& [gpu, total] : totals) {
+    most_gained = std::max(most_gained, total.second / total.first);
+    most_lost = std::max(most_lost, total.first / total.second);
+  }
+  return most_gained > most_lost;
+}
+
+void fold_attempt(const AttemptPair& pair, bool keep_later, Attempt attempt) {
+  Measurement& kept = *pair.earlier;
+  std::vector<double> others{kept.other_bytes_per_second, kept.third_bytes_per_second,
+                             (keep_later ? pair.earlier : pair.later)->bytes_per_second};
+  std::erase_if(others, [](double rate) { return std::isnan(rate); });
+  std::ranges::sort(others, std::greater());
+  others.resize(2, unknown_quantity);
+  const int attempts = kept.attempts + 1;
+  const int retests = kept.retests + (attempt == Attempt::retest ? 1 : 0);
+
+  if (keep_later) kept = std::move(*pair.later);
+  kept.attempts = attempts;
+  kept.retests = retests;
+  kept.other_bytes_per_second = others[0];
+  kept.third_bytes_per_second = others[1];
+}
+
+}  // namespace
+
+Repeats::Repeats(const Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows,
+                 Attempt attempt)
+    : attempt_(attempt) {
+  for (const std::size_t index : rows) {
+    const Measurement& row = node.measurements[index];
+    const auto step = std::ranges::find_if(plan.steps, [&](const Step& one) { return gives_row(one, row); });
+    if (step == plan.steps.end()) continue;
+    // A GPU runs truly alone this time, in case it did share something with those that ran beside it.
+    choose({step - plan.steps.begin(), row.scope == Scope::solo ? GpuList{row.gpu} : step->gpus});
+  }
+}
+
+void Repeats::choose(Choice choice) {
+  if (chosen_.insert(choice).second) waiting_.insert(std::move(choice));
+}
+
+void Repeats::choose_neighbours(const Plan& plan, std::size_t step) {
+  for (const std::ptrdiff_t direction : {-1, 1}) {
+    int found = 0;
+    auto index = static_cast<std::ptrdiff_t>(step) + direction;
+    for (; index >= 0 && index < std::ssize(plan.steps) && found < neighbours_repeated; index += direction) {
+      const Step& neighbour = plan.steps[index];
+      if (!can_lie_in_dip(neighbour)) continue;
+      ++found;
+      if (neighbour.scope != Scope::solo) {
+        choose({static_cast<std::size_t>(index), neighbour.gpus});
+        continue;
+      }
+      for (const GpuPosition gpu : neighbour.gpus) choose({static_cast<std::size_t>(index), {gpu}});
+    }
+  }
+}
+
+bool Repeats::add_next_step(Plan& plan, const NodeResult& node) {
+  if (last_step_ && total_rate(plan.steps.back(), node) > gain_after_dip * total_before_)
+    choose_neighbours(plan, *last_step_);
+  if (waiting_.empty()) return false;
+
+  // A change between near and far memory costs a set-up, so the present placement is finished first.
+  auto next = std::ranges::find(waiting_, plan.steps.back().placement,
+                                [&](const Choice& choice) { return plan.steps[choice.first].placement; });
+  if (next == waiting_.end()) next = waiting_.begin();
+  Step step = plan.steps[next->first];
+  step.gpus = next->second;
+  step.attempt = attempt_;
+  last_step_ = next->first;
+  total_before_ = total_rate(step, node);
+  waiting_.erase(next);
+  plan.append(std::move(step), ready_gpus(node));
+  return true;
+}
+
+void keep_best_attempt(const Step& step, std::vector<Measurement>& rows, std::size_t first_new) {
+  std::vector<Measurement> repeated(rows.begin() + static_cast<std::ptrdiff_t>(first_new), rows.end());
+  rows.resize(first_new);
+  std::vector<AttemptPair> pairs;
+  std::vector<Measurement> breakdowns;
+  for (Measurement& later : repeated) {
+    if (later.cause >= Cause::timeout) breakdowns.push_back(later);
+    const auto earlier = std::ranges::find_if(rows, [&](const Measurement& row) {
+      return row.gpu == later.gpu && row.direction == later.direction && gives_row(step, row);
+    });
+    if (earlier == rows.end() || earlier->status != Status::ok || later.status != Status::ok) continue;
+    if (step.scope == Scope::solo || earlier->concurrent_gpus == later.concurrent_gpus)
+      pairs.push_back({&*earlier, &later});
+  }
+  const bool keep_later = is_later_better(pairs);
+  for (const AttemptPair& pair : pairs) fold_attempt(pair, keep_later, step.attempt);
+  // A hang, an error or wrong data is never lost to a better attempt.
+  rows.insert(rows.end(), breakdowns.begin(), breakdowns.end());
+}
+
+}  // namespace linksurvey::measure

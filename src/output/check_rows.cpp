@@ -1,0 +1,71 @@
+#include "check_rows.hpp"
+
+#include <fmt/format.h>
+
+#include "linksurvey/check/criteria.hpp"
+#include "linksurvey/support/units.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+using check::Check;
+using check::Quantity;
+
+std::string_view unit_of(const Check& check) {
+  if (check::is_latency(check)) return "ns";
+  const bool is_rate = check.quantity == Quantity::rate || check.quantity == Quantity::fastest_rate;
+  return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
+}
+
+Cell cell_of(double value, std::string_view unit) {
+  if (unit == "ns") return {1e9 * latency_seconds_of(value)};
+  return {unit.empty() ? value : value / gigabyte};
+}
+
+std::string reason_for_status(const Check& check) {
+  constexpr auto doubts = std::to_array<std::string_view>(
+      {"", "no result", "not counted: a GPU was in use", "not counted: the host was busy",
+       "low, but not confirmed", "low, but its peers may be of another model"});
+  constexpr auto proofs =
+      std::to_array<std::string_view>({"", "low again after 10 s", "confirmed by the part's other rates",
+                                       "low for 30 s", "taken from several rounds"});
+  if (check.doubt != check::Doubt::none) return std::string(doubts.at(static_cast<std::size_t>(check.doubt)));
+  if (check.quantity == Quantity::hop_link && check.unwaived_status == check::Status::incomplete)
+    return "may be capped by design";
+  return std::string(proofs.at(static_cast<std::size_t>(check.proof)));
+}
+
+std::string note_on(const Check& check) {
+  if (check.is_waived()) return fmt::format("waived in line {}", check.waiver->line);
+  std::string note =
+      check::is_link_state(check.quantity) && !check.value_text.empty() ? check.value_text : "";
+  if (!note.empty() && !check.limit_text.empty()) note += " against " + check.limit_text;
+  const std::string reason = reason_for_status(check);
+  return note.empty() || reason.empty() ? note + reason : fmt::format("{}; {}", note, reason);
+}
+
+}  // namespace
+
+CheckRow row_of(const Check& check) {
+  const check::Limit& limit = check.deciding_limit();
+  const std::string_view unit = unit_of(check);
+  CheckRow row{.part = check::part_name(check),
+               .quantity = check::quantity_name(check),
+               .unit = unit,
+               .value = cell_of(check.value, unit),
+               .reference = cell_of(limit.reference, unit),
+               .limit = cell_of(limit.value, unit),
+               .warning_limit = cell_of(check.is_waived() ? unknown_quantity : check.warn.value, unit),
+               .limit_from = limit.source,
+               .margin_percent = 100 * check::margin_of(check),
+               .job = check.run == nullptr ? "" : check.run->facts.node.job,
+               .note = note_on(check)};
+  if (std::isnan(check.value)) {
+    row.value.text = check.value_text;
+    if (!check.is_waived()) row.limit.text = check.limit_text;
+  }
+  for (const float attempt : check.attempts) row.attempts.push_back(cell_of(attempt, unit));
+  return row;
+}
+
+}  // namespace linksurvey::output

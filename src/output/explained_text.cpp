@@ -1,0 +1,115 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "check_rows.hpp"
+#include "linksurvey/output/terminal.hpp"
+#include "linksurvey/output/verdict_output.hpp"
+#include "linksurvey/support/text.hpp"
+#include "linksurvey/support/text_table.hpp"
+#include "words.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+using check::Check;
+
+constexpr std::string_view legend =
+    R"(A node's status is that of its worst row. Rates and links are GB/s, and latency is ns. The margin is how far
+the value lies on the good side of the limit. A limit is derived from its reference, and comes from:
+  peers     the class: for a rate, the upper quartile of all its nodes, less the gap
+  siblings  the node's other GPUs
+  past      this node or its class at an earlier time
+  floor     a built-in limit, such as 65% of the link
+  criteria  the criteria file
+  waiver    a waiver in that file
+docs/findings.md gives the whole rule, and `check --json` its thresholds.
+)";
+
+bool is_count(const Check& check) {
+  return check::is_health(check.quantity) || check::is_link_counter(check.quantity) ||
+         check.quantity == check::Quantity::gpu_count;
+}
+
+std::string cell_text(const Cell& cell, const Check& check) {
+  if (!cell.text.empty() || std::isnan(cell.number)) return cell.text;
+  const bool is_ratio = check::is_measured(check.quantity) && check.quantity != check::Quantity::rate;
+  return fmt::format("{:.{}f}", cell.number, is_count(check) || cell.number >= 1000 ? 0 : is_ratio ? 3 : 2);
+}
+
+/// A long text would widen its column for all rows, so it goes to the end of its own.
+void move_long_text_to_note(CheckRow& row) {
+  constexpr std::size_t widest_cell = 10;
+  if (std::max(row.value.text.size(), row.limit.text.size()) <= widest_cell) return;
+  const bool differs = !row.limit.text.empty() && row.limit.text != row.value.text;
+  const std::string text =
+      differs ? fmt::format("{} against {}", row.value.text, row.limit.text) : row.value.text;
+  row.note = row.note.empty() ? text : fmt::format("{}; {}", text, row.note);
+  row.value.text = row.limit.text = "";
+}
+
+TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
+  CheckRow row = row_of(check);
+  move_long_text_to_note(row);
+  const auto text_of = [&](const Cell& cell) { return cell_text(cell, check); };
+  std::vector<std::string> attempts;
+  if (row.attempts.size() > 1) std::ranges::transform(row.attempts, std::back_inserter(attempts), text_of);
+  // A warning limit is worth its place only where the value could meet it first.
+  const bool warns_first = check::is_ceiling(check.quantity) ? check.warn.value < check.fail.value
+                                                             : check.warn.value > check.fail.value;
+  return {
+      std::string(name_of(check.status)),
+      row.part,
+      row.quantity,
+      text_of(row.value),
+      text_of(row.limit),
+      std::string(name_of(row.limit_from)),
+      text_of(row.reference),
+      std::isnan(row.margin_percent) || is_count(check) ? "" : fmt::format("{:+.1f}%", row.margin_percent),
+      warns_first && check.status != check::Status::warn ? text_of(row.warning_limit) : "",
+      fmt::format("{}", fmt::join(attempts, " ")),
+      row.job == node.job ? "" : row.job,
+      row.note};
+}
+
+std::string node_text(const diagnose::NodeVerdict& node, bool simulated) {
+  std::string heading = fmt::format("{}: {}{}, by {}", node.name, name_of(node.status),
+                                    simulated ? " (SIMULATED)" : "", counted(node.checks.size(), "check"));
+  if (!node.job.empty())
+    heading += fmt::format(". Its latest job is {}, and its class is {}", node.job, node.hardware_class);
+  std::string text = wrapped(printable(heading) + "\n");
+  for (const diagnose::Finding& finding : node.findings) {
+    if (finding.severity != check::Status::pass || !finding.waiver.empty())
+      text += wrapped(
+          printable(fmt::format("  {}: {}", name_of(finding.code), diagnose::finding_message(finding))) +
+          "\n");
+  }
+
+  std::vector<const Check*> checks;
+  checks.reserve(node.checks.size());
+  for (const Check& check : node.checks) checks.push_back(&check);
+  // The worst come first. Within a status, each part's rows stand together.
+  std::ranges::stable_sort(checks, {}, [](const Check* check) {
+    const check::Part& part = check->part;
+    const check::Part::Kind kind =
+        part.kind == check::Part::hop && part.number == 0 ? check::Part::gpu : part.kind;
+    return std::tuple(-static_cast<int>(check->status), !check->is_waived(), kind, part.gpus, part.number);
+  });
+  std::vector<TextRow> rows{{"status", "part", "quantity", "value", "limit", "from", "reference", "margin",
+                             "warns at", "attempts", "job", "note"}};
+  for (const Check* check : checks) rows.push_back(text_row(*check, node));
+  return text + "\n" + table_text(rows) + "\n";
+}
+
+}  // namespace
+
+std::string explained_text(const diagnose::Verdict& verdict) {
+  std::string text;
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
+    if (node.is_explained) text += node_text(node, verdict.simulated);
+  }
+  return text + std::string(legend);
+}
+
+}  // namespace linksurvey::output

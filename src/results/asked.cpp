@@ -1,0 +1,27 @@
+#include "asked.hpp"
+
+#include <algorithm>
+
+#include "linksurvey/support/text.hpp"
+
+namespace linksurvey::results {
+
+MetricSet asked_metrics(const NodeRecord& node) {
+  const std::vector<std::string> names = split(node.tests + "," + node.placements, ",");
+  const auto is_named = [&](std::string_view name) { return std::ranges::count(names, name) > 0; };
+  // The soak is always near, so beside far tests the near placement may stand for the soak alone.
+  const bool near_may_be_the_soak = node.soak_seconds > 0 && is_named("far");
+  return metrics_where([&](const MetricKey& key) {
+    if (!is_named(name_of(key.test))) return false;
+    if (key.test == TestKind::soak) return true;
+    if (!is_named(name_of(key.placement))) return false;
+    const ScheduledTest& row = *std::ranges::find_if(test_schedule, [&](const ScheduledTest& one) {
+      return one.test == key.test && one.scope == key.scope;
+    });
+    if (row.since > node.schedule || !runs_when_named(row, node.profile)) return false;
+    if (key.placement == Placement::near) return !near_may_be_the_soak;
+    return row.far_from <= std::max(node.profile, Profile::standard);
+  });
+}
+
+}  // namespace linksurvey::results
