@@ -1,0 +1,111 @@
+"""`check --explain` prints enough to redo a verdict by hand."""
+
+import re
+
+import pytest
+from support.checks import STATUSES, decision, explain, row_of
+from support.fleet import nodes, slowed, waiver
+
+QUICK = ("--profile", "quick")
+UPLOAD = "copy h2d alone near"
+FIELDS = {"part", "quantity", "value", "reference", "limit", "limit_from", "margin_percent"}
+FIELDS |= {"attempts", "job", "status"}
+
+
+@pytest.fixture
+def survey(jobs):
+    """One GPU in each node. That of n3 gives 44 GB/s, and all others give 55."""
+    return jobs.run(nodes("n[1-4]", sockets=1, gpus=1) + slowed("n3", 0.8), *QUICK, job=1234, noise="")
+
+
+def table_in(text):
+    """The cells of each row that are not empty."""
+    lines = [re.split(r" {2,}", line.strip()) for line in text.splitlines()]
+    return [cells for cells in lines if cells[0] in STATUSES and len(cells) > 2]
+
+
+def test_a_row_gives_the_value_the_limit_and_where_it_came_from(jobs, survey):
+    row = row_of(explain(jobs, "n3", survey), "gpu 0", UPLOAD)
+    assert decision(row) == ("fail", "peers") and row["job"] == "1234"
+    numbers = row["value"], row["reference"], row["limit"], row["margin_percent"]
+    assert numbers == pytest.approx((44, 55, 49.5, -11.1), abs=0.01)
+    assert len(row["attempts"]) > 1 and row["attempts"] == pytest.approx([44] * len(row["attempts"]))
+
+
+def test_every_row_has_all_fields_and_null_for_what_does_not_apply(jobs, survey):
+    node = explain(jobs, "n3", survey)
+    assert all(set(row) >= FIELDS for row in node["checks"])
+    state = row_of(node, "gpu 0", "state")
+    assert (state["reference"], state["margin_percent"], state["attempts"]) == (None, None, None)
+
+
+def test_a_rate_that_nothing_judges_has_no_limit(jobs):
+    row = row_of(explain(jobs, "n1", jobs.run(nodes("n1"))), "gpu 0", "pageable h2d alone near")
+    assert decision(row) == ("pass", None) and row["limit"] is None
+
+
+def test_only_the_chosen_nodes_have_their_rows(jobs, survey):
+    verdict = jobs.judge(survey, "--explain", "n[1,3]")
+    assert {name: "checks" in node for name, node in verdict.items()} == {
+        "n1": True,
+        "n2": False,
+        "n3": True,
+        "n4": False,
+    }
+
+
+def test_the_text_has_the_rows_of_the_json_with_the_worst_first(jobs, linksurvey, survey):
+    text = linksurvey("check", survey, "--explain", "n3", status=1).stdout
+    assert text.startswith("n3: fail (SIMULATED)")
+    table = table_in(text)
+    assert table[0][:8] == ["fail", "gpu 0", UPLOAD, "44.00", "49.50", "peers", "55.00", "-11.1%"]
+    in_json = [[row["status"], row["part"], row["quantity"]] for row in explain(jobs, "n3", survey)["checks"]]
+    assert sorted(cells[:3] for cells in table) == sorted(in_json)
+    ranks = [STATUSES.index(cells[0]) for cells in table]
+    assert ranks == sorted(ranks, reverse=True)
+
+
+def test_the_text_shows_why_a_node_passed(jobs, survey):
+    text = jobs.text(survey, "--explain", "n1")
+    assert text.startswith("n1: pass") and "n3" not in text
+    assert ["pass", "gpu 0", UPLOAD, "55.00", "49.50", "peers", "55.00", "+11.1%"] in [
+        cells[:8] for cells in table_in(text)
+    ]
+
+
+def test_a_waived_row_has_the_limit_of_its_waiver(jobs, survey):
+    row = row_of(
+        explain(jobs, "n3", survey, criteria=waiver("n3", "outlier", max_percent=30)), "gpu 0", UPLOAD
+    )
+    assert decision(row) == ("pass", "waiver") and row["limit"] == pytest.approx(0.7 * 55)
+
+
+def test_a_node_that_never_reported_has_one_row(jobs, survey):
+    (row,) = explain(jobs, "n9", survey, "--expect", "n9")["checks"]
+    assert (row["quantity"], row["value"], row["status"]) == ("reported", "never", "incomplete")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("n[3,8-9]",), "has no node n[8-9]"),
+        (("n3", "--drain"), "--explain prints text, or JSON with --json"),
+    ],
+)
+def test_what_cannot_be_explained_is_refused(linksurvey, survey, options, cause):
+    assert cause in linksurvey.refuses("check", survey, "--explain", *options)
+
+
+def test_the_thresholds_in_the_json_give_the_limits_in_the_rows(jobs, linksurvey):
+    survey = jobs.run(nodes("n[1-2]", sockets=1, gpus=1) + nodes("g1", sockets=1, gpus=1, system="Other"))
+    verdict = linksurvey.json("check", survey, "--explain", "g1,n1")
+    thresholds, (lone, with_peer, _) = verdict["thresholds"], verdict["nodes"]
+    for node, quantity, share in (
+        (with_peer, UPLOAD, 1 - thresholds["least_gap"]),
+        (with_peer, "pageable h2d alone near", 1 - thresholds["host_dependent_gap"]),
+        (lone, UPLOAD, thresholds["pcie_floor"]),
+        (lone, "device-copy kernel alone near", thresholds["gpu_memory_floor"]),
+    ):
+        row = row_of(node, "gpu 0", quantity)
+        assert row["limit"] == pytest.approx(share * row["reference"], abs=0.002)
+    assert thresholds["seconds_between_measurements"] == 10 and 79 in thresholds["failing_xids"]
