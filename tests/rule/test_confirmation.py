@@ -130,3 +130,9 @@ def test_a_disturbed_run_does_not_clear_a_failure(jobs):
     first = jobs.run(FLEET + slowed("n3", 0.7, gpus=[1]))
     later = jobs.run(ALONE + faulty("n3", "busy", gpus=[1]))
     assert not_passing(jobs.judge(first, later)) == {"n3": "fail"}
+
+
+def test_dips_of_up_to_ten_seconds_do_not_fail_a_long_soak(jobs):
+    fleet = nodes("n[1-12]", sockets=1, gpus=1)
+    survey = jobs.run(fleet, "--tests", "soak", "--soak", 7200, noise="dips = 0.002")
+    assert not_passing(jobs.judge(survey)) == {}
