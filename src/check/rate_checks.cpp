@@ -125,8 +125,8 @@ class PartChecks {
                                   !measurand.least_soak.is_as_hard_as(soak_of(*attempts.run));
     Check check = result_check(measurand, limits, std::move(attempts));
     // An outdated result that was good says nothing any more, and one that was bad stands.
-    if (!is_replaced_soak && !(is_outdated && check.status == Status::pass))
-      checks_.push_back(std::move(check));
+    const bool says_nothing = is_outdated && check.status == Status::pass;
+    if (!is_replaced_soak && !says_nothing) checks_.push_back(std::move(check));
   }
 
   Check check_of(const Measurand& measurand, const Limits& limits) const {

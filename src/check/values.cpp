@@ -144,7 +144,10 @@ const std::vector<MetricId>& metrics_of(Part::Kind kind) {
   return by_kind.at(kind);
 }
 
-MetricId soak_metric() { return metric_id({TestKind::soak, Scope::node}); }
+MetricId soak_metric() {
+  static const MetricId id = metric_id({TestKind::soak, Scope::node});
+  return id;
+}
 
 const std::array<Measurand, 4>& gpu_ratios() {
   static const std::array<Measurand, 4> ratios{{
@@ -164,7 +167,7 @@ bool can_measure(const RunMetrics& hardware, const Part& part, MetricId id) {
   const bool needs_two_engines = spec.directions == Directions::both_ways && !spec.needs_gpu_cores;
   return std::ranges::all_of(part.gpus, [&](GpuPosition position) {
     const GpuRecord& gpu = hardware.facts.gpus[position];
-    return !(far && gpu.far_numa == no_numa) && !(needs_two_engines && gpu.copy_engines == 1);
+    return (!far || gpu.far_numa != no_numa) && (!needs_two_engines || gpu.copy_engines != 1);
   });
 }
 

@@ -96,7 +96,9 @@ void waive(const Waiver& waiver, Check& check, std::span<const Check> table) {
   const Limit& limit = check.ordinary_limit();
   if (check.doubt == Doubt::no_result) {
     offer_limit(waiver, check, unknown_quantity);
-  } else if (is_measured(check.quantity)) {
+    return;
+  }
+  if (is_measured(check.quantity)) {
     waive_measurement(waiver, check);
   } else if (is_link_state(check.quantity)) {
     const double least = waiver.least_link.known() ? link_bytes_per_second(waiver.least_link)

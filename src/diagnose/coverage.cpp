@@ -158,6 +158,7 @@ std::vector<std::string> notes_on_waivers(const check::Criteria& criteria,
     std::string reason = "every check that it names passes without it";
     if (waiver.scope.rates.none() && !waiver.scope.quantities.empty()) {
       std::vector<std::string_view> named;
+      named.reserve(waiver.scope.quantities.size());
       for (const Quantity quantity : waiver.scope.quantities) named.push_back(name_of(quantity));
       reason += fmt::format(". It names only: {}", fmt::join(named, ", "));
     }

@@ -187,7 +187,7 @@ const Measurement* stored_cause(const Rows& rows, const check::NodeTable& table)
 
 bool can_have_result(const Check& check, const results::RunMetrics& hardware) {
   const bool needs_far_memory = all_metrics()[check.metric].placement == Placement::far;
-  return check.part.kind != Part::node && !(needs_far_memory && hardware.facts.numa_nodes.size() == 1);
+  return check.part.kind != Part::node && (!needs_far_memory || hardware.facts.numa_nodes.size() != 1);
 }
 
 void report_missing_results(Troubles& troubles, Rows rows) {

@@ -14,7 +14,6 @@ namespace linksurvey::diagnose {
 namespace {
 
 using check::Check;
-using check::Part;
 using check::Quantity;
 using check::Source;
 
