@@ -244,7 +244,7 @@ std::string why_not_waived(const Check& check, const NodeTable& table) {
                          rate_words(check.waived.value));
     if (check.waived.value == check.floor) return subject + " accepts nothing under the built-in floor";
     const double reference = check.waived.reference;
-    const std::string loss =
+    std::string loss =
         fmt::format("{} accepts a loss of {:.0f}%", subject, -percent_from(reference, check.waived.value));
     if (check.quantity != Quantity::rate || check::is_latency(check)) return loss;
     return fmt::format("{} from {}, down to {}", loss, rate_words(reference), rate_words(check.waived.value));

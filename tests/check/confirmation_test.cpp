@@ -31,7 +31,7 @@ std::vector<NodeResult> low_in_runs(int count, const RowFilter& rows, double sec
 
 TEST(Confirmation, OneLowRateIsUnconfirmed) {
   const FirstTable table(low_in_runs(1, is_near_upload));
-  EXPECT_THAT(table.open_rows(), ElementsAre("incomplete gpu 0: " + near_upload));
+  EXPECT_THAT(table.open_rows(), ElementsAre("incomplete gpu 0: copy h2d alone near"));
   EXPECT_EQ(table.row("gpu 0", near_upload).doubt, Doubt::unconfirmed);
 }
 

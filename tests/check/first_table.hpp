@@ -50,7 +50,7 @@ class FirstTable {
   NodeTable table_;
 };
 
-inline const std::string near_upload = "copy h2d alone near";
+inline constexpr const char* near_upload = "copy h2d alone near";
 
 inline bool is_near_upload(const Measurement& row) {
   return metric_of(row) == MetricKey{.direction = Direction::h2d};

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import struct
 import subprocess
 import sys
 
@@ -17,6 +19,7 @@ TOOLCHAIN = ROOT / "build" / "package" / "x86_64" / "toolchain"
 GLIBC_2_28 = TOOLCHAIN / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
 LOADER = GLIBC_2_28 / "ld-linux-x86-64.so.2"
 SURVEY = ("run", "--simulate", ROOT / "examples" / "cluster.toml", "--profile", "quick", "-o", "out.h5")
+ELF_MACHINE_CUDA = 190
 
 
 def output_of(*command, **options):
@@ -67,9 +70,14 @@ def test_it_reads_the_surveys_of_earlier_releases(program, tmp_path):
 
 
 def test_it_holds_code_for_every_family_from_v100_to_blackwell(program):
-    # nvcc writes its options into the code for each GPU.
     code = program.read_bytes()
-    assert [gpu for gpu in (70, 80, 90, 100, 120) if f"-arch sm_{gpu} ".encode() not in code] == []
+    families = set()
+    for elf in re.finditer(rb"\x7fELF\x02", code):
+        abi, machine, flags = struct.unpack_from("<8xB9xH28xI", code, elf.start())
+        if machine == ELF_MACHINE_CUDA:
+            # From Blackwell on, the family is the second byte of the flags.
+            families.add((flags >> 8 if abi >= 8 else flags) & 0xFF)
+    assert families == {70, 80, 90, 100, 120}
 
 
 def test_it_carries_the_licence_of_each_library(tree):

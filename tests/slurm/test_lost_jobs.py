@@ -32,12 +32,12 @@ def test_a_bad_prolog_a_read_only_folder_and_a_dying_rank_are_all_named(site, re
 
 @on_own_cluster(partitions=SIX_NODES)
 def test_a_suspect_is_repeated_against_the_peers_of_later_jobs_and_verdicts_agree(site):
-    """Alone, a1 is above every floor. It runs before its peers do."""
+    """Alone, a1 only warns. It runs before its peers do."""
     site.simulate(fault("a1", "scale", factor=0.85))
     site.occupy("alpha", "a[2-6]")
     assert "its nodes are busy" in site.submit("-p", "alpha").stderr
     first = wait_for(lambda: list(site.results.glob("job-*/verdict.txt")), "a1's job", interval=0.2)[0]
-    assert Outcome(site.linksurvey, first.with_name("survey.h5")).statuses == {"a1": "pass"}
+    assert Outcome(site.linksurvey, first.with_name("survey.h5")).statuses == {"a1": "warn"}
     site("scancel", "--name=user")
     outcome = site.outcome()
     assert outcome.statuses == {node: "fail" if node == "a1" else "pass" for node in site.slurm.gpus}
