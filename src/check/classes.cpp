@@ -178,6 +178,9 @@ Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector
   if (all == 0) return {};
   if (all_metrics()[id].scope != Scope::solo && collect(false) == 0) collect(true);
   Level level = level_of(scratch);
+  // Among a few values that vary, the upper quartile is one node's luck, which the others could never repeat.
+  const bool varies = spec_of(all_metrics()[id].test).repeatability != Repeatability::steady;
+  if (varies && level.nodes < 2 * thresholds.nodes_for_scatter) level.level = level.median;
   level.nodes = all;
   return level;
 }

@@ -1,6 +1,7 @@
 #include "rate_checks.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "attempts.hpp"
 #include "linksurvey/model/imported.hpp"
@@ -14,19 +15,28 @@ using results::RunMetrics;
 struct Vote {
   const MetricKey* key;
   bool is_low;
+  bool is_below_any_dip;
 };
 
 /// A fault slows every rate that crosses the part, or all of one direction, test or placement. A dip slows a
 /// few.
-bool do_other_rates_agree(const MetricKey& own, const std::vector<Vote>& votes) {
+bool do_other_rates_agree(const Part& part, const MetricKey& own, const std::vector<Vote>& votes) {
   const auto most_are_low = [&](auto belongs) {
     double all = 0;
     double low = 0;
+    double below_any_dip = 0;
+    std::set<Placement> low_placements;
     for (const Vote& vote : votes) {
       if (spec_of(vote.key->test).crosses != spec_of(own.test).crosses || !belongs(*vote.key)) continue;
       ++all;
-      if (vote.is_low) ++low;
+      if (!vote.is_low) continue;
+      ++low;
+      if (vote.is_below_any_dip) ++below_any_dip;
+      low_placements.insert(vote.key->placement);
     }
+    // Only a GPU has enough rates to outlast most dips. Those of other parts run back to back in each
+    // placement.
+    if (part.kind != Part::gpu && low_placements.size() < 2) low = below_any_dip;
     return low >= thresholds.least_agreeing_rates && low / all >= thresholds.least_agreeing_share;
   };
   return most_are_low([](const MetricKey&) { return true; }) ||
@@ -168,19 +178,20 @@ class PartChecks {
     }
     check.attempts = std::move(attempts.values);
 
-    const bool could_be_one_dip =
-        part_.kind == Part::memory && check.value > (1 - thresholds.deepest_dip) * limits.normal;
-    const bool is_low = (check.is_low() && !could_be_one_dip) || check.value < limits.agrees_under;
+    const bool is_low = check.is_low() || check.value < limits.agrees_under;
+    const bool is_below_any_dip =
+        check.value < (1 - thresholds.deepest_dip) * std::fmax(limits.normal, limits.fail.reference);
     const bool has_limit = is_low || limits.fail.source != Source::none;
     if (measurand.quantity == Quantity::rate && can_fail_by_peers(measurand.metric) && has_limit)
-      votes_.push_back({&all_metrics()[measurand.metric], is_low});
+      votes_.push_back({&all_metrics()[measurand.metric], is_low, is_below_any_dip});
     return check;
   }
 
   void confirm_by_other_rates() {
     for (Check& check : std::span(checks_).subspan(first_)) {
       if (check.doubt != Doubt::unconfirmed || check.quantity != Quantity::rate) continue;
-      if (!can_fail_by_peers(check.metric) || !do_other_rates_agree(all_metrics()[check.metric], votes_))
+      if (!can_fail_by_peers(check.metric) ||
+          !do_other_rates_agree(part_, all_metrics()[check.metric], votes_))
         continue;
       check.status = Status::fail;
       check.doubt = Doubt::none;

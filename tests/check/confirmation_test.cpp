@@ -70,6 +70,20 @@ TEST(Confirmation, TheRatesOfHostMemoryConfirmEachOtherOnlyBelowAnyDip) {
   EXPECT_EQ(FirstTable(low_in_runs(1, memory, 60, 0.6)).status(), Status::fail);
 }
 
+TEST(Confirmation, TotalsConfirmEachOtherOnlyIfOneDipCouldNotCoverThem) {
+  const auto status_with = [](double factor, const RowFilter& rows) {
+    auto runs = healthy_runs(5);
+    scale_rows(runs[0], {0, 1, 2, 3}, factor, rows);
+    return FirstTable(runs).status();
+  };
+  const auto is_near_total = [](const Measurement& row) {
+    return row.scope == Scope::node && row.placement == Placement::near;
+  };
+  EXPECT_EQ(status_with(0.8, is_near_total), Status::incomplete);
+  EXPECT_EQ(status_with(0.6, is_near_total), Status::fail);
+  EXPECT_EQ(status_with(0.8, rows_of(Scope::node)), Status::fail);
+}
+
 TEST(Confirmation, ALowRateOnABusyHostCountsOnlyIfAnotherGpuWasNormal) {
   auto runs = healthy_runs(1);
   for (Measurement& row : runs[0].measurements) row.foreign_cores = 20;

@@ -42,6 +42,12 @@ TEST(Limits, OneFastNodeAmongManyDoesNotSetTheLevel) {
   EXPECT_THAT(FirstTable(runs).open_rows(), IsEmpty());
 }
 
+TEST(Limits, OneLuckyDuplexRateDoesNotSetTheLevelOfASmallClass) {
+  auto runs = healthy_runs(3);
+  scale_rows(runs.back(), {0}, 1.15, rows_of(TestKind::duplex));
+  EXPECT_THAT(FirstTable(runs).open_rows(), IsEmpty());
+}
+
 TEST(Limits, ALoneNodeHasTheFloorOfItsLink) {
   auto runs = healthy_runs(1);
   scale_node(runs[0], 0.8);

@@ -105,7 +105,7 @@ TEST(DeviceCopySlow, IsUnderHalfOfTheMemorysRate) {
 
 TEST(SocketSlow, NeedsPeersAndHidesItsHostMemory) {
   auto runs = healthy_runs(5);
-  scale_rows(runs[0], {0, 1, 2, 3}, 0.7, [](const Measurement& row) {
+  scale_rows(runs[0], {0, 1, 2, 3}, 0.6, [](const Measurement& row) {
     return row.numa == 0 || (row.scope == Scope::node && row.placement == Placement::near);
   });
   EXPECT_THAT(troubles_of(runs), ElementsAre("n1 fail socket-slow GPUs 0-3"));

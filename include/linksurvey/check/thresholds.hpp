@@ -51,7 +51,7 @@ struct Thresholds {
   double variable_measurements = 3;
   double least_agreeing_rates = 3;
   double least_agreeing_share = 2.0 / 3;
-  /// The rates of host memory are measured within a second, so only a loss that no dip reaches lets them
+  /// Totals and host memory are measured back to back, so only a loss that no dip reaches lets them
   /// agree.
   double deepest_dip = 0.35;
   /// Daemons keep a processor or two busy. It takes a good part of a socket to crowd its memory.
