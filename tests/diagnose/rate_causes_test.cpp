@@ -109,7 +109,7 @@ TEST(SocketSlow, NeedsPeersAndHidesItsHostMemory) {
     return row.numa == 0 || (row.scope == Scope::node && row.placement == Placement::near);
   });
   EXPECT_THAT(troubles_of(runs), ElementsAre("n1 fail socket-slow GPUs 0-3"));
-  EXPECT_THAT(troubles_of({runs[0]}), IsEmpty());
+  EXPECT_THAT(troubles_of({runs[0]}), ElementsAre("n1 warn outlier GPUs 0-3"));
 }
 
 TEST(SocketSlow, UnfairSharingIsNoFault) {
