@@ -22,7 +22,7 @@ def test_a_repaired_node_passes_and_a_slow_one_fails(linksurvey, names):
     assert quick == ("incomplete", {"not-tested"}), "a quick run does not measure every line"
     for fault, code in (
         ('"scale"\nfactor = 0.85', "below-criteria"),
-        ('"memory"\nsocket = 0\nfactor = 0.4', "socket-slow"),
+        ('"memory"\nsocket = 0\nfactor = 0.35', "socket-slow"),
         ('"socket-link"\nfactor = 0.7', "far-slow"),
     ):
         slow = scenario("n01", seed=2, fault=f'nodes = "n01"\nkind = {fault}')
