@@ -19,7 +19,7 @@ def test_one_submission_gives_one_file_and_compares_the_partitions(site, launche
     assert_only_bad(outcome)
     runs = [(run["name"], run["partition"], run["label"]) for run in outcome.contents["nodes"]]
     assert runs == [(node, {"a": "alpha", "b": "beta"}[node[0]], label) for node in GPUS]
-    assert len({run["run"] for run in outcome.contents["nodes"]}) == 2
+    assert len({run["job"] for run in outcome.contents["nodes"]}) == 2
     assert not list(site.results.rglob("*.part"))
     comparison = (site.results / "comparison.txt").read_text()
     assert "alpha" in comparison
