@@ -15,13 +15,8 @@ using results::RunMetrics;
 using Member = Classes::Member;
 using Members = std::vector<const Member*>;
 
-/// Slow nodes pull the lower quartile down long before the median. In a normal distribution it lies twice as
-/// far under the upper quartile as the median does, so it counts as no more than four times as far.
-constexpr float widest_lower_quartile = 4;
 /// The interquartile range of a normal distribution, in standard deviations.
 constexpr double normal_interquartile_range = 1.35;
-/// For earlier times, a class's levels are found anew only once this share of its nodes has a new result.
-constexpr double share_worth_new_levels = 0.1;
 
 /// A round of jobs ends where a node is surveyed again. So the jobs of one submission are in one round.
 std::vector<std::size_t> rounds_of(const std::vector<results::Job>& jobs) {
@@ -138,7 +133,8 @@ Level level_of(std::vector<float>& values) {
   level.median = at(values.size() / 2);
   if (level.nodes < thresholds.nodes_for_scatter) return level;
   const float range =
-      std::min(level.level - at(values.size() / 4), widest_lower_quartile * (level.level - level.median));
+      std::min(level.level - at(values.size() / 4),
+               static_cast<float>(thresholds.widest_lower_quartile) * (level.level - level.median));
   level.scatter = static_cast<float>(range / level.level / normal_interquartile_range);
   return level;
 }
@@ -180,7 +176,7 @@ Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector
   Level level = level_of(scratch);
   // Among a few values that vary, the upper quartile is one node's luck, which the others could never repeat.
   const bool varies = spec_of(all_metrics()[id].test).repeatability != Repeatability::steady;
-  if (varies && level.nodes < 2 * thresholds.nodes_for_scatter) level.level = level.median;
+  if (varies && level.nodes < thresholds.nodes_for_quartile) level.level = level.median;
   level.nodes = all;
   return level;
 }
@@ -315,7 +311,8 @@ void Classes::add_class(const results::ResultSet& fleet, const Key& key, Members
     const std::size_t round = round_of_job_[member.job];
     const bool is_last = index + 1 == members.size();
     if (!is_last && round_of_job_[members[index + 1]->job] == round) continue;
-    if (!is_last && new_results < share_worth_new_levels * static_cast<double>(latest.size())) continue;
+    if (!is_last && new_results < thresholds.share_worth_new_levels * static_cast<double>(latest.size()))
+      continue;
 
     const auto all = std::views::values(latest);
     const Members now(all.begin(), all.end());

@@ -24,6 +24,13 @@ struct Thresholds {
   /// One healthy H200 scatters this much in duplex, so a class that seems to scatter less was lucky.
   double least_variable_scatter = 0.02;
   double nodes_for_scatter = 5;
+  /// With fewer nodes, the level of a rate that varies is their median.
+  double nodes_for_quartile = 10;
+  /// Slow nodes pull the lower quartile down long before the median. In a normal distribution it lies twice
+  /// as far under the upper quartile as the median does, so it counts as no more than four times as far.
+  double widest_lower_quartile = 4;
+  /// For earlier times, a class's levels are found anew only once this share of its nodes has a new result.
+  double share_worth_new_levels = 0.1;
   double host_dependent_gap = 0.40;
 
   // Limits that need no other node
@@ -92,6 +99,9 @@ struct Thresholds {
     visit("widest_variable_gap", widest_variable_gap);
     visit("least_variable_scatter", least_variable_scatter);
     visit("nodes_for_scatter", nodes_for_scatter);
+    visit("nodes_for_quartile", nodes_for_quartile);
+    visit("widest_lower_quartile", widest_lower_quartile);
+    visit("share_worth_new_levels", share_worth_new_levels);
     visit("host_dependent_gap", host_dependent_gap);
     visit("pcie_floor", pcie_floor);
     visit("c2c_floor", c2c_floor);
