@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "links.hpp"
+#include "linksurvey/model/host_link.hpp"
 #include "linksurvey/results/link_path.hpp"
 
 namespace linksurvey::check {
@@ -72,7 +73,7 @@ class PathFacts {
   void add_unread_path(const GpuRecord& gpu) {
     const PcieLink declared = declared_link(context_, gpu.gpu);
     if (!declared.known() || gpu.state != GpuState::ready) return;
-    if (gpu.host_link == HostLink::c2c || gpu.host_link == HostLink::nvlink) {
+    if (!copies_over_pcie(gpu)) {
       add_host_link(gpu, HostLink::pcie);
       return;
     }

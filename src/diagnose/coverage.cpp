@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "linksurvey/model/host_link.hpp"
 #include "linksurvey/model/imported.hpp"
 #include "linksurvey/results/link_path.hpp"
 #include "linksurvey/support/hostlist.hpp"
@@ -61,13 +62,10 @@ void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
     };
     if (std::ranges::any_of(run.facts.gpus, was_used_and_lacks)) omissions.emplace_back(omission);
   };
-  const auto is_pcie = [](const GpuRecord& gpu) {
-    return gpu.host_link != HostLink::c2c && gpu.host_link != HostLink::nvlink;
-  };
   note("The host link is not PCIe, so at most a loose floor applies",
-       [&](const GpuRecord& gpu) { return !is_pcie(gpu); });
+       [&](const GpuRecord& gpu) { return !copies_over_pcie(gpu); });
   note("The link's state under load is not known", [&](const GpuRecord& gpu) {
-    return is_pcie(gpu) && !results::link_path(run, gpu.gpu).trained.known();
+    return copies_over_pcie(gpu) && !results::link_path(run, gpu.gpu).trained.known();
   });
   note("Without NVML, other processes on the GPUs could not be seen",
        [](const GpuRecord& gpu) { return gpu.foreign_processes < 0; });
@@ -76,7 +74,7 @@ void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
            (gpu.health.xid_count < 0 || gpu.health.ecc_uncorrected < 0 || gpu.health.remap_pending < 0);
   });
   note("Link replays could not be counted",
-       [&](const GpuRecord& gpu) { return is_pcie(gpu) && gpu.replays_before < 0; });
+       [&](const GpuRecord& gpu) { return copies_over_pcie(gpu) && gpu.replays_before < 0; });
 }
 
 void note_lacking_references(const NodeTable& table, Omissions& omissions) {

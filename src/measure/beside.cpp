@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gpu_sets.hpp"
+#include "linksurvey/model/host_link.hpp"
 #include "linksurvey/support/statistics.hpp"
 
 namespace linksurvey::measure {
@@ -13,11 +14,6 @@ namespace {
 Maker maker_of(Variant variant) {
   if (variant == Variant::nic) return Maker::nic;
   return variant == Variant::drive ? Maker::drive : Maker::command;
-}
-
-/// Copies over C2C or NVLink do not cross the GPU's PCIe uplink.
-bool copies_over_pcie(const GpuRecord& gpu) {
-  return gpu.host_link != HostLink::c2c && gpu.host_link != HostLink::nvlink;
 }
 
 /// The addresses of the devices that can load this GPU's uplink. An empty address stands for the command, or

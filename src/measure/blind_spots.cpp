@@ -7,6 +7,7 @@
 #include <set>
 
 #include "linksurvey/measure/locality.hpp"
+#include "linksurvey/model/host_link.hpp"
 
 namespace linksurvey::measure {
 namespace {
@@ -95,7 +96,7 @@ Notes blind_spots(const Layout& layout, const NodeResult& node) {
     if (std::ranges::count(layout.gpus, gpu.pci, &GpuSite::pci) == 0)
       gpus.add(gpu.gpu, "CUDA has it, but the PCI bus does not show it");
     if (gpu.foreign_processes == unknown_count) gpus.add(gpu.gpu, "NVML does not list other processes");
-    if (gpu.host_link == HostLink::c2c || gpu.host_link == HostLink::nvlink) {
+    if (!copies_over_pcie(gpu)) {
       std::erase_if(pcie_hops, [&](const Hop& hop) { return hop.gpu == gpu.gpu; });
     } else if (gpu.replays_before == unknown_count) {
       gpus.add(gpu.gpu, "NVML does not count replays");

@@ -4,9 +4,13 @@
 
 namespace linksurvey::inline model {
 
+bool copies_over_pcie(const GpuRecord& gpu) {
+  return gpu.host_link != HostLink::c2c && gpu.host_link != HostLink::nvlink;
+}
+
 PcieLink bottleneck_link(const NodeResult& node, GpuPosition gpu) {
   const GpuRecord& record = node.gpus.at(gpu);
-  if (record.host_link == HostLink::c2c || record.host_link == HostLink::nvlink) return {};
+  if (!copies_over_pcie(record)) return {};
 
   double fastest = 0;
   for (const Measurement& row : node.measurements) {

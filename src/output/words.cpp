@@ -4,6 +4,7 @@
 
 #include <ctime>
 
+#include "linksurvey/model/host_link.hpp"
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
 
@@ -36,8 +37,7 @@ std::string_view direction_word(Direction direction) {
 }
 
 std::string host_link_text(const GpuRecord& gpu, PcieLink link) {
-  const bool not_pcie = gpu.host_link == HostLink::c2c || gpu.host_link == HostLink::nvlink;
-  return not_pcie ? std::string(name_of(gpu.host_link)) : link_name(link);
+  return copies_over_pcie(gpu) ? link_name(link) : std::string(name_of(gpu.host_link));
 }
 
 std::string latency_text(const compare::Latency& latency) {

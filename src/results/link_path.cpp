@@ -1,4 +1,5 @@
 #include "linksurvey/results/link_path.hpp"
+#include "linksurvey/model/host_link.hpp"
 
 namespace linksurvey::results {
 
@@ -13,7 +14,7 @@ bool carries_less(PcieLink first, PcieLink second) {
 LinkPath link_path(const RunMetrics& run, GpuPosition gpu) {
   LinkPath path;
   const GpuRecord& record = run.facts.gpus[gpu];
-  if (record.host_link == HostLink::c2c || record.host_link == HostLink::nvlink) return path;
+  if (!copies_over_pcie(record)) return path;
   const GpuMetrics& metrics = run.gpus[gpu];
   // This keeps the slowest supported link. One that is too slow for a measured rate was reported wrongly.
   const auto keep_if_slowest_supported = [&](PcieLink link) {

@@ -318,8 +318,7 @@ const NeighbourReading* neighbour_reading(const RunMetrics& run, GpuPosition gpu
 std::vector<const Neighbour*> neighbours_of(const NodeResult& node, GpuPosition gpu, Variant kind) {
   const GpuRecord& record = node.gpus[gpu];
   std::vector<const Neighbour*> found;
-  if (record.root_port.empty() || record.host_link == HostLink::c2c || record.host_link == HostLink::nvlink)
-    return found;
+  if (record.root_port.empty() || !copies_over_pcie(record)) return found;
   for (const Neighbour& neighbour : node.neighbours) {
     if (neighbour.root_port == record.root_port && neighbour.kind() == kind) found.push_back(&neighbour);
   }

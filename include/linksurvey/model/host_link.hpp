@@ -4,6 +4,9 @@
 
 namespace linksurvey::inline model {
 
+/// Whether the GPU's copies cross PCIe, and not C2C or NVLink. A host link of unknown kind counts as PCIe.
+bool copies_over_pcie(const GpuRecord& gpu);
+
 /// The slowest PCIe link between a GPU and its root port. Each link counts as it was trained under load or,
 /// if that was not read, as the best that both of its ends support. A link is ignored if the GPU copied
 /// faster than the link allows, because the link must then be reported wrongly. The result is unknown if the
