@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linksurvey.errors import InputError
-from linksurvey.schema import FORMAT_VERSION, TABLES
+from linksurvey.schema import FORMAT_VERSION, TABLES, Columns
 
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 PART_SIGNATURE = b"\x89LSPART\n"
@@ -41,16 +41,15 @@ def open_survey(path: Path) -> Iterator[h5py.File]:
 
 
 def read_table(file: h5py.File, name: str, chosen: NDArray[np.bool_] | None = None) -> pd.DataFrame:
-    """Text and enumerations become categories. `chosen` says for each row whether to read it."""
+    """Reads a table, with its text and enumerations as categories.
+
+    `chosen` says for each row whether to read it. Without it, all rows are read.
+    """
     stored = dataset(file, name)
     rows = stored[:] if chosen is None or chosen.all() else _chosen_rows(stored, chosen)
     table = pd.DataFrame({column: _decode(rows[column], column) for column in stored.dtype.names}, copy=False)
     known = TABLES[name]
-    # An older file lacks the newer columns. They are added, and hold the value for "unknown".
-    for columns, unknown in ((known.texts, ""), (known.counts, -1), (known.quantities, np.nan)):
-        for column in columns.split():
-            if column not in table:
-                table[column] = unknown
+    _add_missing_columns(table, known)
     for column in known.counts.split() + known.quantities.split():
         if not pd.api.types.is_numeric_dtype(table[column]):
             raise FileFault(f"column '{column}' of /{name} does not hold numbers")
@@ -58,7 +57,10 @@ def read_table(file: h5py.File, name: str, chosen: NDArray[np.bool_] | None = No
 
 
 def dataset(file: h5py.File, name: str) -> h5py.Dataset:
-    """Returns a table without reading it. A link or external data is refused, as it reads other files."""
+    """Checks a table and returns it, without reading its rows.
+
+    Links and external data are refused, because they would make HDF5 read other files.
+    """
     if not isinstance(file.get(name, getlink=True), h5py.HardLink):
         raise FileFault(f"it has no table /{name}")
     table = file[name]
@@ -72,10 +74,20 @@ def dataset(file: h5py.File, name: str) -> h5py.Dataset:
     return table
 
 
+def _add_missing_columns(table: pd.DataFrame, known: Columns) -> None:
+    """An older file lacks the newer columns. They are added, and hold the value for "unknown"."""
+    for columns, unknown in ((known.texts, ""), (known.counts, -1), (known.quantities, np.nan)):
+        for column in columns.split():
+            if column not in table:
+                table[column] = unknown
+
+
 def _chosen_rows(stored: h5py.Dataset, chosen: NDArray[np.bool_]) -> NDArray[Any]:
-    # Each stretch of chosen rows is read as one slice. `edges` holds the start and the end of each.
-    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
-    return np.concatenate([stored[:0], *(stored[first:end] for first, end in edges.reshape(-1, 2))])
+    """Reads each stretch of chosen rows as one slice."""
+    # `chosen` changes its value at the start of each stretch, and again at its end.
+    changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
+    stretches = [stored[start:end] for start, end in changes.reshape(-1, 2)]
+    return np.concatenate(stretches) if stretches else np.empty(0, stored.dtype)
 
 
 def _check_signature(path: Path) -> None:
@@ -106,6 +118,7 @@ def _check_format(file: h5py.File) -> None:
 
 
 def _library_cause(error: Exception) -> str:
+    """Puts an error of h5py or of the operating system into one line."""
     if isinstance(error, OSError) and error.errno and error.filename:
         return str(error.strerror)
     if "truncated file" in str(error):
@@ -114,15 +127,20 @@ def _library_cause(error: Exception) -> str:
 
 
 def _decode(values: NDArray[Any], column: str) -> NDArray[Any] | pd.Categorical:
-    """Converts one stored column. The enumeration value "none" becomes an empty text, as in the CSV."""
+    """Converts one stored column to categories, or to numbers in this machine's byte order."""
     choices = h5py.check_enum_dtype(values.dtype)
     if choices:
-        codes = pd.Index(list(choices.values())).get_indexer(pd.Index(values.astype(np.int64)))
-        if (codes < 0).any():
-            raise FileFault(f"'{column}' has the unknown value {values[codes < 0][0]}")
-        return pd.Categorical.from_codes(
-            codes, pd.Index([name if name != "none" else "" for name in choices])
-        )
+        return _decode_enumeration(values, choices, column)
     if values.dtype.kind == "S":
         return pd.Categorical([text.decode(errors="backslashreplace") for text in values.tolist()])
     return values.astype(values.dtype.newbyteorder("="))
+
+
+def _decode_enumeration(values: NDArray[Any], choices: dict[str, int], column: str) -> pd.Categorical:
+    """`choices` gives the stored number of each name. The name "none" becomes empty, as in the CSV."""
+    names: pd.Index[Any] = pd.Index(["" if name == "none" else name for name in choices])
+    positions = pd.Index(list(choices.values())).get_indexer(pd.Index(values.astype(np.int64)))
+    unknown = values[positions < 0]
+    if len(unknown):
+        raise FileFault(f"'{column}' has the unknown value {unknown[0]}")
+    return pd.Categorical.from_codes(positions, names)

@@ -16,6 +16,7 @@ VERDICT_EXIT_STATUSES = (0, 1, 3)
 
 
 def find_program(option: str | None) -> str:
+    """Takes the program that the option or LINKSURVEY names, or else looks for one."""
     for origin, name in (("--linksurvey", option), ("LINKSURVEY", os.environ.get("LINKSURVEY"))):
         if name:
             program = shutil.which(name)

@@ -18,7 +18,7 @@ SAMPLE = np.dtype([("measurement", np.int64), ("bytes", np.float64), ("seconds",
 
 @dataclass(frozen=True)
 class SampleSource:
-    """One file of a Survey."""
+    """Reads the samples that one file of a Survey holds."""
 
     path: Path
     stamp: tuple[int, int]  #: Its size and modification time when it was loaded
@@ -26,7 +26,7 @@ class SampleSource:
     survey_rows: NDArray[np.int64]
 
     def blocks(self, wanted: NDArray[Any]) -> Iterator[NDArray[Any]]:
-        """Yields arrays of SAMPLE. `wanted` holds row numbers of the Survey's measurements."""
+        """Yields the samples of the `wanted` rows of the Survey's measurements, as arrays of SAMPLE."""
         chosen = np.isin(self.survey_rows, wanted)
         if not chosen.any():
             return
@@ -39,11 +39,14 @@ class SampleSource:
                 raise FileFault("/samples does not agree with /measurements")
             # Samples are stored in the order of their measurements, so only one stretch has to be read.
             ends = counts.cumsum()
-            first, last = (ends - counts)[chosen].min(), ends[chosen].max()
-            for start in range(first, last, BLOCK_ROWS):
-                yield self._select(table[start : min(start + BLOCK_ROWS, last)], chosen)
+            starts = ends - counts
+            stretch_start, stretch_end = starts[chosen].min(), ends[chosen].max()
+            for start in range(stretch_start, stretch_end, BLOCK_ROWS):
+                end = min(start + BLOCK_ROWS, stretch_end)
+                yield self._select(table[start:end], chosen)
 
     def _select(self, rows: NDArray[Any], chosen: NDArray[np.bool_]) -> NDArray[Any]:
+        """Keeps the samples of the chosen measurements, and gives them the Survey's row numbers."""
         if rows["measurement"].max() >= len(chosen):
             raise FileFault("/samples refers to a measurement that is not there")
         rows = rows[chosen[rows["measurement"]]]

@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -82,26 +83,17 @@ def load(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Survey:
 
 def load_runs(paths: tuple[Path, ...], wanted: RunFilter | None) -> Survey:
     """Like `load`. With a filter, the unwanted runs appear only in `nodes`, and there are no samples."""
-    files: list[Frames] = []
-    stamps = []
-    for each in paths:
-        with open_survey(each) as file:
-            # A file without a wanted run lacks most frames. Empty ones with the same columns stand in.
-            empty = {name: frame[:0] for name, frame in files[0].items()} if files else {}
-            files.append(empty | read_frames(file, wanted, may_skip=bool(wanted and files)))
-            stamps.append(file_stamp(each))
+    files, stamps = _read_files(paths, wanted)
     simulated = _all_simulated(paths, files)
 
-    sources, rows_so_far = [], 0
-    for each, stamp, frames, runs in zip(paths, stamps, files, _runs_to_keep(files)):
-        kept = of_runs(frames["measurements"], runs)
-        # For each row of the file: its row in the joined `measurements`, or -1 if it is dropped.
-        rows = np.where(kept, rows_so_far + kept.cumsum() - 1, -1)
-        sources.append(SampleSource(each.absolute(), stamp, rows))
-        rows_so_far += int(kept.sum())
-        if len(runs) < len(frames["nodes"]):
-            for name in FRAMES_OF_RUNS:
-                frames[name] = frames[name][of_runs(frames[name], runs)]
+    sources = []
+    rows_so_far = 0
+    for path, stamp, frames, runs in zip(paths, stamps, files, _runs_to_keep(files)):
+        is_kept = of_runs(frames["measurements"], runs)
+        survey_rows = np.where(is_kept, rows_so_far + is_kept.cumsum() - 1, -1)
+        sources.append(SampleSource(path.absolute(), stamp, survey_rows))
+        rows_so_far += int(is_kept.sum())
+        _drop_other_runs(frames, runs)
 
     joined = {name: _concatenate([frames[name] for frames in files]) for name in files[0]}
     joined["expected"] = joined["expected"].drop_duplicates("node", keep="last", ignore_index=True)
@@ -117,34 +109,73 @@ def of_runs(frame: pd.DataFrame, runs: Collection[Run]) -> NDArray[np.bool_]:
     return chosen
 
 
+def _read_files(
+    paths: Sequence[Path], wanted: RunFilter | None
+) -> tuple[list[Frames], list[tuple[int, int]]]:
+    """Returns the frames and the stamp of each file."""
+    files: list[Frames] = []
+    stamps = []
+    for path in paths:
+        with open_survey(path) as file:
+            # The first file is never skipped, so that the columns of every frame are known.
+            frames = read_frames(file, wanted, may_skip=bool(wanted and files))
+            stamps.append(file_stamp(path))
+        if files:
+            # A skipped file lacks most frames. Empty ones with the same columns stand in for them.
+            empty_frames = {name: frame[:0] for name, frame in files[0].items()}
+            frames = empty_frames | frames
+        files.append(frames)
+    return files, stamps
+
+
 def _all_simulated(paths: Sequence[Path], files: Sequence[Frames]) -> bool:
-    kinds = {bool(kind): path for path, frames in zip(paths, files) for kind in frames["nodes"]["simulated"]}
-    if len(kinds) > 1:
+    """Raises InputError if only some of the files are simulated."""
+    simulated = [path for path, frames in zip(paths, files) if frames["nodes"]["simulated"].any()]
+    real = [path for path, frames in zip(paths, files) if not frames["nodes"]["simulated"].all()]
+    if simulated and real:
         raise InputError(
-            f"{kinds[True]} is simulated and {kinds[False]} is real. "
+            f"{simulated[-1]} is simulated and {real[-1]} is real. "
             "They are never pooled, so load them separately"
         )
-    return True in kinds
+    return bool(simulated)
+
+
+class _Completeness(NamedTuple):
+    """Ranks the copies of one run. A finished copy is best, and then the one with more measurements."""
+
+    is_finished: bool
+    measurements: int
 
 
 def _runs_to_keep(files: Sequence[Frames]) -> list[set[Run]]:
-    """The runs to take from each file. Of two copies of a run, the finished or else the longer one wins."""
-    best: dict[Run, tuple[tuple[bool, int], int]] = {}
+    """The runs to take from each file. A run that is in several is taken where it is most complete."""
+    best: dict[Run, _Completeness] = {}
+    file_of_best: dict[Run, int] = {}
     for index, frames in enumerate(files):
         sizes = dict(frames["measurements"].groupby(["node", "run"], observed=True).size().items())
-        for name, run, ending in frames["nodes"][["node", "run", "ending"]].itertuples(index=False):
-            fullness = (ending == "finished", sizes.get((name, run), 0))
-            if (name, run) not in best or fullness > best[name, run][0]:
-                best[name, run] = (fullness, index)
+        for name, run_id, ending in frames["nodes"][["node", "run", "ending"]].itertuples(index=False):
+            run = (name, run_id)
+            completeness = _Completeness(ending == "finished", sizes.get(run, 0))
+            if run not in best or completeness > best[run]:
+                best[run] = completeness
+                file_of_best[run] = index
     kept: list[set[Run]] = [set() for _ in files]
-    for key, (_, index) in best.items():
-        kept[index].add(key)
+    for run, index in file_of_best.items():
+        kept[index].add(run)
     return kept
 
 
+def _drop_other_runs(frames: Frames, runs: set[Run]) -> None:
+    if len(runs) == len(frames["nodes"]):
+        return  # All runs are kept, so the frames need not be copied.
+    for name in FRAMES_OF_RUNS:
+        frames[name] = frames[name][of_runs(frames[name], runs)]
+
+
 def _concatenate(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    # If all are empty, the first is kept for its columns.
-    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    """Joins the frames of several files into one, whose rows are numbered from 0."""
+    with_rows = [frame for frame in frames if len(frame)]
+    frames = with_rows or frames[:1]  # If all are empty, the first is kept for its columns.
     if len(frames) == 1:
         frames[0].index = pd.RangeIndex(len(frames[0]))
         return frames[0]
@@ -153,4 +184,5 @@ def _concatenate(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     joined = pd.concat([frame.drop(columns=texts) for frame in frames], ignore_index=True)
     for column in texts:
         joined[column] = union_categoricals([frame[column] for frame in frames])
-    return joined[list(dict.fromkeys(column for frame in frames for column in frame.columns))]
+    original_order = dict.fromkeys(column for frame in frames for column in frame.columns)
+    return joined[list(original_order)]

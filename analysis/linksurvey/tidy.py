@@ -19,6 +19,7 @@ LATENCY_READ_BYTES = 8  #: A latency is stored as the rate of reads of this size
 YEAR_10000 = 253_402_300_800
 #: These columns of /nodes only say where its data is in the file.
 FILE_INDEXES = ["first_measurement", "measurement_rows", "first_xml_byte", "xml_bytes"]
+SMALL_TABLES = ("gpus", "hops", "numa_nodes", "neighbours", "fits")
 FIT_KEY = ["node", "gpu", "placement", "direction"]
 
 #: Takes a node's name and a run id, and says whether to read that run.
@@ -36,7 +37,9 @@ def read_frames(
     nodes = read_table(file, "nodes")
     nodes["simulated"] = bool(file.attrs["simulated"])
     nodes["share_gpu"] = nodes["share_gpu"] > 0
-    chosen = np.array([not wanted or wanted(*run) for run in zip(nodes["name"], nodes["run"])], dtype=bool)
+    chosen = np.ones(len(nodes), dtype=bool)
+    if wanted:
+        chosen[:] = [wanted(name, run) for name, run in zip(nodes["name"], nodes["run"])]
     frames = {
         "nodes": nodes.drop(columns=FILE_INDEXES, errors="ignore").rename(columns={"name": "node"}),
         "expected": read_table(file, "expected").rename(columns={"name": "node"}),
@@ -45,16 +48,20 @@ def read_frames(
     if may_skip and not chosen.any():
         return frames
 
-    tables = {}
-    for name in ("gpus", "hops", "numa_nodes", "neighbours", "fits"):
-        owners = dataset(file, name)["node"]
-        _check_rows(owners, len(nodes), f"/{name} refers to a node that is not there")
-        tables[name] = read_table(file, name, chosen[owners])
+    tables = {name: _read_rows_of_runs(file, name, chosen) for name in SMALL_TABLES}
     tables["fits"]["peak_gb_per_s"] = tables["fits"].pop("peak_bytes_per_second") / GIGABYTE
-
     measurements = _measurements(file, nodes, chosen, tables["gpus"], tables["fits"])
-    frames |= {name: _plain_text(_mark_unknown(_with_run(table, nodes))) for name, table in tables.items()}
-    return {**frames, "measurements": _mark_unknown(measurements)}
+    for name, table in tables.items():
+        frames[name] = _plain_text(_mark_unknown(_with_run(table, nodes)))
+    frames["measurements"] = _mark_unknown(measurements)
+    return frames
+
+
+def _read_rows_of_runs(file: h5py.File, name: str, chosen: NDArray[np.bool_]) -> pd.DataFrame:
+    """`chosen` says for each row of /nodes whether to read the rows that belong to that run."""
+    node_row = dataset(file, name)["node"]
+    _check_rows(node_row, len(chosen), f"/{name} refers to a node that is not there")
+    return read_table(file, name, chosen[node_row])
 
 
 def _measurements(
@@ -73,7 +80,8 @@ def _measurements(
     rows["time"] = pd.Categorical(start_times).take(node_row)
 
     _add_reasons(rows, file)
-    _add_rates_and_times(rows)
+    _add_rates(rows)
+    _add_pipeline_times(rows)
     _add_fits(rows, fits)
     _add_latency(rows)
     _add_follow_ups(rows, gpus, gpu_row)
@@ -83,7 +91,7 @@ def _measurements(
 
 
 def _read_measurements(file: h5py.File, nodes: pd.DataFrame, chosen: NDArray[np.bool_]) -> pd.DataFrame:
-    """Reads those of the chosen runs. They are stored run by run, and /nodes says how many each run has."""
+    """Reads the chosen runs' measurements. They are stored run by run, and /nodes says how many each has."""
     rows_of_run = nodes["measurement_rows"].to_numpy()
     disagreement = FileFault("/measurements does not agree with /nodes")
     if rows_of_run.sum() != len(dataset(file, "measurements")):
@@ -104,25 +112,29 @@ def _gpu_rows(rows: pd.DataFrame, gpus: pd.DataFrame) -> NDArray[np.intp]:
 
 
 def _add_reasons(rows: pd.DataFrame, file: h5py.File) -> None:
-    # A measurement without a reason has the row -1. Adding 1 makes that the empty text in front.
+    # A measurement without a reason has the row -1. So an empty text is put first, and 1 is added.
     reasons = ["", *read_table(file, "reasons")["reason"]]
     reason_row = rows["reason_row"].to_numpy() + 1
     _check_rows(reason_row, len(reasons), "/measurements refers to a reason that is not there")
     rows["reason"] = pd.Categorical(reasons).take(reason_row)
 
 
-def _add_rates_and_times(rows: pd.DataFrame) -> None:
+def _add_rates(rows: pd.DataFrame) -> None:
+    """Converts the rates to GB/s, and blanks the values that do not apply to a row."""
     ok = rows["status"] == "ok"
     rows["gb_per_s"] = rows.pop("bytes_per_second").where(ok) / GIGABYTE
     for name in ("other", "neighbour", "neighbour_alone"):
         rows[f"{name}_gb_per_s"] = rows.pop(f"{name}_bytes_per_second") / GIGABYTE
     rows["loaded_clock_mhz"] = rows.pop("sm_clock_mhz")
-    rows["attempts"] = rows["attempts"].clip(lower=1)
+    rows["attempts"] = rows["attempts"].clip(lower=1)  # An older file does not count them.
     rows["efficiency"] = rows["efficiency"].where(ok)
     rows["partner"] = rows["partner"].where(rows["scope"] == "pair", -1)
-    # A pipeline's time is stored as its efficiency, which is the true bound divided by that time.
-    copies = np.maximum(rows["upload_seconds"], rows["download_seconds"])
-    rows["textbook_bound_seconds"] = np.maximum(rows["kernel_seconds"], copies)
+
+
+def _add_pipeline_times(rows: pd.DataFrame) -> None:
+    """A pipeline's time is stored as its efficiency, which is the true bound divided by that time."""
+    slower_copy = np.maximum(rows["upload_seconds"], rows["download_seconds"])
+    rows["textbook_bound_seconds"] = np.maximum(rows["kernel_seconds"], slower_copy)
     rows["true_bound_seconds"] = np.maximum(rows["kernel_seconds"], rows["duplex_seconds"])
     rows["pipeline_seconds"] = rows["true_bound_seconds"] / rows["efficiency"]
 
@@ -143,26 +155,27 @@ def _add_fits(rows: pd.DataFrame, fits: pd.DataFrame) -> None:
 
 def _add_latency(rows: pd.DataFrame) -> None:
     is_latency = rows["test"] == "latency"
-    rows.loc[is_latency, "latency_seconds"] = LATENCY_READ_BYTES / (
-        rows.loc[is_latency, "gb_per_s"] * GIGABYTE
-    )
+    bytes_per_second = rows.loc[is_latency, "gb_per_s"] * GIGABYTE
+    rows.loc[is_latency, "latency_seconds"] = LATENCY_READ_BYTES / bytes_per_second
 
 
 def _add_follow_ups(rows: pd.DataFrame, gpus: pd.DataFrame, gpu_row: NDArray[np.intp]) -> None:
-    """The file stores these experiments with the GPU. They are copied to the rows that they explain."""
+    """Copies each GPU's follow-up experiments to the rows that they explain: its copies alone and near."""
     explained = (rows["test"] == "copy") & (rows["scope"] == "solo") & (rows["placement"] == "near")
 
     def for_explained_rows(column: str) -> NDArray[np.float64]:
         return np.where(explained, gpus[column].to_numpy()[gpu_row], np.nan)
 
     for kind in ("cached", "kernel", "far"):
-        h2d, d2h = (for_explained_rows(f"{kind}_{way}_bytes_per_second") for way in ("h2d", "d2h"))
+        h2d = for_explained_rows(f"{kind}_h2d_bytes_per_second")
+        d2h = for_explained_rows(f"{kind}_d2h_bytes_per_second")
         rows[f"{kind}_gb_per_s"] = np.where(rows["direction"] == "h2d", h2d, d2h) / GIGABYTE
     for column in ("gpu_latency_seconds", "core_latency_seconds"):
         rows[column] = for_explained_rows(column)
 
 
 def _check_rows(references: NDArray[Any], count: int, fault: str) -> None:
+    """Raises `fault` unless every reference is a row number of a table with `count` rows."""
     if ((references < 0) | (references >= count)).any():
         raise FileFault(fault)
 
@@ -177,12 +190,13 @@ def _mark_unknown(frame: pd.DataFrame) -> pd.DataFrame:
     """The file stores an unknown count as -1, and an unknown link or chunk count as 0. Both become <NA>."""
     for column in frame.columns:
         if frame[column].dtype.kind == "i" and column not in ("gpu", "depth"):
-            lowest = 1 if column.endswith(("_generation", "_width")) or column == "chunks" else 0
+            zero_is_unknown = column.endswith(("_generation", "_width")) or column == "chunks"
             values = frame[column].to_numpy()
-            frame[column] = pd.arrays.IntegerArray(values, values < lowest)
+            is_unknown = values <= 0 if zero_is_unknown else values < 0
+            frame[column] = pd.arrays.IntegerArray(values, is_unknown)
     return frame
 
 
 def _plain_text(frame: pd.DataFrame) -> pd.DataFrame:
-    """Only `measurements` is large enough to be worth the awkwardness of categories."""
+    """Turns categories into ordinary text. Only `measurements` is so large that it needs them."""
     return frame.astype(dict.fromkeys(frame.select_dtypes("category").columns, str))

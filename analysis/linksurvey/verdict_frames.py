@@ -93,11 +93,12 @@ def _parse(output: bytes, source: str) -> VerdictFrames:
 
 
 def _checks_of(node: Row) -> list[Row]:
+    """Only a node that --explain named has `checks`. Every node has `failed_checks`."""
     return list(node.get("checks") or node.get("failed_checks", []))
 
 
 def _deciding_runs_of(node: Row) -> list[str]:
-    """They are the runs of the node's latest job, and any earlier run that gave a check its value."""
+    """The runs of the node's latest job, and any earlier run that gave a check its value."""
     return list(dict.fromkeys([*node["runs"], *node.get("deciding_runs", [])]))
 
 

@@ -121,3 +121,16 @@ def test_text_from_the_file_stays_one_word(calls, tmp_path):
     assert f"all|nvidia-smi|-q -i {text}" in recorded and f"all|lspci|-vv -s {text}" in recorded
     assert any(call.startswith(f"{text}|nvbandwidth|") for call in recorded)
     assert not (tmp_path / "made").exists()
+
+
+def test_errors_on_c2c_are_read_with_nvidia_smi_and_not_lspci(calls):
+    recorded = calls("link-counters", [2], change={"host_link": "c2c"})
+    counters = ["all|nvidia-smi|c2c -e -i #2", "all|nvidia-smi|-q -i #2"]
+    assert recorded == [*counters, f"#2|nvbandwidth|-i 20 -t {BOTH_WAYS}", *counters]
+
+
+def test_errors_on_the_pcie_lane_of_a_c2c_gpu_are_read_with_lspci(calls):
+    hop = {"lower_pci": "0009:01:00.0", "upper_pci": "0009:00:00.0"}
+    assert "all|lspci|-vv -s 0009:00:00.0" in calls(
+        "link-counters", [2], change={"host_link": "c2c"}, hop=hop
+    )

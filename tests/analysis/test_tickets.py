@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 
+import h5py
 import pytest
 from linksurvey import load
 from linksurvey.report.cli import main
@@ -128,3 +129,34 @@ def test_a_name_with_a_slash_stays_in_the_folder(report, linksurvey, tmp_path):
             rows["name"] = b"../n1"
     report(survey, "--tickets", "tickets")
     assert sorted(os.listdir(tmp_path / "tickets")) == ["..%2Fn1.html", "..%2Fn1.txt"]
+
+
+def test_a_ticket_on_c2c_errors_does_not_speak_of_pcie(report, linksurvey, tmp_path):
+    scenario = nodes("n1", link="c2c") + faulty("n1", "health", event="pcie-errors", count=100_000, gpus=[0])
+    survey = linksurvey.simulate(scenario, "--tests", "copy")
+    report(survey, "--tickets", "tickets")
+    for ticket in both_forms(tmp_path / "tickets", "n1"):
+        assert "nvidia-smi c2c -e" in ticket and not re.search("lspci|PCIe", ticket)
+
+
+def test_a_ticket_lists_no_pcie_path_for_copies_that_do_not_cross_it(report, linksurvey, tmp_path):
+    """A real Grace GPU has one PCIe lane, and a simulated one has none. So this gives a PCIe GPU C2C."""
+    scenario = nodes("n1") + faulty("n1", "scale", factor=0.3, gpus=[0])
+    survey = linksurvey.simulate(scenario, "--tests", "copy")
+    report(survey, "--tickets", "pcie", "--force")
+    with editing(survey, "gpus") as rows:
+        rows["host_link"] = h5py.check_enum_dtype(rows.dtype["host_link"])["c2c"]
+    report(survey, "--tickets", "c2c", "--force")
+    assert all("Processor side" in ticket for ticket in both_forms(tmp_path / "pcie", "n1"))
+    for ticket in both_forms(tmp_path / "c2c", "n1"):
+        assert "slow-link" in ticket and "Processor side" not in ticket
+
+
+def test_without_uuids_the_ticket_says_that_the_command_tests_all_gpus(report, linksurvey, tmp_path):
+    scenario = nodes("n1") + faulty("n1", "scale", factor=0.3, gpus=[1])
+    survey = linksurvey.simulate(scenario, "--tests", "copy")
+    with editing(survey, "gpus") as rows:
+        rows["uuid"] = b""
+    report(survey, "--tickets", "tickets")
+    for ticket in both_forms(tmp_path / "tickets", "n1"):
+        assert "CUDA_DEVICE_ORDER=PCI_BUS_ID nvbandwidth" in ticket and "GB/s for all GPUs" in ticket

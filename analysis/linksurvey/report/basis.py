@@ -36,6 +36,7 @@ SAME_TIME_SECONDS = 600
 
 
 def period(fleet: Fleet) -> str:
+    """When the runs began, as one time or as a range. It is empty if no run has a time."""
     starts = [run["started_unix_seconds"] for run in fleet.runs if run["started_unix_seconds"] > 0]
     if not starts:
         return ""
@@ -62,7 +63,8 @@ def serials(fleet: Fleet) -> list[tuple[Node, str, str]]:
     for node in fleet.nodes:
         if not node.runs:
             continue
-        chassis, boards = node.runs[-1]["serial"], [gpu["serial"] for gpu in node.gpus.values()]
+        chassis = node.runs[-1]["serial"]
+        boards = [gpu["serial"] for gpu in node.gpus.values()]
         any_is_known = any_is_known or any([chassis, *boards])
         rows.append((node, chassis or DASH, " ".join(board or DASH for board in boards)))
     return rows if any_is_known else []
@@ -74,10 +76,10 @@ def not_checked(fleet: Fleet) -> list[str]:
 
 
 def _idle_loads(fleet: Fleet) -> Iterator[str]:
+    """A sentence for each NIC, drive or command that a group has, and that made no load."""
     for group in fleet.verdict.groups:
-        where = (
-            f" in {fleet.title_of(group.partition, group.hardware_class)}" if len(fleet.groups) > 1 else ""
-        )
+        title = fleet.title_of(group.partition, group.hardware_class)
+        where = f" in {title}" if len(fleet.groups) > 1 else ""
         for name, load in group.beside.items():
             if not load.is_measured:
                 yield f"Copies beside the {LOADS[name]} were not measured{where}: {load.reason}."
@@ -89,7 +91,7 @@ def _missing_results(fleet: Fleet) -> Iterator[str]:
         yield f"{counted(len(silent), 'expected node')} gave no result: {host_list(silent)}."
     if fleet.runs and not any(node.verdict.rates for node in fleet.nodes):
         yield "The verdict has no copy rates for single GPUs, so this report cannot draw them."
-    # A test that was skipped for any other cause has a finding.
+    # Only tests that do not apply are listed here. One that was skipped for another cause has a finding.
     rows = fleet.measurements[fleet.measurements["cause"] == "not-applicable"]
     for reason, alike in rows.groupby("reason", observed=True):
         where = f" on {clipped(host_list(alike['node'].unique()), 200)}" if len(fleet.nodes) > 1 else ""
@@ -101,4 +103,5 @@ def _nodes_by_value(pairs: Iterable[tuple[str | int | None, str]]) -> dict[str, 
     for value, name in pairs:
         if value not in ("", None):
             nodes.setdefault(str(value), set()).add(name)
-    return dict(sorted(nodes.items(), key=lambda item: -len(item[1])))
+    most_common_first = sorted(nodes, key=lambda value: -len(nodes[value]))
+    return {value: nodes[value] for value in most_common_first}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from linksurvey.report.fleet import Fleet, Node
 from linksurvey.report.text import gpu_list
@@ -15,7 +15,7 @@ class Cause:
     severity: str
     waiver: str
     example: Finding  #: The finding on the first of the nodes
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[Node]
 
 
 def causes(fleet: Fleet) -> list[Cause]:
@@ -24,9 +24,10 @@ def causes(fleet: Fleet) -> list[Cause]:
     for node in fleet.nodes:
         for finding in node.verdict.findings:
             key = (finding.code, finding.severity, finding.waiver)
-            cause = found.setdefault(key, Cause(*key, finding))
-            if not cause.nodes or cause.nodes[-1] is not node:
-                cause.nodes.append(node)
+            if key not in found:
+                found[key] = Cause(*key, example=finding, nodes=[node])
+            elif found[key].nodes[-1] is not node:  # A node may have several findings of one cause.
+                found[key].nodes.append(node)
 
     def order(cause: Cause) -> tuple[int, bool, int]:
         is_only_slow = cause.example.evidence not in ("inventory", "breakdown")

@@ -21,7 +21,7 @@ QUANTITIES = {
     "slot": "PCIe link that the slot allows",
     "host-link": "Type of host link",
     "replays": "PCIe replays",
-    "pcie-errors": "Corrected PCIe errors",
+    "pcie-errors": "Corrected link errors",  # It also counts those of a C2C link.
     "uncorrected": "Uncorrected PCIe errors",
     "recoveries": "Link recoveries",
     "gpus": "Number of GPUs",
@@ -53,11 +53,13 @@ def check_title(check: Check) -> str:
     if check.metric is None:
         return QUANTITIES.get(check.quantity, check.quantity)
     if check.metric.test == "soak":
-        return check.quantity.capitalize()  # It holds the length of the soak.
+        return check.quantity.capitalize()  # The quantity says how long the soak was.
     if check.metric.test == "beside" and "(" in check.quantity:
-        return f"{check.metric.title} ({check.quantity.partition('(')[2]}"  # Such as "(GPU plus NIC)"
-    is_sum = len(check.gpus) > 1 and check.metric.test != "host-memory"
-    return check.metric.title + (f" (sum of {len(check.gpus)} GPUs)" if is_sum else "")
+        remark = check.quantity[check.quantity.index("(") :]  # Such as "(GPU plus NIC)"
+        return f"{check.metric.title} {remark}"
+    if len(check.gpus) > 1 and check.metric.test != "host-memory":
+        return f"{check.metric.title} (sum of {len(check.gpus)} GPUs)"
+    return check.metric.title
 
 
 def part_title(check: Check) -> str:
@@ -66,7 +68,10 @@ def part_title(check: Check) -> str:
 
 
 def amount(value: float | str | None, check: Check) -> str:
-    """A rate has two decimals, as in `check --explain`, so that a small margin can be seen."""
+    """Formats a value or a limit of the check, with its unit.
+
+    A rate has two decimals, as in `check --explain`, so that a small margin can be seen.
+    """
     if value is None:
         return DASH
     if isinstance(value, str):
@@ -83,23 +88,28 @@ def measured(check: Check) -> str:
 
 def required(check: Check) -> str:
     """Such as "at least 49.80 GB/s" or "gen5x16"."""
-    is_number = isinstance(check.limit, float)
-    return (COMPARISONS.get(check.limit_is, "") if is_number else "") + amount(check.limit, check)
+    limit = amount(check.limit, check)
+    if not isinstance(check.limit, float):
+        return limit
+    return COMPARISONS.get(check.limit_is, "") + limit
 
 
 def limit_source(check: Check) -> str:
     """Such as "similar nodes: 90% of 55.30"."""
-    source = SOURCES.get(check.limit_from, check.limit_from)
     if check.quantity == "hop" and check.limit_from == "floor":
         return "what both ends support"
-    if check.metric and check.reference and isinstance(check.limit, float) and check.limit != check.reference:
-        return f"{source}: {check.limit / check.reference:.0%} of {check.reference:.2f}"
-    return source
+    source = SOURCES.get(check.limit_from, check.limit_from)
+    limit, reference = check.limit, check.reference
+    if check.metric is None or not isinstance(limit, float):
+        return source
+    if not reference or limit == reference:
+        return source
+    return f"{source}: {limit / reference:.0%} of {reference:.2f}"
 
 
 def attempts(check: Check) -> str:
     """Every value that was measured, and the verdict's reason for trusting a low one."""
-    values = " ".join(f"{value:.2f}" for value in check.attempts if value is not None)
     if len(check.attempts) < 2:
         return check.note
+    values = " ".join(f"{value:.2f}" for value in check.attempts if value is not None)
     return f"{values}; {check.note}" if check.note else values

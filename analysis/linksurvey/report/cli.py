@@ -101,16 +101,17 @@ def _input_paths(options: argparse.Namespace) -> list[Path]:
 
 
 def _read_fleet(options: argparse.Namespace) -> tuple[Fleet, list[InputFile]]:
-    # A file that is no survey is refused here, before the slow steps begin.
+    """Judges the files, and reads the runs that decided. Also returns each file's checksum."""
+    # A file that is not a survey is refused here, before the slow steps begin.
     for file in options.files:
         with open_survey(file):
             pass
     with ThreadPoolExecutor(1) as background:
-        summed = background.submit(checksums, options.files)
+        pending_checksums = background.submit(checksums, options.files)
         verdict = _verdict_of(options)
         deciding = {(node.name, run) for node in verdict.nodes for run in node.deciding_runs}
         survey = load_runs(tuple(options.files), lambda name, run: (name, run) in deciding)
-    inputs = summed.result()
+    inputs = pending_checksums.result()
     refuse_mismatch(survey, inputs, verdict)
     return Fleet(survey, verdict), inputs
 
@@ -122,7 +123,8 @@ def _verdict_of(options: argparse.Namespace) -> Verdict:
     passed_on = {"--criteria": options.criteria, "--expect": options.expect, "--node": options.node}
     output = run_check(program, options.files, ["--json", "--checksums"], passed_on)
     verdict = parse_verdict(output, f"the output of {program}")
-    # Even if --node names every node of the files, the criteria may be about other nodes as well.
+    # `chosen_nodes` keeps the text of the criteria out of the report. That is needed even if --node names
+    # every node of the files, because the criteria may describe other nodes as well.
     return replace(verdict, chosen_nodes=True) if options.node else verdict
 
 

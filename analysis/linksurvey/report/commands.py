@@ -26,6 +26,8 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Case:
+    """A finding that a recipe has to reproduce."""
+
     node: Node
     finding: Finding
     gpus: list[Row]  #: Those that the finding names, or all if it names none
@@ -39,28 +41,34 @@ class Case:
         """The PCI addresses at both ends of the faulty link, or else of every link above the first GPU."""
         if self.finding.hop:
             return distinct([self.finding.hop.lower_pci, self.finding.hop.upper_pci])
-        hops = self.node.hops[self.gpus[0]["gpu"]]
-        return distinct(
-            [self.gpus[0]["pci"], *(hop[end] for hop in hops for end in ("lower_pci", "upper_pci"))]
-        )
+        gpu = self.gpus[0]
+        addresses = [gpu["pci"]]
+        for hop in self.node.hops[gpu["gpu"]]:
+            addresses += [hop["lower_pci"], hop["upper_pci"]]
+        return distinct(addresses)
 
 
 def recipe(node: Node, finding: Finding, positions: Sequence[int]) -> Recipe:
-    """`positions` holds every GPU that has a finding of this kind. The finding's own GPUs are put first."""
+    """The commands that show the finding with NVIDIA's and Linux's own tools.
+
+    `positions` holds every GPU that has a finding of this kind. The finding's own GPUs are put first.
+    """
     ordered = dict.fromkeys([*finding.gpus, *positions])
     gpus = [node.gpus[gpu] for gpu in ordered if gpu in node.gpus]
     case = Case(node, finding, gpus or list(node.gpus.values()))
     if not case.gpus:
         return _missing(case)
-    return RECIPES.get(finding.evidence, _rate)(case)
+    make_recipe = RECIPES.get(finding.evidence, _rate)
+    return make_recipe(case)
 
 
 def retest_commands(node: Node) -> list[str]:
     """Commands that repeat the failed checks with linksurvey, and print each of their values."""
     options = node.faults[0].retest.split() if node.faults else []
-    if any(check.metric and check.metric.variant == "drive" for check in node.verdict.failed_checks):
+    failed_variants = {check.metric.variant for check in node.verdict.failed_checks if check.metric}
+    if "drive" in failed_variants:
         options += ["--scratch", "FOLDER_ON_THE_DRIVES"]
-    if any(check.metric and check.metric.variant == "command" for check in node.verdict.failed_checks):
+    if "command" in failed_variants:
         options += ["--beside", "THE_SITES_LOAD_COMMAND"]
     name = _word(node.name)
     # A line may be broken before each option, but not between an option and its value.
@@ -70,19 +78,22 @@ def retest_commands(node: Node) -> list[str]:
 
 
 def nvbandwidth_tests(metric: Metric) -> list[str]:
+    """The tests that come closest to the metric, such as "host_to_device_memcpy_ce"."""
     if metric.test == "device-copy":
         return ["device_local_copy"]
     if metric.test == "latency":
         return ["host_device_latency_sm"]
-    peer = "device" if metric.scope == "alone" else "all"
-    both = "_bidirectional" if metric.test in TESTS_IN_BOTH_DIRECTIONS else ""
+    gpus = "device" if metric.scope == "alone" else "all"
     engine = "sm" if metric.test.startswith("kernel-") else "ce"
-    ways = {"h2d": f"host_to_{peer}", "d2h": f"{peer}_to_host"}
-    chosen = [ways[metric.direction]] if metric.direction in ways and not both else list(ways.values())
-    return [f"{way}{both}_memcpy_{engine}" for way in chosen]
+    routes = {"h2d": f"host_to_{gpus}", "d2h": f"{gpus}_to_host"}
+    if metric.test in TESTS_IN_BOTH_DIRECTIONS:
+        return [f"{route}_bidirectional_memcpy_{engine}" for route in routes.values()]
+    directions = [metric.direction] if metric.direction in routes else list(routes)
+    return [f"{routes[direction]}_memcpy_{engine}" for direction in directions]
 
 
 def _word(text: str) -> str:
+    """Makes any text one word for the shell."""
     return quote(printable(text))
 
 
@@ -103,18 +114,23 @@ def _nvbandwidth(
 
 
 def _visible_devices(gpus: Sequence[Row]) -> str:
-    uuids = [gpu["uuid"] for gpu in gpus]
-    if not uuids or not all(uuids):
+    """The variable that makes CUDA use these GPUs. Without their UUIDs it uses all GPUs, in PCI order."""
+    if not _have_uuids(gpus):
         return "CUDA_DEVICE_ORDER=PCI_BUS_ID"
-    uuids = distinct(uuids)
-    prefixes = [uuid[:UUID_PREFIX] for uuid in uuids]
-    # Several whole UUIDs would not fit on a line.
-    short = len(uuids) > 1 and len(set(prefixes)) == len(uuids)
-    return "CUDA_VISIBLE_DEVICES=" + _word(",".join(prefixes if short else uuids))
+    uuids = distinct(gpu["uuid"] for gpu in gpus)
+    # Several whole UUIDs would not fit on a line, so they are shortened if that keeps them apart.
+    prefixes = distinct(uuid[:UUID_PREFIX] for uuid in uuids)
+    can_shorten = len(uuids) > 1 and len(prefixes) == len(uuids)
+    return "CUDA_VISIBLE_DEVICES=" + _word(",".join(prefixes if can_shorten else uuids))
+
+
+def _have_uuids(gpus: Sequence[Row]) -> bool:
+    """An imported log has none."""
+    return bool(gpus) and all(gpu["uuid"] for gpu in gpus)
 
 
 def _continued(phrases: Sequence[str]) -> str:
-    """Breaks a command with backslashes, so that it survives being copied from a printed page."""
+    """Joins the phrases of a command, and breaks it with backslashes so that it fits a printed page."""
     lines = [phrases[0]]
     for phrase in filter(None, phrases[1:]):
         if len(lines[-1]) + len(phrase) < LINE_WIDTH:
@@ -128,43 +144,51 @@ def _lspci(addresses: Sequence[str], pattern: str) -> list[str]:
     return [f"lspci -vv -s {_word(address)} | grep -E {quote(pattern)}" for address in addresses]
 
 
+def _smi_id(gpu: Row) -> str:
+    return _word(gpu["uuid"] or gpu["pci"])
+
+
 def _smi(gpu: Row, pattern: str) -> str:
-    return f"nvidia-smi -q -i {_word(gpu['uuid'] or gpu['pci'])} | grep -i {quote(pattern)}"
+    return f"nvidia-smi -q -i {_smi_id(gpu)} | grep -i {quote(pattern)}"
 
 
 def _rate(case: Case) -> Recipe:
+    """One call of nvbandwidth that measures the rate which was low."""
     metric, gpus = case.metric, case.gpus
     if metric.test == "host-memory":
         metric = metric._replace(scope="together")  # Only all GPUs together can use up the host's memory.
     if metric.scope == "together":
-        gpus = [*gpus, *(gpu for gpu in case.node.gpus.values() if gpu not in gpus)]
+        gpus = gpus + [gpu for gpu in case.node.gpus.values() if gpu not in gpus]
 
     # nvbandwidth finds near memory by itself, unless the machine hides which memory is near.
-    column = "far_numa" if metric.placement == "far" else "near_numa"
     must_bind = metric.placement == "far" or gpus[0]["locality"] == "measured"
-    numa = gpus[0][column] if must_bind else None
+    numa_column = "far_numa" if metric.placement == "far" else "near_numa"
+    numa = gpus[0][numa_column] if must_bind else None
     if numa is not None:
         # numactl binds the whole process, so one command can test only the GPUs of one NUMA node.
-        gpus = [gpu for gpu in gpus if gpu[column] == numa]
+        gpus = [gpu for gpu in gpus if gpu[numa_column] == numa]
 
-    if len(gpus) == len(case.node.gpus) > 1:
-        gpus = []
+    is_whole_node = len(gpus) > 1 and len(gpus) == len(case.node.gpus)
+    if is_whole_node or not _have_uuids(gpus):
+        gpus = []  # The command then tests all GPUs.
     command = _nvbandwidth(gpus, nvbandwidth_tests(metric), numa=numa)
     return Recipe([command], _how_to_read(case.metric, gpus))
 
 
 def _how_to_read(metric: Metric, gpus: list[Row]) -> str:
-    names = ", ".join(f"GPU {gpu['gpu']}" for gpu in gpus) or "all GPUs, in the order of their PCI addresses"
+    """Says what nvbandwidth prints, and how to compare it with the limit. No `gpus` stands for all."""
     unit = "ns" if metric.test == "latency" else "GB/s"
-    words = f"It prints {unit} for {names}{', in that order' if len(gpus) > 1 else ''}."
+    names = ", ".join(f"GPU {gpu['gpu']}" for gpu in gpus) or "all GPUs, in the order of their PCI addresses"
+    order = ", in that order" if len(gpus) > 1 else ""
+    words = f"It prints {unit} for {names}{order}."
     if metric.test in TESTS_WITH_NO_COUNTERPART:
         return (
             f"{words} nvbandwidth has no {metric.test} test. This is the nearest, and may not show the fault."
         )
     if metric.test in TESTS_IN_BOTH_DIRECTIONS:
-        words += " Add the two directions."
+        words += " Add up the two directions."
     if metric.scope != "alone":
-        words += " Add the GPUs that the finding names."
+        words += " Add up the rates of the GPUs that the finding names."
     return f"{words} Compare the result with the number to beat."
 
 
@@ -178,11 +202,21 @@ def _link(case: Case) -> Recipe:
 
 
 def _errors(case: Case) -> Recipe:
-    counter = _smi(case.gpus[0], "replay")
-    load = _nvbandwidth(case.gpus[:1], nvbandwidth_tests(DUPLEX), options="-i 20")
+    """Reads the link's error counters before and after a load."""
+    gpu = case.gpus[0]
+    replays = _smi(gpu, "replay")
+    load = _nvbandwidth([gpu], nvbandwidth_tests(DUPLEX), options="-i 20")
+    # A GPU on C2C also has one PCIe lane. If the errors were on that lane, the finding names its hop.
+    if gpu["host_link"] == "c2c" and not case.finding.hop:
+        counters = [f"nvidia-smi c2c -e -i {_smi_id(gpu)}", replays]
+        return Recipe(
+            [*counters, load, *counters],
+            f"It tests GPU {gpu['gpu']}, which copies over C2C. The link is faulty if any of the error "
+            "counts rises.",
+        )
     return Recipe(
-        [counter, load, counter, *_lspci(case.link_ends, "CESta:|UESta:")],
-        f"Run it as root. It tests GPU {case.gpus[0]['gpu']}. The link is faulty if the number of replays "
+        [replays, load, replays, *_lspci(case.link_ends, "CESta:|UESta:")],
+        f"Run it as root. It tests GPU {gpu['gpu']}. The link is faulty if the number of replays "
         "rises, or if a flag in CESta or UESta shows +.",
     )
 
@@ -195,6 +229,7 @@ def _missing(_: Case) -> Recipe:
 
 
 def _breakdown(case: Case) -> Recipe:
+    """For a hang, an error, wrong data or a health event."""
     tests = distinct([*nvbandwidth_tests(COPY), *nvbandwidth_tests(DUPLEX)])
     if case.metric.test in ("kernel-copy", "kernel-duplex", "latency", "device-copy"):
         tests += nvbandwidth_tests(case.metric._replace(scope="alone"))

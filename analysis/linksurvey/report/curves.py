@@ -14,7 +14,7 @@ from linksurvey.report.plotting import Chart
 SWEEP_TICKS = [2**power for power in range(0, 31, 5)]
 MAX_SOAK_POINTS = 240
 SOAK_KEY = ["node", "run", "gpu"]
-#: The axis label of each sensor, and which of a step's two values counts.
+#: For each sensor: its axis label, and whether the higher or the lower value of the two directions counts.
 SENSORS = {
     "temperature_celsius": ("temperature, \N{DEGREE SIGN}C", "max"),
     "power_watts": ("power, W", "max"),
@@ -31,7 +31,8 @@ def sweep_chart(fleet: Fleet) -> Chart | None:
     figure, panels = plotting.panels(len(cases), 2, 2.8)
     for axes, (group, rows) in zip(panels, cases):
         plotting.set_title(axes, group.title)
-        _draw_sweep(axes, rows, fleet.fits[fleet.fits["node"].isin(list(group.by_name))])
+        fits = fleet.fits[fleet.fits["node"].isin(list(group.by_name))]
+        _draw_sweep(axes, rows, fits)
     return plotting.finish(figure, "Copy rate by size of the copy", fleet.verdict.simulated)
 
 
@@ -50,7 +51,7 @@ def soak_steps(rows: pd.DataFrame) -> pd.DataFrame:
     """Joins the two directions of a soak into one row for each GPU and moment.
 
     `seconds` counts from the start of the soak. `step` numbers the points of the chart: in a long soak,
-    several moments share one.
+    several moments share one. `link_dropped` is true where the link was under its best of the soak.
     """
     by_moment = rows.groupby([*SOAK_KEY, "at_seconds"], observed=True)
     steps = by_moment.agg(
@@ -61,7 +62,8 @@ def soak_steps(rows: pd.DataFrame) -> pd.DataFrame:
         **{column: (column, extreme) for column, (_, extreme) in SENSORS.items()},
     ).reset_index()
     by_gpu = steps.groupby(SOAK_KEY, observed=True)
-    steps["seconds"] = steps["at_seconds"] + steps["window"] - by_gpu["at_seconds"].transform("min")
+    soak_start = by_gpu["at_seconds"].transform("min")
+    steps["seconds"] = steps["at_seconds"] + steps["window"] - soak_start
     moments_per_step = 1 + int(by_gpu.size().max()) // MAX_SOAK_POINTS
     steps["step"] = by_gpu.cumcount() // moments_per_step
     is_slower = steps["generation"] < by_gpu["generation"].transform("max")
@@ -76,9 +78,7 @@ def _draw_sweep(axes: Axes, rows: pd.DataFrame, fits: pd.DataFrame) -> None:
         label = f"{DIRECTIONS.get(str(direction), direction)}, {placement}"
         fit = fits[(fits["placement"] == placement) & (fits["direction"] == direction)].dropna()
         if len(fit):
-            microseconds = fit["latency_seconds"].median() * 1e6
-            peak, half = text.rate(fit["peak_gb_per_s"].median()), text.size(fit["half_peak_bytes"].median())
-            label += f"\n{microseconds:.1f} µs, {peak} GB/s, {half}"
+            label += f"\n{_fit_label(fit)}"
         marker, colour, size = ("o", plotting.BLUE, 7) if direction == "h2d" else ("s", plotting.ORANGE, 3)
         dashes, fill = ("-", colour) if placement == "near" else ("--", "white")
         axes.plot(medians, marker + dashes, color=colour, mfc=fill, markersize=size, lw=1.2, label=label)
@@ -88,6 +88,14 @@ def _draw_sweep(axes: Axes, rows: pd.DataFrame, fits: pd.DataFrame) -> None:
     axes.set(xlabel="size of one copy", ylabel="GB/s", ylim=(0, None))
     axes.grid()
     axes.legend(loc="upper left", fontsize=8)
+
+
+def _fit_label(fits: pd.DataFrame) -> str:
+    """The median latency, peak rate and half-peak size, such as "2.8 µs, 55.4 GB/s, 151 KiB"."""
+    microseconds = fits["latency_seconds"].median() * 1e6
+    peak = text.rate(fits["peak_gb_per_s"].median())
+    half_peak_size = text.size(fits["half_peak_bytes"].median())
+    return f"{microseconds:.1f} µs, {peak} GB/s, {half_peak_size}"
 
 
 def _soak_chart(cases: list[tuple[Group, pd.DataFrame]], simulated: bool) -> Chart:
@@ -102,9 +110,10 @@ def _soak_chart(cases: list[tuple[Group, pd.DataFrame]], simulated: bool) -> Cha
 
 
 def _sensor_chart(cases: list[tuple[Group, pd.DataFrame]], simulated: bool) -> Chart:
+    """It has a row for each group, and a column for each sensor."""
     figure, panels = plotting.panels(len(cases) * len(SENSORS), len(SENSORS), 2.0)
     for index, (group, steps) in enumerate(cases):
-        row_of_panels = panels[index * len(SENSORS) :]
+        row_of_panels = panels[index * len(SENSORS) : (index + 1) * len(SENSORS)]
         plotting.set_title(row_of_panels[0], group.title)
         for axes, (column, (label, _)) in zip(row_of_panels, SENSORS.items()):
             _draw_over_soak(axes, group, steps, column)
@@ -115,18 +124,21 @@ def _sensor_chart(cases: list[tuple[Group, pd.DataFrame]], simulated: bool) -> C
 def _draw_over_soak(axes: Axes, group: Group, steps: pd.DataFrame, column: str) -> None:
     """Draws the median GPU, a band that holds most GPUs, and the GPUs that have a finding.
 
-    The lowest value at each moment would mislead. Among thousands of healthy GPUs, one is always in a dip.
+    The lowest value at each moment is not drawn, because among thousands of healthy GPUs one is always
+    in a dip.
     """
     by_step = steps.groupby("step")
     seconds, values = by_step["seconds"].median(), by_step[column]
-    if len(steps.drop_duplicates(["node", "gpu"])) > 1:
+    gpu_count = len(steps.drop_duplicates(["node", "gpu"]))
+    if gpu_count > 1:
         low, high = values.quantile(0.05), values.quantile(0.95)
         axes.fill_between(seconds, low, high, color=plotting.SKY, lw=0, label="middle 90% of the GPUs")
     marker = "o" if len(seconds) <= 30 else ""
     axes.plot(seconds, values.median(), color=plotting.BLUE, marker=marker, markersize=3, label="median GPU")
 
     for (name, gpu), dashes in zip(_slowest_gpus_with_findings(group, steps), FAULTY_GPU_DASHES):
-        own = steps[(steps["node"] == name) & (steps["gpu"] == gpu)].groupby("step")[column].median()
+        is_this_gpu = (steps["node"] == name) & (steps["gpu"] == gpu)
+        own = steps[is_this_gpu].groupby("step")[column].median()
         label = text.printable(f"GPU {gpu} of {text.clipped(name, 20)}")
         axes.plot(seconds[own.index], own, dashes, color=plotting.RED, linewidth=1.1, label=label)
     axes.set(xlabel="seconds into the soak", xlim=(0, None))

@@ -20,7 +20,12 @@ RESOLUTION = 1 / 250
 MAX_GPUS_AS_DOTS = 40
 #: A GPU with a finding is marked if it is this far from the median, whatever the finding is about.
 FAR_FROM_MEDIAN = 0.04
+# Heights are in lanes: the middles of two neighbouring lanes are 1 apart.
 HALF_LANE = 0.38
+LEAST_HALF_BAR = 0.05  #: It keeps a single GPU visible among thousands
+LABEL_OFFSETS = (-0.27, 0.3)  #: Above the lane's middle, and below it
+POINTS_PER_INCH = 72
+CHARACTER_POINTS, LABEL_PADDING_POINTS = 4.8, 6
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,11 @@ class Lane:
     values: dict[GpuKey, float]
     median: float
     limit: float | None = None
+
+    @property
+    def highest(self) -> float:
+        """The axis has to reach at least this far."""
+        return max(max(self.values.values()), self.limit or 0)
 
 
 class Mark(NamedTuple):
@@ -48,7 +58,7 @@ def rate_chart(fleet: Fleet) -> Chart | None:
     figure, panels = plotting.panels(len(groups), 1, 1.6)
     for axes, group in zip(panels, groups):
         lanes = lanes_of[group]
-        highest = max(max(*lane.values.values(), lane.limit or 0) for lane in lanes)
+        highest = max(lane.highest for lane in lanes)
         axes.set_xlim(0, 1.1 * max(highest, group.link_rate or 0))
         _draw_lanes(axes, lanes, text.rate)
         if group.link_rate:
@@ -64,8 +74,9 @@ def ratio_chart(fleet: Fleet, metric: Metric, label: str) -> Chart | None:
     lanes_of = {direction: lanes for direction, lanes in lanes_of.items() if lanes}
     if not lanes_of:
         return None
-    highest = max(max(lane.values.values()) for lanes in lanes_of.values() for lane in lanes)
-    figure, panels = plotting.panels(len(lanes_of), 2, 0.7 + 0.55 * max(map(len, lanes_of.values())))
+    highest = max(lane.highest for lanes in lanes_of.values() for lane in lanes)
+    most_lanes = max(len(lanes) for lanes in lanes_of.values())
+    figure, panels = plotting.panels(len(lanes_of), 2, 0.7 + 0.55 * most_lanes)
     for axes, (direction, lanes) in zip(panels, lanes_of.items()):
         axes.set_xlim(0, 1.1 * max(1.0, highest))
         _draw_lanes(axes, lanes, "{:.0%}".format)
@@ -90,7 +101,8 @@ def _ratio_lanes(fleet: Fleet, metric: Metric) -> list[Lane]:
     lanes = []
     copy = COPY.towards(metric.direction)
     for group in fleet.charted:
-        alone, median_alone, median = group.rates(copy), group.median(copy), group.median(metric)
+        alone = group.rates(copy)
+        median, median_alone = group.median(metric), group.median(copy)
         ratios = {key: rate / alone[key] for key, rate in group.rates(metric).items() if key in alone}
         if ratios and median and median_alone:
             lanes.append(Lane(text.clipped(group.title, 24), group, metric, ratios, median / median_alone))
@@ -126,11 +138,17 @@ def _draw_spread(axes: Axes, y: int, values: list[float]) -> None:
         axes.plot(values, [y] * len(values), "o", color=plotting.BLUE, alpha=0.6, markersize=7, mew=0)
         return
     counts, edges = np.histogram(values, bins=round(1 / RESOLUTION), range=axes.get_xlim())
-    # Every bar has a least height, which keeps a single GPU visible among thousands.
-    half_heights = np.where(counts > 0, 0.05 + (HALF_LANE - 0.05) * counts / counts.max(), 0)
-    used = counts > 0
-    bottoms, heights = y - half_heights[used], 2 * half_heights[used]
-    axes.bar(edges[:-1][used], heights, edges[1] - edges[0], bottoms, align="edge", color=plotting.SKY, lw=0)
+    is_used = counts > 0
+    half_heights = LEAST_HALF_BAR + (HALF_LANE - LEAST_HALF_BAR) * counts[is_used] / counts.max()
+    axes.bar(
+        edges[:-1][is_used],
+        height=2 * half_heights,
+        width=edges[1] - edges[0],
+        bottom=y - half_heights,
+        align="edge",
+        color=plotting.SKY,
+        lw=0,
+    )
 
 
 def _marks(lane: Lane, axis_length: float) -> list[Mark]:
@@ -142,7 +160,8 @@ def _marks(lane: Lane, axis_length: float) -> list[Mark]:
             continue
         metrics = [finding.metric for finding in node.faults if finding.metric and gpu in finding.gpus]
         is_about_this_rate = any(metric.towards(lane.metric.direction) == lane.metric for metric in metrics)
-        if is_about_this_rate or abs(value / lane.median - 1) >= FAR_FROM_MEDIAN:
+        stands_out = abs(value / lane.median - 1) >= FAR_FROM_MEDIAN
+        if is_about_this_rate or stands_out:
             marks.append(Mark(value / axis_length, name, node.marks[gpu]))
     return sorted(marks)
 
@@ -151,6 +170,7 @@ def _draw_marks(axes: Axes, y: int, lane: Lane) -> None:
     _, axis_length = axes.get_xlim()
     marks = _marks(lane, axis_length)
     for severity, (shape, colour) in plotting.MARKERS.items():
+        # The set merges the marks that fall on the same step of the axis.
         steps = {round(mark.place / RESOLUTION) for mark in marks if mark.severity == severity}
         xs = [step * RESOLUTION * axis_length for step in sorted(steps)]
         if xs:
@@ -170,16 +190,24 @@ def _clusters(marks: list[Mark]) -> list[list[Mark]]:
 
 def _name_marks(axes: Axes, y: int, marks: list[Mark]) -> None:
     """Labels each cluster above the lane, or else below it. If neither has room, it gets no label."""
-    axis_points = 72 * plotting.WIDTH_INCHES * axes.get_position().width
-    free_from = {y - 0.27: 0.0, y + 0.3: 0.0}  # For each height of a label, where the last one ended
+    axis_points = POINTS_PER_INCH * plotting.WIDTH_INCHES * axes.get_position().width
+    # For each row of labels, where its last label ended. Like a mark's place, that goes from 0 to 1.
+    row_ends = {y + offset: 0.0 for offset in LABEL_OFFSETS}
     for cluster in _clusters(marks):
-        first, *others = text.distinct(mark.node for mark in cluster)
-        label = text.printable(text.clipped(first, 20)) + (f" +{len(others)}" if others else "")
-        half_width = (2.4 * len(label) + 3) / axis_points  # A character is about 4.8 points wide.
+        label = _cluster_label(cluster)
+        half_width = (CHARACTER_POINTS * len(label) + LABEL_PADDING_POINTS) / axis_points / 2
         middle = (cluster[0].place + cluster[-1].place) / 2
-        centre = min(max(middle, half_width), 1 - half_width)
-        heights = [height for height, end in free_from.items() if end <= centre - half_width]
-        if heights:
-            transform = axes.get_yaxis_transform()
-            axes.text(centre, heights[0], label, transform=transform, ha="center", va="center", fontsize=8)
-            free_from[heights[0]] = centre + half_width
+        centre = min(max(middle, half_width), 1 - half_width)  # The label must stay inside the axis.
+        rows_with_room = [row for row, end in row_ends.items() if end <= centre - half_width]
+        if not rows_with_room:
+            continue
+        row = rows_with_room[0]
+        axes.text(centre, row, label, transform=axes.get_yaxis_transform(), ha="center", va="center", size=8)
+        row_ends[row] = centre + half_width
+
+
+def _cluster_label(cluster: list[Mark]) -> str:
+    """Such as "gpu07", or "gpu07 +2" if the cluster has marks of two more nodes."""
+    first, *others = text.distinct(mark.node for mark in cluster)
+    name = text.printable(text.clipped(first, 20))
+    return f"{name} +{len(others)}" if others else name

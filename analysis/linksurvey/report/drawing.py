@@ -12,6 +12,7 @@ from linksurvey.report.text import rate
 # Lengths are in the units of the SVG, in which text is 10 high. Each GPU gets one column.
 LEAST_WIDTH, LEFT_MARGIN, NARROWEST_COLUMN, WIDEST_COLUMN = 410, 58, 44, 70
 BOX_HEIGHT, SMALL_BOX_HEIGHT, LINE_HEIGHT = 15, 11, 13
+MEMORY_WIDTH, LEAST_SOCKET_WIDTH, GAP_BETWEEN_BOXES = 80, 56, 5
 MEMORY_Y, SOCKET_Y, SWITCH_Y, LEAST_GPU_Y = 1, 31, 63, 92
 #: The labels of a socket and its memory need this much room, even above a single GPU.
 LEAST_COLUMNS_FOR_SOCKET = 2
@@ -62,7 +63,7 @@ class Uplink:
 
 
 class Part(NamedTuple):
-    """Something that can be marked."""
+    """A part of the picture that can be marked as the fault or as the limit."""
 
     kind: str  #: "gpu", "link", "uplink", "memory" or "socket-link"
     place: int | None = None  #: The GPU, the first GPU of the uplink, or the socket of the memory
@@ -76,20 +77,30 @@ class Mark(NamedTuple):
 Sockets = dict[int, list[Uplink]]
 
 
+def _columns_for(uplinks: list[Uplink]) -> int:
+    """How many columns a socket with these uplinks gets."""
+    return max(LEAST_COLUMNS_FOR_SOCKET, sum(len(uplink.gpus) for uplink in uplinks))
+
+
 class Drawing:
+    """Builds one Picture. Each `style` is a list of CSS classes."""
+
     def __init__(self, node: Node, direction: str, sockets: Sockets, marks: dict[Part, Mark]) -> None:
-        self._node, self._direction, self._sockets, self._marks = node, direction, sockets, marks
-        self._columns = {
-            socket: max(LEAST_COLUMNS_FOR_SOCKET, sum(len(uplink.gpus) for uplink in uplinks))
-            for socket, uplinks in sockets.items()
-        }
-        columns = sum(self._columns.values())
-        width = max(LEAST_WIDTH, LEFT_MARGIN + columns * NARROWEST_COLUMN)
-        self._column_width = min(WIDEST_COLUMN, (width - LEFT_MARGIN) / columns)
+        self._node = node
+        self._direction = direction
+        self._sockets = sockets
+        self._marks = marks
+
+        self._columns = {socket: _columns_for(uplinks) for socket, uplinks in sockets.items()}
+        all_columns = sum(self._columns.values())
+        width = max(LEAST_WIDTH, LEFT_MARGIN + all_columns * NARROWEST_COLUMN)
+        self._column_width = min(WIDEST_COLUMN, (width - LEFT_MARGIN) / all_columns)
         self._picture = Picture(node, direction, width)
+
+        # The GPUs move down to make room for the NICs and drives.
         neighbour_rows = max(len(uplink.neighbours) for uplinks in sockets.values() for uplink in uplinks)
         self._gpu_y = LEAST_GPU_Y + neighbour_rows * LINE_HEIGHT
-        self._gpu_x: dict[int, float] = {}
+        self._gpu_x: dict[int, float] = {}  #: The centre of each GPU that has been drawn
 
     def draw(self, rate_rows: dict[str, Metric]) -> Picture:
         """`rate_rows` has the label and the metric of each row of numbers under the GPUs."""
@@ -117,7 +128,10 @@ class Drawing:
         self._picture.boxes.append(Box(centre - width / 2, y, width, BOX_HEIGHT, label, style))
 
     def _link(self, x: float, top: float, bottom: float, mark: Mark, gpus: list[int]) -> None:
-        """Joins the box at `top` to the box at `bottom`. Its label is what `gpus` move together."""
+        """Joins the box at `top` to the box at `bottom`.
+
+        The label is the mark's note, or else the total rate of `gpus` together. With neither, there is none.
+        """
         self._picture.lines.append(Line(f"M{x:.0f} {top + BOX_HEIGHT}V{bottom}", mark.style))
         together = self._rates(TOGETHER)
         total = sum(together.get(gpu, 0) for gpu in gpus)
@@ -127,56 +141,57 @@ class Drawing:
 
     def _draw_socket(self, socket: int, uplinks: list[Uplink], centre: float) -> None:
         gpus = [gpu for uplink in uplinks for gpu in uplink.gpus]
-        mark = self._mark("memory", socket)
-        peak = self._memory_rate(gpus)
-        self._box(
-            centre,
-            MEMORY_Y,
-            80,
-            f"memory \N{LESS-THAN OR EQUAL TO} {peak:.0f}" if peak else "memory",
-            mark.style,
-        )
-        self._link(centre, MEMORY_Y, SOCKET_Y, mark, gpus)
-        width = max(56, (len(gpus) - 1) * self._column_width + 8)
-        self._box(
-            centre, SOCKET_Y, width, "host" if socket == UNKNOWN_SOCKET else f"socket {socket}", "socket"
-        )
+        self._draw_memory(socket, gpus, centre)
+        label = "host" if socket == UNKNOWN_SOCKET else f"socket {socket}"
+        # The box reaches over the links of its first and its last GPU.
+        width = max(LEAST_SOCKET_WIDTH, (len(gpus) - 1) * self._column_width + 8)
+        self._box(centre, SOCKET_Y, width, label, "socket")
         left = centre - len(gpus) * self._column_width / 2
         for uplink in uplinks:
             self._draw_uplink(uplink, left)
             left += len(uplink.gpus) * self._column_width
 
+    def _draw_memory(self, socket: int, gpus: list[int], centre: float) -> None:
+        mark = self._mark("memory", socket)
+        peak = self._memory_rate(gpus)
+        label = f"memory \N{LESS-THAN OR EQUAL TO} {peak:.0f}" if peak else "memory"
+        self._box(centre, MEMORY_Y, MEMORY_WIDTH, label, mark.style)
+        self._link(centre, MEMORY_Y, SOCKET_Y, mark, gpus)
+
     def _memory_rate(self, gpus: list[int]) -> float:
-        """What the processors get from the NUMA nodes of these GPUs. An upload reads that memory."""
-        rates = self._node.rates(Metric("host-memory", "read" if self._direction == "h2d" else "write-nt"))
+        """The total `host-memory` rate of the NUMA nodes that are near these GPUs."""
+        # An upload reads host memory, and a download writes it.
+        variant = "read" if self._direction == "h2d" else "write-nt"
+        rates = self._node.rates(Metric("host-memory", variant))
+        # The GPUs of one NUMA node have the same rate, which must be counted only once.
         by_numa_node = {self._node.gpus[gpu]["near_numa"]: rates.get(gpu, 0) for gpu in gpus}
         return sum(by_numa_node.values())
 
     def _draw_uplink(self, uplink: Uplink, left: float) -> None:
         width = len(uplink.gpus) * self._column_width
         if uplink.label:
+            centre = left + width / 2
+            # The link shows a total only if several GPUs share it.
             sharing = uplink.gpus if len(uplink.gpus) > 1 else []
-            self._link(left + width / 2, SOCKET_Y, SWITCH_Y, self._mark("uplink", uplink.gpus[0]), sharing)
-            self._box(left + width / 2, SWITCH_Y, width - 5, uplink.label, uplink.label)
+            self._link(centre, SOCKET_Y, SWITCH_Y, self._mark("uplink", uplink.gpus[0]), sharing)
+            self._box(centre, SWITCH_Y, width - GAP_BETWEEN_BOXES, uplink.label, style=uplink.label)
         for index, gpu in enumerate(uplink.gpus):
-            column_left = left + index * self._column_width
-            centre = self._gpu_x[gpu] = column_left + self._column_width / 2
-            # The link moves to the left of its column, to make room for the NICs and drives.
-            link_x = column_left + 6 if uplink.neighbours else centre
-            self._link(
-                link_x, SWITCH_Y if uplink.label else SOCKET_Y, self._gpu_y, self._mark("link", gpu), []
-            )
-            self._box(
-                centre,
-                self._gpu_y,
-                self._column_width - 5,
-                f"GPU {gpu}",
-                f"gpu {self._mark('gpu', gpu).style}",
-            )
-        self._draw_neighbours(uplink, left + width - self._column_width)
+            self._draw_gpu(gpu, uplink, left + index * self._column_width)
+        last_column_left = left + width - self._column_width
+        self._draw_neighbours(uplink, last_column_left)
+
+    def _draw_gpu(self, gpu: int, uplink: Uplink, column_left: float) -> None:
+        centre = column_left + self._column_width / 2
+        self._gpu_x[gpu] = centre
+        # The link moves to the left of its column, to make room for the NICs and drives.
+        link_x = column_left + 6 if uplink.neighbours else centre
+        link_top = SWITCH_Y if uplink.label else SOCKET_Y
+        self._link(link_x, link_top, self._gpu_y, self._mark("link", gpu), gpus=[])
+        style = f"gpu {self._mark('gpu', gpu).style}"
+        self._box(centre, self._gpu_y, self._column_width - GAP_BETWEEN_BOXES, f"GPU {gpu}", style)
 
     def _draw_neighbours(self, uplink: Uplink, column_left: float) -> None:
-        """They hang on a line of their own under the switch. One that made no load gets a dashed box."""
+        """Draws the NICs and the drives under the switch. Those that made no load get a dashed box."""
         x, width = column_left + 10, self._column_width - 17
         top = SWITCH_Y + BOX_HEIGHT
         for kind, count in uplink.neighbours.items():
@@ -184,16 +199,18 @@ class Drawing:
             label = LOADS[kind] if count == 1 else f"{count} {LOADS[kind]}s"
             style = "io" + ("" if was_loaded else " idle") + (" several" if count > 1 else "")
             self._picture.boxes.append(Box(x, top + 2, width, SMALL_BOX_HEIGHT, label, style))
+            # The line leaves the box to the right, and goes up to the switch.
             self._picture.lines.append(Line(f"M{x + width:.0f} {top + 8}h2V{SWITCH_Y + BOX_HEIGHT}", ""))
             top += LINE_HEIGHT
 
     def _draw_rate_rows(self, rate_rows: dict[str, Metric]) -> None:
+        """A row without rates is left out, unless it is about a NIC or drive that the node has."""
         labels = self._picture.labels
         y = self._gpu_y + BOX_HEIGHT
         for name, metric in rate_rows.items():
             rates = self._rates(metric)
-            has_idle_device = any(self._node.verdict.neighbours.get(metric.variant, []))
-            if not rates and not has_idle_device:
+            has_such_device = any(self._node.verdict.neighbours.get(metric.variant, []))
+            if not rates and not has_such_device:
                 continue
             y += LINE_HEIGHT
             labels.append(Label(0, y, name, "start quiet"))

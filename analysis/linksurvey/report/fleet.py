@@ -48,11 +48,18 @@ class Node:
     @cached_property
     def marks(self) -> dict[int, str]:
         """For each GPU that a finding names, the severity of its worst finding."""
-        return {gpu: finding.severity for finding in reversed(self.faults) for gpu in finding.gpus}
+        marks: dict[int, str] = {}
+        for finding in self.faults:  # The worst comes first, and keeps its place.
+            for gpu in finding.gpus:
+                marks.setdefault(gpu, finding.severity)
+        return marks
 
     @property
     def model(self) -> str:
-        """A GPU that the driver never listed is ignored, because its name comes only from its PCI id."""
+        """The models of its GPUs.
+
+        A GPU that the driver never listed is ignored, because its name comes only from its PCI id.
+        """
         listed = [gpu for gpu in self.gpus.values() if gpu["uuid"] or gpu["state"] == "ready"]
         return ", ".join(distinct(gpu["model"] for gpu in listed))
 
@@ -85,6 +92,7 @@ class Group:
 
     @property
     def description(self) -> str:
+        """The number of nodes, their GPUs and their chassis."""
         node = self.example
         gpus = f"{len(node.gpus)} \N{MULTIPLICATION SIGN} {node.model or 'GPU'}"
         hardware = distinct([gpus, node.runs[-1]["system"]])
@@ -107,7 +115,7 @@ class Group:
 
 
 class Fleet:
-    """`survey` must hold the measurements of the deciding runs only."""
+    """All nodes of the report. `survey` must hold the measurements of the deciding runs only."""
 
     def __init__(self, survey: Survey, verdict: Verdict) -> None:
         self.verdict = verdict
@@ -143,7 +151,10 @@ class Fleet:
         return [node for node in passed if any(finding.waiver for finding in node.verdict.findings)]
 
     def title_of(self, partition: str, hardware_class: str) -> str:
-        """The verdict also has groups that decide no node, such as an imported log beside a survey."""
+        """The title of a group of the verdict.
+
+        Such a group may have no nodes here, as with an imported log of nodes that were also surveyed.
+        """
         for group in self.groups:
             if _group_key(group.example) == (partition, hardware_class):
                 return group.title
@@ -159,9 +170,10 @@ class Fleet:
 
 def _records(frame: pd.DataFrame) -> list[Row]:
     """Does what `to_dict("records")` does, but several times faster and with None for unknown values."""
-    columns = [
-        np.where(column.isna(), np.array(None), column.astype(object)).tolist() for _, column in frame.items()
-    ]
+    columns = []
+    for _, column in frame.items():
+        with_none = np.where(column.isna(), np.array(None), column.astype(object))
+        columns.append(with_none.tolist())
     names = list(frame.columns)
     return [dict(zip(names, row)) for row in zip(*columns)]
 
@@ -176,17 +188,23 @@ def _by_run(frame: pd.DataFrame) -> dict[Run, list[Row]]:
 def _build_nodes(survey: Survey, verdict: Verdict) -> list[Node]:
     """Every node of the verdict in host order, each with the runs of its latest job, oldest first."""
     run_ids = {run_id for judged in verdict.nodes for run_id in judged.runs}
-    rows = _by_run(survey.nodes[survey.nodes["run"].isin(run_ids)].fillna({"started_unix_seconds": 0}))
+    latest_runs = survey.nodes[survey.nodes["run"].isin(run_ids)]
+    # A run without a time, such as an imported log, counts as the oldest.
+    rows = _by_run(latest_runs.fillna({"started_unix_seconds": 0}))
+    in_host_order = sorted(verdict.nodes, key=lambda judged: host_order(judged.name))
     nodes = []
-    for index, judged in enumerate(sorted(verdict.nodes, key=lambda judged: host_order(judged.name))):
-        # The table has one row for each node and run.
-        runs = [rows[judged.name, run_id][0] for run_id in judged.runs]
-        nodes.append(Node(judged, f"n{index}", sorted(runs, key=lambda run: run["started_unix_seconds"])))
+    for index, judged in enumerate(in_host_order):
+        runs = [rows[judged.name, run_id][0] for run_id in judged.runs]  # Each run has only one row.
+        runs.sort(key=lambda run: run["started_unix_seconds"])
+        nodes.append(Node(judged, anchor=f"n{index}", runs=runs))
     return nodes
 
 
 def _add_hardware(nodes: list[Node], survey: Survey) -> None:
-    """Each GPU is described by the latest run that could read its UUID, or else by the first run."""
+    """Fills in each node's GPUs, hops and neighbours.
+
+    A GPU is described by the latest run that could read its UUID, or else by the first run.
+    """
     gpus = _by_run(survey.gpus)
     hops = _by_run(survey.hops.sort_values("depth", kind="stable"))
     neighbours = _by_run(survey.neighbours)
@@ -206,7 +224,10 @@ def _group_key(node: Node) -> tuple[str, str]:
 
 
 def _groups(nodes: list[Node], summaries: list[GroupSummary]) -> list[Group]:
-    """A group is named after its partition. If that has several groups, the GPU model is added."""
+    """Sorts the nodes into groups, and gives each group a title of its own.
+
+    The title is the partition. If that has several groups, the GPU model is added, and then a number.
+    """
     members: dict[tuple[str, str], list[Node]] = {}
     for node in nodes:
         members.setdefault(_group_key(node), []).append(node)
@@ -216,7 +237,8 @@ def _groups(nodes: list[Node], summaries: list[GroupSummary]) -> list[Group]:
     groups = []
     times_used = Counter[str]()
     for key in sorted(members):
-        partition, model = key[0], members[key][0].model or "unknown GPU"
+        partition, _ = key
+        model = members[key][0].model or "unknown GPU"
         title = clipped(partition or model, 40)
         if partition and groups_in_partition[partition] > 1:
             title += f", {clipped(model, 30)}"

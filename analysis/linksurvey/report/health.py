@@ -54,6 +54,7 @@ def _busy_cores(fleet: Fleet) -> Values:
 
 
 def _values(group: Group, busy_cores: Values) -> dict[str, Values]:
+    """For the title of each row of the table, the value of each GPU that has one."""
     gpus = {(node.name, position): gpu for node in group.nodes for position, gpu in node.gpus.items()}
     values = {
         f"Latency, {placement}, ns": group.rates(Metric("latency", placement=placement))
@@ -68,4 +69,5 @@ def _values(group: Group, busy_cores: Values) -> dict[str, Values]:
 def _row(title: str, values: Values) -> HealthRow:
     worst = max(values, key=lambda key: values[key])
     usual = median(values.values())
-    return HealthRow(title, usual, values[worst], worst if round(values[worst]) > round(usual) else None)
+    stands_out = round(values[worst]) > round(usual)  # The table shows whole numbers.
+    return HealthRow(title, usual, values[worst], worst if stands_out else None)

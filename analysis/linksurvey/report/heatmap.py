@@ -28,7 +28,8 @@ class Value(NamedTuple):
 
 
 class Cell(NamedTuple):
-    #: Such as "s4 t4 fx fail": shade 4 in the worst view and in "together", no rate in "far", and failed.
+    #: Its CSS classes, such as "t4 fx s4 fail". That cell has shade 4 in the view "together", no rate in the
+    #: view "far", shade 4 in the view of the worst, and a failed GPU.
     classes: str
     numbers: dict[str, str]  #: The text for each view, if the cells are large
 
@@ -76,22 +77,26 @@ def _reference(summary: GroupSummary, metric: Metric, gpu: int) -> float | None:
     return medians.overall
 
 
-def _values(group: Group, view: str, gpus: int) -> dict[GpuKey, Value]:
+def _values(group: Group, view: str, gpu_count: int) -> dict[GpuKey, Value]:
     """Each GPU's value in its weaker direction."""
-    values: dict[GpuKey, Value] = {}
     if group.summary is None:
-        return values
+        return {}
+    values: dict[GpuKey, Value] = {}
     for metric in VIEWS[view]:
-        references = {gpu: _reference(group.summary, metric, gpu) for gpu in range(gpus)}
-        for key, gb_per_s in group.rates(metric).items():
-            reference = references.get(key[1])
-            if reference:
-                value = Value(gb_per_s / reference, gb_per_s)
-                values[key] = min(value, values.get(key, value))
+        references = {gpu: _reference(group.summary, metric, gpu) for gpu in range(gpu_count)}
+        for (name, gpu), gb_per_s in group.rates(metric).items():
+            reference = references.get(gpu)
+            if not reference:
+                continue
+            value = Value(gb_per_s / reference, gb_per_s)
+            other_direction = values.get((name, gpu))
+            if other_direction is None or value < other_direction:
+                values[name, gpu] = value
     return values
 
 
 def _cell(values: dict[str, Value | None], mark: str, with_numbers: bool) -> Cell:
+    """`values` has one GPU's value in each view. `mark` is the severity of its worst finding, if any."""
     known = {view: value for view, value in values.items() if value}
     shades = {view: bisect_right(SHADE_STEPS, 1 - value.share) for view, value in known.items()}
     darkest = max(shades.values(), default=0)
@@ -110,21 +115,23 @@ def _cell(values: dict[str, Value | None], mark: str, with_numbers: bool) -> Cel
     if with_numbers:
         numbers = {view: rate(value.rate) for view, value in known.items()}
         if darkest:
-            numbers["worst"] = f"\N{MINUS SIGN}{1 - min(known.values()).share:.0%}"
+            largest_shortfall = 1 - min(value.share for value in known.values())
+            numbers["worst"] = f"\N{MINUS SIGN}{largest_shortfall:.0%}"
     return Cell(" ".join(classes), numbers)
 
 
 def _block(group: Group, views: list[str], with_numbers: bool) -> HeatBlock:
-    gpus = max(len(node.gpus) for node in group.nodes)
-    values = {view: _values(group, view, gpus) for view in views}
+    """The map of one group, with a row for each node and a cell for each GPU."""
+    gpu_count = max(len(node.gpus) for node in group.nodes)
+    values = {view: _values(group, view, gpu_count) for view in views}
     rows = []
     for node in group.nodes:
-        cells, alone = [], []
-        for gpu in range(gpus):
-            own = {view: values[view].get((node.name, gpu)) for view in views}
-            cells.append(_cell(own, node.marks.get(gpu, ""), with_numbers))
-            if value := own.get("alone"):
-                alone.append(rate(value.rate))
-        rows.append(HeatRow(node, cells, " ".join(alone)))
+        cells, rates_alone = [], []
+        for gpu in range(gpu_count):
+            by_view = {view: values[view].get((node.name, gpu)) for view in views}
+            cells.append(_cell(by_view, node.marks.get(gpu, ""), with_numbers))
+            if alone := by_view.get("alone"):
+                rates_alone.append(rate(alone.rate))
+        rows.append(HeatRow(node, cells, " ".join(rates_alone)))
     longest_name = max(len(node.name) for node in group.nodes)
-    return HeatBlock(group, rows, gpus, min(longest_name, MAX_NAME_CHARACTERS))
+    return HeatBlock(group, rows, gpu_count, min(longest_name, MAX_NAME_CHARACTERS))

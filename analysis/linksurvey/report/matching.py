@@ -30,6 +30,7 @@ def refuse_mismatch(survey: Survey, inputs: Sequence[InputFile], verdict: Verdic
 
 
 def _differences(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) -> Iterator[str]:
+    """Each difference is a clause in which "it" is the verdict, and "they" are the files."""
     if len(survey.nodes) and verdict.simulated != survey.simulated:
         yield "one is simulated and the other is real"
     if verdict.inputs:
@@ -38,10 +39,11 @@ def _differences(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) 
         for file in _files_not_in(verdict.inputs, inputs):
             yield f"it was also made from {file.path}"
 
-    jobs: dict[str, dict[str, str]] = {}
+    jobs: dict[str, dict[str, str]] = {}  # For each node, the job of each of its runs
     for name, run, job in survey.nodes[["node", "run", "job"]].itertuples(index=False):
         jobs.setdefault(name, {})[run] = job
-    unjudged = (jobs.keys() | set(survey.expected["node"])) - {node.name for node in verdict.nodes}
+    in_files = set(jobs) | set(survey.expected["node"])
+    unjudged = in_files - {node.name for node in verdict.nodes}
     if unjudged and not verdict.chosen_nodes:
         yield f"it says nothing of {clipped(host_list(unjudged), 100)}"
     for node in verdict.nodes:

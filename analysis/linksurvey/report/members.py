@@ -51,9 +51,11 @@ class Members:
         return self.optional(name, int) or 0
 
     def as_text(self, name: str) -> str:
-        """A number is rounded to four digits."""
+        """Reads a text, or a number as text with four digits. It is empty if the member is absent."""
         value = self.number_or_text(name)
-        return f"{value:.4g}" if isinstance(value, float) else value or ""
+        if isinstance(value, float):
+            return f"{value:.4g}"
+        return value or ""
 
     def choice(self, name: str, choices: tuple[str, ...]) -> str:
         if self.required(name, str) not in choices:
@@ -61,7 +63,9 @@ class Members:
         return self.text(name)
 
     def items(self, name: str, kind: type[Value], required: bool = False) -> list[Value]:
-        values = self.required(name, list) if required else self.optional(name, list) or []
+        """Reads a list whose items are all of one kind."""
+        read = self.required if required else self.optional
+        values = read(name, list) or []
         if not all(isinstance(value, kind) for value in values):
             raise ValueError(f"an item of '{name}' has the wrong type")
         return values

@@ -37,11 +37,15 @@ class Metric(NamedTuple):
     def named(cls, name: str) -> Metric:
         """Reads a name such as "copy h2d alone near" or "pipeline staged together far"."""
         test, *middle, scope, placement = name.split()
-        direction = middle.pop() if middle and middle[-1] in DIRECTIONS else ""
-        return cls(test, " ".join(middle), direction, scope, placement)
+        if middle and middle[-1] in DIRECTIONS:
+            *variant, direction = middle
+        else:
+            variant, direction = middle, ""
+        return cls(test, " ".join(variant), direction, scope, placement)
 
     @property
     def name(self) -> str:
+        """Such as "copy h2d alone near": the fields that are not empty, in their order."""
         return " ".join(word for word in self if word)
 
     @property

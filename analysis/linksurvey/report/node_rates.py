@@ -35,7 +35,7 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class NodeRates:
-    """Each check is that of the part that does worst in its rate."""
+    """It holds one check for each rate: that of the GPU or socket which does worst in it."""
 
     judged: list[Check]
     unjudged: list[Check]  #: Rates that have no limit, because there is nothing to compare them with
@@ -48,8 +48,8 @@ class NodeRates:
 
 def node_rates(node: Node) -> NodeRates:
     worst: dict[Metric, Check] = {}
-    for check in sorted(filter(_has_rate, node.verdict.checks), key=_worst_first):
-        if check.metric:
+    for check in sorted(node.verdict.checks, key=_worst_first):
+        if check.metric and isinstance(check.value, float):
             worst.setdefault(check.metric, check)
     main = [worst[metric] for metric in MAIN_RATES if metric in worst]
     others = [check for metric, check in worst.items() if metric not in MAIN_RATES and check.status != "pass"]
@@ -62,16 +62,20 @@ def node_rates(node: Node) -> NodeRates:
 
 
 def bar(check: Check) -> Bar | None:
-    """A latency gets no bar, since a longer bar would look better and be worse."""
+    """Scales the value, its limit and the normal rate, so that the highest of them fills the bar.
+
+    A latency gets no bar, since a longer bar would look better and be worse.
+    """
     if not isinstance(check.value, float) or check.limit_is != "minimum":
         return None
     limit = check.limit if isinstance(check.limit, float) else None
-    scale = BAR_WIDTH / max(check.value, limit or 0, check.normal or 0, 1e-9)
-    return Bar(check.value * scale, limit and limit * scale, check.normal and check.normal * scale)
-
-
-def _has_rate(check: Check) -> bool:
-    return check.metric is not None and isinstance(check.value, float)
+    highest = max(check.value, limit or 0, check.normal or 0)
+    scale = BAR_WIDTH / highest if highest > 0 else 0
+    return Bar(
+        value=check.value * scale,
+        limit=limit * scale if limit else None,
+        normal=check.normal * scale if check.normal else None,
+    )
 
 
 def _is_judged(check: Check) -> bool:
@@ -79,8 +83,15 @@ def _is_judged(check: Check) -> bool:
 
 
 def _worst_first(check: Check) -> tuple[int, bool, float]:
-    """A check with no limit has no margin. Among those, the lowest rate or the longest latency is worst."""
+    """Sorts by status, and then by margin.
+
+    A check without a limit has no margin, and comes last. Among those, the lowest rate or the longest
+    latency is worst.
+    """
+    status = STATUSES.index(check.status)
+    lacks_margin = check.margin_percent is None
     if check.margin_percent is not None:
-        return STATUSES.index(check.status), False, check.margin_percent
+        return status, lacks_margin, check.margin_percent
     value = check.value if isinstance(check.value, float) else 0
-    return STATUSES.index(check.status), True, -value if check.unit == "ns" else value
+    is_latency = check.unit == "ns"
+    return status, lacks_margin, -value if is_latency else value

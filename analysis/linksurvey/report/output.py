@@ -39,6 +39,7 @@ def check_ticket_folder(folder: Path, force: bool) -> None:
 
 
 def write_output(path: Path, content: str, force: bool) -> None:
+    """Writes a temporary file in the same folder, and gives it the name once it is complete."""
     staged = path.with_name(f"{path.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:
         with staged.open("xb") as file:
@@ -57,9 +58,10 @@ def write_output(path: Path, content: str, force: bool) -> None:
 
 
 def _name_unless_taken(staged: Path, path: Path) -> None:
-    """A rename would replace a file that appeared in the meantime, and a hard link does not.
+    """Gives the staged file its name, but does not replace a file that has appeared in the meantime.
 
-    On a file system without hard links, the rename has to do.
+    A rename would replace that file, so this makes a hard link. Only a file system without hard links gets
+    a rename.
     """
     try:
         os.link(staged, path)

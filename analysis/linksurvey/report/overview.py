@@ -60,6 +60,8 @@ class GroupSummary:
 
 @dataclass(frozen=True)
 class Step:
+    """A sudden change of a whole group's rate, from one job to the next."""
+
     rate: str
     direction: str
     change: float
@@ -76,14 +78,16 @@ class TrendJob:
 
 @dataclass(frozen=True)
 class Drift:
+    """A GPU that has become slower than its group."""
+
     node: str
     gpu: int
     direction: str  #: Empty if both directions drift
     loss: float
     loss_per_job: float  #: 0 if the rate fell in one step
     since_job: str
-    changes: list[str]
-    course: list[float]
+    changes: list[str]  #: The versions that changed, if the rate fell in one step
+    course: list[float]  #: Its rate in each job, as a share of the first
 
 
 @dataclass(frozen=True)
@@ -145,9 +149,11 @@ def _loads(beside: Members) -> dict[str, Beside]:
     for name in LOADS:
         load = beside.object(name)
         if load and load.text("state") != "absent":
-            is_measured = load.text("state") == "measured"
             loads[name] = Beside(
-                is_measured, load.text("reason"), _each_way(load), _each_way(load, "_cost_percent")
+                is_measured=load.text("state") == "measured",
+                reason=load.text("reason"),
+                rates=_each_way(load),
+                cost_percent=_each_way(load, "_cost_percent"),
             )
     return loads
 

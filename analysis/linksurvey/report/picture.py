@@ -29,7 +29,8 @@ def node_picture(node: Node, group: Group) -> Picture:
     for finding in failures:
         marks |= _fault_marks(node, sockets, finding)
     directions = [finding.metric.direction for finding in failures if finding.metric]
-    drawing = Drawing(node, "d2h" if directions[:1] == ["d2h"] else "h2d", sockets, marks)
+    first_direction = directions[0] if directions else ""
+    drawing = Drawing(node, first_direction or "h2d", sockets, marks)
     return drawing.draw({"alone": COPY, "together": TOGETHER, "far": FAR, **RATES_BESIDE})
 
 
@@ -40,17 +41,18 @@ def _socket_of(node: Node, gpu: int) -> int:
 
 def _sockets(node: Node, summary: GroupSummary | None) -> Sockets:
     """Sorts the node's GPUs into uplinks, and the uplinks into sockets."""
-    members: dict[tuple[int, str, object], list[int]] = {}
+    measured_to_share = summary.shared if summary else []
+    gpus_by_uplink: dict[tuple[int, str, object], list[int]] = {}
     for gpu in node.gpus:
-        label, identity = _uplink_of(node, gpu, summary.shared if summary else [])
-        members.setdefault((_socket_of(node, gpu), label, identity), []).append(gpu)
+        label, identity = _uplink_of(node, gpu, measured_to_share)
+        gpus_by_uplink.setdefault((_socket_of(node, gpu), label, identity), []).append(gpu)
 
     sockets: Sockets = {}
-    if any(socket != UNKNOWN_SOCKET for socket, _, _ in members):
-        # Sockets without a GPU are drawn too, within reason: a virtual machine may claim dozens.
+    if any(_socket_of(node, gpu) != UNKNOWN_SOCKET for gpu in node.gpus):
+        # Sockets without a GPU are drawn too. Their number is capped, as a virtual machine may claim dozens.
         count = min(node.runs[-1]["sockets"] or 0, len(node.gpus) + 1)
         sockets = {socket: [] for socket in range(count)}
-    for (socket, label, _), gpus in members.items():
+    for (socket, label, _), gpus in gpus_by_uplink.items():
         sockets.setdefault(socket, []).append(Uplink(gpus, label, _neighbours(node, gpus[0])))
     return sockets
 
@@ -63,7 +65,8 @@ def _neighbours(node: Node, gpu: int) -> dict[str, int]:
 def _uplink_of(node: Node, gpu: int, measured_to_share: list[list[int]]) -> tuple[str, object]:
     """Returns the label of the GPU's uplink, and a value that all GPUs on that uplink have in common.
 
-    Several switches in a row are drawn as one.
+    The label is "switch" if the PCIe tree shows one, and "shared" if only the measurements show that GPUs
+    share an uplink. Otherwise it is empty. Several switches in a row are drawn as one.
     """
     port = node.gpus[gpu]["root_port"]
     gpus_on_port = sum(other["root_port"] == port for other in node.gpus.values()) if port else 0
@@ -76,6 +79,7 @@ def _uplink_of(node: Node, gpu: int, measured_to_share: list[list[int]]) -> tupl
 
 
 def _limit_marks(node: Node, sockets: Sockets, summary: GroupSummary) -> dict[Part, Mark]:
+    """Marks the part that limits the node total."""
     if summary.limited_by == "link":
         # This is the best that a node can do, so it gets a neutral colour.
         return {Part("link", gpu): Mark("limit own") for gpu in node.gpus}
@@ -90,11 +94,13 @@ def _limit_marks(node: Node, sockets: Sockets, summary: GroupSummary) -> dict[Pa
 
 
 def _fault_marks(node: Node, sockets: Sockets, finding: Finding) -> dict[Part, Mark]:
+    """Marks the part that the finding suspects: a hop, the memory, the socket link, an uplink or GPUs."""
     gpus = [gpu for gpu in finding.gpus if gpu in node.gpus]
     all_uplinks = [uplink for uplinks in sockets.values() for uplink in uplinks]
     switches = [uplink for uplink in all_uplinks if uplink.label and set(uplink.gpus) & set(gpus)]
     if finding.hop:
-        link = Mark("fault", finding.hop.trained if finding.evidence == "link-state" else "")
+        link = Mark("fault", note=finding.hop.trained if finding.evidence == "link-state" else "")
+        # The hop is a GPU's own link if that GPU is its lower end. Otherwise it is above a switch.
         directly_below = [gpu for gpu in gpus if node.gpus[gpu]["pci"] == finding.hop.lower_pci]
         if switches and not directly_below:
             return {Part("uplink", switch.gpus[0]): link for switch in switches}
@@ -119,6 +125,7 @@ def _memory_marks(node: Node, gpus: list[int]) -> dict[Part, Mark]:
 
 
 def _gpu_marks(gpus: list[int], link: Mark | None) -> dict[Part, Mark]:
+    """Marks the GPUs as faulty. With `link`, their own links get that mark."""
     marks = {Part("gpu", gpu): FAULT for gpu in gpus}
     if link:
         marks |= {Part("link", gpu): link for gpu in gpus}

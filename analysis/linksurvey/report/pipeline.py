@@ -14,15 +14,7 @@ BOUNDS = (("textbook_bound_seconds", "textbook bound", ":"), ("true_bound_second
 
 
 def pipeline_chart(fleet: Fleet) -> Chart | None:
-    cases = []
-    for group, rows in fleet.rows_by_group("pipeline"):
-        rows = rows[rows["pipeline_seconds"] > 0]
-        placement = "near" if (rows["placement"] == "near").any() else "far"
-        for scope in ("solo", "node"):
-            chosen = rows[(rows["scope"] == scope) & (rows["placement"] == placement)]
-            if len(chosen):
-                title = f"{text.clipped(group.title, 30)}: {SCOPES[scope]}, {placement}"
-                cases.append((title, _per_gib(chosen)))
+    cases = _cases(fleet)
     if not cases:
         return None
     figure, panels = plotting.panels(len(cases), 2, 1.4)
@@ -35,10 +27,25 @@ def pipeline_chart(fleet: Fleet) -> Chart | None:
     return plotting.finish(figure, "Pipeline times against their bounds", fleet.verdict.simulated)
 
 
+def _cases(fleet: Fleet) -> list[tuple[str, pd.DataFrame]]:
+    """The title and the medians of each panel. A group has one panel alone, and one together."""
+    cases = []
+    for group, rows in fleet.rows_by_group("pipeline"):
+        rows = rows[rows["pipeline_seconds"] > 0]
+        placement = "near" if (rows["placement"] == "near").any() else "far"
+        for scope in ("solo", "node"):
+            chosen = rows[(rows["scope"] == scope) & (rows["placement"] == placement)]
+            if len(chosen):
+                title = f"{text.clipped(group.title, 30)}: {SCOPES[scope]}, {placement}"
+                cases.append((title, _per_gib(chosen)))
+    return cases
+
+
 def _per_gib(rows: pd.DataFrame) -> pd.DataFrame:
     """Each variant's medians, in ms for one GiB. Times are scaled because a slower GPU moves less data."""
     times = ["pipeline_seconds", *(column for column, _, _ in BOUNDS)]
-    scaled = rows[times].mul(1e3 * 2**30 / rows["size_bytes"].astype(float), axis=0)
+    gib = rows["size_bytes"].astype(float) / 2**30
+    scaled = (1e3 * rows[times]).div(gib, axis="index")
     return scaled.assign(efficiency=rows["efficiency"]).groupby(rows["variant"], observed=True).median()
 
 
@@ -47,7 +54,7 @@ def _draw_case(axes: Axes, medians: pd.DataFrame) -> None:
     axes.barh(list(medians.index), times, height=0.62, color=plotting.SKY)
     true_bound = medians["true_bound_seconds"].median()
     for row, (time, share) in enumerate(zip(times, medians["efficiency"])):
-        # A run may beat the bound, and its label must not cross the bound's line.
+        # The label goes to the right of the bar. If the bar is under the bound, it goes past that line too.
         beside = (max(time, true_bound), row)
         axes.annotate(f"{time:.1f} ms, {share:.0%}", beside, (4, 0), textcoords="offset points", va="center")
     for column, name, dashes in BOUNDS:

@@ -57,7 +57,7 @@ class Chart:
 
 @contextmanager
 def chart_style() -> Iterator[None]:
-    """Ignores the user's matplotlibrc, because it could send node names through TeX."""
+    """Applies STYLE. The user's matplotlibrc is ignored, because it could send node names through TeX."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
@@ -65,6 +65,7 @@ def chart_style() -> Iterator[None]:
 
 
 def panels(count: int, columns: int, row_inches: float) -> tuple[Figure, list[Axes]]:
+    """Makes a figure with `count` panels, in rows of up to `columns`."""
     columns = min(count, columns)
     rows = math.ceil(count / columns)
     figure = Figure(figsize=(WIDTH_INCHES, rows * row_inches + 0.3))
@@ -76,10 +77,12 @@ def set_title(axes: Axes, title: str, pad: float = 6) -> None:
 
 
 def finish(figure: Figure, description: str, simulated: bool) -> Chart:
+    """Lays the figure out, and converts it to an image."""
     if simulated:
         figure.supxlabel("SIMULATED", x=0.995, ha="right", fontsize=7.5, fontweight="bold", color=GREY)
     # A layout engine that is attached to the figure would make savefig draw everything twice.
     TightLayoutEngine(pad=0.5, h_pad=1.2, w_pad=1.5).execute(figure)
     image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    figure.savefig(image, format="svg", metadata=no_metadata)
     return Chart("data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode(), description)

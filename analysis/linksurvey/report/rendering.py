@@ -79,7 +79,10 @@ def _environment(is_html: bool) -> jinja2.Environment:
 
 
 def _printable(value: object) -> object:
-    """Markup is a subclass of str that holds finished HTML, so only plain strings are cleaned."""
+    """Escapes the control characters in each text that a template prints.
+
+    Markup is a subclass of str that holds finished HTML, so it is left as it is.
+    """
     return text.printable(value) if type(value) is str else value
 
 
@@ -87,7 +90,8 @@ def _security_policy(style: str, script: str) -> str:
     """Allows the page's embedded images, and its own style and script by their hashes."""
 
     def source(content: str) -> str:
-        return f"'sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}'"
+        digest = hashlib.sha256(content.encode()).digest()
+        return f"'sha256-{base64.b64encode(digest).decode()}'"
 
     scripts = source(script) if script else "'none'"
     return (

@@ -46,10 +46,9 @@ def summary_table(fleet: Fleet) -> SummaryTable:
     """A column is left out if no group has anything to show in it."""
     groups = fleet.verdict.groups
     has_several_gpus = any(group.gpus_per_node > 1 for group in groups)
-    rates = list(RATES) if has_several_gpus else ["alone", "far"]
-    rates = [name for name in rates if any(_both_ways(group, name) for group in groups)]
+    possible_rates = list(RATES) if has_several_gpus else ["alone", "far"]
+    rates = [name for name in possible_rates if any(_both_ways(group, name) for group in groups)]
     loads = [load for load in LOADS if any(load in group.beside for group in groups)]
-    models = {id(group.summary): group.example.model for group in fleet.groups}
 
     rows = []
     for group in groups:
@@ -58,7 +57,7 @@ def summary_table(fleet: Fleet) -> SummaryTable:
         rows.append(
             SummaryRow(
                 title=fleet.title_of(group.partition, group.hardware_class),
-                model=models.get(id(group), ""),
+                model=_model_of(fleet, group),
                 summary=group,
                 limit=LIMITS.get(group.limited_by, group.limited_by),
                 rates=[_rate_cell(group, groups, name) for name in rates],
@@ -70,16 +69,27 @@ def summary_table(fleet: Fleet) -> SummaryTable:
     return SummaryTable([RATES[name] for name in rates], cost_headings, rows)
 
 
+def _model_of(fleet: Fleet, summary: GroupSummary) -> str:
+    """The GPU model of a group of the verdict. It is empty if that group has no nodes in the report."""
+    for group in fleet.groups:
+        if group.summary is summary:
+            return group.example.model
+    return ""
+
+
 def _both_ways(group: GroupSummary, name: str) -> float:
+    """The sum of the upload and the download, by which groups are ranked. It is 0 if neither is known."""
     return sum(rate or 0 for rate in group.rates[name].values())
 
 
 def _rate_cell(group: GroupSummary, groups: list[GroupSummary], name: str) -> Cell:
-    """The fastest groups get a star, unless all groups are equally fast."""
+    """The fastest groups get a star, unless all groups are equally fast. The far rates get none."""
     rates = [_both_ways(other, name) for other in groups if _both_ways(other, name)]
-    fast_enough = TIE_SHARE * max(rates)
-    is_fastest = name != "far" and min(rates) < fast_enough <= _both_ways(group, name)
-    return Cell(rate_each_way(group.rates[name]), "fastest" if is_fastest else "")
+    least_of_fastest = TIE_SHARE * max(rates)
+    all_are_equal = min(rates) >= least_of_fastest
+    is_fastest = _both_ways(group, name) >= least_of_fastest
+    gets_star = is_fastest and not all_are_equal and name != "far"
+    return Cell(rate_each_way(group.rates[name]), "fastest" if gets_star else "")
 
 
 def _cost_cell(percents: EachWay) -> Cell:

@@ -31,19 +31,18 @@ def _median_table(group: Group) -> MedianTable:
     metrics = [metric for metric in metrics if metric.test not in TESTS_SHOWN_ELSEWHERE]
     measured = {(metric.scope, metric.placement) for metric in metrics}
     columns = [column for column in COLUMNS if column in measured]
-    rows = {
-        metric.test_title: [
-            group.median(metric._replace(scope=scope, placement=placement)) for scope, placement in columns
-        ]
-        for metric in metrics
-    }
+    rows = {}
+    for metric in metrics:
+        cells = [metric._replace(scope=scope, placement=placement) for scope, placement in columns]
+        rows[metric.test_title] = [group.median(cell) for cell in cells]
     return MedianTable(group, columns, rows)
 
 
 def node_rows(fleet: Fleet) -> list[tuple[Node, list[float | None]]]:
     """The nodes, worst first. Each comes with the upload and the download of its slowest GPU."""
     worst_first = sorted(fleet.nodes, key=lambda node: STATUSES.index(node.status))
-    return [
-        (node, [min(node.rates(metric).values(), default=None) for metric in COPY.each_way()])
-        for node in worst_first
-    ]
+    return [(node, [_slowest(node, metric) for metric in COPY.each_way()]) for node in worst_first]
+
+
+def _slowest(node: Node, metric: Metric) -> float | None:
+    return min(node.rates(metric).values(), default=None)

@@ -11,13 +11,15 @@ from datetime import datetime, timezone
 # Control characters, characters that reorder the text around them, and those that XML or UTF-8 cannot hold.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # Splits "r1n07-ib" into "r1n", "07" and "-ib". Slurm's ranges take numbers of up to 18 digits.
-LAST_NUMBER = re.compile(r"(.*[^0-9])([0-9]{1,18})([^0-9]*)", re.DOTALL)
+LAST_NUMBER = re.compile(r"(?P<before>.*[^0-9])(?P<number>[0-9]{1,18})(?P<after>[^0-9]*)", re.DOTALL)
+NUMBER_OR_CHARACTER = re.compile(r"([0-9]{1,128})|(.)", re.DOTALL)
 SLURM_MAX_RANGE = 65_536
 PLAIN_TEXT_WIDTH = 96
 DASH = "\N{EN DASH}"
 
 
 def printable(text: str) -> str:
+    """Spells each unprintable character as Python does, so a line break becomes a backslash and an n."""
     return UNPRINTABLE.sub(lambda match: ascii(match.group())[1:-1], text)
 
 
@@ -27,7 +29,9 @@ def clipped(text: str, length: int) -> str:
 
 def sentence(text: str) -> str:
     """Adds a capital letter and a full stop."""
-    return text[:1].upper() + text[1:].removesuffix(".") + "." if text else ""
+    if not text:
+        return ""
+    return text[0].upper() + text[1:].removesuffix(".") + "."
 
 
 def counted(count: int, noun: str) -> str:
@@ -40,9 +44,13 @@ def distinct(texts: Iterable[str]) -> list[str]:
 
 
 def host_order(name: str) -> list[tuple[str, int]]:
-    """Sorts gpu9 before gpu10."""
+    """A key that sorts gpu9 before gpu10.
+
+    It has an item for each number and for each other character. A number sorts where "0" would.
+    """
     return [
-        (letter or "0", int(digits or 0)) for digits, letter in re.findall(r"(?s)([0-9]{1,128})|(.)", name)
+        ("0", int(digits)) if digits else (character, 0)
+        for digits, character in NUMBER_OR_CHARACTER.findall(name)
     ]
 
 
@@ -55,20 +63,24 @@ def host_list(names: Iterable[str]) -> str:
     finished = []
     pending = [(name, "") for name in set(names)]  # Each has an unfolded start and a folded end.
     while pending:
+        # For each text before a number and after it, the numbers that stand between the two.
         numbers_between: dict[tuple[str, str], list[str]] = {}
-        for start, end in pending:
+        for start, folded_end in pending:
             match = LAST_NUMBER.fullmatch(start)
-            if match and _can_fold_before(match[3] + end, end):
-                numbers_between.setdefault((match[1], match[3] + end), []).append(match[2])
+            if match and _can_fold(match["after"], folded_end):
+                around = (match["before"], match["after"] + folded_end)
+                numbers_between.setdefault(around, []).append(match["number"])
             else:
-                finished.append(start + end)
+                finished.append(start + folded_end)
         pending = [(start, _bracketed(numbers) + end) for (start, end), numbers in numbers_between.items()]
-    return ",".join(sorted(sorted(finished), key=host_order))
+    # gpu1 and gpu01 are equal in host order, so the text decides between them.
+    return ",".join(sorted(finished, key=lambda name: (host_order(name), name)))
 
 
-def _can_fold_before(rest_of_name: str, folded_end: str) -> bool:
-    """Slurm before 23.11 cannot read text after the last bracket."""
-    return not rest_of_name or folded_end.endswith("]")
+def _can_fold(after_number: str, folded_end: str) -> bool:
+    """A number is folded only if the result ends in a bracket. Slurm before 23.11 cannot read n[1-2]-ib."""
+    is_at_the_end = not after_number and not folded_end
+    return is_at_the_end or folded_end.endswith("]")
 
 
 def _bracketed(numbers: list[str]) -> str:
@@ -78,7 +90,10 @@ def _bracketed(numbers: list[str]) -> str:
 def gpu_list(positions: Iterable[int]) -> str:
     """Such as "GPUs 0-3,6". It is empty if there are none."""
     numbers = [str(position) for position in sorted(set(positions))]
-    return f"GPU{'s' if len(numbers) > 1 else ''} {_ranges(numbers)}" if numbers else ""
+    if not numbers:
+        return ""
+    noun = "GPU" if len(numbers) == 1 else "GPUs"
+    return f"{noun} {_ranges(numbers)}"
 
 
 def rate(gb_per_s: float | None) -> str:
@@ -99,6 +114,7 @@ def cost_each_way(percents: Mapping[str, float | None]) -> str:
 
 
 def size(count: float) -> str:
+    """Turns a number of bytes into text such as "1.5 KiB" or "512 MiB"."""
     for unit in ("B", "KiB", "MiB", "GiB"):
         if count < 1024 or unit == "GiB":
             break
@@ -142,6 +158,10 @@ def _ranges(numbers: list[str]) -> str:
 
 
 def _continues(span: list[str], number: str) -> bool:
-    """Slurm pads every number of a range like the first one, so 09-10 is a range and 9-010 is not."""
+    """Whether the number is the next one of the span.
+
+    Slurm pads every number of a range like the first one, so 09-10 is a range and 9-010 is not.
+    """
     first, last = span
-    return number == str(int(last) + 1).zfill(len(first)) and int(number) - int(first) < SLURM_MAX_RANGE
+    next_number = str(int(last) + 1).zfill(len(first))
+    return number == next_number and int(number) - int(first) < SLURM_MAX_RANGE

@@ -12,7 +12,7 @@ from linksurvey.report.drawing import Picture
 from linksurvey.report.fleet import Fleet, Group, Node
 from linksurvey.report.picture import node_picture
 from linksurvey.report.text import counted, distinct, moment
-from linksurvey.report.topology import host_link_name, link_name
+from linksurvey.report.topology import LINKS_OTHER_THAN_PCIE, host_link_name, link_name
 from linksurvey.report.verdict import Check, Finding, Hop
 
 CARD_COLUMNS = {
@@ -51,7 +51,7 @@ class Ticket:
 
     @property
     def faults(self) -> list[Fault]:
-        """A test that was disturbed or cut short says nothing about the hardware, and is left out."""
+        """The failures and warnings. A test that was disturbed or cut short is no fault of the hardware."""
         return [fault for fault in faults_of(self.node) if fault.findings[0].severity != "incomplete"]
 
     @property
@@ -70,11 +70,12 @@ class Ticket:
         """The failed checks. Those behind the numbers to beat come first."""
         leading = [checks[0] for checks in self._leading_checks]
         others = [check for check in self.node.verdict.failed_checks if check not in leading]
-        return [CHECK_HEADINGS, *map(_check_row, [*leading, *others][:most_rows])]
+        shown = (leading + others)[:most_rows]
+        return [CHECK_HEADINGS, *map(_check_row, shown)]
 
     @cached_property
     def _leading_checks(self) -> list[list[Check]]:
-        """The failed checks that a repair is judged by, in one list for each quantity with the worst first.
+        """The failed checks that a repair is judged by. Each quantity has one list, with the worst first.
 
         One fault makes many rates fail. So of the rates, only those that a finding names are chosen. If that
         leaves no check at all, the worst one is taken.
@@ -95,6 +96,7 @@ def tickets(fleet: Fleet) -> list[Ticket]:
 
 
 def faults_of(node: Node) -> Iterator[Fault]:
+    """Gathers the node's findings by code and severity, worst first."""
     alike: dict[tuple[str, str], list[Finding]] = {}
     for finding in node.faults:
         alike.setdefault((finding.code, finding.severity), []).append(finding)
@@ -103,7 +105,7 @@ def faults_of(node: Node) -> Iterator[Fault]:
         if severity == "fail":
             yield Fault(findings, gpus, _hop_table(node, findings), recipe(node, findings[0], gpus))
         else:
-            yield Fault(findings, gpus, [], None)
+            yield Fault(findings, gpus, hops=[], recipe=None)
 
 
 def node_facts(node: Node) -> dict[str, str]:
@@ -127,10 +129,16 @@ def node_facts(node: Node) -> dict[str, str]:
 
 def card_table(node: Node) -> Table:
     """The GPUs that a finding names, or all GPUs if none is named. A column with no value is left out."""
-    gpus = [gpu for position, gpu in node.gpus.items() if position in node.marks or not node.marks]
+    gpus = list(node.gpus.values())
+    if node.marks:
+        gpus = [gpu for gpu in gpus if gpu["gpu"] in node.marks]
+    if not gpus:
+        return []
     columns = [column for column in CARD_COLUMNS if any(gpu[column] for gpu in gpus)]
-    rows = [[str(gpu["gpu"]), *(gpu[column] or "unknown" for column in columns)] for gpu in gpus]
-    return [["GPU", *(CARD_COLUMNS[column] for column in columns)], *rows] if rows else []
+    table = [["GPU", *(CARD_COLUMNS[column] for column in columns)]]
+    for gpu in gpus:
+        table.append([str(gpu["gpu"]), *(gpu[column] or "unknown" for column in columns)])
+    return table
 
 
 def _check_row(check: Check) -> list[str]:
@@ -147,10 +155,13 @@ def _check_row(check: Check) -> list[str]:
 def _number_to_beat(checks: list[Check]) -> str:
     """Says what the worst of these checks requires, and what was measured."""
     worst = checks[0]
-    part, title, value, limit = _check_row(worst)[:4]
+    part = check_words.part_title(worst)
     pattern = DEMANDS.get(worst.quantity, "{title}, on {part}, must be {limit}. It was {value}")
     sentence = pattern.format(
-        part="the node" if part == "node" else part, title=title, value=value, limit=limit
+        part="the node" if part == "node" else part,
+        title=check_words.check_title(worst),
+        value=check_words.measured(worst),
+        limit=check_words.required(worst),
     )
     if worst.normal:
         sentence += f", and {check_words.amount(worst.normal, worst)} is normal"
@@ -160,16 +171,25 @@ def _number_to_beat(checks: list[Check]) -> str:
 
 
 def _hop_table(node: Node, findings: list[Finding]) -> Table:
-    """The links that the findings name. If a finding about a link names none, its GPUs' whole path."""
+    """The PCIe links that the findings name. A finding about a link that names none gets its GPUs' paths."""
     hops: list[Hop] = []
     for finding in findings:
         if finding.hop:
             hops.append(finding.hop)
         elif finding.evidence.startswith("link"):
-            path = [row for gpu in finding.gpus for row in node.hops.get(gpu, [])]
-            hops += [Hop(row["lower_pci"], row["upper_pci"], link_name(row, "loaded"), "") for row in path]
+            hops += [hop for gpu in finding.gpus for hop in _path_of_copies(node, gpu)]
     rows = [
         [hop.lower_pci, hop.upper_pci or "hidden", hop.trained or "unknown", hop.expected or "as it is"]
         for hop in dict.fromkeys(hops)
     ]
     return [["GPU side", "Processor side", "Under load", "Should be"], *rows] if rows else []
+
+
+def _path_of_copies(node: Node, gpu: int) -> list[Hop]:
+    """The PCIe links that the GPU's copies cross. Over C2C or NVLink they cross none."""
+    if gpu not in node.gpus or node.gpus[gpu]["host_link"] in LINKS_OTHER_THAN_PCIE:
+        return []
+    return [
+        Hop(row["lower_pci"], row["upper_pci"], trained=link_name(row, "loaded"), expected="")
+        for row in node.hops[gpu]
+    ]

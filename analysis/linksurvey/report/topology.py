@@ -13,6 +13,8 @@ from linksurvey.report.metrics import COPY
 #: they do not slow each other, and 1 if they share one link. The lower position comes first in the key.
 Gains = dict[tuple[int, int], float]
 
+LINKS_OTHER_THAN_PCIE = {"c2c": "C2C", "nvlink": "NVLink"}
+
 
 @dataclass
 class Branch:
@@ -59,18 +61,22 @@ def link_name(row: Row, which: str) -> str:
 
 def host_link_name(node: Node, gpu: int) -> str:
     """The GPU's own link as it ran under load, such as "gen5x16" or "C2C". Empty if it is unknown."""
+    kind = node.gpus[gpu]["host_link"]
+    if kind in LINKS_OTHER_THAN_PCIE:
+        return LINKS_OTHER_THAN_PCIE[kind]
     hops = node.hops[gpu]
-    pcie = link_name(hops[0], "loaded") if hops else ""
-    return {"c2c": "C2C", "nvlink": "NVLink"}.get(node.gpus[gpu]["host_link"], pcie)
+    return link_name(hops[0], "loaded") if hops else ""
 
 
 def pcie_tree(node: Node) -> Branch:
+    """The node's sockets, root ports and switches, with its GPUs and other devices as the leaves."""
     tree = Branch(node.name)
     ports: dict[str, Branch] = {}
     for position, gpu in node.gpus.items():
         branch = tree.child("Socket unknown" if gpu["socket"] is None else f"Socket {gpu['socket']}")
         if gpu["root_port"]:
-            branch = ports[gpu["root_port"]] = branch.child("Root port", gpu["root_port"])
+            branch = branch.child("Root port", gpu["root_port"])
+            ports[gpu["root_port"]] = branch
         # The first hop is the GPU's own link. Each further one leads up from a switch.
         for hop in reversed(node.hops[position][1:]):
             branch = branch.child("Switch", hop["lower_pci"], link_name(hop, "loaded"))
@@ -84,9 +90,10 @@ def pcie_tree(node: Node) -> Branch:
 
 def _gains(node: Node, pairs: pd.DataFrame) -> Gains:
     """The gain of each pair in its weaker direction. As in the verdict, a rate's best attempt counts."""
-    # A later entry of a dict replaces an earlier one, so sorting leaves the best attempt.
+    # The rows are sorted from slow to fast, so the best attempt is the one that stays in the dict.
     rows = pairs[pairs["node"] == node.name].sort_values("gb_per_s")
-    rates = dict(zip(zip(rows["gpu"], rows["partner"], rows["direction"]), rows["gb_per_s"]))
+    keys = zip(rows["gpu"], rows["partner"], rows["direction"])
+    rates = dict(zip(keys, rows["gb_per_s"]))
     gains: Gains = {}
     for (gpu, partner, direction), rate in rates.items():
         alone = node.rates(COPY.towards(direction))

@@ -13,7 +13,8 @@ from linksurvey.report.metrics import DIRECTIONS
 from linksurvey.report.overview import Drift, Trend, TrendJob
 from linksurvey.report.plotting import Chart
 
-MAX_DRAWN_DRIFTS = 6
+DRIFT_MARKERS = ("o", "s", "^", "v", "D", "P")
+MAX_DRAWN_DRIFTS = len(DRIFT_MARKERS)
 MAX_DATES = 4
 #: The axis goes at least this far under the first job, so that noise does not look like a trend.
 LEAST_SPAN = 0.05
@@ -21,14 +22,14 @@ LEAST_SPAN = 0.05
 
 def drifts(fleet: Fleet) -> list[Drift]:
     """The GPUs that get slower, with the largest loss first."""
-    return sorted(
-        (drift for trend in fleet.verdict.trends for drift in trend.drifts), key=lambda drift: -drift.loss
-    )
+    found = [drift for trend in fleet.verdict.trends for drift in trend.drifts]
+    return sorted(found, key=lambda drift: -drift.loss)
 
 
 def trend_title(fleet: Fleet, trend: Trend) -> str:
     title = fleet.title_of(trend.partition, trend.hardware_class)
-    return f"{title}, {trend.profile}" if len({each.profile for each in fleet.verdict.trends}) > 1 else title
+    profiles = {each.profile for each in fleet.verdict.trends}
+    return f"{title}, {trend.profile}" if len(profiles) > 1 else title
 
 
 def steps(fleet: Fleet) -> list[tuple[str, TrendJob]]:
@@ -39,11 +40,13 @@ def steps(fleet: Fleet) -> list[tuple[str, TrendJob]]:
 
 
 def trend_chart(fleet: Fleet) -> Chart | None:
+    """It has a panel for each group, and a last one for the GPUs that get slower."""
     trends = [trend for trend in fleet.verdict.trends if trend.jobs][:MAX_CHARTED_GROUPS]
-    drifting = drifts(fleet)[:MAX_DRAWN_DRIFTS]
     if not trends:
         return None
-    figure, panels = plotting.panels(len(trends) + bool(drifting), 2, 2.2)
+    drifting = drifts(fleet)[:MAX_DRAWN_DRIFTS]
+    panel_count = len(trends) + (1 if drifting else 0)
+    figure, panels = plotting.panels(panel_count, 2, 2.2)
     for axes, trend in zip(panels, trends):
         plotting.set_title(axes, trend_title(fleet, trend))
         _draw_trend(axes, trend)
@@ -61,28 +64,36 @@ def trend_chart(fleet: Fleet) -> Chart | None:
 def _draw_trend(axes: Axes, trend: Trend) -> None:
     for name, colour in (("alone", plotting.BLUE), ("together", plotting.ORANGE)):
         for direction, dashes in zip(DIRECTIONS, ("o-", "s--")):
-            rates = [job.rates[name][direction] for job in trend.jobs]
-            known = [rate for rate in rates if rate]
-            if known:
-                shares = [rate / known[0] if rate else math.nan for rate in rates]
+            shares = _shares_of_first([job.rates[name][direction] for job in trend.jobs])
+            if shares:
                 label = f"{DIRECTIONS[direction]} {name}"
                 axes.plot(shares, dashes, color=colour, markersize=3, linewidth=1.1, label=label)
     for index, job in enumerate(trend.jobs):
         if job.steps:
+            # The change came between this job and the one before it.
             axes.axvline(index - 0.5, color=plotting.RED, linewidth=1)
     ticks = range(0, len(trend.jobs), math.ceil(len(trend.jobs) / MAX_DATES))
     axes.set_xticks(ticks, [text.printable(trend.jobs[tick].date) for tick in ticks])
-    if axes.get_legend_handles_labels()[0]:
+    labelled_lines, _ = axes.get_legend_handles_labels()
+    if labelled_lines:
         axes.legend(loc="best", fontsize=8, ncols=2)
+
+
+def _shares_of_first(rates: list[float | None]) -> list[float]:
+    """Divides each rate by the first known one. A missing rate becomes NaN, which leaves a gap in a line."""
+    known = [rate for rate in rates if rate]
+    if not known:
+        return []
+    return [rate / known[0] if rate else math.nan for rate in rates]
 
 
 def _draw_drifts(axes: Axes, drifting: list[Drift]) -> None:
     plotting.set_title(axes, "GPUs that get slower than their group")
-    lines = [
-        axes.plot(range(1, len(drift.course) + 1), drift.course, f"{marker}-", markersize=3, linewidth=1.1)[0]
-        for drift, marker in zip(drifting, "os^vDP")
-    ]
-    names = [text.printable(f"GPU {drift.gpu} of {text.clipped(drift.node, 20)}") for drift in drifting]
+    lines, names = [], []
+    for drift, marker in zip(drifting, DRIFT_MARKERS):
+        job_numbers = range(1, len(drift.course) + 1)
+        lines += axes.plot(job_numbers, drift.course, f"{marker}-", markersize=3, linewidth=1.1)
+        names.append(text.printable(f"GPU {drift.gpu} of {text.clipped(drift.node, 20)}"))
     axes.legend(lines, names, loc="best", fontsize=8)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set_xlabel("job number")

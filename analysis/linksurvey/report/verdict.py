@@ -126,6 +126,7 @@ class Verdict:
 
 
 def parse_verdict(document: bytes, source: str) -> Verdict:
+    """Raises InputError if the document is not a verdict. `source` names it in that message."""
     try:
         top = Members(json.loads(document))
         nodes = [_node(node) for node in top.objects("nodes", required=True)]
@@ -199,7 +200,7 @@ def _node(node: Members) -> NodeVerdict:
 
 
 def _finding(finding: Members) -> Finding:
-    hop, figure = finding.object("hop"), finding.object("figure")
+    hop, metric = finding.object("hop"), finding.object("figure")
     return Finding(
         code=finding.required("code", str),
         title=finding.required("title", str),
@@ -210,7 +211,7 @@ def _finding(finding: Members) -> Finding:
         suspected=finding.text("suspected"),
         next_step=finding.text("next_step"),
         hop=_hop(hop) if hop else None,
-        metric=_metric(figure) if figure else None,
+        metric=_metric(metric) if metric else None,
         limited_by=finding.text("limited_by"),
         retest=finding.text("retest"),
         waiver=finding.text("waiver"),
@@ -221,14 +222,15 @@ def _hop(hop: Members) -> Hop:
     return Hop(hop.text("lower_pci"), hop.text("upper_pci"), hop.text("trained"), hop.text("expected"))
 
 
-def _metric(figure: Members) -> Metric:
-    direction = figure.text("direction")
+def _metric(metric: Members) -> Metric:
+    direction = metric.text("direction")
+    stored_scope = metric.choice("scope", tuple(SCOPES))
     return Metric(
-        test=figure.text("test"),
-        variant=figure.text("variant"),
+        test=metric.text("test"),
+        variant=metric.text("variant"),
         direction=direction if direction in DIRECTIONS else "",
-        scope=SCOPES[figure.choice("scope", tuple(SCOPES))],
-        placement=figure.text("placement"),
+        scope=SCOPES[stored_scope],
+        placement=metric.text("placement"),
     )
 
 
