@@ -20,7 +20,7 @@ constexpr double several_ranks_start_seconds = 0.5;
 constexpr double pin_bytes_per_second = 12 * gigabyte;
 constexpr double touch_bytes_per_second = 30 * gigabyte;
 constexpr double round_overhead_seconds = 0.003;
-constexpr double calibration_seconds = 0.02;
+constexpr double calibration_seconds = 0.012;
 /// Opening all NICs, or writing the scratch file.
 constexpr double contender_setup_seconds = 0.15;
 /// The rounds that a step takes on average. It takes a second one if its samples scatter.
@@ -33,7 +33,7 @@ double verification_seconds(const Plan& plan, const Step& step, const Round& rou
   if (round.loads.front().maker != Maker::gpu) return 0;
   const double drain = round.loads.front().size_bytes / rate;
   if (step.direction == Direction::h2d) return drain;
-  return drain + std::min(plan.buffer_bytes / rate, round.window_seconds) * 1.3;
+  return drain + std::min(plan.buffer_bytes / rate, round.window_seconds);
 }
 
 /// The time to allocate or calibrate when a GPU first runs a test.
@@ -41,7 +41,7 @@ double first_use_seconds(const Plan& plan, const Step& step) {
   const double touch = plan.buffer_bytes / touch_bytes_per_second;
   switch (step.test) {
     case TestKind::pageable:
-      return touch * (step.direction == Direction::h2d ? 2 : 1);
+      return step.direction == Direction::h2d ? 2 * touch : 0;
     case TestKind::host_memory:
       return step.variant == Variant::read ? 2 * touch : 0;
     case TestKind::loaded_copy:

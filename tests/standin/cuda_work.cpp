@@ -45,7 +45,7 @@ bool fits(const void* data, std::size_t bytes) {
   return !block || static_cast<const std::byte*>(data) + bytes <= block->data + block->bytes;
 }
 
-cudaError_t launch(void* data, std::size_t bytes, double operations, cudaStream_t stream) {
+cudaError_t launch(const void* data, std::size_t bytes, double operations, cudaStream_t stream) {
   if (const cudaError_t error = enter_context()) return error;
   if (!memory().block_at(data) || !fits(data, bytes)) return report(cudaErrorIllegalAddress);
   current_context()->run_kernel(data, bytes, operations, stream);
@@ -95,12 +95,6 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   if (const cudaError_t error = enter_context()) return error;
   if (!fits(to, bytes) || !fits(from, bytes)) return report(cudaErrorInvalidValue);
   current_context()->copy(to, from, bytes, stream);
-  return cudaSuccess;
-}
-
-cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStream_t stream) {
-  if (const cudaError_t error = launch(data, bytes, 0, stream)) return error;
-  memory().set(bytes_at(data), bytes, value);
   return cudaSuccess;
 }
 
@@ -172,10 +166,10 @@ cudaError_t launch_fill(void* data, std::size_t bytes, Pattern pattern, cudaStre
   return cudaGetLastError();
 }
 
-cudaError_t launch_check(void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
+cudaError_t launch_check(const void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
                          cudaStream_t stream) {
   if (const cudaError_t error = launch(data, bytes, 0, stream)) return error;
-  memory().check(bytes_at(data), bytes, pattern, *found);
+  memory().check(static_cast<const std::byte*>(data), bytes, pattern, *found);
   return cudaGetLastError();
 }
 

@@ -71,10 +71,6 @@ void Memory::fill(std::byte* data, std::size_t bytes, cuda::Pattern pattern) {
   note({data, data + bytes, Contents::starting_at(data, pattern)});
 }
 
-void Memory::set(std::byte* data, std::size_t bytes, unsigned char value) {
-  fill(data, bytes, {.transform = {.multiplier = 0, .addend = value * 0x01010101U}});
-}
-
 void Memory::copy(std::byte* to, const std::byte* from, std::size_t bytes) {
   const bool to_pageable = !block_at(to);
   for (const Stretch& source : stretches_of(from, bytes)) {
@@ -109,7 +105,8 @@ void Memory::flip_bit(std::byte* data) {
   note({data, data + 1, std::nullopt});
 }
 
-void Memory::check(std::byte* data, std::size_t bytes, cuda::Pattern expected, cuda::Mismatches& found) {
+void Memory::check(const std::byte* data, std::size_t bytes, cuda::Pattern expected,
+                   cuda::Mismatches& found) {
   const std::optional<Block> block = block_at(data);
   for (const Stretch& stretch : stretches_of(data, bytes)) {
     compare(stretch, Contents::starting_at(data, expected), data, found);
@@ -118,7 +115,6 @@ void Memory::check(std::byte* data, std::size_t bytes, cuda::Pattern expected, c
         is_whole_pages(stretch.begin, stretch.bytes()))
       madvise(stretch.begin, stretch.bytes(), MADV_DONTNEED);
   }
-  set(data, bytes, 0);
 }
 
 void Memory::compare(const Stretch& stretch, const Contents& expected, const std::byte* origin,

@@ -29,12 +29,11 @@ class Memory {
   std::optional<Block> block_at(const void* address) const;
 
   void fill(std::byte* data, std::size_t bytes, cuda::Pattern pattern);
-  void set(std::byte* data, std::size_t bytes, unsigned char value);
   void copy(std::byte* to, const std::byte* from, std::size_t bytes);
   void transform(std::byte* data, std::size_t bytes, cuda::Affine map);
   void flip_bit(std::byte* data);
-  /// Adds to `found` as the check kernel does, and leaves zeros.
-  void check(std::byte* data, std::size_t bytes, cuda::Pattern expected, cuda::Mismatches& found);
+  /// Adds to `found` as the check kernel does.
+  void check(const std::byte* data, std::size_t bytes, cuda::Pattern expected, cuda::Mismatches& found);
 
  private:
   /// A pattern, tied to addresses: the byte at an address is the pattern's at `address + shift`.

@@ -27,7 +27,7 @@ std::shared_ptr<void> register_with_driver(std::unique_ptr<hardware::BoundMemory
 }  // namespace
 
 Buffer::Buffer(std::shared_ptr<void> owner, Region memory, std::size_t bytes, cudaStream_t stream)
-    : owner_(std::move(owner)), memory_(memory), size_(bytes), stream_(stream), poisoned_from_(bytes) {
+    : owner_(std::move(owner)), memory_(memory), size_(bytes), stream_(stream) {
   // Each buffer has its own pattern, so that data from another GPU's buffer do not pass.
   pattern_.first_index = std::random_device()();
   if (memory.for_kernels != nullptr) mismatches_ = allocate_on_device(sizeof(Mismatches));
@@ -43,9 +43,7 @@ std::optional<Buffer> Buffer::registered(std::unique_ptr<hardware::BoundMemory> 
   const std::size_t bytes = memory->size();
   std::shared_ptr<void> owner = register_with_driver(std::move(memory));
   if (!owner) return std::nullopt;
-  Buffer buffer = mapped(std::move(owner), bytes, stream);
-  buffer.poisoned_from_ = 0;  // Fresh pages hold zeros
-  return buffer;
+  return mapped(std::move(owner), bytes, stream);
 }
 
 Buffer Buffer::from_driver(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks,
@@ -81,10 +79,10 @@ void Buffer::require_size(std::size_t bytes) const {
     throw std::logic_error(fmt::format("a round needs {} bytes of a buffer that has only {}", bytes, size_));
 }
 
-Source Buffer::source(std::size_t bytes, std::uint32_t serial) {
+Source Buffer::source(std::size_t bytes) {
   require_size(bytes + slack_bytes);
   if (patterned_to_ < bytes + slack_bytes) fill(bytes + slack_bytes);
-  const std::size_t offset = serial % (slack_bytes / page_bytes) * page_bytes;
+  const std::size_t offset = sources_given_++ % (slack_bytes / page_bytes) * page_bytes;
   Pattern pattern = pattern_;
   pattern.first_index += offset / sizeof(std::uint32_t);
   return {memory_ + offset, pattern};
@@ -93,24 +91,18 @@ Source Buffer::source(std::size_t bytes, std::uint32_t serial) {
 Region Buffer::destination(std::size_t bytes) {
   require_size(bytes);
   lent_from_ = size_ - bytes;
-  if (poisoned_from_ > lent_from_) poison(lent_from_, poisoned_from_);
   patterned_to_ = std::min(patterned_to_, lent_from_);
-  poisoned_from_ = size_;
   return memory_ + lent_from_;
 }
 
 std::span<std::byte> Buffer::scratch() {
   patterned_to_ = 0;
-  poisoned_from_ = size_;
   return {memory_.for_copies, size_};
 }
 
 void Buffer::verify(std::size_t bytes, Pattern expected, std::string_view transfer) {
   const Mismatches found = compare(memory_ + lent_from_, bytes, expected);
-  if (found.words == 0) {
-    poisoned_from_ = lent_from_;
-    return;
-  }
+  if (found.words == 0) return;
   patterned_to_ = 0;  // The source itself may be wrong, so it is written again
   throw measure::StepError(Cause::data_corrupt,
                            fmt::format("{} of {} words were wrong after {}, the first near byte {}",
@@ -125,16 +117,6 @@ void Buffer::fill(std::size_t bytes) {
     fill_on_host(memory_.for_copies, bytes, pattern_);
   }
   patterned_to_ = bytes;
-  poisoned_from_ = std::max(poisoned_from_, bytes);
-}
-
-void Buffer::poison(std::size_t from, std::size_t to) {
-  if (memory_.for_kernels == nullptr) {
-    poison_on_host(memory_.for_copies + from, to - from);
-    return;
-  }
-  check_cuda(cudaMemsetAsync(memory_.for_kernels + from, 0, to - from, stream_), "poisoning the destination");
-  synchronise(stream_);
 }
 
 Mismatches Buffer::compare(Region region, std::size_t bytes, Pattern expected) {

@@ -31,8 +31,8 @@ struct Source {
 enum class KernelAccess { allowed, forbidden };
 
 /// Device, pinned or pageable memory. Its front is the source of copies, and holds a known pattern. Its back
-/// is their destination, and is "poisoned" with zeros first, so that a copy that never ran is noticed. The
-/// buffer remembers which parts are still in those states, because restoring either takes as long as a copy.
+/// is their destination. The buffer remembers how much of the pattern is intact, because writing it takes as
+/// long as a copy.
 class Buffer {
  public:
   static Buffer on_device(std::size_t bytes, cudaStream_t stream);
@@ -51,8 +51,9 @@ class Buffer {
   /// A buffer must be this much larger than its largest source, to allow for the offset below.
   static constexpr std::size_t slack_bytes = std::size_t{2} << 20U;
 
-  /// The source starts at a new offset in each round, so that data left by an earlier round do not pass.
-  Source source(std::size_t bytes, std::uint32_t serial);
+  /// Each call gives a source that starts one page further into the pattern. If a copy never ran, its
+  /// destination still holds the data of an earlier source, and so fails the check.
+  Source source(std::size_t bytes);
 
   Region destination(std::size_t bytes);
 
@@ -60,8 +61,7 @@ class Buffer {
   /// `destination`.
   std::span<std::byte> scratch();
 
-  /// Checks the first `bytes` of the destination that was lent last, and poisons them again.
-  /// Throws StepError(data_corrupt).
+  /// Checks the first `bytes` of the destination that was lent last. Throws StepError(data_corrupt).
   void verify(std::size_t bytes, Pattern expected, std::string_view transfer);
 
  private:
@@ -69,7 +69,6 @@ class Buffer {
   static Buffer mapped(std::shared_ptr<void> owner, std::size_t bytes, cudaStream_t stream);
   void require_size(std::size_t bytes) const;
   void fill(std::size_t bytes);
-  void poison(std::size_t from, std::size_t to);
   Mismatches compare(Region region, std::size_t bytes, Pattern expected);
 
   std::shared_ptr<void> owner_;
@@ -79,7 +78,7 @@ class Buffer {
   DeviceMemory mismatches_;
   Pattern pattern_;
   std::size_t patterned_to_ = 0;
-  std::size_t poisoned_from_;
+  std::size_t sources_given_ = 0;
   std::size_t lent_from_ = 0;
 };
 

@@ -20,7 +20,7 @@ std::size_t batch_for(const CopyFlow::Spec& spec) {
 CopyFlow::CopyFlow(Buffer& from, Buffer& to, const Spec& spec)
     : spec_(spec),
       to_(to),
-      source_(from.source(spec.span_bytes, spec.serial)),
+      source_(from.source(spec.span_bytes)),
       destination_(to.destination(spec.span_bytes)),
       rotation_(spec.span_bytes, spec.copy_bytes),
       copies_per_unit_(batch_for(spec)) {}

@@ -15,7 +15,6 @@ class CopyFlow final : public Flow {
     Mover mover;
     std::size_t copy_bytes;
     std::size_t span_bytes;  ///< What the copies rotate through
-    std::uint32_t serial;
     cudaStream_t stream;
   };
 

@@ -119,7 +119,7 @@ void CudaDevice::place_buffers(const measure::Round& round, const measure::Load&
   pinning_ = pinning;
   pinned_numa_ = load.memory_numa;
   // This writes the pattern now, while all GPUs set up at once, and not later in each GPU's own turn.
-  pinned_->source(round.buffer_bytes, round.serial);
+  pinned_->source(round.buffer_bytes);
 }
 
 /// This runs before and after each window, because pages that are not locked can move, and a cpuset can
@@ -176,9 +176,8 @@ void CudaDevice::prepare_flows(const measure::Round& round, const measure::Load&
     return;
   }
   const auto spec_for = [&](Direction direction) {
-    return CopyFlow::Spec{direction,       mover_of(round),
-                          load.size_bytes, std::max(round.buffer_bytes, load.size_bytes),
-                          round.serial,    streams_[flows_.size()].get()};
+    return CopyFlow::Spec{direction, mover_of(round), load.size_bytes,
+                          std::max(round.buffer_bytes, load.size_bytes), streams_[flows_.size()].get()};
   };
   if (round.test == TestKind::kernel_duplex) {
     flows_.push_back(std::make_unique<KernelDuplexFlow>(host, *on_device_, spec_for(Direction::h2d),

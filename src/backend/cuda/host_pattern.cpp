@@ -1,7 +1,6 @@
 #include "host_pattern.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <future>
 #include <mutex>
 #include <vector>
@@ -24,12 +23,10 @@ LINKSURVEY_WIDE_VECTORS void fill_page(std::uint32_t* words, Pattern pattern) {
   for (std::uint32_t index = 0; index < page_words; ++index) words[index] = pattern.word(index);
 }
 
-LINKSURVEY_WIDE_VECTORS unsigned check_page(std::uint32_t* words, Pattern expected) {
+LINKSURVEY_WIDE_VECTORS unsigned check_page(const std::uint32_t* words, Pattern expected) {
   unsigned wrong = 0;
-  for (std::uint32_t index = 0; index < page_words; ++index) {
+  for (std::uint32_t index = 0; index < page_words; ++index)
     wrong += words[index] != expected.word(index) ? 1 : 0;
-    words[index] = 0;
-  }
   return wrong;
 }
 
@@ -55,13 +52,13 @@ Pattern pattern_at(Pattern pattern, std::size_t offset) {
 }
 
 /// Checks the bytes from `begin` to `end` one by one. Only a sweep's smallest copies end inside a page.
-void check_bytes(std::byte* data, std::size_t begin, std::size_t end, Pattern expected, Mismatches& found) {
+void check_bytes(const std::byte* data, std::size_t begin, std::size_t end, Pattern expected,
+                 Mismatches& found) {
   constexpr std::size_t word_bytes = sizeof(std::uint32_t);
   for (std::size_t word = begin; word < end; word += word_bytes) {
     bool is_wrong = false;
     for (std::size_t offset = word; offset < std::min(word + word_bytes, end); ++offset) {
       if (data[offset] != std::byte{expected.byte(offset)}) is_wrong = true;
-      data[offset] = std::byte{0};
     }
     if (!is_wrong) continue;
     ++found.words;
@@ -78,17 +75,13 @@ void fill_on_host(std::byte* data, std::size_t bytes, Pattern pattern) {
   });
 }
 
-void poison_on_host(std::byte* data, std::size_t bytes) {
-  in_parallel(bytes, [&](std::size_t begin, std::size_t end) { std::memset(data + begin, 0, end - begin); });
-}
-
-Mismatches check_on_host(std::byte* data, std::size_t bytes, Pattern expected) {
+Mismatches check_on_host(const std::byte* data, std::size_t bytes, Pattern expected) {
   Mismatches found;
   std::mutex recording;
   in_parallel(bytes, [&](std::size_t begin, std::size_t end) {
     for (std::size_t offset = begin; offset < end; offset += page_bytes) {
       const unsigned wrong =
-          check_page(reinterpret_cast<std::uint32_t*>(data + offset), pattern_at(expected, offset));
+          check_page(reinterpret_cast<const std::uint32_t*>(data + offset), pattern_at(expected, offset));
       if (wrong == 0) continue;
       const std::lock_guard lock(recording);
       found.words += wrong;

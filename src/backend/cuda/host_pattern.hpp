@@ -14,10 +14,7 @@ inline constexpr std::size_t page_bytes = 4096;
 /// `bytes` is a whole number of pages.
 void fill_on_host(std::byte* data, std::size_t bytes, Pattern pattern);
 
-/// `bytes` is a whole number of pages.
-void poison_on_host(std::byte* data, std::size_t bytes);
-
-/// Checks any number of bytes, and leaves them poisoned.
-Mismatches check_on_host(std::byte* data, std::size_t bytes, Pattern expected);
+/// Checks any number of bytes.
+Mismatches check_on_host(const std::byte* data, std::size_t bytes, Pattern expected);
 
 }  // namespace linksurvey::cuda

@@ -24,7 +24,7 @@ __global__ void fill(uint4* data, std::size_t count, Pattern pattern) {
   if (index < count) data[index] = pattern_vector(pattern, index);
 }
 
-__global__ void check(uint4* data, std::size_t bytes, Pattern pattern, Mismatches* found) {
+__global__ void check(const uint4* data, std::size_t bytes, Pattern pattern, Mismatches* found) {
   const std::size_t index = thread_index();
   const std::size_t offset = index * sizeof(uint4);
   unsigned wrong = 0;
@@ -32,13 +32,10 @@ __global__ void check(uint4* data, std::size_t bytes, Pattern pattern, Mismatche
     const uint4 seen = data[index];
     const uint4 wanted = pattern_vector(pattern, index);
     wrong = (seen.x != wanted.x) + (seen.y != wanted.y) + (seen.z != wanted.z) + (seen.w != wanted.w);
-    data[index] = {};
   } else {
-    auto* tail = reinterpret_cast<unsigned char*>(data);
-    for (std::size_t position = offset; position < bytes; ++position) {
+    const auto* tail = reinterpret_cast<const unsigned char*>(data);
+    for (std::size_t position = offset; position < bytes; ++position)
       wrong |= tail[position] != pattern.byte(position);
-      tail[position] = 0;
-    }
   }
   if (wrong == 0) return;
   atomicAdd(&found->words, static_cast<unsigned long long>(wrong));
@@ -116,10 +113,10 @@ cudaError_t launch_fill(void* data, std::size_t bytes, Pattern pattern, cudaStre
   return cudaGetLastError();
 }
 
-cudaError_t launch_check(void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
+cudaError_t launch_check(const void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
                          cudaStream_t stream) {
-  check<<<blocks_for(bytes / sizeof(uint4) + 1), block_threads, 0, stream>>>(static_cast<uint4*>(data), bytes,
-                                                                             pattern, found);
+  check<<<blocks_for(bytes / sizeof(uint4) + 1), block_threads, 0, stream>>>(static_cast<const uint4*>(data),
+                                                                             bytes, pattern, found);
   return cudaGetLastError();
 }
 

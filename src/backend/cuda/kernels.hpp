@@ -17,8 +17,8 @@ bool kernels_have_debug_code();
 
 cudaError_t launch_fill(void* data, std::size_t bytes, Pattern pattern, cudaStream_t stream);
 
-/// Counts in `found` the words that differ from the pattern, and leaves the data poisoned. Any size will do.
-cudaError_t launch_check(void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
+/// Counts in `found` the words that differ from the pattern. Any size will do.
+cudaError_t launch_check(const void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
                          cudaStream_t stream);
 
 /// One pass, 16 bytes a thread.

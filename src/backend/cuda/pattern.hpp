@@ -28,7 +28,7 @@ struct Affine {
 /// An odd multiplier, so that no step loses information and every wrong input gives a wrong result.
 inline constexpr Affine work_step{1664525, 1013904223};
 
-/// Words that look random and are never zero, so that zero can be the poison.
+/// Words that look random and are never zero, so that fresh memory never passes for them.
 struct Pattern {
   std::uint32_t first_index = 0;
   Affine transform;

@@ -34,8 +34,7 @@ std::size_t streams_used(Variant variant) {
 
 CopyFlow::Spec transfer_spec(Direction direction, const measure::Round& round, const measure::Load& load,
                              const Stream& stream) {
-  return {direction,          Mover::copy_engine, load.size_bytes / load.chunks,
-          round.buffer_bytes, round.serial,       stream.get()};
+  return {direction, Mover::copy_engine, load.size_bytes / load.chunks, round.buffer_bytes, stream.get()};
 }
 
 double time_kernel(std::byte* data, std::size_t bytes, std::uint32_t steps, cudaStream_t stream) {
@@ -48,22 +47,32 @@ double time_kernel(std::byte* data, std::size_t bytes, std::uint32_t steps, cuda
   return seconds_between(start, end);
 }
 
+/// Scales the number of steps by the error in the kernel's time, until that error is small.
+KernelCalibration adjust_steps(KernelCalibration trial, std::byte* data, cudaStream_t stream) {
+  constexpr int max_tries = 8;
+  constexpr double tolerance = 0.015;
+  for (int tries = 1;; ++tries) {
+    trial.seconds = time_kernel(data, trial.bytes, trial.steps, stream);
+    const double wanted_over_found = trial.target_seconds / trial.seconds;
+    if (std::abs(wanted_over_found - 1) <= tolerance || tries == max_tries) return trial;
+    trial.steps =
+        static_cast<std::uint32_t>(std::clamp(std::round(trial.steps * wanted_over_found), 1.0, 1e7));
+  }
+}
+
 }  // namespace
 
 KernelCalibration calibrate_kernel(const KernelCalibration& earlier, const measure::Load& load,
                                    Buffer& device, cudaStream_t stream) {
   if (earlier.bytes == load.size_bytes && earlier.target_seconds == load.kernel_seconds) return earlier;
-  constexpr int max_tries = 8;
-  constexpr double tolerance = 0.015;
+  constexpr std::uint32_t first_guess = 200;
+  // Tries on an eighth of the data are quick, and come so close that one try on all of it is usually enough.
+  constexpr int parts = 8;
   std::byte* data = device.destination(load.size_bytes).for_kernels;
-  KernelCalibration found{load.size_bytes, load.kernel_seconds, earlier.steps > 0 ? earlier.steps : 200};
-  for (int tries = 1;; ++tries) {
-    found.seconds = time_kernel(data, found.bytes, found.steps, stream);
-    const double wanted_over_found = found.target_seconds / found.seconds;
-    if (std::abs(wanted_over_found - 1) <= tolerance || tries == max_tries) return found;
-    found.steps =
-        static_cast<std::uint32_t>(std::clamp(std::round(found.steps * wanted_over_found), 1.0, 1e7));
-  }
+  const std::uint32_t guess = earlier.steps > 0 ? earlier.steps : first_guess;
+  const KernelCalibration rough =
+      adjust_steps({load.size_bytes / parts, load.kernel_seconds / parts, guess}, data, stream);
+  return adjust_steps({load.size_bytes, load.kernel_seconds, rough.steps}, data, stream);
 }
 
 PipelineFlow::PipelineFlow(Buffer& host, Buffer& device, const measure::Round& round,
@@ -75,7 +84,7 @@ PipelineFlow::PipelineFlow(Buffer& host, Buffer& device, const measure::Round& r
       kernel_steps_(kernel_steps),
       streams_(streams.first(streams_used(round.variant))),
       host_(host),
-      input_(host.source(round.buffer_bytes, round.serial)),
+      input_(host.source(round.buffer_bytes)),
       output_(host.destination(round.buffer_bytes)),
       on_device_(device.destination(load.size_bytes).for_kernels),
       rotation_(round.buffer_bytes, load.size_bytes),

@@ -12,7 +12,7 @@
 namespace linksurvey::cuda {
 namespace {
 
-TEST(Pattern, IsNeverThePoisonAndDiffersByPosition) {
+TEST(Pattern, IsNeverZeroAndDiffersByPosition) {
   const Pattern pattern{.first_index = 0xfffff000U};
   for (std::uint64_t index = 0; index < 0x2000; ++index) {
     ASSERT_NE(pattern.word(index), 0U);
@@ -39,10 +39,6 @@ TEST(HostPattern, ThreadsCoverEveryPageAndFindTheFirstWrongOne) {
   const Mismatches found = check_on_host(data, bytes, pattern);
   EXPECT_EQ(found.words, 2);
   EXPECT_EQ(found.first_offset, 20 * mib);
-
-  fill_on_host(data, bytes, pattern);
-  poison_on_host(data, bytes);
-  EXPECT_EQ(check_on_host(data, bytes, Pattern{.transform = {.multiplier = 0}}).words, 0);
 }
 
 TEST(HostPattern, ChecksDataThatEndInsideAPage) {
@@ -55,7 +51,6 @@ TEST(HostPattern, ChecksDataThatEndInsideAPage) {
   const Mismatches found = check_on_host(data, page_bytes + 5, pattern);
   EXPECT_EQ(found.words, 1);
   EXPECT_EQ(found.first_offset, page_bytes + 4);
-  EXPECT_EQ(words.back(), pattern.word(words.size() - 1));
 }
 
 enum class MemoryKind { device, registered, from_driver, confidential, pageable };
@@ -84,17 +79,17 @@ class BufferOnGpu : public testing::TestWithParam<MemoryKind> {
     ASSERT_TRUE(GetParam() == MemoryKind::device || to_->is_on(topology_, numa));
   }
 
-  /// Copies round `serial`'s source into a fresh destination, which it returns.
-  Region deliver(std::uint32_t serial) {
+  /// Copies a source into the destination, which it returns.
+  Region deliver(const Source& source) {
     const Region destination = to_->destination(span);
-    copy_async(destination.for_copies, from_->source(span, serial).region.for_copies, span, stream_.get());
+    copy_async(destination.for_copies, source.region.for_copies, span, stream_.get());
     synchronise(stream_.get());
     return destination;
   }
 
-  std::string complaint_about(std::uint32_t serial) {
+  std::string complaint_about(const Source& source) {
     try {
-      to_->verify(span, from_->source(span, serial).pattern, "the test's copy");
+      to_->verify(span, source.pattern, "the test's copy");
     } catch (const measure::StepError& error) {
       EXPECT_EQ(error.cause(), Cause::data_corrupt);
       return error.what();
@@ -109,34 +104,39 @@ class BufferOnGpu : public testing::TestWithParam<MemoryKind> {
 };
 
 TEST_P(BufferOnGpu, AcceptsWhatWasSent) {
-  deliver(1);
-  EXPECT_EQ(complaint_about(1), "");
+  const Source source = from_->source(span);
+  deliver(source);
+  EXPECT_EQ(complaint_about(source), "");
 }
 
 TEST_P(BufferOnGpu, FindsOneFlippedBit) {
-  std::byte* victim = deliver(1).for_copies + mib;
-  const auto flipped = static_cast<unsigned char>(from_->source(span, 1).pattern.byte(mib) ^ 4U);
+  const Source source = from_->source(span);
+  std::byte* victim = deliver(source).for_copies + mib;
+  const auto flipped = static_cast<unsigned char>(source.pattern.byte(mib) ^ 4U);
   copy_async(victim, &flipped, 1, stream_.get());
   synchronise(stream_.get());
-  EXPECT_THAT(complaint_about(1),
+  EXPECT_THAT(complaint_about(source),
               testing::AllOf(testing::StartsWith("1 of "), testing::EndsWith("byte 1048576")));
 }
 
-TEST_P(BufferOnGpu, RefusesAnotherRoundsData) {
-  deliver(1);
-  EXPECT_NE(complaint_about(2), "");
+TEST_P(BufferOnGpu, ACopyThatNeverRanDoesNotPassOnFreshMemory) {
+  to_->destination(span);
+  EXPECT_NE(complaint_about(from_->source(span)), "");
 }
 
 TEST_P(BufferOnGpu, ACopyThatNeverRanDoesNotPassOnEarlierData) {
-  deliver(1);
-  ASSERT_EQ(complaint_about(1), "");
-  to_->destination(span);
-  EXPECT_NE(complaint_about(1), "");
+  const Source earlier = from_->source(span);
+  deliver(earlier);
+  ASSERT_EQ(complaint_about(earlier), "");
+  for (int round = 0; round < 20; ++round) {
+    to_->destination(span);
+    EXPECT_THAT(complaint_about(from_->source(span)), testing::StartsWith("1048576 of 1048576 words"));
+  }
 }
 
 TEST_P(BufferOnGpu, RefusesToLendMoreThanItHas) {
   EXPECT_THROW(to_->destination(span + page_bytes), std::logic_error);
-  EXPECT_THROW(to_->source(span, 1), std::logic_error);
+  EXPECT_THROW(to_->source(span), std::logic_error);
 }
 
 INSTANTIATE_TEST_SUITE_P(Memory, BufferOnGpu,

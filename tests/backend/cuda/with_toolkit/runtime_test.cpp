@@ -34,7 +34,7 @@ class Runtime : public testing::Test {
     ASSERT_EQ(preload_kernels(), cudaSuccess);
     stream_ = make_stream();
     device_ = allocate_on_device(bytes);
-    ASSERT_EQ(cudaMemsetAsync(device_.get(), 0, bytes, stream_.get()), cudaSuccess);
+    ASSERT_EQ(launch_fill(device_.get(), bytes, {}, stream_.get()), cudaSuccess);
   }
 
   /// The next test's first launch would report an error that was left.
