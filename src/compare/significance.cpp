@@ -76,9 +76,11 @@ LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, d
     return {ShiftVerdict::too_few_nodes, change};
 
   const int freedom = std::max(1, static_cast<int>(gap.freedom));
-  const double margin = std::max(student_limit(risk, freedom) * std::sqrt(gap.variance), least_real_shift);
-  return {std::abs(gap.mean) > margin ? ShiftVerdict::beyond_noise : ShiftVerdict::within_noise, change,
-          margin};
+  // The gap is between logarithms. It is judged as the share by which the larger side exceeds the smaller.
+  const double noise = std::expm1(student_limit(risk, freedom) * std::sqrt(gap.variance));
+  const double margin = std::max(noise, least_real_shift);
+  const bool is_beyond_noise = std::expm1(std::abs(gap.mean)) > margin;
+  return {is_beyond_noise ? ShiftVerdict::beyond_noise : ShiftVerdict::within_noise, change, margin};
 }
 
 }  // namespace linksurvey::compare

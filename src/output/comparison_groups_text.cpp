@@ -113,8 +113,8 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
                         compared_metric_text(largest->metric), 100 * largest->shift->change);
   }
   if (!margins.empty()) {
-    text += fmt::format("    Within noise: {}. A difference of about {:.1f}% would have shown.\n",
-                        counted(margins.size(), "metric"), 100 * median(margins));
+    text += fmt::format("    Within noise: {}. The noise could hide a difference of up to {:.1f}%.\n",
+                        counted(margins.size(), "metric"), 100 * std::ranges::max(margins));
   }
   if (const std::size_t count = counts[compare::ShiftVerdict::too_few_nodes]; count > 0) {
     text += fmt::format("    Too few nodes to tell (?): {}. Each group needs {} nodes.\n",

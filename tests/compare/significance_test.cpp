@@ -81,6 +81,19 @@ TEST(CompareNoise, LargeGroupsDoNotMakeATrifleADifference) {
   EXPECT_EQ(shift.margin, 0.01);
 }
 
+TEST(CompareNoise, AChangeWithinNoiseIsNeverLargerThanItsMargin) {
+  NoisyGroups groups;
+  int large_but_within_noise = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    const LevelShift shift =
+        shift_between(groups.draw(0, 3, 25, 0.1), groups.draw(3, 3, 50, 0.1), risk_of_one_metric);
+    if (shift.verdict != ShiftVerdict::within_noise) continue;
+    ++large_but_within_noise;
+    EXPECT_LE(shift.change, shift.margin);
+  }
+  EXPECT_GT(large_but_within_noise, 0);
+}
+
 TEST(CompareNoise, TwoNodesAreTooFewHoweverLargeTheGap) {
   NoisyGroups groups;
   const LevelShift shift =
