@@ -76,8 +76,10 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
 }
 
 std::string node_text(const diagnose::NodeVerdict& node, bool simulated) {
-  std::string heading = fmt::format("{}: {}{}, by {}", node.name, name_of(node.status),
-                                    simulated ? " (SIMULATED)" : "", counted(node.checks.size(), "check"));
+  const auto passed = std::ranges::count(node.checks, check::Status::pass, &Check::status);
+  std::string heading =
+      fmt::format("{}: {}{}. It passes {} of {}", node.name, name_of(node.status),
+                  simulated ? " (SIMULATED)" : "", passed, counted(node.checks.size(), "check"));
   if (!node.job.empty())
     heading += fmt::format(". Its latest job is {}, and its class is {}", node.job, node.hardware_class);
   std::string text = wrapped(printable(heading) + "\n");

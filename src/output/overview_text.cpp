@@ -66,7 +66,7 @@ std::string explanation_of(const compare::GroupOverview& group) {
   if (!lists.empty()) lines.push_back(fmt::format("These GPUs share an uplink: {}.", fmt::join(lists, "; ")));
   // The sums are compared, because the median GPU may be one that shares nothing.
   if (const std::string loss = loss_text(group.rates.node_total, group.rates.sum_alone); !loss.empty())
-    lines.push_back(fmt::format("When all GPUs copy together, each loses {}.", loss));
+    lines.push_back(fmt::format("When all copy together, the average GPU loses {}.", loss));
   if (const std::string loss = loss_text(group.rates.far, group.rates.alone); !loss.empty())
     lines.push_back(fmt::format("With far memory, a GPU loses {}.", loss));
   std::ranges::move(beside_sentences(group.beside), std::back_inserter(lines));

@@ -32,7 +32,7 @@ def test_a_fleet_that_loses_three_quarters_together_says_so(linksurvey):
     assert group["node_total"] == pytest.approx({"h2d": 100, "d2h": 100}, rel=0.01)
     text = " ".join(linksurvey("show", survey).stdout.split())
     assert text.startswith("SIMULATED")
-    assert "together, each loses 74%" in text and "GPUs share an uplink: 0-3; 4-7" in text
+    assert "together, the average GPU loses 74%" in text and "GPUs share an uplink: 0-3; 4-7" in text
 
 
 @pytest.mark.parametrize(
