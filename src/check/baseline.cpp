@@ -20,7 +20,8 @@ namespace {
 using results::RunMetrics;
 using Runs = std::vector<const RunMetrics*>;
 
-/// A floor for a rate that varies lies at least this far down, since few nodes cannot show how much it does.
+/// The floor of a rate that varies is at least 20% under its median, because a few nodes cannot show how much
+/// it varies.
 constexpr double least_floor_gap = 0.2;
 /// The floors that are written as comments.
 constexpr double suggested_floor_gap = 0.5;
@@ -44,8 +45,9 @@ constexpr std::string_view baseline_waiver_example = R"(
 # until = 2030-12-31
 )";
 
-/// A warning by a built-in limit or on a version is what criteria are there to settle, so it does not count.
-/// Nor does one on a NIC or drive, which leaves the GPUs' rates as they are.
+/// Whether a node's rates may go into a baseline. It must pass, but two kinds of warning are allowed. One is
+/// on a built-in limit or a version, which the new criteria will settle. The other is on a NIC or drive,
+/// which does not change the GPUs' rates.
 bool is_good_for_baseline(const NodeTable& table) {
   return std::ranges::all_of(table.checks, [](const Check& check) {
     if (check.status != Status::warn) return check.status == Status::pass;
@@ -55,7 +57,8 @@ bool is_good_for_baseline(const NodeTable& table) {
   });
 }
 
-/// A name that TOML cannot hold is left out, and then matches anything.
+/// The line `key = "text"`. It is empty if the text is empty or not printable. A class without that line
+/// matches any name.
 std::string toml_text_line(std::string_view key, std::string_view text) {
   if (text.empty() || printable(text) != text) return "";
   std::string quoted;
@@ -70,7 +73,8 @@ std::string one_or_list(const std::vector<std::string>& values) {
              : fmt::format("[{}]", fmt::join(values, ", "));
 }
 
-/// Nothing unless every position has a known link.
+/// The line `link = ...`, with the upper quartile of the runs at each position. Empty unless every position
+/// has a known link.
 std::string link_line(const Runs& runs) {
   std::vector<std::string> names;
   for (const GpuRecord& gpu : runs.front()->facts.gpus) {
@@ -84,7 +88,8 @@ std::string link_line(const Runs& runs) {
   return fmt::format("link = {}  # The slowest hop, under load\n", one_or_list(names));
 }
 
-/// A hop that not every run has shown, such as one that a hypervisor invents, stays unknown.
+/// The upper quartile of the runs for each hop of the GPU, from the GPU up. A hop that not every run has
+/// shown, such as one that a hypervisor invents, stays unknown.
 std::vector<PcieLink> usual_hops(const Runs& runs, GpuPosition gpu) {
   std::map<int, std::vector<PcieLink>> by_depth;
   for (const RunMetrics* run : runs) {
@@ -99,7 +104,7 @@ std::vector<PcieLink> usual_hops(const Runs& runs, GpuPosition gpu) {
   return hops;
 }
 
-/// Nothing unless every position has a known hop.
+/// The line `hops = ...`. Empty unless every position has a known hop.
 std::string hops_line(const Runs& runs) {
   std::vector<std::string> paths;
   for (const GpuRecord& gpu : runs.front()->facts.gpus) {
@@ -150,6 +155,7 @@ Medians medians_of(const Runs& runs, MetricId id) {
   return medians;
 }
 
+/// A line such as `"copy h2d alone near" = 55.2`, whose rates are the share `gap` under the medians.
 std::string rate_line(MetricId id, const Medians& medians, double gap) {
   std::vector<std::string> rates;
   rates.reserve(medians.rates.size());
@@ -168,6 +174,9 @@ bool belongs_in_baseline(const RunMetrics& run, MetricId id) {
   return key.scope == Scope::solo || (run.gpus.size() > 1 && !run.facts.node.share_gpu);
 }
 
+/// The tables `[class.expected]` and `[class.floors]`. A steady rate gets an expected value, and a rate that
+/// varies gets a floor. The floor is only a comment if the rate depends on the host, or if there are too few
+/// nodes to show its scatter.
 std::string rate_tables(const Runs& runs) {
   std::string expected;
   std::string floors;
@@ -198,7 +207,8 @@ std::string rate_tables(const Runs& runs) {
       expected, floors);
 }
 
-/// The largest group of runs with like hardware and settings. Ranks that share a card say little about it.
+/// The largest group of runs with the same numbers of GPUs and NUMA nodes, and the same buffer size. Runs
+/// with --share-gpu are chosen only if there are no others, because they say little about the card.
 Runs most_usual(const Runs& runs) {
   std::map<std::tuple<Shape, Shape, std::uint64_t>, Runs> alike;
   for (const RunMetrics* run : runs)

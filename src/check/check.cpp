@@ -8,9 +8,11 @@
 namespace linksurvey::check {
 
 const Limit& Check::ordinary_limit() const {
-  const bool past_failing = is_ceiling(quantity) ? value > fail.value : is_low();
-  const bool only_warns = unwaived_status == Status::warn && warn.source != Source::none && !past_failing;
-  return only_warns || fail.source == Source::none ? warn : fail;
+  if (fail.source == Source::none) return warn;
+  const bool is_past_fail_limit = is_ceiling(quantity) ? value > fail.value : is_low();
+  const bool only_warns =
+      unwaived_status == Status::warn && warn.source != Source::none && !is_past_fail_limit;
+  return only_warns ? warn : fail;
 }
 
 Status worst_status(std::span<const Check> checks) {
@@ -39,7 +41,8 @@ bool is_latency(const Check& check) {
 
 double margin_of(const Check& check) {
   const double limit = check.deciding_limit().value;
-  if (!(limit > 0)) return unknown_quantity;
+  if (std::isnan(limit) || limit <= 0) return unknown_quantity;
+  // A latency is held as the rate of its reads. Its margin is given in time, so the ratio is inverted.
   if (is_latency(check)) return 1 - limit / check.value;
   return is_ceiling(check.quantity) ? 1 - check.value / limit : check.value / limit - 1;
 }
@@ -47,6 +50,12 @@ double margin_of(const Check& check) {
 GpuList gpus_of(const Check& check) {
   if (check.part.kind != Part::memory || check.run == nullptr) return check.part.gpus;
   return gpus_of_socket(check.run->facts, socket_of(check.run->facts, NumaId{check.part.number}));
+}
+
+double bytes_moved(const results::RunMetrics& run, const Part& part) {
+  double bytes = 0;
+  for (const GpuPosition gpu : part.gpus) bytes += run.gpus[gpu].bytes_moved;
+  return bytes;
 }
 
 GpuList gpus_of_socket(const NodeResult& node, int socket) {
@@ -76,6 +85,7 @@ const Neighbour& neighbour_of(const Check& check) {
 
 std::string gpu_list_text(const GpuList& gpus) {
   std::string text = gpus.size() == 1 ? "GPU " : "GPUs ";
+  // Each pass writes one stretch of consecutive positions, as "4", "4,5" or "4-6".
   for (std::size_t first = 0; first < gpus.size();) {
     std::size_t last = first;
     while (last + 1 < gpus.size() && gpus[last + 1] == gpus[last] + 1) ++last;

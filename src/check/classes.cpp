@@ -36,6 +36,9 @@ std::vector<std::size_t> rounds_of(const std::vector<results::Job>& jobs) {
   return rounds;
 }
 
+// A fault can make some of a node's rates too high, and those must not raise the baseline. The next three
+// functions each find one such fault. Their remedies differ, because the faults affect different rates.
+
 /// If a node's near and far memory are swapped, its far rates are too high. They would raise the baseline and
 /// fail healthy peers, so they are dropped. Its near rates are too low, so it also counts as having a weak
 /// GPU.
@@ -55,9 +58,10 @@ void drop_far_values_if_swapped(Member& member) {
 
 /// A GPU that slows down in the soak leaves more bandwidth to the other GPUs of its socket. Their high rates
 /// would raise the baseline and fail healthy peers. So each GPU counts with at most the mean of its socket.
+/// For example, soaks of 40 and 100 GB/s count as 40 and 70.
 void cap_soaks_at_mean_of_socket(Member& member) {
   const NodeResult& node = member.hardware->facts;
-  std::vector<float> soaks;
+  std::vector<float> soaks;  // By the GPU's position, and 0 for one without a result
   for (const auto& [part, values] : member.values) {
     if (part.kind == Part::gpu) soaks.push_back(std::fmax(0.0F, values[soak_metric()]));
   }
@@ -71,6 +75,7 @@ void cap_soaks_at_mean_of_socket(Member& member) {
 }
 
 /// Whether a GPU of the node was lost or disturbed, or is clearly slower than another of its GPUs.
+/// `level_among` leaves such a node out of the baselines of GPUs together.
 bool has_weak_gpu(const Member& member) {
   const auto is_lost = [](const GpuRecord& gpu) {
     return gpu.state != GpuState::ready || gpu.was_disturbed();

@@ -15,15 +15,19 @@ namespace {
 constexpr std::size_t soak_order = enum_names(Quantity{}).size();
 constexpr std::size_t first_rate_order = soak_order + 1;
 
+/// Records that this check makes the node miss the line. The node counts as waived only if every such check
+/// is.
 void note_unmet(const Check& check, Requirement& requirement) {
-  const bool all_waived = requirement.unmet == 0 || requirement.waived == 1;
-  requirement.waived = all_waived && check.is_waived() ? 1 : 0;
+  const bool all_waived_so_far = requirement.unmet == 0 || requirement.waived == 1;
+  requirement.waived = all_waived_so_far && check.is_waived() ? 1 : 0;
   requirement.unmet = 1;
 }
 
+/// Whether the check has no value to compare with a line. A value that was measured beside other work counts
+/// only if a waiver accepts it.
 bool lacks_result(const Check& check) {
-  const bool is_accepted_load = check.is_waived() && !std::isnan(check.value);
-  return check.doubt != Doubt::none && check.doubt != Doubt::unconfirmed && !is_accepted_load;
+  const bool has_waived_value = check.is_waived() && !std::isnan(check.value);
+  return !check.has_usable_value() && !has_waived_value;
 }
 
 void note_no_result(const Check& check, Requirement& requirement) {
@@ -31,54 +35,80 @@ void note_no_result(const Check& check, Requirement& requirement) {
   requirement.not_measured = 1;
 }
 
+/// Records that the table has no check at all for the line.
+void note_no_check(Requirement& requirement) {
+  requirement.unmet = 1;
+  requirement.not_measured = 1;
+}
+
 GpuPosition first_gpu(const Check& check) {
   return check.part.gpus.empty() || check.part.kind == Part::all_gpus ? no_gpu : check.part.gpus.front();
 }
 
-/// In the units of the criteria, in which a rate is that of one GPU unless it is the node's total.
+/// Converts a part's rate to what the criteria would write: nanoseconds for a ceiling, and otherwise GB/s for
+/// each GPU. For example, 100 GB/s of a pair is 50. A node's total is not divided.
 double in_criteria_units(const RateLine& line, const Part& part, double rate) {
   if (line.kind == RateLine::ceiling) return 1e9 * latency_seconds_of(rate);
   const std::size_t gpus = line.is_total ? 1 : std::max<std::size_t>(1, part.gpus.size());
   return rate / static_cast<double>(gpus) / gigabyte;
 }
 
-Standing rate_standing(const NodeTable& table, const RateLine& line) {
+/// The standing of a line on a rate, with its names and without any result yet.
+Standing empty_rate_standing(const RateLine& line) {
   constexpr auto kinds = std::to_array<std::string_view>({"expected", "floor", "ceiling"});
+  // Lines are ordered by their metric, then with the node's total last, and then by their kind.
+  const std::size_t rate_order = 2 * line.metric + (line.is_total ? 1 : 0);
+  Standing standing{.order = first_rate_order + rate_order * kinds.size() + line.kind, .line = line.line};
+
   const MetricKey& key = all_metrics()[line.metric];
-  Standing standing{first_rate_order + (2 * line.metric + (line.is_total ? 1 : 0)) * kinds.size() +
-                    line.kind};
-  standing.line = line.line;
+  const std::string total_name = fmt::format("{} total {}", test_name(key), name_of(key.placement));
+  standing.words = line.is_total ? total_name : metric_words(key);
   Requirement& requirement = standing.requirement;
-  requirement.name =
-      line.is_total ? fmt::format("{} total {}", test_name(key), name_of(key.placement)) : metric_name(key);
+  requirement.name = line.is_total ? total_name : metric_name(key);
   requirement.kind = kinds.at(line.kind);
   requirement.required = in_criteria_units(line, {}, line.rates.values.front());
   requirement.worst = unknown_quantity;
+  return standing;
+}
 
+/// Adds a part's value to the standing. It becomes the worst value if its margin over `wanted` is the
+/// smallest.
+void note_rate(const Check& check, const RateLine& line, double wanted, Standing& standing) {
+  const double value = in_criteria_units(line, check.part, check.value);
+  standing.values.emplace_back(value);
+  const double margin = line.kind == RateLine::ceiling ? 1 - wanted / check.value : check.value / wanted - 1;
+  Requirement& requirement = standing.requirement;
+  if (margin >= requirement.margin) return;  // Never true for the first value, when the margin so far is NaN
+  requirement.margin = margin;
+  requirement.required = in_criteria_units(line, check.part, wanted);
+  requirement.worst = value;
+  requirement.worst_gpu = first_gpu(check);
+}
+
+Standing rate_standing(const NodeTable& table, const RateLine& line) {
+  Standing standing = empty_rate_standing(line);
   for (const Check& check : table.checks) {
     if (check.quantity != Quantity::rate || check.metric != line.metric) continue;
-    const double wanted = line.rate_for(check.part, table.hardware->facts);
-    if (check.part.kind == Part::node || (!std::isnan(wanted) && lacks_result(check))) {
-      note_no_result(check, requirement);
+    // A line that fits none of the node's parts has one check, which is on the node itself.
+    if (check.part.kind == Part::node) {
+      note_no_result(check, standing.requirement);
       continue;
     }
-    if (std::isnan(wanted)) continue;
-    const double least =
-        line.kind == RateLine::expected ? wanted * (1 - table.criteria->tolerance.fail) : wanted;
-    if (check.value < least) note_unmet(check, requirement);
-    const double value = in_criteria_units(line, check.part, check.value);
-    standing.values.emplace_back(value);
-    const double margin =
-        line.kind == RateLine::ceiling ? 1 - wanted / check.value : check.value / wanted - 1;
-    if (margin >= requirement.margin) continue;
-    requirement.margin = margin;
-    requirement.required = in_criteria_units(line, check.part, wanted);
-    requirement.worst = value;
-    requirement.worst_gpu = first_gpu(check);
+    const double wanted = line.rate_for(check.part, table.hardware->facts);
+    if (std::isnan(wanted)) continue;  // The line does not apply to this part
+    if (lacks_result(check)) {
+      note_no_result(check, standing.requirement);
+      continue;
+    }
+    const double tolerance = line.kind == RateLine::expected ? table.criteria->tolerance.fail : 0;
+    if (check.value < wanted * (1 - tolerance)) note_unmet(check, standing.requirement);
+    note_rate(check, line, wanted, standing);
   }
   return standing;
 }
 
+/// The standing of a line that demands a text, such as a link or a version. It shows the first check that
+/// misses the line, or else the first check.
 Standing text_standing(const NodeTable& table, Quantity quantity) {
   Standing standing{static_cast<std::size_t>(quantity),
                     {.name = std::string(name_of(quantity)), .kind = "exact"}};
@@ -87,7 +117,8 @@ Standing text_standing(const NodeTable& table, Quantity quantity) {
   for (const Check& check : table.checks) {
     if (check.quantity != quantity) continue;
     const bool is_met = check.unwaived_status == Status::pass;
-    if (standing.values.empty() || (!is_met && requirement.unmet == 0)) {
+    const bool is_first_miss = !is_met && requirement.unmet == 0;
+    if (standing.values.empty() || is_first_miss) {
       requirement.required = check.limit_text;
       requirement.worst = check.value_text;
       requirement.worst_gpu = first_gpu(check);
@@ -96,7 +127,7 @@ Standing text_standing(const NodeTable& table, Quantity quantity) {
     if (check.doubt == Doubt::no_result) note_no_result(check, requirement);
     if (!is_met) note_unmet(check, requirement);
   }
-  if (standing.values.empty()) requirement.unmet = requirement.not_measured = 1;
+  if (standing.values.empty()) note_no_check(requirement);
   return standing;
 }
 
@@ -108,6 +139,8 @@ std::string hops_under_load(const NodeResult& node, GpuPosition gpu) {
   return hops_text(links);
 }
 
+/// The standing of the line `hops`. It shows the path of the first GPU that misses the line, or else of the
+/// first GPU.
 Standing hops_standing(const NodeTable& table) {
   Standing standing{static_cast<std::size_t>(Quantity::hop_link), {.name = "hops", .kind = "exact"}};
   Requirement& requirement = standing.requirement;
@@ -120,20 +153,22 @@ Standing hops_standing(const NodeTable& table) {
     if (!declared || check.fail.source != Source::criteria) continue;
     const std::string seen = hops_under_load(check.run->facts, gpu);
     const bool is_met = check.unwaived_status == Status::pass;
-    if (requirement.worst_gpu == no_gpu || (!is_met && requirement.unmet == 0)) {
+    const bool is_first_miss = !is_met && requirement.unmet == 0;
+    if (requirement.worst_gpu == no_gpu || is_first_miss) {
       requirement.required = hops_text(*declared);
       requirement.worst = seen;
       requirement.worst_gpu = gpu;
     }
+    // A GPU has a check for each hop, but only one on their count. So its path is listed once.
     if (check.quantity == Quantity::hop_count) standing.values.emplace_back(seen);
     if (check.doubt == Doubt::no_result) note_no_result(check, requirement);
     if (!is_met) note_unmet(check, requirement);
   }
-  if (standing.values.empty()) requirement.unmet = requirement.not_measured = 1;
+  if (standing.values.empty()) note_no_check(requirement);
   return standing;
 }
 
-/// A card that is on the bus and that the driver lacks does not count.
+/// The standing of the line `gpus`. It counts the cards on the bus, less those that the driver does not have.
 Standing gpu_count_standing(const NodeTable& table) {
   Standing standing{static_cast<std::size_t>(Quantity::gpu_count), {.name = "gpus", .kind = "exact"}};
   double cards = 0;
@@ -146,10 +181,11 @@ Standing gpu_count_standing(const NodeTable& table) {
   }
   Requirement& requirement = standing.requirement;
   requirement.required = std::to_string(table.criteria->gpus);
-  requirement.worst = standing.values.emplace_back(fmt::format("{:g}", std::max(0.0, cards)));
+  requirement.worst = fmt::format("{:g}", std::max(0.0, cards));
+  standing.values = {requirement.worst};
   if (cards >= table.criteria->gpus) return standing;
   for (const Check* trouble : troubles) note_unmet(*trouble, requirement);
-  if (troubles.empty()) requirement.unmet = requirement.not_measured = 1;
+  if (troubles.empty()) note_no_check(requirement);
   return standing;
 }
 
@@ -157,25 +193,32 @@ std::string soak_text(const Soak& soak) {
   return fmt::format("{:g} s{}", soak.seconds, soak.heat ? ", heated" : "");
 }
 
+/// The standing of the line `soak_seconds`. Only soaks that are at least as long and as hot count for it.
 Standing soak_standing(const NodeTable& table) {
   const Soak& least = table.criteria->soak;
   Standing standing{soak_order,
                     {.name = "soak", .kind = "exact", .required = soak_text(least), .worst = std::string()}};
   for (const Check& check : table.checks) {
-    if (check.quantity != Quantity::rate || check.metric != soak_metric() || !check.soak.is_as_hard_as(least))
-      continue;
-    if (lacks_result(check)) note_no_result(check, standing.requirement);
-    if (!lacks_result(check)) standing.requirement.worst = soak_text(check.soak);
+    const bool is_soak = check.quantity == Quantity::rate && check.metric == soak_metric();
+    if (!is_soak || !check.soak.is_as_hard_as(least)) continue;
+    if (lacks_result(check)) {
+      note_no_result(check, standing.requirement);
+    } else {
+      standing.requirement.worst = soak_text(check.soak);
+    }
   }
   standing.values = {standing.requirement.worst};
   return standing;
 }
 
+/// Whether a node stands worse against a line than the worst node so far. A node that has a margin counts as
+/// worse than one without a result, so that the row can show a value.
 bool is_worse(const Requirement& node, const Requirement& so_far) {
   if (node.kind == "exact") return node.unmet > 0 && so_far.unmet == 0;
   return node.margin < so_far.margin || (std::isnan(so_far.margin) && !std::isnan(node.margin));
 }
 
+/// The median of the nodes' values. If they are texts, it is the most common one.
 Requirement::Value middle_of(const std::vector<const Standing*>& nodes) {
   std::vector<double> numbers;
   std::map<std::string, int> texts;
@@ -213,6 +256,7 @@ std::vector<Standing> standings_of(const std::string& node, const NodeTable& tab
     standing.requirement.worst_node = node;
     standing.requirement.nodes = 1;
     if (standing.line == 0) standing.line = criteria.line;
+    if (standing.words.empty()) standing.words = standing.requirement.name;
   }
   return standings;
 }
@@ -229,6 +273,7 @@ std::vector<Requirement> requirements_of(const std::vector<std::vector<Standing>
     for (const Standing* standing : standings) {
       if (is_worse(standing->requirement, *worst)) worst = &standing->requirement;
     }
+    // The row starts as that of the worst node, and the counts of all other nodes are added to it.
     Requirement& total = requirements.emplace_back(*worst);
     for (const Standing* standing : standings) {
       const Requirement& own = standing->requirement;

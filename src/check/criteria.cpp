@@ -45,11 +45,13 @@ bool part_matches(const ClassCriteria& candidate, const results::HardwareClass& 
   return part == &results::HardwareClass::gpu_model ? model_matches(wanted, own) : wanted == own;
 }
 
-/// Its words may come in any order and letter case, and "alone" and "near" may be left out.
+/// Reads the name of a rate, such as "copy h2d alone near". Its words may come in any order and letter case,
+/// and "alone" and "near" may be left out.
 RateLine read_rate_key(const Setting& setting) {
   RateLine line{.line = setting.line()};
   MetricKey key;
   std::vector<std::string_view> said;
+  // If `word` is a value of the enum of `field`, this stores it there and returns true.
   const auto take = [&]<class Enum>(const std::string& word, Enum& field, std::string_view what) {
     const auto names = enum_names(Enum{});
     const auto found = std::ranges::find(names, word);
@@ -83,7 +85,8 @@ RateLine read_rate_key(const Setting& setting) {
   return line;
 }
 
-/// `positions` is 0 where their number is not known.
+/// Reads one value for all GPUs, or a list with one for each. `positions` is the number of GPUs, or 0 if it
+/// is not known.
 template <class Read>
 auto read_by_position(const Setting& setting, int positions, Read read) {
   ByPosition<decltype(read(setting))> result;
@@ -183,7 +186,7 @@ bool read_peers_only_warn(const Setting& peers) {
 
 Tolerance read_tolerance(const Setting& table) {
   Tolerance tolerance;
-  // From 1, because 0.05 could mean 5% as well.
+  // A value under 1 is refused, because someone who writes 0.05 probably means 5%.
   const Setting* warn = table.find("warn_percent");
   if (warn != nullptr) tolerance.warn = warn->number(1, 99) / 100;
   if (const Setting* fail = table.find("fail_percent")) tolerance.fail = fail->number(1, 99) / 100;
@@ -255,6 +258,8 @@ std::string hops_text(const std::vector<PcieLink>& hops, std::string_view quote)
 }
 
 double RateLine::rate_for(const Part& part, const NodeResult& node) const {
+  // A total applies only to all GPUs together, and any other line only to smaller parts. No line applies to a
+  // socket.
   if (is_total != (part.kind == Part::all_gpus) || part.kind == Part::socket) return unknown_quantity;
   const MetricKey& key = all_metrics()[metric];
   if (key.test == TestKind::beside && key.scope == Scope::solo) {
@@ -277,6 +282,7 @@ double RateLine::rate_for(const Part& part, const NodeResult& node) const {
 }
 
 const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware) const {
+  // If several classes match, the one that gives the most names wins, and then the one with the longer model.
   const auto precision = [](const ClassCriteria& candidate) {
     const auto is_named = [&](auto part) { return !(candidate.match.*part).empty(); };
     return std::pair(std::ranges::count_if(class_parts, is_named), candidate.match.gpu_model.size());
@@ -291,7 +297,7 @@ const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware)
 }
 
 std::string Criteria::nearest_class(const results::HardwareClass& hardware) const {
-  // By the share of its words that the node has, since a name is usually shortened.
+  // The nearest class is the one of whose words the node has the largest share, since people shorten names.
   const auto likeness = [&](const ClassCriteria& candidate) {
     double common = 0;
     double words = 0;

@@ -26,6 +26,8 @@ std::vector<int> read_numbers(const Setting& list, int limit) {
   return numbers;
 }
 
+/// The texts that the criteria accept for a setting. `near_numa` and `shared` are each one list, which
+/// becomes one text such as "[0, 0, 1, 1]".
 std::vector<std::string> read_accepted(const Setting& setting, Quantity demanded) {
   if (demanded == Quantity::near_numa) return {fmt::format("{}", read_numbers(setting, max_numa_nodes))};
   if (demanded == Quantity::shared) {
@@ -42,14 +44,17 @@ std::vector<std::string> read_accepted(const Setting& setting, Quantity demanded
   return accepted;
 }
 
+/// The GPUs that share an uplink, such as "[[0, 1], [2, 3]]". Empty if the run cannot tell.
 std::string sharing_of(const results::RunMetrics& run, const Demand& demand) {
   std::vector<std::vector<int>> groups;
   for (const GpuList& gpus : results::uplink_groups(run)) groups.emplace_back(gpus.begin(), gpus.end());
-  const std::string text = groups_text(std::move(groups));
-  // Where the topology shows no switch, only the pairs can.
+  std::string text = groups_text(std::move(groups));
+  if (text != "[]" || text == demand.accepted.front()) return text;
+  // The criteria demand shared uplinks, and the run found none. The topology may hide a switch, so that
+  // counts only if the run measured pairs.
   const MetricId pairs = metric_id({TestKind::copy, Scope::pair, Placement::near, Direction::h2d});
-  const bool paired = run.gpus[0].readings[pairs].availability == results::Availability::measured;
-  return paired || text != "[]" || text == demand.accepted.front() ? text : "";
+  const bool has_pairs = run.gpus[0].readings[pairs].availability == results::Availability::measured;
+  return has_pairs ? text : "";
 }
 
 std::string setting_of_node(const results::RunMetrics& run, const Demand& demand) {
@@ -57,6 +62,7 @@ std::string setting_of_node(const results::RunMetrics& run, const Demand& demand
   if (demand.setting == Quantity::bios) return run.facts.node.bios;
   if (demand.setting == Quantity::numa_nodes) return std::to_string(run.facts.numa_nodes.size());
   if (demand.setting == Quantity::shared) return sharing_of(run, demand);
+  // What is left is `near_numa`.
   std::vector<int> near;
   near.reserve(run.facts.gpus.size());
   for (const GpuRecord& gpu : run.facts.gpus) near.push_back(gpu.near_numa);
@@ -64,7 +70,7 @@ std::string setting_of_node(const results::RunMetrics& run, const Demand& demand
 }
 
 Check demand_check(const results::RunMetrics& run, const Demand& demand, Part part, std::string value) {
-  // "570" accepts 570.86.15.
+  // "570" accepts 570.86.15. The added dots keep "57" from accepting it too.
   const bool accepted = std::ranges::any_of(demand.accepted, [&](const std::string& wanted) {
     return lower_case(value + ".").starts_with(lower_case(wanted + "."));
   });

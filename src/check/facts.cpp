@@ -7,14 +7,21 @@ namespace {
 
 using results::RunMetrics;
 
+/// Whether two checks, usually of different runs, read the same thing on the same part.
 bool are_about_the_same(const Check& first, const Check& second) {
+  // A GPU's state is one thing, though its check is named after the outcome, such as `hang` or `missing`.
   const bool both_states = is_gpu_state(first.quantity) && is_gpu_state(second.quantity);
   if (first.quantity != second.quantity && !both_states) return false;
   if (first.part.kind == Part::neighbour) return neighbour_of(first).pci == neighbour_of(second).pci;
   if (first.part.kind != Part::hop) return first.part == second.part;
-  // A run in which a GPU was missing lists fewer GPUs under the same hop.
-  return first.part.number == second.part.number &&
+  // A run in which a GPU was missing lists fewer GPUs under the same hop, so one GPU in common is enough.
+  const bool have_same_depth = first.part.number == second.part.number;
+  return have_same_depth &&
          std::ranges::any_of(first.part.gpus, [&](GpuPosition gpu) { return second.part.has(gpu); });
+}
+
+std::vector<Check>::iterator find_same(std::vector<Check>& facts, const Check& wanted) {
+  return std::ranges::find_if(facts, [&](const Check& fact) { return are_about_the_same(fact, wanted); });
 }
 
 /// Within a job the worst result counts. An incomplete check has no result, so any other takes its place.
@@ -23,23 +30,27 @@ bool outweighs(const Check& later, const Check& earlier) {
   return later.status != Status::incomplete && later.status >= earlier.status;
 }
 
+std::vector<Check> facts_of_run(const Context& context, const RunMetrics& run) {
+  std::vector<Check> facts;
+  add_gpu_facts(context, run, facts);
+  add_hop_facts(context, run, facts);
+  add_link_facts(context, run, facts);
+  add_neighbour_facts(run, facts);
+  add_link_errors(run, facts);
+  add_setting_facts(context, run, facts);
+  return facts;
+}
+
+/// The facts of the node's current job. If several of its runs read the same thing, the worst result is kept.
 std::vector<Check> facts_of_job(const Context& context) {
   std::vector<Check> of_job;
   for (const RunMetrics* run : context.history.job(context.history.last_job())) {
-    std::vector<Check> of_run;
-    add_gpu_facts(context, *run, of_run);
-    add_hop_facts(context, *run, of_run);
-    add_link_facts(context, *run, of_run);
-    add_neighbour_facts(*run, of_run);
-    add_link_errors(*run, of_run);
-    add_setting_facts(context, *run, of_run);
     if (of_job.empty()) {
-      of_job = std::move(of_run);
+      of_job = facts_of_run(context, *run);
       continue;
     }
-    for (Check& fact : of_run) {
-      const auto earlier =
-          std::ranges::find_if(of_job, [&](const Check& known) { return are_about_the_same(known, fact); });
+    for (Check& fact : facts_of_run(context, *run)) {
+      const auto earlier = find_same(of_job, fact);
       if (earlier == of_job.end()) {
         of_job.push_back(std::move(fact));
       } else if (outweighs(fact, *earlier)) {
@@ -68,12 +79,6 @@ Check machine_check(const History& history) {
                     Source::past);
 }
 
-double bytes_moved(const Check& fact) {
-  double bytes = 0;
-  for (const GpuPosition gpu : fact.part.gpus) bytes += fact.run->gpus[gpu].bytes_moved;
-  return bytes;
-}
-
 /// Whether the later run could have shown the same trouble again.
 bool could_have_shown(const Check& later, const Check& earlier) {
   // Wrong data may come only rarely, so a clean run proves nothing until the node has been rebooted.
@@ -81,8 +86,11 @@ bool could_have_shown(const Check& later, const Check& earlier) {
     const std::string& boot = earlier.run->facts.node.boot_id;
     return boot.empty() || boot != later.run->facts.node.boot_id;
   }
-  if (is_link_counter(earlier.quantity))
-    return bytes_moved(later) >= thresholds.share_of_bytes_to_clear_errors * bytes_moved(earlier);
+  // Link errors come with traffic. After errors in 1,000 GB, the later run has to move at least 250 GB.
+  if (is_link_counter(earlier.quantity)) {
+    const double needed = thresholds.share_of_bytes_to_clear_errors * bytes_moved(*earlier.run, earlier.part);
+    return bytes_moved(*later.run, later.part) >= needed;
+  }
   return soak_of(*later.run).is_as_hard_as(earlier.soak);
 }
 
@@ -128,30 +136,32 @@ Check text_check(const RunMetrics* run, Part part, Quantity quantity, std::strin
               .value_text = std::move(text),
               .limit_text = std::move(wanted),
               .run = run};
-  (otherwise == Status::warn ? check.warn : check.fail).source = source;
+  Limit& limit = otherwise == Status::warn ? check.warn : check.fail;
+  limit.source = source;
   if (check.value_text != check.limit_text) check.status = otherwise;
   return check;
 }
 
 void Facts::add_job(const Context& context) {
   const History& history = context.history;
+  // A node's first survey starts afresh, without the facts of the logs that were imported before it.
   if (history.last_job() == history.first_job()) facts_.clear();
   std::vector<Check> fresh = facts_of_job(context);
   fresh.push_back(machine_check(history));
 
-  std::vector<Check> standing;
+  // An earlier fact is kept beside the fresh ones, unless one of them replaces it.
+  std::vector<Check> kept;
   for (Check& earlier : facts_) {
-    const auto later =
-        std::ranges::find_if(fresh, [&](const Check& one) { return are_about_the_same(earlier, one); });
+    const auto later = find_same(fresh, earlier);
     if (later != fresh.end()) {
       if (replaces(*later, earlier, history)) continue;
       // If an earlier job read it on the same hardware, it does not matter that this job could not.
       if (later->doubt == Doubt::no_result && history.counts(*earlier.run, earlier.part)) fresh.erase(later);
     }
-    standing.push_back(std::move(earlier));
+    kept.push_back(std::move(earlier));
   }
   facts_ = std::move(fresh);
-  std::ranges::move(standing, std::back_inserter(facts_));
+  std::ranges::move(kept, std::back_inserter(facts_));
 }
 
 void Facts::add_to(const History& history, std::vector<Check>& checks) const {

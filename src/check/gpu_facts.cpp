@@ -29,19 +29,20 @@ Limit wanted_cards(const Context& context, const RunMetrics& run) {
   if (context.criteria != nullptr && context.criteria->gpus > 0)
     return at_least(context.criteria->gpus, Source::criteria);
   const std::size_t present = results::card_addresses(run).size();
-  const std::size_t own_past = context.history.most_cards();
-  const auto alike = context.peers.cards_by_partition.find(run.facts.node.partition);
-  const UsualCount peers = alike == context.peers.cards_by_partition.end() ? UsualCount{} : alike->second;
+  const std::size_t most_it_had = context.history.most_cards();
+  const auto in_partition = context.peers.cards_by_partition.find(run.facts.node.partition);
+  const UsualCount usual =
+      in_partition == context.peers.cards_by_partition.end() ? UsualCount{} : in_partition->second;
 
-  // A count that comes only from this very run is no limit.
-  const bool has_peers = peers.nodes > 1 || peers.cards > present;
-  const bool has_past = context.history.earlier_hardware() != nullptr || own_past > present;
-  if (has_peers && peers.cards >= own_past) return at_least(peers.cards, Source::peers);
-  return has_past ? at_least(own_past, Source::past) : Limit{};
+  // Both counts include this run. Each is a limit only if some other run has gone into it too.
+  const bool has_peers = usual.nodes > 1 || usual.cards > present;
+  const bool has_past = context.history.earlier_hardware() != nullptr || most_it_had > present;
+  if (has_peers && usual.cards >= most_it_had) return at_least(usual.cards, Source::peers);
+  return has_past ? at_least(most_it_had, Source::past) : Limit{};
 }
 
 void add_gpu_count(const Context& context, const RunMetrics& run, std::vector<Check>& facts) {
-  // A run that was cut off this early never counted its GPUs.
+  // A run that lists no GPU was cut off before it counted them, unless it refused to start.
   if (run.gpus.empty() && run.facts.node.ending != Ending::refused) return;
   Check& count = facts.emplace_back(Check{.quantity = Quantity::gpu_count,
                                           .value = static_cast<double>(results::card_addresses(run).size()),
@@ -50,7 +51,8 @@ void add_gpu_count(const Context& context, const RunMetrics& run, std::vector<Ch
   if (count.is_low()) count.status = Status::fail;
 }
 
-/// An imported log names no GPU when it stops at wrong data or a CUDA error, so the whole run fails.
+/// Adds the check on whether the run finished. An unfinished run is incomplete. But an imported log that
+/// stops at wrong data or a CUDA error fails here, because it names no GPU that could fail in its place.
 void add_ending(const RunMetrics& run, std::vector<Check>& facts) {
   const NodeRecord& node = run.facts.node;
   const bool stopped_at_fault =
@@ -60,6 +62,7 @@ void add_ending(const RunMetrics& run, std::vector<Check>& facts) {
                              stopped_at_fault ? Status::fail : Status::incomplete));
 }
 
+/// The quantity and the status of the check on a GPU that ended its run in this state.
 std::pair<Quantity, Status> meaning_of(GpuState state) {
   switch (state) {
     case GpuState::ready:
@@ -80,17 +83,24 @@ std::pair<Quantity, Status> meaning_of(GpuState state) {
   return {Quantity::hidden, Status::incomplete};
 }
 
+/// Whether the GPU's soak has no result because of a fault, such as a hang. A stalled survey is no fault.
+bool broke_down_in_soak(const RunMetrics& run, const GpuRecord& gpu) {
+  return std::ranges::any_of(run.missing, [&](const Measurement& row) {
+    const bool is_fault = row.cause >= Cause::timeout && row.cause != Cause::stalled;
+    return row.gpu == gpu.gpu && row.test == TestKind::soak && is_fault;
+  });
+}
+
+/// Adds the check on whether the GPU was there and worked to the end of the run.
 void add_state(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& facts) {
   // A GPU that was ready when its run was cut off might still have hung later in the plan.
   if (gpu.state == GpuState::ready && run.facts.node.ending != Ending::finished) return;
   const auto [quantity, status] = meaning_of(gpu.state);
-  facts.push_back(text_check(&run, {Part::gpu, {gpu.gpu}}, quantity, std::string(name_of(gpu.state)),
-                             std::string(name_of(GpuState::ready)), status));
-  const auto broke_down_in_soak = [&](const Measurement& row) {
-    return row.gpu == gpu.gpu && row.test == TestKind::soak && row.cause >= Cause::timeout &&
-           row.cause != Cause::stalled;
-  };
-  if (std::ranges::any_of(run.missing, broke_down_in_soak)) facts.back().soak = soak_of(run);
+  Check check = text_check(&run, {Part::gpu, {gpu.gpu}}, quantity, std::string(name_of(gpu.state)),
+                           std::string(name_of(GpuState::ready)), status);
+  // Only a run with as hard a soak can show that such a fault is gone.
+  if (broke_down_in_soak(run, gpu)) check.soak = soak_of(run);
+  facts.push_back(std::move(check));
 }
 
 /// Adds a check that fails if one of the GPU's tests lost its result to wrong data. A GPU that moved nothing
@@ -117,6 +127,7 @@ std::int64_t count_slowdowns(const GpuRecord& gpu) {
   return gpu.sm_clock_mhz >= 0 ? 0 : unknown_count;
 }
 
+/// Adds a check for each kind of health event that the driver reports. One event is enough to warn or fail.
 void add_health(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& facts) {
   // A count that the driver did not give is negative, and gets no check.
   const auto add = [&](Quantity quantity, std::int64_t count, Status if_any, Soak soak_to_clear = {}) {
@@ -145,6 +156,14 @@ void add_health(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>&
   add(Quantity::slowdown, count_slowdowns(gpu), Status::warn, soak_of(run));
 }
 
+/// On a node with several sockets, a GPU is incomplete if the run could only guess which memory is near it.
+void add_near_memory(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& facts) {
+  if (run.facts.node.sockets <= 1 || run.gpus[gpu.gpu].bytes_moved == 0) return;
+  facts.push_back(text_check(&run, {Part::gpu, {gpu.gpu}}, Quantity::near_memory,
+                             is_near_memory_a_guess(run.facts, gpu) ? "a guess" : "known", /*wanted=*/"known",
+                             /*otherwise=*/Status::incomplete));
+}
+
 }  // namespace
 
 void add_gpu_facts(const Context& context, const RunMetrics& run, std::vector<Check>& facts) {
@@ -154,11 +173,7 @@ void add_gpu_facts(const Context& context, const RunMetrics& run, std::vector<Ch
     add_state(run, gpu, facts);
     add_wrong_data(run, gpu, facts);
     add_health(run, gpu, facts);
-    if (run.facts.node.sockets > 1 && run.gpus[gpu.gpu].bytes_moved > 0) {
-      facts.push_back(text_check(&run, {Part::gpu, {gpu.gpu}}, Quantity::near_memory,
-                                 is_near_memory_a_guess(run.facts, gpu) ? "a guess" : "known", "known",
-                                 Status::incomplete));
-    }
+    add_near_memory(run, gpu, facts);
   }
 }
 

@@ -81,7 +81,9 @@ void History::note_hardware(const results::JobRuns& job) {
     if (merit(run) >= merit(best)) best = run;
   }
   earlier_hardware_ = hardware_;
-  if (hardware_ == nullptr || differ(hardware_->facts.node.serial, best->facts.node.serial)) most_cards_ = 0;
+  const bool is_new_machine =
+      hardware_ == nullptr || differ(hardware_->facts.node.serial, best->facts.node.serial);
+  if (is_new_machine) most_cards_ = 0;
   if (hardware_ == nullptr || has_counted_gpus(*best)) hardware_ = best;
   for (const RunMetrics* run : job) most_cards_ = std::max(most_cards_, results::card_addresses(*run).size());
 }

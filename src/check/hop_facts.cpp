@@ -26,29 +26,27 @@ class HopJudge {
 
   const std::vector<const Hop*>& path_of(GpuPosition gpu) const { return paths_[gpu]; }
 
-  /// Nothing where there is no link to hold the hop against.
+  /// Compares the hop with its entry in the criteria's `hops`, or else with what its two ends support.
+  /// Returns nothing if neither is known.
   std::optional<Check> judge(const Hop& hop) const {
     const PcieLink declared = declared_hop(hop);
     if (declared.known()) {
-      if (carries_less(hop.loaded, declared) || has_speed_and_lanes_of(hop.loaded, declared))
-        return hold_against(hop, declared, Source::criteria);
+      // A hop may be neither, such as Gen5 x8 where Gen4 x16 is declared. Its ends then decide.
+      const bool is_slower = carries_less(hop.loaded, declared);
+      const bool is_as_declared = has_speed_and_lanes_of(hop.loaded, declared);
+      if (is_slower || is_as_declared) return hold_against(hop, declared, Source::criteria);
     }
     if (!has_real_ends(hop)) return std::nullopt;
 
     const PcieLink ends = supported_by_both_ends(hop);
     if (!declared.known() && carries_less(hop.loaded, ends) && is_excused_by_declared_link(hop))
       return hold_against(hop, declared_link(context_, hop.gpu), Source::criteria);
-    if (!may_be_capped_by_design(hop)) return hold_against(hop, ends, Source::floor);
-
-    // A board does not cap just one of its like ports, so a faster one shows that this hop is faulty.
-    const PcieLink elsewhere = best_on_other_paths(hop);
-    if (carries_less(hop.loaded, elsewhere)) return hold_against(hop, elsewhere, Source::siblings);
-    Check undecided = hold_against(hop, ends, Source::floor);
-    undecided.status = Status::incomplete;
-    return undecided;
+    if (may_be_capped_by_design(hop)) return judge_possibly_capped(hop);
+    return hold_against(hop, ends, Source::floor);
   }
 
-  /// A hop that the criteria declare and the run did not read has no result.
+  /// Checks that the run could read as many hops of the GPU as the criteria declare. With fewer, the GPU is
+  /// incomplete.
   std::optional<Check> count_hops(const GpuRecord& gpu) const {
     const auto declared = static_cast<double>(declared_hops(gpu.gpu).size());
     if (declared == 0 || gpu.state != GpuState::ready) return std::nullopt;
@@ -69,6 +67,17 @@ class HopJudge {
  private:
   Check hold_against(const Hop& hop, PcieLink wanted, Source source) const {
     return link_check(run_, part_of(run_.facts, hop), Quantity::hop_link, hop.loaded, wanted, source);
+  }
+
+  /// For a hop that is slower than its ends support, where only root could see whether the board caps it. A
+  /// board would cap that hop for all of its GPUs. So the hop fails if another GPU has it faster, and is
+  /// incomplete if not.
+  Check judge_possibly_capped(const Hop& hop) const {
+    const PcieLink elsewhere = best_on_other_paths(hop);
+    if (carries_less(hop.loaded, elsewhere)) return hold_against(hop, elsewhere, Source::siblings);
+    Check undecided = hold_against(hop, supported_by_both_ends(hop), Source::floor);
+    undecided.status = Status::incomplete;
+    return undecided;
   }
 
   std::vector<PcieLink> declared_hops(GpuPosition gpu) const {
@@ -93,28 +102,30 @@ class HopJudge {
     for (const GpuRecord& gpu : run_.facts.gpus) {
       if (!are_built_alike(gpu.gpu, hop.gpu)) continue;
       for (const Hop* other : paths_[gpu.gpu]) {
-        if (other->depth != hop.depth || supported_by_both_ends(*other) != supported_by_both_ends(hop))
-          continue;
-        if (carries_less(best, other->loaded)) best = other->loaded;
+        const bool is_counterpart =
+            other->depth == hop.depth && supported_by_both_ends(*other) == supported_by_both_ends(hop);
+        if (is_counterpart && carries_less(best, other->loaded)) best = other->loaded;
       }
     }
     return best;
   }
 
-  /// A declared `link` stands for the one hop that is that slow by design, and excuses no second one.
+  /// Whether this hop is the one that the criteria's `link` declares to be slow by design. `link` excuses
+  /// only one hop of a path.
   ///
-  /// An HGX B300 has `link = "gen5x16"` because of its processors' ports. That does not excuse a GPU whose
-  /// own Gen6 link has dropped to Gen5.
+  /// For example, an HGX B300 has `link = "gen5x16"` because of its processors' ports. That does not excuse a
+  /// GPU whose own Gen6 link has dropped to Gen5.
   bool is_excused_by_declared_link(const Hop& hop) const {
     const PcieLink declared = declared_link(context_, hop.gpu);
     if (!declared.known() || carries_less(hop.loaded, declared)) return false;
+    const bool is_faster_for_other_gpus = carries_less(hop.loaded, best_on_other_paths(hop));
     for (const Hop* other : paths_[hop.gpu]) {
-      if (other == &hop || carries_less(declared, other->loaded)) continue;
-      // The other hop is as slow as the declared link too. It is the designed one if the criteria or its ends
-      // say so, or if this hop runs faster for other GPUs.
-      if (declared_hop(*other).known()) return false;
-      if (!carries_less(declared, supported_by_both_ends(*other))) return false;
-      if (carries_less(hop.loaded, best_on_other_paths(hop))) return false;
+      const bool is_as_slow_as_declared = !carries_less(declared, other->loaded);
+      if (other == &hop || !is_as_slow_as_declared) continue;
+      // `link` could mean either of the two hops. Each of these shows that it means the other one.
+      const bool other_is_declared = declared_hop(*other).known();
+      const bool other_supports_no_more = !carries_less(declared, supported_by_both_ends(*other));
+      if (other_is_declared || other_supports_no_more || is_faster_for_other_gpus) return false;
     }
     return true;
   }

@@ -87,6 +87,8 @@ bool add_criteria_limits(const Context& context, const Part& part, MetricId id, 
   return named;
 }
 
+/// The built-in floor of a GPU's host link, such as 65% of 63.0 GB/s for Gen5 x16. There is none if the link
+/// is not known, or is NVLink.
 Limit host_link_floor(const Context& context, const RunMetrics& run, GpuPosition position) {
   const GpuRecord& gpu = run.facts.gpus[position];
   if (gpu.host_link == HostLink::c2c) {
@@ -113,11 +115,13 @@ double sibling_level(const History& history, const RunMetrics& run, GpuPosition 
   for (const GpuRecord& record : history.hardware().facts.gpus) {
     other.gpus.front() = record.gpu;
     // Under --share-gpu, other ranks on the same card are not siblings.
-    if (record.gpu != gpu && record.pci == run.facts.gpus[gpu].pci && run.facts.node.share_gpu) continue;
+    const bool is_other_rank_on_card = record.gpu != gpu && record.pci == run.facts.gpus[gpu].pci;
+    if (run.facts.node.share_gpu && is_other_rank_on_card) continue;
     const Latest latest = history.latest(other, {.metric = id});
-    if (latest.run != nullptr && record.model == run.facts.gpus[gpu].model &&
-        latest.run->gpus[record.gpu].bottleneck == run.gpus[gpu].bottleneck)
-      rates.push_back(latest.result.value);
+    if (latest.run == nullptr) continue;
+    const bool has_same_model = record.model == run.facts.gpus[gpu].model;
+    const bool has_same_link = latest.run->gpus[record.gpu].bottleneck == run.gpus[gpu].bottleneck;
+    if (has_same_model && has_same_link) rates.push_back(latest.result.value);
   }
   return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
 }
@@ -199,6 +203,7 @@ void add_gpu_limits(const Context& context, const RunMetrics& run, const Part& p
   if (!is_alone_and_near(key)) return;
   if (key.test == TestKind::copy) add_copy_limits(context, run, gpu, id, level, gaps, highest);
   if (key.test == TestKind::duplex) add_floor(host_link_floor(context, run, gpu), highest);
+  // A kernel copy has no limit of this kind. But if it is as slow as a failing copy, it helps to confirm one.
   if (key.test == TestKind::kernel_copy) {
     const double siblings = sibling_level(context.history, run, gpu, id);
     highest.limits.agrees_under =

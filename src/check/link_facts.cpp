@@ -42,34 +42,45 @@ class PathFacts {
     return best;
   }
 
-  /// Holds the path against what the criteria declare, or else against the class and the node's other GPUs.
-  void add_path(const GpuRecord& gpu) {
+  struct WantedLink {
+    PcieLink link;
+    Source source = Source::none;
+  };
+
+  /// The link that the GPU's path should have: what the criteria declare, or else what its peers or the
+  /// node's other GPUs have. `peers` is null if no other node has such a path.
+  WantedLink wanted_path(const GpuRecord& gpu, const UsualGpu* peers) const {
+    if (const PcieLink declared = declared_link(context_, gpu.gpu); declared.known())
+      return {declared, Source::criteria};
     const LinkPath& path = paths_[gpu.gpu];
-    const UsualGpu* usual = context_.peers.usual_gpu(run_, gpu.gpu);
-    const bool has_peers = usual != nullptr && usual->nodes_with_link > 1;
-    PcieLink wanted = has_peers ? usual->link : path.trained;
-    Source source = has_peers ? Source::peers : Source::none;
+    const WantedLink usual =
+        peers == nullptr ? WantedLink{path.trained, Source::none} : WantedLink{peers->link, Source::peers};
 
     // Where the ports cannot show what the design is, the node's other GPUs are the best evidence of it.
     const bool is_design_hidden = is_in_guest(run_.facts, gpu) || may_be_capped_by_design(*path.slowest);
-    if (const PcieLink declared = declared_link(context_, gpu.gpu); declared.known()) {
-      wanted = declared;
-      source = Source::criteria;
-    } else if (is_design_hidden && carries_less(wanted, best_path_of_like_gpus(gpu))) {
-      wanted = best_path_of_like_gpus(gpu);
-      source = Source::siblings;
-    }
+    const PcieLink best_in_node = best_path_of_like_gpus(gpu);
+    if (is_design_hidden && carries_less(usual.link, best_in_node)) return {best_in_node, Source::siblings};
+    return usual;
+  }
 
-    Check check = link_check(run_, {Part::gpu, {gpu.gpu}}, Quantity::link, path.trained, wanted, source);
+  /// Adds the check `link`, which fails if the GPU's path is slower than it should be.
+  void add_path(const GpuRecord& gpu) {
+    const UsualGpu* usual = context_.peers.usual_gpu(run_, gpu.gpu);
+    const bool has_peers = usual != nullptr && usual->nodes_with_link > 1;
+    const WantedLink wanted = wanted_path(gpu, has_peers ? usual : nullptr);
+    Check check = link_check(run_, {Part::gpu, {gpu.gpu}}, Quantity::link, paths_[gpu.gpu].trained,
+                             wanted.link, wanted.source);
     if (has_peers) check.class_median = link_bytes_per_second(usual->median_link);
-    if (source == Source::none) {
+    // With nothing to compare it with, the check shows the link and has no limit.
+    if (wanted.source == Source::none) {
       check.fail = {};
       check.limit_text.clear();
     }
     facts_.push_back(std::move(check));
   }
 
-  /// A path that was not read matters only if the criteria declare one.
+  /// For a GPU whose PCIe path the run did not read. That matters only if the criteria declare a path. The
+  /// GPU is then incomplete, or fails if its host link is of another kind.
   void add_unread_path(const GpuRecord& gpu) {
     const PcieLink declared = declared_link(context_, gpu.gpu);
     if (!declared.known() || gpu.state != GpuState::ready) return;
@@ -82,8 +93,8 @@ class PathFacts {
     facts_.back().doubt = Doubt::no_result;
   }
 
-  /// Holds the path against what the GPU itself supports. Many servers give a GPU less by design, so this
-  /// only warns unless the loss is extreme.
+  /// Adds the check `slot`, which compares the path with what the GPU itself supports. Many servers give a
+  /// GPU less by design, so that only warns. An eighth or less fails, such as x2 for a GPU with 16 lanes.
   void add_slot(const GpuRecord& gpu) {
     if (!gpu.supported.known() || declared_link(context_, gpu.gpu).known()) return;
     const auto host_generation = static_cast<int>(thresholds.highest_host_generation);
@@ -94,11 +105,13 @@ class PathFacts {
     // A value fails only under its limit, so the limit lies just above the share that has to fail.
     constexpr double just_above = 1.001;
     check.fail.value = just_above * thresholds.failing_share_of_gpu_link * check.warn.value;
-    if (check.status == Status::fail && !check.is_low()) check.status = Status::warn;
+    const bool only_warns = check.value < check.warn.value && !check.is_low();
+    if (only_warns) check.status = Status::warn;
     facts_.push_back(std::move(check));
   }
 
-  /// A rate that the GPU's link cannot carry was not measured over that link, or not with a sound clock.
+  /// Makes the GPU incomplete if it seems to have moved more than its link can carry, such as 80 GB/s over
+  /// Gen5 x16. Such a rate did not cross the link, or was timed with a faulty clock.
   void add_fastest_rate(const GpuRecord& gpu) {
     const double fastest = run_.gpus[gpu.gpu].fastest;
     if (fastest == 0 || gpu.host_link != HostLink::pcie || !gpu.supported.known()) return;
@@ -111,6 +124,8 @@ class PathFacts {
                       .run = &run_});
   }
 
+  /// Adds a check that fails if the GPU's host link is not of the kind that the criteria demand. It is
+  /// incomplete if the kind is not known.
   void add_host_link(const GpuRecord& gpu, HostLink wanted) {
     Check& check = facts_.emplace_back(
         text_check(&run_, {Part::gpu, {gpu.gpu}}, Quantity::host_link, std::string(name_of(gpu.host_link)),

@@ -20,7 +20,8 @@ Check link_check(const results::RunMetrics& run, Part part, Quantity quantity, P
               .limit_text = link_name(wanted),
               .run = &run};
   if (check.is_low()) check.status = Status::fail;
-  // If the link carried more than this earlier in the run, it dropped during the soak.
+  // A GPU that moved more than this link can carry had a faster link earlier in the run. So the link dropped
+  // during the soak, and only a run with as hard a soak can clear it.
   if (run.gpus[check.part.gpus.front()].fastest > check.value) check.soak = soak_of(run);
   return check;
 }
@@ -32,7 +33,9 @@ PcieLink declared_link(const Context& context, GpuPosition gpu) {
 
 bool is_invented_port(PcieLink supported, PcieLink running) {
   if (supported.width > widest_real_port) return true;
-  return supported.known() && (supported.generation < running.generation || supported.width < running.width);
+  const bool claims_less_than_it_runs =
+      supported.generation < running.generation || supported.width < running.width;
+  return supported.known() && claims_less_than_it_runs;
 }
 
 bool has_real_ends(const Hop& hop) {
@@ -48,7 +51,8 @@ PcieLink supported_by_both_ends(const Hop& hop) {
 
 bool may_be_capped_by_design(const Hop& hop) {
   const PcieLink ends = supported_by_both_ends(hop);
-  return !hop.generations_exact && hop.loaded.generation < ends.generation && hop.loaded.width >= ends.width;
+  const bool lacks_only_speed = hop.loaded.generation < ends.generation && hop.loaded.width >= ends.width;
+  return lacks_only_speed && !hop.generations_exact;
 }
 
 bool is_in_guest(const NodeResult& node, const GpuRecord& gpu) {
@@ -59,12 +63,13 @@ bool is_in_guest(const NodeResult& node, const GpuRecord& gpu) {
 }
 
 Part part_of(const NodeResult& node, const Hop& hop) {
-  Part part{Part::hop, {hop.gpu}, hop.depth};
-  if (hop.depth == 0) return part;
-  part.gpus.clear();
+  if (hop.depth == 0) return {Part::hop, {hop.gpu}, hop.depth};
+  // A run lists an uplink once for each GPU below it. Those entries have the same address.
+  Part part{Part::hop, {}, hop.depth};
   for (const Hop& other : node.hops) {
-    if (other.depth == 0 || other.lower_pci != hop.lower_pci || part.has(other.gpu)) continue;
-    if (part.gpus.empty()) part.number = other.depth;
+    const bool is_same_uplink = other.depth != 0 && other.lower_pci == hop.lower_pci;
+    if (!is_same_uplink || part.has(other.gpu)) continue;
+    if (part.gpus.empty()) part.number = other.depth;  // The depth above the first of its GPUs
     part.gpus.push_back(other.gpu);
   }
   return part;

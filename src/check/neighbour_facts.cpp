@@ -31,7 +31,8 @@ void add_neighbour_facts(const results::RunMetrics& run, std::vector<Check>& fac
   std::set<std::string> judged_cards;
   for (int index = 0; index < std::ssize(run.facts.neighbours); ++index) {
     const Neighbour& device = run.facts.neighbours[index];
-    if (!can_judge_link(device) || !judged_cards.insert(card_of(device)).second) continue;
+    if (!can_judge_link(device) || judged_cards.contains(card_of(device))) continue;
+    judged_cards.insert(card_of(device));
     const Part part{Part::neighbour, gpus_beside(run.facts, device), index};
     if (part.gpus.empty()) continue;
 

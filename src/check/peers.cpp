@@ -45,20 +45,25 @@ std::pair<Shape, GpuPosition> Peers::counterpart_of(const results::RunMetrics& h
                                                     GpuPosition gpu) const {
   const Shape own = shape_of(hardware);
   const auto alike = gpus.find(own);
-  if (own.share_gpu || (alike != gpus.end() && alike->second[gpu].nodes > 1)) return {own, gpu};
+  const bool has_peers_of_own_shape = alike != gpus.end() && alike->second[gpu].nodes > 1;
+  if (has_peers_of_own_shape || own.share_gpu) return {own, gpu};
+
+  // The node may have lost a card. Look for this GPU's address on the nodes that have more GPUs.
   for (const auto& [shape, usual] : gpus) {
+    if (shape.gpus <= own.gpus || shape.share_gpu) continue;
     const auto same = std::ranges::find(usual, hardware.facts.gpus[gpu].pci, &UsualGpu::pci);
-    if (shape.gpus > own.gpus && !shape.share_gpu && same != usual.end() && same->nodes > 1)
+    if (same != usual.end() && same->nodes > 1)
       return {shape, static_cast<GpuPosition>(same - usual.begin())};
   }
   return {own, gpu};
 }
 
 const Levels* Peers::levels_of(const results::RunMetrics& hardware, const Part& part) const {
-  std::pair key(shape_of(hardware, part.kind), part);
+  Shape shape = shape_of(hardware, part.kind);
+  Part counterpart = part;
   if (part.kind == Part::gpu)
-    std::tie(key.first, key.second.gpus.front()) = counterpart_of(hardware, part.gpus.front());
-  const auto found = levels.find(key);
+    std::tie(shape, counterpart.gpus.front()) = counterpart_of(hardware, part.gpus.front());
+  const auto found = levels.find({shape, std::move(counterpart)});
   return found == levels.end() ? nullptr : &found->second;
 }
 

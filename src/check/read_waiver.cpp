@@ -14,11 +14,14 @@
 namespace linksurvey::check {
 namespace {
 
-/// Half of a rate is another fault than a part that is known to be slow.
+/// The loss that a waiver accepts without `max_percent`. A part that has lost much more, such as half of its
+/// rate, has a new fault.
 constexpr double usual_max_loss = 0.35;
-/// One step of speed or width halves a link. Line encodings differ a little.
+/// The same for a link. One step down in speed or width halves it, and the extra 1% allows for line
+/// encodings.
 constexpr double usual_max_link_loss = 0.51;
-/// Some twenty times what fails a standard run.
+/// The link errors that a waiver accepts without `max_count`. It is about twenty times the count that fails a
+/// standard run.
 constexpr std::int64_t usual_max_errors = 10'000;
 
 /// The words of `what` that name every check which is undecided for one reason.
@@ -103,8 +106,10 @@ const WaivableCode& read_code(const Setting& code) {
   return codes[code.parsed([&](const std::string& name) { return choose_name(name, names, "code"); })];
 }
 
+/// Reads `what`, such as ["ecc", "xid 79"], into the checks that it names.
 WaiverScope read_what(const Setting& what, const WaivableCode& code) {
   if (code.choices.empty()) what.refuse(fmt::format("a waiver of {} takes no 'what'", code.name));
+  // The words that `what` may hold: first the code's quantities, and then any reasons for doubt.
   std::vector<std::string> choices;
   for (const Quantity quantity : code.choices)
     std::ranges::replace(choices.emplace_back(name_of(quantity)), '_', '-');
@@ -116,6 +121,7 @@ WaiverScope read_what(const Setting& what, const WaivableCode& code) {
   WaiverScope scope;
   for (const Setting* item : what.one_or_more()) {
     std::vector<std::string> words = split(item->text(), " ");
+    // "xid 79" names the quantity `xid`, and narrows it to that number.
     if (words.size() == 2 && lower_case(words[0]) == name_of(Quantity::xid)) {
       if (words[1].find_first_not_of("0123456789") != std::string::npos)
         item->refuse("an Xid is a number: write it like \"xid 79\"");
@@ -135,6 +141,8 @@ WaiverScope read_what(const Setting& what, const WaivableCode& code) {
   return scope;
 }
 
+/// Reads how much the waiver accepts, from `max_percent`, `link` and `max_count`, or sets their defaults. A
+/// key that has no effect on the waiver's checks is recorded, so that the user can be told.
 void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver) {
   const WaiverScope& scope = waiver.scope;
   const bool names_links = std::ranges::any_of(scope.quantities, is_link_state);
@@ -147,7 +155,8 @@ void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver)
 
   waiver.max_loss = code.max_loss;
   waiver.max_loss_under_floor = usual_max_loss;
-  // A rate under its built-in floor has a code of its own, which these two do not stand for.
+  // A rate under its built-in floor gets another code, such as `slow-link`. So by default a waiver of these
+  // two codes accepts nothing under that floor.
   waiver.stops_at_floor =
       (code.name == "outlier" || code.name == "class-slow") && table.find("max_percent") == nullptr;
   if (const Setting* percent = table.find("max_percent")) {

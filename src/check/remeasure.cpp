@@ -75,9 +75,7 @@ class LoneNode {
 };
 
 /// Whether the check did not pass because of its value, and not because its result is missing or disturbed.
-bool is_under_a_limit(const Check& check) {
-  return check.status != Status::pass && (check.doubt == Doubt::none || check.doubt == Doubt::unconfirmed);
-}
+bool is_under_a_limit(const Check& check) { return check.status != Status::pass && check.has_usable_value(); }
 
 /// The rate that the part's related rates predict. For example, duplex should be 1.65 times a copy. If that
 /// is wrong for some platform, the only cost is one more measurement.

@@ -40,6 +40,8 @@ class UsualSettings {
   }
 
  private:
+  /// Adds a check that warns if `own` differs from `usual`. There is none if the setting is not known, or if
+  /// the criteria demand a value for it, since they then give it a check.
   void compare(const Part& part, Quantity setting, const std::string& own, const std::string& usual,
                Source source) {
     if (own.empty() || (criteria_ != nullptr && criteria_->demands_setting(setting))) return;

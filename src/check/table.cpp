@@ -19,6 +19,7 @@ using results::RunMetrics;
 /// About what the standard profile gives.
 constexpr std::size_t checks_for_each_gpu = 56;
 
+/// Every node that reported or was expected, in host order.
 std::vector<FleetNode> nodes_of(const results::ResultSet& fleet,
                                 const std::vector<std::string>& also_expected) {
   std::map<std::string, FleetNode> by_name;
@@ -26,8 +27,9 @@ std::vector<FleetNode> nodes_of(const results::ResultSet& fleet,
   const auto listed = std::views::transform(fleet.expected(), &ExpectedNode::name);
   for (std::size_t index = 0; const std::string& name : as_reported({listed.begin(), listed.end()}, fleet)) {
     const ExpectedNode& entry = fleet.expected()[index++];
-    std::optional<ExpectedNode>& known = by_name.try_emplace(name, FleetNode{name}).first->second.expected;
-    // Two spellings of one name can both be listed, and the later silence counts.
+    by_name.try_emplace(name, FleetNode{name});
+    std::optional<ExpectedNode>& known = by_name.at(name).expected;
+    // A node can be listed twice, under two spellings of its name. The entry of the later missed job counts.
     if (!known || std::isnan(known->silent_since_unix_seconds) ||
         entry.silent_since_unix_seconds > known->silent_since_unix_seconds)
       known = entry;
@@ -65,7 +67,7 @@ MissedJob missed_job(const results::ResultSet& fleet, const FleetNode& node) {
 void set_aside_encrypted_rates(NodeTable& table) {
   for (Check& check : table.checks) {
     if (!is_measured(check.quantity) || check.status == Status::pass || check.run == nullptr) continue;
-    if (check.doubt != Doubt::none && check.doubt != Doubt::unconfirmed) continue;
+    if (!check.has_usable_value()) continue;
     const auto is_confidential = [&](GpuPosition gpu) { return check.run->facts.gpus[gpu].confidential > 0; };
     const bool is_encrypted = spec_of(all_metrics()[check.metric].test).crosses == Crosses::host_link &&
                               std::ranges::any_of(check.part.gpus, is_confidential);
@@ -98,9 +100,13 @@ FleetTables::FleetTables(const results::ResultSet& fleet, const Criteria* criter
 
 FleetTables::~FleetTables() = default;
 
+/// Adds the checks on whether the node reported, and on whether a class of the criteria matches it.
+/// `is_silent` means that the latest job which expected the node got no result from it.
 void FleetTables::add_node_checks(const FleetNode& node, bool is_silent, NodeTable& table) const {
   const bool only_imported = is_imported(table.hardware->facts.node);
   const bool has_no_rate = std::ranges::none_of(table.checks, is_measured, &Check::quantity);
+  // If several answers apply, the last one counts. A lack of rates is named only if no other check explains
+  // it.
   std::string_view answer = reported::yes;
   if (has_no_rate && table.status() < Status::incomplete) answer = reported::no_rate;
   if (is_silent) answer = reported::not_in_latest_job;
@@ -113,6 +119,7 @@ void FleetTables::add_node_checks(const FleetNode& node, bool is_silent, NodeTab
                                     Source::criteria));
 }
 
+/// Applies the waivers. Each check keeps its status without them too, because findings need both.
 void FleetTables::finish(const FleetNode& node, NodeTable& table) const {
   for (Check& check : table.checks) check.unwaived_status = check.status;
   if (criteria_ != nullptr) apply_waivers(*criteria_, node.name, table.checks);

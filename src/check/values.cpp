@@ -13,6 +13,7 @@ using results::Availability;
 using results::Reading;
 using results::RunMetrics;
 
+/// Converts a stored rate. One that was run and has no value counts as not measured.
 Result result_of(const Reading& reading) {
   const bool lacks_value = std::isnan(reading.value) && reading.availability >= Availability::set_aside;
   return {lacks_value ? Availability::not_measured : reading.availability, reading.value, reading.at_seconds,
@@ -29,6 +30,7 @@ MetricId stored_metric(const RunMetrics& run, GpuPosition gpu, MetricId id) {
   return metric_id(results::stored_key(key, soaked_alone ? 1 : run.gpus.size()));
 }
 
+/// The sum of the GPUs' rates. The total counts as measured only if all of its rates do.
 Result total_of(const RunMetrics& run, const GpuList& gpus, MetricId id) {
   Result total{Availability::measured, 0};
   for (const GpuPosition gpu : gpus) {
@@ -65,6 +67,7 @@ bool has_loadable_neighbour(const NodeResult& node, const GpuList& gpus, Variant
   });
 }
 
+/// One rate of a part in one run. For a part of several GPUs it is their total.
 Result rate_in(const RunMetrics& run, const Part& part, MetricId id) {
   if (part.kind == Part::uplink && is_beside_neighbour(all_metrics()[id]))
     return total_with_neighbours(run, part.gpus, id);
@@ -239,6 +242,7 @@ FurtherAttempts further_attempts(const RunMetrics& run, const Part& part, Metric
   FurtherAttempts further;
   if (run.other_attempts.empty()) return further;
   if (!part.gpus.empty()) id = stored_metric(run, part.gpus.front(), id);
+  // A row stores the rates of up to two other attempts. Each attempt is added up over the part's GPUs.
   std::array<double, 2> totals{};
   bool found = false;
   for (const results::OtherAttempts& row : run.other_attempts) {

@@ -12,10 +12,6 @@ bool contains(const Range& range, const Value& value) {
   return std::ranges::find(range, value) != range.end();
 }
 
-bool has_usable_value(const Check& check) {
-  return check.doubt == Doubt::none || check.doubt == Doubt::unconfirmed;
-}
-
 GpuList gpus_in_use(const results::RunMetrics& run) {
   GpuList gpus;
   for (const GpuRecord& gpu : run.facts.gpus) {
@@ -24,15 +20,18 @@ GpuList gpus_in_use(const results::RunMetrics& run) {
   return gpus;
 }
 
-/// A total is named if any of its GPUs is, since that GPU lowers it, and so is a NIC or drive beside them.
-/// Anything else needs all of its GPUs.
+/// Whether the waiver's list of GPUs includes the part that the check is about.
 bool names_gpus(const Waiver& waiver, const Check& check) {
+  if (waiver.gpus.empty()) return true;
   // A card that is off the bus has no position, so the list only says how many may be missing.
-  if (waiver.gpus.empty() || check.quantity == Quantity::gpu_count) return true;
+  if (check.quantity == Quantity::gpu_count) return true;
   const auto is_listed = [&](GpuPosition gpu) { return contains(waiver.gpus, gpu); };
   if (check.doubt == Doubt::gpu_in_use) return std::ranges::all_of(gpus_in_use(*check.run), is_listed);
-  if (check.part.kind == Part::neighbour ||
-      (check.quantity == Quantity::rate && check.part.kind != Part::memory))
+
+  // One slow GPU lowers every total that it is part of, so one listed GPU is enough for a total. It is also
+  // enough for a NIC or drive beside that GPU. For anything else, all of its GPUs must be listed.
+  const bool is_rate_of_gpus = check.quantity == Quantity::rate && check.part.kind != Part::memory;
+  if (is_rate_of_gpus || check.part.kind == Part::neighbour)
     return std::ranges::any_of(check.part.gpus, is_listed);
   const GpuList gpus = gpus_of(check);
   return !gpus.empty() && std::ranges::all_of(gpus, is_listed);
@@ -41,31 +40,36 @@ bool names_gpus(const Waiver& waiver, const Check& check) {
 bool names_all_xids(const WaiverScope& scope, const Check& check) {
   const std::vector<std::string> seen =
       split(check.run->facts.gpus[check.part.gpus.front()].health.xids, ",");
+  // A waiver that lists no numbers names every Xid.
   return scope.xids.empty() ||
          std::ranges::all_of(seen, [&](const std::string& xid) { return contains(scope.xids, xid); });
 }
 
-/// A link that retrains most of the time is steady again, so its recoveries are a sign of unsteadiness too.
+/// Whether the table shows the fault that the waiver is for. For example, a waiver of `unstable` accepts a
+/// GPU's low rate only if that GPU's check on `steadiness` does not pass either.
 bool has_sign(Quantity sign, const Check& rate, std::span<const Check> table) {
   return std::ranges::any_of(table, [&](const Check& other) {
     if (rate.part.kind == Part::gpu && !other.part.has(rate.part.gpus.front())) return false;
     if (other.quantity == sign) return other.unwaived_status != Status::pass;
+    // A link that retrains most of the time has samples that are all slow, and so look steady.
     return sign == Quantity::steadiness && other.quantity == Quantity::recoveries &&
            other.value > thresholds.recoveries_of_steady_link;
   });
 }
 
+/// Whether the waiver is about this check. `waive` then decides whether it accepts the check's value.
 bool names(const Waiver& waiver, const Check& check, std::span<const Check> table) {
   const WaiverScope& scope = waiver.scope;
   if (!names_gpus(waiver, check)) return false;
-  if (!has_usable_value(check)) return contains(scope.doubts, check.doubt);
+  if (!check.has_usable_value()) return contains(scope.doubts, check.doubt);
   if (check.quantity == Quantity::rate)
     return scope.rates[check.metric] && (!scope.sign || has_sign(*scope.sign, check, table));
-  return contains(scope.quantities, check.quantity) &&
-         (check.quantity != Quantity::xid || names_all_xids(scope, check));
+  if (!contains(scope.quantities, check.quantity)) return false;
+  return check.quantity != Quantity::xid || names_all_xids(scope, check);
 }
 
-/// Passes the check if its value is within `limit`. With a limit of NaN, any value is.
+/// Gives the check the waiver's limit. The check then passes if its value is within that limit, and the
+/// waiver has not ended. A limit of NaN accepts any value.
 void offer_limit(const Waiver& waiver, Check& check, double limit, double reference = unknown_quantity) {
   check.waiver = &waiver;
   check.waived = {limit, reference};
@@ -75,6 +79,8 @@ void offer_limit(const Waiver& waiver, Check& check, double limit, double refere
   check.status = Status::pass;
 }
 
+/// Offers a limit that allows the waiver's loss. For example, if the peers reach 55 GB/s and `max_percent` is
+/// 30, the limit is 38.5.
 void waive_measurement(const Waiver& waiver, Check& check) {
   // Another process takes turns on the GPU's cores, so a kernel's rate beside it says nothing at all.
   if (check.doubt == Doubt::gpu_in_use && spec_of(all_metrics()[check.metric].test).needs_gpu_cores) {
@@ -82,10 +88,11 @@ void waive_measurement(const Waiver& waiver, Check& check) {
     return;
   }
   const Limit& limit = check.ordinary_limit();
+  // A floor is not derived from a healthy rate, so the loss is counted from the floor itself.
   const bool is_floor = limit.source == Source::floor || limit.value == limit.reference;
   double reference = is_floor ? limit.value : limit.reference;
   double least = reference * (1 - (is_floor ? waiver.max_loss_under_floor : waiver.max_loss));
-  // A floor that decides must not loosen the waiver, where a healthy part's rate is known too.
+  // If a healthy part's rate is known and gives a stricter limit, that limit applies.
   if (check.normal * (1 - waiver.max_loss) > least) {
     reference = check.normal;
     least = reference * (1 - waiver.max_loss);
@@ -93,6 +100,7 @@ void waive_measurement(const Waiver& waiver, Check& check) {
   offer_limit(waiver, check, waiver.stops_at_floor ? std::fmax(least, check.floor) : least, reference);
 }
 
+/// Offers the check the limit that fits its kind: a loss for a rate or a link, and a count for the rest.
 void waive(const Waiver& waiver, Check& check, std::span<const Check> table) {
   const auto max_count = static_cast<double>(waiver.max_count);
   const Limit& limit = check.ordinary_limit();
@@ -113,21 +121,22 @@ void waive(const Waiver& waiver, Check& check, std::span<const Check> table) {
   } else if (count_of_like_troubles(check, table) <= waiver.max_count) {
     offer_limit(waiver, check, unknown_quantity);
   } else {
-    check.waiver = &waiver;
+    check.waiver = &waiver;  // It is not waived, and its finding can now say why
   }
 }
 
-/// A link at half of its rate is expected to move half as much, and no less.
+/// Lowers the limits of the rates that cross a waived link. For example, if the link runs at half speed, a
+/// limit of 50 GB/s becomes 25.
 void scale_rates_to_link(const Check& link, std::vector<Check>& checks) {
   const double share = link.value / link.ordinary_limit().reference;
   for (Check& check : checks) {
-    if (check.quantity != Quantity::rate || check.status == Status::pass || !has_usable_value(check))
+    if (check.quantity != Quantity::rate || check.status == Status::pass || !check.has_usable_value())
       continue;
     const auto is_below = [&](GpuPosition gpu) { return link.part.has(gpu); };
     if (spec_of(all_metrics()[check.metric].test).crosses != Crosses::host_link ||
         std::ranges::none_of(check.part.gpus, is_below))
       continue;
-    // The built-in limits and the siblings are those of the link as it runs already.
+    // Limits from the floor and from the node's other GPUs already allow for the slow link.
     const Limit& limit = check.ordinary_limit();
     if (limit.source == Source::floor || limit.source == Source::siblings) continue;
     const double failing = check.fail.source == Source::none ? limit.value : check.fail.value;
@@ -153,6 +162,7 @@ void apply_waivers(const Criteria& criteria, const std::string& node, std::vecto
       if (check.status != Status::pass && names(waiver, check, checks)) waive(waiver, check, checks);
     }
   }
+  // A waived link or a waived GPU also excuses what follows from it.
   for (const Check& check : checks) {
     if (!check.is_waived() || check.doubt == Doubt::no_result) continue;
     if (check.quantity == Quantity::hop_link || check.quantity == Quantity::link)

@@ -139,6 +139,8 @@ constexpr auto enum_names(Quantity /*tag*/) {
                                           "memory"});
 }
 
+/// Whether `quantity` lies from `first` to `last` in the order of the enum. Related quantities stand together
+/// there.
 constexpr bool is_among(Quantity quantity, Quantity first, Quantity last) {
   return quantity >= first && quantity <= last;
 }
@@ -226,9 +228,9 @@ struct Check {
   Doubt doubt = Doubt::none;
   Proof proof = Proof::none;
   const results::RunMetrics* run = nullptr;  ///< That gave the value. Null where there is none
-  const results::RunMetrics* asked_by =
-      nullptr;  ///< Where a result is missing: a run, of any node, that was asked for it
-  Soak soak;    ///< That a run needs in order to replace this result
+  /// Where a result is missing: a run, of any node, that was asked for it.
+  const results::RunMetrics* asked_by = nullptr;
+  Soak soak;  ///< A later run needs at least this soak in order to replace this result
 
   /// A waiver that names the check. `waived` is its limit, which has a source only if it accepts the value.
   const Waiver* waiver = nullptr;
@@ -244,6 +246,8 @@ struct Check {
 
   bool is_waived() const { return waived.source == Source::waiver; }
   bool is_low() const { return value < fail.value; }
+  /// False if the result is missing, or if something other than the hardware may have lowered it.
+  bool has_usable_value() const { return doubt == Doubt::none || doubt == Doubt::unconfirmed; }
   /// The limit that gives its status without a waiver. For a check that passes, the one that would fail it.
   const Limit& ordinary_limit() const;
   const Limit& deciding_limit() const { return is_waived() ? waived : ordinary_limit(); }
@@ -268,6 +272,9 @@ double margin_of(const Check& check);
 
 /// The GPUs that a check concerns. For host memory they are those of its socket.
 GpuList gpus_of(const Check& check);
+
+/// The bytes that the part's GPUs moved over their host links in that run.
+double bytes_moved(const results::RunMetrics& run, const Part& part);
 
 GpuList gpus_of_socket(const NodeResult& node, int socket);
 

@@ -28,10 +28,12 @@ struct Requirement {
 
 /// How one node stands against one line.
 struct Standing {
-  std::size_t order = 0;
+  std::size_t order = 0;  ///< Identifies the line within its class, and sorts the lines
   Requirement requirement;
-  std::vector<Requirement::Value> values;
-  int line = 0;  ///< In the criteria file: that of the rate, or else of its class
+  std::vector<Requirement::Value> values;  ///< One for each part that the line applies to
+  int line = 0;                            ///< In the criteria file: that of the rate, or else of its class
+  /// The line's name in text for people, such as "copy h2d alone near". `requirement.name` has "solo" there.
+  std::string words;
 };
 
 /// Read from the node's table, so that the contract and the verdict cannot disagree.
