@@ -24,7 +24,8 @@ bool has_any_word(const std::vector<std::string>& words, std::initializer_list<s
   return std::ranges::find_first_of(words, wanted) != words.end();
 }
 
-/// The class as it was when that rate was at its best. Null if that is now.
+/// The class as it was when its baseline for this rate was highest. Null if the baseline is highest now, or
+/// if the check is not on a rate.
 const check::Peers* class_at_its_best(const check::NodeTable& table, const Check& rate) {
   if (rate.quantity != Quantity::rate) return nullptr;
   const check::Levels* levels = table.peers->levels_of(*table.hardware, rate.part);
@@ -33,12 +34,14 @@ const check::Peers* class_at_its_best(const check::NodeTable& table, const Check
   return best == table.peers ? nullptr : best;
 }
 
+/// Whether the finding is about a low rate, and not about one that is missing or was disturbed.
 bool is_about_a_rate(const Reported& reported) {
   return reported.lead->quantity == Quantity::rate && reported.finding.code != FindingCode::disturbed &&
          reported.finding.code != FindingCode::not_tested;
 }
 
-/// A fault that most of a class has is not a fault of this node's parts.
+/// Rewrites the advice for a fault that most of the class has, since this node's parts are then not to blame.
+/// It names any version or setting that has changed since the class was faster.
 void blame_class(const check::NodeTable& table, Reported& reported) {
   Finding& finding = reported.finding;
   const Check& lead = *reported.lead;
@@ -60,9 +63,12 @@ void blame_class(const check::NodeTable& table, Reported& reported) {
   if (is_about_a_rate(reported)) finding.hop.reset();
 }
 
-/// Moving one card to another slot proves nothing if another card is just as slow.
+/// Replaces the advice to test one slow GPU, such as by moving it to another slot, if another GPU of the node
+/// is just as slow. Something that they share is then the likelier cause.
 void blame_what_gpus_share(Troubles& troubles, Reported& own) {
-  if (own.finding.next_step != troubles.fit(catalog_entry(FindingCode::slow_link).next_step)) return;
+  const bool blames_one_gpu =
+      own.finding.next_step == troubles.fit(catalog_entry(FindingCode::slow_link).next_step);
+  if (!blames_one_gpu) return;
   const auto is_just_as_slow = [&](const Reported& other) {
     if (&other == &own || !is_about_a_rate(other) || other.lead->part.kind != check::Part::gpu) return false;
     return std::abs(other.lead->value / own.lead->value - 1) < equally_slow;
@@ -76,10 +82,13 @@ void blame_what_gpus_share(Troubles& troubles, Reported& own) {
        .for_grace = "compare the firmware and the power limits with a good node"});
 }
 
+/// Whether the class's median is under this rate's limit too, and this node is not much slower than that.
 bool is_as_slow_as_its_class(const Check& rate) {
-  return rate.class_median < rate.ordinary_limit().value && rate.value > like_its_class * rate.class_median;
+  const bool is_class_low = rate.class_median < rate.ordinary_limit().value;
+  return is_class_low && rate.value > like_its_class * rate.class_median;
 }
 
+/// Adds to the suspects each host setting, such as the governor, in which the node differs from its class.
 void name_unusual_settings(const check::NodeTable& table, Finding& finding) {
   const auto settings = check::settings_of(*table.hardware);
   for (std::size_t index = 0; index < settings.size(); ++index) {
@@ -125,7 +134,7 @@ Mounting mounting_of(const results::RunMetrics& run) {
   if (has_host_link(HostLink::c2c) || has_any_word(words, {"gh200", "gb200", "gb300"}))
     return Mounting::grace;
   if (has_host_link(HostLink::nvlink) || model.find("sxm") != std::string::npos) return Mounting::module;
-  // Since Hopper it is the cards that have a word of their own: "H200 NVL" is a card, and "H200" a module.
+  // Since Hopper, only a card's name says what it is: "H200 NVL" is a card, and "H200" is a module.
   if (has_any_word(words, {"pcie", "nvl"})) return Mounting::card;
   const bool is_module = has_any_word(words, {"h20", "h100", "h200", "h800", "b100", "b200", "b300"});
   return is_module ? Mounting::module : Mounting::card;
@@ -135,7 +144,7 @@ void fit_advice(Troubles& troubles) {
   const check::NodeTable& table = troubles.table();
   if (table.hardware == nullptr || table.hardware->gpus.empty()) return;
   const NodeResult& node = table.hardware->facts;
-  // A GPU that is missing has told nothing, so the others speak for the node.
+  // A missing GPU reports neither of these, so one GPU that does is enough.
   const bool is_guest =
       std::ranges::any_of(node.gpus, [&](const GpuRecord& gpu) { return check::is_in_guest(node, gpu); });
   const bool is_confidential =

@@ -6,12 +6,12 @@ namespace linksurvey::diagnose {
 
 void find_slow_beside_load(Troubles& troubles, Variant load) {
   const auto is_slow_by_itself = [&](GpuPosition gpu) { return !open_near_copies(troubles, gpu).empty(); };
-  Rows rows = troubles.find([&](const check::Check& check) {
+  const auto is_slow_only_beside_load = [&](const check::Check& check) {
     return check.quantity == check::Quantity::rate && key_of(check).variant == load &&
            std::ranges::none_of(check.part.gpus, is_slow_by_itself);
-  });
+  };
+  Rows rows = troubles.take(is_slow_only_beside_load);
   if (rows.empty()) return;
-  troubles.take([&](const check::Check& check) { return std::ranges::count(rows, &check) > 0; });
   put_worst_first(rows);
   Finding& finding = troubles.report(general_code(*rows.front()), rows, gpus_of(rows));
   if (load == Variant::command) {

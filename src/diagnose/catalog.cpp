@@ -28,9 +28,8 @@ constexpr auto catalog = [] {
        {.for_card = "faulty GPU or host memory, or a faulty riser or switch",
         .for_module = "faulty GPU or host memory, or a faulty board or switch",
         .for_grace = "faulty GPU or host memory, or a faulty C2C link"},
-       {"keep jobs off this node, read the ECC counts of GPU and host, and give the node to the vendor. Only "
-        "a "
-        "run after a reboot, or on another GPU, clears this"}},
+       {"keep jobs off this node, read the ECC counts of GPU and host, and give the node to the vendor. "
+        "Only a run after a reboot, or on another GPU, clears this"}},
       {gpu_health,
        "GPU reports a fault",
        Evidence::breakdown,

@@ -22,16 +22,23 @@ using check::NodeTable;
 using check::Quantity;
 using Omissions = std::vector<std::string>;
 
+/// The metrics that the node's latest run was asked for, or that have a check from any of its jobs.
+MetricSet metrics_tried(const NodeTable& table) {
+  MetricSet tried = table.hardware->asked;
+  for (const Check& check : table.checks) {
+    if (check.quantity == Quantity::rate) tried.set(check.metric);
+  }
+  return tried;
+}
+
+/// Names the usual tests and placements that no job ran on the node.
 void note_unrun_tests(const NodeTable& table, Omissions& omissions) {
   using enum TestKind;
-  MetricSet checked;
-  for (const Check& check : table.checks) {
-    if (check.quantity == Quantity::rate) checked.set(check.metric);
-  }
+  const MetricSet tried = metrics_tried(table);
   std::set<TestKind> tests;
   std::set<Placement> placements;
   for (MetricId id = 0; id < metric_count; ++id) {
-    if (!checked[id] && !table.hardware->asked[id]) continue;
+    if (!tried[id]) continue;
     tests.insert(all_metrics()[id].test);
     placements.insert(all_metrics()[id].placement);
   }
@@ -43,19 +50,20 @@ void note_unrun_tests(const NodeTable& table, Omissions& omissions) {
   if (!placements.contains(Placement::far) && table.hardware->memories.size() > 1)
     unrun.emplace_back("far memory");
   if (!unrun.empty()) omissions.push_back(fmt::format("Not tested: {}", fmt::join(unrun, ", ")));
-  if (!checked[near_copy(Direction::h2d)] && !table.hardware->asked[near_copy(Direction::h2d)])
+  if (!tried[near_copy(Direction::h2d)])
     omissions.emplace_back(
         "No GPU copied alone from near memory, so a pass says nothing about the rate of the host links");
 }
 
+/// Names the facts that the run could not read, such as a link's state or its error counters.
 void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
   const results::RunMetrics& run = *table.hardware;
   if (is_imported(run.facts.node)) {
     omissions.emplace_back(
-        "Imported from nvbandwidth, whose log has no link state, error counters, far memory, pairs or other "
-        "processes: "
-        "only peers and criteria judge its rates");
+        "Imported from nvbandwidth, whose log has no link state, error counters, far memory, pairs or "
+        "other processes: only peers and criteria judge its rates");
   }
+  // Adds the omission if it applies to any GPU that was tested.
   const auto note = [&](std::string_view omission, auto applies) {
     const auto was_used_and_lacks = [&](const GpuRecord& gpu) {
       return run.gpus[gpu.gpu].bytes_moved > 0 && applies(gpu);
@@ -77,39 +85,72 @@ void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
        [&](const GpuRecord& gpu) { return copies_over_pcie(gpu) && gpu.replays_before < 0; });
 }
 
-void note_lacking_references(const NodeTable& table, Omissions& omissions) {
-  const auto any_check = [&](auto wanted) { return std::ranges::any_of(table.checks, wanted); };
-  if (!any_check([](const Check& check) { return check.quantity == Quantity::rate && check.value >= 0; }))
-    return;
-  const bool expects_rates =
-      table.criteria != nullptr &&
-      std::ranges::count(table.criteria->rates, check::RateLine::expected, &check::RateLine::kind) > 0;
-  const bool has_peers = any_check(
-      [](const Check& check) { return check.quantity == Quantity::rate && check.class_median > 0; });
-  if (!has_peers && !expects_rates) {
-    omissions.emplace_back(
-        "With no other node of its class and no baseline, only gross faults would show in duplex, and none "
-        "in the rates "
-        "from far memory or of all GPUs together");
-  }
-  if (any_check([](const Check& check) {
-        return check.quantity == Quantity::gpu_count && check.fail.source == check::Source::none;
-      }))
-    omissions.emplace_back(
-        "A missing GPU would not be detected. Set `gpus` in the criteria to check the count");
-  const auto lacks_cores = [&](const NumaNode& numa) {
+bool has_any_rate(const NodeTable& table) {
+  return std::ranges::any_of(
+      table.checks, [](const Check& check) { return check.quantity == Quantity::rate && check.value >= 0; });
+}
+
+bool has_peers(const NodeTable& table) {
+  return std::ranges::any_of(table.checks, [](const Check& check) {
+    return check.quantity == Quantity::rate && check.class_median > 0;
+  });
+}
+
+bool has_expected_rates(const NodeTable& table) {
+  return table.criteria != nullptr &&
+         std::ranges::count(table.criteria->rates, check::RateLine::expected, &check::RateLine::kind) > 0;
+}
+
+bool has_no_limit_on_gpu_count(const NodeTable& table) {
+  return std::ranges::any_of(table.checks, [](const Check& check) {
+    return check.quantity == Quantity::gpu_count && check.fail.source == check::Source::none;
+  });
+}
+
+bool was_memory_measured_with_few_cores(const NodeTable& table) {
+  const auto is_memory_rate = [](const Check& check) {
+    return check.part.kind == check::Part::memory && check.value > 0;
+  };
+  const auto lacks_cores = [](const NumaNode& numa) {
     return numa.allowed_cores < check::thresholds.least_share_of_cores * numa.cores;
   };
-  if (any_check(
-          [](const Check& check) { return check.part.kind == check::Part::memory && check.value > 0; }) &&
-      std::ranges::any_of(table.hardware->facts.numa_nodes, lacks_cores))
+  return std::ranges::any_of(table.checks, is_memory_rate) &&
+         std::ranges::any_of(table.hardware->facts.numa_nodes, lacks_cores);
+}
+
+/// Names the results that had nothing fit to be compared with, so that a fault in them could pass.
+void note_lacking_references(const NodeTable& table, Omissions& omissions) {
+  if (!has_any_rate(table)) return;
+  if (!has_peers(table) && !has_expected_rates(table)) {
+    omissions.emplace_back(
+        "With no other node of its class and no baseline, only gross faults would show in duplex, and none "
+        "in the rates from far memory or of all GPUs together");
+  }
+  if (has_no_limit_on_gpu_count(table))
+    omissions.emplace_back(
+        "A missing GPU would not be detected. Set `gpus` in the criteria to check the count");
+  if (was_memory_measured_with_few_cores(table))
     omissions.emplace_back("Host memory was measured with too few cores to be compared with other nodes");
   const std::uint64_t buffer = table.hardware->facts.node.buffer_bytes;
-  if (expects_rates && table.criteria->buffer_bytes > 0 && table.criteria->buffer_bytes != buffer) {
+  if (has_expected_rates(table) && table.criteria->buffer_bytes > 0 &&
+      table.criteria->buffer_bytes != buffer) {
     omissions.push_back(
         fmt::format("The criteria's rates were measured with buffers of {}, and these with {}",
                     size_text(table.criteria->buffer_bytes), size_text(buffer)));
   }
+}
+
+/// Why a waiver that names no open check changes nothing. `names` are the judged nodes, in lower case.
+std::string why_waiver_is_unused(const check::Waiver& waiver, const std::set<std::string>& names) {
+  if (std::ranges::none_of(waiver.nodes, [&](const std::string& name) { return names.contains(name); }))
+    return "none of its nodes is in these results";
+  std::string reason = "every check that it names passes without it";
+  if (waiver.scope.rates.any() || waiver.scope.quantities.empty()) return reason;
+  // Without `what`, a code names only its mildest checks, which may not be those that the user meant.
+  std::vector<std::string_view> named;
+  named.reserve(waiver.scope.quantities.size());
+  for (const Quantity quantity : waiver.scope.quantities) named.push_back(name_of(quantity));
+  return fmt::format("{}. It names only: {}", reason, fmt::join(named, ", "));
 }
 
 }  // namespace
@@ -153,16 +194,8 @@ std::vector<std::string> notes_on_waivers(const check::Criteria& criteria,
     for (const std::string& key : waiver.unused_keys)
       notes.push_back(fmt::format("{}: {} has no effect on the checks that this waiver names.", place, key));
     if (lines_in_use.contains(waiver.line)) continue;
-    std::string reason = "every check that it names passes without it";
-    if (waiver.scope.rates.none() && !waiver.scope.quantities.empty()) {
-      std::vector<std::string_view> named;
-      named.reserve(waiver.scope.quantities.size());
-      for (const Quantity quantity : waiver.scope.quantities) named.push_back(name_of(quantity));
-      reason += fmt::format(". It names only: {}", fmt::join(named, ", "));
-    }
-    if (std::ranges::none_of(waiver.nodes, [&](const std::string& name) { return names.contains(name); }))
-      reason = "none of its nodes is in these results";
-    notes.push_back(fmt::format("{}: this waiver changes nothing, because {}.", place, reason));
+    notes.push_back(fmt::format("{}: this waiver changes nothing, because {}.", place,
+                                why_waiver_is_unused(waiver, names)));
   }
   return notes;
 }

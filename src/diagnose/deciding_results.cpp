@@ -12,11 +12,11 @@ using check::Part;
 /// A rate that was taken while other work disturbed the node is in the table, but it does not count.
 bool has_rate_that_counts(const Check& check) {
   if (check.quantity != check::Quantity::rate || check.run == nullptr) return false;
-  return check.doubt == Doubt::none || check.doubt == Doubt::unconfirmed ||
-         check.doubt == Doubt::unknown_model;
+  return check.has_usable_value() || check.doubt == Doubt::unknown_model;
 }
 
-/// The check of a socket or an uplink holds a total. Each GPU's share is read from the run that gave it.
+/// Stores the own rate of each GPU of the check. The check of a socket or an uplink holds only their total,
+/// so the rates are read from the run that gave it.
 void note_gpu_rates(const Check& check, std::vector<MetricValues>& gpu_rates) {
   const MetricKey& key = all_metrics()[check.metric];
   if (key.test == TestKind::soak) return;
@@ -29,6 +29,7 @@ void note_gpu_rates(const Check& check, std::vector<MetricValues>& gpu_rates) {
   }
 }
 
+/// Stores the rate of a NUMA node's memory with each GPU that is near it.
 void note_memory_rate(const Check& check, DecidingResults& deciding) {
   for (const GpuRecord& gpu : deciding.hardware->facts.gpus) {
     if (gpu.near_numa == NumaId{check.part.number})
@@ -36,6 +37,8 @@ void note_memory_rate(const Check& check, DecidingResults& deciding) {
   }
 }
 
+/// If the check is on a GPU's copy alone from near memory, keeps its limit and its healthy rate where they
+/// are the lowest so far.
 void note_copy_limit(const Check& check, DecidingResults& deciding) {
   if (check.quantity != check::Quantity::rate || check.part.kind != Part::gpu) return;
   for (const Direction direction : copy_directions) {

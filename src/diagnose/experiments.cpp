@@ -57,30 +57,58 @@ class Experiments {
       return {is_host_slow() ? Bottleneck::memory : Bottleneck::socket_link,
               fmt::format(
                   "The path to near memory is the limit, and the link is sound: far memory gives {} for {}{}",
-                  rate_words(tried_.far[way_]), way_words(), latencies())};
+                  rate_words(tried_.far[way_]), direction_word(way_), latencies())};
     }
     if (helped(tried_.by_kernel[way_], way_)) {
       return {Bottleneck::copy_engine,
-              fmt::format("The copy engine is the limit: a kernel {} {} over the same link", way_words(),
-                          rate_words(tried_.by_kernel[way_]))};
+              fmt::format("The copy engine is the limit: a kernel {} {} over the same link",
+                          direction_word(way_), rate_words(tried_.by_kernel[way_]))};
     }
     return {};
   }
 
-  /// For a copy that no experiment helped.
+  /// For a copy that no experiment helped. It looks for other evidence: signs of slow memory, errors on the
+  /// link, and a faster GPU on the same socket.
   Conclusion by_elimination() const {
     if (Conclusion memory = by_signs_of_slow_memory(); memory.bottleneck != Bottleneck::none) return memory;
-    if (std::isnan(tried_.cached[way_])) return {};
+    if (!was_followed_up()) return {};
 
-    const std::string ruled_out = "Host memory and the copy engine are ruled out: " + what_did_not_help();
     if (const check::Check* errors = link_errors()) {
-      return {errors->part.number == 0 ? Bottleneck::link : Bottleneck::uplink,
-              fmt::format("{}, and {}", ruled_out, describe(*errors, troubles_.table()))};
+      const bool is_own_link = errors->part.number == 0;
+      return {is_own_link ? Bottleneck::link : Bottleneck::uplink,
+              fmt::format("{}, and {}", ruled_out_words(), describe(*errors, troubles_.table()))};
     }
     if (const std::optional<GpuPosition> faster = faster_one_among(gpus_on_socket())) {
-      return {link_or_uplink(), fmt::format("{}, while GPU {} gets {} from the same memory", ruled_out,
-                                            *faster, rate_words(copy_rate(run_, *faster, way_)))};
+      return {link_or_uplink(),
+              fmt::format("{}, while GPU {} gets {} from the same memory", ruled_out_words(), *faster,
+                          rate_words(copy_rate(run_, *faster, way_)))};
     }
+    return without_other_evidence();
+  }
+
+ private:
+  /// Whether the run made the experiments for the slow direction.
+  bool was_followed_up() const { return !std::isnan(tried_.cached[way_]); }
+
+  /// Blames host memory if it is slow for the socket's own cores too. It is also blamed if it answers slowly,
+  /// and the other direction shows that the link is sound.
+  Conclusion by_signs_of_slow_memory() const {
+    if (faster_one_among(gpus_on_socket()) || could_memory_give_more()) return {};
+    if (has_slow_memory(troubles_.table(), gpu_.socket)) {
+      return {Bottleneck::memory,
+              fmt::format("Host memory is the limit: the memory of socket {} is slow for its own cores too",
+                          gpu_.socket)};
+    }
+    const Direction other_way = way_ == Direction::h2d ? Direction::d2h : Direction::h2d;
+    const bool is_other_way_faster = helped(rates_[other_way], way_);
+    if (!was_followed_up() || !does_memory_answer_slowly() || !is_other_way_faster) return {};
+    return {Bottleneck::memory,
+            fmt::format("Host memory is the limit: it answers slowly{}, and the link carries {} {}",
+                        latencies(), rate_words(rates_[other_way]), name_of(other_way))};
+  }
+
+  /// The link is blamed only if it never reached a healthy rate, and nothing points at the host.
+  Conclusion without_other_evidence() const {
     const std::string undecided =
         "The experiments cannot tell the host from the link: " + what_did_not_help();
     const double best = std::max({rates_.h2d, rates_.d2h, tried_.cached.h2d, tried_.cached.d2h});
@@ -92,24 +120,8 @@ class Experiments {
     // see whether there are any.
     const bool has_socket_to_itself =
         gpus_on_socket().size() == uplink_group_of(run_, gpu_.gpu).size() && !gpu_.is_in_guest();
-    if (has_socket_to_itself && !is_host_slow()) return {link_or_uplink(), ruled_out + latencies()};
+    if (has_socket_to_itself && !is_host_slow()) return {link_or_uplink(), ruled_out_words() + latencies()};
     return {Bottleneck::undecided, undecided + latencies()};
-  }
-
- private:
-  Conclusion by_signs_of_slow_memory() const {
-    if (faster_one_among(gpus_on_socket()) || could_memory_give_more()) return {};
-    if (has_slow_memory(troubles_.table(), gpu_.socket)) {
-      return {Bottleneck::memory,
-              fmt::format("Host memory is the limit: the memory of socket {} is slow for its own cores too",
-                          gpu_.socket)};
-    }
-    const Direction other_way = way_ == Direction::h2d ? Direction::d2h : Direction::h2d;
-    const bool answers_slowly = tried_.core_latency_seconds >= slow_core_read_seconds;
-    if (std::isnan(tried_.cached[way_]) || !answers_slowly || !helped(rates_[other_way], way_)) return {};
-    return {Bottleneck::memory,
-            fmt::format("Host memory is the limit: it answers slowly{}, and the link carries {} {}",
-                        latencies(), rate_words(rates_[other_way]), name_of(other_way))};
   }
 
   /// It is the uplink if all GPUs behind it are equally slow, and move no more together than one does alone.
@@ -121,22 +133,25 @@ class Experiments {
 
   GpuList gpus_on_socket() const { return check::gpus_of_socket(run_.facts, gpu_.socket); }
 
-  /// Also true where the link's rate is not known.
+  /// Whether the rate is as high as a sound link gives. It is also true if the link's rate is not known.
   bool fills_link(double rate) const {
     return rate >= sound_link_share * link_bytes_per_second(run_.gpus[gpu_.gpu].bottleneck);
   }
 
-  /// An unsteady copy is sometimes fast by chance, so an experiment has to beat that too.
+  /// Whether an experiment's rate is clearly higher than the copy's, and fills the link. It must gain 10%. An
+  /// unsteady copy is sometimes fast by chance, so it needs more: 26% if its samples spread over 20%.
   bool helped(double rate, Direction way) const {
     const double by_chance = least_gain_over_spread * (1 + run_.gpus[gpu_.gpu].spreads.over_link);
     return rate >= std::fmax(least_gain, by_chance) * rates_[way] && fills_link(rate);
   }
 
+  bool does_memory_answer_slowly() const { return tried_.core_latency_seconds >= slow_core_read_seconds; }
+
   bool is_host_slow() const {
-    return tried_.core_latency_seconds >= slow_core_read_seconds ||
-           has_slow_memory(troubles_.table(), gpu_.socket);
+    return does_memory_answer_slowly() || has_slow_memory(troubles_.table(), gpu_.socket);
   }
 
+  /// Whether the duplex rate shows that memory can give more than this copy got, such as 60 GB/s against 30.
   bool could_memory_give_more() const {
     return run_.gpus[gpu_.gpu].readings[metric_id({TestKind::duplex})].value >
            duplex_gain_that_clears_memory * rates_[way_];
@@ -163,14 +178,15 @@ class Experiments {
     if (tried_.by_kernel[way_] > 0)
       tried.push_back(fmt::format("a kernel copy ({})", rate_words(tried_.by_kernel[way_])));
     return fmt::format("{} {} not help its {}", fmt::join(tried, " and "), tried.size() == 1 ? "does" : "do",
-                       way_words());
+                       direction_word(way_));
   }
 
-  /// A finding may quote the other direction's rate, so each conclusion says which one it is about.
-  std::string_view way_words() const { return way_ == Direction::h2d ? "uploads" : "downloads"; }
+  std::string ruled_out_words() const {
+    return "Host memory and the copy engine are ruled out: " + what_did_not_help();
+  }
 
   std::string latencies() const {
-    if (std::isnan(tried_.core_latency_seconds + tried_.gpu_latency_seconds)) return "";
+    if (std::isnan(tried_.core_latency_seconds) || std::isnan(tried_.gpu_latency_seconds)) return "";
     return fmt::format(" (a read takes a core {:.0f} ns, and the GPU {:.0f} ns)",
                        1e9 * tried_.core_latency_seconds, 1e9 * tried_.gpu_latency_seconds);
   }
@@ -179,8 +195,8 @@ class Experiments {
   const results::RunMetrics& run_;
   const GpuRecord& gpu_;
   const FollowUps& tried_;
-  EachWay rates_;
-  Direction way_;
+  EachWay rates_;  ///< Of the copy alone from near memory
+  Direction way_;  ///< The slower of its two directions
 };
 
 }  // namespace
@@ -190,7 +206,8 @@ SlowCopy conclude_experiments(const Troubles& troubles, GpuPosition gpu) {
   const check::Check* h2d = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::h2d));
   const check::Check* d2h = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::d2h));
   if (h2d == nullptr || d2h == nullptr) return {gpu};
-  const Experiments experiments(troubles, *(d2h->value < h2d->value ? d2h : h2d)->run, gpu);
+  const check::Check* slower = d2h->value < h2d->value ? d2h : h2d;
+  const Experiments experiments(troubles, *slower->run, gpu);
   Conclusion conclusion = experiments.by_what_helped();
   if (conclusion.bottleneck == Bottleneck::none) conclusion = experiments.by_elimination();
   return {gpu, conclusion.bottleneck, std::move(conclusion.words)};

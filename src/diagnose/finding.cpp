@@ -12,6 +12,10 @@ std::string rate_words(double bytes_per_second) {
   return fmt::format("{:.{}f} GB/s", rate, rate < 10 ? 2 : 1);
 }
 
+std::string_view direction_word(Direction direction) {
+  return direction == Direction::d2h ? "downloads" : "uploads";
+}
+
 std::string finding_subject(const Finding& finding) {
   const std::vector<std::string>& pci = finding.pci;
   if (finding.gpus.empty()) return "";

@@ -34,8 +34,8 @@ void complete_message(const check::FleetNode& node, const check::NodeTable& tabl
     finding.seen += ": " + node.expected->reason;
   if (worst.quantity == Quantity::criteria_class)
     finding.seen += ": " + criteria->nearest_class(table.hardware->hardware);
-  if (worst.run != nullptr && worst.run->job != table.job->front()->job &&
-      worst.quantity != Quantity::criteria_class) {
+  const bool is_from_earlier_job = worst.run != nullptr && worst.run->job != table.job->front()->job;
+  if (is_from_earlier_job && worst.quantity != Quantity::criteria_class) {
     finding.from_earlier_job = true;
     finding.seen +=
         fmt::format(" (in job {}; {})", worst.run->facts.node.job,
@@ -46,6 +46,8 @@ void complete_message(const check::FleetNode& node, const check::NodeTable& tabl
     finding.seen += ". " + refusal;
 }
 
+/// Turns a finding on a low rate that is not confirmed yet into the advice to run the node again. Its cause
+/// stays as the second suspect.
 void mark_unconfirmed(Finding& finding) {
   finding.code = FindingCode::unconfirmed;
   finding.suspected =
@@ -53,13 +55,16 @@ void mark_unconfirmed(Finding& finding) {
   finding.next_step = catalog_entry(FindingCode::unconfirmed).next_step.for_card;
 }
 
-/// A fault that most of the class has becomes one finding for the node, and not one for each of its GPUs.
+/// Adds the finding to the list. A fault that most of the class has is listed once for the node, with all of
+/// the GPUs that have it, unless the finding names a hop.
 void add_finding(Finding finding, std::vector<Finding>& findings) {
-  const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
+  const auto is_same_fault = [&](const Finding& other) {
     return other.class_wide && other.code == finding.code && other.severity == finding.severity &&
            other.waiver == finding.waiver;
-  });
-  if (!finding.class_wide || finding.hop || same == findings.end()) {
+  };
+  const bool may_merge = finding.class_wide && !finding.hop;
+  const auto same = std::ranges::find_if(findings, is_same_fault);
+  if (!may_merge || same == findings.end()) {
     findings.push_back(std::move(finding));
     return;
   }
@@ -68,6 +73,8 @@ void add_finding(Finding finding, std::vector<Finding>& findings) {
   same->gpus = std::move(both);
 }
 
+/// Tries every cause, and adds the findings. With a null `waiver` they explain the checks that do not pass.
+/// Otherwise they explain the checks that this waiver has accepted, and do not count.
 void add_findings(const check::FleetNode& node, const check::NodeTable& table,
                   const check::Criteria* criteria, const check::Waiver* waiver,
                   std::vector<Finding>& findings) {
@@ -92,6 +99,22 @@ void add_findings(const check::FleetNode& node, const check::NodeTable& table,
   }
 }
 
+/// Gives a finding the options of the run that repeats the node's open checks. They are also written into its
+/// advice where a plain run might not repeat its check.
+void add_retest(const std::string& options, Finding& finding) {
+  finding.retest = options;
+  const bool is_missing_test = finding.code == FindingCode::not_tested && finding.figure;
+  const bool needs_soak = finding.figure && finding.figure->test == TestKind::soak;
+  if (!options.empty() && (finding.from_earlier_job || is_missing_test || needs_soak))
+    finding.next_step += fmt::format(". To repeat all open checks, use linksurvey run {}", options);
+}
+
+/// The worst findings come first, and those of one severity are in the order of their codes.
+bool is_listed_before(const Finding& first, const Finding& second) {
+  if (first.severity != second.severity) return first.severity > second.severity;
+  return first.code < second.code;
+}
+
 }  // namespace
 
 std::vector<Finding> findings_of(const check::FleetNode& node, const check::NodeTable& table,
@@ -108,16 +131,9 @@ std::vector<Finding> findings_of(const check::FleetNode& node, const check::Node
   const std::string rerun = table.status() < Status::incomplete ? "" : check::rerun_options(table);
   for (Finding& finding : findings) {
     if (table.hardware != nullptr) add_addresses(*table.hardware, finding);
-    if (finding.severity < Status::incomplete) continue;
-    finding.retest = rerun;
-    const bool is_missing_test = finding.code == FindingCode::not_tested && finding.figure;
-    const bool needs_soak = finding.figure && finding.figure->test == TestKind::soak;
-    if (!rerun.empty() && (finding.from_earlier_job || is_missing_test || needs_soak))
-      finding.next_step += fmt::format(". To repeat all open checks, use linksurvey run {}", rerun);
+    if (finding.severity >= Status::incomplete) add_retest(rerun, finding);
   }
-  std::ranges::stable_sort(findings, [](const Finding& first, const Finding& second) {
-    return std::tie(second.severity, first.code) < std::tie(first.severity, second.code);
-  });
+  std::ranges::stable_sort(findings, is_listed_before);
   return findings;
 }
 

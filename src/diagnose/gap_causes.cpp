@@ -65,6 +65,8 @@ bool can_have_result(const Check& check, const results::RunMetrics& hardware) {
   return !needs_far_memory || hardware.facts.numa_nodes.size() != 1;
 }
 
+/// Makes one finding of all rates that have no result. It gives the reason where there is one: the criteria
+/// name something that the node lacks, or the run stored why it skipped the test.
 void find_missing_rates(Troubles& troubles) {
   Rows rows = troubles.take(is_missing_rate);
   if (rows.empty()) return;
@@ -88,7 +90,8 @@ void find_missing_rates(Troubles& troubles) {
   const NodeResult& node = troubles.hardware().facts;
   if (is_imported(node.node)) return;
   finding.next_step = run_when_idle;
-  if (std::ranges::count(node.numa_nodes, 0U, &NumaNode::memory_bytes) > 0)
+  const bool has_empty_numa_node = std::ranges::count(node.numa_nodes, 0U, &NumaNode::memory_bytes) > 0;
+  if (has_empty_numa_node)
     finding.next_step = "check the DIMMs of the socket that has no memory, and run this node again";
 }
 
@@ -114,8 +117,7 @@ void find_confidential_mode(Troubles& troubles) {
       is_protected_pcie ? " (protected PCIe)" : "");
   finding.next_step =
       "survey the node with that mode off. To accept it in that mode, give its rates in the criteria, and "
-      "waive "
-      "not-tested with what = \"confidential\" for the other rates";
+      "waive not-tested with what = \"confidential\" for the other rates";
 }
 
 /// Lines of the criteria on a link, a version or the wiring, which the run could not read.
@@ -155,9 +157,8 @@ std::string_view next_step_for_gap(const Check& gap) {
     case Quantity::counters:
       return "look for Xid and AER lines in dmesg, and run this node again";
     case Quantity::fastest_rate:
-      return "check that the node's clock keeps time and that its GPUs are not in confidential mode, and run "
-             "it "
-             "again";
+      return "check that the node's clock keeps time and that its GPUs are not in confidential mode, and "
+             "run it again";
     default:
       return run_when_idle;
   }

@@ -17,7 +17,8 @@ using check::Doubt;
 using check::Part;
 using check::Quantity;
 
-/// A lost GPU explains its own missing results. If its loss ended the node's run, it explains all of them.
+/// Lets the latest finding explain the results that are missing because this GPU was lost. If its loss ended
+/// the node's run, that is all missing results, and the unfinished run too.
 void take_lost_results(Troubles& troubles, const Check& gpu) {
   const bool ended_the_run =
       gpu.unwaived_status == Status::fail && gpu.run->facts.node.ending != Ending::finished;
@@ -28,7 +29,8 @@ void take_lost_results(Troubles& troubles, const Check& gpu) {
   }));
 }
 
-/// The addresses at which the peers have a GPU and this node has none. Empty where they cannot be trusted.
+/// The PCI addresses at which the peers have a GPU and this node has none. `count` is the node's check on its
+/// number of GPUs. The list is empty if the peers' addresses do not fit this node.
 std::vector<std::string> empty_addresses(const Check& count, const check::Peers& peers) {
   const std::vector<std::string> present = results::card_addresses(*count.run);
   const auto wanted = static_cast<std::size_t>(count.fail.value);
@@ -65,14 +67,16 @@ void find_driver_that_cannot_start(Troubles& troubles) {
   for (const Check* gpu : rows) take_lost_results(troubles, *gpu);
 }
 
+/// An imported log that stops at wrong data or a CUDA error. It does not say which GPU had the fault.
 void find_log_that_stops_at_fault(Troubles& troubles) {
   const Rows rows = troubles.take([](const Check& check) {
     return check.quantity == Quantity::finished && check.unwaived_status == Status::fail;
   });
   if (rows.empty()) return;
   const bool found_wrong_data = rows.front()->run->facts.node.reason.starts_with(wrong_data_reason);
-  troubles.report(found_wrong_data ? FindingCode::data_corrupt : FindingCode::gpu_error, rows, {}).next_step =
-      "survey this node with linksurvey run, which names the GPU";
+  Finding& finding =
+      troubles.report(found_wrong_data ? FindingCode::data_corrupt : FindingCode::gpu_error, rows, {});
+  finding.next_step = "survey this node with linksurvey run, which names the GPU";
   troubles.take([](const Check& check) { return check.doubt == Doubt::no_result; });
 }
 
@@ -80,7 +84,8 @@ void report_lost_gpu(Troubles& troubles, const Check& gpu, FindingCode code) {
   Finding& finding = troubles.report(code, {&gpu}, gpu.part.gpus);
   if (record_of(gpu).state == GpuState::died)
     finding.suspected = "a driver crash, or the kernel ran out of memory";
-  // Name the test in which it was lost. The last of these causes that a row has is the most specific.
+  // Name the test in which it was lost. The causes go from the least to the most specific, and the last match
+  // wins.
   for (const Cause cause :
        {Cause::gpu_dropped, Cause::timeout, Cause::gpu_error, Cause::rank_died, Cause::data_corrupt}) {
     if (const Measurement* row = row_without_rate(*gpu.run, gpu.part.gpus.front(), cause))
@@ -118,9 +123,10 @@ std::string disturbance_words(const GpuRecord& gpu) {
   return fmt::format("{}", fmt::join(reasons, ", and "));
 }
 
+/// Reports each GPU that another process used, or that ran with a setting that distorts its rates.
 void find_gpus_in_use(Troubles& troubles) {
   const Rows rows = troubles.take([](const Check& check) { return check.doubt == Doubt::gpu_in_use; });
-  std::map<GpuPosition, const Check*> in_use;
+  std::map<GpuPosition, const Check*> in_use;  // With the first check of a run in which it was disturbed
   for (const Check* check : rows) {
     for (const GpuRecord& gpu : check->run->facts.gpus) {
       if (gpu.was_disturbed()) in_use.try_emplace(gpu.gpu, check);
@@ -129,14 +135,21 @@ void find_gpus_in_use(Troubles& troubles) {
   for (const auto& [position, check] : in_use) {
     const GpuRecord& gpu = check->run->facts.gpus[position];
     Finding& finding = troubles.report(FindingCode::disturbed, {check}, {position});
-    finding = {finding.code, finding.severity, finding.gpus, disturbance_words(gpu), "", finding.next_step};
+    // The check's rate says nothing about the hardware, so the finding is rebuilt without it.
+    finding = {.code = finding.code,
+               .severity = finding.severity,
+               .gpus = finding.gpus,
+               .seen = disturbance_words(gpu),
+               .next_step = finding.next_step};
     if (gpu.foreign_processes <= 0)
       finding.next_step =
           "run again without that setting, because these rates say nothing about the hardware";
   }
 }
 
-double load_beside(const Check& check) {
+/// The most CPUs that other processes kept busy in the check's run, during any test of its GPUs or during its
+/// own test of host memory.
+double most_busy_cores(const Check& check) {
   const results::RunMetrics& run = *check.run;
   float cores = 0;
   for (const GpuPosition gpu : check::gpus_of(check)) {
@@ -148,7 +161,8 @@ double load_beside(const Check& check) {
   return cores;
 }
 
-/// A busy host leaves a low rate. A stalled survey leaves none, because it discards such samples.
+/// Checks that have no value because the survey's own process kept being stopped, and their samples were
+/// discarded. Those that have a low value are left to `find_busy_host`.
 void find_stalled_survey(Troubles& troubles) {
   const Rows rows = troubles.take(
       [](const Check& check) { return check.doubt == Doubt::busy_host && std::isnan(check.value); });
@@ -167,23 +181,31 @@ void find_busy_host(Troubles& troubles) {
   const GpuList gpus = gpus_of(rows);
   Finding& finding = troubles.report(FindingCode::disturbed, rows, gpus);
   finding.seen = fmt::format("other processes kept {:.0f} processors of the socket busy, and {}",
-                             load_beside(*rows.front()), finding.seen);
+                             most_busy_cores(*rows.front()), finding.seen);
 }
 
-/// A disturbance also lowers rates by less than it takes to be low.
+/// Whether a disturbance could have lowered this measured check of its run.
+bool could_have_lowered(const Troubles::Reported& disturbance, const Check& check) {
+  // Totals and host memory are affected by work anywhere on the node.
+  if (check.part.kind != Part::gpu) return true;
+  // A busy socket's memory is far memory to the GPUs of the other socket.
+  const bool is_far = all_metrics()[check.metric].placement == Placement::far;
+  if (is_far && disturbance.lead->doubt == Doubt::busy_host) return true;
+  const auto shares_its_uplink = [&](GpuPosition gpu) {
+    return check.run->gpus[gpu].group == check.run->gpus[check.part.gpus.front()].group;
+  };
+  return std::ranges::any_of(disturbance.finding.gpus, shares_its_uplink);
+}
+
+/// A disturbance may lower other rates just enough to warn. Those are closed, so that no part is blamed for
+/// them.
 void take_warnings_beside_disturbances(Troubles& troubles) {
   for (const Troubles::Reported& reported : troubles.reported()) {
     if (reported.finding.code != FindingCode::disturbed) continue;
     troubles.take([&](const Check& check) {
-      if (!check::is_measured(check.quantity) || check.unwaived_status != Status::warn ||
-          check.run != reported.lead->run)
-        return false;
-      if (check.part.kind != Part::gpu) return true;
-      const bool is_far = all_metrics()[check.metric].placement == Placement::far;
-      return (is_far && reported.lead->doubt == Doubt::busy_host) ||
-             std::ranges::any_of(reported.finding.gpus, [&](GpuPosition gpu) {
-               return check.run->gpus[gpu].group == check.run->gpus[check.part.gpus.front()].group;
-             });
+      const bool is_measured_warning =
+          check::is_measured(check.quantity) && check.unwaived_status == Status::warn;
+      return is_measured_warning && check.run == reported.lead->run && could_have_lowered(reported, check);
     });
   }
 }

@@ -24,6 +24,7 @@ Rows take_rows_of_one_hop(Troubles& troubles, const RowTest& wanted) {
   Rows rows = troubles.take([&](const Check& check) {
     if (!wanted(check)) return false;
     const Hop* hop = hop_behind(check);
+    // Without a PCIe hop, as on a C2C link, the rows of one part belong together.
     if (hop == nullptr || first == nullptr) return check.part == open.front()->part;
     return hop->lower_pci == first->lower_pci;
   });
@@ -52,23 +53,27 @@ std::string declaration_of(const Troubles& troubles, const Check& lead, const Ho
   return fmt::format("link = \"{}\"", lead.value_text);
 }
 
+/// Replaces the catalog's advice on a slow hop, where more is known about why it is slow.
 void advise_on_link(const Troubles& troubles, const Check& lead, const Hop& hop, Finding& finding) {
   const std::string declare =
       fmt::format("if that is the design, declare {} in the criteria", declaration_of(troubles, lead, hop));
   const bool port_is_known =
       hop.upper_supported.known() && !check::is_in_guest(lead.run->facts, record_of(lead));
+  const bool runs_at_its_best =
+      port_is_known && hop.loaded == weaker_link(hop.lower_supported, hop.upper_supported);
+  const bool has_lost_lanes = hop.loaded.width < finding.hop->expected.width;
   if (lead.unwaived_status == Status::incomplete) {
     finding.suspected =
         "a link that trained slowly, or a board that caps it by design. On this kernel only root can tell "
         "which";
     finding.next_step = "survey the node as root; or, " + declare;
-  } else if (port_is_known && hop.loaded == weaker_link(hop.lower_supported, hop.upper_supported)) {
+  } else if (runs_at_its_best) {
     finding.suspected = "a slot or switch that supports no more, by design or by a firmware setting";
     finding.next_step = lead.unwaived_status == Status::fail ? "check the BIOS; " + declare : declare;
   } else if (lead.unwaived_status == Status::warn) {
     finding.suspected = "a link that trained slowly, or a slower slot that the hypervisor hides";
     finding.next_step = "ask whoever runs the host which link it should have; " + declare;
-  } else if (hop.loaded.width < finding.hop->expected.width) {
+  } else if (has_lost_lanes) {
     finding.suspected = troubles.fit(badly_seated);
   }
 }
@@ -76,16 +81,19 @@ void advise_on_link(const Troubles& troubles, const Check& lead, const Hop& hop,
 /// The slowest link that the path would have after a repair, with this hop at `expected` and every other hop
 /// at what its ends support.
 PcieLink link_after_repair(const results::RunMetrics& run, const Hop& hop, PcieLink expected) {
+  PcieLink slowest = expected;
   // A guest does not see the processor's port, which is no faster than this.
   const auto host_generation = static_cast<int>(check::thresholds.highest_host_generation);
   if (check::is_in_guest(run.facts, run.facts.gpus[hop.gpu]))
-    expected.generation = std::min(expected.generation, host_generation);
+    slowest.generation = std::min(slowest.generation, host_generation);
   for (const Hop* other : results::link_path(run, hop.gpu).hops) {
+    if (other == &hop) continue;
+    // An invented port may claim less than its link runs at.
     const PcieLink ends = weaker_link(other->lower_supported, other->upper_supported);
-    const PcieLink best = results::carries_less(ends, other->loaded) ? other->loaded : ends;
-    if (other != &hop && results::carries_less(best, expected)) expected = best;
+    const PcieLink at_best = results::carries_less(ends, other->loaded) ? other->loaded : ends;
+    if (results::carries_less(at_best, slowest)) slowest = at_best;
   }
-  return expected;
+  return slowest;
 }
 
 /// Says what the slow hop costs an upload.
@@ -107,8 +115,8 @@ void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, 
                   by_peers ? "its peers reach" : "that link would give", rate_words(finding.expected));
 }
 
-/// A link at half speed explains rates at half of their usual value. A rate far under that has a second
-/// cause.
+/// Lets the latest finding explain the low rates that cross its slow hop. A link at half speed explains rates
+/// at half of their usual value. A rate far under that has a second cause, and stays open.
 void take_rates_behind(Troubles& troubles, const Check& link, const Hop& hop, const GpuList& gpus) {
   const PcieLink repaired = link_after_repair(*link.run, hop, parse_link(link.limit_text));
   const double link_share = std::min(1.0, link.value / link_bytes_per_second(repaired));
@@ -130,6 +138,7 @@ void find_slow_neighbours(Troubles& troubles) {
   }
 }
 
+/// Makes one finding for each hop that runs slower than it should, from all checks that point at that hop.
 void find_slow_links(Troubles& troubles) {
   const auto is_link = [](const Check& check) { return check::is_link_state(check.quantity); };
   while (!troubles.find(is_link).empty()) {
@@ -144,11 +153,13 @@ void find_slow_links(Troubles& troubles) {
     advise_on_link(troubles, lead, hop, finding);
     if (fails) add_copy_rate(troubles, lead, hop, finding);
     const Check* path = troubles.row(gpus.front(), Quantity::link);
-    finding.class_wide = fails && path != nullptr && path->class_median < lead.fail.value;
+    const bool is_class_slow_too = path != nullptr && path->class_median < lead.fail.value;
+    finding.class_wide = fails && is_class_slow_too;
     if (lead.quantity != Quantity::slot) take_rates_behind(troubles, lead, hop, gpus);
   }
 }
 
+/// Makes one finding for each hop that counted too many errors, and lists all of its counters that did.
 void find_link_errors(Troubles& troubles) {
   const auto is_count = [](const Check& check) { return check::is_link_counter(check.quantity); };
   while (!troubles.find(is_count).empty()) {

@@ -14,6 +14,7 @@ using check::Check;
 using check::Part;
 using check::Quantity;
 
+/// Whether the check is on far memory, and that memory belongs to this socket.
 bool uses_far_memory_of(const Troubles& troubles, const Check& check, int socket) {
   const results::RunMetrics& run = troubles.hardware();
   if (!is_far(check)) return false;
@@ -27,9 +28,9 @@ bool uses_far_memory_of(const Troubles& troubles, const Check& check, int socket
 /// Slow memory limits all GPUs of its socket alike. So if another of them is clearly faster in the same test,
 /// memory is not the cause.
 bool does_neighbour_get_more(const Troubles& troubles, const Check& check, const GpuList& neighbours) {
-  if (check.quantity != Quantity::rate || key_of(check).scope != Scope::solo ||
-      spec_of(key_of(check).test).repeatability == Repeatability::host_dependent || is_near_copy(check))
-    return false;
+  const bool is_rate_alone = check.quantity == Quantity::rate && key_of(check).scope == Scope::solo;
+  // Rates that depend on the host vary too much for this, and the experiments decide on near copies.
+  if (!is_rate_alone || depends_on_host(check) || is_near_copy(check)) return false;
   constexpr double clearly_more = 1.12;
   return std::ranges::any_of(neighbours, [&](GpuPosition gpu) {
     const Check* other = own_row(troubles, gpu, key_of(check));
@@ -47,32 +48,36 @@ GpuList unmeasured_among(const Troubles& troubles, const GpuList& gpus) {
   return unmeasured;
 }
 
-/// For a GPU whose one-way copies are normal. Slow memory can still lower its duplex rate, which needs twice
-/// as much, or raise its latency.
+/// Whether slow memory explains a check of a GPU whose one-way copies are normal. It can still lower the
+/// GPU's duplex rate, which needs twice as much, or raise its latency.
 bool is_held_by_memory(const Troubles& troubles, const Check& check, int socket) {
-  const results::RunMetrics& run = troubles.hardware();
   if (check.quantity != Quantity::rate) return check.quantity == Quantity::near_over_far;
-  const TestSpec& spec = spec_of(key_of(check).test);
-  if (is_far(check) || spec.repeatability == Repeatability::steady) return false;
-  if (spec.repeatability == Repeatability::host_dependent) return true;
+  if (is_far(check) || spec_of(key_of(check).test).repeatability == Repeatability::steady) return false;
+  if (depends_on_host(check)) return true;
+
   // If the memory gave clearly more to all of the socket's GPUs together, it did not limit this one alone.
   constexpr double clearly_more = 1.15;
+  const results::RunMetrics& run = troubles.hardware();
   double together = 0;
   for (const GpuPosition gpu : check::gpus_of_socket(run.facts, socket))
     together += run.gpus[gpu].readings[metric_id({TestKind::duplex, Scope::node})].value;
-  return !(together > clearly_more * check.value);
+  const bool gave_more_together = together > clearly_more * check.value;
+  return !gave_more_together;
 }
 
-/// Makes the worst row that passes `wanted` the one that the message quotes. Returns whether there is one.
-bool lead_with(Rows& rows, const RowTest& wanted) {
+bool has_any(const Rows& rows, const RowTest& wanted) {
+  return std::ranges::any_of(rows, [&](const Check* check) { return wanted(*check); });
+}
+
+/// Makes the worst row that passes `wanted` the one that the message quotes, if there is such a row.
+void lead_with(Rows& rows, const RowTest& wanted) {
   Rows candidates;
   for (const Check* check : rows) {
     if (wanted(*check)) candidates.push_back(check);
   }
-  if (candidates.empty()) return false;
+  if (candidates.empty()) return;
   put_worst_first(candidates);
   rows.insert(rows.begin(), candidates.front());
-  return true;
 }
 
 /// A socket's GPUs, by what their copies alone say about its memory.
@@ -83,7 +88,7 @@ struct SocketGpus {
   GpuList normal_alone;  ///< Their copies alone from near memory pass
 };
 
-SocketGpus sort_gpus(const Troubles& troubles, int socket) {
+SocketGpus classify_gpus(const Troubles& troubles, int socket) {
   SocketGpus gpus{socket, check::gpus_of_socket(troubles.hardware().facts, socket)};
   for (const GpuPosition gpu : gpus.all) {
     if (open_near_copies(troubles, gpu).empty()) {
@@ -95,6 +100,7 @@ SocketGpus sort_gpus(const Troubles& troubles, int socket) {
   return gpus;
 }
 
+/// Whether slow memory on this socket would account for the check.
 bool does_slow_memory_explain(const Troubles& troubles, const Check& check, const SocketGpus& gpus) {
   const NodeResult& node = troubles.hardware().facts;
   if (check.part.kind == Part::memory && check::socket_of(node, NumaId{check.part.number}) == gpus.socket)
@@ -111,39 +117,42 @@ bool does_slow_memory_explain(const Troubles& troubles, const Check& check, cons
   return overlaps(check, gpus.normal_alone) && is_held_by_memory(troubles, check, gpus.socket);
 }
 
-void report_slow_memory(Troubles& troubles, Rows rows, int socket, const GpuList& gpus,
-                        const GpuList& starved) {
+/// Reports slow memory by its strongest evidence: a GPU that is slow even alone, or else a low total of the
+/// socket's GPUs, or else the test of host memory itself.
+void report_slow_memory(Troubles& troubles, Rows rows, const SocketGpus& gpus) {
   put_worst_first(rows);
-  const GpuList unmeasured = unmeasured_among(troubles, gpus);
-  if (!starved.empty() && lead_with(rows, is_near_copy)) {
+  const GpuList unmeasured = unmeasured_among(troubles, gpus.all);
+  if (!gpus.starved.empty() && has_any(rows, is_near_copy)) {
+    lead_with(rows, is_near_copy);
     GpuList affected;
-    std::ranges::set_union(starved, unmeasured, std::back_inserter(affected));
-    add_experiments(troubles, rows.front()->part.gpus.front(),
-                    troubles.report(FindingCode::host_slow, rows, affected));
+    std::ranges::set_union(gpus.starved, unmeasured, std::back_inserter(affected));
+    Finding& finding = troubles.report(FindingCode::host_slow, rows, affected);
+    add_experiments(troubles, rows.front()->part.gpus.front(), finding);
     return;
   }
-  if (gpus.size() > 1 &&
-      lead_with(rows, [&](const Check& check) { return is_total(check) && !is_far(check); })) {
-    Finding& finding = troubles.report(FindingCode::socket_slow, rows, gpus);
-    if (has_slow_memory(troubles.table(), socket))
-      finding.seen += fmt::format(". The memory of socket {} is slow for its own cores too", socket);
+  const auto is_near_total = [](const Check& check) { return is_total(check) && !is_far(check); };
+  if (gpus.all.size() > 1 && has_any(rows, is_near_total)) {
+    lead_with(rows, is_near_total);
+    Finding& finding = troubles.report(FindingCode::socket_slow, rows, gpus.all);
+    if (has_slow_memory(troubles.table(), gpus.socket))
+      finding.seen += fmt::format(". The memory of socket {} is slow for its own cores too", gpus.socket);
     return;
   }
   // A socket that has lost a GPU has no total, so only the host-memory test can show that its memory is slow.
   lead_with(rows, [](const Check& check) { return check.part.kind == Part::memory; });
-  const bool lacks_total = gpus.size() > 1 && !unmeasured.empty();
-  troubles.report(lacks_total ? FindingCode::socket_slow : general_code(*rows.front()), rows, gpus)
-      .suspected = troubles.fit(slow_or_busy_memory);
+  const bool lacks_total = gpus.all.size() > 1 && !unmeasured.empty();
+  const FindingCode code = lacks_total ? FindingCode::socket_slow : general_code(*rows.front());
+  troubles.report(code, rows, gpus.all).suspected = troubles.fit(slow_or_busy_memory);
 }
 
 }  // namespace
 
 void find_slow_memory(Troubles& troubles, int socket) {
-  const SocketGpus gpus = sort_gpus(troubles, socket);
+  const SocketGpus gpus = classify_gpus(troubles, socket);
   if (gpus.starved.empty() && !has_slow_memory(troubles.table(), socket)) return;
   Rows rows =
       troubles.take([&](const Check& check) { return does_slow_memory_explain(troubles, check, gpus); });
-  if (!rows.empty()) report_slow_memory(troubles, std::move(rows), socket, gpus.all, gpus.starved);
+  if (!rows.empty()) report_slow_memory(troubles, std::move(rows), gpus);
 }
 
 }  // namespace linksurvey::diagnose

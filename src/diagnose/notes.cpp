@@ -1,6 +1,7 @@
 #include "notes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -16,13 +17,27 @@ using check::Check;
 /// A class's level varies far less than one node's rate, so even a loss of 2.5% is not noise.
 constexpr double notable_loss_of_class = 0.025;
 
+/// A finding that is for information only.
 Finding note(FindingCode code, GpuList gpus, std::string seen) {
-  return {code,
-          Status::pass,
-          std::move(gpus),
-          std::move(seen),
-          "",
-          std::string(catalog_entry(code).next_step.for_card)};
+  return {.code = code,
+          .severity = Status::pass,
+          .gpus = std::move(gpus),
+          .seen = std::move(seen),
+          .next_step = std::string(catalog_entry(code).next_step.for_card)};
+}
+
+/// Which link the GPUs share, what it carries, and which other devices are on it.
+std::string sharing_words(const SharingGroup& group) {
+  const std::string link =
+      group.root_port.empty() ? "a link that the topology does not show" : "root port " + group.root_port;
+  std::string words = fmt::format("they share {}: two at a time move {} h2d in total", link,
+                                  rate_words(group.h2d_bytes_per_second));
+  if (group.neighbours.empty()) return words;
+  std::vector<std::string> devices;
+  devices.reserve(group.neighbours.size());
+  for (const Neighbour& device : group.neighbours)
+    devices.push_back(fmt::format("{} ({})", device.description, device.pci));
+  return fmt::format("{}; also on it: {}", words, fmt::join(devices, ", "));
 }
 
 void note_shared_uplinks(const check::NodeTable& table, std::vector<Finding>& findings) {
@@ -31,15 +46,7 @@ void note_shared_uplinks(const check::NodeTable& table, std::vector<Finding>& fi
     // Slow memory also makes GPUs slow each other, so it can look like a hidden uplink.
     if (group.root_port.empty() && has_slow_memory(table, run.facts.gpus[group.gpus.front()].socket))
       continue;
-    Finding finding = note(FindingCode::shared_uplink, group.gpus,
-                           fmt::format("they share {}: two at a time move {} h2d in total",
-                                       group.root_port.empty() ? "a link that the topology does not show"
-                                                               : "root port " + group.root_port,
-                                       rate_words(group.h2d_bytes_per_second)));
-    for (const Neighbour& device : group.neighbours) {
-      finding.seen += fmt::format("{} {} ({})", &device == group.neighbours.data() ? "; also on it:" : ",",
-                                  device.description, device.pci);
-    }
+    Finding finding = note(FindingCode::shared_uplink, group.gpus, sharing_words(group));
     finding.hop = common_hop(run, group.gpus);
     finding.figure = {TestKind::copy, Scope::pair, Placement::near, Direction::h2d};
     finding.measured = group.h2d_bytes_per_second;
@@ -53,6 +60,7 @@ bool had_dip(const Check& check) {
   return check.lowest_run < check.fail.value && !check.is_low();
 }
 
+/// Notes the rate that dipped furthest under its limit in the node's latest job, if any did.
 void note_deepest_dip(const check::NodeTable& table, std::vector<Finding>& findings) {
   const auto share_of_limit = [](const Check& check) { return check.lowest_run / check.fail.value; };
   const Check* deepest = nullptr;
@@ -72,15 +80,17 @@ void note_deepest_dip(const check::NodeTable& table, std::vector<Finding>& findi
   finding.reference = deepest->fail.source;
 }
 
+/// Notes that the copies of the whole class have become slower, by too little to warn. For example, its
+/// baseline fell from 55.5 to 53.5 GB/s after a new driver. GPU 0 stands for all positions.
 void note_small_loss_of_class(const check::NodeTable& table, std::vector<Finding>& findings) {
   if (table.hardware->gpus.empty()) return;
   const check::Levels* levels = table.peers->levels_of(*table.hardware, {check::Part::gpu, {GpuPosition{0}}});
   if (levels == nullptr || std::ranges::any_of(findings, &Finding::class_wide)) return;
   for (const Direction direction : copy_directions) {
     const check::Level& level = (*levels)[near_copy(direction)];
-    if (level.nodes < check::thresholds.nodes_for_scatter ||
-        level.level > (1 - notable_loss_of_class) * level.best)
-      continue;
+    const bool has_few_nodes = level.nodes < check::thresholds.nodes_for_scatter;
+    const bool is_near_its_best = level.level > (1 - notable_loss_of_class) * level.best;
+    if (has_few_nodes || is_near_its_best) continue;
     Finding& finding = findings.emplace_back(
         note(FindingCode::class_slow, {},
              fmt::format("its class's copy {} alone near is {}, and was {} in job {}", name_of(direction),

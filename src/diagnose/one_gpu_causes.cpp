@@ -22,6 +22,7 @@ constexpr Advice gpu_or_its_mounting{.for_card = "the card, its slot, or a firmw
 
 bool is_under_floor(const Check* check) { return check->value < check->floor; }
 
+/// Names the GPU's own link as the hop at fault, if the run could read that link.
 void name_own_hop(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
   const results::RunMetrics& run = troubles.hardware();
   const std::vector<const Hop*> hops = results::link_path(run, gpu).hops;
@@ -29,13 +30,14 @@ void name_own_hop(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
     finding.hop = {hops.front()->lower_pci, hops.front()->upper_pci, hops.front()->loaded};
 }
 
-/// If a hop above the GPU serves no other GPU, rates cannot tell it from the GPU's own link, so both are
-/// named.
+/// Adds to the suspects each uplink that serves only this GPU, because rates cannot tell it from the GPU's
+/// own link. The finding then no longer names one hop.
 void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
   const results::RunMetrics& run = troubles.hardware();
   if (!finding.hop) return;
   for (const Hop* hop : results::link_path(run, gpu).hops) {
-    if (hop->depth == 0 || std::ranges::count(run.facts.hops, hop->lower_pci, &Hop::lower_pci) > 1) continue;
+    const bool is_shared = std::ranges::count(run.facts.hops, hop->lower_pci, &Hop::lower_pci) > 1;
+    if (hop->depth == 0 || is_shared) continue;
     finding.suspected +=
         fmt::format("; or {}, which the rates cannot tell from the GPU's own link", hop_words(*hop));
     finding.hop.reset();
@@ -57,18 +59,39 @@ bool keeps_retraining(const GpuRecord& gpu) {
   return static_cast<double>(gpu.health.recoveries) > check::thresholds.recoveries_of_steady_link;
 }
 
+/// Narrows the suspects for an unsteady GPU to its link, its clocks or other traffic, where the evidence
+/// allows.
 void explain_unsteadiness(const Troubles& troubles, const Rows& unsteady, const GpuRecord& gpu,
                           Finding& finding) {
+  const bool is_only_inside_gpu =
+      std::ranges::none_of(unsteady, [](const Check* check) { return crosses_link(*check); });
+  const bool is_link_known_clean = gpu.health.recoveries >= 0 && gpu.replays_after == gpu.replays_before;
   if (keeps_retraining(gpu)) {
     finding.seen += fmt::format(". Its link retrained {} times", gpu.health.recoveries);
     finding.suspected = "a link that keeps retraining";
     name_own_hop(troubles, gpu.gpu, finding);
-  } else if (std::ranges::none_of(unsteady, [](const Check* check) { return crosses_link(*check); })) {
+  } else if (is_only_inside_gpu) {
     finding.suspected = "the GPU's clocks, held down by power or heat";
-  } else if (gpu.health.recoveries >= 0 && gpu.replays_after == gpu.replays_before) {
+  } else if (is_link_known_clean) {
     finding.seen += ". Its link had no replays, and did not keep retraining";
     finding.suspected = "other traffic on the host";
   }
+}
+
+/// How far an unsteady GPU fell: the lowest of its steadiness and of its copies' shares of a healthy rate.
+double lowest_share_of(const Rows& unsteady, const Rows& slow_copies) {
+  double lowest = 1;
+  for (const Check* steadiness : unsteady) lowest = std::fmin(lowest, steadiness->value);
+  for (const Check* copy : slow_copies) lowest = std::fmin(lowest, share_of(copy));
+  return lowest;
+}
+
+/// The code for a GPU whose worst rate over its link is `lead`.
+FindingCode code_for_slow_link(const Check& lead) {
+  const bool has_built_in_limit = lead.ordinary_limit().source == Source::floor;
+  if (is_near_copy(lead) && (is_under_floor(&lead) || has_built_in_limit)) return FindingCode::slow_link;
+  if (key_of(lead).test == TestKind::duplex && is_under_floor(&lead)) return FindingCode::duplex_collapse;
+  return general_code(lead);
 }
 
 }  // namespace
@@ -79,20 +102,21 @@ void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu) {
   std::ranges::stable_sort(unsteady, {}, &Check::value);
   const Rows slow_copies = open_near_copies(troubles, gpu.gpu);
   if (unsteady.empty() && slow_copies.empty()) return;
+  // The link's counters are taken from the run that showed the trouble.
   const Check& first = unsteady.empty() ? *slow_copies.front() : *unsteady.front();
   const GpuRecord& record = first.run->facts.gpus[gpu.gpu];
-  // If a link is down most of the time, its samples are all slow and look steady. Only its retraining shows
-  // it.
+  // A link that is down most of the time gives samples that are all slow, and so look steady. Slow copies
+  // therefore count as unsteady if the link keeps retraining.
   if (unsteady.empty() && !keeps_retraining(record)) return;
 
   Rows rows = unsteady;
   // Unsteadiness that only warns is too small to explain low rates.
   if (keeps_retraining(record) || unsteady.front()->is_low()) {
-    double lowest_share = unsteady.empty() ? 1 : unsteady.front()->value;
-    for (const Check* copy : slow_copies) lowest_share = std::fmin(lowest_share, share_of(copy));
-    std::ranges::copy(take_rates_of_unsteady_gpu(troubles, gpu.gpu, lowest_share), std::back_inserter(rows));
+    const Rows rates = take_rates_of_unsteady_gpu(troubles, gpu.gpu, lowest_share_of(unsteady, slow_copies));
+    rows.insert(rows.end(), rates.begin(), rates.end());
   }
-  explain_unsteadiness(troubles, unsteady, record, troubles.report(FindingCode::unstable, rows, {gpu.gpu}));
+  Finding& finding = troubles.report(FindingCode::unstable, rows, {gpu.gpu});
+  explain_unsteadiness(troubles, unsteady, record, finding);
 }
 
 void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
@@ -108,15 +132,15 @@ void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
     const Check* near = own_row(troubles, gpu.gpu, {.direction = direction});
     const Check* far = own_row(troubles, gpu.gpu, {.placement = Placement::far, .direction = direction});
     if (near == nullptr || far == nullptr) continue;
-    is_slow_anyway = is_slow_anyway || far->value < near->fail.value;
+    if (far->value < near->fail.value) is_slow_anyway = true;
+    // The upload comes last, so the finding quotes it if both directions have rates.
     finding.figure = key_of(*near);
     finding.measured = near->value;
     finding.expected = far->value;
   }
   // Its traffic went to the other socket and competed with the GPUs there, so it also explains their totals.
   troubles.add_to_last(troubles.take([&](const Check& check) {
-    const bool depends_on_host = spec_of(key_of(check).test).repeatability == Repeatability::host_dependent;
-    if (check.quantity == Quantity::rate && depends_on_host) return true;
+    if (check.quantity == Quantity::rate && depends_on_host(check)) return true;
     return is_total(check) || (!is_slow_anyway && is_own_link_rate(check, gpu.gpu));
   }));
 }
@@ -129,7 +153,9 @@ void find_no_overlap(Troubles& troubles, const GpuRecord& gpu) {
   Finding& finding = troubles.report(FindingCode::no_overlap, rows, {gpu.gpu});
   if (const Check* staged = own_row(troubles, gpu.gpu, key_of(*rows.front()))) {
     finding.measured = staged->value;
-    finding.expected = staged->value / rows.front()->value * rows.front()->run->gpus[gpu.gpu].promised_gain;
+    const Check& gain = *rows.front();
+    const double serial_rate = staged->value / gain.value;
+    finding.expected = serial_rate * gain.run->gpus[gpu.gpu].promised_gain;
   }
   if (gpu.displays > 0) {
     finding.suspected = "the attached display, a known cause";
@@ -148,17 +174,12 @@ void find_slow_link(Troubles& troubles, const GpuRecord& gpu) {
   troubles.take(is_its_own);
   put_worst_first(rows);
   const Check& lead = *rows.front();
-  const MetricKey& key = key_of(lead);
-  FindingCode code = general_code(lead);
-  if (is_near_copy(lead) && (is_under_floor(&lead) || lead.ordinary_limit().source == Source::floor))
-    code = FindingCode::slow_link;
-  if (key.test == TestKind::duplex && is_under_floor(&lead)) code = FindingCode::duplex_collapse;
 
-  Finding& finding = troubles.report(code, rows, {gpu.gpu});
-  if (spec_of(key.test).repeatability == Repeatability::host_dependent) {
+  Finding& finding = troubles.report(code_for_slow_link(lead), rows, {gpu.gpu});
+  if (depends_on_host(lead)) {
     finding.suspected = "the host's processors, memory or power settings, or other work on the node";
   } else {
-    if (key.test == TestKind::soak) finding.suspected = "heat, or a link that retrains under load";
+    if (key_of(lead).test == TestKind::soak) finding.suspected = "heat, or a link that retrains under load";
     if (finding.suspected.empty()) finding.suspected = troubles.fit(gpu_or_its_mounting);
     name_own_hop(troubles, gpu.gpu, finding);
   }

@@ -60,6 +60,7 @@ void find_slow_parts(Troubles& troubles) {
   }
   find_slow_totals(troubles);
 
+  // What is left only warns because the whole class used to be faster.
   const Rows rest = troubles.take([](const Check& check) { return check::is_measured(check.quantity); });
   if (!rest.empty()) report_worst(troubles, FindingCode::class_slow, rest, {}).class_wide = true;
 }

@@ -15,8 +15,10 @@ inline constexpr Advice slow_or_busy_memory{
 /// load.
 void find_slow_beside_load(Troubles& troubles, Variant load);
 
+/// A socket whose memory is slow, and the rates of its GPUs that this explains.
 void find_slow_memory(Troubles& troubles, int socket);
 
+/// Uplinks behind which every GPU is slow, even alone.
 void find_slow_uplinks(Troubles& troubles);
 /// All far traffic crosses the link between the sockets, so it is blamed only if most of a socket's GPUs are
 /// slow from far memory.
@@ -24,10 +26,15 @@ void find_slow_socket_link(Troubles& troubles);
 /// Totals and host memory that are low though every GPU is normal alone.
 void find_slow_totals(Troubles& troubles);
 
+/// A GPU whose samples spread widely, or whose link keeps retraining.
 void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu);
+/// A GPU that is faster from far memory than from near memory.
 void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu);
+/// A GPU whose copies and kernels do not run at the same time.
 void find_no_overlap(Troubles& troubles, const GpuRecord& gpu);
+/// A GPU's low rates over its host link, which no shared part has explained.
 void find_slow_link(Troubles& troubles, const GpuRecord& gpu);
+/// Low rates of copies inside a GPU.
 void find_slow_gpu_memory(Troubles& troubles, const GpuRecord& gpu);
 
 /// False for a rate that only warns because the whole class used to be faster. No part of this node explains

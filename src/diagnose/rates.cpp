@@ -21,6 +21,33 @@ double socket_read_rate(const results::RunMetrics& run, int socket) {
   return rate;
 }
 
+/// Whether the socket reads its memory at under 60% of another socket's rate. Only such a large difference
+/// counts, because this needs no peers.
+bool is_far_slower_than_another_socket(const results::RunMetrics& run, int socket) {
+  constexpr double gross_share = 0.6;
+  const double own = socket_read_rate(run, socket);
+  const auto is_far_faster = [&](const NumaNode& other) {
+    return own < gross_share * socket_read_rate(run, other.socket);
+  };
+  return own > 0 && std::ranges::any_of(run.facts.numa_nodes, is_far_faster);
+}
+
+/// The most that these GPUs have moved at once: while the whole node copied, or as any pair of them.
+double best_rate_together(const results::RunMetrics& run, const GpuList& gpus, Direction direction) {
+  const MetricId node_copy = metric_id({.scope = Scope::node, .direction = direction});
+  double with_whole_node = 0;
+  for (const GpuPosition gpu : gpus) {
+    if (gpu < std::ssize(run.gpus)) with_whole_node += std::fmax(0, run.gpus[gpu].readings[node_copy].value);
+  }
+  const MetricId pair_copy = metric_id({.scope = Scope::pair, .direction = direction});
+  double best = with_whole_node;
+  for (const results::PairReading& pair : run.pairs) {
+    if (pair.metric == pair_copy && std::ranges::includes(gpus, pair.gpus))
+      best = std::fmax(best, pair.reading.value);
+  }
+  return best;
+}
+
 }  // namespace
 
 MetricId near_copy(Direction direction) { return metric_id({.direction = direction}); }
@@ -40,6 +67,10 @@ bool is_total(const Check& check) {
 
 bool is_far(const Check& check) { return key_of(check).placement == Placement::far; }
 
+bool depends_on_host(const Check& check) {
+  return spec_of(key_of(check).test).repeatability == Repeatability::host_dependent;
+}
+
 bool is_near_copy(const Check& check) {
   return check.quantity == Quantity::rate &&
          (check.metric == near_copy(Direction::h2d) || check.metric == near_copy(Direction::d2h));
@@ -58,25 +89,22 @@ bool is_slow(const Check* check) { return share_of(check) < lowest_normal_share;
 bool accounts_for(double share, const Check& check) {
   // Rates that vary from run to run need more room than steady ones.
   const bool is_steady = spec_of(key_of(check).test).repeatability == Repeatability::steady;
-  return !(share_of(&check) < (is_steady ? 0.9 : 0.7) * share);
+  const double lowest_explained = (is_steady ? 0.9 : 0.7) * share;
+  // This is false for NaN, so a rate whose healthy value is not known counts as explained.
+  const bool is_far_lower = share_of(&check) < lowest_explained;
+  return !is_far_lower;
 }
 
 bool has_slow_memory(const check::NodeTable& table, int socket) {
   const results::RunMetrics& run = *table.hardware;
-  const auto is_slow_here = [&](const Check& check) {
-    const bool counts = check.doubt == check::Doubt::none || check.doubt == check::Doubt::unconfirmed;
-    return check.part.kind == Part::memory && check.unwaived_status != Status::pass && counts &&
-           key_of(check).placement == Placement::near &&
-           check::socket_of(run.facts, NumaId{check.part.number}) == socket;
+  const auto is_low_test_of_socket = [&](const Check& check) {
+    if (check.part.kind != Part::memory || key_of(check).placement != Placement::near) return false;
+    if (check::socket_of(run.facts, NumaId{check.part.number}) != socket) return false;
+    return check.unwaived_status != Status::pass && check.has_usable_value();
   };
-  // One low test may be a dip.
-  if (std::ranges::count_if(table.checks, is_slow_here) >= 2) return true;
-  // A node without peers has only its other sockets to compare with, and only a large difference counts.
-  constexpr double gross_share = 0.6;
-  const double own = socket_read_rate(run, socket);
-  return own > 0 && std::ranges::any_of(run.facts.numa_nodes, [&](const NumaNode& other) {
-           return own < gross_share * socket_read_rate(run, other.socket);
-         });
+  // One low test may be a dip, so it takes two.
+  if (std::ranges::count_if(table.checks, is_low_test_of_socket) >= 2) return true;
+  return is_far_slower_than_another_socket(run, socket);
 }
 
 double copy_rate(const results::RunMetrics& run, GpuPosition gpu, Direction direction) {
@@ -86,20 +114,8 @@ double copy_rate(const results::RunMetrics& run, GpuPosition gpu, Direction dire
 bool gain_together(const results::RunMetrics& run, const GpuList& gpus, Direction direction) {
   constexpr double least_gain = 1.04;
   double best_alone = 0;
-  double with_whole_node = 0;
-  for (const GpuPosition gpu : gpus) {
-    best_alone = std::fmax(best_alone, copy_rate(run, gpu, direction));
-    if (gpu < std::ssize(run.gpus))
-      with_whole_node += std::fmax(
-          0, run.gpus[gpu].readings[metric_id({.scope = Scope::node, .direction = direction})].value);
-  }
-  double together = with_whole_node;
-  for (const results::PairReading& pair : run.pairs) {
-    if (pair.metric == metric_id({.scope = Scope::pair, .direction = direction}) &&
-        std::ranges::includes(gpus, pair.gpus))
-      together = std::fmax(together, pair.reading.value);
-  }
-  return together > least_gain * best_alone;
+  for (const GpuPosition gpu : gpus) best_alone = std::fmax(best_alone, copy_rate(run, gpu, direction));
+  return best_rate_together(run, gpus, direction) > least_gain * best_alone;
 }
 
 std::optional<HopAtFault> common_hop(const results::RunMetrics& run, const GpuList& gpus) {

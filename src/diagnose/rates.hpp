@@ -24,6 +24,10 @@ bool is_total(const check::Check& check);
 
 bool is_far(const check::Check& check);
 
+/// Whether its test depends mostly on the host's processors, as pipelines, pageable copies and latency do.
+bool depends_on_host(const check::Check& check);
+
+/// A copy of one GPU alone from near memory, in either direction.
 bool is_near_copy(const check::Check& check);
 
 /// Whether the check is about any of these GPUs.

@@ -24,7 +24,8 @@ bool is_beyond_repair(const Check* check) {
   return check->quantity == Quantity::remap_failed || check->quantity == Quantity::unrepairable_memory;
 }
 
-/// The catalog's advice is for memory errors that a reset may cure. The worst of `rows` comes first.
+/// Fits the advice to the GPU's worst health event, which is the first of `rows`. The catalog's advice stays
+/// only for memory errors that a reset may cure.
 void advise_on_health(const Rows& rows, Finding& finding) {
   const Quantity worst = rows.front()->quantity;
   if (std::ranges::any_of(rows, is_beyond_repair)) {
@@ -73,6 +74,7 @@ void find_differing_settings(Troubles& troubles) {
     finding.seen = describe_all(rows, troubles.table());
     if (first.unwaived_status == Status::fail) finding.next_step = "bring it in line with the criteria";
   }
+  // A machine that was replaced is a finding of its own.
   for (const Check* machine : troubles.take(is_about(Quantity::machine))) {
     Finding& finding = troubles.report(FindingCode::config_differs, {machine}, {});
     finding.suspected.clear();

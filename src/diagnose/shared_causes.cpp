@@ -26,6 +26,7 @@ std::vector<GpuList> uplinks(const Troubles& troubles) {
   std::vector<GpuList> sets = results::uplink_groups(run);
   for (const auto& [hop, gpus] : below_hop) sets.push_back(gpus);
   for (const SharingGroup& group : run.sharing) sets.push_back(group.gpus);
+  // Drop the sets that are only one card, which several ranks may share.
   std::erase_if(sets, [&](const GpuList& gpus) {
     return run.facts.gpus[gpus.front()].pci == run.facts.gpus[gpus.back()].pci;
   });
@@ -77,26 +78,30 @@ void find_uplink_slow_alone(Troubles& troubles, const GpuList& gpus) {
   }
 }
 
-/// Whether a GPU is further under its usual rate from far memory than from near memory. Nothing where its
-/// rates are no evidence either way.
-std::optional<bool> is_slower_from_far(const Troubles& troubles, GpuPosition gpu) {
+/// What one GPU's copies say about the link between the sockets.
+enum class SocketLink : std::uint8_t { unknown, slow, sound };
+
+/// The link is slow if the GPU has lost more from far memory than from near memory, such as 30% against
+/// nothing. It is sound if a copy from far memory has its normal rate.
+SocketLink socket_link_seen_by(const Troubles& troubles, GpuPosition gpu) {
   // Where near and far are swapped, its far tests never crossed the link between the sockets.
   const Check* near_over_far = troubles.row(gpu, Quantity::near_over_far);
-  if (near_over_far != nullptr && near_over_far->is_low()) return std::nullopt;
+  if (near_over_far != nullptr && near_over_far->is_low()) return SocketLink::unknown;
   constexpr double highest_normal_share = 1.1;
-  std::optional<bool> slower;
+  bool has_normal_far_rate = false;
   for (const Direction direction : copy_directions) {
-    const double far =
+    const double far_share =
         share_of(own_row(troubles, gpu, {.placement = Placement::far, .direction = direction}));
-    const double near = std::fmin(1, share_of(own_row(troubles, gpu, {.direction = direction})));
-    if (std::isnan(far)) continue;
-    if (far < lowest_normal_share * near) return true;
-    // Only a normal far rate clears that link. A GPU that is slow from all memory proves nothing about it.
-    if (far > lowest_normal_share && far < highest_normal_share) slower = false;
+    const double near_share = std::fmin(1, share_of(own_row(troubles, gpu, {.direction = direction})));
+    if (std::isnan(far_share)) continue;
+    if (far_share < lowest_normal_share * near_share) return SocketLink::slow;
+    if (far_share > lowest_normal_share && far_share < highest_normal_share) has_normal_far_rate = true;
   }
-  return slower;
+  // A GPU that is equally slow from all memory proves nothing about that link.
+  return has_normal_far_rate ? SocketLink::sound : SocketLink::unknown;
 }
 
+/// Reports `far-slow`. It adds the first GPU's latencies from near and far memory, if both were measured.
 void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
   Finding& finding = report_worst(troubles, FindingCode::far_slow, std::move(rows), std::move(gpus));
   finding.limited_by = Bottleneck::socket_link;
@@ -108,18 +113,19 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
                               1e9 * latency_seconds_of(near->value), 1e9 * latency_seconds_of(far->value));
 }
 
+/// Reports a low total, or low host memory. For a total it blames the part that fits the GPUs of `lead`: the
+/// link between the sockets, their uplink, or their socket.
 void report_slow_total(Troubles& troubles, const Check& lead, const Rows& rows) {
   const results::RunMetrics& run = troubles.hardware();
   const GpuList gpus = check::gpus_of(lead);
   // Only a total that its peers show to be low, in a test that the host does not limit, points at a shared
   // part.
   const bool points_at_shared_part =
-      is_total(lead) && lead.ordinary_limit().source != Source::criteria &&
-      spec_of(key_of(lead).test).repeatability != Repeatability::host_dependent;
+      is_total(lead) && lead.ordinary_limit().source != Source::criteria && !depends_on_host(lead);
   if (!points_at_shared_part) {
-    report_worst(troubles, general_code(lead), rows, gpus).suspected =
-        lead.part.kind == Part::memory ? troubles.fit(slow_or_busy_memory)
-                                       : "the uplink or the memory that these GPUs share";
+    Finding& finding = report_worst(troubles, general_code(lead), rows, gpus);
+    finding.suspected = lead.part.kind == Part::memory ? troubles.fit(slow_or_busy_memory)
+                                                       : "the uplink or the memory that these GPUs share";
     return;
   }
   const GpuList uplink = uplink_group_of(run, gpus.front());
@@ -150,18 +156,19 @@ void find_slow_socket_link(Troubles& troubles) {
   const auto is_far_rate = [](const Check& check) {
     return check.quantity == Quantity::rate && is_far(check);
   };
-  GpuList slower;
-  GpuList not_ruled_out;
+  GpuList slower;         // They show that the link is slow, and have a far rate that is still open
+  GpuList not_ruled_out;  // They do not show that it is sound
   for (const GpuRecord& gpu : run.facts.gpus) {
-    const std::optional<bool> is_slower = is_slower_from_far(troubles, gpu.gpu);
+    const SocketLink seen = socket_link_seen_by(troubles, gpu.gpu);
     const auto is_its_own = [&](const Check& check) {
       return is_far_rate(check) && is_own_link_rate(check, gpu.gpu) && points_at_a_part(check);
     };
-    if (is_slower == true && !troubles.find(is_its_own).empty()) slower.push_back(gpu.gpu);
-    if (is_slower != false) not_ruled_out.push_back(gpu.gpu);
+    if (seen == SocketLink::slow && !troubles.find(is_its_own).empty()) slower.push_back(gpu.gpu);
+    if (seen != SocketLink::sound) not_ruled_out.push_back(gpu.gpu);
   }
   if (slower.empty()) return;
   const GpuList on_socket = check::gpus_of_socket(run.facts, run.facts.gpus[slower.front()].socket);
+  // With four GPUs on a socket, it takes three to blame the link that they all use.
   if (2 * not_ruled_out.size() <= on_socket.size()) return;
   report_slow_socket_link(troubles, troubles.take(is_far_rate), std::move(not_ruled_out));
 }
@@ -170,6 +177,7 @@ void find_slow_totals(Troubles& troubles) {
   const auto is_left = [](const Check& check) {
     return check::is_measured(check.quantity) && points_at_a_part(check);
   };
+  // Each pass makes one finding, on the near rates or the far rates of one part.
   for (Rows open = troubles.find(is_left); !open.empty(); open = troubles.find(is_left)) {
     put_worst_first(open);
     // Two GPUs are too few to exhaust a socket, so a slow pair points at its uplink and is tried first.

@@ -13,7 +13,8 @@ using check::Quantity;
 
 namespace {
 
-/// Such as the upload and the download of one test, or the same test on two GPUs.
+/// Whether two checks have the same status and test, on the same kind of part. Examples are the upload and
+/// the download of one GPU, or the same test on two GPUs.
 bool are_of_one_kind(const Check& first, const Check& second) {
   return first.unwaived_status == second.unwaived_status && first.quantity == second.quantity &&
          first.part.kind == second.part.kind &&
@@ -41,6 +42,7 @@ Rows Troubles::find(const RowTest& wanted) const {
 
 Rows Troubles::take(const RowTest& wanted) {
   Rows taken = find(wanted);
+  // Rows are pointers into one table and keep its order, so they are sorted.
   std::erase_if(open_, [&](const Check* check) { return std::ranges::binary_search(taken, check); });
   return taken;
 }
@@ -63,16 +65,17 @@ Finding& Troubles::report(FindingCode code, const Rows& rows, GpuList gpus) {
   const Check& lead = *rows.front();
   const check::Limit& limit = lead.ordinary_limit();
   const CatalogEntry& entry = catalog_entry(code);
-  Finding finding{code,
-                  lead.unwaived_status,
-                  std::move(gpus),
-                  describe(lead, table_),
-                  fit(entry.suspected),
-                  fit(entry.next_step)};
-  finding.reference = limit.source;
+  Finding finding{.code = code,
+                  .severity = lead.unwaived_status,
+                  .gpus = std::move(gpus),
+                  .seen = describe(lead, table_),
+                  .suspected = fit(entry.suspected),
+                  .next_step = fit(entry.next_step),
+                  .reference = limit.source};
   if (check::is_measured(lead.quantity)) finding.figure = all_metrics()[lead.metric];
   if (lead.quantity == Quantity::rate && !check::is_latency(lead) && !std::isnan(lead.value)) {
     finding.measured = lead.value;
+    // The reference of a built-in floor is a peak that no copy reaches, so the floor itself is given.
     finding.expected = limit.value == lead.floor ? limit.value : limit.reference;
   }
   reported_.push_back({std::move(finding), &lead, &lead});
@@ -105,7 +108,7 @@ GpuList gpus_of(const Rows& rows) {
 }
 
 void put_worst_first(Rows& rows) {
-  // Metrics are numbered with the simplest first.
+  // Sort by status with the worst first, and then by quantity and metric. Simpler metrics have lower numbers.
   std::ranges::stable_sort(rows, {}, [](const Check* check) {
     return std::tuple(-static_cast<int>(check->unwaived_status), check->quantity, check->metric);
   });

@@ -20,6 +20,7 @@ namespace {
 using check::Check;
 using check::NodeTable;
 
+/// Each GPU's link rate, and the floor of its upload. A floor in the criteria replaces the built-in one.
 std::vector<GpuLimits> limits_of_gpus(const NodeTable& table) {
   std::vector<GpuLimits> limits;
   for (const GpuRecord& gpu : table.hardware->facts.gpus) {
@@ -27,22 +28,22 @@ std::vector<GpuLimits> limits_of_gpus(const NodeTable& table) {
     limits.push_back(link > 0 ? GpuLimits{gpu.gpu, link, check::thresholds.pcie_floor * link}
                               : GpuLimits{gpu.gpu});
   }
-  const MetricId copy = near_copy(Direction::h2d);
-  for (const Check& check : table.checks) {
-    if (check.quantity != check::Quantity::rate || check.metric != copy ||
-        check.part.kind != check::Part::gpu)
-      continue;
-    GpuLimits& own = limits[check.part.gpus.front()];
+  if (table.criteria == nullptr) return limits;
 
-    if (table.criteria == nullptr) continue;
-    for (const check::RateLine& line : table.criteria->rates) {
-      if (line.metric == copy && line.kind == check::RateLine::floor)
-        own.floor_bytes_per_second = line.rate_for(check.part, table.hardware->facts);
+  const MetricId upload = near_copy(Direction::h2d);
+  for (const check::RateLine& line : table.criteria->rates) {
+    if (line.metric != upload || line.kind != check::RateLine::floor) continue;
+    for (const Check& check : table.checks) {
+      const bool is_upload = check.quantity == check::Quantity::rate && check.metric == upload;
+      if (is_upload && check.part.kind == check::Part::gpu)
+        limits[check.part.gpus.front()].floor_bytes_per_second =
+            line.rate_for(check.part, table.hardware->facts);
     }
   }
   return limits;
 }
 
+/// What limits the copies of each GPU that is under a limit, or on which the run made follow-up experiments.
 std::vector<SlowCopy> slow_copies_of(const NodeTable& table) {
   std::vector<SlowCopy> copies;
   for (const GpuRecord& gpu : table.hardware->facts.gpus) {
@@ -50,8 +51,9 @@ std::vector<SlowCopy> slow_copies_of(const NodeTable& table) {
       return is_near_copy(check) && check.part.has(gpu.gpu) && check.unwaived_status != Status::pass &&
              !std::isnan(check.value);
     });
-    if (!is_under_limit && std::isnan(gpu.follow_ups.cached.h2d) && std::isnan(gpu.follow_ups.cached.d2h))
-      continue;
+    const bool was_followed_up =
+        !std::isnan(gpu.follow_ups.cached.h2d) || !std::isnan(gpu.follow_ups.cached.d2h);
+    if (!is_under_limit && !was_followed_up) continue;
     SlowCopy copy = conclude_experiments(Troubles(table, nullptr), gpu.gpu);
     copy.is_under_limit = is_under_limit;
     if (copy.bottleneck != Bottleneck::none) copies.push_back(std::move(copy));
@@ -59,6 +61,8 @@ std::vector<SlowCopy> slow_copies_of(const NodeTable& table) {
   return copies;
 }
 
+/// Makes the table's job the node's latest, and adds it to the node's history. `node` must already have the
+/// status and the findings of that table.
 void note_job(const NodeTable& table, NodeVerdict& node) {
   node.hardware_class = table.hardware->hardware.name();
   node.runs.clear();
@@ -78,6 +82,8 @@ void note_job(const NodeTable& table, NodeVerdict& node) {
   job.codes.assign(codes.begin(), codes.end());
 }
 
+/// Keeps what the output needs of the node's latest table, since the tables of a large fleet do not fit in
+/// memory.
 void keep_latest(NodeTable table, NodeVerdict& node) {
   if (table.hardware != nullptr) {
     node.gpus = limits_of_gpus(table);
@@ -91,6 +97,7 @@ void keep_latest(NodeTable table, NodeVerdict& node) {
   }
 }
 
+/// Gives each finding a node to compare with: the first of the same class that passes without a waiver.
 void name_good_peers(std::vector<NodeVerdict>& nodes) {
   std::unordered_map<std::string_view, std::string_view> good;
   for (const NodeVerdict& node : nodes) {
@@ -106,26 +113,51 @@ void name_good_peers(std::vector<NodeVerdict>& nodes) {
   }
 }
 
+/// Sentences such as: contract.toml:16: "copy h2d alone far" was not measured on hgx[098-103].
 std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criteria,
                                                    const std::vector<std::vector<check::Standing>>& nodes) {
-  std::map<std::pair<int, std::string>, std::vector<std::string>> names_by_line;
+  using Line = std::pair<int, std::string>;  // Its number in the file, and its name
+  std::map<Line, std::vector<std::string>> nodes_by_line;
   for (const std::vector<check::Standing>& standings : nodes) {
     for (const check::Standing& standing : standings) {
       const check::Requirement& own = standing.requirement;
-      if (own.not_measured > 0) names_by_line[{standing.line, own.name}].push_back(own.worst_node);
+      if (own.not_measured > 0) nodes_by_line[{standing.line, standing.words}].push_back(own.worst_node);
     }
   }
   // Lines that the same nodes lack are told in one sentence, since a quick run lacks most of a baseline.
-  std::map<std::string, std::vector<std::pair<int, std::string>>> lines_by_names;
-  for (auto& [line, names] : names_by_line) lines_by_names[fold_hostlist(std::move(names))].push_back(line);
+  std::map<std::string, std::vector<Line>> lines_by_hostlist;
+  for (auto& [line, names] : nodes_by_line)
+    lines_by_hostlist[fold_hostlist(std::move(names))].push_back(line);
+
   std::vector<std::string> notes;
-  for (const auto& [names, lines] : lines_by_names) {
+  for (const auto& [hostlist, lines] : lines_by_hostlist) {
+    const auto& [number, name] = lines.front();
     const std::size_t more = lines.size() - 1;
-    const std::string others = fmt::format(" and {} more line{} were", more, more == 1 ? "" : "s");
-    notes.push_back(fmt::format("{}:{}: \"{}\"{} not measured on {}.", criteria.path, lines.front().first,
-                                lines.front().second, more == 0 ? " was" : others, names));
+    const std::string verb =
+        more == 0 ? "was" : fmt::format("and {} more line{} were", more, more == 1 ? "" : "s");
+    notes.push_back(
+        fmt::format("{}:{}: \"{}\" {} not measured on {}.", criteria.path, number, name, verb, hostlist));
   }
   return notes;
+}
+
+/// Judges the node after each of its jobs, and leaves its latest verdict in `node`. Returns how it stands
+/// against each line of the criteria, if `wants_standings` is set.
+std::vector<check::Standing> judge_node(const check::FleetTables& tables, const check::FleetNode& listed,
+                                        const check::Criteria* criteria, bool wants_standings,
+                                        NodeVerdict& node) {
+  node.name = listed.name;
+  if (listed.history == nullptr && listed.expected) node.partition = listed.expected->partition;
+  std::vector<check::Standing> standings;
+  tables.for_each_table(listed, [&](NodeTable&& table) {
+    node.status = table.status();
+    node.findings = findings_of(listed, table, criteria);
+    if (table.job != nullptr) note_job(table, node);
+    if (!table.is_latest) return;
+    if (wants_standings) standings = check::standings_of(node.name, table);
+    keep_latest(std::move(table), node);
+  });
+  return standings;
 }
 
 bool has_doubt(const NodeVerdict& node, check::Doubt doubt) {
@@ -148,8 +180,9 @@ bool NodeVerdict::is_disturbed() const {
 }
 
 Bottleneck NodeVerdict::bottleneck_of_slow_copies() const {
-  if (2 * std::ranges::count(slow_copies, true, &SlowCopy::is_under_limit) <= std::ssize(gpus))
-    return Bottleneck::none;
+  const auto slow_gpus = std::ranges::count(slow_copies, true, &SlowCopy::is_under_limit);
+  const bool are_most_slow = 2 * slow_gpus > std::ssize(gpus);
+  if (!are_most_slow) return Bottleneck::none;
   const auto gpus_with = [&](const SlowCopy& copy) {
     return std::ranges::count(slow_copies, copy.bottleneck, &SlowCopy::bottleneck);
   };
@@ -185,18 +218,10 @@ Verdict judge_fleet(const results::ResultSet& fleet, const check::Criteria* crit
   in_parallel(verdict.nodes.size(), [&](std::size_t index) {
     const check::FleetNode& listed = tables.nodes()[index];
     NodeVerdict& node = verdict.nodes[index];
-    node.name = listed.name;
-    node.is_explained = std::ranges::binary_search(to_explain, node.name);
-    if (listed.history == nullptr && listed.expected) node.partition = listed.expected->partition;
-    tables.for_each_table(listed, [&](NodeTable&& table) {
-      node.status = table.status();
-      node.findings = findings_of(listed, table, criteria);
-      if (table.job != nullptr) note_job(table, node);
-      if (!table.is_latest) return;
-      if (is_chosen(node.name)) standings[index] = check::standings_of(node.name, table);
-      keep_latest(std::move(table), node);
-    });
+    node.is_explained = std::ranges::binary_search(to_explain, listed.name);
+    standings[index] = judge_node(tables, listed, criteria, is_chosen(listed.name), node);
   });
+  // Nodes that were not chosen are judged too, because they can be the good peers of those that were.
   name_good_peers(verdict.nodes);
   std::erase_if(verdict.nodes, [&](const NodeVerdict& node) { return !is_chosen(node.name); });
 
@@ -204,6 +229,7 @@ Verdict judge_fleet(const results::ResultSet& fleet, const check::Criteria* crit
   verdict.not_covered = fold_omissions(verdict.nodes);
   if (criteria == nullptr) return verdict;
   std::ranges::move(notes_on_unmeasured_lines(*criteria, standings), std::back_inserter(verdict.not_covered));
+  // With only some nodes chosen, a waiver that seems unused may be for one of the others.
   if (chosen.empty())
     std::ranges::move(notes_on_waivers(*criteria, verdict.nodes), std::back_inserter(verdict.not_covered));
   return verdict;

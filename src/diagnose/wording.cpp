@@ -32,6 +32,7 @@ std::pair<std::string, std::string> rate_and_limit(double value, double limit) {
   }
 }
 
+/// The words before the rate that a limit was derived from, as in "Other nodes reach 55.0".
 std::string_view who_reaches(const Check& check, const Limit& limit, const NodeTable& table) {
   switch (limit.source) {
     case Source::criteria:
@@ -67,7 +68,8 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
   std::string seen = fmt::format("{} {} {} GB/s", check::quantity_name(check),
                                  check.part.gpus.size() > 1 ? "adds up to" : "is", value);
   if (check.part.kind == Part::memory) seen += fmt::format(" on NUMA node {}", check.part.number);
-  if (!(check.value < limit.value)) return seen;
+  const bool is_under_limit = check.value < limit.value;
+  if (!is_under_limit) return seen;
 
   if (limit.source == Source::criteria && limit.value == limit.reference)
     return fmt::format("{}, under the criteria's floor of {}", seen, least);
@@ -97,6 +99,7 @@ std::string describe_ratio(const Check& check) {
         all_metrics()[check.metric].test == TestKind::device_copy ? " inside the GPU" : "",
         100 * (1 - check.value), 100 * (1 - limit));
   }
+  // What is left is `near_over_far`. A ratio of 0.8 means that far memory is 25% faster.
   return fmt::format(
       "far memory (NUMA {}) is {:.0f}% faster than near memory (NUMA {}), and the limit is {:.0f}%",
       record_of(check).far_numa, percent_from(check.value, 1), record_of(check).near_numa,
@@ -117,19 +120,22 @@ std::string describe_link(const Check& check) {
       fmt::format("{} runs at {} under load", hop_words(*hop_behind(check)), check.value_text);
   if (check.quantity == Quantity::slot)
     return fmt::format("{}, and the GPU supports {}", seen, link_name(record_of(check).supported));
+  // In the order of `Source`.
   constexpr auto sources = std::to_array<std::string_view>(
       {"", "both ends support", "the criteria say", "its peers have", "the node's other GPUs have"});
   return fmt::format("{}, and {} {}", seen, sources.at(static_cast<std::size_t>(check.fail.source)),
                      check.limit_text);
 }
 
-/// The check on corrected errors takes the highest of several counters, of which one is the C2C link's.
+/// Whether the check's count is that of the C2C link. The check on corrected errors takes the highest of
+/// several counters, and that is one of them.
 bool counts_c2c_errors(const Check& check) {
   return check.quantity == Quantity::pcie_errors && check.part.number == 0 &&
          check.value == static_cast<double>(record_of(check).health.c2c_errors);
 }
 
 std::string describe_errors(const Check& check) {
+  // In the order of `Quantity`, from `replays` on.
   constexpr auto kinds =
       std::to_array<std::string_view>({"replays", "corrected errors", "uncorrected errors", "recoveries"});
   const std::string_view kind =
@@ -152,6 +158,13 @@ std::string describe_recovery_action(std::int64_t action) {
   return fmt::format("the driver asks for {}", actions.at(action));
 }
 
+std::string describe_slowdown(const GpuRecord& gpu) {
+  std::string seen = fmt::format("the hardware slowed it down ({})", gpu.throttle_reasons);
+  const auto hottest = gpu.health.temperature_celsius;
+  if (hottest > 0) seen += fmt::format(", at up to {:.0f} C", hottest);
+  return seen;
+}
+
 std::string describe_health(const Check& check) {
   const GpuRecord& gpu = record_of(check);
   const GpuHealth& health = gpu.health;
@@ -169,10 +182,7 @@ std::string describe_health(const Check& check) {
     case Quantity::recovery_action:
       return describe_recovery_action(health.recovery_action);
     case Quantity::slowdown:
-      return fmt::format("the hardware slowed it down ({}){}", gpu.throttle_reasons,
-                         health.temperature_celsius > 0
-                             ? fmt::format(", at up to {:.0f} C", health.temperature_celsius)
-                             : "");
+      return describe_slowdown(gpu);
     default:
       return fmt::format("only {} of its {} C2C links are up", health.c2c_links_up, health.c2c_links);
   }
@@ -270,9 +280,8 @@ std::string loss_that_waiver_accepts(const Check& check) {
 }  // namespace
 
 std::string describe(const Check& check, const NodeTable& table) {
-  if (check.doubt == check::Doubt::no_result ||
-      (check::is_measured(check.quantity) && std::isnan(check.value)))
-    return describe_missing_result(check);
+  const bool lacks_value = check::is_measured(check.quantity) && std::isnan(check.value);
+  if (check.doubt == check::Doubt::no_result || lacks_value) return describe_missing_result(check);
   if (check.quantity == Quantity::rate) return describe_rate(check, table);
   if (check::is_measured(check.quantity)) return describe_ratio(check);
   if (check::is_link_state(check.quantity)) return describe_link(check);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "linksurvey/compare/overview.hpp"
+#include "linksurvey/diagnose/finding.hpp"
 #include "linksurvey/support/units.hpp"
 #include "words.hpp"
 
@@ -65,7 +66,7 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
   if (node.together == 0 || node.memory == 0) return;
   sentences.push_back(
       fmt::format("The node {} {:.0f} GB/s. Its links allow {:.0f} and its memory {:.0f}. Limited by: {}.",
-                  direction_word(direction), node.together / gigabyte, node.links / gigabyte,
+                  diagnose::direction_word(direction), node.together / gigabyte, node.links / gigabyte,
                   node.memory / gigabyte, compare::bottleneck_name(node.limited_by)));
 }
 

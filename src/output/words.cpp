@@ -28,12 +28,8 @@ std::string rate_text(double bytes_per_second) {
 }
 
 std::string each_way_text(const EachWay& rates) {
-  return std::isnan(rates.h2d) && std::isnan(rates.d2h) ? "-"
-                                                        : rate_text(rates.h2d) + " / " + rate_text(rates.d2h);
-}
-
-std::string_view direction_word(Direction direction) {
-  return direction == Direction::d2h ? "downloads" : "uploads";
+  if (std::isnan(rates.h2d) && std::isnan(rates.d2h)) return "-";
+  return rate_text(rates.h2d) + " / " + rate_text(rates.d2h);
 }
 
 std::string host_link_text(const GpuRecord& gpu, PcieLink link) {

@@ -19,9 +19,6 @@ std::string rate_text(double bytes_per_second);
 /// "26.1 / 25.3", or "-".
 std::string each_way_text(const EachWay& rates);
 
-/// "uploads" or "downloads".
-std::string_view direction_word(Direction direction);
-
 /// The type of the host link if it is not PCIe, and otherwise the given link, such as "gen5x16".
 std::string host_link_text(const GpuRecord& gpu, PcieLink link);
 

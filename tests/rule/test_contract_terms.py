@@ -42,6 +42,14 @@ def test_a_floor_for_pairs_is_not_met_by_a_node_with_one_gpu(jobs):
     assert not_passing(verdict) == {"g1": "incomplete"}
 
 
+@pytest.mark.parametrize(("words", "stored"), [("alone", "solo"), ("together", "node")])
+def test_a_line_without_a_result_is_quoted_in_the_words_of_the_criteria(jobs, linksurvey, words, stored):
+    criteria = jobs.options(floors(f'"copy h2d {words} far" = 20'))
+    verdict = linksurvey.json("check", jobs.run(nodes("n1"), *QUICK), *criteria, status=3)
+    assert f'"copy h2d {words} far" was not measured on n1.' in " ".join(verdict["not_covered"])
+    assert [row["requirement"] for row in verdict["requirements"]] == [f"copy h2d {stored} far"]
+
+
 @pytest.mark.parametrize(("ceiling", "status"), [(1300, "pass"), (1100, "fail")])
 def test_a_ceiling_bounds_the_latency_in_nanoseconds(jobs, ceiling, status):
     criteria = f"[[class]]\n[class.ceilings]\nlatency = {ceiling}\n"

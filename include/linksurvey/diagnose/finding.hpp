@@ -125,6 +125,9 @@ struct Finding {
 /// "25.5 GB/s".
 std::string rate_words(double bytes_per_second);
 
+/// "uploads" or "downloads".
+std::string_view direction_word(Direction direction);
+
 /// "GPU 2 (0000:3b:00.0)", or empty for a finding about the whole node.
 std::string finding_subject(const Finding& finding);
 
