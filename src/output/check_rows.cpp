@@ -1,6 +1,7 @@
 #include "check_rows.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "linksurvey/check/criteria.hpp"
 #include "linksurvey/support/units.hpp"
@@ -17,11 +18,15 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
+/// Converts a value of a check into `unit`. Checks hold a rate in bytes a second, and a latency as the rate
+/// of its reads.
 Cell cell_of(double value, std::string_view unit) {
   if (unit == "ns") return {1e9 * latency_seconds_of(value)};
   return {unit.empty() ? value : value / gigabyte};
 }
 
+/// Why the check is undecided, or else what confirmed its low value. Empty if neither applies. The two lists
+/// are in the order of `Doubt` and of `Proof`.
 std::string reason_for_status(const Check& check) {
   constexpr auto doubts = std::to_array<std::string_view>(
       {"", "no result", "not counted: a GPU was in use",
@@ -36,13 +41,33 @@ std::string reason_for_status(const Check& check) {
   return std::string(proofs.at(static_cast<std::size_t>(check.proof)));
 }
 
+/// What the limits on a link's error count were worked out from, such as "moved 125.00 GB". Empty for any
+/// other check. docs/findings.md has the formulas.
+std::string basis_of_error_limits(const Check& check) {
+  if (!check::is_link_counter(check.quantity) || check.quantity == Quantity::uncorrected) return "";
+  const double seconds = check.run->facts.node.seconds;
+  if (check.quantity == Quantity::recoveries) return fmt::format("in a run of {:.2f} s", seconds);
+
+  std::string basis = fmt::format("moved {:.2f} GB", check::bytes_moved(*check.run, check.part) / gigabyte);
+  const Hop* hop = check::hop_of(check);
+  if (hop == nullptr || !hop->loaded.known()) return basis;
+  basis += " at " + link_name(hop->loaded);
+  if (check.quantity == Quantity::replays) basis += fmt::format(" in a run of {:.2f} s", seconds);
+  return basis;
+}
+
+/// "gen5x8 against gen5x16" for a check on a link's state, whose cells hold GB/s. Empty for any other check.
+std::string link_names(const Check& check) {
+  if (!check::is_link_state(check.quantity) || check.value_text.empty()) return "";
+  if (check.limit_text.empty()) return check.value_text;
+  return fmt::format("{} against {}", check.value_text, check.limit_text);
+}
+
 std::string note_on(const Check& check) {
   if (check.is_waived()) return fmt::format("waived in line {}", check.waiver->line);
-  std::string note =
-      check::is_link_state(check.quantity) && !check.value_text.empty() ? check.value_text : "";
-  if (!note.empty() && !check.limit_text.empty()) note += " against " + check.limit_text;
-  const std::string reason = reason_for_status(check);
-  return note.empty() || reason.empty() ? note + reason : fmt::format("{}; {}", note, reason);
+  std::vector<std::string> notes{link_names(check), basis_of_error_limits(check), reason_for_status(check)};
+  std::erase(notes, "");
+  return fmt::format("{}", fmt::join(notes, "; "));
 }
 
 std::string_view kind_of_limit(const Check& check, const Cell& limit) {
@@ -69,6 +94,7 @@ CheckRow row_of(const Check& check) {
                .note = note_on(check),
                .run = check.run == nullptr ? "" : check.run->facts.node.run,
                .normal = cell_of(check.normal, unit)};
+  // A check that has no number, such as one on a version, shows its texts.
   if (std::isnan(check.value)) {
     row.value.text = check.value_text;
     if (!check.is_waived()) row.limit.text = check.limit_text;

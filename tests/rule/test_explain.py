@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.checks import STATUSES, decision, explain, row_of
-from support.fleet import nodes, slowed, waiver
+from support.fleet import faulty, nodes, slowed, waiver
 
 QUICK = ("--profile", "quick")
 UPLOAD = "copy h2d alone near"
@@ -109,3 +109,26 @@ def test_the_thresholds_in_the_json_give_the_limits_in_the_rows(jobs, linksurvey
         row = row_of(node, "gpu 0", quantity)
         assert row["limit"] == pytest.approx(share * row["reference"], abs=0.002)
     assert thresholds["seconds_between_measurements"] == 10 and 79 in thresholds["failing_xids"]
+
+
+@pytest.mark.parametrize("options", [QUICK, ("--soak", 200)], ids=["quick", "soak"])
+def test_the_notes_and_the_formulas_of_the_manual_give_the_limits_on_link_errors(jobs, options):
+    scenario = nodes("n1") + faulty("n1", "replays", count=10**6, gpus=[0])
+    scenario += faulty("n1", "health", event="pcie-errors", count=10**6, gpus=[0])
+    scenario += faulty("n1", "health", event="recoveries", count=10**6, gpus=[0])
+    node = explain(jobs, "n1", jobs.run(scenario, *options))
+    replays, corrected, recoveries = (
+        row_of(node, "gpu 0", counter) for counter in ("replays", "pcie-errors", "recoveries")
+    )
+    gigabytes, seconds = re.fullmatch(
+        r"moved (\S+) GB at gen5x16 in a run of (\S+) s", replays["note"]
+    ).groups()
+    assert corrected["note"] == f"moved {gigabytes} GB at gen5x16"
+    assert recoveries["note"] == f"in a run of {seconds} s"
+
+    allowance = 10 + float(gigabytes) / 12.5
+    by_dcgm = 0.008 * 63.0 * max(float(seconds), 60)
+    assert replays["limit"] == corrected["limit"] == pytest.approx(50 * allowance, abs=1)
+    assert corrected["warning_limit"] == pytest.approx(allowance, abs=1)
+    assert replays["warning_limit"] == pytest.approx(min(allowance, by_dcgm), abs=1)
+    assert recoveries["limit"] == pytest.approx(10 + 2 * float(seconds), abs=1)
