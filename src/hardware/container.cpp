@@ -5,6 +5,7 @@
 namespace linksurvey::hardware {
 namespace {
 
+/// Whether this process is in another PID namespace than the host's.
 bool has_own_process_ids(const std::filesystem::path& root) {
   // The kernel gives the host's namespace a fixed number, PROC_PID_INIT_INO.
   constexpr std::string_view hosts_namespace = "pid:[4026531836]";

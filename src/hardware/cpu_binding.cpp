@@ -26,13 +26,14 @@ void Topology::bind_thread_to_numa(NumaId numa) const {
         fmt::format("the allocation has no core on NUMA node {}: ask for --exclusive", numa));
   if (hwloc_set_cpubind(handle(), cpus.get(), HWLOC_CPUBIND_THREAD) == 0) return;
   const int error = errno;
-  // Sandboxes may refuse to bind a thread that can be nowhere else.
+  // Some sandboxes refuse every binding. That does no harm if the thread can only run on that node anyway.
   if (!thread_is_on(numa))
     throw PlacementError(fmt::format("cannot bind a thread to NUMA node {}: {}", numa, std::strerror(error)));
 }
 
 bool Topology::thread_is_on(NumaId numa) const {
   const Bitmap bound = empty_bitmap();
+  // If the binding cannot be read, the thread may be on any processor of the allocation.
   if (hwloc_get_cpubind(handle(), bound.get(), HWLOC_CPUBIND_THREAD) != 0)
     hwloc_bitmap_copy(bound.get(), hwloc_topology_get_allowed_cpuset(handle()));
   hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(handle(), numa);

@@ -12,25 +12,46 @@
 
 namespace linksurvey::hardware {
 
+namespace {
+
+struct CpuTime {
+  unsigned cpu = 0;
+  double busy_seconds = 0;
+};
+
+/// Reads one processor's line of /proc/stat, such as "cpu3 410 0 95 8200 12 0 3 0 0 0". It counts clock
+/// ticks.
+CpuTime parse_cpu_line(const std::string& line) {
+  std::istringstream words(line.substr(std::string_view("cpu").size()));
+  unsigned cpu = 0;
+  std::array<double, 7> ticks{};
+  words >> cpu;
+  for (double& count : ticks) words >> count;
+  // `user` includes the time of guests. The later column for time that a hypervisor stole is left out,
+  // because it is not load on this machine.
+  const auto [user, nice, system, idle, iowait, irq, softirq] = ticks;
+  return {cpu, (user + nice + system + irq + softirq) / static_cast<double>(sysconf(_SC_CLK_TCK))};
+}
+
+/// The position of the package that has this processor, or 0 if none has it.
+std::size_t socket_of(unsigned cpu, const std::vector<hwloc_obj_t>& packages) {
+  for (std::size_t socket = 0; socket < packages.size(); ++socket) {
+    if (hwloc_bitmap_isset(packages[socket]->complete_cpuset, cpu) != 0) return socket;
+  }
+  return 0;
+}
+
+}  // namespace
+
 std::vector<double> busy_seconds_by_socket(const Topology& topology, const std::filesystem::path& root) {
   const std::vector<hwloc_obj_t> packages = objects_of(topology.handle(), HWLOC_OBJ_PACKAGE);
   std::vector<double> seconds(std::max<std::size_t>(packages.size(), 1));
   std::ifstream file(root / "proc/stat");
   std::string line;
-  std::getline(file, line);  // The sum
+  std::getline(file, line);  // The first line is the sum over all processors.
   while (std::getline(file, line) && line.starts_with("cpu")) {
-    std::istringstream words(line.substr(std::size("cpu") - 1));
-    unsigned cpu = 0;
-    std::array<double, 7> ticks{};
-    words >> cpu;
-    for (double& count : ticks) words >> count;
-    // `user` includes the time of guests. The later column for time that a hypervisor stole is left out,
-    // because it is not load on this machine.
-    const auto [user, nice, system, idle, iowait, irq, softirq] = ticks;
-    const auto package = std::ranges::find_if(
-        packages, [&](hwloc_obj_t one) { return hwloc_bitmap_isset(one->complete_cpuset, cpu) != 0; });
-    seconds[package == packages.end() ? 0 : package - packages.begin()] +=
-        (user + nice + system + irq + softirq) / static_cast<double>(sysconf(_SC_CLK_TCK));
+    const CpuTime time = parse_cpu_line(line);
+    seconds[socket_of(time.cpu, packages)] += time.busy_seconds;
   }
   // Some sandboxes invent this file, with nothing but zeros.
   if (std::ranges::count(seconds, 0.0) == std::ssize(seconds)) seconds.clear();

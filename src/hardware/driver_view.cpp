@@ -24,12 +24,15 @@ bool passes_through(std::string_view driver) {
   return driver.find("vfio") != std::string_view::npos || driver == "pci-stub" || driver == "pciback";
 }
 
+/// Whether the device's vendor id reads as 0xffff, which is what a PCI read gives when nothing answers.
 bool answers_with_all_ones(const std::filesystem::path& device) {
   std::array<char, 2> vendor{};
   std::ifstream(device / "config", std::ios::binary).read(vendor.data(), vendor.size());
   return vendor == std::array{'\xff', '\xff'};
 }
 
+/// Looks for the cause in sysfs. Returns nothing if the GPU is on the bus and bound to the nvidia driver, or
+/// if sysfs shows no PCI devices at all.
 std::optional<DriverView> view_from_bus(const std::string& pci, const std::filesystem::path& root) {
   const std::filesystem::path device = root / "sys/bus/pci/devices" / pci;
   if (entries_of(device.parent_path()).empty()) return std::nullopt;
@@ -42,8 +45,9 @@ std::optional<DriverView> view_from_bus(const std::string& pci, const std::files
   const std::string driver = std::filesystem::read_symlink(device / "driver", error).filename();
   if (driver.empty()) return DriverView{GpuState::missing, "no driver is bound to it"};
   if (passes_through(driver))
-    return DriverView{GpuState::hidden, fmt::format("it is bound to {}, for a virtual machine", driver),
-                      true};
+    return DriverView{.state = GpuState::hidden,
+                      .reason = fmt::format("it is bound to {}, for a virtual machine", driver),
+                      .withheld = true};
   if (driver != "nvidia") {
     return DriverView{GpuState::missing, fmt::format("it is bound to {}, not to the nvidia driver", driver)};
   }
@@ -70,11 +74,14 @@ std::optional<DriverView> view_from_device_file(std::int64_t minor, const std::f
     return DriverView{GpuState::missing, fmt::format("the driver failed to initialise it (/{}: {})", name,
                                                      std::strerror(error))};
   }
-  return DriverView{GpuState::hidden,
-                    fmt::format("the job or container may not use it (/{}: {})", name, std::strerror(error)),
-                    error == EPERM};
+  // A device cgroup refuses with EPERM.
+  return DriverView{
+      .state = GpuState::hidden,
+      .reason = fmt::format("the job or container may not use it (/{}: {})", name, std::strerror(error)),
+      .withheld = error == EPERM};
 }
 
+/// The answer for a GPU with which nothing is wrong, as far as the driver shows.
 DriverView hidden_from_cuda() {
   const std::string visible = environment("CUDA_VISIBLE_DEVICES");
   return {GpuState::hidden, visible.empty()
@@ -82,6 +89,7 @@ DriverView hidden_from_cuda() {
                                 : "the driver has it, but no rank's CUDA_VISIBLE_DEVICES lists it"};
 }
 
+/// Looks for the cause in /proc/driver/nvidia, and then in the GPU's device file.
 DriverView view_from_driver(const std::string& pci, const std::filesystem::path& root,
                             const NvmlLookup& nvml) {
   const std::filesystem::path folder = root / "proc/driver/nvidia/gpus" / pci;

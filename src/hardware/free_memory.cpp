@@ -14,31 +14,46 @@
 namespace linksurvey::hardware {
 namespace {
 
-/// Lines such as "Node 0 MemFree: 12 kB" and "active_file 4096", in bytes by name.
+/// Reads a file of named sizes, and converts them to bytes. Its lines are like "MemAvailable: 12 kB",
+/// "Node 0 MemFree: 12 kB" or "active_file 4096".
 std::map<std::string, std::uint64_t> read_byte_counts(const std::filesystem::path& path) {
   std::map<std::string, std::uint64_t> counts;
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     const std::vector<std::string> words = split(line, " :");
-    const std::size_t name = line.starts_with("Node ") ? 2 : 0;
-    if (words.size() < name + 2) continue;
-    counts[words[name]] =
-        std::strtoull(words[name + 1].c_str(), nullptr, 10) * (words.back() == "kB" ? kib : 1);
+    const std::size_t name_at = line.starts_with("Node ") ? 2 : 0;
+    if (words.size() < name_at + 2) continue;
+    const std::uint64_t number = std::strtoull(words[name_at + 1].c_str(), nullptr, 10);
+    counts[words[name_at]] = words.back() == "kB" ? number * kib : number;
   }
   return counts;
 }
 
-/// Nothing for "max", or for an absent file.
+/// Reads a file that holds one number. Returns nothing if the file is absent, or says "max" for no limit.
 std::optional<std::uint64_t> read_byte_count(const std::filesystem::path& path) {
   std::uint64_t value = 0;
   if (std::ifstream(path) >> value) return value;
   return std::nullopt;
 }
 
-/// The bytes that count as free, but that the kernel gives to no process. As for MemAvailable, each zone of
-/// /proc/zoneinfo reserves its high watermark plus the largest number on its protection line.
+/// The largest of the words that are numbers, or 0 if none is.
+std::uint64_t largest_number(const std::vector<std::string>& words) {
+  std::uint64_t largest = 0;
+  for (const std::string& word : words)
+    largest = std::max<std::uint64_t>(largest, std::strtoull(word.c_str(), nullptr, 10));
+  return largest;
+}
+
+/// The bytes of a NUMA node that count as free, but that the kernel gives to no process. They are computed as
+/// the kernel does for MemAvailable. This zone of /proc/zoneinfo reserves 900 + 250 pages, and no zone
+/// reserves more than it manages:
+///
+///     Node 0, zone   DMA32
+///             high     900
+///             managed  400000
+///             protection: (0, 0, 250, 250)
 std::uint64_t kernel_reserve(NumaId numa, const std::filesystem::path& root) {
-  std::uint64_t reserved = 0;
+  std::uint64_t reserved_pages = 0;
   std::uint64_t high = 0;
   std::uint64_t managed = 0;
   bool in_node = false;
@@ -48,26 +63,25 @@ std::uint64_t kernel_reserve(NumaId numa, const std::filesystem::path& root) {
     if (!in_node) continue;
     const std::vector<std::string> words = split(line, " (,)");
     if (words.size() < 2) continue;
-    // The lines "high" and "managed" have one number, and "protection:" has several.
-    std::uint64_t largest = 0;
-    for (const std::string& word : words)
-      largest = std::max<std::uint64_t>(largest, std::strtoull(word.c_str(), nullptr, 10));
-    if (words[0] == "high") high = largest;
-    if (words[0] == "managed") managed = largest;
-    if (words[0] == "protection:") reserved += std::min(managed, high + largest);
+    const std::uint64_t pages = largest_number(words);
+    if (words[0] == "high") high = pages;
+    if (words[0] == "managed") managed = pages;
+    if (words[0] == "protection:") reserved_pages += std::min(managed, high + pages);
   }
-  return reserved * sysconf(_SC_PAGESIZE);
+  return reserved_pages * sysconf(_SC_PAGESIZE);
 }
 
+/// The names that differ between cgroup v1 and v2.
 struct CgroupVersion {
-  const char* controller;
+  const char* controller;  ///< As /proc/self/cgroup names it
   const char* mount;
   const char* limit;
   const char* usage;
-  std::string stat_prefix;
+  std::string stat_prefix;  ///< Of the entries in memory.stat that include the cgroups below
 };
 
-/// The process's memory cgroup and all above it. A container sees its own as the mount itself.
+/// The folders of the process's memory cgroup and of all above it. The line "0::/slurm/job_7" gives the
+/// mount, its "slurm" and its "slurm/job_7". A container sees its own cgroup as the mount itself.
 std::vector<std::filesystem::path> cgroup_folders(const std::filesystem::path& root,
                                                   const CgroupVersion& version) {
   std::vector<std::filesystem::path> folders{root / version.mount};
@@ -83,13 +97,16 @@ std::vector<std::filesystem::path> cgroup_folders(const std::filesystem::path& r
   return folders;
 }
 
+/// Looks for a cgroup whose limit leaves less than `bytes` for this process.
 std::optional<Shortage> find_cgroup_shortage(const std::filesystem::path& root, const CgroupVersion& version,
                                              std::uint64_t bytes) {
   for (const std::filesystem::path& folder : cgroup_folders(root, version)) {
     const std::optional<std::uint64_t> limit = read_byte_count(folder / version.limit);
     if (!limit) continue;
-    std::uint64_t free = *limit - std::min(*limit, read_byte_count(folder / version.usage).value_or(0));
+    const std::uint64_t used = read_byte_count(folder / version.usage).value_or(0);
+    std::uint64_t free = *limit - std::min(*limit, used);
     if (free >= bytes) continue;
+    // The usage includes the page cache, which the kernel can drop.
     auto stat = read_byte_counts(folder / "memory.stat");
     free += stat[version.stat_prefix + "active_file"] + stat[version.stat_prefix + "inactive_file"];
     if (free < bytes) return Shortage{"the job's memory limit (Slurm: --mem=0 lifts it)", free};

@@ -11,6 +11,7 @@
 namespace linksurvey::hardware {
 namespace {
 
+/// For a PCIe generation or width, which is 0 if it is unknown.
 int first_known(int preferred, int fallback) { return preferred > 0 ? preferred : fallback; }
 
 std::string processor_architecture() {
@@ -25,8 +26,8 @@ std::vector<Hop> describe_hops(const PciPath& path) {
   return hops;
 }
 
-/// A zero may mean that the counter does not work, so it was stored as unknown. If it has risen since, it was
-/// a real zero.
+/// Stores an error counter's value after the run. A zero before the run may have been stored as unknown,
+/// since the counter might not work. If the counter has now risen, it does work, and so that zero was real.
 void record_count(std::int64_t now, std::int64_t& before, std::int64_t& after) {
   after = now;
   if (before == unknown_count && now > 0) before = 0;
@@ -44,15 +45,17 @@ struct GpuProbe::Sources {
   std::unique_ptr<NvmlGpu> nvml;  ///< Null where NVML does not have this GPU
   ProcessWatch watch;
 
+  /// Whether the GPU is joined to the host by PCIe, C2C or NVLink.
   HostLink host_link() const {
-    const HostLink told = nvml ? nvml->host_link() : HostLink::unknown;
-    if (told == HostLink::c2c || told == HostLink::nvlink) return told;
+    const HostLink from_nvml = nvml ? nvml->host_link() : HostLink::unknown;
+    if (from_nvml == HostLink::c2c || from_nvml == HostLink::nvlink) return from_nvml;
     // Old drivers do not report the link. But a GPU's memory is a NUMA node only over C2C or NVLink.
     const std::string architecture = processor_architecture();
-    if (count_in(field_of(read_attribute(driver_folder / "numa_status"), "Node")) != unknown_count) {
-      return architecture.starts_with("ppc") ? HostLink::nvlink : HostLink::c2c;
-    }
-    return architecture == "x86_64" ? HostLink::pcie : told;
+    const std::string numa_status = read_attribute(driver_folder / "numa_status");
+    const bool memory_is_numa_node = count_in(field_of(numa_status, "Node")) != unknown_count;
+    if (memory_is_numa_node) return architecture.starts_with("ppc") ? HostLink::nvlink : HostLink::c2c;
+    // An x86 processor has no other link than PCIe.
+    return architecture == "x86_64" ? HostLink::pcie : from_nvml;
   }
 
   /// Corrects what sysfs says about the two ends of the GPU's own link. sysfs may understate the GPU's
@@ -66,10 +69,13 @@ struct GpuProbe::Sources {
     // NVML gives the most that the GPU and its slot support together, which includes a cap by the board.
     const PcieLink together = nvml->best_link_in_slot();
     if (!own.generations_exact && together.generation > 0) {
-      if (together.generation < std::min(gpu.generation, port.generation))
-        port.generation = together.generation;
+      // If sysfs shows Gen5 at both ends and NVML says Gen4, then the board has capped the port at Gen4.
+      const bool is_capped = together.generation < std::min(gpu.generation, port.generation);
+      if (is_capped) port.generation = together.generation;
       own.generations_exact = true;
     }
+
+    // The rest only fills in what sysfs does not show.
     gpu = {first_known(gpu.generation, together.generation), first_known(gpu.width, together.width)};
     // If the two together support less than the GPU, that must be the limit of the port.
     if (together.generation < gpu.generation)
@@ -77,12 +83,14 @@ struct GpuProbe::Sources {
     if (together.width < gpu.width) port.width = first_known(port.width, together.width);
   }
 
+  /// The present state of the GPU's own link. It is taken from NVML if sysfs does not show all of it.
   PcieLink completed_link(PcieLink own) const {
     if (own.known() || !nvml) return own;
-    const PcieLink told = nvml->trained_link();
-    return {first_known(told.generation, own.generation), first_known(told.width, own.width)};
+    const PcieLink from_nvml = nvml->trained_link();
+    return {first_known(from_nvml.generation, own.generation), first_known(from_nvml.width, own.width)};
   }
 
+  /// Looks at the GPU's processes now, and stores the most that were foreign at any look so far.
   void count_processes(GpuRecord& gpu, int own_ranks) {
     if (auto listed = nvml->processes()) watch.note(std::move(*listed), own_ranks);
     watch.report(gpu);
@@ -102,11 +110,12 @@ void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
   if (NvmlGpu* nvml = sources_->nvml.get()) {
     nvml->read_identity(gpu);
     nvml->watch_health();
-    // The floor on C2C follows from this rate. The run needs that floor to know which rates to measure again.
+    // This is read now because the lowest acceptable rate over C2C is derived from it, and the run needs that
+    // limit to choose which rates to measure again.
     gpu.health.c2c_bytes_per_second = nvml->c2c_bytes_per_second();
     gpu.replays_before = nvml->replays();
     sources_->complete_from_nvml(hops.front());
-    sources_->count_processes(gpu, 0);
+    sources_->count_processes(gpu, /*own_ranks=*/0);
   }
   gpu.supported = hops.front().lower_supported;
   gpu.host_link = sources_->host_link();

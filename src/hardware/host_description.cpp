@@ -9,13 +9,15 @@
 namespace linksurvey::hardware {
 namespace {
 
+/// The vendor and the product, such as "Dell Inc. PowerEdge XE9680". Some products already name the vendor.
 std::string system_name(const std::filesystem::path& dmi) {
   const std::string vendor = read_attribute(dmi / "sys_vendor");
   const std::string product = read_attribute(dmi / "product_name");
   return product.starts_with(vendor) ? product : std::string(trimmed(vendor + " " + product));
 }
 
-/// IOMMU groups can have different modes, so this prefers the group of a GPU.
+/// The IOMMU group of the first GPU, or else `fallback`. Groups can have different modes, and it is the GPUs'
+/// mode that matters.
 std::filesystem::path iommu_group_of_gpus(const std::filesystem::path& root, std::filesystem::path fallback) {
   for (const std::filesystem::path& device : entries_of(root / "sys/bus/pci/drivers/nvidia")) {
     if (is_present(device / "iommu_group")) return device / "iommu_group";
@@ -23,6 +25,7 @@ std::filesystem::path iommu_group_of_gpus(const std::filesystem::path& root, std
   return fallback;
 }
 
+/// "off", "passthrough" or "translated". It is empty if the kernel does not show the mode.
 std::string iommu_mode(const std::filesystem::path& root) {
   const std::filesystem::path folder = root / "sys/kernel/iommu_groups";
   if (!is_present(folder)) return "";
@@ -41,15 +44,18 @@ std::string iommu_mode(const std::filesystem::path& root) {
 std::string nvidia_driver_version(const std::filesystem::path& root) {
   if (std::string version = read_attribute(root / "sys/module/nvidia/version"); !version.empty())
     return version;
-  // The open and the closed module word this line differently.
+  // The open and the closed module word this line differently, so the version is found by its form:
+  // 580.65.06.
   const std::string line = field_of(read_attribute(root / "proc/driver/nvidia/version"), "NVRM version");
   for (const std::string& word : split(line, " ")) {
-    if (word.find('.') != std::string::npos && word.find_first_not_of("0123456789.") == std::string::npos)
-      return word;
+    const bool has_dot = word.find('.') != std::string::npos;
+    const bool is_numeric = word.find_first_not_of("0123456789.") == std::string::npos;
+    if (has_dot && is_numeric) return word;
   }
   return "";
 }
 
+/// The frequency governors that are in use, such as "performance,powersave".
 std::string governors(const std::filesystem::path& root) {
   std::set<std::string> names;
   for (const std::filesystem::path& policy : entries_of(root / "sys/devices/system/cpu/cpufreq"))
@@ -58,7 +64,7 @@ std::string governors(const std::filesystem::path& root) {
   return fmt::format("{}", fmt::join(names, ","));
 }
 
-/// "madvise", from "always [madvise] never".
+/// The selected option of a sysfs setting: "always [madvise] never" gives "madvise".
 std::string chosen_in(const std::filesystem::path& file) {
   for (const std::string& word : split(read_attribute(file), " ")) {
     if (word.starts_with('[')) return word.substr(1, word.size() - 2);
@@ -66,8 +72,8 @@ std::string chosen_in(const std::filesystem::path& file) {
   return "";
 }
 
-/// EDAC lists only the slots that are filled. Some of its drivers list ranks and not DIMMs, and the count is
-/// then unknown.
+/// Counts the DIMMs that the kernel's memory error driver, EDAC, lists. It lists only the slots that are
+/// filled. On some processors it lists ranks and not DIMMs, and the count is then unknown.
 int dimm_count(const std::filesystem::path& root) {
   int count = 0;
   for (const std::filesystem::path& controller : entries_of(root / "sys/devices/system/edac/mc")) {

@@ -15,12 +15,13 @@ namespace {
 
 using Path = std::filesystem::path;
 
-/// Empty where a link leads nowhere.
+/// The path with its symbolic links followed. It is empty if one of them leads nowhere.
 Path resolved(const Path& path) {
   std::error_code absent;
   return std::filesystem::canonical(path, absent);
 }
 
+/// Whether one of the folders in the path is named after this PCI address.
 bool lies_under(const Path& device_folder, const std::string& pci) {
   return std::ranges::find(device_folder, Path(pci)) != device_folder.end();
 }
@@ -36,6 +37,8 @@ std::vector<Path> members_under(const std::string& pci, const char* device_class
   return members;
 }
 
+/// The name that users know a NIC or drive by, such as "mlx5_0", "eth0" or "nvme1". It is empty if there is
+/// none.
 std::string kernel_name(const std::string& pci, const Path& root) {
   for (const char* device_class : {"infiniband", "net", "nvme", "block"}) {
     const std::vector<Path> members = members_under(pci, device_class, root);
@@ -53,18 +56,22 @@ bool is_active(const Path& port) {
 /// With NVMe multipath, nvme1n2 is a virtual disk. Its I/O goes to nvme1c0n2, nvme1c1n2 and so on, of which
 /// each controller has one.
 std::vector<Path> nvme_paths_of(const Path& disk, const Path& root) {
-  if (!disk.parent_path().filename().string().starts_with("nvme-subsys")) return {};
+  const bool is_multipath = disk.parent_path().filename().string().starts_with("nvme-subsys");
+  if (!is_multipath) return {};
   const std::string name = disk.filename();
-  const std::size_t namespace_part = name.rfind('n');
+  const std::size_t last_n = name.rfind('n');
+  const std::string prefix = name.substr(0, last_n) + "c";  // "nvme1c"
+  const std::string suffix = name.substr(last_n);           // "n2"
   std::vector<Path> paths = entries_of(root / "sys/class/block");
   std::erase_if(paths, [&](const Path& path) {
     const std::string other = path.filename();
-    return !other.starts_with(name.substr(0, namespace_part) + "c") ||
-           !other.ends_with(name.substr(namespace_part));
+    return !other.starts_with(prefix) || !other.ends_with(suffix);
   });
   return paths;
 }
 
+/// Adds the whole disks that a block device is made of. A partition leads to its disk, and RAID, LVM and NVMe
+/// multipath lead to their parts. A device that has no parts is itself a disk.
 void collect_disks(const Path& block_device, const Path& root, std::set<Path>& disks) {
   Path folder = resolved(block_device);
   if (folder.empty()) return;
@@ -87,6 +94,7 @@ void describe_neighbour(Neighbour& neighbour, const Path& root) {
 
 std::optional<RdmaPort> active_rdma_port(const std::string& pci, const Path& root) {
   for (const Path& device : members_under(pci, "infiniband", root)) {
+    // InfiniBand and RoCE devices have the type "1: CA", for channel adapter. iWARP and EFA have other types.
     if (!read_attribute(device / "node_type").ends_with(": CA")) continue;
     for (const Path& port : entries_of(device / "ports")) {
       if (is_active(port))

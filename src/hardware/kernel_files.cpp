@@ -21,9 +21,9 @@ std::string read_attribute(const std::filesystem::path& path) {
 
 std::string field_of(std::string_view text, std::string_view key) {
   for (const std::string_view line : split(text, "\n")) {
-    if (line.starts_with(key) && line.find_first_of(": \t", key.size()) == key.size()) {
-      return std::string(trimmed(line.substr(key.size() + 1)));
-    }
+    if (!line.starts_with(key)) continue;
+    const bool is_whole_key = line.find_first_of(": \t", key.size()) == key.size();
+    if (is_whole_key) return std::string(trimmed(line.substr(key.size() + 1)));
   }
   return "";
 }
@@ -31,7 +31,8 @@ std::string field_of(std::string_view text, std::string_view key) {
 std::int64_t count_in(std::string_view text) {
   std::int64_t count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  return error == std::errc{} && end == text.data() + text.size() && count >= 0 ? count : unknown_count;
+  const bool is_number = error == std::errc{} && end == text.data() + text.size();
+  return is_number && count >= 0 ? count : unknown_count;
 }
 
 std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {

@@ -13,7 +13,7 @@ namespace linksurvey::hardware {
 /// The file's text, without the white space around it.
 std::string read_attribute(const std::filesystem::path& path);
 
-/// What follows `key`, and a colon if there is one, on the line that begins with it.
+/// The value on the line that begins with `key`. "Device Minor: 3" and "TOTAL_ERR_COR 3" both give "3".
 std::string field_of(std::string_view text, std::string_view key);
 
 /// A whole number that is not negative, or unknown_count.

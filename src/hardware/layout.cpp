@@ -10,6 +10,7 @@
 namespace linksurvey::hardware {
 namespace {
 
+/// The vendor and the product, such as "Dell Inc. PowerEdge XE9680". Some products already name the vendor.
 std::string chassis_name(hwloc_obj_t machine) {
   const std::string vendor = info_of(machine, "DMISysVendor");
   std::string product = info_of(machine, "DMIProductName");
@@ -18,6 +19,7 @@ std::string chassis_name(hwloc_obj_t machine) {
 }
 
 std::string processor_name(hwloc_topology_t topology) {
+  // hwloc puts the name on each package, or on the machine itself if it knows no packages.
   std::vector<hwloc_obj_t> holders = objects_of(topology, HWLOC_OBJ_PACKAGE);
   holders.push_back(hwloc_get_root_obj(topology));
   for (hwloc_obj_t holder : holders) {
@@ -41,7 +43,11 @@ Layout Topology::layout() const {
                 .sockets = std::max(1, hwloc_get_nbobjs_by_type(handle(), HWLOC_OBJ_PACKAGE)),
                 .numa_nodes = numa.nodes()};
   for (const NumaNode& node : layout.numa_nodes) layout.memory_bytes += node.memory_bytes;
-  for (hwloc_obj_t gpu : nvidia_gpus(handle())) numa.locate(gpu, layout.gpus.emplace_back(site_of(gpu)));
+  for (hwloc_obj_t gpu : nvidia_gpus(handle())) {
+    GpuSite site = site_of(gpu);
+    numa.locate(gpu, site);
+    layout.gpus.push_back(std::move(site));
+  }
   for (hwloc_obj_t device : devices_beside_gpus(handle())) layout.neighbours.push_back(neighbour_of(device));
   return layout;
 }

@@ -8,6 +8,7 @@
 namespace linksurvey::hardware {
 namespace {
 
+/// The number of the socket that has this NUMA node's processors, or 0 if hwloc knows no such socket.
 int socket_position(hwloc_topology_t topology, hwloc_obj_t node) {
   for (hwloc_obj_t package : objects_of(topology, HWLOC_OBJ_PACKAGE)) {
     if (hwloc_bitmap_intersects(package->complete_cpuset, node->complete_cpuset) != 0) {
@@ -28,6 +29,7 @@ NumaNode describe_numa_node(hwloc_topology_t topology, hwloc_obj_t node) {
       .memory_bytes = node->attr->numanode.local_memory};
 }
 
+/// The firmware's distance from each of the nodes to each other one. All are zero if it gives none.
 std::vector<std::vector<hwloc_uint64_t>> distances_between(hwloc_topology_t topology,
                                                            const std::vector<hwloc_obj_t>& nodes) {
   std::vector table(nodes.size(), std::vector<hwloc_uint64_t>(nodes.size()));
@@ -38,8 +40,8 @@ std::vector<std::vector<hwloc_uint64_t>> distances_between(hwloc_topology_t topo
   if (status != 0 || count == 0) return table;
   for (std::size_t from = 0; from < nodes.size(); ++from) {
     for (std::size_t to = 0; to < nodes.size(); ++to) {
-      hwloc_uint64_t back = 0;
-      hwloc_distances_obj_pair_values(matrix, nodes[from], nodes[to], &table[from][to], &back);
+      hwloc_uint64_t unused_way_back = 0;
+      hwloc_distances_obj_pair_values(matrix, nodes[from], nodes[to], &table[from][to], &unused_way_back);
     }
   }
   hwloc_distances_release(topology, matrix);
@@ -55,21 +57,23 @@ std::vector<Value> starting_at(std::vector<Value> values, std::size_t first) {
 
 }  // namespace
 
-// hwloc gives a CPU-less node (HBM, CXL, GPU memory) the cpuset of the processors close to it, and does not
-// always name its kind. Linux numbers the processors' own nodes first, so the first to claim them has them.
+// hwloc gives a node without processors (HBM, CXL, GPU memory) the cpuset of the processors close to it, and
+// does not always name its kind. So where several nodes have the same processors, only the first counts.
+// Ordinary DRAM is tried first, and then the lowest number, because Linux numbers the processors' nodes
+// first.
 std::vector<hwloc_obj_t> processor_nodes(hwloc_topology_t topology) {
   std::vector<hwloc_obj_t> candidates = objects_of(topology, HWLOC_OBJ_NUMANODE);
   std::ranges::sort(candidates, {}, [](hwloc_obj_t node) {
     const std::string kind = subtype_of(node);
-    return std::pair(!kind.empty() && kind != "DRAM", node->os_index);
+    const bool is_special_memory = !kind.empty() && kind != "DRAM";
+    return std::pair(is_special_memory, node->os_index);
   });
   std::vector<hwloc_obj_t> nodes;
   const Bitmap claimed = empty_bitmap();
   for (hwloc_obj_t node : candidates) {
-    if (subtype_of(node) == "GPUMemory" || hwloc_bitmap_iszero(node->complete_cpuset) != 0 ||
-        hwloc_bitmap_intersects(node->complete_cpuset, claimed.get()) != 0) {
-      continue;
-    }
+    const bool has_cpus = hwloc_bitmap_iszero(node->complete_cpuset) == 0;
+    const bool cpus_are_claimed = hwloc_bitmap_intersects(node->complete_cpuset, claimed.get()) != 0;
+    if (subtype_of(node) == "GPUMemory" || !has_cpus || cpus_are_claimed) continue;
     hwloc_bitmap_or(claimed.get(), claimed.get(), node->complete_cpuset);
     nodes.push_back(node);
   }
@@ -94,38 +98,43 @@ NumaMap::NumaMap(hwloc_topology_t topology)
       objects_(processor_nodes(topology)),
       distances_(distances_between(topology, objects_)) {
   for (hwloc_obj_t node : objects_) nodes_.push_back(describe_numa_node(topology, node));
+  // Each of these steps needs the one before it to be complete for all nodes.
   for (Position node = 0; node < nodes_.size(); ++node) nodes_[node].memory_allowed &= has_memory(node);
   for (Position node = 0; node < nodes_.size(); ++node) nodes_[node].far_numa = far_node_of(node);
 }
 
 void NumaMap::locate(hwloc_obj_t gpu, GpuSite& site) const {
   hwloc_obj_t holder = hwloc_get_non_io_ancestor_obj(topology_, gpu);
-  hwloc_const_cpuset_t local = holder->complete_cpuset;
-  // The GPU's processors are offline, or were cut out of an export. That does not make other nodes near.
-  if (hwloc_bitmap_iszero(local) != 0 && hwloc_bitmap_iszero(holder->nodeset) == 0) {
+  // The GPU's processors may be offline, or cut out of an export. Its own NUMA node is still the near one.
+  const bool has_cpus = hwloc_bitmap_iszero(holder->complete_cpuset) == 0;
+  if (!has_cpus && hwloc_bitmap_iszero(holder->nodeset) == 0) {
     site.near_numa = {static_cast<NumaId>(hwloc_bitmap_first(holder->nodeset))};
     return;
   }
-  std::set<Position> touched;
-  for (Position node = 0; node < nodes_.size(); ++node) {
-    if (nodes_.size() == 1 || hwloc_bitmap_intersects(local, objects_[node]->complete_cpuset) != 0) {
-      touched.insert(node);
-    }
-  }
+  const std::set<Position> local = nodes_with_cpus_in(holder->complete_cpuset);
   // If the firmware does not say where a device is, Linux calls it local to every node. Near is then unknown.
-  if (nodes_.size() > 1 && touched.size() == nodes_.size()) return;
+  if (nodes_.size() > 1 && local.size() == nodes_.size()) return;
 
   std::set<Position> near;
-  for (const Position node : touched) near.insert(nearest_with_memory(node));
-  for (const Position node : near) site.near_numa.push_back(nodes_[node].os_index);
+  for (const Position node : local) near.insert(nearest_with_memory(node));
+  // On a large machine a GPU can be local to several sockets, and none of those may serve as far.
+  const auto is_far = [&](Position candidate) { return !near.contains(candidate); };
   for (const Position node : near) {
-    // On a large machine a GPU can be local to several sockets, and none of those may serve as far.
-    for (const Position candidate : far_candidates(node)) {
-      if (near.contains(candidate)) continue;
-      site.far_numa.push_back(nodes_[candidate].os_index);
-      break;
-    }
+    site.near_numa.push_back(nodes_[node].os_index);
+    const std::vector<Position> candidates = far_candidates(node);
+    const auto far = std::ranges::find_if(candidates, is_far);
+    if (far != candidates.end()) site.far_numa.push_back(nodes_[*far].os_index);
   }
+}
+
+/// The nodes that have any of these processors. A machine's only node always counts.
+std::set<NumaMap::Position> NumaMap::nodes_with_cpus_in(hwloc_const_cpuset_t cpus) const {
+  if (nodes_.size() == 1) return {0};
+  std::set<Position> found;
+  for (Position node = 0; node < nodes_.size(); ++node) {
+    if (hwloc_bitmap_intersects(cpus, objects_[node]->complete_cpuset) != 0) found.insert(node);
+  }
+  return found;
 }
 
 /// A node of size 0 has no DIMMs, unless all nodes have size 0, as in some exports.
@@ -142,29 +151,45 @@ std::vector<NumaMap::Position> NumaMap::nodes_of_socket(int socket) const {
   return found;
 }
 
-/// The nodes that could serve as far memory for `node`, the best first. They are on another socket if there
-/// is one. The list starts at the node opposite `node`, so that different near nodes get different far ones.
-std::vector<NumaMap::Position> NumaMap::far_candidates(Position node) const {
-  std::set<int> populated;
-  for (Position other = 0; other < nodes_.size(); ++other) {
-    if (other == node || has_memory(other)) populated.insert(nodes_[other].socket);
-  }
-  const int home = nodes_[node].socket;
-  const std::vector<Position> siblings = nodes_of_socket(home);
-  const std::size_t rank = std::ranges::find(siblings, node) - siblings.begin();
+/// 0 for the first node of its socket, 1 for the second, and so on.
+std::size_t NumaMap::place_in_socket(Position node) const {
+  const std::vector<Position> siblings = nodes_of_socket(nodes_[node].socket);
+  return std::ranges::find(siblings, node) - siblings.begin();
+}
 
-  std::vector<Position> candidates;
-  if (populated.size() == 1) {
-    candidates = starting_at(siblings, rank + siblings.size() / 2);
-    std::ranges::stable_sort(candidates, std::greater{}, [&](Position to) { return distances_[node][to]; });
-  } else {
-    const std::size_t opposite =
-        std::distance(populated.begin(), populated.find(home)) + populated.size() / 2;
-    for (const int socket : starting_at(std::vector(populated.begin(), populated.end()), opposite)) {
-      if (socket == home) continue;
-      std::ranges::copy(starting_at(nodes_of_socket(socket), rank), std::back_inserter(candidates));
-    }
+/// The nodes of `node`'s own socket, the most distant first. Among equally distant ones, the list starts
+/// halfway round: of nodes 0 to 3, node 1 gets node 3 first. So different nodes get different far ones.
+std::vector<NumaMap::Position> NumaMap::most_distant_in_socket(Position node) const {
+  const std::vector<Position> siblings = nodes_of_socket(nodes_[node].socket);
+  std::vector<Position> ordered = starting_at(siblings, place_in_socket(node) + siblings.size() / 2);
+  std::ranges::stable_sort(ordered, std::greater{}, [&](Position to) { return distances_[node][to]; });
+  return ordered;
+}
+
+/// The nodes of the other `sockets`, starting with the socket opposite `node`'s, and with the node that has
+/// the same place in it. With nodes 0 to 3 on one socket and 4 to 7 on the other, node 1 gives 5, 6, 7, 4.
+std::vector<NumaMap::Position> NumaMap::nodes_of_other_sockets(Position node,
+                                                               const std::set<int>& sockets) const {
+  const int home = nodes_[node].socket;
+  const std::size_t opposite = std::distance(sockets.begin(), sockets.find(home)) + sockets.size() / 2;
+  std::vector<Position> ordered;
+  for (const int socket : starting_at(std::vector(sockets.begin(), sockets.end()), opposite)) {
+    if (socket == home) continue;
+    std::ranges::copy(starting_at(nodes_of_socket(socket), place_in_socket(node)),
+                      std::back_inserter(ordered));
   }
+  return ordered;
+}
+
+/// The nodes that could serve as far memory for `node`, the best first. They are on another socket if one has
+/// memory. Those that the job may use come before the others.
+std::vector<NumaMap::Position> NumaMap::far_candidates(Position node) const {
+  std::set<int> sockets{nodes_[node].socket};
+  for (Position other = 0; other < nodes_.size(); ++other) {
+    if (has_memory(other)) sockets.insert(nodes_[other].socket);
+  }
+  std::vector<Position> candidates =
+      sockets.size() == 1 ? most_distant_in_socket(node) : nodes_of_other_sockets(node, sockets);
   std::erase_if(candidates, [&](Position other) { return other == node || !has_memory(other); });
   std::stable_partition(candidates.begin(), candidates.end(),
                         [&](Position other) { return nodes_[other].memory_allowed; });
@@ -176,7 +201,8 @@ NumaId NumaMap::far_node_of(Position node) const {
   return candidates.empty() ? no_numa : nodes_[candidates.front()].os_index;
 }
 
-/// Looks only within the node's own socket, because another socket's memory is never near.
+/// The node itself if it has memory, or else the closest one of its socket that has some. If the socket has
+/// none, it is still the node itself, because another socket's memory is never near.
 NumaMap::Position NumaMap::nearest_with_memory(Position node) const {
   std::vector<Position> siblings = nodes_of_socket(nodes_[node].socket);
   std::erase_if(siblings, [&](Position other) { return !has_memory(other); });

@@ -2,6 +2,7 @@
 
 #include <hwloc.h>
 
+#include <set>
 #include <vector>
 
 #include "linksurvey/model/layout.hpp"
@@ -25,11 +26,15 @@ class NumaMap {
   void locate(hwloc_obj_t gpu, GpuSite& site) const;
 
  private:
-  using Position = std::size_t;
+  using Position = std::size_t;  ///< An index into `objects_`, `nodes_` and `distances_`
 
   bool has_memory(Position node) const;
   std::vector<Position> nodes_of_socket(int socket) const;
+  std::set<Position> nodes_with_cpus_in(hwloc_const_cpuset_t cpus) const;
   std::vector<Position> far_candidates(Position node) const;
+  std::vector<Position> most_distant_in_socket(Position node) const;
+  std::vector<Position> nodes_of_other_sockets(Position node, const std::set<int>& sockets) const;
+  std::size_t place_in_socket(Position node) const;
   NumaId far_node_of(Position node) const;
   Position nearest_with_memory(Position node) const;
 

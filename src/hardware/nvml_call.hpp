@@ -5,8 +5,8 @@
 
 namespace linksurvey::hardware {
 
-/// Functions are found by name and typed by their arguments, so a driver or an nvml.h may lack the newer
-/// ones.
+/// Calls a function of NVML by its name, because an older driver or nvml.h may lack it. The function's type
+/// is made from the arguments, so each must have exactly the type that NVML declares.
 template <class... Arguments>
 nvmlReturn_t call_in(void* library, const char* name, Arguments... arguments) {
   if (library == nullptr) return NVML_ERROR_LIBRARY_NOT_FOUND;
@@ -14,7 +14,8 @@ nvmlReturn_t call_in(void* library, const char* name, Arguments... arguments) {
   return function == nullptr ? NVML_ERROR_FUNCTION_NOT_FOUND : function(arguments...);
 }
 
-/// Null where NVML cannot start. It is never shut down: that takes time, and hangs where the driver does.
+/// Loads and starts NVML on the first call, and returns the library. It is null where NVML cannot start. NVML
+/// is never shut down, because that takes time, and hangs if the driver does.
 inline void* started_nvml() {
   static void* const started = [] {
     void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);

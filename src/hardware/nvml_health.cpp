@@ -41,14 +41,23 @@ constexpr std::int64_t max_c2c_links = 64;
 /// A GPU in trouble can repeat an Xid without end.
 constexpr int max_xid_events = 1000;
 
+/// The counters that are reported as their rise during the run.
 constexpr std::array link_counters{&GpuHealth::recoveries, &GpuHealth::naks, &GpuHealth::pcie_corrected,
                                    &GpuHealth::pcie_uncorrected, &GpuHealth::c2c_errors};
 
+/// The whole number in one of NVML's answers, which may have 32 or 64 bits.
 std::int64_t count_of(const nvmlFieldValue_t& field) {
   if (field.nvmlReturn != NVML_SUCCESS || field.valueType == NVML_VALUE_TYPE_DOUBLE) return unknown_count;
-  const bool is_wide =
+  const bool has_64_bits =
       field.valueType >= NVML_VALUE_TYPE_UNSIGNED_LONG && field.valueType <= NVML_VALUE_TYPE_SIGNED_LONG_LONG;
-  return is_wide ? std::max<std::int64_t>(field.value.sllVal, unknown_count) : field.value.uiVal;
+  if (!has_64_bits) return field.value.uiVal;
+  return field.value.sllVal < 0 ? unknown_count : field.value.sllVal;
+}
+
+/// How far a counter has risen. One that fell was reset in between, so its count is lost.
+std::int64_t rise_of(std::int64_t before, std::int64_t after) {
+  if (before == unknown_count || after < before) return unknown_count;
+  return after - before;
 }
 
 /// The sum of these fields over `links` links. Unknown unless the driver answers for all of them.
@@ -57,8 +66,9 @@ std::int64_t sum_of(nvmlDevice_t device, std::initializer_list<FieldId> ids, std
   for (unsigned link = 0; link < std::min(links, max_c2c_links); ++link) {
     for (const FieldId id : ids) fields.push_back({.fieldId = id, .scopeId = link});
   }
-  if (fields.empty() || call_nvml("nvmlDeviceGetFieldValues", device, static_cast<int>(fields.size()),
-                                  fields.data()) != NVML_SUCCESS)
+  if (fields.empty()) return unknown_count;
+  const auto count = static_cast<int>(fields.size());
+  if (call_nvml("nvmlDeviceGetFieldValues", device, count, fields.data()) != NVML_SUCCESS)
     return unknown_count;
   std::int64_t sum = 0;
   for (const nvmlFieldValue_t& field : fields) {
@@ -90,8 +100,8 @@ std::int64_t read_unrepairable_memory(nvmlDevice_t device) {
 }  // namespace
 
 double read_c2c_rate(nvmlDevice_t device) {
-  const std::int64_t megabytes =
-      sum_of(device, {c2c_link_megabytes_per_second}, sum_of(device, {c2c_link_count}));
+  const std::int64_t links = sum_of(device, {c2c_link_count});
+  const std::int64_t megabytes = sum_of(device, {c2c_link_megabytes_per_second}, links);
   return megabytes < 0 ? unknown_quantity : 1e6 * static_cast<double>(megabytes);
 }
 
@@ -100,6 +110,7 @@ HealthWatch::HealthWatch(nvmlDevice_t device)
       counters_before_(read_link_counters(device)),
       thermal_nanoseconds_before_(sum_of(device, {thermal_slowdown_nanoseconds})),
       power_brake_nanoseconds_before_(sum_of(device, {power_brake_nanoseconds})) {
+  // The count of Xid events stays unknown unless the driver agrees to report them.
   const unsigned long long xids = nvmlEventTypeXidCriticalError;
   if (call_nvml("nvmlEventSetCreate", &events_) == NVML_SUCCESS &&
       call_nvml("nvmlDeviceRegisterEvents", device, xids, events_) == NVML_SUCCESS)
@@ -122,13 +133,22 @@ unsigned long long HealthWatch::slowdowns() const {
   return reasons;
 }
 
+/// Takes the Xid events that have come so far, without waiting for more.
+void HealthWatch::collect_xid_events() {
+  if (xid_count_ == unknown_count) return;
+  constexpr unsigned wait_milliseconds = 0;
+  nvmlEventData_t event{};
+  while (xid_count_ < max_xid_events &&
+         call_nvml("nvmlEventSetWait_v2", events_, &event, wait_milliseconds) == NVML_SUCCESS) {
+    ++xid_count_;
+    xids_.insert(event.eventData);
+  }
+}
+
 GpuHealth HealthWatch::report() {
   GpuHealth health = read_link_counters(device_);
-  for (const auto counter : link_counters) {
-    const std::int64_t before = counters_before_.*counter;
-    // A counter that fell was reset during the run, so its count is lost.
-    health.*counter = before >= 0 && health.*counter >= before ? health.*counter - before : unknown_count;
-  }
+  for (const auto counter : link_counters)
+    health.*counter = rise_of(counters_before_.*counter, health.*counter);
   health.ecc_corrected = sum_of(device_, {ecc_sbe_vol_total});
   health.ecc_uncorrected = sum_of(device_, {ecc_dbe_vol_total});
   health.remapped_rows = sum_of(device_, {remapped_cor, remapped_unc});
@@ -139,12 +159,7 @@ GpuHealth HealthWatch::report() {
   health.recovery_action = sum_of(device_, {recovery_action});
   health.unrepairable_memory = read_unrepairable_memory(device_);
 
-  nvmlEventData_t event{};
-  while (xid_count_ >= 0 && xid_count_ < max_xid_events &&
-         call_nvml("nvmlEventSetWait_v2", events_, &event, 0U) == NVML_SUCCESS) {
-    ++xid_count_;
-    xids_.insert(event.eventData);
-  }
+  collect_xid_events();
   health.xid_count = xid_count_;
   health.xids = fmt::format("{}", fmt::join(xids_, ","));
   return health;

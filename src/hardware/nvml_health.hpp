@@ -27,6 +27,8 @@ class HealthWatch {
   unsigned long long slowdowns() const;
 
  private:
+  void collect_xid_events();
+
   nvmlDevice_t device_;
   GpuHealth counters_before_;
   std::int64_t thermal_nanoseconds_before_;

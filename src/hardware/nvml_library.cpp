@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +12,7 @@
 namespace linksurvey::hardware {
 namespace {
 
+/// Calls an NVML function that writes a text about a device or a process. The text is empty if that fails.
 template <class Subject>
 std::string nvml_text(const char* name, Subject subject) {
   std::array<char, 1024> text{};
@@ -19,12 +20,14 @@ std::string nvml_text(const char* name, Subject subject) {
   return call_nvml(name, subject, text.data(), room) == NVML_SUCCESS ? text.data() : "";
 }
 
+/// The name of a process's program. NVML may add the options, so "/usr/bin/python3 -m train" gives "python3".
 std::string program_of(unsigned pid) {
   std::string command = nvml_text("nvmlSystemGetProcessName", pid);
   command.erase(std::min(command.find(" -"), command.size()));
   return command.substr(command.rfind('/') + 1);
 }
 
+/// Turns NVML's bits into a list such as "power-cap,hw-thermal". Bits that have no name are added in hex.
 std::string throttle_names(unsigned long long reasons) {
   // Being idle is left out: it holds nothing back.
   constexpr auto named = std::to_array<std::pair<unsigned long long, std::string_view>>(
@@ -37,13 +40,13 @@ std::string throttle_names(unsigned long long reasons) {
        {nvmlClocksThrottleReasonHwPowerBrakeSlowdown, "power-brake"},
        {nvmlClocksThrottleReasonDisplayClockSetting, "display-clocks"}});
   reasons &= ~nvmlClocksThrottleReasonGpuIdle;
-  std::string names;
+  std::vector<std::string> names;
   for (const auto& [bit, name] : named) {
-    if ((reasons & bit) != 0) names += fmt::format(",{}", name);
+    if ((reasons & bit) != 0) names.emplace_back(name);
     reasons &= ~bit;
   }
-  if (reasons != 0) names += fmt::format(",{:#x}", reasons);
-  return names.erase(0, 1);
+  if (reasons != 0) names.push_back(fmt::format("{:#x}", reasons));
+  return fmt::to_string(fmt::join(names, ","));
 }
 
 std::string virtualisation_name(int mode) {
@@ -57,7 +60,7 @@ std::string virtualisation_name(int mode) {
 bool is_in_protected_pcie_mode() {
   // nvmlSystemConfComputeSettings_v1_t, which older headers lack.
   struct Settings {
-    unsigned version = sizeof(Settings) | 1U << 24U;
+    unsigned version = sizeof(Settings) | 1U << 24U;  // NVML's code for version 1 of a struct of this size
     unsigned environment = 0;
     unsigned feature = 0;
     unsigned tools_mode = 0;
@@ -74,7 +77,8 @@ int confidential_mode() {
   // nvmlConfComputeSystemState_t, which older headers lack: environment, feature and tools mode.
   std::array<unsigned, 3> state{};
   if (call_nvml("nvmlSystemGetConfComputeState", state.data()) != NVML_SUCCESS) return unknown_count;
-  return state[1] != 0 ? 1 : 0;
+  const unsigned feature = state[1];
+  return feature != 0 ? 1 : 0;
 }
 
 class LibraryGpu final : public NvmlGpu {
@@ -103,12 +107,15 @@ class LibraryGpu final : public NvmlGpu {
   }
 
   Sensors sensors() override {
+    // Older drivers have only the second name for this query.
     auto reasons = read<unsigned long long>("nvmlDeviceGetCurrentClocksEventReasons");
     if (!reasons) reasons = read<unsigned long long>("nvmlDeviceGetCurrentClocksThrottleReasons");
     throttle_reasons_ |= reasons.value_or(0);
-    const Sensors now{number_or(unknown_quantity, "nvmlDeviceGetTemperature", NVML_TEMPERATURE_GPU),
-                      number_or(unknown_quantity, "nvmlDeviceGetPowerUsage") / 1e3,
-                      number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_SM)};
+    const double milliwatts = number_or(unknown_quantity, "nvmlDeviceGetPowerUsage");
+    const Sensors now{
+        .temperature_celsius = number_or(unknown_quantity, "nvmlDeviceGetTemperature", NVML_TEMPERATURE_GPU),
+        .power_watts = milliwatts / 1e3,
+        .sm_clock_mhz = number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_SM)};
     highest_.temperature_celsius = std::fmax(highest_.temperature_celsius, now.temperature_celsius);
     highest_.power_watts = std::fmax(highest_.power_watts, now.power_watts);
     return now;
@@ -152,11 +159,13 @@ class LibraryGpu final : public NvmlGpu {
     if (!compute) return std::nullopt;
     const auto clients =
         listed_pids("nvmlDeviceGetMPSComputeRunningProcesses_v3").value_or(std::vector<unsigned>{});
+    // A client of MPS may be in both lists, and must count only once.
     std::vector<GpuProcess> found;
     for (const unsigned pid : *compute) {
-      if (std::ranges::count(clients, pid) == 0) found.push_back({pid, program_of(pid), false});
+      if (std::ranges::count(clients, pid) == 0)
+        found.push_back({pid, program_of(pid), /*mps_client=*/false});
     }
-    for (const unsigned pid : clients) found.push_back({pid, program_of(pid), true});
+    for (const unsigned pid : clients) found.push_back({pid, program_of(pid), /*mps_client=*/true});
     return found;
   }
 
@@ -168,6 +177,7 @@ class LibraryGpu final : public NvmlGpu {
   }
 
  private:
+  /// Calls an NVML function of the form f(device, selectors..., &value). Returns nothing if that fails.
   template <class Value, class... Selectors>
   std::optional<Value> read(const char* name, Selectors... selectors) const {
     Value value{};
@@ -175,6 +185,7 @@ class LibraryGpu final : public NvmlGpu {
     return value;
   }
 
+  /// The same for a function whose value is an unsigned number, with `fallback` if it fails.
   template <class Number, class... Selectors>
   Number number_or(Number fallback, const char* name, Selectors... selectors) const {
     const std::optional<unsigned> value = read<unsigned>(name, selectors...);
@@ -189,7 +200,8 @@ class LibraryGpu final : public NvmlGpu {
     int major = 0;
     int minor = 0;
     call_nvml("nvmlDeviceGetCudaComputeCapability", device_, &major, &minor);
-    for (unsigned link = 0; major <= last_major && link < links; ++link) {
+    if (major > last_major) return false;
+    for (unsigned link = 0; link < links; ++link) {
       if (read<nvmlIntNvLinkDeviceType_t>("nvmlDeviceGetNvLinkRemoteDeviceType", link) ==
           NVML_NVLINK_DEVICE_TYPE_IBMNPU) {
         return true;
@@ -198,6 +210,8 @@ class LibraryGpu final : public NvmlGpu {
     return false;
   }
 
+  /// Calls one of NVML's functions that list processes. If the buffer is too small, NVML sets `count` to the
+  /// size that it needs, and the call is repeated.
   std::optional<std::vector<unsigned>> listed_pids(const char* name) const {
     // More processes may start between two calls, so the buffer is larger than NVML last asked for.
     constexpr unsigned spare = 64;
@@ -222,18 +236,20 @@ class LibraryGpu final : public NvmlGpu {
   unsigned long long throttle_reasons_ = 0;
 };
 
+/// Says in words what an error of NVML means for the GPU. The result is empty for an error that says nothing
+/// about the GPU, such as a lack of permission.
 NvmlLookup failed_lookup(nvmlReturn_t status) {
   switch (status) {
     case NVML_ERROR_GPU_IS_LOST:
-      return {nullptr, "it has fallen off the bus", true};
+      return {.failure = "it has fallen off the bus", .gpu_at_fault = true};
     case NVML_ERROR_RESET_REQUIRED:
-      return {nullptr, "it needs a reset", true};
+      return {.failure = "it needs a reset", .gpu_at_fault = true};
     case NVML_ERROR_INSUFFICIENT_POWER:
-      return {nullptr, "its power cables are not properly attached", true};
+      return {.failure = "its power cables are not properly attached", .gpu_at_fault = true};
     case NVML_ERROR_IRQ_ISSUE:
-      return {nullptr, "its interrupts do not arrive", true};
+      return {.failure = "its interrupts do not arrive", .gpu_at_fault = true};
     case NVML_ERROR_UNKNOWN:
-      return {nullptr, "it gives an internal driver error", false};
+      return {.failure = "it gives an internal driver error", .gpu_at_fault = false};
     default:
       return {};
   }

@@ -13,14 +13,14 @@ namespace {
 
 constexpr int nowhere = -1;
 
-/// Up to about a thousand pages, from the first to the last. In a buffer of 1 GiB that samples every huge
-/// page.
+/// The addresses of evenly spaced pages of a buffer, including its first and last. A large buffer gives about
+/// a thousand, which in 1 GiB is enough to hit every huge page.
 std::vector<void*> sample_pages(const void* data, std::size_t bytes) {
   constexpr std::size_t max_samples = 1024;
   const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  const std::size_t lead = reinterpret_cast<std::uintptr_t>(data) % page_bytes;
-  std::byte* first = const_cast<std::byte*>(static_cast<const std::byte*>(data)) - lead;
-  const std::size_t pages = (lead + bytes + page_bytes - 1) / page_bytes;
+  const std::size_t offset_in_page = reinterpret_cast<std::uintptr_t>(data) % page_bytes;
+  std::byte* first = const_cast<std::byte*>(static_cast<const std::byte*>(data)) - offset_in_page;
+  const std::size_t pages = (offset_in_page + bytes + page_bytes - 1) / page_bytes;
   // An odd stride, so that pages interleaved over two nodes cannot all look alike.
   const std::size_t stride = (pages / max_samples) | 1U;
   std::vector<void*> samples;
@@ -29,20 +29,22 @@ std::vector<void*> sample_pages(const void* data, std::size_t bytes) {
   return samples;
 }
 
-/// get_mempolicy would fault an untouched page in, so it is asked only about resident ones.
+/// The NUMA node of one page, or `nowhere`. get_mempolicy would allocate an untouched page, so it is asked
+/// only about a page that is in memory.
 int node_of_page(void* page) {
   unsigned char resident = 0;
-  int node = nowhere;
   if (mincore(page, 1, &resident) != 0 || (resident & 1U) == 0) return nowhere;
-  return syscall(SYS_get_mempolicy, &node, nullptr, 0UL, page, MPOL_F_NODE | MPOL_F_ADDR) == 0 ? node
-                                                                                               : nowhere;
+  int node = nowhere;
+  if (syscall(SYS_get_mempolicy, &node, nullptr, 0UL, page, MPOL_F_NODE | MPOL_F_ADDR) != 0) return nowhere;
+  return node;
 }
 
 /// The NUMA node of each page, which is negative if the page is untouched or the kernel does not say. hwloc's
 /// own call is not used, because it asks about every page and silently skips such pages.
 std::vector<int> nodes_of_pages(const std::vector<void*>& pages) {
   std::vector<int> nodes(pages.size(), nowhere);
-  // Docker refuses move_pages even where it allows binding.
+  // Without target nodes, move_pages only says where the pages are. Docker refuses it even where it allows
+  // binding, and each page is then asked for by itself.
   if (syscall(SYS_move_pages, 0, pages.size(), pages.data(), nullptr, nodes.data(), 0) != 0) {
     std::ranges::transform(pages, nodes.begin(), node_of_page);
   }
@@ -53,6 +55,7 @@ std::vector<int> nodes_of_pages(const std::vector<void*>& pages) {
 
 bool pages_are_on(const Topology& topology, NumaId numa, const void* data, std::size_t bytes) {
   if (bytes == 0) return true;
+  // A page whose place is unknown counts as right only if the machine has no other node.
   const std::vector<hwloc_obj_t> candidates = processor_nodes(topology.handle());
   const bool only_node = candidates.size() == 1 && static_cast<int>(candidates.front()->os_index) == numa;
   return std::ranges::all_of(nodes_of_pages(sample_pages(data, bytes)),

@@ -20,7 +20,8 @@ std::string read_pci_ids() {
   return "";
 }
 
-// A vendor's line is "10de  Name". Its devices follow it, each indented by one tab.
+// In pci.ids, a vendor's line is "10de  NVIDIA Corporation". Its devices follow, each as a tab and then
+// "2330  GH100". Comments start with "#", and any other line is the next vendor.
 PciNames look_up_pci_names(std::string_view pci_ids, unsigned vendor, unsigned device) {
   const std::string vendor_key = fmt::format("\n{:04x}  ", vendor);
   const std::string device_key = fmt::format("\t{:04x}  ", device);
@@ -33,7 +34,7 @@ PciNames look_up_pci_names(std::string_view pci_ids, unsigned vendor, unsigned d
     pci_ids.remove_prefix(std::min(line.size() + 1, pci_ids.size()));
     return line;
   };
-  PciNames names{std::string(next_line())};
+  PciNames names{.vendor = std::string(next_line())};
   while (names.device.empty() && (pci_ids.starts_with('\t') || pci_ids.starts_with('#'))) {
     const std::string_view line = next_line();
     if (line.starts_with(device_key)) names.device = line.substr(device_key.size());

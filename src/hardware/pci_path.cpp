@@ -18,7 +18,7 @@ bool is_pci_address(std::string_view name) {
          std::ranges::count(name, ':') == 2 && std::ranges::count(name, '.') == 1;
 }
 
-/// "8 GT/s" and "8.0 GT/s PCIe" are 3. "Unknown speed" is 0.
+/// The PCIe generation of a speed in sysfs. "8 GT/s" and "8.0 GT/s PCIe" give 3, and "Unknown speed" gives 0.
 int generation_of(std::string_view speed) {
   constexpr std::array gigatransfers{2.5, 5.0, 8.0, 16.0, 32.0, 64.0, 128.0};
   double rate = 0;
@@ -27,22 +27,26 @@ int generation_of(std::string_view speed) {
   return found == gigatransfers.end() ? 0 : static_cast<int>(found - gigatransfers.begin()) + 1;
 }
 
-/// A device that does not answer reads as 63 or 255 lanes.
+/// The number of lanes, or 0 if no link can have that many. A device that does not answer shows 63 or 255.
 int width_of(std::string_view text) {
   constexpr std::array widths{1, 2, 4, 8, 12, 16, 32};
   const std::int64_t width = count_in(text);
   return std::ranges::count(widths, width) > 0 ? static_cast<int>(width) : 0;
 }
 
+/// Adds a count to a total. The total stays unknown only for as long as every count is.
 void add_known(std::int64_t& total, std::int64_t count) {
   if (count != unknown_count) total = std::max<std::int64_t>(total, 0) + count;
 }
 
-/// Before 6.13, max_link_speed is what the silicon can do, even where the board caps the port.
+/// Whether max_link_speed in sysfs includes a cap that the board has set. It does from Linux 6.13. Before
+/// that, it shows what the silicon can do.
 bool kernel_shows_capped_speeds(const std::filesystem::path& root) {
   const std::vector<std::string> parts = split(read_attribute(root / "proc/sys/kernel/osrelease"), ".-+");
-  return parts.size() > 1 &&
-         std::pair(count_in(parts[0]), count_in(parts[1])) >= std::pair<std::int64_t, std::int64_t>(6, 13);
+  if (parts.size() < 2) return false;
+  const std::int64_t major = count_in(parts[0]);
+  const std::int64_t minor = count_in(parts[1]);
+  return major > 6 || (major == 6 && minor >= 13);
 }
 
 /// The generation in the Link Capabilities register, which includes the board's cap. Only root can read that
@@ -54,6 +58,7 @@ int generation_in_config(const std::filesystem::path& config) {
     unsigned char byte = 0;
     return pread(file.get(), &byte, 1, offset) == 1 ? byte : 0;
   };
+  // The capabilities are a linked list. The register is in the one for PCI Express.
   int capability = byte_at(PCI_CAPABILITY_LIST);
   for (int seen = 0; capability != 0 && seen < max_capabilities; ++seen) {
     if (byte_at(capability) == PCI_CAP_ID_EXP)
@@ -87,22 +92,25 @@ Hop PciPath::describe(int depth) const {
           .correctable_before = counts.correctable,
           .uncorrectable_before = counts.uncorrectable};
   if (kernel_shows_capped_speeds(root_)) return hop;
-  const auto correct = [&](const std::string& port, PcieLink& supported) {
+
+  // An older kernel may overstate what a port supports, so the port's register is read too. If it cannot be
+  // read, the hop's generations are marked as not exact.
+  const auto apply_cap = [&](const std::string& port, PcieLink& supported) {
     if (supported.generation == 0) return;
     const int capped = generation_in_config(root_ / "sys/bus/pci/devices" / port / "config");
     if (capped > 0) supported.generation = std::min(supported.generation, capped);
     hop.generations_exact &= capped > 0;
   };
-  correct(hop.upper_pci, hop.upper_supported);
+  apply_cap(hop.upper_pci, hop.upper_supported);
   // The GPU's own end is left alone, because some GPUs lower that register while they idle.
-  if (depth > 0) correct(hop.lower_pci, hop.lower_supported);
+  if (depth > 0) apply_cap(hop.lower_pci, hop.lower_supported);
   return hop;
 }
 
 PcieLink PciPath::trained_link(int depth) const {
   const PcieLink link = link_of(lower_end(depth), "current");
-  // If the lower end shows no link, the upper end is asked. But a port above a GPU that shows no link is a
-  // hypervisor's invention.
+  // If the lower end shows no link, the port above it is asked. That is not done for the device's own link,
+  // because a device that shows none is in a virtual machine, where the port's values are invented.
   if (link.known() || depth == 0) return link;
   return link_of(upper_end(depth), "current");
 }
@@ -125,6 +133,8 @@ AerCounts PciPath::errors(int depth) const {
   return counts;
 }
 
+/// Whether the kernel, and not the firmware, handles PCIe errors. Its AER driver is then bound to the root
+/// port.
 bool PciPath::kernel_owns_aer() const {
   return std::ranges::any_of(entries_of(root_ / "sys/bus/pci_express/drivers/aer"), [&](const auto& service) {
     return service.filename().string().starts_with(addresses_.back() + ":");
@@ -132,16 +142,14 @@ bool PciPath::kernel_owns_aer() const {
 }
 
 std::string PciPath::slot() const {
-  std::string name;
-  auto nearest = addresses_.end();
-  for (const std::filesystem::path& slot : entries_of(root_ / "sys/bus/pci/slots")) {
-    const std::string card = read_attribute(slot / "address") + ".";
-    const auto found =
-        std::find_if(addresses_.begin(), nearest, [&](const auto& pci) { return pci.starts_with(card); });
-    if (found != nearest) name = slot.filename();
-    nearest = found;
+  const std::vector<std::filesystem::path> slots = entries_of(root_ / "sys/bus/pci/slots");
+  for (const std::string& pci : addresses_) {
+    for (const std::filesystem::path& slot : slots) {
+      // A slot's address has no function: "0000:3b:00" holds the device "0000:3b:00.0".
+      if (pci.starts_with(read_attribute(slot / "address") + ".")) return slot.filename();
+    }
   }
-  return name;
+  return "";
 }
 
 std::string PciPath::lower_end(int depth) const { return addresses_.at(2 * static_cast<std::size_t>(depth)); }
@@ -155,6 +163,7 @@ std::string PciPath::attribute(const std::string& pci, const std::string& name) 
   return pci.empty() ? "" : read_attribute(root_ / "sys/bus/pci/devices" / pci / name);
 }
 
+/// `kind` is "max" for what the device supports, or "current" for its present link.
 PcieLink PciPath::link_of(const std::string& pci, const std::string& kind) const {
   return {generation_of(attribute(pci, kind + "_link_speed")),
           width_of(attribute(pci, kind + "_link_width"))};

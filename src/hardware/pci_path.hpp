@@ -25,8 +25,8 @@ class PciPath {
   Hop describe(int depth) const;
   PcieLink trained_link(int depth) const;
 
-  /// The errors of both ends together, since each end counts those that it receives. Where the
-  /// firmware handles errors, the kernel's counters exist and may never move, so a zero is unknown.
+  /// The sum of the errors at both ends of the link, since each end counts only those that it receives. If
+  /// the firmware handles errors, the kernel's counters may never move, and so a zero is given as unknown.
   AerCounts errors(int depth) const;
 
   /// The name of the nearest physical slot.
@@ -34,13 +34,16 @@ class PciPath {
 
  private:
   bool kernel_owns_aer() const;
+  /// The addresses at the two ends of a link. The upper one is empty if sysfs shows no port there.
   std::string lower_end(int depth) const;
   std::string upper_end(int depth) const;
   std::string attribute(const std::string& pci, const std::string& name) const;
   PcieLink link_of(const std::string& pci, const std::string& kind) const;
 
   std::filesystem::path root_;
-  std::vector<std::string> addresses_;  ///< The device, then each port above it
+  /// The device, then each port above it. Behind one switch they are: the GPU, the switch's downstream port,
+  /// its upstream port, and the root port. So each pair of them is one link.
+  std::vector<std::string> addresses_;
 };
 
 }  // namespace linksurvey::hardware

@@ -20,6 +20,7 @@ constexpr const char* virtual_function_info = "VirtualFunction";
 
 /// The PCI address of a device or a port.
 std::string address_of(hwloc_obj_t object) {
+  // An address whose domain is too long for hwloc is kept in an info.
   if (const std::string wide = info_of(object, wide_address_info); !wide.empty()) return canonical_pci(wide);
   const auto& pci =
       object->type == HWLOC_OBJ_BRIDGE ? object->attr->bridge.upstream.pci : object->attr->pcidev;
@@ -50,6 +51,7 @@ bool is_nvidia_gpu(hwloc_obj_t device) {
          !is_virtual_function(device);
 }
 
+/// Whether the two are functions of one device, as a GPU and its audio function are.
 bool on_one_card(hwloc_obj_t first, hwloc_obj_t second) {
   return first->parent == second->parent && first->attr->pcidev.dev == second->attr->pcidev.dev;
 }
@@ -81,8 +83,10 @@ std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology) {
 
   std::vector<hwloc_obj_t> devices = objects_of(topology, HWLOC_OBJ_PCI_DEVICE);
   std::erase_if(devices, [&](hwloc_obj_t device) {
-    return !root_ports.contains(path_to_root_port(device).back()) || is_virtual_function(device) ||
-           std::ranges::any_of(gpus, [&](hwloc_obj_t gpu) { return on_one_card(gpu, device); });
+    const bool shares_root_port = root_ports.contains(path_to_root_port(device).back());
+    const bool is_part_of_gpu =
+        std::ranges::any_of(gpus, [&](hwloc_obj_t gpu) { return on_one_card(gpu, device); });
+    return !shares_root_port || is_part_of_gpu || is_virtual_function(device);
   });
   return in_pci_order(std::move(devices));
 }
@@ -90,10 +94,10 @@ std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology) {
 GpuSite site_of(hwloc_obj_t gpu) {
   GpuSite site{.pci = address_of(gpu), .model = info_of(gpu, "PCIDevice"), .root_port = root_port_of(gpu)};
   const std::vector<hwloc_obj_t> path = path_to_root_port(gpu);
-  // Every second step of the path is inside a switch, from a downstream port to its upstream port.
+  // The path's entries pair up into links. The step from one pair to the next is inside a switch.
   for (std::size_t lower = 0; lower < path.size(); lower += 2) {
-    site.links.push_back(
-        {address_of(path[lower]), lower + 1 < path.size() ? address_of(path[lower + 1]) : ""});
+    const std::string upper = lower + 1 < path.size() ? address_of(path[lower + 1]) : "";
+    site.links.push_back({address_of(path[lower]), upper});
   }
   for (hwloc_obj_t step : path) {
     if (site.slot.empty()) site.slot = info_of(step, "PCISlot");
@@ -105,11 +109,9 @@ Neighbour neighbour_of(hwloc_obj_t device) {
   const auto& pci = device->attr->pcidev;
   const std::string vendor = info_of(device, "PCIVendor");
   const std::string model = info_of(device, "PCIDevice");
-  const std::string product =
-      model.empty() ? fmt::format("[{:04x}:{:04x}]", pci.vendor_id, pci.device_id) : model;
-  return {
-      root_port_of(device), address_of(device),
-      fmt::format("{}: {}{}{}", pci_class_name(pci.class_id), vendor, vendor.empty() ? "" : " ", product)};
+  std::string product = model.empty() ? fmt::format("[{:04x}:{:04x}]", pci.vendor_id, pci.device_id) : model;
+  if (!vendor.empty()) product = vendor + " " + product;
+  return {root_port_of(device), address_of(device), pci_class_name(pci.class_id) + ": " + product};
 }
 
 }  // namespace linksurvey::hardware

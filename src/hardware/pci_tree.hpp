@@ -21,6 +21,7 @@ std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology);
 /// Where the GPU sits on the bus. Its near and far memory are left for NumaMap to fill.
 GpuSite site_of(hwloc_obj_t gpu);
 
+/// Describes a device by its class, vendor and model, as in "InfiniBand: Mellanox Technologies MT2910".
 Neighbour neighbour_of(hwloc_obj_t device);
 
 }  // namespace linksurvey::hardware

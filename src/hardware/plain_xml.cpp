@@ -16,16 +16,20 @@ namespace {
 /// hwloc recurses as deep as the file does. Real machines stay under 30 levels.
 constexpr int max_depth = 100;
 
+/// Whether linksurvey uses this element. It needs only objects, their infos, and the NUMA distances.
 bool is_needed(pugi::xml_node child) {
   const std::string_view parent = child.parent().name();
   const std::string_view name = child.name();
-  if (parent == "topology" && name == "distances2")
-    return child.attribute("type").value() == std::string("NUMANode");
+  if (parent == "topology") {
+    if (name == "distances2") return child.attribute("type").value() == std::string("NUMANode");
+    return name == "object";
+  }
   if (parent == "object") return name == "object" || name == "info" || name == "distances";
-  return parent != "topology" || name == "object";
+  return true;  // It is part of an element that is needed.
 }
 
-/// Cuts PCI domains to the four digits that hwloc 2 accepts, and keeps the full address in an info.
+/// Cuts PCI domains to the four digits that hwloc 2 accepts, so "10000:01:00.0" becomes "0000:01:00.0". The
+/// object keeps its full address in an info.
 void narrow_pci_domains(pugi::xml_node object) {
   constexpr std::size_t digits = 4;
   for (const std::string key : {"pci_busid", "bridge_pci"}) {
@@ -40,7 +44,8 @@ void narrow_pci_domains(pugi::xml_node object) {
   }
 }
 
-/// hwloc's own parser ends a tag at any '>', and knows these entities only.
+/// Escapes an attribute's value for hwloc's own parser, which ends a tag at any '>' and knows only these
+/// entities.
 std::string escaped(std::string_view value) {
   constexpr std::string_view special = "&<>\"\n\r\t";
   constexpr std::array entities{"&amp;", "&lt;", "&gt;", "&quot;", "&#10;", "&#13;", "&#9;"};
@@ -52,6 +57,7 @@ std::string escaped(std::string_view value) {
   return text;
 }
 
+/// Escapes the values, and drops the attributes whose names hwloc's own parser cannot read.
 void simplify_attributes(pugi::xml_node element) {
   for (pugi::xml_attribute attribute : std::vector(element.attributes_begin(), element.attributes_end())) {
     attribute = escaped(attribute.value()).c_str();
@@ -66,32 +72,37 @@ void simplify_attributes(pugi::xml_node element) {
   }
 }
 
+/// An element with a list of distances states the length of its own text. This puts one blank after each
+/// number, as hwloc does, and makes the length match.
+void set_number_list(pugi::xml_node element, const std::string& numbers) {
+  const std::string tidy = fmt::format("{} ", fmt::join(split(numbers, " \t\r\n"), " "));
+  element.text() = tidy.c_str();
+  element.attribute("length") = tidy.size();
+}
+
+/// Removes from an element and its descendants all that is not needed, and orders the rest as hwloc expects.
 void simplify(pugi::xml_node element, int depth) {
   if (depth > max_depth) throw InputError("the XML is nested deeper than any machine");
   narrow_pci_domains(element);
   simplify_attributes(element);
-  std::string numbers;
+  std::string own_text;
+  // The loop is over a copy of the children, because it removes and moves them.
   for (const pugi::xml_node child : std::vector(element.begin(), element.end())) {
     if (child.type() != pugi::node_element || !is_needed(child)) {
-      numbers += child.value();
+      own_text += child.value();  // Only text has a value.
       element.remove_child(child);
       continue;
     }
     simplify(child, depth + 1);
-    // hwloc needs an object's child objects after its infos, and the distances after all objects.
+    // In the root, the distances must follow the objects. In an object, child objects must follow its infos.
     const bool is_object = child.name() == std::string("object");
     const bool goes_last = depth == 0 ? !is_object : is_object;
     if (goes_last) element.append_move(child);
   }
-  // A list of distances states the length of its own text, which has to match after the white space is
-  // tidied.
-  if (pugi::xml_attribute length = element.attribute("length")) {
-    numbers = fmt::format("{} ", fmt::join(split(numbers, " \t\r\n"), " "));
-    element.text() = numbers.c_str();
-    length = numbers.size();
-  }
+  if (!element.attribute("length").empty()) set_number_list(element, own_text);
 }
 
+/// Parses the XML. If that fails, it throws InputError with the line and the likeliest cause.
 void load(pugi::xml_document& document, std::string_view xml) {
   if (trimmed(xml).empty()) throw InputError("it holds no XML");
   const pugi::xml_parse_result result =
@@ -117,7 +128,8 @@ std::string plain_hwloc_xml(std::string_view xml) {
 
   const std::string version = root.attribute("version").value();
   root.remove_attributes();
-  // What is kept of version 3 is spelled as in version 2. Version 1 has no number.
+  // The elements that are kept are the same in versions 2 and 3. A file of version 1 is known by having no
+  // number.
   if (version.starts_with("2.") || version.starts_with("3.")) {
     root.append_attribute("version") = "2.0";
   } else if (!version.empty() && !version.starts_with("1.")) {

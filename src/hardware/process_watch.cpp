@@ -1,6 +1,6 @@
 #include "process_watch.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view mps_server_name = "nvidia-cuda-mps-server";
 
+/// Whether the process is the MPS server or part of a desktop. Those hold a GPU open without being its users.
 bool is_service(const GpuProcess& process) {
   constexpr auto services = std::to_array<std::string_view>(
       {mps_server_name, "X", "Xorg", "Xorg.bin", "Xwayland", "gnome-shell", "gnome-remote-desktop-daemon",
@@ -29,30 +30,36 @@ std::string foreign_names(std::vector<GpuProcess> suspects, int count) {
   const auto is_rank = [](const GpuProcess& process) {
     return process.name == program_invocation_short_name;
   };
-  if (std::ssize(suspects) - std::ranges::count_if(suspects, is_rank) >= count)
-    std::erase_if(suspects, is_rank);
+  // Processes with this program's name are its own ranks, unless too few others are left to explain the
+  // count.
+  const auto others = std::ssize(suspects) - std::ranges::count_if(suspects, is_rank);
+  if (others >= count) std::erase_if(suspects, is_rank);
 
-  std::string names = std::ssize(suspects) > count ? fmt::format("{} of ", count) : "";
-  for (const GpuProcess& process : suspects) {
-    if (&process != &suspects.front()) names += ", ";
-    names += fmt::format("{} ({})", process.name.empty() ? "unnamed" : process.name, process.pid);
-  }
-  return names;
+  std::vector<std::string> names;
+  names.reserve(suspects.size());
+  for (const GpuProcess& process : suspects)
+    names.push_back(fmt::format("{} ({})", process.name.empty() ? "unnamed" : process.name, process.pid));
+  const std::string prefix = std::ssize(suspects) > count ? fmt::format("{} of ", count) : "";
+  return fmt::format("{}{}", prefix, fmt::join(names, ", "));
 }
 
 }  // namespace
 
-void ProcessWatch::note(std::vector<GpuProcess> listed, int own_ranks) {
-  // The MPS server is a service and not a user of the GPU. In a container it has no name, so where there are
-  // MPS clients, an unnamed process that is not a client is taken to be their server.
+/// In a container the MPS server has no name. But if there are MPS clients, there must be a server, so the
+/// first unnamed process that is not a client is taken to be it.
+void ProcessWatch::recognise_unnamed_mps_server(const std::vector<GpuProcess>& listed) {
   const bool server_known = std::ranges::any_of(listed, [&](const GpuProcess& process) {
     return process.name == mps_server_name || mps_servers_.contains(process.pid);
   });
-  if (!server_known && std::ranges::any_of(listed, &GpuProcess::mps_client)) {
-    const auto server = std::ranges::find_if(
-        listed, [](const GpuProcess& process) { return !process.mps_client && process.name.empty(); });
-    if (server != listed.end()) mps_servers_.insert(server->pid);
-  }
+  if (server_known || std::ranges::none_of(listed, &GpuProcess::mps_client)) return;
+  const auto server = std::ranges::find_if(
+      listed, [](const GpuProcess& process) { return !process.mps_client && process.name.empty(); });
+  if (server != listed.end()) mps_servers_.insert(server->pid);
+}
+
+void ProcessWatch::note(std::vector<GpuProcess> listed, int own_ranks) {
+  recognise_unnamed_mps_server(listed);
+  // This process is never foreign, even if NVML lists it before any rank is expected on the GPU.
   if (own_ranks == 0) std::erase_if(listed, is_this_process);
   sightings_.push_back({std::move(listed), own_ranks});
 }

@@ -11,7 +11,7 @@ namespace linksurvey::hardware {
 /// may give the host's process ids, which cannot be matched with the survey's own.
 class ProcessWatch {
  public:
-  /// `own_ranks` of the listed processes are the survey's.
+  /// Records the processes that NVML lists at one moment. `own_ranks` of them are the survey's.
   void note(std::vector<GpuProcess> listed, int own_ranks);
 
   /// Stores the most that were foreign at one time, and their names.
@@ -22,6 +22,8 @@ class ProcessWatch {
     std::vector<GpuProcess> listed;
     int own_ranks = 0;
   };
+
+  void recognise_unnamed_mps_server(const std::vector<GpuProcess>& listed);
 
   std::vector<Sighting> sightings_;
   std::set<unsigned> mps_servers_;

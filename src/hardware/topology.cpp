@@ -30,8 +30,9 @@ namespace {
 
 constexpr std::size_t max_export_bytes = 32 * mib;
 
-// hwloc takes these from the environment alone, which is safe to change only before there are threads.
-// Opening its plugins, with the libraries behind them, takes longer than finding the topology.
+// Turns off hwloc's plugins, which take longer to open than the topology takes to find, and its error
+// messages. hwloc reads these settings only from the environment. That is safe to change only while there is
+// one thread, so this runs before main.
 [[gnu::constructor]] void configure_hwloc() {
   setenv("HWLOC_PLUGINS_BLACKLIST",
          "hwloc_cuda,hwloc_nvml,hwloc_opencl,hwloc_gl,hwloc_rsmi,hwloc_levelzero,hwloc_pci,hwloc_xml_libxml",
@@ -44,6 +45,7 @@ void check_hwloc(int status, const char* step) {
     throw std::system_error(errno, std::generic_category(), fmt::format("hwloc cannot {}", step));
 }
 
+/// A new topology that will keep every PCI device, and the bridges above them, when it is loaded.
 hwloc_topology_t unloaded_topology() {
   hwloc_topology_t topology = nullptr;
   check_hwloc(hwloc_topology_init(&topology), "start");
@@ -52,9 +54,9 @@ hwloc_topology_t unloaded_topology() {
   return topology;
 }
 
-/// Makes hwloc faster for root. It reads each PCI device's configuration, of which root is shown four times
-/// as much as hwloc needs, and in a virtual machine every word traps to the hypervisor. Only the calling
-/// thread loses the capability.
+/// Takes CAP_SYS_ADMIN from the calling thread, which makes hwloc faster for root. hwloc reads each PCI
+/// device's configuration. With that capability it gets four times as much as it needs, and in a virtual
+/// machine every word of it traps to the hypervisor.
 void drop_admin_capability() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
@@ -91,12 +93,13 @@ void name_shown_devices(hwloc_topology_t topology) {
   }
 }
 
-/// Tries `work` in a child process. An exception does not count as a crash, because the caller gets it when
-/// it repeats the work.
+/// Whether `work` crashes, or hangs for a minute, when it is tried in a child process. An exception does not
+/// count, because the caller gets it when it repeats the work.
 bool crashes(const std::function<void()>& work) {
   constexpr unsigned patience_seconds = 60;
   const pid_t child = fork();
   if (child == 0) {
+    // A crash must leave no core file and print nothing.
     prctl(PR_SET_DUMPABLE, 0);
     dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
     std::signal(SIGALRM, SIG_DFL);
@@ -108,9 +111,9 @@ bool crashes(const std::function<void()>& work) {
     }
     _exit(0);
   }
+  if (child < 0) return false;
   int status = 0;
-  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   return status != 0;
 }
 
@@ -128,7 +131,8 @@ Topology Topology::of_this_machine() {
   for (const char* component : {"x86", "pci", "cuda", "nvml", "opencl", "gl", "rsmi", "levelzero"}) {
     hwloc_topology_set_components(handle, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, component);
   }
-  // The last two keep binding real where a site gives hwloc a file in HWLOC_XMLFILE.
+  // With the two THISSYSTEM flags, binding still takes effect where a site gives hwloc a file in
+  // HWLOC_XMLFILE.
   hwloc_topology_set_flags(handle, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
                                        HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
                                        HWLOC_TOPOLOGY_FLAG_THISSYSTEM_ALLOWED_RESOURCES);
@@ -162,8 +166,8 @@ Topology Topology::from_xml(const std::string& xml) {
   const std::string plain = plain_hwloc_xml(xml);
   Topology topology(unloaded_topology());
   hwloc_topology_set_flags(topology.handle(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
-  if (hwloc_topology_set_xmlbuffer(topology.handle(), plain.c_str(), static_cast<int>(plain.size() + 1)) <
-          0 ||
+  const auto bytes = static_cast<int>(plain.size() + 1);  // hwloc counts the closing null.
+  if (hwloc_topology_set_xmlbuffer(topology.handle(), plain.c_str(), bytes) < 0 ||
       hwloc_topology_load(topology.handle()) < 0) {
     throw InputError(inconsistent_objects);
   }

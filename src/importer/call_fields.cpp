@@ -16,11 +16,12 @@
 namespace linksurvey::importer {
 namespace {
 
-/// No link or memory comes near these.
+/// A rate in GB/s or a latency in ns outside this range comes from a damaged log, and not from hardware.
 constexpr double largest_value = 1e6;
 constexpr double smallest_value = 1e-6;
 
-/// Takes " (inside)" off the end of the text, and returns the inside.
+/// Takes a closing remark in brackets off the text. "12.8 (12080)" becomes "12.8", and gives "12080". A text
+/// without such a remark stays as it is, and gives an empty result.
 std::string_view take_bracket(std::string_view& text) {
   const std::size_t open = text.rfind(" (");
   if (open == text.npos || !text.ends_with(')')) return {};
@@ -29,19 +30,22 @@ std::string_view take_bracket(std::string_view& text) {
   return inside;
 }
 
-/// "N/A", or in the first version 0, stands for a GPU that was not measured.
+/// Converts one cell of a matrix to bytes a second. The cell is in GB/s, or for a latency in ns for each
+/// read. "N/A", or 0 in nvbandwidth's first version, stands for a GPU that was not measured.
 double parse_rate(std::string_view cell, bool is_latency) {
   if (cell == "N/A") return unknown_quantity;
   double value = 0;
   const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
   const bool is_plausible = value == 0 || (value >= smallest_value && value <= largest_value);
-  if (error != std::errc{} || end != cell.data() + cell.size() || !is_plausible)
+  const bool is_numeric = error == std::errc{} && end == cell.data() + cell.size();
+  if (!is_numeric || !is_plausible)
     throw DamagedLog(
         fmt::format("'{}' is not {}", excerpt(cell), is_latency ? "a time in ns" : "a rate in GB/s"));
   if (value == 0) return unknown_quantity;
   return is_latency ? chase_read_bytes / (value * 1e-9) : value * gigabyte;
 }
 
+/// nvbandwidth prints an address without its function: "00000000:3b:00" gives "0000:3b:00.0".
 std::string pci_address(std::string_view address) {
   try {
     return canonical_pci(excerpt(address) + (contains(address, ".") ? "" : ".0"));
@@ -55,6 +59,7 @@ std::string pci_address(std::string_view address) {
 std::string cuda_version(std::string_view text) {
   if (const std::string_view code = take_bracket(text); !code.empty()) text = code;
   if (contains(text, ".")) return excerpt(text);
+  // CUDA codes its version as 1000 * major + 10 * minor.
   int code = 0;
   std::from_chars(text.data(), text.data() + text.size(), code);
   return code >= 1000 ? fmt::format("{}.{}", code / 1000, code % 1000 / 10) : "";
@@ -66,16 +71,24 @@ void add_gpu(Call& call, std::string_view text) {
   if (call.gpus.size() == max_log_gpus)
     throw DamagedLog(fmt::format("it is over the limit of {} GPUs", max_log_gpus));
 
+  // In the JSON the text ends with the host, as in "NVIDIA H100 (00000000:3b:00): (n1)".
   std::string_view before_host = text;
   const std::string_view host = take_bracket(before_host);
-  if (before_host.size() < text.size() && before_host.ends_with(':')) {
+  const bool has_host = before_host != text && before_host.ends_with(':');
+  if (has_host) {
     call.host = excerpt(host);
     text = before_host.substr(0, before_host.size() - 1);
   }
+
+  // Brackets that hold no address are part of the model's name.
   std::string_view model = text;
   const std::string_view address = take_bracket(model);
   const bool has_address = std::ranges::count(address, ':') == 2;
-  call.gpus.push_back({excerpt(has_address ? model : text), has_address ? pci_address(address) : ""});
+  if (has_address) {
+    call.gpus.push_back({.model = excerpt(model), .pci = pci_address(address)});
+  } else {
+    call.gpus.push_back({.model = excerpt(text)});
+  }
 }
 
 void add_rates(Call& call, const std::string& test, std::string_view description,

@@ -26,7 +26,7 @@ void add_gpu(Call& call, std::string_view text);
 void add_rates(Call& call, const std::string& test, std::string_view description,
                std::span<const std::string> cells);
 
-/// Keeps the graver of this outcome and the one that the call has.
+/// Sets the call's outcome and reason, unless it already has an outcome that is at least as serious.
 void set_outcome(Call& call, Outcome outcome, std::string reason);
 
 /// Records one of nvbandwidth's error messages. `test` is the test that was running, if that is known.

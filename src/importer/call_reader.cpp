@@ -22,10 +22,12 @@ bool is_whole_value(std::string_view cell) {
   return cell == "N/A" || (cell.size() > 3 && cell[cell.size() - 3] == '.');
 }
 
+/// Whether the line is like "Device 3: NVIDIA H100".
 bool is_device_line(std::string_view line) {
   return take_prefix(line, "Device ") && contains(line, ":") && is_number(take_until(line, ":"));
 }
 
+/// Whether the line starts with the key "nvbandwidth", with or without the brace before it.
 bool starts_json(std::string_view line) {
   take_prefix(line, "{");
   return line.starts_with("\"nvbandwidth\"");
@@ -36,11 +38,13 @@ bool is_from_nvbandwidth(const Call& call) {
   return !call.version.empty() || call.test_count > 0 || call.outcome != Outcome::complete;
 }
 
+/// Whether the call is a lone error message, with no header and no test.
 bool is_only_an_error(const Call& call) {
   return call.version.empty() && call.test_count == 0 && call.outcome >= Outcome::not_started;
 }
 
-/// `trouble` is a line of the log that looks like an error message, if there was one.
+/// Sets the outcome of a call that started no test. If it listed its GPUs, then CUDA did start, and the log
+/// was cut off. `trouble` is a line of the log that looks like an error message, if there was one.
 void mark_ended_before_tests(Call& call, const std::string& trouble) {
   if (!call.gpus.empty()) {
     set_outcome(call, Outcome::cut_off, "its log ends before the first test");
@@ -56,11 +60,15 @@ void mark_ended_before_tests(Call& call, const std::string& trouble) {
 void CallReader::read(std::string_view line, std::size_t number) {
   line_number_ = number;
   if (json_) {
-    // The start of another call ends a JSON object that was cut off.
-    const std::size_t version = line.find(version_phrase);
-    if (version != line.npos) line.remove_prefix(version);
-    if (version != line.npos || starts_json(line)) end_call();
+    // If another call starts here, the JSON object before it was cut off.
+    if (const std::size_t version = line.find(version_phrase); version != line.npos) {
+      line.remove_prefix(version);
+      end_call();
+    } else if (starts_json(line)) {
+      end_call();
+    }
   }
+  // One line may hold several JSON objects, with text after the last.
   while (!line.empty()) {
     if (json_ && JsonObject::can_continue_with(line)) {
       read_json(line);
@@ -75,9 +83,11 @@ void CallReader::read(std::string_view line, std::size_t number) {
   }
 }
 
+/// Takes the open JSON object's part off the line. If that completes the object, the call ends.
 void CallReader::read_json(std::string_view& line) {
   try {
-    if (!json_->take(line)) return;
+    const bool is_whole = json_->take(line);
+    if (!is_whole) return;
     json_->parse(call_);
   } catch (const DamagedLog& damage) {
     mark_unreadable(damage.what(), line_number_);
@@ -87,17 +97,22 @@ void CallReader::read_json(std::string_view& line) {
   end_call();
 }
 
+/// Reads one line of nvbandwidth's text output.
 void CallReader::read_text(std::string_view line) {
-  // A log that ends in the middle of a line is joined to whatever comes next: an error, or another log.
-  const std::size_t joint = std::min(find_error(line), line.find(version_phrase));
-  if (joint != line.npos && joint > 0) {
+  // Output that was cut off in the middle of a line runs into the next error or log, as in
+  // "0  55.nvbandwidth Version: v0.8". The two parts are read as two lines.
+  const std::size_t phrase = std::min(find_error(line), line.find(version_phrase));
+  const bool has_phrase = phrase != line.npos;
+  if (has_phrase && phrase > 0) {
+    const std::string_view before = line.substr(0, phrase);
     // A phrase inside quotes is a launcher's copy of the output, and not the output itself.
-    if (contains(line.substr(0, joint), "\"")) return;
-    read_text(trimmed(line.substr(0, joint)));
-    line.remove_prefix(joint);
+    if (contains(before, "\"")) return;
+    read_text(trimmed(before));
+    line.remove_prefix(phrase);
   }
+  const bool is_error = has_phrase && !line.starts_with(version_phrase);
   try {
-    if (joint != line.npos && !line.starts_with(version_phrase)) {
+    if (is_error) {
       read_error(line);
     } else if (const std::string_view test = started_test(line); !test.empty()) {
       start_test(test);
@@ -111,6 +126,7 @@ void CallReader::read_text(std::string_view line) {
   previous_line_ = line;
 }
 
+/// Reads a line that gives a version or a device. Returns false for any other line.
 bool CallReader::read_header(std::string_view line) {
   if (take_prefix(line, version_phrase)) {
     end_call();
@@ -129,70 +145,89 @@ bool CallReader::read_header(std::string_view line) {
   return true;
 }
 
+/// `text` is what follows "Device ", such as "0: NVIDIA H100 (00000000:3b:00)".
 void CallReader::read_device(std::string_view text) {
-  // The first device starts a new list. nvbandwidth prints the host's name on the line above it.
   if (text.starts_with("0:")) {
+    // A second list of devices, or one after a test, belongs to the next call.
     if (!call_.gpus.empty() || call_.test_count > 0) end_call();
-    if (previous_line_.find_first_of(": ") == previous_line_.npos) call_.host = excerpt(previous_line_);
+    // nvbandwidth prints the host's name by itself on the line above the list.
+    const bool is_below_one_word = previous_line_.find_first_of(": ") == previous_line_.npos;
+    if (is_below_one_word) call_.host = excerpt(previous_line_);
   }
-  const bool is_next = text.starts_with(fmt::format("{}:", call_.gpus.size()));
   const bool is_in_header = call_.test_count == 0 && call_.outcome == Outcome::complete;
-  if (is_in_header && (is_next || !call_.version.empty())) add_gpu(call_, text);
+  if (!is_in_header) return;
+  // Under nvbandwidth's version line, a device out of order is damage, which add_gpu reports. Without that
+  // line, the list may be another program's, and such a device is ignored.
+  const bool is_in_order = text.starts_with(fmt::format("{}:", call_.gpus.size()));
+  if (is_in_order || !call_.version.empty()) add_gpu(call_, text);
 }
 
 void CallReader::start_test(std::string_view name) {
   end_test();
   if (call_.outcome == Outcome::unreadable) return;
-  if (call_.has_closing_note || call_.rates.contains(name)) {
-    if (has_unclosed_call_) {
-      throw DamagedLog(
-          "the lines of several nodes are mixed, and have no labels: collect them with srun --label, or in a "
-          "file for each node");
-    }
-    // `-t 0 0` runs a test twice under one header.
-    Call next{.version = call_.version, .host = call_.host, .driver = call_.driver, .cuda = call_.cuda};
-    next.gpus = call_.gpus;
-    end_call();
-    has_unclosed_call_ = false;
-    call_ = std::move(next);
-  }
+  const bool belongs_to_another_call = call_.has_closing_note || call_.rates.contains(name);
+  if (belongs_to_another_call) start_call_with_same_header();
   ++call_.test_count;
   test_.name = excerpt(name);
   trouble_.clear();
 }
 
+/// `nvbandwidth -t 0 0` runs a test twice under one header, and each time counts as a call. But if an earlier
+/// call is still unclosed, the repeated test may be that call's, and nothing shows whose rates are whose.
+void CallReader::start_call_with_same_header() {
+  if (has_unclosed_call_) {
+    throw DamagedLog(
+        "the lines of several nodes are mixed, and have no labels: collect them with srun --label, or in a "
+        "file for each node");
+  }
+  Call next{.version = call_.version, .host = call_.host, .driver = call_.driver, .cuda = call_.cuda};
+  next.gpus = call_.gpus;
+  end_call();
+  has_unclosed_call_ = false;  // The call that just ended is not waiting for more lines.
+  call_ = std::move(next);
+}
+
+/// Reads a line of the current test's matrix, of which `Test` shows an example. Other lines are ignored.
 void CallReader::read_matrix(std::string_view line) {
   if (test_.name.empty()) return;
+  const bool has_columns = test_.columns > 0;
+  const bool has_row = test_.first_row_line > 0;
   if (line.starts_with("Waiv")) {
-    if (test_.columns == 0) test_ = {};
+    // "Waived" or "Waiving": nvbandwidth skipped the test, so it is forgotten and does not count as cut off.
+    if (!has_columns) test_ = {};
   } else if (starts_with_any(line, {"SUM ", "&&&& PERF "})) {
     test_.has_sum = true;
-  } else if (contains(line, "(column)") || (test_.columns == 0 && line.ends_with("/s)"))) {
-    // Some tests between GPUs print three matrices, each with its own sum.
+  } else if (contains(line, "(column)") || (!has_columns && line.ends_with("/s)"))) {
     test_.description = line;
-    test_.has_sum = false;
-  } else if (test_.first_row_line == 0 && (line == "0" || starts_with_any(line, {"0 ", "0\t"}))) {
-    // The first line that starts with 0 numbers the columns, and the second is the row of rates.
-    std::vector<std::string> cells = split(line, " \t");
-    if (test_.columns > 0) {
-      test_.first_row.assign(cells.begin() + 1, cells.end());
-      test_.first_row_line = line_number_;
-    } else if (std::ranges::all_of(cells, is_number)) {
-      test_.columns = cells.size();
-    }
+    test_.has_sum = false;  // Some tests between GPUs print three matrices, each with its own sum.
+  } else if (!has_row && (line == "0" || starts_with_any(line, {"0 ", "0\t"}))) {
+    read_columns_or_first_row(line);
   }
 }
 
+/// Two lines of a matrix start with 0. First "0 1" numbers the columns, and then "0 55.21 55.19" is row 0.
+void CallReader::read_columns_or_first_row(std::string_view line) {
+  const std::vector<std::string> cells = split(line, " \t");
+  if (test_.columns > 0) {
+    test_.first_row.assign(cells.begin() + 1, cells.end());
+    test_.first_row_line = line_number_;
+  } else if (std::ranges::all_of(cells, is_number)) {
+    test_.columns = cells.size();
+  }
+}
+
+/// Adds one of nvbandwidth's errors to the current call, or to a new one if the current call cannot have it.
 void CallReader::read_error(std::string_view error) {
-  const bool is_another_call =
-      call_.has_closing_note || call_.outcome == Outcome::not_started ||
-      (is_initialisation_error(error) && (call_.test_count > 0 || !call_.gpus.empty()));
-  if (is_another_call) end_call();
+  const bool call_is_over = call_.has_closing_note || call_.outcome == Outcome::not_started;
+  const bool cuda_has_started = call_.test_count > 0 || !call_.gpus.empty();
+  if (call_is_over || (cuda_has_started && is_initialisation_error(error))) end_call();
   const bool is_in_test = !test_.has_sum && !test_.name.empty();
   add_error(call_, error, is_in_test ? test_.name : "");
 }
 
+/// Looks for the closing note, for signs of output that cannot be imported, and for other programs' errors.
 void CallReader::read_other(std::string_view line) {
+  // Rows of a matrix and very short lines are none of these.
   if (line.size() < 6 || is_digit(line.front())) return;
   if (line.starts_with(closing_note)) {
     call_.has_closing_note = true;
@@ -216,6 +251,7 @@ void CallReader::read_other(std::string_view line) {
   }
 }
 
+/// Stores the current test's rates in the call, or marks the call as cut off if the test did not finish.
 void CallReader::end_test() {
   if (test_.name.empty()) return;
   const Test test = std::exchange(test_, {});
@@ -223,7 +259,8 @@ void CallReader::end_test() {
   const bool has_row = test.first_row_line > 0;
   const bool has_whole_row =
       has_row && test.first_row.size() == test.columns && is_whole_value(test.first_row.back());
-  const bool is_finished = has_row && (test.has_sum || (is_kept && has_whole_row));
+  // A test ends with its sum. The tests that are kept have only one row, so that row is enough for them.
+  const bool is_finished = (has_row && test.has_sum) || (is_kept && has_whole_row);
   if (!is_finished) {
     set_outcome(call_, Outcome::cut_off,
                 fmt::format("{} gave no result{}{}", test.name, trouble_.empty() ? "" : ": ", trouble_));
@@ -240,6 +277,7 @@ void CallReader::end_test() {
   }
 }
 
+/// Settles the current call's outcome, adds it to the list, and makes the reader ready for the next call.
 void CallReader::end_call() {
   end_test();
   if (json_) mark_unreadable("its JSON is cut off or damaged", line_number_);
@@ -255,7 +293,8 @@ void CallReader::end_call() {
     set_outcome(call, Outcome::nothing,
                 "it has no test between host and GPU, such as host_to_device_memcpy_ce");
   }
-  has_unclosed_call_ |= !call.has_closing_note && !only_informs && call.outcome <= Outcome::only_header;
+  const bool has_error = call.outcome > Outcome::only_header;
+  if (!call.has_closing_note && !only_informs && !has_error) has_unclosed_call_ = true;
   trouble_.clear();
   add_call(std::move(call));
 }
@@ -278,6 +317,7 @@ void CallReader::add_call(Call call) {
   calls_.push_back(std::move(call));
 }
 
+/// Only the first cause and its line are kept. The test that was being read is dropped.
 void CallReader::mark_unreadable(std::string_view cause, std::size_t line) {
   if (call_.outcome < Outcome::unreadable) call_.line = line;
   set_outcome(call_, Outcome::unreadable, std::string(cause));
@@ -290,8 +330,9 @@ void CallReader::add_report(std::string_view message) {
 
 std::vector<Call> CallReader::finish() {
   end_call();
-  if (!calls_.empty() && calls_.back().outcome == Outcome::reported && !trouble_.empty())
-    calls_.back().reason += "; " + trouble_;
+  // A launcher's report gives only the exit status, so a line that may explain the failure is added to it.
+  const bool ends_with_report = !calls_.empty() && calls_.back().outcome == Outcome::reported;
+  if (ends_with_report && !trouble_.empty()) calls_.back().reason += "; " + trouble_;
   return std::move(calls_);
 }
 

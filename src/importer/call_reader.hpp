@@ -15,31 +15,38 @@ namespace linksurvey::importer {
 /// over lines that it does not know, since every version, --verbose and the script around it add some.
 class CallReader {
  public:
-  /// `copies` is the number of hosts that share this output.
+  /// `copies` is the number of hosts that share this output, such as 3 under the heading "n[1-3]".
   CallReader(FileLimits& limits, std::size_t copies) : limits_(&limits), copies_(copies) {}
 
   /// The line is trimmed, not empty, and has no label.
   void read(std::string_view line, std::size_t number);
 
+  /// Whether nvbandwidth's JSON object has begun and is not yet closed.
   bool is_inside_json() const { return json_.has_value(); }
 
   /// Adds a call for a launcher's message that the command failed.
   void add_report(std::string_view message);
 
+  /// Ends the call that is being read, and returns all calls.
   std::vector<Call> finish();
 
-  /// For output in which `finish` found no call.
+  /// The reason to give the user if `finish` returned no call.
   std::string why_there_is_no_call() const;
 
  private:
-  /// The test that is running. Its matrix is a description with the unit, a line of GPU numbers, and the
-  /// rows.
+  /// The test that is being read. nvbandwidth prints it like this:
+  ///
+  ///     Running host_to_device_memcpy_ce.                    <- name
+  ///     memcpy CE CPU(row) -> GPU(column) bandwidth (GB/s)   <- description
+  ///                0         1                               <- 2 columns
+  ///      0     55.21     55.19                               <- first row
+  ///     SUM host_to_device_memcpy_ce 110.40                  <- sum
   struct Test {
     std::string name;
     std::string description;
     std::size_t columns = 0;
-    std::vector<std::string> first_row;  ///< The only one, in a test between host and GPU
-    std::size_t first_row_line = 0;
+    std::vector<std::string> first_row;  ///< A test between host and GPU has no other row.
+    std::size_t first_row_line = 0;      ///< It is 0 until that row has been read.
     bool has_sum = false;
   };
 
@@ -48,9 +55,11 @@ class CallReader {
   bool read_header(std::string_view line);
   void read_device(std::string_view text);
   void read_matrix(std::string_view line);
+  void read_columns_or_first_row(std::string_view line);
   void read_error(std::string_view error);
   void read_other(std::string_view line);
   void start_test(std::string_view name);
+  void start_call_with_same_header();
   void end_test();
   void end_call();
   void adopt_earlier_error(Call& call);
@@ -68,6 +77,7 @@ class CallReader {
   std::string trouble_;            ///< The first line that may explain why the call failed
   std::string_view other_output_;  ///< What the output is, if it is known not to be usable
   bool only_informs_ = false;      ///< The call is --version, --help or --list.
+  /// An earlier call stopped with neither its closing note nor an error, so more of its lines may still come.
   bool has_unclosed_call_ = false;
 };
 

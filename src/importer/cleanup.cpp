@@ -1,6 +1,7 @@
 #include "cleanup.hpp"
 
 #include <map>
+#include <optional>
 
 #include "limits.hpp"
 #include "words.hpp"
@@ -11,68 +12,77 @@ namespace {
 constexpr std::string_view end_of_tag = "<stdout>:";
 constexpr std::size_t max_tag_bytes = 200;
 
-/// Drops colour codes, makes non-breaking spaces plain, and turns CR and CRLF into LF.
+/// Drops colour codes, makes non-breaking spaces plain, and turns CR and CRLF into LF. The text only gets
+/// shorter, so it is rewritten in place.
 void remove_terminal_codes(std::string& text) {
   std::size_t length = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
     const char next = text[at + 1];
     if (letter == '\x1b' && next == '[') {
+      // Move to the letter that ends the code, such as the "m" of ESC[1;31m. The loop then steps over it.
       at = std::min(text.find_first_not_of("0123456789;?", at + 2), text.size());
-    } else if (letter == '\xc2' && next == '\xa0') {
+    } else if (letter == '\xc2' && next == '\xa0') {  // A non-breaking space in UTF-8
       text[length++] = ' ';
       ++at;
-    } else if (letter != '\r') {
+    } else if (letter == '\r') {
+      if (next != '\n' && next != '\r') text[length++] = '\n';
+    } else {
       text[length++] = letter;
-    } else if (next != '\n' && next != '\r') {
-      text[length++] = '\n';
     }
   }
   text.resize(length);
 }
 
-/// Line breaks inside quoted output count too.
+/// Counts the line breaks, including those written as a backslash and an "n" inside a JSON string.
 std::size_t count_lines(std::string_view text) {
   std::size_t lines = std::ranges::count(text, '\n');
   for (std::size_t at = text.find("\\n"); at != text.npos; at = text.find("\\n", at + 2)) ++lines;
   return lines;
 }
 
-/// Open MPI 4 tags each block that it reads from a rank, even one that ends in the middle of a line. The next
-/// block, of any rank, then starts on that line: "[1,0]<stdout>: 0  55.[1,1]<stdout>:Running".
+/// The parts of a tag that are the same for every rank of an Open MPI job.
+struct TagForm {
+  std::size_t time_length = 0;  ///< --timestamp-output puts a time of fixed width before the bracket.
+  std::string_view job;         ///< The "[1," of "[1,0]<stdout>:"
+};
+
+/// The form of the tag with which the line starts. Returns nothing if the line has no tag.
+std::optional<TagForm> form_of_tag(std::string_view line) {
+  const std::size_t tag_end = line.find(end_of_tag);
+  const std::size_t bracket = line.find('[');
+  const std::size_t comma = line.find(',', bracket);
+  if (tag_end > max_tag_bytes || comma >= tag_end) return std::nullopt;
+  return TagForm{.time_length = bracket, .job = line.substr(bracket, comma + 1 - bracket)};
+}
+
+bool has_second_tag(std::string_view line) { return line.find(end_of_tag) != line.rfind(end_of_tag); }
+
+/// Where the first tag of that form starts in the text, including its time, or npos.
+std::size_t find_tag(std::string_view text, const TagForm& form) {
+  const std::size_t tag_end = text.find(end_of_tag);
+  if (tag_end == text.npos) return text.npos;
+  const std::size_t bracket = text.rfind(form.job, tag_end);
+  if (bracket == text.npos || bracket < form.time_length) return text.npos;
+  return bracket - form.time_length;
+}
+
+/// Puts together the lines that mpirun broke. Open MPI 4 tags each block that it reads from a rank, even one
+/// that ends in the middle of a line. The next block, of any rank, then starts on that line:
+///
+///     [1,0]<stdout>: 0  55.[1,1]<stdout>:Running    becomes    [1,1]<stdout>:Running
+///     [1,0]<stdout>:21                                         [1,0]<stdout>: 0  55.21
 class BrokenLines {
  public:
-  /// Puts each piece of `line` behind the earlier pieces of its rank. The last piece completes its rank's
-  /// line, which is added to `text`.
+  /// Reads one line of the file, and adds the line that it completes to `text`.
   void join(std::string_view line, std::string& text) {
-    const std::string_view whole = line;
-    line = without_timestamp(line);
-    const std::size_t tag_length = line.find(end_of_tag);
-    // --timestamp-output puts a time of fixed width before the bracket.
-    const std::size_t time_length = line.find('[');
-    const std::size_t comma = line.find(',', time_length);
-    const bool has_tag = tag_length <= max_tag_bytes && comma < tag_length;
-    if (!has_tag || (unfinished_.empty() && !contains(line.substr(tag_length + 1), end_of_tag))) {
-      text += whole;
-      return;
-    }
-
-    const std::string_view job = line.substr(time_length, comma + 1 - time_length);
-    while (true) {
-      const std::size_t content = line.find(end_of_tag) + end_of_tag.size();
-      const std::string tag(line.substr(time_length, content - time_length));
-      std::string& start = unfinished_.try_emplace(tag, line.substr(0, content)).first->second;
-      check_call_count(unfinished_.size());
-      line.remove_prefix(content);
-      const std::size_t next_end = line.find(end_of_tag);
-      const std::size_t next_job = next_end == line.npos ? line.npos : line.rfind(job, next_end);
-      if (next_job == line.npos || next_job < time_length) {
-        text.append(start).append(line);
-        unfinished_.erase(tag);
-        return;
-      }
-      start += line.substr(0, next_job - time_length);
-      line.remove_prefix(next_job - time_length);
+    const std::string_view pieces = without_timestamp(line);
+    const std::optional<TagForm> form = form_of_tag(pieces);
+    const bool may_be_broken = form && (!unfinished_.empty() || has_second_tag(pieces));
+    if (may_be_broken) {
+      text += add_pieces(pieces, *form);
+    } else {
+      text += line;
     }
   }
 
@@ -84,7 +94,24 @@ class BrokenLines {
   }
 
  private:
-  std::map<std::string, std::string> unfinished_;
+  /// Adds each tagged piece of the line to the unfinished line of its rank. Only the last piece ends with a
+  /// line break, so its rank's line is complete, and is returned.
+  std::string add_pieces(std::string_view line, const TagForm& form) {
+    while (true) {
+      const std::string_view tag_with_time = line.substr(0, line.find(end_of_tag) + end_of_tag.size());
+      const std::string tag(tag_with_time.substr(form.time_length));
+      std::string& line_of_rank = unfinished_.try_emplace(tag, tag_with_time).first->second;
+      check_call_count(unfinished_.size());
+      line.remove_prefix(tag_with_time.size());
+
+      const std::size_t next_tag = find_tag(line, form);
+      line_of_rank += line.substr(0, next_tag);
+      if (next_tag == line.npos) return std::move(unfinished_.extract(tag).mapped());
+      line.remove_prefix(next_tag);
+    }
+  }
+
+  std::map<std::string, std::string> unfinished_;  ///< The start of each rank's line, by the rank's tag
 };
 
 }  // namespace

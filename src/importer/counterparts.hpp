@@ -47,7 +47,7 @@ inline constexpr auto counterparts = [] {
   });
 }();
 
-/// Null for any other test.
+/// Looks a test up by nvbandwidth's name for it. Returns null if linksurvey has no such test.
 inline const Counterpart* counterpart_of(std::string_view test) {
   const auto found = std::ranges::find(counterparts, test, &Counterpart::name);
   return found == counterparts.end() ? nullptr : &*found;

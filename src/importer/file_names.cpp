@@ -15,30 +15,35 @@ constexpr std::size_t max_made_up_name_bytes = 100;
 
 constexpr std::string_view separators = "-_.";
 
-/// "n1_h2d" gives "n1". A name that only says which test or stream it holds gives nothing.
-std::string without_content(std::string name) {
+/// Erases the first `word` and one separator beside it, unless it is only part of a longer word. Erasing
+/// "h2d" turns both "n1_h2d" and "h2d-n1" into "n1".
+void erase_word(std::string& name, std::string_view word) {
+  const std::size_t start = name.find(word);
+  if (start == name.npos) return;
+  const std::size_t end = start + word.size();
+  const bool starts_word = start == 0 || contains(separators, name.substr(start - 1, 1));
+  const bool ends_word = end == name.size() || contains(separators, name.substr(end, 1));
+  if (starts_word && ends_word) name.erase(start == 0 ? 0 : start - 1, word.size() + 1);
+}
+
+/// Takes the names of tests and streams out of a file's or folder's name. "n1_h2d" gives "n1", and "stderr"
+/// gives an empty name.
+std::string without_test_or_stream(std::string name) {
   if (is_one_of(name, {"out", "err", "outdir", "errdir", "stdout", "stderr"})) return "";
-  const auto remove = [&name](std::string_view test) {
-    const std::size_t start = name.find(test);
-    if (start == name.npos) return;
-    const std::size_t end = start + test.size();
-    const bool is_word = (start == 0 || contains(separators, name.substr(start - 1, 1))) &&
-                         (end == name.size() || contains(separators, name.substr(end, 1)));
-    if (is_word) name.erase(start == 0 ? 0 : start - 1, test.size() + 1);
-  };
-  for (const Counterpart& test : counterparts) remove(test.name);
-  remove("h2d");
-  remove("d2h");
+  for (const Counterpart& test : counterparts) erase_word(name, test.name);
+  erase_word(name, "h2d");
+  erase_word(name, "d2h");
   return name;
 }
 
-/// The names that a file can go by, the best first.
+/// The names that a node could get from this file, the best first. For "logs/n1/bw.dat" they are "bw",
+/// "bw.dat", "n1", "n1-bw.dat" and "logs/n1/bw.dat".
 std::vector<std::string> candidates_of(const std::filesystem::path& file) {
   const std::filesystem::path identity = log_identity(file.string());
   const std::string name = identity.filename().string();
   const std::string folder = identity.parent_path().filename().string();
   // The end of "10.1.1.7" is not an extension.
-  const std::string stem = is_ip_address(name) ? name : without_content(file.stem().string());
+  const std::string stem = is_ip_address(name) ? name : without_test_or_stream(file.stem().string());
   if (name.empty()) return {file.stem().string()};
   return {stem, name, folder, folder + "-" + name, identity.string()};
 }
@@ -49,7 +54,7 @@ std::string log_identity(const std::string& file) {
   const std::string path = std::filesystem::path(file).lexically_normal().string();
   std::filesystem::path identity;
   for (const std::filesystem::path& part : std::filesystem::path(without_log_extension(path))) {
-    const std::string name = without_content(part.string());
+    const std::string name = without_test_or_stream(part.string());
     if (!name.empty()) identity /= name;
   }
   return identity.string();
@@ -61,6 +66,7 @@ std::map<std::string, std::string> names_of_files(const std::set<std::string>& f
     for (const std::string& candidate : candidates_of(file))
       identities_by_candidate[candidate].insert(log_identity(file));
   }
+  // Each identity takes its best candidate that no other identity has.
   std::map<std::string, std::string> names;
   for (const std::string& file : files) {
     const std::vector<std::string> candidates = candidates_of(file);
@@ -74,6 +80,7 @@ std::map<std::string, std::string> names_of_files(const std::set<std::string>& f
 
 std::string as_node_name(std::string_view text) {
   std::string name(text.substr(0, max_made_up_name_bytes));
+  // A name with control characters or broken UTF-8 keeps only its ASCII letters, digits and dots.
   const bool is_printable = printable(name) == name;
   const auto is_unusable = [&](char letter) {
     if (std::string_view(",[] /:").find(letter) != std::string_view::npos) return true;

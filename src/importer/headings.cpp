@@ -13,20 +13,26 @@ namespace {
 constexpr std::size_t max_heading_bytes = 200;
 constexpr std::string_view decoration_marks = "=-#*>:~+_";
 
-/// The host list of a text such as "n[1-3],m7 (4)", or empty if the text is anything else.
-std::string_view host_list(std::string_view text) {
-  const std::string_view hosts = take_until(text, " ");
-  const bool has_count =
-      text.starts_with('(') && text.ends_with(')') && is_number(text.substr(1, text.size() - 2));
-  if (hosts.empty() || (!text.empty() && !has_count)) return {};
-  const auto is_allowed = [](char letter) {
-    return is_letter(letter) || is_digit(letter) ||
-           std::string_view(".-_,[]").find(letter) != std::string_view::npos;
-  };
-  const bool starts_well = is_letter(hosts.front()) || is_digit(hosts.front());
-  return starts_well && std::ranges::all_of(hosts, is_allowed) ? hosts : std::string_view();
+/// Whether the text is a number in brackets, such as "(4)".
+bool is_count(std::string_view text) {
+  return text.starts_with('(') && text.ends_with(')') && is_number(text.substr(1, text.size() - 2));
 }
 
+bool can_be_in_host_list(char letter) {
+  constexpr std::string_view marks = ".-_,[]";
+  return is_letter(letter) || is_digit(letter) || marks.find(letter) != marks.npos;
+}
+
+/// "n[1-3],m7 (4)" gives "n[1-3],m7". The count, which clush adds, may be absent. The result is empty if the
+/// text is anything else.
+std::string_view host_list(std::string_view text) {
+  const std::string_view hosts = take_until(text, " ");
+  if (hosts.empty() || (!text.empty() && !is_count(text))) return {};
+  const bool starts_like_name = is_letter(hosts.front()) || is_digit(hosts.front());
+  return starts_like_name && std::ranges::all_of(hosts, can_be_in_host_list) ? hosts : std::string_view();
+}
+
+/// Whether the line is a horizontal rule, such as "-----" or "===".
 bool is_rule(std::string_view line) {
   return line.size() >= 3 && contains(decoration_marks, line.substr(0, 1)) &&
          line.find_first_not_of(line.front()) == line.npos;
@@ -39,33 +45,33 @@ Tag tag_of_address(std::string_view address) {
   return {TagKind::host, std::string(address)};
 }
 
-/// ansible: "n1 | CHANGED | rc=0 >>".
-std::optional<Heading> host_before_status(std::string_view line) {
+/// Reads a heading of ansible, such as "n1 | CHANGED | rc=0 >>" or "n1 | FAILED! => {".
+std::optional<Heading> ansible_heading(std::string_view line) {
   const std::string_view host = take_until(line, " ");
   if (!take_prefix(line, "| ")) return std::nullopt;
   const bool has_failed = starts_with_any(line, {"FAILED", "UNREACHABLE"});
   if (!has_failed && !starts_with_any(line, {"CHANGED", "SUCCESS"})) return std::nullopt;
-  const std::size_t output =
+  const std::size_t output_start =
       std::min({line.find(">>"), line.find("=>"), line.find("| (stdout)"), line.size()});
   return Heading{.tag = tag_of_address(host),
-                 .failure = has_failed ? trimmed(line.substr(0, output)) : "",
-                 .output = line.substr(output)};
+                 .failure = has_failed ? trimmed(line.substr(0, output_start)) : "",
+                 .output = line.substr(output_start)};
 }
 
-/// ansible-playbook: "ok: [n1] => {".
-std::optional<Heading> status_before_host(std::string_view line) {
+/// Reads a heading of ansible-playbook, such as "ok: [n1] => {" or "fatal: [n1]: FAILED! => {".
+std::optional<Heading> playbook_heading(std::string_view line) {
   const bool has_failed = starts_with_any(line, {"fatal: [", "failed: ["});
   if (!has_failed && !starts_with_any(line, {"ok: [", "changed: ["})) return std::nullopt;
-  const std::size_t output = std::min(line.find("=>"), line.size());
-  const std::string_view status = trimmed(line.substr(0, output));
+  const std::size_t output_start = std::min(line.find("=>"), line.size());
+  const std::string_view status = trimmed(line.substr(0, output_start));
   std::string_view host = status.substr(status.find('[') + 1);
   host = host.substr(0, host.find_first_of("] "));
   return Heading{
-      .tag = tag_of_address(host), .failure = has_failed ? status : "", .output = line.substr(output)};
+      .tag = tag_of_address(host), .failure = has_failed ? status : "", .output = line.substr(output_start)};
 }
 
-/// parallel-ssh: "[1] 09:30:00 [SUCCESS] n1".
-std::optional<Heading> numbered_status(std::string_view line) {
+/// Reads a heading of parallel-ssh, such as "[1] 09:30:00 [SUCCESS] n1". A failure's cause follows the host.
+std::optional<Heading> parallel_ssh_heading(std::string_view line) {
   if (!take_prefix(line, "[") || !is_number(take_until(line, "] "))) return std::nullopt;
   line = without_timestamp(line);
   const bool has_failed = take_prefix(line, "[FAILURE] ");
@@ -77,7 +83,7 @@ std::optional<Heading> numbered_status(std::string_view line) {
 
 bool says_host(std::string_view word) { return is_one_of(word, {"host", "hostname", "node", "nodename"}); }
 
-/// Words that people put around a host's name.
+/// Whether the word is one that people put around a host's name, as in "Results for server n1".
 bool is_filler(std::string_view word) {
   return is_one_of(word,
                    {"server", "machine", "pod", "on", "of", "for", "from", "running", "testing", "checking",
@@ -87,9 +93,11 @@ bool is_filler(std::string_view word) {
 
 struct HeadingWords {
   std::vector<std::string> names;  ///< The words that may be part of a host's name
-  bool says_host = false;
+  bool says_host = false;          ///< A word such as "host" or "node" comes before the names.
 };
 
+/// Picks out the words of a heading that may name a host. "## Results for node n1 (rack 4)" gives "n1", and
+/// "=== rack1 slot 4 ===" gives "rack1", "slot" and "4".
 HeadingWords words_of_heading(std::string_view line) {
   HeadingWords words;
   Token previous;
@@ -101,15 +109,17 @@ HeadingWords words_of_heading(std::string_view line) {
     if (token.kind == '(' && follows_name) break;
     has_time |= token.kind == Token::time;
     if (token.kind != Token::word) continue;
+    // A word loses the dots and hyphens at its end, as in "Testing on n1...".
     const std::string_view word = token.text.substr(0, token.text.find_last_not_of(".-") + 1);
     const std::string lower = lower_case(word);
     if (before.kind == '/' && follows_name) {
+      // A path is one name: "==> rack1/n1.log <==" gives "rack1-n1".
       words.names.back().append("-").append(without_log_extension(word));
     } else if (is_number(word)) {
       // The number in "rack1 node 2" tells hosts apart. Those in "n1 run 2" and in a date do not.
       if (follows_name && !has_time && !is_reserved(before.text)) words.names.emplace_back(word);
     } else if (says_host(lower)) {
-      words.says_host |= !follows_name;
+      if (!follows_name) words.says_host = true;
     } else if (!is_filler(lower)) {
       words.names.emplace_back(without_log_extension(word));
     }
@@ -117,6 +127,7 @@ HeadingWords words_of_heading(std::string_view line) {
   return words;
 }
 
+/// Whether the line starts like "# n1", "[n1]", "== n1", "Host: n1" or "Running on n1".
 bool starts_like_heading(std::string_view line) {
   if (line.size() < 4 || line.size() > max_heading_bytes) return false;
   if (line.front() == '#' || (line.front() == '[' && line.back() == ']')) return true;
@@ -127,12 +138,55 @@ bool starts_like_heading(std::string_view line) {
   return says_host(first) || (is_one_of(first, {"running", "testing", "results"}) && contains(line, " on "));
 }
 
+/// The heading for a name or host list that stands between two rules.
+std::optional<Heading> heading_between_rules(std::string_view hosts, std::string_view rule) {
+  // clush draws its rules with 15 dashes, and dshbak with 16.
+  const bool is_from_tool = rule.front() == '-' && (rule.size() == 15 || rule.size() == 16);
+  if (is_from_tool) return Heading{.tag = {TagKind::host, std::string(hosts)}};
+  if (is_filler(lower_case(hosts))) return std::nullopt;
+  return Heading{.tag = {TagKind::guess, std::string(without_log_extension(hosts))},
+                 .decoration = std::string(rule.substr(0, 3))};
+}
+
+/// The heading for a line that holds only a host's name, such as "n1" or "n1:".
+std::optional<Heading> heading_of_lone_name(std::string_view line) {
+  if (line.ends_with(':')) line.remove_suffix(1);
+  const std::string_view host = host_list(line);
+  if (!is_host_like(host)) return std::nullopt;
+  // The decoration is not left empty, because that would mark a tool's heading.
+  return Heading{.tag = {TagKind::guess, std::string(without_log_extension(host))}, .decoration = "none"};
+}
+
+/// Reads "srun: error: n3: task 2: Exited with exit code 1", "srun: error: Node failure on n3", or a message
+/// with "failed on node n3: ". Other errors, such as "srun: error: execve: No such file", name no host.
+std::optional<Report> srun_report(std::string_view line) {
+  Report report{.message = line};
+  take_until(line, "srun: error: ");
+  if (contains(line, "failed on node ")) take_until(line, "failed on node ");
+  take_prefix(line, "Node failure on ");
+  report.hosts = host_list(take_until(line, ": "));
+  if (take_prefix(line, "tasks ") || take_prefix(line, "task ")) report.ranks = take_until(line, ":");
+  const bool is_about_a_node = !report.ranks.empty() || contains_any(report.message, {" node ", "Node "});
+  if (report.hosts.empty() || !is_about_a_node) return std::nullopt;
+  return report;
+}
+
+/// Reads "clush: n[3-4] (2): command timeout" or "pdsh@login: n3: ssh exited with exit code 1". A line
+/// without both a host and a cause is the program's own error, and gives nothing.
+std::optional<Report> parallel_shell_report(std::string_view line) {
+  Report report{.message = line};
+  take_until(line, ": ");  // The program's name
+  report.hosts = host_list(take_until(line, ": "));
+  if (report.hosts.empty() || line.empty()) return std::nullopt;
+  return report;
+}
+
 }  // namespace
 
 std::optional<Heading> status_heading(std::string_view line) {
-  std::optional<Heading> heading = host_before_status(line);
-  if (!heading) heading = status_before_host(line);
-  if (!heading) heading = numbered_status(line);
+  std::optional<Heading> heading = ansible_heading(line);
+  if (!heading) heading = playbook_heading(line);
+  if (!heading) heading = parallel_ssh_heading(line);
   if (heading && heading->tag.text.empty()) return std::nullopt;
   return heading;
 }
@@ -146,49 +200,28 @@ std::optional<Heading> decorated_heading(std::string_view line) {
     heading.tag = {words.says_host && is_host_like(name) ? TagKind::host : TagKind::guess, name};
     return heading;
   }
+  // Of several words, none is known to be the host. The line is still a heading if one of them may be.
   if (std::ranges::any_of(words.names, is_host_like)) return heading;
   return std::nullopt;
 }
 
 std::optional<Heading> BareHeadings::read(std::string_view line) {
   const std::string_view above = std::exchange(last_, line);
-  const std::string_view rule = std::exchange(before_last_, above);
-  if (is_rule(line) && is_rule(rule)) {
+  const std::string_view two_above = std::exchange(before_last_, above);
+  if (is_rule(line) && is_rule(two_above)) {
     const std::string_view hosts = host_list(above);
     if (hosts.empty()) return std::nullopt;
     last_ = {};  // The closing rule does not open another heading.
-    // clush draws its rules with 15 dashes, and dshbak with 16.
-    const bool is_from_tool = rule.front() == '-' && (rule.size() == 15 || rule.size() == 16);
-    if (is_from_tool) return Heading{{TagKind::host, std::string(hosts)}};
-    if (is_filler(lower_case(hosts))) return std::nullopt;
-    return Heading{{TagKind::guess, std::string(without_log_extension(hosts))},
-                   std::string(rule.substr(0, 3))};
+    return heading_between_rules(hosts, two_above);
   }
-  if (line.starts_with(version_phrase) || line == "{") {
-    const std::string_view host = host_list(above.ends_with(':') ? above.substr(0, above.size() - 1) : above);
-    if (is_host_like(host))
-      return Heading{{TagKind::guess, std::string(without_log_extension(host))}, "none"};
-  }
-  return std::nullopt;
+  const bool starts_call = line.starts_with(version_phrase) || line == "{";
+  return starts_call ? heading_of_lone_name(above) : std::nullopt;
 }
 
 std::optional<Report> launcher_report(std::string_view line) {
-  if (!starts_with_any(line, {"srun: error: ", "clush: ", "pdsh@"})) return std::nullopt;
-  Report report{.message = line};
-  const bool is_from_srun = take_until(line, ": ") == "srun";
-  if (is_from_srun) {
-    take_until(line, ": ");
-    if (contains(line, "failed on node ")) take_until(line, "failed on node ");
-    take_prefix(line, "Node failure on ");
-  }
-  report.hosts = host_list(take_until(line, ": "));
-  if (take_prefix(line, "tasks ") || take_prefix(line, "task ")) report.ranks = take_until(line, ":");
-  // These programs also report errors of their own, such as "srun: error: execve: No such file".
-  const bool names_hosts = is_from_srun
-                               ? !report.ranks.empty() || contains_any(report.message, {" node ", "Node "})
-                               : !line.empty();
-  if (report.hosts.empty() || !names_hosts) return std::nullopt;
-  return report;
+  if (line.starts_with("srun: error: ")) return srun_report(line);
+  if (starts_with_any(line, {"clush: ", "pdsh@"})) return parallel_shell_report(line);
+  return std::nullopt;
 }
 
 std::string_view unreachable_host(std::string_view line) {

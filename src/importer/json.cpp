@@ -28,7 +28,7 @@ std::size_t end_of_string(std::string_view line, std::size_t quote) {
   return line.size();
 }
 
-/// Numbers are accepted too, since nvbandwidth writes some as text and some not.
+/// A value as text. Numbers are accepted too, since nvbandwidth writes some in quotes and some without.
 std::string text_of(const Json& value) {
   if (value.is_structured())
     throw DamagedLog("its JSON has a list or an object where nvbandwidth writes a value");
@@ -36,16 +36,19 @@ std::string text_of(const Json& value) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
+/// The object's member of that name, or JSON's null if it has none.
 const Json& member(const Json& object, const char* name) {
   static const Json absent;
   return object.contains(name) ? object.at(name) : absent;
 }
 
-/// Returns the test's name if it did not finish.
+/// Adds one entry of "testcases" to the call. Returns the test's name if it began and did not finish, and
+/// otherwise an empty text.
 std::string add_test(Call& call, const Json& test) {
   std::string name = text_of(member(test, "name"));
   const std::string status = text_of(member(test, "status"));
-  if (is_one_of(status, {"Waived", "ERROR", "Not Found"})) return "";
+  const bool never_ran = is_one_of(status, {"Waived", "ERROR", "Not Found"});
+  if (never_ran) return "";
   ++call.test_count;
   if (const std::string error = text_of(member(test, "error")); !error.empty()) add_error(call, error, name);
   if (status == "Running" || status == "Error") return name;
@@ -64,30 +67,38 @@ std::string add_test(Call& call, const Json& test) {
 
 bool JsonObject::can_continue_with(std::string_view line) {
   if (is_letter(line.front())) return starts_with_any(line, {"true", "false", "null"});
-  return line.front() != '[' || line.size() == 1 || !is_letter(line[1]);
+  const bool is_message_in_brackets =
+      line.size() > 1 && line[0] == '[' && is_letter(line[1]);  // "[WARN] ..."
+  return !is_message_in_brackets;
 }
 
 bool JsonObject::take(std::string_view& line) {
   std::size_t at = 0;
   bool is_whole = false;
-  while (at < line.size() && !is_whole) {
+  while (at < line.size() && !is_whole && depth_ <= max_depth && values_ <= max_values) {
     const char letter = line[at];
+    // A string is passed over in one step, because the brackets and commas inside it mean nothing.
     at = letter == '"' ? end_of_string(line, at) : at + 1;
-    if (letter == '{' || letter == '[') ++depth_;
-    if (letter == '{' || letter == '[' || letter == ',') ++values_;
-    if (letter == '}' || letter == ']') is_whole = --depth_ <= 0;
-    if (depth_ > max_depth || values_ > max_values) break;
+    if (letter == '{' || letter == '[') {
+      ++depth_;
+      ++values_;
+    } else if (letter == ',') {
+      ++values_;
+    } else if (letter == '}' || letter == ']') {
+      --depth_;
+      is_whole = depth_ <= 0;
+    }
   }
-  const std::string_view share = line.substr(0, at);
+  const std::string_view taken = line.substr(0, at);
   line.remove_prefix(at);
   if (depth_ > max_depth)
     throw DamagedLog(fmt::format("its JSON is over the limit of {} levels of nesting", max_depth));
   if (values_ > max_values)
     throw DamagedLog(fmt::format("its JSON is over the limit of {} values", max_values));
-  if (text_.size() + share.size() > max_object_bytes)
+  if (text_.size() + taken.size() > max_object_bytes)
     throw DamagedLog(
         fmt::format("its JSON is over the limit of {} for one call", size_text(max_object_bytes)));
-  text_.append(share).push_back('\n');
+  text_.append(taken).push_back('\n');
   return is_whole;
 }
 
@@ -99,7 +110,7 @@ void JsonObject::parse(Call& call) const {
   call.cuda = cuda_version(text_of(member(top, "CUDA Runtime Version")));
   for (const Json& device : member(top, "GPU Device list")) add_gpu(call, text_of(device));
 
-  std::string unfinished;
+  std::string unfinished;  // The first test that did not finish
   for (const Json& test : member(top, "testcases")) {
     const std::string name = add_test(call, test);
     if (unfinished.empty()) unfinished = name;
@@ -113,7 +124,10 @@ std::string take_json_string(std::string_view& line) {
   for (std::size_t quote = line.find('"'); quote != line.npos; quote = line.find('"')) {
     const std::string_view literal = line.substr(quote, end_of_string(line, quote) - quote);
     line.remove_prefix(quote + literal.size());
-    if (line.starts_with(':') || literal.size() <= 2) continue;
+    const bool is_key = line.starts_with(':');
+    const bool is_empty = literal.size() <= 2;  // The literal includes its quotes.
+    if (is_key || is_empty) continue;
+    // Only a string with escapes needs the parser.
     if (!contains(literal, "\\")) return std::string(literal.substr(1, literal.size() - 2));
     const Json value = Json::parse(literal, nullptr, /*allow_exceptions=*/false);
     if (value.is_string()) return value.get<std::string>();

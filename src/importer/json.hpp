@@ -12,10 +12,11 @@ namespace linksurvey::importer {
 /// size before any of it is parsed, because a parsed value takes many times the memory of its text.
 class JsonObject {
  public:
-  /// Whether the line can be part of it. A warning on standard error may come between its lines.
+  /// Whether the line can be part of the object. A warning on standard error may come between its lines.
   static bool can_continue_with(std::string_view line);
 
-  /// Takes the object's share off the line, and returns whether the object is whole. Throws DamagedLog.
+  /// Moves text from the start of the line into the object, up to the object's closing brace. Returns whether
+  /// that brace has come. Throws DamagedLog if the object is over a limit.
   bool take(std::string_view& line);
 
   /// Fills in the call from the whole object. Throws DamagedLog.
@@ -27,8 +28,9 @@ class JsonObject {
   std::size_t values_ = 0;
 };
 
-/// Takes the line's next JSON string that is not a key off the line, and returns its text. Returns an empty
-/// text and leaves the line empty if there is none.
+/// Takes the next string value off a line of JSON, and decodes it. `"stdout": "abc", "rc": 0` gives "abc",
+/// and leaves `, "rc": 0`. Keys and empty strings are passed over. If no value is left, the line becomes
+/// empty.
 std::string take_json_string(std::string_view& line);
 
 }  // namespace linksurvey::importer

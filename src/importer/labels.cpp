@@ -20,18 +20,22 @@ constexpr std::string_view word_and_colon = "w:";
 
 using Words = std::vector<std::string>;
 
-/// Whether the text before a phrase is output itself. That happens where a log ends in the middle of a line,
-/// and where a tool quotes the output.
+/// Whether the text before a phrase is nvbandwidth's output, and so is no label. That happens where a log
+/// ends in the middle of a line, as in "0  55.nvbandwidth Version:", and where a tool quotes the output.
 bool is_output(std::string_view prefix) {
-  if (contains_any(prefix, {"\"", "'", "ersion", "Device ", "SUM ", "memcpy ", "NOTE:", "topology"}))
-    return true;
+  if (contains_any(prefix, {"\"", "'"})) return true;
+  // "ersion" matches both "Version" and "version".
+  if (contains_any(prefix, {"ersion", "Device ", "SUM ", "memcpy ", "NOTE:", "topology"})) return true;
   const std::string_view first_word = prefix.substr(0, prefix.find(' '));
   const bool is_matrix_row =
       first_word.size() <= 2 && prefix.find_first_not_of("0123456789. N/A") == prefix.npos;
-  return is_matrix_row || is_letter(prefix.back()) || is_digit(prefix.back());
+  // A label ends with punctuation or a blank.
+  const bool ends_inside_word = is_letter(prefix.back()) || is_digit(prefix.back());
+  return is_matrix_row || ends_inside_word;
 }
 
-/// Where a call's first phrase starts in the line, or npos. The bracket that opens the JSON is part of it.
+/// Where nvbandwidth's output starts in the line, or npos. Its text starts with the version. Its JSON starts
+/// with the "{" or "[{" before the key "nvbandwidth", or with the key if the brace is on the line above.
 std::size_t find_call_start(std::string_view line) {
   const std::size_t key = find_json_key(line);
   if (key == line.npos) return line.find(version_phrase);
@@ -40,23 +44,42 @@ std::size_t find_call_start(std::string_view line) {
   return brace > 0 && line[brace - 1] == '[' ? brace - 1 : brace;
 }
 
+/// Where a phrase such as "Running host_to_device_memcpy_ce." starts in the line, or npos.
 std::size_t find_test_start(std::string_view line) {
   const std::size_t at = line.find("Running ");
   return at != line.npos && !started_test(line.substr(at)).empty() ? at : line.npos;
 }
 
-/// Whether `word` can be another host or rank, where `example` is known to be one.
+/// Whether `word` can be another host or rank, where `example` is known to be one. For example, "7" is like
+/// "0", and "gpu07" is like "n1". `has_punctuation` says whether the label has a mark such as a colon.
 bool is_alike(std::string_view word, std::string_view example, bool has_punctuation) {
   if (word == example) return true;
   if (is_number(word) || is_number(example)) return is_number(word) && is_number(example);
   if (is_host_like(word)) return true;
+  // What is left is a name without digits. Unless punctuation sets it off, it could be any line's first word.
   if (!has_punctuation) return false;
   constexpr std::size_t stem_length = 3;
-  if (word.substr(0, stem_length) == example.substr(0, stem_length)) return true;
-  return !is_host_like(example) && !is_reserved(word);
+  if (word.substr(0, stem_length) == example.substr(0, stem_length)) return true;  // "gpu-a" is like "gpu01".
+  return !is_host_like(example) && !is_reserved(word);                             // "bert" is like "ernie".
 }
 
-/// The words in which labels differ are the ones that tell hosts apart.
+std::string joined(const Words& words, std::string_view separator) {
+  return fmt::to_string(fmt::join(words, separator));
+}
+
+/// The label that these tokens make: "[pod/n1/main]" gives "pod n1 main".
+Label label_of(std::span<const Token> tokens) {
+  Label label;
+  for (const Token& token : tokens) {
+    if (token.kind != Token::word) continue;
+    if (!label.empty()) label += ' ';
+    label += token.text;
+  }
+  return label;
+}
+
+/// Drops the words that all labels have in the same place, since the others are what tells hosts apart.
+/// "pod n1 main" and "pod n2 main" give "n1" and "n2".
 std::vector<Words> differing_words(const std::vector<Words>& labels) {
   std::vector<Words> differing(labels.size());
   for (std::size_t position = 0; position < labels.front().size(); ++position) {
@@ -70,30 +93,32 @@ std::vector<Words> differing_words(const std::vector<Words>& labels) {
   return differing;
 }
 
+/// The tag of a label that has no other to be compared with. It is a lone number, or else the first word that
+/// looks like a host's name.
 Tag tag_of_only_label(const Words& words) {
   if (words.size() == 1 && is_number(words.front())) return {TagKind::rank, words.front()};
-  // Open MPI names a job after the host that launched it.
   const auto host = std::ranges::find_if(words, is_host_like);
+  // Open MPI's "prterun-login1-4711" names the host that launched the job, and not the one that ran it.
   if (host == words.end() || host->starts_with("prterun-")) return {};
   return {TagKind::guess, std::string(without_log_extension(*host))};
 }
 
 /// The tags of labels that have the same number of words. Numbers are left out if the other words tell all
-/// labels apart, so "[1,0][n1:4711]" gives "n1".
+/// labels apart, so "[1,0][n1:4711]" and "[1,1][n2:815]" give "n1" and "n2". Otherwise the tags are ranks.
 std::vector<Tag> tags_of(const std::vector<Words>& labels) {
   if (labels.size() == 1) return {tag_of_only_label(labels.front())};
-  std::vector<Tag> names;
-  std::vector<Tag> ranks;
+  std::vector<Tag> with_numbers;
+  std::vector<Tag> without_numbers;
   std::set<std::string> distinct_names;
   for (Words& words : differing_words(labels)) {
-    ranks.push_back({TagKind::rank, fmt::to_string(fmt::join(words, "-"))});
+    with_numbers.push_back({TagKind::rank, joined(words, "-")});
     std::erase_if(words, is_number);
-    const bool is_step = std::ranges::all_of(words, is_reserved);
-    const std::string name = fmt::to_string(fmt::join(words, "-"));
-    names.push_back(is_step ? Tag() : Tag{TagKind::guess, name});
+    const std::string name = joined(words, "-");
+    const bool names_no_host = std::ranges::all_of(words, is_reserved);  // Such as "run1" or "h2d"
+    without_numbers.push_back(names_no_host ? Tag() : Tag{TagKind::guess, name});
     distinct_names.insert(name);
   }
-  return distinct_names.size() == labels.size() ? names : ranks;
+  return distinct_names.size() == labels.size() ? without_numbers : with_numbers;
 }
 
 }  // namespace
@@ -107,27 +132,35 @@ void Labels::learn(std::string_view line) {
     if (!line.starts_with("srun")) add(fmt::format("{}:", report->hosts));
     return;
   }
+  // If nvbandwidth's second line has no label although its first had one, the tool labels only first lines.
   if (is_below_label && starts_with_any(line, {"Built from Git", "CUDA Runtime", "memcpy "}))
     label_only_first_lines_ = true;
   if (line.starts_with("\"nvbandwidth\"") && above.ends_with('{')) {
-    // The JSON starts with the brace on the line above.
-    label_only_first_lines_ |= learn_from_phrase(above, above.size() - 1);
+    // The same holds for JSON, whose first line is the brace above this unlabelled key.
+    const bool brace_has_label = learn_from_phrase(above, above.size() - 1);
+    if (brace_has_label) label_only_first_lines_ = true;
     return;
   }
-  const std::size_t phrase = std::min(find_call_start(line), find_test_start(line));
-  const std::size_t error = find_error(line);
-  if (phrase < error) {
-    last_line_had_label_ = learn_from_phrase(line, phrase);
-  } else if (error != line.npos) {
-    learn_from_phrase(line, error);
+
+  const std::size_t output_start = std::min(find_call_start(line), find_test_start(line));
+  const std::size_t error_start = find_error(line);
+  if (output_start < error_start) {
+    last_line_had_label_ = learn_from_phrase(line, output_start);
+  } else if (error_start != line.npos) {
+    learn_from_phrase(line, error_start);
   } else if (is_launch_error(line)) {
-    // Such a message has no fixed start, so only the commonest form of label, "n1:", is recognised before it.
-    const std::string_view first = take_token(line).text;
-    if (line.starts_with(": ") && (is_number(first) || is_host_like(first))) add(fmt::format("{}:", first));
+    learn_from_launch_error(line);
   }
 }
 
-/// Returns whether there is a label before the phrase.
+/// A message such as "n1: bash: nvbandwidth: command not found" has no fixed start. So only the commonest
+/// form of label, "n1:", is recognised before it.
+void Labels::learn_from_launch_error(std::string_view line) {
+  const std::string_view first = take_token(line).text;
+  if (line.starts_with(": ") && (is_number(first) || is_host_like(first))) add(fmt::format("{}:", first));
+}
+
+/// Records the text before position `phrase` as a label, if it can be one. Returns whether it can.
 bool Labels::learn_from_phrase(std::string_view line, std::size_t phrase) {
   if (phrase == 0 || phrase > max_label_length || is_output(line.substr(0, phrase))) return false;
   add(line.substr(0, phrase));
@@ -142,43 +175,44 @@ void Labels::add(std::string_view prefix) {
     form.kinds += token.kind;
     if (token.kind == Token::word) form.example.emplace_back(token.text);
   }
-  const Label label = fmt::to_string(fmt::join(form.example, " "));
-  if (std::ranges::count(forms_, form.kinds, &Form::kinds) == 0) {
+  const bool is_new_form = std::ranges::count(forms_, form.kinds, &Form::kinds) == 0;
+  if (is_new_form) {
     if (forms_.size() == max_forms) return;
     const auto is_shorter = [&](const Form& other) { return other.kinds.size() < form.kinds.size(); };
     forms_.insert(std::ranges::find_if(forms_, is_shorter), form);
   }
-  known_.insert(label);
+  known_.insert(joined(form.example, " "));
   check_call_count(known_.size());
 }
 
 Label Labels::take(std::string_view& line) {
-  // Each form is compared with the same tokens, so they are read only once, and only as far as needed.
-  std::vector<Token>& tokens = scratch_;
-  tokens.clear();
-  std::string_view rest = line;
-  const auto starts_line = [&](const Form& form) {
-    for (std::size_t index = 0; index < form.kinds.size(); ++index) {
-      if (index == tokens.size()) tokens.push_back(take_token(rest));
-      if (tokens[index].kind != form.kinds[index]) return false;
-    }
-    return true;
-  };
+  tokens_.clear();
+  std::string_view unread = line;
   for (const Form& form : forms_) {
-    if (!starts_line(form)) continue;
-    Label label;
-    for (const Token& token : std::span(tokens).first(form.kinds.size())) {
-      if (token.kind == Token::word) label.append(label.empty() ? "" : " ").append(token.text);
-    }
+    if (!starts_with_form(unread, form)) continue;
+    const std::span<const Token> its_tokens = std::span(tokens_).first(form.kinds.size());
+    Label label = label_of(its_tokens);
     if (!accept(label, form)) continue;
-    const std::string_view last = tokens[form.kinds.size() - 1].text;
-    line = trimmed(line.substr(last.data() + last.size() - line.data()));
+    const std::string_view last = its_tokens.back().text;  // It is a view into `line`.
+    const std::size_t label_end = last.data() + last.size() - line.data();
+    line = trimmed(line.substr(label_end));
     return label;
   }
   return "";
 }
 
-/// Whether the words at the start of a line are a label. New ones have to look like the form's example.
+/// Whether the line's first tokens are of the form's kinds. To keep large files quick, tokens move from
+/// `unread` to `tokens_` only when they are needed, and the next form is compared with the same ones.
+bool Labels::starts_with_form(std::string_view& unread, const Form& form) {
+  for (std::size_t index = 0; index < form.kinds.size(); ++index) {
+    if (index == tokens_.size()) tokens_.push_back(take_token(unread));
+    if (tokens_[index].kind != form.kinds[index]) return false;
+  }
+  return true;
+}
+
+/// Decides whether the words at the start of a line are a label, and if so records it as used. A label that
+/// is not yet known has to look like the form's example: after "n1:", "n2:" is accepted and "Usage:" is not.
 bool Labels::accept(const Label& label, const Form& form) {
   if (!known_.contains(label)) {
     if (label.size() > max_label_length) return false;
@@ -190,7 +224,8 @@ bool Labels::accept(const Label& label, const Form& form) {
     known_.insert(label);
     check_call_count(known_.size());
   }
-  used_[label] |= form.kinds.starts_with(word_and_colon) && form.example.size() == 1;
+  const bool is_word_and_colon = form.kinds.starts_with(word_and_colon) && form.example.size() == 1;
+  used_[label] |= is_word_and_colon;
   return true;
 }
 
@@ -199,6 +234,8 @@ std::map<Label, Tag> Labels::tags() const {
   std::map<std::size_t, std::vector<Words>> by_word_count;
   for (const auto& [label, has_colon] : used_) {
     const bool is_file_or_test = without_log_extension(label) != label || contains(label, "_to_");
+    // "n1:" and "3:" are how pdsh and srun write a host and a rank. Other labels are compared with each
+    // other.
     if (has_colon && !is_file_or_test) {
       tags[label] = {is_number(label) ? TagKind::rank : TagKind::host, label};
     } else {
@@ -209,7 +246,7 @@ std::map<Label, Tag> Labels::tags() const {
   for (const auto& [count, labels] : by_word_count) {
     const std::vector<Tag> their_tags = tags_of(labels);
     for (std::size_t index = 0; index < labels.size(); ++index)
-      tags[fmt::to_string(fmt::join(labels[index], " "))] = their_tags[index];
+      tags[joined(labels[index], " ")] = their_tags[index];
   }
   return tags;
 }

@@ -19,6 +19,7 @@ namespace linksurvey::importer {
 /// The words of a label, with a blank between them. Times and the names of streams are left out.
 using Label = std::string;
 
+/// It needs two passes over a file: `learn` gets every line, and then `take` gets every line.
 class Labels {
  public:
   /// Takes note of the label of a line, if the line shows where its label ends.
@@ -34,19 +35,22 @@ class Labels {
   std::map<Label, Tag> tags() const;
 
  private:
+  /// For the label "[1,0]<stdout>:", the kinds are "[w,w]<n>:" and the example is {"1", "0"}.
   struct Form {
-    std::string kinds;  ///< Of its tokens
-    std::vector<std::string> example;
+    std::string kinds;                 ///< The Token::kind of each token
+    std::vector<std::string> example;  ///< The words of the first label that had this form
   };
 
   bool learn_from_phrase(std::string_view line, std::size_t phrase);
+  void learn_from_launch_error(std::string_view line);
   void add(std::string_view prefix);
+  bool starts_with_form(std::string_view& unread, const Form& form);
   bool accept(const Label& label, const Form& form);
 
   std::vector<Form> forms_;  ///< The longest first
   std::set<Label> known_;
   std::map<Label, bool> used_;  ///< The labels that were taken off lines, and whether their form is "word:"
-  std::vector<Token> scratch_;
+  std::vector<Token> tokens_;   ///< Those that `take` has read from its line so far
   bool label_only_first_lines_ = false;
   std::string_view last_line_;
   bool last_line_had_label_ = false;

@@ -23,11 +23,15 @@ class FileLimits {
   /// Each string of quoted output holds at least one line, so strings count against the limit on lines.
   void count_quoted_string() { check_line_count(++quoted_strings_); }
 
-  void count_hosts(std::size_t hosts) { check_call_count(hosts_ += hosts); }
+  void count_hosts(std::size_t hosts) {
+    hosts_ += hosts;
+    check_call_count(hosts_);
+  }
 
   /// `copies` is the number of hosts that share the output.
   void count_call(const Call& call, std::size_t copies) {
-    check_call_count(calls_ += copies);
+    calls_ += copies;
+    check_call_count(calls_);
     // A run has each test once, so the number of times that a test appears is the number of runs.
     for (const auto& [test, rates] : call.rates) {
       runs_[test] += copies;

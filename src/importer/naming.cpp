@@ -22,11 +22,12 @@ namespace {
 using Names = std::set<std::string>;
 using NamesByKey = std::map<std::string, Names>;
 
+/// The name without its domain: "n1.example.org" gives "n1".
 std::string short_name(const std::string& host) {
   return is_ip_address(host) ? host : host.substr(0, host.find('.'));
 }
 
-/// Many hosts have these names at once, because nobody has named them yet.
+/// Whether the name is one that a fresh installation has. It identifies nothing, since many hosts share it.
 bool is_default_name(const std::string& host) {
   return is_one_of(lower_case(short_name(host)), {"localhost", "ubuntu", "debian", "(none)", "unknown"});
 }
@@ -36,8 +37,9 @@ bool is_container_id(const std::string& host) {
   return host.size() == 12 && host.find_first_not_of("0123456789abcdef") == host.npos;
 }
 
-/// A hung call that is killed ends cleanly after its last whole test. It shows only beside a call of the same
-/// version that ran more tests and printed the closing note.
+/// Marks the calls whose logs stop between two tests, as when a hung call is killed. Such a log looks like a
+/// whole one from a version that prints no closing note. So a call is marked only if another call of the same
+/// version did print that note, and ran more tests.
 void mark_calls_cut_between_tests(std::vector<Call>& calls) {
   std::map<std::string, std::size_t> most_tests;
   for (const Call& call : calls) {
@@ -51,18 +53,22 @@ void mark_calls_cut_between_tests(std::vector<Call>& calls) {
   }
 }
 
-/// An empty "n1.err" beside "n1.out" is not a host that printed nothing.
+/// Drops the calls that stand for a file without output, if a related file has output. For example, an empty
+/// "n1.err" beside "n1.out" is not a host that printed nothing.
 void drop_empty_parts(std::vector<Call>& calls) {
   Names with_output;
   for (const Call& call : calls) {
     if (call.outcome != Outcome::nothing) with_output.insert(log_identity(call.file));
   }
   std::erase_if(calls, [&](const Call& call) {
-    const bool names_nothing =
+    const bool names_no_host =
         call.host.empty() && (call.tag.kind == TagKind::none || is_default_name(call.tag.text));
-    return call.outcome == Outcome::nothing && names_nothing && with_output.contains(log_identity(call.file));
+    return call.outcome == Outcome::nothing && names_no_host && with_output.contains(log_identity(call.file));
   });
 }
+
+/// A key for a tag that has a meaning only in its own file, as a rank does.
+std::string file_and_tag(const Call& call) { return call.file + '\n' + call.tag.text; }
 
 /// Decides which tags are names of hosts. A tag is the text of a label or a heading.
 class Tags {
@@ -77,6 +83,7 @@ class Tags {
     }
   }
 
+  /// Whether the call has a tag, and its file has other tags too.
   bool has_several_in_file(const Call& call) const {
     return call.tag.kind != TagKind::none && tags_by_file_.at(call.file).size() > 1;
   }
@@ -86,7 +93,8 @@ class Tags {
   /// "=== H100 ===" can stand in every host's log.
   bool is_host_name(const Call& call) const {
     const Tag& tag = call.tag;
-    if (tag.kind < TagKind::guess || is_default_name(tag.text)) return false;
+    if (tag.kind == TagKind::none || tag.kind == TagKind::rank || is_default_name(tag.text)) return false;
+    // A tag under which nvbandwidth printed several host names cannot be the name of one host.
     const auto printed = hosts_by_tag_.find(tag.text);
     if (printed != hosts_by_tag_.end() && printed->second.size() > 1) return false;
     const std::array signs{tag.kind == TagKind::host, is_host_like(tag.text), has_several_in_file(call),
@@ -94,7 +102,8 @@ class Tags {
     return std::ranges::count(signs, true) >= 2;
   }
 
-  /// Whether the tag is good enough to show that two logs with one host name come from two hosts.
+  /// Whether the tag is so surely a host's name that it overrules the name that nvbandwidth printed. Logs
+  /// under "n1:" and "n2:" come from two hosts, even if both print the name "worker".
   bool is_certain(const Call& call) const {
     return is_host_name(call) && (call.tag.kind == TagKind::host || is_host_like(call.tag.text));
   }
@@ -105,7 +114,8 @@ class Tags {
   NamesByKey hosts_by_tag_;
 };
 
-/// Whether two lists of GPUs can be views of one host, for example through CUDA_VISIBLE_DEVICES.
+/// Whether every GPU of `part` is also in `all`, so that both lists can come from one host, for example
+/// through CUDA_VISIBLE_DEVICES. Addresses are not compared if one is unknown, or if `part` is a single GPU.
 bool can_be_one_host(const std::vector<LoggedGpu>& all, const std::vector<LoggedGpu>& part) {
   return std::ranges::all_of(part, [&](const LoggedGpu& gpu) {
     return std::ranges::any_of(all, [&](const LoggedGpu& other) {
@@ -115,7 +125,8 @@ bool can_be_one_host(const std::vector<LoggedGpu>& all, const std::vector<Logged
   });
 }
 
-/// The printed names that several hosts share, as their labels or their GPUs show.
+/// The names that nvbandwidth printed on more than one host. A name is shared if it appears under several
+/// certain tags, or if two files give it lists of GPUs that cannot belong to one host.
 Names shared_host_names(const std::vector<Call>& calls, const Tags& tags) {
   NamesByKey tags_by_host;
   std::map<std::string, const Call*> with_most_gpus;
@@ -139,15 +150,17 @@ Names host_names_shared_by_ranks(const std::vector<Call>& calls) {
   NamesByKey hosts_by_rank;
   for (const Call& call : calls) {
     if (call.tag.kind == TagKind::rank && !call.host.empty())
-      hosts_by_rank[call.file + '\n' + call.tag.text].insert(call.host);
+      hosts_by_rank[file_and_tag(call)].insert(call.host);
   }
   NamesByKey ranks_by_measurement;
   Names shared;
   for (const Call& call : calls) {
     if (call.tag.kind != TagKind::rank || call.gpus.empty() || call.rates.empty()) continue;
-    if (hosts_by_rank[call.file + '\n' + call.tag.text].size() != 1) continue;
-    Names& ranks = ranks_by_measurement[fmt::format("{} {} {} {}", call.file, call.host,
-                                                    call.gpus.front().pci, call.rates.begin()->first)];
+    if (hosts_by_rank[file_and_tag(call)].size() != 1) continue;
+    const std::string& first_gpu = call.gpus.front().pci;
+    const std::string& first_test = call.rates.begin()->first;
+    Names& ranks =
+        ranks_by_measurement[fmt::format("{} {} {} {}", call.file, call.host, first_gpu, first_test)];
     ranks.insert(call.tag.text);
     if (ranks.size() > 1) shared.insert(call.host);
   }
@@ -162,24 +175,27 @@ void correct_printed_host(Call& call, const Tags& tags) {
   if (tag_is_host && short_name(call.tag.text) == call.host) call.host = as_node_name(call.tag.text);
 }
 
-/// Sets each call's `host` to the name that the logs give it, or empties it if they give none.
+/// Sets each call's `host` to the name that the logs give it, or empties it if they give none. The name that
+/// nvbandwidth printed comes first, unless several hosts share it. The call's tag comes second.
 void settle_hosts(std::vector<Call>& calls, const Tags& tags) {
   for (Call& call : calls) correct_printed_host(call, tags);
   Names shared = shared_host_names(calls, tags);
   shared.merge(host_names_shared_by_ranks(calls));
+
   // A host's name means the same in every file. Any other tag, such as a rank, holds only in its own file.
   const auto key_of_tag = [&](const Call& call) {
-    return tags.is_host_name(call) ? call.tag.text : call.file + '\n' + call.tag.text;
+    return tags.is_host_name(call) ? call.tag.text : file_and_tag(call);
   };
-  NamesByKey hosts_by_tag;
+  NamesByKey printed_under_tag;
   for (Call& call : calls) {
-    if (!call.host.empty()) hosts_by_tag[key_of_tag(call)].insert(call.host);
+    if (!call.host.empty()) printed_under_tag[key_of_tag(call)].insert(call.host);
     if (shared.contains(call.host)) call.host.clear();
   }
+
   for (Call& call : calls) {
     if (!call.host.empty() || call.tag.kind == TagKind::none) continue;
     // A call that fails early prints no host, but another call under the same tag may have printed it.
-    const Names& printed = hosts_by_tag[key_of_tag(call)];
+    const Names& printed = printed_under_tag[key_of_tag(call)];
     if (printed.size() == 1 && !shared.contains(*printed.begin())) {
       call.host = *printed.begin();
     } else if (tags.is_host_name(call)) {
@@ -188,7 +204,8 @@ void settle_hosts(std::vector<Call>& calls, const Tags& tags) {
   }
 }
 
-/// Slurm knows a node without its domain. The domain stays where it is all that tells two hosts apart.
+/// Shortens "n1.example.org" to "n1", which is how Slurm knows the node. If the logs have both "n1.east" and
+/// "n1.west", those keep their domains.
 void drop_domains(std::vector<Call>& calls) {
   NamesByKey full_names;
   for (const Call& call : calls) {
@@ -200,31 +217,39 @@ void drop_domains(std::vector<Call>& calls) {
   }
 }
 
+/// A text that is the same for calls with the same driver and GPUs.
+std::string hardware_of(const Call& call) {
+  std::string description = fmt::format("{} {}", call.driver, call.gpu_count());
+  for (const LoggedGpu& gpu : call.gpus) description += gpu.model + gpu.pci;
+  return description;
+}
+
 /// Sorts calls that name no host into groups, each of which may be one host. A call starts another group if
-/// it repeats a test, if it has other GPUs or another driver, or if it has no rates.
+/// it repeats a test, if it has other GPUs or another driver, or if it has no rates. So on like hardware,
+/// "upload, download, upload, download" makes two groups.
 std::vector<std::vector<Call>> separate_possible_hosts(std::vector<Call> calls) {
-  struct Machine {
-    std::vector<std::size_t> groups;
-    std::map<std::string, std::size_t> next_group_of_test;
+  // The possible hosts with one kind of hardware. They are numbered from 0.
+  struct AlikeHosts {
+    std::vector<std::size_t> group_of_host;                // An index into `groups`
+    std::map<std::string, std::size_t> next_host_of_test;  // The one after the last host that has the test
   };
-  std::map<std::string, Machine> machines;
+  std::map<std::string, AlikeHosts> by_hardware;
   std::vector<std::vector<Call>> groups;
   for (Call& call : calls) {
     if (call.rates.empty()) {
       groups.push_back({std::move(call)});
       continue;
     }
-    std::string description = fmt::format("{} {}", call.driver, call.gpu_count());
-    for (const LoggedGpu& gpu : call.gpus) description += gpu.model + gpu.pci;
-    Machine& machine = machines[description];
-    std::size_t index = 0;
-    for (const auto& [test, rates] : call.rates) index = std::max(index, machine.next_group_of_test[test]);
-    for (const auto& [test, rates] : call.rates) machine.next_group_of_test[test] = index + 1;
-    if (index == machine.groups.size()) {
-      machine.groups.push_back(groups.size());
+    AlikeHosts& alike = by_hardware[hardware_of(call)];
+    std::size_t host = 0;
+    for (const auto& [test, rates] : call.rates) host = std::max(host, alike.next_host_of_test[test]);
+    for (const auto& [test, rates] : call.rates) alike.next_host_of_test[test] = host + 1;
+    const bool is_new_host = host == alike.group_of_host.size();
+    if (is_new_host) {
+      alike.group_of_host.push_back(groups.size());
       groups.emplace_back();
     }
-    groups[machine.groups[index]].push_back(std::move(call));
+    groups[alike.group_of_host[host]].push_back(std::move(call));
   }
   return groups;
 }
@@ -238,13 +263,18 @@ class NodeList {
     nodes_[entry->second].calls.push_back(std::move(call));
   }
 
-  /// A name like `wanted` that no node has yet.
+  /// `wanted` if no node has that name yet, and otherwise the next free one of "wanted-2", "wanted-3" and so
+  /// on.
   std::string unused_name(const std::string& wanted) {
     std::string name = wanted;
-    while (index_of_.contains(name)) name = fmt::format("{}-{}", wanted, ++clashes_[wanted] + 1);
+    while (index_of_.contains(name)) {
+      const int clashes = ++clashes_[wanted];
+      name = fmt::format("{}-{}", wanted, clashes + 1);
+    }
     return name;
   }
 
+  /// Whether a node has this name because the logs give it, and not because of a file's name.
   bool has_host(const std::string& name) const {
     const auto entry = index_of_.find(name);
     return entry != index_of_.end() && !nodes_[entry->second].is_named_after_file;
@@ -258,42 +288,82 @@ class NodeList {
   std::map<std::string, int> clashes_;
 };
 
-/// Adds the calls of one file, or of one tag in it, that name no host.
+/// Adds the calls of one file, or of one tag in it, that name no host. They become the node `base` if they
+/// can all be from one host, and otherwise "base-run1", "base-run2" and so on. `is_among_hosts` says that the
+/// same file and tag also hold the calls of several named hosts.
 void add_unnamed(std::vector<Call> calls, const std::string& base, bool is_among_hosts, NodeList& nodes) {
-  if (std::ranges::any_of(calls, [](const Call& call) { return call.outcome != Outcome::nothing; }))
-    std::erase_if(calls, [](const Call& call) { return call.outcome == Outcome::nothing; });
+  const auto shows_nothing = [](const Call& call) { return call.outcome == Outcome::nothing; };
+  if (!std::ranges::all_of(calls, shows_nothing)) std::erase_if(calls, shows_nothing);
   std::vector<std::vector<Call>> groups = separate_possible_hosts(std::move(calls));
+
+  // Failed calls beside a single group with rates are taken for further attempts on the same host.
   const auto has_rates = [](const std::vector<Call>& group) { return !group.front().rates.empty(); };
   const bool is_one_host =
       groups.size() == 1 || (!is_among_hosts && std::ranges::count_if(groups, has_rates) <= 1);
   // A file that is named after a host belongs to that host, unless it holds the logs of others too.
-  std::string name = nodes.has_host(base) && !is_among_hosts ? base : nodes.unused_name(base);
+  const bool joins_named_host = nodes.has_host(base) && !is_among_hosts;
+  std::string name = joins_named_host ? base : nodes.unused_name(base);
   for (std::size_t index = 0; index < groups.size(); ++index) {
     if (!is_one_host) name = nodes.unused_name(fmt::format("{}-run{}", base, index + 1));
     for (Call& call : groups[index]) nodes.add(name, std::move(call), /*is_named_after_file=*/true);
   }
 }
 
-/// Throws InputError if the logs show more than one host, since --node would then merge them.
-void require_one_host(std::vector<Call> named, const Tags& tags) {
-  for (Call& call : named) {
-    if (is_container_id(call.host)) call.host.clear();
-    if (!tags.is_certain(call) && call.tag.kind != TagKind::rank) call.tag = {};
-    // Files may list different GPUs, since the user says that they come from one node.
-    if (call.tag.kind != TagKind::rank) call.gpus.clear();
+/// Makes a node of each host. Calls without a host are named after their file, and after their tag if the
+/// file has several: rank 3 in "all.txt" becomes "all-rank3".
+std::vector<LoggedNode> make_nodes(std::vector<Call> calls, const Tags& tags, const Names& files) {
+  NodeList nodes;
+  using Source = std::pair<std::string, std::string>;  // A file's identity, and a tag in it
+  std::map<Source, Names> hosts_by_source;
+  std::map<Source, std::vector<Call>> unnamed;
+  for (Call& call : calls) {
+    const Source source{log_identity(call.file), tags.has_several_in_file(call) ? call.tag.text : ""};
+    if (call.host.empty()) {
+      unnamed[source].push_back(std::move(call));
+    } else {
+      const std::string host = call.host;
+      hosts_by_source[source].insert(host);
+      nodes.add(host, std::move(call));
+    }
   }
-  settle_hosts(named, tags);
-  drop_domains(named);
+  // The named hosts were added first, so that no name made from a file can take one of theirs.
+  const std::map<std::string, std::string> file_names = names_of_files(files);
+  for (auto& [source, its_calls] : unnamed) {
+    const auto& [identity, tag] = source;
+    std::string base = file_names.at(identity);
+    if (!tag.empty()) base += (is_number(tag) ? "-rank" : "-") + tag;
+    const bool is_among_hosts = hosts_by_source[source].size() > 1;
+    add_unnamed(std::move(its_calls), as_node_name(base), is_among_hosts, nodes);
+  }
+  return nodes.take();
+}
+
+/// The hosts that the logs surely show, with "rank3" for a rank whose host is unknown. The user has said that
+/// there is only one, so weak signs of a second are dropped: a container's id, an uncertain tag, other GPUs.
+Names certain_hosts(std::vector<Call> calls, const Tags& tags) {
+  for (Call& call : calls) {
+    if (is_container_id(call.host)) call.host.clear();
+    // A rank keeps its tag and GPUs, because two ranks that measured the same GPU ran on two hosts.
+    if (call.tag.kind == TagKind::rank) continue;
+    if (!tags.is_certain(call)) call.tag = {};
+    call.gpus.clear();
+  }
+  settle_hosts(calls, tags);
+  drop_domains(calls);
   Names hosts;
-  Names ranks;
-  for (const Call& call : named) {
+  for (const Call& call : calls) {
     if (!call.host.empty()) {
       hosts.insert(call.host);
     } else if (call.tag.kind == TagKind::rank) {
-      ranks.insert("rank" + as_node_name(call.tag.text));
+      hosts.insert("rank" + as_node_name(call.tag.text));
     }
   }
-  hosts.merge(ranks);
+  return hosts;
+}
+
+/// Throws InputError if the logs show more than one host, since --node would then merge them.
+void require_one_host(const std::vector<Call>& calls, const Tags& tags) {
+  const Names hosts = certain_hosts(calls, tags);
   if (hosts.size() > 1) {
     throw InputError(
         fmt::format("--node names one node, but the logs come from {} hosts ({}): leave it out, or "
@@ -321,31 +391,7 @@ std::vector<LoggedNode> group_by_node(std::vector<Call> calls, const std::string
   }
   settle_hosts(calls, tags);
   drop_domains(calls);
-
-  NodeList nodes;
-  using FileAndTag = std::pair<std::string, std::string>;
-  std::map<FileAndTag, Names> hosts_by_stream;
-  std::map<FileAndTag, std::vector<Call>> unnamed;
-  for (Call& call : calls) {
-    const std::string identity = log_identity(call.file);
-    const std::string tag = tags.has_several_in_file(call) ? call.tag.text : "";
-    if (call.host.empty()) {
-      unnamed[{identity, tag}].push_back(std::move(call));
-    } else {
-      const std::string host = call.host;
-      hosts_by_stream[{identity, tag}].insert(host);
-      nodes.add(host, std::move(call));
-    }
-  }
-  const std::map<std::string, std::string> file_names = names_of_files(files);
-  for (auto& [stream, its_calls] : unnamed) {
-    const auto& [identity, tag] = stream;
-    std::string base = file_names.at(identity);
-    if (!tag.empty()) base += (is_number(tag) ? "-rank" : "-") + tag;
-    const bool is_among_hosts = hosts_by_stream[stream].size() > 1;
-    add_unnamed(std::move(its_calls), as_node_name(base), is_among_hosts, nodes);
-  }
-  return nodes.take();
+  return make_nodes(std::move(calls), tags, files);
 }
 
 }  // namespace linksurvey::importer

@@ -24,9 +24,10 @@ std::size_t find_json_key(std::string_view line) {
 std::string_view started_test(std::string_view line) {
   if (!take_prefix(line, "Running ")) return {};
   const std::string_view test = line.substr(0, line.find_first_of(". "));
-  const bool ends_there = test.size() == line.size() || line[test.size()] == '.';
-  // A script's own "Running some_test..." is not nvbandwidth's.
-  if (!ends_there || line.substr(test.size()).starts_with("..")) return {};
+  // nvbandwidth ends the line with one dot. A script's own "Running x on n1" or "Running x..." does not
+  // count.
+  const std::string_view after = line.substr(test.size());
+  if (after.starts_with(' ') || after.starts_with("..")) return {};
   const bool is_test = contains_any(test, {"_to_", "_latency_", "_copy", "multinode_"});
   return is_test ? test : std::string_view();
 }
@@ -51,6 +52,7 @@ bool is_initialisation_error(std::string_view error) {
   return contains_any(error, {"cuInit", "nvmlInit", "version check failed"});
 }
 
+// "[CODE] text in expression cuInit(0) in main() : main.cpp:12" is cut before " in main()".
 std::string error_summary(std::string_view error) {
   constexpr std::string_view marker = " in expression ";
   const std::size_t expression = error.find(marker);

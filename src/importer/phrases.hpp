@@ -33,7 +33,8 @@ std::string error_name(std::string_view error);
 /// Whether the line says that a shell, the loader or ssh could not start nvbandwidth.
 bool is_launch_error(std::string_view line);
 
-/// Whether the line may explain a failure. It is never the reason to think that there was one.
+/// Whether the line has a word such as "error" or "killed". Such a line is quoted to explain a call that has
+/// failed, but it never makes a call count as failed.
 bool sounds_like_trouble(std::string_view line);
 
 }  // namespace linksurvey::importer

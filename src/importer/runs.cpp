@@ -17,7 +17,7 @@
 namespace linksurvey::importer {
 namespace {
 
-/// A test, and a position in the node's list of GPUs.
+/// The place of one rate: a test, and a position in the node's list of GPUs.
 using Cell = std::pair<const Counterpart*, std::size_t>;
 
 struct Result {
@@ -25,13 +25,14 @@ struct Result {
   int gpus_in_call = 0;
 };
 
-/// Calls that have no cell in common.
+/// Calls that together make one run. No two of them measured the same test on the same GPU.
 struct Run {
   std::vector<const Call*> calls;
   std::map<Cell, Result> results;
   std::set<const Counterpart*> tests;
 };
 
+/// Whether each of the call's GPUs has a PCI address of its own, by which it can be found in other calls.
 bool has_addresses(const Call& call) {
   std::set<std::string_view> addresses;
   for (const LoggedGpu& gpu : call.gpus) addresses.insert(gpu.pci);
@@ -41,12 +42,13 @@ bool has_addresses(const Call& call) {
 
 /// Every GPU that any of the calls saw. A call may have been limited to some of them.
 std::vector<LoggedGpu> gpus_of(const std::vector<Call>& calls) {
+  // The list starts as that of the call with the most GPUs, and preferably one that gives their addresses.
   const auto fullness = [](const Call& call) {
     return std::tuple(call.gpu_count(), has_addresses(call), call.gpus.size());
   };
   const Call& fullest = *std::ranges::max_element(calls, {}, fullness);
   std::vector<LoggedGpu> gpus = fullest.gpus;
-  gpus.resize(fullest.gpu_count());
+  gpus.resize(fullest.gpu_count());  // A log without a list of devices shows only how many there are.
   if (!has_addresses(fullest)) return gpus;
   for (const Call& call : calls) {
     if (!has_addresses(call)) continue;
@@ -58,18 +60,26 @@ std::vector<LoggedGpu> gpus_of(const std::vector<Call>& calls) {
   return gpus;
 }
 
-/// Where each of the call's GPUs is in the node's list. Returns nothing if the log does not show that.
-std::optional<std::vector<std::size_t>> positions_of(const Call& call, const std::vector<LoggedGpu>& gpus) {
-  std::vector<std::size_t> positions;
-  if (has_addresses(call)) {
-    for (const LoggedGpu& gpu : call.gpus)
-      positions.push_back(std::ranges::find(gpus, gpu.pci, &LoggedGpu::pci) - gpus.begin());
-    if (std::ranges::count(positions, gpus.size()) == 0) return positions;
-  }
-  if (call.gpu_count() != gpus.size()) return std::nullopt;
-  positions.resize(gpus.size());
+/// The numbers from 0 to `count` - 1.
+std::vector<std::size_t> first_positions(std::size_t count) {
+  std::vector<std::size_t> positions(count);
   std::iota(positions.begin(), positions.end(), 0);
   return positions;
+}
+
+/// Where each of the call's GPUs is in the node's list. They are matched by address, or else by their order
+/// if the call saw all of them. Returns nothing if neither is possible.
+std::optional<std::vector<std::size_t>> positions_of(const Call& call, const std::vector<LoggedGpu>& gpus) {
+  if (has_addresses(call)) {
+    std::vector<std::size_t> positions;
+    for (const LoggedGpu& gpu : call.gpus) {
+      const auto found = std::ranges::find(gpus, gpu.pci, &LoggedGpu::pci);
+      if (found != gpus.end()) positions.push_back(found - gpus.begin());
+    }
+    if (positions.size() == call.gpus.size()) return positions;
+  }
+  if (call.gpu_count() != gpus.size()) return std::nullopt;
+  return first_positions(gpus.size());
 }
 
 /// The call's reason, with the place in the file if the fault is in the log and not in the node.
@@ -80,6 +90,7 @@ std::string reason_of(const Call& call) {
   return fmt::format("its log in {} gives no result: {}", place, call.reason);
 }
 
+/// The calls of one node, sorted into runs.
 class NodeRuns {
  public:
   explicit NodeRuns(const std::vector<Call>& calls) : calls_(calls), gpus_(gpus_of(calls)) {
@@ -89,14 +100,11 @@ class NodeRuns {
 
   const std::vector<Run>& runs() const { return runs_; }
 
+  /// The run as it is stored: the node's record, its GPUs in PCI order, and a row for each of their rates.
   NodeResult result_of(const Run& run, NodeRecord identity, const std::string& default_model) const {
     NodeResult result{.node = std::move(identity)};
     describe(run, result.node);
-    std::vector<std::size_t> positions(gpus_.size());
-    std::iota(positions.begin(), positions.end(), 0);
-    std::ranges::stable_sort(positions, pci_before,
-                             [&](std::size_t position) -> std::string_view { return gpus_[position].pci; });
-    for (const std::size_t position : positions) {
+    for (const std::size_t position : positions_in_pci_order()) {
       const LoggedGpu& logged = gpus_[position];
       const auto gpu = static_cast<GpuPosition>(result.gpus.size());
       // GPUs with one address count as one card, so each needs an address of its own.
@@ -104,32 +112,46 @@ class NodeRuns {
                              .pci = logged.pci.empty() ? fmt::format("device {}", position) : logged.pci,
                              .model = logged.model.empty() ? default_model : logged.model});
       for (const MetricKey& key : all_metrics()) {
-        const bool applies = key.scope == Scope::solo || (key.scope == Scope::node && gpus_.size() > 1);
-        if (applies && key.placement == Placement::near && has_test(run, key.test))
-          add_rows(run, key, gpu, position, result.measurements);
+        if (gets_rows(run, key)) add_rows(run, key, gpu, position, result.measurements);
       }
     }
     return result;
   }
 
  private:
-  /// A call joins the first run after the last one that has any of its cells. So the calls "upload, download,
-  /// upload, download" make two runs, and so do "upload, upload, download, download".
-  void add(const Call& call) {
+  std::vector<std::size_t> positions_in_pci_order() const {
+    std::vector<std::size_t> positions = first_positions(gpus_.size());
+    std::ranges::stable_sort(positions, pci_before,
+                             [&](std::size_t position) -> std::string_view { return gpus_[position].pci; });
+    return positions;
+  }
+
+  /// The call's rates by cell. If the log does not show which GPUs they belong to, there are none, and that
+  /// is recorded as the node's failure.
+  std::map<Cell, Result> results_of(const Call& call) {
+    if (call.rates.empty()) return {};
     const std::optional<std::vector<std::size_t>> positions = positions_of(call, gpus_);
+    if (!positions) {
+      set_outcome(failure_, Outcome::unreadable,
+                  fmt::format("one call saw {} of its {} GPUs, and the log does not say which",
+                              call.gpu_count(), gpus_.size()));
+      return {};
+    }
     std::map<Cell, Result> results;
     for (const auto& [name, rates] : call.rates) {
-      if (!positions) {
-        set_outcome(failure_, Outcome::unreadable,
-                    fmt::format("one call saw {} of its {} GPUs, and the log does not say which",
-                                rates.size(), gpus_.size()));
-        break;
-      }
       const Counterpart* test = counterpart_of(name);
+      // With a single GPU, a test of all GPUs together only repeats the test of that GPU alone.
       if (test->scope == Scope::node && rates.size() == 1) continue;
       for (std::size_t ordinal = 0; ordinal < rates.size(); ++ordinal)
         results[{test, (*positions)[ordinal]}] = {rates[ordinal], static_cast<int>(rates.size())};
     }
+    return results;
+  }
+
+  /// Puts the call into the first run after the last one that has any of its cells. So the calls "upload,
+  /// download, upload, download" make two runs, and so do "upload, upload, download, download".
+  void add(const Call& call) {
+    std::map<Cell, Result> results = results_of(call);
     std::size_t index = 0;
     for (const auto& [cell, result] : results) index = std::max(index, next_run_[cell]);
     if (index == runs_.size()) runs_.emplace_back();
@@ -142,27 +164,31 @@ class NodeRuns {
     run.results.merge(results);
   }
 
-  /// Logs have no time, so a good call cannot be known to have come after an error. The error therefore holds
-  /// for all of the node's runs. A call that was merely cut off affects only its own run.
+  /// Finds the failure that holds for all of the node's runs. An error does, because logs have no time, and
+  /// so a good call cannot be known to have come after it. A call that was merely cut off affects only its
+  /// own run, unless the node has no rate at all.
   void find_failure() {
     const Call& worst = *std::ranges::max_element(calls_, {}, &Call::outcome);
     const bool has_rates = !next_run_.empty();
-    if (worst.outcome > Outcome::cut_off || (!has_rates && worst.outcome != Outcome::complete)) {
+    const bool is_error = worst.outcome > Outcome::cut_off;
+    if (is_error || (!has_rates && worst.outcome != Outcome::complete)) {
       set_outcome(failure_, worst.outcome, reason_of(worst));
       failure_.start_error = worst.start_error;
     }
     if (!has_rates) set_outcome(failure_, Outcome::nothing, "its log has no rate of a GPU alone");
-    if (worst.outcome != Outcome::reported) return;
-    // A launcher gives only the exit status. The output may say more.
-    for (const Call& call : calls_) {
-      const bool says_more = call.outcome == Outcome::cut_off || call.outcome == Outcome::only_header ||
-                             (call.outcome == Outcome::nothing && !has_rates);
-      if (!says_more) continue;
-      failure_.reason += "; " + call.reason;
-      break;
-    }
+    if (worst.outcome == Outcome::reported) add_detail_to_launcher_report(has_rates);
   }
 
+  /// A launcher reports only the exit status. The first call that ended early may show what went wrong.
+  void add_detail_to_launcher_report(bool has_rates) {
+    const auto detailed = std::ranges::find_if(calls_, [&](const Call& call) {
+      return call.outcome == Outcome::cut_off || call.outcome == Outcome::only_header ||
+             (call.outcome == Outcome::nothing && !has_rates);
+    });
+    if (detailed != calls_.end()) failure_.reason += "; " + detailed->reason;
+  }
+
+  /// Fills the node's record from the run's calls. Each version is taken from the first call that printed it.
   void describe(const Run& run, NodeRecord& node) const {
     std::string version;
     node.reason = failure_.reason;
@@ -174,8 +200,8 @@ class NodeRuns {
     }
     node.system = imported_system;
     node.label = version.empty() ? "nvbandwidth" : "nvbandwidth " + version;
-    // No log says when it was made. As the earliest of a node's runs, it never overrules one of this
-    // program's.
+    // A log does not say when it was made. A run without a time counts as the node's earliest, so it never
+    // overrules a run that linksurvey measured.
     node.started_unix_seconds = unknown_quantity;
     node.ending = node.reason.empty() ? Ending::finished : Ending::cut_off;
     node.cuda_start_error = failure_.start_error;
@@ -183,14 +209,22 @@ class NodeRuns {
     node.placements = name_of(Placement::near);
     std::set<TestKind> tests;
     for (const Counterpart* test : run.tests) tests.insert(test->test);
-    for (const TestKind test : tests) node.tests.append(node.tests.empty() ? "" : ",") += name_of(test);
+    for (const TestKind test : tests) {
+      if (!node.tests.empty()) node.tests += ',';
+      node.tests += name_of(test);
+    }
   }
 
-  static bool has_test(const Run& run, TestKind kind) {
-    return std::ranges::any_of(run.tests, [&](const Counterpart* test) { return test->test == kind; });
+  /// Whether the stored run has rows for this metric. nvbandwidth measures only near memory, with one GPU
+  /// alone or with all together.
+  bool gets_rows(const Run& run, const MetricKey& key) const {
+    if (key.placement != Placement::near) return false;
+    const bool has_scope = key.scope == Scope::solo || (key.scope == Scope::node && gpus_.size() > 1);
+    return has_scope &&
+           std::ranges::any_of(run.tests, [&](const Counterpart* test) { return test->test == key.test; });
   }
 
-  /// Null where the run lacks the test.
+  /// The run's test that measures this metric in this direction, or null if the run lacks it.
   static const Counterpart* logged_test(const Run& run, const MetricKey& key, Direction direction) {
     const auto found = std::ranges::find_if(run.tests, [&](const Counterpart* test) {
       return test->test == key.test && test->scope == key.scope && test->direction == direction &&
@@ -199,20 +233,23 @@ class NodeRuns {
     return found == run.tests.end() ? nullptr : *found;
   }
 
-  /// A test that the log lacks is no gap in the survey. A GPU that a test left out is one, unless another run
-  /// has it.
+  /// Adds one GPU's rows for one metric. A row without a rate is `not_applicable` if the run lacks the test,
+  /// or if another run has it for this GPU. Otherwise it is `unavailable`, which counts as a gap in the
+  /// survey.
   void add_rows(const Run& run, const MetricKey& key, GpuPosition gpu, std::size_t position,
                 std::vector<Measurement>& rows) const {
     for (const Direction direction : row_directions(key)) {
       Measurement row{gpu, key.test, key.variant, key.scope, key.placement, direction};
-      const Cell cell{logged_test(run, key, direction), position};
+      const Counterpart* test = logged_test(run, key, direction);
+      const Cell cell{test, position};
       const auto found = run.results.find(cell);
       const bool was_tried = found != run.results.end();
       const Result result =
           was_tried ? found->second : Result{.gpus_in_call = static_cast<int>(gpus_.size())};
       row.bytes_per_second = result.bytes_per_second;
       row.concurrent_gpus = key.scope == Scope::node ? result.gpus_in_call : 1;
-      if (cell.first == nullptr || (!was_tried && next_run_.contains(cell))) {
+      const bool is_only_in_other_runs = !was_tried && next_run_.contains(cell);
+      if (test == nullptr || is_only_in_other_runs) {
         row.cause = Cause::not_applicable;
         row.reason = "nvbandwidth's log lacks the test";
       } else if (std::isnan(row.bytes_per_second)) {
@@ -227,8 +264,8 @@ class NodeRuns {
   const std::vector<Call>& calls_;
   std::vector<LoggedGpu> gpus_;
   std::vector<Run> runs_;
-  std::map<Cell, std::size_t> next_run_;
-  Call failure_;  ///< Only its outcome, reason and start error are used.
+  std::map<Cell, std::size_t> next_run_;  ///< For each cell, the index after the last run that has it
+  Call failure_;                          ///< Only its outcome, reason and start error are used.
 };
 
 }  // namespace

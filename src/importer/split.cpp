@@ -33,9 +33,9 @@ void for_each_line(std::string_view text, std::string_view separator, Visit visi
 /// The lines of one host, and the reader that turns them into calls.
 struct Stream {
   Label label;
-  std::string outer_headings;
+  std::string outer_headings;  ///< Such as "rack1-" for "--- n1 ---" under "=== rack1 ==="
   Tag heading;
-  std::string decoration;
+  std::string decoration;  ///< That of its heading
   CallReader reader;
   int visits = 0;                  ///< How often its heading stands in the file
   bool is_quoted = false;          ///< Its output is inside JSON strings, as ansible-playbook prints it.
@@ -66,7 +66,9 @@ class Splitter {
  public:
   explicit Splitter(Labels labels) : labels_(std::move(labels)) {}
 
+  /// Hands one line of the file to the stream that it belongs to. A heading changes that stream.
   void read(std::string_view line, std::size_t number) {
+    // A launcher's own line is looked for twice, because it may come with or without a label.
     if (read_tool_line(unlabelled_, "", line, number)) return;
     const Label label = take_label(line);
     Channel& channel = label.empty() ? unlabelled_ : channels_[label];
@@ -86,15 +88,10 @@ class Splitter {
     read_output(*channel.stream, line, number);
   }
 
+  /// Returns the calls of all streams, each with the tag of its host.
   std::vector<Call> finish() {
     const std::map<Label, Tag> label_tags = labels_.tags();
-    for (Stream& stream : streams_) {
-      stream.calls = stream.reader.finish();
-      if (stream.is_quoted) drop_copies(stream.calls);
-      if (!stream.calls.empty() && is_host_like(stream.heading.text))
-        host_decorations_.insert(stream.decoration);
-      ++streams_by_heading_[stream.heading.text];
-    }
+    finish_streams();
     std::vector<Call> calls;
     for (Stream& stream : streams_) {
       const Tag tag = tag_of(stream, stream.label.empty() ? Tag() : label_tags.at(stream.label));
@@ -111,6 +108,18 @@ class Splitter {
   }
 
  private:
+  /// Collects each stream's calls, and counts what `tag_of` and `stands_for_a_host` need to know about the
+  /// file as a whole.
+  void finish_streams() {
+    for (Stream& stream : streams_) {
+      stream.calls = stream.reader.finish();
+      if (stream.is_quoted) drop_copies(stream.calls);
+      if (!stream.calls.empty() && is_host_like(stream.heading.text))
+        host_decorations_.insert(stream.decoration);
+      ++streams_by_heading_[stream.heading.text];
+    }
+  }
+
   /// Takes the label off the line. Where only the first line of each block has one, the others inherit it.
   Label take_label(std::string_view& line) {
     Label label = labels_.take(line);
@@ -120,6 +129,7 @@ class Splitter {
     return label;
   }
 
+  /// Reads a line that is neither a heading nor a launcher's report.
   void read_output(Stream& stream, std::string_view line, std::size_t number) {
     // In a loop over ssh with no headings, only ssh's own message names a host that is down.
     const std::string_view host = unreachable_host(line);
@@ -145,6 +155,7 @@ class Splitter {
     Stream& stream = *channel.stream;
     if (!heading->failure.empty()) stream.reader.add_report(heading->failure);
     std::string_view output = heading->output;
+    // ansible may start the output on the heading's line: as JSON, or with its line breaks escaped.
     if (take_prefix(output, "=> {")) {
       stream.is_quoted = true;
       read_quoted(stream, output, number);
@@ -155,6 +166,7 @@ class Splitter {
     return true;
   }
 
+  /// Reads a line of ansible's JSON, whose strings hold the output, as in `"stdout": "line 1\nline 2"`.
   void read_quoted(Stream& stream, std::string_view line, std::size_t number) {
     // ansible may have parsed nvbandwidth's JSON, and then prints it as part of its own.
     if (stream.is_in_parsed_json || find_json_key(line) != line.npos) {
@@ -169,23 +181,27 @@ class Splitter {
     }
   }
 
-  /// Under a host's heading, "--- uploads ---" names a section and not another host.
+  /// Whether a heading only names a section of the current host's output, as "--- uploads ---" does under
+  /// "=== n1 ===". A heading that is decorated like the current one names the next host.
   static bool is_section_title(const Heading& heading, const Stream& current) {
     if (heading.tag.kind == TagKind::host || heading.decoration == current.decoration) return false;
     if (current.heading.kind == TagKind::host) return true;
     return is_host_like(current.heading.text) && !is_host_like(heading.tag.text);
   }
 
-  /// Headings nest as in a document: one with a new decoration is inside the one before it.
+  /// Makes the heading's stream the channel's current one. Headings nest as in a document: after
+  /// "=== rack1 ===", "--- n1 ---" is inside it, and "=== rack2 ===" closes both.
   void enter(Channel& channel, const Label& label, const Heading& heading) {
     std::vector<Stream*>& outer = channel.headed_streams;
-    if (heading.tag.kind == TagKind::host) outer.clear();
-    outer.erase(std::ranges::find(outer, heading.decoration, &Stream::decoration), outer.end());
+    if (heading.tag.kind == TagKind::host) outer.clear();  // A certain host needs no outer name.
+    const auto same_level = std::ranges::find(outer, heading.decoration, &Stream::decoration);
+    outer.erase(same_level, outer.end());
     std::string outer_headings;
     for (Stream* stream : outer) {
       outer_headings += stream->heading.text + "-";
       stream->has_inner_streams = true;
     }
+    // The lines before the first heading are an introduction, and not a host that printed nothing.
     if (channel.stream != nullptr && channel.stream->heading.text.empty())
       channel.stream->has_inner_streams = true;
     channel.stream = &stream_for(label, heading, outer_headings);
@@ -193,6 +209,7 @@ class Splitter {
     if (outer.size() < max_heading_depth) outer.push_back(channel.stream);
   }
 
+  /// The stream with this label and these headings. It is created when it is first asked for.
   Stream& stream_for(const Label& label, const Heading& heading, const std::string& outer_headings = "") {
     Stream*& stream = stream_by_name_[{label, outer_headings + heading.tag.text}];
     if (stream == nullptr) {
@@ -215,12 +232,14 @@ class Splitter {
     return {hosts};
   }
 
-  /// Only srun's report says on which host a rank ran that never got as far as printing its host.
+  /// Remembers each rank's host from a report such as "srun: error: n3: task 2: Exited". For a rank that
+  /// failed before it printed its host, nothing else says where it ran.
   void note_ranks(const Report& report) {
     if (report.ranks.empty()) return;
     const std::vector<std::string> hosts = expand(std::string(report.hosts));
     const std::vector<std::string> ranks = expand(fmt::format("[{}]", report.ranks));
     limits_.count_hosts(ranks.size());
+    // Ranks can be matched to hosts only if all ran on one host, or each on its own.
     if (hosts.size() != 1 && hosts.size() != ranks.size()) return;
     for (std::size_t index = 0; index < ranks.size(); ++index)
       hosts_of_rank_[ranks[index]].insert(hosts[hosts.size() == 1 ? 0 : index]);
@@ -241,22 +260,32 @@ class Splitter {
   /// Whether a stream with no call is a host that printed nothing, rather than some other part of the file.
   bool stands_for_a_host(const Stream& stream, const Tag& tag) const {
     if (tag.kind == TagKind::none) return false;
-    if (stream.decoration.empty()) return !stream.has_inner_streams || stream.heading.kind == TagKind::host;
+    const bool is_named_by_tool = stream.decoration.empty();
+    if (is_named_by_tool) return !stream.has_inner_streams || stream.heading.kind == TagKind::host;
+    // A script's heading, such as "=== n2 ===", counts only if another like it has calls under it.
     return !stream.has_inner_streams && is_host_like(stream.heading.text) &&
            host_decorations_.contains(stream.decoration);
   }
 
-  /// Gives each of the tag's hosts a copy of the calls.
+  /// The host on which srun reported that this rank ran. Returns nothing unless it reported exactly one.
+  std::optional<std::string> reported_host_of(const Tag& tag) const {
+    if (tag.kind != TagKind::rank) return std::nullopt;
+    const auto reported = hosts_of_rank_.find(tag.text);
+    if (reported == hosts_of_rank_.end() || reported->second.size() != 1) return std::nullopt;
+    return *reported->second.begin();
+  }
+
+  /// Moves the calls to `all`, with one copy for each host of the tag: "n[1-3]" gives three. A rank's failed
+  /// call that printed no host gets the host that srun reported.
   void hand_out(std::vector<Call>& calls, const Tag& tag, std::vector<Call>& all) {
     if (calls.empty()) return;
-    const auto reported = hosts_of_rank_.find(tag.text);
-    const bool has_host =
-        tag.kind == TagKind::rank && reported != hosts_of_rank_.end() && reported->second.size() == 1;
+    const std::optional<std::string> reported_host = reported_host_of(tag);
     for (const std::string& host : expand(tag.text)) {
       for (const Call& call : calls) {
+        const bool failed_without_host = call.host.empty() && call.outcome != Outcome::complete;
         Call& copy = all.emplace_back(call);
-        const bool is_the_reported_one = has_host && call.host.empty() && call.outcome != Outcome::complete;
-        copy.tag = is_the_reported_one ? Tag{TagKind::host, *reported->second.begin()} : Tag{tag.kind, host};
+        copy.tag =
+            reported_host && failed_without_host ? Tag{TagKind::host, *reported_host} : Tag{tag.kind, host};
         check_call_count(all.size());
       }
     }
@@ -279,6 +308,7 @@ class Splitter {
 
 std::vector<Call> read_calls(std::string text, const std::string& file) {
   text = cleaned(std::move(text));
+  // The first pass learns what the file's labels look like, and the second sorts the lines by them.
   Labels labels;
   for_each_line(text, "\n",
                 [&](std::string_view line, std::size_t) { labels.learn(without_timestamp(line)); });

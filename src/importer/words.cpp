@@ -9,6 +9,7 @@ namespace {
 constexpr std::size_t max_time_bytes = 40;
 constexpr std::size_t max_excerpt_bytes = 240;
 
+/// Bytes from 0x80 up belong to UTF-8 characters, which count as letters.
 bool starts_word(char letter) {
   return is_letter(letter) || is_digit(letter) || letter == '_' || static_cast<unsigned char>(letter) >= 0x80;
 }
@@ -23,19 +24,31 @@ std::size_t month_and_day_length(std::string_view text) {
   return is_digit(text[4]) ? 5 : 0;
 }
 
-/// The length of a date or a time in digits at the start of the text, or 0.
+/// The length of a date or a time in digits at the start of the text, or 0. Examples are "9:30:00" and
+/// "2026-12-29T09:30:00.123Z".
 std::size_t numeric_time_length(std::string_view text) {
-  if (text.size() < 7 || !is_digit(text.front())) return 0;
+  constexpr std::size_t shortest_time = std::string_view("9:30:00").size();
+  if (text.size() < shortest_time || !is_digit(text.front())) return 0;
   text = text.substr(0, max_time_bytes);
-  std::string form(text.substr(0, text.find_first_not_of("0123456789TZ:.,+/-")));
-  form.erase(form.find_last_of("0123456789Z") + 1);
-  if (form.size() < 7) return 0;
-  std::ranges::replace_if(form, is_digit, '0');
-  const bool is_time = starts_with_any(form, {"0:00:00", "00:00:00", "0000-00-00", "0000/00/00", "00/00/00"});
-  return is_time ? form.size() : 0;
+  std::string shape(text.substr(0, text.find_first_not_of("0123456789TZ:.,+/-")));
+  shape.erase(shape.find_last_of("0123456789Z") + 1);  // Punctuation after the time is not part of it.
+  if (shape.size() < shortest_time) return 0;
+  std::ranges::replace_if(shape, is_digit, '0');
+  const bool is_time =
+      starts_with_any(shape, {"0:00:00", "00:00:00", "0000-00-00", "0000/00/00", "00/00/00"});
+  return is_time ? shape.size() : 0;
 }
 
-/// A word may be a host list, such as "n[1-3],m7". A lone number in brackets is a process id.
+/// The length of the ranges in brackets with which the text starts, such as "[1-3,7]", or 0. A lone number
+/// does not count, because in "sshd[4711]" it is a process id.
+std::size_t ranges_length(std::string_view text) {
+  const std::size_t close = text.find_first_not_of("0123456789,-", 1);
+  if (close == text.npos || text[close] != ']') return 0;
+  const bool has_several_numbers = text.find_first_of(",-") < close;
+  return has_several_numbers ? close + 1 : 0;
+}
+
+/// The length of the word with which the text starts. A host list such as "n[1-3],m7" is one word.
 std::size_t word_length(std::string_view text) {
   const bool may_be_host_list = is_letter(text.front());
   std::size_t length = 0;
@@ -44,11 +57,9 @@ std::size_t word_length(std::string_view text) {
     if (starts_word(rest.front()) || rest.front() == '.' || rest.front() == '-') {
       ++length;
     } else if (may_be_host_list && rest.size() > 1 && rest.front() == ',' && is_letter(rest[1])) {
-      length += 2;
-    } else if (may_be_host_list && rest.front() == '[') {
-      const std::size_t close = rest.find_first_not_of("0123456789,-", 1);
-      if (close == rest.npos || rest[close] != ']' || rest.find_first_of(",-") > close) break;
-      length += close + 1;
+      length += 2;  // The comma, and the first letter of the next host
+    } else if (may_be_host_list && rest.front() == '[' && ranges_length(rest) > 0) {
+      length += ranges_length(rest);
     } else {
       break;
     }
@@ -56,6 +67,8 @@ std::size_t word_length(std::string_view text) {
   return length;
 }
 
+/// Whether the word is a number of seconds: one with decimals, such as "12.345s", or a Unix time of at least
+/// ten digits. A shorter whole number may be a rank.
 bool is_counter(std::string_view word) {
   if (word.ends_with('s')) word.remove_suffix(1);
   const std::size_t point = word.find('.');
@@ -63,9 +76,10 @@ bool is_counter(std::string_view word) {
   return is_number(word.substr(0, point)) && is_number(word.substr(point + 1));
 }
 
+/// Whether the word may change between the lines of one host, as a weekday, a stream or a log level does.
 bool is_noise(std::string_view word) {
-  if (word.size() < 2 || word.size() > 7) return false;
-  if (is_digit(word.back())) return false;
+  // None of the words below is that short or long, or ends in a digit. Testing this first saves time.
+  if (word.size() < 2 || word.size() > 7 || is_digit(word.back())) return false;
   // GitLab marks the two streams "01O" and "01E".
   if (is_digit(word.front())) return word.size() == 3 && is_digit(word[1]) && contains("OE", word.substr(2));
   return is_one_of(word, {"Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun", "AM", "PM", "UTC", "GMT"}) ||
@@ -103,11 +117,15 @@ std::string_view without_timestamp(std::string_view line) {
   std::string_view rest = line;
   const bool has_bracket = take_prefix(rest, "[");
   if (time_length(rest) == 0) return line;
+  // The date and the time may be separate words, as in "[Dec 29 09:30:00]".
   for (std::size_t length = time_length(rest); length > 0; length = time_length(rest)) {
     rest.remove_prefix(length);
     skip_blanks(rest);
   }
-  return !has_bracket || take_prefix(rest, "]") ? rest : line;
+  if (!has_bracket) return rest;
+  // Brackets that hold more than the time, as in "[09:30:00 n1]", are a label and stay whole.
+  const bool is_closed = take_prefix(rest, "]");
+  return is_closed ? rest : line;
 }
 
 bool is_number(std::string_view word) { return !word.empty() && std::ranges::all_of(word, is_digit); }
@@ -116,6 +134,7 @@ bool is_reserved(std::string_view word) {
   const std::string lower = lower_case(word.substr(0, max_name_bytes));
   if (contains_any(lower, {"memcpy", "_to_", "_latency", "_copy", "slurmstepd"}) || lower.ends_with(".sh"))
     return true;
+  // The stem is the word without its number: "run-2" gives "run".
   const std::string_view stem = std::string_view(lower).substr(0, lower.find_last_not_of("0123456789-_") + 1);
   const bool is_program = is_one_of(stem, {"nvbandwidth", "srun", "sbatch", "salloc", "clush", "pdsh",
                                            "mpirun", "ssh", "bash", "sh", "sudo", "docker", "timeout"});

@@ -19,7 +19,8 @@ struct Token {
   std::string_view text;
 };
 
-/// Takes the next token, and the blanks before it, off the text.
+/// Takes the next token, and the blanks before it, off the text. "n1 09:30:00 stderr:" has four tokens: a
+/// word, a time, noise and a colon.
 Token take_token(std::string_view& text);
 
 /// The line without the date and time at its start, if it has any.

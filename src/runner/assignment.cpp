@@ -7,38 +7,45 @@ namespace {
 
 using Views = std::vector<std::vector<measure::VisibleGpu>>;
 
+/// Whether a rank with this view can test the GPU. No rank tests a GPU in MIG mode.
 bool can_use(const std::vector<measure::VisibleGpu>& view, const GpuAssignment& assigned) {
   return !assigned.gpu.mig && std::ranges::count(view, assigned.gpu.pci, &measure::VisibleGpu::pci) > 0;
 }
 
+/// How often the GPU is in the list.
+std::ptrdiff_t count_of(const measure::VisibleGpu& gpu, const std::vector<GpuAssignment>& assignments) {
+  return std::ranges::count_if(assignments,
+                               [&](const GpuAssignment& assigned) { return assigned.gpu.pci == gpu.pci; });
+}
+
 /// Gives a member a free GPU that it can see. If there is none, it takes another member's GPU, provided that
 /// this member can in turn be given a different one. This is the augmenting path of bipartite matching.
-bool find_seat(int member, const Views& views, std::vector<GpuAssignment>& assignments,
-               std::vector<bool>& tried) {
+bool find_gpu_for(int member, const Views& views, std::vector<GpuAssignment>& assignments,
+                  std::vector<bool>& tried) {
   for (GpuAssignment& assigned : assignments) {
     if (assigned.member != no_member || !can_use(views[member], assigned)) continue;
     assigned.member = member;
     return true;
   }
+  // `tried` marks the GPUs that this search has already asked for, so that it cannot go round in a circle.
   for (std::size_t index = 0; index < assignments.size(); ++index) {
     if (tried[index] || !can_use(views[member], assignments[index])) continue;
     tried[index] = true;
-    if (!find_seat(assignments[index].member, views, assignments, tried)) continue;
+    if (!find_gpu_for(assignments[index].member, views, assignments, tried)) continue;
     assignments[index].member = member;
     return true;
   }
   return false;
 }
 
+/// Gives a member the GPU of its view that has the fewest ranks so far. A GPU in MIG mode is never given.
 void share_least_shared(int member, const std::vector<measure::VisibleGpu>& view,
                         std::vector<GpuAssignment>& assignments) {
-  const auto sharers = [&](const measure::VisibleGpu& gpu) {
-    return std::pair(gpu.mig, std::ranges::count_if(assignments, [&](const GpuAssignment& assigned) {
-                       return assigned.gpu.pci == gpu.pci;
-                     }));
-  };
-  const auto chosen = std::ranges::min_element(view, {}, sharers);
-  if (chosen != view.end() && !chosen->mig) assignments.push_back({*chosen, member});
+  std::vector<measure::VisibleGpu> usable = view;
+  std::erase_if(usable, [](const measure::VisibleGpu& gpu) { return gpu.mig; });
+  if (usable.empty()) return;
+  const auto ranks_on = [&](const measure::VisibleGpu& gpu) { return count_of(gpu, assignments); };
+  assignments.push_back({std::ranges::min(usable, {}, ranks_on), member});
 }
 
 void sort_by_address(std::vector<GpuAssignment>& assignments) {
@@ -47,24 +54,28 @@ void sort_by_address(std::vector<GpuAssignment>& assignments) {
   });
 }
 
-}  // namespace
-
-Assignment assign_gpus(const Views& views, bool share_gpu) {
-  Assignment assignment;
-  std::vector<GpuAssignment>& assignments = assignment.assignments;
+/// Each GPU that any rank can see, in PCI order, and with no rank yet.
+std::vector<GpuAssignment> all_visible_gpus(const Views& views) {
+  std::vector<GpuAssignment> assignments;
   for (const std::vector<measure::VisibleGpu>& view : views) {
     for (const measure::VisibleGpu& gpu : view) {
-      if (std::ranges::none_of(assignments,
-                               [&](const GpuAssignment& assigned) { return assigned.gpu.pci == gpu.pci; }))
-        assignments.push_back({gpu});
+      if (count_of(gpu, assignments) == 0) assignments.push_back({gpu});
     }
   }
   sort_by_address(assignments);
+  return assignments;
+}
 
-  std::vector<int> surplus;
+}  // namespace
+
+Assignment assign_gpus(const Views& views, bool share_gpu) {
+  Assignment assignment{.assignments = all_visible_gpus(views)};
+  std::vector<GpuAssignment>& assignments = assignment.assignments;
+
+  std::vector<int> surplus;  // The members that are left without a GPU
   for (int member = 0; member < std::ssize(views); ++member) {
     std::vector<bool> tried(assignments.size());
-    if (!find_seat(member, views, assignments, tried)) surplus.push_back(member);
+    if (!find_gpu_for(member, views, assignments, tried)) surplus.push_back(member);
   }
   for (const int member : surplus) {
     if (share_gpu) {

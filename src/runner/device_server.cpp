@@ -10,7 +10,7 @@ Reply DeviceServer::handle(const Request& request) {
   } catch (const measure::StepError& error) {
     return failed_reply(error.cause(), error.what());
   } catch (const std::exception& error) {
-    // Out of memory or threads, say: a gap in the survey, and no verdict on the GPU.
+    // Any other error, such as a lack of memory or threads, is not the GPU's fault. It only leaves a gap.
     return failed_reply(Cause::unavailable, error.what());
   }
 }
@@ -41,9 +41,8 @@ Reply DeviceServer::carry_out(const Run& request) {
 }
 
 Reply DeviceServer::carry_out(const InspectAgain& request) {
-  // There is none where attaching it failed.
-  return {.evidence =
-              device_ ? device_->inspect_again(request.evidence, request.own_ranks) : request.evidence};
+  if (!device_) return {.evidence = request.evidence};  // Attaching the GPU failed, so nothing can be added.
+  return {.evidence = device_->inspect_again(request.evidence, request.own_ranks)};
 }
 
 }  // namespace linksurvey::runner

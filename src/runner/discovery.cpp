@@ -20,8 +20,8 @@ constexpr double cold_start_seconds_per_gpu = 3;
 
 /// What the ranks of a node said when they were asked for their GPUs.
 struct GpuVisibility {
-  std::vector<std::vector<measure::VisibleGpu>> views;
-  std::string problem;
+  std::vector<std::vector<measure::VisibleGpu>> views;  ///< The GPUs that each member can see
+  std::string problem;                                  ///< The first that any member had
   measure::Outcome lost_rank;  ///< The failure of a rank that hung or died instead of answering
   std::map<int, measure::Visibility> answers;  ///< From each member that answered. Its GPUs are in `views`
 };
@@ -65,44 +65,58 @@ std::vector<GpuAssignment> with_unseen_gpus(std::vector<GpuAssignment> assignmen
   return assignments;
 }
 
-/// What one rank says about a GPU that no rank sees. If CUDA did not start on that rank, that is the reason.
-measure::Absence account_of(const Reply& reply, const measure::Visibility& own) {
+/// Turns one rank's reply into the state of a GPU that no rank sees. `own` is what that rank said when it was
+/// asked to list its GPUs.
+measure::Absence absence_from(const Reply& reply, const measure::Visibility& own) {
   if (reply.failed()) {
-    GpuRecord lost;
-    measure::drop_gpu(lost, reply.outcome.cause, "");
-    return {lost.state == GpuState::ready ? GpuState::hidden : lost.state,
-            "asking the driver for it: " + reply.outcome.reason};
+    // A hang, a CUDA error or a death counts against the GPU. Any other failure only leaves it hidden.
+    GpuRecord dropped;
+    measure::drop_gpu(dropped, reply.outcome.cause, "");
+    const GpuState state = dropped.state == GpuState::ready ? GpuState::hidden : dropped.state;
+    return {state, "asking the driver for it: " + reply.outcome.reason};
   }
   measure::Absence absence = reply.absence;
-  if (absence.state == GpuState::hidden && !absence.withheld && !own.start_error.empty())
-    return {GpuState::error, own.problem};
+  // If nothing withholds the GPU from this rank and CUDA failed to start on it, that failure is the reason.
+  const bool is_unexplained = absence.state == GpuState::hidden && !absence.withheld;
+  if (is_unexplained && !own.start_error.empty()) return {GpuState::error, own.problem};
   if (!own.problem.empty()) absence.reason = fmt::format("{}; {}", own.problem, absence.reason);
   return absence;
 }
 
-/// Every rank is asked, because under device cgroups only the one that was given the GPU may open it.
+/// Finds out why no rank sees a GPU that is on the bus. Every rank is asked, because under device cgroups
+/// only the one that was given the GPU may open it.
 measure::Absence explain_unseen_gpu(RankGroup& ranks, const GpuVisibility& visibility, const std::string& pci,
                                     double allowed_seconds) {
   std::vector<RankRequest> requests;
   requests.reserve(visibility.answers.size());
   for (const auto& [member, answer] : visibility.answers) requests.push_back({member, ExplainAbsence{pci}});
-  std::vector<measure::Absence> accounts;
-  for (const Reply& reply : ranks.ask(requests, allowed_seconds))
-    accounts.push_back(account_of(reply, visibility.answers.at(requests[accounts.size()].member)));
-  if (accounts.empty()) return {GpuState::hidden, visibility.problem};
-  // The most serious account counts. Among equal ones, that of a rank that may open the GPU does.
-  return std::ranges::max(accounts, {}, [](const measure::Absence& absence) {
+  const std::vector<Reply> replies = ranks.ask(requests, allowed_seconds);
+  if (replies.empty()) return {GpuState::hidden, visibility.problem};
+
+  std::vector<measure::Absence> absences;
+  absences.reserve(replies.size());
+  for (std::size_t index = 0; index < replies.size(); ++index)
+    absences.push_back(absence_from(replies[index], visibility.answers.at(requests[index].member)));
+  // The most serious answer counts: `missing` first, and `hidden` last. Among equal answers, that of a rank
+  // that may open the GPU is preferred.
+  return std::ranges::max(absences, {}, [](const measure::Absence& absence) {
     return std::tuple(absence.state == GpuState::missing, absence.state != GpuState::hidden,
                       !absence.withheld);
   });
 }
 
+/// Sets the state and the reason of a GPU that got no rank.
 void explain_unassigned_gpu(RankGroup& ranks, const GpuVisibility& visibility, const GpuAssignment& assigned,
                             double allowed_seconds, GpuRecord& gpu) {
-  measure::Absence absence{GpuState::unassigned, "too few ranks: start one for each GPU of the node"};
-  if (assigned.gpu.mig)
+  measure::Absence absence;
+  if (assigned.gpu.uuid.empty()) {  // Only CUDA gives a UUID, so no rank sees this GPU.
+    absence = explain_unseen_gpu(ranks, visibility, gpu.pci, allowed_seconds);
+  } else if (assigned.gpu.mig) {
     absence = {GpuState::mig, "the GPU is in MIG mode, and a MIG device has no host link of its own"};
-  if (assigned.gpu.uuid.empty()) absence = explain_unseen_gpu(ranks, visibility, gpu.pci, allowed_seconds);
+  } else {
+    absence = {GpuState::unassigned, "too few ranks: start one for each GPU of the node"};
+  }
+  // If a rank hung or died while it listed its GPUs, this one may have been its GPU, and gets that failure.
   if (absence.state == GpuState::unassigned || absence.state == GpuState::hidden) {
     measure::drop_gpu(gpu, visibility.lost_rank.cause, "listing the GPUs: " + visibility.lost_rank.reason);
   }
@@ -115,12 +129,13 @@ std::size_t count_state(const NodeResult& node, GpuState state) {
   return std::ranges::count(node.gpus, state, &GpuRecord::state);
 }
 
-/// It is empty if the survey should go ahead. That includes a node whose GPUs are all faulty.
+/// Says why this launch cannot survey the node. It is empty if the survey should go ahead, which it does even
+/// if all GPUs are faulty. `collision` says that a rank is idle because the only GPU that it sees is taken.
 std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibility, bool collision,
                              Collisions collisions) {
-  const bool others_hidden = count_state(node, GpuState::hidden) > 0;
-  const bool alone = collisions == Collisions::refuse && node.gpus.size() == 1;
-  if (collision && collisions != Collisions::allow && (others_hidden || alone)) {
+  const bool has_hidden_gpus = count_state(node, GpuState::hidden) > 0;
+  const bool refuses_single_gpu = collisions == Collisions::refuse && node.gpus.size() == 1;
+  if (collision && collisions != Collisions::allow && (has_hidden_gpus || refuses_single_gpu)) {
     return fmt::format(
         "several ranks can only see the same GPU, {}: start one rank for each GPU, with --gpus-per-node=N "
         "under mpirun or --gpus-per-task=1 under srun, or pass --share-gpu to share it",
@@ -133,6 +148,8 @@ std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibi
   return {};
 }
 
+/// Has each rank open and inspect its GPU, and stores the evidence in `node`. A GPU for which that fails is
+/// taken out of the survey.
 void attach_gpus(RankGroup& ranks, const std::vector<GpuAssignment>& assignments, double allowed_seconds,
                  NodeResult& node) {
   std::vector<RankRequest> requests;

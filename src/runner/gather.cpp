@@ -45,7 +45,8 @@ Awaited collect_reports(const RankContext& context, Take take) {
   KeepAlive keep_alive(context);
   WaitClock waited;
   double give_up_at = std::numeric_limits<double>::infinity();
-  for (double last_report = 0; !awaited.empty();) {
+  double last_report = 0;
+  while (!awaited.empty()) {
     keep_alive.tick();
     const double now = waited.seconds();
     if (auto report = receive<Report>(context.transport)) {
@@ -63,7 +64,8 @@ Awaited collect_reports(const RankContext& context, Take take) {
   return awaited;
 }
 
-/// Reading and judging a large survey can outlast the other ranks' timeouts.
+/// Judges the written survey, and returns the exit status. For a large survey that can take longer than the
+/// other ranks' timeouts, so this keeps showing them that rank 0 is alive.
 int conclude_keeping_alive(const RankContext& context) {
   std::future<int> status = std::async(std::launch::async, context.task.conclude, context.task.output);
   KeepAlive keep_alive(context);
@@ -71,6 +73,7 @@ int conclude_keeping_alive(const RankContext& context) {
   return status.get();
 }
 
+/// Adds the part file of a node that did not report to the survey. Returns false if that file cannot be read.
 bool salvage_part(const RankContext& context, const std::string& name, store::SurveyWriter& writer) {
   context.task.log_error(name + " did not report; taking what its part file holds");
   std::optional<NodeResult> saved;
@@ -83,16 +86,30 @@ bool salvage_part(const RankContext& context, const std::string& name, store::Su
   return saved.has_value();
 }
 
+/// Lists every node of the job in the survey. One that left neither a report nor a part is listed as silent.
+void list_expected_nodes(const RankContext& context, const Awaited& silent, store::SurveyWriter& writer) {
+  for (const auto& [leader, name] : context.peers.leaders) {
+    ExpectedNode expected{name};
+    if (silent.contains(leader)) {
+      expected.partition = context.identity.partition;
+      const bool has_part = salvage_part(context, name, writer);
+      if (!has_part) expected.silent_since_unix_seconds = unix_seconds();
+    }
+    writer.expect(expected);
+  }
+}
+
 }  // namespace
 
 Gathered gather_reports(const RankContext& context) {
   const RankTask& task = context.task;
-  Gathered gathered{exit_unusable, true, context.peers.all_answered};
+  Gathered gathered{.status = exit_unusable, .parts_needed = true, .ranks_alive = context.peers.all_answered};
   std::optional<store::SurveyWriter> writer;
   std::string write_error;
   std::vector<std::string> refusals;
-  // If the survey cannot be written, rank 0 still waits, so that the other nodes can finish their part files.
-  const auto write = [&](const auto& action) {
+  // After a write has failed, later ones are skipped. Rank 0 still waits for the reports, so that the other
+  // nodes can finish their part files.
+  const auto try_write = [&](const auto& action) {
     try {
       if (write_error.empty()) action();
     } catch (const InputError& error) {
@@ -100,27 +117,23 @@ Gathered gather_reports(const RankContext& context) {
     }
   };
 
-  write([&] { writer.emplace(task.output, task.replace_output); });
+  try_write([&] { writer.emplace(task.output, task.replace_output); });
   const Awaited silent = collect_reports(context, [&](const Report& report) {
     const NodeRecord& node = report.result.node;
     gathered.ranks_alive &= report.ranks_alive;
     if (node.ending == Ending::refused) refusals.push_back(node.name + ": " + node.reason);
-    write([&] { writer->append(report.result); });
+    try_write([&] { writer->append(report.result); });
   });
   gathered.ranks_alive &= silent.empty();
-  if (refusals.size() == context.peers.leaders.size()) {
+  const bool all_refused = refusals.size() == context.peers.leaders.size();
+  if (all_refused) {
     task.log_error(refusals.front());
     gathered.parts_needed = false;
     return gathered;
   }
 
-  write([&] {
-    for (const auto& [leader, name] : context.peers.leaders) {
-      ExpectedNode expected{name, silent.contains(leader) ? context.identity.partition : ""};
-      if (silent.contains(leader) && !salvage_part(context, name, *writer))
-        expected.silent_since_unix_seconds = unix_seconds();
-      writer->expect(expected);
-    }
+  try_write([&] {
+    list_expected_nodes(context, silent, *writer);
     writer->commit();
   });
   if (!write_error.empty()) {

@@ -14,12 +14,15 @@ std::optional<Received<Payload>> await_message(Transport& transport, double seco
   return std::nullopt;
 }
 
-/// A launcher gives every rank the same arguments, so one --node-name would make one node of all its hosts.
+/// The error for a --node-name that two different hosts were given, or empty. A launcher gives every rank the
+/// same arguments, so one such option would make a single node of all its hosts.
 std::string shared_name_error(const std::map<Rank, Hello>& hellos) {
   std::map<std::string, std::string> host_of_node;
   for (const auto& [rank, hello] : hellos) {
-    const std::string& host = host_of_node.try_emplace(hello.node, hello.renamed_host).first->second;
-    if (host != hello.renamed_host && !host.empty() && !hello.renamed_host.empty()) {
+    host_of_node.try_emplace(hello.node, hello.renamed_host);
+    const std::string& host = host_of_node.at(hello.node);  // The first that had this name
+    const bool both_are_renamed = !host.empty() && !hello.renamed_host.empty();
+    if (both_are_renamed && host != hello.renamed_host) {
       return fmt::format(
           "--node-name {} was given to both {} and {}: leave it out, or give each host a name of its own",
           hello.node, host, hello.renamed_host);
@@ -28,33 +31,57 @@ std::string shared_name_error(const std::map<Rank, Hello>& hellos) {
   return "";
 }
 
-Handshake answer_ranks(Transport& transport, const RankTask& task, double timeout_seconds) {
+/// The first reason why the job cannot start, or empty. The error of another rank than 0 names its node.
+std::string first_startup_error(const std::map<Rank, Hello>& hellos) {
+  if (std::string error = shared_name_error(hellos); !error.empty()) return error;
+  for (const auto& [rank, hello] : hellos) {
+    if (hello.startup_error.empty()) continue;
+    return rank == rank_zero ? hello.startup_error : hello.node + ": " + hello.startup_error;
+  }
+  return "";
+}
+
+/// Waits until every rank has said hello, or until none has for `timeout_seconds`.
+std::map<Rank, Hello> collect_hellos(Transport& transport, double timeout_seconds) {
   std::map<Rank, Hello> hellos;
   while (std::ssize(hellos) < transport.size()) {
     auto hello = await_message<Hello>(transport, timeout_seconds);
     if (!hello) break;
     hellos[hello->from] = std::move(hello->message);
   }
+  return hellos;
+}
+
+/// Every node watches rank 0's node. That node itself watches the next one, if there is another.
+std::string node_watched_by(const std::string& node, const std::map<Rank, std::string>& leaders) {
+  const auto first = leaders.begin();
+  const bool watches_next = node == first->second && leaders.size() > 1;
+  return watches_next ? std::next(first)->second : first->second;
+}
+
+/// Rank 0's side of the handshake. It tells each rank which ranks share its node, or that the job cannot
+/// start.
+Handshake answer_ranks(Transport& transport, const RankTask& task, double timeout_seconds) {
+  const std::map<Rank, Hello> hellos = collect_hellos(transport, timeout_seconds);
   Handshake peers{.all_answered = std::ssize(hellos) == transport.size()};
   if (!peers.all_answered) {
     task.log_error(fmt::format("{} of {} ranks did not answer and are left out",
                                transport.size() - hellos.size(), transport.size()));
   }
+  const std::string startup_error = first_startup_error(hellos);
+  if (!startup_error.empty()) task.log_error(startup_error);
 
   std::map<std::string, std::vector<Member>> nodes;
-  std::string startup_error = shared_name_error(hellos);
   for (const auto& [rank, hello] : hellos) {
-    if (nodes[hello.node].empty()) peers.leaders[rank] = hello.node;
+    if (nodes[hello.node].empty()) peers.leaders[rank] = hello.node;  // A node's lowest rank leads it.
     nodes[hello.node].push_back({rank, hello.process});
-    if (startup_error.empty() && !hello.startup_error.empty())
-      startup_error = rank == rank_zero ? hello.startup_error : hello.node + ": " + hello.startup_error;
   }
-  if (!startup_error.empty()) task.log_error(startup_error);
-  const std::string& first = peers.leaders.begin()->second;
-  const std::string& second = std::next(peers.leaders.begin(), nodes.size() > 1 ? 1 : 0)->second;
   for (const auto& [name, members] : nodes) {
-    const NodeRanks node_ranks{members, static_cast<int>(nodes.size()), task.node.identity.run, task.output,
-                               name == first ? second : first};
+    const NodeRanks node_ranks{.members = members,
+                               .nodes = static_cast<int>(nodes.size()),
+                               .run = task.node.identity.run,
+                               .output = task.output,
+                               .watched_node = node_watched_by(name, peers.leaders)};
     for (const Member& member : members)
       post(transport, member.rank, startup_error.empty() ? node_ranks : NodeRanks{});
   }
@@ -68,6 +95,7 @@ std::optional<Handshake> handshake(Transport& transport, const RankTask& task, d
        Hello{task.node.identity.name, this_process(), task.startup_error, task.renamed_host});
   Handshake peers =
       transport.rank() == rank_zero ? answer_ranks(transport, task, timeout_seconds) : Handshake{};
+  // This wait is longer, because rank 0 answers only after it has itself waited for the ranks that are late.
   auto node_ranks = await_message<NodeRanks>(transport, 3 * timeout_seconds);
   if (!node_ranks) return std::nullopt;
   peers.node_ranks = std::move(node_ranks->message);

@@ -13,6 +13,7 @@ namespace {
 /// MPI_Init takes some seconds in a large job.
 constexpr double least_start_seconds = 20;
 
+/// The message for a launcher that started several ranks without MPI to connect them.
 std::string lone_ranks_error(int ranks) {
   const std::string library = mpi_library_version();
   if (library.empty()) {
@@ -27,6 +28,7 @@ std::string lone_ranks_error(int ranks) {
       ranks, library);
 }
 
+/// A leader sends its heartbeats to the other ranks of its node, and they send theirs to the leader.
 std::vector<Rank> heartbeat_listeners(Rank rank, const std::vector<Member>& members) {
   if (rank != members.front().rank) return {members.front().rank};
   std::vector<Rank> listeners;
@@ -34,11 +36,13 @@ std::vector<Rank> heartbeat_listeners(Rank rank, const std::vector<Member>& memb
   return listeners;
 }
 
+/// A leader's last step: it removes the node's part file unless that is still needed, and lets its ranks go.
 void release_node(const RankContext& context, const Release& release) {
   if (!release.parts_needed) remove_part(context);
   release_members(context, release);
 }
 
+/// Writes the survey, tells the other nodes that the job is over, and exits with the verdict.
 [[noreturn]] void finish_as_rank_zero(const RankContext& context) {
   const Gathered gathered = gather_reports(context);
   if (!gathered.ranks_alive) context.transport.abort_job(gathered.status);
@@ -50,6 +54,7 @@ void release_node(const RankContext& context, const Release& release) {
   context.transport.leave(gathered.status, finalize_seconds);
 }
 
+/// The life of one rank under MPI: the handshake, then leading or following on its node, and then the exit.
 [[noreturn]] void take_part(RankTask& task, Transport& transport, std::optional<Worker>& worker) {
   if (transport.size() == 1 && task.launch.ranks > 1)
     task.startup_error = lone_ranks_error(task.launch.ranks);
@@ -65,7 +70,8 @@ void release_node(const RankContext& context, const Release& release) {
     task.log_error(task.node.identity.name + ": rank 0 did not answer");
     transport.abort_job(exit_incomplete);
   }
-  if (peers->node_ranks.members.empty()) transport.leave(exit_unusable, finalize_seconds);
+  const bool job_cannot_start = peers->node_ranks.members.empty();  // Rank 0 has said why.
+  if (job_cannot_start) transport.leave(exit_unusable, finalize_seconds);
 
   HeartbeatMonitor heartbeat(transport, heartbeat_listeners(transport.rank(), peers->node_ranks.members),
                              liveness_timeout(task));

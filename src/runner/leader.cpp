@@ -20,30 +20,33 @@ class PartSaver {
   void save(NodeResult so_far) {
     latest_ = std::make_shared<const NodeResult>(std::move(so_far));
     if (pending_.valid() && pending_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
-    write(false);
+    write(/*is_last=*/false);
   }
 
   /// Writes the latest results, and flushes the file to the disk.
   void close() {
     if (!latest_) return;
     const bool is_stuck = pending_.valid() && !wait();
-    if (!is_stuck) write(true);
+    if (!is_stuck) write(/*is_last=*/true);
   }
 
   const NodeResult& latest() const { return *latest_; }
 
  private:
+  /// Returns whether the pending write has finished within --timeout.
   bool wait() {
     return finishes_within(pending_, context_.task.node.settings.timeout_seconds, &context_.heartbeat);
   }
 
-  void write(bool last) {
+  /// Writes on another thread, since the file server may hang. That thread shares the writer and the results,
+  /// because it may outlive this object.
+  void write(bool is_last) {
     if (given_up_) return;
     pending_ = in_background(
-        [writer = writer_, result = latest_, last, path = context_.part_of(context_.identity.name)] {
-          if (!*writer) writer->emplace(path);
-          (*writer)->save(*result);
-          if (last) writer->reset();
+        [writer = writer_, result = latest_, is_last, path = context_.part_of(context_.identity.name)] {
+          if (!writer->has_value()) writer->emplace(path);
+          writer->value().save(*result);
+          if (is_last) writer->reset();
         });
     try {
       if (wait()) pending_.get();
@@ -61,7 +64,8 @@ class PartSaver {
   bool given_up_ = false;
 };
 
-/// On Grace, hwloc reads a file of the GPU driver's, which blocks while that hangs.
+/// Reads the machine's topology, and throws if that takes too long. On Grace, hwloc reads a file of the GPU
+/// driver, which blocks for as long as the driver hangs.
 measure::Inventory inventory_in_time(const RankContext& context) {
   auto inventory = in_background([&machine = *context.task.machine] { return machine.inventory(); });
   if (finishes_within(inventory, liveness_timeout(context.task), &context.heartbeat)) return inventory.get();
@@ -76,44 +80,58 @@ Collisions collisions_for(const RankContext& context) {
 /// Tells the node's second rank which GPU the leader has, so that it can record that GPU if the leader dies.
 void announce_own_gpu(const RankContext& context, const std::vector<int>& member_of_gpu) {
   const std::vector<Member>& members = context.peers.node_ranks.members;
-  const auto own = std::ranges::find(member_of_gpu, 0);
+  constexpr int leader = 0;
+  const auto own = std::ranges::find(member_of_gpu, leader);
   if (own == member_of_gpu.end() || members.size() < 2) return;
   post(context.transport, members[1].rank, LeaderGpu{static_cast<GpuPosition>(own - member_of_gpu.begin())});
+}
+
+/// The node's task, with the callbacks through which the leader saves results and reports deaths.
+NodeTask leaders_task(const RankContext& context, PartSaver& part) {
+  NodeTask task = context.task.node;
+  task.identity = context.identity;
+  task.collisions = collisions_for(context);
+  task.save = [&part](const NodeResult& so_far) { part.save(so_far); };
+  if (context.worker != nullptr)
+    task.on_assigned = [&context](const std::vector<int>& assigned) { announce_own_gpu(context, assigned); };
+  task.on_rank_died = [&context](GpuPosition gpu) {
+    std::string message = fmt::format("{}: the rank of GPU {} died", context.identity.name, gpu);
+    // A launcher kills the other ranks next, before they can write the file.
+    if (context.task.launch.under_mpi) message += "; " + merge_advice(context.part_of(context.identity.name));
+    context.task.log_error(message);
+  };
+  return task;
+}
+
+/// The ranks that test GPUs. A leader without a worker is not one of them.
+std::vector<Member> testing_members(const RankContext& context) {
+  std::vector<Member> members = context.peers.node_ranks.members;
+  if (context.worker == nullptr) members.erase(members.begin());
+  return members;
 }
 
 }  // namespace
 
 void lead_node(const RankContext& context) {
   PartSaver part(context);
-  NodeTask task = context.task.node;
-  task.identity = context.identity;
-  task.collisions = collisions_for(context);
-  task.save = [&](const NodeResult& so_far) { part.save(so_far); };
-  std::vector<Member> members = context.peers.node_ranks.members;
-  if (context.worker == nullptr) {
-    members.erase(members.begin());
-  } else {
-    task.on_assigned = [&](const std::vector<int>& assigned) { announce_own_gpu(context, assigned); };
-  }
-  task.on_rank_died = [&](GpuPosition gpu) {
-    std::string message = fmt::format("{}: the rank of GPU {} died", context.identity.name, gpu);
-    // A launcher kills the other ranks next, before they can write the file.
-    if (context.task.launch.under_mpi) message += "; " + merge_advice(context.part_of(context.identity.name));
-    context.task.log_error(message);
-  };
+  const NodeTask task = leaders_task(context, part);
+  RemoteRankGroup ranks(context.transport, context.heartbeat, context.worker, testing_members(context));
 
-  RemoteRankGroup ranks(context.transport, context.heartbeat, context.worker, members);
-  NodeResult unread = describe_node(task.identity, task.settings, {.node = task.identity});
-  unread.node.reason = "cut off while reading its topology";
-  part.save(std::move(unread));
+  // A first part is saved at once, so that the node leaves a record even if reading its topology hangs.
+  NodeResult placeholder = describe_node(task.identity, task.settings, {.node = task.identity});
+  placeholder.node.reason = "cut off while reading its topology";
+  part.save(std::move(placeholder));
+
   Report report;
   try {
     const measure::Inventory inventory = inventory_in_time(context);
     report.result = survey_node(ranks, inventory, task);
     if (context.task.on_surveyed) context.task.on_surveyed(inventory.layout, report.result);
   } catch (const std::exception& error) {
-    // If this rank exited here, the launcher would kill the ranks of every other node.
+    // The error becomes the node's result. If this rank exited, the launcher would kill every other node's
+    // ranks.
     report.result = part.latest();
+    // Bad input that is found before any GPU means that the survey was refused, and not cut off.
     const bool refused = dynamic_cast<const InputError*>(&error) != nullptr && report.result.gpus.empty();
     report.result.node.ending = refused ? Ending::refused : Ending::cut_off;
     report.result.node.reason = error.what();

@@ -15,7 +15,7 @@ constexpr double survival_seconds = 0.3;
 constexpr double absence_seconds = 3;
 /// A longer gap between two polls means that this process was stopped.
 constexpr double longest_gap_seconds = 0.25;
-/// There are few, because every poll is a request to the file server.
+/// A part file is looked at only this often within one timeout, because each look loads the file server.
 constexpr double part_polls_per_timeout = 8;
 
 }  // namespace
@@ -36,7 +36,8 @@ HeartbeatMonitor::HeartbeatMonitor(Transport& transport, std::vector<Rank> liste
 
 void HeartbeatMonitor::tick() {
   const double now = clock_.seconds();
-  if (now >= next_beat_ || stop_requested() != stop_passed_on_) {
+  const bool has_new_stop = stop_requested() != stop_passed_on_;  // A stop signal is passed on at once.
+  if (now >= next_beat_ || has_new_stop) {
     stop_passed_on_ = stop_requested();
     for (const Rank listener : listeners_) post(transport_, listener, Heartbeat{stop_passed_on_});
     next_beat_ = now + timeout_seconds_ / heartbeats_per_timeout;
@@ -51,22 +52,33 @@ void HeartbeatMonitor::tick() {
 
 bool HeartbeatMonitor::is_silent(Rank rank) const {
   const auto heard = last_heard_.find(rank);
-  return next_listen_ - (heard == last_heard_.end() ? 0 : heard->second) > timeout_seconds_;
+  const double heard_at = heard == last_heard_.end() ? 0 : heard->second;
+  // Silence is counted only up to the last time that `tick` listened, since later beats may be waiting
+  // unread.
+  return next_listen_ - heard_at > timeout_seconds_;
 }
 
 bool DeathWatch::died_by_itself() {
   const double now = clock_();
-  if (now - last_poll_ >= 2 * poll_interval_seconds) {
-    if (now - last_poll_ > absence_seconds) trusted_from_ = now + absence_seconds;
+  const double gap = now - last_poll_;
+  if (gap >= 2 * poll_interval_seconds) {
+    const bool was_stopped = gap > absence_seconds;
+    if (was_stopped) trusted_from_ = now + absence_seconds;
     last_poll_ = now;
-    is_dead();
+    look_for_death();
   }
-  return found_dead_at_ && *found_dead_at_ >= trusted_from_ && now - *found_dead_at_ >= survival_seconds;
+  if (!found_dead_at_ || *found_dead_at_ < trusted_from_) return false;
+  // A launcher that had killed the other process would have killed this one too by now.
+  return now - *found_dead_at_ >= survival_seconds;
 }
 
 bool DeathWatch::is_dead() {
-  if (!found_dead_at_ && has_died(process_)) found_dead_at_ = clock_();
+  look_for_death();
   return found_dead_at_.has_value();
+}
+
+void DeathWatch::look_for_death() {
+  if (!found_dead_at_ && has_died(process_)) found_dead_at_ = clock_();
 }
 
 PartWatch::PartWatch(std::filesystem::path part, NodeTimeouts timeouts)
@@ -84,7 +96,9 @@ bool PartWatch::is_silent(double waited_seconds) {
     if (state_ != state) changed_at_ = waited_seconds;
     state_ = state;
   }
-  silent_ = waited_seconds - changed_at_ >= (state_ ? timeouts_.unchanged_seconds : timeouts_.unseen_seconds);
+  const bool was_ever_seen = state_.has_value();
+  const double limit = was_ever_seen ? timeouts_.unchanged_seconds : timeouts_.unseen_seconds;
+  silent_ = waited_seconds - changed_at_ >= limit;
   return silent_;
 }
 

@@ -73,10 +73,12 @@ class DeathWatch {
   bool is_dead();
 
  private:
+  void look_for_death();
+
   ProcessId process_;
   Clock clock_;
   double last_poll_ = clock_();
-  double trusted_from_ = 0;
+  double trusted_from_ = 0;  ///< A death that is found before this time is ignored.
   std::optional<double> found_dead_at_;
 };
 
@@ -91,11 +93,11 @@ class PartWatch {
  public:
   PartWatch(std::filesystem::path part, NodeTimeouts timeouts);
 
-  /// `waited_seconds` counts from the start of the watch.
+  /// Whether the part file has not changed for too long. `waited_seconds` counts from the start of the watch.
   bool is_silent(double waited_seconds);
 
  private:
-  using State = std::pair<std::streamoff, std::filesystem::file_time_type>;
+  using State = std::pair<std::streamoff, std::filesystem::file_time_type>;  ///< The file's size and time
 
   std::filesystem::path part_;
   NodeTimeouts timeouts_;

@@ -1,4 +1,3 @@
-
 #include "linksurvey/runner/rank_group.hpp"
 
 namespace linksurvey::runner {
@@ -15,6 +14,7 @@ std::vector<Reply> LocalRankGroup::ask(std::vector<RankRequest> requests, double
   for (const RankRequest& request : requests) {
     replies.push_back(servers_.at(request.member).handle(request.request));
     rank_died_ |= replies.back().outcome.cause == Cause::rank_died;
+    // No real time passes here, so running a round moves the clock to the end of its window.
     if (const auto* prepare = std::get_if<Prepare>(&request.request))
       prepared_window_ = prepare->round.window_seconds;
     if (const auto* run = std::get_if<Run>(&request.request)) clock_ = run->opens_at + prepared_window_;

@@ -52,6 +52,7 @@ std::vector<std::string> library_names(MpiFamily first) {
   return {"libmpi.so.12", "libmpich.so.12", "libmpi.so.40"};
 }
 
+/// Adds the library folders of the MPI that a launcher belongs to: /opt/mpi/bin/mpirun gives /opt/mpi/lib.
 void add_folders_beside(const Path& launcher, std::vector<Path>& folders) {
   const Path prefix = launcher.parent_path().parent_path();
   // The system's own MPI comes last, through the dynamic loader.
@@ -86,10 +87,13 @@ void* open_library_or_throw(const std::string& file) {
 
 MpiLibrary::MpiLibrary(void* handle, std::string file) : handle_(handle), file_(std::move(file)) {
   // Each family's mpi.h refers to one of these symbols, so every library with that ABI exports it.
-  if (dlsym(handle_, "ompi_mpi_comm_world") != nullptr) return;
-  family_ = MpiFamily::mpich;
-  if (dlsym(handle_, "MPIR_Dup_fn") != nullptr) return;
-  throw InputError(fmt::format("{} is neither Open MPI nor an MPI library with MPICH's ABI", file_));
+  if (dlsym(handle_, "ompi_mpi_comm_world") != nullptr) {
+    family_ = MpiFamily::open_mpi;
+  } else if (dlsym(handle_, "MPIR_Dup_fn") != nullptr) {
+    family_ = MpiFamily::mpich;
+  } else {
+    throw InputError(fmt::format("{} is neither Open MPI nor an MPI library with MPICH's ABI", file_));
+  }
 }
 
 std::optional<MpiLibrary> MpiLibrary::load() {
@@ -105,6 +109,7 @@ std::optional<MpiLibrary> MpiLibrary::load() {
       if (access(file.c_str(), F_OK) == 0) return MpiLibrary(open_library_or_throw(file), file);
     }
   }
+  // No folder has one, so the dynamic loader searches the system's folders.
   for (const std::string& name : names) {
     if (void* handle = open_library(name)) return MpiLibrary(handle, name);
   }

@@ -55,10 +55,10 @@ class MpiTransport final : public Transport {
   bool call(const auto& function, auto... arguments) {
     const int code = function.address(arguments...);
     if (code == mpi_success) return true;
+    const bool is_first_failure = failed_calls_.insert(function.name).second;
     std::array<char, mpi_longest_error> text{};
     int length = 0;
-    if (failed_calls_.insert(function.name).second &&
-        mpi_.error_string.address(code, text.data(), &length) == mpi_success) {
+    if (is_first_failure && mpi_.error_string.address(code, text.data(), &length) == mpi_success) {
       std::fprintf(stderr, "linksurvey: %s failed on rank %d: %s\n", function.name, static_cast<int>(rank_),
                    text.data());
     }
@@ -83,11 +83,13 @@ class MpiTransport final : public Transport {
     complete_transfers();
   }
 
+  /// Begins to receive one waiting message of this topic, if there is any.
   void start_receiving(int topic) {
     int found = 0;
     Handle message{};
     Status status;
-    // Open MPI looks before it makes progress, so a message that has just come shows only in a second probe.
+    // Open MPI's probe checks its queue before it reads the network, so a new message shows only in a second
+    // one.
     for (int probes = 0; probes < 2 && found == 0; ++probes) {
       if (!call(mpi_.improbe, mpi_.any_source, topic, mpi_.world, &found, &message, &status)) return;
     }
@@ -99,31 +101,41 @@ class MpiTransport final : public Transport {
       transfers_.pop_back();
   }
 
+  /// Forgets the transfers that have ended or failed, and puts the received messages into the inbox.
   void complete_transfers() {
     transfers_.remove_if([this](Transfer& transfer) {
       int done = 0;
       Status status;
       if (!call(mpi_.test, &transfer.request, &done, &status)) return true;
-      if (done != 0 && transfer.message.from != rank_)
-        inbox_[transfer.topic].push_back(std::move(transfer.message));
-      return done != 0;
+      if (done == 0) return false;
+      const bool is_incoming = transfer.message.from != rank_;
+      if (is_incoming) inbox_[transfer.topic].push_back(std::move(transfer.message));
+      return true;
     });
   }
 
+  /// Receives messages that nobody will read, so that their senders can finish.
   void discard_arrivals() {
     start_receiving(mpi_any_tag);
     complete_transfers();
     sleep_seconds(draining_poll_seconds);
   }
 
-  /// MPI_Finalize may not be called with a request open or a message unreceived, such as a last heartbeat.
-  /// A synchronous send ends once it is received, so after the barrier none is under way.
+  /// A barrier that keeps receiving while it waits.
+  void await_all_ranks() {
+    Handle barrier{};
+    if (!call(mpi_.ibarrier, mpi_.world, &barrier)) return;
+    Status status;
+    int done = 0;
+    while (done == 0 && call(mpi_.test, &barrier, &done, &status)) discard_arrivals();
+  }
+
+  /// MPI_Finalize may not be called while a message is under way, such as a last heartbeat. All sends are
+  /// synchronous, so they end only when they are received. Each rank finishes its own before the barrier, and
+  /// so no message is left after it.
   void finalize(int exit_status) override {
     while (!transfers_.empty()) discard_arrivals();
-    Handle barrier{};
-    Status status;
-    int done = call(mpi_.ibarrier, mpi_.world, &barrier) ? 0 : 1;
-    while (done == 0 && call(mpi_.test, &barrier, &done, &status)) discard_arrivals();
+    await_all_ranks();
     while (!transfers_.empty()) complete_transfers();
     call(mpi_.finalize);
     // MPICH tells its launcher in an exit handler that it is done. Without that the launcher kills the job.

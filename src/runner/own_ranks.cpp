@@ -11,6 +11,7 @@
 namespace linksurvey::runner {
 namespace {
 
+/// Forks a rank, which lists its GPUs at once and then serves the leader until it is released.
 Member start_gpu_rank(const RankTask& task, SocketTransport& transport) {
   const Rank rank{transport.size()};
   const ProcessId process = transport.start_rank([&](Transport& to_leader) {
@@ -18,7 +19,8 @@ Member start_gpu_rank(const RankTask& task, SocketTransport& transport) {
     worker.submit({0, ListGpus{}});
     HeartbeatMonitor heartbeat(to_leader, {rank_zero}, liveness_timeout(task));
     // The kernel ends this process along with its leader, so it need not watch the leader.
-    for (LeaderService service(to_leader, worker, rank_zero); !service.step();) heartbeat.tick();
+    LeaderService service(to_leader, worker, rank_zero);
+    while (!service.step().has_value()) heartbeat.tick();
   });
   return {rank, process};
 }
@@ -37,21 +39,24 @@ std::optional<std::size_t> count_listed_gpus(Transport& transport, const Member&
   return std::nullopt;
 }
 
-/// The first rank counts the GPUs. It also keeps the driver open, so that on a node without persistence mode
-/// the other ranks need not initialise the GPUs again.
+/// Starts one rank for each GPU. The first rank counts the GPUs. It also keeps the driver open, so that on a
+/// node without persistence mode the other ranks need not initialise the GPUs again.
 std::vector<Member> start_gpu_ranks(const RankTask& task, SocketTransport& transport) {
   std::vector<Member> ranks{start_gpu_rank(task, transport)};
   // The topology is read while the driver starts. The other ranks inherit it.
   auto on_bus = in_background([&machine = *task.machine] { return machine.inventory().layout.gpus.size(); });
   const std::optional<std::size_t> listed =
       count_listed_gpus(transport, ranks.front(), task.node.settings.timeout_seconds);
-  // If that thread is stuck, no more ranks are forked. They would wait for its result for ever.
-  if (listed == 1 || !finishes_within(on_bus, liveness_timeout(task))) return ranks;
+  if (listed == 1) return ranks;
+  // If the topology's thread is stuck, no more ranks are forked. They would wait for its result for ever.
+  if (!finishes_within(on_bus, liveness_timeout(task))) return ranks;
+  // If the first rank gave no count, every GPU on the bus gets a rank.
   const std::size_t gpus = listed ? *listed : on_bus.get();
   while (ranks.size() < gpus) ranks.push_back(start_gpu_rank(task, transport));
   return ranks;
 }
 
+/// Does the work of both the node's leader and rank 0. There is one node, so no handshake is needed.
 [[noreturn]] void lead_own_ranks(const RankTask& task, SocketTransport& transport) {
   const NodeRecord& identity = task.node.identity;
   Handshake peers{.node_ranks = {.members = {{rank_zero, this_process()}},

@@ -36,7 +36,8 @@ bool has_died(const ProcessId& process) {
   static const std::string own_space = this_process().pid_space;
   if (own_space.empty() || process.pid_space != own_space) return false;
   if (kill(process.pid, 0) != 0) return errno == ESRCH;
-  // The state follows the command's name, which is in brackets and may itself hold any character.
+  // A dead process exists until its parent collects it, in the state Z: "4711 (linksurvey) Z ...". The name
+  // in brackets may hold any character.
   const std::string stat = first_line(fmt::format("/proc/{}/stat", process.pid));
   const std::size_t name_end = stat.rfind(") ");
   return name_end != std::string::npos && stat[name_end + 2] == 'Z';
@@ -54,7 +55,7 @@ bool stop_requested() { return stop_flag; }
 void request_stop() { stop_flag = true; }
 
 void widen_affinity() {
-  std::array<cpu_set_t, 8> every_cpu{};
+  std::array<cpu_set_t, 8> every_cpu{};  // One set holds only 1,024 processors.
   std::memset(every_cpu.data(), 0xff, sizeof(every_cpu));
   sched_setaffinity(0, sizeof(every_cpu), every_cpu.data());
 }

@@ -56,45 +56,47 @@ void RemoteRankGroup::wait(double seconds) {
   }
 }
 
+void RemoteRankGroup::send_request(const Watched& member, NumberedRequest request) {
+  if (member.rank == transport_.rank()) {
+    own_worker_->submit(std::move(request));
+  } else if (!member.dead) {
+    post(transport_, member.rank, request);
+  }
+}
+
 std::vector<Reply> RemoteRankGroup::ask(std::vector<RankRequest> requests, double allowed_seconds) {
   const std::uint32_t number = ++last_number_;
-  std::map<Rank, std::size_t> awaited;
+  std::map<Rank, std::size_t> awaited;  // The index of each unanswered request, by the rank that has it
   for (std::size_t index = 0; index < requests.size(); ++index) {
     const Watched& member = members_.at(requests[index].member);
-    NumberedRequest request{number, std::move(requests[index].request)};
     awaited[member.rank] = index;
-    if (member.rank == transport_.rank()) {
-      own_worker_->submit(std::move(request));
-    } else if (!member.dead) {
-      post(transport_, member.rank, request);
-    }
+    send_request(member, {number, std::move(requests[index].request)});
   }
 
   std::vector<Reply> replies(requests.size());
+  const auto answer = [&](Rank rank, Reply reply) {
+    replies[awaited.at(rank)] = std::move(reply);
+    awaited.erase(rank);
+  };
   WaitClock waited(clock_);
   while (!awaited.empty()) {
     keep_in_touch();
     const bool overdue = waited.seconds() > allowed_seconds;
     if (auto arrived = next_reply(poll_interval(waited.seconds()))) {
-      const auto slot = awaited.find(arrived->from);
-      // A reply to an earlier request has already been counted as a timeout.
-      if (arrived->message.number != number || slot == awaited.end()) continue;
-      replies[slot->second] = std::move(arrived->message.reply);
-      awaited.erase(slot);
+      // A late reply to an earlier request is dropped. It has already been counted as a timeout.
+      const bool is_awaited = arrived->message.number == number && awaited.contains(arrived->from);
+      if (is_awaited) answer(arrived->from, std::move(arrived->message.reply));
       continue;
     }
-    for (auto slot = awaited.begin(); slot != awaited.end();) {
-      const std::size_t index = slot->second;
-      if (members_[requests[index].member].dead) {
-        replies[index] = failed_reply(Cause::rank_died, "its rank died");
+    // A member is given up only when no reply is waiting, because its own might be among them.
+    for (const Watched& member : members_) {
+      if (!awaited.contains(member.rank)) continue;
+      if (member.dead) {
+        answer(member.rank, failed_reply(Cause::rank_died, "its rank died"));
       } else if (overdue) {
-        replies[index] =
-            failed_reply(Cause::timeout, fmt::format("no answer within {:.3g} s", allowed_seconds));
-      } else {
-        ++slot;
-        continue;
+        answer(member.rank,
+               failed_reply(Cause::timeout, fmt::format("no answer within {:.3g} s", allowed_seconds)));
       }
-      slot = awaited.erase(slot);
     }
   }
   return replies;

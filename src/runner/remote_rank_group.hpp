@@ -28,8 +28,11 @@ class RemoteRankGroup final : public RankGroup {
     bool dead = false;
   };
 
+  void send_request(const Watched& member, NumberedRequest request);
+  /// The next reply from any member, the leader's own worker included, if one comes within that time.
   std::optional<Received<NumberedReply>> next_reply(double seconds);
   void notice_deaths();
+  /// Sends heartbeats and notices deaths. Throws RunEnded after a stop signal.
   void keep_in_touch();
   /// Whether a rank is dead but not yet recorded. A launcher stops all ranks when one dies, so the leader
   /// must record that death before it obeys a stop signal.

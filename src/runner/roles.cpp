@@ -23,9 +23,10 @@ NodeTimeouts RankContext::node_timeouts() const {
   const double round_seconds = 2 * settings.timeout_seconds + slack_seconds;
   // If the other node's part file cannot be seen, nothing shows its progress. It then gets as long as this
   // node took, and one timeout more for each GPU that might hang.
-  const double all_gpus_hang =
-      static_cast<double>(peers.node_ranks.members.size()) * settings.timeout_seconds;
-  return {round_seconds, round_seconds + all_gpus_hang + settings.soak_seconds + monotonic_seconds() - began};
+  const double own_seconds = monotonic_seconds() - began;
+  const double hang_seconds = static_cast<double>(peers.node_ranks.members.size()) * settings.timeout_seconds;
+  return {.unchanged_seconds = round_seconds,
+          .unseen_seconds = round_seconds + own_seconds + hang_seconds + settings.soak_seconds};
 }
 
 void release_members(const RankContext& context, const Release& release) {

@@ -80,6 +80,7 @@ void SocketTransport::send_to_other(Rank to, int topic, std::string&& bytes) {
 
 void SocketTransport::receive_from_others(int /*topic*/) { wait(0); }
 
+/// Sleeps until a socket is ready or the time is up, and then sends and receives what it can.
 void SocketTransport::wait(double seconds) {
   std::vector<pollfd> sockets;
   sockets.reserve(links_.size());
@@ -100,30 +101,37 @@ void SocketTransport::wait(double seconds) {
   }
 }
 
+/// Sends as much of the link's unsent bytes as the socket takes without blocking.
 void SocketTransport::write_what_fits(Link& link) {
   while (link.sent_bytes < link.unsent.size()) {
     const ssize_t count = ::send(link.socket, link.unsent.data() + link.sent_bytes,
                                  link.unsent.size() - link.sent_bytes, MSG_NOSIGNAL);
-    if (count < 0 && errno != EPIPE && errno != ECONNRESET) return;  // The socket is full for now
-    if (count < 0) break;                                            // Messages to a dead rank are dropped
+    if (count < 0) {
+      const bool peer_is_gone = errno == EPIPE || errno == ECONNRESET;
+      if (peer_is_gone) break;  // Messages to a dead rank are dropped.
+      return;                   // The socket is full, so the rest is sent later.
+    }
     link.sent_bytes += count;
   }
   link.unsent.clear();
   link.sent_bytes = 0;
 }
 
+/// Reads all that has arrived, and closes the link if the other rank has gone.
 void SocketTransport::read_what_came(Link& link) {
   std::array<char, 65536> piece;
   ssize_t count = 0;
   while ((count = recv(link.socket, piece.data(), piece.size(), 0)) > 0)
     link.unparsed.append(piece.data(), count);
-  if (count < 0 && errno != ECONNRESET) return;
+  const bool peer_is_gone = count == 0 || errno == ECONNRESET;
+  if (!peer_is_gone) return;
   close(link.socket);
   link.socket = -1;
   link.unsent.clear();
   link.sent_bytes = 0;
 }
 
+/// Moves the messages that have arrived in full to the inbox. The start of the next one stays in the link.
 void SocketTransport::deliver_whole_messages(Rank from, Link& link) {
   std::string_view rest = link.unparsed;
   for (Header header; rest.size() >= sizeof(header);) {
@@ -147,7 +155,8 @@ void SocketTransport::finalize(int /*status*/) {
   // Rank 0 keeps reading until the others have gone, since their last messages may not fit a socket's buffer.
   const auto is_busy = [](const auto& entry) {
     const Link& link = entry.second;
-    return !link.unsent.empty() || (link.pid > 0 && link.socket >= 0);
+    const bool is_running_child = link.pid > 0 && link.socket >= 0;
+    return is_running_child || !link.unsent.empty();
   };
   while (std::ranges::any_of(links_, is_busy)) wait(1);
   await_children();

@@ -13,23 +13,33 @@ Launch detect_launch() {
   const auto number = [](const char* variable) {
     return static_cast<int>(std::strtol(environment(variable).c_str(), nullptr, 10));
   };
+  // These are the variables of Open MPI's mpirun, of srun with PMIx, and of launchers with PMI such as
+  // MPICH's.
   for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
                                    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
                                    {"PMI_RANK", "PMI_SIZE"}}) {
-    if (!environment(rank).empty()) return {true, Rank{number(rank)}, number(size)};
+    if (!environment(rank).empty())
+      return {.under_mpi = true, .rank = Rank{number(rank)}, .ranks = number(size)};
   }
-  // Cray's launchers do not always give the job's size, and then the node's share is the least it can be.
   if (!environment("PALS_RANKID").empty()) {
-    return {true, Rank{number("PALS_RANKID")},
-            std::max({number("PMI_SIZE"), number("SLURM_STEP_NUM_TASKS"), number("PALS_LOCAL_SIZE")})};
+    // Cray's launchers do not always give the job's size. It is then at least the number of ranks on this
+    // node.
+    const int ranks =
+        std::max({number("PMI_SIZE"), number("SLURM_STEP_NUM_TASKS"), number("PALS_LOCAL_SIZE")});
+    return {.under_mpi = true, .rank = Rank{number("PALS_RANKID")}, .ranks = ranks};
   }
+  // srun may have started several tasks with no MPI to connect them, which run_rank refuses.
   const int tasks = number("SLURM_STEP_NUM_TASKS");
-  return tasks > 1 ? Launch{false, Rank{number("SLURM_PROCID")}, tasks} : Launch{};
+  if (tasks > 1) return {.under_mpi = false, .rank = Rank{number("SLURM_PROCID")}, .ranks = tasks};
+  return {};
 }
 
 void Transport::send(Rank to, int topic, std::string bytes) {
-  if (to == rank_) return inbox_[topic].push_back({to, std::move(bytes)});
-  send_to_other(to, topic, std::move(bytes));
+  if (to == rank_) {
+    inbox_[topic].push_back({.from = rank_, .bytes = std::move(bytes)});
+  } else {
+    send_to_other(to, topic, std::move(bytes));
+  }
 }
 
 std::optional<Message> Transport::poll(int topic) {

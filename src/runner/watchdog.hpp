@@ -6,7 +6,8 @@
 
 namespace linksurvey::runner {
 
-/// Skips destructors: a thread may be stuck in the GPU driver, and the kernel frees everything anyway.
+/// Exits without running destructors, because a thread may be stuck in the GPU driver. The kernel frees
+/// everything.
 [[noreturn]] inline void end_process(int status) {
   std::fflush(nullptr);
   std::_Exit(status);

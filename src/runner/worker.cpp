@@ -30,7 +30,7 @@ void Worker::serve() {
     changed_.wait(lock, [&] { return !requests_.empty(); });
     const NumberedRequest next = std::move(requests_.front());
     requests_.pop_front();
-    lock.unlock();
+    lock.unlock();  // The device may hang, and the main thread must not wait for the lock meanwhile.
     NumberedReply reply{next.number, server_.handle(next.request)};
     lock.lock();
     replies_.push_back(std::move(reply));

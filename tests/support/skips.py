@@ -12,6 +12,7 @@ EXPECTED = [
     (r"test_gpu\.|^test_cuda:", r"no NVIDIA driver|no GPU"),
     (r"", r"no third-party test inputs"),
     (r"^test_hardware:Binding\.", r"this machine has several NUMA nodes|this kernel"),
+    (r"^test_io:Drive\.", r"the build folder's file system has no direct I/O"),
     (r"test_only_root_can_tell_a_capped_port", r"this guest's kernel shows the cap to all"),
 ]
 

@@ -1,7 +1,9 @@
+import re
 import subprocess
 import sys
 
 from support.program import ROOT
+from support.skips import unexpected_skips
 
 TESTS = """
 import pytest
@@ -26,3 +28,16 @@ def test_only_a_skip_that_ci_does_not_expect_fails_the_run(tmp_path):
     refused = check("test_unexpected")
     assert refused.returncode == 1
     assert "test_unexpected: the host is too busy" in refused.stderr
+
+
+def test_the_drive_test_may_skip_only_where_the_file_system_has_no_direct_io(tmp_path):
+    def unexpected(reason):
+        report = tmp_path / "test_io.xml"
+        case = f'<testcase classname="Drive" name="Reads"><skipped message="{reason}"/></testcase>'
+        report.write_text(f"<testsuites>{case}</testsuites>")
+        return list(unexpected_skips(report))
+
+    source = (ROOT / "tests/backend/io/drive_test.cpp").read_text()
+    [reason] = re.findall(r'GTEST_SKIP\(\)\s*<<\s*"(.*)";', source)
+    assert unexpected(reason) == []
+    assert unexpected("the reads were too slow") == ["test_io:Drive.Reads: the reads were too slow"]

@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::size_t huge_page_bytes = 2 * mib;
 
-/// Each position gives another word, and none of them is zero.
+/// The word that belongs at this position of the data. No two positions have the same word, and none is zero,
+/// so both misplaced and missing data are noticed.
 std::uint64_t pattern_word(std::uint64_t position) {
   constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
   const std::uint64_t product = (position + 1) * golden_ratio;

@@ -14,6 +14,7 @@ namespace linksurvey::io {
 void serialize(auto& archive, Assignment& it) { archive(it.maker, it.target, it.port, it.readers); }
 void serialize(auto& archive, Window& it) { archive(it.opens_at, it.seconds); }
 void serialize(auto& archive, Report& it) {
+  // The same code writes and reads. When it reads, the archive replaces `count`, and the list grows to match.
   std::size_t count = it.timelines.size();
   archive(it.problem, count);
   it.timelines.resize(count);
@@ -27,6 +28,7 @@ void Channel::hang_up() const { shutdown(socket_, SHUT_WR); }
 
 template <class Message>
 void Channel::send(const Message& message) {
+  // On the socket, each message follows its length.
   const std::string body = encode(message);
   const std::size_t length = body.size();
   const std::string bytes = std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + body;
@@ -48,6 +50,8 @@ std::optional<Message> Channel::receive() {
   return decode<Message>(std::move(body));
 }
 
+/// Reads until `unparsed_` holds that many bytes, and returns whether it does. It stops early if the other
+/// side has gone, or if a non-blocking socket has nothing more for now.
 bool Channel::read_until(std::size_t bytes) {
   std::array<char, 65536> piece;
   while (unparsed_.size() < bytes && !is_closed_) {

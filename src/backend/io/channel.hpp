@@ -29,7 +29,8 @@ struct Window {
   double seconds = 0;
 };
 
-/// Without a window it begins the load. With one, the load goes on until that window has closed.
+/// An order without a window tells the helper to begin its load. An order with a window tells it to go on
+/// until that window has closed, and then to report.
 using Order = std::optional<Window>;
 
 struct Report {

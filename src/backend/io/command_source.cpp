@@ -24,20 +24,28 @@ bool identifies_a_rank(std::string_view variable) {
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return variable.starts_with(prefix); });
 }
 
-pid_t start_shell(const std::string& command, int output) {
+/// This process's environment without the variables of its rank, as the null-terminated list that exec takes.
+std::vector<char*> environment_for_command() {
   std::vector<char*> variables;
   for (char** variable = environ; *variable != nullptr; ++variable) {
     if (!identifies_a_rank(*variable)) variables.push_back(*variable);
   }
   variables.push_back(nullptr);
+  return variables;
+}
 
+/// Runs the command in /bin/sh, with both of its output streams going to the descriptor `output`.
+pid_t start_shell(const std::string& command, int output) {
+  const std::vector<char*> variables = environment_for_command();
   const pid_t helper = getpid();
   const pid_t shell = fork();
   if (shell < 0) throw_system_error("cannot start the command");
   if (shell > 0) return shell;
 
+  // This is the child. It must die with the helper, which may already have died.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != helper) _exit(status_of_failed_start);
+  // The helper ignores several signals, and the command must not inherit that.
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
@@ -45,7 +53,7 @@ pid_t start_shell(const std::string& command, int output) {
   _exit(status_of_failed_start);
 }
 
-/// Reads the pipe to its end, so that a command never waits for room in it.
+/// Reads the pipe to its end, so that the command never waits for room in it, and returns the last line.
 std::string last_line_from(int pipe) {
   std::array<char, 16384> piece;
   std::string tail;
@@ -77,6 +85,7 @@ class CommandSource final : public Source {
   }
 
  private:
+  /// Throws if the command has ended. The message quotes its last line of output, which often says why.
   void require_running() {
     if (is_running()) return;
     const bool has_output_ended = last_line_.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
@@ -85,14 +94,15 @@ class CommandSource final : public Source {
                                          ending_text(shell_status_), line.empty() ? "" : ": ", line));
   }
 
-  /// A shell that succeeds may leave its load running in the background, as in `fio job.fio &`.
+  /// Whether the command has not failed, and any of its processes is left. A shell that succeeds may leave
+  /// its load running in the background, as in `fio job.fio &`. This process then becomes that load's parent.
   bool is_running() {
     int status = 0;
     pid_t ended = 0;
     while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
       if (ended == shell_) shell_status_ = status;
     }
-    const bool has_children = ended == 0;
+    const bool has_children = ended == 0;  // With no child left, waitpid returns -1.
     return has_children && shell_status_ == 0;
   }
 

@@ -42,6 +42,7 @@ dev_t file_system_of(const std::string& folder) {
   return answer.get();
 }
 
+/// The round's loads that a NIC, a drive or the user's command makes.
 std::vector<Load> contenders_in(const Round& round) {
   std::vector<Load> loads = round.loads;
   std::erase_if(loads, [](const Load& load) { return load.maker == Maker::gpu; });
@@ -82,6 +83,7 @@ class LocalContenders final : public measure::Contenders {
 
   std::string scratch_problem() const override { return scratch_problem_; }
 
+  /// Starts the helpers that are still missing. When all have opened their devices, their loads begin.
   std::vector<Outcome> prepare(const Round& round, const Patience& patience) override {
     end_loads_of_cancelled_round(patience);
     const std::vector<Load> loads = contenders_in(round);
@@ -91,7 +93,7 @@ class LocalContenders final : public measure::Contenders {
       if (load.maker == Maker::command) let_command_start(helper, patience);
     }
     std::vector<Outcome> opened = await_helpers(loads, patience);
-    if (round.window_seconds == 0) return opened;
+    if (round.window_seconds == 0) return opened;  // A round without a window needs no load.
 
     for (const HelperKey& key : keys_of(loads)) {
       if (key.first == Maker::drive) drives_.before_reads();
@@ -100,6 +102,7 @@ class LocalContenders final : public measure::Contenders {
     return await_helpers(loads, patience);
   }
 
+  /// The loads are running already, so this only tells the NICs and drives when the window is.
   void start(const Round& round, double opens_at) override {
     for (const HelperKey& key : keys_of(contenders_in(round))) {
       if (key.first != Maker::command) helpers_.at(key).end_load_after({opens_at, round.window_seconds});
@@ -110,7 +113,7 @@ class LocalContenders final : public measure::Contenders {
     std::vector<Outcome> outcomes;
     for (const Load& load : contenders_in(round)) {
       Helper& helper = helpers_.at(key_of(load));
-      // The command is asked only now, because it must have run until the window closed.
+      // The command's helper only checks that the command still runs. So it is asked now, after the window.
       if (load.maker == Maker::command) helper.end_load_after({});
       const Report& report = helper.await_report(patience);
       if (!report.problem.empty()) {
@@ -132,7 +135,8 @@ class LocalContenders final : public measure::Contenders {
   }
 
  private:
-  /// A round is cancelled if any of its loads cannot be prepared, and the others have begun by then.
+  /// Ends the loads that began and never got a window. That happens if one load of a round cannot be
+  /// prepared, because the round is then cancelled while its other loads are running.
   void end_loads_of_cancelled_round(const Patience& patience) {
     for (auto& [key, helper] : helpers_) {
       if (!helper.is_loading()) continue;
@@ -141,6 +145,7 @@ class LocalContenders final : public measure::Contenders {
     }
   }
 
+  /// Waits for the answer of each load's helper, and returns one outcome for each load.
   std::vector<Outcome> await_helpers(const std::vector<Load>& loads, const Patience& patience) {
     std::vector<Outcome> outcomes;
     for (const Load& load : loads) {
@@ -150,6 +155,7 @@ class LocalContenders final : public measure::Contenders {
     return outcomes;
   }
 
+  /// Does not throw if the load cannot be started. The result is then a Helper that reports why.
   Helper start_helper(const Load& load) const {
     try {
       if (load.maker == Maker::command) return Helper(Assignment{load.maker, settings_.beside_command});
@@ -166,7 +172,8 @@ class LocalContenders final : public measure::Contenders {
     }
   }
 
-  /// The helper inherits its binding from a short-lived thread, and so need not read the topology itself.
+  /// Starts a helper on the load's NUMA nodes. It inherits that binding from a short-lived thread, so it need
+  /// not read the topology itself, and the leader keeps its own binding.
   Helper start_near(const Load& load, const Assignment& assignment, std::size_t memory_bytes) const {
     const auto bind_and_start = [&] {
       topology_.bind_thread_to_numa(load.cpu_numa);
@@ -176,13 +183,13 @@ class LocalContenders final : public measure::Contenders {
     return std::async(std::launch::async, bind_and_start).get();
   }
 
-  /// Returns early if the command exits.
+  /// Gives the user's command the time of --beside-wait to bring its load up. Returns early if it exits.
   void let_command_start(Helper& helper, const Patience& patience) const {
-    helper.await_report(patience);
+    helper.await_report(patience);  // The wait counts from the moment that the command has started.
     const double ready_at = monotonic_seconds() + settings_.beside_wait_seconds;
     while (helper.await_report(patience).problem.empty() && monotonic_seconds() < ready_at) {
       patience.wait(command_poll_seconds);
-      helper.begin_load();
+      helper.begin_load();  // For a command, this only asks whether it is still running.
     }
   }
 

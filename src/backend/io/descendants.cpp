@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <optional>
 #include <sstream>
 #include <vector>
 
@@ -22,8 +23,20 @@ namespace {
 constexpr double kill_seconds = 30;
 constexpr double poll_seconds = 0.005;
 
-/// From each parent to its children. It is empty where /proc belongs to another PID namespace, whose numbers
-/// would name the wrong processes.
+/// Reads the parent from a process's folder in /proc. Returns nothing if the process has gone.
+std::optional<pid_t> parent_of(const std::filesystem::path& folder) {
+  std::ostringstream stat;
+  stat << std::ifstream(folder / "stat").rdbuf();
+  // The line is like "4711 (fio) S 4700 ...". The name in brackets may hold any character, even a bracket.
+  std::istringstream fields(stat.str().substr(stat.view().rfind(')') + 1));
+  char state = 0;
+  pid_t parent = 0;
+  if (fields >> state >> parent) return parent;
+  return std::nullopt;
+}
+
+/// A map from each process to its children. It is empty where /proc belongs to another PID namespace, whose
+/// numbers would name the wrong processes.
 std::multimap<pid_t, pid_t> read_process_tree() {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;
@@ -32,27 +45,24 @@ std::multimap<pid_t, pid_t> read_process_tree() {
        entry.increment(error)) {
     pid_t process = 0;
     if (!(std::istringstream(entry->path().filename()) >> process)) continue;
-    std::ostringstream stat;
-    stat << std::ifstream(entry->path() / "stat").rdbuf();
-    // The state and the parent follow the command's name, which is in brackets and may hold any character.
-    std::istringstream fields(stat.str().substr(stat.view().rfind(')') + 1));
-    char state = 0;
-    pid_t parent = 0;
-    if (fields >> state >> parent) children.emplace(parent, process);
+    if (const std::optional<pid_t> parent = parent_of(entry->path())) children.emplace(*parent, process);
   }
   return children;
 }
 
+/// Sends the signal to this process's children, to their children, and so on.
 void signal_descendants(int number) {
   std::multimap<pid_t, pid_t> children = read_process_tree();
-  for (std::vector<pid_t> parents{getpid()}; !parents.empty();) {
-    const auto child = children.extract(parents.back());
-    if (child.empty()) {
-      parents.pop_back();
-      continue;
+  std::vector<pid_t> parents{getpid()};
+  while (!parents.empty()) {
+    const pid_t parent = parents.back();
+    parents.pop_back();
+    const auto [first, last] = children.equal_range(parent);
+    for (auto child = first; child != last; ++child) {
+      kill(child->second, number);
+      parents.push_back(child->second);
     }
-    kill(child.mapped(), number);
-    parents.push_back(child.mapped());
+    children.erase(parent);  // So no process is visited twice, even if ids were reused while /proc was read.
   }
 }
 

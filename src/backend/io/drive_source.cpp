@@ -59,6 +59,7 @@ class DriveSource final : public Source {
     streams_.begin(readers_, [this](int reader) { return std::vector(1, read_blocks(reader)); });
   }
 
+  /// After the window, this verifies the blocks that are still in the buffer, which are the last ones read.
   std::vector<measure::Timeline> finish(Window window) override {
     std::vector<measure::Timeline> timelines = streams_.finish(window);
     for (std::size_t slot = 0; slot < block_in_slot_.size(); ++slot) {
@@ -70,6 +71,7 @@ class DriveSource final : public Source {
   }
 
  private:
+  /// Fills the file with the pattern, on as many threads as will read it.
   void write_file() {
     // Some file systems run direct writes in parallel only within space that is allocated already.
     if (fallocate(file_.get(), 0, 0, file_bytes) != 0 && errno != EOPNOTSUPP)
@@ -82,6 +84,7 @@ class DriveSource final : public Source {
     if (fdatasync(file_.get()) != 0) throw_system_error("cannot write the scratch file");
   }
 
+  /// The writers take turns: of 16, writer 3 writes blocks 3, 19, 35 and so on.
   void write_blocks(int writer) {
     const Words block = buffer_.block(writer * blocks_per_reader, block_bytes);
     for (std::size_t number = writer; number < file_blocks; number += readers_) {
@@ -90,9 +93,11 @@ class DriveSource final : public Source {
       if (count != block_bytes)
         throw_system_error("cannot write the scratch file", count < 0 ? errno : ENOSPC);
     }
-    std::ranges::fill(block, 0);
+    std::ranges::fill(block, 0);  // Otherwise a read that delivers nothing could pass for a good one.
   }
 
+  /// Reads blocks until the window closes, and returns when each read ended. The readers share one position
+  /// in the file, and each fills its own slots of the buffer in turn.
   std::vector<double> read_blocks(int reader) {
     std::vector<double> ends;
     do {

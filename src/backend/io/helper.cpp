@@ -20,11 +20,13 @@ constexpr double poll_seconds = 0.0005;
 /// How long a killed process gets to disappear.
 constexpr double death_seconds = 1;
 
-/// Not fork, which is unsafe in a process that holds MPI or CUDA. Returns an error number.
+/// Starts this program again as a helper, with `socket` as its link to the leader. Returns 0 or an error
+/// number. It does not use fork, which is unsafe in a process that holds MPI or CUDA.
 int spawn_helper(pid_t& process, int socket) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  // The detour is for a socket that has the helper's number already, and would keep its close-on-exec flag.
+  // The socket is copied by way of standard input. If it already had the number `leader_socket`, a direct
+  // copy would do nothing, and exec would then close it.
   posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, leader_socket);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
@@ -65,33 +67,40 @@ void Helper::begin_load() { send(std::nullopt); }
 
 void Helper::end_load_after(Window window) {
   send(window);
+  // The helper cannot answer before the window has closed, so its time to answer starts then.
   asked_at_ = std::max(asked_at_, window.opens_at + window.seconds);
 }
 
 void Helper::send(const Order& order) {
   if (!report_.problem.empty()) return;
   channel_->send(order);
-  is_loading_ = !order;
+  is_loading_ = !order.has_value();  // Only an order without a window begins a load.
   owes_report_ = true;
   asked_at_ = monotonic_seconds();
 }
 
+/// The helper's answer if that has come. If the helper has died or is overdue, it is killed, and the report
+/// says so. Returns nothing while it may still answer.
+std::optional<Report> Helper::poll_report(const measure::Patience& patience) {
+  const bool is_overdue = monotonic_seconds() - asked_at_ > patience.allowed_seconds;
+  if (std::optional<Report> report = channel_->receive<Report>()) return report;
+  if (channel_->is_closed()) {
+    const std::optional<int> status = kill_and_collect(patience);
+    return Report{.problem = "the load's process " + (status ? ending_text(*status) : "ended")};
+  }
+  if (!is_overdue) return std::nullopt;
+  kill_and_collect(patience);
+  return Report{.problem = fmt::format("the load gave no answer within {:.3g} s", patience.allowed_seconds)};
+}
+
 const Report& Helper::await_report(const measure::Patience& patience) {
   while (owes_report_) {
-    const bool is_overdue = monotonic_seconds() - asked_at_ > patience.allowed_seconds;
-    if (std::optional<Report> report = channel_->receive<Report>()) {
+    if (std::optional<Report> report = poll_report(patience)) {
       report_ = std::move(*report);
-    } else if (channel_->is_closed()) {
-      const std::optional<int> status = kill_and_collect(patience);
-      report_ = {"the load's process " + (status ? ending_text(*status) : "ended")};
-    } else if (is_overdue) {
-      kill_and_collect(patience);
-      report_ = {fmt::format("the load gave no answer within {:.3g} s", patience.allowed_seconds)};
+      owes_report_ = false;
     } else {
       patience.wait(poll_seconds);
-      continue;
     }
-    owes_report_ = false;
   }
   return report_;
 }
@@ -104,8 +113,9 @@ void Helper::dismiss() {
 
 void Helper::await_end(const measure::Patience& patience) {
   if (!channel_) return;
-  while (!channel_->is_closed() &&
-         monotonic_seconds() - asked_at_ < grace_seconds + patience.allowed_seconds) {
+  // The socket closes when the helper ends. Only reading shows that, and any last report is dropped.
+  const double deadline = asked_at_ + grace_seconds + patience.allowed_seconds;
+  while (!channel_->is_closed() && monotonic_seconds() < deadline) {
     if (!channel_->receive<Report>()) patience.wait(poll_seconds);
   }
   kill_and_collect(patience);

@@ -17,6 +17,7 @@ class Helper {
   /// The process inherits the calling thread's processors and memory policy. Throws std::system_error.
   explicit Helper(const Assignment& assignment);
 
+  /// These two send an order and return at once. `await_report` gets the answer.
   void begin_load();
   void end_load_after(Window window);
   /// Whether a load has begun and has no window yet.
@@ -34,13 +35,14 @@ class Helper {
   void send(const Order& order);
   /// Returns its status from waitpid, or none if it is stuck in the kernel.
   std::optional<int> kill_and_collect(const measure::Patience& patience);
+  std::optional<Report> poll_report(const measure::Patience& patience);
 
   pid_t process_ = 0;
   std::unique_ptr<Channel> channel_;  ///< Null once the process has gone
   Report report_;
   bool is_loading_ = false;
   bool owes_report_ = false;
-  double asked_at_ = 0;
+  double asked_at_ = 0;  ///< The time from which the helper's silence is counted
 };
 
 }  // namespace linksurvey::io

@@ -16,7 +16,8 @@
 namespace linksurvey::io {
 namespace {
 
-/// A launcher or MPI may have left descriptors open, and would wait for the last process that holds one.
+/// Closes every descriptor above the leader's socket. A launcher or MPI may have left some open, and would
+/// wait for the last process that holds one.
 void close_inherited_descriptors() {
   std::vector<int> descriptors;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
@@ -32,7 +33,8 @@ void close_inherited_descriptors() {
   _exit(0);
 }
 
-/// It has a thread of its own, because the load may be stuck when the leader goes.
+/// Waits until the leader hangs up or dies, and then ends this process. It runs on a thread of its own,
+/// because the main thread may be stuck in the load.
 [[noreturn]] void end_with_leader() {
   pollfd leader{leader_socket, POLLRDHUP};
   while (poll(&leader, 1, -1) < 0) continue;
@@ -47,7 +49,8 @@ std::unique_ptr<Source> open_source(const Assignment& assignment) {
 }
 
 Report carry_out(const Order& order, Source& source) {
-  if (order) return {.timelines = source.finish(*order)};
+  const bool has_window = order.has_value();
+  if (has_window) return {.timelines = source.finish(*order)};
   source.begin();
   return {};
 }

@@ -15,7 +15,8 @@ namespace {
 constexpr std::uint8_t ack_timeout_exponent = 18;
 constexpr std::uint8_t retries = 4;
 
-/// RoCE v2 over IPv4 is what clusters use, so it is the kind of address most likely to be set up correctly.
+/// Ranks a port's addresses: 2 for RoCE v2 over IPv4, 1 for RoCE v2 over IPv6, and 0 for any other. Clusters
+/// use the first kind, so it is the most likely to be set up correctly.
 int preference_for(const ibv_gid_entry& entry) {
   if (entry.gid_type != IBV_GID_TYPE_ROCE_V2) return 0;
   in6_addr address{};
@@ -91,15 +92,20 @@ ibv_qp* Loopback::create_queue(ibv_pd* domain) const {
   return queue;
 }
 
+/// The address by which the port reaches itself. On InfiniBand its local id (LID) is usually enough, and
+/// RoCE needs a global id (GID).
 ibv_ah_attr Loopback::own_address(const ibv_port_attr& port) const {
   ibv_ah_attr address{.dlid = port.lid, .port_num = port_};
-  if (port.link_layer != IBV_LINK_LAYER_ETHERNET && (port.flags & IBV_QPF_GRH_REQUIRED) == 0) return address;
+  const bool needs_gid =
+      port.link_layer == IBV_LINK_LAYER_ETHERNET || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
+  if (!needs_gid) return address;
   const ibv_gid_entry own = own_gid(port);
   address.is_global = 1;
   address.grh = {.dgid = own.gid, .sgid_index = static_cast<std::uint8_t>(own.gid_index), .hop_limit = 1};
   return address;
 }
 
+/// The best of the port's global ids, by `preference_for`.
 ibv_gid_entry Loopback::own_gid(const ibv_port_attr& port) const {
   constexpr int addressable_gids = 256;  // An address holds the index in one byte.
   std::vector<ibv_gid_entry> entries;
@@ -112,6 +118,8 @@ ibv_gid_entry Loopback::own_gid(const ibv_port_attr& port) const {
   return std::ranges::max(entries, {}, preference_for);
 }
 
+/// Connects a queue pair to its peer, by taking it through the states "init", "ready to receive" and "ready
+/// to send".
 void Loopback::connect(ibv_qp* queue, const ibv_qp* peer, const ibv_port_attr& port,
                        const ibv_ah_attr& address) const {
   ibv_qp_attr attributes{.path_mtu = port.active_mtu,

@@ -31,7 +31,8 @@ class NicSource final : public Source {
   }
 
  private:
-  /// Returns when the writes of each queue completed.
+  /// Fills both queues with writes, and replaces each write that completes until the window closes. Returns,
+  /// for each queue, the times at which its writes completed.
   std::vector<std::vector<double>> write_blocks() {
     posted_ = 0;
     for (int depth = 0; depth < Loopback::queue_depth; ++depth) {

@@ -47,24 +47,25 @@ measure::Outcome ScratchDrives::share_of(const std::string& pci,
   const bool has_counters = !disks_.empty() && std::ranges::count(before_, unknown_count) == 0 &&
                             std::ranges::count(after_, unknown_count) == 0;
   if (!has_counters) {
-    if (pci.empty() || disks_.size() == 1) return {.timelines = std::move(timelines)};
+    const bool served_all_reads = pci.empty() || disks_.size() == 1;
+    if (served_all_reads) return {.timelines = std::move(timelines)};
     return {Cause::no_load, "the kernel does not count each drive's reads: set queue/iostats to 1 in sysfs"};
   }
 
-  double by_all = 0;
-  double by_this = 0;
+  double bytes_from_all_drives = 0;
+  double bytes_from_this_drive = 0;
   for (std::size_t index = 0; index < disks_.size(); ++index) {
     const auto bytes = static_cast<double>(after_[index] - before_[index]);
-    by_all += bytes;
-    if (pci.empty() || disks_[index].is_attached_to(pci)) by_this += bytes;
+    bytes_from_all_drives += bytes;
+    if (pci.empty() || disks_[index].is_attached_to(pci)) bytes_from_this_drive += bytes;
   }
-  const double from_drives = by_all / total_bytes(timelines);
-  if (from_drives < least_share_from_drives) {
+  const double share_from_drives = bytes_from_all_drives / total_bytes(timelines);
+  if (share_from_drives < least_share_from_drives) {
     return {Cause::no_load,
             fmt::format("only {:.0f}% of the reads came from a drive, and the rest from a cache",
-                        100 * from_drives)};
+                        100 * share_from_drives)};
   }
-  const double share = by_this / by_all;
+  const double share = bytes_from_this_drive / bytes_from_all_drives;
   if (share < least_share_of_a_drive)
     return {Cause::no_load,
             "the scratch file was read from the volume's other drives, and not from this one"};

@@ -26,6 +26,7 @@ std::vector<measure::Timeline> Streams::finish(Window window) {
   std::vector<measure::Timeline> timelines;
   for (Thread& thread : threads_) {
     for (std::vector<double>& ends : thread.ends.get()) {
+      // A timeline counts its times from the opening of the window.
       for (double& end : ends) end -= window.opens_at;
       timelines.push_back({.unit_bytes = static_cast<double>(unit_bytes_),
                            .start = thread.started_at - window.opens_at,

@@ -1,4 +1,8 @@
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <cerrno>
 
 #include "bench.hpp"
 #include "linksurvey/support/descriptor.hpp"
@@ -17,11 +21,19 @@ std::filesystem::path scratch_file_of(pid_t helper, const std::filesystem::path&
   return {};
 }
 
+/// Asks the kernel, and not the code under test, whether the folder's file system can carry a drive's load.
+/// Any other error, such as a full disk, is left to fail the test.
+bool can_read_directly(const std::filesystem::path& folder) {
+  struct statfs file_system {};
+  if (statfs(folder.c_str(), &file_system) == 0 && file_system.f_type == TMPFS_MAGIC) return false;
+  const Descriptor file(folder, O_TMPFILE | O_RDWR | O_DIRECT);
+  return file.valid() || (errno != EOPNOTSUPP && errno != EINVAL);
+}
+
 TEST(Drive, ReadsAFileWithoutANameAndNoticesWrongData) {
   // Not the temporary folder, which is often in memory.
   const std::filesystem::path folder = std::filesystem::canonical(BUILD_FOLDER);
-  if (!Descriptor(folder, O_TMPFILE | O_RDWR | O_DIRECT).valid())
-    GTEST_SKIP() << "the build folder does not support O_TMPFILE with O_DIRECT";
+  if (!can_read_directly(folder)) GTEST_SKIP() << "the build folder's file system has no direct I/O";
   Bench bench({.scratch_folder = folder});
   bench.add_load(measure::Maker::drive);
   ASSERT_THAT(bench.prepare(), ElementsAre(succeeded()));
