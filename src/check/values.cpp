@@ -48,7 +48,7 @@ bool is_beside_neighbour(const MetricKey& key) {
 }
 
 /// The total rate of a GPU and the NICs or drives on its uplink. The GPUs of the uplink ran this test one
-/// after the other, and the best total counts.
+/// after the other, and the best total counts. If one of them has no total, the uplink has none.
 Result total_with_neighbours(const RunMetrics& run, const GpuList& gpus, MetricId id) {
   Result best;
   for (const GpuPosition gpu : gpus) {
@@ -56,7 +56,8 @@ Result total_with_neighbours(const RunMetrics& run, const GpuList& gpus, MetricI
     if (neighbours == nullptr) continue;
     Result total = result_of(run.gpus[gpu].readings[id]);
     total.value += neighbours->beside;
-    if (std::isnan(total.value) || std::isnan(best.value) || total.value > best.value) best = total;
+    if (std::isnan(total.value)) return total;
+    if (std::isnan(best.value) || total.value > best.value) best = total;
   }
   return best;
 }

@@ -26,6 +26,13 @@ constexpr double slow_core_read_seconds = 200e-9;
 /// Memory is not the limit of one direction if it gives this much more to both directions at once.
 constexpr double duplex_gain_that_clears_memory = 1.5;
 
+/// The direction that the experiments should explain, which is the slower one. If the two are within 3% it is
+/// the upload, because that is the rate which the finding quotes.
+Direction direction_to_explain(const EachWay& rates) {
+  constexpr double clearly_slower = 0.97;
+  return rates.d2h < clearly_slower * rates.h2d ? Direction::d2h : Direction::h2d;
+}
+
 struct Conclusion {
   Bottleneck bottleneck = Bottleneck::none;
   std::string words;
@@ -41,7 +48,7 @@ class Experiments {
         gpu_(run.facts.gpus[gpu]),
         tried_(gpu_.follow_ups),
         rates_{copy_rate(run, gpu, Direction::h2d), copy_rate(run, gpu, Direction::d2h)},
-        way_(rates_.d2h < rates_.h2d ? Direction::d2h : Direction::h2d) {}
+        way_(direction_to_explain(rates_)) {}
 
   /// Each experiment avoids one part. If an experiment restores the rate, that part is the limit.
   Conclusion by_what_helped() const {
@@ -79,9 +86,8 @@ class Experiments {
               fmt::format("{}, and {}", ruled_out_words(), describe(*errors, troubles_.table()))};
     }
     if (const std::optional<GpuPosition> faster = faster_one_among(gpus_on_socket())) {
-      return {link_or_uplink(),
-              fmt::format("{}, while GPU {} gets {} from the same memory", ruled_out_words(), *faster,
-                          rate_words(copy_rate(run_, *faster, way_)))};
+      return {link_or_uplink(), fmt::format("{}. GPU {} gets {} from the same memory", ruled_out_words(),
+                                            *faster, rate_words(copy_rate(run_, *faster, way_)))};
     }
     return without_other_evidence();
   }
@@ -109,8 +115,7 @@ class Experiments {
 
   /// The link is blamed only if it never reached a healthy rate, and nothing points at the host.
   Conclusion without_other_evidence() const {
-    const std::string undecided =
-        "The experiments cannot tell the host from the link: " + what_did_not_help();
+    const std::string undecided = "The experiments cannot tell the host from the link: " + still_slow_words();
     const double best = std::max({rates_.h2d, rates_.d2h, tried_.cached.h2d, tried_.cached.d2h});
     if (fills_link(best)) {
       return {Bottleneck::undecided,
@@ -173,16 +178,16 @@ class Experiments {
     return found == checks.end() ? nullptr : &*found;
   }
 
-  std::string what_did_not_help() const {
-    std::vector<std::string> tried{fmt::format("a cached buffer ({})", rate_words(tried_.cached[way_]))};
+  std::string still_slow_words() const {
+    std::vector<std::string> tried{
+        fmt::format("with a buffer in the processor's cache ({})", rate_words(tried_.cached[way_]))};
     if (tried_.by_kernel[way_] > 0)
-      tried.push_back(fmt::format("a kernel copy ({})", rate_words(tried_.by_kernel[way_])));
-    return fmt::format("{} {} not help its {}", fmt::join(tried, " and "), tried.size() == 1 ? "does" : "do",
-                       direction_word(way_));
+      tried.push_back(fmt::format("when a kernel copies ({})", rate_words(tried_.by_kernel[way_])));
+    return fmt::format("its {} are still slow {}", direction_word(way_), fmt::join(tried, " and "));
   }
 
   std::string ruled_out_words() const {
-    return "Host memory and the copy engine are ruled out: " + what_did_not_help();
+    return "Host memory and the copy engine are ruled out: " + still_slow_words();
   }
 
   std::string latencies() const {

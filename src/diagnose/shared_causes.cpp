@@ -168,7 +168,8 @@ void find_slow_socket_link(Troubles& troubles) {
   }
   if (slower.empty()) return;
   const GpuList on_socket = check::gpus_of_socket(run.facts, run.facts.gpus[slower.front()].socket);
-  // With four GPUs on a socket, it takes three to blame the link that they all use.
+  // The GPUs of both sockets use this link, and all of them count. To blame it takes more than half as many
+  // as one socket has: three, if a socket has four.
   if (2 * not_ruled_out.size() <= on_socket.size()) return;
   report_slow_socket_link(troubles, troubles.take(is_far_rate), std::move(not_ruled_out));
 }

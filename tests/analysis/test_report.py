@@ -289,6 +289,7 @@ def test_a_waived_line_of_the_criteria_is_marked_and_not_red(report, linksurvey)
     contract = section(report(survey, "--criteria", linksurvey.write("criteria.toml", criteria)), "contract")
     rows = re.findall(r'<tr class="(\w+)"><td>copy (\w+).*?<td>([A-Z][a-z ]+)', contract, re.DOTALL)
     assert rows == [("waived", "h2d", "Waived"), ("unmet", "d2h", "Not met")]
+    assert "copy h2d alone near" in contract and "solo" not in contract
 
 
 def test_criteria_and_waivers_stay_visible(report, linksurvey):

@@ -201,6 +201,12 @@ def _link(case: Case) -> Recipe:
     )
 
 
+_JUDGE_BY_RETEST = (
+    "A healthy link has a few errors, and its limit grows with the data that it moves. So prove the "
+    "repair with linksurvey, which works out the limit for its own run."
+)
+
+
 def _errors(case: Case) -> Recipe:
     """Reads the link's error counters before and after a load."""
     gpu = case.gpus[0]
@@ -211,13 +217,13 @@ def _errors(case: Case) -> Recipe:
         counters = [f"nvidia-smi c2c -e -i {_smi_id(gpu)}", replays]
         return Recipe(
             [*counters, load, *counters],
-            f"It tests GPU {gpu['gpu']}, which copies over C2C. The link is faulty if any of the error "
-            "counts rises.",
+            f"It tests GPU {gpu['gpu']}, which copies over C2C. The errors still occur if any of the counts "
+            f"rises. {_JUDGE_BY_RETEST}",
         )
     return Recipe(
         [replays, load, replays, *_lspci(case.link_ends, "CESta:|UESta:")],
-        f"Run it as root. It tests GPU {gpu['gpu']}. The link is faulty if the number of replays "
-        "rises, or if a flag in CESta or UESta shows +.",
+        f"Run it as root. It tests GPU {gpu['gpu']}. The errors still occur if the number of replays "
+        f"rises, or if a flag in CESta or UESta shows +. {_JUDGE_BY_RETEST}",
     )
 
 

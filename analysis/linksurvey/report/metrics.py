@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 DIRECTIONS = {"h2d": "upload", "d2h": "download"}
@@ -22,6 +23,11 @@ TEST_TITLES = {
     "host-memory": "host memory ({variant})",
     "sweep": "{direction} in the size sweep",
 }
+
+
+def with_scope_word(name: str) -> str:
+    """Turns a stored name such as "copy h2d solo near" into "copy h2d alone near". Other names stay."""
+    return re.sub(r"\b(solo|node)(?= (near|far)$)", lambda scope: SCOPES[scope[1]], name)
 
 
 class Metric(NamedTuple):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from linksurvey.errors import InputError
 from linksurvey.report.members import Members
-from linksurvey.report.metrics import DIRECTIONS, SCOPES, Metric
+from linksurvey.report.metrics import DIRECTIONS, SCOPES, Metric, with_scope_word
 from linksurvey.report.overview import GroupSummary, Trend, parse_group, parse_trend
 
 STATUSES = ("fail", "incomplete", "warn", "pass")  #: Worst first
@@ -158,7 +158,7 @@ def _requirement(row: Members) -> Requirement:
     worst = row.object_or_empty("worst")
     return Requirement(
         hardware_class=row.text("class"),
-        name=row.text("requirement"),
+        name=with_scope_word(row.text("requirement")),
         kind=row.text("kind"),
         required=row.as_text("required"),
         worst=worst.as_text("value"),
