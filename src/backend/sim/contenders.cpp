@@ -52,7 +52,8 @@ class SimulatedContenders : public measure::Contenders {
     for (const measure::Load& load : round.loads) {
       if (load.maker == measure::Maker::gpu) continue;
       const StreamRate stream{Direction::none, contender_rate(*node_, round, load)};
-      outcomes.push_back({.timelines = {timeline_of(*node_, gpu_beside(*node_, load), round, stream)}});
+      outcomes.push_back(
+          {.timelines = {contender_timeline(*node_, gpu_beside(*node_, load), round, stream)}});
     }
     return outcomes;
   }

@@ -144,7 +144,7 @@ class SimulatedDevice : public measure::Device {
     }
     measure::Outcome outcome;
     for (const StreamRate stream : stream_rates(*node_, round, load)) {
-      outcome.timelines.push_back(timeline_of(*node_, gpu_, round, stream));
+      outcome.timelines.push_back(gpu_timeline(*node_, gpu_, round, stream));
     }
     if (round.test == TestKind::copy || round.test == TestKind::duplex || round.test == TestKind::soak) {
       outcome.links = loaded_links();
@@ -189,12 +189,12 @@ class SimulatedDevice : public measure::Device {
     for (const Fault* fault : gpu_.faults) {
       if (stopped_by_ != nullptr) break;
       if (stops_gpu(*fault, test)) stopped_by_ = fault;
-      if (stopped_by_ == fault || scale_acts_on(*fault, test, test)) mark_spent(*fault);
+      if (stopped_by_ == fault || scale_acts_in_round_of(*fault, test)) create_once_file(*fault);
     }
     fail_if_stopped();
   }
 
-  void mark_spent(const Fault& fault) const {
+  void create_once_file(const Fault& fault) const {
     if (live() && !fault.once.empty() && !std::ofstream(fault.once, std::ios::app)) {
       throw measure::StepError(Cause::gpu_error,
                                fmt::format("cannot create the 'once' file {}", fault.once.string()));

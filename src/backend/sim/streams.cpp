@@ -158,4 +158,16 @@ std::vector<StreamRate> stream_rates(const NodeModel& node, const measure::Round
   }
 }
 
+bool scale_acts_in_round_of(const Fault& fault, TestKind test) {
+  // These cases must match what `stream_rates` and `pass_seconds` give to `shared_rates` as `moving_as`.
+  switch (test) {
+    case TestKind::pipeline:
+      return scale_acts_on(fault, test, TestKind::duplex) || scale_acts_on(fault, test, TestKind::copy);
+    case TestKind::kernel_duplex:
+      return scale_acts_on(fault, test, TestKind::duplex);
+    default:
+      return scale_acts_on(fault, test, /*moving_as=*/test);
+  }
+}
+
 }  // namespace linksurvey::sim

@@ -191,6 +191,22 @@ TEST(Failures, OnceSparesTheNextLiveRun) {
   EXPECT_NEAR(bench(SimMode::recorded).upload({0}), 25, 1e-6);
 }
 
+TEST(Failures, OnceCreatesItsFileInEveryTestThatItSlows) {
+  const auto creates_file = [](const std::string& listed_test, TestKind test) {
+    const Scratch scratch;
+    const Bench bench(fault_table("scale", "factor = 0.5\nonce = 'seen'\ntests = '" + listed_test + "'"), "",
+                      SimMode::live, scratch.path() / "s.toml");
+    bench.run(bench.round(test, Direction::none, {0}));
+    return std::filesystem::exists(scratch.path() / "seen");
+  };
+  EXPECT_TRUE(creates_file("duplex", TestKind::duplex));
+  EXPECT_TRUE(creates_file("duplex", TestKind::pipeline));
+  EXPECT_TRUE(creates_file("duplex", TestKind::kernel_duplex));
+  EXPECT_TRUE(creates_file("copy", TestKind::pipeline));
+  EXPECT_FALSE(creates_file("copy", TestKind::kernel_duplex));
+  EXPECT_FALSE(creates_file("pipeline", TestKind::duplex));
+}
+
 TEST(Pace, SleepsAtLeastItsShareOfTheWindow) {
   const Bench bench("", "pace = 0.5", SimMode::live);
   const double before = monotonic_seconds();

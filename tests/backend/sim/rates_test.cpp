@@ -173,6 +173,19 @@ TEST(Timelines, FlappingSlowsItsShareOfSlices) {
   EXPECT_NEAR(slow / 800.0, 0.3, 0.02);
 }
 
+TEST(Timelines, AFlappingGpuLeavesTheNicOnItsUplinkSteady) {
+  const Bench bench("gpus = 2\ngpus_per_uplink = 2\ncopy = 50\nuplink = 100\nnic = 20" +
+                    fault_table("flapping", "gpus = [0]\nfactor = 0.5\nshare = 0.5"));
+  measure::Round round = bench.round(TestKind::beside, Direction::h2d, {1});
+  round.loads.push_back({.pci = bench.layout().neighbours.at(0).pci, .maker = measure::Maker::nic});
+  const auto contenders = bench.machine().inventory().open_contenders(measure::Settings{});
+  const measure::Outcome nic = contenders->finish(round, measure::Patience{}).at(0);
+  for (const Sample sample :
+       measure::cut_samples(nic.timelines, Direction::none, {0, round.window_seconds}, round.samples)) {
+    EXPECT_NEAR(sample.bytes / sample.seconds / gigabyte, 20, exactly);
+  }
+}
+
 TEST(Noise, HasItsDeviationAlsoWhereACapacitySetsTheFigure) {
   const Bench bench("copy = 50\ngpus = 64\ngpus_per_uplink = 2", "seed = 3\nnoise = 0.01");
   double alone = 0;
