@@ -12,6 +12,8 @@ using Vector16 [[gnu::vector_size(16), gnu::may_alias]] = std::uint64_t;
 // Each loop takes four vectors at a time. It is inlined into an instruction set's `run`, and compiled for
 // that set there.
 
+/// Returns the sum of the words, modulo 2^64. It keeps four sums, so that no addition waits for the one
+/// before.
 template <class Set>
 std::uint64_t sum_words(std::span<const std::uint64_t> words) {
   using Vector = typename Set::Vector;
@@ -32,6 +34,8 @@ std::uint64_t sum_words(std::span<const std::uint64_t> words) {
   return sum;
 }
 
+/// Fills the words with the pattern `first`, `first + pattern_step` and so on. A non-temporal store bypasses
+/// the cache.
 template <class Set, bool non_temporal>
 void fill_words(std::span<std::uint64_t> words, std::uint64_t first) {
   using Vector = typename Set::Vector;
@@ -60,10 +64,15 @@ void fill_words(std::span<std::uint64_t> words, std::uint64_t first) {
 struct Portable {
   using Vector = Vector16;
 };
-constexpr Kernels portable_kernels{"portable", sum_words<Portable>, fill_words<Portable, false>,
-                                   fill_words<Portable, false>};
+constexpr Kernels portable_kernels{.name = "portable",
+                                   .read = sum_words<Portable>,
+                                   .write = fill_words<Portable, /*non_temporal=*/false>,
+                                   .write_nt = fill_words<Portable, /*non_temporal=*/false>};
 
 #ifdef __x86_64__
+
+// Each of these structs describes one instruction set. `stream` is its non-temporal store. `run` calls one of
+// the loops above, and `flatten` inlines that loop so that it is compiled with the set's instructions.
 
 struct Sse2 {
   using Vector = Vector16;
@@ -100,12 +109,16 @@ struct Avx512 {
 
 template <class Set>
 Kernels x86_kernels(std::string_view name) {
-  return {name, [](std::span<const std::uint64_t> words) { return Set::template run<sum_words<Set>>(words); },
+  return {
+      .name = name,
+      .read = [](std::span<const std::uint64_t> words) { return Set::template run<sum_words<Set>>(words); },
+      .write =
           [](std::span<std::uint64_t> words, std::uint64_t first) {
-            Set::template run<fill_words<Set, false>>(words, first);
+            Set::template run<fill_words<Set, /*non_temporal=*/false>>(words, first);
           },
+      .write_nt =
           [](std::span<std::uint64_t> words, std::uint64_t first) {
-            Set::template run<fill_words<Set, true>>(words, first);
+            Set::template run<fill_words<Set, /*non_temporal=*/true>>(words, first);
             // Until this, the last stores may not have left the core.
             _mm_sfence();
           }};

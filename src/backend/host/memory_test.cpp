@@ -20,8 +20,12 @@
 namespace linksurvey::host {
 namespace {
 
+/// Two special times for the threads to stop at.
 constexpr double never = std::numeric_limits<double>::infinity();
+constexpr double at_once = -std::numeric_limits<double>::infinity();
 
+/// Returns the cores that get a thread: all allowed cores of the NUMA node except the first `spare_cores`.
+/// Throws StepError if that leaves none.
 std::vector<int> streaming_cores(const hardware::Topology& topology, NumaId numa, int spare_cores) {
   std::vector<int> cores = topology.allowed_cores(numa);
   if (std::ssize(cores) <= spare_cores) {
@@ -32,14 +36,16 @@ std::vector<int> streaming_cores(const hardware::Topology& topology, NumaId numa
   return cores;
 }
 
-/// A unit should take a few tenths of a millisecond. A core streams 10 to 20 GB/s if few others are busy, and
-/// 3 to 8 GB/s if many are.
+/// Returns the size of a unit, which is the block that a thread reads or writes between two looks at the
+/// clock. A unit should take a few tenths of a millisecond. A core streams 10 to 20 GB/s if few others are
+/// busy, and 3 to 8 GB/s if many are. The unit is made smaller if `bytes` would not give each thread one.
 std::size_t unit_bytes_for(std::uint64_t bytes, std::size_t threads) {
   const std::uint64_t unit = std::min(threads <= 8 ? 4 * mib : 2 * mib, std::bit_floor(bytes / threads));
   return std::max<std::size_t>(unit, kernel_grain_bytes);
 }
 
-/// If a task has thrown, this still waits for the others first, because they use the caller's data.
+/// Waits for all tasks, and only then throws the first error among them, because a task that still runs uses
+/// the caller's data.
 void wait_for_all(std::vector<std::future<void>> tasks) {
   for (const std::future<void>& task : tasks) task.wait();
   for (std::future<void>& task : tasks) task.get();
@@ -47,8 +53,10 @@ void wait_for_all(std::vector<std::future<void>> tasks) {
 
 }  // namespace
 
+/// The memory of a test, and the threads that read or write it.
 struct MemoryTest::Threads {
-  /// Aligned, so that no two threads write to one cache line.
+  /// One thread, with its share of the memory and its times. It is aligned, so that no two threads write to
+  /// one cache line.
   struct alignas(128) Stream {
     Stream(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kernels& kernels)
         : slice(words, unit_bytes, kernels), timeline{.unit_bytes = static_cast<double>(unit_bytes)} {}
@@ -58,6 +66,9 @@ struct MemoryTest::Threads {
     StreamWorker worker;
   };
 
+  /// Takes `lent` as the memory, or allocates some if that is too small. It then starts a thread on each
+  /// core, and waits until each has filled its share. `bytes` is rounded up to whole units, at least one a
+  /// thread.
   Threads(const hardware::Topology& topology, const std::vector<int>& cores, NumaId memory_numa,
           std::uint64_t bytes, std::span<std::byte> lent)
       : unit_bytes(unit_bytes_for(bytes, cores.size())),
@@ -81,8 +92,9 @@ struct MemoryTest::Threads {
     wait_for_all(std::move(preparing));
   }
 
-  ~Threads() { stops_after = -never; }
+  ~Threads() { stops_after = at_once; }
 
+  /// Returns one thread's part of the memory, in whole units. With 10 units, 3 threads get 3, 3 and 4.
   std::span<std::uint64_t> share_of(std::size_t thread, std::size_t threads) const {
     const auto boundary = [&](std::size_t index) {
       return reinterpret_cast<std::uint64_t*>(memory + units * index / threads * unit_bytes);
@@ -90,15 +102,17 @@ struct MemoryTest::Threads {
     return {boundary(thread), boundary(thread + 1)};
   }
 
+  /// Does one thread's work for a round. From just before `starts_at`, it reads or writes unit after unit and
+  /// notes when each ended, until one ends after `stops_after`. It then verifies the data.
   void run(Stream& stream, Variant variant, std::uint32_t serial, double starts_at) const {
     // A core that has slept wakes late and at a low clock, so the threads start a little early.
     constexpr double head_start_seconds = 1e-3;
-    constexpr std::size_t usual_stamps = 4096;
+    constexpr std::size_t usual_unit_count = 4096;
     std::vector<double>& ends = stream.timeline.ends;
     ends.clear();
-    ends.reserve(usual_stamps);
-    const double early = starts_at - head_start_seconds - monotonic_seconds();
-    if (early > 0) sleep_seconds(early);
+    ends.reserve(usual_unit_count);
+    const double seconds_to_wait = starts_at - head_start_seconds - monotonic_seconds();
+    if (seconds_to_wait > 0) sleep_seconds(seconds_to_wait);
 
     stream.timeline.start = monotonic_seconds();
     do {
@@ -108,6 +122,8 @@ struct MemoryTest::Threads {
     stream.slice.verify();
   }
 
+  /// Tells each thread to stop once a unit ends after `time`, and waits for all. It throws what a thread
+  /// threw.
   void stop_after(double time) {
     stops_after = time;
     wait_for_all(std::exchange(running, {}));
@@ -141,8 +157,8 @@ void MemoryTest::start(Variant variant, std::uint32_t serial, double starts_at) 
   if (variant != Variant::read && variant != Variant::write && variant != Variant::write_nt) {
     throw std::invalid_argument(fmt::format("host-memory has no variant '{}'", name_of(variant)));
   }
-  // A round that failed elsewhere may never have been finished.
-  threads_->stop_after(-never);
+  // If the last round failed elsewhere, `finish` was not called and its threads still run. Stop them first.
+  threads_->stop_after(at_once);
   threads_->stops_after = never;
   for (Threads::Stream& stream : threads_->streams) {
     threads_->running.push_back(

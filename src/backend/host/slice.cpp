@@ -9,19 +9,20 @@
 namespace linksurvey::host {
 namespace {
 
-/// Multiplying by an odd number and folding are both one-to-one, so distinct inputs stay distinct.
+/// Mixes the bits of a value. Both steps can be undone, so different inputs give different results.
 std::uint64_t scrambled(std::uint64_t value) {
   value *= pattern_step;
   return value ^ (value >> 29U);
 }
 
-/// `words` is even.
+/// Returns the sum, modulo 2^64, of a pattern of `words` words that begins with `first`. It uses 0 + 1 + ...
+/// + (n - 1) = n / 2 * (n - 1), so `words` must be even.
 std::uint64_t pattern_sum(std::uint64_t first, std::uint64_t words) {
   return words * first + words / 2 * (words - 1) * pattern_step;
 }
 
-/// Checks the last word, and one word in about 16 KiB. The odd stride varies the place in the cache line and
-/// page.
+/// Whether the words hold the pattern that begins with `first`. It checks only the last word and one word in
+/// about 16 KiB. The odd stride varies the place in the cache line and page.
 bool sample_matches(std::span<const std::uint64_t> words, std::uint64_t first) {
   constexpr std::size_t stride = 2048 + 9;
   std::uint64_t differences = words.back() ^ (first + (words.size() - 1) * pattern_step);
@@ -42,7 +43,7 @@ Slice::Slice(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kerne
 }
 
 void Slice::fill() {
-  for (std::size_t unit = 0; unit < units_.size(); ++unit) step(Variant::write_nt, 0);
+  for (std::size_t unit = 0; unit < units_.size(); ++unit) step(Variant::write_nt, /*serial=*/0);
   verify();
 }
 
@@ -52,16 +53,19 @@ void Slice::step(Variant variant, std::uint32_t serial) {
     if (kernels_.read(unit.words) != pattern_sum(unit.first, unit.words.size())) ++wrong_reads_;
     return;
   }
-  const auto place = reinterpret_cast<std::uintptr_t>(unit.words.data());
-  unit.first = scrambled(scrambled(place) + (std::uint64_t{serial} << 32U) + steps_);
+  // The pattern depends on the address, the round and the step, so that a lost or misplaced write is noticed.
+  const auto address = reinterpret_cast<std::uintptr_t>(unit.words.data());
+  unit.first = scrambled(scrambled(address) + (std::uint64_t{serial} << 32U) + steps_);
   unit.unverified = true;
-  (variant == Variant::write_nt ? kernels_.write_nt : kernels_.write)(unit.words, unit.first);
+  const auto write = variant == Variant::write_nt ? kernels_.write_nt : kernels_.write;
+  write(unit.words, unit.first);
 }
 
 void Slice::verify() {
   std::uint64_t wrong = std::exchange(wrong_reads_, 0);
   for (Unit& unit : units_) {
-    if (std::exchange(unit.unverified, false) && !sample_matches(unit.words, unit.first)) ++wrong;
+    if (unit.unverified && !sample_matches(unit.words, unit.first)) ++wrong;
+    unit.unverified = false;
   }
   if (wrong > 0) {
     throw measure::StepError(

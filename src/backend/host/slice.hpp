@@ -9,8 +9,8 @@
 
 namespace linksurvey::host {
 
-/// One thread's share of the memory. The thread goes round and round it, one unit at a time. It knows what
-/// each unit should hold.
+/// One thread's share of the memory, cut into equal blocks called units. The thread reads or writes one unit
+/// at a time, and starts again after the last. This class knows what each unit should hold.
 class Slice {
  public:
   /// `words` is a whole number of units.
@@ -29,8 +29,8 @@ class Slice {
  private:
   struct Unit {
     std::span<std::uint64_t> words;
-    std::uint64_t first = 0;
-    bool unverified = false;
+    std::uint64_t first = 0;  ///< The first word of the pattern that it should hold
+    bool unverified = false;  ///< It was written since the last `verify`
   };
 
   Kernels kernels_;

@@ -14,13 +14,15 @@ namespace linksurvey::host {
 class StreamWorker {
  public:
   StreamWorker();
-  /// Waits for the tasks that it has.
+  /// Waits until all posted tasks are done, and ends the thread.
   ~StreamWorker();
 
-  /// The future holds whatever the task throws.
+  /// Queues a task and returns at once. The future is ready when the task has run, and holds whatever it
+  /// threw.
   std::future<void> post(std::function<void()> task);
 
  private:
+  /// Runs on the thread, and does the queued tasks until the destructor's task sets `leaving_`.
   void serve();
 
   std::mutex mutex_;

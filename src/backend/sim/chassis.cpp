@@ -38,6 +38,7 @@ void wire_gpus(Chassis& chassis) {
         site.near_numa.empty() ? domains[position * domains.size() / sites.size()] : site.near_numa;
     wiring.socket = chassis.socket_of(wiring.near_numa.front());
     const auto first_sharer = std::ranges::find(sites, site.root_port, &GpuSite::root_port);
+    // A GPU whose root port is unknown gets an uplink of its own.
     wiring.uplink = static_cast<int>(site.root_port.empty() ? position : first_sharer - sites.begin());
     chassis.wirings.push_back(std::move(wiring));
   }

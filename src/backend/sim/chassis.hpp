@@ -13,6 +13,7 @@ inline constexpr int max_numa_per_socket = 8;
 inline constexpr int max_simulated_gpus = 64;
 inline constexpr int max_gpus_per_uplink = 32;  ///< Device numbers on a switch's internal bus
 
+/// The layout of an invented machine, for nodes that have no hwloc XML file as their `topology`.
 struct Shape {
   int sockets = 2;
   int gpus = 8;
@@ -41,21 +42,23 @@ struct Chassis {
   std::string hwloc_xml;
   std::vector<GpuWiring> wirings;  ///< By GPU position
 
+  /// Returns the socket of a NUMA node, or 0 if the layout does not say.
   int socket_of(NumaId numa) const;
   int sockets() const;
 };
 
+/// Returns how many GPUs, NICs and drives share one uplink, at most.
 int devices_on_switch(const Shape& shape);
 
 /// The highest PCI bus number that a machine of that shape needs.
 int last_bus_of(const Shape& shape);
 
-/// An hwloc 2 export of a machine of that shape.
+/// Returns the XML that hwloc 2 would write for a machine of that shape.
 std::string shape_xml(const Shape& shape);
 
 Chassis chassis_of_shape(const Shape& shape);
 
-/// Throws InputError.
+/// Loads a chassis from an hwloc XML file. Throws InputError if the file cannot be read or simulated.
 Chassis chassis_of_export(const std::filesystem::path& path);
 
 }  // namespace linksurvey::sim

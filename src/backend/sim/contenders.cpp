@@ -12,6 +12,7 @@ namespace {
 constexpr PcieLink nic_link{5, 16};
 constexpr PcieLink drive_link{4, 4};
 
+/// The NICs and drives of a simulated node. Nothing really runs: `finish` calculates their rates.
 class SimulatedContenders : public measure::Contenders {
  public:
   explicit SimulatedContenders(std::shared_ptr<const NodeModel> node) : node_(std::move(node)) {}
@@ -33,6 +34,8 @@ class SimulatedContenders : public measure::Contenders {
     }
   }
 
+  /// Returns an outcome for each load that no GPU makes. A load without a PCI address, such as the user's
+  /// command, cannot be simulated and fails. All others succeed.
   std::vector<measure::Outcome> prepare(const measure::Round& round,
                                         const measure::Patience& /*patience*/) override {
     std::vector<measure::Outcome> outcomes;

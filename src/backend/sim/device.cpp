@@ -15,42 +15,57 @@
 namespace linksurvey::sim {
 namespace {
 
-/// A link between a switch and the root port. Unless the scenario sets `uplink_link`, it is the same as the
-/// GPU's link, made wider or faster if it could not carry the uplink's rate.
+/// Returns the link of the hop at `depth`, which is 1 or more, since 0 is the GPU's own link. The hop at the
+/// root port has the scenario's `uplink_link`, if that is set. Any other has the GPU's link, made wider and
+/// then faster if that could not carry the uplink's rate.
 PcieLink link_above_switch(const NodeGroup& group, const GpuModel& gpu, std::size_t depth) {
-  if (group.uplink_link.known() && depth + 1 == gpu.site->links.size()) return group.uplink_link;
+  const bool ends_at_root_port = depth + 1 == gpu.site->links.size();
+  if (group.uplink_link.known() && ends_at_root_port) return group.uplink_link;
   PcieLink link = group.link;
   const auto too_slow = [&] { return link_bytes_per_second(link) < group.uplink; };
+  const auto has_next_generation = [&] {
+    return link_bytes_per_second({link.generation + 1, link.width}) > 0;
+  };
   if (too_slow()) link.width = std::max(link.width, 16);
-  while (too_slow() && link_bytes_per_second({link.generation + 1, link.width}) > 0) ++link.generation;
+  while (too_slow() && has_next_generation()) ++link.generation;
   return link;
 }
 
+/// Returns the hops from the GPU up to the root port, as they look before any load. A C2C GPU has none.
 std::vector<Hop> simulated_hops(const NodeGroup& group, const GpuModel& gpu, GpuPosition position) {
   std::vector<Hop> hops;
   if (group.c2c) return hops;
   for (const LinkEnds& ends : gpu.site->links) {
     Hop hop{position, static_cast<int>(hops.size()), ends.lower_pci, ends.upper_pci};
-    const bool own = hops.empty();
-    hop.lower_supported = own ? group.link : link_above_switch(group, gpu, hops.size());
-    if (!ends.upper_pci.empty()) hop.upper_supported = own ? group.slot : hop.lower_supported;
-    hop.idle = own ? weaker_link(group.idle_link, gpu.trained) : hop.lower_supported;
+    const bool is_gpus_own_link = hops.empty();
+    hop.lower_supported = is_gpus_own_link ? group.link : link_above_switch(group, gpu, hops.size());
+    const bool upper_end_is_visible = !ends.upper_pci.empty();
+    if (upper_end_is_visible) hop.upper_supported = is_gpus_own_link ? group.slot : hop.lower_supported;
+    hop.idle = is_gpus_own_link ? weaker_link(group.idle_link, gpu.trained) : hop.lower_supported;
     hop.correctable_before = hop.uncorrectable_before = 0;
     hops.push_back(std::move(hop));
   }
   return hops;
 }
 
-constexpr Sensors loaded_sensors{45, 150, 1980};
-constexpr Sensors heated_sensors{70, 690, 1900};
+constexpr Sensors loaded_sensors{.temperature_celsius = 45, .power_watts = 150, .sm_clock_mhz = 1980};
+constexpr Sensors heated_sensors{.temperature_celsius = 70, .power_watts = 690, .sm_clock_mhz = 1900};
 /// An invented number, which is too low to be a finding by itself.
 constexpr int flapping_recoveries = 8;
 /// As on Grace Hopper.
 constexpr int c2c_links = 10;
 constexpr double c2c_link_bytes_per_second = 45 * gigabyte;
 
-GpuHealth sound_health(const NodeGroup& group, const Sensors& hottest) {
-  GpuHealth health{0, "", 0, 0, 0, 0, 0, hottest.temperature_celsius, hottest.power_watts};
+/// Returns what NVML reports for a healthy GPU. The counters of the kind of link that it lacks stay unknown.
+GpuHealth health_without_faults(const NodeGroup& group, const Sensors& hottest) {
+  GpuHealth health{.xid_count = 0,
+                   .ecc_corrected = 0,
+                   .ecc_uncorrected = 0,
+                   .remapped_rows = 0,
+                   .remap_pending = 0,
+                   .remap_failed = 0,
+                   .temperature_celsius = hottest.temperature_celsius,
+                   .power_watts = hottest.power_watts};
   if (group.c2c) {
     health.c2c_links = health.c2c_links_up = c2c_links;
     health.c2c_errors = 0;
@@ -61,12 +76,13 @@ GpuHealth sound_health(const NodeGroup& group, const Sensors& hottest) {
   return health;
 }
 
+/// Changes the GPU's record to show the event of a `health` fault.
 void add_health_event(const Fault& fault, GpuRecord& gpu) {
   GpuHealth& health = gpu.health;
   switch (fault.event) {
     case HealthEvent::xid:
       if (health.xid_count > 0) health.xids += ",";
-      health.xids += std::to_string(fault.count);
+      health.xids += std::to_string(fault.count);  // For this event, `count` is the Xid's number.
       ++health.xid_count;
       break;
     case HealthEvent::ecc:
@@ -98,6 +114,7 @@ void add_health_event(const Fault& fault, GpuRecord& gpu) {
   }
 }
 
+/// Whether the fault makes the GPU hang, crash or fail in this test. If it names no test, it does so in any.
 bool stops_gpu(const Fault& fault, TestKind test) {
   const bool fatal =
       fault.kind == FaultKind::hang || fault.kind == FaultKind::crash || fault.kind == FaultKind::error;
@@ -128,18 +145,21 @@ class SimulatedDevice : public measure::Device {
     gpu.foreign_processes = gpu_.fault(FaultKind::busy) != nullptr ? 1 : 0;
     if (gpu.foreign_processes > 0) gpu.foreign_process_names = "simulated-job (4242)";
     gpu.replays_before = 0;
-    gpu.health.c2c_bytes_per_second = sound_health(group, hottest_).c2c_bytes_per_second;
+    gpu.health.c2c_bytes_per_second = health_without_faults(group, hottest_).c2c_bytes_per_second;
     std::vector<Hop> hops = simulated_hops(group, gpu_, gpu.gpu);
     return {std::move(gpu), std::move(hops)};
   }
 
   void prepare(const measure::Round& /*round*/, const measure::Load& /*load*/) override { fail_if_stopped(); }
 
+  /// Calculates the load's outcome instead of measuring it. It takes no time, unless the scenario sets
+  /// `pace`.
   measure::Outcome run(const measure::Round& round, const measure::Load& load, double /*opens_at*/) override {
     trigger_faults(round.test);
     if (live()) sleep_seconds(node_->pace * round.window_seconds);
-    if (gpu_.fault(FaultKind::corrupt) != nullptr && crosses_host_link(round.test) &&
-        round.variant != Variant::core) {
+    // In the `core` variant of the latency test, a processor reads the memory and the GPU does nothing.
+    const bool uses_link = crosses_host_link(round.test) && round.variant != Variant::core;
+    if (uses_link && gpu_.fault(FaultKind::corrupt) != nullptr) {
       throw measure::StepError(Cause::data_corrupt, "wrong bytes arrived (simulated)");
     }
     measure::Outcome outcome;
@@ -149,20 +169,23 @@ class SimulatedDevice : public measure::Device {
     if (round.test == TestKind::copy || round.test == TestKind::duplex || round.test == TestKind::soak) {
       outcome.links = loaded_links();
     }
-    if (round.test == TestKind::soak)
-      outcome.sensors = hottest_ = round.heat ? heated_sensors : loaded_sensors;
+    if (round.test == TestKind::soak) {
+      hottest_ = round.heat ? heated_sensors : loaded_sensors;
+      outcome.sensors = hottest_;
+    }
     if (round.test == TestKind::pipeline) {
       outcome.kernel_seconds = round.variant == Variant::transfers ? 0 : load.kernel_seconds;
     }
     return outcome;
   }
 
+  /// Adds the clocks, counters and health at the end of the run. All faults are counted here, in one go.
   measure::GpuEvidence inspect_again(measure::GpuEvidence evidence, int /*own_ranks*/) override {
     GpuRecord& gpu = evidence.gpu;
     gpu.sm_clock_mhz = loaded_sensors.sm_clock_mhz;
     gpu.memory_clock_mhz = 2619;
     gpu.replays_after = gpu.replays_before;
-    gpu.health = sound_health(node_->group, hottest_);
+    gpu.health = health_without_faults(node_->group, hottest_);
     for (const Fault* fault : gpu_.faults) {
       if (fault->kind == FaultKind::replays) gpu.replays_after += fault->count;
       if (fault->kind == FaultKind::flapping && !node_->group.c2c)
@@ -176,6 +199,7 @@ class SimulatedDevice : public measure::Device {
  private:
   bool live() const { return node_->mode == SimMode::live; }
 
+  /// Returns the link that each hop runs at under load, from the GPU upwards. A C2C GPU has no hops.
   std::vector<PcieLink> loaded_links() const {
     if (node_->group.c2c) return {};
     std::vector<PcieLink> links;
@@ -185,6 +209,10 @@ class SimulatedDevice : public measure::Device {
     return links;
   }
 
+  /// Lets the GPU's faults happen at the start of a round of `test`. The first `hang`, `crash` or `error`
+  /// fault that applies stops the GPU for good, and this call then does not return normally. That fault
+  /// creates its `once` file first, and so does each `scale` fault before it that acts in this round. The
+  /// rates themselves are scaled in `stream_rates`.
   void trigger_faults(TestKind test) {
     for (const Fault* fault : gpu_.faults) {
       if (stopped_by_ != nullptr) break;
@@ -194,13 +222,20 @@ class SimulatedDevice : public measure::Device {
     fail_if_stopped();
   }
 
+  /// Creates the fault's `once` file, if it has one and this is `run --simulate`. That keeps the fault out of
+  /// processes that start later. In this process the fault goes on acting.
   void create_once_file(const Fault& fault) const {
-    if (live() && !fault.once.empty() && !std::ofstream(fault.once, std::ios::app)) {
+    if (!live() || fault.once.empty()) return;
+    const std::ofstream file(fault.once, std::ios::app);
+    if (!file) {
       throw measure::StepError(Cause::gpu_error,
                                fmt::format("cannot create the 'once' file {}", fault.once.string()));
     }
   }
 
+  /// Acts out the fault that has stopped the GPU, if there is one. Under `run --simulate`, a crash really
+  /// kills this process and a hang really blocks. Under `simulate`, both throw the error that the leader
+  /// would record.
   void fail_if_stopped() const {
     if (stopped_by_ == nullptr) return;
     if (stopped_by_->kind == FaultKind::error) {
@@ -210,13 +245,14 @@ class SimulatedDevice : public measure::Device {
       if (live()) kill(getpid(), SIGKILL);
       throw measure::StepError(Cause::rank_died, "its rank was killed (simulated)");
     }
+    // The fault is a hang.
     if (!live()) throw measure::StepError(Cause::timeout, "the device call never returned (simulated)");
     while (true) pause();
   }
 
   std::shared_ptr<const NodeModel> node_;
   const GpuModel& gpu_;
-  const Fault* stopped_by_ = nullptr;
+  const Fault* stopped_by_ = nullptr;  ///< The `hang`, `crash` or `error` fault that has happened, if any
   Sensors hottest_ = loaded_sensors;
 };
 

@@ -11,6 +11,8 @@ class Draw {
  public:
   constexpr Draw() = default;
 
+  /// Returns another draw, which depends on this one and on `key`. Nothing changes in this one, so
+  /// `draw.with(3).uniform()` is the same number every time.
   constexpr Draw with(std::uint64_t key) const {
     std::uint64_t bits = (bits_ ^ key) + 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 30U) * 0xbf58476d1ce4e5b9U;
@@ -26,7 +28,7 @@ class Draw {
 
   constexpr std::uint64_t bits() const { return bits_; }
 
-  /// From 0 up to, not including, 1.
+  /// Returns a number from 0 up to, but not including, 1. It is made of the top 53 bits, which fill a double.
   constexpr double uniform() const { return static_cast<double>(bits_ >> 11U) * 0x1p-53; }
 
   /// Close to normal, with mean 0 and deviation 1: the sum of twelve uniform draws.

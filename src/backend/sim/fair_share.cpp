@@ -9,7 +9,7 @@ std::vector<double> fair_rates(const std::vector<std::vector<std::size_t>>& path
                                std::vector<double> capacities) {
   constexpr double unsettled = std::numeric_limits<double>::infinity();
   std::vector<double> rates(paths.size(), unsettled);
-  std::vector<int> users(capacities.size());
+  std::vector<int> users(capacities.size());  // For each capacity, its flows that have no rate yet
   for (const auto& path : paths) {
     for (const std::size_t used : path) ++users[used];
   }
@@ -24,7 +24,7 @@ std::vector<double> fair_rates(const std::vector<std::vector<std::size_t>>& path
         share = capacities[index] / users[index];
       }
     }
-    if (share == unsettled) return rates;
+    if (share == unsettled) return rates;  // No finite capacity has a flow left.
     for (std::size_t flow = 0; flow < paths.size(); ++flow) {
       if (rates[flow] != unsettled || std::ranges::count(paths[flow], tightest) == 0) continue;
       rates[flow] = share;

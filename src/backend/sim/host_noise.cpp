@@ -11,9 +11,10 @@ namespace {
 // The simulator deliberately shares none of these numbers with `check`. If it did, a simulation could never
 // reveal a wrong assumption in `check`.
 
-/// Scenarios count dips in rounds of the standard profile, which are about this long.
+/// The scenario's `dips` is the chance that a dip begins in one round, and a round counts as this long.
 constexpr double round_seconds = 0.04;
 constexpr double max_dip_seconds = 10;
+/// A dip multiplies a rate by a factor between these two.
 constexpr double deepest_dip = 0.7;
 constexpr double shallowest_dip = 0.9;
 
@@ -21,8 +22,8 @@ constexpr double shallowest_dip = 0.9;
 constexpr double tail_share = 0.03;
 constexpr double tail_deviations = 1.5;
 
-/// The standard deviation between runs, measured on one H200 on a quiet host. The value for host memory is an
-/// assumption, because that host shared its memory with other guests.
+/// Returns the relative standard deviation of a test's rate between runs, as measured on one H200 on a quiet
+/// host. The value for host memory is an assumption, because that host shared its memory with other guests.
 double quiet_host_scatter(TestKind test) {
   switch (test) {
     case TestKind::duplex:
@@ -40,6 +41,7 @@ double quiet_host_scatter(TestKind test) {
   }
 }
 
+/// Returns an exponentially distributed number with the mean 1.
 double exponential(Draw draw) { return -std::log(1 - draw.uniform()); }
 
 }  // namespace
@@ -59,11 +61,13 @@ double HostNoise::dip_factor(double seconds) const {
   for (const std::int64_t period : {present - 1, present}) {
     const double period_start = static_cast<double>(period) * max_dip_seconds;
     Draw draw = dips_.with(static_cast<std::uint64_t>(period));
+    // Go through the period's dips that have begun by now. The gaps between their starts are random.
     double start = period_start + exponential(draw) / dips_per_second_;
     while (start <= std::min(seconds, period_start + max_dip_seconds)) {
       // The chance that a dip lasts at least n rounds is 1/n.
       const double rounds = std::floor(1 / (1 - draw.with("length").uniform()));
-      if (seconds < start + std::min(max_dip_seconds, rounds * round_seconds))
+      const double end = start + std::min(max_dip_seconds, rounds * round_seconds);
+      if (seconds < end)
         factor = std::min(factor, std::lerp(deepest_dip, shallowest_dip, draw.with("depth").uniform()));
       draw = draw.with("next");
       start += exponential(draw) / dips_per_second_;

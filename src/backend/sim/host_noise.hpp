@@ -12,7 +12,9 @@ class HostNoise {
   /// `node` identifies the node, and does not depend on the seed.
   HostNoise(const Scenario& scenario, Draw node);
 
-  /// What one GPU's rate is multiplied by in that round.
+  /// Returns what one GPU's rate is multiplied by in that round. It combines the scatter between
+  /// measurements, the node's fixed offset and any dip. A test within the GPU's own memory gets only the
+  /// scatter.
   double factor(Draw gpu, const measure::Round& round) const;
 
  private:

@@ -22,8 +22,8 @@ const GpuModel* named_gpu(const GpuList& gpus, std::string_view entry) {
     return std::ranges::count_if(gpus, matches) == 1 ? *std::ranges::find_if(gpus, matches) : nullptr;
   }
   std::size_t index = 0;
-  const bool read = std::from_chars(entry.data(), entry.data() + entry.size(), index).ec == std::errc{};
-  return read && index < gpus.size() ? gpus[index] : nullptr;
+  const bool is_number = std::from_chars(entry.data(), entry.data() + entry.size(), index).ec == std::errc{};
+  return is_number && index < gpus.size() ? gpus[index] : nullptr;
 }
 
 /// Reads CUDA_VISIBLE_DEVICES as CUDA does. The list ends at the first entry that names no GPU, and a list
@@ -65,6 +65,7 @@ class SimulatedMachine : public measure::Machine {
     node.huge_pages = node_->group.huge_pages;
     node.numa_balancing = node_->group.numa_balancing;
     node.dimms = node_->group.dimms;
+    // Other programs have kept the same number of processors busy since time 0.
     const auto busy_seconds = [model = node_](double now) {
       std::vector<double> seconds = model->foreign_cores;
       for (double& busy : seconds) busy *= now;
@@ -77,17 +78,19 @@ class SimulatedMachine : public measure::Machine {
             open_contenders};
   }
 
+  /// Returns the GPUs that have no `missing` fault. Under `run --simulate`, CUDA_VISIBLE_DEVICES chooses
+  /// among them.
   measure::Visibility visible_gpus() override {
     GpuList gpus;
     for (const GpuModel& gpu : node_->gpus) {
       if (gpu.fault(FaultKind::missing) == nullptr) gpus.push_back(&gpu);
     }
-    if (gpus.empty()) return {{}, "the driver lists no GPU (simulated)"};
-    // Unlike an unset one, an empty list hides every GPU.
+    if (gpus.empty()) return {.problem = "the driver lists no GPU (simulated)"};
+    // If the variable is not set, all GPUs are visible. If it is set but empty, none is.
     const char* list = node_->mode == SimMode::live ? std::getenv("CUDA_VISIBLE_DEVICES") : nullptr;
     if (list != nullptr) {
       gpus = chosen_gpus(gpus, list);
-      if (gpus.empty()) return {{}, fmt::format("CUDA_VISIBLE_DEVICES='{}' leaves no GPU", list)};
+      if (gpus.empty()) return {.problem = fmt::format("CUDA_VISIBLE_DEVICES='{}' leaves no GPU", list)};
     }
     measure::Visibility visibility;
     for (const GpuModel* gpu : gpus) visibility.gpus.push_back({gpu->site->pci, gpu->uuid, gpu->mig});
@@ -108,6 +111,8 @@ class SimulatedMachine : public measure::Machine {
   }
 
  private:
+  /// Returns the layout that the survey gets to see. It has the scenario's names, and is wrong about near and
+  /// far memory for a GPU with a `swapped-locality` fault.
   Layout reported_layout() const {
     Layout layout = node_->group.chassis->layout;
     layout.system = node_->group.system;

@@ -15,6 +15,8 @@ std::string simulated_uuid(Draw card) {
                      high & 0xffffU, low >> 48U, low & 0xffff'ffff'ffffU);
 }
 
+/// Returns the GPU at that position, before any fault is applied. Its UUID, serial and noise belong to the
+/// card, so a card that the scenario has moved here keeps those of its original node and position.
 GpuModel healthy_gpu(const NodeModel& node, int position, std::uint64_t seed) {
   const NodeGroup& group = node.group;
   const auto moved = group.cards.find(position);
@@ -33,10 +35,14 @@ GpuModel healthy_gpu(const NodeModel& node, int position, std::uint64_t seed) {
   return gpu;
 }
 
-/// If the scenario's rates fit through a slower uplink, they fall only once the GPU's own link is slower
+/// Applies a `link` fault: the GPU's link drops to `link`, and its rates fall in proportion. So x8 in place
+/// of x16 halves them.
+///
+/// The exception is an `uplink_link` that is slower than the GPU's link and can carry the scenario's copy
+/// rates. That uplink is then taken to be what limits them, and they fall only once the GPU's link is slower
 /// still. So a Gen6 GPU under a Gen5 uplink loses nothing at Gen5.
 void train_at(const NodeGroup& group, GpuModel& gpu, PcieLink link) {
-  const double uplink = link_bytes_per_second(group.uplink_link);
+  const double uplink = link_bytes_per_second(group.uplink_link);  // Zero if the scenario gives none
   const bool rates_fit_uplink = std::max(group.copy.h2d, group.copy.d2h) <= uplink;
   const auto limit_at = [&](PcieLink own) {
     return rates_fit_uplink ? std::min(uplink, link_bytes_per_second(own)) : link_bytes_per_second(own);
@@ -46,8 +52,10 @@ void train_at(const NodeGroup& group, GpuModel& gpu, PcieLink link) {
   gpu.trained = trained;
 }
 
+/// Adds the fault to the list of each GPU that it covers, and lowers the links and capacities that it
+/// affects. Other kinds, such as `scale` or `hang`, are looked up in those lists when they matter.
 void apply_fault(NodeModel& node, const Fault& fault) {
-  std::set<int> uplinks;
+  std::set<int> uplinks;  // A set, so that an uplink with several of these GPUs is slowed only once
   for (GpuModel& gpu : node.gpus) {
     if (!fault.covers(gpu.position)) continue;
     gpu.faults.push_back(&fault);
@@ -94,7 +102,9 @@ NodeModel::NodeModel(const Scenario& scenario, const ScenarioNode& node, SimMode
     uplinks.push_back(group.uplink);
   }
   for (const auto& fault : node.faults) {
-    if (!fault->spent || mode == SimMode::recorded) apply_fault(*this, *fault);
+    // Only `run --simulate` honours `once`.
+    const bool is_over = fault->happened_before && mode == SimMode::live;
+    if (!is_over) apply_fault(*this, *fault);
   }
 }
 

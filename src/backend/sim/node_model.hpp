@@ -18,13 +18,13 @@ struct GpuModel {
   std::string serial;
   bool mig = false;
   PcieLink trained;
-  double link_factor = 1;  ///< The rate of its link, as a share of a healthy link's
-  double far = 1;
+  double link_factor = 1;             ///< The rate of its link, as a share of a healthy link's
+  double far = 1;                     ///< Its rate with far memory, as a share of that with near memory
   int hidden_uplink = unknown_count;  ///< Index into NodeModel::uplinks
   std::vector<const Fault*> faults;
-  Draw draw;
+  Draw draw;  ///< The source of its noise. It depends on the card and the seed
 
-  /// Null where it has no fault of that kind.
+  /// Returns the GPU's first fault of that kind, or null if it has none.
   const Fault* fault(FaultKind kind) const;
 };
 
@@ -40,13 +40,13 @@ struct NodeModel {
   SimMode mode;
   double noise;
   double pace;
-  Draw identity;  ///< Unlike the noise, the same for any seed
+  Draw identity;  ///< Depends only on the node's name, and not on the seed
   HostNoise host_noise;
   std::vector<GpuModel> gpus;
   std::vector<double> uplinks;  ///< Capacities: the root ports by GpuWiring::uplink, then the hidden uplinks
-  std::vector<double> memory_factors;  ///< By socket
+  std::vector<double> memory_factors;  ///< By socket: the share of its memory's rate that faults leave
   double socket_link;
-  std::vector<double> foreign_cores;  ///< By socket
+  std::vector<double> foreign_cores;  ///< By socket: the processors that other programs keep busy
   std::vector<double> busy_factors;   ///< By socket: the share of each rate that the foreign load leaves
 };
 

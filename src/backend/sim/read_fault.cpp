@@ -38,19 +38,20 @@ FaultKeys keys_of(FaultKind kind) {
     case FaultKind::error:
       return {{}, {"test", "once"}};
     default:
-      return {};
+      return {};  // The other kinds have no keys of their own.
   }
 }
 
+/// Refuses a table that has a key which this kind of fault does not take, or lacks one that it needs.
 void check_fault_keys(const Setting& table, FaultKind kind) {
   const FaultKeys keys = keys_of(kind);
-  std::vector<std::string_view> taken{"nodes", "gpus", "kind"};
-  for (const std::string_view key : keys.required) taken.push_back(key);
-  for (const std::string_view key : keys.optional) taken.push_back(key);
+  std::vector<std::string_view> allowed{"nodes", "gpus", "kind"};
+  for (const std::string_view key : keys.required) allowed.push_back(key);
+  for (const std::string_view key : keys.optional) allowed.push_back(key);
   for (const Setting& member : table.members()) {
-    if (std::ranges::find(taken, member.key()) == taken.end()) {
+    if (std::ranges::find(allowed, member.key()) == allowed.end()) {
       member.refuse(fmt::format("a fault of kind '{}' takes no '{}': its keys are {}", name_of(kind),
-                                member.key(), fmt::join(taken, ", ")));
+                                member.key(), fmt::join(allowed, ", ")));
     }
   }
   for (const std::string_view key : keys.required) {
@@ -65,7 +66,8 @@ Enum read_choice(const Setting& setting, std::string_view what) {
   return setting.parsed([&](const std::string& text) { return parse_enum<Enum>(text, what); });
 }
 
-void read_fault_scope(const Setting& table, Fault& fault) {
+/// Reads which GPUs, tests and direction the fault is limited to.
+void read_fault_targets(const Setting& table, Fault& fault) {
   const auto refuse_empty = [](const Setting& list) {
     list.refuse(fmt::format("'{}' is empty: leave it out for the default", list.key()));
   };
@@ -95,7 +97,7 @@ void read_once(const Setting& once, const std::filesystem::path& folder, Fault& 
   if (!std::filesystem::is_directory(parent, error) || std::filesystem::is_directory(fault.once, error)) {
     once.refuse(fmt::format("'once' needs a file in a folder that exists, not '{}'", fault.once.string()));
   }
-  fault.spent = std::filesystem::exists(fault.once, error);
+  fault.happened_before = std::filesystem::exists(fault.once, error);
 }
 
 }  // namespace
@@ -110,14 +112,14 @@ Fault read_fault(const Setting& table, const std::filesystem::path& folder) {
   Fault fault;
   fault.kind = read_choice<FaultKind>(table.require("kind"), "kind of fault");
   check_fault_keys(table, fault.kind);
-  read_fault_scope(table, fault);
+  read_fault_targets(table, fault);
   if (const Setting* link = table.find("link")) fault.link = link->parsed(parse_link);
   if (const Setting* factor = table.find("factor")) fault.factor = factor->number(1e-6, 100);
   if (const Setting* share = table.find("share")) fault.share = share->number(0, 1);
   if (const Setting* socket = table.find("socket")) fault.socket = static_cast<int>(socket->integer(0, 1023));
   if (const Setting* event = table.find("event")) {
     fault.event = read_choice<HealthEvent>(*event, "health event");
-    fault.count = 1;
+    fault.count = 1;  // The default, which the key `count` replaces below
   }
   if (const Setting* count = table.find("count")) fault.count = count->integer(0, 1'000'000'000'000);
   if (const Setting* once = table.find("once")) read_once(*once, folder, fault);
@@ -126,6 +128,7 @@ Fault read_fault(const Setting& table, const std::filesystem::path& folder) {
 
 void check_fault_fits(const Setting& table, const Fault& fault, const ScenarioNode& node) {
   const NodeGroup& group = *node.group;
+  // The positions are sorted, so the last is the highest.
   if (!fault.gpus.empty() && fault.gpus.back() >= group.gpus()) {
     table.require("gpus").refuse(
         fmt::format("{} has no GPU {}: its last is {}", node.name, fault.gpus.back(), group.gpus() - 1));

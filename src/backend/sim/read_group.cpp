@@ -12,8 +12,11 @@ namespace {
 
 constexpr double c2c_bytes_per_second = 450 * gigabyte;
 constexpr double copy_share_of_link = 0.85;
+constexpr double duplex_share_of_copy = 0.90;
+constexpr double kernel_copy_share_of_copy = 0.93;
 constexpr int max_pci_bus = 0xff;
 
+/// Reads a rate in GB/s, and returns it in bytes per second.
 double read_rate(const Setting& rate) { return rate.number(0.001, 1e6) * gigabyte; }
 
 double rate_or(const Setting& table, std::string_view key, double fallback) {
@@ -36,6 +39,7 @@ std::string text_or(const Setting& table, std::string_view key, std::size_t max_
   return std::string(text != nullptr ? trimmed(text->text(max_bytes)) : fallback);
 }
 
+/// Reads a whole number from 1 to `highest`, or returns `fallback` if the key is missing.
 int count_or(const Setting& table, std::string_view key, int highest, int fallback) {
   const Setting* count = table.find(key);
   return count != nullptr ? static_cast<int>(count->integer(1, highest)) : fallback;
@@ -49,12 +53,13 @@ PcieLink host_link_or(const Setting& table, std::string_view key, bool allow_c2c
   return allow_c2c && lower_case(trimmed(link->text())) == "c2c" ? PcieLink{} : link->parsed(parse_link);
 }
 
+/// Reads the keys `link`, `slot`, `idle_link` and `uplink_link`. The group must already have its chassis.
 void read_links(const Setting& table, NodeGroup& group) {
   group.link = host_link_or(table, "link", /*allow_c2c=*/true, PcieLink{5, 16});
   group.c2c = !group.link.known();
   // These two are read even with C2C, where they are not used, so that a bad value is still refused.
-  const PcieLink slot = host_link_or(table, "slot", group.c2c, group.link);
-  const PcieLink idle_link = host_link_or(table, "idle_link", group.c2c, {});
+  const PcieLink slot = host_link_or(table, "slot", /*allow_c2c=*/group.c2c, group.link);
+  const PcieLink idle_link = host_link_or(table, "idle_link", /*allow_c2c=*/group.c2c, PcieLink{});
   if (const Setting* uplink = table.find("uplink_link")) {
     const auto has_switch = [](const GpuSite& site) { return site.links.size() > 1; };
     if (group.c2c || !std::ranges::all_of(group.chassis->layout.gpus, has_switch))
@@ -72,9 +77,13 @@ double default_uplink_rate(const NodeGroup& group) {
   const double copy = std::max(group.copy.h2d, group.copy.d2h);
   if (!group.uplink_link.known()) return copy;
   const double link = link_bytes_per_second(group.uplink_link);
-  return std::max(copy_share_of_link * link, copy <= link ? copy : 0);
+  const double usual = copy_share_of_link * link;
+  const bool copy_fits_link = copy <= link;
+  return copy_fits_link ? std::max(usual, copy) : usual;
 }
 
+/// Reads the key `nic` or `drive`, as `kind` says. If it is missing, the rate is 0 and such devices make no
+/// load.
 double read_neighbour_rate(const Setting& table, Variant kind, const NodeGroup& group) {
   const Setting* rate = table.find(name_of(kind));
   if (rate == nullptr) return 0;
@@ -84,12 +93,13 @@ double read_neighbour_rate(const Setting& table, Variant kind, const NodeGroup& 
   return read_rate(*rate);
 }
 
+/// Reads the rates of a healthy node. Their defaults follow from the links, so call `read_links` first.
 void read_rates(const Setting& table, NodeGroup& group) {
   const double trained =
       group.c2c ? c2c_bytes_per_second : link_bytes_per_second(weaker_link(group.link, group.slot));
   group.copy = rates_or(table, "copy", copy_share_of_link, {trained, trained});
-  group.duplex = rates_or(table, "duplex", 0.90, group.copy);
-  group.kernel_copy = rates_or(table, "kernel_copy", 0.93, group.copy);
+  group.duplex = rates_or(table, "duplex", duplex_share_of_copy, group.copy);
+  group.kernel_copy = rates_or(table, "kernel_copy", kernel_copy_share_of_copy, group.copy);
   if (const Setting* far = table.find("far")) group.far = far->number(0.001, 10);
   group.uplink = rate_or(table, "uplink", default_uplink_rate(group));
   group.nic = read_neighbour_rate(table, Variant::nic, group);
@@ -98,27 +108,29 @@ void read_rates(const Setting& table, NodeGroup& group) {
   group.memory = rate_or(table, "memory", no_limit);
 }
 
+/// Reads the names and versions that the nodes report.
 void read_identity(const Setting& table, NodeGroup& group) {
   const Layout& layout = group.chassis->layout;
   // GPUs that support different links are different products, and must not be taken for peers.
   const std::string model = fmt::format("Simulated {} GPU", group.c2c ? "C2C" : link_name(group.link));
   group.partition = text_or(table, "partition", max_name_bytes, "simulated");
-  group.system = text_or(table, "system", 128, layout.system);
-  group.model = text_or(table, "model", 96, model);
-  group.driver = text_or(table, "driver", 32, "simulated");
-  group.bios = text_or(table, "bios", 128, layout.bios.empty() ? "simulated" : layout.bios);
+  group.system = text_or(table, "system", /*max_bytes=*/128, layout.system);
+  group.model = text_or(table, "model", /*max_bytes=*/96, model);
+  group.driver = text_or(table, "driver", /*max_bytes=*/32, "simulated");
+  group.bios = text_or(table, "bios", /*max_bytes=*/128, layout.bios.empty() ? "simulated" : layout.bios);
 }
 
 void read_host_settings(const Setting& table, NodeGroup& group) {
-  group.governor = text_or(table, "governor", 48, "performance");
-  group.aspm = text_or(table, "aspm", 16, "default");
-  group.huge_pages = text_or(table, "huge_pages", 16, "always");
+  group.governor = text_or(table, "governor", /*max_bytes=*/48, "performance");
+  group.aspm = text_or(table, "aspm", /*max_bytes=*/16, "default");
+  group.huge_pages = text_or(table, "huge_pages", /*max_bytes=*/16, "always");
   if (const Setting* mode = table.find("numa_balancing"))
     group.numa_balancing = static_cast<int>(mode->integer(0, 3));
-  group.dimms = count_or(table, "dimms", 1024, group.dimms);
+  group.dimms = count_or(table, "dimms", /*highest=*/1024, group.dimms);
   if (const Setting* boot = table.find("boot")) group.boot = static_cast<int>(boot->integer(0, 1'000'000));
 }
 
+/// Reads which GPUs share an uplink that the topology does not show, such as [[0, 1], [2, 3]].
 std::vector<std::vector<int>> read_hidden_uplinks(const Setting& setting, int gpus) {
   std::vector<std::vector<int>> uplinks;
   std::set<int> seen;
@@ -126,12 +138,14 @@ std::vector<std::vector<int>> read_hidden_uplinks(const Setting& setting, int gp
     if (!uplink.is_list()) uplink.refuse("'hidden_uplinks' needs lists of GPUs, like [[0, 1], [2, 3]]");
     uplinks.push_back(read_positions(uplink, gpus));
     for (const int gpu : uplinks.back()) {
-      if (!seen.insert(gpu).second) uplink.refuse(fmt::format("GPU {} is under two hidden uplinks", gpu));
+      const bool is_new = seen.insert(gpu).second;
+      if (!is_new) uplink.refuse(fmt::format("GPU {} is under two hidden uplinks", gpu));
     }
   }
   return uplinks;
 }
 
+/// Parses a GPU position that is less than `gpus`. Only the plain form counts: "2", but not "02" or "+2".
 std::optional<int> position_named(std::string_view digits, int gpus) {
   for (int position = 0; position < gpus; ++position) {
     if (trimmed(digits) == std::to_string(position)) return position;
@@ -148,6 +162,7 @@ CardHome parse_card_home(std::string_view text) {
   return {pieces[0], *position};
 }
 
+/// Reads a table such as { 2 = "gpu007:5" }, which says that position 2 holds the card of GPU 5 of gpu007.
 std::map<int, CardHome> read_cards(const Setting& setting, int gpus) {
   std::map<int, CardHome> cards;
   for (const Setting& card : setting.members()) {
@@ -164,7 +179,7 @@ std::map<int, CardHome> read_cards(const Setting& setting, int gpus) {
 }  // namespace
 
 /// Returns the chassis that the keys `sockets`, `gpus` and so on describe. Equal shapes share one chassis.
-std::shared_ptr<const Chassis> GroupReader::shaped(const Setting& table) {
+std::shared_ptr<const Chassis> GroupReader::shaped_chassis(const Setting& table) {
   Shape shape;
   shape.sockets = count_or(table, "sockets", max_simulated_sockets, shape.sockets);
   shape.gpus = count_or(table, "gpus", max_simulated_gpus, shape.gpus);
@@ -181,7 +196,7 @@ std::shared_ptr<const Chassis> GroupReader::shaped(const Setting& table) {
 }
 
 /// Returns the chassis of the hwloc export that `topology` names. Each file is loaded only once.
-std::shared_ptr<const Chassis> GroupReader::exported(const Setting& table, const Setting& topology) {
+std::shared_ptr<const Chassis> GroupReader::topology_chassis(const Setting& table, const Setting& topology) {
   for (const std::string_view key : {"sockets", "numa_per_socket", "gpus", "gpus_per_uplink"}) {
     if (const Setting* shape = table.find(key)) {
       shape->refuse(
@@ -239,12 +254,12 @@ NodeGroup GroupReader::read(const Setting& table) {
                     "drive"});
   NodeGroup group;
   const Setting* topology = table.find("topology");
-  group.chassis = topology != nullptr ? exported(table, *topology) : shaped(table);
+  group.chassis = topology != nullptr ? topology_chassis(table, *topology) : shaped_chassis(table);
   read_links(table, group);
   read_rates(table, group);
   read_identity(table, group);
   read_host_settings(table, group);
-  group.copy_engines = count_or(table, "copy_engines", 64, group.copy_engines);
+  group.copy_engines = count_or(table, "copy_engines", /*highest=*/64, group.copy_engines);
   if (const Setting* mig = table.find("mig")) group.mig = read_positions(*mig, group.gpus());
   if (const Setting* cards = table.find("cards")) group.cards = read_cards(*cards, group.gpus());
   if (const Setting* hidden = table.find("hidden_uplinks")) {

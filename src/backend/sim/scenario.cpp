@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t max_node_groups = 10'000;
 constexpr std::size_t max_faults_on_nodes = 1'000'000;
 
-/// A host list, or a list of them.
+/// Expands a host list such as "gpu[01-04]", or an array of such lists, into the names of the nodes.
 std::vector<std::string> read_host_names(const Setting& setting) {
   std::vector<std::string> names;
   for (const Setting* list : setting.one_or_more()) {
@@ -25,6 +25,7 @@ std::vector<std::string> read_host_names(const Setting& setting) {
   return names;
 }
 
+/// Adds a node of this group to the scenario for each name in `names`. A name may be used only once.
 void add_nodes(Scenario& scenario, const Setting& names, const std::shared_ptr<const NodeGroup>& group) {
   for (std::string& name : read_host_names(names)) {
     if (name.size() > max_name_bytes) {
@@ -32,13 +33,15 @@ void add_nodes(Scenario& scenario, const Setting& names, const std::shared_ptr<c
     }
     if (scenario.nodes.size() == max_hosts)
       names.refuse(fmt::format("over the limit of {} nodes", max_hosts));
-    if (!scenario.index_by_name.emplace(lower_case(name), scenario.nodes.size()).second) {
+    const bool is_new = scenario.index_by_name.emplace(lower_case(name), scenario.nodes.size()).second;
+    if (!is_new) {
       names.refuse(fmt::format("node '{}' is described twice", name));
     }
-    scenario.nodes.push_back({std::move(name), group, {}});
+    scenario.nodes.push_back({.name = std::move(name), .group = group});
   }
 }
 
+/// Reads all [[nodes]] tables, and adds their nodes to the scenario.
 void add_groups(Scenario& scenario, const Setting& groups, const std::filesystem::path& folder) {
   const std::vector<const Setting*> tables = groups.one_or_more();
   if (tables.empty()) groups.refuse("'nodes' is empty");
@@ -48,14 +51,16 @@ void add_groups(Scenario& scenario, const Setting& groups, const std::filesystem
   GroupReader reader(folder);
   for (const Setting* table : tables) {
     const auto group = std::make_shared<const NodeGroup>(reader.read(*table));
-    const std::size_t earlier = scenario.nodes.size();
+    const std::size_t nodes_before = scenario.nodes.size();
     add_nodes(scenario, table->require("names"), group);
-    if (!group->cards.empty() && scenario.nodes.size() > earlier + 1) {
+    const std::size_t nodes_added = scenario.nodes.size() - nodes_before;
+    if (!group->cards.empty() && nodes_added > 1) {
       table->require("cards").refuse("a card sits in one node: give that node a [[nodes]] table of its own");
     }
   }
 }
 
+/// Reads all [[faults]] tables, and gives each fault to the nodes that it names.
 void add_faults(Scenario& scenario, const Setting& faults, const std::filesystem::path& folder) {
   std::size_t placed = 0;
   for (const Setting* table : faults.one_or_more()) {
@@ -72,7 +77,9 @@ void add_faults(Scenario& scenario, const Setting& faults, const std::filesystem
       }
       ScenarioNode& node = scenario.nodes[found->second];
       check_fault_fits(*table, *fault, node);
-      if (node.faults.empty() || node.faults.back() != fault) node.faults.push_back(fault);
+      // A table may name a node twice, but the node gets the fault only once.
+      const bool has_it_already = !node.faults.empty() && node.faults.back() == fault;
+      if (!has_it_already) node.faults.push_back(fault);
     }
   }
 }

@@ -122,10 +122,12 @@ struct Fault {
   int socket = 0;
   std::int64_t count = 0;
   HealthEvent event = HealthEvent::xid;
-  std::filesystem::path once;
-  bool spent = false;  ///< The `once` file already existed, so the fault does not happen again
+  std::filesystem::path once;    ///< The marker file of a fault that happens only once, or else empty
+  bool happened_before = false;  ///< The `once` file already existed when the scenario was read
 
+  /// Whether the fault applies to the GPU at that position.
   bool covers(int gpu) const;
+  /// Whether `tests` names that test. It is false for every test if the list is empty.
   bool lists(TestKind test) const;
 };
 
@@ -135,6 +137,7 @@ struct ScenarioNode {
   std::vector<std::shared_ptr<const Fault>> faults;
 };
 
+/// A whole scenario file. docs/simulation.md explains its keys.
 struct Scenario {
   std::uint64_t seed = 0;
   double noise = 0;
@@ -159,14 +162,15 @@ class GroupReader {
   NodeGroup read(const Setting& table);
 
  private:
-  std::shared_ptr<const Chassis> shaped(const Setting& table);
-  std::shared_ptr<const Chassis> exported(const Setting& table, const Setting& topology);
+  std::shared_ptr<const Chassis> shaped_chassis(const Setting& table);
+  std::shared_ptr<const Chassis> topology_chassis(const Setting& table, const Setting& topology);
 
   std::filesystem::path folder_;
   std::map<Shape, std::shared_ptr<const Chassis>> shapes_;
   std::map<std::filesystem::path, std::shared_ptr<const Chassis>> exports_;
 };
 
+/// Reads one [[faults]] table, except its `nodes`. The path of `once` is relative to `folder`.
 Fault read_fault(const Setting& table, const std::filesystem::path& folder);
 
 /// Refuses a fault that names a GPU, socket or link which the node lacks.

@@ -10,10 +10,14 @@ namespace {
 
 constexpr int cores_per_socket = 16;
 constexpr std::uint64_t socket_memory_bytes = 512 * gib;
+constexpr int first_pci_bus = 0x10;
+constexpr std::string_view infiniband_pci_class = "0207";
+constexpr std::string_view nvme_pci_class = "0108";
 
 int cores_of_numa(const Shape& shape) { return cores_per_socket / shape.numa_per_socket; }
 
-/// `count` bits from `first`, in hwloc's notation: 32 bits a word, the highest word first.
+/// Returns a bitmap with `count` bits set from bit `first` on, in hwloc's notation: 32 bits a word, the
+/// highest word first. For example, 4 bits from bit 30 give "0x00000003,0xc0000000".
 std::string bitmap_text(int first, int count) {
   std::vector<std::uint32_t> words((first + count + 31) / 32);
   for (int bit = first; bit < first + count; ++bit) words[bit / 32] |= 1U << (bit % 32);
@@ -23,6 +27,7 @@ std::string bitmap_text(int first, int count) {
   return text;
 }
 
+/// Returns the XML attributes that say which processors and NUMA nodes belong to an object.
 std::string cpu_and_numa_sets(int first_cpu, int cpus, int first_numa, int numas) {
   return fmt::format(R"(cpuset="{0}" complete_cpuset="{0}" nodeset="{1}" complete_nodeset="{1}")",
                      bitmap_text(first_cpu, cpus), bitmap_text(first_numa, numas));
@@ -36,7 +41,8 @@ std::string xml_info(std::string_view name, std::string_view value) {
   return fmt::format("<info name=\"{}\" value=\"{}\"/>\n", name, value);
 }
 
-/// A PCI bridge at `bus`:`device` with buses `first` to `last` behind it.
+/// Returns a PCI bridge at `bus`:`device`, with the buses `first` to `last` behind it. `depth` is the number
+/// of bridges above it, counting the host bridge.
 std::string bridge_xml(int bus, int device, int first, int last, int depth, std::string_view children) {
   return xml_object(
       "Bridge",
@@ -67,43 +73,52 @@ int count_uplinks(const Shape& shape) {
 /// Returns the first PCI bus number of an uplink. Each uplink needs a bus for its root port and one for each
 /// device, and a switch needs two more.
 int first_bus_of(const Shape& shape, int uplink) {
-  return 0x10 + uplink * (shape.is_switched() ? devices_on_switch(shape) + 3 : 2);
+  return first_pci_bus + uplink * (shape.is_switched() ? devices_on_switch(shape) + 3 : 2);
 }
 
-/// The GPUs, NIC and drive of one switch, on the buses from `bus` on.
+/// Returns the XML of each GPU, NIC and drive of one switch. Each gets a bus of its own, from `bus` on.
 std::vector<std::string> switched_devices_xml(const Shape& shape, int first_gpu, int bus) {
   std::vector<std::string> devices;
   for (int gpu = first_gpu; gpu < std::min(shape.gpus, first_gpu + shape.gpus_per_uplink); ++gpu)
     devices.push_back(gpu_xml(bus++, gpu));
-  if (shape.nic) devices.push_back(neighbour_xml(bus++, "0207", "NIC"));
-  if (shape.drive) devices.push_back(neighbour_xml(bus, "0108", "drive"));
+  if (shape.nic) devices.push_back(neighbour_xml(bus++, infiniband_pci_class, "NIC"));
+  if (shape.drive) devices.push_back(neighbour_xml(bus, nvme_pci_class, "drive"));
   return devices;
 }
 
-/// A host bridge and its root port, with the GPU directly on it or with a switch.
+/// Returns the XML of one uplink: a host bridge, its root port, and below that either one GPU or a switch
+/// with its devices.
 std::string uplink_xml(const Shape& shape, int uplink) {
   const int first_gpu = uplink * shape.gpus_per_uplink;
-  const int bus = first_bus_of(shape, uplink);
-  int last = bus + 1;
-  std::string below;
+  const int root_bus = first_bus_of(shape, uplink);
+  const int bus_below_root = root_bus + 1;  // Holds the GPU, or the switch's upstream port
+  int last_bus = bus_below_root;
+  std::string below_root;
   if (shape.is_switched()) {
-    // The root port is on `bus`, the switch's upstream port on the next, and its downstream ports on the
-    // one after that. Each device then has a bus of its own.
-    last = bus + 2;
-    for (int port = 0; const std::string& device : switched_devices_xml(shape, first_gpu, bus + 3)) {
-      ++last;
-      below += bridge_xml(bus + 2, port++, last, last, 3, device);
+    // The switch has a downstream port for each device on its internal bus. Each device then has a bus of
+    // its own.
+    const int internal_bus = root_bus + 2;
+    std::string ports;
+    last_bus = internal_bus;
+    for (int port = 0; const std::string& device : switched_devices_xml(shape, first_gpu, internal_bus + 1)) {
+      const int device_bus = internal_bus + 1 + port;
+      ports += bridge_xml(internal_bus, port, /*first=*/device_bus, /*last=*/device_bus, /*depth=*/3, device);
+      last_bus = device_bus;
+      ++port;
     }
-    below = bridge_xml(bus + 1, 0, bus + 2, last, 2, below);
+    below_root = bridge_xml(bus_below_root, /*device=*/0, internal_bus, last_bus, /*depth=*/2, ports);
   } else {
-    below = gpu_xml(bus + 1, first_gpu);
+    below_root = gpu_xml(bus_below_root, first_gpu);
   }
+  const std::string root_port =
+      bridge_xml(root_bus, /*device=*/1, bus_below_root, last_bus, /*depth=*/1, below_root);
   return xml_object(
-      "Bridge", fmt::format(R"(bridge_type="0-1" depth="0" bridge_pci="0000:[{:02x}-{:02x}]")", bus, last),
-      bridge_xml(bus, 1, bus + 1, last, 1, below));
+      "Bridge",
+      fmt::format(R"(bridge_type="0-1" depth="0" bridge_pci="0000:[{:02x}-{:02x}]")", root_bus, last_bus),
+      root_port);
 }
 
-/// A NUMA node with its cores and its share of the uplinks.
+/// Returns the XML of a NUMA node with its cores and its share of the uplinks.
 std::string numa_xml(const Shape& shape, int numa) {
   const int cores = cores_of_numa(shape);
   const std::string sets = cpu_and_numa_sets(numa * cores, cores, numa, 1);
@@ -120,6 +135,7 @@ std::string numa_xml(const Shape& shape, int numa) {
     const int numa_of_uplink = uplink * shape.sockets * shape.numa_per_socket / uplinks;
     if (numa_of_uplink == numa) children += uplink_xml(shape, uplink);
   }
+  // If a socket has several NUMA nodes, hwloc needs a Group around each to tell what is near it.
   return shape.numa_per_socket == 1 ? children : xml_object("Group", sets, children);
 }
 

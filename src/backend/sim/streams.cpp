@@ -14,12 +14,14 @@ constexpr double copy_latency_seconds = 2.8e-6;
 constexpr double core_read_seconds = 130e-9;
 constexpr double link_read_seconds = 1070e-9;
 constexpr double far_read_seconds = 120e-9;
+/// In `kernel-duplex`, each direction gets this share of the mean of the two `duplex` rates.
 constexpr double kernel_duplex_share = 0.8;
 
 /// Another process's kernels take every second time slice of the GPU, and nearly stop the `streams` pipeline.
 constexpr double busy_kernel_share = 0.5;
 constexpr double busy_streams_efficiency = 0.18;
 
+/// Returns the share of the GPU's time that the survey's kernels get.
 double kernel_share(const GpuModel& gpu) {
   return gpu.fault(FaultKind::busy) != nullptr ? busy_kernel_share : 1;
 }
@@ -28,25 +30,31 @@ double kernel_share(const GpuModel& gpu) {
 /// the noise of the host. It is applied after the flows have shared their links, so it also affects a rate
 /// that a shared link limits.
 double noise_factor(const NodeModel& node, const GpuModel& gpu, const measure::Round& round) {
+  constexpr double lowest_factor = 0.05;  // A very large `noise` must not make a rate zero or negative.
   const double own = 1 + node.noise * gpu.draw.with(static_cast<std::uint64_t>(round.test)).normal();
-  return std::max(0.05, own * node.host_noise.factor(gpu.draw, round));
+  return std::max(lowest_factor, own * node.host_noise.factor(gpu.draw, round));
 }
 
+/// Returns the rate, without noise, of a test that copies over the host link in one direction.
 double one_way_rate(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
-  const double rate = shared_rates(node, round, load, round.test, round.direction).of(round.direction);
+  const double rate =
+      shared_rates(node, round, load, /*moving_as=*/round.test, round.direction).of(round.direction);
   if (round.test == TestKind::kernel_copy) return rate * kernel_share(node.gpu_at(load.pci));
   if (round.test != TestKind::sweep) return rate;
+  // Only the sweep pays a fixed time for each copy, which makes its small copies slow.
   const double bytes = std::max(1.0, static_cast<double>(load.size_bytes));
   return bytes / (copy_latency_seconds + bytes / rate);
 }
 
+/// Returns the rate, without noise, of a copy within the GPU's own memory. Ranks on the same GPU split it.
 double device_copy_rate(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
   const GpuModel& gpu = node.gpu_at(load.pci);
-  const double share_of_peak = round.variant == Variant::float3 ? 0.38 : 0.425;  // Each byte counts once
+  // The peak counts a copied byte twice, as read and as written, so no copy can get more than half of it.
+  const double share_of_peak = round.variant == Variant::float3 ? 0.38 : 0.425;
   const auto sharers =
       std::max<std::ptrdiff_t>(1, std::ranges::count(round.loads, load.pci, &measure::Load::pci));
   return share_of_peak * device_memory_peak(node.group) * kernel_share(gpu) / static_cast<double>(sharers) *
-         scale_factor(gpu, round.test, round.test, Direction::d2d);
+         scale_factor(gpu, round.test, /*moving_as=*/round.test, Direction::d2d);
 }
 
 /// Returns the rate of one socket's memory. If the scenario gives none, it is well above what the socket's
@@ -58,6 +66,8 @@ double socket_memory_rate(const NodeGroup& group) {
   return std::max(300 * gigabyte, 1.25 * gpus_per_socket * (group.copy.h2d + group.copy.d2h));
 }
 
+/// Returns the rate, without noise, of one load of the `host-memory` test. A socket's rate is split among its
+/// NUMA nodes, and a NUMA node's rate among the loads that use it.
 double host_memory_rate(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
   const Chassis& chassis = *node.group.chassis;
   const GpuModel& gpu = node.gpu_at(load.pci);
@@ -70,24 +80,28 @@ double host_memory_rate(const NodeModel& node, const measure::Round& round, cons
   if (round.variant == Variant::write_nt) rate *= 0.95;
   if (load.cpu_numa != load.memory_numa) rate *= gpu.far;
   if (chassis.socket_of(load.cpu_numa) != socket) rate = std::min(rate, node.socket_link);
-  return rate * scale_factor(gpu, round.test, round.test, Direction::none);
+  return rate * scale_factor(gpu, round.test, /*moving_as=*/round.test, Direction::none);
 }
 
+/// Returns the time, without noise, of one read of host memory in the `latency` test. The GPU reads, except
+/// in the `core` variant, where a processor does.
 double read_seconds(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
   const GpuModel& gpu = node.gpu_at(load.pci);
   const Chassis& chassis = *node.group.chassis;
   const double memory = core_read_seconds / node.memory_factors[chassis.socket_of(load.memory_numa)];
   if (round.variant == Variant::core) return memory;
   const double far = is_near(chassis, *gpu.wiring, load.memory_numa) ? 0 : far_read_seconds;
-  return (memory + link_read_seconds + far) / scale_factor(gpu, round.test, round.test, Direction::none);
+  return (memory + link_read_seconds + far) /
+         scale_factor(gpu, round.test, /*moving_as=*/round.test, Direction::none);
 }
 
 /// The time to copy `bytes` in both directions at once. Both run at their duplex rates until one has
 /// finished, and the other then runs at its one-way rate.
 double both_ways_seconds(double bytes, BothWays duplex, BothWays alone) {
-  const double together = bytes / std::max(duplex.h2d, duplex.d2h);
+  const double seconds_together = bytes / std::max(duplex.h2d, duplex.d2h);
   const Direction slower = duplex.h2d < duplex.d2h ? Direction::h2d : Direction::d2h;
-  return together + (bytes - together * duplex.of(slower)) / alone.of(slower);
+  const double bytes_left = bytes - seconds_together * duplex.of(slower);
+  return seconds_together + bytes_left / alone.of(slower);
 }
 
 /// Returns the time of one pass of a pipeline, which uploads a buffer, runs a kernel on it and downloads it.
@@ -110,14 +124,15 @@ double pass_seconds(const NodeModel& node, const measure::Round& round, const me
   if (round.variant == Variant::streams && gpu.fault(FaultKind::busy) != nullptr) {
     return std::max(load.kernel_seconds, transfers) / busy_streams_efficiency;
   }
-  const double bound = std::max(kernel, transfers);
-  const double overlapped = std::max(0.0, serial - bound);
-  if (gpu.fault(FaultKind::no_overlap) != nullptr) return bound + overlapped;
-  // The upload of the first chunk and the download of the last overlap nothing. There is also a short stall
-  // between chunks.
+  // With perfect overlap, a pass takes only as long as the slower of the kernel and the transfers.
+  const double ideal = std::max(kernel, transfers);
+  const double saved_by_overlap = std::max(0.0, serial - ideal);
+  if (gpu.fault(FaultKind::no_overlap) != nullptr) return ideal + saved_by_overlap;
+  // The upload of the first chunk and the download of the last overlap nothing, so a pass of 8 chunks loses
+  // an eighth of the saving. There is also a short stall between chunks.
   const double stall_share = round.variant == Variant::streams ? 0.025 : 0.01;
-  const double stalls = load.chunks > 1 ? stall_share * bound : 0;
-  return bound + overlapped / std::max(load.chunks, 1) + stalls;
+  const double stalls = load.chunks > 1 ? stall_share * ideal : 0;
+  return ideal + saved_by_overlap / std::max(load.chunks, 1) + stalls;
 }
 
 }  // namespace
@@ -153,7 +168,7 @@ std::vector<StreamRate> stream_rates(const NodeModel& node, const measure::Round
       return {{Direction::d2d, noise * device_copy_rate(node, round, load)}};
     case TestKind::host_memory:
       return {{Direction::none, noise * host_memory_rate(node, round, load)}};
-    default:
+    default:  // All other tests copy in one direction.
       return {{round.direction, noise * one_way_rate(node, round, load)}};
   }
 }

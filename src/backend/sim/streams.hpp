@@ -12,10 +12,12 @@ struct StreamRate {
   double bytes_per_second = 0;
 };
 
-/// The peak of a GPU's own memory, read plus written.
+/// Returns the peak rate of a GPU's own memory, counting bytes read plus bytes written. A scenario cannot set
+/// it, so it is a typical value for GPUs with that kind of link.
 double device_memory_peak(const NodeGroup& group);
 
-/// What each stream of one load moves in a round, noise included.
+/// Returns the rate of each stream of one GPU's load, noise included. A duplex test or a soak has two
+/// streams, and any other test has one.
 std::vector<StreamRate> stream_rates(const NodeModel& node, const measure::Round& round,
                                      const measure::Load& load);
 

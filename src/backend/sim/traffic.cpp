@@ -10,10 +10,11 @@
 namespace linksurvey::sim {
 namespace {
 
-/// The driver's copy through its own pinned buffer, which a pageable transfer waits for.
+/// The rate of the driver's extra copy through its own pinned buffer, which a pageable transfer waits for.
 constexpr BothWays staging_bytes_per_second{10 * gigabyte, 17 * gigabyte};
 constexpr double loaded_copy_share = 0.88;
 
+/// Returns the rate of one healthy GPU in that test, alone and with near memory.
 double healthy_rate(const NodeGroup& group, TestKind test, Direction direction) {
   const double copy = group.copy.of(direction);
   switch (test) {
@@ -23,6 +24,7 @@ double healthy_rate(const NodeGroup& group, TestKind test, Direction direction) 
     case TestKind::kernel_copy:
       return group.kernel_copy.of(direction);
     case TestKind::pageable:
+      // The two copies take turns, so their times add up: 40 and 10 GB/s give 8 GB/s.
       return 1 / (1 / copy + 1 / staging_bytes_per_second.of(direction));
     case TestKind::loaded_copy:
       return loaded_copy_share * copy;
@@ -31,7 +33,9 @@ double healthy_rate(const NodeGroup& group, TestKind test, Direction direction) 
   }
 }
 
-/// The flows of one round, and the capacities on their paths.
+/// Works out how the loads of one round share the node. A flow is one load's data in one direction. Its path
+/// lists the capacities that it passes through, such as a link or a socket's memory. Add all flows, then call
+/// `rates`.
 class Traffic {
  public:
   Traffic(const NodeModel& node, const measure::Round& round, TestKind moving_as)
@@ -52,12 +56,12 @@ class Traffic {
     pass_through({gpu_link, gpu.position, way}, own_rate(gpu, load, direction));
     pass_through_uplinks(gpu, direction);
     if (memory_socket != socket) {
-      const bool inwards = direction == Direction::h2d;
-      pass_through({socket_link, inwards ? memory_socket : socket, inwards ? socket : memory_socket},
-                   node_.socket_link);
+      const bool is_upload = direction == Direction::h2d;
+      const int from_socket = is_upload ? memory_socket : socket;
+      const int to_socket = is_upload ? socket : memory_socket;
+      pass_through({socket_link, from_socket, to_socket}, node_.socket_link);
     }
-    if (reaches_memory(direction))
-      pass_through({memory, memory_socket, 0}, node_.group.memory * node_.memory_factors[memory_socket]);
+    if (reaches_memory(direction)) pass_through_memory(memory_socket);
     return paths_.size() - 1;
   }
 
@@ -80,11 +84,16 @@ class Traffic {
     pass_through({contender, index, 0}, is_nic ? node_.group.nic : node_.group.drive);
     if (is_nic) pass_through_uplinks(gpu, Direction::h2d);
     pass_through_uplinks(gpu, Direction::d2h);
-    const int socket = node_.group.chassis->socket_of(load.memory_numa);
-    pass_through({memory, socket, 0}, node_.group.memory * node_.memory_factors[socket]);
+    pass_through_memory(node_.group.chassis->socket_of(load.memory_numa));
     return index;
   }
 
+  /// Adds a socket's memory to the last flow's path. Unlike a link, it has one capacity for both directions.
+  void pass_through_memory(int socket) {
+    pass_through({memory, socket, 0}, node_.group.memory * node_.memory_factors[socket]);
+  }
+
+  /// Adds the GPU's uplink to the last flow's path, and also its hidden uplink if it has one.
   void pass_through_uplinks(const GpuModel& gpu, Direction direction) {
     for (const int index : {gpu.wiring->uplink, gpu.hidden_uplink}) {
       if (index >= 0) pass_through({uplink, index, static_cast<int>(direction)}, node_.uplinks[index]);
@@ -95,12 +104,14 @@ class Traffic {
   /// the CPU's cache, but its reads gain nothing from the cache.
   bool reaches_memory(Direction direction) const { return !fits_cache_ || direction == Direction::h2d; }
 
+  /// Returns the most that this GPU could move if it shared nothing with other loads: the healthy rate,
+  /// lowered by a degraded link, far memory, a busy host and `scale` faults.
   double own_rate(const GpuModel& gpu, const measure::Load& load, Direction direction) const {
-    const double distance = is_near(*node_.group.chassis, *gpu.wiring, load.memory_numa) ? 1 : gpu.far;
-    const double left_by_others =
+    const double far_factor = is_near(*node_.group.chassis, *gpu.wiring, load.memory_numa) ? 1 : gpu.far;
+    const double busy_host_factor =
         reaches_memory(direction) ? node_.busy_factors[node_.group.chassis->socket_of(load.memory_numa)] : 1;
-    return healthy_rate(node_.group, moving_as_, direction) * gpu.link_factor * distance * left_by_others *
-           scale_factor(gpu, test_, moving_as_, direction);
+    return healthy_rate(node_.group, moving_as_, direction) * gpu.link_factor * far_factor *
+           busy_host_factor * scale_factor(gpu, test_, moving_as_, direction);
   }
 
   /// Adds a capacity to the path of the flow that was added last. Flows that give the same name share it.
@@ -134,8 +145,9 @@ bool crosses_host_link(TestKind test) { return spec_of(test).crosses == Crosses:
 bool scale_acts_on(const Fault& fault, TestKind test, TestKind moving_as) {
   if (fault.kind != FaultKind::scale) return false;
   if (!fault.tests.empty()) return fault.lists(test) || fault.lists(moving_as);
-  return fault.direction == Direction::d2d ? test == TestKind::device_copy
-                                           : crosses_host_link(test) && test != TestKind::latency;
+  // The fault names no tests, so these defaults apply.
+  if (fault.direction == Direction::d2d) return test == TestKind::device_copy;
+  return crosses_host_link(test) && test != TestKind::latency;
 }
 
 double scale_factor(const GpuModel& gpu, TestKind test, TestKind moving_as, Direction direction) {
@@ -153,7 +165,8 @@ BothWays shared_rates(const NodeModel& node, const measure::Round& round, const 
   // Adds the flows of all loads in one direction, and returns the index of the flow of `own`.
   const auto add_flows = [&](Direction way) {
     for (const measure::Load& other : round.loads) {
-      if (other.gpu != own.gpu || other.maker != own.maker) traffic.add_flow(other, way);
+      const bool is_own = other.gpu == own.gpu && other.maker == own.maker;
+      if (!is_own) traffic.add_flow(other, way);
     }
     return traffic.add_flow(own, way);
   };
@@ -172,9 +185,11 @@ const GpuModel& gpu_beside(const NodeModel& node, const measure::Load& load) {
 }
 
 double contender_rate(const NodeModel& node, const measure::Round& round, const measure::Load& own) {
-  Traffic traffic(node, round, round.test);
+  Traffic traffic(node, round, /*moving_as=*/round.test);
   for (const measure::Load& load : round.loads) traffic.add_flow(load, round.direction);
-  return traffic.rates()[&own - round.loads.data()];
+  // Each load has added one flow, so a load's index is also that of its flow.
+  const auto own_index = &own - round.loads.data();
+  return traffic.rates()[own_index];
 }
 
 }  // namespace linksurvey::sim

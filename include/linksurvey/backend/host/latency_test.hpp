@@ -7,8 +7,9 @@
 
 namespace linksurvey::host {
 
-/// Reads `memory` at random on the calling thread until after `closes_at` (monotonic_seconds), each read
-/// waiting for the one before. Any contents will do, and they are not changed.
+/// Measures the latency of `memory` from the calling thread. It reads words at random until after
+/// `closes_at`, and each read waits for the one before. Any contents will do, and they are not changed. Both
+/// times are in monotonic_seconds, and the timeline is in seconds from `opens_at`.
 measure::Timeline chase_from_core(std::span<const std::byte> memory, double opens_at, double closes_at);
 
 }  // namespace linksurvey::host

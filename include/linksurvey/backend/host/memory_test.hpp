@@ -9,8 +9,9 @@
 
 namespace linksurvey::host {
 
-/// One bound thread on each allowed core of `cpu_numa`, streaming through `bytes` of memory on `memory_numa`.
-/// Keep it from round to round, because setting the memory up takes longer than a window.
+/// Measures the rate of host memory. One thread is bound to each allowed core of `cpu_numa`, and together
+/// they read or write `bytes` of memory on `memory_numa`. Keep the object from round to round, because
+/// setting the memory up takes longer than a window.
 class MemoryTest {
  public:
   /// Leaves `spare_cores` of the cores idle. If `lent` is large enough, the test overwrites it instead of

@@ -35,7 +35,8 @@ class SimulatedCluster {
   /// In the scenario's order.
   const std::vector<SimulatedNode>& nodes() const;
 
-  /// Safe to call from several threads. Throws InputError for a name that the scenario lacks.
+  /// Returns a new simulated machine for the node of that name. It is safe to call from several threads.
+  /// Throws InputError for a name that the scenario lacks.
   std::unique_ptr<measure::Machine> machine(const std::string& name, SimMode mode) const;
 
  private:
