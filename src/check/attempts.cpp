@@ -221,6 +221,7 @@ Proof proof_of(const Attempts& attempts, const Measurand& measurand) {
   if (measurand.quantity == Quantity::overlap_gain || measurand.quantity == Quantity::steadiness)
     return Proof::several_rounds;
   const TestKind test = all_metrics()[measurand.metric].test;
+  // Duplex and host memory vary more, so they need three low measurements. A short soak needs only two.
   const bool is_variable = spec_of(test).repeatability == Repeatability::variable && test != TestKind::soak;
   const double needed = is_variable ? thresholds.variable_measurements : thresholds.steady_measurements;
   return attempts.low_in_a_row >= needed ? Proof::repeated : Proof::none;

@@ -223,7 +223,10 @@ Result result_in(const RunMetrics& run, const Part& part, const Measurand& measu
     case Quantity::near_over_far:
       return near_over_far_in(run, part.gpus.front(), measurand.metric);
     default:
-      if (!soak_of(run).is_as_hard_as(measurand.least_soak)) return {};
+      // A soak that was too short, or lacked --heat, does not count. Other rates have an empty `least_soak`,
+      // which every run meets.
+      if (!soak_of(run).is_as_hard_as(measurand.least_soak))
+        return {.availability = results::Availability::not_asked};
       return rate_in(run, part, measurand.metric);
   }
 }

@@ -48,6 +48,7 @@ const std::array<Measurand, 4>& gpu_ratios();
 /// False where the hardware rules it out, such as far memory on a machine with one NUMA node.
 bool can_measure(const results::RunMetrics& hardware, const Part& part, MetricId id);
 
+/// One rate or ratio of a part in one run. If the run has none, the result's `availability` says why.
 Result result_in(const results::RunMetrics& run, const Part& part, const Measurand& measurand);
 
 /// The median of three ratios of a near rate to its far rate: for upload, download and duplex. `rate` returns

@@ -5,7 +5,9 @@
 namespace linksurvey::diagnose {
 
 void find_slow_beside_load(Troubles& troubles, Variant load) {
-  const auto is_slow_by_itself = [&](GpuPosition gpu) { return !open_near_copies(troubles, gpu).empty(); };
+  const auto is_slow_by_itself = [&](GpuPosition gpu) {
+    return !unexplained_near_copies(troubles, gpu).empty();
+  };
   const auto is_slow_only_beside_load = [&](const check::Check& check) {
     return check.quantity == check::Quantity::rate && key_of(check).variant == load &&
            std::ranges::none_of(check.part.gpus, is_slow_by_itself);

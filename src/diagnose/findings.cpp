@@ -106,7 +106,8 @@ void add_retest(const std::string& options, Finding& finding) {
   const bool is_missing_test = finding.code == FindingCode::not_tested && finding.figure;
   const bool needs_soak = finding.figure && finding.figure->test == TestKind::soak;
   if (!options.empty() && (finding.from_earlier_job || is_missing_test || needs_soak))
-    finding.next_step += fmt::format(". To repeat all open checks, use linksurvey run {}", options);
+    finding.next_step +=
+        fmt::format(". To measure again all that did not pass, use linksurvey run {}", options);
 }
 
 /// The worst findings come first, and those of one severity are in the order of their codes.

@@ -85,13 +85,13 @@ struct SocketGpus {
   int socket = 0;
   GpuList all;
   GpuList starved;       ///< Slow, and the experiments blame memory
-  GpuList normal_alone;  ///< Their copies alone from near memory pass
+  GpuList normal_alone;  ///< Their copies alone from near memory pass, or another finding explains them
 };
 
 SocketGpus classify_gpus(const Troubles& troubles, int socket) {
   SocketGpus gpus{socket, check::gpus_of_socket(troubles.hardware().facts, socket)};
   for (const GpuPosition gpu : gpus.all) {
-    if (open_near_copies(troubles, gpu).empty()) {
+    if (unexplained_near_copies(troubles, gpu).empty()) {
       gpus.normal_alone.push_back(gpu);
     } else if (conclude_experiments(troubles, gpu).bottleneck == Bottleneck::memory) {
       gpus.starved.push_back(gpu);

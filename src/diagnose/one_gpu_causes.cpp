@@ -100,7 +100,7 @@ void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu) {
   Rows unsteady = troubles.take(
       [&](const Check& check) { return check.quantity == Quantity::steadiness && check.part.has(gpu.gpu); });
   std::ranges::stable_sort(unsteady, {}, &Check::value);
-  const Rows slow_copies = open_near_copies(troubles, gpu.gpu);
+  const Rows slow_copies = unexplained_near_copies(troubles, gpu.gpu);
   if (unsteady.empty() && slow_copies.empty()) return;
   // The link's counters are taken from the run that showed the trouble.
   const Check& first = unsteady.empty() ? *slow_copies.front() : *unsteady.front();

@@ -25,7 +25,7 @@ const Check* own_row(const Troubles& troubles, GpuPosition gpu, const MetricKey&
   return id ? troubles.row({Part::gpu, {gpu}}, *id) : nullptr;
 }
 
-Rows open_near_copies(const Troubles& troubles, GpuPosition gpu) {
+Rows unexplained_near_copies(const Troubles& troubles, GpuPosition gpu) {
   return troubles.find([&](const Check& check) {
     return is_near_copy(check) && check.part.has(gpu) && points_at_a_part(check);
   });

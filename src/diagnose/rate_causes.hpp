@@ -47,8 +47,9 @@ FindingCode general_code(const check::Check& lead);
 /// The check on one of a GPU's own rates. Null where there is none.
 const check::Check* own_row(const Troubles& troubles, GpuPosition gpu, const MetricKey& key);
 
-/// The GPU's upload and download alone from near memory, as far as they are still open.
-Rows open_near_copies(const Troubles& troubles, GpuPosition gpu);
+/// The checks on the GPU's upload and download, alone from near memory, that do not pass and that no finding
+/// explains yet. A warning that only says that the whole class used to be faster is left out.
+Rows unexplained_near_copies(const Troubles& troubles, GpuPosition gpu);
 
 /// Adds a finding whose message quotes the worst of `rows`.
 Finding& report_worst(Troubles& troubles, FindingCode code, Rows rows, GpuList gpus);

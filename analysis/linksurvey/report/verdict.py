@@ -35,7 +35,7 @@ class Finding:
     hop: Hop | None
     metric: Metric | None  #: The rate that shows it best
     limited_by: str  #: For a slow copy, the part that the further experiments point at
-    retest: str  #: The options with which `linksurvey run` repeats the node's open checks
+    retest: str  #: The options with which `linksurvey run` repeats the checks that did not pass
     waiver: str  #: The reason, if it is waived
 
 
