@@ -20,9 +20,12 @@ Maker maker_of(Variant variant) {
 /// for the scratch folder as a whole.
 std::vector<std::string> contenders_of(const NodeResult& node, const GpuRecord& gpu, Variant variant) {
   if (variant == Variant::command) return {""};
-  if (!copies_over_pcie(gpu)) return {};
-  // A machine that hides the GPU's uplink cannot rule out that the scratch folder's drives are on it.
-  if (gpu.root_port.empty()) return std::vector<std::string>(variant == Variant::drive ? 1 : 0);
+  if (!copies_over_pcie(gpu)) return {};  // No NIC or drive shares a C2C or NVLink connection.
+  if (gpu.root_port.empty()) {
+    // The machine hides the GPU's uplink. The scratch folder's drives may be on it, but no NIC can be chosen.
+    if (variant == Variant::drive) return {""};
+    return {};
+  }
   std::vector<std::string> addresses;
   for (const Neighbour& neighbour : node.neighbours) {
     if (neighbour.loadable && neighbour.kind() == variant && neighbour.root_port == gpu.root_port)
@@ -31,19 +34,24 @@ std::vector<std::string> contenders_of(const NodeResult& node, const GpuRecord& 
   return addresses;
 }
 
+/// Whether the user asked for the load of the drives or of the NICs, and so should be told if it cannot run.
 bool was_asked_for(Variant variant, const Settings& settings) {
   if (variant == Variant::drive) return !settings.scratch_folder.empty();
-  // With a folder or a command, naming the test asks for those loads.
+  // The NICs have no option of their own. `--tests beside` asks for them, unless a folder or a command is
+  // given, which shows that the user meant that load.
   return std::ranges::count(settings.tests, TestKind::beside) > 0 && settings.scratch_folder.empty() &&
          settings.beside_command.empty();
 }
 
+/// Adds the steps of `beside nic` or `beside drive`. Each set of GPUs gets three: a reference step in which
+/// the NICs or drives run alone, and then uploads and downloads beside them.
 void add_steps_of_neighbours(std::vector<Step>& steps, const ScheduledTest& row, Variant variant,
                              const Settings& settings, const NodeResult& node) {
   const auto lacks_load = [&](GpuPosition position) {
     const GpuRecord& gpu = node.gpus[position];
-    return contenders_of(node, gpu, variant).empty() ||
-           (gpu.root_port.empty() && settings.scratch_folder.empty());
+    // If the uplink is hidden, the only possible load is the scratch folder, so the user must have given one.
+    const bool needs_missing_folder = gpu.root_port.empty() && settings.scratch_folder.empty();
+    return contenders_of(node, gpu, variant).empty() || needs_missing_folder;
   };
   Step step{.test = TestKind::beside, .variant = variant};
   const std::size_t steps_before = steps.size();
@@ -65,20 +73,23 @@ void add_steps_of_neighbours(std::vector<Step>& steps, const ScheduledTest& row,
       steps.push_back(step);
     }
   }
-  if (steps.size() > steps_before || !was_asked_for(variant, settings)) return;
-  // This step runs no round. It only stores the reason.
+  const bool has_added_steps = steps.size() > steps_before;
+  if (has_added_steps || !was_asked_for(variant, settings)) return;
+  // The user asked for a load that no GPU has. This step measures nothing, and only stores the reason.
   step.direction = Direction::h2d;
   step.gpus = ready_gpus(node);
   steps.push_back(std::move(step));
 }
 
-std::string name_of_maker(const NodeResult& node, const Load& load) {
+/// Returns the name of the NIC or drive that makes the load, such as "mlx5_0", or else its address. A load
+/// that belongs to no known device is that of the scratch folder.
+std::string device_name(const NodeResult& node, const Load& load) {
   const auto neighbour = std::ranges::find(node.neighbours, load.pci, &Neighbour::pci);
   if (neighbour == node.neighbours.end()) return "scratch folder";
   return neighbour->name.empty() ? neighbour->pci : neighbour->name;
 }
 
-/// Why some of a GPU's NICs or drives made no load, where others did.
+/// Returns a text that says which of the GPU's NICs or drives have failed, and why. It is empty if none has.
 std::string reasons_of_lost_loads(const Progress& progress, GpuPosition gpu, Variant variant) {
   std::vector<std::string> reasons;
   for (const std::string& pci : contenders_of(progress.result, progress.result.gpus[gpu], variant)) {
@@ -89,6 +100,8 @@ std::string reasons_of_lost_loads(const Progress& progress, GpuPosition gpu, Var
   return fmt::format("{}", fmt::join(reasons, "; "));
 }
 
+/// Returns the total rate of these NICs' or drives' timelines, as the median over `samples` slices of the
+/// window.
 double median_rate(std::span<const Timeline> timelines, Window window, int samples) {
   std::vector<double> rates;
   for (const Sample& sample : cut_samples(timelines, Direction::none, window, samples))
@@ -121,12 +134,14 @@ Obstacle obstacle_beside(const Step& step, const Progress& progress, GpuPosition
   if (const auto lost = progress.lost_loads.find({maker_of(step.variant), ""});
       lost != progress.lost_loads.end())
     return {Cause::no_load, lost->second};
+  // This reason stands if the GPU has no such device. If it has some and all have failed, the loop replaces
+  // it with the last one's reason.
   Obstacle obstacle{Cause::not_applicable, step.variant == Variant::nic
                                                ? "no active RDMA NIC is on the GPU's uplink"
                                                : "no drive behind the scratch folder is on the GPU's uplink"};
   for (const std::string& pci : contenders_of(progress.result, progress.result.gpus[gpu], step.variant)) {
     const auto lost = progress.lost_loads.find({maker_of(step.variant), pci});
-    if (lost == progress.lost_loads.end()) return {};
+    if (lost == progress.lost_loads.end()) return {};  // One working device is enough.
     obstacle = {Cause::no_load, lost->second};
   }
   return obstacle;
@@ -135,13 +150,14 @@ Obstacle obstacle_beside(const Step& step, const Progress& progress, GpuPosition
 void add_contender_loads(const Step& step, const Progress& progress, Round& round) {
   const Maker maker = maker_of(step.variant);
   std::vector<Load> added;
-  for (const Load& copy : round.loads) {
-    for (std::string& pci : contenders_of(progress.result, progress.result.gpus[copy.gpu], step.variant)) {
+  for (const Load& gpu_load : round.loads) {
+    for (std::string& pci :
+         contenders_of(progress.result, progress.result.gpus[gpu_load.gpu], step.variant)) {
       if (progress.lost_loads.contains({maker, pci})) continue;
-      added.push_back({.gpu = copy.gpu,
+      added.push_back({.gpu = gpu_load.gpu,
                        .pci = std::move(pci),
-                       .memory_numa = copy.memory_numa,
-                       .cpu_numa = copy.cpu_numa,
+                       .memory_numa = gpu_load.memory_numa,
+                       .cpu_numa = gpu_load.cpu_numa,
                        .maker = maker});
     }
     if (maker == Maker::command) break;  // It runs once on the node.
@@ -156,9 +172,10 @@ void add_neighbour_rates(Measurement& measurement, const Step& step, const Progr
   std::vector<std::string> names;
   for (std::size_t index = 0; index < outcomes.size(); ++index) {
     const Load& load = round.loads[index];
-    if (load.gpu != measurement.gpu || (load.maker != Maker::nic && load.maker != Maker::drive)) continue;
+    const bool is_nic_or_drive = load.maker == Maker::nic || load.maker == Maker::drive;
+    if (load.gpu != measurement.gpu || !is_nic_or_drive) continue;
     timelines.insert(timelines.end(), outcomes[index].timelines.begin(), outcomes[index].timelines.end());
-    names.push_back(name_of_maker(progress.result, load));
+    names.push_back(device_name(progress.result, load));
   }
   if (names.empty()) return;
   measurement.neighbours = fmt::format("{}", fmt::join(names, ","));

@@ -12,6 +12,7 @@
 namespace linksurvey::measure {
 namespace {
 
+/// Returns a text such as "GPU 3" or "GPUs 0, 1".
 std::string numbered(std::string_view noun, const std::set<int>& numbers) {
   return fmt::format("{}{} {}", noun, numbers.size() == 1 ? "" : "s", fmt::join(numbers, ", "));
 }
@@ -21,13 +22,20 @@ class NoteList {
  public:
   explicit NoteList(std::string_view noun) : noun_(noun) {}
 
+  /// Notes `text` for the GPU or NUMA node with that number.
   void add(int number, const std::string& text) {
     if (!numbers_.contains(text)) texts_.push_back(text);
     numbers_[text].insert(number);
   }
 
-  Notes after(Notes notes = {}) const {
+  /// Appends one line for each different text, in the order in which the texts were first added.
+  void append_to(Notes& notes) const {
     for (const std::string& text : texts_) notes.push_back(numbered(noun_, numbers_.at(text)) + ": " + text);
+  }
+
+  Notes lines() const {
+    Notes notes;
+    append_to(notes);
     return notes;
   }
 
@@ -37,10 +45,14 @@ class NoteList {
   std::map<std::string, std::set<int>> numbers_;
 };
 
+/// Returns the note for a GPU whose near NUMA node is hidden. It says how much a survey can find out by
+/// measuring.
 std::string hidden_locality_text(const std::vector<NumaNode>& nodes) {
   if (!can_find_locality(nodes))
     return "the near NUMA node is hidden, and too few nodes can be used to find it by measuring";
-  return locality_candidates(nodes).size() < nodes.size()
+  // Where a socket has several NUMA nodes, only one of them is tried.
+  const bool tries_only_some_nodes = locality_candidates(nodes).size() < nodes.size();
+  return tries_only_some_nodes
              ? "the near NUMA node is hidden; a survey finds the near socket by measuring, but not the node "
                "in it"
              : "the near NUMA node is hidden; a survey finds it by measuring";
@@ -69,7 +81,9 @@ Notes blind_spots(const Layout& layout) {
                                            node.memory_allowed ? "cores are" : "memory is"));
     }
   }
-  return nodes.after(gpus.after());
+  Notes notes = gpus.lines();
+  nodes.append_to(notes);
+  return notes;
 }
 
 Notes blind_spots(const std::vector<Hop>& hops) {
@@ -84,7 +98,7 @@ Notes blind_spots(const std::vector<Hop>& hops) {
                "one that trained slow");
     }
   }
-  return gpus.after();
+  return gpus.lines();
 }
 
 Notes blind_spots(const Layout& layout, const NodeResult& node) {
@@ -97,13 +111,15 @@ Notes blind_spots(const Layout& layout, const NodeResult& node) {
       gpus.add(gpu.gpu, "CUDA has it, but the PCI bus does not show it");
     if (gpu.foreign_processes == unknown_count) gpus.add(gpu.gpu, "NVML does not list other processes");
     if (!copies_over_pcie(gpu)) {
+      // This GPU's copies do not cross its PCIe links, so what those links hide does not matter.
       std::erase_if(pcie_hops, [&](const Hop& hop) { return hop.gpu == gpu.gpu; });
     } else if (gpu.replays_before == unknown_count) {
       gpus.add(gpu.gpu, "NVML does not count replays");
     }
   }
   std::ranges::move(blind_spots(pcie_hops), std::back_inserter(notes));
-  return gpus.after(std::move(notes));
+  gpus.append_to(notes);
+  return notes;
 }
 
 Notes placement_notes(const NodeResult& node) {
@@ -114,7 +130,7 @@ Notes placement_notes(const NodeResult& node) {
                                   gpu.far_numa == no_numa ? "there is no far one"
                                                           : fmt::format("far is {}", gpu.far_numa)));
   }
-  return gpus.after();
+  return gpus.lines();
 }
 
 }  // namespace linksurvey::measure

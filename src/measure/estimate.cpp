@@ -24,28 +24,34 @@ constexpr double calibration_seconds = 0.012;
 /// Opening all NICs, or writing the scratch file.
 constexpr double contender_setup_seconds = 0.15;
 /// The rounds that a step takes on average. It takes a second one if its samples scatter.
-constexpr double mean_repeats = 1.2;
+constexpr double mean_rounds_per_step = 1.2;
 
-/// The time after a window in which the last copy ends, and downloaded data are read back and checked.
-double verification_seconds(const Plan& plan, const Step& step, const Round& round, double rate) {
+/// Estimates how long a round goes on after its window has closed. The last copy has to end, and then any
+/// downloaded data are read back to be verified. `rate` is the expected rate of a copy, in bytes per second.
+double seconds_after_window(const Plan& plan, const Step& step, const Round& round, double rate) {
   const TestSpec& spec = spec_of(step.test);
-  if (spec.crosses != Crosses::host_link || spec.sizing == Sizing::chase) return 0;
-  if (round.loads.front().maker != Maker::gpu) return 0;
-  const double drain = round.loads.front().size_bytes / rate;
-  if (step.direction == Direction::h2d) return drain;
-  return drain + std::min(plan.buffer_bytes / rate, round.window_seconds);
+  const bool copies_over_host_link = spec.crosses == Crosses::host_link && spec.sizing != Sizing::chase;
+  // The GPUs' loads come first. A reference step of `beside` has none, because its NICs or drives run alone.
+  const bool has_gpu_load = round.loads.front().maker == Maker::gpu;
+  if (!copies_over_host_link || !has_gpu_load) return 0;
+  const double last_copy_seconds = round.loads.front().size_bytes / rate;
+  if (step.direction == Direction::h2d) return last_copy_seconds;
+  // What is read back is the whole buffer, or as much of it as the downloads could write during the window.
+  const double read_back_seconds = std::min(plan.buffer_bytes / rate, round.window_seconds);
+  return last_copy_seconds + read_back_seconds;
 }
 
-/// The time to allocate or calibrate when a GPU first runs a test.
+/// Estimates the time to allocate memory or to calibrate a kernel when a GPU first runs a test. Only the
+/// test's first direction or variant pays it, so the result is zero for the later steps.
 double first_use_seconds(const Plan& plan, const Step& step) {
-  const double touch = plan.buffer_bytes / touch_bytes_per_second;
+  const double touch_buffer_seconds = plan.buffer_bytes / touch_bytes_per_second;
   switch (step.test) {
     case TestKind::pageable:
-      return step.direction == Direction::h2d ? 2 * touch : 0;
+      return step.direction == Direction::h2d ? 2 * touch_buffer_seconds : 0;
     case TestKind::host_memory:
-      return step.variant == Variant::read ? 2 * touch : 0;
+      return step.variant == Variant::read ? 2 * touch_buffer_seconds : 0;
     case TestKind::loaded_copy:
-      return step.direction == Direction::h2d ? touch : 0;
+      return step.direction == Direction::h2d ? touch_buffer_seconds : 0;
     case TestKind::pipeline:
       return step.variant == Variant::serial ? calibration_seconds : 0;
     default:
@@ -53,20 +59,26 @@ double first_use_seconds(const Plan& plan, const Step& step) {
   }
 }
 
+/// Estimates the time to start the NICs, the drives or the command of a `beside` stage. It is zero for other
+/// tests.
 double seconds_to_start_load(const Plan& plan, const Step& step) {
   if (step.test != TestKind::beside) return 0;
   return step.variant == Variant::command ? plan.beside_wait_seconds : contender_setup_seconds;
 }
 
+/// Estimates how long the rounds of one step take on `gpus`. It leaves out the costs that only a first step
+/// has.
 double step_seconds(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus) {
   const Round round = size_round(plan, progress, step, gpus);
-  if (step.purpose == Purpose::setup)
+  if (step.purpose == Purpose::setup) {
+    // The set-up of `copy` pins the buffers. The two functions above estimate the set-ups of other tests.
     return step.test == TestKind::copy ? pinned_bytes(round.buffer_bytes) / pin_bytes_per_second : 0;
+  }
   const double rate = expected_rate(progress, step, gpus.front(), Direction::h2d);
   const double one_round = round_overhead_seconds + round.lead_seconds + round.window_seconds +
-                           verification_seconds(plan, step, round, rate);
-  if (step.test == TestKind::beside) return one_round;
-  return one_round * (step.test == TestKind::soak ? soak_rounds(step) : mean_repeats);
+                           seconds_after_window(plan, step, round, rate);
+  if (step.test == TestKind::beside) return one_round;  // It never gets a second round.
+  return one_round * (step.test == TestKind::soak ? soak_rounds(step) : mean_rounds_per_step);
 }
 
 }  // namespace
@@ -76,8 +88,8 @@ std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& n
   const double launch = node.gpus.size() > 1 ? several_ranks_start_seconds : 0;
   const double context = context_seconds + plan.work_queues * work_queue_seconds;
   std::vector<StageEstimate> stages{
-      {"start and exit", 0, launch + driver_start_seconds + context + exit_seconds}};
-  const Step* setup = nullptr;
+      {.name = "start and exit", .seconds = launch + driver_start_seconds + context + exit_seconds}};
+  const Step* last_setup = nullptr;
   for (const Step& step : plan.steps) {
     GpuList gpus = step.gpus;
     std::erase_if(gpus, [&](GpuPosition gpu) {
@@ -86,13 +98,14 @@ std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& n
     });
     if (gpus.empty()) continue;
     if (stages.back().name != stage_name(step))
-      stages.push_back({stage_name(step), 0, seconds_to_start_load(plan, step)});
+      stages.push_back({.name = stage_name(step), .seconds = seconds_to_start_load(plan, step)});
     ++stages.back().steps;
     stages.back().seconds += step_seconds(plan, progress, step, gpus);
-    const bool is_prepared = setup != nullptr && stage_name(*setup) == stage_name(step) &&
-                             setup->variant == step.variant && setup->direction == step.direction;
+    // If a set-up step has prepared this test on all GPUs at once, the first use was counted there.
+    const bool is_prepared = last_setup != nullptr && stage_name(*last_setup) == stage_name(step) &&
+                             last_setup->variant == step.variant && last_setup->direction == step.direction;
     if (!is_prepared) stages.back().seconds += first_use_seconds(plan, step);
-    if (step.purpose == Purpose::setup) setup = &step;
+    if (step.purpose == Purpose::setup) last_setup = &step;
   }
   return stages;
 }

@@ -13,7 +13,8 @@ namespace {
 /// had its experiments.
 constexpr double slow_share = 0.92;
 
-/// The order saves set-ups: the first experiment needs the largest buffer, and far memory comes last.
+/// A step that names no test is a `copy`, and the two near ones use the cached buffer. The order saves
+/// set-ups: the first experiment needs the largest buffer, and far memory comes last.
 const auto experiments = std::to_array<Step>({
     {.test = TestKind::latency, .variant = Variant::core},
     {.test = TestKind::latency},
@@ -25,7 +26,8 @@ const auto experiments = std::to_array<Step>({
     {.placement = Placement::far, .direction = Direction::d2h},
 });
 
-/// The GPU's stored result for this step. Null if it has none.
+/// Returns the stored measurement in which the GPU successfully ran the same test as `step`, or null if there
+/// is none. The step's own purpose and GPUs are ignored.
 const Measurement* solo_row(const NodeResult& node, GpuPosition gpu, Step step) {
   step.purpose = Purpose::result;
   step.gpus = {gpu};
@@ -35,18 +37,21 @@ const Measurement* solo_row(const NodeResult& node, GpuPosition gpu, Step step) 
   return found == node.measurements.end() ? nullptr : &*found;
 }
 
+/// Whether the GPU's near copy alone is under 92% of what it should reach. It should reach the usual rate of
+/// its link, or the rate of the fastest sibling with the same model and link if that is higher. A GPU without
+/// a rate is not slow.
 bool is_slow(const NodeResult& node, const GpuRecord& gpu, Direction direction) {
   const Measurement* own = solo_row(node, gpu.gpu, {.direction = direction});
   if (own == nullptr) return false;
   const PcieLink link = bottleneck_link(node, gpu.gpu);
-  double usual = usual_bytes_per_second(link);
+  double expected = usual_bytes_per_second(link);
   for (const GpuRecord& other : node.gpus) {
     const Measurement* sibling = solo_row(node, other.gpu, {.direction = direction});
-    if (sibling != nullptr && other.model == gpu.model && sibling->bytes_per_second > usual &&
-        bottleneck_link(node, other.gpu) == link)
-      usual = sibling->bytes_per_second;
+    if (sibling == nullptr) continue;
+    const bool is_alike = other.model == gpu.model && bottleneck_link(node, other.gpu) == link;
+    if (is_alike) expected = std::max(expected, sibling->bytes_per_second);
   }
-  return own->bytes_per_second < slow_share * usual;
+  return own->bytes_per_second < slow_share * expected;
 }
 
 }  // namespace
@@ -60,6 +65,8 @@ void add_follow_ups(Plan& plan, NodeResult& node) {
     step.purpose = Purpose::follow_up;
     for (const GpuPosition gpu : slow) {
       step.gpus = {gpu};
+      // No ordinary test uses the cached buffer. `solo_row` would mistake the plain near copy for that
+      // experiment.
       const Measurement* known = is_over_cached_buffer(step) ? nullptr : solo_row(node, gpu, step);
       if (known != nullptr) {
         store_follow_up(*known, node.gpus[gpu].follow_ups);
@@ -76,14 +83,16 @@ bool is_over_cached_buffer(const Step& step) {
 }
 
 void store_follow_up(const Measurement& row, FollowUps& follow_ups) {
-  if (row.test == TestKind::latency) {
-    (row.variant == Variant::core ? follow_ups.core_latency_seconds : follow_ups.gpu_latency_seconds) =
-        latency_seconds_of(row.bytes_per_second);
+  if (row.test == TestKind::latency && row.variant == Variant::core) {
+    follow_ups.core_latency_seconds = latency_seconds_of(row.bytes_per_second);
+  } else if (row.test == TestKind::latency) {
+    follow_ups.gpu_latency_seconds = latency_seconds_of(row.bytes_per_second);
   } else if (row.test == TestKind::kernel_copy) {
     follow_ups.by_kernel[row.direction] = row.bytes_per_second;
+  } else if (row.placement == Placement::far) {
+    follow_ups.far[row.direction] = row.bytes_per_second;
   } else {
-    (row.placement == Placement::far ? follow_ups.far : follow_ups.cached)[row.direction] =
-        row.bytes_per_second;
+    follow_ups.cached[row.direction] = row.bytes_per_second;
   }
 }
 

@@ -7,13 +7,20 @@
 namespace linksurvey::measure {
 namespace {
 
+/// Whether two GPUs may run a solo test at the same time without changing each other's rate. `at_once` is the
+/// test's rule for that.
 bool share_nothing(AtOnce at_once, Placement placement, const GpuRecord& first, const GpuRecord& second) {
+  // Under --share-gpu, two ranks can have the same card.
   if (at_once == AtOnce::all) return first.pci != second.pci;
-  return at_once == AtOnce::other_sockets && placement == Placement::near &&
-         first.locality == Locality::topology && second.locality == Locality::topology &&
-         first.socket != second.socket && !first.shares_uplink_with(second);
+  if (at_once != AtOnce::other_sockets || placement != Placement::near) return false;
+  const bool sockets_are_known =
+      first.locality == Locality::topology && second.locality == Locality::topology;
+  return sockets_are_known && first.socket != second.socket && !first.shares_uplink_with(second);
 }
 
+/// Divides the node's GPUs into sets that can run a solo test at the same time. Each GPU joins the first set
+/// with which it shares nothing, or starts a new one. With GPUs 0 and 1 on one socket and 2 and 3 on the
+/// other, `other_sockets` gives the sets (0, 2) and (1, 3).
 std::vector<GpuList> solo_sets(AtOnce at_once, Placement placement, const NodeResult& node) {
   std::vector<GpuList> sets;
   for (const GpuRecord& gpu : node.gpus) {
@@ -49,7 +56,8 @@ std::vector<GpuList> gpu_sets_of(const ScheduledTest& row, Placement placement, 
   const GpuList ready = ready_gpus(node);
   if (row.scope == Scope::pair)
     return profile == Profile::full ? all_pairs(ready) : neighbour_pairs(ready, node);
-  return ready.size() > 1 ? std::vector<GpuList>(1, ready) : std::vector<GpuList>();
+  if (ready.size() < 2) return {};  // A single GPU has no "together" test.
+  return std::vector<GpuList>{ready};
 }
 
 }  // namespace linksurvey::measure

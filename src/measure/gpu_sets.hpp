@@ -18,8 +18,9 @@ GpuList gpus_where(const NodeResult& node, Predicate wanted) {
 
 GpuList ready_gpus(const NodeResult& node);
 
-/// The sets of GPUs that run a test at the same time. A GPU that cannot be tested is still in a set for each
-/// solo test, so that the reason is stored.
+/// Returns the sets of GPUs that run this row of the schedule. The GPUs of one set run at the same time, and
+/// the sets run one after another. A GPU that cannot be tested is still in a set for each solo test, so that
+/// the reason is stored.
 std::vector<GpuList> gpu_sets_of(const ScheduledTest& row, Placement placement, Profile profile,
                                  const NodeResult& node);
 

@@ -18,13 +18,17 @@ namespace {
 /// A soak is stored as at most this many points, so that a longer one needs no more memory or disk.
 constexpr double max_soak_points = 120;
 
+/// Whether the user asked for this row's test, by naming it in --tests or by giving a load for `beside`.
 bool is_named(const ScheduledTest& row, const Settings& settings) {
   if (std::ranges::count(settings.tests, row.test) > 0) return true;
   if (row.test != TestKind::beside) return false;
-  // Giving a load counts as naming the test, so that it also runs in the quick profile.
+  // Giving a load counts as naming the test, so that it also runs in the quick profile. The row with scope
+  // `node` is that of the command, and `is_test_wanted` has already dropped it if no command was given.
   return row.scope == Scope::node || !settings.scratch_folder.empty();
 }
 
+/// Whether this row of the schedule runs. If the user gives --tests, only the rows that `is_named` accepts
+/// run. Otherwise the profile's rows run too.
 bool is_test_wanted(const ScheduledTest& row, const Settings& settings) {
   const bool needs_command = row.test == TestKind::beside && row.scope == Scope::node;
   if (needs_command && settings.beside_command.empty()) return false;
@@ -32,6 +36,7 @@ bool is_test_wanted(const ScheduledTest& row, const Settings& settings) {
   return settings.tests.empty() && settings.profile >= row.near_from;
 }
 
+/// Whether a wanted row of the schedule runs with near or with far memory, given the profile and --placement.
 bool is_placement_wanted(const ScheduledTest& row, const Settings& settings, Placement placement) {
   const bool was_asked_for = std::ranges::count(settings.placements, placement) > 0;
   if (!settings.placements.empty() && !was_asked_for) return false;
@@ -42,7 +47,8 @@ bool is_placement_wanted(const ScheduledTest& row, const Settings& settings, Pla
   return was_asked_for && (is_named(row, settings) || row.far_from == Profile::standard);
 }
 
-/// The GPU whose rank measures a NUMA node's memory: one near it, else one on its socket, else any.
+/// Returns the GPU whose rank measures a NUMA node's memory. A ready GPU is preferred above all, then one
+/// near that node, then one on its socket.
 GpuPosition closest_gpu(const NodeResult& node, const NumaNode& numa) {
   const auto closeness = [&](const GpuRecord& gpu) {
     return std::tuple(gpu.state == GpuState::ready, gpu.near_numa == numa.os_index,
@@ -51,6 +57,9 @@ GpuPosition closest_gpu(const NodeResult& node, const NumaNode& numa) {
   return std::ranges::max_element(node.gpus, {}, closeness)->gpu;
 }
 
+/// Adds a copy of `step` for each variant and direction of the test. A sweep gets one for each size from 1
+/// byte to 1 GiB. A pipeline first gets a reference step, `transfers`, which measures the bound for its
+/// efficiency.
 void add_variants(std::vector<Step>& steps, const ScheduledTest& row, Step step) {
   const TestSpec& spec = spec_of(row.test);
   std::vector<Variant> variants(spec.variants().begin(), spec.variants().end());
@@ -69,13 +78,17 @@ void add_variants(std::vector<Step>& steps, const ScheduledTest& row, Step step)
   }
 }
 
-/// A pipeline has to calibrate its kernel, and `pageable` has to allocate a buffer.
+/// Whether the test is worth a set-up step of its own. A pipeline has to calibrate its kernel, and `pageable`
+/// has to allocate a buffer.
 bool is_slow_to_prepare(TestKind test) {
   return spec_of(test).sizing == Sizing::pipeline_pass || spec_of(test).sizing == Sizing::staged_copy;
 }
 
-void add_row(std::vector<Step>& steps, const ScheduledTest& row, Placement placement, const NodeResult& node,
-             Profile profile, bool has_copies) {
+/// Adds the steps of one row of the schedule at one placement. `host-memory` runs once for each NUMA node,
+/// and the other tests once for each set of GPUs. `has_copies` says whether the plan has the `copy` test at
+/// this placement.
+void add_steps_of_test(std::vector<Step>& steps, const ScheduledTest& row, Placement placement,
+                       const NodeResult& node, Profile profile, bool has_copies) {
   Step step{.test = row.test, .scope = row.scope, .placement = placement};
   if (spec_of(row.test).crosses == Crosses::host_memory) {
     for (const NumaNode& numa : node.numa_nodes) {
@@ -87,21 +100,34 @@ void add_row(std::vector<Step>& steps, const ScheduledTest& row, Placement place
   }
   const std::vector<GpuList> sets = gpu_sets_of(row, placement, profile, node);
   if (sets.size() > 1 && is_slow_to_prepare(row.test)) {
-    steps.push_back({Purpose::setup, row.test, spec_of(row.test).variants().front(), row.scope, placement,
-                     step_directions(row.test).front(), ready_gpus(node)});
+    // All GPUs prepare at once, so that each set does not have to do it in turn.
+    steps.push_back({.purpose = Purpose::setup,
+                     .test = row.test,
+                     .variant = spec_of(row.test).variants().front(),
+                     .scope = row.scope,
+                     .placement = placement,
+                     .direction = step_directions(row.test).front(),
+                     .gpus = ready_gpus(node)});
   }
   for (const GpuList& gpus : sets) {
     step.gpus = gpus;
+    // A pipeline's size and bounds come from the rates of plain copies, so those are measured in any case.
     if (row.test == TestKind::pipeline && !has_copies) {
       for (const Direction direction : {Direction::h2d, Direction::d2h}) {
-        steps.push_back(
-            {Purpose::reference, TestKind::copy, Variant::none, row.scope, placement, direction, gpus});
+        steps.push_back({.purpose = Purpose::reference,
+                         .test = TestKind::copy,
+                         .scope = row.scope,
+                         .placement = placement,
+                         .direction = direction,
+                         .gpus = gpus});
       }
     }
     add_variants(steps, row, step);
   }
 }
 
+/// Adds the steps that find the near NUMA node of each GPU for which the topology hides it. Each such GPU
+/// uploads from each candidate node. Nothing is added if the allocation does not allow that.
 void add_locality_trials(std::vector<Step>& steps, const NodeResult& node) {
   const GpuList unplaced = gpus_where(node, [](const GpuRecord& gpu) {
     return gpu.state == GpuState::ready && gpu.locality == Locality::unknown;
@@ -114,6 +140,7 @@ void add_locality_trials(std::vector<Step>& steps, const NodeResult& node) {
   order.insert(order.end(), candidates.rbegin(), candidates.rend());
   NumaId pinned = no_numa;
   for (const NumaId numa : order) {
+    // A set-up step moves the buffers whenever the NUMA node changes.
     if (numa != pinned) steps.push_back({.purpose = Purpose::setup, .gpus = unplaced, .numa = numa});
     pinned = numa;
     for (const GpuPosition gpu : unplaced) {
@@ -123,6 +150,8 @@ void add_locality_trials(std::vector<Step>& steps, const NodeResult& node) {
   }
 }
 
+/// Adds a set-up step, and one step for each point of the soak. A soak of 30 s has 30 points of 1 s, and one
+/// of 600 s has 120 points of 5 s.
 void add_soak(std::vector<Step>& steps, double seconds, const NodeResult& node) {
   const GpuList ready = ready_gpus(node);
   const double points = std::min(std::ceil(seconds), max_soak_points);
@@ -165,7 +194,7 @@ Plan make_plan(const Settings& settings, const NodeResult& node) {
       if (row.test == TestKind::beside) {
         add_beside_steps(plan.steps, row, settings, node);
       } else {
-        add_row(plan.steps, row, placement, node, settings.profile, has_copies);
+        add_steps_of_test(plan.steps, row, placement, node, settings.profile, has_copies);
       }
     }
   }
@@ -177,10 +206,12 @@ bool finds_locality(const Step& step) {
   return step.purpose == Purpose::locality || (step.purpose == Purpose::setup && step.numa != no_numa);
 }
 
-void Plan::append(Step step, const GpuList& gpus) {
+void Plan::append(Step step, const GpuList& setup_gpus) {
   if (step.placement != steps.back().placement) {
-    steps.push_back(
-        {.purpose = Purpose::setup, .placement = step.placement, .gpus = gpus, .attempt = step.attempt});
+    steps.push_back({.purpose = Purpose::setup,
+                     .placement = step.placement,
+                     .gpus = setup_gpus,
+                     .attempt = step.attempt});
   }
   steps.push_back(std::move(step));
 }
@@ -190,22 +221,26 @@ void add_next_pair(Plan& plan, std::size_t next, const NodeResult& node) {
     return index < plan.steps.size() && plan.steps[index].scope == Scope::pair &&
            plan.steps[index].placement == Placement::near && plan.steps[index].attempt == Attempt::first;
   };
-  if (next == 0 || !is_near_pair(next - 1) || is_near_pair(next)) return;
-  const GpuList gpus = undecided_pair(node);
+  const bool pairs_just_ended = next > 0 && is_near_pair(next - 1) && !is_near_pair(next);
+  if (!pairs_just_ended) return;
+  const GpuList gpus = next_pair_to_measure(node);
   if (gpus.empty()) return;
   for (const Direction direction : step_directions(TestKind::copy)) {
-    plan.steps.insert(plan.steps.begin() + static_cast<std::ptrdiff_t>(next++),
+    plan.steps.insert(plan.steps.begin() + static_cast<std::ptrdiff_t>(next),
                       {.scope = Scope::pair, .direction = direction, .gpus = gpus});
+    ++next;
   }
 }
 
 bool gives_row(const Step& step, const Measurement& row) {
+  if (step.purpose != Purpose::result) return false;
+  const MetricKey step_metric =
+      metric_of({row.gpu, step.test, step.variant, step.scope, step.placement, step.direction});
+  if (metric_of(row) != step_metric) return false;
   const auto takes_part = [&](GpuPosition gpu) { return std::ranges::count(step.gpus, gpu) > 0; };
-  return step.purpose == Purpose::result &&
-         metric_of(row) ==
-             metric_of({row.gpu, step.test, step.variant, step.scope, step.placement, step.direction}) &&
-         takes_part(row.gpu) && (row.scope != Scope::pair || takes_part(row.partner)) &&
-         (step.numa == no_numa || step.numa == row.numa);
+  const bool gpus_match = takes_part(row.gpu) && (row.scope != Scope::pair || takes_part(row.partner));
+  const bool numa_matches = step.numa == no_numa || step.numa == row.numa;
+  return gpus_match && numa_matches;
 }
 
 std::string stage_name(const Step& step) {
@@ -217,6 +252,7 @@ std::string stage_name(const Step& step) {
   if (step.purpose == Purpose::setup && step.test == TestKind::copy)
     return fmt::format("set-up, {}", name_of(step.placement));
   if (step.test == TestKind::beside) return fmt::format("beside {}", name_of(step.variant));
+  // Outside `beside`, only a pipeline has reference steps, and they count as part of its stage.
   const TestKind test = step.purpose == Purpose::reference ? TestKind::pipeline : step.test;
   return metric_words({test, step.scope, step.placement});
 }

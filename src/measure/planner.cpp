@@ -23,7 +23,8 @@ constexpr double least_common_share = 0.8;
 constexpr int max_missed_windows = 4;
 constexpr std::size_t max_soak_samples = 16;
 
-/// The step's GPUs that can still take part. It is empty if only one is left for a test of several together.
+/// Returns the step's GPUs that can still take part. If a test of a pair or of all GPUs together has only one
+/// left, it returns none. The soak and `beside` go on with one.
 GpuList able_gpus(const Step& step, const Progress& progress) {
   GpuList able = step.gpus;
   std::erase_if(able, [&](GpuPosition gpu) {
@@ -32,7 +33,7 @@ GpuList able_gpus(const Step& step, const Progress& progress) {
     };
     return obstacle_to(step, progress.result, gpu).cause != Cause::none ||
            obstacle_beside(step, progress, gpu).cause != Cause::none ||
-           std::ranges::any_of(progress.open_rows, has_failed);
+           std::ranges::any_of(progress.current_rows, has_failed);
   });
   const bool one_is_enough =
       step.scope == Scope::solo || step.test == TestKind::soak || step.test == TestKind::beside;
@@ -40,7 +41,9 @@ GpuList able_gpus(const Step& step, const Progress& progress) {
   return able;
 }
 
-void open_rows_of(const Step& step, Progress& progress, double at_seconds) {
+/// Creates the step's measurements in `progress.current_rows`, one for each GPU and direction. They have no
+/// samples yet.
+void create_rows_of(const Step& step, Progress& progress, double at_seconds) {
   for (const GpuPosition gpu : step.gpus) {
     for (const Direction direction : row_directions({.test = step.test, .direction = step.direction})) {
       Measurement row{gpu, step.test, step.variant, step.scope, step.placement, direction};
@@ -48,7 +51,7 @@ void open_rows_of(const Step& step, Progress& progress, double at_seconds) {
       row.numa = step.numa;
       row.size_bytes = step.size_bytes;
       row.at_seconds = at_seconds;
-      progress.open_rows.push_back(row);
+      progress.current_rows.push_back(row);
     }
   }
 }
@@ -59,14 +62,16 @@ void set_cause(Measurement& row, Cause cause, const std::string& reason) {
   row.reason = reason;
 }
 
-/// Returns whether any load failed.
+/// Records each load of the round that failed, and returns whether there was one. A failed NIC, drive or
+/// command is not tried again. A failed GPU gets the cause in its current rows, and is dropped from the
+/// survey if it hung, had a CUDA error or lost its rank.
 bool record_failures(const Step& step, Progress& progress, const Round& round,
                      std::span<const Outcome> outcomes) {
-  bool any = false;
+  bool any_failed = false;
   for (std::size_t index = 0; index < outcomes.size(); ++index) {
     const Outcome& outcome = outcomes[index];
     if (outcome.cause == Cause::none) continue;
-    any = true;
+    any_failed = true;
     const Load& load = round.loads[index];
     if (load.maker != Maker::gpu) {
       progress.lost_loads[{load.maker, load.pci}] = outcome.reason;
@@ -75,13 +80,15 @@ bool record_failures(const Step& step, Progress& progress, const Round& round,
     const GpuPosition gpu = load.gpu;
     drop_gpu(progress.result.gpus[gpu], outcome.cause,
              fmt::format("{}: {}", step_name(step), outcome.reason));
-    for (Measurement& row : progress.open_rows) {
+    for (Measurement& row : progress.current_rows) {
       if (row.gpu == gpu) set_cause(row, outcome.cause, outcome.reason);
     }
   }
-  return any;
+  return any_failed;
 }
 
+/// Keeps in each of the GPU's hops the weakest state in which that link has been seen under load. `links` has
+/// this round's states, by depth.
 void record_links(NodeResult& node, GpuPosition gpu, const std::vector<PcieLink>& links) {
   for (Hop& hop : node.hops) {
     if (hop.gpu == gpu && hop.depth < std::ssize(links))
@@ -104,6 +111,9 @@ void join_shortest_samples(std::vector<Sample>& samples) {
   samples.erase(samples.begin() + static_cast<std::ptrdiff_t>(first) + 1);
 }
 
+/// Adds one round's samples to a GPU's measurement, and updates its rate and the conditions under which it
+/// was measured. `window` is the time in which all streams were busy. Slices marked in `stalled` are left
+/// out.
 void add_samples(Measurement& row, const Round& round, const Load& load, const Outcome& outcome,
                  Window window, const std::vector<bool>& stalled) {
   const std::vector<Sample> samples = cut_samples(outcome.timelines, row.direction, window, round.samples);
@@ -112,6 +122,7 @@ void add_samples(Measurement& row, const Round& round, const Load& load, const O
   }
   while (row.test == TestKind::soak && row.samples.size() > max_soak_samples)
     join_shortest_samples(row.samples);
+  // The mean is weighted by time. `row.window_seconds` still holds only the earlier rounds' time here.
   const auto add_to_mean = [&](double& mean, double value) {
     const double weight = window.seconds() / (row.window_seconds + window.seconds());
     mean = std::isnan(mean) ? value : std::lerp(mean, value, weight);
@@ -122,6 +133,7 @@ void add_samples(Measurement& row, const Round& round, const Load& load, const O
   row.numa = load.memory_numa;
   row.size_bytes = load.size_bytes;
   row.concurrent_gpus = static_cast<int>(std::ranges::count(round.loads, Maker::gpu, &Load::maker));
+  // It is NaN before the first round, and std::fmin ignores NaN.
   row.common_share = std::fmin(row.common_share, window.seconds() / round.window_seconds);
   if (!outcome.links.empty()) row.link = weaker_link(row.link, outcome.links.front());
   if (row.test == TestKind::pipeline) {
@@ -131,6 +143,9 @@ void add_samples(Measurement& row, const Round& round, const Load& load, const O
   summarise_samples(row);
 }
 
+/// Stores in a pipeline's measurement how long its upload, its download and both at once would take without
+/// the kernel, from earlier rates. It also stores the efficiency. For example, a pass of 11.1 ms has 95% if
+/// the longer of the kernel and of both copies at once takes 10.6 ms.
 void add_pipeline_bounds(Measurement& row, const Step& step, const Progress& progress) {
   const auto seconds_of = [&](TestKind test, Variant variant, Direction direction) {
     const Measurement* earlier = earlier_row(progress, step, row.gpu, test, variant, direction);
@@ -143,12 +158,14 @@ void add_pipeline_bounds(Measurement& row, const Step& step, const Progress& pro
   row.efficiency = std::max(row.duplex_seconds, row.kernel_seconds) * row.bytes_per_second / row.size_bytes;
 }
 
-/// Why a row that did not itself fail has no samples.
+/// Returns why a GPU got no samples in the step, although its own load did not fail.
 Obstacle why_unsampled(const Step& step, const Progress& progress, GpuPosition gpu) {
   if (Obstacle own = obstacle_to(step, progress.result, gpu); own.cause != Cause::none) return own;
   if (Obstacle load = obstacle_beside(step, progress, gpu); load.cause != Cause::none) return load;
   if (progress.missed_windows >= max_missed_windows) {
     const bool is_beside = step.test == TestKind::beside;
+    // In `beside` the other load may be to blame, so the test counts as skipped (`no_load`) and not as
+    // failed.
     if (progress.was_stalled) {
       return {is_beside ? Cause::no_load : Cause::stalled,
               "the survey's own process was stopped again and again, so the hardware ran out of work"};
@@ -156,6 +173,7 @@ Obstacle why_unsampled(const Step& step, const Progress& progress, GpuPosition g
     return {is_beside ? Cause::no_load : Cause::no_window,
             "the streams were never busy together for long enough: is the node short of free cores?"};
   }
+  // The only reason left is that the test needs several GPUs, and the others could not take part.
   for (const GpuPosition other : step.gpus) {
     if (obstacle_to(step, progress.result, other).cause == Cause::not_applicable) {
       return {Cause::not_applicable, "no other GPU can run it"};
@@ -164,6 +182,8 @@ Obstacle why_unsampled(const Step& step, const Progress& progress, GpuPosition g
   return {Cause::gpu_dropped, "no other GPU was left to run beside it"};
 }
 
+/// Completes a measurement, and stores it where the step's purpose says. A measurement without samples gets
+/// the reason for that. The rows of set-up steps and pauses are discarded.
 void store_row(Measurement row, const Step& step, Progress& progress) {
   if (row.cause == Cause::none && row.samples.empty()) {
     const Obstacle obstacle = why_unsampled(step, progress, row.gpu);
@@ -178,6 +198,7 @@ void store_row(Measurement row, const Step& step, Progress& progress) {
 
   // Wrong data are always stored, even from a step whose rates are not.
   if (step.purpose == Purpose::result || row.cause == Cause::data_corrupt) {
+    // Files never have the variant `transfers`, which gets here only with wrong data.
     if (row.variant == Variant::transfers) row.variant = Variant::none;
     progress.result.measurements.push_back(std::move(row));
   } else if (step.purpose == Purpose::reference) {
@@ -189,46 +210,54 @@ void store_row(Measurement row, const Step& step, Progress& progress) {
   }
 }
 
-void close_step(const Plan& plan, Progress& progress) {
-  const Step& step = plan.steps[progress.step++];
+/// Stores the current step's measurements, and moves on to the next step. After the last locality trial, it
+/// also chooses each GPU's near NUMA node.
+void finish_step(const Plan& plan, Progress& progress) {
+  const Step& step = plan.steps[progress.step];
+  ++progress.step;
   const std::size_t earlier_rows = progress.result.measurements.size();
-  for (Measurement& row : progress.open_rows) {
+  for (Measurement& row : progress.current_rows) {
     row.stop = is_settled(row) ? Stop::settled : Stop::capped;
     store_row(std::move(row), step, progress);
   }
   if (step.attempt != Attempt::first) keep_best_attempt(step, progress.result.measurements, earlier_rows);
-  progress.open_rows.clear();
+  progress.current_rows.clear();
   progress.sampled_rounds = 0;
   progress.missed_windows = 0;
   progress.was_stalled = false;
 
-  const bool trials_go_on =
+  const bool stage_goes_on =
       progress.step < plan.steps.size() && stage_name(plan.steps[progress.step]) == stage_name(step);
-  if (step.purpose == Purpose::locality && !trials_go_on) {
+  if (step.purpose == Purpose::locality && !stage_goes_on) {
     for (GpuRecord& gpu : progress.result.gpus)
       settle_locality(gpu, progress.result.numa_nodes, progress.locality_trials);
   }
 }
 
-bool has_enough(const Step& step, const Progress& progress) {
+/// Whether the step needs no further round. An ordinary step ends when all its rates are exact enough, or
+/// after `max_sampled_rounds`.
+bool has_enough_samples(const Step& step, const Progress& progress) {
   if (step.test == TestKind::soak) return progress.sampled_rounds >= soak_rounds(step);
-  if (step.purpose == Purpose::follow_up || step.attempt != Attempt::first || step.test == TestKind::beside)
-    return true;
-  return progress.sampled_rounds >= max_sampled_rounds ||
-         std::ranges::all_of(progress.open_rows, [](const Measurement& row) {
-           return row.samples.empty() || row.cause != Cause::none || is_settled(row);
-         });
+  const bool gets_one_round =
+      step.purpose == Purpose::follow_up || step.attempt != Attempt::first || step.test == TestKind::beside;
+  if (gets_one_round || progress.sampled_rounds >= max_sampled_rounds) return true;
+  return std::ranges::all_of(progress.current_rows, [](const Measurement& row) {
+    const bool takes_no_part = row.samples.empty() || row.cause != Cause::none;
+    return takes_no_part || is_settled(row);
+  });
 }
 
 bool has_stalls(const Outcome& outcome) { return !outcome.stalls.empty(); }
 
-/// Adds the round's samples to the open rows, and returns whether the step is over.
+/// Adds the round's samples to the current rows, and returns whether the step is over. A round gives no
+/// samples, and counts as a missed window, if its streams were busy together for under 80% of the window or
+/// if more than half of its slices were stalled.
 bool sample_round(const Step& step, Progress& progress, const Round& round,
                   std::span<const Outcome> outcomes) {
   // The command is the round's last load. What it moves is not known, so it has no timeline.
   const bool has_command = round.loads.back().maker == Maker::command;
-  const Window window =
-      common_window(outcomes.first(outcomes.size() - (has_command ? 1 : 0)), round.window_seconds);
+  const auto timed_outcomes = has_command ? outcomes.first(outcomes.size() - 1) : outcomes;
+  const Window window = common_window(timed_outcomes, round.window_seconds);
   const std::vector<bool> stalled = stalled_slices(outcomes, window, round.samples);
   const bool is_too_short = window.seconds() < least_common_share * round.window_seconds;
   const bool is_mostly_stalled = 2 * std::ranges::count(stalled, true) > round.samples;
@@ -244,14 +273,14 @@ bool sample_round(const Step& step, Progress& progress, const Round& round,
     const Load& load = round.loads[index];
     if (load.maker != Maker::gpu) continue;
     record_links(progress.result, load.gpu, outcomes[index].links);
-    for (Measurement& row : progress.open_rows) {
+    for (Measurement& row : progress.current_rows) {
       if (row.gpu == load.gpu) add_samples(row, round, load, outcomes[index], window, stalled);
     }
   }
-  for (Measurement& row : progress.open_rows)
+  for (Measurement& row : progress.current_rows)
     add_neighbour_rates(row, step, progress, round, outcomes, window);
   ++progress.sampled_rounds;
-  return has_enough(step, progress);
+  return has_enough_samples(step, progress);
 }
 
 }  // namespace
@@ -265,33 +294,37 @@ std::optional<Round> next_round(const Plan& plan, const Progress& progress) {
 void absorb_round(const Plan& plan, Progress& progress, const Round& round, std::span<const Outcome> outcomes,
                   double at_seconds) {
   const Step& step = plan.steps[progress.step];
-  if (!round.loads.empty()) progress.rounds = round.serial;
   if (step.purpose == Purpose::pause) progress.planned_seconds += step.seconds;
-  if (!round.loads.empty()) progress.planned_seconds += round.lead_seconds + round.window_seconds;
-  if (progress.open_rows.empty()) open_rows_of(step, progress, at_seconds);
+  if (!round.loads.empty()) {
+    progress.rounds = round.serial;
+    progress.planned_seconds += round.lead_seconds + round.window_seconds;
+  }
+  if (progress.current_rows.empty()) create_rows_of(step, progress, at_seconds);
   const bool failed = record_failures(step, progress, round, outcomes);
 
   bool is_over = false;
   if (round.loads.empty() || step.purpose == Purpose::setup) {
-    is_over = true;
+    is_over = true;  // There is nothing to sample.
   } else if (failed) {
-    // The other GPUs start again without the failed one, unless they already have samples from beside it.
+    // The round is tried again without the failed load. But if the step already has samples, it ends, so that
+    // samples with and without that load are not mixed.
     is_over = progress.sampled_rounds > 0;
   } else {
     is_over = sample_round(step, progress, round, outcomes);
   }
-  if (is_over) close_step(plan, progress);
+  if (is_over) finish_step(plan, progress);
 }
 
 void keep_unfinished_step(const Plan& plan, Progress& progress) {
+  // An unfinished repeat is discarded, because the first attempt's rows are already stored.
   if (progress.step < plan.steps.size() && plan.steps[progress.step].attempt != Attempt::first)
-    progress.open_rows.clear();
-  for (Measurement& row : progress.open_rows) {
+    progress.current_rows.clear();
+  for (Measurement& row : progress.current_rows) {
     if (row.samples.empty() && row.cause == Cause::none) continue;
     row.stop = Stop::interrupted;
     store_row(std::move(row), plan.steps[progress.step], progress);
   }
-  progress.open_rows.clear();
+  progress.current_rows.clear();
 }
 
 void drop_gpu(GpuRecord& gpu, Cause cause, const std::string& reason) {

@@ -8,8 +8,10 @@
 namespace linksurvey::measure {
 namespace {
 
-/// The bytes that were moved up to `time`. A unit that is 30% through its time counts as 30% of its bytes.
-double bytes_by(const Timeline& timeline, double time) {
+/// Returns the bytes that the stream had moved by `time`. A copy that is 30% through its time counts with 30%
+/// of its bytes.
+double bytes_moved_by(const Timeline& timeline, double time) {
+  // This finds the end of the copy that is under way at `time`. All copies before it count in full.
   const auto under_way = std::ranges::upper_bound(timeline.ends, time);
   auto units = static_cast<double>(under_way - timeline.ends.begin());
   if (under_way != timeline.ends.end()) {
@@ -37,12 +39,12 @@ Window common_window(std::span<const Outcome> outcomes, double planned_seconds) 
 std::vector<Sample> cut_samples(std::span<const Timeline> timelines, Direction direction, Window window,
                                 int count) {
   const double slice = window.seconds() / count;
-  std::vector<Sample> samples(count, {0, slice});
+  std::vector<Sample> samples(count, {.bytes = 0, .seconds = slice});
   for (const Timeline& timeline : timelines) {
     if (timeline.direction != direction) continue;
-    double before = bytes_by(timeline, window.opens);
+    double before = bytes_moved_by(timeline, window.opens);
     for (int index = 0; index < count; ++index) {
-      const double after = bytes_by(timeline, window.opens + (index + 1) * slice);
+      const double after = bytes_moved_by(timeline, window.opens + (index + 1) * slice);
       samples[index].bytes += after - before;
       before = after;
     }
@@ -63,6 +65,7 @@ void summarise_samples(Measurement& measurement) {
   measurement.sample_count = static_cast<int>(rates.size());
   measurement.bytes_per_second = sorted_quantile(rates, 0.5);
   measurement.spread = (high - sorted_quantile(rates, 0.1)) / measurement.bytes_per_second;
+  // A sample is slow if it is more than 10% under the 90th percentile.
   measurement.slow_samples = static_cast<int>(std::ranges::lower_bound(rates, 0.9 * high) - rates.begin());
 }
 

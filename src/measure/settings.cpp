@@ -46,6 +46,7 @@ std::uint64_t pinned_bytes(std::uint64_t buffer_bytes) {
 }
 
 void record_settings(const Settings& settings, NodeResult& result) {
+  // `beside` is recorded as a test only if something can make a load, or if the user asked for it.
   const bool runs_beside = std::ranges::any_of(result.neighbours, &Neighbour::loadable) ||
                            !settings.beside_command.empty() || !settings.scratch_folder.empty() ||
                            std::ranges::count(settings.tests, TestKind::beside) > 0;

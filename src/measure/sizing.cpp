@@ -14,7 +14,8 @@
 namespace linksurvey::measure {
 namespace {
 
-/// A queued copy costs about 3 us on top of its bytes, which is under 0.4% of a copy this long.
+/// A copy is sized to take at most this long. Queueing it costs about 3 us on top of its bytes, which is
+/// under 0.4% even of a copy half this long.
 constexpr double copy_seconds = 0.0016;
 /// The upload of one pass takes at most this long. Each of its 64 chunks then takes far longer than its
 /// launch.
@@ -35,8 +36,11 @@ constexpr double beside_neighbour_window_seconds = 0.024;
 /// A user's load comes in bursts, and may take turns with the survey on the GPU itself.
 constexpr double beside_command_window_seconds = 0.5;
 constexpr int samples_per_round = 8;
+/// A round has fewer samples if one copy or pipeline pass would outlast a usual sample.
 constexpr int samples_of_long_units = 4;
 
+/// Returns the NUMA node that holds the GPU's host buffers in this step, or `no_numa` if there is none. If
+/// the step names a NUMA node, that takes the place of the GPU's near node.
 NumaId memory_node(const Step& step, const NodeResult& node, GpuPosition gpu) {
   const NumaId near = step.numa == no_numa ? node.gpus[gpu].near_numa : step.numa;
   if (step.placement == Placement::near) return near;
@@ -44,6 +48,8 @@ NumaId memory_node(const Step& step, const NodeResult& node, GpuPosition gpu) {
   return numa == nullptr ? no_numa : numa->far_numa;
 }
 
+/// Guesses the GPU's copy rate from its kind of link, to size copies before any has been measured. For PCIe
+/// it is 85% of the link's rate but at least 12 GB/s, or 25 GB/s if the link is unknown.
 double rate_from_link(const NodeResult& node, GpuPosition gpu) {
   const HostLink kind = node.gpus[gpu].host_link;
   if (kind == HostLink::c2c) return 300 * gigabyte;
@@ -54,23 +60,30 @@ double rate_from_link(const NodeResult& node, GpuPosition gpu) {
   return ceiling > 0 ? std::max(0.85 * ceiling, 12 * gigabyte) : 25 * gigabyte;
 }
 
+/// Limits `bytes` to the range from `least` to `most`, and then rounds it down to a power of two.
 std::uint64_t power_of_two_for(double bytes, std::uint64_t least, std::uint64_t most) {
   return std::bit_floor(static_cast<std::uint64_t>(std::clamp<double>(bytes, least, most)));
 }
 
-/// A locality trial puts the buffers of all GPUs on one NUMA node. They are made smaller for that, so that
-/// the node needs no more free memory than in the rest of the survey.
+/// Returns the size of each direction's host buffer in this step. It is the plan's size, except in the
+/// experiment with a cached buffer and in locality trials.
 std::uint64_t buffer_bytes_of(const Plan& plan, const Step& step, const NodeResult& node) {
   if (is_over_cached_buffer(step)) return cached_buffer_bytes;
   if (!finds_locality(step)) return plan.buffer_bytes;
+  // A locality trial puts the buffers of all GPUs on one NUMA node. They are made smaller for that, so that
+  // the node needs no more free memory than in the rest of the survey.
   return std::bit_floor(plan.buffer_bytes / locality_candidates(node.numa_nodes).size());
 }
 
+/// Returns the GPU's load in this step: which NUMA nodes it uses, and how many bytes it works on at a time.
+/// For example, at 55 GB/s a copy of 1.6 ms would be 88 MB, which is rounded down to 64 MiB.
 Load size_load(const Plan& plan, const Progress& progress, const Step& step, GpuPosition gpu) {
   Load load{.gpu = gpu,
             .pci = progress.result.gpus[gpu].pci,
             .memory_numa = memory_node(step, progress.result, gpu)};
   const TestSpec& spec = spec_of(step.test);
+  // Far `host-memory` uses one node's cores on another node's memory. Other tests run where their buffers
+  // are.
   load.cpu_numa = spec.crosses == Crosses::host_memory ? step.numa : load.memory_numa;
   const double rate =
       expected_rate(progress, step, gpu, step.direction == Direction::d2h ? Direction::d2h : Direction::h2d);
@@ -80,8 +93,10 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
     case Sizing::pipeline_pass:
       load.size_bytes = power_of_two_for(rate * pipeline_stage_seconds, 4 * mib, plan.buffer_bytes);
       if (step.variant == Variant::transfers) {
+        // This reference has no kernel, and moves the pass in copies of the ordinary size.
         load.chunks = static_cast<int>(load.size_bytes / copy_bytes);
       } else {
+        // The kernel is to take as long as the upload.
         load.kernel_seconds = load.size_bytes / rate;
       }
       if (step.variant == Variant::streams || step.variant == Variant::staged) load.chunks = pipeline_chunks;
@@ -96,6 +111,7 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
       load.size_bytes = step.size_bytes;
       break;
     case Sizing::chase:
+      // A core needs a chain that is larger than its cache, or it would not time host memory.
       load.size_bytes = step.variant == Variant::core ? 2 * plan.buffer_bytes : chase_bytes;
       break;
     case Sizing::repeated_copy:
@@ -109,18 +125,20 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
   return load;
 }
 
-/// How long one unit of work takes in the tests whose units can outlast a usual sample. It is zero for the
-/// others. A serial pipeline's pass takes three times as long, but its rate is too steady to need a longer
-/// window.
+/// Estimates how long one copy of a sweep or one pass of a pipeline takes, because those can outlast a usual
+/// sample. It returns zero for other tests. A serial pipeline's pass takes three times as long as the
+/// estimate, but its rate is too steady to need a longer window.
 double long_unit_seconds(const Progress& progress, const Step& step, const Load& load) {
   if (step.test != TestKind::pipeline && step.test != TestKind::sweep) return 0;
   const double one_way = load.size_bytes / expected_rate(progress, step, load.gpu, Direction::h2d);
-  // A pass takes at least 9% longer than its upload. The window of four samples then ends just before the
-  // fourth pass does, and no fifth pass has to run.
+  // A pass takes at least 1.09 times as long as its upload, and the estimate of 1.05 is a little under that
+  // on purpose. A window of four samples then ends just before the fourth pass does, so no fifth pass has to
+  // run.
   return step.test == TestKind::sweep ? one_way : 1.05 * one_way;
 }
 
-/// After each missed window the streams start four times earlier, in case a rank was late.
+/// Returns how long before the window the streams start. After each missed window they start four times
+/// earlier, in case a rank was late: 3 ms, then 12 ms, then 48 ms. A GPU that runs alone first tries 1 ms.
 double lead_seconds_of(const Step& step, const GpuList& gpus, int missed_windows) {
   const bool has_other_loads = step.test == TestKind::host_memory || step.test == TestKind::loaded_copy ||
                                step.test == TestKind::beside;
@@ -132,6 +150,8 @@ bool kernel_reaches_host_memory(TestKind test) {
   return test == TestKind::kernel_copy || test == TestKind::kernel_duplex || test == TestKind::latency;
 }
 
+/// Whether two of the round's loads run on the same card, as under --share-gpu. Loads are in PCI order, so it
+/// is enough to compare adjacent ones.
 bool shares_a_card(const Round& round) {
   return std::ranges::adjacent_find(round.loads, {}, &Load::pci) != round.loads.end();
 }
@@ -140,11 +160,13 @@ bool shares_a_card(const Round& round) {
 
 Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) {
   const GpuRecord& record = node.gpus[gpu];
-  if (record.state >= GpuState::timeout)
-    return {Cause::gpu_dropped, "the GPU was lost earlier: " + record.reason};
+  const bool was_lost =
+      record.state == GpuState::timeout || record.state == GpuState::error || record.state == GpuState::died;
+  if (was_lost) return {Cause::gpu_dropped, "the GPU was lost earlier: " + record.reason};
   if (record.state != GpuState::ready) return {Cause::unavailable, record.reason};
   const TestSpec& spec = spec_of(step.test);
-  if (spec.directions == Directions::both_ways && !spec.needs_gpu_cores && record.copy_engines == 1) {
+  const bool needs_two_copy_engines = spec.directions == Directions::both_ways && !spec.needs_gpu_cores;
+  if (needs_two_copy_engines && record.copy_engines == 1) {
     return {Cause::not_applicable, "the GPU has one copy engine"};
   }
   // The driver may move the pages to the GPU when a kernel touches them, and the link would then stay idle.
@@ -154,10 +176,11 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) 
   if (numa == no_numa && step.placement == Placement::far) {
     return {Cause::not_applicable, "there is no far memory: the machine has one NUMA node"};
   }
-  const NumaNode* memory = find_numa(node.numa_nodes, numa);
   if (numa == no_numa)
     return {Cause::unavailable,
             "the allocation has no NUMA node with both cores and memory: ask for --exclusive"};
+  // Only NUMA nodes with processors are listed.
+  const NumaNode* memory = find_numa(node.numa_nodes, numa);
   if (memory == nullptr)
     return {Cause::unavailable, fmt::format("NUMA node {} has no processor online", numa)};
   if (!memory->memory_allowed && memory->memory_bytes == 0)
@@ -184,9 +207,9 @@ const Measurement* earlier_row(const Progress& progress, const Step& step, GpuPo
 double expected_rate(const Progress& progress, const Step& step, GpuPosition gpu, Direction direction) {
   // A pipeline is sized for the rate that its GPU gets in this scope. A copy has the same size alone and
   // together, so that the two rates can be compared.
-  const Step like{.scope = step.test == TestKind::pipeline ? step.scope : Scope::solo,
-                  .placement = step.placement};
-  const Measurement* copy = earlier_row(progress, like, gpu, TestKind::copy, Variant::none, direction);
+  const Step copy_step{.scope = step.test == TestKind::pipeline ? step.scope : Scope::solo,
+                       .placement = step.placement};
+  const Measurement* copy = earlier_row(progress, copy_step, gpu, TestKind::copy, Variant::none, direction);
   const double rate = copy != nullptr ? copy->bytes_per_second : rate_from_link(progress.result, gpu);
   return spec_of(step.test).sizing == Sizing::staged_copy ? rate / 2 : rate;
 }
@@ -194,13 +217,13 @@ double expected_rate(const Progress& progress, const Step& step, GpuPosition gpu
 int soak_rounds(const Step& step) { return static_cast<int>(std::ceil(step.seconds)); }
 
 Round size_round(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus) {
-  Round round{progress.rounds + 1,
-              step.test,
-              step.variant,
-              step.scope,
-              step.placement,
-              step.direction,
-              buffer_bytes_of(plan, step, progress.result)};
+  Round round{.serial = progress.rounds + 1,
+              .test = step.test,
+              .variant = step.variant,
+              .scope = step.scope,
+              .placement = step.placement,
+              .direction = step.direction,
+              .buffer_bytes = buffer_bytes_of(plan, step, progress.result)};
   round.heat = plan.heat && step.test == TestKind::soak;
   round.planned_start_seconds = progress.planned_seconds;
   double longest_unit = 0;
@@ -210,19 +233,22 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
   }
   if (step.purpose == Purpose::setup) {
     if (step.test == TestKind::beside) add_contender_loads(step, progress, round);
-    return round;
+    return round;  // A set-up has no window.
   }
 
   round.lead_seconds = lead_seconds_of(step, gpus, progress.missed_windows);
-  round.samples =
-      longest_unit > plan.window_seconds / samples_per_round ? samples_of_long_units : samples_per_round;
-  round.window_seconds = step.test == TestKind::soak
-                             ? step.seconds / soak_rounds(step)
-                             : std::max(plan.window_seconds, round.samples * longest_unit);
-  if (step.purpose == Purpose::follow_up) round.window_seconds = follow_up_window_seconds;
+  const double usual_sample_seconds = plan.window_seconds / samples_per_round;
+  round.samples = longest_unit > usual_sample_seconds ? samples_of_long_units : samples_per_round;
   if (step.test == TestKind::beside) {
     round.window_seconds =
         step.variant == Variant::command ? beside_command_window_seconds : beside_neighbour_window_seconds;
+  } else if (step.purpose == Purpose::follow_up) {
+    round.window_seconds = follow_up_window_seconds;
+  } else if (step.test == TestKind::soak) {
+    round.window_seconds = step.seconds / soak_rounds(step);
+  } else {
+    // The window grows if needed, so that each sample has room for one long copy or pass.
+    round.window_seconds = std::max(plan.window_seconds, round.samples * longest_unit);
   }
   if (step.test != TestKind::soak && shares_a_card(round)) {
     round.window_seconds = std::max(round.window_seconds, shared_card_window_seconds);

@@ -13,19 +13,24 @@ struct Obstacle {
   std::string reason;
 };
 
+/// Returns why the GPU cannot run the step: it is not ready, it cannot do this kind of test, or the step's
+/// NUMA node cannot be used. The cause is `none` if it can run. `obstacle_beside` checks the loads of
+/// `beside`.
 Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu);
 
-/// An earlier result or reference of that GPU, at the step's scope and placement. Null if there is none.
+/// Returns the GPU's successful result or reference with that test, variant and direction, or null if there
+/// is none. Only the scope and the placement are taken from `step`.
 const Measurement* earlier_row(const Progress& progress, const Step& step, GpuPosition gpu, TestKind test,
                                Variant variant, Direction direction);
 
-/// The rate that one of the step's streams should reach, from earlier rows or else from the link.
+/// Returns the rate that one of the step's streams should reach. That is the GPU's measured copy rate, or a
+/// guess from its link if there is none yet. A copy from pageable memory is expected to reach half of it.
 double expected_rate(const Progress& progress, const Step& step, GpuPosition gpu, Direction direction);
 
 /// The step's next round for these GPUs, with copies and window sized to their expected rates.
 Round size_round(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus);
 
-/// How many rounds make one point of a soak.
+/// Returns how many rounds make one point of a soak, so that no round's window is longer than a second.
 int soak_rounds(const Step& step);
 
 }  // namespace linksurvey::measure

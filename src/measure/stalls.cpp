@@ -27,6 +27,7 @@ std::vector<Window> stalls_of_queue(const Timeline& timeline, std::span<const Su
 
   std::vector<Window> stalls;
   for (std::size_t unit = 0; unit < timeline.ends.size(); ++unit) {
+    // A copy is needed when the one before it ends, and the first one when the window opens.
     const double needed_at = unit == 0 ? 0 : timeline.ends[unit - 1];
     if (submissions[unit].returned - needed_at > tolerated_delay)
       stalls.push_back({needed_at, timeline.ends[unit]});
@@ -63,7 +64,8 @@ std::vector<bool> stalled_slices(std::span<const Outcome> outcomes, Window windo
     for (const Window& stall : outcome.stalls) {
       for (int slice = 0; slice < count; ++slice) {
         const double opens = window.opens + slice * slice_seconds;
-        if (stall.opens < opens + slice_seconds && stall.closes > opens) stalled[slice] = true;
+        const bool overlaps = stall.opens < opens + slice_seconds && stall.closes > opens;
+        if (overlaps) stalled[slice] = true;
       }
     }
   }

@@ -9,8 +9,10 @@
 namespace linksurvey::measure {
 namespace {
 
-/// The peak comes from the largest sizes and the latency from the small ones, each as a median. Least
-/// squares would let the sizes between, where the driver changes its method, bend both.
+/// Fits time = latency + size / peak to one sweep of at least three sizes. The latency is the median time of
+/// the smallest third of the sizes. The peak is the median rate of the largest third, but of at most three
+/// sizes, with the latency taken out. Least squares would let the sizes between, where the driver changes its
+/// method, bend both.
 SweepFit fit_sizes(std::vector<const Measurement*> points) {
   std::ranges::sort(points, {}, &Measurement::size_bytes);
   const auto seconds_of = [](const Measurement* point) {
@@ -24,12 +26,21 @@ SweepFit fit_sizes(std::vector<const Measurement*> points) {
   const double latency = median(small_times);
 
   std::vector<double> peaks;
-  for (std::size_t index = points.size() - std::min<std::size_t>(third, 3); index < points.size(); ++index) {
+  const std::size_t large_sizes = std::min<std::size_t>(third, 3);
+  for (std::size_t index = points.size() - large_sizes; index < points.size(); ++index) {
     const double seconds = seconds_of(points[index]);
-    peaks.push_back(points[index]->size_bytes / std::max(seconds - latency, seconds / 2));
+    // At most half of the time is taken out, so that too high a latency cannot give an absurd or negative
+    // peak.
+    const double transfer_seconds = std::max(seconds - latency, seconds / 2);
+    peaks.push_back(points[index]->size_bytes / transfer_seconds);
   }
   const double peak = median(peaks);
-  return {points[0]->gpu, points[0]->placement, points[0]->direction, latency, peak, latency * peak};
+  return {.gpu = points[0]->gpu,
+          .placement = points[0]->placement,
+          .direction = points[0]->direction,
+          .latency_seconds = latency,
+          .peak_bytes_per_second = peak,
+          .half_peak_bytes = latency * peak};
 }
 
 }  // namespace

@@ -10,19 +10,22 @@ bool copies_over_pcie(const GpuRecord& gpu) {
 
 PcieLink bottleneck_link(const NodeResult& node, GpuPosition gpu) {
   const GpuRecord& record = node.gpus.at(gpu);
-  if (!copies_over_pcie(record)) return {};
+  if (!copies_over_pcie(record)) return {};  // The link is unknown.
 
-  double fastest = 0;
+  double fastest_copy = 0;
   for (const Measurement& row : node.measurements) {
     if (row.gpu == gpu && row.test == TestKind::copy && row.status == Status::ok) {
-      fastest = std::max(fastest, row.bytes_per_second);
+      fastest_copy = std::max(fastest_copy, row.bytes_per_second);
     }
   }
-  // Ignore any link that is slower than a copy which crossed it. Such a link was reported wrongly.
   PcieLink slowest;
   const auto consider = [&](PcieLink link) {
     const double rate = link_bytes_per_second(link);
-    if (rate > fastest && (!slowest.known() || rate < link_bytes_per_second(slowest))) slowest = link;
+    // A link that is slower than a copy which crossed it was reported wrongly. An unknown link has the rate
+    // 0.
+    const bool is_plausible = rate > fastest_copy;
+    const bool is_slowest_so_far = !slowest.known() || rate < link_bytes_per_second(slowest);
+    if (is_plausible && is_slowest_so_far) slowest = link;
   };
   consider(record.supported);
   for (const Hop& hop : node.hops) {

@@ -5,12 +5,13 @@
 namespace linksurvey::inline model {
 namespace {
 
-/// Sorts the metrics that are simplest to reproduce first. In each position false comes before true, and ties
-/// follow the order of `test_specs`.
+/// Returns a tuple that sorts the metrics that are simplest to reproduce first. In each position false comes
+/// before true. The last position is an address in `test_specs`, so ties follow the order of that list.
 auto sort_key(const MetricKey& key) {
   const TestSpec& spec = spec_of(key.test);
   const bool needs_other_load = key.test == TestKind::beside;
   const bool stays_inside_gpu = spec.crosses == Crosses::device_memory;
+  // A test with a single row in the schedule has only the scope `solo`.
   const bool runs_only_alone = std::ranges::count(test_schedule, key.test, &ScheduledTest::test) == 1;
   const bool is_pair = key.scope == Scope::pair;
   return std::tuple(needs_other_load, stays_inside_gpu, key.placement, runs_only_alone, is_pair, key.scope,
@@ -27,8 +28,12 @@ std::array<MetricKey, metric_count> list_metrics() {
       if (placement == Placement::far && !row.far_from) continue;
       for (const Variant variant : row.variants()) {
         const bool each_way = spec_of(row.test).directions == Directions::each_way;
-        *next++ = {row.test, row.scope, placement, each_way ? Direction::h2d : Direction::none, variant};
-        if (each_way) *next++ = {row.test, row.scope, placement, Direction::d2h, variant};
+        if (each_way) {
+          *next++ = {row.test, row.scope, placement, Direction::h2d, variant};
+          *next++ = {row.test, row.scope, placement, Direction::d2h, variant};
+        } else {
+          *next++ = {row.test, row.scope, placement, Direction::none, variant};
+        }
       }
     }
   }
@@ -37,8 +42,8 @@ std::array<MetricKey, metric_count> list_metrics() {
   return keys;
 }
 
-/// A unique small number for each key, for use as an index. The fields are the digits of a mixed-radix
-/// number.
+/// Returns a small number that is different for each key, for use as an index. Each field is one digit of it,
+/// and the digit's base is the number of values of the field's enum.
 constexpr std::size_t key_number(const MetricKey& key) {
   std::size_t number = 0;
   const auto append = [&](auto field) {
@@ -60,8 +65,9 @@ const std::array<MetricKey, metric_count>& all_metrics() {
 }
 
 std::optional<MetricId> find_metric(const MetricKey& key) {
+  // This table maps each key number to its metric, or to `metric_count` if there is none.
   static const auto ids = [] {
-    // Maps each key number to its metric, or to `metric_count` if there is none.
+    // The test is the highest digit of a key number, so all real keys have lower numbers than this one.
     const MetricKey past_the_last_key{static_cast<TestKind>(test_specs.size())};
     std::vector<MetricId> table(key_number(past_the_last_key), metric_count);
     for (MetricId id = 0; id < metric_count; ++id) table[key_number(all_metrics()[id])] = id;
@@ -81,12 +87,14 @@ MetricKey metric_of(const Measurement& row) {
 std::vector<Direction> row_directions(const MetricKey& key) {
   const TestSpec& spec = spec_of(key.test);
   if (spec.directions == Directions::both_ways) return {Direction::h2d, Direction::d2h};
-  return {spec.crosses == Crosses::device_memory ? Direction::d2d : key.direction};
+  if (spec.crosses == Crosses::device_memory) return {Direction::d2d};
+  return {key.direction};
 }
 
 std::string test_name(const MetricKey& key) {
   std::string name(name_of(key.test));
   if (key.variant != Variant::none) name += fmt::format(" {}", name_of(key.variant));
+  // "duplex h2d" and "beside nic h2d" need their direction, but "device-copy memcpy" has only one.
   const bool direction_matters =
       key.variant == Variant::none || spec_of(key.test).directions == Directions::each_way;
   if (direction_matters && key.direction != Direction::none)

@@ -13,12 +13,13 @@
 namespace linksurvey::inline model {
 namespace {
 
-// For each generation, the transfer rate of a lane times the efficiency of its encoding: 8b/10b, then
-// 128b/130b, and from generation 6 on 242 of every 256 bytes.
+// Each entry is a lane's transfer rate times the efficiency of its encoding, starting with generation 1. The
+// encoding is 8b/10b, from generation 3 on 128b/130b, and from generation 6 on 242 of every 256 bytes.
 constexpr std::array<double, 7> lane_bits_per_second{2.5e9 * 8 / 10,   5e9 * 8 / 10,     8e9 * 128 / 130,
                                                      16e9 * 128 / 130, 32e9 * 128 / 130, 64e9 * 242 / 256,
                                                      128e9 * 242 / 256};
 
+/// Reads `text` into `value`. Returns false unless all of the text is one integer that fits.
 template <class Number>
 bool read_whole_number(std::string_view text, Number& value, int base) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
@@ -30,7 +31,8 @@ int lower_known(int first, int second) {
   return first > 0 && second > 0 ? std::min(first, second) : std::max(first, second);
 }
 
-/// The two numbers of a name such as "gen4x16", whether or not such a link exists.
+/// Reads the two numbers of a name such as "gen4x16", whether or not such a link exists. Returns nothing if
+/// the name has another form.
 std::optional<PcieLink> generation_and_width(std::string_view name) {
   if (!name.starts_with("gen")) return std::nullopt;
   name.remove_prefix(3);
@@ -74,6 +76,7 @@ std::string link_name(PcieLink link) {
 
 std::string canonical_pci(std::string_view address) {
   std::vector<std::string> parts = split(address, ":.");
+  // The parts are domain, bus, device and function. An address such as "3b:00.0" leaves out domain 0.
   if (parts.size() == 3) parts.insert(parts.begin(), "0");
   std::array<unsigned, 4> numbers{};
   bool valid = parts.size() == numbers.size();

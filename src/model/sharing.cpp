@@ -13,12 +13,12 @@ namespace linksurvey::inline model {
 namespace {
 
 /// If a group keeps this share of its rate while the whole node is busy, no other GPU uses its link.
-constexpr double filled_share = 0.9;
+constexpr double kept_rate_share = 0.9;
 
 /// The rates of a node's near copies, and the groups of GPUs that slow each other in pairs.
 class Contention {
  public:
-  explicit Contention(const NodeResult& node) : labels_(node.gpus.size()) {
+  explicit Contention(const NodeResult& node) : group_number_(node.gpus.size()) {
     for (const Measurement& row : node.measurements) {
       if (row.test != TestKind::copy || row.placement != Placement::near) continue;
       if (row.scope == Scope::pair && row.partner >= 0) pairs_.insert({row.gpu, row.partner});
@@ -26,24 +26,25 @@ class Contention {
         rates_[{row.scope, row.gpu, row.partner, row.direction}] = row.bytes_per_second;
     }
     // Each GPU starts in its own group. Two groups are joined when a pair of their GPUs slow each other.
-    std::iota(labels_.begin(), labels_.end(), 0);
+    std::iota(group_number_.begin(), group_number_.end(), 0);
     for (const auto& [first, second] : pairs_) {
       if (!slow_each_other(first, second, Scope::pair)) continue;
-      const auto [kept, joined] = std::minmax({labels_[first], labels_[second]});
-      std::replace(labels_.begin(), labels_.end(), joined, kept);
+      const auto [lower, higher] = std::minmax({group_number_[first], group_number_[second]});
+      std::replace(group_number_.begin(), group_number_.end(), higher, lower);
     }
   }
 
-  /// The GPU and all others in its group.
+  /// Returns the GPU and all others in its group, in order of position.
   GpuList group_of(GpuPosition gpu) const {
     GpuList group;
-    for (GpuPosition other{}; other < std::ssize(labels_); ++other) {
-      if (labels_[other] == labels_[gpu]) group.push_back(other);
+    for (GpuPosition other{}; other < std::ssize(group_number_); ++other) {
+      if (group_number_[other] == group_number_[gpu]) group.push_back(other);
     }
     return group;
   }
 
-  /// Two GPUs slow each other if, in either direction, both of these hold:
+  /// Whether two GPUs slow each other when they copy as a pair (scope `pair`) or with the whole node busy
+  /// (scope `node`). They do if, in either direction, both of these hold:
   /// 1. Their total is less than `shared_link_gain` times the faster GPU's rate alone.
   /// 2. They lose more than half of the slower GPU's rate alone.
   /// Without the second condition, a 50 GB/s GPU next to a faulty 6 GB/s one would seem to share its link.
@@ -52,8 +53,9 @@ class Contention {
       const double first_alone = rate(Scope::solo, first, direction);
       const double second_alone = rate(Scope::solo, second, direction);
       const double together = total(first, second, scope, direction);
+      const double lost = first_alone + second_alone - together;
       return together < shared_link_gain * std::max(first_alone, second_alone) &&
-             first_alone + second_alone - together > 0.5 * std::min(first_alone, second_alone);
+             lost > 0.5 * std::min(first_alone, second_alone);
     });
   }
 
@@ -63,43 +65,50 @@ class Contention {
     for (const auto& [first, second] : pairs_) {
       const double together = total(first, second, Scope::pair, direction);
       const bool is_inside_group =
-          std::ranges::binary_search(gpus, first) && labels_[first] == labels_[second];
+          std::ranges::binary_search(gpus, first) && group_number_[first] == group_number_[second];
+      const bool has_rates = together > 0;  // This is false for NaN.
       // `pairs_` has each pair in both orders, and only one of them is counted.
-      if (first < second && together > 0 && is_inside_group) totals.push_back(together);
+      if (first < second && has_rates && is_inside_group) totals.push_back(together);
     }
     return median(std::move(totals));
   }
 
-  /// Whether the GPU's group is about as fast with the whole node busy as it is by itself.
-  bool fills_its_link(GpuPosition gpu) const {
+  /// Whether the total rate of the GPU's group, with the whole node busy, is at least 90% of its rate by
+  /// itself in both directions. Its rate by itself is the median total of its pairs, or that of its fastest
+  /// GPU alone if that is higher. For example, a group that copies 52 GB/s by itself must keep 46.8 GB/s.
+  bool group_keeps_rate_on_busy_node(GpuPosition gpu) const {
     const GpuList group = group_of(gpu);
     return std::ranges::all_of(copy_directions, [&](Direction direction) {
-      double busy = 0;
+      double on_busy_node = 0;
       double by_itself = median_pair_total(group, direction);
       for (const GpuPosition member : group) {
-        busy += rate(Scope::node, member, direction);
+        on_busy_node += rate(Scope::node, member, direction);
         by_itself = std::fmax(by_itself, rate(Scope::solo, member, direction));
       }
-      return busy >= filled_share * by_itself;
+      return on_busy_node >= kept_rate_share * by_itself;
     });
   }
 
   /// Whether the two GPUs are in one group, or a pair with one GPU from each of their groups has been
   /// measured.
-  bool groups_have_met(GpuPosition first, GpuPosition second) const {
-    return labels_[first] == labels_[second] || std::ranges::any_of(pairs_, [&](const auto& pair) {
-             return labels_[pair.first] == labels_[first] && labels_[pair.second] == labels_[second];
-           });
+  bool groups_were_compared(GpuPosition first, GpuPosition second) const {
+    if (group_number_[first] == group_number_[second]) return true;
+    return std::ranges::any_of(pairs_, [&](const auto& pair) {
+      return group_number_[pair.first] == group_number_[first] &&
+             group_number_[pair.second] == group_number_[second];
+    });
   }
 
  private:
-  /// Returns NaN for a rate that was not measured. Every comparison with NaN is false, so a missing rate
-  /// never makes two GPUs seem to slow each other.
+  /// Returns the rate of the GPU's near copy. `partner` is used only in the scope `pair`. A rate that was not
+  /// measured is NaN. Every comparison with NaN is false, so a missing rate never makes two GPUs seem to slow
+  /// each other.
   double rate(Scope scope, GpuPosition gpu, Direction direction, GpuPosition partner = no_gpu) const {
     const auto found = rates_.find({scope, gpu, scope == Scope::pair ? partner : no_gpu, direction});
     return found == rates_.end() ? unknown_quantity : found->second;
   }
 
+  /// Returns the sum of the two GPUs' rates in that scope, or NaN if either is missing.
   double total(GpuPosition first, GpuPosition second, Scope scope, Direction direction) const {
     return rate(scope, first, direction, second) + rate(scope, second, direction, first);
   }
@@ -107,12 +116,15 @@ class Contention {
   /// By scope, GPU, partner and direction.
   std::map<std::tuple<Scope, GpuPosition, GpuPosition, Direction>, double> rates_;
   std::set<std::pair<GpuPosition, GpuPosition>> pairs_;  ///< The measured pairs, in both orders
-  std::vector<int> labels_;                              ///< For each GPU, the number of its group
+  std::vector<int> group_number_;                        ///< For each GPU, the number of its group
 };
 
+/// Returns the group of `gpus` with its rates. If they are all under one root port, the group also gets that
+/// port and the other devices under it.
 SharingGroup describe_group(const NodeResult& node, const Contention& contention, const GpuList& gpus) {
-  SharingGroup group{gpus, contention.median_pair_total(gpus, Direction::h2d),
-                     contention.median_pair_total(gpus, Direction::d2h)};
+  SharingGroup group{.gpus = gpus,
+                     .h2d_bytes_per_second = contention.median_pair_total(gpus, Direction::h2d),
+                     .d2h_bytes_per_second = contention.median_pair_total(gpus, Direction::d2h)};
   const std::string& port = node.gpus[gpus.front()].root_port;
   if (std::ranges::all_of(gpus, [&](GpuPosition gpu) { return node.gpus[gpu].root_port == port; }))
     group.root_port = port;
@@ -128,6 +140,7 @@ std::vector<SharingGroup> sharing_groups(const NodeResult& node) {
   std::vector<SharingGroup> groups;
   for (const GpuRecord& gpu : node.gpus) {
     const GpuList group = contention.group_of(gpu.gpu);
+    // Each group is listed once, when the loop reaches its first GPU.
     if (group.size() > 1 && group.front() == gpu.gpu)
       groups.push_back(describe_group(node, contention, group));
   }
@@ -147,7 +160,7 @@ std::vector<GpuList> neighbour_pairs(const GpuList& gpus, const NodeResult& node
   return pairs;
 }
 
-GpuList undecided_pair(const NodeResult& node) {
+GpuList next_pair_to_measure(const NodeResult& node) {
   const Contention contention(node);
   // Try the GPUs that are closest in PCI order first, because they are the most likely to share a link.
   for (std::size_t distance = 1; distance < node.gpus.size(); ++distance) {
@@ -158,8 +171,12 @@ GpuList undecided_pair(const NodeResult& node) {
       // Two GPUs that are fast with the whole node busy would also be fast as a pair. This rules out most
       // pairs.
       if (!contention.slow_each_other(first.gpu, second.gpu, Scope::node)) continue;
-      if (contention.groups_have_met(first.gpu, second.gpu)) continue;
-      if (contention.fills_its_link(first.gpu) && contention.fills_its_link(second.gpu)) continue;
+      if (contention.groups_were_compared(first.gpu, second.gpu)) continue;
+      // If neither group loses its rate to the rest of the node, the two GPUs were slowed by their own
+      // groups.
+      const bool is_explained = contention.group_keeps_rate_on_busy_node(first.gpu) &&
+                                contention.group_keeps_rate_on_busy_node(second.gpu);
+      if (is_explained) continue;
       return {first.gpu, second.gpu};
     }
   }

@@ -12,16 +12,19 @@ namespace linksurvey::measure {
 
 using Notes = std::vector<std::string>;
 
-/// About near NUMA nodes, switches, and NUMA nodes that cannot be used.
+/// Returns notes on the GPUs whose near NUMA node or root port is hidden, and on the NUMA nodes that cannot
+/// be used.
 Notes blind_spots(const Layout& layout);
 
-/// About the link states and error counters of these hops.
+/// Returns notes on the link states and error counters of these hops that cannot be read, or not exactly.
 Notes blind_spots(const std::vector<Hop>& hops);
 
-/// About all of the above, and about what NVML does not report. The node's GPUs must have been inspected.
+/// Returns both kinds of notes above, and notes on what NVML does not report. The node's GPUs must have been
+/// inspected.
 Notes blind_spots(const Layout& layout, const NodeResult& node);
 
-/// A line such as "GPUs 0, 1: near is NUMA node 0, and far is 2", where the topology shows that.
+/// Returns lines such as "GPUs 0, 1: near is NUMA node 0, and far is 2". They list only the ready GPUs whose
+/// near node is known from the topology.
 Notes placement_notes(const NodeResult& node);
 
 }  // namespace linksurvey::measure

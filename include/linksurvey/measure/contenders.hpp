@@ -29,7 +29,8 @@ class Contenders {
   /// Adds to each NIC and drive its name, its link, and whether it can be loaded. This starts no load.
   virtual void describe(std::vector<Neighbour>& neighbours) = 0;
 
-  /// Why the scratch folder cannot be used at all, such as that it does not exist. Otherwise it is empty.
+  /// Returns why the scratch folder cannot be used at all, such as that it does not exist. Returns empty text
+  /// if there is no such problem.
   virtual std::string scratch_problem() const { return {}; }
 
   /// Does all that must not overlap a window, unless an earlier round has done it. It opens the NICs, writes

@@ -25,6 +25,7 @@ class StepError : public std::runtime_error {
   Cause cause_;
 };
 
+/// What a rank has read about its GPU and the links above it.
 struct GpuEvidence {
   GpuRecord gpu;
   std::vector<Hop> hops;  ///< From the GPU upwards. The caller fills `loaded` in, from the rounds' outcomes
@@ -54,12 +55,14 @@ struct VisibleGpu {
   bool mig = false;
 };
 
+/// The GPUs that one rank can see, or the reason why it sees none.
 struct Visibility {
   std::vector<VisibleGpu> gpus;
   std::string problem;      ///< Why there are none
   std::string start_error;  ///< The name of CUDA's error, if CUDA cannot start and the node is at fault
 };
 
+/// What is known about a node without asking the GPU driver.
 struct Inventory {
   Layout layout;
   NodeRecord node;  ///< Hardware and versions only
@@ -84,7 +87,7 @@ class Machine {
  public:
   virtual ~Machine() = default;
 
-  /// Never touches the GPU driver, so it answers on a node where the driver hangs.
+  /// Describes the node. It never touches the GPU driver, so it answers on a node where the driver hangs.
   virtual Inventory inventory() = 0;
   virtual Visibility visible_gpus() = 0;
   virtual Absence explain_absence(const std::string& pci) = 0;

@@ -8,8 +8,8 @@
 
 namespace linksurvey::measure {
 
-/// This fits the part of any server's L3 cache that devices may write to. A copy of this size still fills a
-/// link.
+/// A buffer of this size fits the part of any server's L3 cache that devices may write to. A copy of this
+/// size is still large enough to reach a link's full rate.
 inline constexpr std::uint64_t cached_buffer_bytes = 4 * mib;
 
 /// Plans the experiments for each GPU whose copies alone are slower than its link or the node's other GPUs
@@ -17,8 +17,12 @@ inline constexpr std::uint64_t cached_buffer_bytes = 4 * mib;
 /// instead.
 void add_follow_ups(Plan& plan, NodeResult& node);
 
+/// Whether the step is the experiment that copies a buffer of only `cached_buffer_bytes`. That buffer stays
+/// in the processor's cache, so host memory plays no part in the rate.
 bool is_over_cached_buffer(const Step& step);
 
+/// Stores the result in `row` in the field of `follow_ups` for its experiment. A near `copy` is taken to be
+/// the experiment with the cached buffer.
 void store_follow_up(const Measurement& row, FollowUps& follow_ups);
 
 }  // namespace linksurvey::measure

@@ -8,12 +8,15 @@
 
 namespace linksurvey::measure {
 
+/// The processor time that all processes had used at one moment.
 struct CpuTimes {
   double at_seconds = 0;
   std::vector<double> busy_seconds;  ///< By socket
 };
 
-/// Stores in each outcome how many processors were busy during the round, not counting the round's own ranks.
+/// Stores in each outcome how many processors other programs kept busy during the round. For example, if a
+/// socket was busy for 0.12 s in a round of 0.04 s, and the ranks used 0.04 s of that, it is 2 processors.
+/// The outcomes stay unchanged if the busy times are not known.
 void add_foreign_load(const CpuTimes& before, const CpuTimes& after, const std::vector<NumaNode>& nodes,
                       const Round& round, std::span<Outcome> outcomes);
 

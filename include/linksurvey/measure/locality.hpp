@@ -7,6 +7,7 @@
 
 namespace linksurvey::measure {
 
+/// Whether the job's allocation has at least one core of this NUMA node.
 bool has_usable_cores(const NumaNode& node);
 
 /// Returns null if the machine has no such NUMA node, or if that node has no processors.
@@ -20,11 +21,13 @@ void place_gpus(const Layout& layout, std::vector<GpuRecord>& gpus);
 /// machine with one socket, it is every usable node.
 std::vector<NumaId> locality_candidates(const std::vector<NumaNode>& nodes);
 
-/// Whether there are several candidates, and the allocation allows a trial from each of them.
+/// Whether a hidden near node can be found by measuring. That needs at least two candidates, and the
+/// allocation must allow a trial on every socket that has memory (with one socket, on every such NUMA node).
 bool can_find_locality(const std::vector<NumaNode>& nodes);
 
-/// Takes the NUMA node with the fastest trial as the near one. In a tie it keeps the guess, so that the GPUs
-/// stay spread over the nodes. If a candidate has no trial, the locality stays unknown.
+/// Sets the GPU's near NUMA node to the one from which it copied fastest in `trials`. If the guessed node is
+/// within 2% of the fastest, the guess is kept, so that the GPUs stay spread over the nodes. If a candidate
+/// has no trial, the GPU is left unchanged.
 void settle_locality(GpuRecord& gpu, const std::vector<NumaNode>& nodes,
                      const std::vector<Measurement>& trials);
 

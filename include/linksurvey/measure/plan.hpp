@@ -48,33 +48,39 @@ struct Plan {
   int work_queues = 0;
   double beside_wait_seconds = 0;
 
-  /// Adds a step. If it changes between near and far memory, a set-up step for `gpus` comes first.
-  void append(Step step, const GpuList& gpus);
+  /// Adds a step at the end. If it changes between near and far memory, a set-up step for `setup_gpus` comes
+  /// first, which moves their buffers.
+  void append(Step step, const GpuList& setup_gpus);
 };
 
 /// Every step of a node's survey. `node` has its GPUs and NUMA nodes, and no measurements yet.
 Plan make_plan(const Settings& settings, const NodeResult& node);
 
-/// Whether the step is a locality trial, or the set-up for one.
+/// Whether the step is a locality trial, or the set-up for one. A trial copies from one NUMA node, to find
+/// out whether that is the GPU's near node.
 bool finds_locality(const Step& step);
 
-/// Whether this step is the one that measures this row.
+/// Whether `row` is one of the results that `step` measures. It is false for a step whose rates are not
+/// stored.
 bool gives_row(const Step& step, const Measurement& row);
 
-/// Only the full profile plans every pair of GPUs. If the planned pairs end just before step `next`, and two
-/// GPUs may still share a link, this inserts steps for those two.
+/// Inserts an upload and a download step for one more pair of GPUs, if the results so far leave open whether
+/// those two share a link. `next` is the index of the next step to run. This does nothing unless the last
+/// planned step of near pairs has just ended. Only the full profile plans every pair from the start.
 void add_next_pair(Plan& plan, std::size_t next, const NodeResult& node);
 
-/// The name of a group of steps in progress lines and dry runs, such as "copy, solo, near".
+/// The name of a group of steps in progress lines and dry runs, such as "copy alone near".
 std::string stage_name(const Step& step);
 
-/// The name of one step in error messages, such as "copy h2d, solo, near".
+/// The name of one step in error messages, such as "copy h2d alone near".
 std::string step_name(const Step& step);
 
-/// The tests that the settings ask for at that placement, in running order. The soak is not among them.
+/// Returns the rows of `test_schedule` that the settings ask for at that placement, in running order. The
+/// soak is not among them.
 std::vector<ScheduledTest> rows_to_run(const Settings& settings, Placement placement);
 
-/// The directions in which a test runs. Each gets a step of its own.
+/// Returns the directions in which a test runs, each of which gets a step of its own. A test such as duplex,
+/// which runs both directions in one step, has only `none`.
 std::vector<Direction> step_directions(TestKind test);
 
 }  // namespace linksurvey::measure

@@ -19,25 +19,31 @@ class Repeats {
   /// `rows` are indexes into the node's measurements.
   Repeats(const Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows, Attempt attempt);
 
-  /// Appends the next step to the plan, all of whose steps must have run. Returns false if none is left.
+  /// Appends the next repeated step to the plan, all of whose steps must have run. Returns false if nothing
+  /// is left to repeat.
   bool add_next_step(Plan& plan, const NodeResult& node);
 
  private:
   /// A step of the plan by its index, and the GPUs with which it is repeated.
   using Choice = std::pair<std::size_t, GpuList>;
 
+  /// Queues the repeat, unless it has been queued before.
   void choose(Choice choice);
-  void choose_neighbours(const Plan& plan, std::size_t step);
+  /// Queues the two steps before `step` and the two after it. It passes over steps that `can_lie_in_dip`
+  /// rejects.
+  void choose_steps_around(const Plan& plan, std::size_t step);
 
   Attempt attempt_;
-  std::set<Choice> chosen_;
-  std::set<Choice> waiting_;
-  std::optional<std::size_t> last_step_;
-  double total_before_ = 0;  ///< The sum of the last step's rates before it was repeated
+  std::set<Choice> chosen_;               ///< All repeats that were ever queued
+  std::set<Choice> waiting_;              ///< Those that are not yet in the plan
+  std::optional<std::size_t> last_step_;  ///< The index of the step that was repeated last
+  double total_before_ = 0;               ///< The sum of the last step's rates before it was repeated
 };
 
-/// A repeated step has just added the rows from `first_new` on. This merges them into the step's earlier
-/// rows. Noise only slows a transfer, so each row keeps its best attempt, and the rates of the next two.
+/// Merges the rows that a repeated step has just added, from `first_new` on, into the step's earlier rows.
+/// Noise only slows a transfer, so each row keeps its best attempt, and the rates of the next two. All rows
+/// of the step take the same attempt. A new row that reports a hang, an error or wrong data stays as an extra
+/// row.
 void keep_best_attempt(const Step& step, std::vector<Measurement>& rows, std::size_t first_new);
 
 }  // namespace linksurvey::measure

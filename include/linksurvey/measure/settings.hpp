@@ -33,13 +33,14 @@ int work_queues(const Settings& settings);
 /// The usual length of a round's window. On a quiet host, a copy's rate over it repeats within 0.2%.
 double window_seconds(const Settings& settings);
 
-/// Host memory that each direction rotates through.
+/// The size of the host buffer of each direction. Successive copies use successive parts of it.
 std::uint64_t buffer_bytes(const Settings& settings);
 
-/// The most that one rank pins at a time.
+/// The most host memory that one rank pins at a time, with buffers of that size.
 std::uint64_t pinned_bytes(std::uint64_t buffer_bytes);
 
-/// Stores the settings in the record of a node whose neighbours have been described.
+/// Stores the settings in the node's record, with the tests and placements that they lead to. Call
+/// `Contenders::describe` first, because `beside` is listed if a NIC or drive can make a load.
 void record_settings(const Settings& settings, NodeResult& result);
 
 }  // namespace linksurvey::measure

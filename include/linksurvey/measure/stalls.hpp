@@ -16,11 +16,13 @@ struct Submission {
   double returned = 0;
 };
 
-/// The units that were queued only after the GPU had finished all earlier ones. There is one submission for
-/// each unit of the timeline. A unit that was queued in time is never a stall, however long the GPU took.
+/// Returns the times in which the GPU ran out of work, because a copy was queued well after the earlier ones
+/// had ended. Each stall lasts until the late copy ends. There is one submission for each entry of
+/// `timeline.ends`. A copy that was queued in time is never a stall, however long the GPU took.
 std::vector<Window> stalls_of_queue(const Timeline& timeline, std::span<const Submission> submissions);
 
-/// The times in which all of these threads stood still. One thread that loses its core is no stall.
+/// Returns the times in which all of these threads stood still, which shows as a long time in which none of
+/// them finished any work. One thread that loses its core is no stall.
 std::vector<Window> stalls_of_threads(std::span<const Timeline> timelines);
 
 /// For each of `count` equal slices of the window, whether any load was stalled in it. One stalled load

@@ -15,19 +15,21 @@
 
 namespace linksurvey::inline model {
 
-/// The number of fields is stored first. A record from an older release has fewer fields, and the fields that
-/// it lacks keep their defaults.
+/// Writes or reads a record, depending on the kind of archive. The number of fields is stored first. A record
+/// from an older release has fewer fields, and the fields that it lacks keep their defaults.
 template <class Archive, StoredRecord Record>
 void serialize(Archive& archive, Record& record) {
-  std::uint8_t stored = 0;
-  Record::columns(record, [&](const Column&, auto&) { ++stored; });
-  const std::uint8_t known = stored;
-  archive(stored);
-  if (stored > known) throw cereal::Exception("written by a newer linksurvey");
+  std::uint8_t known_fields = 0;
+  Record::columns(record, [&](const Column&, auto&) { ++known_fields; });
+  std::uint8_t stored_fields = known_fields;
+  archive(stored_fields);  // When reading, this replaces the number with the one that was written.
+  if (stored_fields > known_fields) throw cereal::Exception("written by a newer linksurvey");
   int index = 0;
   Record::columns(record, [&](const Column&, auto& field) {
-    if (index++ < stored) archive(field);
+    if (index < stored_fields) archive(field);
+    ++index;
   });
+  // The samples are not a column, because the HDF5 file has a separate table for them.
   if constexpr (std::is_same_v<Record, Measurement>) archive(record.samples);
 }
 

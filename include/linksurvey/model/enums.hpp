@@ -99,12 +99,16 @@ constexpr auto enum_names(Cause /*tag*/) {
                                           "no-load", "stalled"});
 }
 
+/// Returns `skipped` for a test that could not run, and `failed` for one that was tried and gave no rate.
 constexpr Status status_of(Cause cause) {
   if (cause == Cause::none) return Status::ok;
-  return cause <= Cause::gpu_dropped || cause == Cause::no_load ? Status::skipped : Status::failed;
+  const bool could_not_run = cause == Cause::not_applicable || cause == Cause::unavailable ||
+                             cause == Cause::gpu_dropped || cause == Cause::no_load;
+  return could_not_run ? Status::skipped : Status::failed;
 }
 
-/// Why sampling stopped.
+/// Why sampling stopped: the rate was exact enough (`settled`), it was not but the step had no more rounds
+/// (`capped`), or the run ended early (`interrupted`).
 enum class Stop : std::uint8_t { none, settled, capped, interrupted };
 constexpr auto enum_names(Stop /*tag*/) {
   return std::to_array<std::string_view>({"", "settled", "capped", "interrupted"});
@@ -162,7 +166,9 @@ constexpr std::string_view name_of(Enum value) {
   return enum_names(value).at(static_cast<std::size_t>(value));
 }
 
-/// The index of `text` among `names`, in any letter case. Throws InputError, listing the choices for `what`.
+/// Returns the index of `text` among `names`. Letter case and surrounding spaces are ignored, and "_" counts
+/// as "-". If there is no match, it throws an InputError that lists the choices. `what` names the setting in
+/// that message, such as "profile".
 std::size_t choose_name(std::string_view text, std::span<const std::string_view> names,
                         std::string_view what);
 

@@ -51,7 +51,8 @@ struct GpuRecord {
   std::string virtualisation;
   FollowUps follow_ups;
 
-  /// If so, its rates say nothing about the hardware.
+  /// Whether another process used the GPU, or a setting distorted its rates. If so, its rates say nothing
+  /// about the hardware.
   bool was_disturbed() const { return foreign_processes > 0 || !distortion.empty(); }
   bool is_in_guest() const { return virtualisation == "passthrough" || virtualisation == "vgpu"; }
   /// Whether the topology puts both GPUs under one root port. This is also true for two ranks on one card.

@@ -63,8 +63,8 @@ struct GpuHealth {
     visit({"c2c_bytes_per_second", "Rate of the active C2C links together"}, self.c2c_bytes_per_second);
   }
 
-  /// These were added after a release. Part files store fields by position, so they go at the end of the
-  /// GPU's columns and not after the others above.
+  /// Lists the columns that must come at the very end of the GPU's record. Part files store fields by
+  /// position, so putting these in `columns` above would make older part files unreadable.
   template <class Self, class Visit>
   static void later_columns(Self& self, Visit&& visit) {
     visit({"recovery_action",

@@ -23,6 +23,7 @@ bool operator==(NumaId, GpuPosition) = delete;
 
 constexpr GpuPosition& operator++(GpuPosition& gpu) { return gpu = GpuPosition{gpu + 1}; }
 
+/// These let fmt print an id as its number.
 constexpr int format_as(GpuPosition gpu) { return gpu; }
 constexpr int format_as(NumaId numa) { return numa; }
 

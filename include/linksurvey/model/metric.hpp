@@ -23,6 +23,7 @@ struct MetricKey {
   auto operator<=>(const MetricKey&) const = default;
 };
 
+/// The number of metrics. It must match the keys that `list_metrics` in metric.cpp makes.
 inline constexpr std::size_t metric_count = [] {
   std::size_t count = 2;  // The soak is not in the schedule. It has one metric alone and one together.
   for (const ScheduledTest& row : test_schedule) {
@@ -45,17 +46,19 @@ struct MetricValues : std::array<float, metric_count> {
 /// Every metric. Those that are simplest to reproduce come first.
 const std::array<MetricKey, metric_count>& all_metrics();
 
-/// Returns nothing if no test measures that combination.
+/// Returns the key's index in `all_metrics`, or nothing if no test measures that combination.
 std::optional<MetricId> find_metric(const MetricKey& key);
 /// Like `find_metric`, for a key that is known to be valid. It throws otherwise.
 MetricId metric_id(const MetricKey& key);
 
 /// The metric that a row belongs to. A metric may have several rows: duplex has one for each direction.
 MetricKey metric_of(const Measurement& row);
-/// The directions of a metric's rows.
+/// Returns the direction of each measurement that is stored for this metric on one GPU. For example, duplex
+/// has `h2d` and `d2h`, device-copy has `d2d`, and a pipeline has `none`.
 std::vector<Direction> row_directions(const MetricKey& key);
 
-/// For example "copy h2d" or "pipeline staged".
+/// Returns the test with its variant and direction, but without scope and placement. Examples are "copy h2d"
+/// and "pipeline staged".
 std::string test_name(const MetricKey& key);
 /// The name in files and exports, such as "copy h2d solo near" or "pipeline staged node far".
 std::string metric_name(const MetricKey& key);
@@ -63,6 +66,7 @@ std::string metric_name(const MetricKey& key);
 /// The name in text for people, such as "copy h2d alone near" or "pipeline staged together far".
 std::string metric_words(const MetricKey& key);
 
+/// Returns the set of the metrics for whose key `wanted` returns true.
 template <class Predicate>
 MetricSet metrics_where(Predicate wanted) {
   MetricSet set;

@@ -31,16 +31,16 @@ enum class Repeatability : std::uint8_t {
   host_dependent  ///< Depends on the host's CPUs and settings, so peers cannot fail a node on it
 };
 
-/// How the planner chooses the size of one unit of a test's work.
+/// How the planner chooses the number of bytes that a test works on at a time.
 enum class Sizing : std::uint8_t {
-  copy,
-  staged_copy,
-  pipeline_pass,
-  device_buffer,
-  host_buffers,
-  sweep,
-  chase,
-  repeated_copy
+  copy,           ///< A copy that takes about a millisecond
+  staged_copy,    ///< The same from pageable memory, which is expected to be half as fast
+  pipeline_pass,  ///< A buffer whose upload takes about 10 ms
+  device_buffer,  ///< About as much as one host buffer, but inside the GPU
+  host_buffers,   ///< As much as the host buffers of both directions
+  sweep,          ///< The size that the step gives
+  chase,          ///< The memory through which the latency test follows its chain of pointers
+  repeated_copy   ///< A smaller copy, which a kernel makes `kernel_duplex_repeats` times
 };
 
 /// Each thread of kernel-duplex repeats its copy this many times, as in nvbandwidth. With a single copy the
@@ -74,6 +74,7 @@ struct TestSpec {
 
   /// The test's variants. A test without variants has the single variant `none`.
   constexpr std::span<const Variant> variants() const {
+    // Unused entries are `none`. The search skips the first entry, so that the result is never empty.
     return {variant_list.begin(), std::find(variant_list.begin() + 1, variant_list.end(), Variant::none)};
   }
 };
@@ -135,7 +136,7 @@ static_assert(test_specs.size() == enum_names(TestKind{}).size(), "every test ne
 
 constexpr const TestSpec& spec_of(TestKind test) {
   const TestSpec* spec = test_specs.data();
-  while (spec->test != test) ++spec;
+  while (spec->test != test) ++spec;  // This ends, because every test has a TestSpec.
   return *spec;
 }
 
@@ -153,7 +154,9 @@ struct ScheduledTest {
   constexpr std::span<const Variant> variants() const {
     const std::span<const Variant> all = spec_of(test).variants();
     if (test != TestKind::beside) return all;
-    return scope == Scope::node ? all.last(1) : all.first(2);
+    const std::span<const Variant> nic_and_drive = all.first(2);
+    const std::span<const Variant> command = all.last(1);
+    return scope == Scope::node ? command : nic_and_drive;
   }
 };
 
@@ -188,11 +191,14 @@ inline constexpr auto test_schedule = [] {
   });
 }();
 
-/// Whether this row runs when the user asks for its test by name. The test runs as it does in `profile` or,
-/// if `profile` does not have it, as in the smallest profile that does.
+/// Whether this row of the schedule runs when the user names its test in --tests. The test runs as it does in
+/// `profile` or, if `profile` does not have it, as in the smallest profile that does. For example, `--profile
+/// quick --tests kernel-copy` runs it alone, as `standard` does, but not together, as `full` would.
 constexpr bool runs_when_named(const ScheduledTest& row, Profile profile) {
-  const auto* first = std::ranges::find(test_schedule, row.test, &ScheduledTest::test);
-  return row.near_from <= std::max(profile, first->near_from);
+  // A test's first row in the schedule is the one with the smallest profile.
+  const Profile smallest_with_test =
+      std::ranges::find(test_schedule, row.test, &ScheduledTest::test)->near_from;
+  return row.near_from <= std::max(profile, smallest_with_test);
 }
 
 }  // namespace linksurvey::inline model
