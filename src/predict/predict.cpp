@@ -21,13 +21,16 @@ struct CopyEngine {
   double chunk_bytes;
   double alone_rate;
   double duplex_rate;
-  std::vector<double> ready_at;  ///< When each chunk may start; it grows as that becomes known
-  std::size_t done = 0;
-  double free_at = 0;
-  double bytes_left = chunk_bytes;
+  std::vector<double> ready_at;     ///< When each chunk may start; it grows as that becomes known
+  std::size_t done = 0;             ///< How many chunks it has finished
+  double free_at = 0;               ///< When its last finished copy ended, plus the gap between two copies
+  double bytes_left = chunk_bytes;  ///< Of the current chunk
 
+  /// When its current chunk started or will start. That is `never` if all chunks are done, or if it is not
+  /// yet known when the next will be ready.
   double starts_at() const { return done < ready_at.size() ? std::max(ready_at[done], free_at) : never; }
 
+  /// Whether a chunk is ready or under way. This is also true in the gap between two copies.
   bool has_work(double now) const { return done < ready_at.size() && ready_at[done] <= now; }
 
   /// Its rate at this time, which is lower while the other direction is busy, and 0 while it is idle.
@@ -51,6 +54,7 @@ struct CopyEngine {
     }
     ++done;
     bytes_left = chunk_bytes;
+    // A workload with no bytes in this direction makes no copies, so there is no gap.
     free_at = until + (chunk_bytes > 0 ? latency : 0);
     return true;
   }
@@ -60,8 +64,13 @@ struct CopyEngine {
 
 double pipelined_seconds(const Workload& work, const TransferRates& rates, int chunks) {
   const double count = chunks;
-  CopyEngine up{work.upload_bytes / count, rates.h2d, rates.duplex_h2d, std::vector<double>(chunks, 0)};
-  CopyEngine down{work.download_bytes / count, rates.d2h, rates.duplex_d2h};
+  // All uploads are ready at time 0. Each download becomes ready in the loop, when its kernel's end is known.
+  CopyEngine up{.chunk_bytes = work.upload_bytes / count,
+                .alone_rate = rates.h2d,
+                .duplex_rate = rates.duplex_h2d,
+                .ready_at = std::vector<double>(chunks, 0)};
+  CopyEngine down{
+      .chunk_bytes = work.download_bytes / count, .alone_rate = rates.d2h, .duplex_rate = rates.duplex_d2h};
   double kernel_ends = 0;
   // Step from each start or end of a copy to the next, because each direction's rate depends on whether the
   // other is busy.
@@ -89,13 +98,13 @@ double textbook_bound_seconds(const Workload& work, const TransferRates& rates) 
 }
 
 double true_bound_seconds(const Workload& work, const TransferRates& rates) {
-  // Both directions run at their duplex rates until one has finished. The other then runs at its one-way
-  // rate.
-  const double together =
+  // Both directions run at their duplex rates until one has finished. The other then moves its remaining
+  // bytes at its one-way rate. So one of the two terms of `one_way_seconds` is zero.
+  const double duplex_seconds =
       std::min(work.upload_bytes / rates.duplex_h2d, work.download_bytes / rates.duplex_d2h);
-  const double rest = (work.upload_bytes - together * rates.duplex_h2d) / rates.h2d +
-                      (work.download_bytes - together * rates.duplex_d2h) / rates.d2h;
-  return std::max(work.kernel_seconds, together + rest);
+  const double one_way_seconds = (work.upload_bytes - duplex_seconds * rates.duplex_h2d) / rates.h2d +
+                                 (work.download_bytes - duplex_seconds * rates.duplex_d2h) / rates.d2h;
+  return std::max(work.kernel_seconds, duplex_seconds + one_way_seconds);
 }
 
 int best_chunk_count(const Workload& work, const TransferRates& rates) {

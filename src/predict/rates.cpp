@@ -12,14 +12,16 @@ double rate_of(const results::GpuMetrics& gpu, const MetricKey& key, Direction d
                                                                  : unknown_quantity;
 }
 
+/// Collects one GPU's copy and duplex rates from one run. A rate is NaN if it was not measured or the GPU was
+/// disturbed. The latency is the median over its sweeps with this placement, or the default if it has none.
 TransferRates transfer_rates_of(const results::RunMetrics& run, const GpuRecord& gpu, Scope scope,
                                 Placement placement) {
   using enum Direction;
   const results::GpuMetrics& metrics = run.gpus[gpu.gpu];
-  TransferRates rates{rate_of(metrics, {TestKind::copy, scope, placement, h2d}, h2d),
-                      rate_of(metrics, {TestKind::copy, scope, placement, d2h}, d2h),
-                      rate_of(metrics, {TestKind::duplex, scope, placement}, h2d),
-                      rate_of(metrics, {TestKind::duplex, scope, placement}, d2h)};
+  TransferRates rates{.h2d = rate_of(metrics, {TestKind::copy, scope, placement, h2d}, h2d),
+                      .d2h = rate_of(metrics, {TestKind::copy, scope, placement, d2h}, d2h),
+                      .duplex_h2d = rate_of(metrics, {TestKind::duplex, scope, placement}, h2d),
+                      .duplex_d2h = rate_of(metrics, {TestKind::duplex, scope, placement}, d2h)};
   if (gpu.copy_engines == 1) {  // With one copy engine, the two directions take turns
     rates.duplex_h2d = rates.h2d / 2;
     rates.duplex_d2h = rates.d2h / 2;
@@ -56,6 +58,7 @@ std::map<Situation, TransferRates> median_rates(const results::ResultSet& result
     if (!only_node.empty() && node.name != only_node) continue;
     for (const results::RunMetrics* run : node.jobs.back()) add_run(*run, only_gpu, found);
   }
+  // Each field gets its own median, so the fields of one result may come from different GPUs.
   std::map<Situation, TransferRates> typical;
   for (const auto& [situation, gpus] : found) {
     for (const auto field : {&TransferRates::h2d, &TransferRates::d2h, &TransferRates::duplex_h2d,
@@ -73,14 +76,14 @@ Prediction predict_in(const Situation& situation, const TransferRates& rates, co
                       int asked_chunks) {
   const int best = best_chunk_count(work, rates);
   const int chunks = asked_chunks == unknown_count ? best : asked_chunks;
-  return {situation,
-          pipelined_seconds(work, rates, 1),
-          chunks,
-          pipelined_seconds(work, rates, chunks),
-          best,
-          pipelined_seconds(work, rates, best),
-          textbook_bound_seconds(work, rates),
-          true_bound_seconds(work, rates)};
+  return {.situation = situation,
+          .serial_seconds = pipelined_seconds(work, rates, /*chunks=*/1),
+          .chunks = chunks,
+          .pipelined_seconds = pipelined_seconds(work, rates, chunks),
+          .best_chunks = best,
+          .best_seconds = pipelined_seconds(work, rates, best),
+          .textbook_bound_seconds = textbook_bound_seconds(work, rates),
+          .true_bound_seconds = true_bound_seconds(work, rates)};
 }
 
 }  // namespace linksurvey::predict

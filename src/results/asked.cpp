@@ -13,8 +13,9 @@ MetricSet asked_metrics(const NodeRecord& node) {
   // whether the user asked for near memory in the other tests.
   const bool near_may_be_the_soak = node.soak_seconds > 0 && is_named("far");
   return metrics_where([&](const MetricKey& key) {
+    // This returns whether the run should have the metric `key`.
     if (!is_named(name_of(key.test))) return false;
-    if (key.test == TestKind::soak) return true;
+    if (key.test == TestKind::soak) return true;  // It is not in the schedule, and always uses near memory.
     // Which `beside` tests run depends on the node's NICs and drives, so the settings cannot tell.
     if (key.test == TestKind::beside) return false;
     if (!is_named(name_of(key.placement))) return false;
@@ -22,9 +23,11 @@ MetricSet asked_metrics(const NodeRecord& node) {
       return one.test == key.test && one.scope == key.scope;
     });
     // A run is not expected to have a test that was added to the schedule after the run was made.
-    if (row.since > node.schedule || !runs_when_named(row, node.profile)) return false;
+    if (row.since > node.schedule) return false;
+    if (!runs_when_named(row, node.profile)) return false;  // This scope needs a larger profile.
     if (key.placement == Placement::near) return !near_may_be_the_soak;
-    // Far memory is expected as in the standard profile, even if the run used the quick one.
+    // The key is for far memory, which the settings name. A quick run then measures it in the same tests as a
+    // standard run.
     return row.far_from <= std::max(node.profile, Profile::standard);
   });
 }

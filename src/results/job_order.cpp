@@ -22,11 +22,12 @@ std::map<std::string_view, Runs> best_copies_by_job_id(const std::vector<RunMetr
   const auto progress = [](const RunMetrics* run) {
     return std::pair(run->facts.node.ending == Ending::finished, run->facts.node.seconds);
   };
+  // A run is identified by its job id, its node and its run id.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const RunMetrics*> best;
   for (const RunMetrics& run : runs) {
     const NodeRecord& node = run.facts.node;
-    const RunMetrics*& known = best.try_emplace({node.job, node.name, node.run}, &run).first->second;
-    if (progress(&run) > progress(known)) known = &run;
+    const RunMetrics*& known = best[{node.job, node.name, node.run}];
+    if (known == nullptr || progress(&run) > progress(known)) known = &run;
   }
   std::map<std::string_view, Runs> by_id;
   for (const auto& [key, run] : best) by_id[std::get<0>(key)].push_back(run);
@@ -37,11 +38,11 @@ std::map<std::string_view, Runs> best_copies_by_job_id(const std::vector<RunMetr
 std::vector<Runs> split_at_gaps(Runs runs) {
   std::ranges::stable_sort(runs, {}, start_of);
   std::vector<Runs> groups;
-  double end = 0;
+  double latest_end = 0;
   for (const RunMetrics* run : runs) {
-    if (groups.empty() || start_of(run) > end + seconds_in_day) groups.emplace_back();
+    if (groups.empty() || start_of(run) > latest_end + seconds_in_day) groups.emplace_back();
     groups.back().push_back(run);
-    end = std::max(end, start_of(run) + run->facts.node.seconds);
+    latest_end = std::max(latest_end, start_of(run) + run->facts.node.seconds);
   }
   return groups;
 }
@@ -53,8 +54,8 @@ std::set<std::string_view> nodes_in(const Runs& runs) {
 }
 
 /// Splits the runs of one job id into jobs. A gap of more than a day means that Slurm has reused the id. The
-/// exception is a group of one or two nodes that do not appear in the largest group. Their clocks are
-/// probably wrong, so they join the largest group.
+/// exception is a group of one or two nodes, if the largest group has more nodes and none of these. Their
+/// clocks are probably wrong, so they join the largest group.
 std::vector<Runs> split_reused_id(Runs runs) {
   std::vector<Runs> groups = split_at_gaps(std::move(runs));
   Runs& largest = *std::ranges::max_element(groups, {}, &Runs::size);
@@ -69,11 +70,12 @@ std::vector<Runs> split_reused_id(Runs runs) {
     largest.insert(largest.end(), group.begin(), group.end());
     group.clear();
   }
-  std::erase(groups, Runs());
+  std::erase(groups, Runs());  // Drop the groups that were emptied.
   return groups;
 }
 
-/// The first run of each node of the job.
+/// Returns the first run of each node of the job. It relies on `job.runs` being sorted by node and then by
+/// time.
 Runs first_runs(const Job& job) {
   Runs firsts = job.runs;
   firsts.erase(std::ranges::unique(firsts, {}, name_of_node).begin(), firsts.end());
@@ -91,7 +93,8 @@ Job job_of(std::string_view id, Runs runs) {
   return job;
 }
 
-/// The last offset that is known at `time`, or else the first one after it, or else 0.
+/// Returns how many seconds a node's clock was ahead at `time`. `offsets` maps times to such offsets. It uses
+/// the last entry up to `time`, or else the first one after it, or 0 if there are none.
 double offset_at(const std::map<double, double>& offsets, double time) {
   if (offsets.empty()) return 0;
   auto nearest = offsets.upper_bound(time);
@@ -99,10 +102,11 @@ double offset_at(const std::map<double, double>& offsets, double time) {
   return nearest->second;
 }
 
-/// Corrects the start times of jobs with only one or two nodes. A larger job shows how far each node's clock
-/// is from the median. The offset from the node's last such job, or else from its next one, is subtracted.
+/// Corrects the start times of jobs with only one or two nodes for the errors of their clocks. If a node
+/// started a larger job 600 s after that job's median, its clock counts as 600 s ahead, and 600 s are
+/// subtracted. The offset comes from the node's last larger job, or else from its next one.
 void correct_small_jobs(std::vector<Job>& jobs) {
-  // By node, and by the time on its own clock.
+  // For each node, this maps a time on its own clock to how far that clock was ahead.
   std::map<std::string_view, std::map<double, double>> offsets;
   for (const Job& job : jobs) {
     if (job.nodes < least_nodes_to_tell_time) continue;
@@ -111,6 +115,7 @@ void correct_small_jobs(std::vector<Job>& jobs) {
   }
   for (Job& job : jobs) {
     if (job.nodes >= least_nodes_to_tell_time) continue;
+    // The new start is the mean of the nodes' corrected starts.
     job.start = 0;
     for (const RunMetrics* run : first_runs(job)) {
       const double offset = offset_at(offsets[name_of_node(run)], start_of(run));
@@ -123,7 +128,8 @@ void correct_small_jobs(std::vector<Job>& jobs) {
 std::uint64_t number_of(const Job& job) {
   std::uint64_t number = 0;
   const char* end = job.id.data() + job.id.size();
-  return std::from_chars(job.id.data(), end, number).ptr == end ? number : 0;
+  const bool is_all_digits = std::from_chars(job.id.data(), end, number).ptr == end;
+  return is_all_digits ? number : 0;
 }
 
 }  // namespace

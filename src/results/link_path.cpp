@@ -8,7 +8,9 @@ bool could_carry(PcieLink link, double bytes_per_second) {
 }
 
 bool carries_less(PcieLink first, PcieLink second) {
-  return first.known() && link_bytes_per_second(first) < 0.99 * link_bytes_per_second(second);
+  // Rates within 1% count as equal. An unknown `second` has a rate of 0, so nothing is slower than it.
+  constexpr double equal_share = 0.99;
+  return first.known() && link_bytes_per_second(first) < equal_share * link_bytes_per_second(second);
 }
 
 LinkPath link_path(const RunMetrics& run, GpuPosition gpu) {
@@ -29,7 +31,7 @@ LinkPath link_path(const RunMetrics& run, GpuPosition gpu) {
     // that do not show that its lowest state was reported wrongly.
     const bool has_rate_in_lowest_state = hop.depth == 0 && metrics.fastest_on_lowest_link > 0;
     const double rate = has_rate_in_lowest_state ? metrics.fastest_on_lowest_link : metrics.fastest;
-    if (!could_carry(hop.loaded, rate)) continue;
+    if (!could_carry(hop.loaded, rate)) continue;  // Its state was not read, or was reported wrongly.
     path.hops.push_back(&hop);
     if (path.slowest == nullptr || carries_less(hop.loaded, path.trained)) {
       path.slowest = &hop;

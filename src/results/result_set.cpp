@@ -18,9 +18,9 @@
 namespace linksurvey::results {
 namespace {
 
-/// A node on which no GPU answered has no GPU model. It joins the largest class with the same chassis and
-/// CPU.
-void adopt_nodes_without_gpus(std::vector<RunMetrics>& runs) {
+/// Gives a GPU model to each run in which no GPU answered, so that it has a class. It takes the model of the
+/// class with the most runs, among those with the same chassis and processor.
+void guess_missing_gpu_models(std::vector<RunMetrics>& runs) {
   std::map<HardwareClass, int> sizes;
   for (const RunMetrics& run : runs) ++sizes[run.hardware];
   for (RunMetrics& run : runs) {
@@ -36,14 +36,14 @@ void adopt_nodes_without_gpus(std::vector<RunMetrics>& runs) {
   }
 }
 
-/// Older files list a node that never reported without the time at which it was expected. This uses the
-/// median start of the file's runs as that time.
-void date_silences(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
+/// Sets `silent_since_unix_seconds` for each expected node that has no run in this file and no such time, as
+/// happens in older files. It uses the median start of the file's runs.
+void fill_in_silent_since(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
   std::unordered_set<std::string> reported;
   std::vector<double> starts;
   for (const RunMetrics& run : runs) {
     reported.insert(lower_case(run.facts.node.name));
-    starts.push_back(std::max(0.0, run.facts.node.started_unix_seconds));
+    starts.push_back(std::max(0.0, run.facts.node.started_unix_seconds));  // A NaN becomes 0.
   }
   const double start = median(std::move(starts));
   for (ExpectedNode& node : expected) {
@@ -52,9 +52,9 @@ void date_silences(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& 
   }
 }
 
-/// A file of imported logs lists its own nodes as expected. They are dropped here, so that a node with an
-/// nvbandwidth log is not incomplete for lacking a survey.
-void forget_expected_logs(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
+/// If a file holds only imported nvbandwidth logs, this drops the nodes that have a log from `expected`.
+/// Otherwise they would be incomplete for lacking a survey. Nodes that were expected and gave no result stay.
+void stop_expecting_imported_nodes(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
   const auto is_log = [](const RunMetrics& run) { return is_imported(run.facts.node); };
   if (!runs.empty() && std::ranges::all_of(runs, is_log))
     std::erase_if(expected,
@@ -65,13 +65,14 @@ void forget_expected_logs(std::span<const RunMetrics> runs, std::vector<Expected
 
 ResultSet::ResultSet(std::vector<RunMetrics> runs, std::vector<ExpectedNode> expected)
     : runs_(std::move(runs)), expected_(std::move(expected)) {
-  adopt_nodes_without_gpus(runs_);
+  guess_missing_gpu_models(runs_);
   for (RunMetrics& run : runs_) {
     run.ordinal = &run - runs_.data();
     // Replace a NaN by 0, because NaN cannot be sorted.
     run.facts.node.started_unix_seconds = std::max(0.0, run.facts.node.started_unix_seconds);
   }
   jobs_ = jobs_in_order(runs_);
+  // Build each node's history, and tell each run its job. `index_of` gives a node's place in `nodes_`.
   std::unordered_map<std::string_view, std::size_t> index_of;
   for (std::size_t job = 0; job < jobs_.size(); ++job) {
     for (const RunMetrics* run : jobs_[job].runs) {
@@ -93,14 +94,14 @@ ResultSet read_results(const std::vector<std::string>& files,
   store::InputSummary summary;
   summary.expect(also_expected);
   for (const std::string& file : files) {
-    const std::size_t first = runs.size();
+    const std::size_t first_of_file = runs.size();
     std::vector<ExpectedNode> expected =
         store::read_survey(file, store::Detail::figures, [&](NodeResult&& run) {
           summary.note_origin(run.node.simulated, file);
           runs.push_back(run_metrics(std::move(run)));
         });
-    date_silences(std::span(runs).subspan(first), expected);
-    forget_expected_logs(std::span(runs).subspan(first), expected);
+    fill_in_silent_since(std::span(runs).subspan(first_of_file), expected);
+    stop_expecting_imported_nodes(std::span(runs).subspan(first_of_file), expected);
     summary.expect(expected);
   }
   return ResultSet(std::move(runs), summary.expected());

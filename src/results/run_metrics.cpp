@@ -20,6 +20,7 @@ bool has_rate(const Measurement& row) {
   return row.status == Status::ok && std::isfinite(row.bytes_per_second) && row.bytes_per_second >= 0;
 }
 
+/// Merges the groups of these two GPUs. The merged group keeps the lower of the two `group` numbers.
 void join_uplink_groups(std::vector<GpuMetrics>& gpus, GpuPosition first, GpuPosition second) {
   const auto [kept, joined] = std::minmax({gpus[first].group, gpus[second].group});
   for (GpuMetrics& gpu : gpus) {
@@ -32,6 +33,7 @@ void join_uplink_groups(std::vector<GpuMetrics>& gpus, GpuPosition first, GpuPos
 void find_uplink_groups(const NodeResult& result, RunMetrics& run) {
   for (const GpuRecord& gpu : result.gpus) run.gpus[gpu.gpu].group = gpu.gpu;
   for (const GpuRecord& gpu : result.gpus) {
+    // The search always succeeds, because a GPU shares its uplink with itself.
     const auto sharer = std::ranges::find_if(
         result.gpus, [&](const GpuRecord& other) { return gpu.shares_uplink_with(other); });
     join_uplink_groups(run.gpus, gpu.gpu, sharer->gpu);
@@ -41,7 +43,8 @@ void find_uplink_groups(const NodeResult& result, RunMetrics& run) {
   }
 }
 
-/// Keeps a row without a rate, unless an earlier row already gives the same explanation.
+/// Adds a row without a rate to `run.missing`, unless a row there gives the same explanation. Skipped tests
+/// are kept once for each reason, and other causes once for each GPU.
 void note_missing(RunMetrics& run, const Measurement& row) {
   const auto says_the_same = [&](const Measurement& known) {
     if (known.cause != row.cause) return false;
@@ -51,7 +54,8 @@ void note_missing(RunMetrics& run, const Measurement& row) {
   if (std::ranges::none_of(run.missing, says_the_same)) run.missing.push_back(row);
 }
 
-/// Updates the totals and the highest rates with a row that crossed the host link.
+/// Takes a row that crossed the host link, and updates its GPU's bytes moved and highest rates. For a soak it
+/// also updates the node's total rate and lowest link.
 void note_traffic(RunMetrics& run, const Measurement& row) {
   GpuMetrics& gpu = run.gpus[row.gpu];
   gpu.bytes_moved += row.bytes_per_second * row.window_seconds;
@@ -70,30 +74,33 @@ void note_traffic(RunMetrics& run, const Measurement& row) {
   }
 }
 
-/// Keeps the first row of each pipeline metric. From the serial pipeline (alone, near memory) it also takes
-/// what overlapping could gain, and notes a missing result if that could not be measured.
+/// Keeps the first row of each pipeline metric. From the serial pipeline (alone, near memory) it also sets
+/// `promised_gain` and `stages_in_turn`, and notes a missing result if the gain could not be measured.
 void note_pipeline(RunMetrics& run, const Measurement& row) {
-  if (std::ranges::count(run.pipelines, metric_of(row), metric_of) == 0) run.pipelines.push_back(row);
+  const bool is_first_of_metric = std::ranges::count(run.pipelines, metric_of(row), metric_of) == 0;
+  if (is_first_of_metric) run.pipelines.push_back(row);
   if (row.variant != Variant::serial || row.scope != Scope::solo || row.placement != Placement::near) return;
+  // Efficiency is the best possible time divided by the time taken. At 0.4, full overlap would be 2.5 times
+  // as fast.
   run.gpus[row.gpu].promised_gain = 1 / row.efficiency;
   run.gpus[row.gpu].stages_in_turn =
       static_cast<double>(row.size_bytes) / (row.upload_seconds + row.kernel_seconds + row.download_seconds);
   if (!std::isnan(row.efficiency)) return;
-  Measurement bound = row;
-  bound.cause = Cause::unavailable;
-  bound.reason =
+  Measurement explanation = row;
+  explanation.cause = Cause::unavailable;
+  explanation.reason =
       "the pipeline's best possible time could not be measured, so it is unknown whether copies overlap";
-  note_missing(run, bound);
+  note_missing(run, explanation);
 }
 
-/// Sets `Reading::own`, the displayed rate of each direction. That is the lowest rate for pairs, and
-/// otherwise the median. `scratch` only saves allocations.
-void reduce_own(Rows rows, Reading& reading, std::vector<double>& scratch) {
+/// Sets `Reading::own`, the displayed rate of each direction. That is the lowest rate for pairs, the rate of
+/// the largest size for a sweep, and otherwise the median. `scratch` only saves allocations.
+void set_displayed_rates(Rows rows, Reading& reading, std::vector<double>& scratch) {
   const Measurement& last = *rows.back();
-  for (const bool d2h : {false, true}) {
+  for (const bool is_download : {false, true}) {
     scratch.clear();
     for (const Measurement* row : rows) {
-      if ((row->direction == Direction::d2h) == d2h) scratch.push_back(row->bytes_per_second);
+      if ((row->direction == Direction::d2h) == is_download) scratch.push_back(row->bytes_per_second);
     }
     if (scratch.empty()) continue;
     // A sweep's rows are in order of size. The largest size gives its rate.
@@ -101,22 +108,24 @@ void reduce_own(Rows rows, Reading& reading, std::vector<double>& scratch) {
     std::ranges::sort(scratch);
     const double lowest = scratch.front();
     const double middle = scratch[scratch.size() / 2];
-    reading.own[d2h ? 1 : 0] = last.scope == Scope::pair ? lowest : middle;
+    reading.own[is_download ? 1 : 0] = last.scope == Scope::pair ? lowest : middle;
   }
 }
 
-/// The lowest median over any `soak_window_seconds` of consecutive points. With an even number of points the
-/// higher middle one is used, because one long point may lie mostly inside a dip.
-double slowest_stretch(const std::vector<double>& points, double point_seconds) {
+/// Returns the rate of a soak's slowest period: the lowest median over any `soak_window_seconds` of
+/// consecutive points. With points of 5 s, that is any 6 in a row. A shorter soak is one period. Of two
+/// middle points the higher is used, because one long point may lie mostly inside a dip.
+double slowest_period_rate(const std::vector<double>& points, double point_seconds) {
   // The 0.01 keeps a quotient that is barely over a whole number from being rounded up to one more point.
-  const double wanted = point_seconds > 0 ? std::ceil(soak_window_seconds / point_seconds - 0.01) : INFINITY;
-  const auto length = static_cast<std::size_t>(std::clamp<double>(wanted, 1, points.size()));
+  const double points_per_period =
+      point_seconds > 0 ? std::ceil(soak_window_seconds / point_seconds - 0.01) : INFINITY;
+  const auto length = static_cast<std::size_t>(std::clamp<double>(points_per_period, 1, points.size()));
   double slowest = INFINITY;
-  std::vector<double> stretch;
+  std::vector<double> period;
   for (std::size_t first = 0; first + length <= points.size(); ++first) {
-    stretch.assign(&points[first], &points[first] + length);
-    std::ranges::nth_element(stretch, stretch.begin() + std::ssize(stretch) / 2);
-    slowest = std::min(slowest, stretch[length / 2]);
+    period.assign(&points[first], &points[first] + length);
+    std::ranges::nth_element(period, period.begin() + std::ssize(period) / 2);
+    slowest = std::min(slowest, period[length / 2]);
   }
   return slowest;
 }
@@ -133,24 +142,27 @@ double value_of(Rows rows, std::vector<double>& totals) {
       totals.push_back(rows[index - 1]->bytes_per_second + rows[index]->bytes_per_second);
   }
   if (totals.empty()) return unknown_quantity;
-  return last.test == TestKind::soak ? slowest_stretch(totals, rows.front()->window_seconds) : totals.back();
+  return last.test == TestKind::soak ? slowest_period_rate(totals, rows.front()->window_seconds)
+                                     : totals.back();
 }
 
-/// A soak that was cut short has not shown what a long load does to the GPU.
+/// Whether the row is from a soak that may have been cut short, because the run did not finish or the GPU
+/// failed. Such a soak has not shown what a long load does to the GPU.
 bool is_unfinished_soak(const RunMetrics& run, const Measurement& row) {
   return row.test == TestKind::soak &&
          (run.facts.node.ending != Ending::finished || run.facts.gpus[row.gpu].state != GpuState::ready);
 }
 
-/// Fills one Reading from those of its rows that have a rate.
-void reduce(const RunMetrics& run, Rows rows, Reading& reading, std::vector<double>& scratch) {
+/// Fills one Reading from its rows, which all have a rate. If a two-way test lacks a direction, the
+/// availability stays as it was. An unfinished soak gets displayed rates, but no value to judge.
+void fill_reading(const RunMetrics& run, Rows rows, Reading& reading, std::vector<double>& scratch) {
   const Measurement& last = *rows.back();
   reading.concurrent_gpus = static_cast<std::int16_t>(last.concurrent_gpus);
   reading.at_seconds = static_cast<float>(last.at_seconds);
   // Use the CPU load during the slowest row. A short load at another time must not excuse a slow soak.
   reading.foreign_cores =
       static_cast<float>(std::ranges::min(rows, {}, &Measurement::bytes_per_second)->foreign_cores);
-  reduce_own(rows, reading, scratch);
+  set_displayed_rates(rows, reading, scratch);
   const double value = value_of(rows, scratch);
   if (std::isnan(value)) return;
   if (!is_unfinished_soak(run, last)) reading.value = static_cast<float>(value);
@@ -167,22 +179,33 @@ Reading* reading_of(RunMetrics& run, const Measurement& row, MetricId id) {
   return numa == nodes.end() ? nullptr : &run.memories[numa - nodes.begin()][id];
 }
 
-/// Keeps what a row with a rate says besides that rate.
+/// Keeps what a row says besides its rate: the traffic, the times of a pipeline, the rates of neighbours, and
+/// the other attempts.
 void note_details(RunMetrics& run, const Measurement& row, MetricId id) {
   if (spec_of(row.test).crosses == Crosses::host_link) note_traffic(run, row);
   if (row.test == TestKind::pipeline) note_pipeline(run, row);
-  if (row.neighbour_bytes_per_second >= 0) {
-    run.neighbour_rates.push_back(
-        {id, row.gpu, row.neighbour_bytes_per_second, row.neighbour_alone_bytes_per_second});
+  const bool has_neighbour_rate = row.neighbour_bytes_per_second >= 0;  // It is NaN if no NIC or drive ran.
+  if (has_neighbour_rate) {
+    run.neighbour_rates.push_back({.metric = id,
+                                   .gpu = row.gpu,
+                                   .beside = row.neighbour_bytes_per_second,
+                                   .alone = row.neighbour_alone_bytes_per_second});
   }
   if (row.attempts > 1) {
     const std::array rates{row.other_bytes_per_second, row.third_bytes_per_second};
-    run.other_attempts.push_back({id, row.gpu, row.partner, row.numa, row.retests, rates});
+    run.other_attempts.push_back({.metric = id,
+                                  .gpu = row.gpu,
+                                  .partner = row.partner,
+                                  .numa = row.numa,
+                                  .retests = row.retests,
+                                  .rates = rates});
   }
 }
 
-/// Fills every Reading from the rows that belong to it.
+/// Fills every Reading from the rows that belong to it. A row without a rate marks its Reading as missing,
+/// but other rows of that Reading can still give it a value. It also fills `missing`, and adds to `asked`.
 void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
+  // First, list each row that has a rate with the Reading that it belongs to.
   std::vector<std::pair<Reading*, const Measurement*>> rated;
   rated.reserve(rows.size());
   for (const Measurement& row : rows) {
@@ -209,25 +232,27 @@ void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
     rows_of_reading.push_back(row);
     const bool has_more_rows = index + 1 < rated.size() && rated[index + 1].first == reading;
     if (has_more_rows) continue;
-    reduce(run, rows_of_reading, *reading, scratch);
+    fill_reading(run, rows_of_reading, *reading, scratch);
     rows_of_reading.clear();
   }
 }
 
-/// Adds up the rates of the two GPUs of each pair from `neighbour_pairs`. Other pairs are not judged, because
-/// they are measured only on some nodes or only by the full profile.
-void add_up_neighbour_pairs(RunMetrics& run, const std::vector<Measurement>& rows) {
+/// Fills `run.pairs` with the total rate of each pair of adjacent GPUs from `neighbour_pairs`. Other pairs
+/// are not judged, because they are measured only on some nodes or only by the full profile.
+void add_up_adjacent_pairs(RunMetrics& run, const std::vector<Measurement>& rows) {
   GpuList all;
   for (const GpuRecord& gpu : run.facts.gpus) all.push_back(gpu.gpu);
-  const std::vector<GpuList> neighbours = neighbour_pairs(all, run.facts);
-  std::map<std::pair<MetricId, GpuList>, std::vector<const Measurement*>> halves;
+  const std::vector<GpuList> judged_pairs = neighbour_pairs(all, run.facts);
+  // A pair has two rows for each metric, one from each of its GPUs.
+  std::map<std::pair<MetricId, GpuList>, std::vector<const Measurement*>> rows_by_pair;
   for (const Measurement& row : rows) {
     if (row.scope != Scope::pair) continue;
     const std::optional<MetricId> id = find_metric(metric_of(row));
     GpuList gpus{std::min(row.gpu, row.partner), std::max(row.gpu, row.partner)};
-    if (id && std::ranges::count(neighbours, gpus) > 0) halves[{*id, std::move(gpus)}].push_back(&row);
+    if (id && std::ranges::count(judged_pairs, gpus) > 0)
+      rows_by_pair[{*id, std::move(gpus)}].push_back(&row);
   }
-  for (const auto& [key, both] : halves) {
+  for (const auto& [key, both] : rows_by_pair) {
     const auto& [id, gpus] = key;
     Reading& total = run.pairs.emplace_back(PairReading{{gpus[0], gpus[1]}, id}).reading;
     total.availability = Availability::not_measured;
@@ -295,10 +320,10 @@ RunMetrics run_metrics(NodeResult result) {
   for (const GpuRecord& gpu : result.gpus) run.gpus[gpu.gpu].bottleneck = bottleneck_link(result, gpu.gpu);
   const std::vector<Measurement> rows = std::exchange(result.measurements, {});
   run.facts = std::move(result);
-  run.facts.hwloc_xml = std::string();
+  run.facts.hwloc_xml = std::string();  // It is large, and nothing that reads a RunMetrics needs it.
   run.asked = asked_metrics(run.facts.node);
   reduce_rows(run, rows);
-  add_up_neighbour_pairs(run, rows);
+  add_up_adjacent_pairs(run, rows);
   find_spreads(run, rows);
   return run;
 }
@@ -337,6 +362,7 @@ std::vector<GpuList> uplink_groups(const RunMetrics& run) {
 std::vector<std::string> card_addresses(const RunMetrics& run) {
   std::vector<std::string> addresses;
   for (const GpuRecord& gpu : run.facts.gpus) {
+    // The GPUs are in PCI order, so those that share a card follow each other.
     if (addresses.empty() || addresses.back() != gpu.pci) addresses.push_back(gpu.pci);
   }
   return addresses;

@@ -8,6 +8,7 @@
 namespace linksurvey::inline support {
 namespace {
 
+/// Turns "GPU01.example.org" into "gpu01".
 std::string short_name(std::string_view name) { return lower_case(name.substr(0, name.find('.'))); }
 
 /// Compares two names without regard to case. The domains count only if both names have one, so n1 matches
@@ -30,7 +31,8 @@ std::vector<std::string> match_hosts(std::vector<std::string> listed, const std:
   }
   for (std::string& name : listed) {
     const std::set<std::string>& namesakes = known_by_short_name[short_name(name)];
-    if (namesakes.size() != 1 || listed_in_full[short_name(name)].size() > 1) continue;
+    const bool is_listed_in_several_domains = listed_in_full[short_name(name)].size() > 1;
+    if (namesakes.size() != 1 || is_listed_in_several_domains) continue;
     if (is_same_host(name, *namesakes.begin())) name = *namesakes.begin();
   }
   return listed;

@@ -37,7 +37,7 @@ struct NamePiece {
 /// One entry of a host list, such as "r[1-2]n[1-4]-ib".
 struct NamePattern {
   std::vector<NamePiece> pieces;
-  std::uint64_t count = 1;
+  std::uint64_t count = 1;  ///< How many names it expands to
 };
 
 [[noreturn]] void refuse_hostlist(std::string_view entry, std::string_view cause) {
@@ -50,6 +50,7 @@ void limit_host_count(std::uint64_t count, std::string_view entry) {
   if (count > max_hosts) refuse_hostlist(entry, fmt::format("over the limit of {} names", max_hosts));
 }
 
+/// Reads a number of up to `max_range_digits` digits. Returns nothing for any other text.
 std::optional<std::uint64_t> range_number(std::string_view digits) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
@@ -59,6 +60,7 @@ std::optional<std::uint64_t> range_number(std::string_view digits) {
   return number;
 }
 
+/// Reads "007-012", or a single number such as "7". Throws InputError, which quotes `entry`.
 NumberRange parse_number_range(std::string_view range, std::string_view entry) {
   const std::size_t dash = range.find('-');
   const std::string_view low = trimmed(range.substr(0, dash));
@@ -79,6 +81,7 @@ struct BracketGroup {
   std::size_t widest = 0;   ///< The digits of the longest number
 };
 
+/// Reads the text between two brackets. Throws InputError, which quotes `entry`.
 BracketGroup parse_bracket_group(std::string_view content, std::string_view entry) {
   BracketGroup group;
   for (const std::string& text : split(content, ",")) {
@@ -96,13 +99,13 @@ BracketGroup parse_bracket_group(std::string_view content, std::string_view entr
 /// refused before it takes any memory.
 NamePattern parse_name_pattern(std::string_view entry) {
   NamePattern pattern;
-  std::size_t longest = 0;
+  std::size_t longest_name_bytes = 0;
   for (std::string_view rest = entry; !rest.empty();) {
     NamePiece& piece = pattern.pieces.emplace_back(NamePiece{rest.substr(0, rest.find('[')), {}});
     if (piece.text.find(']') != std::string_view::npos) refuse_hostlist(entry, "a ']' has no '['");
     if (printable(piece.text) != piece.text) refuse_hostlist(entry, "it has unprintable characters");
     rest.remove_prefix(piece.text.size());
-    longest += piece.text.size();
+    longest_name_bytes += piece.text.size();
     if (!rest.empty()) {
       const std::size_t close = rest.find(']');
       if (close == std::string_view::npos) refuse_hostlist(entry, "a '[' is never closed");
@@ -110,10 +113,10 @@ NamePattern parse_name_pattern(std::string_view entry) {
       piece.ranges = std::move(group.ranges);
       pattern.count *= group.count;
       limit_host_count(pattern.count, entry);
-      longest += group.widest;
+      longest_name_bytes += group.widest;
       rest.remove_prefix(close + 1);
     }
-    if (longest > max_name_bytes) {
+    if (longest_name_bytes > max_name_bytes) {
       refuse_hostlist(entry, fmt::format("a name is over the limit of {} bytes", max_name_bytes));
     }
   }
@@ -126,6 +129,7 @@ std::vector<std::string_view> hostlist_entries(std::string_view list) {
   std::size_t start = 0;
   bool in_brackets = false;
   for (std::size_t at = 0; at <= list.size(); ++at) {
+    // Go on until the end of an entry, which is a separator or the end of the list.
     if (at < list.size()) {
       if (list[at] == '[') in_brackets = true;
       if (list[at] == ']') in_brackets = false;
@@ -139,6 +143,7 @@ std::vector<std::string_view> hostlist_entries(std::string_view list) {
   return entries;
 }
 
+/// Returns every name of the pattern. "r[1-2]n[1-2]" gives r1n1, r1n2, r2n1 and r2n2.
 std::vector<std::string> expand_name_pattern(const NamePattern& pattern) {
   std::vector<std::string> names{""};
   for (const NamePiece& piece : pattern.pieces) {
@@ -160,6 +165,7 @@ std::vector<std::string> expand_name_pattern(const NamePattern& pattern) {
 /// Folds "1", "2", "3" and "07" into "[1-3,07]". A single number gets no brackets.
 std::string fold_numbers(std::vector<std::string> numbers) {
   if (numbers.size() == 1) return numbers.front();
+  // Sorting by length first puts "9" before "10", and keeps "7" apart from "07".
   std::ranges::sort(numbers, {}, [](std::string_view digits) { return std::pair(digits.size(), digits); });
   std::vector<NumberRange> ranges;
   for (const std::string& digits : numbers) {
@@ -184,8 +190,8 @@ std::string fold_numbers(std::vector<std::string> numbers) {
 /// done. For example, {"r1n", "[1-4]"}.
 using PartlyFolded = std::pair<std::string, std::string>;
 
-/// Joins the names that differ only in the last number of their start. A name with no number left to fold is
-/// moved to `done`.
+/// Joins the names that differ only in the last number of their start, and returns them. {"r1n1", ""} and
+/// {"r1n2", ""} become {"r1n", "[1-2]"}. A name with no number left to fold is added to `done` instead.
 std::vector<PartlyFolded> fold_last_number(const std::vector<PartlyFolded>& names,
                                            std::vector<std::string>& done) {
   std::map<PartlyFolded, std::vector<std::string>> groups;
@@ -195,11 +201,13 @@ std::vector<PartlyFolded> fold_last_number(const std::vector<PartlyFolded>& name
     const std::size_t first = after == 0 ? 0 : start.find_last_not_of(decimal_digits, after - 1) + 1;
     // Slurm before 23.11 does not accept text after the last bracket, as in "n[1-4]-ib".
     const bool leaves_suffix = !end.ends_with(']') && (after < start.size() || !end.empty());
-    if (first == 0 || after - first > max_range_digits || leaves_suffix) {
+    // A number at the very start of a name is not folded either.
+    const bool has_number_to_fold = first > 0 && after - first <= max_range_digits;
+    if (!has_number_to_fold || leaves_suffix) {
       done.push_back(start + end);
     } else {
-      groups[{start.substr(0, first), start.substr(after) + end}].push_back(
-          start.substr(first, after - first));
+      const PartlyFolded around_number{start.substr(0, first), start.substr(after) + end};
+      groups[around_number].push_back(start.substr(first, after - first));
     }
   }
   std::vector<PartlyFolded> folded;
@@ -209,6 +217,8 @@ std::vector<PartlyFolded> fold_last_number(const std::vector<PartlyFolded>& name
   }
   return folded;
 }
+
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 /// Takes one character, or one run of digits without its leading zeros, off the front of `name`.
 std::string_view take_sort_token(std::string_view& name) {
@@ -222,6 +232,7 @@ std::string_view take_sort_token(std::string_view& name) {
 }  // namespace
 
 std::vector<std::string> expand_hostlist(std::string_view list) {
+  // Count the names of all entries first, so that too long a list is refused before it takes any memory.
   std::vector<NamePattern> patterns;
   std::uint64_t count = 0;
   for (const std::string_view entry : hostlist_entries(list)) {
@@ -233,7 +244,8 @@ std::vector<std::string> expand_hostlist(std::string_view list) {
   std::unordered_set<std::string> seen;
   for (const NamePattern& pattern : patterns) {
     for (std::string& name : expand_name_pattern(pattern)) {
-      if (seen.insert(name).second) names.push_back(std::move(name));
+      const bool is_new = seen.insert(name).second;
+      if (is_new) names.push_back(std::move(name));
     }
   }
   return names;
@@ -242,11 +254,12 @@ std::vector<std::string> expand_hostlist(std::string_view list) {
 std::string fold_hostlist(std::vector<std::string> names) {
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
-  std::vector<PartlyFolded> open;
-  open.reserve(names.size());
-  for (std::string& name : names) open.emplace_back(std::move(name), "");
+  std::vector<PartlyFolded> unfinished;
+  unfinished.reserve(names.size());
+  for (std::string& name : names) unfinished.emplace_back(std::move(name), "");
   std::vector<std::string> entries;
-  while (!open.empty()) open = fold_last_number(open, entries);
+  // Each pass folds one more number of every name, and moves the finished ones to `entries`.
+  while (!unfinished.empty()) unfinished = fold_last_number(unfinished, entries);
   std::ranges::sort(entries, host_before);
   std::string list;
   for (const std::string& entry : entries) list += (list.empty() ? "" : ",") + entry;
@@ -261,13 +274,13 @@ bool host_before(std::string_view first, std::string_view second) {
     const std::string_view theirs = take_sort_token(right);
     if (ours == theirs) continue;
     // Of two numbers without leading zeros, the one with fewer digits is the smaller.
-    const bool are_numbers = range_number(ours.substr(0, 1)) && range_number(theirs.substr(0, 1));
+    const bool are_numbers = is_digit(ours.front()) && is_digit(theirs.front());
     if (are_numbers && ours.size() != theirs.size()) return ours.size() < theirs.size();
     return ours < theirs;
   }
   // Names such as "n01" and "n1" differ only in their zeros.
   if (left.empty() && right.empty()) return first < second;
-  return left.empty();
+  return left.empty();  // One name is the start of the other, and the shorter comes first.
 }
 
 }  // namespace linksurvey::inline support

@@ -62,10 +62,11 @@ std::vector<std::string> host_cells(std::string_view line, std::string_view sepa
     if (opens_quote) {
       closer = letter;
     } else if (closer != '\0' && letter == closer) {
-      if (closer == ']') cells.back() += letter;
+      if (closer == ']') cells.back() += letter;  // Brackets stay in the cell, and quotes do not.
       closer = '\0';
     } else if (closer == '\0' && separators.find(letter) != std::string_view::npos) {
-      if (letter != ' ' || !cells.back().empty()) cells.emplace_back();
+      const bool is_extra_space = letter == ' ' && cells.back().empty();
+      if (!is_extra_space) cells.emplace_back();
     } else {
       if (closer == '\0' && letter == '[') closer = ']';
       cells.back() += letter;
@@ -94,7 +95,7 @@ std::optional<HostHeader> as_host_header(std::string_view line) {
     std::ranges::transform(header.cells, std::back_inserter(words), plain_heading);
     for (const std::string_view heading : host_headings) {
       header.column = std::ranges::find(words, heading) - words.begin();
-      if (header.column == words.size()) continue;
+      if (header.column == words.size()) continue;  // No cell has this heading.
       // The added spaces make the search match only a whole word, even at the start or end of the line.
       header.offset = (" " + std::string(line) + " ").find(" " + header.cells[header.column] + " ");
       return header;
@@ -107,7 +108,8 @@ std::optional<HostHeader> as_host_header(std::string_view line) {
 std::string_view without_slots(std::string_view line) {
   for (const std::string_view key : {"slots=", "max_slots=", "max-slots=", "cpu=", "np="}) {
     const std::size_t at = line.find(key);
-    if (at != line.npos && at > 0 && (line[at - 1] == ' ' || line[at - 1] == '\t')) line = line.substr(0, at);
+    const bool follows_space = at != line.npos && at > 0 && (line[at - 1] == ' ' || line[at - 1] == '\t');
+    if (follows_space) line = line.substr(0, at);
   }
   line = trimmed(line);
   const std::size_t colon = line.find_last_not_of("0123456789");
@@ -121,7 +123,8 @@ bool is_empty_partition(std::string_view line, const HostHeader& header) {
          std::ranges::count(host_cells(line, " "), "0") > 0;
 }
 
-/// The word under the heading of the names, in a table with aligned columns.
+/// Returns the word under the heading of the names, in a table with aligned columns. Returns nothing if no
+/// word starts exactly there, or if that is the last column and more words follow.
 std::optional<std::string> aligned_cell(std::string_view line, const HostHeader& header) {
   const std::size_t offset = header.offset;
   const bool starts_word =
@@ -144,6 +147,7 @@ std::vector<std::string> cells_with_hosts(std::string_view line, const std::opti
     if (const std::optional<std::string> cell = aligned_cell(line, *header)) return {*cell};
   }
   const auto filled = [](const std::string& cell) { return !cell.empty(); };
+  // Cells beyond the header's last column are allowed only if they are empty, as after a trailing comma.
   const auto width = static_cast<std::ptrdiff_t>(std::min(cells.size(), header->cells.size()));
   if (std::any_of(cells.begin() + width, cells.end(), filled)) {
     throw InputError("it has more columns than the header");
@@ -154,16 +158,18 @@ std::vector<std::string> cells_with_hosts(std::string_view line, const std::opti
   return {cells[header->column]};
 }
 
-/// The names in one cell. This is stricter than a host list on the command line, because stray text in a file
-/// must not become a node.
+/// Returns the names in one cell, or throws InputError if one does not look like a node name. This is
+/// stricter than a host list on the command line, because stray text in a file must not become a node.
 std::vector<std::string> hosts_in_cell(const std::string& cell) {
   constexpr std::string_view allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
   std::vector<std::string> names = expand_hostlist(cell);
   const bool several_words = cell.find_first_of(" \t") != std::string::npos;
   for (const std::string& name : names) {
     const bool has_letter = name.find_first_not_of("0123456789-_.") != std::string::npos;
-    if (name.find_first_not_of(allowed) != std::string::npos || !has_letter ||
-        (several_words && !has_digit(name))) {
+    const bool has_odd_character = name.find_first_not_of(allowed) != std::string::npos;
+    // "gpu01 gpu02" is two names, but "gpu01 is broken" is a sentence.
+    const bool is_word_of_sentence = several_words && !has_digit(name);
+    if (has_odd_character || !has_letter || is_word_of_sentence) {
       throw InputError(fmt::format(
           "'{}' does not look like a node name: write one name per line, and start other text with #", name));
     }
@@ -171,6 +177,8 @@ std::vector<std::string> hosts_in_cell(const std::string& cell) {
   return names;
 }
 
+/// Returns the node names of one line. It stops early once there are more than `max_hosts`, which the caller
+/// refuses. Throws InputError if the line does not fit the header, or has text that is not a name.
 std::vector<std::string> hosts_in_line(std::string_view line, const std::optional<HostHeader>& header) {
   std::vector<std::string> names;
   for (const std::string& cell : cells_with_hosts(line, header)) {
@@ -191,6 +199,7 @@ void refuse_doubtful_header(const std::vector<HostLine>& lines) {
   }
 }
 
+/// Whether the line would give node names, without an error, in a file that has no header.
 bool reads_as_hosts(const HostLine& line) {
   try {
     return !hosts_in_line(line.text, std::nullopt).empty();
@@ -199,7 +208,8 @@ bool reads_as_hosts(const HostLine& line) {
   }
 }
 
-/// How many title rows a spreadsheet has above its header.
+/// Returns how many title rows a spreadsheet has above its header. That is 0 if no header is in the first
+/// nine lines, or if a line of node names comes before it.
 std::ptrdiff_t title_rows(const std::vector<HostLine>& lines) {
   constexpr std::ptrdiff_t max_title_rows = 8;
   for (std::ptrdiff_t row = 0; row < std::min(std::ssize(lines), max_title_rows + 1); ++row) {
@@ -228,24 +238,29 @@ std::vector<std::string> read_hostlist_argument(std::string_view argument,
   std::vector<std::string> names;
   std::vector<std::string> notes;
   std::unordered_set<std::string> seen;
-  std::size_t listed = 0;
+  std::size_t listed = 0;  // This counts duplicates too.
   std::optional<HostHeader> header;
   for (const HostLine& line : lines) {
     const auto skip = [&](std::string_view what) {
       notes.push_back(
           fmt::format("{}:{}: skipped '{:.60}' as {}", path, line.number, trimmed(line.text), what));
     };
+    const bool is_title = &line - lines.data() < titles;
     try {
-      if (&line - lines.data() < titles) {
+      std::optional<HostHeader> new_header = as_host_header(line.text);
+      // After the first names, a line with a digit is a row even if a cell is a heading, as in
+      // "gpu07,server".
+      const bool is_header = new_header && (names.empty() || !has_digit(line.text));
+      if (is_title) {
         skip("a title");
       } else if (&line == &lines.back() && !names.empty() && is_total_row(line.text)) {
         skip("a total");
-      } else if (auto found = as_host_header(line.text); found && (names.empty() || !has_digit(line.text))) {
+      } else if (is_header) {
         // A header may come again further down, as in the joined output of two commands.
         if (!header && !names.empty())
           throw InputError(
               "this looks like a header, but is not the first line: start the lines above it with #");
-        header = std::move(found);
+        header = std::move(new_header);
         skip("a header");
       } else if (header && is_empty_partition(line.text, *header)) {
         skip("a row with no nodes");
@@ -254,7 +269,8 @@ std::vector<std::string> read_hostlist_argument(std::string_view argument,
         for (std::string& name : hosts_in_line(line.text, header)) {
           ++listed;
           if (listed > max_hosts) throw InputError(fmt::format("over the limit of {} names", max_hosts));
-          if (seen.insert(name).second) names.push_back(std::move(name));
+          const bool is_new = seen.insert(name).second;
+          if (is_new) names.push_back(std::move(name));
         }
       }
     } catch (const InputError& error) {
@@ -262,6 +278,7 @@ std::vector<std::string> read_hostlist_argument(std::string_view argument,
     }
   }
   if (names.empty()) throw InputError(fmt::format("{} names no nodes", path));
+  // The notes wait until here, so that a file that is refused gives only its error.
   if (note) std::ranges::for_each(notes, note);
   return names;
 }

@@ -48,32 +48,39 @@ std::string with_plain_spaces(std::string_view text) {
 
 /// Reads a date that the user wrote in quotes, such as "2027-01-31". Returns nothing for any other text.
 std::optional<toml::date> date_in(const std::string& text) {
+  constexpr std::string_view example = "2027-01-31";
+  if (text.size() != example.size()) return std::nullopt;
   try {
-    if (text.size() == std::size("2027-01-31") - 1)
-      return toml::parse("date = " + text)["date"].value<toml::date>();
+    return toml::parse("date = " + text)["date"].value<toml::date>();
   } catch (const toml::parse_error&) {
     return std::nullopt;
   }
-  return std::nullopt;
 }
 
-/// Advice for two common mistakes, for which toml++'s own message does not name the cause.
+/// Returns advice to append to toml++'s message if the line has curly quotes or an odd number of quotes,
+/// because that message does not name the cause. Otherwise it returns empty text.
 std::string_view advice_on_line(std::string_view line) {
   if (line.find("“") != line.npos || line.find("‘") != line.npos)
     return "; text goes between straight quotes";
   return std::ranges::count(line, '"') % 2 != 0 ? "; is a quote missing?" : "";
 }
 
-/// The Levenshtein distance, computed one row of the table at a time.
+/// Returns how many letters must be added, removed or replaced to turn `first` into `second` (the Levenshtein
+/// distance).
 std::size_t edit_distance(std::string_view first, std::string_view second) {
+  // `row[n]` is the distance from the letters of `first` so far to the first n letters of `second`.
+  // `diagonal` is what `row[index - 1]` was before the current letter.
   std::vector<std::size_t> row(second.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : first) {
-    std::size_t diagonal = row[0]++;
+    std::size_t diagonal = row[0];
+    ++row[0];
     for (std::size_t index = 1; index < row.size(); ++index) {
       const std::size_t replaced = diagonal + (letter == second[index - 1] ? 0 : 1);
+      const std::size_t removed = row[index] + 1;
+      const std::size_t added = row[index - 1] + 1;
       diagonal = row[index];
-      row[index] = std::min({replaced, row[index] + 1, row[index - 1] + 1});
+      row[index] = std::min({replaced, removed, added});
     }
   }
   return row.back();
@@ -85,10 +92,45 @@ std::string advice_on_key(std::string_view key, const std::vector<std::string_vi
   const std::string lower = lower_case(key);
   const auto distance = [&](std::string_view other) { return edit_distance(lower, other); };
   const auto nearest = std::ranges::min_element(known, {}, distance);
-  if (nearest != known.end() && distance(*nearest) <= std::max<std::size_t>(2, key.size() / 3)) {
+  // A misspelling may have two wrong letters, or a third of them in a long key.
+  const std::size_t max_distance = std::max<std::size_t>(2, key.size() / 3);
+  if (nearest != known.end() && distance(*nearest) <= max_distance) {
     return fmt::format("did you mean '{}'?", *nearest);
   }
   return fmt::format("the keys here are {}", fmt::join(known, ", "));
+}
+
+std::string_view type_in_words(const toml::node& node) {
+  if (node.is_boolean()) return "true or false";
+  if (node.is_number()) return "a number";
+  if (node.is_string()) return "text";
+  if (node.is_array()) return "a list";
+  if (node.is_table()) return "a table";
+  return "a date or time";
+}
+
+/// Splits the text at each '\n'. Empty lines are kept, so that line n of a file is at index n - 1.
+std::vector<std::string_view> lines_of(std::string_view text) {
+  std::vector<std::string_view> lines;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find('\n', start), text.size());
+    lines.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return lines;
+}
+
+/// Throws InputError if the lines hold more than `max_dots` dots in all. A line with few dots cannot nest
+/// deeply, so it is not counted.
+void limit_dots(const std::vector<std::string_view>& lines, std::string_view file) {
+  std::ptrdiff_t dots = 0;
+  for (std::size_t index = 0; index < lines.size(); ++index) {
+    const std::ptrdiff_t count = std::ranges::count(lines[index], '.');
+    if (count > max_depth) dots += count;
+    if (dots > max_dots)
+      refuse_at(file, index + 1,
+                fmt::format("the long lines hold over {} dots, which is the limit", max_dots));
+  }
 }
 
 }  // namespace
@@ -108,6 +150,7 @@ Setting::Setting(const Source& source, std::string_view key, int depth)
   } else if (const toml::table* table = source.node.as_table()) {
     for (const auto& [name, member] : *table)
       children_.emplace_back(Source{source.document, member}, name.str(), depth + 1);
+    // toml++ sorts the members by key. Put them back in the order of the file.
     std::ranges::stable_sort(children_, {}, &Setting::line);
   }
 }
@@ -121,14 +164,7 @@ bool Setting::is_text() const { return source_->node.is_string(); }
 void Setting::refuse(std::string_view cause) const { refuse_at(source_->document->file, line(), cause); }
 
 void Setting::refuse_type(std::string_view wanted) const {
-  const toml::node& node = source_->node;
-  const char* found = node.is_boolean()  ? "true or false"
-                      : node.is_number() ? "a number"
-                      : node.is_string() ? "text"
-                      : node.is_array()  ? "a list"
-                      : node.is_table()  ? "a table"
-                                         : "a date or time";
-  refuse(fmt::format("'{}' needs {}, not {}", key_, wanted, found));
+  refuse(fmt::format("'{}' needs {}, not {}", key_, wanted, type_in_words(source_->node)));
 }
 
 bool Setting::boolean() const {
@@ -139,12 +175,17 @@ bool Setting::boolean() const {
 std::int64_t Setting::integer(std::int64_t lowest, std::int64_t highest) const {
   const toml::node& node = source_->node;
   if (!node.is_number()) refuse_type("a whole number");
-  // A number such as 8.0 or 1e3 is accepted too, as long as a double holds it exactly.
-  constexpr double largest_exact = 0x1p53;
-  const double real = node.is_integer() ? 0 : node.ref<double>();
-  if (real != std::floor(real) || std::abs(real) > largest_exact)
-    refuse(fmt::format("'{}' needs a whole number from {} to {}, not {}", key_, lowest, highest, real));
-  const std::int64_t value = node.is_integer() ? node.ref<std::int64_t>() : static_cast<std::int64_t>(real);
+  std::int64_t value = 0;
+  if (node.is_integer()) {
+    value = node.ref<std::int64_t>();
+  } else {
+    // A number such as 8.0 or 1e3 is accepted too, as long as a double holds it exactly.
+    constexpr double largest_exact = 0x1p53;
+    const double real = node.ref<double>();
+    if (real != std::floor(real) || std::abs(real) > largest_exact)
+      refuse(fmt::format("'{}' needs a whole number from {} to {}, not {}", key_, lowest, highest, real));
+    value = static_cast<std::int64_t>(real);
+  }
   if (value < lowest || value > highest) {
     refuse(fmt::format("'{}' must be from {} to {}, not {}", key_, lowest, highest, value));
   }
@@ -199,7 +240,8 @@ const Setting* Setting::find(std::string_view key) const {
 
 const Setting& Setting::require(std::string_view key) const {
   if (const Setting* found = find(key)) return *found;
-  refuse(key_.empty() ? fmt::format("'{}' is missing", key)
+  const bool is_top_table = key_.empty();
+  refuse(is_top_table ? fmt::format("'{}' is missing", key)
                       : fmt::format("'{}' is missing from this '{}' table", key, key_));
 }
 
@@ -215,17 +257,8 @@ Setting parse_config(std::string_view text, const std::string& file) {
   if (text.size() > max_config_bytes)
     throw InputError(printable(fmt::format("{} is over the limit of {}", file, size_text(max_config_bytes))));
   const std::string plain = with_plain_spaces(text);
-  // Before toml++ sees the text, split it into lines for the error messages, and count the dots (see
-  // `max_dots`). A line with few dots cannot nest deeply, so it is not counted.
-  std::vector<std::string_view> lines;
-  std::ptrdiff_t dots = 0;
-  for (std::size_t start = 0; start <= plain.size(); start += lines.back().size() + 1) {
-    lines.push_back(std::string_view(plain).substr(start, plain.find('\n', start) - start));
-    if (const std::ptrdiff_t count = std::ranges::count(lines.back(), '.'); count > max_depth) dots += count;
-    if (dots > max_dots)
-      refuse_at(file, lines.size(),
-                fmt::format("the long lines hold over {} dots, which is the limit", max_dots));
-  }
+  const std::vector<std::string_view> lines = lines_of(plain);
+  limit_dots(lines, file);
   try {
     const auto document = std::make_shared<const Document>(Document{file, toml::parse(plain)});
     return {{document, document->top}, /*key=*/"", /*depth=*/0};

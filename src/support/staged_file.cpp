@@ -18,13 +18,15 @@ namespace {
       fmt::format("{} exists: choose another name, or add --force to replace it", path.string()));
 }
 
-/// Checks that `path` may be written, and follows it if it is a symbolic link. A rename onto a link or a
-/// device would destroy that link or device.
+/// Returns the file to write: `path`, or the existing file that it is a symbolic link to. Throws InputError
+/// if that is not a regular file, or exists and may not be replaced. A rename onto a link or a device would
+/// destroy that link or device.
 std::filesystem::path checked_target(const std::filesystem::path& path, bool replace) {
   namespace fs = std::filesystem;
   if (path.empty()) throw InputError("the name of the output file is empty");
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
+  // The type `none` means that the path could not be examined. A path that does not exist is `not_found`.
   if (status.type() == fs::file_type::none) refuse_output(path, error.message());
   if (fs::is_directory(status) || !path.has_filename()) refuse_output(path, "it is a folder");
   if (fs::exists(status) && !fs::is_regular_file(status)) refuse_output(path, "it is not a regular file");
@@ -58,8 +60,9 @@ StagedFile::~StagedFile() {
 }
 
 void StagedFile::publish() {
+  // EINVAL only means that this file system cannot sync.
   if (::fsync(file_.get()) != 0 && errno != EINVAL) refuse_output(target_, std::strerror(errno));
-  file_ = Descriptor();
+  file_ = Descriptor();  // This closes it.
   if (!replace_) {
     rename_without_replacing();
   } else if (std::rename(temporary_.c_str(), target_.c_str()) != 0) {
@@ -76,24 +79,29 @@ void StagedFile::rename_without_replacing() const {
     ::unlink(temporary_.c_str());
     return;
   }
-  // The file system may have no hard links. Then create the target exclusively, and rename onto it.
-  if (errno != EEXIST && Descriptor(target_, O_WRONLY | O_CREAT | O_EXCL).valid()) {
-    if (std::rename(temporary_.c_str(), target_.c_str()) == 0) return;
-    const int cause = errno;
-    ::unlink(target_.c_str());
-    refuse_output(target_, std::strerror(cause));
-  }
   if (errno == EEXIST) refuse_existing(target_);
-  refuse_output(target_, std::strerror(errno));
+
+  // The file system may have no hard links. The fallback is to claim the name by creating an empty file,
+  // which fails if the name exists, and to rename onto that file.
+  const bool created_target = Descriptor(target_, O_WRONLY | O_CREAT | O_EXCL).valid();
+  if (!created_target) {
+    if (errno == EEXIST) refuse_existing(target_);
+    refuse_output(target_, std::strerror(errno));
+  }
+  if (std::rename(temporary_.c_str(), target_.c_str()) == 0) return;
+  const int cause = errno;
+  ::unlink(target_.c_str());
+  refuse_output(target_, std::strerror(cause));
 }
 
 void check_output_path(const std::filesystem::path& path, bool replace) {
+  // The constructor makes every check, and the destructor removes the temporary file again.
   const StagedFile trial(path, replace);
 }
 
 void check_not_input(const std::filesystem::path& output, const std::filesystem::path& input,
                      std::string_view what) {
-  std::error_code absent;
+  std::error_code absent;  // A file that does not exist is not the same as any other.
   if (std::filesystem::equivalent(output, input, absent))
     throw InputError(fmt::format("{} is {}: name another file for the output", output.string(), what));
 }

@@ -18,12 +18,13 @@ std::string table_text(const std::vector<TextRow>& rows) {
     std::size_t width = 0;
     for (std::size_t row = 1; row < rows.size(); ++row)
       width = std::max(width, cell(rows[row], column).size());
-    if (width == 0) continue;
+    if (width == 0) continue;  // Nothing is under this heading.
     width = std::max(width, cell(rows.front(), column).size());
     for (std::size_t row = 0; row < rows.size(); ++row)
       lines[row] += fmt::format("  {:<{}}", cell(rows[row], column), width);
   }
   std::string text;
+  // Join the lines, without the padding at their ends.
   for (const std::string& line : lines) text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   return text;
 }

@@ -76,6 +76,7 @@ std::uint64_t parse_size(std::string_view text) {
   const double bytes = parse_quantity(text, size_units, "size", "64M, 64MiB or 64 MB");
   if (bytes > max_size_bytes)
     throw InputError(fmt::format("the size '{}' is over the limit of 1024 TiB", text));
+  // A size such as "0.1K" is rounded to whole bytes. But "1.5" or "1.5B" has probably lost its unit.
   const bool has_prefix = lower_case(text).find_first_of("kmgt") != std::string::npos;
   if (!has_prefix && bytes != std::floor(bytes)) {
     throw InputError(fmt::format("'{}' is not a whole number of bytes: add a unit, like 1.5GiB", text));

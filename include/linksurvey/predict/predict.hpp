@@ -35,7 +35,8 @@ double textbook_bound_seconds(const Workload& work, const TransferRates& rates);
 /// time and the time of both transfers run at once.
 double true_bound_seconds(const Workload& work, const TransferRates& rates);
 
-/// The smallest power of two whose time is within 1% of the best time.
+/// Tries 1, 2, 4 and so on up to `max_predicted_chunks`, and returns the smallest number of chunks whose time
+/// is within 1% of the best.
 int best_chunk_count(const Workload& work, const TransferRates& rates);
 
 /// A kind of GPU, alone or with its whole node busy, on near or far memory.
@@ -64,7 +65,8 @@ struct Prediction {
   double true_bound_seconds;
 };
 
-/// Pass `unknown_count` as `asked_chunks` to use the best number of chunks.
+/// Predicts the work's time in one piece, in `asked_chunks` chunks and in the best number of chunks, and adds
+/// the two bounds. Pass `unknown_count` as `asked_chunks` to use the best number there too.
 Prediction predict_in(const Situation& situation, const TransferRates& rates, const Workload& work,
                       int asked_chunks);
 

@@ -15,6 +15,7 @@ struct LinkPath {
   PcieLink supported;  ///< The best link that every device on the path supports
 };
 
+/// Collects the GPU's hops, and finds the slowest link as it was trained and as it is supported.
 LinkPath link_path(const RunMetrics& run, GpuPosition gpu);
 
 /// Measurement error can make a rate look higher than it is, by up to this factor.
@@ -23,7 +24,7 @@ inline constexpr double measuring_margin = 1.02;
 /// Whether the link is fast enough to explain this rate. It is false for an unknown link.
 bool could_carry(PcieLink link, double bytes_per_second);
 
-/// Whether both links are known and the first is slower.
+/// Whether both links are known and the first has a lower rate. gen3x16 and gen4x8 have the same rate.
 bool carries_less(PcieLink first, PcieLink second);
 
 }  // namespace linksurvey::results

@@ -24,7 +24,8 @@ inline constexpr std::size_t least_nodes_to_tell_time = 3;
 inline constexpr double seconds_in_day = 86'400;
 
 /// Whether two jobs may be in the wrong order: `later` has the lower job id, and one of the jobs has too few
-/// nodes for a reliable start time.
+/// nodes for a reliable start time. An id that has fallen by half or more, as from 9000 to 12, raises no
+/// doubt.
 bool is_order_in_doubt(const Job& earlier, const Job& later);
 
 struct NodeHistory {
@@ -56,8 +57,8 @@ class ResultSet {
   std::vector<ExpectedNode> expected_;
 };
 
-/// Reads surveys and parts, which may hold the same runs. Throws InputError if a file cannot be read, or if
-/// simulated and real runs are mixed.
+/// Reads surveys and part files, which may hold the same runs. `also_expected` adds to the nodes that the
+/// files expect. Throws InputError if a file cannot be read, or if simulated and real runs are mixed.
 ResultSet read_results(const std::vector<std::string>& files,
                        const std::vector<ExpectedNode>& also_expected = {});
 

@@ -97,6 +97,7 @@ struct HardwareClass {
   std::string cpu_model;
   std::string gpu_model;  ///< The node's most common one
 
+  /// Joins the parts that are known with " / ".
   std::string name() const;
   auto operator<=>(const HardwareClass&) const = default;
 };
@@ -122,16 +123,18 @@ struct RunMetrics {
   std::size_t ordinal = 0;  ///< Index among all the runs that were read
 };
 
+/// Reduces the rows of one run to one Reading for each metric. The rows and the hwloc XML are then dropped.
 RunMetrics run_metrics(NodeResult result);
 
 /// The key under which a node with this many GPUs stores a rate. A node with one GPU runs no tests together,
 /// so its rate alone is used instead. The exception is `beside command`, which is always stored as together.
 MetricKey stored_key(MetricKey key, std::size_t gpus);
 
-/// Null where no NIC or drive ran in that test.
+/// Returns the rates of the NICs or drives in this GPU's `beside` test `id`, or null if none ran in it.
 const NeighbourReading* neighbour_reading(const RunMetrics& run, GpuPosition gpu, MetricId id);
 
-/// The NICs or drives that share the uplink over which this GPU copies.
+/// The NICs or the drives that share the uplink over which this GPU copies. `kind` is `nic` or `drive`. There
+/// are none if the root port is unknown, or if the GPU does not copy over PCIe.
 std::vector<const Neighbour*> neighbours_of(const NodeResult& node, GpuPosition gpu, Variant kind);
 
 /// Groups the GPUs by uplink, according to the topology or the measurements. The groups are sorted by their

@@ -14,12 +14,13 @@ namespace linksurvey::inline support {
 /// locked if the file system has no locks, or if the file cannot be created.
 class FileLock {
  public:
+  /// Waits until this process holds the lock.
   explicit FileLock(std::filesystem::path path) : path_(std::move(path)) {
     // The holder deletes the lock file when it releases the lock. A process that was waiting then holds a
     // lock on a deleted file, so it must open the path and lock it again.
     while (true) {
       file_ = Descriptor(path_, O_RDWR | O_CREAT);
-      if (flock(file_.get(), LOCK_EX) != 0) return;
+      if (flock(file_.get(), LOCK_EX) != 0) return;  // Locking failed, so go on without a lock.
       struct stat held {};
       if (fstat(file_.get(), &held) != 0 || is_current(held)) return;
     }
@@ -29,6 +30,7 @@ class FileLock {
   }
 
  private:
+  /// Whether the path still names the file that was locked.
   bool is_current(const struct stat& held) const {
     struct stat named {};
     return stat(path_.c_str(), &named) == 0 && named.st_ino == held.st_ino;

@@ -5,8 +5,9 @@
 
 namespace linksurvey::inline support {
 
-/// Returns `listed` with each name spelled as in `known`. Letter case and the domain are ignored, so
-/// "GPU01.example.org" becomes "gpu01". A name with no match, or with several, is left as it is.
+/// Returns `listed` with each name spelled as in `known`. Letter case is ignored, and so is a domain that
+/// only one of the two names has: "GPU01.example.org" becomes "gpu01". A name with no match, or with several,
+/// is left as it is.
 std::vector<std::string> match_hosts(std::vector<std::string> listed, const std::vector<std::string>& known);
 
 }  // namespace linksurvey::inline support

@@ -20,10 +20,10 @@ std::vector<std::string> expand_hostlist(std::string_view list);
 std::vector<std::string> read_hostlist_argument(std::string_view argument,
                                                 const std::function<void(std::string_view)>& note = {});
 
-/// A short host list that expands to exactly these names.
+/// Returns a short host list that expands to these names, each once: n1, n2, n3 and n7 give "n[1-3,7]".
 std::string fold_hostlist(std::vector<std::string> names);
 
-/// Orders "n2" before "n10".
+/// Whether `first` sorts before `second`. Numbers are compared by value, so "n2" comes before "n10".
 bool host_before(std::string_view first, std::string_view second);
 
 }  // namespace linksurvey::inline support

@@ -20,7 +20,8 @@ class Setting {
  public:
   /// The file's name and a node of its toml++ tree. It is opaque here, because toml++ is slow to compile.
   struct Source;
-  /// For an item of a list, `key` is the key of the list.
+  /// Wraps a node and all nodes under it. For an item of a list, `key` is the key of the list. `depth` is how
+  /// many tables and lists enclose the node.
   Setting(const Source& source, std::string_view key, int depth);
 
   const std::string& key() const { return key_; }
@@ -55,8 +56,9 @@ class Setting {
 
   /// The members of a table, in the order of the file.
   const std::vector<Setting>& members() const;
-  /// Null where the table lacks the key.
+  /// Returns the member of this table with that key, or null if there is none.
   const Setting* find(std::string_view key) const;
+  /// Like `find`, but throws InputError if there is none.
   const Setting& require(std::string_view key) const;
   /// Throws InputError if the table has a key that is not in `known`. The message suggests the closest known
   /// key.
@@ -66,6 +68,7 @@ class Setting {
   [[noreturn]] void refuse(std::string_view cause) const;
 
  private:
+  /// Throws InputError with a message such as "'gpus' needs a whole number, not text".
   [[noreturn]] void refuse_type(std::string_view wanted) const;
 
   std::shared_ptr<const Source> source_;

@@ -7,12 +7,14 @@
 
 namespace linksurvey::inline support {
 
+/// Throws InputError: "cannot write PATH: CAUSE".
 [[noreturn]] void refuse_output(const std::filesystem::path& path, std::string_view cause);
 
 /// Makes an output appear complete or not at all. Write to `temporary()`, which is in the folder of `target`,
 /// and then call `publish` to rename it. An unpublished file is deleted. Every failure throws InputError.
 class StagedFile {
  public:
+  /// Creates the empty temporary file. An existing `target` is an error unless `replace` is true.
   StagedFile(const std::filesystem::path& target, bool replace);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
@@ -21,7 +23,8 @@ class StagedFile {
   const std::filesystem::path& target() const { return target_; }
   const std::filesystem::path& temporary() const { return temporary_; }
 
-  /// Call this after the temporary file has been written and closed.
+  /// Syncs the temporary file to disk and gives it the name of the target. Call this after it has been
+  /// written and closed.
   void publish();
 
  private:

@@ -7,8 +7,8 @@ namespace linksurvey::inline support {
 
 using TextRow = std::vector<std::string>;
 
-/// Indented lines with aligned columns, safe for a terminal. The first row is the header; a column with
-/// nothing under its header is left out.
+/// Returns the rows as indented lines with aligned columns, safe for a terminal. The first row is the header.
+/// A column with nothing under its header is left out, and a table with only a header gives empty text.
 std::string table_text(const std::vector<TextRow>& rows);
 
 }  // namespace linksurvey::inline support

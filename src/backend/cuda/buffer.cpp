@@ -12,13 +12,15 @@
 namespace linksurvey::cuda {
 namespace {
 
-/// Returns null if the driver cannot pin memory that it did not allocate.
+/// Pins the memory, and returns a pointer that unpins and frees it in the end. If the driver refuses, this
+/// frees the memory and returns null.
 std::shared_ptr<void> register_with_driver(std::unique_ptr<hardware::BoundMemory> memory) {
   if (cudaHostRegister(memory->data(), memory->size(), cudaHostRegisterMapped) != cudaSuccess) {
-    cudaGetLastError();
+    cudaGetLastError();  // Clear the error, or the next kernel launch would report it.
     return nullptr;
   }
   std::byte* data = memory->data();
+  // The deleter owns the pages, so they are freed only after it has unregistered them.
   return {data, [pages = std::shared_ptr<hardware::BoundMemory>(std::move(memory))](void* address) {
             cudaHostUnregister(address);
           }};
@@ -35,6 +37,7 @@ Buffer::Buffer(std::shared_ptr<void> owner, Region memory, std::size_t bytes, cu
 
 Buffer Buffer::on_device(std::size_t bytes, cudaStream_t stream) {
   DeviceMemory memory = allocate_on_device(bytes);
+  // Copies and kernels use the same address for device memory.
   const Region region{memory.get(), memory.get()};
   return {std::move(memory), region, bytes, stream};
 }
@@ -54,20 +57,20 @@ Buffer Buffer::from_driver(const hardware::Topology& topology, NumaId numa, std:
   check_cuda(cudaHostAlloc(&data, bytes, flags), "pinning host memory");
   std::shared_ptr<void> owner(data, cudaFreeHost);
   if (access == KernelAccess::allowed) return mapped(std::move(owner), bytes, stream);
-  return {std::move(owner), Region{static_cast<std::byte*>(data), nullptr}, bytes, stream};
+  return {std::move(owner), Region{static_cast<std::byte*>(data), /*for_kernels=*/nullptr}, bytes, stream};
 }
 
 Buffer Buffer::mapped(std::shared_ptr<void> owner, std::size_t bytes, cudaStream_t stream) {
   void* for_kernels = nullptr;
-  check_cuda(cudaHostGetDevicePointer(&for_kernels, owner.get(), 0), "mapping host memory");
+  check_cuda(cudaHostGetDevicePointer(&for_kernels, owner.get(), /*flags=*/0), "mapping host memory");
   const Region region{static_cast<std::byte*>(owner.get()), static_cast<std::byte*>(for_kernels)};
   return {std::move(owner), region, bytes, stream};
 }
 
 Buffer Buffer::pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks) {
   auto memory = std::make_shared<hardware::BoundMemory>(topology, numa, bytes, ranks);
-  const Region region{memory->data(), nullptr};
-  return {std::move(memory), region, bytes, nullptr};
+  const Region region{memory->data(), /*for_kernels=*/nullptr};
+  return {std::move(memory), region, bytes, /*stream=*/nullptr};
 }
 
 bool Buffer::is_on(const hardware::Topology& topology, NumaId numa) const {
@@ -81,8 +84,9 @@ void Buffer::require_size(std::size_t bytes) const {
 
 Source Buffer::source(std::size_t bytes) {
   require_size(bytes + slack_bytes);
-  if (patterned_to_ < bytes + slack_bytes) fill(bytes + slack_bytes);
-  const std::size_t offset = sources_given_++ % (slack_bytes / page_bytes) * page_bytes;
+  if (intact_pattern_bytes_ < bytes + slack_bytes) fill(bytes + slack_bytes);
+  constexpr std::size_t slack_pages = slack_bytes / page_bytes;
+  const std::size_t offset = sources_given_++ % slack_pages * page_bytes;
   Pattern pattern = pattern_;
   pattern.first_index += offset / sizeof(std::uint32_t);
   return {memory_ + offset, pattern};
@@ -90,20 +94,20 @@ Source Buffer::source(std::size_t bytes) {
 
 Region Buffer::destination(std::size_t bytes) {
   require_size(bytes);
-  lent_from_ = size_ - bytes;
-  patterned_to_ = std::min(patterned_to_, lent_from_);
-  return memory_ + lent_from_;
+  destination_offset_ = size_ - bytes;
+  intact_pattern_bytes_ = std::min(intact_pattern_bytes_, destination_offset_);
+  return memory_ + destination_offset_;
 }
 
 std::span<std::byte> Buffer::scratch() {
-  patterned_to_ = 0;
+  intact_pattern_bytes_ = 0;
   return {memory_.for_copies, size_};
 }
 
 void Buffer::verify(std::size_t bytes, Pattern expected, std::string_view transfer) {
-  const Mismatches found = compare(memory_ + lent_from_, bytes, expected);
+  const Mismatches found = compare(memory_ + destination_offset_, bytes, expected);
   if (found.words == 0) return;
-  patterned_to_ = 0;  // The source itself may be wrong, so it is written again
+  intact_pattern_bytes_ = 0;  // The source itself may be wrong, so it is written again
   throw measure::StepError(Cause::data_corrupt,
                            fmt::format("{} of {} words were wrong after {}, the first near byte {}",
                                        found.words, (bytes + 3) / 4, transfer, found.first_offset));
@@ -116,13 +120,14 @@ void Buffer::fill(std::size_t bytes) {
   } else {
     fill_on_host(memory_.for_copies, bytes, pattern_);
   }
-  patterned_to_ = bytes;
+  intact_pattern_bytes_ = bytes;
 }
 
 Mismatches Buffer::compare(Region region, std::size_t bytes, Pattern expected) {
   if (region.for_kernels == nullptr) return check_on_host(region.for_copies, bytes, expected);
   Mismatches found;
   auto* on_device = reinterpret_cast<Mismatches*>(mismatches_.get());
+  // Reset the counters on the GPU, let the kernel add to them, and read them back.
   copy_async(on_device, &found, sizeof(found), stream_);
   check_cuda(launch_check(region.for_kernels, bytes, expected, on_device, stream_), "verifying the data");
   copy_async(&found, on_device, sizeof(found), stream_);

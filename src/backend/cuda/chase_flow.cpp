@@ -8,12 +8,14 @@
 namespace linksurvey::cuda {
 namespace {
 
-/// One of the GPU's cache lines.
+/// The chain has one entry in each of the GPU's cache lines, which are 128 bytes long.
 constexpr std::uint64_t stride_words = 128 / sizeof(std::uint64_t);
-/// These take over a millisecond, so the few microseconds of the launch do not matter.
+/// One launch makes this many reads. They take over a millisecond, so the few microseconds of the launch do
+/// not matter.
 constexpr unsigned reads_per_unit = 1024;
 /// Multiprocessors lie at different distances from the link. A prime step samples them evenly.
 constexpr unsigned multiprocessor_step = 37;
+constexpr std::size_t queue_depth = 4;
 
 }  // namespace
 
@@ -27,16 +29,18 @@ ChaseFlow::ChaseFlow(Buffer& host, std::size_t bytes, int multiprocessors, cudaS
   auto* words = reinterpret_cast<std::uint64_t*>(region.for_copies);
   for (std::uint64_t index = 0; index < chain_.words; index += stride_words)
     words[index] = (index + stride_words) % chain_.words;
-  // The chase starts at the second link. At the first, a buffer of zeros would look like a valid chain.
+  // The chase starts at the second entry. At the first, a buffer of zeros would look like a valid chain.
   copy_async(chain_.position, &stride_words, sizeof(stride_words), stream_);
   synchronise(stream_);
 }
 
 Flow::Shape ChaseFlow::shape() const {
-  return {{Direction::none}, static_cast<std::size_t>(reads_per_unit * chase_read_bytes), 4, stream_};
+  return {
+      {Direction::none}, static_cast<std::size_t>(reads_per_unit * chase_read_bytes), queue_depth, stream_};
 }
 
 void ChaseFlow::enqueue_unit() {
+  // The launch has as many blocks as the GPU has multiprocessors, and only the chosen block reads.
   const auto chosen = static_cast<unsigned>(units_++ * multiprocessor_step % multiprocessors_);
   check_cuda(launch_chase(chain_, reads_per_unit, multiprocessors_, chosen, stream_), "launching the chase");
 }
@@ -45,6 +49,7 @@ void ChaseFlow::verify() {
   std::uint64_t reached = 0;
   copy_async(&reached, chain_.position, sizeof(reached), stream_);
   synchronise(stream_);
+  // The chase began at entry 1, and each read has moved it one entry further round the chain.
   const std::uint64_t expected = (1 + units_ * reads_per_unit) * stride_words % chain_.words;
   if (reached == expected) return;
   throw measure::StepError(Cause::data_corrupt,

@@ -6,9 +6,12 @@
 
 namespace linksurvey::cuda {
 
-/// One GPU thread follows a chain through host memory, so that each read waits for the one before.
+/// The `latency` test. One GPU thread follows a chain of pointers through host memory, so that each read
+/// waits for the one before.
 class ChaseFlow final : public Flow {
  public:
+  /// Writes the chain into the last `bytes` of `host`. Each cache line points to the next, and the last to
+  /// the first.
   ChaseFlow(Buffer& host, std::size_t bytes, int multiprocessors, cudaStream_t stream);
 
   Shape shape() const override;

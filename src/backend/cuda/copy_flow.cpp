@@ -9,10 +9,14 @@
 namespace linksurvey::cuda {
 namespace {
 
-/// Recording an event after every short copy would slow the copies down, so short ones are timed in batches.
-std::size_t batch_for(const CopyFlow::Spec& spec) {
-  if (spec.direction == Direction::d2d) return 4;
-  return std::clamp<std::size_t>(16 * mib / spec.copy_bytes, 1, 64);
+/// Returns how many copies are timed as one unit, because an event after every short copy would slow them
+/// down. Over the link a unit is 16 MiB, but from 1 to 64 copies: copies of 1 MiB go 16 at a time.
+std::size_t copies_per_unit_for(const CopyFlow::Spec& spec) {
+  constexpr std::size_t copies_inside_gpu = 4;
+  constexpr std::size_t wanted_unit_bytes = 16 * mib;
+  constexpr std::size_t max_copies = 64;
+  if (spec.direction == Direction::d2d) return copies_inside_gpu;
+  return std::clamp<std::size_t>(wanted_unit_bytes / spec.copy_bytes, 1, max_copies);
 }
 
 }  // namespace
@@ -23,13 +27,18 @@ CopyFlow::CopyFlow(Buffer& from, Buffer& to, const Spec& spec)
       source_(from.source(spec.span_bytes)),
       destination_(to.destination(spec.span_bytes)),
       rotation_(spec.span_bytes, spec.copy_bytes),
-      copies_per_unit_(batch_for(spec)) {}
+      copies_per_unit_(copies_per_unit_for(spec)) {}
 
 Flow::Shape CopyFlow::shape() const {
-  // About 8 ms of copies are queued, so that the link stays busy if the feeding thread loses its core
-  // briefly.
+  // Several milliseconds of copies are queued, so that the link stays busy if the thread that queues them
+  // loses its core briefly. Long copies need fewer units for that.
+  constexpr std::size_t usual_queue_depth = 8;
+  constexpr std::size_t long_copy_queue_depth = 3;
   const bool long_copies = spec_.direction != Direction::d2d && spec_.copy_bytes > 128 * mib;
-  return {{spec_.direction}, spec_.copy_bytes * copies_per_unit_, long_copies ? 3U : 8U, spec_.stream};
+  return {{spec_.direction},
+          spec_.copy_bytes * copies_per_unit_,
+          long_copies ? long_copy_queue_depth : usual_queue_depth,
+          spec_.stream};
 }
 
 CopyFlow::Copy CopyFlow::next_copy() {
@@ -62,10 +71,12 @@ KernelDuplexFlow::KernelDuplexFlow(Buffer& host, Buffer& device, const CopyFlow:
       download_(device, host, download) {}
 
 Flow::Shape KernelDuplexFlow::shape() const {
-  return {{Direction::h2d, Direction::d2h}, copy_bytes_ * kernel_duplex_repeats, 3, stream_};
+  constexpr std::size_t queue_depth = 3;
+  return {{Direction::h2d, Direction::d2h}, copy_bytes_ * kernel_duplex_repeats, queue_depth, stream_};
 }
 
 void KernelDuplexFlow::enqueue_unit() {
+  // The two flows only supply the addresses and verify the data. One kernel makes both copies.
   const CopyFlow::Copy up = upload_.next_copy();
   const CopyFlow::Copy down = download_.next_copy();
   check_cuda(launch_two_copies({up.to.for_kernels, up.from.for_kernels},

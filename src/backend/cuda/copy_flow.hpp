@@ -5,16 +5,17 @@
 
 namespace linksurvey::cuda {
 
+/// What moves the data: the GPU's copy engine, or a kernel that copies 16 bytes or one float3 in each thread.
 enum class Mover { copy_engine, coalesced_kernel, float3_kernel };
 
-/// Equal copies, one after another, rotating through two buffers.
+/// Makes equal copies, one after another. Each uses the next slot of the source and of the destination.
 class CopyFlow final : public Flow {
  public:
   struct Spec {
     Direction direction;
     Mover mover;
     std::size_t copy_bytes;
-    std::size_t span_bytes;  ///< What the copies rotate through
+    std::size_t span_bytes;  ///< How much of each buffer is divided into slots
     cudaStream_t stream;
   };
 
@@ -29,6 +30,7 @@ class CopyFlow final : public Flow {
   void enqueue_unit() override;
   void verify() override;
 
+  /// Moves on to the next slot and returns its addresses. It queues nothing.
   Copy next_copy();
 
  private:

@@ -19,6 +19,7 @@
 namespace linksurvey::cuda {
 namespace {
 
+/// Lists the debugging settings that make the rates meaningless, with commas. It is empty if there are none.
 std::string distorting_settings() {
   std::string found;
   const auto add = [&](std::string_view setting) { found.append(found.empty() ? "" : ", ").append(setting); };
@@ -30,20 +31,22 @@ std::string distorting_settings() {
   return found;
 }
 
+/// Returns what moves the data of this round's copies: the GPU's copy engine, or one of two kernels.
 Mover mover_of(const measure::Round& round) {
   if (round.test == TestKind::kernel_copy || round.variant == Variant::kernel) return Mover::coalesced_kernel;
   return round.variant == Variant::float3 ? Mover::float3_kernel : Mover::copy_engine;
 }
 
-/// Threads on all of the allocation's cores but one, which is left to feed the GPU.
+/// Sets up the load of `loaded-copy`: on each NUMA node, threads that write to its own memory. They take all
+/// allowed cores except one on `feeder_numa`, which is left for the thread that queues the copies.
 std::vector<std::unique_ptr<host::MemoryTest>> background_load(const hardware::Topology& topology,
                                                                NumaId feeder_numa, std::uint64_t bytes) {
   std::vector<std::unique_ptr<host::MemoryTest>> tests;
   for (const NumaNode& numa : topology.layout().numa_nodes) {
-    const int spare = numa.os_index == feeder_numa ? 1 : 0;
-    if (numa.memory_allowed && numa.memory_bytes > 0 && numa.allowed_cores > spare) {
-      tests.push_back(
-          std::make_unique<host::MemoryTest>(topology, numa.os_index, numa.os_index, bytes, spare));
+    const int spare_cores = numa.os_index == feeder_numa ? 1 : 0;
+    if (numa.memory_allowed && numa.memory_bytes > 0 && numa.allowed_cores > spare_cores) {
+      tests.push_back(std::make_unique<host::MemoryTest>(topology, /*cpu_numa=*/numa.os_index,
+                                                         /*memory_numa=*/numa.os_index, bytes, spare_cores));
     }
   }
   if (tests.empty())
@@ -64,7 +67,8 @@ measure::GpuEvidence CudaDevice::inspect(GpuRecord gpu) {
   gpu.model = properties_.name;
   gpu.memory_bytes = properties_.totalGlobalMem;
   gpu.copy_engines = properties_.asyncEngineCount;
-  // Two transfers a clock, over the bus's width in bits.
+  // The memory makes two transfers in each clock cycle, so 2,000 a second for each kHz. Each transfer is as
+  // wide as the bus, whose width is given in bits.
   if (memory_kilohertz > 0)
     gpu.memory_peak_bytes_per_second = 2e3 * memory_kilohertz * properties_.memoryBusWidth / 8;
   gpu.distortion = distorting_settings();
@@ -75,6 +79,7 @@ measure::GpuEvidence CudaDevice::inspect(GpuRecord gpu) {
 }
 
 measure::GpuEvidence CudaDevice::inspect_again(measure::GpuEvidence evidence, int own_ranks) {
+  // Without streams we never made a context, so every process on the GPU belongs to someone else.
   probe_.read_after(evidence.gpu, evidence.hops, streams_.empty() ? 0 : own_ranks);
   evidence.gpu.pinning = pinning_;
   return evidence;
@@ -82,7 +87,7 @@ measure::GpuEvidence CudaDevice::inspect_again(measure::GpuEvidence evidence, in
 
 void CudaDevice::prepare_gpu_side(std::size_t bytes) {
   if (on_device_ && on_device_->size() >= bytes) return;
-  on_device_.reset();
+  on_device_.reset();  // Free the old buffer first, so that the GPU need not hold both.
   check_cuda(cudaSetDevice(ordinal_), "making a context");
   while (streams_.size() < pipeline_streams) streams_.push_back(make_stream());
   check_cuda(preload_kernels(), "loading the kernels");
@@ -111,6 +116,8 @@ void CudaDevice::place_buffers(const measure::Round& round, const measure::Load&
     pinned_ = Buffer::registered(pages.get(), streams_[0].get());
   }
   const Pinning pinning = pinned_ ? Pinning::registered : Pinning::driver_allocated;
+  // The fallback is to let the driver allocate the memory. It is taken in two cases: registering was not
+  // allowed, or it was tried above and the driver refused.
   if (!pinned_) {
     prepare_gpu_side(bytes);
     const KernelAccess access = is_confidential_ ? KernelAccess::forbidden : KernelAccess::allowed;
@@ -118,19 +125,20 @@ void CudaDevice::place_buffers(const measure::Round& round, const measure::Load&
   }
   pinning_ = pinning;
   pinned_numa_ = load.memory_numa;
-  // This writes the pattern now, while all GPUs set up at once, and not later in each GPU's own turn.
+  // Asking for a source fills the buffer with the test data (see `Pattern`); the result is not needed. All
+  // GPUs do this now, at the same time, so that it does not delay the first round of each.
   pinned_->source(round.buffer_bytes);
 }
 
-/// This runs before and after each window, because pages that are not locked can move, and a cpuset can
-/// change.
+/// This runs before and after each window of GPU work, because Linux can move pages that are not locked, and
+/// a cpuset can change. In these messages, "the kernel" is Linux.
 void CudaDevice::prove_placement(const measure::Load& load) {
   if (!topology_.thread_is_on(load.cpu_numa)) {
     throw measure::StepError(Cause::misplaced,
                              fmt::format("the kernel took the thread off NUMA node {}", load.cpu_numa));
   }
   if ((pageable_ ? pageable_ : pinned_)->is_on(topology_, load.memory_numa)) return;
-  // The next step allocates new buffers.
+  // Forget where the buffers are, so that the next round allocates new ones.
   pinned_numa_ = no_numa;
   host_side_key_.reset();
   throw measure::StepError(
@@ -149,9 +157,9 @@ void CudaDevice::prepare_host_side(const measure::Round& round, const measure::L
   } else if (round.test == TestKind::host_memory) {
     // This test does not copy, so it can use the pinned buffer instead of allocating the same kind of memory.
     const bool can_lend = pinned_ && pinned_numa_ == load.memory_numa && pinning_ == Pinning::registered;
-    memory_tests_.push_back(
-        std::make_unique<host::MemoryTest>(topology_, load.cpu_numa, load.memory_numa, load.size_bytes, 0,
-                                           can_lend ? pinned_->scratch() : std::span<std::byte>()));
+    memory_tests_.push_back(std::make_unique<host::MemoryTest>(
+        topology_, load.cpu_numa, load.memory_numa, load.size_bytes, /*spare_cores=*/0,
+        can_lend ? pinned_->scratch() : std::span<std::byte>()));
   } else if (round.test == TestKind::loaded_copy) {
     memory_tests_ = background_load(topology_, load.cpu_numa, round.buffer_bytes);
   }
@@ -175,6 +183,8 @@ void CudaDevice::prepare_flows(const measure::Round& round, const measure::Load&
                                                  streams_[0].get()));
     return;
   }
+  // The other tests are copies. Each flow gets the next unused stream, so that the flows run at the same
+  // time.
   const auto spec_for = [&](Direction direction) {
     return CopyFlow::Spec{direction, mover_of(round), load.size_bytes,
                           std::max(round.buffer_bytes, load.size_bytes), streams_[flows_.size()].get()};
@@ -185,11 +195,13 @@ void CudaDevice::prepare_flows(const measure::Round& round, const measure::Load&
     return;
   }
   for (const Direction direction : row_directions({.test = round.test, .direction = round.direction})) {
+    // An upload reads the host buffer, a download writes it, and a copy inside the GPU does neither.
     flows_.push_back(std::make_unique<CopyFlow>(direction == Direction::h2d ? host : *on_device_,
                                                 direction == Direction::d2h ? host : *on_device_,
                                                 spec_for(direction)));
   }
   if (!round.heat) return;
+  // A soak with --heat also runs a compute load, in a buffer of its own.
   cudaStream_t stream = streams_[flows_.size()].get();
   if (!for_heat_) for_heat_ = Buffer::on_device(HeatFlow::buffer_bytes, stream);
   flows_.push_back(std::make_unique<HeatFlow>(*for_heat_, round.serial, stream));
@@ -199,11 +211,13 @@ void CudaDevice::prepare(const measure::Round& round, const measure::Load& load)
   flows_.clear();
   topology_.bind_thread_to_numa(load.cpu_numa);
   prepare_host_side(round, load);
-  if (round.test == TestKind::host_memory) return;
+  if (round.test == TestKind::host_memory) return;  // This test does not use the GPU.
   place_buffers(round, load);
   prove_placement(load);
-  const bool only_pins = round.window_seconds == 0 && round.test == TestKind::copy;
-  if (!only_pins && round.variant != Variant::core) prepare_flows(round, load);
+  // Two kinds of round give the GPU no work: one with no window, which only sets up the buffers, and the
+  // `core` variant of `latency`, in which a processor reads the memory.
+  const bool only_sets_up_buffers = round.window_seconds == 0 && round.test == TestKind::copy;
+  if (!only_sets_up_buffers && round.variant != Variant::core) prepare_flows(round, load);
 } catch (const hardware::PlacementError& error) {
   throw measure::StepError(Cause::unavailable, error.what());
 }
@@ -218,11 +232,14 @@ measure::Outcome CudaDevice::run(const measure::Round& round, const measure::Loa
 measure::Outcome CudaDevice::run_load(const measure::Round& round, const measure::Load& load,
                                       double opens_at) {
   const double closes_at = opens_at + round.window_seconds;
-  const Variant streaming = round.test == TestKind::host_memory ? round.variant : Variant::write;
-  for (const auto& test : memory_tests_) test->start(streaming, round.serial, opens_at - round.lead_seconds);
+  // Only `host-memory` and `loaded-copy` have memory threads. Those of `loaded-copy` always write.
+  const Variant memory_access = round.test == TestKind::host_memory ? round.variant : Variant::write;
+  for (const auto& test : memory_tests_)
+    test->start(memory_access, round.serial, opens_at - round.lead_seconds);
   if (round.test == TestKind::host_memory) return memory_tests_.front()->finish(opens_at, closes_at);
   measure::Outcome outcome;
   if (round.variant == Variant::core) {
+    // This measures the latency of the pinned buffer from a processor core, without the GPU.
     outcome.timelines = {host::chase_from_core(pinned_->host_bytes(), opens_at, closes_at)};
     outcome.stalls = measure::stalls_of_threads(outcome.timelines);
     return outcome;
@@ -236,11 +253,11 @@ measure::Outcome CudaDevice::run_load(const measure::Round& round, const measure
     outcome.kernel_seconds = calibration_.seconds;
   const bool reads_links =
       round.test == TestKind::copy || round.test == TestKind::duplex || round.test == TestKind::soak;
-  const auto read_state = [&] {
+  const auto read_state_under_load = [&] {
     if (reads_links) outcome.links = probe_.links_now();
     if (round.test == TestKind::soak) outcome.sensors = probe_.sensors_now();
   };
-  feed_flows(flows_, round, opens_at, read_state, outcome);
+  feed_flows(flows_, round, opens_at, read_state_under_load, outcome);
   background.get();
   for (const auto& flow : flows_) flow->verify();
   prove_placement(load);

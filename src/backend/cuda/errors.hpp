@@ -9,7 +9,8 @@
 
 namespace linksurvey::cuda {
 
-/// Whether the build, the job's limits or MPS caused the error. It then says nothing about the node.
+/// Whether the build, the job's limits or MPS (NVIDIA's service for sharing a GPU) caused the error. It then
+/// says nothing about the node.
 bool is_no_fault_of_node(cudaError_t error);
 
 /// What to look at on a node whose CUDA does not start with this error.

@@ -18,7 +18,9 @@ constexpr double overrun_seconds = 300e-6;
 /// one, because CUDA gives event times as floats, which lose precision within a minute.
 class DeviceClock {
  public:
-  /// Reads the host's clock before and after an event. Of three tries, the quickest is the most exact.
+  /// Ties the GPU's clock to the host's. It records an event, the anchor, and takes its time to be halfway
+  /// between the host's times before and after. Of three tries it keeps the quickest, which is the most
+  /// exact.
   DeviceClock(cudaStream_t idle_stream, double opens_at) {
     double quickest = std::numeric_limits<double>::infinity();
     for (int tries = 0; tries < 3; ++tries) {
@@ -55,6 +57,7 @@ class Queue {
 
   bool wants_unit() const { return in_flight() < shape_.queue_depth && !has_queued_enough(); }
 
+  /// Queues one unit and an event that marks its end, and notes when these calls began and returned.
   void queue_unit() {
     const double began = now();
     if (submissions_.empty()) record(start_event_, shape_.stream);
@@ -63,6 +66,7 @@ class Queue {
     submissions_.push_back({began, now()});
   }
 
+  /// Adds the end times of the units that have finished to the timeline. It does not wait for the others.
   void collect_finished_units(const DeviceClock& clock) {
     while (in_flight() > 0) {
       const Event& oldest = end_event_of(timeline_.ends.size());
@@ -74,18 +78,21 @@ class Queue {
     }
   }
 
-  /// Whether the units in flight should last until the window has closed.
+  /// Whether no more units are needed, because the window has closed or those in flight should outlast it.
   bool has_queued_enough() const {
-    // A stall inside a call shows only by comparison with another call.
+    // Always queue two units. A stall inside the call that queues one shows only by comparison with another
+    // call.
     if (submissions_.size() < 2) return false;
     if (now() > window_seconds_) return true;
-    if (timeline_.ends.empty()) return false;
-    const double unit_seconds = (timeline_.ends.back() - timeline_.start) / timeline_.ends.size();
-    return timeline_.ends.back() + in_flight() * unit_seconds > window_seconds_ + overrun_seconds;
+    if (timeline_.ends.empty()) return false;  // The time of a unit is not known yet.
+    const double mean_unit_seconds = (timeline_.ends.back() - timeline_.start) / timeline_.ends.size();
+    return timeline_.ends.back() + in_flight() * mean_unit_seconds > window_seconds_ + overrun_seconds;
   }
 
   bool is_finished() const { return in_flight() == 0 && has_queued_enough(); }
 
+  /// Adds the timeline to `outcome`, once for each direction, and the stalls: the times in which the GPU had
+  /// no work because this thread was late.
   void add_to(measure::Outcome& outcome) const {
     if (shape_.directions.empty()) return;  // The compute load of a soak has no rate.
     for (const Direction direction : shape_.directions)
@@ -94,8 +101,10 @@ class Queue {
   }
 
  private:
+  /// The time in seconds from the opening of the window. It is negative before that.
   double now() const { return monotonic_seconds() - opens_at_; }
   std::size_t in_flight() const { return submissions_.size() - timeline_.ends.size(); }
+  /// The events are reused in turn, because at most `queue_depth` units are in flight.
   const Event& end_event_of(std::size_t unit) const { return end_events_[unit % end_events_.size()]; }
 
   Flow& flow_;
@@ -115,6 +124,7 @@ void feed_flows(std::span<const std::unique_ptr<Flow>> flows, const measure::Rou
   std::vector<Queue> queues;
   for (const auto& flow : flows) queues.emplace_back(*flow, opens_at, round.window_seconds);
   const DeviceClock clock(flows.front()->shape().stream, opens_at);
+  // The work starts `lead_seconds` early, so that it runs at full speed when the window opens.
   sleep_seconds(opens_at - round.lead_seconds - monotonic_seconds());
 
   // Each queue gets at most one unit in a turn, so that two flows start together.

@@ -8,22 +8,24 @@
 
 namespace linksurvey::cuda {
 
-/// A series of equal units of work, such as copies. A flow queues and verifies them, and the feeder times
-/// them.
+/// A series of equal units of work on the GPU. A unit is the work that is timed as one: a copy, a batch of
+/// short copies, or a pass of a pipeline. A flow queues and verifies its units, and `feed_flows` times them.
 class Flow {
  public:
+  /// What `feed_flows` must know to queue and time the units.
   struct Shape {
     std::vector<Direction> directions;  ///< A unit moves `unit_bytes` in each of these
     std::size_t unit_bytes;
-    std::size_t queue_depth;  ///< Units kept in flight
+    std::size_t queue_depth;  ///< How many units are kept queued or running
     cudaStream_t stream;      ///< Each unit begins and ends on it
   };
 
   virtual ~Flow() = default;
   virtual Shape shape() const = 0;
+  /// Queues one more unit on the GPU, without waiting for it to end.
   virtual void enqueue_unit() = 0;
 
-  /// Called when all units have ended. Throws StepError(data_corrupt).
+  /// Checks the data after all units have ended. Throws StepError(data_corrupt) if they are wrong.
   virtual void verify() = 0;
 };
 
@@ -33,7 +35,9 @@ class Rotation {
   Rotation(std::size_t buffer_bytes, std::size_t slot_bytes)
       : slot_bytes_(slot_bytes), slots_(buffer_bytes / slot_bytes) {}
 
+  /// Returns the offset of the next slot. After the last slot comes the first again.
   std::size_t next_offset() { return used_++ % slots_ * slot_bytes_; }
+  /// How much of the buffer, from its start, has been handed out at least once.
   std::size_t touched_bytes() const { return (used_ < slots_ ? used_ : slots_) * slot_bytes_; }
 
  private:

@@ -11,9 +11,10 @@
 
 namespace linksurvey::cuda {
 
+/// The CUDA version of this build, such as "12.4". It is empty in a build without a toolkit.
 std::string cuda_runtime_version();
 
-/// This makes no CUDA context.
+/// Lists the GPUs that CUDA shows to this process, or says why there are none. It makes no CUDA context.
 measure::Visibility list_cuda_gpus();
 
 std::unique_ptr<measure::Device> open_cuda_gpu(const measure::VisibleGpu& gpu,

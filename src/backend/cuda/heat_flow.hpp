@@ -11,6 +11,8 @@ class HeatFlow final : public Flow {
   /// This is far more than any GPU's cache holds.
   static constexpr std::size_t buffer_bytes = std::size_t{512} << 20U;
 
+  /// Fills `device` with test data. They depend on the round's `serial`, so an earlier round's data do not
+  /// pass.
   HeatFlow(Buffer& device, std::uint32_t serial, cudaStream_t stream);
 
   Shape shape() const override;

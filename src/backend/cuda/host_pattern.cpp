@@ -23,6 +23,7 @@ LINKSURVEY_WIDE_VECTORS void fill_page(std::uint32_t* words, Pattern pattern) {
   for (std::uint32_t index = 0; index < page_words; ++index) words[index] = pattern.word(index);
 }
 
+/// Returns how many words of the page are wrong.
 LINKSURVEY_WIDE_VECTORS unsigned check_page(const std::uint32_t* words, Pattern expected) {
   unsigned wrong = 0;
   for (std::uint32_t index = 0; index < page_words; ++index)
@@ -32,9 +33,10 @@ LINKSURVEY_WIDE_VECTORS unsigned check_page(const std::uint32_t* words, Pattern 
 
 /// Divides the whole pages of `bytes` among a few threads. Each calls `work` with its first and end offset.
 void in_parallel(std::size_t bytes, const auto& work) {
-  constexpr std::size_t least_stretch_bytes = 16 * mib;
+  constexpr std::size_t least_bytes_per_thread = 16 * mib;
   constexpr std::size_t max_threads = 16;
-  const std::size_t threads = std::clamp<std::size_t>(bytes / least_stretch_bytes, 1, max_threads);
+  const std::size_t threads = std::clamp<std::size_t>(bytes / least_bytes_per_thread, 1, max_threads);
+  // Thread `index` starts at this offset. The pages are divided, so that it is the start of a page.
   const auto boundary = [&](std::size_t index) { return bytes / page_bytes * index / threads * page_bytes; };
   std::vector<std::future<void>> helpers;
   for (std::size_t index = 1; index < threads; ++index) {
@@ -46,6 +48,7 @@ void in_parallel(std::size_t bytes, const auto& work) {
   for (std::future<void>& helper : helpers) helper.get();
 }
 
+/// Returns the part of `pattern` that starts `offset` bytes in.
 Pattern pattern_at(Pattern pattern, std::size_t offset) {
   pattern.first_index += offset / sizeof(std::uint32_t);
   return pattern;
@@ -88,6 +91,7 @@ Mismatches check_on_host(const std::byte* data, std::size_t bytes, Pattern expec
       found.first_offset = std::min<unsigned long long>(found.first_offset, offset);
     }
   });
+  // The threads checked only whole pages. This checks the rest.
   check_bytes(data, bytes / page_bytes * page_bytes, bytes, expected, found);
   return found;
 }

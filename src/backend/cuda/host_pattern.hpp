@@ -11,10 +11,10 @@ namespace linksurvey::cuda {
 
 inline constexpr std::size_t page_bytes = 4096;
 
-/// `bytes` is a whole number of pages.
+/// Writes the test data `pattern` to `data`. `bytes` is a whole number of pages.
 void fill_on_host(std::byte* data, std::size_t bytes, Pattern pattern);
 
-/// Checks any number of bytes.
+/// Counts the words that differ from `expected`. Any number of bytes will do.
 Mismatches check_on_host(const std::byte* data, std::size_t bytes, Pattern expected);
 
 }  // namespace linksurvey::cuda

@@ -15,16 +15,18 @@ cudaError_t preload_kernels();
 
 bool kernels_have_debug_code();
 
+/// Writes the test data `pattern` to `data`.
 cudaError_t launch_fill(void* data, std::size_t bytes, Pattern pattern, cudaStream_t stream);
 
 /// Counts in `found` the words that differ from the pattern. Any size will do.
 cudaError_t launch_check(const void* data, std::size_t bytes, Pattern pattern, Mismatches* found,
                          cudaStream_t stream);
 
-/// One pass, 16 bytes a thread.
+/// Copies with a kernel in which each thread moves 16 bytes.
 cudaError_t launch_coalesced_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 
-/// One float3 a thread, as an application would write it. `bytes` is a multiple of 12.
+/// Copies with a kernel in which each thread moves one float3, as an application would write it. `bytes` is a
+/// multiple of 12.
 cudaError_t launch_float3_copy(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
 
 struct KernelCopy {
@@ -32,8 +34,8 @@ struct KernelCopy {
   const void* from;
 };
 
-/// One kernel makes both copies: even warps the first, and odd warps the second. `bytes` is a multiple of
-/// 512.
+/// One kernel makes both copies, `repeats` times over: even warps the first, and odd warps the second.
+/// `bytes` is the size of each copy, and a multiple of 512.
 cudaError_t launch_two_copies(KernelCopy first, KernelCopy second, std::size_t bytes, unsigned repeats,
                               cudaStream_t stream);
 
@@ -45,7 +47,8 @@ struct Chain {
   std::uint64_t* position;  ///< In device memory: where the next launch goes on
 };
 
-/// Follows the chain for `reads` steps, with one thread of the block `chosen` among `blocks`.
+/// Follows the chain for `reads` steps. It launches `blocks` blocks of one thread, of which only the block
+/// `chosen` reads, so that the caller can vary the multiprocessor.
 cudaError_t launch_chase(Chain chain, unsigned reads, unsigned blocks, unsigned chosen, cudaStream_t stream);
 
 /// Applies `step` to every word, `steps` times over.

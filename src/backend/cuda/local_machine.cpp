@@ -45,6 +45,7 @@ class LocalMachine final : public measure::Machine {
   }
 
  private:
+  /// The topology is read once, by the first thread that asks or waits for it.
   std::shared_future<hardware::Topology> topology_ =
       std::async(std::launch::deferred, hardware::Topology::of_this_machine);
 };
@@ -53,6 +54,8 @@ class LocalMachine final : public measure::Machine {
 
 std::unique_ptr<measure::Machine> local_machine() { return std::make_unique<LocalMachine>(); }
 
-void limit_work_queues(int count) { setenv("CUDA_DEVICE_MAX_CONNECTIONS", std::to_string(count).c_str(), 0); }
+void limit_work_queues(int count) {
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", std::to_string(count).c_str(), /*replace=*/0);
+}
 
 }  // namespace linksurvey::cuda

@@ -10,7 +10,7 @@ constexpr const char* no_toolkit =
 
 std::string cuda_runtime_version() { return {}; }
 
-measure::Visibility list_cuda_gpus() { return {{}, no_toolkit}; }
+measure::Visibility list_cuda_gpus() { return {/*gpus=*/{}, /*problem=*/no_toolkit}; }
 
 std::unique_ptr<measure::Device> open_cuda_gpu(const measure::VisibleGpu& /*gpu*/,
                                                const hardware::Topology& /*topology*/) {

@@ -32,11 +32,13 @@ std::size_t streams_used(Variant variant) {
   return pipeline_streams;  // The variant `streams` gives its chunks to all of them in turn.
 }
 
+/// Describes one direction of a TransfersFlow, in which each chunk is one copy.
 CopyFlow::Spec transfer_spec(Direction direction, const measure::Round& round, const measure::Load& load,
                              const Stream& stream) {
   return {direction, Mover::copy_engine, load.size_bytes / load.chunks, round.buffer_bytes, stream.get()};
 }
 
+/// Runs the pipeline's kernel once, waits for it, and returns the seconds that it took.
 double time_kernel(std::byte* data, std::size_t bytes, std::uint32_t steps, cudaStream_t stream) {
   const Event start = make_timing_event();
   const Event end = make_timing_event();
@@ -47,16 +49,18 @@ double time_kernel(std::byte* data, std::size_t bytes, std::uint32_t steps, cuda
   return seconds_between(start, end);
 }
 
-/// Scales the number of steps by the error in the kernel's time, until that error is small.
+/// Times the kernel and corrects `trial.steps`, until the time is within 1.5% of the target or eight tries
+/// have been made. For example, if 200 steps take 5 ms and the target is 10 ms, it tries 400 next.
 KernelCalibration adjust_steps(KernelCalibration trial, std::byte* data, cudaStream_t stream) {
   constexpr int max_tries = 8;
   constexpr double tolerance = 0.015;
+  constexpr double max_steps = 1e7;
   for (int tries = 1;; ++tries) {
     trial.seconds = time_kernel(data, trial.bytes, trial.steps, stream);
     const double wanted_over_found = trial.target_seconds / trial.seconds;
     if (std::abs(wanted_over_found - 1) <= tolerance || tries == max_tries) return trial;
     trial.steps =
-        static_cast<std::uint32_t>(std::clamp(std::round(trial.steps * wanted_over_found), 1.0, 1e7));
+        static_cast<std::uint32_t>(std::clamp(std::round(trial.steps * wanted_over_found), 1.0, max_steps));
   }
 }
 
@@ -125,6 +129,7 @@ void PipelineFlow::enqueue_staged(std::size_t offset) {
   for (std::size_t index = 0; index < chunks_; ++index, offset += chunk_bytes_) {
     const SlotEvents& slot = slots_[index % slots_.size()];
     std::byte* chunk = on_device_ + index % slots_.size() * chunk_bytes_;
+    // A slot that is used again must first have had its last chunk downloaded.
     if (index >= slots_.size()) wait_for(upload, slot.downloaded);
     copy_async(chunk, input_.region.for_copies + offset, chunk_bytes_, upload);
     record(slot.uploaded, upload);
@@ -138,6 +143,7 @@ void PipelineFlow::enqueue_staged(std::size_t offset) {
 }
 
 void PipelineFlow::verify() {
+  // The output must be the input, with the kernel's steps applied to every word.
   host_.verify(rotation_.touched_bytes(), {input_.pattern.first_index, work_step.repeated(kernel_steps_)},
                "upload, kernel and download");
 }

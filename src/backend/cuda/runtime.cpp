@@ -18,7 +18,7 @@ Event make_event(unsigned flags) {
 
 void check_cuda(cudaError_t result, std::string_view doing) {
   if (result == cudaSuccess) return;
-  cudaGetLastError();  // Or the next kernel launch would report it again
+  cudaGetLastError();  // Clear the error, or the next kernel launch would report it again.
   throw measure::StepError(
       is_no_fault_of_node(result) ? Cause::unavailable : Cause::gpu_error,
       fmt::format("{} ({}) while {}", cudaGetErrorString(result), cudaGetErrorName(result), doing));
@@ -45,7 +45,7 @@ void record(const Event& event, cudaStream_t stream) {
 }
 
 void wait_for(cudaStream_t stream, const Event& event) {
-  check_cuda(cudaStreamWaitEvent(stream, event.get(), 0), "ordering two streams");
+  check_cuda(cudaStreamWaitEvent(stream, event.get(), /*flags=*/0), "ordering two streams");
 }
 
 void synchronise(cudaStream_t stream) { check_cuda(cudaStreamSynchronize(stream), "waiting for a stream"); }

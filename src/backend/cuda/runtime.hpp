@@ -9,7 +9,7 @@
 namespace linksurvey::cuda {
 
 /// Throws StepError if the call failed. Its cause is `gpu_error`, or `unavailable` if the node is not at
-/// fault.
+/// fault. `doing` ends the message, as in "... while making a stream".
 void check_cuda(cudaError_t result, std::string_view doing);
 
 template <auto destroy>
@@ -26,10 +26,12 @@ using DeviceMemory = std::unique_ptr<std::byte, CudaDeleter<cudaFree>>;
 
 Stream make_stream();
 Event make_timing_event();
+/// Makes an event that streams can wait for, but that records no time.
 Event make_ordering_event();
 DeviceMemory allocate_on_device(std::size_t bytes);
 
 void record(const Event& event, cudaStream_t stream);
+/// Makes the later work of `stream` wait for the event. The calling thread does not wait.
 void wait_for(cudaStream_t stream, const Event& event);
 void synchronise(cudaStream_t stream);
 void copy_async(void* to, const void* from, std::size_t bytes, cudaStream_t stream);

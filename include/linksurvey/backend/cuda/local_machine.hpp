@@ -10,7 +10,8 @@ namespace linksurvey::cuda {
 std::unique_ptr<measure::Machine> local_machine();
 
 /// Asks CUDA for this many work queues instead of its default of eight. Each one adds about 18 ms to making
-/// and ending a context. This sets an environment variable, so call it before there are other threads.
+/// and ending a context. This sets CUDA_DEVICE_MAX_CONNECTIONS unless the user has set it, so call it before
+/// there are other threads.
 void limit_work_queues(int count);
 
 }  // namespace linksurvey::cuda
