@@ -19,39 +19,46 @@ constexpr auto enum_names(Format /*tag*/) {
   return std::to_array<std::string_view>({"text", "json", "junit", "prometheus"});
 }
 
-/// Throws InputError if the options ask for two forms of the verdict.
+/// Returns the format that --format or --json names, and text by default. Throws InputError if the options
+/// ask for two forms of output, such as --drain and --brief, or for an option that the format cannot use.
 Format chosen_format(const CheckOptions& options) {
   const Format implied = options.json ? Format::json : Format::text;
-  const Format named = options.format.empty() ? implied : parse_enum<Format>(options.format, "format");
-  const std::array forms{named != Format::text, options.drain, options.resume,
-                         options.brief,         options.all,   !options.names.empty()};
+  const Format format = options.format.empty() ? implied : parse_enum<Format>(options.format, "format");
+  // Each of these replaces the ordinary text with another form of output.
+  const std::array forms{format != Format::text, options.drain, options.resume,
+                         options.brief,          options.all,   !options.names.empty()};
   const auto forms_chosen = std::ranges::count(forms, true);
-  const bool format_contradicts_json = options.json && named != Format::json;
+  const bool format_contradicts_json = options.json && format != Format::json;
   if (forms_chosen > 1 || format_contradicts_json)
     throw InputError("choose one of --json, --format, --drain, --resume, --brief, --names and --all");
-  if (!options.explain.empty() && named != Format::json && forms_chosen > 0)
+  if (!options.explain.empty() && format != Format::json && forms_chosen > 0)
     throw InputError("--explain prints text, or JSON with --json");
-  if (options.checksums && named != Format::json) throw InputError("--checksums needs --json");
-  return named;
+  if (options.checksums && format != Format::json) throw InputError("--checksums needs --json");
+  return format;
 }
 
+/// Returns the names in an option's host list or @FILE, or none if the option was not given.
 std::vector<std::string> hosts_of(const std::string& argument) {
   return argument.empty() ? std::vector<std::string>() : read_hostlist_argument(argument, print_diagnostic);
 }
 
-/// The nodes whose verdict keeps all of its checks. The metrics need that for every node. So does the JSON of
-/// a verdict on one node, because that node's report is made of them.
+/// Returns the nodes for which the verdict must keep the whole table of checks, because the output uses it.
+/// `chosen` holds the nodes of --node, and is empty if the verdict is on all nodes.
 std::vector<std::string> nodes_to_explain(const CheckOptions& options, Format format,
                                           const std::vector<std::string>& chosen,
                                           const results::ResultSet& fleet) {
+  // Prometheus metrics are made from the tables of all nodes in the verdict.
   if (format == Format::prometheus) return chosen.empty() ? output::monitored_nodes(fleet) : chosen;
-  if (!options.explain.empty() || format != Format::json) return hosts_of(options.explain);
+  if (!options.explain.empty()) return hosts_of(options.explain);
+  if (format != Format::json) return {};
+  // JSON on a single node has the table even without --explain, because that node's report is made from it.
   if (chosen.size() == 1) return chosen;
   if (chosen.empty() && fleet.nodes().size() == 1) return {fleet.nodes().front().name};
   return {};
 }
 
-void require_explained(const std::vector<std::string>& names, const diagnose::Verdict& verdict) {
+/// Throws InputError if one of the nodes to explain is not in the verdict.
+void require_in_verdict(const std::vector<std::string>& names, const diagnose::Verdict& verdict) {
   std::vector<std::string> absent;
   std::ranges::copy_if(names, std::back_inserter(absent),
                        [&](const std::string& name) { return verdict.find(name) == nullptr; });
@@ -85,17 +92,19 @@ int check_surveys(const CheckOptions& options) {
   static const results::ResultSet& fleet =
       *new results::ResultSet(results::read_results(options.files, expected));
   // The checksums take about as long as the verdict, so the two run side by side.
-  auto inputs = options.checksums ? std::async(std::launch::async, checksums, options.files)
-                                  : std::async(std::launch::deferred, checksums, std::vector<std::string>());
+  // Without --checksums, no thread is started and the list is empty.
+  auto file_checksums = options.checksums
+                            ? std::async(std::launch::async, checksums, options.files)
+                            : std::async(std::launch::deferred, checksums, std::vector<std::string>());
   const std::vector<std::string> chosen = hosts_of(options.nodes);
   const std::vector<std::string> explained =
       check::as_reported(nodes_to_explain(options, format, chosen, fleet), fleet);
   const diagnose::Verdict verdict = diagnose::judge_fleet(fleet, criteria.get(), chosen, explained);
-  require_explained(explained, verdict);
+  require_in_verdict(explained, verdict);
   if (verdict.nodes.empty()) throw InputError("nothing to check: these files have no node");
 
   if (format == Format::json) {
-    output::write_verdict_json(verdict, fleet, criteria.get(), inputs.get(), std::cout);
+    output::write_verdict_json(verdict, fleet, criteria.get(), file_checksums.get(), std::cout);
   } else if (format == Format::junit) {
     output::write_junit(verdict, std::cout);
   } else if (format == Format::prometheus) {

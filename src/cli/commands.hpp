@@ -7,7 +7,7 @@
 #include "linksurvey/measure/settings.hpp"
 
 // A command is a function of its options, which options.cpp fills in. It returns the exit status, and
-// whatever it throws becomes one line and exit 2.
+// `main` turns whatever it throws into one line on standard error and exit status 2.
 
 // Declared only: CLI11's header adds seconds to each file that includes it.
 namespace CLI {
@@ -19,7 +19,8 @@ namespace linksurvey::cli {
 /// Runs the command that the arguments name, and returns its exit status.
 int parse_and_run(int argc, char** argv);
 
-/// linksurvey(1) as roff, made from the options' own definitions so that it cannot go stale.
+/// Returns the manual page linksurvey(1) as roff. Its commands and options are taken from the parser, so that
+/// they always agree with --help.
 std::string man_page(const CLI::App& program);
 
 struct BaselineOptions {
@@ -27,6 +28,7 @@ struct BaselineOptions {
   std::string output;
   bool force = false;
 };
+/// `linksurvey baseline`: writes a criteria file from the healthy nodes of the surveys.
 int write_baseline(const BaselineOptions& options);
 
 struct CheckOptions {
@@ -44,6 +46,7 @@ struct CheckOptions {
   bool all = false;
   bool checksums = false;
 };
+/// `linksurvey check`: judges the surveys and prints the verdict, which also decides the exit status.
 int check_surveys(const CheckOptions& options);
 
 struct CompareOptions {
@@ -52,12 +55,14 @@ struct CompareOptions {
   bool all = false;
   bool json = false;
 };
+/// `linksurvey compare`: prints how the partitions, hardware classes or runs differ.
 int compare_surveys(const CompareOptions& options);
 
 struct ExportOptions {
   std::vector<std::string> files;
   std::string format = "csv";
 };
+/// `linksurvey export`: prints the measurements as CSV or JSON.
 int export_surveys(const ExportOptions& options);
 
 struct ImportOptions {
@@ -68,6 +73,7 @@ struct ImportOptions {
   std::string model;
   bool force = false;
 };
+/// `linksurvey import`: writes a survey from nvbandwidth's logs, and says how it understood them.
 int import_logs(const ImportOptions& options);
 
 struct MergeOptions {
@@ -78,6 +84,7 @@ struct MergeOptions {
   std::vector<std::string> not_tested;
   bool force = false;
 };
+/// `linksurvey merge`: writes one survey from the inputs, and says in one line what it holds.
 int merge_surveys(const MergeOptions& options);
 
 struct PredictOptions {
@@ -90,6 +97,7 @@ struct PredictOptions {
   int gpu = unknown_count;
   bool json = false;
 };
+/// `linksurvey predict`: prints how long an upload, a kernel and a download would take at the survey's rates.
 int predict_workload(const PredictOptions& options);
 
 struct ShowOptions {
@@ -97,6 +105,7 @@ struct ShowOptions {
   std::string nodes;
   bool json = false;
 };
+/// `linksurvey show`: prints an overview of the rates, and the details of the nodes of --node.
 int show_surveys(const ShowOptions& options);
 
 /// What `run` and `simulate` share.
@@ -111,6 +120,8 @@ struct SurveyOptions {
 struct SimulateOptions : SurveyOptions {
   std::string nodes;
 };
+/// `linksurvey simulate`: surveys a scenario's nodes one after the other in this process, writes the survey,
+/// and prints a summary. It returns 0 even if a node fails.
 int simulate_survey(const SimulateOptions& options);
 
 struct RunOptions : SurveyOptions {
@@ -121,14 +132,18 @@ struct RunOptions : SurveyOptions {
   bool dry_run = false;
   bool json = false;
 };
+/// `linksurvey run`: does this process's part of the survey. Under a launcher, every rank calls it. It
+/// returns only for --dry-run. A real run ends the process itself, with the run's exit status.
 int run_survey(const RunOptions& options);
-/// For a `run` that cannot start. Under a launcher the ranks agree on that, and rank 0 prints the cause.
+/// Ends a `run` that cannot start, and never returns. Without a launcher, it throws InputError. Under a
+/// launcher it tells the other ranks, so that they all exit and only rank 0 prints the cause.
 int refuse_run(const std::string& cause);
 
 struct TopologyOptions {
   std::optional<std::string> input;
   bool json = false;
 };
+/// `linksurvey topology`: prints the layout of this machine, or of the topology file (hwloc XML) in `input`.
 int show_topology(const TopologyOptions& options);
 
 }  // namespace linksurvey::cli

@@ -14,7 +14,8 @@
 namespace linksurvey::cli {
 namespace {
 
-/// A rank never counts as on a terminal, because mpirun gives it one even if the output goes to a file.
+/// Whether standard output is a terminal. Under a launcher the answer is always no, because mpirun gives a
+/// rank a terminal even if the output goes to a file.
 bool is_terminal() { return isatty(STDOUT_FILENO) != 0 && !runner::detect_launch().under_mpi; }
 
 }  // namespace
@@ -35,7 +36,10 @@ void print_findings(const std::string& text) {
 }
 
 int status_after_output(int status) {
-  if ((std::fflush(stdout) == 0 && std::ferror(stdout) == 0) || errno == EPIPE) return status;
+  const bool flushed = std::fflush(stdout) == 0;
+  if (flushed && std::ferror(stdout) == 0) return status;
+  const bool reader_has_left = errno == EPIPE;
+  if (reader_has_left) return status;
   print_diagnostic(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
   return exit_unusable;
 }

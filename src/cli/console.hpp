@@ -13,22 +13,25 @@ namespace linksurvey::cli {
 
 using runner::exit_node_failed, runner::exit_unusable, runner::exit_incomplete;
 
-/// One line on standard error, made safe for a terminal. A line that cannot be written is dropped.
+/// Prints one line on standard error, made safe for a terminal. A line that cannot be written is dropped.
 void print_diagnostic(std::string_view message);
 
-/// Text for people on standard output: within 100 columns, and in colour on a terminal.
+/// Prints text for people on standard output. It is wrapped at 100 columns, and coloured on a terminal.
 void print_text(std::string_view text);
 
-/// The same on a terminal. In a file or a pipe each finding stays on one line, for grep.
+/// Prints like `print_text` on a terminal. In a file or a pipe it does not wrap the lines, so that grep finds
+/// each finding on one line.
 void print_findings(const std::string& text);
 
-/// `status`, or `exit_unusable` with a diagnostic if standard output could not be written.
+/// Flushes standard output and returns `status`. If the output could not be written, it prints why and
+/// returns `exit_unusable` instead. A pipe whose reader has left, as `head` does, is not an error.
 int status_after_output(int status);
 
-/// For a command that writes a file: it goes on when the reader of its output, such as `head`, has left.
+/// Ignores SIGPIPE, so that a command still finishes its work when the reader of its output, such as `head`,
+/// has left.
 void ignore_closed_pipes();
 
-/// Of `run` and `check`.
+/// Returns the exit status of `run` and `check`: 1 if a node failed, else 3 if one is incomplete, else 0.
 int exit_status(const diagnose::Verdict& verdict);
 
 }  // namespace linksurvey::cli

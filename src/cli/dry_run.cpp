@@ -16,6 +16,7 @@
 namespace linksurvey::cli {
 namespace {
 
+/// Returns what `run --dry-run --json` prints: the plan's stages, estimated duration and pinned memory.
 std::string plan_json(const NodeResult& node, const measure::Plan& plan, const measure::Notes& notes) {
   nlohmann::ordered_json stages = nlohmann::json::array();
   double seconds = 0;
@@ -33,29 +34,13 @@ std::string plan_json(const NodeResult& node, const measure::Plan& plan, const m
       {"pinned_bytes_per_rank", measure::pinned_bytes(plan.buffer_bytes)},
       {"stages", stages},
       {"notes", notes}};
-  return answer.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  return answer.dump(/*indent=*/2, ' ', /*ensure_ascii=*/false, nlohmann::json::error_handler_t::replace) +
+         "\n";
 }
 
-}  // namespace
-
-std::vector<std::string> unseen_on_node(const RunOptions& options, const Layout& layout,
-                                        const NodeResult& node) {
-  measure::Notes notes = options.scenario.empty() ? hardware::hidden_by_container() : measure::Notes{};
-  std::ranges::move(measure::blind_spots(layout, node), std::back_inserter(notes));
-  return notes;
-}
-
-std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task, const RunOptions& options) {
-  const measure::Inventory inventory = machine.inventory();
-  const auto contenders = runner::open_contenders(task.settings, inventory);
-  NodeResult node = runner::describe_node(task.identity, task.settings, inventory, contenders.get());
-  runner::LocalRankGroup local(machine, std::max(1, static_cast<int>(machine.visible_gpus().gpus.size())));
-  runner::discover_gpus(local, inventory.layout, task.settings, runner::Collisions::allow, node);
-  if (node.node.ending == Ending::refused) throw InputError(node.node.reason);
-
-  const measure::Plan plan = measure::make_plan(task.settings, node);
-  const measure::Notes notes = unseen_on_node(options, inventory.layout, node);
-  if (options.json) return plan_json(node, plan, notes);
+/// Returns the same plan as text for people. It also says which GPUs are left out, and why.
+std::string plan_text(const NodeResult& node, const measure::Plan& plan, Profile profile,
+                      const measure::Notes& notes) {
   std::vector<TextRow> rows{{"stage", "steps", "seconds"}};
   double seconds = 0;
   for (const measure::StageEstimate& stage : measure::estimate_stages(plan, node)) {
@@ -64,10 +49,9 @@ std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task
     seconds += stage.seconds;
   }
   const auto ranks = std::ranges::count(node.gpus, GpuState::ready, &GpuRecord::state);
-  std::string text =
-      fmt::format("Plan for {}{}: profile {}, {} of {} {}\n{}", printable(node.node.name),
-                  node.node.simulated ? " (simulated)" : "", name_of(task.settings.profile), ranks,
-                  node.gpus.size(), node.gpus.size() == 1 ? "GPU" : "GPUs", table_text(rows));
+  std::string text = fmt::format("Plan for {}{}: profile {}, {} of {} {}\n{}", printable(node.node.name),
+                                 node.node.simulated ? " (simulated)" : "", name_of(profile), ranks,
+                                 node.gpus.size(), node.gpus.size() == 1 ? "GPU" : "GPUs", table_text(rows));
   for (const GpuRecord& gpu : node.gpus) {
     if (gpu.state != GpuState::ready)
       text += fmt::format("GPU {} is left out: {}\n", gpu.gpu, printable(gpu.reason));
@@ -80,6 +64,32 @@ std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task
              "Estimated duration: {:.2f} s, for any number of nodes\nPinned memory: {} for each GPU, {} on "
              "the node\n",
              seconds, size_text(pinned), size_text(pinned * ranks));
+}
+
+}  // namespace
+
+std::vector<std::string> unseen_on_node(const RunOptions& options, const Layout& layout,
+                                        const NodeResult& node) {
+  // What this machine's container hides does not matter to a simulated node.
+  measure::Notes notes = options.scenario.empty() ? hardware::hidden_by_container() : measure::Notes{};
+  std::ranges::move(measure::blind_spots(layout, node), std::back_inserter(notes));
+  return notes;
+}
+
+std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task, const RunOptions& options) {
+  const measure::Inventory inventory = machine.inventory();
+  const auto contenders = runner::open_contenders(task.settings, inventory);
+  NodeResult node = runner::describe_node(task.identity, task.settings, inventory, contenders.get());
+  // One rank is needed even if no GPU is visible, to find out why.
+  const int rank_count = std::max(1, static_cast<int>(machine.visible_gpus().gpus.size()));
+  runner::LocalRankGroup local(machine, rank_count);
+  runner::discover_gpus(local, inventory.layout, task.settings, runner::Collisions::allow, node);
+  if (node.node.ending == Ending::refused) throw InputError(node.node.reason);
+
+  const measure::Plan plan = measure::make_plan(task.settings, node);
+  const measure::Notes notes = unseen_on_node(options, inventory.layout, node);
+  if (options.json) return plan_json(node, plan, notes);
+  return plan_text(node, plan, task.settings.profile, notes);
 }
 
 }  // namespace linksurvey::cli

@@ -19,9 +19,10 @@ int parent_of(int process) {
   return 0;
 }
 
-/// Slurm runs an epilog without a PATH. This adds the usual folders, and Slurm's own bin folder. That one is
-/// next to the sbin folder of the slurmd or slurmstepd that started this process.
-void complete_path() {
+/// Extends PATH, because Slurm runs an epilog without one. The usual folders go at the end. If an ancestor of
+/// this process is slurmd or slurmstepd, Slurm's bin folder goes in front: /opt/slurm/sbin/slurmd gives
+/// /opt/slurm/bin.
+void extend_path_variable() {
   std::string path = environment("PATH");
   path += (path.empty() ? "" : ":") + std::string("/usr/local/bin:/usr/bin:/bin");
   for (int process = getppid(); process > 1; process = parent_of(process)) {
@@ -34,7 +35,7 @@ void complete_path() {
       break;
     }
   }
-  setenv("PATH", path.c_str(), 1);
+  setenv("PATH", path.c_str(), /*replace=*/1);
 }
 
 /// Returns the command that starts this program again as the examiner, with the same options. The examiner
@@ -58,13 +59,13 @@ std::vector<std::string> examiner_command(const site::HealthOptions& options) {
 
 int check_health(const HealthOptions& options) {
   if (options.examine) {
-    site::examine_node(system_context(""), options);
+    site::examine_node(system_context(/*name=*/""), options);
     return 0;
   }
   site::HealthOptions chosen = options;
   if (chosen.criteria.empty()) chosen.criteria = environment("LINKSURVEY_CRITERIA");
   if (chosen.scenario.empty()) chosen.scenario = environment("LINKSURVEY_SCENARIO");
-  complete_path();
+  extend_path_variable();
   return site::check_health(system_context("linksurvey-health"), chosen, examiner_command(chosen));
 }
 

@@ -18,16 +18,17 @@ namespace {
 
 using importer::Call, importer::Outcome;
 
-/// The width of the stored column.
+/// A survey stores this many bytes of a GPU's model name.
 constexpr std::size_t max_model_bytes = 96;
 
+/// Throws InputError if a log does not exist or is also the output, or if a name cannot be stored.
 void check_options(const ImportOptions& options) {
   for (const std::string& file : options.files) {
     check_not_input(options.output, file, "one of the logs");
     // A mistyped name is wrong usage, and not the log of a bad node.
     std::error_code error;
-    if (!std::filesystem::exists(file, error) && !error)
-      throw InputError(fmt::format("cannot read {}: No such file or directory", file));
+    const bool is_absent = !std::filesystem::exists(file, error) && !error;
+    if (is_absent) throw InputError(fmt::format("cannot read {}: No such file or directory", file));
   }
   if (!options.node.empty() && !importer::is_node_name(options.node))
     throw InputError(fmt::format("--node: '{:.80}' cannot be a node's name", options.node));
@@ -61,6 +62,7 @@ void require_a_usable_call(const std::vector<Call>& calls) {
     return call.outcome != Outcome::nothing && call.outcome != Outcome::unreadable;
   };
   if (std::ranges::any_of(calls, is_usable)) return;
+  // The message quotes one call only. `Outcome` is ordered so that the greatest is the one to report.
   const Call& worst = *std::ranges::max_element(calls, {}, &Call::outcome);
   const std::string place = worst.line > 0 ? fmt::format("{}:{}", worst.file, worst.line) : worst.file;
   const bool has_other_files = calls.front().file != calls.back().file;
@@ -68,14 +70,17 @@ void require_a_usable_call(const std::vector<Call>& calls) {
                                has_other_files ? "; the other files have no usable log either" : ""));
 }
 
-/// What the user should know about how the logs were understood.
+/// Collects what the user should know about how the logs were understood, to print each remark once with a
+/// host list.
 class Remarks {
  public:
+  /// Remembers the node if its name was taken from a file's name, or if its logs gave more than one run.
   void note_node(const importer::LoggedNode& node, int runs) {
     if (node.is_named_after_file) named_after_file_.push_back(node.name);
     if (runs > 1) repeated_.push_back(node.name);
   }
 
+  /// Remembers the run's node if nvbandwidth failed on it, or if its GPU model is unknown.
   void note_run(const NodeResult& run) {
     if (!run.node.reason.empty()) nodes_by_failure_[run.node.reason].push_back(run.node.name);
     if (!run.gpus.empty() && run.gpus.front().model.starts_with(unnamed_gpu_model))
@@ -124,7 +129,7 @@ int import_logs(const ImportOptions& options) {
       remarks.note_run(run);
       ++runs;
     });
-    writer.expect({node.name, options.partition});
+    writer.expect({.name = node.name, .partition = options.partition});
     remarks.note_node(node, runs);
   }
   writer.commit();

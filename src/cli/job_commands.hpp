@@ -22,15 +22,19 @@ struct SubmitOptions {
   std::string merge_folder;
   std::string merge_nodes;
 };
+/// `linksurvey submit`: submits the survey jobs. The batch scripts call it too, with a hidden option, to
+/// survey a job's nodes (`in_job`), to submit further jobs (`follow_up_folder`) or to merge (`merge_folder`).
 int submit_jobs(const SubmitOptions& options);
 
 struct HealthOptions : site::HealthOptions {
-  bool examine = false;  ///< This process is the examiner. Help does not list it
+  bool examine = false;  ///< Set in the child process that does the work. Help does not list it
 };
+/// `linksurvey health`: checks this node. The program starts itself again with --examine, as the examiner.
+/// That child does everything that can hang, while this process waits for it and prints the result.
 int check_health(const HealthOptions& options);
 
-/// The real Slurm, processes, clock and standard streams. Each diagnostic starts with `name`, unless that is
-/// empty.
+/// Returns a context with the real Slurm, processes, clock and standard streams. Each diagnostic starts with
+/// `name`, unless that is empty.
 site::Context system_context(std::string_view name);
 
 }  // namespace linksurvey::cli

@@ -4,6 +4,7 @@
 namespace linksurvey::cli {
 namespace {
 
+/// CLI11 leaves an option out of the help if the name of its group is empty.
 constexpr const char* hidden = "";
 
 constexpr const char* submit_footer = R"(Forms:
@@ -29,6 +30,8 @@ could not run, and otherwise 0. A check that could not run or is incomplete is r
 As a Slurm epilog it also drains a failed node, with the printed line as the reason. An epilog exits
 0 instead of 2, because Slurm would otherwise drain every node for one mistyped option.)";
 
+/// Adds the option of one setting, such as --partition. Its value is stored in `given.variables`, under the
+/// name of the setting's variable.
 void add_named_setting(CLI::App& command, const site::NamedSetting& setting, site::Options& given) {
   const std::string names = *setting.short_option == '\0'
                                 ? setting.option
@@ -37,7 +40,8 @@ void add_named_setting(CLI::App& command, const site::NamedSetting& setting, sit
     // An empty value clears an sbatch setting, as in --reservation "". For other options it is refused,
     // because it probably comes from a shell variable that is not set.
     const bool may_be_empty = std::string_view(setting.variable).starts_with("SBATCH_");
-    if (value.starts_with("--") || (value.empty() && !may_be_empty))
+    const bool is_next_option = value.starts_with("--");  // The user left the value out
+    if (is_next_option || (value.empty() && !may_be_empty))
       throw InputError(fmt::format("{} needs a value (see --help)", setting.option));
     given.variables[setting.variable] = value;
   };
@@ -75,29 +79,32 @@ void add_submit(Program& program) {
       ->type_name("")
       ->take_all();
 
+  // Only the batch scripts use these options.
   command.add_flag("--in-job", options.in_job)->group(hidden);
   command.add_option("--follow-up", options.follow_up_folder)->group(hidden);
   command.add_option("--merge-only", options.merge_folder)->group(hidden);
   command.add_option("--node", options.merge_nodes)->group(hidden);
+  // Unknown options are kept, to be passed to sbatch.
   command.allow_extras();
   command.parse_complete_callback(
       [&command = command, &unknown = options.unknown] { unknown = command.remaining(); });
 }
 
-/// A wrong option is only recorded here, and reported later. An epilog must not fail because of it, and a
-/// node that failed earlier must still be reported as failed.
+/// Adds the `health` command. A wrong option is only recorded in `options.mistake`, and reported later. An
+/// epilog must not fail because of it, and a node that failed earlier must still be reported as failed.
 void add_health(Program& program) {
   auto [command, options] = program.add("health", check_health, "Check this node, for NHC or a Slurm epilog");
   command.footer(health_footer);
   std::string& mistake = options.mistake;
-  const auto add = [&command = command, &mistake](const char* name, const char* value, std::string& target,
-                                                  const char* help) {
+  // Adds an option with a text value. A missing value becomes the mistake, and not an error of the parser.
+  const auto add = [&command = command, &mistake](const char* name, const char* value_name,
+                                                  std::string& target, const char* help) {
     const auto take = [name, &target, &mistake](const CLI::results_t& values) {
       target = values.empty() ? "" : values.back();
       if (target.empty()) mistake = fmt::format("{} needs a value (see --help)", name);
-      return true;
+      return true;  // Tells CLI11 that the value was accepted
     };
-    command.add_option(name, take, help)->type_name(value)->expected(0, 1)->take_last();
+    command.add_option(name, take, help)->type_name(value_name)->expected(0, 1)->take_last();
   };
   add("--criteria", "FILE", options.criteria, "Judge against these criteria too");
   add("--timeout", "SECONDS", options.timeout,
@@ -107,6 +114,7 @@ void add_health(Program& program) {
   add("--prometheus", "FILE", options.metrics, "Write the latest verdict to this file, for node_exporter");
   add("--simulate", "SCENARIO", options.scenario, "Rehearse on simulated GPUs");
 
+  // Users do not give these. The calling script does, or this program when it starts its child process.
   command.add_flag("--examine", options.examine)->group(hidden);
   command.add_option("--mistake", mistake)->group(hidden);
   command.add_option("--seconds-spent", options.seconds_spent)->group(hidden);

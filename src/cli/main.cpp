@@ -15,9 +15,11 @@ int main(int argc, char** argv) {
   // If a standard stream is closed, the next file to be opened gets its number, and messages would be written
   // into a survey. So /dev/null takes its place, read-only so that writing to the stream still fails.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+    const bool is_closed = fcntl(stream, F_GETFD) < 0;
+    if (is_closed) open("/dev/null", O_RDONLY);
   }
   try {
+    // In a helper process that makes a load for the `beside` test, this call never returns.
     linksurvey::io::serve_if_helper(argv[0]);
     return status_after_output(parse_and_run(argc, argv));
   } catch (const std::exception& error) {

@@ -53,8 +53,13 @@ and
 std::string roff_text(std::string_view text) {
   std::string escaped = "\\&";
   for (const char letter : text) {
-    if (letter == '-' || letter == '\\') escaped += '\\';
-    escaped += letter == '\\' ? 'e' : letter;
+    if (letter == '-') {
+      escaped += "\\-";
+    } else if (letter == '\\') {
+      escaped += "\\e";
+    } else {
+      escaped += letter;
+    }
   }
   return escaped;
 }
@@ -64,13 +69,16 @@ std::string roff_text(std::string_view text) {
 std::string man_page(const CLI::App& program) {
   std::string page =
       fmt::format(".TH LINKSURVEY 1 \"\" \"linksurvey {}\"\n{}", program_version(), man_opening);
-  for (const CLI::App* command : program.get_subcommands({})) {
+  // In roff, .SS starts a subsection and .TP a list item. \fB is bold, \fI italic, and \fR normal type.
+  for (const CLI::App* command : program.get_subcommands(/*filter=*/{})) {
     page += fmt::format(".SS {}\n{}.\n", command->get_name(), roff_text(command->get_description()));
     for (const CLI::Option* option : command->get_options()) {
       // CLI11 marks a hidden option by an empty group.
       if (option == command->get_help_ptr() || option->get_group().empty()) continue;
       const std::string name =
-          option->nonpositional() ? "\\fB" + roff_text(option->get_name(false, true)) + "\\fR " : "";
+          option->nonpositional()
+              ? "\\fB" + roff_text(option->get_name(/*positional=*/false, /*all_options=*/true)) + "\\fR "
+              : "";
       page += fmt::format(".TP\n{}\\fI{}\\fR\n{}{}.\n", name, roff_text(option->get_type_name()),
                           roff_text(option->get_description()), option->get_required() ? " (required)" : "");
     }

@@ -12,14 +12,17 @@
 namespace linksurvey::cli {
 namespace {
 
+/// Returns the nodes of --expect and --not-tested, each in the partition of --partition. Only those of
+/// --not-tested have a reason.
 std::vector<ExpectedNode> nodes_expected_by(const MergeOptions& options) {
   std::vector<ExpectedNode> nodes;
   const auto add = [&](std::string_view hosts, std::string_view reason) {
     for (std::string& name : read_hostlist_argument(hosts, print_diagnostic)) {
-      nodes.push_back({std::move(name), options.partition, std::string(reason)});
+      nodes.push_back(
+          {.name = std::move(name), .partition = options.partition, .reason = std::string(reason)});
     }
   };
-  for (const std::string& hosts : options.expect) add(hosts, "");
+  for (const std::string& hosts : options.expect) add(hosts, /*reason=*/"");
   for (const std::string_view entry : options.not_tested) {
     const std::size_t equals = entry.find('=');
     if (equals == std::string_view::npos || trimmed(entry.substr(0, equals)).empty()) {
@@ -35,6 +38,8 @@ std::vector<ExpectedNode> nodes_expected_by(const MergeOptions& options) {
   return nodes;
 }
 
+/// Returns the line that sums up a merge, such as "wrote all.h5: 2 nodes from 2 files; 2 never reported
+/// (n[3-4])".
 std::string merge_account_line(const store::MergeAccount& account, std::string_view output) {
   const auto counted = [](std::size_t count, std::string_view noun) {
     return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
@@ -63,7 +68,8 @@ int merge_surveys(const MergeOptions& options) {
                                     .output = options.output,
                                     .replace = options.force,
                                     .expected = nodes_expected_by(options)};
-  print_diagnostic(merge_account_line(store::merge_surveys(request, print_diagnostic), options.output));
+  const store::MergeAccount account = store::merge_surveys(request, print_diagnostic);
+  print_diagnostic(merge_account_line(account, options.output));
   return 0;
 }
 

@@ -13,10 +13,11 @@
 namespace linksurvey::cli {
 namespace {
 
-/// A shorter soak or deadline would not hold a few measuring windows.
+/// This is the least value of --soak and --timeout. It leaves time for about three timed windows of 32 ms.
 constexpr double least_seconds = 0.1;
 constexpr int max_gpu_position = 1023;
 
+/// Parses names that are separated by commas or blanks. `what`, such as "test", is for the error message.
 template <class Enum>
 std::vector<Enum> parse_enum_list(const std::string& text, std::string_view what) {
   std::vector<Enum> values;
@@ -28,6 +29,7 @@ std::vector<Placement> parse_placements(const std::string& text) {
   return parse_enum_list<Placement>(lower_case(trimmed(text)) == "both" ? "near,far" : text, "placement");
 }
 
+/// Parses a time such as 500ms into seconds. Throws InputError if it is under `least_seconds`.
 double parse_duration(const std::string& text, std::string_view option) {
   const double seconds = parse_seconds(text);
   if (seconds < least_seconds)
@@ -45,6 +47,7 @@ CLI::Option* add_not_empty(CLI::App& command, const std::string& name, std::stri
   });
 }
 
+/// Parses a rate in GB/s, such as "307.2" or "307.2 GB/s", and returns it in bytes per second.
 double parse_dram_peak(const std::string& text) {
   char* end = nullptr;
   const double rate = std::strtod(text.c_str(), &end);
@@ -53,16 +56,19 @@ double parse_dram_peak(const std::string& text) {
   throw InputError(fmt::format("--dram-peak '{}' is not a rate: give GB/s of one socket, like 307.2", text));
 }
 
+/// Adds the input files as positional arguments, of which at least one is required.
 void add_files(CLI::App& command, std::vector<std::string>& files,
                const char* help = "Surveys or part files") {
   command.add_option("files", files, help)->type_name("FILE")->required();
 }
 
+/// Adds --output and --force. It returns --output, so that the caller can make that required.
 CLI::Option* add_output(CLI::App& command, auto& options, const char* help) {
   command.add_flag("--force", options.force, "Replace the output file if it exists");
   return command.add_option("-o,--output", options.output, help)->type_name("FILE");
 }
 
+/// Adds the options that `run` and `simulate` share.
 void add_survey_options(CLI::App& command, SurveyOptions& options) {
   measure::Settings& settings = options.settings;
   add_parsed(command, "--profile", settings.profile, "quick, standard (the default) or full",
@@ -266,6 +272,8 @@ void add_topology(Program& program) {
   command.add_flag("--json", options.json, "Print JSON instead of a tree");
 }
 
+/// Ends the program for a wrong command line, and never returns. `run` needs its own way, because under a
+/// launcher the other ranks must be told.
 int refuse_usage(const Program& program, const std::string& cause) {
   if (program.parser.got_subcommand("run")) return refuse_run(cause);
   throw InputError(cause);
@@ -279,7 +287,7 @@ int parse_and_run(int argc, char** argv) {
   parser.set_version_flag("--version", fmt::format("linksurvey {}", program_version()));
   bool wants_man_page = false;
   parser.add_flag("--man", wants_man_page, "Print the manual page, as roff");
-  parser.require_subcommand(0, 1);
+  parser.require_subcommand(0, 1);  // At most one command, and --man needs none
   add_baseline(program);
   add_check(program);
   add_compare(program);
@@ -296,14 +304,15 @@ int parse_and_run(int argc, char** argv) {
   try {
     parser.parse(argc, argv);
   } catch (const CLI::Success& help) {
-    // Under a launcher every rank gets here, and rank 0 answers for all.
+    // CLI11 throws this for --help and --version, and `parser.exit` prints the answer. Under a launcher every
+    // rank gets here, and only rank 0 prints.
     return runner::detect_launch().rank == runner::rank_zero ? parser.exit(help) : 0;
   } catch (const CLI::ParseError& error) {
     return refuse_usage(program, fmt::format("{} (see --help)", error.what()));
   } catch (const InputError& error) {
     return refuse_usage(program, error.what());
   }
-  if (program.chosen) return program.chosen();
+  if (program.chosen_command) return program.chosen_command();
   if (!wants_man_page) throw InputError("name a command, such as 'run' or 'check' (see --help)");
   fmt::print("{}", man_page(parser));
   return 0;

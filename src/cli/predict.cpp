@@ -7,7 +7,9 @@
 namespace linksurvey::cli {
 
 int predict_workload(const PredictOptions& options) {
-  const predict::Workload work{options.upload_bytes, options.kernel_seconds, options.download_bytes};
+  const predict::Workload work{.upload_bytes = options.upload_bytes,
+                               .kernel_seconds = options.kernel_seconds,
+                               .download_bytes = options.download_bytes};
   const results::ResultSet results = results::read_results({options.file});
   std::vector<predict::Prediction> predictions;
   for (const auto& [situation, rates] :

@@ -7,21 +7,27 @@
 
 namespace linksurvey::cli {
 
+/// Holds the parser of the command line, and the command that the user chose.
 struct Program {
   CLI::App parser{"Surveys host-to-GPU bandwidth across a cluster.", "linksurvey"};
-  std::function<int()> chosen;
+  /// After parsing, this runs the chosen command with its options. It is empty if no command was named.
+  std::function<int()> chosen_command;
 
-  /// A subcommand, and the options that `run` gets if the subcommand is chosen.
+  /// Adds a command, and returns its parser and its options for the caller to bind to each other. If the user
+  /// names this command, `chosen_command` will call `execute` with those options.
   template <class Options>
-  std::pair<CLI::App&, Options&> add(const char* name, int (*run)(const Options&), const char* summary) {
+  std::pair<CLI::App&, Options&> add(const char* name, int (*execute)(const Options&), const char* summary) {
+    // The callback shares these options, which keeps them alive as long as the parser.
     const auto options = std::make_shared<Options>();
     CLI::App* command = parser.add_subcommand(name, summary);
-    command->callback([this, run, options] { chosen = [run, options] { return run(*options); }; });
+    command->callback(
+        [this, execute, options] { chosen_command = [execute, options] { return execute(*options); }; });
     return {*command, *options};
   }
 };
 
-/// `parse` gets the value and `more`. An empty value, as from a script's unset variable, keeps the default.
+/// Adds an option that sets `target` to `parse(value, more...)`. An empty value, as from a script's unset
+/// variable, keeps the default, unless the option is required.
 template <class Target, class Parse, class... More>
 CLI::Option* add_parsed(CLI::App& command, const char* names, Target& target, const char* help, Parse parse,
                         More... more) {
@@ -31,7 +37,8 @@ CLI::Option* add_parsed(CLI::App& command, const char* names, Target& target, co
   });
 }
 
-/// Decimal only: CLI11's own conversion reads 010 as 8.
+/// Parses a decimal whole number from `least` to `most`, or throws InputError. CLI11's own conversion is not
+/// used, because it reads 010 as 8.
 inline int parse_count(const std::string& text, std::string_view option, int least, int most) {
   int count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);

@@ -21,10 +21,12 @@
 namespace linksurvey::cli {
 namespace {
 
-/// The room for a job's id in a survey.
+/// A survey stores this many bytes of a job's id.
 constexpr std::size_t max_job_bytes = 64;
 
-/// The node of that name, or else the one that this rank falls on when ranks fill them in order.
+/// Returns the scenario's node that this rank simulates. That is the node called `name`, if there is one.
+/// Otherwise the ranks fill the nodes in order: with 4 GPUs in each, ranks 0-3 get the first node and ranks
+/// 4-7 the second. Any ranks that are left over get the last node.
 const sim::SimulatedNode& simulated_node_of(const sim::SimulatedCluster& cluster, const std::string& name,
                                             int rank) {
   const std::vector<sim::SimulatedNode>& nodes = cluster.nodes();
@@ -46,6 +48,7 @@ std::string option_or_variable(const std::string& option, std::initializer_list<
   return "";
 }
 
+/// Throws InputError if the option's value is too long to store, or has a character that cannot be printed.
 void check_name(std::string_view option, const std::string& name, std::size_t max_bytes) {
   if (name.size() > max_bytes)
     throw InputError(fmt::format("{} is over the limit of {} bytes", option, max_bytes));
@@ -76,7 +79,8 @@ void read_node_options(const RunOptions& options, runner::RankTask& task) {
 void choose_machine(const RunOptions& options, std::optional<sim::SimulatedCluster>& cluster,
                     runner::RankTask& task) {
   if (options.scenario.empty()) {
-    // The limit is an environment variable. It is not set under --beside, whose command would inherit it.
+    // CUDA starts faster with only the work queues that the run needs. But that limit is an environment
+    // variable, so it is not set under --beside, whose command would inherit it.
     if (options.settings.beside_command.empty())
       cuda::limit_work_queues(measure::work_queues(options.settings));
     task.machine = cuda::local_machine();
@@ -91,6 +95,7 @@ void choose_machine(const RunOptions& options, std::optional<sim::SimulatedClust
   task.machine = cluster->machine(node.name, sim::SimMode::live);
 }
 
+/// Reads back the survey that the run wrote, prints its summary and verdict, and returns the exit status.
 int conclude_run(const std::filesystem::path& file, const check::Criteria* criteria) {
   const results::ResultSet fleet = results::read_results({file.string()});
   const diagnose::Verdict verdict = diagnose::judge_fleet(fleet, criteria);
@@ -99,6 +104,8 @@ int conclude_run(const std::filesystem::path& file, const check::Criteria* crite
   return status_after_output(exit_status(verdict));
 }
 
+/// Reads the file of --criteria, or returns null if that option was not given. Throws InputError if the
+/// criteria cannot be used for this run.
 std::shared_ptr<const check::Criteria> criteria_of_run(const RunOptions& options) {
   if (options.criteria.empty()) return nullptr;
   auto criteria = std::make_shared<const check::Criteria>(check::read_criteria(options.criteria));
@@ -108,8 +115,8 @@ std::shared_ptr<const check::Criteria> criteria_of_run(const RunOptions& options
   return criteria;
 }
 
-/// Only rank 0 judges, so only it must be able to read the criteria. Other ranks use the file if they can see
-/// it, to choose which rates to measure again.
+/// Returns the criteria that this rank uses, or null. Only rank 0 judges, so only it must be able to read the
+/// file. Other ranks use it if they can see it, to choose which rates to measure again.
 std::shared_ptr<const check::Criteria> criteria_of_rank(const RunOptions& options,
                                                         const runner::RankTask& task) {
   std::error_code absent;
@@ -161,6 +168,7 @@ int run_survey(const RunOptions& options) {
     if (progress) progress->clear();
     print_diagnostic(message);
   };
+  // Under a launcher, only rank 0 prints the plan.
   if (options.dry_run && task.launch.rank != runner::rank_zero) return 0;
   try {
     if (options.json && !options.dry_run)
@@ -174,11 +182,13 @@ int run_survey(const RunOptions& options) {
     }
     check_not_input(options.output, options.criteria, "the criteria file");
     const auto criteria = criteria_of_rank(options, task);
-    measure_low_rates_again(task.node, criteria);
-    if (task.launch.rank == runner::rank_zero)
-      prepare_rank_zero(options, criteria, progress.emplace(task.node.identity.name), task);
+    enable_remeasuring(task.node, criteria);
+    if (task.launch.rank == runner::rank_zero) {
+      progress.emplace(task.node.identity.name);
+      prepare_rank_zero(options, criteria, *progress, task);
+    }
   } catch (const InputError& error) {
-    if (options.dry_run) throw;
+    if (options.dry_run) throw;  // No other rank waits for this one, so none needs to be told
     return refuse_run(error.what());
   }
   // This never returns: it ends the process with the run's exit status.

@@ -12,7 +12,8 @@
 namespace linksurvey::cli {
 namespace {
 
-/// The nodes of the host list, sorted and spelled as in the results. It warns of those that have no results.
+/// Returns the nodes of the host list, sorted and spelled as in the results. Those that have no results stay
+/// in the list, with a warning. Throws InputError if none has results.
 std::vector<std::string> chosen_nodes(const results::ResultSet& results, const std::string& hostlist) {
   std::vector<std::string> known;
   for (const results::NodeHistory& node : results.nodes()) known.push_back(node.name);
@@ -26,20 +27,23 @@ std::vector<std::string> chosen_nodes(const results::ResultSet& results, const s
   return chosen;
 }
 
-/// Fills in each node's `pairs`, from the run of its latest job that measured the most pairs. A result set
-/// keeps only each GPU's worst partner, so the files are read once more.
+/// Fills in each node's `pairs` with the rates of two GPUs that copy at once with near memory. They come from
+/// the node's latest job, and within that job from the run that has the most. The files are read once more,
+/// because a ResultSet keeps only each GPU's worst partner.
 void read_pairs(const std::vector<std::string>& files, std::vector<output::NodeDetail>& nodes) {
   std::map<std::string_view, output::NodeDetail*> by_name;
   for (output::NodeDetail& node : nodes) by_name[node.history->name] = &node;
   for (const std::string& file : files) {
     store::read_survey(file, store::Detail::figures, [&](NodeResult&& run) {
-      const auto node = by_name.find(run.node.name);
-      if (node == by_name.end() || run.node.job != node->second->history->last_run().facts.node.job) return;
+      const auto found = by_name.find(run.node.name);
+      if (found == by_name.end()) return;
+      output::NodeDetail& node = *found->second;
+      const bool is_of_latest_job = run.node.job == node.history->last_run().facts.node.job;
+      if (!is_of_latest_job) return;
       std::erase_if(run.measurements, [](const Measurement& row) {
         return row.scope != Scope::pair || row.placement != Placement::near || row.status != Status::ok;
       });
-      if (run.measurements.size() >= node->second->pairs.size())
-        node->second->pairs = std::move(run.measurements);
+      if (run.measurements.size() >= node.pairs.size()) node.pairs = std::move(run.measurements);
     });
   }
 }
@@ -50,7 +54,7 @@ int show_surveys(const ShowOptions& options) {
   const results::ResultSet results = results::read_results(options.files);
   const std::vector<std::string> chosen =
       options.nodes.empty() ? std::vector<std::string>() : chosen_nodes(results, options.nodes);
-  const diagnose::Verdict verdict = diagnose::judge_fleet(results, nullptr, chosen);
+  const diagnose::Verdict verdict = diagnose::judge_fleet(results, /*criteria=*/nullptr, chosen);
   std::vector<output::NodeDetail> nodes;
   for (const results::NodeHistory& node : results.nodes()) {
     if (std::ranges::binary_search(chosen, node.name)) nodes.push_back({&node, verdict.find(node.name)});

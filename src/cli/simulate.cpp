@@ -26,6 +26,7 @@ std::vector<sim::SimulatedNode> chosen_nodes(const sim::SimulatedCluster& cluste
       match_hosts(read_hostlist_argument(hostlist, print_diagnostic), {known.begin(), known.end()});
   std::set<std::string> wanted(listed.begin(), listed.end());
   std::erase_if(nodes, [&](const sim::SimulatedNode& node) { return !wanted.contains(node.name); });
+  // After this loop, `wanted` holds only the names that the scenario does not have.
   for (const sim::SimulatedNode& node : nodes) wanted.erase(node.name);
   if (!wanted.empty())
     throw InputError("--node: the scenario has no node " + fold_hostlist({wanted.begin(), wanted.end()}));
@@ -38,7 +39,7 @@ int simulate_survey(const SimulateOptions& options) {
   ignore_closed_pipes();
   check_not_input(options.output, options.scenario, "the scenario");
   runner::NodeTask task = survey_task(options);
-  measure_low_rates_again(task, nullptr);
+  enable_remeasuring(task, /*criteria=*/nullptr);
   const sim::SimulatedCluster cluster(options.scenario);
   store::SurveyWriter writer(options.output, options.force);
   std::vector<results::RunMetrics> runs;
@@ -49,12 +50,12 @@ int simulate_survey(const SimulateOptions& options) {
     runner::LocalRankGroup ranks(*machine, node.gpus);
     NodeResult result = runner::survey_node(ranks, machine->inventory(), task);
     writer.append(result);
-    writer.expect({node.name, node.partition});
+    writer.expect({.name = node.name, .partition = node.partition});
     runs.push_back(results::run_metrics(std::move(result)));
   }
   writer.commit();
   const results::ResultSet fleet(std::move(runs));
-  print_text(output::summary_text(fleet, diagnose::judge_fleet(fleet, nullptr)));
+  print_text(output::summary_text(fleet, diagnose::judge_fleet(fleet, /*criteria=*/nullptr)));
   print_diagnostic("wrote the simulated survey " + options.output);
   return 0;
 }

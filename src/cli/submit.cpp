@@ -11,7 +11,7 @@
 namespace linksurvey::cli {
 namespace {
 
-/// Whether a variable must be removed before jobs are submitted. Some change what squeue and scancel do.
+/// Whether a variable must be removed before jobs are submitted. Some change what Slurm's commands do.
 /// Others describe the job that this process runs in, and new jobs must not inherit them.
 bool misleads_new_jobs(const std::string& name, bool inside_job) {
   if (name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") || name == "SLURM_TOPO_LEN") return true;
@@ -21,8 +21,10 @@ bool misleads_new_jobs(const std::string& name, bool inside_job) {
   return inside_job && name.starts_with("SLURM_") && !finds_the_controller;
 }
 
+/// Unsets each environment variable that would mislead Slurm's commands or new jobs.
 void clean_environment() {
   const bool inside_job = !environment("SLURM_JOB_ID").empty();
+  // The names are copied first, because unsetenv changes `environ`. Each entry is NAME=VALUE.
   std::vector<std::string> names;
   for (char** entry = environ; *entry != nullptr; ++entry)
     names.emplace_back(*entry, std::strcspn(*entry, "="));
@@ -36,6 +38,8 @@ void clean_environment() {
       fmt::format("cannot use '{}': write sbatch's options as --OPTION=VALUE (see --help)", word));
 }
 
+/// Returns the request with --again, --time and the unknown options filled in. The last two are passed to
+/// sbatch. Throws InputError for an unknown word that is not a long option.
 site::SubmitRequest request_of(const SubmitOptions& options) {
   site::SubmitRequest request = options.request;
   if (!options.again_folder.empty()) {
@@ -95,6 +99,7 @@ int submit_jobs(const SubmitOptions& options) {
       throw InputError("merge.sbatch takes only a folder and --node (see its --help)");
     return site::merge_by_hand(context, options.merge_folder, options.merge_nodes);
   }
+  // The hidden --node is only for a merge. Here the user probably meant -w.
   if (!options.merge_nodes.empty()) throw InputError("name the nodes with -w (see --help)");
   runner::catch_stop_signals();
   return site::submit(context, request);

@@ -12,15 +12,16 @@
 namespace linksurvey::cli {
 namespace {
 
+/// Throws InputError if the settings select no test, or if they need a soak and do not give its length.
 void check_something_to_run(const measure::Settings& settings) {
   if (settings.soak_seconds > 0) return;
   if (settings.heat) throw InputError("--heat runs beside the soak: add --soak SECONDS");
   if (std::ranges::count(settings.tests, TestKind::soak) > 0)
     throw InputError("the soak test needs its length: add --soak SECONDS");
-  if (measure::rows_to_run(settings, Placement::near).empty() &&
-      measure::rows_to_run(settings, Placement::far).empty()) {
-    throw InputError("none of those tests runs with far memory: add near to --placement");
-  }
+  // No test is left if, for example, --placement far is given with tests that use only near memory.
+  const bool no_test_is_left = measure::rows_to_run(settings, Placement::near).empty() &&
+                               measure::rows_to_run(settings, Placement::far).empty();
+  if (no_test_is_left) throw InputError("none of those tests runs with far memory: add near to --placement");
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ runner::NodeTask survey_task(const SurveyOptions& options) {
   return task;
 }
 
-void measure_low_rates_again(runner::NodeTask& task, const std::shared_ptr<const check::Criteria>& criteria) {
+void enable_remeasuring(runner::NodeTask& task, const std::shared_ptr<const check::Criteria>& criteria) {
   task.standouts = [criteria](const NodeResult& result) {
     return check::rows_that_stand_out(result, criteria.get());
   };

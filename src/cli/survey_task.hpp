@@ -6,18 +6,21 @@
 
 namespace linksurvey::cli {
 
-/// Settings, label, version and a new run id. Throws InputError if there is nothing to measure.
+/// Returns a task with the options' settings and label, the program's version and a new run id. The caller
+/// adds the node's name. Throws InputError if there is nothing to measure, or if the label is too long.
 runner::NodeTask survey_task(const SurveyOptions& options);
 
-/// What a survey of this node cannot see or reach, with one sentence for each.
+/// Returns one sentence for each thing that a survey of this node cannot see or use, such as a link's state.
 std::vector<std::string> unseen_on_node(const RunOptions& options, const Layout& layout,
                                         const NodeResult& node);
 
-/// The plan for this machine with a rank on each visible GPU, its duration and its pinned memory.
-/// Makes no context and measures nothing. Throws InputError where `run` would be refused.
+/// Returns what `run --dry-run` prints, as text or JSON: the plan for this machine with a rank on each
+/// visible GPU, its duration and its pinned memory. It creates no CUDA context and measures nothing. Throws
+/// InputError where `run` would be refused.
 std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task, const RunOptions& options);
 
-/// Lets the rule choose what the task measures again. `criteria` may be null.
-void measure_low_rates_again(runner::NodeTask& task, const std::shared_ptr<const check::Criteria>& criteria);
+/// Gives the task the two callbacks that choose which low rates to measure again: at once, and after a pause.
+/// Nothing is measured here. `criteria` may be null.
+void enable_remeasuring(runner::NodeTask& task, const std::shared_ptr<const check::Criteria>& criteria);
 
 }  // namespace linksurvey::cli

@@ -12,8 +12,9 @@
 namespace linksurvey::cli {
 namespace {
 
-/// Returns a note for each thing that a survey could not see or use. An export has no link states or
-/// counters, so those are looked for only on this machine.
+/// Returns a note for each thing that a survey could not see or use. `is_this_machine` is false if the
+/// topology was read from an hwloc XML file (--input). The states and error counters of PCIe links come from
+/// sysfs and not from such a file, so they are then not checked.
 measure::Notes notes_on(const hardware::Topology& topology, const Layout& layout, bool is_this_machine) {
   measure::Notes notes = measure::blind_spots(layout);
   if (const std::vector<NumaId> unused = topology.memory_only_nodes(); !unused.empty()) {
@@ -21,16 +22,19 @@ measure::Notes notes_on(const hardware::Topology& topology, const Layout& layout
                                 unused.size() == 1 ? "" : "s", fmt::join(unused, ", ")));
   }
   std::vector<Hop> hops;
-  for (GpuPosition gpu{}; is_this_machine && gpu < std::ssize(layout.gpus); ++gpu) {
-    for (Hop& hop : hardware::read_hops(layout.gpus[gpu].pci)) {
-      hop.gpu = gpu;
-      hops.push_back(std::move(hop));
+  if (is_this_machine) {
+    for (GpuPosition gpu{}; gpu < std::ssize(layout.gpus); ++gpu) {
+      for (Hop& hop : hardware::read_hops(layout.gpus[gpu].pci)) {
+        hop.gpu = gpu;
+        hops.push_back(std::move(hop));
+      }
     }
   }
   std::ranges::move(measure::blind_spots(hops), std::back_inserter(notes));
   return notes;
 }
 
+/// Returns what `topology --json` prints: the machine's GPUs, NUMA nodes and neighbours, and the notes.
 std::string layout_json(const Layout& layout, const measure::Notes& notes) {
   using Json = nlohmann::ordered_json;
   const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
@@ -69,7 +73,7 @@ std::string layout_json(const Layout& layout, const measure::Notes& notes) {
                      {"numa_nodes", nodes},
                      {"neighbours", neighbours},
                      {"notes", notes}};
-  return machine.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return machine.dump(/*indent=*/2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
@@ -78,7 +82,8 @@ int show_topology(const TopologyOptions& options) {
   const hardware::Topology topology =
       options.input ? hardware::Topology::from_file(*options.input) : hardware::Topology::of_this_machine();
   const Layout layout = topology.layout();
-  const measure::Notes notes = notes_on(topology, layout, !options.input);
+  const bool is_this_machine = !options.input.has_value();
+  const measure::Notes notes = notes_on(topology, layout, is_this_machine);
   fmt::print("{}", options.json ? layout_json(layout, notes)
                                 : output::topology_tree(layout) + output::notes_text(notes));
   return 0;

@@ -19,27 +19,30 @@ Handle file_access() {
   // File locks fail on some parallel file systems. They are not needed, because a published survey never
   // changes.
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
-  checked(H5Pset_file_locking(access.get(), false, true));
+  checked(H5Pset_file_locking(access.get(), /*use_file_locking=*/false, /*ignore_when_disabled=*/true));
 #else
-  setenv("HDF5_USE_FILE_LOCKING", "FALSE", 0);
+  setenv("HDF5_USE_FILE_LOCKING", "FALSE", /*replace=*/0);
 #endif
   return access;
 }
 
+/// H5Ewalk2 calls this for each entry of the error stack, innermost first. It keeps the first description in
+/// the std::string that `deepest` points to. Returning 0 lets the walk go on.
 herr_t note_deepest_cause(unsigned /*depth*/, const H5E_error2_t* error, void* deepest) {
   std::string& cause = *static_cast<std::string*>(deepest);
   if (cause.empty() && error->desc != nullptr) cause = error->desc;
   return 0;
 }
 
+/// Gives `object` an attribute that holds a single value.
 void write_scalar(hid_t object, const char* name, hid_t type, const void* value) {
   const Handle space(H5Screate(H5S_SCALAR));
   const Handle attribute(H5Acreate2(object, name, type, space.get(), H5P_DEFAULT, H5P_DEFAULT));
   checked(H5Awrite(attribute.get(), type, value));
 }
 
-/// Opens an attribute. The handle is invalid unless the attribute is one fixed-size value of the `wanted`
-/// class.
+/// Opens an attribute that holds one fixed-size value of the `wanted` kind, such as H5T_STRING. Returns an
+/// invalid handle if the attribute is missing or holds anything else.
 Handle open_scalar(hid_t object, const char* name, H5T_class_t wanted) {
   if (checked(H5Aexists(object, name)) == 0) return {};
   Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
@@ -58,20 +61,22 @@ void fail() {
   // For a failed system call, HDF5 prints all its arguments. Only errno is of use to the user.
   constexpr std::string_view marker = "errno = ";
   if (const std::size_t at = cause.rfind(marker); at != std::string::npos) {
-    throw StoreFault(
-        std::strerror(static_cast<int>(std::strtol(cause.c_str() + at + marker.size(), nullptr, 10))));
+    const char* digits = cause.c_str() + at + marker.size();
+    const auto error_number = static_cast<int>(std::strtol(digits, nullptr, 10));
+    throw StoreFault(std::strerror(error_number));
   }
   throw StoreFault(cause.empty() ? "HDF5 failed" : "HDF5: " + cause);
 }
 
 Handle create_file(const std::filesystem::path& path) {
   const Handle access = file_access();
-  // The oldest format that checksums its metadata, and the newest that HDF5 1.10 reads.
+  // Write the file format of HDF5 1.10. It checksums its metadata, and HDF5 1.10 cannot read a newer one.
   checked(H5Pset_libver_bounds(access.get(), H5F_LIBVER_V110, H5F_LIBVER_V110));
-  // Without a chunk cache, a full disk makes a write fail. With one it would make a close fail, which HDF5
-  // cannot recover from.
+  // Turn the chunk cache off, by giving it 0 slots and 0 bytes. A full disk then makes a write fail. With a
+  // cache it would make a close fail, which HDF5 cannot recover from.
   checked(H5Pset_cache(access.get(), 0, 0, 0, 1));
   const Handle creation(H5Pcreate(H5P_FILE_CREATE));
+  // Store no timestamps, so that the same results always give the same bytes.
   checked(H5Pset_obj_track_times(creation.get(), false));
   // Keep up to 32 dataset names in the root group's header, which is smaller than a separate index.
   checked(H5Pset_link_phase_change(creation.get(), 32, 0));
@@ -112,6 +117,7 @@ std::optional<std::string> text_attribute(hid_t object, const char* name) {
   const Handle type(H5Aget_type(attribute.get()));
   std::string text(H5Tget_size(type.get()), '\0');
   checked(H5Aread(attribute.get(), type.get(), text.data()));
+  // Cut off the zeros that pad the text, if there are any.
   text.resize(std::min(text.find('\0'), text.size()));
   return text;
 }

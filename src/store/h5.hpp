@@ -13,6 +13,7 @@ namespace linksurvey::store::h5 {
 /// Throws a StoreFault with the innermost message on HDF5's error stack.
 [[noreturn]] void fail();
 
+/// Returns the result of an HDF5 call. Throws StoreFault if it is negative, which is how HDF5 reports errors.
 template <class Result>
 Result checked(Result result) {
   if (result < 0) fail();
@@ -36,6 +37,7 @@ class Handle {
 
   bool valid() const { return id_ >= 0; }
   hid_t get() const { return id_; }
+  /// Returns the id without closing it, and leaves this handle invalid.
   hid_t release() { return std::exchange(id_, -1); }
 
  private:

@@ -24,12 +24,13 @@ void InputSummary::note_origin(bool simulated, const std::filesystem::path& file
 
 void InputSummary::expect(const std::vector<ExpectedNode>& nodes) {
   for (const ExpectedNode& node : nodes) {
+    // A node that is not yet listed is added as it is, and the lines below then change nothing.
     ExpectedNode& known = expected_.try_emplace(node.name, node).first->second;
     if (!node.partition.empty()) known.partition = node.partition;
     // An unknown time is NaN. It never counts as earlier, and fmax ignores it.
     const bool is_earlier = node.silent_since_unix_seconds < known.silent_since_unix_seconds;
-    const bool has_later_reason = is_earlier && !known.reason.empty();
-    if (!node.reason.empty() && !has_later_reason) known.reason = node.reason;
+    const bool keeps_known_reason = is_earlier && !known.reason.empty();
+    if (!node.reason.empty() && !keeps_known_reason) known.reason = node.reason;
     known.silent_since_unix_seconds =
         std::fmax(known.silent_since_unix_seconds, node.silent_since_unix_seconds);
   }

@@ -20,15 +20,19 @@ namespace {
 
 constexpr std::uint32_t journal_version = 1;
 constexpr std::size_t word_bytes = 4;
+/// The file starts with the magic bytes and the version.
 constexpr std::size_t preamble_bytes = journal_magic.size() + word_bytes;
-constexpr std::size_t frame_bytes = 3 * word_bytes;  // Length, the entry's CRC, and the CRC of those two
+/// Each entry has a header of three words: its length, its CRC, and the CRC of those two words.
+constexpr std::size_t header_bytes = 3 * word_bytes;
 constexpr std::uint64_t max_journal_bytes = gib;
 constexpr std::chrono::seconds sync_interval(1);
 
+/// Appends a 32-bit number to `bytes`, with the lowest byte first.
 void put_word(std::string& bytes, std::uint32_t word) {
   for (std::size_t index = 0; index < word_bytes; ++index) bytes += static_cast<char>(word >> (8 * index));
 }
 
+/// Reads the 32-bit number that `put_word` wrote at `offset`.
 std::uint32_t word_at(std::string_view bytes, std::size_t offset) {
   std::uint32_t word = 0;
   for (std::size_t index = 0; index < word_bytes; ++index) {
@@ -41,28 +45,32 @@ std::uint32_t crc_of(std::string_view bytes, std::uint32_t seed) {
   return crc32(seed, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-/// The entry with its header. The header's CRC is seeded with the offset, so an entry is valid only at the
-/// place where it was written.
-std::string framed(std::string_view entry, std::uint64_t offset) {
+/// Returns the entry with its header in front. The header's CRC is seeded with its `offset` in the file, so
+/// an entry is valid only at the place where it was written.
+std::string with_header(std::string_view entry, std::uint64_t offset) {
   std::string bytes;
   put_word(bytes, entry.size());
-  put_word(bytes, crc_of(entry, 0));
+  put_word(bytes, crc_of(entry, /*seed=*/0));
   put_word(bytes, crc_of(bytes, offset));
   return bytes.append(entry);
 }
 
 /// Returns the entry whose header starts at `offset`, or nothing if it is cut short or a checksum is wrong.
 std::optional<std::string_view> whole_entry_at(std::string_view journal, std::size_t offset) {
-  if (journal.size() - offset < frame_bytes) return std::nullopt;
-  const std::string_view frame = journal.substr(offset, frame_bytes);
-  const std::size_t length = word_at(frame, 0);
-  const std::string_view entry = journal.substr(offset + frame_bytes, length);
-  const bool whole = length > 0 && entry.size() == length &&
-                     word_at(frame, 2 * word_bytes) == crc_of(frame.substr(0, 2 * word_bytes), offset) &&
-                     word_at(frame, word_bytes) == crc_of(entry, 0);
-  return whole ? std::optional(entry) : std::nullopt;
+  if (journal.size() - offset < header_bytes) return std::nullopt;
+  const std::string_view header = journal.substr(offset, header_bytes);
+  const std::size_t length = word_at(header, 0);
+  const std::string_view entry = journal.substr(offset + header_bytes, length);
+  if (length == 0 || entry.size() != length) return std::nullopt;
+  const std::uint32_t entry_crc = word_at(header, word_bytes);
+  const std::uint32_t header_crc = word_at(header, 2 * word_bytes);
+  const std::string_view length_and_entry_crc = header.substr(0, 2 * word_bytes);
+  if (header_crc != crc_of(length_and_entry_crc, offset)) return std::nullopt;
+  if (entry_crc != crc_of(entry, /*seed=*/0)) return std::nullopt;
+  return entry;
 }
 
+/// Returns the whole content of the file. Throws InputError if it is unreadable, empty or too large.
 std::string journal_bytes(const std::filesystem::path& path) {
   input_size(path);  // Throws unless this is a regular file with content
   // Take the size from the open file, because NFS may answer a stat with an old size from its cache.
@@ -74,6 +82,7 @@ std::string journal_bytes(const std::filesystem::path& path) {
   }
   std::string bytes(size, '\0');
   file.seekg(0).read(bytes.data(), std::ssize(bytes));
+  // It is no error if the file has become shorter since its size was taken.
   if (!file && !file.eof()) refuse_input(path, std::strerror(errno));
   bytes.resize(file.gcount());
   return bytes;
@@ -83,14 +92,17 @@ std::string journal_bytes(const std::filesystem::path& path) {
 /// same folder at the same moment, and a node that has finished may remove it.
 Descriptor open_making_folder(const std::filesystem::path& path) {
   constexpr int attempts = 8;
+  constexpr double pause_step_seconds = 0.005;
   std::error_code folder_error;
   for (int attempt = 0;; ++attempt) {
     Descriptor file(path, O_WRONLY | O_CREAT);
     if (file.valid()) return file;
-    if ((errno != ENOENT && errno != ESTALE) || attempt == attempts) {
+    // NFS gives ESTALE for a folder that another node has removed.
+    const bool folder_is_missing = errno == ENOENT || errno == ESTALE;
+    if (!folder_is_missing || attempt == attempts) {
       refuse_output(path, folder_error ? folder_error.message() : std::strerror(errno));
     }
-    sleep_seconds(0.005 * attempt);
+    sleep_seconds(pause_step_seconds * attempt);
     std::filesystem::create_directories(folder_of(path), folder_error);
   }
 }
@@ -111,20 +123,23 @@ std::uint64_t read_journal(const std::filesystem::path& path,
   std::size_t end = preamble_bytes;
   while (const std::optional<std::string_view> entry = whole_entry_at(journal, end)) {
     take(*entry);
-    end += frame_bytes + entry->size();
+    end += header_bytes + entry->size();
   }
   // A kill can only damage the last entry. A complete entry after the damage means that the file is corrupt.
   for (std::size_t offset = end + 1; offset < journal.size(); ++offset) {
     if (whole_entry_at(journal, offset)) refuse_input(path, fmt::format("it is damaged after byte {}", end));
   }
-  return end == preamble_bytes ? 0 : end;
+  const bool has_entries = end > preamble_bytes;
+  return has_entries ? end : 0;
 }
 
 JournalAppender::JournalAppender(std::filesystem::path path, std::uint64_t whole_bytes)
     : path_(std::move(path)), end_(whole_bytes), file_(open_making_folder(path_)) {
   const auto whole = static_cast<off_t>(end_);
-  if (::lseek(file_.get(), 0, SEEK_END) > whole && ::ftruncate(file_.get(), whole) != 0) {
-    refuse_output(path_, std::strerror(errno));
+  const off_t file_bytes = ::lseek(file_.get(), 0, SEEK_END);
+  if (file_bytes > whole) {
+    // An earlier writer died in the middle of an entry, which is cut off here.
+    if (::ftruncate(file_.get(), whole) != 0) refuse_output(path_, std::strerror(errno));
   }
   syncer_ = std::thread(&JournalAppender::sync_until_closed, this);
 }
@@ -143,8 +158,11 @@ void JournalAppender::append(std::string_view entry) {
   // after the hole would make the whole file read as damaged, so none are added.
   if (const int error = sync_error_; error != 0) refuse_output(path_, std::strerror(error));
   std::string bytes;
-  if (end_ == 0) put_word(bytes.append(journal_magic), journal_version);
-  bytes += framed(entry, end_ + bytes.size());
+  if (end_ == 0) {  // The first entry brings the file's preamble with it
+    bytes.append(journal_magic);
+    put_word(bytes, journal_version);
+  }
+  bytes += with_header(entry, end_ + bytes.size());
   // A failed write leaves an incomplete entry at the end, which the next entry overwrites.
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t written =
@@ -154,7 +172,7 @@ void JournalAppender::append(std::string_view entry) {
   }
   end_ += bytes.size();
   const std::lock_guard lock(mutex_);
-  if (unsynced_) return;
+  if (unsynced_) return;  // The syncing thread has already been told
   unsynced_ = true;
   changed_.notify_one();
 }
@@ -169,9 +187,10 @@ void JournalAppender::sync_until_closed() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return unsynced_ || closing_; });
-    if (!unsynced_) return;
+    if (!unsynced_) return;  // The journal is closing, and no entry waits for a sync
     unsynced_ = false;
     lock.unlock();
+    // EINVAL means that the file system cannot sync at all, which is not a failure to write.
     if (::fdatasync(file_.get()) != 0 && errno != EINVAL) sync_error_ = errno;
     lock.lock();
     changed_.wait_for(lock, sync_interval, [&] { return closing_; });

@@ -26,23 +26,26 @@
 namespace linksurvey::store {
 namespace {
 
-/// Orders the copies of one run, so that a copy that was saved later is greater. The fields are: whether the
-/// run finished, its number of measurements, whether it has any ending, its lost GPUs, and its seconds.
+/// Orders the copies of one run, so that a copy that was saved later is greater. A copy is the run as one
+/// input holds it. For example, a part file and a survey may both have the same run.
 using Completeness = std::tuple<bool, std::size_t, bool, std::ptrdiff_t, double>;
 
+/// Returns the signs of how far the run had got, with the most important first. More lost GPUs count as
+/// further, because a run can lose GPUs as it goes on, but never gets one back.
 Completeness completeness_of(const NodeResult& result) {
   const auto lost_gpus =
       std::ranges::count_if(result.gpus, [](const GpuRecord& gpu) { return gpu.state != GpuState::ready; });
-  return {result.node.ending == Ending::finished, result.measurements.size(),
-          result.node.ending != Ending::cut_off, lost_gpus, result.node.seconds};
+  const bool finished = result.node.ending == Ending::finished;
+  const bool has_ended = result.node.ending != Ending::cut_off;
+  return {finished, result.measurements.size(), has_ended, lost_gpus, result.node.seconds};
 }
 
-/// One copy of one run of one node.
+/// Says where one input holds a run of one node, and how complete the run is there.
 struct RunCopy : KnownRun {
   bool finished = false;
   Completeness completeness;
-  std::size_t input = 0;
-  std::size_t row = 0;  ///< Its position among the runs of that input
+  std::size_t input = 0;  ///< The index of its file among the inputs
+  std::size_t row = 0;    ///< Its position among the runs of that input
 };
 
 struct ScannedInput {
@@ -51,6 +54,8 @@ struct ScannedInput {
   bool simulated = false;
 };
 
+/// Reads and validates the whole file, and lists its runs without keeping their results. `input` is the
+/// file's index among the inputs.
 ScannedInput scan_input(const std::filesystem::path& path, std::size_t input) {
   ScannedInput scanned;
   scanned.expected = read_survey(path, Detail::everything, [&](NodeResult&& result) {
@@ -58,11 +63,10 @@ ScannedInput scan_input(const std::filesystem::path& path, std::size_t input) {
     scanned.simulated = node.simulated;
     // Replace a NaN by 0, because NaN cannot be sorted.
     const double started = std::max(0.0, node.started_unix_seconds);
-    scanned.copies.push_back({{node.name, node.run, started},
-                              node.ending == Ending::finished,
-                              completeness_of(result),
-                              input,
-                              scanned.copies.size()});
+    const KnownRun run{.name = node.name, .run = node.run, .started_unix_seconds = started};
+    const bool finished = node.ending == Ending::finished;
+    const std::size_t row = scanned.copies.size();
+    scanned.copies.push_back({run, finished, completeness_of(result), input, row});
   });
   return scanned;
 }
@@ -104,13 +108,14 @@ Scan scan_inputs(const std::vector<MergeInput>& inputs, const std::function<void
   return scan;
 }
 
-/// The most complete copy of each run, by node and then by time.
+/// Returns the most complete copy of each run, sorted by node and then by time.
 std::vector<RunCopy> best_copies(std::vector<RunCopy> copies) {
   const auto identity = [](const RunCopy& copy) { return std::tie(copy.name, copy.run); };
   std::ranges::stable_sort(copies, {}, identity);
   std::vector<RunCopy> best;
   for (RunCopy& copy : copies) {
-    if (best.empty() || identity(best.back()) != identity(copy)) {
+    const bool is_new_run = best.empty() || identity(best.back()) != identity(copy);
+    if (is_new_run) {
       best.push_back(std::move(copy));
     } else if (copy.completeness > best.back().completeness) {
       best.back() = std::move(copy);
@@ -132,20 +137,23 @@ void copy_rows(const std::filesystem::path& path, const std::vector<const RunCop
   read_survey(path, Detail::everything, [&](NodeResult&& result) {
     const std::size_t this_row = row++;
     if (next == wanted.end() || (*next)->row != this_row) return;
-    if ((*next)->name != result.node.name || (*next)->run != result.node.run) return;
+    const bool is_same_run = (*next)->name == result.node.name && (*next)->run == result.node.run;
+    if (!is_same_run) return;  // `next` stays here, so the error below is thrown
     writer.append(result);
     ++next;
   });
   if (next != wanted.end()) refuse_input(path, "it changed during the merge: merge again");
 }
 
-/// An input can be read only from start to end. So all wanted runs of an input are copied together, when its
-/// first run is due.
+/// Makes the second pass, which appends `runs` to the output. An input can be read only from start to end, so
+/// all of its wanted runs are copied together. The inputs are taken in the order of their first run in
+/// `runs`.
 void copy_runs(const std::vector<RunCopy>& runs, const std::vector<MergeInput>& inputs,
                SurveyWriter& writer) {
   std::vector<std::vector<const RunCopy*>> wanted(inputs.size());
   for (const RunCopy& run : runs) wanted[run.input].push_back(&run);
   for (const RunCopy& run : runs) {
+    // This empties the input's list, so that its other runs do not copy it a second time.
     std::vector<const RunCopy*> rows = std::exchange(wanted[run.input], {});
     std::ranges::sort(rows, {}, &RunCopy::row);
     if (!rows.empty()) copy_rows(inputs[run.input].path, rows, writer);
@@ -163,10 +171,11 @@ std::vector<ExpectedNode> spelled_as(std::vector<ExpectedNode> nodes, const std:
   return nodes;
 }
 
-/// Adds the expected nodes of the earlier output that no other input lists. If another input does list a
-/// node, the earlier entry is dropped. Otherwise a part that was unreadable once, while it was being written,
-/// would count as damaged for ever.
-void add_forgotten_nodes(const std::vector<ExpectedNode>& earlier, std::vector<ExpectedNode>& expected) {
+/// Adds to `expected` the nodes that only the earlier output lists. The earlier output is the file that this
+/// merge replaces. If another input lists a node too, the earlier entry is dropped. If it were kept, a part
+/// that was unreadable once, while it was being written, would count as damaged for ever.
+void add_earlier_expected_nodes(const std::vector<ExpectedNode>& earlier,
+                                std::vector<ExpectedNode>& expected) {
   std::unordered_set<std::string> named;
   for (const ExpectedNode& node : expected) named.insert(node.name);
   for (const ExpectedNode& node : earlier) {
@@ -174,7 +183,8 @@ void add_forgotten_nodes(const std::vector<ExpectedNode>& earlier, std::vector<E
   }
 }
 
-/// The expected nodes of the output: those of the inputs, those of damaged files, and those of the request.
+/// Returns the expected nodes of the output: those that the inputs list, those whose results a damaged file
+/// may have held, and those of the request.
 std::vector<ExpectedNode> all_expected_nodes(const Scan& scan, const std::vector<ExpectedNode>& from_request,
                                              const std::vector<RunCopy>& runs) {
   const std::vector<KnownRun> known(runs.begin(), runs.end());
@@ -183,14 +193,16 @@ std::vector<ExpectedNode> all_expected_nodes(const Scan& scan, const std::vector
   for (const std::filesystem::path& file : scan.damaged) summary.expect(silenced_by_damage(file, known));
   const std::vector<ExpectedNode> requested = spelled_as(from_request, known);
   summary.expect(with_silent_nodes(requested, known));
-  // Once more without times, so that the request's reasons win even over those of a later job.
+  // The call above gave the requested nodes a time, so the reason of a later job may have won over theirs.
+  // Add them once more without that time, so that the request's reasons always win.
   summary.expect(requested);
   return summary.expected();
 }
 
+/// Fills in the account's numbers of runs and nodes, and its lists of unfinished and unreported nodes.
 void count_nodes(const std::vector<RunCopy>& runs, const std::vector<ExpectedNode>& expected,
                  MergeAccount& account) {
-  std::unordered_map<std::string, bool> finished;
+  std::unordered_map<std::string, bool> finished;  // For each node with a run, whether any run finished
   for (const RunCopy& run : runs) finished[run.name] |= run.finished;
   account.runs = runs.size();
   account.nodes = finished.size();
@@ -218,7 +230,7 @@ MergeAccount merge_surveys(const MergeRequest& request, const std::function<void
   const std::vector<MergeInput> inputs = find_merge_inputs(request, skip);
 
   Scan scan = scan_inputs(inputs, skip);
-  add_forgotten_nodes(scan.expected_by_earlier_output, scan.expected);
+  add_earlier_expected_nodes(scan.expected_by_earlier_output, scan.expected);
   if (scan.copies.empty() && scan.expected.empty() && request.expected.empty()) {
     throw InputError("nothing to merge: found no usable survey or part, and no --expect names the nodes");
   }

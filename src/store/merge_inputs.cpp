@@ -37,14 +37,14 @@ std::filesystem::path path_identity(const std::filesystem::path& path) {
 
 std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
                                           const std::function<void(std::string_view)>& skip) {
-  std::map<std::filesystem::path, MergeInput> inputs;
-  std::vector<std::filesystem::path> found;
+  std::map<std::filesystem::path, MergeInput> inputs;  // By canonical path
+  std::vector<std::filesystem::path> found_in_folders;
   for (const std::filesystem::path& path : request.inputs) {
     std::error_code error;
     const std::filesystem::file_status status = std::filesystem::status(path, error);
     if (is_directory(status)) {
-      search_folder(path, found, skip);
-    } else if (!error) {
+      search_folder(path, found_in_folders, skip);
+    } else if (!error) {  // It is a file that exists
       inputs.try_emplace(path_identity(path),
                          MergeInput{.path = path, .may_skip = path.extension() == ".part"});
     } else if (path.extension() == ".parts" && status.type() == std::filesystem::file_type::not_found) {
@@ -55,7 +55,8 @@ std::vector<MergeInput> find_merge_inputs(const MergeRequest& request,
     }
   }
   const std::filesystem::path output = path_identity(request.output);
-  for (const std::filesystem::path& path : found) {
+  // These come second, so that a file that was also named keeps its entry from above.
+  for (const std::filesystem::path& path : found_in_folders) {
     const std::filesystem::path identity = path_identity(path);
     inputs.try_emplace(identity,
                        MergeInput{.path = path, .may_skip = true, .is_earlier_output = identity == output});

@@ -35,9 +35,9 @@ struct PartChange {
   }
 
   /// Calls `visit` for each member that is replaced as a whole, together with the same member of each of
-  /// `results`.
+  /// `results`. With the results `a` and `b`, one of the calls is `visit(gpus, a.gpus, b.gpus)`.
   template <class Visit, class... Results>
-  void replaceable_parts(const Visit& visit, Results&... results) {
+  void for_each_replaceable_member(const Visit& visit, Results&... results) {
     visit(node, results.node...);
     visit(numa_nodes, results.numa_nodes...);
     visit(gpus, results.gpus...);
@@ -48,7 +48,8 @@ struct PartChange {
   }
 };
 
-/// Deep equality, in which a NaN equals itself.
+/// Whether two values, records or lists are the same in every stored field. Unlike with ==, a NaN equals
+/// itself, so that an unknown value does not count as a change.
 template <class Value>
 bool identical(const Value& first, const Value& second) {
   if constexpr (std::is_same_v<Value, double>) {
@@ -62,13 +63,15 @@ bool identical(const Value& first, const Value& second) {
     bool same = true;
     count = 0;
     Value::columns(second, [&]<class Field>(const Column&, const Field& field) {
-      same = same && identical(*static_cast<const Field*>(fields[count++]), field);
+      const Field& field_of_first = *static_cast<const Field*>(fields[count++]);
+      same = same && identical(field_of_first, field);
     });
+    // A measurement's samples are stored too, but are not among its columns.
     if constexpr (std::is_same_v<Value, Measurement>) return same && identical(first.samples, second.samples);
     return same;
   } else if constexpr (std::is_scalar_v<Value> || std::is_same_v<Value, std::string>) {
     return first == second;
-  } else {
+  } else {  // It is a list
     return std::ranges::equal(first, second,
                               [](const auto& one, const auto& other) { return identical(one, other); });
   }
@@ -78,9 +81,9 @@ bool identical(const Value& first, const Value& second) {
 /// from the first one that differs.
 PartChange change_between(const NodeResult& saved, const NodeResult& now) {
   PartChange change{.seconds = now.node.seconds};
-  change.replaceable_parts(
-      [](auto& part, const auto& before, const auto& after) {
-        if (!identical(before, after)) part = after;
+  change.for_each_replaceable_member(
+      [](auto& replacement, const auto& before, const auto& after) {
+        if (!identical(before, after)) replacement = after;
       },
       saved, now);
   const auto first_new =
@@ -90,11 +93,12 @@ PartChange change_between(const NodeResult& saved, const NodeResult& now) {
   return change;
 }
 
+/// Updates `result` with one entry. Throws StoreFault if the entry builds on measurements that it lacks.
 void apply_change(PartChange change, NodeResult& result) {
   if (change.kept_measurements > result.measurements.size()) throw StoreFault("an entry is missing");
-  change.replaceable_parts(
-      [](auto& part, auto& current) {
-        if (part) current = std::move(*part);
+  change.for_each_replaceable_member(
+      [](auto& replacement, auto& current) {
+        if (replacement) current = std::move(*replacement);
       },
       result);
   result.node.seconds = change.seconds;
@@ -102,7 +106,8 @@ void apply_change(PartChange change, NodeResult& result) {
   std::ranges::move(change.measurements, std::back_inserter(result.measurements));
 }
 
-/// Applies all complete entries to `result`, and returns the offset after the last one.
+/// Applies all complete entries to `result`, and returns the offset after the last one, or 0 if there is
+/// none. Throws InputError if the file is damaged.
 std::uint64_t replay_part(const std::filesystem::path& path, NodeResult& result) {
   const auto refuse_damage = [&](const std::exception& error) {
     refuse_input(path, fmt::format("it is damaged ({})", error.what()));
@@ -122,6 +127,7 @@ std::uint64_t replay_part(const std::filesystem::path& path, NodeResult& result)
   return whole_bytes;
 }
 
+/// Does the same as `replay_part`, but returns 0 for a file that is missing or empty, instead of throwing.
 std::uint64_t replay_part_if_any(const std::filesystem::path& path, NodeResult& result) {
   std::error_code absent;
   const std::uintmax_t size = std::filesystem::file_size(path, absent);
@@ -135,6 +141,7 @@ std::string file_name_word(std::string_view text, std::size_t max_bytes) {
   std::string word(text.substr(0, max_bytes));
   std::ranges::replace_if(
       word, [&](char letter) { return safe.find(letter) == std::string_view::npos; }, '_');
+  // A leading dot would hide the file.
   if (word.starts_with('.')) word.front() = '_';
   return word == text ? word : fmt::format("{}-{:x}", word, std::hash<std::string_view>{}(text));
 }
@@ -149,9 +156,10 @@ std::filesystem::path part_path(const std::filesystem::path& output, const NodeR
 }
 
 struct PartWriter::Journal {
+  /// Loads the entries of an earlier writer, if any, into `saved`, and opens the file to append after them.
   explicit Journal(const std::filesystem::path& path) : file(path, replay_part_if_any(path, saved)) {}
 
-  NodeResult saved;
+  NodeResult saved;  ///< The run as the file has it so far. It must be declared before `file`
   JournalAppender file;
 };
 
@@ -170,7 +178,8 @@ void PartWriter::save(const NodeResult& so_far) {
 
 NodeResult read_part(const std::filesystem::path& path) {
   NodeResult result;
-  if (replay_part(path, result) == 0) refuse_input(path, "it ends before its first complete entry");
+  const std::uint64_t whole_bytes = replay_part(path, result);
+  if (whole_bytes == 0) refuse_input(path, "it ends before its first complete entry");
   return result;
 }
 

@@ -58,9 +58,11 @@ void RowWriter::finish() {
 void RowWriter::create_dataset(hsize_t chunk_rows) {
   const Handle creation(H5Pcreate(H5P_DATASET_CREATE));
   checked(H5Pset_chunk(creation.get(), 1, &chunk_rows));
+  // Shuffle groups the same byte of all rows, so that deflate compresses better. Fletcher-32 is a checksum.
   checked(H5Pset_shuffle(creation.get()));
   checked(H5Pset_deflate(creation.get(), deflate_level));
   checked(H5Pset_fletcher32(creation.get()));
+  // Store no timestamps, so that the same results always give the same bytes.
   checked(H5Pset_obj_track_times(creation.get(), false));
   // Keeps the attributes in the dataset's header, which is smaller and quicker than a heap of their own.
   checked(H5Pset_attr_phase_change(creation.get(), attributes_.size(), 0));
@@ -105,16 +107,17 @@ RowReader::RowReader(const char* name, Handle dataset, Handle type)
   const Handle file(H5Iget_file_id(dataset_.get()));
   hsize_t file_bytes = 0;
   checked(H5Fget_filesize(file.get(), &file_bytes));
-  if (rows_ > file_bytes * best_deflate_ratio / H5Tget_size(stored_type.get())) {
-    refuse("it claims more rows than the file can hold");
-  }
+  const std::uint64_t most_uncompressed_bytes = file_bytes * best_deflate_ratio;
+  const std::uint64_t most_rows = most_uncompressed_bytes / H5Tget_size(stored_type.get());
+  if (rows_ > most_rows) refuse("it claims more rows than the file can hold");
 }
 
 std::string RowReader::take_rows(std::uint64_t count) {
   std::string bytes;
   while (count > 0) {
-    const char* first = peek();
-    const std::uint64_t taken = std::min<std::uint64_t>(count, (buffer_.size() - offset_) / row_bytes_);
+    const char* first = peek();  // This refills the buffer if it is used up
+    const std::uint64_t buffered_rows = (buffer_.size() - offset_) / row_bytes_;
+    const std::uint64_t taken = std::min(count, buffered_rows);
     bytes.append(first, taken * row_bytes_);
     offset_ += taken * row_bytes_;
     position_ += taken;
@@ -129,7 +132,7 @@ void RowReader::refuse(std::string_view cause) const {
 
 /// Reads several chunks of rows, from `first_row` on. `buffer` is passed in only so that its memory is
 /// reused. This may run in the read-ahead thread, so it holds a lock while it calls HDF5.
-std::vector<char> RowReader::chunk_at(std::uint64_t first_row, std::vector<char> buffer) const {
+std::vector<char> RowReader::read_chunks(std::uint64_t first_row, std::vector<char> buffer) const {
   // A table without read-ahead has to wait for the lock while another table reads ahead. So it reads more at
   // a time.
   const hsize_t chunks = reads_ahead_ ? 4 : 12;
@@ -152,16 +155,17 @@ std::vector<char> RowReader::chunk_at(std::uint64_t first_row, std::vector<char>
 /// Refills the buffer, from the read-ahead if one was started, and then starts the next read-ahead.
 void RowReader::read_buffer() {
   if (done()) refuse("it ends too early");
+  // The used buffer is handed to the next read, which saves an allocation.
   std::vector<char> spare = std::exchange(buffer_, {});
   if (ahead_.valid()) {
     buffer_ = ahead_.get();
   } else {
-    buffer_ = chunk_at(position_, std::exchange(spare, {}));
+    buffer_ = read_chunks(position_, std::exchange(spare, {}));
   }
   offset_ = 0;
   const std::uint64_t next = position_ + buffer_.size() / row_bytes_;
   if (reads_ahead_ && next < rows_)
-    ahead_ = std::async(std::launch::async, &RowReader::chunk_at, this, next, std::move(spare));
+    ahead_ = std::async(std::launch::async, &RowReader::read_chunks, this, next, std::move(spare));
 }
 
 }  // namespace linksurvey::store::h5

@@ -18,6 +18,8 @@ struct Attribute {
   std::string text;
 };
 
+/// Appends rows to a new dataset. It collects them in a buffer, and writes one chunk at a time. A chunk is
+/// the block of rows that HDF5 compresses together.
 class RowWriter {
  public:
   RowWriter(hid_t file, const char* name, Handle type, std::vector<Attribute> attributes);
@@ -30,6 +32,7 @@ class RowWriter {
     return buffer_.data() + buffer_.size() - row_bytes_;
   }
 
+  /// Appends rows that are already packed. `bytes` must hold a whole number of them.
   void add_rows(std::span<const char> bytes);
 
   std::uint64_t rows() const { return rows_; }
@@ -38,7 +41,9 @@ class RowWriter {
   void finish();
 
  private:
+  /// Creates the dataset, empty and able to grow, with compression, checksums and its attributes.
   void create_dataset(hsize_t chunk_rows);
+  /// Appends the buffered rows to the dataset, and empties the buffer.
   void write_buffer();
 
   hid_t file_;
@@ -49,12 +54,13 @@ class RowWriter {
   std::size_t chunk_bytes_;
   Handle dataset_;
   std::vector<char> buffer_;
-  std::uint64_t rows_ = 0;
+  std::uint64_t rows_ = 0;  ///< All rows so far, including those that are still in the buffer
 };
 
 /// Throws StoreFault unless the file has a dataset of that name.
 Handle open_dataset(hid_t file, const char* name);
 
+/// Reads the rows of a dataset from first to last.
 class RowReader {
  public:
   /// HDF5 converts the stored rows to `type`, matching members by name.
@@ -66,6 +72,7 @@ class RowReader {
     return buffer_.data() + offset_;
   }
 
+  /// Moves past the row that `peek` returned.
   void advance() {
     offset_ += row_bytes_;
     ++position_;
@@ -74,8 +81,10 @@ class RowReader {
   /// From now on, another thread decompresses the next rows in advance. HDF5 is not thread-safe, so until
   /// `finish_reading` the program may call it only through RowReaders.
   void read_ahead() { reads_ahead_ = true; }
+  /// Waits for the thread that reads ahead, if one is running, and drops its rows.
   void finish_reading() { ahead_ = {}; }
 
+  /// Returns the bytes of the next `count` rows, and moves past them. Throws StoreFault if there are fewer.
   std::string take_rows(std::uint64_t count);
 
   std::uint64_t position() const { return position_; }
@@ -87,16 +96,16 @@ class RowReader {
 
  private:
   void read_buffer();
-  std::vector<char> chunk_at(std::uint64_t first_row, std::vector<char> buffer) const;
+  std::vector<char> read_chunks(std::uint64_t first_row, std::vector<char> buffer) const;
 
   const char* name_;
   Handle dataset_;
   Handle type_;
   std::size_t row_bytes_;
   hsize_t rows_ = 0;
-  std::uint64_t position_ = 0;
+  std::uint64_t position_ = 0;  ///< The number of the next row in the dataset
   std::vector<char> buffer_;
-  std::size_t offset_ = 0;
+  std::size_t offset_ = 0;  ///< Where that row starts in `buffer_`, in bytes
   bool reads_ahead_ = false;
   std::future<std::vector<char>> ahead_;
 };

@@ -12,6 +12,7 @@
 namespace linksurvey::store {
 namespace {
 
+/// Returns when the latest run of each node started, by the node's name.
 std::map<std::string, double> latest_starts(const std::vector<KnownRun>& runs) {
   std::map<std::string, double> latest;
   for (const KnownRun& run : runs) latest[run.name] = std::max(latest[run.name], run.started_unix_seconds);
@@ -43,18 +44,26 @@ std::vector<ExpectedNode> silenced_by_damage(const std::filesystem::path& file,
                                              const std::vector<KnownRun>& runs) {
   const double written = written_unix_seconds(file);
   const std::string file_name = file.filename().string();
-  if (file.extension() == ".part" && file.stem().has_extension()) {
+  // A part's name is NODE.RUN.part.
+  const bool is_named_like_a_part = file.extension() == ".part" && file.stem().has_extension();
+  if (is_named_like_a_part) {
     // Nothing is lost if another input has the same run.
     for (const KnownRun& run : runs) {
-      if (part_path("", {.name = run.name, .run = run.run}).filename() == file_name) return {};
+      if (part_path(/*output=*/"", {.name = run.name, .run = run.run}).filename() == file_name) return {};
     }
-    const std::string node = file.stem().stem().string();  // The name is NODE.RUN.part
-    return {{node, "", fmt::format("its result, {}, is damaged", file_name), written}};
+    const std::string node = file.stem().stem().string();
+    return {{.name = node,
+             .reason = fmt::format("its result, {}, is damaged", file_name),
+             .silent_since_unix_seconds = written}};
   }
+  // The name does not say whose results the file held, so it may have held those of any node.
   std::vector<ExpectedNode> silenced;
   for (const auto& [name, started] : latest_starts(runs)) {
-    if (started < written)
-      silenced.push_back({name, "", fmt::format("a later survey, {}, is damaged", file_name), written});
+    if (started < written) {
+      silenced.push_back({.name = name,
+                          .reason = fmt::format("a later survey, {}, is damaged", file_name),
+                          .silent_since_unix_seconds = written});
+    }
   }
   return silenced;
 }

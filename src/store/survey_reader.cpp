@@ -28,6 +28,7 @@ std::vector<Record> take_rows_of(std::uint32_t node, h5::TableReader<schema::OfN
   return records;
 }
 
+/// Reads all tables of a survey side by side, and puts their rows together into one run at a time.
 class SurveyTableReaders {
  public:
   SurveyTableReaders(hid_t file, Detail detail) : file_(file), detail_(detail) {
@@ -41,6 +42,8 @@ class SurveyTableReaders {
 
   bool done() const { return nodes_.rows().done(); }
 
+  /// Reads the next run: one row of /nodes, and its rows of the other tables. Throws StoreFault if the tables
+  /// contradict each other.
   NodeResult take_node() {
     const auto node = static_cast<std::uint32_t>(nodes_.rows().position());
     NodeResult result;
@@ -95,21 +98,23 @@ class SurveyTableReaders {
     std::vector<Measurement> measurements(index.measurement_rows);
     for (Measurement& measurement : measurements) {
       const std::uint64_t row = rows.position();
-      const schema::MeasurementIndex links = measurements_.take(measurement);
-      if (links.node != node) rows.refuse("a row does not agree with /nodes");
-      if (links.reason_row != unknown_count) {
-        const std::int64_t reason = links.reason_row - first_reason;
+      const schema::MeasurementIndex row_index = measurements_.take(measurement);
+      if (row_index.node != node) rows.refuse("a row does not agree with /nodes");
+      if (row_index.reason_row != unknown_count) {
+        // `reason_row` counts from the start of /reasons, but `reasons` holds only this node's rows.
+        const std::int64_t reason = row_index.reason_row - first_reason;
         if (reason < 0 || reason >= std::ssize(reasons)) rows.refuse("an index into /reasons is impossible");
         measurement.reason = reasons[reason].reason;
       }
-      samples_claimed_ += links.sample_rows;
+      samples_claimed_ += row_index.sample_rows;
       if (samples_claimed_ > samples_.rows().rows()) rows.refuse("it claims too many samples for /samples");
       sample_limit.check(samples_claimed_ - first_sample);
-      if (detail_ == Detail::everything) measurement.samples = take_samples(row, links.sample_rows);
+      if (detail_ == Detail::everything) measurement.samples = take_samples(row, row_index.sample_rows);
     }
     return measurements;
   }
 
+  /// Reads the next `count` samples, which must all belong to row `measurement` of /measurements.
   std::vector<Sample> take_samples(std::uint64_t measurement, std::size_t count) {
     std::vector<Sample> samples(count);
     for (Sample& sample : samples) {
@@ -121,6 +126,7 @@ class SurveyTableReaders {
     return samples;
   }
 
+  /// Reads the node's topology as hwloc XML. With Detail::figures it only checks the index, and returns "".
   std::string take_xml(const schema::NodeIndex& index) {
     if (index.first_xml_byte != xml_claimed_ || index.xml_bytes > xml_.rows()) {
       nodes_.rows().refuse("an index into /hwloc_xml is impossible");
@@ -151,6 +157,7 @@ class SurveyTableReaders {
   std::optional<bool> simulated_;
 };
 
+/// Throws ForeignFile if the HDF5 file is not a survey, and InputError if its format is too new to read.
 void require_known_format(hid_t file, const std::filesystem::path& path) {
   const std::optional<int> version = h5::number_attribute(file, "format_version");
   if (h5::text_attribute(file, "format") != schema::format_name || version.value_or(0) < 1) {
@@ -163,6 +170,8 @@ void require_known_format(hid_t file, const std::filesystem::path& path) {
   }
 }
 
+/// Does the work of `read_survey` for an HDF5 file. It turns each StoreFault into an InputError that names
+/// the file.
 std::vector<ExpectedNode> read_hdf5_survey(const std::filesystem::path& path, Detail detail,
                                            const std::function<void(NodeResult&&)>& take) {
   try {
@@ -181,6 +190,7 @@ std::vector<ExpectedNode> read_hdf5_survey(const std::filesystem::path& path, De
   }
 }
 
+/// Returns the first 8 bytes, which tell a survey from a part file. A shorter file gives fewer.
 std::string leading_bytes(const std::filesystem::path& path) {
   std::string bytes(std::min<std::uintmax_t>(input_size(path), hdf5_signature.size()), '\0');
   std::ifstream file(path, std::ios::binary);
@@ -198,11 +208,12 @@ std::vector<ExpectedNode> read_survey(const std::filesystem::path& path, Detail 
   if (!journal_magic.starts_with(start)) refuse_input(path, "it is neither an HDF5 survey nor a part file");
   NodeResult result = read_part(path);
   if (detail == Detail::figures) {
+    // A part can only be read whole. Assigning new objects frees the memory, which clear() would keep.
     result.hwloc_xml = std::string();
     for (Measurement& measurement : result.measurements) measurement.samples = std::vector<Sample>();
   }
   take(std::move(result));
-  return {};
+  return {};  // A part file lists no expected nodes
 }
 
 }  // namespace linksurvey::store

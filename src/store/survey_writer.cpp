@@ -17,10 +17,13 @@ constexpr std::string_view survey_description =
     "with its meaning and [unit]. Column 'node' is a row of /nodes; 'gpu' is a position within that node. "
     "An unknown value is -1, NaN or empty text. GB/s is bytes_per_second / 1e9.";
 
+/// Holds a writer for each table of a survey, and spreads each run over those tables.
 class SurveyTableWriters {
  public:
   explicit SurveyTableWriters(hid_t file) : file_(file) {}
 
+  /// Adds one row to /nodes, and the run's records to the other tables. Throws OverLimit for a run that a
+  /// reader would refuse as too large.
   void append(const NodeResult& result) {
     inventory_limit.check(std::max({result.numa_nodes.size(), result.gpus.size(), result.hops.size(),
                                     result.neighbours.size(), result.fits.size()}));
@@ -43,7 +46,7 @@ class SurveyTableWriters {
 
   void expect(const ExpectedNode& node) {
     expected_limit.check(expected_.rows() + 1);
-    expected_.append({}, node);
+    expected_.append(schema::NoKey{}, node);
   }
 
   void finish() {
@@ -53,6 +56,7 @@ class SurveyTableWriters {
   }
 
  private:
+  /// Writes one node's measurements. Their reasons and samples go to tables of their own.
   void append_measurements(schema::OfNode key, const std::vector<Measurement>& measurements) {
     // Each distinct reason of a node is stored once. An empty reason has no row.
     std::unordered_map<std::string_view, int> reason_rows{{"", unknown_count}};
@@ -62,8 +66,11 @@ class SurveyTableWriters {
       inventory_limit.check(reason_rows.size());
       const auto [reason, is_new] = reason_rows.try_emplace(measurement.reason, reasons_.rows());
       if (is_new) reasons_.append(key, schema::Reason{measurement.reason});
-      samples_.append({static_cast<std::uint32_t>(measurements_.rows())}, measurement.samples);
-      measurements_.append({key.node, reason->second, static_cast<std::uint32_t>(measurement.samples.size())},
+      const schema::OfMeasurement sample_key{static_cast<std::uint32_t>(measurements_.rows())};
+      samples_.append(sample_key, measurement.samples);
+      measurements_.append({.node = key.node,
+                            .reason_row = reason->second,
+                            .sample_rows = static_cast<std::uint32_t>(measurement.samples.size())},
                            measurement);
     }
   }
@@ -96,6 +103,7 @@ struct SurveyWriter::File {
     });
   }
 
+  /// Closes a file that was never committed. `staged` then deletes it.
   ~File() {
     tables.reset();
     try {
@@ -120,8 +128,8 @@ struct SurveyWriter::File {
   StagedFile staged;
   h5::Handle handle;
   std::optional<SurveyTableWriters> tables;
-  std::optional<bool> simulated;
-  std::string failure;
+  std::optional<bool> simulated;  ///< Unknown until the first run is appended
+  std::string failure;            ///< Why nothing more can be written, or empty
 };
 
 SurveyWriter::SurveyWriter(const std::filesystem::path& path, bool replace)
@@ -150,7 +158,7 @@ void SurveyWriter::commit() {
     h5::write_attribute(file_->handle.get(), "simulated", file_->simulated.value_or(false) ? 1 : 0);
     h5::close_file(std::move(file_->handle));
   });
-  file_->failure = "it is already closed";
+  file_->failure = "it is already closed";  // Any later call fails with this message
   file_->staged.publish();
 }
 

@@ -9,7 +9,8 @@
 namespace linksurvey::store::h5 {
 namespace {
 
-/// A column's unit follows from the end of its name.
+/// Returns the column's description, with its unit if it has one. The unit follows from the end of the name:
+/// "size_bytes" gets " [bytes]".
 std::string meaning_with_unit(const Column& column) {
   constexpr auto units = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"bytes_per_second", "bytes/s"},
@@ -76,11 +77,12 @@ RowReader open_table(hid_t file, const char* name, std::string_view left_out,
   const auto present = [&](const TypedColumn& typed) {
     const char* column = typed.column.name;
     const int member = column == left_out ? -1 : H5Tget_member_index(stored.get(), column);
-    if (member < 0 && typed.is_key) throw StoreFault(fmt::format("/{} has no column '{}'", name, column));
-    if (member >= 0 && H5Tget_member_class(stored.get(), member) != H5Tget_class(typed.type.get())) {
+    const bool is_stored = member >= 0;
+    if (!is_stored && typed.is_key) throw StoreFault(fmt::format("/{} has no column '{}'", name, column));
+    if (is_stored && H5Tget_member_class(stored.get(), member) != H5Tget_class(typed.type.get())) {
       throw StoreFault(fmt::format("/{}: column '{}' has the wrong type", name, column));
     }
-    return member >= 0;
+    return is_stored;
   };
   Handle type = row_type(columns, slots, present);
   return {name, std::move(dataset), std::move(type)};
@@ -88,6 +90,7 @@ RowReader open_table(hid_t file, const char* name, std::string_view left_out,
 
 std::string_view cut_to_fit(std::string_view text, std::size_t bytes) {
   if (text.size() <= bytes) return text;
+  // In UTF-8, every byte of a character except the first has the form 10xxxxxx.
   const auto continues_a_character = [&](std::size_t at) { return (text[at] & 0xc0) == 0x80; };
   // Step back to the first byte of the character. A UTF-8 character has at most four bytes.
   std::size_t end = bytes;

@@ -11,7 +11,7 @@
 #include "rows.hpp"
 
 // A table is an HDF5 dataset of compound rows. Each row has the columns of a key, followed by those of a
-// record.
+// record. The key ties the row to other tables, for example by the number of its node. See schema.hpp.
 
 namespace linksurvey::store::h5 {
 
@@ -34,17 +34,23 @@ struct Slot {
   std::size_t bytes = 0;
 };
 
+/// Returns a one-byte HDF5 enum whose values 0, 1, 2... have these names. An empty name is stored as "none".
 Handle enum_type(std::span<const std::string_view> names);
 
-/// These two fill `slots`, one for each column.
+/// Returns the writer of a new table with all `columns` except the one named `left_out`. The table gets its
+/// title and each column's meaning as attributes. This fills `slots`, with one for each of `columns`.
 RowWriter create_table(hid_t file, const char* name, const char* title, std::string_view left_out,
                        const std::vector<TypedColumn>& columns, std::vector<Slot>& slots);
+
+/// Returns the reader of a table, for those of `columns` that the file has, and fills `slots` in the same
+/// way. Throws StoreFault if a key column is missing, or if a column has the wrong type.
 RowReader open_table(hid_t file, const char* name, std::string_view left_out,
                      const std::vector<TypedColumn>& columns, std::vector<Slot>& slots);
 
-/// As much of the text as fits without splitting a UTF-8 character.
+/// Returns as much of the text as fits without splitting a UTF-8 character.
 std::string_view cut_to_fit(std::string_view text, std::size_t bytes);
 
+/// Returns the HDF5 type in which a member of the C++ type `Field` is stored.
 template <class Field>
 Handle field_type(const Column& column) {
   if constexpr (std::is_same_v<Field, std::string>) {
@@ -56,7 +62,7 @@ Handle field_type(const Column& column) {
     return Handle(H5Tcopy(H5T_NATIVE_DOUBLE));
   } else if constexpr (std::is_same_v<Field, bool>) {
     return Handle(H5Tcopy(H5T_NATIVE_UINT8));
-  } else {
+  } else {  // It is an integer or an id, of 4 or 8 bytes
     static_assert(sizeof(Field) >= 4);
     constexpr bool is_signed = !std::is_unsigned_v<Field>;  // GPU and NUMA ids are signed enums
     const hid_t narrow = is_signed ? H5T_NATIVE_INT32 : H5T_NATIVE_UINT32;
@@ -65,12 +71,14 @@ Handle field_type(const Column& column) {
   }
 }
 
+/// Lists the columns of a table with their HDF5 types: first those of the key, and then those of the record.
 template <StoredRecord Key, StoredRecord Record>
 std::vector<TypedColumn> typed_columns() {
   std::vector<TypedColumn> columns;
   const auto add = [&]<class Field>(const Column& column, const Field& /*field*/) {
     columns.push_back({column, field_type<Field>(column)});
   };
+  // `Key::columns` needs an object to visit. Only the types of its fields are used.
   const Key key;
   Key::columns(key, add);
   for (TypedColumn& column : columns) column.is_key = true;
@@ -86,12 +94,13 @@ class TableWriter {
       : rows_(create_table(file, table.name, table.title, table.left_out, typed_columns<Key, Record>(),
                            slots_)) {}
 
+  /// Adds one row, by copying each field of the key and the record to its slot. Text is cut to fit.
   void append(const Key& key, const Record& record) {
     const Slot* next = slots_.data();
-    const auto pack = [&next, row = rows_.add_row()]<class Field>(const Column& /*column*/,
-                                                                  const Field& field) {
+    char* row = rows_.add_row();
+    const auto pack = [&next, row]<class Field>(const Column& /*column*/, const Field& field) {
       const Slot slot = *next++;
-      if (slot.bytes == 0) return;
+      if (slot.bytes == 0) return;  // The table leaves this column out
       if constexpr (std::is_same_v<Field, std::string>) {
         cut_to_fit(field, slot.bytes).copy(row + slot.offset, slot.bytes);
       } else {
@@ -120,14 +129,15 @@ class TableReader {
   TableReader(hid_t file, const Table<Key, Record>& table)
       : rows_(open_table(file, table.name, table.left_out, typed_columns<Key, Record>(), slots_)) {}
 
-  /// The key of the next row.
+  /// Returns the key of the next row, without moving past it.
   Key peek() {
     Key key;
     unpack(key, slots_.data());
     return key;
   }
 
-  /// Reads the next row. A column that the file lacks is left as it is in `record`.
+  /// Reads the next row into `record`, and returns its key. A field whose column the file lacks is not
+  /// changed.
   Key take(Record& record) {
     Key key;
     const Slot* slots_of_record = unpack(key, slots_.data());
@@ -140,12 +150,14 @@ class TableReader {
   RowReader& rows() { return rows_; }
 
  private:
-  /// Returns the slot after the last one used.
+  /// Fills `part`, which is a key or a record, from the row that is to be read next. `next` is the slot of
+  /// its first column. Returns the slot after its last column.
   template <StoredRecord Part>
   const Slot* unpack(Part& part, const Slot* next) {
-    Part::columns(part, [&next, row = rows_.peek()]<class Field>(const Column& /*column*/, Field& field) {
+    const char* row = rows_.peek();
+    Part::columns(part, [&next, row]<class Field>(const Column& /*column*/, Field& field) {
       const Slot slot = *next++;
-      if (slot.bytes == 0) return;
+      if (slot.bytes == 0) return;  // The file does not have this column
       if constexpr (std::is_same_v<Field, std::string>) {
         field.assign(row + slot.offset, strnlen(row + slot.offset, slot.bytes));
       } else if constexpr (std::is_same_v<Field, bool>) {

@@ -7,6 +7,7 @@
 namespace linksurvey::store {
 namespace {
 
+/// Throws StoreFault if one of the record's enum fields holds a number that the enum does not have.
 template <StoredRecord Record>
 void validate_enums(const Record& record) {
   Record::columns(record, []<class Field>(const Column& column, const Field& field) {
@@ -26,6 +27,7 @@ void validate_position(GpuPosition gpu, const NodeResult& result) {
   }
 }
 
+/// Throws StoreFault unless each record has valid enums and is about a GPU that the node has.
 template <StoredRecord Record>
 void validate_rows_of_gpus(const std::vector<Record>& records, const NodeResult& result) {
   for (const Record& record : records) {

@@ -32,7 +32,7 @@ struct Limit {
   std::size_t most;
   const char* what;
 
-  /// Throws OverLimit.
+  /// Throws OverLimit if `count` is greater than `most`.
   void check(std::size_t count) const;
 };
 
@@ -43,13 +43,15 @@ inline constexpr Limit sample_limit{32'000'000, "samples of one node"};
 inline constexpr Limit xml_limit{64 << 20, "bytes of one node's hwloc export"};
 inline constexpr Limit expected_limit{1'000'000, "expected nodes"};
 
+/// Throws InputError with the message "cannot read PATH: CAUSE".
 [[noreturn]] void refuse_input(const std::filesystem::path& path, std::string_view cause);
 
-/// The size of a regular file. Throws InputError for an empty file, and for anything else, such as a pipe, on
-/// which a read might block.
+/// Returns the size of a regular file. Throws InputError if the file is missing or empty, or is not a regular
+/// file. A pipe, for example, is refused because a read from it might block.
 std::uintmax_t input_size(const std::filesystem::path& path);
 
-/// Throws StoreFault unless every enum has a name and every GPU position can index `result.gpus`.
+/// Checks that a run from a file is safe to use. Throws StoreFault unless every enum has a known value, the
+/// GPUs are in the order of their positions, and every row is about one of those GPUs.
 void validate(const NodeResult& result);
 
 }  // namespace linksurvey::store

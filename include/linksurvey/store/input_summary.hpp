@@ -14,7 +14,8 @@ namespace linksurvey::store {
 /// they expected.
 class InputSummary {
  public:
-  /// Throws InputError once both simulated and real results have been seen.
+  /// Records whether `file` holds simulated or real results. Throws InputError once both simulated and real
+  /// results have been seen.
   void note_origin(bool simulated, const std::filesystem::path& file);
 
   /// Adds expected nodes. For a node that is already listed, a partition or reason that is not empty replaces
@@ -24,7 +25,7 @@ class InputSummary {
 
   bool simulated() const { return simulated_file_.has_value(); }
 
-  /// Each node once, in host order.
+  /// Returns each expected node once, sorted by name with gpu9 before gpu10.
   std::vector<ExpectedNode> expected() const;
 
  private:

@@ -18,12 +18,13 @@ struct MergeRequest {
   std::vector<ExpectedNode> expected;  ///< These entries override those in the inputs
 };
 
+/// Says what a merge read and wrote.
 struct MergeAccount {
   std::size_t files = 0;    ///< Inputs that could be read
   std::size_t skipped = 0;  ///< Inputs that could not be read
   std::size_t nodes = 0;
-  std::size_t runs = 0;  ///< More than `nodes` if a node was surveyed several times
-  std::size_t duplicates = 0;
+  std::size_t runs = 0;                 ///< More than `nodes` if a node was surveyed several times
+  std::size_t duplicates = 0;           ///< Further copies of a run, which were dropped
   std::vector<std::string> unfinished;  ///< Nodes that reported, but have no finished run
   std::vector<std::string> unreported;  ///< Nodes that were expected, but have no run
 };

@@ -7,7 +7,7 @@
 
 namespace linksurvey::store {
 
-/// "survey.h5.parts/<node>.<run>.part" for the output "survey.h5", with unsafe characters replaced.
+/// Returns "survey.h5.parts/<node>.<run>.part" for the output "survey.h5", with unsafe characters replaced.
 std::filesystem::path part_path(const std::filesystem::path& output, const NodeRecord& node);
 
 /// Saves one node's run as a journal of checksummed entries. If the process is killed, at most the entry that
@@ -19,8 +19,8 @@ class PartWriter {
   explicit PartWriter(const std::filesystem::path& path);
   ~PartWriter();
 
-  /// Appends the new measurements and fits, and the other records if they have changed. This takes one write,
-  /// and a background thread syncs it to the disk.
+  /// Appends one entry with what has changed since the last save: the new measurements, and each other member
+  /// of the result that differs. A background thread syncs the entry to the disk later.
   void save(const NodeResult& so_far);
 
  private:
@@ -28,8 +28,8 @@ class PartWriter {
   std::unique_ptr<Journal> journal_;
 };
 
-/// The run as of the last complete entry. Throws InputError if there is no complete entry, or if an earlier
-/// entry is damaged.
+/// Returns the run as of the last complete entry. Throws InputError if there is no complete entry, or if an
+/// earlier entry is damaged.
 NodeResult read_part(const std::filesystem::path& path);
 
 }  // namespace linksurvey::store

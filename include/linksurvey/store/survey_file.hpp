@@ -18,9 +18,11 @@ class SurveyWriter {
   SurveyWriter(const std::filesystem::path& path, bool replace);
   ~SurveyWriter();
 
-  /// Refuses to mix simulated results with real ones.
+  /// Adds one run of one node. It refuses to mix simulated results with real ones.
   void append(const NodeResult& result);
+  /// Adds a node that the survey should have tested, whether or not it has a run.
   void expect(const ExpectedNode& node);
+  /// Finishes the file and gives it its name, `path`. Nothing can be added after this.
   void commit();
 
  private:
@@ -28,8 +30,11 @@ class SurveyWriter {
   std::unique_ptr<File> file_;
 };
 
+/// Says how much of each run `read_survey` reads.
 enum class Detail {
-  figures,  ///< Skips the samples and the hwloc XML. The reader's callback must not call HDF5
+  /// Skips the samples and the hwloc XML. The reader's callback must not call HDF5, because another thread
+  /// reads ahead in the meantime.
+  figures,
   everything,
 };
 
