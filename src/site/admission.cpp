@@ -49,16 +49,16 @@ void Admission::run(const std::vector<NodeGroup>& groups) {
   // smaller and put back in line, for the next pass.
   Queue queue;
   do {
-    for (auto& [partition, lane] : lanes_) submit_in(lane);
+    for (auto& [partition, backlog] : backlogs_) submit_in(backlog);
     save();
-    queue = await_scheduler(context_, unconfirmed_ids_);
-    if (!context_.stop_requested()) replace_held_jobs(queue);
+    queue = await_scheduler(context_, unannounced_ids_);
+    if (!context_.stop_requested()) replace_stuck_jobs(queue);
     announce_new_jobs();
   } while (has_work());
   save();
 
-  std::set<std::string> said;
-  explain_pending(context_, queue, listed_, said);
+  std::set<std::string> already_explained;
+  explain_pending(context_, queue, listed_, already_explained);
   if (queue_is_full_) {
     context_.say(
         fmt::format("Slurm allows no more queued jobs, so {} will be submitted when these jobs have ended",
@@ -68,16 +68,17 @@ void Admission::run(const std::vector<NodeGroup>& groups) {
 
 std::vector<ListedJob> Admission::jobs() const {
   std::vector<ListedJob> jobs = listed_;
-  for (const auto& [partition, lane] : lanes_) {
-    for (const NodeGroup& job : lane.waiting) jobs.push_back({.group = job});
+  for (const auto& [partition, backlog] : backlogs_) {
+    for (const NodeGroup& job : backlog.waiting) jobs.push_back({.group = job});
   }
   return jobs;
 }
 
 std::vector<std::string> Admission::deferred() const {
   std::vector<std::string> nodes;
-  for (const auto& [partition, lane] : lanes_) {
-    for (const NodeGroup& job : lane.waiting) nodes.insert(nodes.end(), job.nodes.begin(), job.nodes.end());
+  for (const auto& [partition, backlog] : backlogs_) {
+    for (const NodeGroup& job : backlog.waiting)
+      nodes.insert(nodes.end(), job.nodes.begin(), job.nodes.end());
   }
   return nodes;
 }
@@ -87,7 +88,7 @@ std::vector<std::string> Admission::deferred() const {
 void Admission::add(const std::vector<NodeGroup>& groups) {
   for (NodeGroup& group : planner_.plan(groups)) {
     if (group.purpose != Purpose::untested) {
-      lanes_[group.partition].waiting.push_back(std::move(group));
+      backlogs_[group.partition].waiting.push_back(std::move(group));
       continue;
     }
     context_.say(fmt::format("{} will not be tested: {}", fold_hostlist(group.nodes), group.reason));
@@ -96,25 +97,26 @@ void Admission::add(const std::vector<NodeGroup>& groups) {
   }
 }
 
+/// Whether a job is waiting to be submitted, and may be submitted now.
 bool Admission::has_work() const {
   if (is_paused()) return false;
-  return std::ranges::any_of(lanes_, [](const auto& entry) { return !entry.second.waiting.empty(); });
+  return std::ranges::any_of(backlogs_, [](const auto& entry) { return !entry.second.waiting.empty(); });
 }
 
 /// Submits the waiting jobs of one partition, within the limits that have been found for it so far.
-void Admission::submit_in(Lane& lane) {
-  while (!lane.waiting.empty() && !is_paused()) {
-    const NodeGroup job = std::move(lane.waiting.front());
-    lane.waiting.pop_front();
-    if (job.nodes.size() > lane.most_nodes) {
-      const std::size_t pieces = (job.nodes.size() + lane.most_nodes - 1) / lane.most_nodes;
-      push_pieces(lane.waiting, job, pieces);
+void Admission::submit_in(Backlog& backlog) {
+  while (!backlog.waiting.empty() && !is_paused()) {
+    const NodeGroup job = std::move(backlog.waiting.front());
+    backlog.waiting.pop_front();
+    if (job.nodes.size() > backlog.most_nodes) {
+      const std::size_t pieces = (job.nodes.size() + backlog.most_nodes - 1) / backlog.most_nodes;
+      push_pieces(backlog.waiting, job, pieces);
       continue;
     }
     Resources asked = planner_.wanted(job);
-    asked.minutes = std::min(asked.minutes, lane.most_minutes);
-    // This is 0, which asks for all memory, until Slurm has objected to that in this partition.
-    asked.memory_mib = std::min(planner_.memory_mib(job), lane.most_memory_mib);
+    asked.minutes = std::min(asked.minutes, backlog.most_minutes);
+    // The result is 0, which asks for all memory, until Slurm has objected to that in this partition.
+    asked.memory_mib = std::min(planner_.memory_mib(job), backlog.most_memory_mib);
     const Submitted submitted = context_.slurm.submit(planner_.batch_job(job, asked));
     if (submitted.id.empty()) {
       handle_refusal(job, asked, submitted.refusal);
@@ -124,10 +126,10 @@ void Admission::submit_in(Lane& lane) {
     std::erase_if(listed_, [&](const ListedJob& earlier) { return earlier.id == submitted.id; });
     listed_.push_back({.id = submitted.id, .group = job});
     asked_[submitted.id] = asked;
-    unconfirmed_ids_.push_back(submitted.id);
+    unannounced_ids_.push_back(submitted.id);
     if (context_.clock.seconds() - saved_at_ >= seconds_between_saves) save();
     // Submit no more here until the scheduler has shown that the partition can run the first job.
-    if (!lane.has_accepted) return;
+    if (!backlog.has_accepted) return;
   }
 }
 
@@ -136,17 +138,22 @@ void Admission::submit_in(Lane& lane) {
 void Admission::handle_refusal(const NodeGroup& job, const Resources& asked, const std::string& complaint) {
   const Objection objection = objection_of_refusal(complaint);
   if (objection.problem == Problem::queue_full) {
-    // The job can wait for a later round only if another job is queued, because the end of that job starts
-    // the round. Otherwise, cancel the watch job to make room, and try again.
-    queue_is_full_ = has_submitted() || !queued_nodes(context_.slurm.queue(), listed_).empty();
-    const bool made_room = !queue_is_full_ && merge_jobs_.drop_watch();
-    if (queue_is_full_ || made_room) {
-      lanes_[job.partition].waiting.push_front(job);
+    // The job can be left for later only if another survey job is queued, because the merge job submits it
+    // when that one has ended. Otherwise, cancel the watch job to make room, and try again.
+    const bool can_wait = has_submitted() || !queued_nodes(context_.slurm.queue(), listed_).empty();
+    queue_is_full_ = can_wait;
+    bool made_room = false;
+    if (!can_wait) made_room = merge_jobs_.drop_watch();
+    if (can_wait || made_room) {
+      backlogs_[job.partition].waiting.push_front(job);
       return;
     }
   }
-  if (ask_for_less(job, asked, objection)) return;
+  const bool was_made_smaller = ask_for_less(job, asked, objection);
+  if (was_made_smaller) return;
 
+  // Slurm's message may not name the cause. If it would take a minimal job, the cause is what the survey asks
+  // for.
   std::string reason = "sbatch refused the job: " + complaint;
   if (objection.problem == Problem::unclear && context_.slurm.could_place(planner_.small_job(job))) {
     reason = fmt::format(
@@ -159,69 +166,75 @@ void Admission::handle_refusal(const NodeGroup& job, const Resources& asked, con
 
 /// Cancels the jobs that would stay pending for ever, and puts their nodes back in line. A job that waits
 /// for an unusable node is planned again without that node, and any other job is made smaller or given up.
-void Admission::replace_held_jobs(const Queue& queue) {
-  const std::vector<HeldJob> held = find_held_jobs(context_.slurm, queue, listed_);
-  if (held.empty()) return;
-  const auto waits_for_node = [](const HeldJob& job) { return job.objection.problem == Problem::node; };
-  if (std::ranges::any_of(held, waits_for_node)) planner_.cluster = context_.slurm.cluster();
+void Admission::replace_stuck_jobs(const Queue& queue) {
+  const std::vector<StuckJob> stuck = find_stuck_jobs(context_.slurm, queue, listed_);
+  if (stuck.empty()) return;
+  const auto waits_for_node = [](const StuckJob& job) { return job.objection.problem == Problem::node; };
+  if (std::ranges::any_of(stuck, waits_for_node)) planner_.cluster = context_.slurm.cluster();
 
   std::vector<std::string> ids;
-  for (const HeldJob& job : held) {
+  for (const StuckJob& job : stuck) {
     ids.push_back(job.id);
     std::erase_if(listed_, [&](const ListedJob& listed) { return listed.id == job.id; });
-    const bool was_announced = std::erase(unconfirmed_ids_, job.id) == 0;
+    const bool was_announced = std::ranges::count(unannounced_ids_, job.id) == 0;
+    std::erase(unannounced_ids_, job.id);
     if (was_announced) {
       context_.say(fmt::format("replacing job {}, which would never start: {}", job.id, job.objection.text));
       // Only the jobs that this object submitted are in `asked_`, and only those were counted as accepted.
-      accepted_ -= asked_.count(job.id);
+      if (asked_.contains(job.id)) --accepted_;
     }
+    // What a job of an earlier process asked for is not known, so assume that it asked for the planned
+    // amount.
     const Resources asked = asked_.contains(job.id) ? asked_[job.id] : planner_.wanted(job.group);
     if (waits_for_node(job)) {
       add({job.group});
-    } else if (!ask_for_less(job.group, asked, job.objection)) {
-      abandon(job.group, "its job could never start: " + job.objection.text);
+      continue;
     }
+    const bool was_made_smaller = ask_for_less(job.group, asked, job.objection);
+    if (!was_made_smaller) abandon(job.group, "its job could never start: " + job.objection.text);
   }
   // Save first, so that the list shows these nodes as waiting. If this process were killed after the
   // cancellation, the merge job would otherwise conclude that the user had cancelled them.
   save();
   context_.slurm.cancel_pending(ids);
-  queue_is_full_ = false;
+  queue_is_full_ = false;  // The cancelled jobs have freed places in the queue
 }
 
 /// Counts the new jobs that the scheduler did not object to as accepted, and prints a line for each.
 void Admission::announce_new_jobs() {
-  for (const std::string& id : unconfirmed_ids_) {
+  for (const std::string& id : unannounced_ids_) {
     const NodeGroup& job = std::ranges::find(listed_, id, &ListedJob::id)->group;
-    Lane& lane = lanes_[job.partition];
+    Backlog& backlog = backlogs_[job.partition];
     const std::int64_t wanted_minutes = planner_.wanted(job).minutes;
-    if (!lane.has_accepted && lane.most_minutes < wanted_minutes) {
+    // A shortened time limit is explained only once, with the first job that the partition accepts.
+    if (!backlog.has_accepted && backlog.most_minutes < wanted_minutes) {
       context_.say(
           fmt::format("jobs in {} get {} minutes, because Slurm does not allow the {} minutes that repeating "
                       "slow nodes may take",
-                      job.partition, lane.most_minutes, wanted_minutes));
+                      job.partition, backlog.most_minutes, wanted_minutes));
     }
-    lane.has_accepted = true;
+    backlog.has_accepted = true;
     ++accepted_;
     context_.print(fmt::format("job {} surveys {} in {}{}\n", id, fold_hostlist(job.nodes), job.partition,
                                job.reason.empty() ? "" : ": " + job.reason));
   }
-  unconfirmed_ids_.clear();
+  unannounced_ids_.clear();
 }
 
 /// Makes the job smaller in the way that the objection calls for, and puts it back in line. Returns false if
 /// nothing more can be reduced.
 bool Admission::ask_for_less(const NodeGroup& job, const Resources& asked, const Objection& objection) {
-  Lane& lane = lanes_[job.partition];
+  Backlog& backlog = backlogs_[job.partition];
   const Problem problem = objection.problem;
   const bool is_too_large = problem == Problem::size || problem == Problem::shared_limit;
   // Slurm has not said which limit of the partition is exceeded, so nodes, time and memory are all reduced.
   const bool is_unnamed_limit = problem == Problem::partition_limit;
   const bool splits =
       job.nodes.size() > 1 && (is_too_large || is_unnamed_limit || problem == Problem::unclear);
-  // Limit the size of the partition's other jobs only if the objection is clearly about size.
+  // Limit the partition's other jobs to half of this size too, but only if the objection is clearly about
+  // size.
   if (splits && (problem == Problem::size || is_unnamed_limit))
-    lane.most_nodes = std::min(lane.most_nodes, (job.nodes.size() + 1) / 2);
+    backlog.most_nodes = std::min(backlog.most_nodes, (job.nodes.size() + 1) / 2);
 
   // A single node may still exceed a limit on a job's memory, or on its GPU minutes.
   const bool one_node_is_too_large = is_too_large && !splits;
@@ -230,54 +243,62 @@ bool Admission::ask_for_less(const NodeGroup& job, const Resources& asked, const
   const bool is_about_memory =
       problem == Problem::memory || is_unnamed_limit || (one_node_is_too_large && mentions(objection, "Mem"));
   bool changed = splits;
-  if (is_about_time) changed |= shorten(lane, asked);
-  if (is_about_memory) changed |= lower_memory(lane, job, asked);
-  if (changed) push_pieces(lane.waiting, job, splits ? 2 : 1);
+  if (is_about_time) changed |= shorten(backlog, asked);
+  if (is_about_memory) changed |= lower_memory(backlog, job, asked);
+  // A job that is not split goes back whole. `submit_in` applies the partition's new limits to it.
+  const std::size_t pieces = splits ? 2 : 1;
+  if (changed) push_pieces(backlog.waiting, job, pieces);
   return changed;
 }
 
-/// Halves the part of the time limit that is reserved for repeats. For example, if the survey needs 2
-/// minutes, a limit of 28 becomes 15, and then 8. Returns false if the limit cannot be lowered.
-bool Admission::shorten(Lane& lane, const Resources& asked) const {
+/// Lowers the partition's time limit, by halving the part of `asked` that is reserved for repeats. For
+/// example, if the survey needs 2 minutes, a limit of 28 becomes 15, and then 8. Returns false if the limit
+/// cannot be lowered, or if the user gave it.
+bool Admission::shorten(Backlog& backlog, const Resources& asked) const {
   const std::int64_t least = planner_.timing.least_job_minutes();
   if (asked.minutes <= least || planner_.settings.gives_sbatch({"--time"})) return false;
-  lane.most_minutes = std::min(lane.most_minutes, least + (asked.minutes - least) / 2);
+  backlog.most_minutes = std::min(backlog.most_minutes, least + (asked.minutes - least) / 2);
   return true;
 }
 
-/// First replaces --mem=0 by the node's memory in MiB, and on later calls halves that. Returns false if the
-/// request cannot be lowered.
-bool Admission::lower_memory(Lane& lane, const NodeGroup& job, const Resources& asked) const {
+/// Lowers the memory that the partition's jobs ask for. It first replaces --mem=0 by the node's memory in
+/// MiB, and on later calls halves that. Returns false if the request cannot be lowered, or if the user gave
+/// it.
+bool Admission::lower_memory(Backlog& backlog, const NodeGroup& job, const Resources& asked) const {
   if (planner_.settings.gives_sbatch({"--mem", "--mem-per-cpu", "--mem-per-gpu"})) return false;
   // Under any limit on memory Slurm rejects --mem=0, even if the node's whole memory is within the limit.
   const std::int64_t whole = planner_.memory_mib(job);
   const std::int64_t less = asked.memory_mib == 0 ? whole : asked.memory_mib / 2;
   if (less == 0 || less < whole / smallest_memory_share) return false;
-  lane.most_memory_mib = lane.most_memory_mib == 0 ? less : std::min(lane.most_memory_mib, less);
+  const bool has_limit = backlog.most_memory_mib != 0;
+  backlog.most_memory_mib = has_limit ? std::min(backlog.most_memory_mib, less) : less;
   return true;
 }
 
 /// Gives up a job in its partition. Its nodes move to another partition that has them, or else are untested.
 void Admission::abandon(const NodeGroup& job, const std::string& reason) {
-  Lane& lane = lanes_[job.partition];
+  Backlog& backlog = backlogs_[job.partition];
   std::vector<NodeGroup> jobs{job};
-  if (!lane.has_accepted) {
+  if (!backlog.has_accepted) {
     // Nodes with adjacent names often have the same problem, so try the other end of the list next.
-    std::ranges::reverse(lane.waiting);
-    ++lane.abandoned_jobs;
-    if (lane.abandoned_jobs >= most_abandoned_jobs) {
-      jobs.insert(jobs.end(), lane.waiting.begin(), lane.waiting.end());
-      lane.waiting.clear();
+    std::ranges::reverse(backlog.waiting);
+    ++backlog.abandoned_jobs;
+    if (backlog.abandoned_jobs >= most_abandoned_jobs) {
+      jobs.insert(jobs.end(), backlog.waiting.begin(), backlog.waiting.end());
+      backlog.waiting.clear();
     }
   }
   for (const NodeGroup& abandoned : jobs) {
     const std::vector<NodeGroup> moved =
         in_next_partition(planner_.cluster, planner_.settings, abandoned, reason);
+    // Nodes that no other partition has come back as the last group, which is untested.
     if (moved.back().purpose == Purpose::untested) was_refused_ = true;
     add(moved);
   }
 }
 
+/// Writes the list of jobs to the folder, and records the nodes that have become untested since the last
+/// save.
 void Admission::save() {
   folder_.record_expected(unrecorded_, context_.clock.time_of_day());
   unrecorded_.clear();

@@ -30,7 +30,8 @@ class Admission {
   std::vector<ListedJob> jobs() const;
   /// How many of its jobs Slurm has accepted, without those that had to be replaced.
   std::size_t accepted() const { return accepted_; }
-  bool has_submitted() const { return accepted_ > 0 || !unconfirmed_ids_.empty(); }
+  /// Whether it has queued any job, including one that the scheduler has not looked at yet.
+  bool has_submitted() const { return accepted_ > 0 || !unannounced_ids_.empty(); }
   /// Whether some nodes are untested because Slurm would not run their job.
   bool was_refused() const { return was_refused_; }
   /// The nodes that are left for later, because the queue was full or the user interrupted.
@@ -40,26 +41,26 @@ class Admission {
   static constexpr std::int64_t no_limit = std::numeric_limits<std::int64_t>::max();
 
   /// One partition: the jobs that are still to be submitted there, and the limits that were found so far.
-  struct Lane {
+  struct Backlog {
     std::deque<NodeGroup> waiting;
     std::size_t most_nodes = no_limit;
     std::int64_t most_minutes = no_limit;
     std::int64_t most_memory_mib = 0;  ///< 0 while a job may have all of a node's memory
-    bool has_accepted = false;
+    bool has_accepted = false;         ///< Whether the scheduler has accepted a job in this partition
     int abandoned_jobs = 0;
   };
 
   void add(const std::vector<NodeGroup>& groups);
   bool has_work() const;
   bool is_paused() const { return queue_is_full_ || context_.stop_requested(); }
-  void submit_in(Lane& lane);
+  void submit_in(Backlog& backlog);
   void handle_refusal(const NodeGroup& job, const Resources& asked, const std::string& complaint);
-  void replace_held_jobs(const Queue& queue);
+  void replace_stuck_jobs(const Queue& queue);
   void announce_new_jobs();
 
   bool ask_for_less(const NodeGroup& job, const Resources& asked, const Objection& objection);
-  bool shorten(Lane& lane, const Resources& asked) const;
-  bool lower_memory(Lane& lane, const NodeGroup& job, const Resources& asked) const;
+  bool shorten(Backlog& backlog, const Resources& asked) const;
+  bool lower_memory(Backlog& backlog, const NodeGroup& job, const Resources& asked) const;
   void abandon(const NodeGroup& job, const std::string& reason);
   void save();
 
@@ -68,11 +69,11 @@ class Admission {
   ResultsFolder& folder_;
   MergeJobs& merge_jobs_;
 
-  std::vector<ListedJob> listed_;  ///< Without the jobs that wait in `lanes_`
-  std::map<std::string, Lane> lanes_;
+  std::vector<ListedJob> listed_;  ///< Without the jobs that wait in `backlogs_`
+  std::map<std::string, Backlog> backlogs_;
   std::vector<NodeGroup> unrecorded_;         ///< Untested nodes that are not yet saved in the folder
   std::map<std::string, Resources> asked_;    ///< What each job asked for, by job id
-  std::vector<std::string> unconfirmed_ids_;  ///< Jobs that the scheduler has not looked at yet
+  std::vector<std::string> unannounced_ids_;  ///< New jobs, until the scheduler has looked at them
   std::size_t accepted_ = 0;
   double saved_at_ = 0;
   bool queue_is_full_ = false;

@@ -27,7 +27,8 @@ std::string Node::obstacle() const {
   // A node that is off to save power does not respond, but Slurm powers it up for a job.
   const bool saves_power =
       states.contains("POWERED_DOWN") || states.contains("POWERING_UP") || states.contains("POWERING_DOWN");
-  return states.contains("NOT_RESPONDING") && !saves_power ? not_responding : "";
+  if (states.contains("NOT_RESPONDING") && !saves_power) return not_responding;
+  return "";
 }
 
 bool Node::is_busy() const { return states.contains("ALLOCATED") || states.contains("MIXED"); }

@@ -11,8 +11,8 @@
 namespace linksurvey::site {
 namespace {
 
-/// Release 1.0.0 left an empty file in expected/ when the disk was full. A merge would treat that file as a
-/// damaged survey, and would then make every node incomplete.
+/// Removes the empty .h5 files in expected/, which release 1.0.0 left when the disk was full. A merge would
+/// treat such a file as a damaged survey, and would then make every node incomplete.
 void remove_empty_records(const ResultsFolder& folder) {
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(folder.expected(), ignored)) {
@@ -41,7 +41,7 @@ Judgement judge_folder(const Context& context, const ResultsFolder& folder,
   const ScratchFolder scratch;
   const std::filesystem::path merged = scratch.path() / "so-far.h5";
   merge_folder(context, folder, merged);
-  return {{merged}, criteria};
+  return Judgement({merged}, criteria);
 }
 
 Judgement conclude(const Context& context, const ResultsFolder& folder,

@@ -11,7 +11,8 @@ namespace linksurvey::site {
 /// result is lost if a job's folder has been deleted.
 void merge_folder(const Context& context, const ResultsFolder& folder, const std::filesystem::path& output);
 
-/// Judges all results in the folder, without writing to it.
+/// Merges all results in the folder into a temporary file, and judges that. The folder's own survey and
+/// verdict are not changed.
 Judgement judge_folder(const Context& context, const ResultsFolder& folder,
                        const std::filesystem::path& criteria);
 

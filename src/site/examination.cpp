@@ -34,11 +34,13 @@ constexpr double base_run_seconds = 30;
 /// The time that a run gets to save its results between SIGTERM and SIGKILL.
 constexpr double saving_seconds = 2;
 
+/// Returns --deadline in seconds, or the default if it was not given. Throws InputError if it is invalid.
 int deadline_of(const HealthOptions& options) {
   if (options.deadline.empty()) return default_deadline_seconds;
   return whole_number(options.deadline, "--deadline", least_deadline_seconds);
 }
 
+/// Like `deadline_of`, but an invalid --deadline also gives the default.
 double deadline_or_default(const HealthOptions& options) {
   try {
     return deadline_of(options);
@@ -54,8 +56,8 @@ std::string first_line(const std::filesystem::path& file) {
   return line;
 }
 
-/// Keeps a failure in a file until a run passes. A rehearsal uses a separate file, so it never creates or
-/// clears a real failure.
+/// Keeps a failure in a file until a run passes. A rehearsal, which is a check with --simulate, uses a
+/// separate file, so it never creates or clears a real failure.
 class FailureMemory {
  public:
   explicit FailureMemory(const HealthOptions& options)
@@ -69,31 +71,34 @@ class FailureMemory {
     }
   }
 
-  bool rehearses_on_failed_node() const { return is_rehearsal_ && has(real_file_); }
+  /// Whether this is a rehearsal, and the real node has a recorded failure.
+  bool rehearses_on_failed_node() const { return is_rehearsal_ && file_exists(real_file_); }
 
-  /// The line of the remembered failure, or empty text if there is none.
+  /// Returns the line of the recorded failure, or empty text if there is none. A real failure is returned in
+  /// preference to a simulated one.
   std::string recall() const {
-    if (has(real_file_)) return health_prefix(/*simulated=*/false) + first_line(real_file_);
-    return has(own_file_) ? health_prefix(/*simulated=*/true) + first_line(own_file_) : "";
+    if (file_exists(real_file_)) return health_prefix(/*simulated=*/false) + first_line(real_file_);
+    return file_exists(own_file_) ? health_prefix(/*simulated=*/true) + first_line(own_file_) : "";
   }
 
   const std::filesystem::path& file() const { return own_file_; }
 
+  /// Records a failure, and throws InputError if it cannot. A rehearsal without --state records nothing.
   void remember(const std::string& line) const {
     if (own_file_.empty()) return;
-    std::error_code reported_below;
-    create_directories(own_file_.parent_path(), reported_below);
+    std::error_code ignored;  // If the folder cannot be made, the write below reports the error
+    create_directories(own_file_.parent_path(), ignored);
     write_text_file(own_file_, line + "\n", /*replace=*/true);
   }
 
   void forget() const {
     std::error_code error;
-    if (has(own_file_)) remove(own_file_, error);
+    if (file_exists(own_file_)) remove(own_file_, error);
     if (error) throw InputError(fmt::format("cannot remove {}: {}", own_file_.string(), error.message()));
   }
 
  private:
-  static bool has(const std::filesystem::path& file) {
+  static bool file_exists(const std::filesystem::path& file) {
     std::error_code unreadable;
     return is_regular_file(file, unreadable);
   }
@@ -105,15 +110,17 @@ class FailureMemory {
   std::filesystem::path own_file_;
 };
 
+/// The result of one health check, before any earlier failure is taken into account.
 struct Outcome {
-  std::string_view finding;
-  std::string text;
-  std::string metrics;  ///< Empty if the node was not judged
+  std::string_view result;  ///< One of the words in `result_word`
+  std::string text;         ///< The explanation for the user
+  std::string metrics;      ///< Empty if the node was not judged
 };
 
 /// Tests this node once for the health check: one quick run, and a second one if a rate was low only once.
 class Examination {
  public:
+  /// Throws InputError if an option is wrong.
   Examination(const Context& context, const HealthOptions& options, const JudgeRuns& judge)
       : context_(context),
         options_(options),
@@ -129,12 +136,14 @@ class Examination {
       pause_seconds_ = whole_number(pause, "LINKSURVEY_REPEAT_PAUSE", 0);
   }
 
+  /// Tests the node, unless it is busy. Throws InputError if a run leaves no result or cannot be judged.
   Outcome run() {
-    if (is_busy()) return {finding::skipped, "not tested, because the node is busy"};
+    if (is_busy()) return {result_word::skipped, "not tested, because the node is busy"};
     HealthVerdict verdict = survey_and_judge("first");
     if (needs_second_run(verdict.status)) {
-      if (elapsed() + pause_seconds_ + least_run_seconds > limits_.runs_end)
-        return {finding::incomplete,
+      const bool has_time = elapsed() + pause_seconds_ + least_run_seconds <= limits_.runs_end;
+      if (!has_time)
+        return {result_word::incomplete,
                 "not judged, because there was no time left to measure a low rate again: " + verdict.line};
       context_.clock.sleep(pause_seconds_);
       if (is_busy()) return became_busy();
@@ -144,24 +153,28 @@ class Examination {
   }
 
  private:
-  static Outcome became_busy() { return {finding::skipped, "not judged, because the node became busy"}; }
+  static Outcome became_busy() { return {result_word::skipped, "not judged, because the node became busy"}; }
 
   /// Turns the verdict into the result of the check. A low rate fails the node only if the node is still
   /// idle, because a job that started during the run could have caused it.
   Outcome outcome_of(const HealthVerdict& verdict) const {
     const NodeStatus& status = verdict.status;
-    const auto judged = [&](std::string_view finding) {
-      return Outcome{finding, verdict.line, verdict.metrics};
+    const auto judged = [&](std::string_view result) {
+      return Outcome{.result = result, .text = verdict.line, .metrics = verdict.metrics};
     };
-    if (status.standing == check::Status::pass) return judged(finding::pass);
-    if (status.standing == check::Status::warn) return judged(finding::warn);
+    if (status.standing == check::Status::pass) return judged(result_word::pass);
+    if (status.standing == check::Status::warn) return judged(result_word::warn);
     // Other work on the node can lower a rate, but it cannot cause wrong data, a hang or a degraded link.
-    if (status.fails_by_fact) return judged(finding::fail);
-    if (status.is_disturbed) return {finding::skipped, "not judged, because a GPU or the host is in use"};
-    if (status.standing == check::Status::incomplete) return judged(finding::incomplete);
-    return is_busy() ? became_busy() : judged(finding::fail);
+    if (status.fails_by_fact) return judged(result_word::fail);
+    if (status.is_disturbed) return {result_word::skipped, "not judged, because a GPU or the host is in use"};
+    if (status.standing == check::Status::incomplete) return judged(result_word::incomplete);
+    // Only a failure by a low rate is left.
+    if (is_busy()) return became_busy();
+    return judged(result_word::fail);
   }
 
+  /// Whether a rate was low only once, so that a second run can decide. A node that has already failed, or
+  /// that is in use, gets no second run.
   static bool needs_second_run(const NodeStatus& status) {
     return status.standing == check::Status::incomplete && status.has_unconfirmed_rate &&
            !status.is_disturbed;
@@ -171,7 +184,8 @@ class Examination {
 
   bool is_busy() const { return node_is_busy(context_, limits_.query); }
 
-  /// Runs the quick profile once more, and judges all runs of this check together.
+  /// Runs the quick profile into NAME.h5, and judges all runs of this check together. Throws InputError if
+  /// they left no result.
   HealthVerdict survey_and_judge(const std::string& name) {
     const std::filesystem::path runs = scratch_.path() / "runs";
     create_directories(runs);
@@ -184,15 +198,18 @@ class Examination {
     if (!options_.scenario.empty())
       command.words.insert(command.words.end(), {"--simulate", options_.scenario});
     const double seconds = std::min(base_run_seconds + 3 * timeout_seconds_, limits_.runs_end - elapsed());
-    const Finished finished =
-        run_command(context_.processes, context_.clock, command, {seconds, saving_seconds});
+    const Finished finished = run_command(context_.processes, context_.clock, command,
+                                          {.seconds = seconds, .grace_seconds = saving_seconds});
 
     if (std::optional<HealthVerdict> verdict = judge_(runs)) return *verdict;
+
+    // There is nothing to judge. The run's first error message, if it has one, says why.
     const std::vector<std::string> lines = split(finished.errors, "\n");
     if (lines.empty()) throw InputError("the run left no result");
     constexpr std::string_view prefix = "linksurvey: ";
-    throw InputError("the run left no result: " +
-                     lines.front().substr(lines.front().starts_with(prefix) ? prefix.size() : 0));
+    std::string cause = lines.front();
+    if (cause.starts_with(prefix)) cause.erase(0, prefix.size());
+    throw InputError("the run left no result: " + cause);
   }
 
   const Context& context_;
@@ -203,20 +220,21 @@ class Examination {
   int timeout_seconds_ = 0;
   int pause_seconds_ = default_pause_seconds;
   ScratchFolder scratch_;
+  /// Both runs are stored under this job name, so that the second counts as a repeat of the first.
   std::string job_ = fmt::format("health-{:08x}", std::random_device()());
 };
 
 /// Judges the runs in this folder, and returns nothing if they left no result. The verdict's line is that of
 /// `check --brief`, without the node's name.
 std::optional<HealthVerdict> judge_runs(const std::filesystem::path& runs, const std::string& criteria) {
-  // A run that was killed leaves only its part, so the runs are merged first.
+  // A run that was killed leaves only its part file, so the runs are merged first.
   const std::filesystem::path merged = runs.parent_path() / "merged.h5";
   try {
     store::merge_surveys({.inputs = {runs}, .output = merged, .replace = true}, [](std::string_view) {});
   } catch (const InputError&) {
     return std::nullopt;
   }
-  const Judgement judgement({merged}, criteria, {}, CriteriaLines::of_quick_profile);
+  const Judgement judgement({merged}, criteria, /*only=*/{}, CriteriaLines::of_quick_profile);
   if (judgement.nodes().size() != 1)
     throw InputError("a health check judges one node, and the run has several");
   const auto& [name, status] = *judgement.nodes().begin();
@@ -238,7 +256,7 @@ void try_or_warn(const Context& context, const std::function<void()>& action) {
 }  // namespace
 
 HealthLimits::HealthLimits(const HealthOptions& options) {
-  // The numbers below are the seconds for the default deadline of 55 s.
+  // The numbers below are the seconds for the default deadline of 55 s. With --deadline 110, they double.
   const double scale = deadline_or_default(options) / default_deadline_seconds;
   query = 3 * scale;
   longest_timeout = 30 * scale;
@@ -250,14 +268,17 @@ HealthLimits::HealthLimits(const HealthOptions& options) {
 std::string health_prefix(bool simulated) { return simulated ? "linksurvey (simulated): " : "linksurvey: "; }
 
 void examine_node(const Context& context, const HealthOptions& options, const JudgeRuns& judge) {
-  const auto tell = [&](std::string_view finding, const std::string& text) {
-    context.print(fmt::format("{} {}\n", finding, printable(text)));
+  const auto tell_parent = [&](std::string_view word, const std::string& text) {
+    context.print(fmt::format("{} {}\n", word, printable(text)));
   };
   const FailureMemory memory(options);
   const std::string remembered = memory.recall();
-  if (!remembered.empty()) tell(finding::remembered, remembered);
+  // Print an earlier failure first, so that the parent knows of it even if the test below hangs.
+  if (!remembered.empty()) tell_parent(result_word::remembered, remembered);
   if (memory.rehearses_on_failed_node()) {
-    tell(finding::skipped, "a rehearsal does not test the node");
+    tell_parent(result_word::skipped,
+                "the rehearsal was skipped, because it cannot clear a real failure: run the check without a "
+                "scenario");
     return;
   }
 
@@ -265,15 +286,17 @@ void examine_node(const Context& context, const HealthOptions& options, const Ju
   try {
     outcome = Examination(context, options, judge).run();
   } catch (const std::runtime_error& error) {
-    tell(finding::error, error.what());
+    tell_parent(result_word::error, error.what());
     return;
   }
-  if (outcome.finding == finding::warn && !remembered.empty())
+  // A warning does not clear an earlier failure, so the node still counts as failed. A user who accepts the
+  // warning can clear the failure by removing its file.
+  if (outcome.result == result_word::warn && !remembered.empty())
     outcome.text += fmt::format("; to accept this warning, remove {}", memory.file().string());
   // Print the outcome before writing any file, because the file system may hang.
-  tell(outcome.finding, outcome.text);
-  if (outcome.finding == finding::pass) try_or_warn(context, [&] { memory.forget(); });
-  if (outcome.finding == finding::fail) try_or_warn(context, [&] { memory.remember(outcome.text); });
+  tell_parent(outcome.result, outcome.text);
+  if (outcome.result == result_word::pass) try_or_warn(context, [&] { memory.forget(); });
+  if (outcome.result == result_word::fail) try_or_warn(context, [&] { memory.remember(outcome.text); });
   if (!options.metrics.empty() && !outcome.metrics.empty())
     try_or_warn(context, [&] { write_text_file(options.metrics, outcome.metrics, /*replace=*/true); });
 }

@@ -11,7 +11,7 @@ namespace linksurvey::site {
 
 /// Each line that the examiner prints starts with one of these words. All except `remembered` are a final
 /// result.
-namespace finding {
+namespace result_word {
 inline constexpr std::string_view pass = "pass";
 inline constexpr std::string_view warn = "warn";
 inline constexpr std::string_view fail = "fail";
@@ -19,7 +19,7 @@ inline constexpr std::string_view skipped = "skipped";
 inline constexpr std::string_view incomplete = "incomplete";
 inline constexpr std::string_view error = "error";
 inline constexpr std::string_view remembered = "remembered";  ///< Followed by an earlier failure
-}  // namespace finding
+}  // namespace result_word
 
 /// The time limits of a health check, in seconds. They scale with --deadline.
 struct HealthLimits {
@@ -44,15 +44,18 @@ std::string health_prefix(bool simulated);
 /// The verdict on the runs of one health check.
 struct HealthVerdict {
   NodeStatus status;
-  std::string line;  ///< Such as "fail: link-degraded GPU 2 (...)"
-  std::string metrics;
+  std::string line;     ///< Such as "fail: link-degraded GPU 2 (...)"
+  std::string metrics;  ///< The text of the Prometheus file
 };
 
 /// Judges the runs in a folder. Returns nothing if they left no result, and throws InputError for other
 /// errors.
 using JudgeRuns = std::function<std::optional<HealthVerdict>(const std::filesystem::path& runs)>;
 
-/// `examine_node` with another judge, for tests.
+/// Does the work of the examiner process. It prints a `remembered` line if the node has a recorded failure,
+/// tests the node, and prints one result line, such as "skipped not tested, because the node is busy". A
+/// `fail` is then recorded, and only a `pass` removes that record. `judge` is a parameter so that tests can
+/// replace it; the overload in health.hpp passes the real one.
 void examine_node(const Context& context, const HealthOptions& options, const JudgeRuns& judge);
 
 }  // namespace linksurvey::site

@@ -17,6 +17,8 @@ constexpr int most_fruitless_retries = 32;
 /// node.
 bool is_hopeless(const std::vector<ListedJob>& jobs) {
   int retries = 0;
+  // Go back from the newest job to the last one that the user submitted. One verdict among them shows that
+  // jobs can succeed.
   for (auto job = jobs.rbegin(); job != jobs.rend() && job->group.purpose != Purpose::survey; ++job) {
     if (job->has_verdict) return false;
     if (job->group.purpose == Purpose::retry && !job->id.empty()) ++retries;
@@ -27,31 +29,40 @@ bool is_hopeless(const std::vector<ListedJob>& jobs) {
 /// Sorts the nodes of a job that has ended by what they need next.
 class EndedJob {
  public:
+  /// Fills `unsettled_`, `unusable_` and `suspects_`. A node that has passed in this job is in none of them.
   EndedJob(const Cluster& cluster, const Queue& queue, const ListedJob& job, const Verdicts& verdicts)
       : job_(job), queued_(find_job(queue, job.id)) {
     for (const std::string& name : job.current) {
       const auto found = verdicts.find(name);
       const NodeStatus status = found == verdicts.end() ? NodeStatus() : found->second;
+      // The node has reported if its latest run is stored under this job.
       const bool reported = status.job == job.stored_job;
-      // A retry or repeat stores its runs under the first job's id, so its nodes may have reported earlier.
+      // Only a first survey counts here. A retry or repeat stores its runs under the first job's id, so a run
+      // of its nodes may be an earlier one.
       if (reported && job.has_verdict && job.group.purpose == Purpose::survey) any_reported_ = true;
       if (reported && status.is_accepted()) continue;
       const auto node = cluster.nodes.find(name);
       const bool usable = node != cluster.nodes.end() && node->second.obstacle().empty();
       // A node that failed and has since been drained keeps its verdict.
       if (reported && status.standing == check::Status::fail && !usable) continue;
-      (usable ? unsettled_ : unusable_).push_back(name);
+      if (!usable) {
+        unusable_.push_back(name);
+        continue;
+      }
+      unsettled_.push_back(name);
       const bool failed_once = status.standing == check::Status::fail && status.runs == 1;
-      if (reported && usable && (status.has_unconfirmed_rate || failed_once)) suspects_.push_back(name);
+      if (reported && (status.has_unconfirmed_rate || failed_once)) suspects_.push_back(name);
     }
   }
 
-  /// The job leaves a marker file when it is preempted, because Slurm may have forgotten the job by now.
+  /// Whether the job's marker file or the queue shows a preemption. The file is needed because Slurm may have
+  /// forgotten the job by now.
   bool was_preempted() const {
     return job_.was_preempted || (queued_ != nullptr && queued_->state == "PREEMPTED");
   }
 
-  /// Submits a preempted job again. No node caused the preemption, so the job is not split.
+  /// Adds one new job for the nodes of a preempted job that still need a result. No node caused the
+  /// preemption, so the job is not split.
   void resume(std::vector<NodeGroup>& groups) const {
     std::vector<std::string> nodes = unsettled_;
     nodes.insert(nodes.end(), unusable_.begin(), unusable_.end());
@@ -90,8 +101,8 @@ class EndedJob {
     }
   }
 
-  /// Adds one job that measures the suspect nodes again. A job that was stopped or was itself a repeat gets
-  /// none.
+  /// Adds one job that measures the suspect nodes again. A job that has no verdict, was stopped or was itself
+  /// a repeat gets none.
   void repeat(std::vector<NodeGroup>& groups) const {
     if (job_.has_verdict && !job_.was_stopped && job_.group.purpose != Purpose::repeat)
       add(Purpose::repeat, suspects_,
@@ -109,13 +120,20 @@ class EndedJob {
                        : " with no log: the job did not start, or cannot write to the results folder");
   }
 
+  /// Appends these nodes to `groups` as one group, unless there are none. Their runs will be stored under the
+  /// same job as those of the ended job.
   void add(Purpose purpose, const std::vector<std::string>& nodes, const std::string& reason,
            std::vector<NodeGroup>& groups) const {
-    if (!nodes.empty()) groups.push_back({purpose, job_.group.partition, nodes, job_.stored_job, reason});
+    if (nodes.empty()) return;
+    groups.push_back({.purpose = purpose,
+                      .partition = job_.group.partition,
+                      .nodes = nodes,
+                      .first_job = job_.stored_job,
+                      .reason = reason});
   }
 
   const ListedJob& job_;
-  const QueuedJob* queued_;
+  const QueuedJob* queued_;  ///< Null if Slurm has forgotten the job
   bool any_reported_ = false;
   std::vector<std::string> unsettled_;  ///< Nodes that have not passed, and can run a job
   std::vector<std::string> unusable_;   ///< Nodes with no result, which are now down or drained
@@ -129,8 +147,9 @@ std::vector<NodeGroup> follow_up(const Cluster& cluster, const Queue& queue,
   const bool hopeless = is_hopeless(jobs);
   std::vector<NodeGroup> groups;
   for (const ListedJob& job : jobs) {
-    if (job.current.empty() || job.group.purpose == Purpose::untested || job.live_entry(queue) != nullptr)
-      continue;
+    const bool has_nodes_to_test = !job.current.empty() && job.group.purpose != Purpose::untested;
+    const bool is_pending_or_running = job.live_entry(queue) != nullptr;
+    if (!has_nodes_to_test || is_pending_or_running) continue;
     if (job.is_deferred()) {
       groups.push_back(job.group.with(job.current));
       continue;

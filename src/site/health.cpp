@@ -13,14 +13,17 @@ namespace {
 
 /// What the examiner printed before it ended or ran out of time.
 struct Report {
-  std::string finding{finding::error};
+  std::string result{result_word::error};  ///< One of the words in `result_word`
   std::string text;
-  std::string remembered;
+  std::string remembered;  ///< The line of an earlier failure, or empty if there is none
 };
 
+/// Reads the examiner's lines, each of which is "WORD TEXT". If it printed no result, the result is `error`,
+/// and the text says how the examiner ended.
 Report read_report(const Finished& examiner) {
   Report report;
-  if (examiner.status) {
+  const bool ended_in_time = examiner.status.has_value();
+  if (ended_in_time) {
     report.text = fmt::format("it ended with status {} and no verdict", *examiner.status);
   } else {
     report.text = "it did not end in time";
@@ -28,10 +31,10 @@ Report read_report(const Finished& examiner) {
   for (const std::string& line : split(examiner.output, "\n")) {
     const std::size_t space = line.find(' ');
     if (space == std::string::npos) continue;
-    if (line.substr(0, space) == finding::remembered) {
+    if (line.substr(0, space) == result_word::remembered) {
       report.remembered = line.substr(space + 1);
     } else {
-      report.finding = line.substr(0, space);
+      report.result = line.substr(0, space);
       report.text = line.substr(space + 1);
     }
   }
@@ -64,28 +67,32 @@ int check_health(const Context& context, const HealthOptions& options,
   const Finished finished = run_command(context.processes, context.clock, {examiner}, {limits.examiner_end});
   const Report report = read_report(finished);
   const std::string prefix = health_prefix(!options.scenario.empty());
-  // The examiner does not write to the caller's pipe itself. If it were stuck, it would hold that pipe open.
+  // Pass on the examiner's error messages. It does not write to the caller's pipe itself, because it would
+  // hold that pipe open if it were stuck.
   for (const std::string& line : split(finished.errors, "\n")) context.say(line);
-  if (report.finding == finding::fail) return report_failure(context, prefix + report.text, limits.report);
+  if (report.result == result_word::fail) return report_failure(context, prefix + report.text, limits.report);
 
   const auto tell_syslog = [&](const char* priority, const std::string& text) {
     const Command logger{{"logger", "-p", priority, "-t", "linksurvey-health", "--", text}};
     run_command(context.processes, context.clock, logger, {limits.report});
   };
-  if (report.finding == finding::error) tell_syslog("daemon.err", "could not run: " + report.text);
-  if (report.finding == finding::incomplete) tell_syslog("daemon.warning", report.text);
+  if (report.result == result_word::error) tell_syslog("daemon.err", "could not run: " + report.text);
+  if (report.result == result_word::incomplete) tell_syslog("daemon.warning", report.text);
 
-  if (!report.remembered.empty() && report.finding != finding::pass) {
+  // An earlier failure stands until a run passes, even if this check only warned, was skipped or could not
+  // run.
+  if (!report.remembered.empty() && report.result != result_word::pass) {
     return report_failure(context,
                           fmt::format("{}; no run has passed since: {}", report.remembered, report.text),
                           limits.report);
   }
-  if (report.finding != finding::error) {
+  if (report.result != result_word::error) {
     context.print(prefix + report.text + "\n");
     return 0;
   }
   context.say(report.text);
-  // Slurm drains a node whose epilog fails, and a mistyped option would drain every node.
+  // The check could not run. An epilog still exits 0, because Slurm drains a node whose epilog fails, and a
+  // mistyped option would then drain every node.
   return is_epilog() ? 0 : runner::exit_unusable;
 }
 

@@ -16,11 +16,12 @@ namespace {
 
 /// Sets `current` of each job. A node belongs to the last job that lists it.
 void find_current_nodes(std::vector<ListedJob>& jobs) {
-  std::set<std::string> later;
+  std::set<std::string> in_later_job;
   for (ListedJob& job : std::views::reverse(jobs)) {
     job.current.clear();
     for (const std::string& name : job.group.nodes) {
-      if (later.insert(name).second) job.current.push_back(name);
+      if (!in_later_job.contains(name)) job.current.push_back(name);
+      in_later_job.insert(name);
     }
   }
 }
@@ -37,7 +38,8 @@ std::vector<ListedJob> parse_job_list(std::string_view text) {
   for (const std::string& line : split(text, "\n")) {
     const std::vector<std::string> fields = split_fields(line, 5);
     const auto* const purpose = std::ranges::find(purpose_names, fields[1]);
-    if (purpose == purpose_names.end() || fields[4].empty())
+    const std::string& hostlist = fields[4];
+    if (purpose == purpose_names.end() || hostlist.empty())
       throw InputError(
           fmt::format("the file 'jobs' in the results folder is damaged: '{}' is not a job", line));
     const std::string& id = fields[0];
@@ -45,7 +47,7 @@ std::vector<ListedJob> parse_job_list(std::string_view text) {
     jobs.push_back({.id = id,
                     .group = {.purpose = static_cast<Purpose>(purpose - purpose_names.begin()),
                               .partition = fields[3],
-                              .nodes = expand_hostlist(fields[4]),
+                              .nodes = expand_hostlist(hostlist),
                               .first_job = first_job},
                     .stored_job = first_job.empty() ? id : first_job});
   }

@@ -21,6 +21,7 @@ struct ListedJob {
   bool was_stopped = false;  ///< By scancel, by preemption, or by the warning of its time limit
   bool was_preempted = false;
 
+  /// Whether these nodes still have to be submitted, for example because the queue was full.
   bool is_deferred() const { return id.empty() && group.purpose != Purpose::untested; }
   /// Its entry in the queue if it is pending or running, and otherwise null.
   const QueuedJob* live_entry(const Queue& queue) const;

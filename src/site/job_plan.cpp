@@ -23,7 +23,8 @@ std::int64_t minutes_in_reservation(const Planner& planner) {
   return minutes;
 }
 
-/// Returns why this node cannot be surveyed in this partition, or empty text if it can.
+/// Returns why this node cannot be surveyed in this partition, or empty text if it can. `partition` is null
+/// if Slurm no longer has it.
 std::string why_not_surveyable(const Planner& planner, const Partition* partition, const std::string& name) {
   const Settings& settings = planner.settings;
   const NodeGroup only_this_node{.nodes = {name}};
@@ -51,13 +52,14 @@ std::string log_pattern(const std::filesystem::path& folder) {
 }
 
 /// Returns the sbatch options that ask for GPUs, or none if the user's own options do that or Slurm does not
-/// manage GPUs. The job asks for as many GPUs as its smallest node has. It is exclusive, so it still gets
-/// all GPUs of every node.
+/// manage GPUs. The job asks for as many GPUs as its smallest node has. It is exclusive, so it still gets all
+/// GPUs of every node.
 std::vector<std::string> gpu_options(const Planner& planner, const NodeGroup& job) {
   const Settings& settings = planner.settings;
   int fewest = std::numeric_limits<int>::max();
   for (const std::string& name : job.nodes)
     fewest = std::min(fewest, gpus_of(planner.cluster.nodes.at(name), settings));
+  // The user's --gpus-per-task asks for GPUs through tasks, so ask for one task for each GPU.
   if (settings.gives_sbatch({"--gpus-per-task"})) return {fmt::format("--ntasks-per-node={}", fewest)};
   if (settings.unmanaged_gpus > 0) return {};
   if (settings.gives_sbatch({"--gpus", "--gpus-per-node", "--gpus-per-socket", "--gres"})) return {};
@@ -85,7 +87,8 @@ std::vector<NodeGroup> Planner::plan(const std::vector<NodeGroup>& groups) const
       }
     }
     for (const auto& [why, nodes] : by_obstacle)
-      planned.push_back({Purpose::untested, group.partition, nodes, "", why});
+      planned.push_back(
+          {.purpose = Purpose::untested, .partition = group.partition, .nodes = nodes, .reason = why});
     for (const auto& [kind, nodes] : by_busy_and_island) {
       const std::size_t jobs = (nodes.size() + settings.job_nodes - 1) / settings.job_nodes;
       for (std::vector<std::string>& some : split_evenly(nodes, jobs))
@@ -108,8 +111,8 @@ std::int64_t Planner::memory_mib(const NodeGroup& job) const {
 
 BatchJob Planner::batch_job(const NodeGroup& job, const Resources& resources) const {
   BatchJob batch = settings.new_job(folder);
-  // These two variables tell the job to store its runs under the earlier job's id, and to judge its nodes
-  // together with the folder's other jobs.
+  // LINKSURVEY_JOB tells the job to store its runs under the earlier job's id. LINKSURVEY_SUSPECTS tells it
+  // to judge its nodes together with the folder's other jobs.
   if (!job.first_job.empty()) batch.variables["LINKSURVEY_JOB"] = job.first_job;
   if (judges_with_earlier_jobs || job.purpose == Purpose::repeat)
     batch.variables["LINKSURVEY_SUSPECTS"] = "yes";
@@ -122,6 +125,7 @@ BatchJob Planner::batch_job(const NodeGroup& job, const Resources& resources) co
   add(gpu_options(*this, job));
   if (!settings.constraint.empty()) add({"--constraint=" + settings.constraint});
   if (resources.memory_mib > 0) add({fmt::format("--mem={}M", resources.memory_mib)});
+  // --signal makes Slurm warn the batch script before the time limit, so that the job can save its results.
   if (!settings.gives_sbatch({"--time"})) {
     add({fmt::format("--time={}", resources.minutes),
          fmt::format("--signal=B:USR1@{}", warning_seconds(resources.minutes))});

@@ -32,9 +32,12 @@ struct Planner {
   /// nodes do not wait for busy ones.
   std::vector<NodeGroup> plan(const std::vector<NodeGroup>& groups) const;
 
+  /// Returns what the job asks for before Slurm has objected: all memory, and the planned time, or less if
+  /// its reservation ends sooner.
   Resources wanted(const NodeGroup& job) const;
   /// The memory of the job's smallest node.
   std::int64_t memory_mib(const NodeGroup& job) const;
+  /// Returns the sbatch arguments and the environment that run survey.sbatch on the job's nodes.
   BatchJob batch_job(const NodeGroup& job, const Resources& resources) const;
   /// A minimal job on the group's first node. It shows whether Slurm accepts any job there.
   BatchJob small_job(const NodeGroup& job) const;

@@ -23,8 +23,10 @@ struct Judgement::Details {
 Judgement::Judgement(const std::vector<std::string>& surveys, const std::filesystem::path& criteria,
                      const std::vector<std::string>& only, CriteriaLines lines)
     : details_(new Details{
-          criteria.empty() ? nullptr : std::make_unique<check::Criteria>(check::read_criteria(criteria)),
-          results::read_results(surveys), only}) {
+          .criteria =
+              criteria.empty() ? nullptr : std::make_unique<check::Criteria>(check::read_criteria(criteria)),
+          .fleet = results::read_results(surveys),
+          .only = only}) {
   if (details_->criteria && lines == CriteriaLines::of_quick_profile)
     details_->criteria->keep_lines_of_quick_profile();
   details_->verdict = diagnose::judge_fleet(details_->fleet, details_->criteria.get(), only);
@@ -61,7 +63,7 @@ std::string Judgement::brief() const { return output::verdict_brief(details_->ve
 
 std::string Judgement::metrics() const {
   std::ostringstream text;
-  // The metrics include the checks that pass, which the ordinary verdict does not keep.
+  // Judge again, because the metrics include the checks that pass, which the ordinary verdict does not keep.
   const std::vector<std::string> nodes = output::monitored_nodes(details_->fleet);
   const diagnose::Verdict verdict =
       diagnose::judge_fleet(details_->fleet, details_->criteria.get(), details_->only, nodes);
@@ -72,7 +74,7 @@ std::string Judgement::metrics() const {
 std::string Judgement::comparison() const {
   const compare::Comparison comparison =
       compare::compare_results(details_->fleet, compare::CompareBy::partition);
-  return output::wrapped(output::comparison_text(comparison, false));
+  return output::wrapped(output::comparison_text(comparison, /*all=*/false));
 }
 
 void check_criteria(const std::filesystem::path& criteria) { check::read_criteria(criteria); }

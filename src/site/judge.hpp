@@ -19,18 +19,22 @@ enum class CriteriaLines : std::uint8_t { all, of_quick_profile };
 
 /// What the controller needs to know of a node's verdict.
 struct NodeStatus {
-  check::Status standing = check::Status::incomplete;
-  std::string job;       ///< Its latest job, or empty if it never reported
-  std::size_t runs = 0;  ///< How many runs it has in that job
-  bool fails_by_fact = false;
+  check::Status standing = check::Status::incomplete;  ///< The status of its worst check
+  std::string job;                                     ///< Its latest job, or empty if it never reported
+  std::size_t runs = 0;                                ///< How many runs it has in that job
+  bool fails_by_fact = false;  ///< It has a fault that needs no second run, such as a hang
   bool has_unconfirmed_rate = false;
   bool is_disturbed = false;
 
+  /// Whether the node passed, with or without a warning.
   bool is_accepted() const { return standing <= check::Status::warn; }
 };
 
+/// The status of each node, by its name.
 using Verdicts = std::map<std::string, NodeStatus>;
 
+/// Reads surveys and judges their nodes as `linksurvey check` does. It gives the verdict in each form that
+/// the jobs and the health check need.
 class Judgement {
  public:
   /// `criteria` may be empty. If `only` is given, just those nodes are judged, and the others serve as their

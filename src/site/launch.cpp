@@ -34,34 +34,41 @@ std::filesystem::path loaded_mpi_library() {
 /// Looks for Slurm's libpmi2 in the installation that srun belongs to. Returns an empty path if it is not
 /// there.
 std::filesystem::path find_slurm_pmi2() {
-  std::error_code absent;
-  const std::filesystem::path prefix = canonical(find_program("srun"), absent).parent_path().parent_path();
+  std::error_code no_srun;
+  const std::filesystem::path srun = canonical(find_program("srun"), no_srun);
+  if (no_srun) return {};
+  const std::filesystem::path prefix = srun.parent_path().parent_path();  // srun is PREFIX/bin/srun
   for (const char* folder : {"lib64", "lib", "lib64/slurm", "lib/x86_64-linux-gnu"}) {
     for (const char* name : {"libpmi2.so", "libpmi2.so.0"}) {
-      if (!absent && exists(prefix / folder / name)) return prefix / folder / name;
+      if (exists(prefix / folder / name)) return prefix / folder / name;
     }
   }
   return {};
 }
 
-/// An Open MPI that was moved after it was built, such as NVIDIA's HPC-X, needs OPAL_PREFIX to find its
-/// files. Its mpirun sets that variable for the ranks, but srun does not.
+/// Sets OPAL_PREFIX to the folder in which Open MPI is installed, unless it is set already. An Open MPI that
+/// was moved after it was built, such as NVIDIA's HPC-X, needs that variable to find its files. Its mpirun
+/// sets it for the ranks, but srun does not.
 void add_open_mpi_prefix(const MpiSetup& mpi, Launch& launch) {
   const std::filesystem::path prefix = mpi.library.parent_path().parent_path();
   if (!prefix.empty() && environment("OPAL_PREFIX").empty() && exists(prefix / "share/openmpi"))
     launch.variables["OPAL_PREFIX"] = prefix;
 }
 
+/// Returns the value of srun's --mpi that this MPI library needs.
 std::string default_plugin(const MpiSetup& mpi) {
   if (mpi.version.starts_with("Open MPI")) return "pmix";
   if (mpi.version.find("CRAY") != std::string::npos) return "cray_shasta";
   return "pmi2";
 }
 
+/// Throws InputError if srun lacks the plugin that the user named, or if this MPI library cannot start under
+/// it.
 void check_plugin(const std::string& plugin, const MpiSetup& mpi) {
   if (std::ranges::count(mpi.plugins, plugin) == 0)
     throw InputError(fmt::format(
         "LINKSURVEY_PMI is {}, but srun has no such plugin: choose one from 'srun --mpi=list'", plugin));
+  // Open MPI 3 and 4 can also start under other plugins. Later releases cannot.
   const bool only_pmix = mpi.version.starts_with("Open MPI") && !mpi.version.starts_with("Open MPI v4") &&
                          !mpi.version.starts_with("Open MPI v3");
   if (only_pmix && !plugin.starts_with("pmix")) {
@@ -71,12 +78,14 @@ void check_plugin(const std::string& plugin, const MpiSetup& mpi) {
   }
 }
 
+/// Returns a command with these words, which does not inherit the job's request for tasks and GPUs.
 Command without_job_request(std::vector<std::string> words) {
   Command command{.words = std::move(words)};
   for (const char* name : request_variables) command.variables[name] = std::nullopt;
   return command;
 }
 
+/// How many GPUs the nodes have: in total, on the largest node, and whether every node has that many.
 struct GpuCounts {
   explicit GpuCounts(const std::vector<AllocatedNode>& nodes) {
     for (const AllocatedNode& node : nodes) {
@@ -116,12 +125,15 @@ Command by_srun(const Launch& launch, const std::vector<AllocatedNode>& nodes, b
   return command;
 }
 
+/// Returns the mpirun command for one rank on each GPU. It writes `host_file`, which gives the number of
+/// ranks on each node.
 Command by_mpirun(const Launch& launch, const std::vector<AllocatedNode>& nodes, bool slurm_manages_gpus,
                   const std::filesystem::path& host_file) {
   const GpuCounts gpus(nodes);
   std::string line_for_each_node;
   int gpus_here = 0;
   for (const AllocatedNode& node : nodes) {
+    // Hydra reads lines such as "n1:8", and Open MPI reads "n1 slots=8".
     line_for_each_node += fmt::format("{}{}{}\n", node.name, launch.hydra ? ":" : " slots=", node.gpus);
     if (node.name == environment("SLURMD_NODENAME")) gpus_here = node.gpus;
   }
@@ -154,6 +166,7 @@ Launch choose_launch(const Settings& settings, const MpiSetup& mpi) {
   const bool open_mpi = mpi.version.starts_with("Open MPI");
   Launch launch{.launcher = Launch::Launcher::mpirun, .plugin = settings.plugin, .hydra = !open_mpi};
   if (open_mpi) add_open_mpi_prefix(mpi, launch);
+  // `launch` names mpirun until the end of this function, so each early return below chooses mpirun.
   if (settings.launcher == "mpirun") return launch;
 
   if (launch.plugin.empty()) launch.plugin = default_plugin(mpi);

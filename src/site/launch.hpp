@@ -25,10 +25,12 @@ struct Launch {
   std::string plugin;  ///< srun's --mpi
   bool hydra = false;  ///< mpirun is MPICH's Hydra, which has its own host file format
   Variables variables;
-  std::string note;
+  std::string note;  ///< For the user: why the launcher is not the one that the settings ask for
 };
 
-/// Throws InputError if the settings ask for a launch that cannot work.
+/// Chooses how the ranks are started. It is srun, unless the settings ask for mpirun or srun cannot start
+/// this MPI library. Without an MPI library there is no launcher. Throws InputError if the settings name a
+/// plugin that cannot work.
 Launch choose_launch(const Settings& settings, const MpiSetup& mpi);
 
 /// The same, for the MPI library of this machine. It tells the user if it cannot use the launcher that was

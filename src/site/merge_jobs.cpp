@@ -25,7 +25,8 @@ constexpr std::size_t most_dependencies = 1000;
 
 std::string begin_after(int minutes) { return fmt::format("--begin=now+{}minutes", minutes); }
 
-/// The options that make a job wait for these jobs. With no ids, it may start at once.
+/// Returns the sbatch options that make a job wait for these jobs, or for the last 1000 if there are more.
+/// With no ids it returns none, so the job may start at once.
 std::vector<std::string> start_after(std::vector<std::string> ids) {
   if (ids.size() > most_dependencies) ids.erase(ids.begin(), ids.end() - most_dependencies);
   if (ids.empty()) return {};
@@ -43,7 +44,8 @@ void MergeJobs::start_watch(const std::vector<NodeGroup>& jobs) {
 
 bool MergeJobs::drop_watch() {
   if (watch_id_.empty()) return false;
-  context_.slurm.cancel_pending({std::exchange(watch_id_, "")});
+  const std::string id = std::exchange(watch_id_, "");
+  context_.slurm.cancel_pending({id});
   return true;
 }
 
@@ -59,7 +61,7 @@ void MergeJobs::cancel_pending() {
 std::vector<std::string> MergeJobs::hand_over(const std::vector<ListedJob>& jobs, bool some_are_new) {
   const Queue queue = context_.slurm.queue();
   std::vector<NodeGroup> accepted;
-  std::vector<std::string> live;
+  std::vector<std::string> live;  // The ids of the survey jobs that are pending or running
   std::int64_t minutes = merge_minutes;
   bool any_pending = false;
   for (const ListedJob& job : jobs) {
@@ -67,7 +69,7 @@ std::vector<std::string> MergeJobs::hand_over(const std::vector<ListedJob>& jobs
     accepted.push_back(job.group);
     const QueuedJob* queued = find_job(queue, job.id);
     if (queued == nullptr) continue;
-    // Slurm has accepted this time limit, so it is a good first guess.
+    // Slurm has accepted this time limit for a survey job, so the merge job asks for no more.
     if (queued->minutes > 0) minutes = std::min(minutes, queued->minutes);
     if (!queued->has_ended()) live.push_back(job.id);
     any_pending = any_pending || queued->is_pending();
@@ -116,7 +118,8 @@ MergeJobs::Place MergeJobs::place_for(const std::vector<NodeGroup>& jobs) const 
   return {fmt::format("{}", fmt::join(partitions, ",")), merge_minutes};
 }
 
-/// Submits a job that does nothing, waits for the scheduler's opinion of it, and cancels it.
+/// Submits a job that does nothing, waits for the scheduler to look at it, and cancels it. Returns what Slurm
+/// has against that job, which is `Problem::none` if it started.
 Objection MergeJobs::submit_trial(const Place& place) const {
   BatchJob trial = settings_.new_job(folder_);
   trial.arguments.insert(trial.arguments.end(),
@@ -129,13 +132,13 @@ Objection MergeJobs::submit_trial(const Place& place) const {
   const Queue queue = await_scheduler(context_, {submitted.id});
   context_.slurm.cancel_pending({submitted.id});
   const QueuedJob* queued = find_job(queue, submitted.id);
-  if (queued == nullptr || !queued->is_pending()) return {};
+  if (queued == nullptr || !queued->is_pending()) return {.problem = Problem::none};
   return objection_of_pending(queued->reason);
 }
 
-/// Finds out whether the merge job could start, and returns the reason if it could not. Slurm does not check
-/// limits for a job that waits for other jobs. So this submits a trial job of the same size that does
-/// nothing, and halves `place.minutes` until Slurm accepts it.
+/// Returns why the merge job could never start, or empty text if it could or the user has interrupted. Slurm
+/// does not check limits for a job that waits for other jobs. So this submits a trial job of the same size
+/// that does nothing, and halves `place.minutes` for as long as the time limit may be the problem.
 std::string MergeJobs::try_place(Place& place) const {
   while (!context_.stop_requested()) {
     const Objection objection = submit_trial(place);
@@ -167,6 +170,7 @@ BatchJob MergeJobs::batch_job(const Place& place, const std::vector<std::string>
   job.variables["LINKSURVEY_MERGE_OPTIONS"] = fmt::format("{}", fmt::join(options, " "));
   job.arguments.insert(job.arguments.end(), options.begin(), options.end());
   job.arguments.insert(job.arguments.end(), start.begin(), start.end());
+  // merge.sbatch lists in this variable the nodes on which it could not do its work.
   if (const std::string unfit = environment("LINKSURVEY_MERGE_EXCLUDE"); !unfit.empty())
     job.arguments.push_back("--exclude=" + unfit);
   job.arguments.insert(job.arguments.end(), {"--output=/dev/null", "--comment=" + folder_.string(),
@@ -177,6 +181,7 @@ BatchJob MergeJobs::batch_job(const Place& place, const std::vector<std::string>
 std::vector<QueuedJob> live_merge_jobs(const Queue& queue, const std::filesystem::path& folder) {
   std::vector<QueuedJob> jobs;
   for (const QueuedJob& job : queue) {
+    // The comment of a merge or watch job is the absolute path of its results folder.
     if (job.has_ended() || !job.comment.starts_with('/')) continue;
     // Compare the folders and not their names, because one name may be a symbolic link.
     std::error_code absent;

@@ -25,14 +25,17 @@ class MergeJobs {
   /// Cancels the folder's merge and watch jobs that have not started.
   void cancel_pending();
 
-  /// Replaces the pending merge and watch jobs by new ones, which follow the survey jobs that are queued now.
-  /// Returns their ids. If Slurm does not accept a merge job, it tells the user and returns no ids.
+  /// Replaces the pending merge and watch jobs by new ones, and returns their ids. The merge job waits for
+  /// the survey jobs that are queued now. A watch job is queued only if one of those is pending: it starts in
+  /// 10 minutes if `some_are_new`, which means that jobs were just submitted, and otherwise in an hour. If
+  /// Slurm does not accept a merge job, this tells the user and returns no ids.
   std::vector<std::string> hand_over(const std::vector<ListedJob>& jobs, bool some_are_new);
 
-  /// The merge job for a dry run.
+  /// Returns the merge job that a dry run prints. It waits for `ids`, which stand for the survey jobs `jobs`.
   BatchJob merge_job_after(const std::vector<NodeGroup>& jobs, const std::vector<std::string>& ids) const;
 
  private:
+  /// The partitions in which a merge job may run, separated by commas, and its time limit.
   struct Place {
     std::string partitions;
     std::int64_t minutes = 0;

@@ -43,7 +43,8 @@ bool has_other_job(const Context& context, double seconds) {
   });
 }
 
-/// A rank of an earlier survey that is stuck in the driver survives SIGKILL. It does not make the node busy.
+/// Whether the process with this id is a rank of an earlier survey that is stuck in the driver (state D) or
+/// is a zombie (state Z). Such a rank survives SIGKILL, and does not make the node busy.
 bool is_stuck_rank(const std::string& process) {
   std::string id;
   std::string name;

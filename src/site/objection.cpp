@@ -8,6 +8,8 @@
 namespace linksurvey::site {
 namespace {
 
+/// A message of Slurm that contains `part` has this `problem`. `meaning` explains it to the user, and may be
+/// empty.
 struct KnownWords {
   std::string_view part;
   Problem problem;
@@ -72,6 +74,7 @@ constexpr auto complaints = std::to_array<KnownWords>({
     {"permission denied", Problem::forbidden, ""},
 });
 
+/// Returns the first row of the table whose `part` occurs in the text, or null if there is none.
 template <std::size_t count>
 const KnownWords* find_words(const std::array<KnownWords, count>& table, std::string_view text) {
   const auto found = std::ranges::find_if(
@@ -83,6 +86,7 @@ const KnownWords* find_words(const std::array<KnownWords, count>& table, std::st
 
 Objection objection_of_pending(std::string_view reason) {
   const KnownWords* known = find_words(reasons, reason);
+  // A job with a reason that is not in the table is left to wait.
   if (known == nullptr) return {Problem::none, std::string(reason)};
   return {known->problem,
           known->meaning.empty() ? std::string(reason) : fmt::format("{}: {}", reason, known->meaning)};

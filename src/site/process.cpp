@@ -52,10 +52,12 @@ class MemoryFile {
   int number_;
 };
 
+/// Returns this process's environment with these changes, as NAME=VALUE entries.
 std::vector<std::string> environment_with(const Variables& changes) {
   std::vector<std::string> entries;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (!changes.contains(std::string(*entry, std::strcspn(*entry, "=")))) entries.emplace_back(*entry);
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    if (!changes.contains(name)) entries.emplace_back(*entry);
   }
   for (const auto& [name, value] : changes) {
     if (value) entries.push_back(name + "=" + *value);
@@ -74,6 +76,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
 
 class ChildProcess : public Process {
  public:
+  /// Starts the command. Throws InputError if no process can be made. A program that cannot be run ends with
+  /// status 127 instead.
   explicit ChildProcess(const Command& command) {
     const Descriptor input("/dev/null", O_RDONLY);
     Descriptor log;
@@ -89,7 +93,8 @@ class ChildProcess : public Process {
     if (id_ > 0) return;
 
     // The rest runs in the child.
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);  // The child gets SIGTERM if this process dies
+    // A signal that this process ignores would stay ignored in the new program.
     for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_DFL);
     if (command.ignores_interrupt) std::signal(SIGINT, SIG_IGN);
     dup2(input.get(), STDIN_FILENO);
@@ -103,12 +108,14 @@ class ChildProcess : public Process {
   std::optional<int> status() override {
     if (status_) return status_;
     int raw = 0;
-    if (waitpid(id_, &raw, WNOHANG) == 0) return std::nullopt;
+    const bool is_running = waitpid(id_, &raw, WNOHANG) == 0;
+    if (is_running) return std::nullopt;
     status_ = WIFEXITED(raw) ? WEXITSTATUS(raw) : signal_status_base + WTERMSIG(raw);
     return status_;
   }
 
   void signal(int number) override {
+    // The id of a process that has ended may already belong to another process.
     if (!status()) kill(id_, number);
   }
 
@@ -137,6 +144,7 @@ std::optional<int> await(Process& process, Clock& clock, double seconds) {
   constexpr double shortest_pause = 0.002;
   constexpr double longest_pause = 0.05;
   const double start = clock.seconds();
+  // Each pause is a tenth of the time waited so far, so that the end of a quick command is noticed quickly.
   while (!process.status() && clock.seconds() - start < seconds)
     clock.sleep(std::clamp((clock.seconds() - start) / 10, shortest_pause, longest_pause));
   return process.status();
@@ -159,7 +167,8 @@ Finished run_command(Processes& processes, Clock& clock, const Command& command,
   const std::optional<int> status = await(*process, clock, limit.seconds);
   if (!status) {
     process->signal(SIGTERM);
-    if (!await(*process, clock, limit.grace_seconds)) process->signal(SIGKILL);
+    const bool has_ended = await(*process, clock, limit.grace_seconds).has_value();
+    if (!has_ended) process->signal(SIGKILL);
   }
   return {status, process->output(), process->errors()};
 }

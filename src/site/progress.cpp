@@ -15,10 +15,11 @@ constexpr double full_pass_seconds = 70;
 constexpr double shortest_poll_seconds = 0.25;
 constexpr double longest_poll_seconds = 2;
 
-/// How long to wait for the scheduler to give this job a reason that we can act on.
+/// Returns how many seconds to wait for the scheduler to give this job a reason that we can act on. That is 0
+/// if it already has one, or is no longer pending.
 double patience_with(const QueuedJob* job) {
   if (job == nullptr || !job->is_pending()) return 0;
-  if (job->reason == "None") return scheduling_seconds;
+  if (job->reason == "None") return scheduling_seconds;  // The scheduler has not looked at it yet
   return objection_of_pending(job->reason).problem == Problem::partition_limit ? full_pass_seconds : 0;
 }
 
@@ -50,25 +51,26 @@ bool runs_no_job(const Cluster& cluster) {
   });
 }
 
-/// Chooses which of the `waiting` jobs of one partition to split. They all wait for a shared limit, such as
-/// GrpTRES. Slurm gives the same reason whether a job only has to wait its turn or is larger than the whole
-/// limit, so the other jobs must show which is the case.
-std::vector<HeldJob> too_large_for_shared_limit(const Cluster& cluster, const Queue& queue,
-                                                const std::vector<ListedJob>& jobs,
-                                                std::vector<HeldJob> waiting) {
-  const auto size_of = [&](const HeldJob& job) { return size_in_gpus(cluster, job.group); };
-  const auto is_single = [](const HeldJob& job) { return job.group.nodes.size() == 1; };
-  int largest_started = 0;
-  bool any_running = false;
+/// Returns those of the `waiting` jobs of one partition that seem larger than a shared limit, such as
+/// GrpTRES, and so should be made smaller. Slurm gives the same reason whether a job only has to wait its
+/// turn or is larger than the whole limit, so the folder's other `jobs` must show which is the case.
+std::vector<StuckJob> too_large_for_shared_limit(const Cluster& cluster, const Queue& queue,
+                                                 const std::vector<ListedJob>& jobs,
+                                                 std::vector<StuckJob> waiting) {
+  const auto size_of = [&](const StuckJob& job) { return size_in_gpus(cluster, job.group); };
+  const auto is_single = [](const StuckJob& job) { return job.group.nodes.size() == 1; };
+  int largest_started = 0;   // The GPUs of our largest job that has started in this partition
+  bool any_running = false;  // Whether one of our jobs is running, in any partition
   for (const ListedJob& job : jobs) {
     const QueuedJob* live = job.live_entry(queue);
     const bool is_running = live != nullptr && !live->is_pending();
     any_running = any_running || is_running;
-    if ((is_running || job.has_log) && job.group.partition == waiting.front().group.partition)
+    const bool has_started = is_running || job.has_log;
+    if (has_started && job.group.partition == waiting.front().group.partition)
       largest_started = std::max(largest_started, size_in_gpus(cluster, job.group));
   }
   // A job fits the limit if one at least as large has already started.
-  std::erase_if(waiting, [&](const HeldJob& job) { return size_of(job) <= largest_started; });
+  std::erase_if(waiting, [&](const StuckJob& job) { return size_of(job) <= largest_started; });
 
   // If nothing runs on the whole cluster, no other job is using the limit, so all these jobs are too large.
   if (!any_running && runs_no_job(cluster)) return waiting;
@@ -78,6 +80,7 @@ std::vector<HeldJob> too_large_for_shared_limit(const Cluster& cluster, const Qu
     // Other users may be using all of the limit. Splitting only the smallest job is enough to find out.
     waiting = {std::ranges::min(waiting, {}, size_of)};
   }
+  // A job of one node cannot be split, so it keeps waiting.
   std::erase_if(waiting, is_single);
   return waiting;
 }
@@ -96,34 +99,36 @@ Queue await_scheduler(const Context& context, const std::vector<std::string>& id
   }
 }
 
-std::vector<HeldJob> find_held_jobs(Slurm& slurm, const Queue& queue, const std::vector<ListedJob>& jobs) {
-  std::vector<HeldJob> held;
-  std::vector<HeldJob> wait_for_node;
-  std::map<std::string, std::vector<HeldJob>> wait_for_limit;
+std::vector<StuckJob> find_stuck_jobs(Slurm& slurm, const Queue& queue, const std::vector<ListedJob>& jobs) {
+  std::vector<StuckJob> stuck;
+  std::vector<StuckJob> wait_for_node;
+  std::map<std::string, std::vector<StuckJob>> wait_for_limit;
   for (const ListedJob& job : jobs) {
     const QueuedJob* live = job.live_entry(queue);
     if (live == nullptr || !live->is_pending()) continue;
-    const HeldJob pending{job.id, job.group, objection_of_pending(live->reason)};
+    const StuckJob pending{job.id, job.group, objection_of_pending(live->reason)};
     const Problem problem = pending.objection.problem;
     if (problem == Problem::node) {
       wait_for_node.push_back(pending);
     } else if (problem == Problem::shared_limit) {
       wait_for_limit[job.group.partition].push_back(pending);
     } else if (problem != Problem::none && problem != Problem::queue_full) {
-      held.push_back(pending);
+      stuck.push_back(pending);
     }
   }
-  if (wait_for_node.empty() && wait_for_limit.empty()) return held;
+  // Whether the other jobs are stuck depends on the state of the nodes, which is listed only if there are
+  // any.
+  if (wait_for_node.empty() && wait_for_limit.empty()) return stuck;
 
   const Cluster cluster = slurm.cluster();
-  for (HeldJob& job : wait_for_node) {
-    // A job is held only if one of its nodes is unusable. Otherwise its nodes are just kept for another job.
+  for (StuckJob& job : wait_for_node) {
+    // A job is stuck only if one of its nodes is unusable. Otherwise its nodes are just kept for another job.
     job.objection.text = unusable_node(cluster, job.group);
-    if (!job.objection.text.empty()) held.push_back(job);
+    if (!job.objection.text.empty()) stuck.push_back(job);
   }
   for (const auto& [partition, waiting] : wait_for_limit)
-    std::ranges::move(too_large_for_shared_limit(cluster, queue, jobs, waiting), std::back_inserter(held));
-  return held;
+    std::ranges::move(too_large_for_shared_limit(cluster, queue, jobs, waiting), std::back_inserter(stuck));
+  return stuck;
 }
 
 void explain_pending(const Context& context, const Queue& queue, const std::vector<ListedJob>& jobs,

@@ -35,7 +35,8 @@ void make_folder(const fs::path& folder) {
   if (error) throw InputError(fmt::format("cannot make the folder {}: {}", folder.string(), error.message()));
 }
 
-/// The files `options` and `environment` hold words that each end with a zero byte.
+/// Reads a file of words that each end with a zero byte, such as `options` or `environment`. A missing file
+/// has no words.
 std::vector<std::string> words_of(const fs::path& file) {
   std::istringstream stream(bytes_of(file).value_or(""));
   std::vector<std::string> words;
@@ -72,8 +73,9 @@ Options read_options(const fs::path& folder) {
   return options;
 }
 
-/// Looks for a file that was moved together with the folder, and is now inside it or next to it. For example,
-/// /old/week1/limits/a.toml is found as FOLDER/limits/a.toml.
+/// Looks for a file that was moved together with the folder, and is now inside it or next to it. It tries
+/// ever longer endings of the old path: for /old/week1/limits/a.toml, first a.toml, then limits/a.toml, and
+/// so on. Returns an empty path if none of them exists.
 fs::path find_moved_file(const fs::path& original, const fs::path& folder) {
   for (const fs::path& base : {folder, folder.parent_path()}) {
     fs::path ending = original.filename();
@@ -91,6 +93,7 @@ fs::path folder_of_earlier_job(const fs::path& job_folder, int number) {
   return fmt::format("{}.{}", job_folder.string(), number);
 }
 
+/// Returns how many earlier jobs had the same id, by counting their folders job-ID.1, job-ID.2 and so on.
 int count_earlier_jobs(const fs::path& job_folder) {
   int count = 0;
   while (exists(folder_of_earlier_job(job_folder, count + 1))) ++count;
@@ -140,7 +143,7 @@ ResultsFolder::ResultsFolder(const fs::path& path) : path_(absolute_path(path)) 
 
 bool ResultsFolder::holds_submission() const { return exists(path_ / "options"); }
 
-bool ResultsFolder::has_later_round() const { return exists(path_ / "again/options"); }
+bool ResultsFolder::was_submitted_again() const { return exists(path_ / "again/options"); }
 
 bool ResultsFolder::is_concluded() const { return exists(path_ / "concluded"); }
 
@@ -150,13 +153,14 @@ Options ResultsFolder::first_options() const {
 }
 
 Options ResultsFolder::latest_options() const {
-  return has_later_round() ? read_options(path_ / "again") : first_options();
+  return was_submitted_again() ? read_options(path_ / "again") : first_options();
 }
 
 fs::path ResultsFolder::criteria(const Context& context) const {
   fs::path original = first_options()["LINKSURVEY_CRITERIA"];
   if (exists(criteria_copy())) {
-    if (access(original.c_str(), R_OK) == 0 && bytes_of(original) != bytes_of(criteria_copy())) {
+    const bool can_read_original = access(original.c_str(), R_OK) == 0;
+    if (can_read_original && bytes_of(original) != bytes_of(criteria_copy())) {
       context.say(fmt::format(
           "{0} differs from the copy in the results folder, and the copy is used; to replace the copy, run "
           "linksurvey-submit --wait -o FOLDER --criteria {0}",
@@ -208,13 +212,13 @@ void ResultsFolder::create() {
   make_folder(expected());
 }
 
-void ResultsFolder::begin_round(const Options& options) {
+void ResultsFolder::begin_submission(const Options& options) {
   const fs::path folder = holds_submission() ? path_ / "again" : path_;
   make_folder(folder);
   write_options(folder, options);
-  // Forget the jobs of a finished round, because Slurm may reuse their ids for other jobs.
+  // Forget the jobs of a finished submission, because Slurm may reuse their ids for other jobs.
   if (is_concluded()) write_jobs({});
-  write(path_ / "concluded", std::nullopt);
+  write(path_ / "concluded", std::nullopt);  // Removes the file
 }
 
 fs::path ResultsFolder::keep_criteria(const fs::path& original) {
@@ -240,7 +244,7 @@ void ResultsFolder::record_expected(const std::vector<NodeGroup>& groups, double
   make_folder(expected());
   const fs::path file = expected() / fmt::format("{}-{:08x}.h5", time_stamp(now), std::random_device()());
   write_expected(file, groups, now);
-  originals_.emplace_back(file, std::nullopt);
+  originals_.emplace_back(file, std::nullopt);  // The file is new, so `undo` removes it
 }
 
 void ResultsFolder::mark_concluded() { write(path_ / "concluded", ""); }
@@ -289,6 +293,7 @@ void ResultsFolder::write(const fs::path& file, const std::optional<std::string>
   }
   const bool is_known =
       std::ranges::any_of(originals_, [&](const auto& known) { return known.first == file; });
+  // `undo` needs the content from before the first write, so later writes do not replace it.
   if (!is_known) originals_.emplace_back(file, before);
 }
 

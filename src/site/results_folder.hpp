@@ -18,7 +18,8 @@ struct JobFolder {
   /// Creates the folder. If an earlier job with the same id left one, that is renamed to job-ID.N, and its
   /// results are still merged.
   void create() const;
-  /// The name under which the job's runs are stored: its id, or ID.N if the id was used before.
+  /// Returns the name under which the job's runs are stored. That is its id, such as 12, or 12.2 for the
+  /// second job that has this id.
   std::string stored_job() const;
 
   std::string id;
@@ -47,34 +48,43 @@ class ResultsFolder {
   std::filesystem::path expected() const { return path_ / "expected"; }
   std::filesystem::path lock_file() const { return path_ / ".linksurvey-lock"; }
 
+  /// Whether linksurvey-submit has saved its settings here. A folder that was filled by plain sbatch commands
+  /// has none.
   bool holds_submission() const;
   /// Whether --again has been used on it.
-  bool has_later_round() const;
-  /// Whether its latest round is over and has a verdict.
+  bool was_submitted_again() const;
+  /// Whether its latest submission is over and has a verdict.
   bool is_concluded() const;
 
   /// The settings of the first submission, from which every --again starts.
   Options first_options() const;
-  /// The settings of the latest round. The merge job uses them when it submits nodes again.
+  /// The settings of the latest submission. The merge job uses them when it submits nodes again.
   Options latest_options() const;
-  /// The criteria by which it is judged, or an empty path.
+  /// Returns the criteria file by which the folder is judged, or an empty path if it has none. That is
+  /// normally the folder's own copy, and the user is told if the original now differs from it.
   std::filesystem::path criteria(const Context& context) const;
 
+  /// Reads the file `jobs`, and notes for each job which files it has left in the folder.
   std::vector<ListedJob> jobs() const;
   /// The survey of each job, and the merged one. Judging these is far quicker than merging the folder.
   std::vector<std::string> surveys() const;
 
+  /// Creates the folder and its expected/. A name that Slurm cannot write logs to is refused.
   void create();
-  /// Saves the settings of a new round: in the folder itself for the first round, and in again/ for later
-  /// ones.
-  void begin_round(const Options& options);
-  /// Copies this file into the folder, as the criteria from now on. Returns the path of the copy.
+  /// Saves the settings of a new submission, and marks the folder as not concluded. The settings of the first
+  /// submission go in the folder itself, and those of --again go in again/.
+  void begin_submission(const Options& options);
+  /// Copies this file into the folder, as the criteria from now on, and returns the path of the copy. An
+  /// empty path means that there are no criteria, and is returned as it is.
   std::filesystem::path keep_criteria(const std::filesystem::path& original);
   void write_jobs(const std::vector<ListedJob>& jobs);
+  /// Adds a file to expected/ that lists these nodes, so that they are incomplete until they have a run that
+  /// started after `now`.
   void record_expected(const std::vector<NodeGroup>& groups, double now);
   void mark_concluded();
 
-  /// Reverts every write that was made through this object. It is used when no job could be submitted.
+  /// Restores every file that was written through this object, but leaves new folders in place. It is used
+  /// when no job could be submitted.
   void undo() noexcept;
 
  private:

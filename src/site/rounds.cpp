@@ -17,7 +17,8 @@
 namespace linksurvey::site {
 namespace {
 
-/// Returns the status of each node that the folder's surveys name, without writing to the folder.
+/// Returns the status of each node that the folder's surveys name. The folder's own survey and verdict are
+/// not changed.
 Verdicts judge_jobs(const Context& context, const ResultsFolder& folder,
                     const std::filesystem::path& criteria) {
   const std::vector<std::string> surveys = folder.surveys();
@@ -35,9 +36,11 @@ Verdicts judge_jobs(const Context& context, const ResultsFolder& folder,
 std::filesystem::path criteria_to_conclude(const Context& context, ResultsFolder& folder) {
   const std::string from_environment = environment("LINKSURVEY_CRITERIA");
   if (!folder.holds_submission()) return from_environment.empty() ? "" : absolute_path(from_environment);
+  // A folder of release 1.0.0 has no copy yet, so one is made here.
   return folder.keep_criteria(folder.criteria(context));
 }
 
+/// Prints the verdict, and returns the exit status that `check` gives for it.
 int print_verdict(const Context& context, const Judgement& judgement) {
   context.print_verdict(judgement.text());
   return judgement.exit_status();
@@ -52,7 +55,8 @@ int conclude_and_print(const Context& context, ResultsFolder& folder, const std:
   return print_verdict(context, Judgement({folder.survey()}, criteria, only));
 }
 
-/// Concludes a folder for which nothing is left to submit.
+/// Writes and prints the final verdict, and marks the folder as concluded. Returns the exit status. Call it
+/// only when nothing is left to submit.
 int finish(const Context& context, ResultsFolder& folder, const std::vector<std::string>& only) {
   const int status = conclude_and_print(context, folder, only);
   folder.mark_concluded();
@@ -71,11 +75,13 @@ class Waiter {
   Waiter(const Context& context, ResultsFolder& folder)
       : context_(context), folder_(folder), start_(context.clock.seconds()), last_activity_(start_) {}
 
-  /// Returns when no job is left that would change the folder. Returns false if the user interrupts.
+  /// Waits until no job is left that would change the folder, and then returns true. Returns false if the
+  /// user interrupts.
   bool await_jobs() {
     while (!context_.stop_requested()) {
       const std::optional<Queue> queue = read_queue();
-      if (queue && update(*queue) == State::done) return true;
+      const State state = queue ? update(*queue) : State::waiting;
+      if (state == State::done) return true;
       pause();
     }
     return false;
@@ -98,7 +104,8 @@ class Waiter {
     }
   }
 
-  /// Shows the progress, and submits or replaces jobs if no merge job is going to do that.
+  /// Shows the progress, and submits or replaces jobs if no merge job is going to do that. Returns `done`
+  /// when no job is left to wait for.
   State update(const Queue& queue) {
     const std::vector<ListedJob> jobs = folder_.jobs();
     const std::vector<QueuedJob> merge_jobs = live_merge_jobs(queue, folder_.path());
@@ -111,10 +118,11 @@ class Waiter {
     if (is_merging) return State::waiting;
     if (folder_.is_concluded()) return State::done;
     if (is_surveying) {
-      if (!find_held_jobs(context_.slurm, queue, jobs).empty()) advance_here();
+      if (!find_stuck_jobs(context_.slurm, queue, jobs).empty()) advance_here();
       return State::waiting;
     }
-    // The watch job waits for its BeginTime. Any other reason belongs to the merge job.
+    // The survey jobs have ended. If a merge job is pending, give it a minute to start before doing its work.
+    // A job that waits for its BeginTime is the watch job, and does not count.
     const bool merge_is_due =
         std::ranges::any_of(merge_jobs, [](const QueuedJob& job) { return job.reason != "BeginTime"; });
     if (merge_is_due && context_.clock.seconds() - last_activity_ < merge_start_seconds)
@@ -131,12 +139,14 @@ class Waiter {
     return advance(context_, folder_);
   }
 
+  /// Prints the line, unless it is the same as the last one.
   void show(const std::string& line) {
     if (line != shown_) context_.say(line);
     shown_ = line;
   }
 
-  /// Sleeps for one second at first, and one second longer for each half minute that has passed.
+  /// Sleeps for one second at first, and one second longer for each half minute that has passed, up to 15 s.
+  /// A stop request ends the sleep.
   void pause() {
     const double seconds = std::min(longest_pause_seconds, 1 + (context_.clock.seconds() - start_) / 30);
     const double end = context_.clock.seconds() + seconds;
@@ -157,7 +167,8 @@ Options resumed_options(const Context& context, const Options& saved) {
   Options options = site_options(context);
   options.override_with(saved);
   for (const auto& [name, value] : environment_options().variables) {
-    if (!has_option(name) || !saved.variables.contains(name)) options.variables[name] = value;
+    const bool saved_value_wins = has_option(name) && saved.variables.contains(name);
+    if (!saved_value_wins) options.variables[name] = value;
   }
   return options;
 }
@@ -180,7 +191,7 @@ Planner make_planner(const Context& context, Cluster cluster, const Settings& se
           .settings = settings,
           .timing = timing,
           .folder = folder.path(),
-          .judges_with_earlier_jobs = folder.has_later_round(),
+          .judges_with_earlier_jobs = folder.was_submitted_again(),
           .now = context.clock.time_of_day()};
 }
 
@@ -215,20 +226,25 @@ bool advance(const Context& context, ResultsFolder& folder) {
       return true;
     }
   }
+  // No job is left to wait for, so no merge or watch job is needed.
   merge_jobs.cancel_pending();
   return false;
 }
 
 int wait_for_verdict(const Context& context, ResultsFolder& folder, const std::vector<std::string>& only) {
   const bool was_concluded = folder.is_concluded();
-  if (!was_concluded && !Waiter(context, folder).await_jobs()) {
-    context.say("the jobs keep running; to wait for them again, run linksurvey-submit --wait -o " +
-                shell_word(folder.path().string()));
-    return exit_interrupted;
+  if (!was_concluded) {
+    const bool jobs_have_ended = Waiter(context, folder).await_jobs();
+    if (!jobs_have_ended) {
+      context.say("the jobs keep running; to wait for them again, run linksurvey-submit --wait -o " +
+                  shell_word(folder.path().string()));
+      return exit_interrupted;
+    }
   }
   const FileLock lock(folder.lock_file());
   // A folder that was concluded before this call is merged again, because runs may have been added by hand.
-  // That is not possible if it is read-only.
+  // That is not possible if it is read-only. Any other folder is merged unless the merge job has just done
+  // that.
   const bool is_writable = access(folder.path().c_str(), W_OK) == 0;
   const bool needs_merge = was_concluded ? is_writable : !folder.is_concluded();
   if (needs_merge) return finish(context, folder, only);
@@ -238,17 +254,21 @@ int wait_for_verdict(const Context& context, ResultsFolder& folder, const std::v
 int follow_up_folder(const Context& context, const std::filesystem::path& path) {
   ResultsFolder folder = existing_folder(path);
   const FileLock lock(folder.lock_file());
-  if (!folder.holds_submission()) return conclude_and_print(context, folder, {});
+  // A folder that was filled by plain sbatch commands has no list of jobs, so it is only merged and judged.
+  if (!folder.holds_submission()) return conclude_and_print(context, folder, /*only=*/{});
   if (folder.is_concluded()) return 0;
   try {
-    if (!advance(context, folder)) return finish(context, folder, {});
+    const bool has_jobs_left = advance(context, folder);
+    if (!has_jobs_left) return finish(context, folder, /*only=*/{});
     const auto is_pending = [](const QueuedJob& job) { return job.is_pending(); };
-    if (std::ranges::any_of(live_merge_jobs(context.slurm.queue(), folder.path()), is_pending)) return 0;
+    const bool has_later_merge_job =
+        std::ranges::any_of(live_merge_jobs(context.slurm.queue(), folder.path()), is_pending);
+    if (has_later_merge_job) return 0;
   } catch (const InputError& error) {
     context.say(error.what());
   }
-  // No later merge job is queued, so write a verdict on the results so far.
-  return conclude_and_print(context, folder, {});
+  // No later merge job is queued, or an error occurred, so write a verdict on the results so far.
+  return conclude_and_print(context, folder, /*only=*/{});
 }
 
 int merge_by_hand(const Context& context, const std::filesystem::path& path, const std::string& nodes) {

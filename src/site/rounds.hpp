@@ -6,19 +6,23 @@
 #include "job_plan.hpp"
 #include "results_folder.hpp"
 
-// A round is one set of jobs for a results folder. The user submits the first round. Each later one is
-// submitted by the merge job of the round before, or by --wait.
+// Carries a submission on after its first jobs were queued. The merge job, or --wait, submits further jobs
+// until no node needs one, and then writes the verdict. This has nothing to do with the timed rounds of a
+// run.
 
 namespace linksurvey::site {
 
-/// The options for more jobs in an existing folder. The `saved` options override survey.sbatch. They also
-/// override the environment, except for settings that have no command-line option.
+/// Returns the options for more jobs in an existing folder. The `saved` options override survey.sbatch and
+/// the environment. The exception is a setting that has no command-line option, such as LINKSURVEY_PMI, for
+/// which the environment wins.
 Options resumed_options(const Context& context, const Options& saved);
 
-/// Drops a saved reservation that has ended or no longer exists, and tells the user.
+/// Removes the reservation from the options if it has ended or no longer exists, and tells the user. A list
+/// of reservations is kept whole as long as one of them has not ended.
 void forget_ended_reservation(const Context& context, const Cluster& cluster, Options& options);
 
-/// Also validates the options for `linksurvey run`, and throws InputError if they are wrong.
+/// Returns a planner whose time limits suit the node of `groups` that has the most GPUs. This also validates
+/// the options for `linksurvey run`, and throws InputError if they are wrong.
 Planner make_planner(const Context& context, Cluster cluster, const Settings& settings,
                      const ResultsFolder& folder, const std::vector<NodeGroup>& groups);
 
@@ -28,7 +32,7 @@ Planner make_planner(const Context& context, Cluster cluster, const Settings& se
 bool advance(const Context& context, ResultsFolder& folder);
 
 /// Shows the progress of the folder's jobs, and then prints the verdict on `only`, or on all nodes if that is
-/// empty. If the merge job does not run, this does its work.
+/// empty. If the merge job does not run, this does its work. Returns the exit status.
 int wait_for_verdict(const Context& context, ResultsFolder& folder, const std::vector<std::string>& only);
 
 }  // namespace linksurvey::site

@@ -26,6 +26,7 @@ std::vector<const Partition*> candidate_partitions(const Cluster& cluster, const
   if (none_named) {
     for (const Partition& partition : cluster.partitions) candidates.push_back(&partition);
   }
+  // False sorts before true, so partitions that are up come first, and among those the visible ones.
   std::ranges::stable_sort(candidates, {}, [&](const Partition* partition) {
     return std::pair(partition->state != "UP", none_named && partition->hidden);
   });
@@ -35,6 +36,7 @@ std::vector<const Partition*> candidate_partitions(const Cluster& cluster, const
 /// Why --reservation or --constraint excludes the node. Empty if neither does.
 std::string outside_request(const Cluster& cluster, const Settings& settings, const std::string& name) {
   const std::vector<const Reservation*> reservations = named_reservations(cluster, settings);
+  // A reservation that lists no nodes does not restrict them.
   const auto has_node = [&](const Reservation* reservation) {
     return reservation->nodes.empty() || reservation->nodes.contains(name);
   };
@@ -70,6 +72,7 @@ std::vector<NodeGroup> select_nodes(const Cluster& cluster, const Settings& sett
       if (!named.empty() && !named.contains(name)) continue;
       if (placed.contains(name)) continue;
       placed.insert(name);
+      // The filters do not apply to nodes that the user named.
       const std::string outside = named.empty() ? outside_request(cluster, settings, name) : "";
       if (outside.empty()) {
         group.nodes.push_back(name);
@@ -108,7 +111,9 @@ std::vector<NodeGroup> in_next_partition(const Cluster& cluster, const Settings&
     }
     if (partition->name == job.partition) is_after_job_partition = true;
   }
-  if (!left.empty()) groups.push_back({Purpose::untested, job.partition, left, "", reason});
+  if (!left.empty())
+    groups.push_back(
+        {.purpose = Purpose::untested, .partition = job.partition, .nodes = left, .reason = reason});
   return groups;
 }
 
@@ -123,6 +128,7 @@ std::string node_obstacle(const Cluster& cluster, const Settings& settings, cons
   if (std::string state = node->second.obstacle(); !state.empty()) return state;
   if (std::string outside = outside_request(cluster, settings, name); !outside.empty()) return outside;
   if (gpus_of(node->second, settings) == 0) return "Slurm lists no GPU on it";
+  // The job runs inside the user's own reservation, so the checks for other reservations do not apply.
   if (!settings.reservation.empty()) return "";
   // Look at the reservations themselves. The node's state shows one only after it has begun, and only while
   // the node is idle.

@@ -15,19 +15,22 @@ struct Selection {
 };
 
 /// Chooses the nodes to survey, as one group for each partition, with each node in one group. --reservation
-/// and --constraint filter the nodes of a partition, but a node that was named with -w is always kept. Throws
-/// InputError for an unknown partition, or if the filters leave no node.
+/// and --constraint filter the nodes of a partition, but a node that was named with -w is always kept. Named
+/// nodes that none of the partitions has form a last, untested group. Throws InputError for an unknown
+/// partition, or if the filters leave no node.
 std::vector<NodeGroup> select_nodes(const Cluster& cluster, const Settings& settings,
                                     const Selection& selection);
 
-/// For a job that its partition does not accept: moves each node to the next partition that has it. A node
-/// with no further partition is returned as untested, with `reason`.
+/// Moves each node of a job that its partition does not accept to the next partition that is up and has that
+/// node. Nodes with no further partition are returned as the last group, which is untested for `reason`.
 std::vector<NodeGroup> in_next_partition(const Cluster& cluster, const Settings& settings,
                                          const NodeGroup& job, const std::string& reason);
 
 /// The reservations that the settings name, without those that Slurm does not have.
 std::vector<const Reservation*> named_reservations(const Cluster& cluster, const Settings& settings);
 
+/// Returns how many GPUs the node has: LINKSURVEY_GPUS if that is set, and otherwise the number that Slurm
+/// lists.
 int gpus_of(const Node& node, const Settings& settings);
 
 /// Why a job that runs from `start` to `end` cannot use this node. Empty if it can.

@@ -19,7 +19,8 @@ constexpr auto other_variables = std::to_array<std::string_view>(
     {"LINKSURVEY_MODULES", "LINKSURVEY_PMI", "LINKSURVEY_GPUS", "LINKSURVEY_STEP_SECONDS",
      "LINKSURVEY_REPEAT_PAUSE", "LINKSURVEY_RESULTS"});
 
-/// Adds an environment entry, NAME=VALUE, to the options if it is one of the settings.
+/// Adds an environment entry, NAME=VALUE, to the options if it is one of the settings and its value is not
+/// empty.
 void add_variable(std::string_view entry, Options& options) {
   const std::size_t equals = entry.find('=');
   if (equals == std::string_view::npos || equals + 1 == entry.size()) return;
@@ -76,7 +77,8 @@ Options site_options(const Context& context) {
 int whole_number(const std::string& text, std::string_view what, int least) {
   int number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error == std::errc() && *end == '\0' && number >= least && number <= largest_number) return number;
+  const bool is_all_a_number = error == std::errc() && *end == '\0';
+  if (is_all_a_number && number >= least && number <= largest_number) return number;
   throw InputError(fmt::format("{} must be a whole number of at least {}, not '{}'", what, least, text));
 }
 
@@ -104,7 +106,8 @@ Settings checked_settings(Options options) {
 
 bool Settings::gives_sbatch(std::initializer_list<std::string_view> names) const {
   return std::ranges::any_of(options.sbatch, [&](std::string_view given) {
-    return std::ranges::count(names, given.substr(0, given.find('='))) > 0;
+    const std::string_view name = given.substr(0, given.find('='));
+    return std::ranges::count(names, name) > 0;
   });
 }
 

@@ -18,10 +18,10 @@ struct Settings {
   std::string reservation;
   std::string constraint;
   std::string launcher;
-  std::string plugin;
+  std::string plugin;  ///< srun's --mpi, or empty for the one that suits the MPI library
   int timeout_seconds = 0;
-  int parallel = 0;
-  int job_nodes = 0;
+  int parallel = 0;   ///< How many nodes a job may repeat at the same time
+  int job_nodes = 0;  ///< The largest number of nodes in one job
   int repeat_pause_seconds = 0;
   int unmanaged_gpus = 0;  ///< GPUs per node if Slurm does not manage GPUs, and otherwise 0
   int step_seconds = 0;    ///< The site's time limit for a job step, or 0
@@ -35,19 +35,22 @@ struct Settings {
   BatchJob new_job(const std::filesystem::path& folder) const;
 };
 
-/// Throws InputError for a value that cannot be used.
+/// Validates the options and turns them into settings. The paths of the criteria and the scenario become
+/// absolute. Throws InputError for a value that cannot be used.
 Settings checked_settings(Options options);
 
 /// Parses a whole number that is at least `least`. Throws InputError, with `what` as the name of the setting.
 int whole_number(const std::string& text, std::string_view what, int least);
 
-/// The program that jobs run: LINKSURVEY, or else this one.
+/// Returns the program that jobs run: the one that LINKSURVEY names, or else this one. Throws InputError if
+/// the named one cannot be run.
 std::filesystem::path program_path();
 
-/// The folder of survey.sbatch and merge.sbatch. Throws InputError if it cannot be found.
+/// Returns the folder of survey.sbatch and merge.sbatch. It looks in LINKSURVEY_JOBSCRIPTS, then in this
+/// program's installation, and then in its checkout. Throws InputError if none has survey.sbatch.
 std::filesystem::path jobscripts_path();
 
-/// The site's settings at the top of survey.sbatch.
+/// Returns the site's settings at the top of survey.sbatch, which it gets by running that part in Bash.
 Options site_options(const Context& context);
 
 /// Looks in each folder of PATH, and then in `also`. Returns an empty path if the program is in none.

@@ -13,7 +13,8 @@
 namespace linksurvey::site {
 namespace {
 
-/// A command's error output as one line, without prefixes such as "sbatch: error: ".
+/// Returns a command's error output as one line, without prefixes such as "sbatch: error: ". If it printed no
+/// error, the line gives its exit status.
 std::string complaint_of(const Finished& finished) {
   std::vector<std::string> lines = split(finished.errors, "\n");
   for (std::string& line : lines) {

@@ -13,13 +13,14 @@ namespace {
 
 /// The value of each of these keys fills its line, and may contain spaces and equals signs.
 constexpr auto free_text_keys = std::to_array<std::string_view>({"Reason", "Comment", "Extra", "OS"});
-/// How `scontrol show topology` starts the line of each kind of unit.
+/// How `scontrol show topology` starts the line of a switch, a block, a ring or a torus.
 constexpr auto topology_keys =
     std::to_array<std::string_view>({"SwitchName", "BlockName", "RingName", "TorusName"});
 
 /// One record of `scontrol show`. A key that it lacks, or whose value is "(null)" or "N/A", reads as empty.
 class Record {
  public:
+  /// If a key occurs twice, the first value is kept.
   void add(std::string_view key, std::string_view value) {
     values_.try_emplace(std::string(key), value == "(null)" || value == "N/A" ? "" : value);
   }
@@ -37,6 +38,8 @@ class Record {
 /// one-line form is not used, because it does not show where free text, such as a node's reason, ends.
 std::vector<Record> parse_records(std::string_view text, std::string_view first_key) {
   std::vector<Record> records;
+  // A record starts where a line begins with the key. A newline is put before the text so that the first line
+  // matches too.
   const std::string opening = "\n" + std::string(first_key) + "=";
   const std::string lines = "\n" + std::string(text);
   for (std::size_t start = lines.find(opening); start != std::string::npos;) {
@@ -44,6 +47,7 @@ std::vector<Record> parse_records(std::string_view text, std::string_view first_
     Record& record = records.emplace_back();
     for (const std::string& line : split(std::string_view(lines).substr(start, end - start), "\n")) {
       const bool free_text = std::ranges::count(free_text_keys, line.substr(0, line.find('='))) > 0;
+      // A line of free text is one field. Any other line has several, with spaces between them.
       for (const std::string& field : split(line, free_text ? "\n" : " ")) {
         const std::size_t equals = field.find('=');
         if (equals != std::string::npos) record.add(field.substr(0, equals), field.substr(equals + 1));
@@ -61,7 +65,9 @@ std::int64_t number_in(std::string_view text) {
   return error == std::errc() && end == text.end() ? number : 0;
 }
 
-/// The minutes of "[DAYS-]HH:MM:SS" or "MM:SS", rounded down. Zero for anything else.
+/// Returns the minutes of a time limit such as "1-02:30:00" or "30:00", without its seconds. The format is
+/// not checked: the fields are read from the right as seconds, minutes, hours and days. A field that is not a
+/// number counts as 0, so "UNLIMITED" gives 0. So does a text of more than four fields.
 std::int64_t minutes_in(std::string_view text) {
   constexpr auto minutes_in_field = std::to_array<std::int64_t>({0, 1, 60, 1440});
   std::vector<std::string> fields = split(text, "-:");
@@ -111,14 +117,17 @@ std::vector<Partition> parse_partitions(std::string_view text) {
 std::vector<Reservation> parse_reservations(std::string_view text) {
   std::vector<Reservation> reservations;
   for (const Record& record : parse_records(text, "ReservationName")) {
-    reservations.push_back({record["ReservationName"], host_set(record["Nodes"]),
-                            number_in(record["StartTime"]), number_in(record["EndTime"])});
+    reservations.push_back({.name = record["ReservationName"],
+                            .nodes = host_set(record["Nodes"]),
+                            .start = number_in(record["StartTime"]),
+                            .end = number_in(record["EndTime"])});
   }
   return reservations;
 }
 
 Islands parse_topology(std::string_view text) {
-  // A node lies under several switches, and the highest of them has the most nodes.
+  // A node lies under several switches. Its island is the highest of them, which is the one with the most
+  // nodes.
   std::map<std::string, std::size_t> island_size;
   Islands islands;
   for (const std::string_view key : topology_keys) {
@@ -154,7 +163,11 @@ Queue parse_queue(std::string_view text) {
   Queue queue;
   for (const std::string& line : split(text, "\n")) {
     const std::vector<std::string> fields = split_fields(line, 5);
-    queue.push_back({fields[0], fields[1], fields[2], minutes_in(fields[3]), fields[4]});
+    queue.push_back({.id = fields[0],
+                     .state = fields[1],
+                     .reason = fields[2],
+                     .minutes = minutes_in(fields[3]),
+                     .comment = fields[4]});
   }
   return queue;
 }
@@ -171,6 +184,7 @@ std::vector<std::string> split_fields(std::string_view line, std::size_t count) 
 }
 
 int count_gpus(std::string_view gres) {
+  // Remove the parts in parentheses first, because they may contain commas and colons.
   std::string without_brackets;
   int depth = 0;
   for (const char character : gres) {
@@ -181,7 +195,9 @@ int count_gpus(std::string_view gres) {
   int gpus = 0;
   for (const std::string& entry : split(without_brackets, ",")) {
     // An entry may be written as "gpu:4", "gpu:a100:4", "gres:gpu:4" or "gres/gpu=4". The count comes last.
-    const std::vector<std::string> parts = split(entry.starts_with("gres") ? entry.substr(4) : entry, ":/=");
+    constexpr std::string_view prefix = "gres";
+    const std::string without_prefix = entry.starts_with(prefix) ? entry.substr(prefix.size()) : entry;
+    const std::vector<std::string> parts = split(without_prefix, ":/=");
     if (parts.size() > 1 && parts.front() == "gpu") gpus += static_cast<int>(number_in(parts.back()));
   }
   return gpus;

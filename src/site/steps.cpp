@@ -18,13 +18,15 @@ constexpr double longest_poll_seconds = 5;
 
 class RunningStep {
  public:
+  /// Starts the step with a time limit of `seconds`. `end` is filled in as the step goes on.
   RunningStep(Processes& processes, const Step& step, double seconds, StepEnd& end)
       : step_(step), end_(end), process_(processes.start(step.command)), seconds_left_(seconds) {
     end_.was_started = true;
   }
 
-  /// Returns whether the step is over. `seconds_passed` is the time since the last call. A step that runs out
-  /// of time gets SIGTERM, and later SIGKILL.
+  /// Checks on the step, and returns whether it is over. `seconds_passed` is the time since the last call. If
+  /// `stop` is set, the step is told to save its results. A step that has written its file, or was told to
+  /// stop, has 20 s left from then on. A step that runs out of time gets SIGTERM, and 5 s later SIGKILL.
   bool poll(double seconds_passed, bool stop) {
     seconds_left_ -= seconds_passed;
     if (process_->status()) {

@@ -8,8 +8,8 @@
 
 namespace linksurvey::site {
 
-/// One job step. Its success is decided by the file that it writes, because a launcher can exit 0 when a node
-/// was lost.
+/// One Slurm job step. Its success is decided by the file that it writes, because a launcher can exit 0 when
+/// a node was lost.
 struct Step {
   Command command;
   std::filesystem::path result;  ///< The step is done once this file exists. The path may be empty

@@ -23,6 +23,7 @@ namespace {
 /// for that.
 constexpr double resuming_seconds = 30;
 
+/// Returns the nodes of a -w or -x argument, which is a host list or @FILE. An empty argument has none.
 std::vector<std::string> hosts_in(const Context& context, const std::string& argument) {
   return argument.empty() ? std::vector<std::string>() : read_hostlist_argument(argument, context.say);
 }
@@ -39,8 +40,11 @@ std::string shell_command(const BatchJob& job) {
     }
   }
   std::string command = "env" + unset + set + " sbatch --parsable";
-  for (const std::string& argument : job.arguments)
-    command += " " + (argument.starts_with("--dependency=afterany:$job") ? argument : shell_word(argument));
+  for (const std::string& argument : job.arguments) {
+    // Quotes would keep the shell from expanding $job1.
+    const bool has_job_variables = argument.starts_with("--dependency=afterany:$job");
+    command += " " + (has_job_variables ? argument : shell_word(argument));
+  }
   return command;
 }
 
@@ -50,6 +54,7 @@ class Submission {
   Submission(const Context& context, const SubmitRequest& request, ResultsFolder& folder, Options site)
       : context_(context), request_(request), folder_(folder), site_(std::move(site)) {}
 
+  /// Checks the settings, chooses the nodes and submits their jobs, or only prints the commands in a dry run.
   /// Returns the exit status.
   int run() {
     if (!request_.again && folder_.holds_submission())
@@ -74,7 +79,8 @@ class Submission {
   }
 
  private:
-  /// Under --again -w, this waits for the named nodes to respond.
+  /// Asks Slurm for the state of the cluster. Under --again -w, it first waits up to 30 s for the named nodes
+  /// to respond, because they may just have been resumed.
   Cluster read_cluster() const {
     const std::vector<std::string> named =
         request_.again ? hosts_in(context_, request_.nodes) : std::vector<std::string>();
@@ -127,7 +133,8 @@ class Submission {
   /// Returns the nodes to survey. Under --again they are by default those that have failed or are
   /// incomplete, and a node that is still in a queued job is left out.
   std::vector<NodeGroup> choose_nodes(const Cluster& cluster) const {
-    Selection selection{hosts_in(context_, request_.nodes), hosts_in(context_, request_.exclude)};
+    Selection selection{.nodes = hosts_in(context_, request_.nodes),
+                        .excluded = hosts_in(context_, request_.exclude)};
     if (!request_.again) return select_nodes(cluster, settings_, selection);
 
     if (selection.nodes.empty()) {
@@ -135,6 +142,7 @@ class Submission {
       for (const auto& [name, status] : so_far.nodes()) {
         if (!status.is_accepted()) selection.nodes.push_back(name);
       }
+      // Every node has passed. `select_nodes` would take an empty list to mean all nodes.
       if (selection.nodes.empty()) return {};
     }
     if (!folder_.is_concluded())
@@ -156,6 +164,8 @@ class Submission {
     return 0;
   }
 
+  /// For --dry-run, prints a shell script that would submit the survey jobs and the merge job. Returns the
+  /// exit status.
   int print_commands(const Planner& planner, const std::vector<NodeGroup>& groups) const {
     std::string commands = fmt::format("mkdir -p {}\n", shell_word(folder_.expected().string()));
     std::vector<NodeGroup> jobs;
@@ -176,6 +186,7 @@ class Submission {
     return 0;
   }
 
+  /// Warns if the results folder is in a place such as /tmp, which the other nodes usually cannot see.
   void warn_of_local_folder() const {
     for (const std::string_view local : {"/tmp/", "/var/tmp/", "/dev/shm/"}) {
       if (folder_.path().string().starts_with(local))
@@ -199,7 +210,7 @@ class Submission {
     folder_.record_expected(groups, context_.clock.time_of_day());
     settings_.options.variables["LINKSURVEY_CRITERIA"] =
         folder_.keep_criteria(to_save["LINKSURVEY_CRITERIA"]);
-    folder_.begin_round(to_save);
+    folder_.begin_submission(to_save);
     planner.settings = settings_;
   }
 
@@ -218,12 +229,14 @@ class Submission {
     try {
       admission.run(groups);
     } catch (const InputError&) {
+      // Jobs that are already queued need the folder and the watch job, so nothing is undone then.
       if (admission.has_submitted()) throw;
       merge_jobs.drop_watch();
       folder_.undo();
       throw;
     }
-    // Deferred nodes wait for queued jobs to end, unless they were deferred because of Ctrl-C.
+    // Even if no job was accepted, the submission goes on if it has nodes that wait for room in the queue.
+    // Nodes that were left over by Ctrl-C do not count.
     const bool follows_queued_jobs = !admission.deferred().empty() && !context_.stop_requested();
     if (admission.accepted() == 0 && !follows_queued_jobs) {
       // The folder is left as it was, so that the same command can be given again.
@@ -259,7 +272,8 @@ class Submission {
   Settings settings_;
 };
 
-/// For `--wait -o FOLDER`, which submits nothing new.
+/// Waits for the jobs of an earlier submission and prints its verdict, for `--wait -o FOLDER`. With
+/// --criteria, the folder's copy of the criteria is replaced first. Returns the exit status.
 int wait_only(const Context& context, const SubmitRequest& request) {
   if (request.dry_run)
     throw InputError("--dry-run needs nodes to submit: name partitions with -p, or nodes with -w");
@@ -270,7 +284,7 @@ int wait_only(const Context& context, const SubmitRequest& request) {
     const FileLock lock(folder.lock_file());
     folder.keep_criteria(absolute_path(criteria));
   }
-  return wait_for_verdict(context, folder, {});
+  return wait_for_verdict(context, folder, /*only=*/{});
 }
 
 }  // namespace
@@ -291,8 +305,10 @@ int submit(const Context& context, const SubmitRequest& request) {
   ResultsFolder folder(path);
   const int status = Submission(context, request, folder, site).run();
   if (!request.wait || request.dry_run || status == exit_interrupted) return status;
-  return wait_for_verdict(context, folder,
-                          request.again ? hosts_in(context, request.nodes) : std::vector<std::string>());
+  // Under --again -w, the verdict is on the named nodes only. An empty list stands for all nodes.
+  const std::vector<std::string> only =
+      request.again ? hosts_in(context, request.nodes) : std::vector<std::string>();
+  return wait_for_verdict(context, folder, only);
 }
 
 }  // namespace linksurvey::site

@@ -19,7 +19,8 @@
 namespace linksurvey::site {
 namespace {
 
-/// The nodes of the job that have GPUs.
+/// Returns the nodes of the job that have GPUs. Throws InputError if none has, or if Slurm has already ended
+/// the job.
 std::vector<AllocatedNode> nodes_to_survey(const Allocation& allocation, const Settings& settings) {
   if (allocation.state != "RUNNING" && allocation.state != "CONFIGURING") {
     throw InputError(fmt::format(
@@ -51,6 +52,8 @@ std::string first_complaint(const std::filesystem::path& log) {
   return of_srun;
 }
 
+/// One Slurm job that surveys its nodes. It runs on the job's first node, and starts the job steps from
+/// there.
 class SurveyJob {
  public:
   SurveyJob(const Context& context, Settings settings, const std::string& id)
@@ -71,6 +74,8 @@ class SurveyJob {
     };
   }
 
+  /// Surveys all nodes, repeats those that have not passed, and writes the job's verdict. Returns the exit
+  /// status of `check`.
   int run() {
     folder_.create();
     // Record the nodes first, so that all of them appear in the verdict even if this node dies.
@@ -81,9 +86,9 @@ class SurveyJob {
     if (repeats_earlier_job) pause_before_repeat();
 
     if (launch_.launcher != Launch::Launcher::none && every_node_is_ready()) {
-      survey_together();
+      survey_in_one_step();
     } else {
-      survey_each_alone(nodes_);
+      survey_in_separate_steps(nodes_);
     }
     Judgement judgement = merge_and_judge();
     repeat(judgement, [](const NodeStatus& node) { return !node.is_accepted(); });
@@ -92,13 +97,15 @@ class SurveyJob {
     repeat(judgement,
            [](const NodeStatus& node) { return !node.is_accepted() && node.has_unconfirmed_rate; });
 
-    // During the grace time of a preemption, Slurm signals the steps but not this process.
+    // A bad verdict may be due to a preemption that this process has not seen, because during the grace time
+    // Slurm signals only the steps.
     if (judgement.exit_status() != 0) note_preemption();
     write_verdict(judgement);
     return judgement.exit_status();
   }
 
  private:
+  /// Records that the job was told to stop, and leaves marker files that tell the merge job so.
   void note_stop() {
     is_stopped_ = true;
     write_mark(folder_.stop_mark);
@@ -120,7 +127,8 @@ class SurveyJob {
     const Descriptor empty(mark, O_WRONLY | O_CREAT);
   }
 
-  /// Other work can slow a healthy host for up to 10 s. The pause keeps one such dip from slowing two runs.
+  /// Waits for LINKSURVEY_REPEAT_PAUSE, or until a stop request. Other work can slow a healthy host for up to
+  /// 10 s, and the pause keeps one such dip from slowing two runs.
   void pause_before_repeat() {
     const double end = context_.clock.seconds() + settings_.repeat_pause_seconds;
     while (context_.clock.seconds() < end && !context_.stop_requested()) context_.clock.sleep(0.1);
@@ -160,18 +168,20 @@ class SurveyJob {
     return step;
   }
 
-  void survey_together() {
+  /// Surveys all nodes in one job step, with one MPI rank for each GPU.
+  void survey_in_one_step() {
     const bool slurm_manages_gpus = settings_.unmanaged_gpus == 0;
     Step step =
         survey_step(launch_on_all(launch_, nodes_, slurm_manages_gpus, folder_.steps / "hosts"), "job");
     step.command.shows_errors = true;
-    if (run_steps(context_, {step}, /*parallel=*/1, step_seconds_).front().was_killed)
-      context_.say("the step did not end in time, and was killed");
+    const StepEnd end = run_steps(context_, {step}, /*parallel=*/1, step_seconds_).front();
+    if (end.was_killed) context_.say("the step did not end in time, and was killed");
   }
 
-  /// Runs one step for each node. The step has one task, which starts a process for each GPU, so it needs no
-  /// MPI.
-  void survey_each_alone(const std::vector<AllocatedNode>& nodes) {
+  /// Runs one job step for each node, and notes in `left_nothing_` the nodes whose step left no file. The
+  /// step has one task, which starts a process for each GPU, so it needs no MPI.
+  void survey_in_separate_steps(const std::vector<AllocatedNode>& nodes) {
+    // Each call needs its own file names: node-n1.h5 for the first, node-n1.2.h5 for the second, and so on.
     ++passes_;
     const std::string suffix = passes_ == 1 ? "" : fmt::format(".{}", passes_);
     std::vector<Step> steps;
@@ -197,21 +207,22 @@ class SurveyJob {
   Judgement merge_and_judge() const {
     store::MergeRequest request{.inputs = {folder_.steps}, .output = folder_.survey, .replace = true};
     for (const std::string& name : all_nodes_) {
-      const auto silent = left_nothing_.find(name);
-      request.expected.push_back({name, partition_, silent == left_nothing_.end() ? "" : silent->second});
+      const std::string why_no_result = left_nothing_.contains(name) ? left_nothing_.at(name) : "";
+      request.expected.push_back({name, partition_, why_no_result});
     }
     store::merge_surveys(request, context_.say);
     const std::string criteria = settings_.options["LINKSURVEY_CRITERIA"];
-    if (!judges_with_other_jobs_) return {{folder_.survey}, criteria};
+    if (!judges_with_other_jobs_) return Judgement({folder_.survey}, criteria);
     try {
-      return {results_.surveys(), criteria, all_nodes_};
+      return Judgement(results_.surveys(), criteria, /*only=*/all_nodes_);
     } catch (const InputError& error) {
       context_.say(fmt::format("judging this job without the others: {}", error.what()));
-      return {{folder_.survey}, criteria};
+      return Judgement({folder_.survey}, criteria);
     }
   }
 
-  /// Gives each node that `needs_repeat` a step of its own, and updates the judgement.
+  /// Surveys each node that `needs_repeat` again, in a job step of its own, and updates the judgement. A node
+  /// whose own step has already left no file is not tried again.
   void repeat(Judgement& judgement, bool (*needs_repeat)(const NodeStatus&)) {
     std::vector<AllocatedNode> suspects;
     std::vector<std::string> names;
@@ -226,10 +237,12 @@ class SurveyJob {
     pause_before_repeat();
     if (context_.stop_requested()) return;
     context_.say(fmt::format("repeating {}, each in a step of its own", fold_hostlist(names)));
-    survey_each_alone(suspects);
+    survey_in_separate_steps(suspects);
     judgement = merge_and_judge();
   }
 
+  /// Writes and prints the job's verdict. In a submission it is marked as provisional, and the report is left
+  /// to the merge job. A job that was submitted with plain sbatch writes its own report.
   void write_verdict(const Judgement& judgement) const {
     std::string text = judgement.text();
     const bool is_part_of_submission = is_directory(results_.expected());

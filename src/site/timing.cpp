@@ -37,11 +37,12 @@ std::int64_t Timing::step_seconds(int gpus) const {
 }
 
 std::int64_t Timing::job_minutes(int gpus, std::int64_t nodes) const {
-  // A repeat runs the nodes in batches of `parallel`. The first step and the first batch get a full step
-  // limit.
+  // A repeat runs the nodes in batches of `parallel`. The first step and the first batch each get a full step
+  // limit, and further batches get the healthy time. 130 nodes in batches of 64 need 2 further batches.
   const std::int64_t further_batches = (nodes - 1) / parallel;
   const std::int64_t seconds = 2 * step_seconds(gpus) + further_batches * healthy_seconds();
-  return (seconds + 59) / 60 + concluding_minutes;
+  const std::int64_t minutes_rounded_up = (seconds + 59) / 60;
+  return minutes_rounded_up + concluding_minutes;
 }
 
 std::int64_t Timing::least_job_minutes() const {
@@ -71,6 +72,7 @@ Timing plan_timing(const Context& context, const Settings& settings, int gpus) {
 
   const auto plan = nlohmann::json::parse(finished.output, nullptr, /*allow_exceptions=*/false);
   if (finished.status != 0 || !plan.contains("seconds")) {
+    // The program's own error, such as a wrong option, is passed on without its prefix.
     constexpr std::string_view prefix = "linksurvey: ";
     const std::string_view said = trimmed(finished.errors);
     throw InputError(said.starts_with(prefix) ? std::string(said.substr(prefix.size()))

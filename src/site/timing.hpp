@@ -13,10 +13,11 @@ struct Timing {
   int parallel = 64;           ///< Nodes that a job repeats at a time
   int fixed_step_seconds = 0;  ///< The site's time limit for a step, or 0
 
-  /// A generous time for a step in which nothing goes wrong.
+  /// Returns a generous time for a job step in which nothing goes wrong: twice the planned time, plus 60 s.
   std::int64_t healthy_seconds() const;
-  /// The time limit of a step: the healthy time, plus the timeouts of MPI's start, plus one timeout for each
-  /// GPU.
+  /// Returns the time limit of a job step. Unless the site has set one, it is the healthy time, plus two
+  /// timeouts for MPI's start, plus one timeout for each GPU. A survey of 12 s on 8 GPUs gets 84 + 10 * 60 =
+  /// 684 s.
   std::int64_t step_seconds(int gpus) const;
   /// The time limit of a job. It allows a first step that runs into its limit, a repeat of every node in
   /// which one batch also runs into its limit, and the merge.
@@ -25,7 +26,8 @@ struct Timing {
   std::int64_t least_job_minutes() const;
 };
 
-/// How long before its time limit a job is told to save what it has and to conclude.
+/// Returns how long before its time limit a job is told to save what it has and to conclude. That is 90 s, or
+/// a sixth of the limit if that is less: a job of 3 minutes is warned 30 s early.
 std::int64_t warning_seconds(std::int64_t job_minutes);
 
 /// Gets the planned duration from `linksurvey run --dry-run` on a simulated node with this many GPUs, so no

@@ -20,6 +20,7 @@ struct Node {
 
   /// Why Slurm would not start a job on this node, such as "drained: bad DIMM". Empty if it would.
   std::string obstacle() const;
+  /// Whether a job is using all or part of the node.
   bool is_busy() const;
   /// Whether the node is usable except that it is not responding. This is normal in the first seconds after
   /// it is resumed.
@@ -51,8 +52,9 @@ struct Cluster {
   std::vector<Reservation> reservations;
   std::map<std::string, Islands> topologies;  ///< By `Partition::topology`
 
+  /// Returns null if Slurm has no such partition.
   const Partition* find_partition(const std::string& name) const;
-  /// Empty where Slurm has no topology for that node.
+  /// Returns the node's island in the topology of this partition, or empty text if it has none.
   std::string island_of(const Partition& partition, const std::string& node) const;
 };
 

@@ -26,7 +26,8 @@ struct SubmitRequest {
 /// linksurvey-submit: submits jobs, waits for them, or both.
 int submit(const Context& context, const SubmitRequest& request);
 
-/// merge.sbatch as a job: submits the nodes that need another job. If there are none, it writes the verdict.
+/// merge.sbatch as a job: submits the nodes that need another job, and leaves the verdict to a later merge
+/// job. If there are no such nodes, or no later merge job could be queued, it writes the verdict itself.
 int follow_up_folder(const Context& context, const std::filesystem::path& path);
 
 /// merge.sbatch run by hand: merges and judges the results that the folder has now. If `nodes` is not empty,

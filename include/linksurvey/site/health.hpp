@@ -24,12 +24,14 @@ struct HealthOptions {
   int seconds_spent = 0;  ///< How much of the deadline the calling script has used
 };
 
-/// The parent process. It runs `examiner`, prints one line and returns the exit status. As an epilog, it also
-/// drains a failed node.
+/// The parent process. It runs the command `examiner`, prints one line and returns the exit status: 1 if the
+/// node fails now or has not passed since it last failed, 2 if the check could not run, and otherwise 0. As
+/// an epilog, it also drains a failed node, and returns 0 in place of 2.
 int check_health(const Context& context, const HealthOptions& options,
                  const std::vector<std::string>& examiner);
 
-/// The examiner process. It prints its result for the parent to read.
+/// The examiner process. It tests this node, and prints the result for the parent to read. It also records a
+/// failure in the state folder, removes that record after a pass, and writes the Prometheus file.
 void examine_node(const Context& context, const HealthOptions& options);
 
 }  // namespace linksurvey::site

@@ -55,7 +55,8 @@ inline constexpr auto named_settings = std::to_array<NamedSetting>({
 /// Whether the variable is one of `named_settings`.
 bool has_option(std::string_view variable);
 
-/// The LINKSURVEY_ and SBATCH_ settings of this process. An empty variable counts as not set.
+/// Returns the LINKSURVEY_ and SBATCH_ settings in the environment of this process. An empty variable counts
+/// as not set.
 Options environment_options();
 
 }  // namespace linksurvey::site

@@ -71,7 +71,8 @@ struct TimeLimit {
   double grace_seconds = 0;
 };
 
-/// Runs a command until it ends or its time is up.
+/// Runs a command until it ends or its time is up. A command that runs out of time gets SIGTERM, and SIGKILL
+/// after the grace time.
 Finished run_command(Processes& processes, Clock& clock, const Command& command, TimeLimit limit = {});
 
 }  // namespace linksurvey::site

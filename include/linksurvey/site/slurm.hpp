@@ -24,6 +24,7 @@ struct QueuedJob {
 
 using Queue = std::vector<QueuedJob>;
 
+/// Returns null if the queue has no job with this id.
 const QueuedJob* find_job(const Queue& queue, const std::string& id);
 
 struct BatchJob {
