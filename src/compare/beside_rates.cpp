@@ -9,12 +9,13 @@ namespace {
 using Jobs = std::vector<const results::JobRuns*>;
 
 /// Collects the values that are known, and gives their median.
-class Values {
+class KnownValues {
  public:
   void add(double value) {
     if (!std::isnan(value)) values_.push_back(value);
   }
-  double middle() const { return median(values_); }
+  /// Returns NaN if no value was known.
+  double median() const { return support::median(values_); }
 
  private:
   std::vector<double> values_;
@@ -23,25 +24,28 @@ class Values {
 /// Returns the GPU `only`, or all GPUs of the job if `only` is `no_gpu`.
 GpuList gpus_of(const results::JobRuns& job, GpuPosition only) {
   if (only != no_gpu) return {only};
-  const auto gpus = [](const results::RunMetrics* run) { return run->gpus.size(); };
+  const auto gpu_count = [](const results::RunMetrics* run) { return run->gpus.size(); };
+  const results::RunMetrics* run_with_most_gpus = std::ranges::max(job, {}, gpu_count);
   GpuList all;
-  for (const GpuRecord& gpu : std::ranges::max(job, {}, gpus)->facts.gpus) all.push_back(gpu.gpu);
+  for (const GpuRecord& gpu : run_with_most_gpus->facts.gpus) all.push_back(gpu.gpu);
   return all;
 }
 
-/// Fills in the medians of one direction, over the GPUs that were measured beside that load.
+/// Fills in the medians of one direction in `beside`, over the GPUs that were measured beside `beside.load`.
 void add_direction(const Jobs& jobs, GpuPosition only, Direction direction, BesideRates& beside) {
+  // All GPUs copy together beside the command, but only one at a time beside a NIC or drive.
   const Scope scope = beside.load == Variant::command ? Scope::node : Scope::solo;
   const MetricKey key{TestKind::beside, scope, Placement::near, direction, beside.load};
-  Values rates;
-  Values costs;
-  Values load_rates;
-  Values load_alone;
+  KnownValues rates;
+  KnownValues costs;
+  KnownValues load_rates;
+  KnownValues load_alone;
   for (const results::JobRuns* job : jobs) {
     for (const GpuPosition gpu : gpus_of(*job, only)) {
       const double rate = rate_in_job(*job, gpu, key);
       rates.add(rate);
-      costs.add(1 - rate / rate_in_job(*job, gpu, {TestKind::copy, scope, Placement::near, direction}));
+      const double without_load = rate_in_job(*job, gpu, {TestKind::copy, scope, Placement::near, direction});
+      costs.add(1 - rate / without_load);
       for (const results::RunMetrics* run : *job) {
         const results::NeighbourReading* load = results::neighbour_reading(*run, gpu, metric_id(key));
         if (load == nullptr) continue;
@@ -50,13 +54,15 @@ void add_direction(const Jobs& jobs, GpuPosition only, Direction direction, Besi
       }
     }
   }
-  beside.rates[direction] = rates.middle();
-  beside.cost[direction] = costs.middle();
-  beside.load_rates[direction] = load_rates.middle();
-  beside.load_alone = std::fmax(beside.load_alone, load_alone.middle());
+  beside.rates[direction] = rates.median();
+  beside.cost[direction] = costs.median();
+  beside.load_rates[direction] = load_rates.median();
+  // Both directions share this one value, so the higher of their medians is kept.
+  beside.load_alone = std::fmax(beside.load_alone, load_alone.median());
 }
 
-/// Why a run has no rate beside that load. Empty where the node has no such load.
+/// Says why a run has no rate beside that load. If the run recorded no reason, it gives the likely one. It
+/// returns an empty string if the node has no such load.
 std::string why_not_measured(const results::RunMetrics& run, GpuPosition only, Variant load) {
   for (const Measurement& row : run.missing) {
     if (row.variant == load && row.cause == Cause::no_load) return row.reason;

@@ -13,6 +13,7 @@ struct CardSighting {
   const std::vector<ComparedJob>* jobs = nullptr;
 };
 
+/// Returns the job's index in `ResultSet::jobs`. A later job has a higher index.
 std::size_t job_index(const ComparedJob& job) { return job.runs.front().metrics->job; }
 
 /// The UUID of the card at that position. Empty if the driver gave none in any run of the job.
@@ -24,7 +25,8 @@ std::string card_in(const ComparedJob& job, GpuPosition gpu) {
   return {};
 }
 
-/// Where each card is, by the latest job that has it.
+/// Returns the slot of each card, by its UUID. Only each node's last job is searched. If a card is in the
+/// last jobs of two nodes, the later job wins.
 std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histories) {
   std::map<std::string, CardSighting> sightings;
   for (const auto& [node, jobs] : histories) {
@@ -40,18 +42,21 @@ std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histor
 }
 
 /// Returns what a job says about one slot. Any finding on it makes it faulty, because one defect can get
-/// different codes in different runs. It is healthy only if no earlier finding on it is still open, and the
-/// test that showed `fault` ran again.
+/// different codes in different runs. It is healthy only if the job has cleared all earlier findings on it,
+/// and the test that showed `fault` ran again.
 SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const diagnose::Finding& fault) {
   const auto blames_it = [&](const diagnose::Finding& other) {
     return std::ranges::count(other.gpus, gpu) > 0;
   };
   if (std::ranges::any_of(job.faults, blames_it)) return SlotHealth::faulty;
-  if (std::ranges::any_of(job.open_faults, blames_it)) return SlotHealth::untested;
+  if (std::ranges::any_of(job.earlier_faults, blames_it)) return SlotHealth::untested;
   const auto would_show_it = [&](const ComparedValue& value) {
     const ComparedMetric& metric = value.metric;
-    if (value.place != gpu && metric.key.test != TestKind::host_memory) return false;
-    if (!fault.figure) return metric.key.test != TestKind::host_memory;
+    // A rate of host memory belongs to a NUMA node, so its `place` cannot be compared with the GPU's.
+    const bool is_host_memory = metric.key.test == TestKind::host_memory;
+    if (!is_host_memory && value.place != gpu) return false;
+    // `figure` is the metric that showed the fault. If there is none, any rate of this GPU is a retest.
+    if (!fault.figure) return !is_host_memory;
     return metric.key.test == fault.figure->test && metric.key.scope == fault.figure->scope &&
            metric.key.placement == fault.figure->placement;
   };
@@ -87,6 +92,7 @@ FaultFate fate_after_exchange(SlotHealth slot, const CardSighting* elsewhere,
   return card == SlotHealth::healthy ? FaultFate::went_away : FaultFate::left_with_card;
 }
 
+/// Decides what became of a fault whose card is not known to have been moved or replaced.
 FaultFate fate_in_place(SlotHealth slot) {
   if (slot == SlotHealth::untested) return FaultFate::not_retested;
   return slot == SlotHealth::faulty ? FaultFate::persists : FaultFate::went_away;
@@ -107,21 +113,23 @@ class FaultTracer {
   std::vector<FaultTrace> take() { return std::move(traces_); }
 
  private:
-  /// Records what became of one fault in one slot, from where the card is now and how both fare.
+  /// Records what became of one fault in one slot, from where the card is now and which of the two is still
+  /// faulty. `after` may be null, as in `trace`.
   void trace_slot(const GpuSlot& slot, const diagnose::Finding& fault, const ComparedJob& before,
                   const ComparedJob* after) {
     FaultTrace trace{std::string(name_of(fault.code)), slot, card_in(before, slot.gpu)};
-    const std::string successor = after == nullptr ? "" : card_in(*after, slot.gpu);
-    const bool stayed = !successor.empty() && successor == trace.uuid;
+    const std::string next_card = after == nullptr ? "" : card_in(*after, slot.gpu);
+    const bool stayed = !next_card.empty() && next_card == trace.uuid;
     const CardSighting* elsewhere = stayed ? nullptr : later_sighting(trace, before);
     if (after == nullptr && elsewhere == nullptr) return;
     if (stayed) trace.card_now = slot;
     if (elsewhere != nullptr) trace.card_now = elsewhere->slot;
 
     const SlotHealth health = after == nullptr ? SlotHealth::untested : slot_health(*after, slot.gpu, fault);
-    const bool replaced = !stayed && !successor.empty() && !trace.uuid.empty();
-    trace.fate = replaced || elsewhere != nullptr ? fate_after_exchange(health, elsewhere, fault)
-                                                  : fate_in_place(health);
+    // It takes both UUIDs to know that the slot has another card.
+    const bool replaced = !stayed && !next_card.empty() && !trace.uuid.empty();
+    const bool card_left_slot = replaced || elsewhere != nullptr;
+    trace.fate = card_left_slot ? fate_after_exchange(health, elsewhere, fault) : fate_in_place(health);
     traces_.push_back(std::move(trace));
   }
 
@@ -143,7 +151,7 @@ std::vector<FaultTrace> trace_faults(const NodeHistories& histories) {
   FaultTracer tracer(histories);
   for (const auto& [node, jobs] : histories) {
     if (jobs.size() > 1) tracer.trace(node, jobs[jobs.size() - 2], &jobs.back());
-    tracer.trace(node, jobs.back(), nullptr);
+    tracer.trace(node, jobs.back(), /*after=*/nullptr);
   }
   return tracer.take();
 }

@@ -12,9 +12,10 @@ void add_verdict(const diagnose::JobVerdict& verdict, ComparedJob& job) {
   job.standing.status = name_of(verdict.status);
   for (const diagnose::FindingCode code : verdict.codes) job.standing.codes.emplace_back(name_of(code));
   for (const diagnose::Finding& finding : verdict.findings) {
-    const bool blames = finding.severity == check::Status::warn || finding.severity == check::Status::fail;
-    if (!blames || finding.code == diagnose::FindingCode::config_differs) continue;
-    (finding.from_earlier_job ? job.open_faults : job.faults).push_back(finding);
+    const bool warns_or_fails =
+        finding.severity == check::Status::warn || finding.severity == check::Status::fail;
+    if (!warns_or_fails || finding.code == diagnose::FindingCode::config_differs) continue;
+    (finding.from_earlier_job ? job.earlier_faults : job.faults).push_back(finding);
   }
 }
 
@@ -22,17 +23,20 @@ void add_verdict(const diagnose::JobVerdict& verdict, ComparedJob& job) {
 
 Comparison compare_results(const results::ResultSet& results, CompareBy by) {
   if (results.nodes().empty()) throw InputError("there is nothing to compare: no node has reported");
-  const diagnose::Verdict verdict = diagnose::judge_fleet(results, nullptr);
+  const diagnose::Verdict verdict = diagnose::judge_fleet(results, /*criteria=*/nullptr);
   Comparison comparison{by, results.simulated(), overview_of(results, verdict)};
   NodeHistories histories;
   for (const results::NodeHistory& node : results.nodes()) {
     for (const results::JobRuns& runs : node.jobs) {
-      ComparedJob& job = histories[node.name].emplace_back(ComparedJob{{runs.front()->facts.node.job}});
+      ComparedJob& job = histories[node.name].emplace_back();
+      job.standing.job = runs.front()->facts.node.job;
       for (const results::RunMetrics* run : runs) job.runs.push_back(compared_run_of(*run));
     }
   }
   compare_groups(histories, comparison);
   if (by != CompareBy::run) return comparison;
+
+  // The verdict and the histories list a node's jobs in the same order.
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     for (std::size_t job = 0; job < node.jobs.size(); ++job)
       add_verdict(node.jobs[job], histories.at(node.name)[job]);

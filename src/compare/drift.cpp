@@ -26,7 +26,8 @@ constexpr double least_scatter = 0.003;
 constexpr std::ptrdiff_t low_jobs = 3;
 /// A loss is called sudden if one job brought this share of it.
 constexpr double sudden_share = 0.7;
-/// The slope compares every pair of points, so a longer series is thinned to this many.
+/// The slope compares every pair of points, so a longer series is thinned to this many. A card's own level is
+/// also taken from at most this many of its latest jobs.
 constexpr std::size_t most_points = 64;
 /// The median absolute deviation is as precise as a standard deviation of this share of its values.
 constexpr double mad_efficiency = 0.37;
@@ -62,27 +63,30 @@ double mean_of(std::span<const double> values) {
   return count > 0 ? sum / count : unknown_quantity;
 }
 
-/// Appends one job's residual to series `index` of each card, and updates the group's `level`. That level is
-/// the median change of the cards from their own past. A job that is not `large_enough` keeps the previous
-/// level.
+/// Appends one job's residual for the metric `key` to series `index` of each card, and updates the group's
+/// `level`. The residual is the logarithm of the card's rate, minus that level. The level is the median of
+/// how far the cards are from their own past. A job that is not `large_enough` keeps the previous level.
 void add_residuals(const std::vector<Card*>& cards, std::size_t index, const MetricKey& key,
                    bool large_enough, double& level) {
   Series changes;
   for (Card* card : cards) {
     Series& series = card->residuals[index];
     const double value = std::log(rate_in_job(*card->jobs.back(), card->record->gpu, key));
-    const double change = value - mean_of(std::span(series).last(std::min(series.size(), most_points)));
+    const double own_past = mean_of(std::span(series).last(std::min(series.size(), most_points)));
+    const double change = value - own_past;  // NaN in the card's first job
     if (!std::isnan(change)) changes.push_back(change);
     series.push_back(value);
   }
   if (large_enough && !changes.empty()) level = median(std::move(changes));
+  // Only now is the level known, which turns the values that were just appended into residuals.
   for (Card* card : cards) card->residuals[index].back() -= level;
 }
 
 /// The key is the name of the node, the position and the UUID.
 using Cards = std::map<std::tuple<std::string_view, GpuPosition, std::string_view>, Card>;
 
-/// Goes through the jobs in order, and builds each card's series of residuals.
+/// Goes through the jobs in order, and builds each card's series of residuals, one for each of `keys`. Only a
+/// job of at least `least_nodes` nodes can move the group's level.
 Cards cards_of(const std::vector<JobMembers>& jobs, const std::vector<MetricKey>& keys,
                std::size_t least_nodes) {
   Cards cards;
@@ -98,14 +102,15 @@ Cards cards_of(const std::vector<JobMembers>& jobs, const std::vector<MetricKey>
         present.push_back(&card);
       }
     }
+    const bool large_enough = members.size() >= least_nodes;
     for (std::size_t index = 0; index < keys.size(); ++index)
-      add_residuals(present, index, keys[index], members.size() >= least_nodes, levels[index]);
+      add_residuals(present, index, keys[index], large_enough, levels[index]);
   }
   return cards;
 }
 
 /// A card's copies in one direction, or in both, as one value for each job that measured any.
-struct Course {
+struct CardHistory {
   const Card* card = nullptr;
   Series values;
   std::vector<const results::JobRuns*> jobs;
@@ -114,23 +119,24 @@ struct Course {
 /// Averages a card's series of one direction into one series, or all its series for `Direction::none`. Each
 /// is first centred on its own mean, so that a job which lacks one of the copies does not look like a
 /// change.
-Course course_of(const Card& card, const std::vector<MetricKey>& keys, Direction direction) {
+CardHistory history_of(const Card& card, const std::vector<MetricKey>& keys, Direction direction) {
   Series means;
   for (const Series& series : card.residuals) means.push_back(mean_of(series));
-  Course course{&card};
+  CardHistory history{&card};
   for (std::size_t job = 0; job < card.jobs.size(); ++job) {
     Series centred;
     for (std::size_t index = 0; index < keys.size(); ++index) {
       if (direction == Direction::none || keys[index].direction == direction)
         centred.push_back(card.residuals[index][job] - means[index]);
     }
-    if (std::isnan(mean_of(centred))) continue;
-    course.values.push_back(mean_of(centred));
-    course.jobs.push_back(card.jobs[job]);
+    if (std::isnan(mean_of(centred))) continue;  // The job measured none of these copies
+    history.values.push_back(mean_of(centred));
+    history.jobs.push_back(card.jobs[job]);
   }
-  return course;
+  return history;
 }
 
+/// Returns the change from each value to the next: {5, 7, 4} gives {2, -3}.
 Series differences(const Series& values) {
   Series steps;
   for (std::size_t index = 1; index < values.size(); ++index)
@@ -140,6 +146,7 @@ Series differences(const Series& values) {
 
 /// The Theil-Sen slope, which is the median of the slopes between all pairs of points.
 double slope_of(const Series& values) {
+  // A long series is thinned, so that at most `most_points` of its points are used.
   const std::size_t stride = 1 + (values.size() - 1) / most_points;
   Series slopes;
   for (std::size_t first = 0; first < values.size(); first += stride) {
@@ -160,33 +167,44 @@ bool is_significant(const Series& values, double drop, double scatter, double li
   return -slope_of(values) >= limit * slope_error || drop >= limit * scatter;
 }
 
-/// Describes the card's loss, if it has one that is significant and large enough to matter.
-std::optional<GpuDrift> drift_of(const Course& course, double group_scatter, double limit) {
-  const Series& values = course.values;
+/// Estimates how much one value scatters, from the changes between successive values. The difference of two
+/// values scatters by the square root of two times as much as one value.
+double scatter_from_steps(Series steps) { return robust_deviation(std::move(steps)) / std::sqrt(2); }
+
+/// Describes the card's loss, if it has one that is significant and large enough to matter. `limit` is the
+/// number of standard errors that makes a loss significant. The values are logarithms, so a difference of
+/// 0.03 is about 3% of the rate.
+std::optional<GpuDrift> drift_of(const CardHistory& history, double group_scatter, double limit) {
+  const Series& values = history.values;
   const Series steps = differences(values);
   // A card's own few jobs give only a rough scatter, so it counts only if it is over twice the group's.
-  const double own_scatter = robust_deviation(steps) / std::sqrt(2);
+  const double own_scatter = scatter_from_steps(steps);
   const double scatter = std::max({least_scatter, group_scatter, own_scatter / 2});
   const double past = median(Series(values.begin(), values.end() - low_jobs));
-  const double drop = past - std::ranges::max(std::span(values).last(low_jobs));
+  const double best_recent = std::ranges::max(std::span(values).last(low_jobs));
+  const double drop = past - best_recent;
   if (!is_significant(values, drop, scatter, limit)) return std::nullopt;
 
-  // A gradual loss is read from the slope. Any other is the difference between the first and the last jobs.
+  // The loss is read from the slope if it is gradual, which means that the slope explains the whole drop.
+  // Otherwise it is the difference between the first two and the last two jobs.
   const auto count = static_cast<double>(values.size());
   const double loss_by_slope = -slope_of(values) * (count - 1);
   const double loss_by_ends = mean_of(std::span(values).first(2)) - mean_of(std::span(values).last(2));
   const std::size_t steepest = std::ranges::min_element(steps) - steps.begin();
   const bool sudden = -steps[steepest] > sudden_share * loss_by_ends;
   const bool gradual = !sudden && loss_by_slope >= drop;
-  const double loss = -std::expm1(gradual ? -loss_by_slope : -loss_by_ends);
+  const double log_loss = gradual ? loss_by_slope : loss_by_ends;
+  const double loss = -std::expm1(-log_loss);  // As a share of the earlier rate
   if (loss < least_loss) return std::nullopt;
 
-  const NodeResult& since = course.jobs[sudden ? steepest + 1 : 0]->back()->facts;
-  GpuDrift drift{since.node.name, course.card->record->gpu, course.card->record->uuid};
+  // Step `steepest` leads from job `steepest` to the next one, which is the first to show a sudden loss.
+  const NodeResult& since = history.jobs[sudden ? steepest + 1 : 0]->back()->facts;
+  GpuDrift drift{since.node.name, history.card->record->gpu, history.card->record->uuid};
   drift.loss = loss;
+  // The losses compound: 19% over three jobs, which are two steps, is 10% a job.
   drift.loss_per_job = sudden ? 0 : 1 - std::pow(1 - loss, 1 / (count - 1));
   drift.since_job = since.node.job;
-  if (sudden) drift.changes = version_changes(course.jobs[steepest]->back()->facts, since);
+  if (sudden) drift.changes = version_changes(history.jobs[steepest]->back()->facts, since);
   for (const double value : values) drift.course.push_back(std::exp(value - values.front()));
   return drift;
 }
@@ -198,31 +216,35 @@ void drop_replaced_cards(const std::vector<JobMembers>& jobs, Cards& cards) {
     for (const results::JobRuns* job : members) latest[job->back()->facts.node.name] = job;
   }
   std::erase_if(cards, [&](const auto& entry) {
-    return entry.second.jobs.back() != latest.at(std::get<0>(entry.first));
+    const auto& [key, card] = entry;
+    const std::string_view node = std::get<0>(key);
+    return card.jobs.back() != latest.at(node);
   });
 }
 
-/// The cards that drift in one direction, or in both together. `risk` is the chance of any false report.
+/// Returns the cards that drift in that direction, or in the average of both for `Direction::none`. `risk` is
+/// the chance of any false report among all cards.
 std::map<const Card*, GpuDrift> drifts_in(const Cards& cards, const std::vector<MetricKey>& keys,
                                           Direction direction, double risk) {
-  std::vector<Course> courses;
+  std::vector<CardHistory> histories;
   Series steps;
   for (const auto& [key, card] : cards) {
-    Course course = course_of(card, keys, direction);
-    std::ranges::copy(differences(course.values), std::back_inserter(steps));
-    if (course.values.size() >= least_jobs_for_drift) courses.push_back(std::move(course));
+    CardHistory history = history_of(card, keys, direction);
+    // Every card helps to estimate the group's scatter, even one with too few jobs to be tested.
+    std::ranges::copy(differences(history.values), std::back_inserter(steps));
+    if (history.values.size() >= least_jobs_for_drift) histories.push_back(std::move(history));
   }
-  if (courses.empty()) return {};
+  if (histories.empty()) return {};
   const int freedom = std::max(1, static_cast<int>(mad_efficiency * static_cast<double>(steps.size())));
-  const double limit = student_limit(risk / static_cast<double>(courses.size()), freedom);
-  // The difference of two values scatters by the square root of two times as much as one value.
-  const double scatter = robust_deviation(std::move(steps)) / std::sqrt(2);
+  const double risk_per_card = risk / static_cast<double>(histories.size());
+  const double limit = student_limit(risk_per_card, freedom);
+  const double scatter = scatter_from_steps(std::move(steps));
   std::map<const Card*, GpuDrift> drifts;
-  for (const Course& course : courses) {
-    std::optional<GpuDrift> drift = drift_of(course, scatter, limit);
+  for (const CardHistory& history : histories) {
+    std::optional<GpuDrift> drift = drift_of(history, scatter, limit);
     if (!drift) continue;
     drift->direction = direction;
-    drifts[course.card] = std::move(*drift);
+    drifts[history.card] = std::move(*drift);
   }
   return drifts;
 }
@@ -235,8 +257,8 @@ std::vector<GpuDrift> find_drifts(const std::vector<JobMembers>& jobs, std::size
   Cards cards = cards_of(jobs, keys, least_nodes);
   drop_replaced_cards(jobs, cards);
 
-  // A loss of 10% in one direction shows as 5% in both together. So a card is reported with one direction
-  // only if that has lost clearly more than both together.
+  // A loss of 10% in one direction shows as 5% in the average of both. So the average is tried first, and one
+  // direction replaces what was found before only if it has lost clearly more.
   constexpr double one_way_ratio = 1.5;
   constexpr std::array directions{Direction::none, Direction::h2d, Direction::d2h};
   std::map<const Card*, GpuDrift> found;
@@ -246,6 +268,7 @@ std::vector<GpuDrift> find_drifts(const std::vector<JobMembers>& jobs, std::size
         found[card] = std::move(drift);
     }
   }
+  // `found` is in the order of pointers. Going through `cards` puts equal losses in the order of their nodes.
   std::vector<GpuDrift> drifts;
   for (const auto& [key, card] : cards) {
     if (found.contains(&card)) drifts.push_back(std::move(found[&card]));

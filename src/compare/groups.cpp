@@ -22,6 +22,7 @@ struct GroupMembers {
   std::pair<double, double> start{INFINITY, 0};
 };
 
+/// Adds the note "REMARK: HOSTLIST" to the comparison, unless `names` is empty.
 void note_nodes(Comparison& comparison, std::string_view remark, std::vector<std::string> names) {
   if (!names.empty())
     comparison.notes.push_back(fmt::format("{}: {}", remark, fold_hostlist(std::move(names))));
@@ -32,6 +33,7 @@ const std::string& group_name(CompareBy by, const ComparedJob& job, const Compar
   return by == CompareBy::partition ? run.node->partition : run.hardware_class;
 }
 
+/// Adds the run and its label to the group. A node and its undisturbed GPUs are counted with its first run.
 void add_run_to_group(GroupMembers& members, const std::string& node, const ComparedRun& run) {
   std::vector<std::string>& labels = members.group.labels;
   if (!run.node->label.empty() && std::ranges::count(labels, run.node->label) == 0)
@@ -93,10 +95,12 @@ std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison
   std::vector<GroupMembers> groups;
   groups.reserve(by_key.size());
   for (auto& [key, members] : by_key) groups.push_back(std::move(members));
-  std::ranges::stable_sort(groups, {}, [&](const GroupMembers& members) {
-    return comparison.by == CompareBy::run ? members.start
-                                           : std::pair<double, double>(-std::ssize(members.runs), 0);
-  });
+  if (comparison.by == CompareBy::run) {
+    std::ranges::stable_sort(groups, {}, &GroupMembers::start);
+  } else {
+    const auto node_count = [](const GroupMembers& members) { return members.runs.size(); };
+    std::ranges::stable_sort(groups, std::greater(), node_count);
+  }
   return groups;
 }
 
@@ -105,8 +109,9 @@ bool have_a_metric_in_common(const ComparedGroup& first, const ComparedGroup& se
                                     &GroupMetric::metric) != first.metrics.end();
 }
 
-/// Chooses the group to compare with: the earlier one that is most alike, first in hardware and then in
-/// settings. In a tie, a job is compared with the latest job, and a partition or class with the largest.
+/// Returns the index of the group to compare `group` with, or nothing if none fits. Of the groups that are
+/// already in `comparison`, it takes the one that is most alike, first in hardware and then in settings. In a
+/// tie, a job is compared with the latest job, and a partition or class with the largest.
 std::optional<std::size_t> choose_reference(const Comparison& comparison, const ComparedGroup& group) {
   const bool by_run = comparison.by == CompareBy::run;
   std::optional<std::size_t> chosen;
@@ -117,6 +122,8 @@ std::optional<std::size_t> choose_reference(const Comparison& comparison, const 
     const std::pair likeness(same_hardware, earlier.settings == group.settings);
     // A job is compared only with another job on the same hardware.
     if (by_run && (!same_hardware || earlier.name == group.name)) continue;
+    // Jobs are in order of time, so the last of a tie wins. Other groups are largest first, so the first
+    // wins.
     const bool is_better = !chosen || likeness > best || (by_run && likeness == best);
     if (!is_better || !have_a_metric_in_common(earlier, group)) continue;
     chosen = index;
@@ -125,21 +132,24 @@ std::optional<std::size_t> choose_reference(const Comparison& comparison, const 
   return chosen;
 }
 
-/// Tests each metric of the group against the same metric of its reference.
+/// Tests each metric of the group against the same metric of its reference, and stores the result in `group`.
+/// `unlike` names the settings in which the two groups differ.
 void add_shifts(ComparedGroup& group, const GroupPool& pool, const GroupPool& reference,
                 const std::vector<std::string>& unlike) {
+  // The risk is divided among the metrics, because each of them is one chance of a false difference.
   const double risk = risk_of_false_difference / pool.metrics.size();
   for (std::size_t index = 0; index < pool.metrics.size(); ++index) {
     GroupMetric& pooled = group.metrics[index];
     const auto other = std::ranges::find(reference.metrics, pooled.metric, &GroupMetric::metric);
     if (other == reference.metrics.end()) continue;
-    pooled.shift =
-        shift_between(reference.levels[other - reference.metrics.begin()], pool.levels[index], risk);
+    const NodeLevels& reference_levels = reference.levels[other - reference.metrics.begin()];
+    pooled.shift = shift_between(reference_levels, pool.levels[index], risk);
     pooled.unlike = unlike;
     if (other->concurrent_gpus != pooled.concurrent_gpus) {
       pooled.unlike.push_back(
           fmt::format("{} GPUs at once against {}", pooled.concurrent_gpus, other->concurrent_gpus));
     }
+    // With different settings the change is still shown, but it is not called real or noise.
     if (!pooled.unlike.empty()) pooled.shift = {ShiftVerdict::unlike_settings, pooled.shift->change};
   }
 }

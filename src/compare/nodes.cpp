@@ -28,7 +28,7 @@ struct TotalKey {
 
 /// Whether the metric is a rate that is steady enough to show that one node has changed. Pairs, pageable
 /// copies and loaded copies vary too much on healthy nodes.
-bool repeats_well(const ComparedMetric& metric) {
+bool is_steady_rate(const ComparedMetric& metric) {
   return metric.quantity == ComparedQuantity::rate && metric.key.scope != Scope::pair &&
          metric.key.test != TestKind::pageable && metric.key.test != TestKind::loaded_copy;
 }
@@ -42,7 +42,8 @@ std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
     std::map<TotalKey, double> totals;
     for (const ComparedValue& value : run.values) {
       const bool whole_node = value.metric.key.scope == Scope::node;
-      if (!repeats_well(value.metric) || (whole_node && run.disturbed > 0)) continue;
+      // A node's total would lack the rates of its disturbed GPUs.
+      if (!is_steady_rate(value.metric) || (whole_node && run.disturbed > 0)) continue;
       TotalKey key{value.metric, whole_node ? unknown_count : value.place, run.settings,
                    value.concurrent_gpus};
       if (spec_of(key.metric.key.test).directions == Directions::both_ways)
@@ -54,13 +55,14 @@ std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
   return best;
 }
 
-/// Fills `moves` with every rate that both jobs measured in the same way, however little it changed. For a
-/// rate that they measured in different ways, it notes the difference in `unlike`.
+/// Fills `node.moves` with every rate that both jobs measured in the same way, however little it changed. For
+/// a rate that they measured in different ways, it notes the difference in `node.unlike`.
 void match_rates_of_jobs(BeforeAndAfter& node, const ComparedJob& before, const ComparedJob& after) {
   const std::map<TotalKey, double> earlier = steady_totals(before);
   std::set<std::string> unlike;
   for (const auto& [key, total] : steady_totals(after)) {
     if (const auto same = earlier.find(key); same != earlier.end()) {
+      // The place of a host-memory rate is a NUMA node. That of a node's total already equals `no_gpu`.
       const GpuPosition gpu = key.metric.key.test == TestKind::host_memory ? no_gpu : GpuPosition{key.place};
       node.moves.push_back({key.metric, gpu, same->second, total});
       continue;
@@ -77,6 +79,7 @@ void match_rates_of_jobs(BeforeAndAfter& node, const ComparedJob& before, const 
   node.metrics_compared = static_cast<int>(node.moves.size());
 }
 
+/// Returns the positions whose UUID differs between the two runs. An unknown UUID does not count as a change.
 GpuList positions_with_new_cards(const NodeResult& before, const NodeResult& after) {
   GpuList positions;
   for (GpuPosition gpu{}; gpu < std::min(std::ssize(before.gpus), std::ssize(after.gpus)); ++gpu) {
@@ -88,8 +91,9 @@ GpuList positions_with_new_cards(const NodeResult& before, const NodeResult& aft
 
 double log_change(const MetricMove& move) { return std::log(move.after / move.before); }
 
-/// Drops the changes that are within noise. The noise of a test is the scatter of its changes over all nodes
-/// of a class.
+/// Drops the changes that are within noise, and sorts each node's other changes with the largest first. The
+/// noise of a test is the scatter of its changes over all nodes of a class. For example, a scatter of 2%
+/// drops changes of up to about 12%.
 void keep_moves_beyond_noise(std::vector<BeforeAndAfter>& nodes, const NodeHistories& histories) {
   using NoiseKey = std::pair<std::string_view, TestKind>;
   const auto class_of_node = [&](const BeforeAndAfter& node) -> std::string_view {
@@ -128,6 +132,7 @@ std::vector<BeforeAndAfter> before_and_after(const NodeHistories& histories) {
     node.new_cards =
         positions_with_new_cards(before.runs.back().metrics->facts, after.runs.back().metrics->facts);
     match_rates_of_jobs(node, before, after);
+    // Rates of different hardware are not comparable, so the matches are discarded.
     if (node.metrics_compared > 0 && before.runs.back().hardware_class != after.runs.back().hardware_class) {
       node.unlike = {"hardware class"};
       node.moves.clear();

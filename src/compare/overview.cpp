@@ -27,7 +27,7 @@ double sum_over_gpus(const results::RunMetrics& run, const MetricKey& key) {
   return sum;
 }
 
-/// GPUs under one root port, or measured to slow each other.
+/// Returns each group of two or more GPUs that are under one root port, or were measured to slow each other.
 std::vector<GpuList> gpus_that_share(const results::RunMetrics& run) {
   std::vector<GpuList> groups = results::uplink_groups(run);
   std::erase_if(groups, [](const GpuList& gpus) { return gpus.size() < 2; });
@@ -44,12 +44,14 @@ double total_with_one_gpu_per_uplink(const results::RunMetrics& run, Direction d
   return total;
 }
 
-/// Finds the part that limits the node's total, by holding that total against what each part allows.
-Bottleneck bottleneck_of(const results::RunMetrics& run, Direction direction, const NodeTotal& node) {
+/// Finds the part that limits the node's total, by comparing that total with what each part allows. The table
+/// "Limited by" in docs/compare.md lists the evidence for each part.
+Bottleneck limit_of_total(const results::RunMetrics& run, Direction direction, const NodeTotal& node) {
   const bool one_gpu = run.gpus.size() == 1;
   const double total = one_gpu ? node.alone : node.together;
   if (total == 0 || node.alone == 0) return Bottleneck::undecided;
-  const auto is_at = [&](double limit) {
+  // "Close" is from 90% to 110% of the limit.
+  const auto total_is_close_to = [&](double limit) {
     return total >= at_limit_share * limit && total <= (2 - at_limit_share) * limit;
   };
   // Where "far" is the faster, the topology is wrong and near copies cross between the sockets.
@@ -61,24 +63,31 @@ Bottleneck bottleneck_of(const results::RunMetrics& run, Direction direction, co
   if (loses_nothing_together) {
     double pcie_peak = 0;
     for (const results::GpuMetrics& gpu : run.gpus) pcie_peak += link_bytes_per_second(gpu.bottleneck);
+    // Each GPU's own link is the limit if the rates alone are healthy for those links.
     if (pcie_peak > 0 && node.alone >= check::thresholds.pcie_floor * pcie_peak) return Bottleneck::link;
-    if (is_at(node.memory)) return Bottleneck::memory;
+    if (total_is_close_to(node.memory)) return Bottleneck::memory;
     // If a survey knows no PCIe link, as with C2C, the link is taken to be the limit. An imported log never
     // shows its links.
     const bool has_other_kind_of_link = pcie_peak == 0 && !is_imported(run.facts.node);
     return has_other_kind_of_link ? Bottleneck::link : Bottleneck::undecided;
   }
   // Memory is tried before the uplinks, because memory this slow also makes pairs look as if they shared one.
-  if (is_at(node.memory)) return Bottleneck::memory;
-  if (total >= at_limit_share * node.links || is_at(total_with_one_gpu_per_uplink(run, direction)))
+  if (total_is_close_to(node.memory)) return Bottleneck::memory;
+  // The uplinks are the limit if the total reaches what they carried in pairs, or what one GPU on each would
+  // move.
+  if (total >= at_limit_share * node.links ||
+      total_is_close_to(total_with_one_gpu_per_uplink(run, direction)))
     return Bottleneck::uplink;
+  // The total matches no limit. If it is at least 75% of the memory's rate, memory is still the likely cause.
+  // Otherwise a shared uplink is, if there is one. Without the memory's rate the two cannot be told apart.
   if (node.memory == 0) return Bottleneck::undecided;
   if (total >= near_dram_share * node.memory) return Bottleneck::memory;
   return gpus_that_share(run).empty() ? Bottleneck::undecided : Bottleneck::uplink;
 }
 
-/// The groups of GPUs that compete for an uplink. Where pairs were measured, they decide. If memory is the
-/// limit, a pair that slows each other counts only if it is also under one root port.
+/// Returns the groups of GPUs that compete for an uplink, which are normally those that slowed each other in
+/// pairs. If the uplinks are the limit and pairs showed no group, the topology gives the groups. If memory is
+/// the limit, it may be what slowed a pair, so a group counts only if it is also under one root port.
 std::vector<GpuList> shared_uplinks(const results::RunMetrics& run, Bottleneck limited_by) {
   if (run.sharing.empty() && limited_by == Bottleneck::uplink) return gpus_that_share(run);
   std::vector<GpuList> groups;
@@ -88,7 +97,8 @@ std::vector<GpuList> shared_uplinks(const results::RunMetrics& run, Bottleneck l
   return groups;
 }
 
-/// The job's finished run with the most tests. A repeat may have run only some of them.
+/// Returns the job's run with the most tests, because a repeat may have run only some of them. A run that
+/// finished is preferred to any that did not.
 const results::RunMetrics& fullest_run(const results::JobRuns& job) {
   return **std::ranges::max_element(job, {}, [](const results::RunMetrics* run) {
     return std::pair(run->facts.node.ending == Ending::finished, run->facts.node.tests.size());
@@ -113,10 +123,12 @@ void describe_layout(const std::vector<const results::JobRuns*>& jobs, const dia
   for (const results::JobRuns* job : jobs) {
     const results::RunMetrics& run = fullest_run(*job);
     const NodeTotal total = node_total(run, group.direction, *verdict.find(run.facts.node.name));
-    alike[{static_cast<int>(run.gpus.size()), total.limited_by, shared_uplinks(run, total.limited_by)}]
-        .emplace_back(total.alone + total.together, run.facts.node.name);
+    const Layout own_layout{static_cast<int>(run.gpus.size()), total.limited_by,
+                            shared_uplinks(run, total.limited_by)};
+    // The sum only ranks the nodes. It works even if the rate together was not measured, and so is 0.
+    alike[own_layout].emplace_back(total.alone + total.together, run.facts.node.name);
   }
-  // In a tie, the layout with more GPUs wins.
+  // Take the layout that the most nodes have. In a tie, the one with more GPUs wins.
   auto& [layout, nodes] = *std::ranges::max_element(alike, {}, [](const auto& entry) {
     return std::pair(entry.second.size(), std::get<int>(entry.first));
   });
@@ -143,7 +155,8 @@ std::vector<const results::JobRuns*> latest_survey_and_latest_import(const resul
 }  // namespace
 
 std::string_view bottleneck_name(Bottleneck bottleneck) {
-  return bottleneck <= Bottleneck::undecided ? "unknown" : name_of(bottleneck);
+  const bool is_unknown = bottleneck == Bottleneck::none || bottleneck == Bottleneck::undecided;
+  return is_unknown ? "unknown" : name_of(bottleneck);
 }
 
 double rate_in_job(const results::JobRuns& job, GpuPosition gpu, const MetricKey& key) {
@@ -169,9 +182,11 @@ CopyRates gpu_rates(const results::JobRuns& job, GpuPosition gpu) {
 }
 
 Latency gpu_latency(const results::JobRuns& job, GpuPosition gpu) {
-  return {
-      latency_seconds_of(rate_in_job(job, gpu, {TestKind::latency})),
-      latency_seconds_of(rate_in_job(job, gpu, {.test = TestKind::latency, .placement = Placement::far}))};
+  // A latency is stored as the rate of its reads.
+  const auto seconds_from = [&](Placement placement) {
+    return latency_seconds_of(rate_in_job(job, gpu, {.test = TestKind::latency, .placement = placement}));
+  };
+  return {.near = seconds_from(Placement::near), .far = seconds_from(Placement::far)};
 }
 
 Latency median_latency(const std::vector<const results::JobRuns*>& jobs) {
@@ -201,9 +216,11 @@ CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs) {
           if (!std::isnan(rate)) rates.push_back(rate);
           total += rate;
         }
+        // One missing rate makes the total NaN, which leaves this node out.
         if (total > 0) totals.push_back(total);
       }
       (medians.*view.rates)[direction] = median(std::move(rates));
+      // Far rates have no sum.
       if (view.placement != Placement::near) continue;
       EachWay& sum = view.scope == Scope::node ? medians.node_total : medians.sum_alone;
       sum[direction] = median(std::move(totals));
@@ -214,8 +231,8 @@ CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs) {
 
 NodeTotal node_total(const results::RunMetrics& run, Direction direction,
                      const diagnose::NodeVerdict& verdict) {
-  NodeTotal node{sum_over_gpus(run, {.scope = Scope::node, .direction = direction}),
-                 sum_over_gpus(run, {.direction = direction})};
+  NodeTotal node{.together = sum_over_gpus(run, {.scope = Scope::node, .direction = direction}),
+                 .alone = sum_over_gpus(run, {.scope = Scope::solo, .direction = direction})};
   node.links = node.alone;
   // For GPUs that share an uplink, the rate of that uplink replaces the sum of their rates alone.
   for (const SharingGroup& group : run.sharing) {
@@ -229,8 +246,10 @@ NodeTotal node_total(const results::RunMetrics& run, Direction direction,
     if (std::ranges::count(run.facts.gpus, run.facts.numa_nodes[index].os_index, &GpuRecord::near_numa) > 0)
       node.memory += rate_of(run.memories[index], {.test = TestKind::host_memory, .variant = like_the_copy});
   }
+  // An imported log has no follow-up experiments. If its node was also surveyed, the verdict is about that
+  // survey.
   if (!is_imported(run.facts.node)) node.limited_by = verdict.bottleneck_of_slow_copies();
-  if (node.limited_by == Bottleneck::none) node.limited_by = bottleneck_of(run, direction, node);
+  if (node.limited_by == Bottleneck::none) node.limited_by = limit_of_total(run, direction, node);
   return node;
 }
 
@@ -247,7 +266,7 @@ std::vector<GroupOverview> overview_of(const results::ResultSet& results, const 
   }
   std::vector<GroupOverview> groups;
   for (const auto& [key, jobs] : jobs_by_group) {
-    GroupOverview& group = groups.emplace_back(GroupOverview{key.first, key.second});
+    GroupOverview& group = groups.emplace_back(GroupOverview{.partition = key.first, .hardware = key.second});
     for (const results::JobRuns* job : jobs) group.nodes.push_back(job->back()->facts.node.name);
     group.rates = median_rates(jobs);
     group.latency = median_latency(jobs);

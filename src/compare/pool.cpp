@@ -12,6 +12,7 @@ namespace {
 /// The values of one metric, by node.
 using ValuesOfNodes = std::vector<std::pair<std::string_view, std::vector<const ComparedValue*>>>;
 
+/// Sorts all values of the group by metric, and within a metric by node.
 std::map<ComparedMetric, ValuesOfNodes> values_by_metric(const GroupRuns& runs) {
   std::map<ComparedMetric, ValuesOfNodes> metrics;
   for (const auto& [node, repeats] : runs) {
@@ -32,13 +33,15 @@ int usual_concurrency(const ValuesOfNodes& nodes) {
   for (const auto& [node, values] : nodes) {
     for (const ComparedValue* value : values) ++counts[value->concurrent_gpus];
   }
-  return std::ranges::max_element(counts, {},
-                                  [](const auto& count) { return std::pair(count.second, count.first); })
-      ->first;
+  const auto most_common = std::ranges::max_element(counts, {}, [](const auto& entry) {
+    const auto& [gpus, count] = entry;
+    return std::pair(count, gpus);
+  });
+  return most_common->first;
 }
 
-/// One value for each GPU: the best of its repeats, as in the verdict.
-std::vector<double> values_of_places(const std::vector<const ComparedValue*>& values) {
+/// Returns one value for each GPU or NUMA node of one node: the best of its repeats, as in the verdict.
+std::vector<double> best_of_each_place(const std::vector<const ComparedValue*>& values) {
   std::map<int, double> best;
   for (const ComparedValue* value : values)
     best[value->place] = std::max<double>(best[value->place], value->value);
@@ -58,7 +61,8 @@ void keep_if_worst(GroupMetric& pooled, std::string_view node, const ComparedVal
   }
 }
 
-/// Adds the statistics of one metric to the pool.
+/// Adds the statistics of one metric to the pool. A value that was measured with another number of competing
+/// GPUs than most is not comparable. It is erased from `nodes`, and the pool notes its node.
 void pool_metric(GroupPool& pool, const ComparedMetric& metric, ValuesOfNodes& nodes) {
   GroupMetric& pooled = pool.metrics.emplace_back(GroupMetric{metric, usual_concurrency(nodes)});
   NodeLevels& levels = pool.levels.emplace_back();
@@ -68,13 +72,14 @@ void pool_metric(GroupPool& pool, const ComparedMetric& metric, ValuesOfNodes& n
     const auto unusual = [&](const ComparedValue* value) {
       return value->concurrent_gpus != pooled.concurrent_gpus;
     };
-    if (std::erase_if(values, unusual) > 0) pool.other_concurrency.insert(node);
+    const std::size_t erased = std::erase_if(values, unusual);
+    if (erased > 0) pool.other_concurrency.insert(node);
     if (values.empty()) continue;
     for (const ComparedValue* value : values) {
       keep_if_worst(pooled, node, *value);
       if (!std::isnan(value->link_share)) shares.push_back(value->link_share);
     }
-    const std::vector<double> own = values_of_places(values);
+    const std::vector<double> own = best_of_each_place(values);
     all.insert(all.end(), own.begin(), own.end());
     levels.emplace_hint(levels.end(), node, median(own));
   }

@@ -26,7 +26,7 @@ TrimmedLevel trimmed_level(std::vector<double> values) {
   const std::ptrdiff_t cut = std::ssize(values) / 5;
   const auto kept = static_cast<double>(std::ssize(values) - 2 * cut);
   const double mean = std::accumulate(values.begin() + cut, values.end() - cut, 0.0) / kept;
-  if (kept < 2) return {mean};
+  if (kept < 2) return {.mean = mean};  // One value has no variance
 
   // For the variance, each trimmed value is replaced by the nearest one that was kept (winsorizing).
   std::fill_n(values.begin(), cut, values[cut]);
@@ -34,7 +34,7 @@ TrimmedLevel trimmed_level(std::vector<double> values) {
   const double centre = std::accumulate(values.begin(), values.end(), 0.0) / values.size();
   double squares = 0;
   for (const double value : values) squares += (value - centre) * (value - centre);
-  return {mean, squares / (kept * (kept - 1)), kept - 1};
+  return {.mean = mean, .variance = squares / (kept * (kept - 1)), .freedom = kept - 1};
 }
 
 TrimmedLevel trimmed_log_level(const NodeLevels& levels) {
@@ -44,12 +44,16 @@ TrimmedLevel trimmed_log_level(const NodeLevels& levels) {
 }
 
 /// The difference between two independent means, with Welch's degrees of freedom.
-TrimmedLevel gap_between_levels(const TrimmedLevel& from, const TrimmedLevel& to) {
+TrimmedLevel difference_between(const TrimmedLevel& from, const TrimmedLevel& to) {
   const double variance = from.variance + to.variance;
-  if (variance == 0 || from.freedom == 0 || to.freedom == 0) return {to.mean - from.mean, 0, 1};
-  const double share = from.variance / variance;
-  return {to.mean - from.mean, variance,
-          1 / (share * share / from.freedom + (1 - share) * (1 - share) / to.freedom)};
+  const double difference = to.mean - from.mean;
+  // Welch's formula would divide by zero if all values are equal, or if a side has only one.
+  if (variance == 0 || from.freedom == 0 || to.freedom == 0)
+    return {.mean = difference, .variance = 0, .freedom = 1};
+  const double from_share = from.variance / variance;
+  const double to_share = 1 - from_share;
+  const double freedom = 1 / (from_share * from_share / from.freedom + to_share * to_share / to.freedom);
+  return {.mean = difference, .variance = variance, .freedom = freedom};
 }
 
 }  // namespace
@@ -68,18 +72,20 @@ LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, d
   const std::size_t smaller = std::min(reference.size(), other.size());
   // If most nodes of the smaller side are on both sides, each of them is compared with itself.
   const bool paired = 2 * own_changes.size() > smaller;
-  const TrimmedLevel gap = paired
-                               ? trimmed_level(own_changes)
-                               : gap_between_levels(trimmed_log_level(reference), trimmed_log_level(other));
-  const double change = std::expm1(gap.mean);
-  if ((paired ? own_changes.size() : smaller) < least_nodes_to_compare)
-    return {ShiftVerdict::too_few_nodes, change};
+  const TrimmedLevel log_ratio =
+      paired ? trimmed_level(own_changes)
+             : difference_between(trimmed_log_level(reference), trimmed_log_level(other));
+  // expm1 turns the logarithm of a ratio into a relative change: log(0.95) becomes -0.05.
+  const double change = std::expm1(log_ratio.mean);
+  const std::size_t nodes_compared = paired ? own_changes.size() : smaller;
+  if (nodes_compared < least_nodes_to_compare) return {ShiftVerdict::too_few_nodes, change};
 
-  const int freedom = std::max(1, static_cast<int>(gap.freedom));
-  // The gap is between logarithms. It is judged as the share by which the larger side exceeds the smaller.
-  const double noise = std::expm1(student_limit(risk, freedom) * std::sqrt(gap.variance));
+  const int freedom = std::max(1, static_cast<int>(log_ratio.freedom));
+  // The test uses the share by which the faster side exceeds the slower, so swapping the sides does not
+  // change its result.
+  const double noise = std::expm1(student_limit(risk, freedom) * std::sqrt(log_ratio.variance));
   const double margin = std::max(noise, least_real_shift);
-  const bool is_beyond_noise = std::expm1(std::abs(gap.mean)) > margin;
+  const bool is_beyond_noise = std::expm1(std::abs(log_ratio.mean)) > margin;
   return {is_beyond_noise ? ShiftVerdict::beyond_noise : ShiftVerdict::within_noise, change, margin};
 }
 

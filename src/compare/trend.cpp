@@ -12,22 +12,25 @@
 namespace linksurvey::compare {
 namespace {
 
-/// The chance that a steady group shows a step anywhere in its course.
+/// The chance that a steady group shows a sudden change in any of its jobs.
 constexpr double risk_of_false_step = 0.01;
 
+/// Each node's latest job so far, by the name of the node.
 using LatestJobs = std::map<std::string_view, const results::JobRuns*>;
 
 const NodeRecord& record_of(const results::JobRuns& job) { return job.back()->facts.node; }
 
-/// The mean over a node's GPUs. A median would not do, because GPUs that copy together share a link unevenly.
-double node_level(const results::JobRuns& job, const MetricKey& key) {
+/// Returns the mean rate of a node's GPUs, or NaN if any of them lacks that rate. A median would not do,
+/// because GPUs that copy together share a link unevenly.
+double mean_over_gpus(const results::JobRuns& job, const MetricKey& key) {
   double sum = 0;
   const std::vector<GpuRecord>& gpus = job.back()->facts.gpus;
   for (const GpuRecord& gpu : gpus) sum += rate_in_job(job, gpu.gpu, key);
   return sum / static_cast<double>(gpus.size());
 }
 
-/// Compares the nodes of one job with their own previous jobs, and returns the changes beyond noise.
+/// Compares the copy rates of one job's nodes with their own previous jobs, which are in `latest`. It returns
+/// the changes beyond noise, the largest first. `risk` is the chance that any of them is false.
 std::vector<RateStep> steps_since_previous_jobs(const JobMembers& members, const LatestJobs& latest,
                                                 double risk) {
   std::vector<RateStep> steps;
@@ -39,15 +42,15 @@ std::vector<RateStep> steps_since_previous_jobs(const JobMembers& members, const
       for (const results::JobRuns* job : members) {
         const auto previous = latest.find(record_of(*job).name);
         if (previous == latest.end()) continue;
-        const double earlier = node_level(*previous->second, key);
-        const double now = node_level(*job, key);
+        const double earlier = mean_over_gpus(*previous->second, key);
+        const double now = mean_over_gpus(*job, key);
         if (std::isnan(earlier) || std::isnan(now)) continue;
         before[previous->first] = earlier;
         after[previous->first] = now;
       }
       if (after.empty()) continue;
-      const LevelShift shift =
-          shift_between(before, after, risk / (copy_views.size() * copy_directions.size()));
+      const double risk_per_rate = risk / (copy_views.size() * copy_directions.size());
+      const LevelShift shift = shift_between(before, after, risk_per_rate);
       if (shift.verdict == ShiftVerdict::beyond_noise) steps.push_back({view.name, direction, shift.change});
     }
   }
@@ -55,7 +58,9 @@ std::vector<RateStep> steps_since_previous_jobs(const JobMembers& members, const
   return steps;
 }
 
-/// The versions that changed on at least a fifth of the nodes. Fewer nodes could not move the trimmed mean.
+/// Returns the versions that changed on at least a fifth of the nodes that have a previous job. Fewer nodes
+/// could not cause a sudden change of the group, because its test leaves out the slowest and the fastest
+/// fifth.
 std::vector<std::string> version_changes_since_previous_jobs(const JobMembers& members,
                                                              const LatestJobs& latest) {
   std::map<std::string, std::size_t> counts;
@@ -69,7 +74,8 @@ std::vector<std::string> version_changes_since_previous_jobs(const JobMembers& m
   }
   std::vector<std::string> changes;
   for (const auto& [change, count] : counts) {
-    if (5 * count < compared) continue;
+    const bool is_under_a_fifth = 5 * count < compared;
+    if (is_under_a_fifth) continue;
     changes.push_back(count == compared ? change
                                         : fmt::format("{} on {} of {} nodes", change, count, compared));
   }
@@ -84,9 +90,13 @@ void add_points(const results::ResultSet& results, const std::vector<JobMembers>
   for (const JobMembers& members : jobs) {
     if (members.size() >= least_nodes) {
       const results::Job& whole = results.jobs()[members.front()->back()->job];
-      trend.points.push_back({whole.id, whole.start, static_cast<int>(members.size()), median_rates(members),
-                              steps_since_previous_jobs(members, latest, risk_of_false_step / jobs.size()),
-                              version_changes_since_previous_jobs(members, latest)});
+      const double risk_per_job = risk_of_false_step / jobs.size();
+      trend.points.push_back({.job = whole.id,
+                              .started_unix_seconds = whole.start,
+                              .nodes = static_cast<int>(members.size()),
+                              .rates = median_rates(members),
+                              .steps = steps_since_previous_jobs(members, latest, risk_per_job),
+                              .changes = version_changes_since_previous_jobs(members, latest)});
     }
     for (const results::JobRuns* job : members) latest[record_of(*job).name] = job;
   }
@@ -120,9 +130,9 @@ std::vector<Trend> trends_of(const results::ResultSet& results, const std::vecto
     for (const results::JobRuns& job : node.jobs) {
       const results::RunMetrics& run = *job.back();
       const NodeRecord& record = run.facts.node;
-      if (!run.gpus.empty())
-        groups[{record.partition, run.hardware, record.buffer_bytes, record.share_gpu}][run.job].push_back(
-            &job);
+      if (run.gpus.empty()) continue;
+      const GroupKey key{record.partition, run.hardware, record.buffer_bytes, record.share_gpu};
+      groups[key][run.job].push_back(&job);
     }
   }
   const auto is_wanted = [&](const std::string& node) {
@@ -138,11 +148,15 @@ std::vector<Trend> trends_of(const results::ResultSet& results, const std::vecto
       node_surveys += members.size();
       jobs.push_back(std::move(members));
     }
-    const bool has_repeat = node_surveys > nodes.size();
-    if (!has_repeat || std::ranges::none_of(nodes, is_wanted)) continue;
-    // A job of under half the nodes, such as a retest, says nothing about the whole group.
-    const std::size_t half_of_largest = (std::ranges::max(jobs, {}, &JobMembers::size).size() + 1) / 2;
-    Trend trend{std::get<0>(key), std::get<1>(key), record_of(*jobs.back().front()).profile};
+    const bool some_node_has_two_jobs = node_surveys > nodes.size();
+    if (!some_node_has_two_jobs || std::ranges::none_of(nodes, is_wanted)) continue;
+    // A job with under half as many nodes as the largest, such as a retest, says nothing about the whole
+    // group.
+    const std::size_t nodes_of_largest = std::ranges::max(jobs, {}, &JobMembers::size).size();
+    const std::size_t half_of_largest = (nodes_of_largest + 1) / 2;  // Rounded up
+    Trend trend{.partition = std::get<0>(key),
+                .hardware = std::get<1>(key),
+                .profile = record_of(*jobs.back().front()).profile};
     add_points(results, jobs, half_of_largest, trend);
     trend.drifts = find_drifts(jobs, std::max(half_of_largest, least_nodes_to_compare));
     std::erase_if(trend.drifts, [&](const GpuDrift& drift) { return !is_wanted(drift.node); });

@@ -9,8 +9,9 @@ std::pair<ComparedMetric, int> metric_and_place(const ComparedValue& value) {
   return {value.metric, value.place};
 }
 
-/// How many GPUs competed for the rate. A run may measure GPUs that share nothing at the same time, and
-/// measures a low rate again by itself. Neither changes what a rate alone or in a pair means.
+/// Returns how many GPUs competed for the rate: all that copied for a rate together, but at most 2 for a pair
+/// and 1 for a rate alone. The stored count can be higher, because a run may measure GPUs that share nothing
+/// at the same time. That must not keep their rates from being compared with others.
 std::int16_t competing_gpus(Scope scope, const results::Reading& reading) {
   if (scope == Scope::node) return reading.concurrent_gpus;
   return std::min<std::int16_t>(reading.concurrent_gpus, scope == Scope::pair ? 2 : 1);
@@ -22,24 +23,24 @@ void add_rates(const results::Readings& readings, int place, double link_rate,
                std::vector<ComparedValue>& rates) {
   for (MetricId id = 0; id < metric_count; ++id) {
     MetricKey key = all_metrics()[id];
-    if (readings[id].availability != results::Availability::measured ||
-        spec_of(key.test).yields != Yields::rate)
-      continue;
+    const bool is_measured = readings[id].availability == results::Availability::measured;
+    if (!is_measured || spec_of(key.test).yields != Yields::rate) continue;
     const bool has_link = spec_of(key.test).crosses == Crosses::host_link && link_rate > 0;
     for (const Direction direction : row_directions(key)) {
       key.direction = direction;
       const auto rate = static_cast<float>(readings[id].own_rate(direction));
       if (rate > 0)
-        rates.push_back({{ComparedQuantity::rate, key},
-                         static_cast<std::int16_t>(place),
-                         competing_gpus(key.scope, readings[id]),
-                         rate,
-                         static_cast<float>(has_link ? rate / link_rate : unknown_quantity)});
+        rates.push_back({.metric = {ComparedQuantity::rate, key},
+                         .place = static_cast<std::int16_t>(place),
+                         .concurrent_gpus = competing_gpus(key.scope, readings[id]),
+                         .value = rate,
+                         .link_share = static_cast<float>(has_link ? rate / link_rate : unknown_quantity)});
     }
   }
 }
 
-/// Each GPU's ratios of far to near, and of together to alone, for copy and duplex. `rates` must be sorted.
+/// Returns each GPU's ratios for copy and duplex. A far rate is divided by the near one, and a near rate
+/// together or in pairs by the rate alone. `rates` must be sorted by `metric_and_place`.
 std::vector<ComparedValue> ratios_among(const std::vector<ComparedValue>& rates) {
   std::vector<ComparedValue> ratios;
   // Divides a rate by the same GPU's `base` rate, if that was measured, and appends the ratio.
@@ -80,7 +81,7 @@ ComparedRun compared_run_of(const results::RunMetrics& run) {
               compared.values);
   }
   for (std::size_t index = 0; index < run.memories.size(); ++index)
-    add_rates(run.memories[index], run.facts.numa_nodes[index].os_index, 0, compared.values);
+    add_rates(run.memories[index], run.facts.numa_nodes[index].os_index, /*link_rate=*/0, compared.values);
   std::ranges::sort(compared.values, {}, metric_and_place);
   const std::vector<ComparedValue> ratios = ratios_among(compared.values);
   compared.values.insert(compared.values.end(), ratios.begin(), ratios.end());

@@ -30,14 +30,16 @@ struct ComparedRun {
   std::vector<ComparedValue> values;
 };
 
+/// Lists the measured rates of a run's GPUs and NUMA nodes, followed by the ratios between them. The result
+/// points into `run`.
 ComparedRun compared_run_of(const results::RunMetrics& run);
 
 /// One node in one job.
 struct ComparedJob {
   JobStanding standing;
-  std::vector<ComparedRun> runs;               ///< Its repeats, oldest first
-  std::vector<diagnose::Finding> faults;       ///< The findings of this job that blame hardware
-  std::vector<diagnose::Finding> open_faults;  ///< Those of earlier jobs that this one has not cleared
+  std::vector<ComparedRun> runs;                  ///< Its repeats, oldest first
+  std::vector<diagnose::Finding> faults;          ///< The findings of this job that blame hardware
+  std::vector<diagnose::Finding> earlier_faults;  ///< Those of earlier jobs that this one has not cleared
 };
 
 /// Each node's jobs, oldest first.
@@ -56,7 +58,7 @@ std::vector<FaultTrace> trace_faults(const NodeHistories& histories);
 /// Names the settings that differ, such as "buffer size".
 std::vector<std::string> unlike_settings(const ComparedSettings& first, const ComparedSettings& second);
 
-/// A node's runs that have one class and one set of settings, by node.
+/// The runs of one group, by the name of their node.
 using GroupRuns = std::map<std::string_view, std::vector<const ComparedRun*>>;
 
 /// The statistics of one group, before it is compared with another.
@@ -67,6 +69,7 @@ struct GroupPool {
   std::set<std::string_view> other_concurrency;
 };
 
+/// Works out the statistics of each metric over all nodes of one group.
 GroupPool pool_group(const GroupRuns& runs);
 
 }  // namespace linksurvey::compare

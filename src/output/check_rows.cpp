@@ -63,6 +63,7 @@ std::string link_names(const Check& check) {
   return fmt::format("{} against {}", check.value_text, check.limit_text);
 }
 
+/// Returns the text of the column "note". For a waived check it gives only the waiver's line in the criteria.
 std::string note_on(const Check& check) {
   if (check.is_waived()) return fmt::format("waived in line {}", check.waiver->line);
   std::vector<std::string> notes{link_names(check), basis_of_error_limits(check), reason_for_status(check)};
@@ -70,6 +71,8 @@ std::string note_on(const Check& check) {
   return fmt::format("{}", fmt::join(notes, "; "));
 }
 
+/// Returns "exact" for a limit that is a text, and "minimum" or "maximum" for a number. It returns an empty
+/// string if there is no limit.
 std::string_view kind_of_limit(const Check& check, const Cell& limit) {
   if (!limit.text.empty()) return "exact";
   if (std::isnan(limit.number)) return "";

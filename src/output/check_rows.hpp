@@ -31,6 +31,7 @@ struct CheckRow {
   std::string limit_link;     ///< The limit in the same form
 };
 
+/// Converts a check into the names and units that are printed.
 CheckRow row_of(const check::Check& check);
 
 }  // namespace linksurvey::output

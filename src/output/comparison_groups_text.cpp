@@ -25,6 +25,8 @@ constexpr std::size_t most_runs_in_tables = 12;
 constexpr std::size_t node_name_columns = 20;
 constexpr std::size_t hostlist_columns = 60;
 
+/// Returns the two lines that introduce a group. The first has its number, name, size and settings. The
+/// second has its hardware and its nodes.
 std::string group_legend(const compare::Comparison& comparison, std::size_t index) {
   const compare::ComparedGroup& group = comparison.groups[index];
   std::string line = fmt::format("[{}] {} {}", index + 1, name_of(comparison.by),
@@ -52,6 +54,8 @@ std::string shift_cell(const compare::LevelShift& shift) {
   return fmt::format("{:+6.1f}%{}", 100 * shift.change, marks.at(static_cast<std::size_t>(shift.verdict)));
 }
 
+/// Returns the cells "median", "spread", "worst" and "vs" of one metric. A metric with only one value has no
+/// spread and no worst.
 TextRow group_cells(const compare::GroupMetric& pooled) {
   std::string median_cell = compared_value_text(pooled.metric, pooled.median);
   std::string spread_cell;
@@ -67,7 +71,9 @@ TextRow group_cells(const compare::GroupMetric& pooled) {
   return {median_cell, spread_cell, worst_cell, pooled.shift ? shift_cell(*pooled.shift) : ""};
 }
 
+/// Returns the table of every metric of a group. `index` counts from 0, and the printed numbers from 1.
 std::string group_table(const compare::ComparedGroup& group, std::size_t index) {
+  // A group without a reference has an empty column "vs", which `table_text` leaves out.
   std::vector<TextRow> rows{{fmt::format("[{}] GB/s, % of link rate", index + 1), "median", "spread",
                              " worst node:GPU", fmt::format(" vs [{}]", group.reference.value_or(0) + 1)}};
   for (const compare::GroupMetric& pooled : group.metrics) {
@@ -93,24 +99,24 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
   std::map<compare::ShiftVerdict, std::size_t> counts;
   std::set<std::string> unlike;
   std::vector<double> margins;
-  const compare::GroupMetric* largest = nullptr;
+  const compare::GroupMetric* example = nullptr;
   for (const compare::GroupMetric& pooled : group.metrics) {
     if (!pooled.shift) continue;
     ++counts[pooled.shift->verdict];
     unlike.insert(pooled.unlike.begin(), pooled.unlike.end());
     if (pooled.shift->verdict == compare::ShiftVerdict::within_noise) margins.push_back(pooled.shift->margin);
     if (pooled.shift->verdict == compare::ShiftVerdict::beyond_noise &&
-        (largest == nullptr || prominence(pooled) > prominence(*largest))) {
-      largest = &pooled;
+        (example == nullptr || prominence(pooled) > prominence(*example))) {
+      example = &pooled;
     }
   }
   const bool same_class = comparison.groups[*group.reference].hardware_class == group.hardware_class;
   std::string text = fmt::format("[{}] compared with [{}]{}:\n", index + 1, *group.reference + 1,
                                  same_class ? "" : ", which is other hardware");
-  if (largest != nullptr) {
+  if (example != nullptr) {
     text += fmt::format("    Beyond noise (*): {}, such as {} by {:+.1f}%.\n",
                         counted(counts[compare::ShiftVerdict::beyond_noise], "metric"),
-                        compared_metric_text(largest->metric), 100 * largest->shift->change);
+                        compared_metric_text(example->metric), 100 * example->shift->change);
   }
   if (!margins.empty()) {
     text += fmt::format("    Within noise: {}. The noise could hide a difference of up to {:.1f}%.\n",
@@ -127,6 +133,8 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
   return text;
 }
 
+/// Introduces the groups, says how each differs from its reference, and adds the notes. By run, it shows only
+/// the latest groups. `with_tables` adds each group's table of every metric.
 std::string groups_text(const compare::Comparison& comparison, bool with_tables) {
   const std::size_t end = comparison.groups.size();
   const std::size_t first =
@@ -147,6 +155,7 @@ std::string groups_text(const compare::Comparison& comparison, bool with_tables)
 }  // namespace
 
 std::string compared_metric_text(const compare::ComparedMetric& metric) {
+  // The names are in the order of Scope.
   constexpr auto scopes = std::to_array<std::string_view>({"alone", "in pairs", "together"});
   const std::string test = test_name(metric.key);
   const std::string_view scope = scopes.at(static_cast<std::size_t>(metric.key.scope));
@@ -162,7 +171,8 @@ std::string comparison_text(const compare::Comparison& comparison, bool all) {
   const bool by_run = comparison.by == compare::CompareBy::run;
   std::string text = overview_text(comparison.overview, comparison.simulated, /*explained=*/!by_run) +
                      trends_text(comparison.trends, all);
-  if (all || comparison.trends.empty()) text += groups_text(comparison, all);
+  // Trends already say how the jobs differ, so the groups are then printed only on request.
+  if (all || comparison.trends.empty()) text += groups_text(comparison, /*with_tables=*/all);
   return by_run ? text + history_text(comparison, all) : text;
 }
 

@@ -19,7 +19,8 @@ namespace {
 constexpr std::size_t most_entries = 8;
 constexpr std::size_t hostlist_columns = 40;
 
-/// A host list that is too long is cut, and followed by the number of nodes.
+/// Returns the names as a host list. Unless `all` is set, a long list is cut and followed by the number of
+/// nodes.
 std::string nodes_text(const std::vector<std::string>& names, bool all) {
   const std::string list = fold_hostlist(names);
   return all || list.size() <= hostlist_columns
@@ -67,6 +68,8 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
   return text;
 }
 
+/// Describes the node's largest change of a rate. The node must have one. `name_the_node` is for a line that
+/// stands for several nodes, of which this one is the example.
 std::string largest_move_line(const compare::BeforeAndAfter& node, bool name_the_node) {
   const compare::MetricMove& move = node.moves.front();
   return fmt::format("{}{}: {}: {:.1f} -> {:.1f} GB/s ({:+.1f}%), the largest of {}",
@@ -76,6 +79,7 @@ std::string largest_move_line(const compare::BeforeAndAfter& node, bool name_the
                      100 * (move.after / move.before - 1), counted(node.moves.size(), "change"));
 }
 
+/// Returns the section "Before and after", with an entry for each set of nodes that changed in the same way.
 std::string node_changes_text(const compare::Comparison& comparison, bool all) {
   // Nodes with the same text share a line. The first half of the key puts the unchanged nodes last.
   std::map<std::pair<bool, std::string>, std::vector<const compare::BeforeAndAfter*>> alike;
@@ -83,12 +87,14 @@ std::string node_changes_text(const compare::Comparison& comparison, bool all) {
     alike[{node.unchanged(), node_change_text(node)}].push_back(&node);
 
   std::vector<std::string> entries;
-  for (const auto& [change, nodes] : alike) {
+  for (const auto& [key, nodes] : alike) {
+    const std::string& change = key.second;
     std::vector<std::string> names;
     for (const compare::BeforeAndAfter* node : nodes) names.push_back(node->node);
-    entries.push_back(printable(fmt::format("  {}: {}", nodes_text(names, all), change.second)) + '\n');
+    entries.push_back(printable(fmt::format("  {}: {}", nodes_text(names, all), change)) + '\n');
+    const bool name_the_node = nodes.size() > 1;
     if (!nodes.front()->moves.empty())
-      entries.back() += "      " + printable(largest_move_line(*nodes.front(), nodes.size() > 1)) + '\n';
+      entries.back() += "      " + printable(largest_move_line(*nodes.front(), name_the_node)) + '\n';
   }
   if (!comparison.surveyed_once.empty())
     entries.push_back(
@@ -98,20 +104,21 @@ std::string node_changes_text(const compare::Comparison& comparison, bool all) {
 
 std::string fate_text(const compare::FaultTrace& fault) {
   const bool moved = fault.card_now && *fault.card_now != fault.slot;
-  const std::string slot = moved ? fmt::format("{} GPU {}", fault.card_now->node, fault.card_now->gpu) : "";
+  const std::string new_slot =
+      moved ? fmt::format("{} GPU {}", fault.card_now->node, fault.card_now->gpu) : "";
   switch (fault.fate) {
     case compare::FaultFate::followed_card:
-      return fmt::format("followed the card {} to {}: replace the card", fault.uuid, slot);
+      return fmt::format("followed the card {} to {}: replace the card", fault.uuid, new_slot);
     case compare::FaultFate::stayed_in_slot:
       return "stayed in the slot with another card: suspect the slot, riser or board";
     case compare::FaultFate::card_and_slot:
       return fmt::format(
           "the card {} shows a fault at {}, but so has one of the two slots: try it in a healthy slot",
-          fault.uuid, slot);
+          fault.uuid, new_slot);
     case compare::FaultFate::left_with_card:
       return fmt::format("left with the card {}, which has not been tested since", fault.uuid);
     case compare::FaultFate::went_away:
-      return moved ? "went away, and the card is healthy at " + slot : "went away";
+      return moved ? "went away, and the card is healthy at " + new_slot : "went away";
     case compare::FaultFate::persists:
       return "is still there, with the same card";
     case compare::FaultFate::not_retested:
@@ -120,19 +127,20 @@ std::string fate_text(const compare::FaultTrace& fault) {
   return "was not tested again";
 }
 
-/// Faults with the same outcome, code and GPUs share a line.
+/// Returns the section "Card or slot". Nodes share a line if their faults have the same outcome, code and
+/// GPUs.
 std::string fault_traces_text(const std::vector<compare::FaultTrace>& faults, bool all) {
-  using Story = std::tuple<compare::FaultFate, std::string, std::string>;
-  std::map<Story, std::map<std::string, std::set<GpuPosition>>> positions;
+  using FateCodeAndText = std::tuple<compare::FaultFate, std::string, std::string>;
+  std::map<FateCodeAndText, std::map<std::string, std::set<GpuPosition>>> positions;
   for (const compare::FaultTrace& fault : faults)
     positions[{fault.fate, fault.code, fate_text(fault)}][fault.slot.node].insert(fault.slot.gpu);
 
   std::vector<std::string> entries;
-  for (const auto& [story, by_node] : positions) {
-    const auto& [fate, code, outcome] = story;
-    std::map<std::set<GpuPosition>, std::vector<std::string>> nodes;
-    for (const auto& [node, gpus] : by_node) nodes[gpus].push_back(node);
-    for (const auto& [gpus, names] : nodes) {
+  for (const auto& [key, by_node] : positions) {
+    const auto& [fate, code, outcome] = key;
+    std::map<std::set<GpuPosition>, std::vector<std::string>> nodes_by_gpus;
+    for (const auto& [node, gpus] : by_node) nodes_by_gpus[gpus].push_back(node);
+    for (const auto& [gpus, names] : nodes_by_gpus) {
       entries.push_back(
           printable(fmt::format("  {} {}, {}: {}", nodes_text(names, all),
                                 check::gpu_list_text({gpus.begin(), gpus.end()}), code, outcome)) +

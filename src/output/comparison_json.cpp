@@ -21,7 +21,7 @@ ComparedJson compared_metric_json(const compare::ComparedMetric& metric) {
 }
 
 ComparedJson shift_json(const compare::GroupMetric& pooled) {
-  if (!pooled.shift) return {};
+  if (!pooled.shift) return nullptr;
   return {{"verdict", name_of(pooled.shift->verdict)},
           {"change", pooled.shift->change},
           {"margin", pooled.shift->margin},
@@ -29,6 +29,7 @@ ComparedJson shift_json(const compare::GroupMetric& pooled) {
 }
 
 ComparedJson group_metric_json(const compare::GroupMetric& pooled) {
+  // A rate is written in GB/s. A ratio has no unit.
   const double unit = pooled.metric.quantity == compare::ComparedQuantity::rate ? gigabyte : 1;
   ComparedJson json = compared_metric_json(pooled.metric);
   json["concurrent_gpus"] = pooled.concurrent_gpus;
@@ -102,7 +103,7 @@ std::string comparison_json(const compare::Comparison& comparison) {
     json["surveyed_once"] = comparison.surveyed_once;
     json["faults"] = json_list(comparison.faults, fault_trace_json);
   }
-  return json.dump(1, ' ', true, ComparedJson::error_handler_t::replace) + '\n';
+  return json.dump(/*indent=*/1, ' ', /*ensure_ascii=*/true, ComparedJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace linksurvey::output

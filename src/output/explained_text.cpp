@@ -33,6 +33,8 @@ bool is_count(const Check& check) {
          check.quantity == check::Quantity::gpu_count;
 }
 
+/// Returns the cell's text, or else its number. Counts and numbers from 1000 on have no decimals, ratios have
+/// three, and all others two. An empty cell gives an empty string.
 std::string cell_text(const Cell& cell, const Check& check) {
   if (!cell.text.empty() || std::isnan(cell.number)) return cell.text;
   const bool is_ratio = check::is_measured(check.quantity) && check.quantity != check::Quantity::rate;
@@ -51,6 +53,7 @@ void move_long_text_to_note(CheckRow& row) {
   row.value.text = row.limit.text = "";
 }
 
+/// Returns the cells of one check, in the order of the headings in `explained_node_text`.
 TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   CheckRow row = row_of(check);
   move_long_text_to_note(row);
@@ -60,22 +63,26 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   // The warning limit is shown only if a worsening value would cross it before the one that fails.
   const bool warns_first = check::is_ceiling(check.quantity) ? check.warn.value < check.fail.value
                                                              : check.warn.value > check.fail.value;
-  return {
-      std::string(name_of(check.status)),
-      row.part,
-      row.quantity,
-      text_of(row.value),
-      text_of(row.limit),
-      std::string(name_of(row.limit_from)),
-      text_of(row.reference),
-      std::isnan(row.margin_percent) || is_count(check) ? "" : fmt::format("{:+.1f}%", row.margin_percent),
-      warns_first && check.status != check::Status::warn ? text_of(row.warning_limit) : "",
-      fmt::format("{}", fmt::join(attempts, " ")),
-      row.job == node.job ? "" : row.job,
-      row.note};
+  // A row that warns already has that limit in the column "limit".
+  const bool shows_warning_limit = warns_first && check.status != check::Status::warn;
+  const bool shows_margin = !std::isnan(row.margin_percent) && !is_count(check);
+  const bool is_from_latest_job = row.job == node.job;
+  return {std::string(name_of(check.status)),
+          row.part,
+          row.quantity,
+          text_of(row.value),
+          text_of(row.limit),
+          std::string(name_of(row.limit_from)),
+          text_of(row.reference),
+          shows_margin ? fmt::format("{:+.1f}%", row.margin_percent) : "",
+          shows_warning_limit ? text_of(row.warning_limit) : "",
+          fmt::format("{}", fmt::join(attempts, " ")),
+          is_from_latest_job ? "" : row.job,
+          row.note};
 }
 
-std::string node_text(const diagnose::NodeVerdict& node, bool simulated) {
+/// Returns one node's status, its findings and its table of checks.
+std::string explained_node_text(const diagnose::NodeVerdict& node, bool simulated) {
   const auto passed = std::ranges::count(node.checks, check::Status::pass, &Check::status);
   std::string heading =
       fmt::format("{}: {}{}. It passes {} of {}", node.name, name_of(node.status),
@@ -84,7 +91,9 @@ std::string node_text(const diagnose::NodeVerdict& node, bool simulated) {
     heading += fmt::format(". Its latest job is {}, and its class is {}", node.job, node.hardware_class);
   std::string text = wrapped(printable(heading) + "\n");
   for (const diagnose::Finding& finding : node.findings) {
-    if (finding.severity != check::Status::pass || !finding.waiver.empty())
+    // A waived finding also has the severity `pass`, but it is shown.
+    const bool is_only_info = finding.severity == check::Status::pass && finding.waiver.empty();
+    if (!is_only_info)
       text += wrapped(
           printable(fmt::format("  {}: {}", name_of(finding.code), diagnose::finding_message(finding))) +
           "\n");
@@ -112,7 +121,7 @@ std::string node_text(const diagnose::NodeVerdict& node, bool simulated) {
 std::string explained_text(const diagnose::Verdict& verdict) {
   std::string text;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
-    if (node.is_explained) text += node_text(node, verdict.simulated);
+    if (node.is_explained) text += explained_node_text(node, verdict.simulated);
   }
   return text + std::string(legend);
 }

@@ -17,7 +17,7 @@ namespace {
 using Sentences = std::vector<std::string>;
 
 /// Zero if the rate was not measured.
-double near_rate(const results::Readings& readings, const MetricKey& key) {
+double rate_or_zero(const results::Readings& readings, const MetricKey& key) {
   return std::fmax(0, readings[metric_id(key)].own_rate(key.direction));
 }
 
@@ -25,12 +25,12 @@ double near_rate(const results::Readings& readings, const MetricKey& key) {
 void explain_shared_links(const results::RunMetrics& run, Sentences& sentences) {
   for (const SharingGroup& group : run.sharing) {
     const bool one_card = run.facts.gpus[group.gpus.front()].pci == run.facts.gpus[group.gpus.back()].pci;
-    std::string shown =
+    std::string where =
         group.root_port.empty() ? "the topology does not show it" : "root port " + group.root_port;
-    if (one_card) shown = "ranks on one card";
+    if (one_card) where = "ranks on one card";
     sentences.push_back(
         fmt::format("GPUs {} share a link ({}), which carries {:.1f} GB/s up and {:.1f} down.",
-                    fmt::join(group.gpus, ","), shown, group.h2d_bytes_per_second / gigabyte,
+                    fmt::join(group.gpus, ","), where, group.h2d_bytes_per_second / gigabyte,
                     group.d2h_bytes_per_second / gigabyte));
     std::map<std::string, std::vector<std::string>> addresses;
     for (const Neighbour& device : group.neighbours) addresses[device.description].push_back(device.pci);
@@ -47,7 +47,7 @@ void explain_unshared_links(const results::RunMetrics& run, Sentences& sentences
   std::map<std::string, std::set<GpuPosition>> by_root_port;
   for (const GpuRecord& gpu : run.facts.gpus) {
     const bool ran_in_a_pair =
-        near_rate(run.gpus[gpu.gpu].readings, {.scope = Scope::pair, .direction = Direction::h2d}) > 0;
+        rate_or_zero(run.gpus[gpu.gpu].readings, {.scope = Scope::pair, .direction = Direction::h2d}) > 0;
     if (ran_in_a_pair && !sharing.contains(gpu.gpu)) by_root_port[gpu.root_port].insert(gpu.gpu);
   }
   if (!by_root_port.empty() && run.sharing.empty())
@@ -81,6 +81,7 @@ void explain_latency(const results::RunMetrics& run, Sentences& sentences) {
     sentences.push_back(fmt::format("A GPU reads host memory in {}.", times));
 }
 
+/// Gives the latency and the peak rate that each sweep found, but only for the first GPU that has a sweep.
 void explain_sweeps(const NodeResult& node, Sentences& sentences) {
   for (const SweepFit& fit : node.fits) {
     if (fit.gpu != node.fits.front().gpu) continue;
@@ -91,16 +92,19 @@ void explain_sweeps(const NodeResult& node, Sentences& sentences) {
   }
 }
 
+/// Gives the node's total rate at the start, at the end and at the lowest point of the soak, if it had one.
 void explain_soak(const results::RunMetrics& run, Sentences& sentences) {
   const auto& totals = run.soak;
   if (totals.empty()) return;
-  const auto worst = std::ranges::min_element(totals, {}, [](const auto& point) { return point.second; });
+  const auto [start_seconds, start_rate] = totals.front();
+  const double end_rate = totals.back().second;
+  const auto rate_of_point = [](const auto& point) { return point.second; };
+  const auto [lowest_seconds, lowest_rate] = *std::ranges::min_element(totals, {}, rate_of_point);
   sentences.push_back(
       fmt::format("Soak of {}: the node moved {:.1f} GB/s at the start and {:.1f} at the end. "
                   "The lowest rate was {:.1f} after {:.0f} s, and the lowest link {}.",
-                  seconds_text(run.facts.node.soak_seconds), totals.begin()->second / gigabyte,
-                  totals.rbegin()->second / gigabyte, worst->second / gigabyte,
-                  worst->first - totals.begin()->first, link_name(run.lowest_soak_link)));
+                  seconds_text(run.facts.node.soak_seconds), start_rate / gigabyte, end_rate / gigabyte,
+                  lowest_rate / gigabyte, lowest_seconds - start_seconds, link_name(run.lowest_soak_link)));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ ExportCell::Value value_unless(int number, int absent) {
   return number == absent ? std::monostate() : export_value(number);
 }
 
-/// NaN unless both are known.
+/// Returns the longer time, or NaN unless both are known. If `first` is NaN, std::max already returns it.
 double longer_time(double first, double second) {
   return std::isnan(second) ? second : std::max(first, second);
 }
@@ -40,13 +40,16 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
   const auto if_measured = [&](double value) {
     return measurement.status == Status::ok ? value : unknown_quantity;
   };
+  // These are the two lower bounds on the time of a pipeline's pass, which docs/tests.md explains.
   const double true_bound = longer_time(measurement.kernel_seconds, measurement.duplex_seconds);
   const double textbook_bound = longer_time(
       measurement.kernel_seconds, longer_time(measurement.upload_seconds, measurement.download_seconds));
   const SweepFit fit = fit_of(result, measurement);
+  // The latency test stores a rate of reads, and a sweep's latency comes from its fit. Other tests have none.
   const double latency = spec_of(measurement.test).yields == Yields::time
                              ? latency_seconds_of(if_measured(measurement.bytes_per_second))
                              : fit.latency_seconds;
+  // The results of a GPU's follow-up experiments are given only in the rows of its near copies alone.
   const bool is_solo_near_copy = metric_of(measurement) == MetricKey{.direction = measurement.direction};
   const FollowUps follow_ups = is_solo_near_copy ? gpu.follow_ups : FollowUps();
   return {
@@ -90,6 +93,7 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"kernel_seconds", export_value(measurement.kernel_seconds)},
       {"download_seconds", export_value(measurement.download_seconds)},
       {"duplex_seconds", export_value(measurement.duplex_seconds)},
+      // A pipeline's efficiency is its true bound divided by the time that it took.
       {"pipeline_seconds", export_value(true_bound / if_measured(measurement.efficiency))},
       {"textbook_bound_seconds", export_value(textbook_bound)},
       {"true_bound_seconds", export_value(true_bound)},

@@ -19,6 +19,8 @@ struct ExportCell {
   Value value;
 };
 
+/// Converts a field of a record into a cell's value. An enum with names becomes its name, and an id its
+/// number. NaN and infinity become an empty cell.
 template <class Field>
 ExportCell::Value export_value(const Field& field) {
   if constexpr (NamedEnum<Field>) {
@@ -32,6 +34,7 @@ ExportCell::Value export_value(const Field& field) {
   }
 }
 
+/// Returns a cell for each stored column of the record.
 template <StoredRecord Record>
 std::vector<ExportCell> record_cells(const Record& record) {
   std::vector<ExportCell> cells;
@@ -41,8 +44,8 @@ std::vector<ExportCell> record_cells(const Record& record) {
   return cells;
 }
 
-/// A measurement with what identifies its node and GPU. Every row has the same columns. `time` is the
-/// start of the node's run.
+/// Returns the cells of one exported row: a measurement, and what identifies its node and GPU. Every row has
+/// the same columns. `time` is the start of the node's run.
 std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measurement& measurement,
                                           std::string_view time);
 

@@ -22,37 +22,41 @@ std::string xml_safe(std::string_view text) {
   return safe;
 }
 
-void set(pugi::xml_node element, const char* name, std::string_view value) {
+void add_attribute(pugi::xml_node element, const char* name, std::string_view value) {
   element.append_attribute(name).set_value(xml_safe(value).c_str());
 }
 
-void set_counts(pugi::xml_node element, const Nodes& nodes) {
-  set(element, "tests", std::to_string(nodes.size()));
-  set(element, "failures",
+void add_counts(pugi::xml_node element, const Nodes& nodes) {
+  add_attribute(element, "tests", std::to_string(nodes.size()));
+  add_attribute(
+      element, "failures",
       std::to_string(std::ranges::count(nodes, check::Status::fail, &diagnose::NodeVerdict::status)));
-  set(element, "errors",
+  add_attribute(
+      element, "errors",
       std::to_string(std::ranges::count(nodes, check::Status::incomplete, &diagnose::NodeVerdict::status)));
 }
 
+/// Adds a test case for the node, with a line for each finding. The lines go into `failure` if the node
+/// failed, into `error` if it is incomplete, and into `system-out` if it passed or only warns.
 void add_case(pugi::xml_node suite, const diagnose::NodeVerdict& node) {
   pugi::xml_node test = suite.append_child("testcase");
-  set(test, "name", node.name);
+  add_attribute(test, "name", node.name);
   test.append_attribute("classname").set_value(suite.attribute("name").value());
   std::string findings;
   for (const diagnose::Finding& finding : node.findings) {
-    findings +=
-        xml_safe(fmt::format("{} {}: {}",
-                             finding.waiver.empty() ? diagnose::severity_name(finding.severity) : "waived",
-                             name_of(finding.code), diagnose::finding_message(finding))) +
-        '\n';
+    const std::string_view severity =
+        finding.waiver.empty() ? diagnose::severity_name(finding.severity) : "waived";
+    findings += xml_safe(fmt::format("{} {}: {}", severity, name_of(finding.code),
+                                     diagnose::finding_message(finding))) +
+                '\n';
   }
   if (findings.empty()) return;
-  const bool passed = node.status < check::Status::incomplete;
+  const bool passed = node.status == check::Status::pass || node.status == check::Status::warn;
   const char* problem = node.status == check::Status::fail ? "failure" : "error";
   pugi::xml_node detail = test.append_child(passed ? "system-out" : problem);
   if (!passed) {
-    set(detail, "type", name_of(node.findings.front().code));
-    set(detail, "message", diagnose::finding_message(node.findings.front()));
+    add_attribute(detail, "type", name_of(node.findings.front().code));
+    add_attribute(detail, "message", diagnose::finding_message(node.findings.front()));
   }
   detail.text().set(findings.c_str());
 }
@@ -69,12 +73,12 @@ void write_junit(const diagnose::Verdict& verdict, std::ostream& out) {
   }
   pugi::xml_document document;
   pugi::xml_node suites = document.append_child("testsuites");
-  set(suites, "name", name);
-  set_counts(suites, all);
+  add_attribute(suites, "name", name);
+  add_counts(suites, all);
   for (const auto& [partition, nodes] : partitions) {
     pugi::xml_node suite = suites.append_child("testsuite");
-    set(suite, "name", partition.empty() ? name : fmt::format("{}.{}", name, partition));
-    set_counts(suite, nodes);
+    add_attribute(suite, "name", partition.empty() ? name : fmt::format("{}.{}", name, partition));
+    add_counts(suite, nodes);
     for (const diagnose::NodeVerdict* node : nodes) add_case(suite, *node);
   }
   document.save(out, " ");

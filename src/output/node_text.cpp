@@ -15,6 +15,7 @@ namespace {
 /// A wider matrix would not fit a terminal, so it is split into several tables.
 constexpr int most_partners_in_a_table = 12;
 constexpr std::size_t serial_columns = 19;
+constexpr std::size_t job_columns = 26;
 constexpr std::size_t most_jobs = 24;
 
 /// Empty for a GPU that was measured as planned.
@@ -23,6 +24,8 @@ std::string_view state_text(const GpuRecord& gpu) {
   return gpu.state == GpuState::ready ? "" : name_of(gpu.state);
 }
 
+/// Returns a table of each GPU's link and copy rates. The GPUs are those of the job's last run, and each rate
+/// is the best of all its runs.
 std::string gpus_text(const results::JobRuns& job) {
   const results::RunMetrics& run = *job.back();
   std::vector<TextRow> rows{{"GPU", "PCI", "link", "alone", "together", "far", "serial", "state"}};
@@ -39,6 +42,7 @@ std::string gpus_text(const results::JobRuns& job) {
 
 /// Returns a table of each GPU's latency, sensors and error counts, or nothing if none of them is known.
 std::string health_text(const results::JobRuns& job) {
+  // A negative count means that it is not known.
   const auto count = [](std::int64_t value) { return value < 0 ? "" : std::to_string(value); };
   const auto with_unit = [](double value, std::string_view unit) {
     return std::isnan(value) ? "" : fmt::format("{:.0f} {}", value, unit);
@@ -59,6 +63,8 @@ std::string health_text(const results::JobRuns& job) {
   return std::ranges::any_of(rows | std::views::drop(1), has_a_value) ? '\n' + table_text(rows) : "";
 }
 
+/// Returns a matrix of each GPU's rate beside each partner, or nothing if no pairs were measured. `gpus` is
+/// the number of GPUs in the node.
 std::string pairs_text(const std::vector<Measurement>& pairs, int gpus) {
   if (pairs.empty()) return {};
   std::map<std::pair<int, int>, EachWay> rates;
@@ -66,12 +72,13 @@ std::string pairs_text(const std::vector<Measurement>& pairs, int gpus) {
   std::string text =
       "\nPairs: the GB/s of each row's GPU while the column's GPU copies too, in its slower direction\n";
   for (int first = 0; first < gpus; first += most_partners_in_a_table) {
-    std::vector<TextRow> rows(gpus + 1, {"beside"});
+    // Row 0 holds the headings, and row `gpu + 1` the rates of that GPU. Each partner adds a column.
+    std::vector<TextRow> rows{{"beside"}};
+    for (int gpu = 0; gpu < gpus; ++gpu) rows.push_back({fmt::format("GPU {}", gpu)});
     for (int partner = first; partner < std::min(gpus, first + most_partners_in_a_table); ++partner) {
       rows.front().push_back(std::to_string(partner));
       for (int gpu = 0; gpu < gpus; ++gpu) {
         const EachWay& both = rates[{gpu, partner}];
-        rows[gpu + 1].front() = fmt::format("GPU {}", gpu);
         rows[gpu + 1].push_back(rate_text(std::fmin(both.h2d, both.d2h)));
       }
     }
@@ -80,6 +87,7 @@ std::string pairs_text(const std::vector<Measurement>& pairs, int gpus) {
   return text;
 }
 
+/// Lists the NICs or the drives on the GPU's uplink, such as "mlx5_0 (gen5x16), mlx5_1 (gen5x16)".
 std::string neighbours_text(const NodeResult& node, GpuPosition gpu, Variant kind) {
   std::vector<std::string> devices;
   for (const Neighbour* device : results::neighbours_of(node, gpu, kind)) {
@@ -89,6 +97,7 @@ std::string neighbours_text(const NodeResult& node, GpuPosition gpu, Variant kin
   return printable(fmt::format("{}", fmt::join(devices, ", ")));
 }
 
+/// Returns a table with a row for each GPU and each load that it has, or nothing if no GPU has one.
 std::string beside_text(const results::JobRuns& job) {
   const NodeResult& node = job.back()->facts;
   std::vector<TextRow> rows{{"GPU", "load", "GPU's rate", "load's rate", "load alone", "devices"}};
@@ -102,11 +111,12 @@ std::string beside_text(const results::JobRuns& job) {
                       neighbours_text(node, gpu.gpu, beside.load)});
     }
   }
-  return rows.size() == 1 ? ""
-                          : "\nBeside a load, in GB/s while the GPU uploads / downloads\n" + table_text(rows);
+  const bool has_only_headings = rows.size() == 1;
+  if (has_only_headings) return "";
+  return "\nBeside a load, in GB/s while the GPU uploads / downloads\n" + table_text(rows);
 }
 
-/// A line for each level from the socket down to the GPU.
+/// Returns a label for each part on the way to the GPU: its socket, its root port, each switch, and the GPU.
 std::vector<std::string> path_of(const NodeResult& node, const GpuRecord& gpu) {
   std::vector<std::string> path{
       gpu.socket == unknown_count ? "socket unknown"
@@ -124,42 +134,55 @@ std::vector<std::string> path_of(const NodeResult& node, const GpuRecord& gpu) {
   return path;
 }
 
-/// Prints each GPU's path, without the part that it shares with the GPU before it.
+/// Draws the PCIe tree, or returns nothing if the run knows no topology. Each GPU adds its path, without the
+/// part that it shares with the GPU before it.
 std::string tree_text(const NodeResult& node) {
   if (node.numa_nodes.empty() && node.hops.empty()) return {};
   std::string text = "\nPCIe tree, with each link as it ran under load\n";
   std::vector<std::string> previous;
   for (const GpuRecord& gpu : node.gpus) {
     std::vector<std::string> path = path_of(node, gpu);
-    for (auto step = std::ranges::mismatch(path, previous).in1; step != path.end(); ++step)
-      text += std::string(2 * (step - path.begin() + 1), ' ') + printable(*step) + '\n';
+    const std::size_t shared_parts = std::ranges::mismatch(path, previous).in1 - path.begin();
+    for (std::size_t depth = shared_parts; depth < path.size(); ++depth)
+      text += std::string(2 * (depth + 1), ' ') + printable(path[depth]) + '\n';
     previous = std::move(path);
   }
   return text;
 }
 
-std::string history_text(const NodeDetail& node) {
+/// Returns the rate alone of the job's slowest GPU, for each direction. GPUs without a rate are ignored.
+EachWay slowest_alone(const results::JobRuns& job) {
+  EachWay slowest;
+  for (const Direction direction : copy_directions) {
+    for (const GpuRecord& gpu : job.back()->facts.gpus)
+      slowest[direction] =
+          std::fmin(slowest[direction], compare::rate_in_job(job, gpu.gpu, {.direction = direction}));
+  }
+  return slowest;
+}
+
+/// Returns the node's status after that job with its first finding, such as "fail (outlier)". It is empty if
+/// the verdict does not have the job.
+std::string status_after_job(const diagnose::NodeVerdict& node, const std::string& job) {
+  const auto verdict = std::ranges::find(node.jobs, job, &diagnose::JobVerdict::job);
+  if (verdict == node.jobs.end()) return "";
+  std::string status(name_of(verdict->status));
+  if (!verdict->codes.empty()) status += fmt::format(" ({})", name_of(verdict->codes.front()));
+  return status;
+}
+
+/// Returns a table of the node's latest jobs, followed by a line for each version that changed in them.
+std::string job_history_text(const NodeDetail& node) {
   const std::vector<results::JobRuns>& jobs = node.history->jobs;
   const std::size_t first = jobs.size() - std::min(jobs.size(), most_jobs);
   std::vector<TextRow> rows{{"date", "job", "slowest alone", "node total", "status"}};
   std::string changes;
   for (std::size_t index = first; index < jobs.size(); ++index) {
     const NodeResult& facts = jobs[index].back()->facts;
-    EachWay slowest;
-    for (const Direction direction : copy_directions) {
-      for (const GpuRecord& gpu : facts.gpus)
-        slowest[direction] = std::fmin(slowest[direction],
-                                       compare::rate_in_job(jobs[index], gpu.gpu, {.direction = direction}));
-    }
-    const auto verdict = std::ranges::find(node.verdict->jobs, facts.node.job, &diagnose::JobVerdict::job);
-    std::string status;
-    if (verdict != node.verdict->jobs.end()) {
-      status = name_of(verdict->status);
-      if (!verdict->codes.empty()) status += fmt::format(" ({})", name_of(verdict->codes.front()));
-    }
-    rows.push_back({date_text(facts.node.started_unix_seconds), clipped(facts.node.job, 26),
-                    each_way_text(slowest), each_way_text(compare::median_rates({&jobs[index]}).node_total),
-                    status});
+    rows.push_back({date_text(facts.node.started_unix_seconds), clipped(facts.node.job, job_columns),
+                    each_way_text(slowest_alone(jobs[index])),
+                    each_way_text(compare::median_rates({&jobs[index]}).node_total),
+                    status_after_job(*node.verdict, facts.node.job)});
     if (index == 0) continue;
     for (const std::string& change : compare::version_changes(jobs[index - 1].back()->facts, facts))
       changes += printable(fmt::format("  In job {}: {}", facts.node.job, change)) + '\n';
@@ -179,7 +202,7 @@ std::string node_text(const NodeDetail& node) {
   return printable(heading) + '\n' + gpus_text(node.history->jobs.back()) +
          health_text(node.history->jobs.back()) +
          pairs_text(node.pairs, static_cast<int>(facts.gpus.size())) +
-         beside_text(node.history->jobs.back()) + tree_text(facts) + history_text(node);
+         beside_text(node.history->jobs.back()) + tree_text(facts) + job_history_text(node);
 }
 
 }  // namespace linksurvey::output

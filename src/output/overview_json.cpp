@@ -18,6 +18,7 @@ Json each_way_json(const EachWay& rates) {
   return json;
 }
 
+/// Adds the members "alone", "together", "far" and "node_total".
 void add_rates(const compare::CopyRates& rates, Json& json) {
   for (const compare::CopyView& view : compare::copy_views)
     json[std::string(view.name)] = each_way_json(rates.*view.rates);
@@ -26,7 +27,9 @@ void add_rates(const compare::CopyRates& rates, Json& json) {
 
 Json latency_json(const compare::Latency& latency) { return {{"near", latency.near}, {"far", latency.far}}; }
 
+/// Returns an object with a member for each load: "nic", "drive" and "command".
 Json beside_json(const std::vector<compare::BesideRates>& loads) {
+  // The names are in the order of BesideState.
   constexpr auto states = std::to_array<std::string_view>({"absent", "not-measured", "measured"});
   Json json = Json::object();
   for (const compare::BesideRates& beside : loads) {
@@ -61,6 +64,8 @@ Json drift_json(const compare::GpuDrift& drift) {
           {"course", drift.course}};
 }
 
+/// Returns one node for `show --node --json`: the GPUs and pairs of its latest job, and the rates of every
+/// job.
 Json node_json(const NodeDetail& node) {
   Json json{{"name", node.history->name},
             {"gpus", Json::array()},
@@ -76,7 +81,7 @@ Json node_json(const NodeDetail& node) {
              {"root_port", gpu.root_port},
              {"link", link_name(run.gpus[gpu.gpu].bottleneck)}};
     add_rates(compare::gpu_rates(node.history->jobs.back(), gpu.gpu), own);
-    own.erase("node_total");
+    own.erase("node_total");  // One GPU has no such total
     own["latency_seconds"] = latency_json(compare::gpu_latency(node.history->jobs.back(), gpu.gpu));
     own["beside"] = beside_json(compare::beside_rates({&node.history->jobs.back()}, gpu.gpu));
     json["gpus"].push_back(std::move(own));
@@ -139,7 +144,7 @@ std::string overview_json(const std::vector<compare::GroupOverview>& groups, boo
                           const std::vector<NodeDetail>& nodes) {
   Json json{{"version", program_version()}, {"simulated", simulated}, {"groups", groups_json(groups)}};
   for (const NodeDetail& node : nodes) json["nodes"].push_back(node_json(node));
-  return json.dump(1, ' ', true, Json::error_handler_t::replace) + '\n';
+  return json.dump(/*indent=*/1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace linksurvey::output

@@ -15,6 +15,7 @@ namespace {
 
 /// What the other columns leave of a terminal's width.
 constexpr std::size_t name_columns = 19;
+constexpr std::size_t job_columns = 26;
 constexpr std::size_t most_steps = 2;
 constexpr std::size_t most_drifts = 6;
 /// A loss is mentioned only if the GPU keeps less than this share of its rate alone.
@@ -22,16 +23,18 @@ constexpr double notable_share = 0.95;
 /// Groups that differ by less are called equally fast.
 constexpr double tie_share = 0.99;
 
-/// A group is named after its partition, or its GPU model if it has none. Groups of one name are numbered.
+/// Returns a title for each group, which is its partition, or its GPU model if it has none. Groups that would
+/// have the same title are numbered, as in "gpu #1" and "gpu #2".
 template <class Group>
 std::vector<std::string> titles_of(const std::vector<Group>& groups) {
   std::vector<std::string> names;
   for (const Group& group : groups) {
     constexpr std::string_view maker = "NVIDIA ";
     const std::string& model = group.hardware.gpu_model;
-    const std::string name =
-        group.partition.empty() ? model.substr(model.starts_with(maker) ? maker.size() : 0) : group.partition;
-    names.push_back(clipped(name.empty() ? "(none)" : name, name_columns - 3));
+    const std::string short_model = model.starts_with(maker) ? model.substr(maker.size()) : model;
+    const std::string name = group.partition.empty() ? short_model : group.partition;
+    constexpr std::size_t number_columns = 3;  // For " #2"
+    names.push_back(clipped(name.empty() ? "(none)" : name, name_columns - number_columns));
   }
   std::vector<std::string> titles = names;
   for (std::size_t index = 0; index < names.size(); ++index) {
@@ -42,15 +45,20 @@ std::vector<std::string> titles_of(const std::vector<Group>& groups) {
   return titles;
 }
 
-/// Such as "50% of its rate" or "30% of its upload rate". Empty if the loss is small in both directions.
+/// Says how far `rates` are under `alone`, such as "50% of its rate". If the directions differ by 5 points or
+/// more, it gives only the worse, such as "30% of its upload rate". It is empty if neither loses over 5%.
 std::string loss_text(const EachWay& rates, const EachWay& alone) {
-  const double h2d = rates.h2d / alone.h2d;
-  const double d2h = rates.d2h / alone.d2h;
-  const double least = std::fmin(h2d, d2h);
-  if (std::isnan(least) || least >= notable_share) return {};
-  if (std::abs(h2d - d2h) < 1 - notable_share)
-    return fmt::format("{:.0f}% of its rate", 100 * (1 - (h2d + d2h) / 2));
-  return fmt::format("{:.0f}% of its {} rate", 100 * (1 - least), least == h2d ? "upload" : "download");
+  const double h2d_kept = rates.h2d / alone.h2d;
+  const double d2h_kept = rates.d2h / alone.d2h;
+  const double least_kept = std::fmin(h2d_kept, d2h_kept);
+  if (std::isnan(least_kept) || least_kept >= notable_share) return {};
+  const bool directions_are_alike = std::abs(h2d_kept - d2h_kept) < 1 - notable_share;
+  if (directions_are_alike) {
+    const double mean_kept = (h2d_kept + d2h_kept) / 2;
+    return fmt::format("{:.0f}% of its rate", 100 * (1 - mean_kept));
+  }
+  return fmt::format("{:.0f}% of its {} rate", 100 * (1 - least_kept),
+                     least_kept == h2d_kept ? "upload" : "download");
 }
 
 /// The group's hardware, and a sentence for each thing that costs its GPUs bandwidth.
@@ -73,7 +81,9 @@ std::string explanation_of(const compare::GroupOverview& group) {
   return fmt::format("{}", fmt::join(lines, "\n    "));
 }
 
-/// The fastest groups by the sum of both directions. Empty if fewer than two groups have that rate.
+/// Names the group in which that rate is highest, by the sum of both directions. Groups within 1% of it are
+/// named too, and if that is all of them it says "all equal". It is empty if fewer than two groups have the
+/// rate.
 std::string fastest_in(const std::vector<compare::GroupOverview>& groups,
                        const std::vector<std::string>& titles, EachWay compare::CopyRates::*rates) {
   std::vector<std::pair<double, std::string_view>> ranked;
@@ -90,6 +100,8 @@ std::string fastest_in(const std::vector<compare::GroupOverview>& groups,
   return names.size() == ranked.size() ? "all equal" : fmt::format("{}", fmt::join(names, " and "));
 }
 
+/// Returns a line such as "Fastest alone: hopper; together: all equal; node total: ampere". It is empty if
+/// there is nothing to compare.
 std::string fastest_line(const std::vector<compare::GroupOverview>& groups,
                          const std::vector<std::string>& titles) {
   std::vector<std::string> parts;
@@ -106,20 +118,23 @@ std::string changes_text(const std::vector<std::string>& changes) {
   return changes.empty() ? "no version changed" : fmt::format("{}", fmt::join(changes, ", "));
 }
 
-/// Outside Slurm a job's id is a time followed by a random part. The random part is enough to find it.
+/// Shortens a job's id for printing. Outside Slurm an id is a time, "Z-" and a random part, and the random
+/// part is enough to find it. Any other id is returned whole.
 std::string_view short_job(std::string_view job) {
   const std::size_t time_end = job.find("Z-");
   return time_end == job.npos ? job : job.substr(time_end + 2);
 }
 
-/// Returns the CHANGE line of one job. It gives the change of the rates "alone", because the others follow
-/// from those. If another rate changed by more than twice as much, it gives that one instead.
+/// Returns the CHANGE line of one job, which must have a step. It gives the change of the rates "alone",
+/// because the others follow from those. If another rate changed at least twice as much, it gives that one
+/// instead.
 std::string step_line(const compare::TrendPoint& point) {
-  const auto alone =
-      std::ranges::find(point.steps, compare::copy_views.front().name, &compare::RateStep::view);
+  const compare::RateStep& largest = point.steps.front();
+  const std::string_view alone_view = compare::copy_views.front().name;
+  const auto alone = std::ranges::find(point.steps, alone_view, &compare::RateStep::view);
   const bool alone_explains_it =
-      alone != point.steps.end() && 2 * std::abs(alone->change) > std::abs(point.steps.front().change);
-  const std::string_view view = alone_explains_it ? alone->view : point.steps.front().view;
+      alone != point.steps.end() && 2 * std::abs(alone->change) > std::abs(largest.change);
+  const std::string_view view = alone_explains_it ? alone_view : largest.view;
   std::vector<std::string> moves;
   for (const Direction direction : copy_directions) {
     for (const compare::RateStep& step : point.steps) {
@@ -133,40 +148,47 @@ std::string step_line(const compare::TrendPoint& point) {
          '\n';
 }
 
-/// One group's first and last rates, and its largest sudden changes in order of time. `all` lists every job.
-std::string course_text(const compare::Trend& trend, const std::string& title, bool all) {
+/// Returns a table of the group's median rates in each job.
+std::string jobs_table(const compare::Trend& trend) {
+  std::vector<TextRow> rows{{"  date", "job", "nodes", "alone", "together", "far"}};
+  for (const compare::TrendPoint& point : trend.points) {
+    rows.push_back({"  " + date_text(point.started_unix_seconds), clipped(point.job, job_columns),
+                    std::to_string(point.nodes), each_way_text(point.rates.alone),
+                    each_way_text(point.rates.together), each_way_text(point.rates.far)});
+  }
+  return table_text(rows);
+}
+
+/// Returns a line with one group's first and last rates, and then its largest sudden changes in order of
+/// time. With `all`, it gives every sudden change, and a table of every job.
+std::string group_history_text(const compare::Trend& trend, const std::string& title, bool all) {
   const compare::TrendPoint& first = trend.points.front();
   const compare::TrendPoint& last = trend.points.back();
-  std::vector<const compare::TrendPoint*> stepped;
+  std::vector<const compare::TrendPoint*> changed_jobs;
   for (const compare::TrendPoint& point : trend.points) {
-    if (!point.steps.empty()) stepped.push_back(&point);
+    if (!point.steps.empty()) changed_jobs.push_back(&point);
   }
-  const std::size_t shown = all ? stepped.size() : std::min(stepped.size(), most_steps);
-  std::string remark = stepped.empty() ? "; no sudden change" : "";
-  if (stepped.empty() && last.nodes < static_cast<int>(compare::least_nodes_to_compare))
+  const std::size_t shown = all ? changed_jobs.size() : std::min(changed_jobs.size(), most_steps);
+  std::string remark = changed_jobs.empty() ? "; no sudden change" : "";
+  if (changed_jobs.empty() && last.nodes < static_cast<int>(compare::least_nodes_to_compare))
     remark = "; too few nodes to detect a change";
-  if (shown < stepped.size()) remark = fmt::format("; {} sudden changes", stepped.size());
+  if (shown < changed_jobs.size()) remark = fmt::format("; {} sudden changes", changed_jobs.size());
   std::string text = fmt::format("  {}: {} since {}, alone {} -> {}{}\n", title,
                                  counted(trend.points.size(), "job"), date_text(first.started_unix_seconds),
                                  each_way_text(first.rates.alone), each_way_text(last.rates.alone), remark);
   // Keep the largest changes. The pointers are all into `trend.points`, so sorting them restores the order of
   // time.
-  std::ranges::stable_sort(
-      stepped, {}, [](const compare::TrendPoint* point) { return -std::abs(point->steps.front().change); });
-  stepped.resize(shown);
-  std::ranges::sort(stepped);
-  for (const compare::TrendPoint* point : stepped) text += step_line(*point);
-  if (!all) return text;
-  std::vector<TextRow> rows{{"  date", "job", "nodes", "alone", "together", "far"}};
-  for (const compare::TrendPoint& point : trend.points) {
-    rows.push_back({"  " + date_text(point.started_unix_seconds), clipped(point.job, 26),
-                    std::to_string(point.nodes), each_way_text(point.rates.alone),
-                    each_way_text(point.rates.together), each_way_text(point.rates.far)});
-  }
-  return text + table_text(rows);
+  std::ranges::stable_sort(changed_jobs, {}, [](const compare::TrendPoint* point) {
+    return -std::abs(point->steps.front().change);
+  });
+  changed_jobs.resize(shown);
+  std::ranges::sort(changed_jobs);
+  for (const compare::TrendPoint* point : changed_jobs) text += step_line(*point);
+  return all ? text + jobs_table(trend) : text;
 }
 
-/// A line for each node with a drifting GPU, the largest loss first. The numbers are those of its worst GPU.
+/// Returns a DRIFT line for each node with a drifting GPU, the largest loss first. The numbers are those of
+/// its worst GPU. If no GPU drifts, one line says so, or says that there were too few jobs to tell.
 std::string drifts_text(const std::vector<compare::Trend>& trends, bool all) {
   std::map<std::string_view, std::vector<const compare::GpuDrift*>> by_node;
   for (const compare::Trend& trend : trends) {
@@ -177,15 +199,16 @@ std::string drifts_text(const std::vector<compare::Trend>& trends, bool all) {
     std::set<GpuPosition> gpus;
     for (const compare::GpuDrift* drift : drifts) gpus.insert(drift->gpu);
     const compare::GpuDrift& worst = *std::ranges::max(drifts, {}, &compare::GpuDrift::loss);
+    const bool came_in_one_job = worst.loss_per_job <= 0;
     const std::string how =
-        worst.loss_per_job > 0
-            ? fmt::format("over {} jobs, {:.1f}% a job", worst.course.size(), 100 * worst.loss_per_job)
-            : fmt::format("at once in job {}; {}", short_job(worst.since_job), changes_text(worst.changes));
-    lines.emplace(worst.loss,
-                  fmt::format("  DRIFT {} {}: lost {}{:.1f}%{}{} {}", node,
-                              check::gpu_list_text({gpus.begin(), gpus.end()}),
-                              gpus.size() > 1 ? "up to " : "", 100 * worst.loss,
-                              worst.direction == Direction::none ? "" : " ", name_of(worst.direction), how));
+        came_in_one_job
+            ? fmt::format("at once in job {}; {}", short_job(worst.since_job), changes_text(worst.changes))
+            : fmt::format("over {} jobs, {:.1f}% a job", worst.course.size(), 100 * worst.loss_per_job);
+    const std::string direction =
+        worst.direction == Direction::none ? "" : fmt::format(" {}", name_of(worst.direction));
+    lines.emplace(worst.loss, fmt::format("  DRIFT {} {}: lost {}{:.1f}%{} {}", node,
+                                          check::gpu_list_text({gpus.begin(), gpus.end()}),
+                                          gpus.size() > 1 ? "up to " : "", 100 * worst.loss, direction, how));
   }
   std::string text;
   for (std::size_t count = 0; const auto& [loss, line] : lines) {
@@ -233,11 +256,9 @@ std::string trends_text(const std::vector<compare::Trend>& trends, bool all) {
   for (std::size_t index = 0; index < trends.size(); ++index) {
     const bool profiles_differ =
         std::ranges::count(trends, trends[index].profile, &compare::Trend::profile) < std::ssize(trends);
-    text +=
-        course_text(trends[index],
-                    profiles_differ ? fmt::format("{} ({})", titles[index], name_of(trends[index].profile))
-                                    : titles[index],
-                    all);
+    std::string title = titles[index];
+    if (profiles_differ) title += fmt::format(" ({})", name_of(trends[index].profile));
+    text += group_history_text(trends[index], title, all);
   }
   return text + drifts_text(trends, all);
 }

@@ -28,7 +28,8 @@ std::string predictions_json(const predict::Workload& work, bool simulated,
                                      {"textbook_bound_seconds", one.textbook_bound_seconds},
                                      {"true_bound_seconds", one.true_bound_seconds}});
   }
-  return answer.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  return answer.dump(/*indent=*/2, ' ', /*ensure_ascii=*/false, nlohmann::json::error_handler_t::replace) +
+         "\n";
 }
 
 std::string predictions_text(const predict::Workload& work, bool simulated,
@@ -40,6 +41,7 @@ std::string predictions_text(const predict::Workload& work, bool simulated,
                              "true bound", "textbook bound"}};
   for (const predict::Prediction& one : predictions) {
     const predict::Situation& where = one.situation;
+    // The best time is left out if it would only repeat the pipelined one.
     const std::string best =
         one.best_chunks == one.chunks ? "" : in_chunks(one.best_seconds, one.best_chunks);
     rows.push_back(

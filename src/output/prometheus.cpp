@@ -12,6 +12,7 @@
 namespace linksurvey::output {
 namespace {
 
+/// Returns `name="value"`, with the quotes and backslashes of the value escaped.
 std::string label(std::string_view name, std::string_view value) {
   std::string text = fmt::format("{}=\"", name);
   for (const char letter : printable(value)) {
@@ -33,6 +34,7 @@ class Gauge {
     out_ << fmt::format("# HELP {0} {1}\n# TYPE {0} gauge\n", name, help);
   }
 
+  /// Writes one sample, such as `name{labels} 55`. A value that is NaN or infinite is skipped.
   void add(std::string_view labels, double value, int decimals = 0) {
     if (std::isfinite(value)) out_ << fmt::format("{}{{{}}} {:.{}f}\n", name_, labels, value, decimals);
   }
@@ -42,7 +44,8 @@ class Gauge {
   std::string_view name_;
 };
 
-/// The label is spelled as dcgm-exporter spells it, so that the two can be joined on it.
+/// Returns the labels of a GPU's position and UUID. "UUID" is spelled as dcgm-exporter spells it, so that a
+/// query can join the metrics of both programs.
 std::string gpu_labels(const GpuRecord& gpu) {
   return label("gpu", fmt::to_string(gpu.gpu)) + ',' + label("UUID", gpu.uuid);
 }
@@ -64,6 +67,7 @@ std::vector<LatestRun> latest_runs(const diagnose::Verdict& verdict, const resul
   return runs;
 }
 
+/// Writes each node's status, and how many findings it has of each code and severity.
 void write_statuses(const diagnose::Verdict& verdict, std::ostream& out) {
   Gauge statuses(out, "linksurvey_node_status", "1 for the status that the node has, and 0 for the others.");
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
@@ -86,6 +90,7 @@ void write_statuses(const diagnose::Verdict& verdict, std::ostream& out) {
 void add_rates(Gauge& gauge, const std::string& owner, const results::Readings& readings) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
+    // This leaves out pipelines, pageable copies, sweeps and the latency, which has a gauge of its own.
     const bool is_exported = spec_of(key.test).sizing == Sizing::copy ||
                              key.test == TestKind::kernel_duplex ||
                              spec_of(key.test).crosses != Crosses::host_link;
@@ -99,6 +104,7 @@ void add_rates(Gauge& gauge, const std::string& owner, const results::Readings& 
   }
 }
 
+/// Writes the start time, the rates and the latencies of each node's latest run.
 void write_measurements(const std::vector<LatestRun>& runs, std::ostream& out) {
   Gauge times(out, "linksurvey_last_run_timestamp_seconds", "When the node's latest run began.");
   for (const auto& [labels, run] : runs) {
@@ -109,6 +115,7 @@ void write_measurements(const std::vector<LatestRun>& runs, std::ostream& out) {
   for (const auto& [labels, run] : runs) {
     for (const GpuRecord& gpu : run->facts.gpus)
       add_rates(rates, fmt::format(R"({},gpu="{}")", labels, gpu.gpu), run->gpus[gpu.gpu].readings);
+    // The map keeps each NUMA number once, because Prometheus rejects two samples with the same labels.
     std::map<NumaId, const results::Readings*> memories;
     for (std::size_t index = 0; index < run->memories.size(); ++index)
       memories.try_emplace(run->facts.numa_nodes[index].os_index, &run->memories[index]);
@@ -119,8 +126,10 @@ void write_measurements(const std::vector<LatestRun>& runs, std::ostream& out) {
   for (const auto& [labels, run] : runs) {
     for (const GpuRecord& gpu : run->facts.gpus) {
       const compare::Latency latency = compare::gpu_latency({run}, gpu.gpu);
-      latencies.add(fmt::format(R"({},gpu="{}",placement="near")", labels, gpu.gpu), latency.near, 9);
-      latencies.add(fmt::format(R"({},gpu="{}",placement="far")", labels, gpu.gpu), latency.far, 9);
+      latencies.add(fmt::format(R"({},gpu="{}",placement="near")", labels, gpu.gpu), latency.near,
+                    /*decimals=*/9);
+      latencies.add(fmt::format(R"({},gpu="{}",placement="far")", labels, gpu.gpu), latency.far,
+                    /*decimals=*/9);
     }
   }
 }
@@ -170,6 +179,8 @@ std::map<std::string, const check::Check*> rate_checks(const diagnose::Verdict& 
   return checks;
 }
 
+/// Writes the limit and the margin of each rate. A latency gets only its margin, because the limits are in
+/// bytes a second.
 void write_limits(const diagnose::Verdict& verdict, std::ostream& out) {
   const std::map<std::string, const check::Check*> checks = rate_checks(verdict);
   Gauge limits(out, "linksurvey_limit_bytes_per_second", "The limit that decides the status of a rate.");
@@ -178,7 +189,7 @@ void write_limits(const diagnose::Verdict& verdict, std::ostream& out) {
   }
   Gauge margins(out, "linksurvey_margin_ratio",
                 "How much better a rate or latency is than its limit. Below 0 it is worse.");
-  for (const auto& [labels, check] : checks) margins.add(labels, check::margin_of(*check), 4);
+  for (const auto& [labels, check] : checks) margins.add(labels, check::margin_of(*check), /*decimals=*/4);
 }
 
 }  // namespace
@@ -193,7 +204,7 @@ std::vector<std::string> monitored_nodes(const results::ResultSet& results) {
 void write_prometheus(const diagnose::Verdict& verdict, const results::ResultSet& results,
                       std::ostream& out) {
   Gauge(out, "linksurvey_simulated", "1 if the results come from a scenario, and no hardware was measured.")
-      .add("", verdict.simulated ? 1 : 0);
+      .add(/*labels=*/"", verdict.simulated ? 1 : 0);
   write_statuses(verdict, out);
   const std::vector<LatestRun> runs = latest_runs(verdict, results);
   write_measurements(runs, out);

@@ -17,6 +17,7 @@
 namespace linksurvey::output {
 namespace {
 
+/// Returns the model of the first GPU that has one, or "GPU" if none has.
 std::string first_gpu_model(const NodeResult& node) {
   const auto named = std::ranges::find_if(node.gpus, [](const GpuRecord& gpu) { return !gpu.model.empty(); });
   return named == node.gpus.end() ? "GPU" : named->model;
@@ -25,6 +26,7 @@ std::string first_gpu_model(const NodeResult& node) {
 /// The latest runs of the nodes that have the same partition, GPU model and GPU count.
 using Pool = std::vector<const results::RunMetrics*>;
 
+/// Returns a line such as "gpu[01-04] in batch: 8 x NVIDIA H200, profile quick".
 std::string pool_heading(const Pool& pool) {
   const NodeResult& first = pool.front()->facts;
   std::vector<std::string> names;
@@ -36,6 +38,8 @@ std::string pool_heading(const Pool& pool) {
          "\n";
 }
 
+/// Returns the GPU's near upload and download in that test, such as "55.4 / 55.1". It is empty if the run was
+/// not asked to measure them. A rate that was asked for but is missing shows as "-".
 std::string near_rates_text(const results::GpuMetrics& gpu, TestKind test, Scope scope) {
   std::vector<std::string> rates;
   for (const Direction direction : {Direction::h2d, Direction::d2h}) {
@@ -56,6 +60,8 @@ std::string locality_note(const GpuRecord& gpu, const NodeRecord& node) {
   return gpu.locality == Locality::topology ? "" : fmt::format(" ({})", name_of(gpu.locality));
 }
 
+/// Returns a table with a row for each GPU of one node: its link, its near and far memory, and its main
+/// rates.
 std::string gpu_table(const results::RunMetrics& run) {
   std::vector<TextRow> rows{{"GPU", "PCI", "link", "near", "far", "alone", "duplex", "together", "state"}};
   for (const GpuRecord& gpu : run.facts.gpus) {
@@ -71,23 +77,27 @@ std::string gpu_table(const results::RunMetrics& run) {
   return "Each GPU in GB/s, upload (h2d) / download (d2h):\n" + table_text(rows) + "\n";
 }
 
-struct Cell {
+struct RateCell {
   std::vector<double> rates;
   std::vector<double> shares;  ///< Of the link's, the card's or the DRAM's theoretical rate, where known
 };
 
 /// The rows of the table of rates. Each has four cells: alone near, alone far, together near and together
 /// far.
-using RateLines = std::map<std::tuple<TestKind, Variant, Direction, NumaId>, std::array<Cell, 4>>;
+using RateLines = std::map<std::tuple<TestKind, Variant, Direction, NumaId>, std::array<RateCell, 4>>;
 
+/// Adds the rates of one GPU or NUMA node to the cells of the table. `numa` is `no_numa` for a GPU. A rate's
+/// share is taken of `device_peak` for copies inside the GPU, and otherwise of `link_or_dram_peak`. A peak of
+/// 0 gives no share.
 void add_rates(const results::Readings& readings, NumaId numa, double link_or_dram_peak, double device_peak,
                RateLines& lines) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
+    // The table has no column for pairs, and pipelines get a table of their own.
     if (key.scope == Scope::pair || key.test == TestKind::pipeline ||
         spec_of(key.test).yields != Yields::rate)
       continue;
-    // A copy inside the GPU reads and writes each byte that it counts once.
+    // A copy inside the GPU both reads and writes each byte, so it can reach only half of the memory's peak.
     const double peak =
         spec_of(key.test).crosses == Crosses::device_memory ? device_peak / 2 : link_or_dram_peak;
     for (const Direction direction : row_directions(key)) {
@@ -95,13 +105,14 @@ void add_rates(const results::Readings& readings, NumaId numa, double link_or_dr
       if (std::isnan(rate)) continue;
       const std::size_t column =
           (key.scope == Scope::node ? 2 : 0) + (key.placement == Placement::far ? 1 : 0);
-      Cell& cell = lines[{key.test, key.variant, direction, numa}][column];
+      RateCell& cell = lines[{key.test, key.variant, direction, numa}][column];
       cell.rates.push_back(rate);
       if (peak > 0) cell.shares.push_back(rate / peak);
     }
   }
 }
 
+/// Collects the rates of all GPUs and NUMA nodes of the pool, by row and cell.
 RateLines rate_lines(const Pool& pool) {
   RateLines lines;
   for (const results::RunMetrics* run : pool) {
@@ -115,32 +126,37 @@ RateLines rate_lines(const Pool& pool) {
       // The NUMA nodes of a socket divide its DRAM peak equally.
       const double peak = run->facts.node.dram_peak_bytes_per_second /
                           std::ranges::count(nodes, nodes[index].socket, &NumaNode::socket);
-      add_rates(run->memories[index], nodes[index].os_index, peak, 0, lines);
+      add_rates(run->memories[index], nodes[index].os_index, peak, /*device_peak=*/0, lines);
     }
   }
   return lines;
 }
 
+/// Returns the table of the pool's median rates, with a row for each test and direction. Its last column
+/// gives the lowest and the highest rate alone and near, if there are several.
 std::string rate_table(const Pool& pool) {
   std::vector<TextRow> rows{{"median GB/s, % of peak", "      alone", "        far", "   together",
                              "together far", "alone, range"}};
   for (const auto& [key, cells] : rate_lines(pool)) {
     const auto [test, variant, direction, numa] = key;
-    TextRow& row =
-        rows.emplace_back(1, test_name({.test = test, .direction = direction, .variant = variant}));
-    if (numa != no_numa) row.front() += fmt::format(", NUMA {}", numa);
-    for (const Cell& cell : cells) {
+    std::string name = test_name({.test = test, .direction = direction, .variant = variant});
+    if (numa != no_numa) name += fmt::format(", NUMA {}", numa);
+    TextRow& row = rows.emplace_back(TextRow{name});
+    for (const RateCell& cell : cells) {
       row.push_back(cell.rates.empty() ? "" : fmt::format("{:6.1f}", median(cell.rates) / gigabyte));
       if (!cell.shares.empty()) row.back() += fmt::format(" {:3.0f}%", 100 * median(cell.shares));
     }
-    if (cells.front().rates.size() < 2) continue;
-    const auto [least, most] = std::ranges::minmax(cells.front().rates);
+    const std::vector<double>& alone_near = cells.front().rates;
+    if (alone_near.size() < 2) continue;
+    const auto [least, most] = std::ranges::minmax(alone_near);
     row.push_back(fmt::format("{} to {}", rate_text(least), rate_text(most)));
   }
   return table_text(rows);
 }
 
-/// The table shows the first GPU only, because a time and its bounds must come from the same GPU.
+/// Returns a table of the pipelines' times and their two bounds, or nothing if no pipeline ran. It shows only
+/// the first measurement of each, which is normally that of the first GPU. A median would not do, because a
+/// time and its bounds must come from the same GPU.
 std::string pipeline_table(const results::RunMetrics& run) {
   std::map<std::pair<Scope, Placement>, TextRow> lines;
   GpuPosition gpu{};
@@ -148,15 +164,16 @@ std::string pipeline_table(const results::RunMetrics& run) {
   for (const Measurement& pass : run.pipelines) {
     if (lines.empty()) gpu = pass.gpu;
     const double textbook = std::max({pass.upload_seconds, pass.kernel_seconds, pass.download_seconds});
+    const double true_bound = std::max(pass.kernel_seconds, pass.duplex_seconds);
     const auto milliseconds = [](double seconds) { return fmt::format("{:.2f}", seconds * 1e3); };
-    const TextRow bounds{fmt::format("{} {}, {}", pass.scope == Scope::solo ? "alone" : "together",
-                                     name_of(pass.placement), size_text(pass.size_bytes)),
-                         milliseconds(textbook),
-                         milliseconds(std::max(pass.kernel_seconds, pass.duplex_seconds)),
-                         "",
-                         "",
-                         ""};
-    TextRow& row = lines.try_emplace({pass.scope, pass.placement}, bounds).first->second;
+    const TextRow new_row{fmt::format("{} {}, {}", pass.scope == Scope::solo ? "alone" : "together",
+                                      name_of(pass.placement), size_text(pass.size_bytes)),
+                          milliseconds(textbook),
+                          milliseconds(true_bound),
+                          "",
+                          "",
+                          ""};
+    TextRow& row = lines.try_emplace({pass.scope, pass.placement}, new_row).first->second;
     // The three variants follow the name and the two bounds.
     const int column = 3 + static_cast<int>(pass.variant) - static_cast<int>(Variant::serial);
     row.at(column) = fmt::format("{} {:3.0f}%", milliseconds(pass.size_bytes / pass.bytes_per_second),
@@ -168,7 +185,8 @@ std::string pipeline_table(const results::RunMetrics& run) {
   return lines.empty() ? "" : "\n" + table_text(rows);
 }
 
-/// One line for each kind of conclusion, in the words of the first GPU that has it.
+/// Says what the follow-up experiments found, or returns nothing if there were none. Each bottleneck gets one
+/// line, in the words of the first GPU that has it.
 std::string experiments_text(const diagnose::Verdict& verdict) {
   struct Alike {
     std::string example;
@@ -197,6 +215,8 @@ std::string experiments_text(const diagnose::Verdict& verdict) {
   return text + "\n";
 }
 
+/// Adds a note for each reason why a test could not apply to some node of the pool, or had no load to run
+/// beside.
 void add_notes_on_skipped_tests(const Pool& pool, std::vector<std::string>& notes) {
   std::set<std::string> reasons;
   for (const results::RunMetrics* run : pool) {
@@ -224,8 +244,11 @@ std::string summary_text(const results::ResultSet& results, const diagnose::Verd
     const results::RunMetrics& first = *pool.front();
     const std::string tables = rate_table(pool) + pipeline_table(first);
     std::vector<std::string> notes = explain_rates(first, *verdict.find(first.facts.node.name));
+    // These nodes have nothing to show.
     if (tables.empty() && notes.empty()) continue;
+    // Only a single node gets a row for each GPU.
     text += pool_heading(pool) + (pool.size() == 1 ? gpu_table(first) : "") + tables;
+    // The notes describe only the first node, so say which one that is.
     if (!notes.empty() && pool.size() > 1)
       notes.insert(notes.begin(), fmt::format("On {}:", first.facts.node.name));
     add_notes_on_skipped_tests(pool, notes);

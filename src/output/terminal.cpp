@@ -15,7 +15,7 @@ struct Colour {
   std::string_view code;
 };
 
-/// ECMA-48's codes: bold red, magenta, yellow and cyan, and reverse.
+/// These are the terminal's codes (ECMA-48). 1 is bold, 31 red, 33 yellow, 35 magenta, 36 cyan and 7 reverse.
 constexpr auto colours = std::to_array<Colour>({{"FAIL", "1;31"},
                                                 {"INCOMPLETE", "1;35"},
                                                 {"WARN", "1;33"},
@@ -26,15 +26,17 @@ constexpr auto colours = std::to_array<Colour>({{"FAIL", "1;31"},
 
 /// Removes the first line from the text, and returns it with its line end.
 std::string_view take_line(std::string_view& text) {
-  const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+  const std::size_t line_end = text.find('\n');
+  const std::string_view line = line_end == text.npos ? text : text.substr(0, line_end + 1);
   text.remove_prefix(line.size());
   return line;
 }
 
 std::size_t indent_of(std::string_view line) { return std::min(line.find_first_not_of(' '), line.size()); }
 
-/// Where to break a line that is longer than `room`: at its last space, or else after a comma of a long host
-/// list. If either would leave the line less than half full, it runs on to the next space.
+/// Returns where to break a line that is longer than `room`. That is at the last space that fits, or else
+/// after the last comma, as in a long host list. If both would leave the line less than half full, it is the
+/// first space or line end past `room`, or npos if there is none.
 std::size_t break_position(std::string_view line, std::size_t room) {
   const std::size_t space = line.rfind(' ', room);
   if (space != line.npos && space >= room / 2) return space;
@@ -51,11 +53,13 @@ std::string wrapped(std::string_view text) {
   std::string out;
   while (!text.empty()) {
     std::string_view line = take_line(text);
+    // The indent is capped, so that a deeply indented line still has room for its text.
     const std::size_t indent = std::min(indent_of(line), terminal_columns / 2) + hanging_indent;
     std::size_t room = terminal_columns;
     while (width_of(line) > room) {
       const std::size_t end = break_position(line, room);
-      if (end >= line.size() - 1) break;
+      const bool nothing_follows = end >= line.size() - 1;
+      if (nothing_follows) break;  // The line stays too long
       out += fmt::format("{}\n{}", line.substr(0, end), std::string(indent, ' '));
       line.remove_prefix(end);
       line.remove_prefix(indent_of(line));

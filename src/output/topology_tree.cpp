@@ -23,6 +23,7 @@ struct TreeBranch {
     return found != children.end() ? *found : children.emplace_back(TreeBranch{name});
   }
 
+  /// Appends a line for each branch below this one, at any depth. Each line starts with `indent`.
   void draw_children(const std::string& indent, std::string& out) const {
     for (const TreeBranch& branch : children) {
       const bool last = &branch == &children.back();
@@ -32,6 +33,7 @@ struct TreeBranch {
   }
 };
 
+/// Returns an amount of memory, rounded to whole GiB unless it is under 1 GiB.
 std::string tree_memory(std::uint64_t bytes) {
   return bytes < gib ? size_text(bytes) : fmt::format("{} GiB", (bytes + gib / 2) / gib);
 }
@@ -48,6 +50,7 @@ TreeBranch& socket_branch(TreeBranch& machine, int socket) {
   return machine.child(fmt::format("Socket {}", socket));
 }
 
+/// Returns the NUMA node's branch under its socket, and adds either of them if it is new.
 TreeBranch& numa_branch(TreeBranch& machine, const NumaNode& node) {
   std::string label = fmt::format("NUMA node {}: {}", node.os_index, tree_memory(node.memory_bytes));
   if (node.cores > 0) label += ", " + counted(node.cores, "core");
@@ -57,7 +60,8 @@ TreeBranch& numa_branch(TreeBranch& machine, const NumaNode& node) {
   return socket_branch(machine, node.socket).child(label);
 }
 
-/// The smallest part of the machine that holds all of the GPU's near memory.
+/// Returns the branch of the smallest part that holds all of the GPU's near memory: a NUMA node, a socket or
+/// the whole machine. If the near memory is not known, it is the branch "Locality hidden".
 TreeBranch& locality_branch(TreeBranch& machine, const Layout& layout, const GpuSite& gpu) {
   if (gpu.near_numa.empty()) return machine.child("Locality hidden");
   std::set<int> sockets;
@@ -68,6 +72,7 @@ TreeBranch& locality_branch(TreeBranch& machine, const Layout& layout, const Gpu
   return sockets.size() == 1 ? socket_branch(machine, *sockets.begin()) : machine;
 }
 
+/// Returns the branch of the GPU's root port, and adds it if it is new.
 TreeBranch& uplink_branch(TreeBranch& machine, const Layout& layout, const GpuSite& gpu) {
   TreeBranch& place = locality_branch(machine, layout, gpu);
   if (gpu.root_port.empty()) return place.child("No root port shown");
@@ -76,6 +81,7 @@ TreeBranch& uplink_branch(TreeBranch& machine, const Layout& layout, const GpuSi
                                  sharing > 1 ? fmt::format(", shared by {} GPUs", sharing) : ""));
 }
 
+/// Returns a label such as "GPU 2  0000:1f:00.0  H200  slot 3  near 0, far 1", without the unknown parts.
 std::string gpu_leaf_label(std::size_t position, const GpuSite& gpu) {
   std::string label = fmt::format("GPU {}  {}", position, gpu.pci);
   if (!gpu.model.empty()) label += "  " + gpu.model;
@@ -91,16 +97,19 @@ std::string topology_tree(const Layout& layout) {
   TreeBranch machine{tree_heading(layout)};
   std::vector<NumaNode> by_socket = layout.numa_nodes;
   std::ranges::stable_sort(by_socket, {}, &NumaNode::socket);
+  // Add all NUMA nodes first, so that they are in order, and those without a GPU are shown too.
   for (const NumaNode& node : by_socket) numa_branch(machine, node);
 
   for (std::size_t position = 0; position < layout.gpus.size(); ++position) {
     const GpuSite& gpu = layout.gpus[position];
     TreeBranch* above = &uplink_branch(machine, layout, gpu);
+    // Go down from the root port. Every link leads to a switch, except links[0], which is the GPU's own.
     for (std::size_t link = gpu.links.size(); link > 1; --link) {
       above = &above->child("Switch " + gpu.links[link - 1].lower_pci);
     }
     above->child(gpu_leaf_label(position, gpu));
   }
+  // A NIC or drive is shown under the root port that it shares with a GPU.
   for (const Neighbour& device : layout.neighbours) {
     const auto gpu = std::ranges::find(layout.gpus, device.root_port, &GpuSite::root_port);
     if (gpu == layout.gpus.end()) continue;

@@ -35,6 +35,7 @@ std::string_view reference_name(check::Source source) {
   return name_of(source);
 }
 
+/// Returns the cell's text, or else its number rounded to three decimals. An empty cell is written as null.
 VerdictJson cell_json(const Cell& cell) {
   if (!cell.text.empty()) return cell.text;
   return std::round(cell.number * 1000) / 1000;
@@ -82,6 +83,7 @@ VerdictJson finding_json(const diagnose::Finding& finding) {
   json["suspected"] = finding.suspected;
   json["next_step"] = finding.next_step;
   json["pci"] = finding.pci;
+  // Looking up "hop" and "figure" adds them as null, which they stay if the finding has no hop or no metric.
   VerdictJson& hop = json["hop"];
   if (finding.hop) {
     hop["lower_pci"] = finding.hop->lower_pci;
@@ -120,6 +122,8 @@ VerdictJson gpu_limits_json(const diagnose::GpuLimits& gpu) {
   return json;
 }
 
+/// Returns one entry of "nodes". Only a node that the verdict explains has "checks", which is its whole
+/// table.
 VerdictJson node_verdict_json(const diagnose::NodeVerdict& node) {
   VerdictJson json = VerdictJson::object();
   json["name"] = node.name;
@@ -149,7 +153,9 @@ VerdictJson node_verdict_json(const diagnose::NodeVerdict& node) {
   return json;
 }
 
+/// Returns one term of the criteria, with how the nodes of its class meet it.
 VerdictJson requirement_json(const check::Requirement& requirement) {
+  // A value is either a text or a number, which is rounded to three decimals.
   const auto value = [](const check::Requirement::Value& one) {
     const double* rate = std::get_if<double>(&one);
     return rate == nullptr ? text_or_null(std::get<std::string>(one))
@@ -164,21 +170,22 @@ VerdictJson requirement_json(const check::Requirement& requirement) {
             {"gpu", requirement.worst_gpu == no_gpu ? VerdictJson() : VerdictJson(requirement.worst_gpu)},
             {"value", value(requirement.worst)}}},
           {"median", value(requirement.median)},
-          {"margin_percent", std::round(requirement.margin * 10'000) / 100},
+          {"margin_percent", std::round(requirement.margin * 10'000) / 100},  // 0.12345 becomes 12.35
           {"nodes", requirement.nodes},
           {"unmet", requirement.unmet},
           {"not_measured", requirement.not_measured},
           {"waived", requirement.waived}};
 }
 
-/// What `show` and `compare --by run` say of the verdict's nodes, so that a saved verdict is all that the
-/// report needs.
+/// Adds what `show` and `compare --by run` say of the verdict's nodes, so that a saved verdict is all that
+/// the report needs.
 void add_overview(const diagnose::Verdict& verdict, const results::ResultSet& results, VerdictJson& head) {
   std::vector<std::string> names;
   names.reserve(verdict.nodes.size());
   for (const diagnose::NodeVerdict& node : verdict.nodes) names.push_back(node.name);
   std::ranges::sort(names);
   const auto is_left_out = [&](const auto& node) { return !std::ranges::binary_search(names, node.name); };
+  // This is true if the verdict covers only some nodes of the surveys.
   head["chosen_nodes"] = std::ranges::any_of(results.nodes(), is_left_out) ||
                          std::ranges::any_of(results.expected(), is_left_out);
   const std::vector<compare::GroupOverview> groups = compare::overview_of(results, verdict);
@@ -188,9 +195,10 @@ void add_overview(const diagnose::Verdict& verdict, const results::ResultSet& re
   head["trends"] = trends_json(compare::trends_of(results, names));
 }
 
-/// Non-ASCII is escaped, so that no control character of a name reaches a terminal.
+/// Returns the JSON on one line. Non-ASCII is escaped, so that no control character of a name reaches a
+/// terminal.
 std::string verdict_json_line(const VerdictJson& json) {
-  return json.dump(-1, ' ', true, VerdictJson::error_handler_t::replace);
+  return json.dump(/*indent=*/-1, ' ', /*ensure_ascii=*/true, VerdictJson::error_handler_t::replace);
 }
 
 }  // namespace
@@ -216,8 +224,10 @@ void write_verdict_json(const diagnose::Verdict& verdict, const results::ResultS
   std::string opening = verdict_json_line(head);
   opening.back() = ',';
   out << opening << "\"nodes\":[";
-  for (const diagnose::NodeVerdict& node : verdict.nodes)
-    out << (&node == verdict.nodes.data() ? "\n" : ",\n") << verdict_json_line(node_verdict_json(node));
+  for (const diagnose::NodeVerdict& node : verdict.nodes) {
+    const bool is_first = &node == &verdict.nodes.front();
+    out << (is_first ? "\n" : ",\n") << verdict_json_line(node_verdict_json(node));
+  }
   out << "\n]}\n";
 }
 

@@ -12,7 +12,8 @@
 namespace linksurvey::output {
 namespace {
 
-/// "link-degraded GPU 2, no-overlap GPUs 4,5", of the findings that are at least that severe.
+/// Returns a text such as "link-degraded GPU 2, no-overlap GPUs 4,5", from the findings that are at least as
+/// severe as `least`. Each code appears once, with the GPUs of all its findings.
 std::string short_reason(const diagnose::NodeVerdict& node, check::Status least) {
   std::vector<std::pair<diagnose::FindingCode, std::set<GpuPosition>>> causes;
   for (const diagnose::Finding& finding : node.findings) {
@@ -36,6 +37,8 @@ bool names_only_itself(const std::string& name) {
          lower_case(name) != "all";
 }
 
+/// Returns a scontrol command that resumes each node which failed earlier and is fit for use now. Each line
+/// starts with `prefix`, which can turn it into a comment. A name that Slurm would misread is skipped.
 std::string resume_lines(const diagnose::Verdict& verdict, std::string_view prefix) {
   std::string lines;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
@@ -76,7 +79,7 @@ std::string verdict_brief(const diagnose::Verdict& verdict) {
 
 std::string verdict_resume_script(const diagnose::Verdict& verdict) {
   std::string script = verdict.simulated ? "# These results are SIMULATED.\n" : "";
-  const std::string lines = resume_lines(verdict, "");
+  const std::string lines = resume_lines(verdict, /*prefix=*/"");
   return script + (lines.empty() ? "# No node has passed since it failed.\n" : lines);
 }
 

@@ -12,7 +12,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 using diagnose::DecidingResults;
 
-/// GB/s, or nanoseconds for a latency. NaN is written as null.
+/// Converts a rate of that metric to GB/s, or to nanoseconds for a latency, and rounds it to three decimals.
+/// NaN stays NaN, which JSON writes as null.
 double in_printed_unit(double rate, const MetricKey& key) {
   const bool is_latency = spec_of(key.test).yields == Yields::time;
   const double value = is_latency ? 1e9 * latency_seconds_of(rate) : rate / gigabyte;
@@ -55,6 +56,7 @@ Json medians_json(const std::vector<const DecidingResults*>& nodes, MetricId id)
   return {{"all", printed_median(all)}, {"by_gpu", json_list(by_position, printed_median)}};
 }
 
+/// Returns {"h2d", "d2h"} in GB/s, each the median of that member over the nodes that have it.
 Json median_each_way(const std::vector<const DecidingResults*>& nodes, EachWay DecidingResults::*member) {
   Json json = Json::object();
   for (const Direction direction : copy_directions) {
@@ -63,7 +65,8 @@ Json median_each_way(const std::vector<const DecidingResults*>& nodes, EachWay D
       const double rate = (node->*member)[direction];
       if (rate > 0) rates.push_back(rate);
     }
-    json[std::string(name_of(direction))] = in_printed_unit(median(std::move(rates)), MetricKey{});
+    json[std::string(name_of(direction))] =
+        in_printed_unit(median(std::move(rates)), {.test = TestKind::copy});
   }
   return json;
 }
@@ -85,7 +88,7 @@ Json together_cost_json(const compare::GroupOverview& overview) {
 void add_node_rates(const DecidingResults& deciding, Json& node) {
   node["rates"] = Json::object();
   node["neighbours"] = Json::object();
-  if (deciding.hardware == nullptr) return;
+  if (deciding.hardware == nullptr) return;  // The node never reported
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
     const auto has_rate = [&](const MetricValues& gpu) { return !std::isnan(gpu[id]); };

@@ -20,70 +20,76 @@ constexpr std::size_t detail_line_budget = 16;
 /// More causes than this have no room for empty lines between them.
 constexpr std::size_t most_spaced_causes = 6;
 
-/// One node's findings of one cause.
-struct NodeTrouble {
+/// One or more findings of one node that have the same cause, and are alike enough to be printed as one.
+struct MergedFinding {
   const diagnose::NodeVerdict* node;
-  diagnose::Finding whole;  ///< The worst of them, with the GPUs of all
+  diagnose::Finding worst;  ///< The worst of them, with the GPUs of all
   std::size_t count = 1;
 };
 
-/// Sorts the causes: the worst severity first, then by code, and then by waiver.
+/// Sorts the causes: the worst severity first, then by code, and then by waiver. The int is the negated
+/// severity.
 using CauseKey = std::tuple<int, diagnose::FindingCode, std::string>;
 
-/// Whether the first finding's rate is further below what was expected.
+/// Whether the first finding's rate is a smaller share of what was expected. It is false if either has no
+/// rate.
 bool is_further_short(const diagnose::Finding& first, const diagnose::Finding& second) {
   return first.measured / first.expected < second.measured / second.expected;
 }
 
-/// Adds the finding's GPUs to the trouble, and keeps the worse of the two findings as its description.
-void add_to_trouble(NodeTrouble& trouble, const diagnose::Finding& finding) {
+/// Adds the finding's GPUs to `merged`, and keeps the worse of the two findings as its description.
+void merge_finding(MergedFinding& merged, const diagnose::Finding& finding) {
   std::map<GpuPosition, std::string> addresses;
-  for (const diagnose::Finding* part : {&std::as_const(trouble.whole), &finding}) {
+  for (const diagnose::Finding* part : {&std::as_const(merged.worst), &finding}) {
     for (std::size_t index = 0; index < part->gpus.size(); ++index)
       addresses[part->gpus[index]] = part->pci[index];
   }
-  if (is_further_short(finding, trouble.whole)) trouble.whole = finding;
-  trouble.whole.gpus.clear();
-  trouble.whole.pci.clear();
+  if (is_further_short(finding, merged.worst)) merged.worst = finding;
+  merged.worst.gpus.clear();
+  merged.worst.pci.clear();
   for (const auto& [gpu, pci] : addresses) {
-    trouble.whole.gpus.push_back(gpu);
-    trouble.whole.pci.push_back(pci);
+    merged.worst.gpus.push_back(gpu);
+    merged.worst.pci.push_back(pci);
   }
-  ++trouble.count;
+  ++merged.count;
 }
 
-/// A key that is equal for findings which differ only in their numbers and addresses. Those can share a line.
+/// Returns a key that is equal for findings which differ only in their numbers and addresses, and so can
+/// share a line. The key is never printed. A finding's `figure` is the metric that it is about.
 std::string likeness_of(const diagnose::Finding& finding) {
   std::string likeness = finding.suspected;
   if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
   const bool hop_is_above_gpus = finding.hop && std::ranges::count(finding.pci, finding.hop->lower_pci) == 0;
   if (hop_is_above_gpus) likeness += "uplink";
   if (finding.figure && !finding.class_wide) likeness += name_of(finding.figure->test);
-  return finding.hop || finding.figure ? likeness : likeness + finding.seen;
+  // A finding about neither a hop nor a rate is like another only if both say exactly the same.
+  if (!finding.hop && !finding.figure) likeness += finding.seen;
+  return likeness;
 }
 
 /// Groups the findings by cause. Similar findings of one node are merged, unless `every_node` is set. Shared
 /// uplinks are left out, because they are not faults and get a section of their own.
-std::map<CauseKey, std::vector<NodeTrouble>> troubles_by_cause(const diagnose::Verdict& verdict,
-                                                               bool every_node) {
-  std::map<CauseKey, std::vector<NodeTrouble>> causes;
+std::map<CauseKey, std::vector<MergedFinding>> findings_by_cause(const diagnose::Verdict& verdict,
+                                                                 bool every_node) {
+  std::map<CauseKey, std::vector<MergedFinding>> causes;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     for (const diagnose::Finding& finding : node.findings) {
       if (finding.code == diagnose::FindingCode::shared_uplink) continue;
-      std::vector<NodeTrouble>& troubles =
+      std::vector<MergedFinding>& findings =
           causes[{-static_cast<int>(finding.severity), finding.code, finding.waiver}];
-      if (!every_node && !troubles.empty() && troubles.back().node == &node &&
-          likeness_of(troubles.back().whole) == likeness_of(finding)) {
-        add_to_trouble(troubles.back(), finding);
+      const bool is_like_previous = !findings.empty() && findings.back().node == &node &&
+                                    likeness_of(findings.back().worst) == likeness_of(finding);
+      if (!every_node && is_like_previous) {
+        merge_finding(findings.back(), finding);
       } else {
-        troubles.push_back({&node, finding});
+        findings.push_back({&node, finding});
       }
     }
   }
   return causes;
 }
 
-/// The troubles of several nodes that are alike enough to share one line.
+/// The findings of several nodes that are alike enough to share one line.
 struct DetailLine {
   std::vector<std::string> names;
   const diagnose::Finding* worst = nullptr;
@@ -91,30 +97,34 @@ struct DetailLine {
   std::size_t findings = 0;
 };
 
-/// Merges the troubles of different nodes into one line if they are alike and concern the same part. With
+/// Merges the findings of different nodes into one line if they are alike and concern the same part. With
 /// `every_node`, each gets its own line. The lines with the most nodes come first.
-std::vector<DetailLine> detail_lines(const std::vector<NodeTrouble>& troubles, bool every_node) {
+std::vector<DetailLine> detail_lines(const std::vector<MergedFinding>& findings, bool every_node) {
   std::vector<DetailLine> lines;
   std::map<std::pair<std::string, std::string>, std::size_t> line_of;
-  for (const NodeTrouble& trouble : troubles) {
-    const auto key = std::pair(trouble.whole.class_wide ? "" : diagnose::finding_subject(trouble.whole),
-                               likeness_of(trouble.whole));
+  for (const MergedFinding& merged : findings) {
+    // A finding that most of a class has shares its line whichever GPUs it names.
+    const auto key = std::pair(merged.worst.class_wide ? "" : diagnose::finding_subject(merged.worst),
+                               likeness_of(merged.worst));
     if (every_node || !line_of.contains(key)) {
       line_of[key] = lines.size();
       lines.emplace_back();
     }
     DetailLine& line = lines[line_of[key]];
-    line.names.push_back(trouble.node->name);
-    line.findings += trouble.count;
-    if (line.worst != nullptr && !is_further_short(trouble.whole, *line.worst)) continue;
-    line.worst = &trouble.whole;
-    line.worst_node = trouble.node->name;
+    line.names.push_back(merged.node->name);
+    line.findings += merged.count;
+    const bool is_worst_so_far = line.worst == nullptr || is_further_short(merged.worst, *line.worst);
+    if (!is_worst_so_far) continue;
+    line.worst = &merged.worst;
+    line.worst_node = merged.node->name;
   }
   std::ranges::stable_sort(lines, std::greater(), [](const DetailLine& line) { return line.names.size(); });
   return lines;
 }
 
+/// Returns the line as "  NODES GPUS: what was seen", in the words of its worst finding.
 std::string detail_text(const DetailLine& line) {
+  // The nodes of a class-wide line may have the finding on different GPUs, so none is named.
   const std::string subject =
       line.worst->class_wide && line.names.size() > 1 ? "" : diagnose::finding_subject(*line.worst);
   std::string example;
@@ -128,14 +138,15 @@ std::string detail_text(const DetailLine& line) {
 }
 
 /// Such as "FAIL outlier, 2 nodes: gpu[03,07]".
-std::string cause_heading(const std::vector<NodeTrouble>& troubles) {
+std::string cause_heading(const std::vector<MergedFinding>& findings) {
   std::set<std::string> names;
   std::set<std::string> failed;
-  for (const NodeTrouble& trouble : troubles) {
-    names.insert(trouble.node->name);
-    if (trouble.node->status == check::Status::fail) failed.insert(trouble.node->name);
+  for (const MergedFinding& merged : findings) {
+    names.insert(merged.node->name);
+    if (merged.node->status == check::Status::fail) failed.insert(merged.node->name);
   }
-  const diagnose::Finding& first = troubles.front().whole;
+  const diagnose::Finding& first = findings.front().worst;
+  // The labels are in the order of Status.
   constexpr auto labels = std::to_array<std::string_view>({"INFO", "WARN", "INCOMPLETE", "FAIL"});
   std::string heading = fmt::format(
       "{} {}, {}: {}", first.waiver.empty() ? labels.at(static_cast<std::size_t>(first.severity)) : "WAIVED",
@@ -147,11 +158,12 @@ std::string cause_heading(const std::vector<NodeTrouble>& troubles) {
 }
 
 /// Adds a heading for one cause, and its lines of detail. Lines that have the same advice stand together,
-/// with that advice once below them.
-void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_details, bool every_node,
+/// with that advice once below them. Unless `every_node` is set, lines past `max_details` are only counted.
+void add_cause_lines(const std::vector<MergedFinding>& findings, std::size_t max_details, bool every_node,
                      std::vector<std::string>& text) {
-  text.push_back(cause_heading(troubles));
-  const std::vector<DetailLine> lines = detail_lines(troubles, every_node);
+  text.push_back(cause_heading(findings));
+  const std::vector<DetailLine> lines = detail_lines(findings, every_node);
+  // One line too many is still shown, because "and 1 more" would take a line as well.
   const std::size_t shown = every_node || lines.size() <= max_details + 1 ? lines.size() : max_details;
   const auto advice_of = [&](std::size_t index) {
     const diagnose::Finding& finding = *lines[index].worst;
@@ -160,11 +172,12 @@ void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_d
                        finding.suspected.empty() ? "" : "Suspected: " + finding.suspected + ". ",
                        finding.next_step);
   };
-  std::vector<std::string> advice;
+  std::vector<std::string> distinct_advice;
   for (std::size_t index = 0; index < shown; ++index) {
-    if (std::ranges::count(advice, advice_of(index)) == 0) advice.push_back(advice_of(index));
+    if (std::ranges::count(distinct_advice, advice_of(index)) == 0)
+      distinct_advice.push_back(advice_of(index));
   }
-  for (const std::string& one : advice) {
+  for (const std::string& one : distinct_advice) {
     for (std::size_t index = 0; index < shown; ++index) {
       if (advice_of(index) == one) text.push_back(detail_text(lines[index]));
     }
@@ -174,9 +187,11 @@ void add_cause_lines(const std::vector<NodeTrouble>& troubles, std::size_t max_d
     text.push_back(fmt::format("  and {} more lines, which check --all prints", lines.size() - shown));
 }
 
+/// For each text, the names of the nodes that it is true of.
 using NamesByText = std::map<std::string, std::vector<std::string>>;
 
-/// Adds a line for each of the `most` largest groups, and only names the nodes of the others.
+/// Adds a section with the line "HOSTLIST: text" for each of the `most` largest groups, and only names the
+/// nodes of the others. It adds nothing if there are no groups.
 void add_folded_lines(std::string_view heading, const NamesByText& groups, std::size_t most,
                       std::vector<std::string>& text) {
   if (groups.empty()) return;
@@ -195,6 +210,7 @@ void add_folded_lines(std::string_view heading, const NamesByText& groups, std::
   if (!rest.empty()) text.push_back(fmt::format("  and {}, which check --all prints", fold_hostlist(rest)));
 }
 
+/// Groups the nodes by which of their GPUs share uplinks, such as "GPUs 0,1; GPUs 2,3".
 NamesByText sharing_by_nodes(const diagnose::Verdict& verdict) {
   NamesByText groups;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
@@ -208,6 +224,7 @@ NamesByText sharing_by_nodes(const diagnose::Verdict& verdict) {
   return groups;
 }
 
+/// Groups the nodes by their failures in earlier jobs, such as "outlier in job 17; now pass".
 NamesByText earlier_failures(const diagnose::Verdict& verdict) {
   NamesByText groups;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
@@ -233,12 +250,13 @@ std::string verdict_text(const diagnose::Verdict& verdict, const check::Criteria
   if (criteria != nullptr)
     lines.push_back(fmt::format("Criteria: {}, SHA-256 {}", criteria->path, criteria->sha256));
 
-  const auto causes = troubles_by_cause(verdict, every_node);
-  for (const auto& [cause, troubles] : causes) {
+  const auto causes = findings_by_cause(verdict, every_node);
+  for (const auto& [cause, findings] : causes) {
+    // An empty line precedes the first cause, and the others too if there is room.
     const bool is_first = cause == causes.begin()->first;
     if (is_first || causes.size() <= most_spaced_causes) lines.emplace_back();
-    add_cause_lines(troubles, std::max<std::size_t>(1, detail_line_budget / causes.size()), every_node,
-                    lines);
+    const std::size_t max_details = std::max<std::size_t>(1, detail_line_budget / causes.size());
+    add_cause_lines(findings, max_details, every_node, lines);
   }
   const std::size_t most = every_node ? std::numeric_limits<std::size_t>::max() : detail_line_budget / 2;
   add_folded_lines("Failed earlier:", earlier_failures(verdict), most, lines);

@@ -17,9 +17,11 @@ std::string counted(std::size_t count, std::string_view noun) {
 std::string clipped(std::string_view text, std::size_t bytes) {
   std::string safe = printable(text);
   if (safe.size() <= bytes) return safe;
-  std::size_t end = bytes - 3;
-  while (end > 0 && (safe[end] & 0xc0) == 0x80) --end;  // Inside a UTF-8 character
-  return safe.substr(0, end) + "...";
+  constexpr std::string_view dots = "...";
+  std::size_t end = bytes - dots.size();
+  // Do not cut inside a UTF-8 character. All of its bytes but the first have the form 10xxxxxx.
+  while (end > 0 && (safe[end] & 0xc0) == 0x80) --end;
+  return safe.substr(0, end).append(dots);
 }
 
 std::string rate_text(double bytes_per_second) {
@@ -45,6 +47,7 @@ std::string latency_text(const compare::Latency& latency) {
 }
 
 std::vector<std::string> beside_sentences(const std::vector<compare::BesideRates>& loads) {
+  // A rate of 44.0 GB/s with a cost of 0.2 gives "44.0 (-20%)".
   const auto with_cost = [](double rate, double cost) {
     if (std::isnan(cost)) return rate_text(rate);
     return fmt::format("{} ({:+d}%)", rate_text(rate), -std::lround(100 * cost));
@@ -70,7 +73,8 @@ std::string utc_text(double unix_seconds) {
   const auto time = static_cast<std::time_t>(unix_seconds);
   std::tm utc{};
   std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&time, &utc))};
+  const std::size_t length = std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&time, &utc));
+  return {text.data(), length};
 }
 
 std::string date_text(double unix_seconds) {

@@ -13,10 +13,10 @@ std::string counted(std::size_t count, std::string_view noun);
 /// Makes the text printable, and cuts it to that many bytes with "..." at the end.
 std::string clipped(std::string_view text, std::size_t bytes);
 
-/// GB/s, or "-" for NaN.
+/// Returns the rate in GB/s without the unit, such as "55.4". From 100 on it has no decimal. NaN gives "-".
 std::string rate_text(double bytes_per_second);
 
-/// "26.1 / 25.3", or "-".
+/// Returns the upload and the download in GB/s, such as "26.1 / 25.3". It is "-" if neither is known.
 std::string each_way_text(const EachWay& rates);
 
 /// The type of the host link if it is not PCIe, and otherwise the given link, such as "gen5x16".

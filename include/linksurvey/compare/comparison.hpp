@@ -99,12 +99,15 @@ struct BeforeAndAfter {
   std::vector<MetricMove> moves;  ///< The changes that are beyond noise, the largest first
   GpuList new_cards;              ///< Positions whose UUID changed
 
+  /// Whether the node is known to be the same as before. It is false if any rate could not be compared
+  /// because of a difference in `unlike`, or if none was compared at all.
   bool unchanged() const {
     return before.status == after.status && before.codes == after.codes && unlike.empty() &&
            metrics_compared > 0 && moves.empty() && new_cards.empty();
   }
 };
 
+/// What became of a fault in a later job. docs/compare.md explains each outcome under "Card or slot".
 enum class FaultFate : std::uint8_t {
   followed_card,
   stayed_in_slot,
@@ -147,7 +150,8 @@ struct Comparison {
   std::vector<Trend> trends;
 };
 
-/// Throws InputError if no node has reported.
+/// Works out all that the `compare` command prints. It compares groups of nodes with each other, and by run
+/// it also follows the nodes and their faults over time. Throws InputError if no node has reported.
 Comparison compare_results(const results::ResultSet& results, CompareBy by);
 
 }  // namespace linksurvey::compare

@@ -30,14 +30,15 @@ inline constexpr auto copy_views = std::to_array<CopyView>({
     {"far", &CopyRates::far, Scope::solo, Placement::far},
 });
 
-/// A GPU's rate in a job: that of its best undisturbed run, as in the verdict. NaN where there is none. A
-/// node's only GPU has its rate alone as its rate together.
+/// Returns a GPU's rate in a job, which is that of its best undisturbed run, as in the verdict. It is NaN if
+/// no run measured it. If a node has only one GPU, its rate alone also serves as its rate together.
 double rate_in_job(const results::JobRuns& job, GpuPosition gpu, const MetricKey& key);
 
-/// `rate_in_job` in each of `copy_views`.
+/// Returns one GPU's copy rates alone, together and far, each from its best run. The two sums stay NaN.
 CopyRates gpu_rates(const results::JobRuns& job, GpuPosition gpu);
 
-/// The median of each rate over all GPUs of these jobs. The two sums are medians over their nodes.
+/// Returns the median of each rate over all GPUs of these jobs. The two sums are medians over the nodes, and
+/// leave out any node on which some GPU lacks the rate.
 CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs);
 
 /// How many seconds a GPU takes to read a word of host memory.
@@ -46,7 +47,10 @@ struct Latency {
   double far = unknown_quantity;
 };
 
+/// Returns the GPU's latencies, each from its best run in the job. One that was not measured is NaN.
 Latency gpu_latency(const results::JobRuns& job, GpuPosition gpu);
+
+/// Returns the median latencies over all GPUs of these jobs that have one.
 Latency median_latency(const std::vector<const results::JobRuns*>& jobs);
 
 enum class BesideState : std::uint8_t {
@@ -66,7 +70,8 @@ struct BesideRates {
   std::string reason;  ///< Why it was not measured
 };
 
-/// For the NICs, the drives and the command, in that order. With `only`, for that GPU of each node.
+/// Returns the rates beside the NICs, the drives and the command, in that order. Each of `jobs` is one node's
+/// runs. With `only`, just the GPU at that position of each node counts.
 std::vector<BesideRates> beside_rates(const std::vector<const results::JobRuns*>& jobs,
                                       GpuPosition only = no_gpu);
 
@@ -85,8 +90,9 @@ struct NodeTotal {
   Bottleneck limited_by = Bottleneck::none;
 };
 
-/// If most of the node's copies are slow, the verdict's follow-up experiments name the limit. Otherwise it is
-/// found by holding the total against the links and the memory.
+/// Adds up the rates of a node's GPUs in one direction, and names the part that limits the total. If most of
+/// the node's copies are slow, the verdict's follow-up experiments name that part. Otherwise it is found by
+/// comparing the total with what the links and the memory allow.
 NodeTotal node_total(const results::RunMetrics& run, Direction direction,
                      const diagnose::NodeVerdict& verdict);
 
@@ -106,8 +112,8 @@ struct GroupOverview {
   std::string typical_node;
 };
 
-/// Each node of the verdict counts with its latest survey. If it also has imported logs, the latest of those
-/// counts too, in a group of its own.
+/// Groups the verdict's nodes by partition and class, and sums up each group. A node counts with its latest
+/// surveyed job. If it also has imported logs, the latest of those counts too, in a separate group.
 std::vector<GroupOverview> overview_of(const results::ResultSet& results, const diagnose::Verdict& verdict);
 
 }  // namespace linksurvey::compare

@@ -18,6 +18,7 @@ constexpr auto enum_names(ShiftVerdict /*tag*/) {
       {"within-noise", "beyond-noise", "too-few-nodes", "unlike-settings"});
 }
 
+/// How much faster or slower a group of nodes is than a reference group.
 struct LevelShift {
   ShiftVerdict verdict = ShiftVerdict::too_few_nodes;
   double change = 0;                 ///< -0.05 is 5% under the reference
@@ -28,12 +29,14 @@ struct LevelShift {
 /// they do not count as independent samples.
 using NodeLevels = std::map<std::string_view, double>;
 
-/// Compares trimmed means of logarithms by Yuen's t-test, so that a few faulty nodes neither make nor mask a
-/// shift. Where most nodes are on both sides, each is compared with itself. `risk` is the chance of calling
-/// equal groups different. Neither side may be empty.
+/// Returns how much `other` differs from `reference`, and whether that is beyond noise. It uses Yuen's t-test
+/// on the logarithms, which leaves out the slowest and the fastest fifth, so that a few faulty nodes neither
+/// cause nor hide a difference. `risk` is the chance of calling equal groups different. Neither side may be
+/// empty.
 LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, double risk);
 
-/// The t that Student's distribution exceeds in either direction with probability `risk`.
+/// Returns the critical value of a two-sided t-test: noise alone exceeds that many standard errors with
+/// probability `risk`. For example, a risk of 0.05 and 10 degrees of freedom give 2.23.
 double student_limit(double risk, int degrees_of_freedom);
 
 }  // namespace linksurvey::compare

@@ -48,11 +48,13 @@ struct Trend {
   std::vector<GpuDrift> drifts;    ///< The largest loss first
 };
 
-/// A trend for each group in which some node was surveyed more than once. If `only` is not empty, the result
-/// has just the groups and drifts of those nodes. `only` must be sorted.
+/// Returns a trend for each group in which some node was surveyed more than once. A trend with only one point
+/// and no drift is left out. If `only` is not empty, the result has just the groups and drifts of those
+/// nodes. `only` must be sorted.
 std::vector<Trend> trends_of(const results::ResultSet& results, const std::vector<std::string>& only = {});
 
-/// The driver, firmware and other versions that differ between two runs of a node.
+/// Returns the versions that differ between two runs of a node, such as "driver 550.54 -> 570.86". A version
+/// that either run does not know is skipped. The VBIOS is compared only for the first GPU.
 std::vector<std::string> version_changes(const NodeResult& before, const NodeResult& after);
 
 }  // namespace linksurvey::compare

@@ -9,13 +9,16 @@ namespace linksurvey::output {
 /// "copy h2d alone", or for a ratio "copy h2d alone, far / near".
 std::string compared_metric_text(const compare::ComparedMetric& metric);
 
-/// The overview, followed by the differences between the groups or, by run, their history. `all` adds a table
-/// of every metric, and names every node.
+/// Returns the text that `compare` prints: the overview, the trends if there are any, and otherwise the
+/// differences between the groups. By run, it ends with `history_text`. `all` always prints the differences,
+/// adds a table of every metric, and cuts no list of nodes.
 std::string comparison_text(const compare::Comparison& comparison, bool all);
 
-/// Before and after for each node, and what became of each fault. Without `all`, both lists are cut short.
+/// Says how each node changed between its last two jobs, and what became of each fault. Without `all`, both
+/// lists are cut short.
 std::string history_text(const compare::Comparison& comparison, bool all);
 
+/// Returns what `compare --json` prints. docs/compare.md lists its keys.
 std::string comparison_json(const compare::Comparison& comparison);
 
 }  // namespace linksurvey::output

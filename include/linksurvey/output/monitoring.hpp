@@ -6,15 +6,16 @@
 
 namespace linksurvey::output {
 
-/// A test suite for each partition, and a case for each node: a failed one has a `failure`, and an incomplete
-/// one an `error`.
+/// Writes JUnit XML with a test suite for each partition, and a test case for each node. A failed node has a
+/// `failure`, and an incomplete one an `error`.
 void write_junit(const diagnose::Verdict& verdict, std::ostream& out);
 
-/// The nodes that a verdict must explain for `write_prometheus`, which are all that reported.
+/// Returns the names of all nodes that reported. Pass them to `judge_fleet` as `explained`, because
+/// `write_prometheus` also needs the checks that pass.
 std::vector<std::string> monitored_nodes(const results::ResultSet& results);
 
-/// Prometheus's text format: each node's status and findings, the rates and links of its latest run, and the
-/// limit and margin of each rate.
+/// Writes Prometheus's text format. It gives each node's status and findings, the rates and links of its
+/// latest run, and the limit and margin of each rate.
 void write_prometheus(const diagnose::Verdict& verdict, const results::ResultSet& results, std::ostream& out);
 
 }  // namespace linksurvey::output

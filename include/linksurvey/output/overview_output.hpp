@@ -8,12 +8,13 @@
 
 namespace linksurvey::output {
 
-/// A row for each group. With `explained`, also its hardware, what contention costs it, and the fastest
-/// group.
+/// Returns the table that `show` prints, with a row for each group. With `explained`, it goes on to give each
+/// group's hardware and what slows its GPUs, and names the fastest groups.
 std::string overview_text(const std::vector<compare::GroupOverview>& groups, bool simulated,
                           bool explained = true);
 
-/// Each group's history, its sudden changes and its drifting GPUs. Without `all`, only the largest few.
+/// Returns the section "Over time", or nothing if there are no trends. It gives each group's history, its
+/// sudden changes and its drifting GPUs. Without `all`, it lists only the largest few changes and drifts.
 std::string trends_text(const std::vector<compare::Trend>& trends, bool all);
 
 /// What `show --node` tells of one node.
@@ -23,9 +24,11 @@ struct NodeDetail {
   std::vector<Measurement> pairs;  ///< The near copies in pairs of its latest job
 };
 
-/// Its GPUs, pairs, PCIe tree and history.
+/// Returns what `show --node` prints. That is the node's GPUs with their health, their rates in pairs and
+/// beside a load, its PCIe tree, and its history.
 std::string node_text(const NodeDetail& node);
 
+/// Returns what `show --json` prints. The key "nodes" is left out if `nodes` is empty.
 std::string overview_json(const std::vector<compare::GroupOverview>& groups, bool simulated,
                           const std::vector<NodeDetail>& nodes);
 

@@ -6,12 +6,13 @@
 
 namespace linksurvey::output {
 
-/// One node's progress on standard error: a line that is rewritten on a terminal, and in a batch log a
-/// plain line for each stage.
+/// Prints one node's progress on standard error. On a terminal it rewrites one line. In a batch log it prints
+/// a new line for each stage.
 class ProgressPrinter {
  public:
   explicit ProgressPrinter(std::string node);
 
+  /// Reports that the run has reached the step with that index in `plan.steps`.
   void show(const measure::Plan& plan, std::size_t step);
 
   /// Erases the line on a terminal, so that other output can follow.

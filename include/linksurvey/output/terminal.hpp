@@ -7,7 +7,8 @@ namespace linksurvey::output {
 
 inline constexpr std::size_t terminal_columns = 100;
 
-/// Breaks longer lines at a space, or else after a comma, and indents what follows.
+/// Breaks each line that is longer than `terminal_columns` at a space, or else after a comma. The rest of the
+/// line is indented four columns further than its start.
 std::string wrapped(std::string_view text);
 
 /// Colours the first word of a line if it is a label such as FAIL or SIMULATED.

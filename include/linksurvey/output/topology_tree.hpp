@@ -7,7 +7,7 @@
 
 namespace linksurvey::output {
 
-/// Sockets, NUMA nodes, root ports, switches and GPUs, as lines for a terminal.
+/// Draws the machine as a tree of text: its sockets, NUMA nodes, root ports, switches and GPUs.
 std::string topology_tree(const Layout& layout);
 
 /// The notes on what could not be seen, under a heading. Empty if there are none.

@@ -9,12 +9,14 @@
 
 namespace linksurvey::output {
 
-/// A line that counts the nodes of each status, and then the findings by cause. Without `every_node`, it is
-/// cut to about a screen, and the other nodes are only named. `criteria` may be null.
+/// Returns what `check` prints: a line that counts the nodes of each status, and then the findings by cause.
+/// Without `every_node`, it is cut to about a screen, and the other nodes are only named. `criteria` may be
+/// null.
 std::string verdict_text(const diagnose::Verdict& verdict, const check::Criteria* criteria,
                          bool every_node = false);
 
-/// The whole table of each node that the verdict explains, with its findings.
+/// Returns what `check --explain` prints: the findings and the whole table of checks of each node that the
+/// verdict explains, and then a legend.
 std::string explained_text(const diagnose::Verdict& verdict);
 
 struct InputFile {
@@ -22,8 +24,9 @@ struct InputFile {
   std::string sha256;
 };
 
-/// One node a line, so that a large fleet is never held as one document. `criteria` may be null. The files of
-/// `checksummed` are listed under "inputs", unless there are none.
+/// Writes what `check --json` prints. It writes one node a line, so that a large fleet is never held in
+/// memory as one document. `criteria` may be null. The files of `checksummed` are listed under "inputs",
+/// unless there are none.
 void write_verdict_json(const diagnose::Verdict& verdict, const results::ResultSet& results,
                         const check::Criteria* criteria, const std::vector<InputFile>& checksummed,
                         std::ostream& out);
