@@ -54,11 +54,11 @@ void run_load(const std::vector<std::string>& arguments) {
     round.loads.push_back({.pci = pci, .memory_numa = numa, .cpu_numa = numa, .maker = maker});
 
   const auto contenders = io::local_contenders(settings, topology);
-  const measure::Patience patience{allowed_seconds, [](double /*seconds*/) { sleep_seconds(0.01); }};
-  require_success(contenders->prepare(round, patience));
+  const measure::LoadWaiter waiter{allowed_seconds, [](double /*seconds*/) { sleep_seconds(0.01); }};
+  require_success(contenders->prepare(round, waiter));
   contenders->start(round, monotonic_seconds());
-  const std::vector<measure::Outcome> outcomes = contenders->finish(round, patience);
-  contenders->release(patience);
+  const std::vector<measure::Outcome> outcomes = contenders->finish(round, waiter);
+  contenders->release(waiter);
   require_success(outcomes);
   for (std::size_t index = 0; index < outcomes.size(); ++index)
     print_outcome(round.loads[index], outcomes[index], round.window_seconds);

@@ -40,7 +40,7 @@ bool is_competing_gpu_in_use(const RunMetrics& run, const Part& part, const Metr
 /// Why a result says nothing about the hardware, or `none` if it does.
 Doubt doubt_about(const RunMetrics& run, const Part& part, const Measurand& measurand, const Result& result,
                   const Limits& limits) {
-  if (result.availability == Availability::set_aside) return Doubt::gpu_in_use;
+  if (result.availability == Availability::disturbed) return Doubt::gpu_in_use;
   // Other work only slows a transfer, so it casts no doubt on a good result.
   const bool is_low = result.value < limits.fail.value;
   if (!is_low) return Doubt::none;
@@ -115,7 +115,7 @@ class Walk {
         found_.cannot_apply = true;
       if (result.availability == Availability::not_measured) note_missing_result(*run);
       const bool was_measured =
-          result.availability == Availability::measured || result.availability == Availability::set_aside;
+          result.availability == Availability::measured || result.availability == Availability::disturbed;
       if (!was_measured) continue;
       const Doubt doubt = doubt_about(*run, part_, measurand_, result, limits_);
       if (doubt == Doubt::none) {

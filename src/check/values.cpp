@@ -15,7 +15,7 @@ using results::RunMetrics;
 
 /// Converts a stored rate. One that was run and has no value counts as not measured.
 Result result_of(const Reading& reading) {
-  const bool lacks_value = std::isnan(reading.value) && reading.availability >= Availability::set_aside;
+  const bool lacks_value = std::isnan(reading.value) && reading.availability >= Availability::disturbed;
   return {lacks_value ? Availability::not_measured : reading.availability, reading.value, reading.at_seconds,
           reading.foreign_cores};
 }
@@ -91,12 +91,12 @@ Result overlap_gain_in(const RunMetrics& run, GpuPosition position) {
     return result_of(gpu.readings[metric_id({.test = TestKind::pipeline, .variant = variant})]);
   };
   Result gain = pipeline(Variant::staged);
-  if (gain.availability < Availability::set_aside) return gain;
-  if (gpu.promised_gain < thresholds.least_possible_overlap_gain) return {Availability::cannot_apply};
-  if (std::isnan(gpu.promised_gain)) return {Availability::not_measured};
+  if (gain.availability < Availability::disturbed) return gain;
+  if (gpu.possible_overlap_gain < thresholds.least_possible_overlap_gain) return {Availability::cannot_apply};
+  if (std::isnan(gpu.possible_overlap_gain)) return {Availability::not_measured};
   // If a dip slowed the serial pipeline, a GPU without any overlap would seem to gain. So use the serial rate
   // that the times of the single stages predict, if that is higher.
-  const double serial = std::fmax(pipeline(Variant::serial).value, gpu.stages_in_turn);
+  const double serial = std::fmax(pipeline(Variant::serial).value, gpu.expected_serial_rate);
   gain.value = std::fmax(gain.value, pipeline(Variant::streams).value) / serial;
   return gain;
 }
@@ -110,7 +110,7 @@ Result steadiness_in(const RunMetrics& run, GpuPosition position, MetricId copy)
   // Imported logs have no samples.
   if (std::isnan(spread)) return {std::min(steadiness.availability, Availability::cannot_apply)};
   steadiness.availability =
-      run.facts.gpus[position].was_disturbed() ? Availability::set_aside : Availability::measured;
+      run.facts.gpus[position].was_disturbed() ? Availability::disturbed : Availability::measured;
   steadiness.value = std::max(0.0, 1 - spread);
   return steadiness;
 }
@@ -142,7 +142,7 @@ std::vector<Part> parts_of(const RunMetrics& run) {
     sockets.insert(gpu.socket);
     all.push_back(gpu.gpu);
   }
-  for (GpuList& pair : neighbour_pairs(all, run.facts)) parts.push_back({Part::pair, std::move(pair)});
+  for (GpuList& pair : adjacent_pairs(all, run.facts)) parts.push_back({Part::pair, std::move(pair)});
   if (all.size() > 1) {
     for (const int socket : sockets)
       parts.push_back({Part::socket, gpus_of_socket(run.facts, socket), socket});

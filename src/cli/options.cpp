@@ -267,7 +267,7 @@ void add_topology(Program& program) {
   command
       .add_option_function<std::string>(
           "--input", [&input = options.input](const std::string& file) { input = file; },
-          "An export from 'lstopo --of xml', instead of this machine")
+          "A file from 'lstopo --of xml', instead of this machine")
       ->type_name("HWLOC_XML");
   command.add_flag("--json", options.json, "Print JSON instead of a tree");
 }

@@ -34,7 +34,7 @@ void read_pairs(const std::vector<std::string>& files, std::vector<output::NodeD
   std::map<std::string_view, output::NodeDetail*> by_name;
   for (output::NodeDetail& node : nodes) by_name[node.history->name] = &node;
   for (const std::string& file : files) {
-    store::read_survey(file, store::Detail::figures, [&](NodeResult&& run) {
+    store::read_survey(file, store::Detail::rates, [&](NodeResult&& run) {
       const auto found = by_name.find(run.node.name);
       if (found == by_name.end()) return;
       output::NodeDetail& node = *found->second;

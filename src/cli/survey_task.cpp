@@ -19,8 +19,8 @@ void check_something_to_run(const measure::Settings& settings) {
   if (std::ranges::count(settings.tests, TestKind::soak) > 0)
     throw InputError("the soak test needs its length: add --soak SECONDS");
   // No test is left if, for example, --placement far is given with tests that use only near memory.
-  const bool no_test_is_left = measure::rows_to_run(settings, Placement::near).empty() &&
-                               measure::rows_to_run(settings, Placement::far).empty();
+  const bool no_test_is_left = measure::tests_to_run(settings, Placement::near).empty() &&
+                               measure::tests_to_run(settings, Placement::far).empty();
   if (no_test_is_left) throw InputError("none of those tests runs with far memory: add near to --placement");
 }
 

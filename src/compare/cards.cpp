@@ -55,10 +55,10 @@ SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const diagnose::
     // A rate of host memory belongs to a NUMA node, so its `place` cannot be compared with the GPU's.
     const bool is_host_memory = metric.key.test == TestKind::host_memory;
     if (!is_host_memory && value.place != gpu) return false;
-    // `figure` is the metric that showed the fault. If there is none, any rate of this GPU is a retest.
-    if (!fault.figure) return !is_host_memory;
-    return metric.key.test == fault.figure->test && metric.key.scope == fault.figure->scope &&
-           metric.key.placement == fault.figure->placement;
+    // If the finding names no metric, any rate of this GPU is a retest.
+    if (!fault.metric) return !is_host_memory;
+    return metric.key.test == fault.metric->test && metric.key.scope == fault.metric->scope &&
+           metric.key.placement == fault.metric->placement;
   };
   const auto retests = [&](const ComparedRun& run) { return std::ranges::any_of(run.values, would_show_it); };
   return std::ranges::any_of(job.runs, retests) ? SlotHealth::healthy : SlotHealth::untested;

@@ -118,7 +118,7 @@ void advise_guest(Reported& reported) {
 
 void blame_confidential_mode(Reported& reported) {
   Finding& finding = reported.finding;
-  if (!is_about_a_rate(reported) || spec_of(finding.figure->test).crosses != Crosses::host_link) return;
+  if (!is_about_a_rate(reported) || spec_of(finding.metric->test).crosses != Crosses::host_link) return;
   finding.suspected = "confidential computing, in which every copy is encrypted";
   finding.next_step = "survey the node with that mode off, unless the criteria are meant for that mode";
 }

@@ -103,8 +103,8 @@ void add_findings(const check::FleetNode& node, const check::NodeTable& table,
 /// advice where a plain run might not repeat its check.
 void add_retest(const std::string& options, Finding& finding) {
   finding.retest = options;
-  const bool is_missing_test = finding.code == FindingCode::not_tested && finding.figure;
-  const bool needs_soak = finding.figure && finding.figure->test == TestKind::soak;
+  const bool is_missing_test = finding.code == FindingCode::not_tested && finding.metric;
+  const bool needs_soak = finding.metric && finding.metric->test == TestKind::soak;
   if (!options.empty() && (finding.from_earlier_job || is_missing_test || needs_soak))
     finding.next_step +=
         fmt::format(". To measure again all that did not pass, use linksurvey run {}", options);

@@ -79,13 +79,13 @@ void find_missing_rates(Troubles& troubles) {
     finding.seen = fmt::format("the criteria name {}, which this node's hardware does not have",
                                check::quantity_name(first));
     finding.next_step = "take that line out of the criteria, or give such nodes a class of their own";
-    finding.figure.reset();
+    finding.metric.reset();
     return;
   }
   const Measurement* cause = stored_cause(rows, troubles.table());
   if (cause == nullptr) return;
   finding.seen = fmt::format("{} has no result: {}", metric_words(metric_of(*cause)), cause->reason);
-  finding.figure = metric_of(*cause);
+  finding.metric = metric_of(*cause);
 
   const NodeResult& node = troubles.hardware().facts;
   if (is_imported(node.node)) return;

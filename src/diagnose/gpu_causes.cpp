@@ -89,7 +89,7 @@ void report_lost_gpu(Troubles& troubles, const Check& gpu, FindingCode code) {
   for (const Cause cause :
        {Cause::gpu_dropped, Cause::timeout, Cause::gpu_error, Cause::rank_died, Cause::data_corrupt}) {
     if (const Measurement* row = row_without_rate(*gpu.run, gpu.part.gpus.front(), cause))
-      finding.figure = metric_of(*row);
+      finding.metric = metric_of(*row);
   }
   take_lost_results(troubles, gpu);
 }

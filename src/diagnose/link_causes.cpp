@@ -105,7 +105,7 @@ void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, 
   }
   const Check* copy = troubles.row({check::Part::gpu, {finding.gpus.front()}}, near_copy(Direction::h2d));
   if (copy == nullptr) return;
-  finding.figure = all_metrics()[copy->metric];
+  finding.metric = all_metrics()[copy->metric];
   finding.measured = copy->value;
   const double usual = usual_bytes_per_second(repaired);
   const bool by_peers = copy->ordinary_limit().source == Source::peers && copy->is_low();

@@ -48,7 +48,7 @@ void note_shared_uplinks(const check::NodeTable& table, std::vector<Finding>& fi
       continue;
     Finding finding = note(FindingCode::shared_uplink, group.gpus, sharing_words(group));
     finding.hop = common_hop(run, group.gpus);
-    finding.figure = {TestKind::copy, Scope::pair, Placement::near, Direction::h2d};
+    finding.metric = {TestKind::copy, Scope::pair, Placement::near, Direction::h2d};
     finding.measured = group.h2d_bytes_per_second;
     findings.push_back(std::move(finding));
   }
@@ -74,7 +74,7 @@ void note_deepest_dip(const check::NodeTable& table, std::vector<Finding>& findi
            fmt::format("{} was {} in one run of the job, under the limit of {}, and {} in another",
                        check::quantity_name(*deepest), rate_words(deepest->lowest_run),
                        rate_words(deepest->fail.value), rate_words(deepest->value))));
-  finding.figure = key_of(*deepest);
+  finding.metric = key_of(*deepest);
   finding.measured = deepest->lowest_run;
   finding.expected = deepest->fail.reference;
   finding.reference = deepest->fail.source;
@@ -99,7 +99,7 @@ void note_small_loss_of_class(const check::NodeTable& table, std::vector<Finding
     finding.suspected = changes.empty()
                             ? std::string(catalog_entry(FindingCode::class_slow).suspected.for_card)
                             : "that " + changes;
-    finding.figure = all_metrics()[near_copy(direction)];
+    finding.metric = all_metrics()[near_copy(direction)];
     finding.measured = level.level;
     finding.expected = level.best;
     finding.reference = check::Source::past;

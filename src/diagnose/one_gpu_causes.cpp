@@ -134,7 +134,7 @@ void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
     if (near == nullptr || far == nullptr) continue;
     if (far->value < near->fail.value) is_slow_anyway = true;
     // The upload comes last, so the finding quotes it if both directions have rates.
-    finding.figure = key_of(*near);
+    finding.metric = key_of(*near);
     finding.measured = near->value;
     finding.expected = far->value;
   }
@@ -155,7 +155,7 @@ void find_no_overlap(Troubles& troubles, const GpuRecord& gpu) {
     finding.measured = staged->value;
     const Check& gain = *rows.front();
     const double serial_rate = staged->value / gain.value;
-    finding.expected = serial_rate * gain.run->gpus[gpu.gpu].promised_gain;
+    finding.expected = serial_rate * gain.run->gpus[gpu.gpu].possible_overlap_gain;
   }
   if (gpu.displays > 0) {
     finding.suspected = "the attached display, a known cause";

@@ -72,7 +72,7 @@ Finding& Troubles::report(FindingCode code, const Rows& rows, GpuList gpus) {
                   .suspected = fit(entry.suspected),
                   .next_step = fit(entry.next_step),
                   .reference = limit.source};
-  if (check::is_measured(lead.quantity)) finding.figure = all_metrics()[lead.metric];
+  if (check::is_measured(lead.quantity)) finding.metric = all_metrics()[lead.metric];
   if (lead.quantity == Quantity::rate && !check::is_latency(lead) && !std::isnan(lead.value)) {
     finding.measured = lead.value;
     // The reference of a built-in floor is a peak that no copy reaches, so the floor itself is given.

@@ -91,7 +91,7 @@ std::string describe_ratio(const Check& check) {
     return fmt::format(
         "streams run {:.2f} times as fast as the serial pipeline, under the limit of {:.2f}. A full "
         "overlap would give {:.2f}",
-        check.value, limit, check.run->gpus[check.part.gpus.front()].promised_gain);
+        check.value, limit, check.run->gpus[check.part.gpus.front()].possible_overlap_gain);
   }
   if (check.quantity == Quantity::steadiness) {
     return fmt::format(

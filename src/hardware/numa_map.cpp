@@ -105,7 +105,8 @@ NumaMap::NumaMap(hwloc_topology_t topology)
 
 void NumaMap::locate(hwloc_obj_t gpu, GpuSite& site) const {
   hwloc_obj_t holder = hwloc_get_non_io_ancestor_obj(topology_, gpu);
-  // The GPU's processors may be offline, or cut out of an export. Its own NUMA node is still the near one.
+  // The GPU's processors may be offline, or cut out of a topology file. Its own NUMA node is still the near
+  // one.
   const bool has_cpus = hwloc_bitmap_iszero(holder->complete_cpuset) == 0;
   if (!has_cpus && hwloc_bitmap_iszero(holder->nodeset) == 0) {
     site.near_numa = {static_cast<NumaId>(hwloc_bitmap_first(holder->nodeset))};

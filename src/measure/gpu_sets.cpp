@@ -55,7 +55,7 @@ std::vector<GpuList> gpu_sets_of(const ScheduledTest& row, Placement placement, 
   if (row.scope == Scope::solo) return solo_sets(spec_of(row.test).at_once, placement, node);
   const GpuList ready = ready_gpus(node);
   if (row.scope == Scope::pair)
-    return profile == Profile::full ? all_pairs(ready) : neighbour_pairs(ready, node);
+    return profile == Profile::full ? all_pairs(ready) : adjacent_pairs(ready, node);
   if (ready.size() < 2) return {};  // A single GPU has no "together" test.
   return std::vector<GpuList>{ready};
 }

@@ -163,7 +163,7 @@ void add_soak(std::vector<Step>& steps, double seconds, const NodeResult& node) 
 
 }  // namespace
 
-std::vector<ScheduledTest> rows_to_run(const Settings& settings, Placement placement) {
+std::vector<ScheduledTest> tests_to_run(const Settings& settings, Placement placement) {
   std::vector<ScheduledTest> rows(test_schedule.begin(), test_schedule.end());
   std::erase_if(rows, [&](const ScheduledTest& row) {
     return !is_test_wanted(row, settings) || !is_placement_wanted(row, settings, placement);
@@ -186,7 +186,7 @@ Plan make_plan(const Settings& settings, const NodeResult& node) {
   add_locality_trials(plan.steps, node);
   // All near tests run before all far ones, because a rank holds buffers on one NUMA node at a time.
   for (const Placement placement : {Placement::near, Placement::far}) {
-    const std::vector<ScheduledTest> rows = rows_to_run(settings, placement);
+    const std::vector<ScheduledTest> rows = tests_to_run(settings, placement);
     if (rows.empty()) continue;
     plan.steps.push_back({.purpose = Purpose::setup, .placement = placement, .gpus = ready_gpus(node)});
     const bool has_copies = std::ranges::count(rows, TestKind::copy, &ScheduledTest::test) > 0;

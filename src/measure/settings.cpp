@@ -53,7 +53,7 @@ void record_settings(const Settings& settings, NodeResult& result) {
   std::set<TestKind> tests;
   std::set<Placement> placements;
   for (const Placement placement : {Placement::near, Placement::far}) {
-    for (const ScheduledTest& row : rows_to_run(settings, placement)) {
+    for (const ScheduledTest& row : tests_to_run(settings, placement)) {
       if (row.test == TestKind::beside && !runs_beside) continue;
       tests.insert(row.test);
       placements.insert(placement);

@@ -147,7 +147,7 @@ std::vector<SharingGroup> sharing_groups(const NodeResult& node) {
   return groups;
 }
 
-std::vector<GpuList> neighbour_pairs(const GpuList& gpus, const NodeResult& node) {
+std::vector<GpuList> adjacent_pairs(const GpuList& gpus, const NodeResult& node) {
   std::vector<GpuList> pairs;
   for (std::size_t index = 1; index < gpus.size(); ++index) {
     const GpuPosition first = gpus[index - 1];

@@ -28,7 +28,7 @@ void stream_runs(const std::vector<std::string>& surveys, const results::ResultS
   std::string text;
   std::size_t ordinal = 0;
   for (const std::string& path : surveys) {
-    store::read_survey(path, store::Detail::figures, [&](NodeResult&& result) {
+    store::read_survey(path, store::Detail::rates, [&](NodeResult&& result) {
       text.clear();
       if (kept.contains(ordinal)) describe(result, text);
       ++ordinal;

@@ -92,13 +92,13 @@ VerdictJson finding_json(const diagnose::Finding& finding) {
     hop["expected"] = link_or_null(finding.hop->expected);
   }
   VerdictJson& figure = json["figure"];
-  if (finding.figure) {
-    figure["test"] = name_of(finding.figure->test);
-    figure["variant"] = name_of(finding.figure->variant);
-    figure["scope"] = name_of(finding.figure->scope);
-    figure["placement"] = name_of(finding.figure->placement);
+  if (finding.metric) {
+    figure["test"] = name_of(finding.metric->test);
+    figure["variant"] = name_of(finding.metric->variant);
+    figure["scope"] = name_of(finding.metric->scope);
+    figure["placement"] = name_of(finding.metric->placement);
     figure["direction"] =
-        name_of(finding.figure->test == TestKind::device_copy ? Direction::d2d : finding.figure->direction);
+        name_of(finding.metric->test == TestKind::device_copy ? Direction::d2d : finding.metric->direction);
   }
   json["measured"] = rounded_gb_per_s(finding.measured);
   json["expected"] = rounded_gb_per_s(finding.expected);

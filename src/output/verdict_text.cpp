@@ -55,15 +55,15 @@ void merge_finding(MergedFinding& merged, const diagnose::Finding& finding) {
 }
 
 /// Returns a key that is equal for findings which differ only in their numbers and addresses, and so can
-/// share a line. The key is never printed. A finding's `figure` is the metric that it is about.
+/// share a line. The key is never printed.
 std::string likeness_of(const diagnose::Finding& finding) {
   std::string likeness = finding.suspected;
   if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
   const bool hop_is_above_gpus = finding.hop && std::ranges::count(finding.pci, finding.hop->lower_pci) == 0;
   if (hop_is_above_gpus) likeness += "uplink";
-  if (finding.figure && !finding.class_wide) likeness += name_of(finding.figure->test);
+  if (finding.metric && !finding.class_wide) likeness += name_of(finding.metric->test);
   // A finding about neither a hop nor a rate is like another only if both say exactly the same.
-  if (!finding.hop && !finding.figure) likeness += finding.seen;
+  if (!finding.hop && !finding.metric) likeness += finding.seen;
   return likeness;
 }
 
@@ -130,7 +130,7 @@ std::string detail_text(const DetailLine& line) {
   std::string example;
   // Findings about a hop or a rate differ in their numbers, so those of the worst are only an example.
   const bool has_own_numbers =
-      (line.worst->hop || line.worst->figure) && line.worst->code != diagnose::FindingCode::class_slow;
+      (line.worst->hop || line.worst->metric) && line.worst->code != diagnose::FindingCode::class_slow;
   if (line.findings > 1 && has_own_numbers)
     example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node) : "for example, ";
   return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,

@@ -96,7 +96,7 @@ ResultSet read_results(const std::vector<std::string>& files,
   for (const std::string& file : files) {
     const std::size_t first_of_file = runs.size();
     std::vector<ExpectedNode> expected =
-        store::read_survey(file, store::Detail::figures, [&](NodeResult&& run) {
+        store::read_survey(file, store::Detail::rates, [&](NodeResult&& run) {
           summary.note_origin(run.node.simulated, file);
           runs.push_back(run_metrics(std::move(run)));
         });

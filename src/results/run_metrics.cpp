@@ -75,15 +75,16 @@ void note_traffic(RunMetrics& run, const Measurement& row) {
 }
 
 /// Keeps the first row of each pipeline metric. From the serial pipeline (alone, near memory) it also sets
-/// `promised_gain` and `stages_in_turn`, and notes a missing result if the gain could not be measured.
+/// `possible_overlap_gain` and `expected_serial_rate`, and notes a missing result if the gain could not be
+/// measured.
 void note_pipeline(RunMetrics& run, const Measurement& row) {
   const bool is_first_of_metric = std::ranges::count(run.pipelines, metric_of(row), metric_of) == 0;
   if (is_first_of_metric) run.pipelines.push_back(row);
   if (row.variant != Variant::serial || row.scope != Scope::solo || row.placement != Placement::near) return;
   // Efficiency is the best possible time divided by the time taken. At 0.4, full overlap would be 2.5 times
   // as fast.
-  run.gpus[row.gpu].promised_gain = 1 / row.efficiency;
-  run.gpus[row.gpu].stages_in_turn =
+  run.gpus[row.gpu].possible_overlap_gain = 1 / row.efficiency;
+  run.gpus[row.gpu].expected_serial_rate =
       static_cast<double>(row.size_bytes) / (row.upload_seconds + row.kernel_seconds + row.download_seconds);
   if (!std::isnan(row.efficiency)) return;
   Measurement explanation = row;
@@ -167,7 +168,7 @@ void fill_reading(const RunMetrics& run, Rows rows, Reading& reading, std::vecto
   if (std::isnan(value)) return;
   if (!is_unfinished_soak(run, last)) reading.value = static_cast<float>(value);
   reading.availability =
-      run.facts.gpus[last.gpu].was_disturbed() ? Availability::set_aside : Availability::measured;
+      run.facts.gpus[last.gpu].was_disturbed() ? Availability::disturbed : Availability::measured;
 }
 
 /// The Reading that a row belongs to. It is null for a host-memory row on a NUMA node that the run does not
@@ -237,12 +238,12 @@ void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
   }
 }
 
-/// Fills `run.pairs` with the total rate of each pair of adjacent GPUs from `neighbour_pairs`. Other pairs
+/// Fills `run.pairs` with the total rate of each pair of adjacent GPUs from `adjacent_pairs`. Other pairs
 /// are not judged, because they are measured only on some nodes or only by the full profile.
 void add_up_adjacent_pairs(RunMetrics& run, const std::vector<Measurement>& rows) {
   GpuList all;
   for (const GpuRecord& gpu : run.facts.gpus) all.push_back(gpu.gpu);
-  const std::vector<GpuList> judged_pairs = neighbour_pairs(all, run.facts);
+  const std::vector<GpuList> judged_pairs = adjacent_pairs(all, run.facts);
   // A pair has two rows for each metric, one from each of its GPUs.
   std::map<std::pair<MetricId, GpuList>, std::vector<const Measurement*>> rows_by_pair;
   for (const Measurement& row : rows) {
@@ -258,7 +259,7 @@ void add_up_adjacent_pairs(RunMetrics& run, const std::vector<Measurement>& rows
     total.availability = Availability::not_measured;
     if (both.size() < 2 || !has_rate(*both[0]) || !has_rate(*both[1])) continue;
     const bool disturbed = run.facts.gpus[gpus[0]].was_disturbed() || run.facts.gpus[gpus[1]].was_disturbed();
-    total.availability = disturbed ? Availability::set_aside : Availability::measured;
+    total.availability = disturbed ? Availability::disturbed : Availability::measured;
     total.at_seconds = static_cast<float>(both[0]->at_seconds);
     total.foreign_cores = static_cast<float>(std::fmax(both[0]->foreign_cores, both[1]->foreign_cores));
     total.value = static_cast<float>(both[0]->bytes_per_second + both[1]->bytes_per_second);

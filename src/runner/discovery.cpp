@@ -181,7 +181,7 @@ void attach_gpus(RankGroup& ranks, const std::vector<GpuAssignment>& assignments
 
 std::unique_ptr<measure::Contenders> open_contenders(const measure::Settings& settings,
                                                      const measure::Inventory& inventory) {
-  const std::vector<ScheduledTest> rows = measure::rows_to_run(settings, Placement::near);
+  const std::vector<ScheduledTest> rows = measure::tests_to_run(settings, Placement::near);
   const bool is_wanted = std::ranges::count(rows, TestKind::beside, &ScheduledTest::test) > 0;
   return is_wanted && inventory.open_contenders ? inventory.open_contenders(settings) : nullptr;
 }

@@ -119,7 +119,7 @@ class NodeSurvey {
     if (ranks_.now() - began_ >= progress_.result.node.seconds + 1) save();
   }
 
-  measure::Patience patience() {
+  measure::LoadWaiter waiter() {
     return {contender_share_of_timeout * task_.settings.timeout_seconds,
             [this](double seconds) { wait(seconds); }};
   }
@@ -130,7 +130,7 @@ class NodeSurvey {
         progress_.step < plan_.steps.size() && plan_.steps[progress_.step].variant == held_load_;
     if (held_load_ == Variant::none || goes_on) return;
     held_load_ = Variant::none;
-    contenders_->release(patience());
+    contenders_->release(waiter());
   }
 
   void run_plan() {
@@ -170,7 +170,7 @@ class NodeSurvey {
       return outcomes;
     }
     held_load_ = round.variant;
-    append(outcomes, contenders_->prepare(round, patience()));
+    append(outcomes, contenders_->prepare(round, waiter()));
     return outcomes;
   }
 
@@ -188,7 +188,7 @@ class NodeSurvey {
                  [&](std::uint32_t /*load*/) { return start; });
     if (has_contenders) {
       // The processors that these loads keep busy are part of the test, and no disturbance.
-      append(outcomes, contenders_->finish(round, patience()));
+      append(outcomes, contenders_->finish(round, waiter()));
     } else {
       measure::add_foreign_load(before, read_cpus(), progress_.result.numa_nodes, round, outcomes);
     }

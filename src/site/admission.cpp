@@ -60,9 +60,9 @@ void Admission::run(const std::vector<NodeGroup>& groups) {
   std::set<std::string> already_explained;
   explain_pending(context_, queue, listed_, already_explained);
   if (queue_is_full_) {
-    context_.say(
-        fmt::format("Slurm allows no more queued jobs, so {} will be submitted when these jobs have ended",
-                    fold_hostlist(deferred())));
+    context_.say(fmt::format(
+        "Slurm takes no more jobs at the moment, so {} will be submitted when these jobs have ended",
+        fold_hostlist(deferred())));
   }
 }
 

@@ -33,7 +33,7 @@ std::string Node::obstacle() const {
 
 bool Node::is_busy() const { return states.contains("ALLOCATED") || states.contains("MIXED"); }
 
-bool Node::is_only_silent() const { return obstacle() == not_responding; }
+bool Node::is_only_not_responding() const { return obstacle() == not_responding; }
 
 const Partition* Cluster::find_partition(const std::string& name) const {
   const auto found = std::ranges::find(partitions, name, &Partition::name);

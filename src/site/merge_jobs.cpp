@@ -88,7 +88,8 @@ std::vector<std::string> MergeJobs::hand_over(const std::vector<ListedJob>& jobs
     obstacle = merge.refusal;
   }
   if (merge.id.empty()) {
-    context_.say(fmt::format("the merge job could never start (see --merge-partition): {}", obstacle));
+    context_.say(fmt::format("the merge job was refused, or could never start: {}", obstacle));
+    context_.say("if its partition is the cause, choose another with --merge-partition");
     context_.say(
         fmt::format("no job will merge the results: to merge them, run linksurvey-submit --wait -o {}",
                     shell_word(folder_.string())));

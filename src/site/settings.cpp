@@ -79,7 +79,8 @@ int whole_number(const std::string& text, std::string_view what, int least) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   const bool is_all_a_number = error == std::errc() && *end == '\0';
   if (is_all_a_number && number >= least && number <= largest_number) return number;
-  throw InputError(fmt::format("{} must be a whole number of at least {}, not '{}'", what, least, text));
+  throw InputError(
+      fmt::format("{} must be a whole number from {} to {}, not '{}'", what, least, largest_number, text));
 }
 
 Settings checked_settings(Options options) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "admission.hpp"
+#include "advance.hpp"
 #include "conclusion.hpp"
 #include "launch.hpp"
 #include "linksurvey/runner/process.hpp"
@@ -13,7 +14,6 @@
 #include "linksurvey/support/file_lock.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
-#include "rounds.hpp"
 #include "selection.hpp"
 
 namespace linksurvey::site {
@@ -88,7 +88,7 @@ class Submission {
     while (true) {
       Cluster cluster = context_.slurm.cluster();
       const bool any_silent = std::ranges::any_of(named, [&](const std::string& name) {
-        return cluster.nodes.contains(name) && cluster.nodes.at(name).is_only_silent();
+        return cluster.nodes.contains(name) && cluster.nodes.at(name).is_only_not_responding();
       });
       if (!any_silent || context_.clock.seconds() >= deadline || context_.stop_requested()) return cluster;
       context_.clock.sleep(1);
@@ -117,8 +117,10 @@ class Submission {
   /// Throws InputError if Slurm lacks a named reservation, or if the merge job has no partition to run in.
   /// One partition of --merge-partition that is up is enough.
   void check_partitions_and_reservation(const Cluster& cluster) const {
-    if (named_reservations(cluster, settings_).size() != split(settings_.reservation, ",").size())
-      throw InputError("Slurm has no reservation named " + settings_.reservation);
+    for (const std::string& name : split(settings_.reservation, ",")) {
+      if (std::ranges::find(cluster.reservations, name, &Reservation::name) == cluster.reservations.end())
+        throw InputError("Slurm has no reservation named " + name);
+    }
     const std::string names = settings_.options["LINKSURVEY_MERGE_PARTITION"];
     bool is_any_up = false;
     for (const std::string& name : split(names, ",")) {

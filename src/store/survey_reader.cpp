@@ -34,7 +34,7 @@ class SurveyTableReaders {
   SurveyTableReaders(hid_t file, Detail detail) : file_(file), detail_(detail) {
     // No read-ahead with Detail::everything: a merge writes a survey while it reads, and HDF5 is not
     // thread-safe.
-    if (detail == Detail::figures) measurements_.rows().read_ahead();
+    if (detail == Detail::rates) measurements_.rows().read_ahead();
   }
   SurveyTableReaders(const SurveyTableReaders&) = delete;
   SurveyTableReaders& operator=(const SurveyTableReaders&) = delete;
@@ -126,7 +126,7 @@ class SurveyTableReaders {
     return samples;
   }
 
-  /// Reads the node's topology as hwloc XML. With Detail::figures it only checks the index, and returns "".
+  /// Reads the node's topology as hwloc XML. With Detail::rates it only checks the index, and returns "".
   std::string take_xml(const schema::NodeIndex& index) {
     if (index.first_xml_byte != xml_claimed_ || index.xml_bytes > xml_.rows()) {
       nodes_.rows().refuse("an index into /hwloc_xml is impossible");
@@ -207,7 +207,7 @@ std::vector<ExpectedNode> read_survey(const std::filesystem::path& path, Detail 
   if (hdf5_signature.starts_with(start)) return read_hdf5_survey(path, detail, take);
   if (!journal_magic.starts_with(start)) refuse_input(path, "it is neither an HDF5 survey nor a part file");
   NodeResult result = read_part(path);
-  if (detail == Detail::figures) {
+  if (detail == Detail::rates) {
     // A part can only be read whole. Assigning new objects frees the memory, which clear() would keep.
     result.hwloc_xml = std::string();
     for (Measurement& measurement : result.measurements) measurement.samples = std::vector<Sample>();

@@ -40,7 +40,7 @@ struct Limit {
 inline constexpr Limit inventory_limit{65'536, "rows of one table for one node"};
 inline constexpr Limit measurement_limit{2'000'000, "measurements of one node"};
 inline constexpr Limit sample_limit{32'000'000, "samples of one node"};
-inline constexpr Limit xml_limit{64 << 20, "bytes of one node's hwloc export"};
+inline constexpr Limit xml_limit{64 << 20, "bytes of one node's hwloc XML"};
 inline constexpr Limit expected_limit{1'000'000, "expected nodes"};
 
 /// Throws InputError with the message "cannot read PATH: CAUSE".

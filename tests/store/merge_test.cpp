@@ -28,7 +28,7 @@ class Merge : public testing::Test {
   }
 
   std::vector<ExpectedNode> expected_nodes() const {
-    return read_survey(output, Detail::figures, [](NodeResult&&) {});
+    return read_survey(output, Detail::rates, [](NodeResult&&) {});
   }
 
   Scratch scratch;

@@ -89,7 +89,7 @@ TEST(RoundTrip, ASurveyReadsBackBitForBit) {
       return first.name == second.name && first.partition == second.partition &&
              first.reason == second.reason;
     };
-    RC_ASSERT(std::ranges::equal(read_survey(path, Detail::figures, [](NodeResult&&) {}), expected, same));
+    RC_ASSERT(std::ranges::equal(read_survey(path, Detail::rates, [](NodeResult&&) {}), expected, same));
   }));
 }
 

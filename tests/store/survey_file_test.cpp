@@ -40,8 +40,8 @@ TEST_F(SurveyFile, FiguresLeaveOutSamplesAndXmlOfSurveysAndParts) {
   write_part(scratch.path() / "n1.part", result);
   result.hwloc_xml.clear();
   for (Measurement& measurement : result.measurements) measurement.samples.clear();
-  EXPECT_EQ(bytes_of(read_results(path, Detail::figures)), bytes_of(result));
-  EXPECT_EQ(bytes_of(read_results(scratch.path() / "n1.part", Detail::figures)), bytes_of(result));
+  EXPECT_EQ(bytes_of(read_results(path, Detail::rates)), bytes_of(result));
+  EXPECT_EQ(bytes_of(read_results(scratch.path() / "n1.part", Detail::rates)), bytes_of(result));
 }
 
 TEST_F(SurveyFile, CutsLongTextBetweenCharacters) {
@@ -159,7 +159,7 @@ TEST_F(SurveyFile, IsRefusedWhereverItIsTruncated) {
   const std::size_t size = std::filesystem::file_size(path);
   for (auto length = static_cast<std::ptrdiff_t>(size) - 1; length > 0; length -= length < 200 ? 1 : 97) {
     std::filesystem::resize_file(path, length);
-    EXPECT_THAT([&] { read_results(path, Detail::figures); }, refused_with("truncated")) << length;
+    EXPECT_THAT([&] { read_results(path, Detail::rates); }, refused_with("truncated")) << length;
   }
 }
 

@@ -106,7 +106,7 @@ struct Finding {
   std::string next_step;
 
   std::optional<HopAtFault> hop;
-  std::optional<MetricKey> figure;
+  std::optional<MetricKey> metric;     ///< The rate that it is about. In JSON this is `figure`
   double measured = unknown_quantity;  ///< Bytes a second
   double expected = unknown_quantity;
   check::Source reference = check::Source::none;

@@ -77,7 +77,7 @@ std::string step_name(const Step& step);
 
 /// Returns the rows of `test_schedule` that the settings ask for at that placement, in running order. The
 /// soak is not among them.
-std::vector<ScheduledTest> rows_to_run(const Settings& settings, Placement placement);
+std::vector<ScheduledTest> tests_to_run(const Settings& settings, Placement placement);
 
 /// Returns the directions in which a test runs, each of which gets a step of its own. A test such as duplex,
 /// which runs both directions in one step, has only `none`.

@@ -27,7 +27,7 @@ std::vector<SharingGroup> sharing_groups(const NodeResult& node);
 /// Returns the pairs of `gpus` that are always measured when a survey measures pairs. Each pair is adjacent
 /// in PCI order. The list has every adjacent pair that shares an uplink, and enough others that each GPU is
 /// in a pair. For five GPUs with an uplink each, it is (0, 1), (2, 3) and (3, 4).
-std::vector<GpuList> neighbour_pairs(const GpuList& gpus, const NodeResult& node);
+std::vector<GpuList> adjacent_pairs(const GpuList& gpus, const NodeResult& node);
 
 /// Returns two GPUs that may share a link, and so should be measured as a pair. They were as slow with the
 /// whole node busy as if they shared a link, and the pairs measured so far do not explain that. Returns an

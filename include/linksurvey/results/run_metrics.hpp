@@ -18,7 +18,7 @@ enum class Availability : std::uint8_t {
   not_asked,
   cannot_apply,  ///< Such as far memory on a machine with one NUMA node
   not_measured,  ///< It was asked for, but has no result
-  set_aside,     ///< It was measured, but another process or a setting disturbed the GPU
+  disturbed,     ///< It was measured, but another process or a setting disturbed the GPU
   measured,
 };
 
@@ -40,7 +40,7 @@ struct Reading {
 static_assert(sizeof(Reading) <= 32, "Readings are most of the memory that judging a fleet takes");
 using Readings = std::array<Reading, metric_count>;
 
-/// The total rate of two GPUs that copied at the same time. See `neighbour_pairs` for which pairs these are.
+/// The total rate of two GPUs that copied at the same time. See `adjacent_pairs` for which pairs these are.
 struct PairReading {
   std::array<GpuPosition, 2> gpus{};
   MetricId metric = 0;
@@ -80,9 +80,9 @@ struct GpuMetrics {
   GpuPosition group{};  ///< The first GPU on its uplink, according to the topology or the measurements
   PcieLink bottleneck;
   /// How many times faster than the serial pipeline a perfectly overlapped one would be (alone, near memory).
-  double promised_gain = unknown_quantity;
+  double possible_overlap_gain = unknown_quantity;
   /// The rate that the serial pipeline should have, from the sum of the times of its three stages.
-  double stages_in_turn = unknown_quantity;
+  double expected_serial_rate = unknown_quantity;
   /// Its highest one-way rate over the host link.
   double fastest = 0;
   /// The same, from only the tests in which its own link was in the lowest state that the run saw.

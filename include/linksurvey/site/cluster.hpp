@@ -24,7 +24,7 @@ struct Node {
   bool is_busy() const;
   /// Whether the node is usable except that it is not responding. This is normal in the first seconds after
   /// it is resumed.
-  bool is_only_silent() const;
+  bool is_only_not_responding() const;
 };
 
 struct Partition {

@@ -34,7 +34,7 @@ class SurveyWriter {
 enum class Detail {
   /// Skips the samples and the hwloc XML. The reader's callback must not call HDF5, because another thread
   /// reads ahead in the meantime.
-  figures,
+  rates,
   everything,
 };
 

@@ -135,14 +135,14 @@ void CudaDevice::place_buffers(const measure::Round& round, const measure::Load&
 void CudaDevice::prove_placement(const measure::Load& load) {
   if (!topology_.thread_is_on(load.cpu_numa)) {
     throw measure::StepError(Cause::misplaced,
-                             fmt::format("the kernel took the thread off NUMA node {}", load.cpu_numa));
+                             fmt::format("Linux took the thread off NUMA node {}", load.cpu_numa));
   }
   if ((pageable_ ? pageable_ : pinned_)->is_on(topology_, load.memory_numa)) return;
   // Forget where the buffers are, so that the next round allocates new ones.
   pinned_numa_ = no_numa;
   host_side_key_.reset();
-  throw measure::StepError(
-      Cause::misplaced, fmt::format("the kernel did not keep the buffer on NUMA node {}", load.memory_numa));
+  throw measure::StepError(Cause::misplaced,
+                           fmt::format("Linux did not keep the buffer on NUMA node {}", load.memory_numa));
 }
 
 void CudaDevice::prepare_host_side(const measure::Round& round, const measure::Load& load) {

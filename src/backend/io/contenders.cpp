@@ -18,9 +18,9 @@ namespace linksurvey::io {
 namespace {
 
 using measure::Load;
+using measure::LoadWaiter;
 using measure::Maker;
 using measure::Outcome;
-using measure::Patience;
 using measure::Round;
 
 constexpr std::chrono::seconds folder_deadline{2};
@@ -84,22 +84,22 @@ class LocalContenders final : public measure::Contenders {
   std::string scratch_problem() const override { return scratch_problem_; }
 
   /// Starts the helpers that are still missing. When all have opened their devices, their loads begin.
-  std::vector<Outcome> prepare(const Round& round, const Patience& patience) override {
-    end_loads_of_cancelled_round(patience);
+  std::vector<Outcome> prepare(const Round& round, const LoadWaiter& waiter) override {
+    end_loads_of_cancelled_round(waiter);
     const std::vector<Load> loads = contenders_in(round);
     for (const Load& load : loads) {
       if (helpers_.contains(key_of(load))) continue;
       Helper& helper = helpers_.emplace(key_of(load), start_helper(load)).first->second;
-      if (load.maker == Maker::command) let_command_start(helper, patience);
+      if (load.maker == Maker::command) let_command_start(helper, waiter);
     }
-    std::vector<Outcome> opened = await_helpers(loads, patience);
+    std::vector<Outcome> opened = await_helpers(loads, waiter);
     if (round.window_seconds == 0) return opened;  // A round without a window needs no load.
 
     for (const HelperKey& key : keys_of(loads)) {
       if (key.first == Maker::drive) drives_.before_reads();
       helpers_.at(key).begin_load();
     }
-    return await_helpers(loads, patience);
+    return await_helpers(loads, waiter);
   }
 
   /// The loads are running already, so this only tells the NICs and drives when the window is.
@@ -109,13 +109,13 @@ class LocalContenders final : public measure::Contenders {
     }
   }
 
-  std::vector<Outcome> finish(const Round& round, const Patience& patience) override {
+  std::vector<Outcome> finish(const Round& round, const LoadWaiter& waiter) override {
     std::vector<Outcome> outcomes;
     for (const Load& load : contenders_in(round)) {
       Helper& helper = helpers_.at(key_of(load));
       // The command's helper only checks that the command still runs. So it is asked now, after the window.
       if (load.maker == Maker::command) helper.end_load_after({});
-      const Report& report = helper.await_report(patience);
+      const Report& report = helper.await_report(waiter);
       if (!report.problem.empty()) {
         outcomes.push_back({Cause::no_load, report.problem});
       } else if (load.maker == Maker::drive) {
@@ -128,28 +128,28 @@ class LocalContenders final : public measure::Contenders {
     return outcomes;
   }
 
-  void release(const Patience& patience) override {
+  void release(const LoadWaiter& waiter) override {
     for (auto& [key, helper] : helpers_) helper.dismiss();
-    for (auto& [key, helper] : helpers_) helper.await_end(patience);
+    for (auto& [key, helper] : helpers_) helper.await_end(waiter);
     helpers_.clear();
   }
 
  private:
   /// Ends the loads that began and never got a window. That happens if one load of a round cannot be
   /// prepared, because the round is then cancelled while its other loads are running.
-  void end_loads_of_cancelled_round(const Patience& patience) {
+  void end_loads_of_cancelled_round(const LoadWaiter& waiter) {
     for (auto& [key, helper] : helpers_) {
       if (!helper.is_loading()) continue;
       helper.end_load_after({});
-      helper.await_report(patience);
+      helper.await_report(waiter);
     }
   }
 
   /// Waits for the answer of each load's helper, and returns one outcome for each load.
-  std::vector<Outcome> await_helpers(const std::vector<Load>& loads, const Patience& patience) {
+  std::vector<Outcome> await_helpers(const std::vector<Load>& loads, const LoadWaiter& waiter) {
     std::vector<Outcome> outcomes;
     for (const Load& load : loads) {
-      const std::string& problem = helpers_.at(key_of(load)).await_report(patience).problem;
+      const std::string& problem = helpers_.at(key_of(load)).await_report(waiter).problem;
       outcomes.push_back({problem.empty() ? Cause::none : Cause::no_load, problem});
     }
     return outcomes;
@@ -184,11 +184,11 @@ class LocalContenders final : public measure::Contenders {
   }
 
   /// Gives the user's command the time of --beside-wait to bring its load up. Returns early if it exits.
-  void let_command_start(Helper& helper, const Patience& patience) const {
-    helper.await_report(patience);  // The wait counts from the moment that the command has started.
+  void let_command_start(Helper& helper, const LoadWaiter& waiter) const {
+    helper.await_report(waiter);  // The wait counts from the moment that the command has started.
     const double ready_at = monotonic_seconds() + settings_.beside_wait_seconds;
-    while (helper.await_report(patience).problem.empty() && monotonic_seconds() < ready_at) {
-      patience.wait(command_poll_seconds);
+    while (helper.await_report(waiter).problem.empty() && monotonic_seconds() < ready_at) {
+      waiter.wait(command_poll_seconds);
       helper.begin_load();  // For a command, this only asks whether it is still running.
     }
   }

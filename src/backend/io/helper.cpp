@@ -81,25 +81,25 @@ void Helper::send(const Order& order) {
 
 /// The helper's answer if that has come. If the helper has died or is overdue, it is killed, and the report
 /// says so. Returns nothing while it may still answer.
-std::optional<Report> Helper::poll_report(const measure::Patience& patience) {
-  const bool is_overdue = monotonic_seconds() - asked_at_ > patience.allowed_seconds;
+std::optional<Report> Helper::poll_report(const measure::LoadWaiter& waiter) {
+  const bool is_overdue = monotonic_seconds() - asked_at_ > waiter.allowed_seconds;
   if (std::optional<Report> report = channel_->receive<Report>()) return report;
   if (channel_->is_closed()) {
-    const std::optional<int> status = kill_and_collect(patience);
+    const std::optional<int> status = kill_and_collect(waiter);
     return Report{.problem = "the load's process " + (status ? ending_text(*status) : "ended")};
   }
   if (!is_overdue) return std::nullopt;
-  kill_and_collect(patience);
-  return Report{.problem = fmt::format("the load gave no answer within {:.3g} s", patience.allowed_seconds)};
+  kill_and_collect(waiter);
+  return Report{.problem = fmt::format("the load gave no answer within {:.3g} s", waiter.allowed_seconds)};
 }
 
-const Report& Helper::await_report(const measure::Patience& patience) {
+const Report& Helper::await_report(const measure::LoadWaiter& waiter) {
   while (owes_report_) {
-    if (std::optional<Report> report = poll_report(patience)) {
+    if (std::optional<Report> report = poll_report(waiter)) {
       report_ = std::move(*report);
       owes_report_ = false;
     } else {
-      patience.wait(poll_seconds);
+      waiter.wait(poll_seconds);
     }
   }
   return report_;
@@ -111,17 +111,17 @@ void Helper::dismiss() {
   asked_at_ = monotonic_seconds();
 }
 
-void Helper::await_end(const measure::Patience& patience) {
+void Helper::await_end(const measure::LoadWaiter& waiter) {
   if (!channel_) return;
   // The socket closes when the helper ends. Only reading shows that, and any last report is dropped.
-  const double deadline = asked_at_ + grace_seconds + patience.allowed_seconds;
+  const double deadline = asked_at_ + grace_seconds + waiter.allowed_seconds;
   while (!channel_->is_closed() && monotonic_seconds() < deadline) {
-    if (!channel_->receive<Report>()) patience.wait(poll_seconds);
+    if (!channel_->receive<Report>()) waiter.wait(poll_seconds);
   }
-  kill_and_collect(patience);
+  kill_and_collect(waiter);
 }
 
-std::optional<int> Helper::kill_and_collect(const measure::Patience& patience) {
+std::optional<int> Helper::kill_and_collect(const measure::LoadWaiter& waiter) {
   channel_.reset();
   // Its whole process group is killed, since a helper that has crashed cannot stop the user's command.
   kill(-process_, SIGKILL);
@@ -130,7 +130,7 @@ std::optional<int> Helper::kill_and_collect(const measure::Patience& patience) {
     const pid_t collected = waitpid(process_, &status, WNOHANG);
     if (collected > 0) return status;
     if (collected < 0) break;
-    patience.wait(poll_seconds);
+    waiter.wait(poll_seconds);
   }
   return std::nullopt;
 }

@@ -24,18 +24,18 @@ class Helper {
   bool is_loading() const { return is_loading_; }
 
   /// The answer to the last message. A helper that stays silent for too long is killed.
-  const Report& await_report(const measure::Patience& patience);
+  const Report& await_report(const measure::LoadWaiter& waiter);
 
   /// Makes the helper stop its load and end. Destroying this object does the same.
   void dismiss();
   /// Waits until a dismissed helper and all its descendants have ended.
-  void await_end(const measure::Patience& patience);
+  void await_end(const measure::LoadWaiter& waiter);
 
  private:
   void send(const Order& order);
   /// Returns its status from waitpid, or none if it is stuck in the kernel.
-  std::optional<int> kill_and_collect(const measure::Patience& patience);
-  std::optional<Report> poll_report(const measure::Patience& patience);
+  std::optional<int> kill_and_collect(const measure::LoadWaiter& waiter);
+  std::optional<Report> poll_report(const measure::LoadWaiter& waiter);
 
   pid_t process_ = 0;
   std::unique_ptr<Channel> channel_;  ///< Null once the process has gone

@@ -68,7 +68,7 @@ Chassis chassis_of_shape(const Shape& shape) {
   return chassis;
 }
 
-Chassis chassis_of_export(const std::filesystem::path& path) {
+Chassis chassis_of_topology_file(const std::filesystem::path& path) {
   const hardware::Topology topology = hardware::Topology::from_file(path);
   Chassis chassis{topology.layout(), topology.xml()};
   Layout& layout = chassis.layout;

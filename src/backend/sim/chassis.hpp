@@ -36,7 +36,7 @@ struct GpuWiring {
   int uplink = 0;  ///< Position of the first GPU under its root port
 };
 
-/// The hardware layout that all nodes of one shape, or of one hwloc export, have in common.
+/// The hardware layout that all nodes of one shape, or of one topology file, have in common.
 struct Chassis {
   Layout layout;
   std::string hwloc_xml;
@@ -59,6 +59,6 @@ std::string shape_xml(const Shape& shape);
 Chassis chassis_of_shape(const Shape& shape);
 
 /// Loads a chassis from an hwloc XML file. Throws InputError if the file cannot be read or simulated.
-Chassis chassis_of_export(const std::filesystem::path& path);
+Chassis chassis_of_topology_file(const std::filesystem::path& path);
 
 }  // namespace linksurvey::sim

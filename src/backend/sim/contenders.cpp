@@ -26,8 +26,8 @@ class SimulatedContenders : public measure::Contenders {
       const bool is_nic = kind == Variant::nic;
       neighbour.name = fmt::format("sim_{}{}", name_of(kind), counts[kind]++);
       neighbour.link = neighbour.supported = neighbour.port_supported = is_nic ? nic_link : drive_link;
-      // An export may have several NICs or drives on an uplink. The scenario gives the rate of one, so only
-      // the first makes a load.
+      // A topology file may have several NICs or drives on an uplink. The scenario gives the rate of one, so
+      // only the first makes a load.
       const double rate = is_nic ? node_->group.nic : node_->group.drive;
       const bool is_first_on_uplink = loaded_uplinks.emplace(kind, neighbour.root_port).second;
       neighbour.loadable = rate > 0 && is_first_on_uplink;
@@ -37,7 +37,7 @@ class SimulatedContenders : public measure::Contenders {
   /// Returns an outcome for each load that no GPU makes. A load without a PCI address, such as the user's
   /// command, cannot be simulated and fails. All others succeed.
   std::vector<measure::Outcome> prepare(const measure::Round& round,
-                                        const measure::Patience& /*patience*/) override {
+                                        const measure::LoadWaiter& /*waiter*/) override {
     std::vector<measure::Outcome> outcomes;
     for (const measure::Load& load : round.loads) {
       if (load.maker == measure::Maker::gpu) continue;
@@ -50,7 +50,7 @@ class SimulatedContenders : public measure::Contenders {
   void start(const measure::Round& /*round*/, double /*opens_at*/) override {}
 
   std::vector<measure::Outcome> finish(const measure::Round& round,
-                                       const measure::Patience& /*patience*/) override {
+                                       const measure::LoadWaiter& /*waiter*/) override {
     std::vector<measure::Outcome> outcomes;
     for (const measure::Load& load : round.loads) {
       if (load.maker == measure::Maker::gpu) continue;
@@ -61,7 +61,7 @@ class SimulatedContenders : public measure::Contenders {
     return outcomes;
   }
 
-  void release(const measure::Patience& /*patience*/) override {}
+  void release(const measure::LoadWaiter& /*waiter*/) override {}
 
  private:
   std::shared_ptr<const NodeModel> node_;

@@ -195,7 +195,7 @@ std::shared_ptr<const Chassis> GroupReader::shaped_chassis(const Setting& table)
   return chassis;
 }
 
-/// Returns the chassis of the hwloc export that `topology` names. Each file is loaded only once.
+/// Returns the chassis of the hwloc XML file that `topology` names. Each file is loaded only once.
 std::shared_ptr<const Chassis> GroupReader::topology_chassis(const Setting& table, const Setting& topology) {
   for (const std::string_view key : {"sockets", "numa_per_socket", "gpus", "gpus_per_uplink"}) {
     if (const Setting* shape = table.find(key)) {
@@ -212,7 +212,7 @@ std::shared_ptr<const Chassis> GroupReader::topology_chassis(const Setting& tabl
           fmt::format("cannot read {}: {}", path.string(), error ? error.message() : "not a file"));
     }
     auto& chassis = exports_[identity];
-    if (!chassis) chassis = std::make_shared<const Chassis>(chassis_of_export(path));
+    if (!chassis) chassis = std::make_shared<const Chassis>(chassis_of_topology_file(path));
     return chassis;
   });
 }

@@ -62,23 +62,23 @@ class Bench {
       : contenders(local_contenders(settings, topology(), root)) {}
   Bench(const Bench&) = delete;
   Bench& operator=(const Bench&) = delete;
-  ~Bench() { contenders->release(patience); }
+  ~Bench() { contenders->release(waiter); }
 
   void add_load(measure::Maker maker, const std::string& pci = "") {
     const NumaId numa{topology().layout().numa_nodes.front().os_index};
     round.loads.push_back({.pci = pci, .memory_numa = numa, .cpu_numa = numa, .maker = maker});
   }
 
-  std::vector<measure::Outcome> prepare() const { return contenders->prepare(round, patience); }
+  std::vector<measure::Outcome> prepare() const { return contenders->prepare(round, waiter); }
 
   std::vector<measure::Outcome> run_window() const {
     contenders->start(round, monotonic_seconds());
-    return contenders->finish(round, patience);
+    return contenders->finish(round, waiter);
   }
 
   std::unique_ptr<measure::Contenders> contenders;
   measure::Round round{.window_seconds = window_seconds};
-  measure::Patience patience{120, sleep_seconds};
+  measure::LoadWaiter waiter{120, sleep_seconds};
 
  private:
   static const hardware::Topology& topology() {

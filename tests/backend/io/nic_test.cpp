@@ -33,7 +33,7 @@ TEST_F(Nics, InfiniBandAndRoceWriteToTheirOwnAddressInEveryWindow) {
     for (const measure::Outcome& outcome : bench.run_window()) expect_load_through_window(outcome);
   }
   EXPECT_EQ(helper_processes().size(), 2);
-  bench.contenders->release(bench.patience);
+  bench.contenders->release(bench.waiter);
   EXPECT_THAT(helper_processes(), IsEmpty());
 }
 
@@ -52,7 +52,7 @@ TEST_F(Nics, AFaultInAWindowCostsOnlyThatNicsResult) {
     setenv("FAKE_VERBS_FAULT", fault, 1);
     bench.prepare();  // The load begins here, so a crash may be noticed already.
     EXPECT_THAT(bench.run_window(), ElementsAre(has_no_load(reason), succeeded()));
-    bench.contenders->release(bench.patience);
+    bench.contenders->release(bench.waiter);
   }
 }
 
@@ -61,7 +61,7 @@ TEST_F(Nics, ANicThatHangsIsGivenUpAndItsProcessIsEnded) {
   bench.round.loads.pop_back();
   ASSERT_THAT(bench.prepare(), ElementsAre(succeeded()));
   const pid_t helper = helper_processes().at(0);
-  bench.patience.allowed_seconds = 0.05;
+  bench.waiter.allowed_seconds = 0.05;
   EXPECT_THAT(bench.run_window(), ElementsAre(has_no_load("no answer within 0.05 s")));
   int status = 0;
   EXPECT_TRUE(waitpid(helper, &status, 0) < 0 || WIFSIGNALED(status));

@@ -179,7 +179,7 @@ TEST(Timelines, AFlappingGpuLeavesTheNicOnItsUplinkSteady) {
   measure::Round round = bench.round(TestKind::beside, Direction::h2d, {1});
   round.loads.push_back({.pci = bench.layout().neighbours.at(0).pci, .maker = measure::Maker::nic});
   const auto contenders = bench.machine().inventory().open_contenders(measure::Settings{});
-  const measure::Outcome nic = contenders->finish(round, measure::Patience{}).at(0);
+  const measure::Outcome nic = contenders->finish(round, measure::LoadWaiter{}).at(0);
   for (const Sample sample :
        measure::cut_samples(nic.timelines, Direction::none, {0, round.window_seconds}, round.samples)) {
     EXPECT_NEAR(sample.bytes / sample.seconds / gigabyte, 20, exactly);

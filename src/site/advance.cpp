@@ -1,4 +1,4 @@
-#include "rounds.hpp"
+#include "advance.hpp"
 
 #include <fmt/format.h>
 

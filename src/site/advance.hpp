@@ -7,8 +7,7 @@
 #include "results_folder.hpp"
 
 // Carries a submission on after its first jobs were queued. The merge job, or --wait, submits further jobs
-// until no node needs one, and then writes the verdict. This has nothing to do with the timed rounds of a
-// run.
+// until no node needs one, and then writes the verdict.
 
 namespace linksurvey::site {
 
