@@ -94,6 +94,8 @@ void add_steps_of_test(std::vector<Step>& steps, const ScheduledTest& row, Place
     for (const NumaNode& numa : node.numa_nodes) {
       step.gpus = {closest_gpu(node, numa)};
       step.numa = numa.os_index;
+      const bool uses_far_memory = placement == Placement::far && numa.far_numa != no_numa;
+      step.tested_numa = uses_far_memory ? numa.far_numa : numa.os_index;
       if (numa.memory_bytes > 0) add_variants(steps, row, step);
     }
     return;
@@ -239,7 +241,7 @@ bool gives_row(const Step& step, const Measurement& row) {
   if (metric_of(row) != step_metric) return false;
   const auto takes_part = [&](GpuPosition gpu) { return std::ranges::count(step.gpus, gpu) > 0; };
   const bool gpus_match = takes_part(row.gpu) && (row.scope != Scope::pair || takes_part(row.partner));
-  const bool numa_matches = step.numa == no_numa || step.numa == row.numa;
+  const bool numa_matches = step.tested_numa == no_numa || step.tested_numa == row.numa;
   return gpus_match && numa_matches;
 }
 

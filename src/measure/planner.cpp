@@ -48,7 +48,7 @@ void create_rows_of(const Step& step, Progress& progress, double at_seconds) {
     for (const Direction direction : row_directions({.test = step.test, .direction = step.direction})) {
       Measurement row{gpu, step.test, step.variant, step.scope, step.placement, direction};
       if (step.scope == Scope::pair) row.partner = step.gpus[step.gpus[0] == gpu ? 1 : 0];
-      row.numa = step.numa;
+      row.numa = step.tested_numa;
       row.size_bytes = step.size_bytes;
       row.at_seconds = at_seconds;
       progress.current_rows.push_back(row);

@@ -51,6 +51,17 @@ def test_a_rate_that_stays_low_fails_on_its_repeats(jobs, rows, needed):
     assert not_passing(jobs.judge(*runs)) == {"n3": "fail"}
 
 
+@pytest.mark.parametrize("gpus", [1, 2])
+def test_slow_far_memory_is_measured_again_on_its_own_numa_node(linksurvey, gpus):
+    scenario = nodes("n1", sockets=2, gpus=gpus) + faulty("n1", "memory", socket=1, factor=0.5)
+    survey = linksurvey.simulate(scenario, "--profile", "full", "--tests", "host-memory")
+    rows = linksurvey.rows(survey, variant="read", placement="far")
+    attempts = {int(row["numa"]): int(row["attempts"]) for row in rows}
+    assert len(rows) == 2
+    assert attempts[0] == 1
+    assert attempts[1] > 1
+
+
 def test_three_low_rates_of_one_part_confirm_each_other(jobs):
     two = scale_rows(jobs.run(FLEET), 0.8, node=2, gpu=1, test="copy", direction="h2d", scope="solo")
     assert not_passing(jobs.judge(two)) == {"n3": "incomplete"}

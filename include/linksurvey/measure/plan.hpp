@@ -34,7 +34,8 @@ struct Step {
   Placement placement = Placement::near;
   Direction direction = Direction::none;
   GpuList gpus;
-  NumaId numa = no_numa;         ///< In host-memory and locality steps, the NUMA node to use
+  NumaId numa = no_numa;         ///< In host-memory and locality steps, the NUMA node that counts as near
+  NumaId tested_numa = no_numa;  ///< In host-memory steps, the NUMA node whose memory is read or written
   std::uint64_t size_bytes = 0;  ///< In a sweep, the size of one copy
   double seconds = 0;            ///< The length of a pause, or of one point of a soak
   Attempt attempt = Attempt::first;
