@@ -6,7 +6,6 @@
 #include "console.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
-#include "linksurvey/support/staged_file.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::cli {
@@ -17,6 +16,7 @@ namespace {
 std::vector<ExpectedNode> nodes_expected_by(const MergeOptions& options) {
   std::vector<ExpectedNode> nodes;
   const auto add = [&](std::string_view hosts, std::string_view reason) {
+    check_not_hostlist_file(options.output, hosts);
     for (std::string& name : read_hostlist_argument(hosts, print_diagnostic)) {
       nodes.push_back(
           {.name = std::move(name), .partition = options.partition, .reason = std::string(reason)});
@@ -61,9 +61,6 @@ std::string merge_account_line(const store::MergeAccount& account, std::string_v
 
 int merge_surveys(const MergeOptions& options) {
   ignore_closed_pipes();
-  for (const std::string& hosts : options.expect) {
-    if (hosts.starts_with('@')) check_not_input(options.output, hosts.substr(1), "the node list");
-  }
   const store::MergeRequest request{.inputs = {options.inputs.begin(), options.inputs.end()},
                                     .output = options.output,
                                     .replace = options.force,

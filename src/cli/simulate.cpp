@@ -38,6 +38,7 @@ std::vector<sim::SimulatedNode> chosen_nodes(const sim::SimulatedCluster& cluste
 int simulate_survey(const SimulateOptions& options) {
   ignore_closed_pipes();
   check_not_input(options.output, options.scenario, "the scenario");
+  check_not_hostlist_file(options.output, options.nodes);
   runner::NodeTask task = survey_task(options);
   enable_remeasuring(task, /*criteria=*/nullptr);
   const sim::SimulatedCluster cluster(options.scenario);

@@ -8,6 +8,7 @@
 
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
+#include "linksurvey/support/staged_file.hpp"
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
 
@@ -281,6 +282,10 @@ std::vector<std::string> read_hostlist_argument(std::string_view argument,
   // The notes wait until here, so that a file that is refused gives only its error.
   if (note) std::ranges::for_each(notes, note);
   return names;
+}
+
+void check_not_hostlist_file(const std::filesystem::path& output, std::string_view argument) {
+  if (argument.starts_with('@')) check_not_input(output, argument.substr(1), "the node list");
 }
 
 }  // namespace linksurvey::inline support

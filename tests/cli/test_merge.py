@@ -110,3 +110,18 @@ def test_running_out_of_room_keeps_the_earlier_file(linksurvey, tmp_path, room):
     assert (done.returncode, done.stderr) == (2, f"linksurvey: cannot write {earlier}: File too large\n")
     assert earlier.read_text() == "earlier"
     assert sorted(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["merge", "--expect", "@nodes.txt"],
+        ["merge", "--not-tested", "@nodes.txt=down"],
+        ["simulate", "scenario.toml", "--node", "@nodes.txt"],
+    ],
+)
+def test_the_output_never_replaces_the_node_list(linksurvey, arguments):
+    linksurvey.write("scenario.toml", '[[nodes]]\nnames = "n1"\n')
+    node_list = linksurvey.write("nodes.txt", "n1\n")
+    assert "is the node list" in linksurvey.refuses(*arguments, "-o", node_list, "--force")
+    assert node_list.read_text() == "n1\n"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -19,6 +20,10 @@ std::vector<std::string> expand_hostlist(std::string_view list);
 /// or commas, and may have a header. `note` is called for each skipped line that is not blank or a comment.
 std::vector<std::string> read_hostlist_argument(std::string_view argument,
                                                 const std::function<void(std::string_view)>& note = {});
+
+/// Throws InputError if the argument is "@FILE" and `output` is that same file, so that the list is not
+/// overwritten.
+void check_not_hostlist_file(const std::filesystem::path& output, std::string_view argument);
 
 /// Returns a short host list that expands to these names, each once: n1, n2, n3 and n7 give "n[1-3,7]".
 std::string fold_hostlist(std::vector<std::string> names);
