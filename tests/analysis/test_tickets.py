@@ -9,6 +9,7 @@ import h5py
 import pytest
 from linksurvey import load
 from linksurvey.report.cli import main
+from support.checks import floors
 from support.fleet import editing, faulty, nodes, waiver
 from support.report_text import text
 
@@ -160,3 +161,15 @@ def test_without_uuids_the_ticket_says_that_the_command_tests_all_gpus(report, l
     report(survey, "--tickets", "tickets")
     for ticket in both_forms(tmp_path / "tickets", "n1"):
         assert "CUDA_DEVICE_ORDER=PCI_BUS_ID nvbandwidth" in ticket and "GB/s for all GPUs" in ticket
+
+
+def test_the_retest_beside_a_drive_has_one_folder_and_explains_it(report, linksurvey, tmp_path):
+    scenario = linksurvey.write("node.toml", nodes("n1", nic=48, drive=13))
+    criteria = linksurvey.write("criteria.toml", floors('"beside drive d2h" = 100'))
+    linksurvey(
+        "run", "--simulate", scenario, "--scratch", ".", "--criteria", criteria, "-o", "n1.h5", status=None
+    )
+    report(tmp_path / "n1.h5", "--criteria", criteria, "--tickets", "tickets")
+    for ticket in both_forms(tmp_path / "tickets", "n1"):
+        assert ticket.count("--scratch") == 1
+        assert "Replace FOLDER with" in ticket and "Replace COMMAND" not in ticket

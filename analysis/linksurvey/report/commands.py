@@ -65,11 +65,6 @@ def recipe(node: Node, finding: Finding, positions: Sequence[int]) -> Recipe:
 def retest_commands(node: Node) -> list[str]:
     """Commands that repeat the failed checks with linksurvey, and print each of their values."""
     options = node.faults[0].retest.split() if node.faults else []
-    failed_variants = {check.metric.variant for check in node.verdict.failed_checks if check.metric}
-    if "drive" in failed_variants:
-        options += ["--scratch", "FOLDER_ON_THE_DRIVES"]
-    if "command" in failed_variants:
-        options += ["--beside", "THE_SITES_LOAD_COMMAND"]
     name = _word(node.name)
     # A line may be broken before each option, but not between an option and its value.
     phrases = re.split(r" (?=--)", " ".join(map(_word, options)))
