@@ -56,11 +56,15 @@ std::string basis_of_error_limits(const Check& check) {
   return basis;
 }
 
-/// "gen5x8 against gen5x16" for a check on a link's state, whose cells hold GB/s. Empty for any other check.
+/// Names the links of a check on a link's state, whose cells hold GB/s. An example is "runs at gen5x8, and
+/// should run at gen5x16". It returns empty text for any other check.
 std::string link_names(const Check& check) {
   if (!check::is_link_state(check.quantity) || check.value_text.empty()) return "";
   if (check.limit_text.empty()) return check.value_text;
-  return fmt::format("{} against {}", check.value_text, check.limit_text);
+  if (check.quantity == Quantity::slot)
+    return fmt::format("the path runs at {}, and the GPU can use {}", check.value_text, check.limit_text);
+  if (check.value_text == check.limit_text) return "runs at " + check.value_text;
+  return fmt::format("runs at {}, and should run at {}", check.value_text, check.limit_text);
 }
 
 /// Returns the text of the column "note". For a waived check it gives only the waiver's line in the criteria.

@@ -153,7 +153,7 @@ std::string cause_heading(const std::vector<MergedFinding>& findings) {
       name_of(first.code), counted(names.size(), "node"), fold_hostlist({names.begin(), names.end()}));
   // The first line of the verdict counts such a node only as failed, which would seem to contradict this one.
   if (first.severity != check::Status::fail && !failed.empty())
-    heading += fmt::format(" (failed for another reason: {})", fold_hostlist({failed.begin(), failed.end()}));
+    heading += fmt::format(" (also listed under FAIL: {})", fold_hostlist({failed.begin(), failed.end()}));
   return heading;
 }
 

@@ -220,4 +220,4 @@ def test_a_heading_says_which_of_its_nodes_are_counted_as_failed(jobs):
     scenario = nodes("n[1-4]") + faulty("n[1-2]", "busy", gpus=[0]) + faulty("n2", "corrupt", gpus=[1])
     text = jobs.text(jobs.run(scenario))
     assert "1 fail, 1 incomplete" in text
-    assert "INCOMPLETE disturbed, 2 nodes: n[1-2] (failed for another reason: n2)\n" in text
+    assert "INCOMPLETE disturbed, 2 nodes: n[1-2] (also listed under FAIL: n2)\n" in text
