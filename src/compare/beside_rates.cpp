@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "linksurvey/compare/overview.hpp"
@@ -7,6 +9,8 @@ namespace linksurvey::compare {
 namespace {
 
 using Jobs = std::vector<const results::JobRuns*>;
+
+constexpr std::string_view gpu_not_tested = "the GPU failed or could not be tested";
 
 /// Collects the values that are known, and gives their median.
 class KnownValues {
@@ -31,11 +35,16 @@ GpuList gpus_of(const results::JobRuns& job, GpuPosition only) {
   return all;
 }
 
+/// Returns the key of a GPU's copies in that direction beside that load.
+MetricKey beside_key(Variant load, Direction direction) {
+  // All GPUs copy together beside the command, but only one at a time beside a NIC or drive.
+  const Scope scope = load == Variant::command ? Scope::node : Scope::solo;
+  return {TestKind::beside, scope, Placement::near, direction, load};
+}
+
 /// Fills in the medians of one direction in `beside`, over the GPUs that were measured beside `beside.load`.
 void add_direction(const Jobs& jobs, GpuPosition only, Direction direction, BesideRates& beside) {
-  // All GPUs copy together beside the command, but only one at a time beside a NIC or drive.
-  const Scope scope = beside.load == Variant::command ? Scope::node : Scope::solo;
-  const MetricKey key{TestKind::beside, scope, Placement::near, direction, beside.load};
+  const MetricKey key = beside_key(beside.load, direction);
   KnownValues rates;
   KnownValues costs;
   KnownValues load_rates;
@@ -44,7 +53,8 @@ void add_direction(const Jobs& jobs, GpuPosition only, Direction direction, Besi
     for (const GpuPosition gpu : gpus_of(*job, only)) {
       const double rate = rate_in_job(*job, gpu, key);
       rates.add(rate);
-      const double without_load = rate_in_job(*job, gpu, {TestKind::copy, scope, Placement::near, direction});
+      const double without_load =
+          rate_in_job(*job, gpu, {TestKind::copy, key.scope, Placement::near, direction});
       costs.add(1 - rate / without_load);
       for (const results::RunMetrics* run : *job) {
         const results::NeighbourReading* load = results::neighbour_reading(*run, gpu, metric_id(key));
@@ -61,18 +71,52 @@ void add_direction(const Jobs& jobs, GpuPosition only, Direction direction, Besi
   beside.load_alone = std::fmax(beside.load_alone, load_alone.median());
 }
 
-/// Says why a run has no rate beside that load. If the run recorded no reason, it gives the likely one. It
-/// returns an empty string if the node has no such load.
-std::string why_not_measured(const results::RunMetrics& run, GpuPosition only, Variant load) {
+/// Whether the run meant to measure this GPU beside that load, whatever came of it.
+bool was_planned(const results::RunMetrics& run, GpuPosition gpu, Variant load) {
+  // The uploads are measured first, so a run that reached this test has a row for them.
+  const results::Availability availability =
+      run.gpus[gpu].readings[metric_id(beside_key(load, Direction::h2d))].availability;
+  return availability != results::Availability::not_asked &&
+         availability != results::Availability::cannot_apply;
+}
+
+/// Says why a planned measurement of this GPU beside that load gave no rate.
+std::string why_measurement_failed(const results::RunMetrics& run, const GpuRecord& gpu, Variant load) {
+  if (gpu.state != GpuState::ready) return std::string(gpu_not_tested);
+  if (gpu.was_disturbed()) return "another process or a setting disturbed the GPU";
+  // If the loads of several GPUs failed for one reason, `missing` has only the row of the first. So a GPU
+  // without a row of its own had one of the reasons that are there.
+  std::vector<std::string_view> possible_reasons;
   for (const Measurement& row : run.missing) {
-    if (row.variant == load && row.cause == Cause::no_load) return row.reason;
+    if (row.variant != load) continue;
+    if (row.gpu == gpu.gpu) return row.reason;
+    if (row.cause == Cause::no_load) possible_reasons.emplace_back(row.reason);
   }
-  if (load == Variant::command)
-    return run.facts.node.beside_command.empty() ? "" : "the run did not get that far";
-  const auto has_neighbour = [&](const GpuRecord& gpu) {
-    return (only == no_gpu || gpu.gpu == only) && !results::neighbours_of(run.facts, gpu.gpu, load).empty();
-  };
-  if (std::ranges::none_of(run.facts.gpus, has_neighbour)) return "";
+  if (possible_reasons.empty()) return "the test ran, but gave no rate";
+  return fmt::format("{}", fmt::join(possible_reasons, ", or "));
+}
+
+/// Says why a run has no rate beside that load, for the GPU `only` or for any GPU if `only` is `no_gpu`. If
+/// the run recorded no reason, it gives the likely one. It returns an empty string if those GPUs have no such
+/// load.
+std::string why_not_measured(const results::RunMetrics& run, GpuPosition only, Variant load) {
+  const auto is_wanted = [&](GpuPosition gpu) { return only == no_gpu || gpu == only; };
+  for (const Measurement& row : run.missing) {
+    if (row.variant == load && row.cause == Cause::no_load && is_wanted(row.gpu)) return row.reason;
+  }
+  std::vector<GpuState> states_of_gpus_with_load;
+  for (const GpuRecord& gpu : run.facts.gpus) {
+    if (!is_wanted(gpu.gpu)) continue;
+    if (was_planned(run, gpu.gpu, load)) return why_measurement_failed(run, gpu, load);
+    const bool has_load = load == Variant::command
+                              ? !run.facts.node.beside_command.empty()
+                              : !results::neighbours_of(run.facts, gpu.gpu, load).empty();
+    if (has_load) states_of_gpus_with_load.push_back(gpu.state);
+  }
+  if (states_of_gpus_with_load.empty()) return "";
+  if (std::ranges::count(states_of_gpus_with_load, GpuState::ready) == 0) return std::string(gpu_not_tested);
+  if (load == Variant::command || run.facts.node.ending != Ending::finished)
+    return "the run did not get that far";
   if (load == Variant::drive) return "it needs --scratch with a folder on those drives";
   return "it needs an RDMA NIC with an active port, and the standard or full profile";
 }

@@ -136,6 +136,8 @@ CardHistory history_of(const Card& card, const std::vector<MetricKey>& keys, Dir
   return history;
 }
 
+bool is_long_enough(const CardHistory& history) { return history.values.size() >= least_jobs_for_drift; }
+
 /// Returns the change from each value to the next: {5, 7, 4} gives {2, -3}.
 Series differences(const Series& values) {
   Series steps;
@@ -232,7 +234,7 @@ std::map<const Card*, GpuDrift> drifts_in(const Cards& cards, const std::vector<
     CardHistory history = history_of(card, keys, direction);
     // Every card helps to estimate the group's scatter, even one with too few jobs to be tested.
     std::ranges::copy(differences(history.values), std::back_inserter(steps));
-    if (history.values.size() >= least_jobs_for_drift) histories.push_back(std::move(history));
+    if (is_long_enough(history)) histories.push_back(std::move(history));
   }
   if (histories.empty()) return {};
   const int freedom = std::max(1, static_cast<int>(mad_efficiency * static_cast<double>(steps.size())));
@@ -251,7 +253,7 @@ std::map<const Card*, GpuDrift> drifts_in(const Cards& cards, const std::vector<
 
 }  // namespace
 
-std::vector<GpuDrift> find_drifts(const std::vector<JobMembers>& jobs, std::size_t least_nodes) {
+DriftSearch find_drifts(const std::vector<JobMembers>& jobs, std::size_t least_nodes) {
   if (jobs.size() < least_jobs_for_drift) return {};
   const std::vector<MetricKey> keys = steady_copies();
   Cards cards = cards_of(jobs, keys, least_nodes);
@@ -269,12 +271,13 @@ std::vector<GpuDrift> find_drifts(const std::vector<JobMembers>& jobs, std::size
     }
   }
   // `found` is in the order of pointers. Going through `cards` puts equal losses in the order of their nodes.
-  std::vector<GpuDrift> drifts;
+  DriftSearch search;
   for (const auto& [key, card] : cards) {
-    if (found.contains(&card)) drifts.push_back(std::move(found[&card]));
+    if (is_long_enough(history_of(card, keys, Direction::none))) ++search.cards_tested;
+    if (found.contains(&card)) search.drifts.push_back(std::move(found[&card]));
   }
-  std::ranges::stable_sort(drifts, std::greater(), &GpuDrift::loss);
-  return drifts;
+  std::ranges::stable_sort(search.drifts, std::greater(), &GpuDrift::loss);
+  return search;
 }
 
 }  // namespace linksurvey::compare

@@ -9,8 +9,13 @@ namespace linksurvey::compare {
 /// The nodes of one group in one job.
 using JobMembers = std::vector<const results::JobRuns*>;
 
+struct DriftSearch {
+  std::vector<GpuDrift> drifts;  ///< The largest loss first
+  std::size_t cards_tested = 0;  ///< How many cards were measured in enough jobs to be tested
+};
+
 /// Finds the GPUs that have become slower over these jobs, which are oldest first. A job of fewer than
 /// `least_nodes` nodes is too small to show whether the whole group has changed.
-std::vector<GpuDrift> find_drifts(const std::vector<JobMembers>& jobs, std::size_t least_nodes);
+DriftSearch find_drifts(const std::vector<JobMembers>& jobs, std::size_t least_nodes);
 
 }  // namespace linksurvey::compare

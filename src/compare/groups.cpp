@@ -193,9 +193,10 @@ void compare_groups(const NodeHistories& histories, Comparison& comparison) {
     comparison.groups.push_back(std::move(group));
   }
   note_split_groups(comparison);
-  note_nodes(comparison,
-             "Rates together are left out where a node had fewer or more busy GPUs than its group",
-             std::move(other_concurrency));
+  note_nodes(
+      comparison,
+      "Rates together are left out where a different number of GPUs copied than in the rest of the group",
+      std::move(other_concurrency));
 }
 
 }  // namespace linksurvey::compare

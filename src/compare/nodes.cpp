@@ -62,9 +62,13 @@ void match_rates_of_jobs(BeforeAndAfter& node, const ComparedJob& before, const 
   std::set<std::string> unlike;
   for (const auto& [key, total] : steady_totals(after)) {
     if (const auto same = earlier.find(key); same != earlier.end()) {
-      // The place of a host-memory rate is a NUMA node. That of a node's total already equals `no_gpu`.
-      const GpuPosition gpu = key.metric.key.test == TestKind::host_memory ? no_gpu : GpuPosition{key.place};
-      node.moves.push_back({key.metric, gpu, same->second, total});
+      MetricMove& move =
+          node.moves.emplace_back(MetricMove{.metric = key.metric, .before = same->second, .after = total});
+      if (key.metric.key.test == TestKind::host_memory) {
+        move.numa = NumaId{key.place};
+      } else {
+        move.gpu = GpuPosition{key.place};  // The place of a node's total equals `no_gpu`.
+      }
       continue;
     }
     // Look for the same rate with other settings. The keys are sorted by metric and place first.

@@ -41,12 +41,14 @@ int usual_concurrency(const ValuesOfNodes& nodes) {
 }
 
 /// Returns one value for each GPU or NUMA node of one node: the best of its repeats, as in the verdict.
-std::vector<double> best_of_each_place(const std::vector<const ComparedValue*>& values) {
-  std::map<int, double> best;
-  for (const ComparedValue* value : values)
-    best[value->place] = std::max<double>(best[value->place], value->value);
-  const auto rates = std::views::values(best);
-  return {rates.begin(), rates.end()};
+std::vector<const ComparedValue*> best_of_each_place(const std::vector<const ComparedValue*>& values) {
+  std::map<int, const ComparedValue*> by_place;
+  for (const ComparedValue* value : values) {
+    const ComparedValue*& best = by_place[value->place];
+    if (best == nullptr || value->value > best->value) best = value;
+  }
+  const auto best_values = std::views::values(by_place);
+  return {best_values.begin(), best_values.end()};
 }
 
 /// Remembers the lowest value. Every repeat counts here, so that a good run does not hide a bad one.
@@ -75,11 +77,12 @@ void pool_metric(GroupPool& pool, const ComparedMetric& metric, ValuesOfNodes& n
     const std::size_t erased = std::erase_if(values, unusual);
     if (erased > 0) pool.other_concurrency.insert(node);
     if (values.empty()) continue;
-    for (const ComparedValue* value : values) {
-      keep_if_worst(pooled, node, *value);
-      if (!std::isnan(value->link_share)) shares.push_back(value->link_share);
+    for (const ComparedValue* value : values) keep_if_worst(pooled, node, *value);
+    std::vector<double> own;
+    for (const ComparedValue* best : best_of_each_place(values)) {
+      own.push_back(best->value);
+      if (!std::isnan(best->link_share)) shares.push_back(best->link_share);
     }
-    const std::vector<double> own = best_of_each_place(values);
     all.insert(all.end(), own.begin(), own.end());
     levels.emplace_hint(levels.end(), node, median(own));
   }

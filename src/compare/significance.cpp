@@ -78,7 +78,8 @@ LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, d
   // expm1 turns the logarithm of a ratio into a relative change: log(0.95) becomes -0.05.
   const double change = std::expm1(log_ratio.mean);
   const std::size_t nodes_compared = paired ? own_changes.size() : smaller;
-  if (nodes_compared < least_nodes_to_compare) return {ShiftVerdict::too_few_nodes, change};
+  if (nodes_compared < least_nodes_to_compare)
+    return {.verdict = ShiftVerdict::too_few_nodes, .change = change, .paired = paired};
 
   const int freedom = std::max(1, static_cast<int>(log_ratio.freedom));
   // The test uses the share by which the faster side exceeds the slower, so swapping the sides does not
@@ -86,7 +87,7 @@ LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, d
   const double noise = std::expm1(student_limit(risk, freedom) * std::sqrt(log_ratio.variance));
   const double margin = std::max(noise, least_real_shift);
   const bool is_beyond_noise = std::expm1(std::abs(log_ratio.mean)) > margin;
-  return {is_beyond_noise ? ShiftVerdict::beyond_noise : ShiftVerdict::within_noise, change, margin};
+  return {is_beyond_noise ? ShiftVerdict::beyond_noise : ShiftVerdict::within_noise, change, margin, paired};
 }
 
 }  // namespace linksurvey::compare

@@ -91,9 +91,14 @@ void add_points(const results::ResultSet& results, const std::vector<JobMembers>
     if (members.size() >= least_nodes) {
       const results::Job& whole = results.jobs()[members.front()->back()->job];
       const double risk_per_job = risk_of_false_step / jobs.size();
+      const auto has_previous_job = [&](const results::JobRuns* job) {
+        return latest.contains(record_of(*job).name);
+      };
+      const auto surveyed_before = static_cast<std::size_t>(std::ranges::count_if(members, has_previous_job));
       trend.points.push_back({.job = whole.id,
                               .started_unix_seconds = whole.start,
                               .nodes = static_cast<int>(members.size()),
+                              .nodes_surveyed_before = surveyed_before,
                               .rates = median_rates(members),
                               .steps = steps_since_previous_jobs(members, latest, risk_per_job),
                               .changes = version_changes_since_previous_jobs(members, latest)});
@@ -102,13 +107,22 @@ void add_points(const results::ResultSet& results, const std::vector<JobMembers>
   }
 }
 
+/// Returns the VBIOS that this card had in an earlier run. For a card that is new to the node, it returns
+/// that of the card which had its position, or an empty string if there was none.
+std::string earlier_vbios(const NodeResult& before, const GpuRecord& gpu) {
+  const auto same_card = std::ranges::find(before.gpus, gpu.uuid, &GpuRecord::uuid);
+  if (!gpu.uuid.empty() && same_card != before.gpus.end()) return same_card->vbios;
+  return gpu.gpu < std::ssize(before.gpus) ? before.gpus[gpu.gpu].vbios : "";
+}
+
 }  // namespace
 
 std::vector<std::string> version_changes(const NodeResult& before, const NodeResult& after) {
   std::vector<std::string> changes;
   const auto compare = [&](std::string_view name, const std::string& from, const std::string& to) {
-    if (from != to && !from.empty() && !to.empty())
-      changes.push_back(fmt::format("{} {} -> {}", name, from, to));
+    if (from == to || from.empty() || to.empty()) return;
+    std::string change = fmt::format("{} {} -> {}", name, from, to);
+    if (std::ranges::count(changes, change) == 0) changes.push_back(std::move(change));
   };
   compare("driver", before.node.driver_version, after.node.driver_version);
   compare("BIOS", before.node.bios, after.node.bios);
@@ -116,8 +130,7 @@ std::vector<std::string> version_changes(const NodeResult& before, const NodeRes
   compare("IOMMU", before.node.iommu, after.node.iommu);
   compare("CUDA", before.node.cuda_version, after.node.cuda_version);
   compare("linksurvey", before.node.linksurvey_version, after.node.linksurvey_version);
-  if (!before.gpus.empty() && !after.gpus.empty())
-    compare("VBIOS", before.gpus.front().vbios, after.gpus.front().vbios);
+  for (const GpuRecord& gpu : after.gpus) compare("VBIOS", earlier_vbios(before, gpu), gpu.vbios);
   return changes;
 }
 
@@ -158,7 +171,9 @@ std::vector<Trend> trends_of(const results::ResultSet& results, const std::vecto
                 .hardware = std::get<1>(key),
                 .profile = record_of(*jobs.back().front()).profile};
     add_points(results, jobs, half_of_largest, trend);
-    trend.drifts = find_drifts(jobs, std::max(half_of_largest, least_nodes_to_compare));
+    DriftSearch search = find_drifts(jobs, std::max(half_of_largest, least_nodes_to_compare));
+    trend.drifts = std::move(search.drifts);
+    trend.cards_tested = search.cards_tested;
     std::erase_if(trend.drifts, [&](const GpuDrift& drift) { return !is_wanted(drift.node); });
     if (trend.points.size() > 1 || !trend.drifts.empty()) trends.push_back(std::move(trend));
   }

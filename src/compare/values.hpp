@@ -65,7 +65,8 @@ using GroupRuns = std::map<std::string_view, std::vector<const ComparedRun*>>;
 struct GroupPool {
   std::vector<GroupMetric> metrics;  ///< Sorted by metric
   std::vector<NodeLevels> levels;    ///< For each of them, the median of each node
-  /// The nodes whose rates together are left out, because they had fewer or more busy GPUs than the rest.
+  /// The nodes whose rates together are left out, because a different number of GPUs copied on them than on
+  /// the rest.
   std::set<std::string_view> other_concurrency;
 };
 

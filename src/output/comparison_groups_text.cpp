@@ -100,11 +100,14 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
   std::set<std::string> unlike;
   std::vector<double> margins;
   const compare::GroupMetric* example = nullptr;
+  bool has_too_few_in_common = false;
   for (const compare::GroupMetric& pooled : group.metrics) {
     if (!pooled.shift) continue;
     ++counts[pooled.shift->verdict];
     unlike.insert(pooled.unlike.begin(), pooled.unlike.end());
     if (pooled.shift->verdict == compare::ShiftVerdict::within_noise) margins.push_back(pooled.shift->margin);
+    if (pooled.shift->verdict == compare::ShiftVerdict::too_few_nodes && pooled.shift->paired)
+      has_too_few_in_common = true;
     if (pooled.shift->verdict == compare::ShiftVerdict::beyond_noise &&
         (example == nullptr || prominence(pooled) > prominence(*example))) {
       example = &pooled;
@@ -123,8 +126,11 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
                         counted(margins.size(), "metric"), 100 * std::ranges::max(margins));
   }
   if (const std::size_t count = counts[compare::ShiftVerdict::too_few_nodes]; count > 0) {
-    text += fmt::format("    Too few nodes to tell (?): {}. Each group needs {} nodes.\n",
-                        counted(count, "metric"), compare::least_nodes_to_compare);
+    const std::string need =
+        has_too_few_in_common
+            ? fmt::format("The groups need {} measured nodes in common", compare::least_nodes_to_compare)
+            : fmt::format("Each group needs {} measured nodes", compare::least_nodes_to_compare);
+    text += fmt::format("    Too few nodes to tell (?): {}. {}.\n", counted(count, "metric"), need);
   }
   if (const std::size_t count = counts[compare::ShiftVerdict::unlike_settings]; count > 0) {
     text += fmt::format("    Not comparable (!): {}, because the settings differ: {}.\n",

@@ -68,13 +68,18 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
   return text;
 }
 
+/// Names the part of the node whose rate changed.
+std::string place_text(const compare::MetricMove& move) {
+  if (move.numa != no_numa) return fmt::format("NUMA {}", move.numa);
+  return move.gpu == no_gpu ? "whole node" : fmt::format("GPU {}", move.gpu);
+}
+
 /// Describes the node's largest change of a rate. The node must have one. `name_the_node` is for a line that
 /// stands for several nodes, of which this one is the example.
 std::string largest_move_line(const compare::BeforeAndAfter& node, bool name_the_node) {
   const compare::MetricMove& move = node.moves.front();
   return fmt::format("{}{}: {}: {:.1f} -> {:.1f} GB/s ({:+.1f}%), the largest of {}",
-                     name_the_node ? "for example " + node.node + " " : "",
-                     move.gpu == no_gpu ? "whole node" : fmt::format("GPU {}", move.gpu),
+                     name_the_node ? "for example " + node.node + " " : "", place_text(move),
                      compared_metric_text(move.metric), move.before / gigabyte, move.after / gigabyte,
                      100 * (move.after / move.before - 1), counted(node.moves.size(), "change"));
 }
@@ -113,7 +118,8 @@ std::string fate_text(const compare::FaultTrace& fault) {
       return "stayed in the slot with another card: suspect the slot, riser or board";
     case compare::FaultFate::card_and_slot:
       return fmt::format(
-          "the card {} shows a fault at {}, but so has one of the two slots: try it in a healthy slot",
+          "the card {} shows a fault at {}, but one of the two slots may be faulty too: "
+          "try the card in a healthy slot",
           fault.uuid, new_slot);
     case compare::FaultFate::left_with_card:
       return fmt::format("left with the card {}, which has not been tested since", fault.uuid);

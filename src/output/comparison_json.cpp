@@ -61,6 +61,7 @@ ComparedJson compared_group_json(const compare::ComparedGroup& group) {
 ComparedJson metric_move_json(const compare::MetricMove& move) {
   ComparedJson json = compared_metric_json(move.metric);
   json["gpu"] = position_or_null(move.gpu);
+  json["numa"] = position_or_null(move.numa);
   json["before"] = move.before / gigabyte;
   json["after"] = move.after / gigabyte;
   return json;

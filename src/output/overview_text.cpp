@@ -159,6 +159,16 @@ std::string jobs_table(const compare::Trend& trend) {
   return table_text(rows);
 }
 
+/// Returns the end of the line of a group that shows no sudden change. It says whether one could have shown.
+std::string remark_without_changes(const compare::Trend& trend) {
+  if (trend.points.back().nodes < static_cast<int>(compare::least_nodes_to_compare))
+    return "; too few nodes to detect a change";
+  const bool could_tell = std::ranges::any_of(trend.points, [](const compare::TrendPoint& point) {
+    return point.nodes_surveyed_before >= compare::least_nodes_to_compare;
+  });
+  return could_tell ? "; no sudden change" : "; too few nodes in common to detect a change";
+}
+
 /// Returns a line with one group's first and last rates, and then its largest sudden changes in order of
 /// time. With `all`, it gives every sudden change, and a table of every job.
 std::string group_history_text(const compare::Trend& trend, const std::string& title, bool all) {
@@ -169,9 +179,7 @@ std::string group_history_text(const compare::Trend& trend, const std::string& t
     if (!point.steps.empty()) changed_jobs.push_back(&point);
   }
   const std::size_t shown = all ? changed_jobs.size() : std::min(changed_jobs.size(), most_steps);
-  std::string remark = changed_jobs.empty() ? "; no sudden change" : "";
-  if (changed_jobs.empty() && last.nodes < static_cast<int>(compare::least_nodes_to_compare))
-    remark = "; too few nodes to detect a change";
+  std::string remark = changed_jobs.empty() ? remark_without_changes(trend) : "";
   if (shown < changed_jobs.size()) remark = fmt::format("; {} sudden changes", changed_jobs.size());
   std::string text = fmt::format("  {}: {} since {}, alone {} -> {}{}\n", title,
                                  counted(trend.points.size(), "job"), date_text(first.started_unix_seconds),
@@ -188,7 +196,7 @@ std::string group_history_text(const compare::Trend& trend, const std::string& t
 }
 
 /// Returns a DRIFT line for each node with a drifting GPU, the largest loss first. The numbers are those of
-/// its worst GPU. If no GPU drifts, one line says so, or says that there were too few jobs to tell.
+/// its worst GPU. If no GPU drifts, one line says so, or says that no card had enough jobs to tell.
 std::string drifts_text(const std::vector<compare::Trend>& trends, bool all) {
   std::map<std::string_view, std::vector<const compare::GpuDrift*>> by_node;
   for (const compare::Trend& trend : trends) {
@@ -218,12 +226,14 @@ std::string drifts_text(const std::vector<compare::Trend>& trends, bool all) {
     ++count;
   }
   if (!lines.empty()) return text;
-  const bool could_tell = std::ranges::any_of(trends, [](const compare::Trend& trend) {
-    return trend.points.size() >= compare::least_jobs_for_drift;
-  });
-  return could_tell ? "  No GPU has become slower than the rest of its group.\n"
-                    : fmt::format("  It takes {} jobs to detect that a single GPU is drifting.\n",
-                                  compare::least_jobs_for_drift);
+  std::size_t cards_tested = 0;
+  for (const compare::Trend& trend : trends) cards_tested += trend.cards_tested;
+  if (cards_tested == 0)
+    return fmt::format("  It takes {} jobs with the same card to detect that it is drifting.\n",
+                       compare::least_jobs_for_drift);
+  return fmt::format(
+      "  No GPU has become slower than the rest of its group, of the {} with at least {} jobs.\n",
+      cards_tested, compare::least_jobs_for_drift);
 }
 
 }  // namespace

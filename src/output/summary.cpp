@@ -154,15 +154,12 @@ std::string rate_table(const Pool& pool) {
   return table_text(rows);
 }
 
-/// Returns a table of the pipelines' times and their two bounds, or nothing if no pipeline ran. It shows only
-/// the first measurement of each, which is normally that of the first GPU. A median would not do, because a
-/// time and its bounds must come from the same GPU.
-std::string pipeline_table(const results::RunMetrics& run) {
+/// Returns a table of one GPU's times in `run.pipelines`, with their two bounds.
+std::string pipeline_table(const results::RunMetrics& run, GpuPosition gpu) {
   std::map<std::pair<Scope, Placement>, TextRow> lines;
-  GpuPosition gpu{};
   // Each pass fills one cell. The first pass of a scope and placement also starts its row, with the bounds.
   for (const Measurement& pass : run.pipelines) {
-    if (lines.empty()) gpu = pass.gpu;
+    if (pass.gpu != gpu) continue;
     const double textbook = std::max({pass.upload_seconds, pass.kernel_seconds, pass.download_seconds});
     const double true_bound = std::max(pass.kernel_seconds, pass.duplex_seconds);
     const auto milliseconds = [](double seconds) { return fmt::format("{:.2f}", seconds * 1e3); };
@@ -182,7 +179,18 @@ std::string pipeline_table(const results::RunMetrics& run) {
   std::vector<TextRow> rows{{fmt::format("pipeline of GPU {}, ms", gpu), "textbook bound", "true bound",
                              "serial", "streams", "staged"}};
   for (const auto& [key, row] : lines) rows.push_back(row);
-  return lines.empty() ? "" : "\n" + table_text(rows);
+  return table_text(rows);
+}
+
+/// Shows the first measurement of each pipeline, or nothing if none ran. A median would not do, because a
+/// time and its bounds must come from the same GPU. There is normally one table, of the first GPU. If that
+/// GPU failed midway, the rest of the times are another GPU's, which gets a table of its own.
+std::string pipeline_tables(const results::RunMetrics& run) {
+  std::set<GpuPosition> gpus;
+  for (const Measurement& pass : run.pipelines) gpus.insert(pass.gpu);
+  std::string text;
+  for (const GpuPosition gpu : gpus) text += "\n" + pipeline_table(run, gpu);
+  return text;
 }
 
 /// Says what the follow-up experiments found, or returns nothing if there were none. Each bottleneck gets one
@@ -242,7 +250,7 @@ std::string summary_text(const results::ResultSet& results, const diagnose::Verd
   std::string text;
   for (const auto& [key, pool] : pools) {
     const results::RunMetrics& first = *pool.front();
-    const std::string tables = rate_table(pool) + pipeline_table(first);
+    const std::string tables = rate_table(pool) + pipeline_tables(first);
     std::vector<std::string> notes = explain_rates(first, *verdict.find(first.facts.node.name));
     // These nodes have nothing to show.
     if (tables.empty() && notes.empty()) continue;

@@ -6,6 +6,7 @@ import statistics
 
 import h5py
 import pytest
+from support.fleet import editing, scale_rows
 
 QUICK = ("--profile", "quick")
 NARROW = 'kind = "link"\nlink = "gen5x8"'
@@ -91,6 +92,7 @@ def test_equal_partitions_are_quiet_and_a_shift_of_five_per_cent_is_not(linksurv
     assert "[2] compared with [1]:\n    Within noise: 12 metrics" in text
     assert "[3] compared with [1]:\n    Beyond noise (*): 4 metrics" in text
     assert "[4] compared with [1]:\n    Too few nodes to tell (?): 12 metrics" in text
+    assert "Each group needs 3 measured nodes." in text
 
 
 def test_a_partition_of_two_classes_is_split_and_a_class_in_two_partitions_is_not(linksurvey, jobs):
@@ -125,7 +127,7 @@ def test_all_at_once_is_compared_only_between_equal_numbers_of_gpus(linksurvey, 
     result = linksurvey.json("compare", survey)
     four, two = result["groups"]
     assert (figure(four)["nodes"], figure(four, scope="node")["nodes"]) == (5, 4)
-    assert result["notes"][-1].endswith("busy GPUs than its group: a5")
+    assert result["notes"][-1].endswith("number of GPUs copied than in the rest of the group: a5")
     assert figure(two)["difference"]["verdict"] == "within-noise"
     assert figure(two, scope="node")["difference"]["unlike"] == ["2 GPUs at once against 4"]
 
@@ -192,7 +194,7 @@ REPLACED = nodes("n1", 'cards = { 0 = "spare:0" }')
         (
             SWAPPED + fault("n1", 0, NARROW) + fault("n2", 1, NARROW),
             "card-and-slot",
-            "try it in a healthy slot",
+            "one of the two slots may be faulty too: try the card in a healthy slot",
         ),
         (SWAPPED, "went-away", "the card is healthy at n2 GPU 1"),
         (REPLACED, "left-with-card", "has not been tested since"),
@@ -265,3 +267,28 @@ def test_both_directions_of_kernel_duplex_move_as_one_rate(linksurvey):
     ((move,),) = [node["moves"] for node in linksurvey.json("compare", before, after, "--by", "run")["nodes"]]
     both = sum(float(row["gb_per_s"]) for row in linksurvey.rows(before, test="kernel-duplex"))
     assert (move["test"], move["before"]) == ("kernel-duplex", pytest.approx(both, rel=0.001))
+
+
+def test_the_share_of_the_link_is_that_of_the_best_run(linksurvey, jobs):
+    slow, fast = jobs(nodes("n1", "copy = 27"), nodes("n1", "copy = 55"))
+    for survey in (slow, fast):
+        with editing(survey, "nodes") as runs:
+            runs["job"] = b"7"
+    upload = figure(linksurvey.json("compare", slow, fast)["groups"][0])
+    assert (upload["median"], upload["worst"]["value"]) == pytest.approx((55, 27), rel=0.02)
+    assert upload["link_share"] == pytest.approx(55 / 63, rel=0.02)
+
+
+def test_jobs_with_two_nodes_in_common_are_told_that_they_need_three(linksurvey, jobs):
+    surveys = jobs(nodes("n[1-3]"), nodes("n[2-4]"))
+    text = " ".join(linksurvey("compare", *surveys, "--by", "run", "--all").stdout.split())
+    assert "The groups need 3 measured nodes in common." in text
+    assert "too few nodes in common to detect a change" in text
+
+
+def test_a_change_of_host_memory_names_its_numa_node(linksurvey, jobs):
+    surveys = jobs(nodes("n1"), nodes("n1"), options=("--tests", "host-memory"))
+    scale_rows(surveys[1], 0.5, test="host-memory", numa=1)
+    (node,) = linksurvey.json("compare", *surveys, "--by", "run")["nodes"]
+    assert {(move["gpu"], move["numa"]) for move in node["moves"]} == {(None, 1)}
+    assert "NUMA 1: host-memory" in linksurvey("compare", *surveys, "--by", "run").stdout

@@ -2,11 +2,14 @@
 
 import os
 import pty
+import re
 import statistics
 import subprocess
 
+import h5py
 import pytest
 from support.faults import fault
+from support.fleet import editing, matching
 from support.program import ROOT
 
 QUICK = ("--profile", "quick")
@@ -137,3 +140,74 @@ def test_one_slow_gpu_is_not_called_a_loss_together(linksurvey):
     assert group["together_cost_percent"] == pytest.approx({"h2d": 0, "d2h": 0}, abs=0.5)
     printed = linksurvey("show", survey).stdout
     assert "With far memory" in printed and "When all GPUs copy together" not in printed
+
+
+def beside_nics(linksurvey, survey):
+    """Returns the state and the reason of each GPU's rate beside its NIC."""
+    (node,) = linksurvey.json("show", survey, "--node", "n1")["nodes"]
+    return [(gpu["beside"]["nic"]["state"], gpu["beside"]["nic"]["reason"]) for gpu in node["gpus"]]
+
+
+def skip_beside(survey, gpu, cause, reason):
+    """Takes the rates from the GPU's `beside` rows, which no scenario can do."""
+    with h5py.File(survey, "r+") as file:
+        reason_row = len(file["reasons"])
+        file["reasons"].resize((reason_row + 1,))
+        file["reasons"][reason_row] = (0, reason.encode())
+    with editing(survey, "measurements") as rows:
+        skipped = matching(rows, test="beside", gpu=gpu)
+        rows["status"][skipped] = h5py.check_enum_dtype(rows.dtype["status"])["skipped"]
+        rows["cause"][skipped] = h5py.check_enum_dtype(rows.dtype["cause"])[cause]
+        rows["reason_row"][skipped] = reason_row
+        rows["bytes_per_second"][skipped] = float("nan")
+
+
+def test_each_gpu_gives_the_reason_of_its_own_nic(linksurvey):
+    """The NICs of GPUs 0 and 1 fail alike, that of GPU 2 fails in another way, and GPU 3 has none."""
+    survey = linksurvey.simulate(nodes("n1", "nic = 48"))
+    for gpu, reason in enumerate(["no answer", "no answer", "wrong data"]):
+        skip_beside(survey, gpu, "no-load", reason)
+    skip_beside(survey, 3, "not-applicable", "no NIC")
+    with editing(survey, "gpus") as gpus:
+        gpus["root_port"][3] = b"0000:ff:00.0"
+    assert beside_nics(linksurvey, survey) == [
+        ("not-measured", "no answer"),
+        ("not-measured", "no answer, or wrong data"),
+        ("not-measured", "wrong data"),
+        ("absent", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"),
+    [
+        (fault("n1", "busy", gpus=[0]), "another process or a setting disturbed the GPU"),
+        (fault("n1", "hang", gpus=[0]), "the GPU failed or could not be tested"),
+        (fault("n1", "missing", gpus=[0]), "the GPU failed or could not be tested"),
+    ],
+    ids=["busy", "hang", "missing"],
+)
+def test_a_working_nic_is_not_blamed_for_its_gpu(linksurvey, trouble, reason):
+    survey = linksurvey.simulate(nodes("n1", "nic = 48", gpus=2) + trouble)
+    assert beside_nics(linksurvey, survey) == [("not-measured", reason), ("measured", "")]
+
+
+def test_a_run_that_ended_early_is_not_told_to_use_another_profile(linksurvey):
+    survey = linksurvey.simulate(nodes("n1", "nic = 48", gpus=1), "--tests", "copy")
+    with editing(survey, "nodes") as runs:
+        runs["ending"] = h5py.check_enum_dtype(runs.dtype["ending"])["interrupted"]
+    assert beside_nics(linksurvey, survey) == [("not-measured", "the run did not get that far")]
+
+
+def test_the_summary_gives_each_pipeline_under_the_gpu_that_ran_it(linksurvey):
+    """GPU 0 fails after the pipelines with near memory, and before those with far memory."""
+    scenario = linksurvey.write("node.toml", nodes("n1") + fault("n1", "error", gpus=[0], test="pageable"))
+    text = linksurvey("simulate", scenario, "-o", "survey.h5").stdout
+    labels = re.findall(r"pipeline of GPU \d|(?:alone|together) (?:near|far)(?=,)", text)
+    assert labels[:5] == [
+        "pipeline of GPU 0",
+        "alone near",
+        "together near",
+        "pipeline of GPU 1",
+        "alone far",
+    ]

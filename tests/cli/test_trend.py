@@ -2,6 +2,7 @@
 
 import pytest
 from support.faults import fault
+from support.fleet import editing
 from support.program import Program
 
 QUICK = ("--profile", "quick")
@@ -72,3 +73,38 @@ def test_a_noisy_fleet_that_does_not_change_shows_nothing(linksurvey):
     surveys = [month(linksurvey, number, noise=0.03) for number in range(6)]
     text = linksurvey("compare", *surveys, *TO_RUN).stdout
     assert "; no sudden change" in text and "No GPU has become slower" in text
+
+
+def test_only_cards_with_five_jobs_are_said_not_to_drift(linksurvey):
+    """No node is in more than four of the five jobs, until n5 is surveyed once more."""
+    surveys = [month(linksurvey, first, names=f"n[{first}-{first + 3}]") for first in range(1, 6)]
+    text = linksurvey("compare", *surveys, *TO_RUN).stdout
+    assert "It takes 5 jobs with the same card" in text and "No GPU has become slower" not in text
+
+    surveys.append(month(linksurvey, 6, names="n5"))
+    text = linksurvey("compare", *surveys, *TO_RUN).stdout
+    assert "No GPU has become slower than the rest of its group, of the 4 with at least 5 jobs." in text
+
+
+def flash(survey, *positions):
+    with editing(survey, "gpus") as gpus:
+        for position in positions:
+            gpus["vbios"][gpus["gpu"] == position] = b"96.00"
+    return survey
+
+
+def last_version_changes(linksurvey, *surveys):
+    (trend,) = linksurvey.json("compare", *surveys, *TO_RUN)["trends"]
+    return trend["jobs"][-1]["changes"]
+
+
+def test_a_new_vbios_on_any_gpu_is_named_once(linksurvey):
+    before = month(linksurvey, 0, names="n[1-3]")
+    after = flash(month(linksurvey, 1, names="n[1-3]"), 2, 3)
+    assert last_version_changes(linksurvey, before, after) == ["VBIOS simulated -> 96.00"]
+
+
+def test_cards_that_changed_places_keep_their_vbios(linksurvey):
+    before = flash(month(linksurvey, 0, names="n1"), 0)
+    after = flash(month(linksurvey, 1, 'cards = { 0 = "n1:3", 3 = "n1:0" }\n', names="n1"), 3)
+    assert last_version_changes(linksurvey, before, after) == []

@@ -75,7 +75,8 @@ struct ComparedGroup {
 struct MetricMove {
   /// Duplex counts as the sum of both directions, and "together" as the sum of all GPUs.
   ComparedMetric metric;
-  GpuPosition gpu = no_gpu;  ///< `no_gpu` for a rate of the whole node
+  GpuPosition gpu = no_gpu;  ///< `no_gpu` for a rate of the whole node or of host memory
+  NumaId numa = no_numa;     ///< The NUMA node of a host-memory rate
   double before = 0;
   double after = 0;
 };

@@ -23,6 +23,7 @@ struct LevelShift {
   ShiftVerdict verdict = ShiftVerdict::too_few_nodes;
   double change = 0;                 ///< -0.05 is 5% under the reference
   double margin = unknown_quantity;  ///< The smallest change that would have been beyond noise
+  bool paired = false;  ///< Whether only the nodes in both groups counted, each compared with itself
 };
 
 /// One positive value for each node, by its name. The GPUs of a node share memory, firmware and cooling, so

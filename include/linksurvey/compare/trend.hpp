@@ -21,6 +21,7 @@ struct TrendPoint {
   std::string job;
   double started_unix_seconds = 0;
   int nodes = 0;
+  std::size_t nodes_surveyed_before = 0;  ///< Only these can show a sudden change
   CopyRates rates;
   std::vector<RateStep> steps;       ///< The largest first
   std::vector<std::string> changes;  ///< "driver 550.54 -> 570.86"
@@ -46,6 +47,7 @@ struct Trend {
   Profile profile = Profile::standard;
   std::vector<TrendPoint> points;  ///< Oldest first, without the jobs that repeated only a few nodes
   std::vector<GpuDrift> drifts;    ///< The largest loss first
+  std::size_t cards_tested = 0;    ///< How many of the group's cards had enough jobs to be tested for drift
 };
 
 /// Returns a trend for each group in which some node was surveyed more than once. A trend with only one point
@@ -54,7 +56,7 @@ struct Trend {
 std::vector<Trend> trends_of(const results::ResultSet& results, const std::vector<std::string>& only = {});
 
 /// Returns the versions that differ between two runs of a node, such as "driver 550.54 -> 570.86". A version
-/// that either run does not know is skipped. The VBIOS is compared only for the first GPU.
+/// that either run does not know is skipped. A change of VBIOS is listed once, however many GPUs had it.
 std::vector<std::string> version_changes(const NodeResult& before, const NodeResult& after);
 
 }  // namespace linksurvey::compare
