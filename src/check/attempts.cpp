@@ -74,7 +74,7 @@ class Walk {
       : history_(history), part_(part), measurand_(measurand), limits_(limits) {}
 
   Attempts walk() {
-    for (std::size_t after = history_.last_job() + 1; after > history_.first_job(); --after) {
+    for (std::size_t after = history_.current_job() + 1; after > history_.first_job(); --after) {
       const std::size_t job = after - 1;
       collect(job);
       if (in_job_.empty()) continue;

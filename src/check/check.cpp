@@ -130,7 +130,9 @@ std::string quantity_name(const Check& check) {
   if (check.quantity != Quantity::rate) return std::string(name_of(check.quantity));
   if (key.test == TestKind::soak)
     return fmt::format("{}soak of {:g} s", check.soak.heat ? "heated " : "", check.soak.seconds);
-  if (check.part.kind == Part::uplink && key.scope == Scope::solo)
+  // An uplink's only solo metrics are those of `beside`, which add one GPU's rate to its NIC's or drive's.
+  const bool is_gpu_plus_neighbour = check.part.kind == Part::uplink && key.scope == Scope::solo;
+  if (is_gpu_plus_neighbour)
     return fmt::format("{} (GPU plus {})", test_name(key), key.variant == Variant::nic ? "NIC" : "drive");
   if (check.part.kind == Part::all_gpus)
     return fmt::format("{} total {}", test_name(key), name_of(key.placement));

@@ -18,28 +18,28 @@ using Members = std::vector<const Member*>;
 /// The interquartile range of a normal distribution, in standard deviations.
 constexpr double normal_interquartile_range = 1.35;
 
-/// Numbers the rounds of jobs. A new round starts with the first job that surveys some node again, so all
-/// jobs of one submission are in one round.
-std::vector<std::size_t> rounds_of(const std::vector<results::Job>& jobs) {
-  std::vector<std::size_t> rounds;
-  std::size_t round = 0;
+/// Numbers the batches of jobs. A new batch starts with the first job that surveys some node again, so all
+/// jobs of one submission are in one batch.
+std::vector<std::size_t> batches_of(const std::vector<results::Job>& jobs) {
+  std::vector<std::size_t> batches;
+  std::size_t batch = 0;
   std::unordered_set<std::string_view> surveyed;
   for (const results::Job& job : jobs) {
     const auto is_surveyed = [&](const RunMetrics* run) { return surveyed.contains(run->facts.node.name); };
     if (std::ranges::any_of(job.runs, is_surveyed)) {
-      ++round;
+      ++batch;
       surveyed.clear();
     }
     for (const RunMetrics* run : job.runs) surveyed.insert(run->facts.node.name);
-    rounds.push_back(round);
+    batches.push_back(batch);
   }
-  return rounds;
+  return batches;
 }
 
-// A fault can make some of a node's rates too high, and those must not raise the baseline. The next three
+// A fault can make some of a node's rates too high, and those must not raise the level. The next three
 // functions each find one such fault. Their remedies differ, because the faults affect different rates.
 
-/// If a node's near and far memory are swapped, its far rates are too high. They would raise the baseline and
+/// If a node's near and far memory are swapped, its far rates are too high. They would raise the level and
 /// fail healthy peers, so they are dropped. Its near rates are too low, so it also counts as having a weak
 /// GPU.
 void drop_far_values_if_swapped(Member& member) {
@@ -57,7 +57,7 @@ void drop_far_values_if_swapped(Member& member) {
 }
 
 /// A GPU that slows down in the soak leaves more bandwidth to the other GPUs of its socket. Their high rates
-/// would raise the baseline and fail healthy peers. So each GPU counts with at most the mean of its socket.
+/// would raise the level and fail healthy peers. So each GPU counts with at most the mean of its socket.
 /// For example, soaks of 40 and 100 GB/s count as 40 and 70.
 void cap_soaks_at_mean_of_socket(Member& member) {
   const NodeResult& node = member.hardware->facts;
@@ -75,7 +75,7 @@ void cap_soaks_at_mean_of_socket(Member& member) {
 }
 
 /// Whether a GPU of the node was lost or disturbed, or is clearly slower than another of its GPUs.
-/// `level_among` leaves such a node out of the baselines of GPUs together.
+/// `level_among` leaves such a node out of the levels of GPUs together.
 bool has_weak_gpu(const Member& member) {
   const auto is_lost = [](const GpuRecord& gpu) {
     return gpu.state != GpuState::ready || gpu.was_disturbed();
@@ -121,7 +121,7 @@ Member member_of(const History& history, const Member* earlier) {
       const Latest latest = history.latest(part, {.metric = id});
       if (latest.run == nullptr || !is_comparable(*latest.run, part)) continue;
       values[id] = static_cast<float>(latest.result.value);
-      // A rate from a busy host must not lower the baseline for other nodes.
+      // A rate from a busy host must not lower the level for other nodes.
       if (was_host_busy(latest.run->facts, latest.result))
         values[id] = std::fmax(values[id], earlier_value(earlier, part, id));
     }
@@ -133,7 +133,7 @@ Member member_of(const History& history, const Member* earlier) {
   return member;
 }
 
-/// The baseline, median and scatter of one part's values. `pool_scatter` later replaces the scatter.
+/// The level, median and scatter of one part's values. `pool_scatter` later replaces the scatter.
 Level level_of(std::vector<float>& values) {
   Level level{.level = upper_quartile(values), .nodes = static_cast<int>(values.size())};
   const auto at = [&](std::size_t index) {
@@ -172,7 +172,7 @@ struct NodeValues {
   bool has_weak_gpu;
 };
 
-/// The baseline of one metric. When GPUs run at the same time, a weak GPU leaves more bandwidth to the
+/// The level of one metric. When GPUs run at the same time, a weak GPU leaves more bandwidth to the
 /// others, which are then faster than on a healthy node. So nodes with a weak GPU count for such rates only
 /// if there are no other nodes.
 Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector<float>& scratch) {
@@ -193,15 +193,15 @@ Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector
   return level;
 }
 
-/// Fills `peers.levels` with the baseline of each rate of each part. `earlier` is the same class after an
-/// earlier round, or null. It supplies the best baseline that each rate has had.
+/// Fills `peers.levels` with the level of each rate of each part. `earlier` is the same class after an
+/// earlier batch, or null. It supplies the best level that each rate has had.
 void find_levels(const Members& members, const Peers* earlier, Peers& peers) {
   std::map<std::pair<Shape, Part>, std::vector<NodeValues>> by_part;
   for (const Member* member : members) {
     for (const auto& [part, values] : member->values)
       by_part[{shape_of(*member->hardware, part.kind), part}].push_back({&values, member->has_weak_gpu});
   }
-  // Start from the earlier baselines, so that a part's best one is kept even while no node has a value for
+  // Start from the earlier levels, so that a part's best one is kept even while no node has a value for
   // it.
   if (earlier != nullptr) peers.levels = earlier->levels;
   std::vector<float> scratch;
@@ -298,7 +298,7 @@ Classes::Key Classes::key_of(const RunMetrics& run) {
   return {run.hardware, run.hardware.gpu_model.empty() ? run.facts.node.partition : ""};
 }
 
-Classes::Classes(const results::ResultSet& fleet) : round_of_job_(rounds_of(fleet.jobs())) {
+Classes::Classes(const results::ResultSet& fleet) : batch_of_job_(batches_of(fleet.jobs())) {
   std::vector<std::vector<Member>> by_node(fleet.nodes().size());
   in_parallel(by_node.size(), [&](std::size_t node) {
     for (History history(fleet, fleet.nodes()[node]); history.advance();) {
@@ -307,7 +307,7 @@ Classes::Classes(const results::ResultSet& fleet) : round_of_job_(rounds_of(flee
           !members.empty() && members.back().hardware->hardware == history.hardware().hardware;
       Member& member = members.emplace_back(member_of(history, had_same_class ? &members.back() : nullptr));
       member.node = node;
-      member.job = history.job(history.last_job()).front()->job;
+      member.job = history.job(history.current_job()).front()->job;
     }
   });
   std::map<Key, Members> by_class;
@@ -317,7 +317,7 @@ Classes::Classes(const results::ResultSet& fleet) : round_of_job_(rounds_of(flee
   for (auto& [key, members] : by_class) add_class(fleet, key, std::move(members));
 }
 
-/// Replays the jobs of one class in order, and stores its peers as they were after each round. At any time,
+/// Replays the jobs of one class in order, and stores its peers as they were after each batch. At any time,
 /// a node counts with its latest job up to then.
 void Classes::add_class(const results::ResultSet& fleet, const Key& key, Members members) {
   std::ranges::stable_sort(members, {}, &Member::job);
@@ -328,17 +328,17 @@ void Classes::add_class(const results::ResultSet& fleet, const Key& key, Members
     const Member& member = *members[index];
     latest[member.node] = &member;
     ++new_results;
-    const std::size_t round = round_of_job_[member.job];
+    const std::size_t batch = batch_of_job_[member.job];
     const bool is_last = index + 1 == members.size();
-    // Compute the baselines at the end of each round, but skip rounds that changed too few nodes.
-    const bool ends_round = is_last || round_of_job_[members[index + 1]->job] != round;
+    // Compute the levels at the end of each batch, but skip batches that changed too few nodes.
+    const bool ends_batch = is_last || batch_of_job_[members[index + 1]->job] != batch;
     const bool changed_enough =
         is_last || new_results >= thresholds.share_worth_new_levels * static_cast<double>(latest.size());
-    if (!ends_round || !changed_enough) continue;
+    if (!ends_batch || !changed_enough) continue;
 
     const auto all = std::views::values(latest);
     const Members now(all.begin(), all.end());
-    Peers& peers = by_round_[key][round];
+    Peers& peers = by_batch_[key][batch];
     peers.job = fleet.jobs()[member.job].id;
     peers.nodes = now.size();
     find_levels(now, earlier, peers);
@@ -350,19 +350,20 @@ void Classes::add_class(const results::ResultSet& fleet, const Key& key, Members
 }
 
 const Peers& Classes::peers_of(const History& history) const {
-  const std::map<std::size_t, Peers>& by_round = by_round_.at(key_of(history.hardware()));
-  if (history.is_at_end()) return by_round.rbegin()->second;
-  const std::size_t round = round_of_job_[history.job(history.last_job()).front()->job];
-  return std::prev(by_round.upper_bound(round))->second;
+  const std::map<std::size_t, Peers>& by_batch = by_batch_.at(key_of(history.hardware()));
+  if (history.is_at_end()) return by_batch.rbegin()->second;
+  const std::size_t batch = batch_of_job_[history.job(history.current_job()).front()->job];
+  // Not every batch is stored, so take the latest one up to this job's. A class's first batch always is.
+  return std::prev(by_batch.upper_bound(batch))->second;
 }
 
 const Peers* Classes::peers_at(const RunMetrics& hardware, const RunMetrics& run) const {
-  const std::size_t round = round_of_job_[run.job];
-  if (round == round_of_job_.back()) return nullptr;
-  const std::map<std::size_t, Peers>& by_round = by_round_.at(key_of(hardware));
-  const auto after = by_round.upper_bound(round);
-  const bool had_no_peers_yet = after == by_round.begin();
-  const bool are_todays_peers = after == by_round.end();
+  const std::size_t batch = batch_of_job_[run.job];
+  if (batch == batch_of_job_.back()) return nullptr;
+  const std::map<std::size_t, Peers>& by_batch = by_batch_.at(key_of(hardware));
+  const auto after = by_batch.upper_bound(batch);
+  const bool had_no_peers_yet = after == by_batch.begin();
+  const bool are_todays_peers = after == by_batch.end();
   return had_no_peers_yet || are_todays_peers ? nullptr : &std::prev(after)->second;
 }
 

@@ -5,14 +5,15 @@
 
 namespace linksurvey::check {
 
-/// The baselines of every hardware class: today's, and those after each earlier round of jobs.
+/// The levels of every hardware class: today's, and those after each earlier batch of jobs. A batch is
+/// a series of jobs in which no node is surveyed twice, such as the jobs of one submission.
 class Classes {
  public:
   explicit Classes(const results::ResultSet& fleet);
 
-  /// The peers that the node is compared with. After the node's last job, these are the latest results of its
-  /// class, even if they are much newer. After an earlier job they are the results of that time, so that
-  /// later results do not change an earlier verdict.
+  /// The peers that the node is compared with in the job that `history` has reached. For the node's newest
+  /// job, these are the latest results of its class, even if they are much newer. For an earlier job they are
+  /// the results of that time, so that later results do not change an earlier verdict.
   const Peers& peers_of(const History& history) const;
 
   /// The peers that a node with this hardware had at the time of `run`. Null if they are the same as today's.
@@ -34,8 +35,8 @@ class Classes {
 
   void add_class(const results::ResultSet& fleet, const Key& key, std::vector<const Member*> members);
 
-  std::vector<std::size_t> round_of_job_;
-  std::map<Key, std::map<std::size_t, Peers>> by_round_;
+  std::vector<std::size_t> batch_of_job_;
+  std::map<Key, std::map<std::size_t, Peers>> by_batch_;
 };
 
 }  // namespace linksurvey::check

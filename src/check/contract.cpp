@@ -1,8 +1,10 @@
 #include "linksurvey/check/contract.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "linksurvey/support/statistics.hpp"
 #include "linksurvey/support/units.hpp"
@@ -131,12 +133,15 @@ Standing text_standing(const NodeTable& table, Quantity quantity) {
   return standing;
 }
 
+/// Lists the links of a GPU's path under load, from its own link upwards. A link that could not be read keeps
+/// its place as "unknown", unless no link above it was read either.
 std::string hops_under_load(const NodeResult& node, GpuPosition gpu) {
   std::vector<PcieLink> links;
   for (const Hop& hop : node.hops) {
-    if (hop.gpu == gpu && hop.loaded.known()) links.push_back(hop.loaded);
+    if (hop.gpu == gpu) links.push_back(hop.loaded);
   }
-  return hops_text(links);
+  while (!links.empty() && !links.back().known()) links.pop_back();
+  return fmt::format("{}", fmt::join(std::views::transform(links, link_name), ", "));
 }
 
 /// The standing of the line `hops`. It shows the path of the first GPU that misses the line, or else of the

@@ -44,7 +44,7 @@ std::vector<Check> facts_of_run(const Context& context, const RunMetrics& run) {
 /// The facts of the node's current job. If several of its runs read the same thing, the worst result is kept.
 std::vector<Check> facts_of_job(const Context& context) {
   std::vector<Check> of_job;
-  for (const RunMetrics* run : context.history.job(context.history.last_job())) {
+  for (const RunMetrics* run : context.history.job(context.history.current_job())) {
     if (of_job.empty()) {
       of_job = facts_of_run(context, *run);
       continue;
@@ -68,7 +68,7 @@ Check machine_check(const History& history) {
   const auto is_other = [&](const RunMetrics* run) {
     return run != nullptr && are_different_machines(*run, now);
   };
-  if (std::ranges::any_of(history.job(history.last_job()), is_other))
+  if (std::ranges::any_of(history.job(history.current_job()), is_other))
     return text_check(&now, {}, Quantity::machine, "two in one job", "the same", Status::incomplete,
                       Source::past);
   // New cards alone are a repair, so only the serial can show that the machine was replaced.
@@ -145,7 +145,7 @@ Check text_check(const RunMetrics* run, Part part, Quantity quantity, std::strin
 void Facts::add_job(const Context& context) {
   const History& history = context.history;
   // A node's first survey starts afresh, without the facts of the logs that were imported before it.
-  if (history.last_job() == history.first_job()) facts_.clear();
+  if (history.current_job() == history.first_job()) facts_.clear();
   std::vector<Check> fresh = facts_of_job(context);
   fresh.push_back(machine_check(history));
 

@@ -37,9 +37,10 @@ class History {
   /// Moves on to the next job. Returns false if there is none.
   bool advance();
 
-  /// Jobs from `first_job` to `last_job` count. A node's imported logs stop counting once it is surveyed.
+  /// Jobs from `first_job` to `current_job` count. A node's imported logs stop counting once it is surveyed.
   std::size_t first_job() const { return first_job_; }
-  std::size_t last_job() const { return next_job_ - 1; }
+  /// The job that this history has reached. At its end, that is the node's newest job.
+  std::size_t current_job() const { return next_job_ - 1; }
   const results::JobRuns& job(std::size_t index) const { return node_.jobs[index]; }
   bool is_at_end() const { return next_job_ == node_.jobs.size(); }
 
@@ -50,7 +51,7 @@ class History {
   /// The most cards that this machine has had.
   std::size_t most_cards() const { return most_cards_; }
   /// Whether the latest job that expected the node got no result from it.
-  bool is_silent() const { return is_at_end() && missed_.unix_seconds > time_of(last_job()); }
+  bool is_silent() const { return is_at_end() && missed_.unix_seconds > time_of(current_job()); }
 
   const Request& request(MetricId id) const { return requests_[id]; }
   const std::vector<SoakRequest>& soak_requests() const { return soaks_; }

@@ -107,7 +107,7 @@ Limit gpu_memory_floor(const GpuRecord& gpu) {
   return {thresholds.gpu_memory_floor * peak, peak, Source::floor};
 }
 
-/// The baseline among a GPU's siblings: the upper quartile of the node's GPUs with the same model and link.
+/// The level of a GPU's siblings: the upper quartile of the node's GPUs with the same model and link.
 /// It is NaN if the GPU has no sibling.
 double sibling_level(const History& history, const RunMetrics& run, GpuPosition gpu, MetricId id) {
   std::vector<double> rates;

@@ -103,7 +103,7 @@ class PartChecks {
   Request request_for(const Measurand& ratio) const {
     if (ratio.quantity != Quantity::near_over_far) return context_.history.request(ratio.metric);
     const History& history = context_.history;
-    for (std::size_t after = history.last_job() + 1; after > history.first_job(); --after) {
+    for (std::size_t after = history.current_job() + 1; after > history.first_job(); --after) {
       for (const RunMetrics* run : history.job(after - 1)) {
         if (run->asked[ratio.metric] && run->asked[metric_id({.direction = Direction::h2d})])
           return {run, after - 1};

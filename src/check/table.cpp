@@ -137,15 +137,15 @@ void FleetTables::for_each_table(const FleetNode& node, const std::function<void
   Facts facts;
   for (History history(fleet_, *node.history, missed); history.advance();) {
     const RunMetrics& hardware = history.hardware();
-    NodeTable table{.job = &history.job(history.last_job()),
+    NodeTable table{.job = &history.job(history.current_job()),
                     .hardware = &hardware,
                     .peers = &classes_->peers_of(history),
                     .criteria = criteria_ == nullptr ? nullptr : criteria_->for_class(hardware.hardware),
                     .is_latest = history.is_at_end()};
     const Context context{history, *table.peers, *classes_, table.criteria};
     table.is_order_in_doubt =
-        history.last_job() > history.first_job() &&
-        history.is_order_in_doubt(*history.job(history.last_job() - 1).back(), *table.job->front());
+        history.current_job() > history.first_job() &&
+        history.is_order_in_doubt(*history.job(history.current_job() - 1).back(), *table.job->front());
     facts.add_job(context);
     table.checks.reserve(checks_for_each_gpu * hardware.gpus.size());
     facts.add_to(history, table.checks);

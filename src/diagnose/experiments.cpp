@@ -48,10 +48,13 @@ class Experiments {
         gpu_(run.facts.gpus[gpu]),
         tried_(gpu_.follow_ups),
         rates_{copy_rate(run, gpu, Direction::h2d), copy_rate(run, gpu, Direction::d2h)},
-        way_(direction_to_explain(rates_)) {}
+        slow_way_(direction_to_explain(rates_)) {}
 
-  /// Each experiment avoids one part. If an experiment restores the rate, that part is the limit.
+  /// Blames the part that the first helpful experiment avoids. A cached buffer avoids host memory, a far
+  /// buffer avoids the path to near memory, and a kernel avoids the copy engine. The bottleneck is `none` if
+  /// no experiment helped.
   Conclusion by_what_helped() const {
+    // The cached buffer counts in either direction. The other experiments count only in the slower one.
     for (const Direction way : {Direction::d2h, Direction::h2d}) {
       if (!helped(tried_.cached[way], way)) continue;
       return {
@@ -60,16 +63,17 @@ class Experiments {
                       "processor's cache, and {} over memory{}",
                       name_of(way), rate_words(tried_.cached[way]), rate_words(rates_[way]), latencies())};
     }
-    if (helped(tried_.far[way_], way_)) {
+    if (helped(tried_.far[slow_way_], slow_way_)) {
+      // Either the near memory is slow, or it is not really near, and the usual copy crosses the socket link.
       return {is_host_slow() ? Bottleneck::memory : Bottleneck::socket_link,
               fmt::format(
                   "The path to near memory is the limit, and the link is sound: far memory gives {} for {}{}",
-                  rate_words(tried_.far[way_]), direction_word(way_), latencies())};
+                  rate_words(tried_.far[slow_way_]), direction_word(slow_way_), latencies())};
     }
-    if (helped(tried_.by_kernel[way_], way_)) {
+    if (helped(tried_.by_kernel[slow_way_], slow_way_)) {
       return {Bottleneck::copy_engine,
               fmt::format("The copy engine is the limit: a kernel {} {} over the same link",
-                          direction_word(way_), rate_words(tried_.by_kernel[way_]))};
+                          direction_word(slow_way_), rate_words(tried_.by_kernel[slow_way_]))};
     }
     return {};
   }
@@ -87,14 +91,14 @@ class Experiments {
     }
     if (const std::optional<GpuPosition> faster = faster_one_among(gpus_on_socket())) {
       return {link_or_uplink(), fmt::format("{}. GPU {} gets {} from the same memory", ruled_out_words(),
-                                            *faster, rate_words(copy_rate(run_, *faster, way_)))};
+                                            *faster, rate_words(copy_rate(run_, *faster, slow_way_)))};
     }
     return without_other_evidence();
   }
 
  private:
   /// Whether the run made the experiments for the slow direction.
-  bool was_followed_up() const { return !std::isnan(tried_.cached[way_]); }
+  bool was_followed_up() const { return !std::isnan(tried_.cached[slow_way_]); }
 
   /// Blames host memory if it is slow for the socket's own cores too. It is also blamed if it answers slowly,
   /// and the other direction shows that the link is sound.
@@ -105,8 +109,8 @@ class Experiments {
               fmt::format("Host memory is the limit: the memory of socket {} is slow for its own cores too",
                           gpu_.socket)};
     }
-    const Direction other_way = way_ == Direction::h2d ? Direction::d2h : Direction::h2d;
-    const bool is_other_way_faster = helped(rates_[other_way], way_);
+    const Direction other_way = slow_way_ == Direction::h2d ? Direction::d2h : Direction::h2d;
+    const bool is_other_way_faster = helped(rates_[other_way], slow_way_);
     if (!was_followed_up() || !does_memory_answer_slowly() || !is_other_way_faster) return {};
     return {Bottleneck::memory,
             fmt::format("Host memory is the limit: it answers slowly{}, and the link carries {} {}",
@@ -133,7 +137,7 @@ class Experiments {
   Bottleneck link_or_uplink() const {
     const GpuList on_uplink = uplink_group_of(run_, gpu_.gpu);
     if (on_uplink.size() == 1 || faster_one_among(on_uplink)) return Bottleneck::link;
-    return gain_together(run_, on_uplink, way_) ? Bottleneck::link : Bottleneck::uplink;
+    return gain_together(run_, on_uplink, slow_way_) ? Bottleneck::link : Bottleneck::uplink;
   }
 
   GpuList gpus_on_socket() const { return check::gpus_of_socket(run_.facts, gpu_.socket); }
@@ -159,12 +163,12 @@ class Experiments {
   /// Whether the duplex rate shows that memory can give more than this copy got, such as 60 GB/s against 30.
   bool could_memory_give_more() const {
     return run_.gpus[gpu_.gpu].readings[metric_id({TestKind::duplex})].value >
-           duplex_gain_that_clears_memory * rates_[way_];
+           duplex_gain_that_clears_memory * rates_[slow_way_];
   }
 
   std::optional<GpuPosition> faster_one_among(const GpuList& gpus) const {
     for (const GpuPosition other : gpus) {
-      if (copy_rate(run_, other, way_) >= least_gain * rates_[way_]) return other;
+      if (copy_rate(run_, other, slow_way_) >= least_gain * rates_[slow_way_]) return other;
     }
     return std::nullopt;
   }
@@ -180,14 +184,17 @@ class Experiments {
 
   std::string still_slow_words() const {
     std::vector<std::string> tried{
-        fmt::format("with a buffer in the processor's cache ({})", rate_words(tried_.cached[way_]))};
-    if (tried_.by_kernel[way_] > 0)
-      tried.push_back(fmt::format("when a kernel copies ({})", rate_words(tried_.by_kernel[way_])));
-    return fmt::format("its {} are still slow {}", direction_word(way_), fmt::join(tried, " and "));
+        fmt::format("with a buffer in the processor's cache ({})", rate_words(tried_.cached[slow_way_]))};
+    if (tried_.by_kernel[slow_way_] > 0)
+      tried.push_back(fmt::format("when a kernel copies ({})", rate_words(tried_.by_kernel[slow_way_])));
+    return fmt::format("its {} are still slow {}", direction_word(slow_way_), fmt::join(tried, " and "));
   }
 
   std::string ruled_out_words() const {
-    return "Host memory and the copy engine are ruled out: " + still_slow_words();
+    const bool tried_kernel = tried_.by_kernel[slow_way_] > 0;
+    return fmt::format("{} ruled out: {}",
+                       tried_kernel ? "Host memory and the copy engine are" : "Host memory is",
+                       still_slow_words());
   }
 
   std::string latencies() const {
@@ -200,8 +207,8 @@ class Experiments {
   const results::RunMetrics& run_;
   const GpuRecord& gpu_;
   const FollowUps& tried_;
-  EachWay rates_;  ///< Of the copy alone from near memory
-  Direction way_;  ///< The slower of its two directions
+  EachWay rates_;       ///< Of the copy alone from near memory
+  Direction slow_way_;  ///< The slower of its two directions
 };
 
 }  // namespace

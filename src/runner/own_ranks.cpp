@@ -43,12 +43,14 @@ std::optional<std::size_t> count_listed_gpus(Transport& transport, const Member&
 /// node without persistence mode the other ranks need not initialise the GPUs again.
 std::vector<Member> start_gpu_ranks(const RankTask& task, SocketTransport& transport) {
   std::vector<Member> ranks{start_gpu_rank(task, transport)};
-  // The topology is read while the driver starts. The other ranks inherit it.
+  // While the first rank starts the driver, count the GPUs on the bus. That also loads the topology into
+  // `task.machine`, so the ranks that are forked later need not load it again.
   auto on_bus = in_background([&machine = *task.machine] { return machine.inventory().layout.gpus.size(); });
   const std::optional<std::size_t> listed =
       count_listed_gpus(transport, ranks.front(), task.node.settings.timeout_seconds);
   if (listed == 1) return ranks;
-  // If the topology's thread is stuck, no more ranks are forked. They would wait for its result for ever.
+  // Wait for that load even if the count is known. A rank that is forked during it lacks the loading thread,
+  // and would wait for the topology for ever. So if the load is stuck, no more ranks are forked.
   if (!finishes_within(on_bus, liveness_timeout(task))) return ranks;
   // If the first rank gave no count, every GPU on the bus gets a rank.
   const std::size_t gpus = listed ? *listed : on_bus.get();

@@ -78,10 +78,11 @@ Options read_options(const fs::path& folder) {
 /// so on. Returns an empty path if none of them exists.
 fs::path find_moved_file(const fs::path& original, const fs::path& folder) {
   for (const fs::path& base : {folder, folder.parent_path()}) {
-    fs::path ending = original.filename();
-    for (fs::path rest = original.parent_path(); rest.has_relative_path(); rest = rest.parent_path()) {
-      if (is_regular_file(base / ending)) return base / ending;
-      ending = rest.filename() / ending;
+    fs::path ending;
+    for (fs::path rest = original; rest.has_relative_path(); rest = rest.parent_path()) {
+      ending = ending.empty() ? rest.filename() : rest.filename() / ending;
+      std::error_code unreadable;
+      if (is_regular_file(base / ending, unreadable)) return base / ending;
     }
   }
   return {};

@@ -118,6 +118,7 @@ void Helper::await_end(const measure::LoadWaiter& waiter) {
   while (!channel_->is_closed() && monotonic_seconds() < deadline) {
     if (!channel_->receive<Report>()) waiter.wait(poll_seconds);
   }
+  // A helper that has ended by itself must be collected too.
   kill_and_collect(waiter);
 }
 

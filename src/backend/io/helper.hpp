@@ -28,7 +28,8 @@ class Helper {
 
   /// Makes the helper stop its load and end. Destroying this object does the same.
   void dismiss();
-  /// Waits until a dismissed helper and all its descendants have ended.
+  /// Gives a dismissed helper a limited time to stop its descendants and exit. It then kills whatever is left
+  /// of the helper's process group.
   void await_end(const measure::LoadWaiter& waiter);
 
  private:
