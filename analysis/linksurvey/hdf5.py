@@ -28,7 +28,10 @@ class FileFault(Exception):
 
 @contextmanager
 def open_survey(path: Path) -> Iterator[h5py.File]:
-    """Any error in reading the file becomes an InputError, also inside the `with` block."""
+    """Opens a survey file for reading, after checking that this version can read its format.
+
+    Any error in reading the file becomes an InputError that names the file, also inside the `with` block.
+    """
     try:
         _check_signature(path)
         with h5py.File(path, "r", locking=False) as file:
@@ -43,7 +46,8 @@ def open_survey(path: Path) -> Iterator[h5py.File]:
 def read_table(file: h5py.File, name: str, chosen: NDArray[np.bool_] | None = None) -> pd.DataFrame:
     """Reads a table, with its text and enumerations as categories.
 
-    `chosen` says for each row whether to read it. Without it, all rows are read.
+    `chosen` says for each row whether to read it. Without it, all rows are read. A column that an older file
+    lacks is added, with unknown values.
     """
     stored = dataset(file, name)
     rows = stored[:] if chosen is None or chosen.all() else _chosen_rows(stored, chosen)
@@ -83,7 +87,7 @@ def _add_missing_columns(table: pd.DataFrame, known: Columns) -> None:
 
 
 def _chosen_rows(stored: h5py.Dataset, chosen: NDArray[np.bool_]) -> NDArray[Any]:
-    """Reads each stretch of chosen rows as one slice."""
+    """Reads the rows for which `chosen` is true. Each stretch of consecutive rows takes one read."""
     # `chosen` changes its value at the start of each stretch, and again at its end.
     changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
     stretches = [stored[start:end] for start, end in changes.reshape(-1, 2)]
@@ -91,6 +95,7 @@ def _chosen_rows(stored: h5py.Dataset, chosen: NDArray[np.bool_]) -> NDArray[Any
 
 
 def _check_signature(path: Path) -> None:
+    """Raises FileFault unless the path is a regular file that begins like an HDF5 file."""
     mode = path.stat().st_mode
     if stat.S_ISDIR(mode):
         raise FileFault("it is a folder. Use 'linksurvey merge' to make one survey file from it")
@@ -107,6 +112,7 @@ def _check_signature(path: Path) -> None:
 
 
 def _check_format(file: h5py.File) -> None:
+    """Raises FileFault unless the HDF5 file is a survey, in this package's format or an older one."""
     name = file.attrs.get("format")
     if not isinstance(name, (bytes, str)) or name not in (b"linksurvey", "linksurvey"):
         raise FileFault("it is an HDF5 file, but not a survey")
@@ -137,10 +143,13 @@ def _decode(values: NDArray[Any], column: str) -> NDArray[Any] | pd.Categorical:
 
 
 def _decode_enumeration(values: NDArray[Any], choices: dict[str, int], column: str) -> pd.Categorical:
-    """`choices` gives the stored number of each name. The name "none" becomes empty, as in the CSV."""
+    """Turns the stored numbers into their names, as categories.
+
+    `choices` gives the stored number of each name. The name "none" becomes empty, as in the CSV.
+    """
     names: pd.Index[Any] = pd.Index(["" if name == "none" else name for name in choices])
     positions = pd.Index(list(choices.values())).get_indexer(pd.Index(values.astype(np.int64)))
-    unknown = values[positions < 0]
+    unknown = values[positions < 0]  # `get_indexer` gives -1 for a number that is not among the choices.
     if len(unknown):
         raise FileFault(f"'{column}' has the unknown value {unknown[0]}")
     return pd.Categorical.from_codes(positions, names)

@@ -16,7 +16,11 @@ VERDICT_EXIT_STATUSES = (0, 1, 3)
 
 
 def find_program(option: str | None) -> str:
-    """Takes the program that the option or LINKSURVEY names, or else looks for one."""
+    """Returns the path of the linksurvey program, or raises InputError.
+
+    `option` is the value of --linksurvey, and is tried first. Then come the variable LINKSURVEY, the folder
+    of the running command, and PATH. A program that is named but cannot be run is an error.
+    """
     for origin, name in (("--linksurvey", option), ("LINKSURVEY", os.environ.get("LINKSURVEY"))):
         if name:
             program = shutil.which(name)
@@ -38,7 +42,10 @@ def find_program(option: str | None) -> str:
 def run_check(
     program: str, files: Sequence[Path], flags: Sequence[str], options: Mapping[str, object]
 ) -> bytes:
-    """Returns what `linksurvey check` prints. An option whose value is None is left out."""
+    """Runs `linksurvey check` on the files and returns its output. Raises InputError if it gives none.
+
+    `flags` are passed as they are. Of `options`, one whose value is None is left out.
+    """
     command = [program, "check", *flags]
     for option, value in options.items():
         if value is not None:

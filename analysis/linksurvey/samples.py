@@ -21,13 +21,13 @@ class SampleSource:
     """Reads the samples that one file of a Survey holds."""
 
     path: Path
-    stamp: tuple[int, int]  #: Its size and modification time when it was loaded
+    stamp: tuple[int, int]  #: What `file_stamp` gave when the file was loaded
     #: For each row of the file's /measurements, its row in the Survey, or -1 where it was left out.
     survey_rows: NDArray[np.int64]
 
     def blocks(self, wanted: NDArray[Any]) -> Iterator[NDArray[Any]]:
         """Yields the samples of the `wanted` rows of the Survey's measurements, as arrays of SAMPLE."""
-        chosen = np.isin(self.survey_rows, wanted)
+        chosen = np.isin(self.survey_rows, wanted)  # One bool for each row of this file's /measurements
         if not chosen.any():
             return
         with open_survey(self.path) as file:
@@ -37,7 +37,8 @@ class SampleSource:
             counts = dataset(file, "measurements")["sample_rows"].astype(np.int64)
             if counts.sum() != len(table):
                 raise FileFault("/samples does not agree with /measurements")
-            # Samples are stored in the order of their measurements, so only one stretch has to be read.
+            # Samples are stored in the order of their measurements. So it is enough to read from the first
+            # chosen measurement to the last. `_select` drops the samples of the others in between.
             ends = counts.cumsum()
             starts = ends - counts
             stretch_start, stretch_end = starts[chosen].min(), ends[chosen].max()
@@ -57,5 +58,6 @@ class SampleSource:
 
 
 def file_stamp(path: Path) -> tuple[int, int]:
+    """Returns the file's size and modification time, which show later whether it has changed."""
     status = path.stat()
     return status.st_size, status.st_mtime_ns

@@ -65,7 +65,7 @@ class Survey:
             name, run = min(missing)
             raise InputError(f"the verdict is about other files: this survey lacks run {run} of {name}")
         frames = {name: getattr(self, name) for name in FRAMES_OF_RUNS}
-        return replace(self, **{name: frame[of_runs(frame, runs)] for name, frame in frames.items()})
+        return replace(self, **{name: frame[belongs_to_runs(frame, runs)] for name, frame in frames.items()})
 
     def __repr__(self) -> str:
         kind = "simulated survey" if self.simulated else "survey"
@@ -82,14 +82,19 @@ def load(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Survey:
 
 
 def load_runs(paths: tuple[Path, ...], wanted: RunFilter | None) -> Survey:
-    """Like `load`. With a filter, the unwanted runs appear only in `nodes`, and there are no samples."""
+    """Does what `load` does, but can read only the `wanted` runs.
+
+    With a filter, the other runs appear only in `nodes`, and the Survey has no samples for any run.
+    """
     files, stamps = _read_files(paths, wanted)
     simulated = _all_simulated(paths, files)
 
     sources = []
     rows_so_far = 0
     for path, stamp, frames, runs in zip(paths, stamps, files, _runs_to_keep(files)):
-        is_kept = of_runs(frames["measurements"], runs)
+        is_kept = belongs_to_runs(frames["measurements"], runs)
+        # Number the kept measurements after those of the earlier files, and give the others -1. After 10
+        # earlier rows, [kept, dropped, kept] becomes [10, -1, 11].
         survey_rows = np.where(is_kept, rows_so_far + is_kept.cumsum() - 1, -1)
         sources.append(SampleSource(path.absolute(), stamp, survey_rows))
         rows_so_far += int(is_kept.sum())
@@ -97,10 +102,12 @@ def load_runs(paths: tuple[Path, ...], wanted: RunFilter | None) -> Survey:
 
     joined = {name: _concatenate([frames[name] for frames in files]) for name in files[0]}
     joined["expected"] = joined["expected"].drop_duplicates("node", keep="last", ignore_index=True)
-    return Survey(paths=paths, simulated=simulated, _sources=() if wanted else tuple(sources), **joined)
+    # A filter leaves out rows of /measurements, so `survey_rows` would not match the rows of the file.
+    usable_sources = () if wanted else tuple(sources)
+    return Survey(paths=paths, simulated=simulated, _sources=usable_sources, **joined)
 
 
-def of_runs(frame: pd.DataFrame, runs: Collection[Run]) -> NDArray[np.bool_]:
+def belongs_to_runs(frame: pd.DataFrame, runs: Collection[Run]) -> NDArray[np.bool_]:
     """Says for each row whether it belongs to one of `runs`."""
     by_run = frame.groupby(["node", "run"], observed=True, sort=False).indices
     chosen = np.zeros(len(frame), dtype=bool)
@@ -112,15 +119,17 @@ def of_runs(frame: pd.DataFrame, runs: Collection[Run]) -> NDArray[np.bool_]:
 def _read_files(
     paths: Sequence[Path], wanted: RunFilter | None
 ) -> tuple[list[Frames], list[tuple[int, int]]]:
-    """Returns the frames and the stamp of each file."""
+    """Returns two lists with an item for each path: the file's frames, and its `file_stamp`."""
     files: list[Frames] = []
     stamps = []
     for path in paths:
+        is_first = not files
         with open_survey(path) as file:
-            # The first file is never skipped, so that the columns of every frame are known.
-            frames = read_frames(file, wanted, may_skip=bool(wanted and files))
+            # A file with no wanted run is skipped, which gives only its `nodes` and `expected`. The first
+            # file is never skipped, so that the columns of every frame are known.
+            frames = read_frames(file, wanted, may_skip=wanted is not None and not is_first)
             stamps.append(file_stamp(path))
-        if files:
+        if not is_first:
             # A skipped file lacks most frames. Empty ones with the same columns stand in for them.
             empty_frames = {name: frame[:0] for name, frame in files[0].items()}
             frames = empty_frames | frames
@@ -129,7 +138,7 @@ def _read_files(
 
 
 def _all_simulated(paths: Sequence[Path], files: Sequence[Frames]) -> bool:
-    """Raises InputError if only some of the files are simulated."""
+    """Returns whether the files hold simulated runs. Raises InputError if they also hold real ones."""
     simulated = [path for path, frames in zip(paths, files) if frames["nodes"]["simulated"].any()]
     real = [path for path, frames in zip(paths, files) if not frames["nodes"]["simulated"].all()]
     if simulated and real:
@@ -141,7 +150,10 @@ def _all_simulated(paths: Sequence[Path], files: Sequence[Frames]) -> bool:
 
 
 class _Completeness(NamedTuple):
-    """Ranks the copies of one run. A finished copy is best, and then the one with more measurements."""
+    """Says how complete a run is in one file.
+
+    It compares as a tuple: a finished run beats an unfinished one, and then more measurements win.
+    """
 
     is_finished: bool
     measurements: int
@@ -166,20 +178,25 @@ def _runs_to_keep(files: Sequence[Frames]) -> list[set[Run]]:
 
 
 def _drop_other_runs(frames: Frames, runs: set[Run]) -> None:
+    """Changes `frames` so that they hold only `runs`, which must be among the runs that they hold now."""
     if len(runs) == len(frames["nodes"]):
         return  # All runs are kept, so the frames need not be copied.
     for name in FRAMES_OF_RUNS:
-        frames[name] = frames[name][of_runs(frames[name], runs)]
+        frames[name] = frames[name][belongs_to_runs(frames[name], runs)]
 
 
 def _concatenate(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """Joins the frames of several files into one, whose rows are numbered from 0."""
+    """Joins the frames of several files into one, whose rows are numbered from 0.
+
+    If only one frame has rows, that frame itself is renumbered and returned, to save a copy.
+    """
     with_rows = [frame for frame in frames if len(frame)]
     frames = with_rows or frames[:1]  # If all are empty, the first is kept for its columns.
     if len(frames) == 1:
         frames[0].index = pd.RangeIndex(len(frames[0]))
         return frames[0]
-    # pandas would turn categories that differ between the files into millions of strings.
+    # The text columns are joined separately. If their categories differ between the files, `concat` would
+    # turn them into millions of strings.
     texts = list(frames[0].select_dtypes("category").columns)
     joined = pd.concat([frame.drop(columns=texts) for frame in frames], ignore_index=True)
     for column in texts:

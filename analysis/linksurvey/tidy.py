@@ -16,7 +16,7 @@ from linksurvey.schema import EXPORT_COLUMNS
 
 GIGABYTE = 1e9
 LATENCY_READ_BYTES = 8  #: A latency is stored as the rate of reads of this size
-YEAR_10000 = 253_402_300_800
+YEAR_10000 = 253_402_300_800  #: In Unix seconds
 #: These columns of /nodes only say where its data is in the file.
 FILE_INDEXES = ["first_measurement", "measurement_rows", "first_xml_byte", "xml_bytes"]
 SMALL_TABLES = ("gpus", "hops", "numa_nodes", "neighbours", "fits")
@@ -36,7 +36,7 @@ def read_frames(
     """
     nodes = read_table(file, "nodes")
     nodes["simulated"] = bool(file.attrs["simulated"])
-    nodes["share_gpu"] = nodes["share_gpu"] > 0
+    nodes["share_gpu"] = nodes["share_gpu"] > 0  # An unknown value, which is -1, counts as false.
     chosen = np.ones(len(nodes), dtype=bool)
     if wanted:
         chosen[:] = [wanted(name, run) for name, run in zip(nodes["name"], nodes["run"])]
@@ -58,7 +58,11 @@ def read_frames(
 
 
 def _read_rows_of_runs(file: h5py.File, name: str, chosen: NDArray[np.bool_]) -> pd.DataFrame:
-    """`chosen` says for each row of /nodes whether to read the rows that belong to that run."""
+    """Reads the rows of the table `name` that belong to the chosen runs.
+
+    `chosen` has a bool for each row of /nodes, and so for each run. The table's column `node` holds a row
+    number of /nodes.
+    """
     node_row = dataset(file, name)["node"]
     _check_rows(node_row, len(chosen), f"/{name} refers to a node that is not there")
     return read_table(file, name, chosen[node_row])
@@ -67,7 +71,11 @@ def _read_rows_of_runs(file: h5py.File, name: str, chosen: NDArray[np.bool_]) ->
 def _measurements(
     file: h5py.File, nodes: pd.DataFrame, chosen: NDArray[np.bool_], gpus: pd.DataFrame, fits: pd.DataFrame
 ) -> pd.DataFrame:
-    """Builds the same rows and columns as `linksurvey export --format csv`."""
+    """Builds the rows and columns of `linksurvey export --format csv` for the chosen runs.
+
+    Only the column `serial` is left out. In `gpus` and `fits`, the column `node` must still hold row numbers
+    of `nodes`.
+    """
     rows = _read_measurements(file, nodes, chosen)
     node_row = rows["node"].to_numpy()
     gpu_row = _gpu_rows(rows, gpus)
@@ -112,6 +120,7 @@ def _gpu_rows(rows: pd.DataFrame, gpus: pd.DataFrame) -> NDArray[np.intp]:
 
 
 def _add_reasons(rows: pd.DataFrame, file: h5py.File) -> None:
+    """Adds the column `reason`, with the text of /reasons that each row's `reason_row` points at."""
     # A measurement without a reason has the row -1. So an empty text is put first, and 1 is added.
     reasons = ["", *read_table(file, "reasons")["reason"]]
     reason_row = rows["reason_row"].to_numpy() + 1
@@ -120,7 +129,10 @@ def _add_reasons(rows: pd.DataFrame, file: h5py.File) -> None:
 
 
 def _add_rates(rows: pd.DataFrame) -> None:
-    """Converts the rates to GB/s, and blanks the values that do not apply to a row."""
+    """Converts the rates to GB/s, and blanks the values that do not apply to a row.
+
+    It also gives the clock its exported name, and counts at least one attempt for each row.
+    """
     ok = rows["status"] == "ok"
     rows["gb_per_s"] = rows.pop("bytes_per_second").where(ok) / GIGABYTE
     for name in ("other", "neighbour", "neighbour_alone"):
@@ -128,11 +140,16 @@ def _add_rates(rows: pd.DataFrame) -> None:
     rows["loaded_clock_mhz"] = rows.pop("sm_clock_mhz")
     rows["attempts"] = rows["attempts"].clip(lower=1)  # An older file does not count them.
     rows["efficiency"] = rows["efficiency"].where(ok)
-    rows["partner"] = rows["partner"].where(rows["scope"] == "pair", -1)
+    rows["partner"] = rows["partner"].where(rows["scope"] == "pair", -1)  # -1 later becomes <NA>.
 
 
 def _add_pipeline_times(rows: pd.DataFrame) -> None:
-    """A pipeline's time is stored as its efficiency, which is the true bound divided by that time."""
+    """Adds a pipeline's time and two lower bounds for it, which docs/tests.md explains.
+
+    The textbook bound is the longest of the upload, the kernel and the download. The true bound is the
+    longer of the kernel and both copies at once. The file stores the time only as an efficiency: a true
+    bound of 9 ms and an efficiency of 0.9 mean 10 ms.
+    """
     slower_copy = np.maximum(rows["upload_seconds"], rows["download_seconds"])
     rows["textbook_bound_seconds"] = np.maximum(rows["kernel_seconds"], slower_copy)
     rows["true_bound_seconds"] = np.maximum(rows["kernel_seconds"], rows["duplex_seconds"])
@@ -140,6 +157,7 @@ def _add_pipeline_times(rows: pd.DataFrame) -> None:
 
 
 def _utc_text(unix_seconds: float) -> str:
+    """Returns a time such as "2025-03-01T12:00:00Z". It is empty if the time is unknown or absurd."""
     if not 0 < unix_seconds < YEAR_10000:
         return ""
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_seconds))
@@ -154,24 +172,32 @@ def _add_fits(rows: pd.DataFrame, fits: pd.DataFrame) -> None:
 
 
 def _add_latency(rows: pd.DataFrame) -> None:
+    """Fills in `latency_seconds` for the rows of the latency test, whose result is stored as a rate.
+
+    For example, 0.01 GB/s in reads of 8 bytes is 800 ns a read. `_add_fits` has made the column.
+    """
     is_latency = rows["test"] == "latency"
     bytes_per_second = rows.loc[is_latency, "gb_per_s"] * GIGABYTE
     rows.loc[is_latency, "latency_seconds"] = LATENCY_READ_BYTES / bytes_per_second
 
 
 def _add_follow_ups(rows: pd.DataFrame, gpus: pd.DataFrame, gpu_row: NDArray[np.intp]) -> None:
-    """Copies each GPU's follow-up experiments to the rows that they explain: its copies alone and near."""
-    explained = (rows["test"] == "copy") & (rows["scope"] == "solo") & (rows["placement"] == "near")
+    """Copies the results of each GPU's follow-up experiments to its `copy` rows alone and near.
 
-    def for_explained_rows(column: str) -> NDArray[np.float64]:
-        return np.where(explained, gpus[column].to_numpy()[gpu_row], np.nan)
+    These experiments look for the cause of a slow copy, and are stored in `gpus`. All other rows get NaN.
+    `gpu_row` gives each measurement's row in `gpus`.
+    """
+    is_near_copy_alone = (rows["test"] == "copy") & (rows["scope"] == "solo") & (rows["placement"] == "near")
+
+    def copied_from_gpus(column: str) -> NDArray[np.float64]:
+        return np.where(is_near_copy_alone, gpus[column].to_numpy()[gpu_row], np.nan)
 
     for kind in ("cached", "kernel", "far"):
-        h2d = for_explained_rows(f"{kind}_h2d_bytes_per_second")
-        d2h = for_explained_rows(f"{kind}_d2h_bytes_per_second")
+        h2d = copied_from_gpus(f"{kind}_h2d_bytes_per_second")
+        d2h = copied_from_gpus(f"{kind}_d2h_bytes_per_second")
         rows[f"{kind}_gb_per_s"] = np.where(rows["direction"] == "h2d", h2d, d2h) / GIGABYTE
     for column in ("gpu_latency_seconds", "core_latency_seconds"):
-        rows[column] = for_explained_rows(column)
+        rows[column] = copied_from_gpus(column)
 
 
 def _check_rows(references: NDArray[Any], count: int, fault: str) -> None:
@@ -187,7 +213,11 @@ def _with_run(table: pd.DataFrame, nodes: pd.DataFrame) -> pd.DataFrame:
 
 
 def _mark_unknown(frame: pd.DataFrame) -> pd.DataFrame:
-    """The file stores an unknown count as -1, and an unknown link or chunk count as 0. Both become <NA>."""
+    """Turns the unknown values of the integer columns into <NA>. It changes `frame`, and returns it.
+
+    The file stores an unknown count as -1, and an unknown link or chunk count as 0. The keys `gpu` and
+    `depth` are always known, and stay plain integers.
+    """
     for column in frame.columns:
         if frame[column].dtype.kind == "i" and column not in ("gpu", "depth"):
             zero_is_unknown = column.endswith(("_generation", "_width")) or column == "chunks"

@@ -58,7 +58,8 @@ def check(
     program = find_program(program)
     files = [Path(each) for each in (path, *more)]
     options = {"--criteria": criteria, "--expect": expect, "--node": node}
-    # --explain needs the nodes' names. They go through a file, since a command line has a limited length.
+    # The program runs twice, because --explain needs the nodes' names. The first call lists the nodes of
+    # every status. The names go through a file, since a command line has a limited length.
     with tempfile.NamedTemporaryFile() as names:
         names.write(run_check(program, files, ["--names", "pass,warn,incomplete,fail"], options))
         names.flush()
@@ -69,12 +70,13 @@ def check(
 def read_verdict(path: str | os.PathLike[str]) -> VerdictFrames:
     """Reads saved output of `linksurvey check --json`.
 
-    A node that `--explain` did not name has only its failed checks.
+    In a verdict on several nodes, a node that `--explain` did not name has only its failed checks.
     """
     return _parse(read_saved_output(Path(path)), str(path))
 
 
 def _parse(output: bytes, source: str) -> VerdictFrames:
+    """Turns the JSON into frames. Raises InputError, which names `source`, if it is not a verdict."""
     try:
         document = json.loads(output)
         nodes = document["nodes"]
@@ -93,7 +95,10 @@ def _parse(output: bytes, source: str) -> VerdictFrames:
 
 
 def _checks_of(node: Row) -> list[Row]:
-    """Only a node that --explain named has `checks`. Every node has `failed_checks`."""
+    """Returns all of the node's checks if the JSON has them, and otherwise only its failed checks.
+
+    The JSON has them all if --explain named the node, or if it is the only node.
+    """
     return list(node.get("checks") or node.get("failed_checks", []))
 
 
@@ -103,7 +108,11 @@ def _deciding_runs_of(node: Row) -> list[str]:
 
 
 def _check_row(node: str, fields: Row) -> Row:
-    """In the JSON, a value or a limit is a number or a text. Here each kind has its own column."""
+    """Turns a check of the JSON into a row in which numbers and texts have separate columns.
+
+    A value that is a text moves to `value_text`. The state of a link fills both columns: `value` has its
+    rate, and `value_text` its name, such as "gen5x8". The same holds for the limit.
+    """
     row = {**fields, "node": node, "value_text": fields.get("link"), "limit_text": fields.get("limit_link")}
     for column in ("value", "limit"):
         if isinstance(row[column], str):

@@ -41,7 +41,7 @@ def calls(survey, tmp_path):
         (node,) = Fleet(survey, parse_verdict(json.dumps(document).encode(), "test")).nodes
         names = {gpu["uuid"]: f"#{position}" for position, gpu in node.gpus.items()}
         node.gpus[2].update(change or {})
-        script = "\n".join(recipe(node, node.faults[0], gpus).commands)
+        script = "\n".join(recipe(node, node.bad_findings[0], gpus).commands)
         environment = {"PATH": f"{tmp_path}:{os.defpath}"}
         done = subprocess.run(["sh", "-c", script], cwd=tmp_path, env=environment, capture_output=True)
         assert not done.stderr

@@ -7,7 +7,7 @@ import re
 import h5py
 import pytest
 from linksurvey import load
-from linksurvey.report.curves import soak_steps
+from linksurvey.report.curves import soak_moments
 from support.faults import fault
 from support.fleet import faulty, nodes, slowed, waiver
 from support.program import ROOT
@@ -236,7 +236,7 @@ def test_a_link_that_drops_in_the_soak_is_found(full):
     rows = load(full).measurements.query("test == 'soak'").copy()
     last = (rows["gpu"] == 1) & (rows["at_seconds"] == rows["at_seconds"].max())
     rows.loc[last, "link_width"] = 8
-    (dropped,) = soak_steps(rows).query("link_dropped").itertuples()
+    (dropped,) = soak_moments(rows).query("link_dropped").itertuples()
     assert (dropped.gpu, dropped.gb_per_s) == (1, pytest.approx(rows.loc[last, "gb_per_s"].sum()))
     assert dropped.seconds == pytest.approx(5, abs=0.5)
 

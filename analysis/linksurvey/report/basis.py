@@ -36,7 +36,7 @@ SAME_TIME_SECONDS = 600
 
 
 def period(fleet: Fleet) -> str:
-    """When the runs began, as one time or as a range. It is empty if no run has a time."""
+    """When the runs of the latest jobs began, as one time or as a range. It is empty if none has a time."""
     starts = [run["started_unix_seconds"] for run in fleet.runs if run["started_unix_seconds"] > 0]
     if not starts:
         return ""
@@ -45,7 +45,11 @@ def period(fleet: Fleet) -> str:
 
 
 def versions(fleet: Fleet) -> dict[str, dict[str, set[str]]]:
-    """For each setting, the nodes that have each of its values. The most common value comes first."""
+    """For each version or setting, the nodes that have each of its values, with the most common first.
+
+    An example is {"BIOS": {"2.1": {"gpu01", "gpu02"}, "1.9": {"gpu03"}}}. A setting that is unknown on every
+    node is left out.
+    """
     facts = {
         title: _nodes_by_value((run[column], run["node"]) for run in fleet.runs)
         for column, title in RUN_FACTS.items()
@@ -57,7 +61,10 @@ def versions(fleet: Fleet) -> dict[str, dict[str, set[str]]]:
 
 
 def serials(fleet: Fleet) -> list[tuple[Node, str, str]]:
-    """Each node with the serials of its chassis and its GPUs. It is empty if no serial could be read."""
+    """Returns (node, chassis serial, GPU serials) for each node that reported.
+
+    A dash stands for a serial that could not be read. If none could be read at all, the list is empty.
+    """
     rows = []
     any_is_known = False
     for node in fleet.nodes:
@@ -71,12 +78,13 @@ def serials(fleet: Fleet) -> list[tuple[Node, str, str]]:
 
 
 def not_checked(fleet: Fleet) -> list[str]:
-    sentences = [*fleet.verdict.not_covered, *_idle_loads(fleet), *_missing_results(fleet)]
+    """Returns the sentences under "Not checked", which say what the verdict does not cover."""
+    sentences = [*fleet.verdict.not_covered, *_unmeasured_loads(fleet), *_missing_results(fleet)]
     return distinct([*sentences, OUT_OF_SCOPE])
 
 
-def _idle_loads(fleet: Fleet) -> Iterator[str]:
-    """A sentence for each NIC, drive or command that a group has, and that made no load."""
+def _unmeasured_loads(fleet: Fleet) -> Iterator[str]:
+    """Yields a sentence for each NIC, drive or command of a group beside which nothing was measured."""
     for group in fleet.verdict.groups:
         title = fleet.title_of(group.partition, group.hardware_class)
         where = f" in {title}" if len(fleet.groups) > 1 else ""
@@ -86,6 +94,7 @@ def _idle_loads(fleet: Fleet) -> Iterator[str]:
 
 
 def _missing_results(fleet: Fleet) -> Iterator[str]:
+    """Yields sentences on nodes with no result, on a verdict with no rates, and on skipped measurements."""
     silent = [node.name for node in fleet.nodes if not node.runs]
     if silent:
         yield f"{counted(len(silent), 'expected node')} gave no result: {host_list(silent)}."
@@ -99,6 +108,7 @@ def _missing_results(fleet: Fleet) -> Iterator[str]:
 
 
 def _nodes_by_value(pairs: Iterable[tuple[str | int | None, str]]) -> dict[str, set[str]]:
+    """Turns (value, node name) pairs into the names for each known value, with the most common first."""
     nodes: dict[str, set[str]] = {}
     for value, name in pairs:
         if value not in ("", None):

@@ -11,6 +11,8 @@ from linksurvey.report.verdict import SEVERITIES, Finding
 
 @dataclass
 class Cause:
+    """The nodes that have a finding with the same code, severity and waiver."""
+
     code: str
     severity: str
     waiver: str
@@ -19,7 +21,10 @@ class Cause:
 
 
 def causes(fleet: Fleet) -> list[Cause]:
-    """The worst severity comes first. Within it, lost or broken GPUs come before slow ones."""
+    """Gathers the findings of all nodes by cause, with the worst severity first.
+
+    Within a severity, causes of lost or broken GPUs come first, and then those with more nodes.
+    """
     found: dict[tuple[str, str, str], Cause] = {}
     for node in fleet.nodes:
         for finding in node.verdict.findings:
@@ -30,8 +35,9 @@ def causes(fleet: Fleet) -> list[Cause]:
                 found[key].nodes.append(node)
 
     def order(cause: Cause) -> tuple[int, bool, int]:
-        is_only_slow = cause.example.evidence not in ("inventory", "breakdown")
-        return SEVERITIES.index(cause.severity), is_only_slow, -len(cause.nodes)
+        # "inventory" is a missing GPU. "breakdown" is a hang, an error, wrong data or a health event.
+        is_lost_or_broken = cause.example.evidence in ("inventory", "breakdown")
+        return SEVERITIES.index(cause.severity), not is_lost_or_broken, -len(cause.nodes)
 
     return sorted(found.values(), key=order)
 
@@ -42,12 +48,15 @@ def observation(finding: Finding) -> str:
 
 
 def gist(cause: Cause) -> str:
-    """The first sentence of what was seen on the first node. It names the test, the value and the limit."""
+    """Returns the first sentence of what was seen on the cause's first node, after the GPUs it is about.
+
+    If findings with the same code name further GPUs of that node, it counts them: "GPU 2 and 3 more: ...".
+    """
     finding = cause.example
     first_sentence = finding.seen.partition(". ")[0]
     if not finding.gpus:
         return first_sentence
-    alike = [other for other in cause.nodes[0].faults if other.code == cause.code]
+    alike = [other for other in cause.nodes[0].bad_findings if other.code == cause.code]
     further_gpus = {gpu for other in alike for gpu in other.gpus} - set(finding.gpus)
     more = f" and {len(further_gpus)} more" if further_gpus else ""
     return f"{gpu_list(finding.gpus)}{more}: {first_sentence}"

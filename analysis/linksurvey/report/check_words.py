@@ -50,6 +50,7 @@ QUANTITIES = {
 
 
 def check_title(check: Check) -> str:
+    """Names what the check is about, such as "PCIe replays" or "Upload together (sum of 4 GPUs)"."""
     if check.metric is None:
         return QUANTITIES.get(check.quantity, check.quantity)
     if check.metric.test == "soak":
@@ -57,7 +58,9 @@ def check_title(check: Check) -> str:
     if check.metric.test == "beside" and "(" in check.quantity:
         remark = check.quantity[check.quantity.index("(") :]  # Such as "(GPU plus NIC)"
         return f"{check.metric.title} {remark}"
-    if len(check.gpus) > 1 and check.metric.test != "host-memory":
+    # A check on host memory also lists several GPUs, but its value is the rate of their NUMA node.
+    is_sum_of_gpus = len(check.gpus) > 1 and check.metric.test != "host-memory"
+    if is_sum_of_gpus:
         return f"{check.metric.title} (sum of {len(check.gpus)} GPUs)"
     return check.metric.title
 
@@ -68,16 +71,19 @@ def part_title(check: Check) -> str:
 
 
 def amount(value: float | str | None, check: Check) -> str:
-    """Formats a value or a limit of the check, with its unit.
+    """Formats a value or a limit of the check, with its unit. None becomes a dash.
 
-    A rate has two decimals, as in `check --explain`, so that a small margin can be seen.
+    A number under 1,000 with a unit has two decimals, as in `check --explain`, so that a small margin can be
+    seen.
     """
     if value is None:
         return DASH
     if isinstance(value, str):
         return value
     if not check.unit:
-        is_count = check.limit_is != "minimum" or check.quantity == "gpus"  # The others are ratios.
+        # A number without a unit is a count or a ratio. Ratios have a minimum, such as near over far. The
+        # only count that may have a minimum is the number of GPUs.
+        is_count = check.limit_is != "minimum" or check.quantity == "gpus"
         return f"{value:,.0f}" if is_count else f"{value:.3f}"
     return f"{value:,.0f} {check.unit}" if value >= 1000 else f"{value:.2f} {check.unit}"
 
@@ -87,7 +93,7 @@ def measured(check: Check) -> str:
 
 
 def required(check: Check) -> str:
-    """Such as "at least 49.80 GB/s" or "gen5x16"."""
+    """Puts the limit into words, such as "at least 49.80 GB/s" or "gen5x16"."""
     limit = amount(check.limit, check)
     if not isinstance(check.limit, float):
         return limit
@@ -95,7 +101,10 @@ def required(check: Check) -> str:
 
 
 def limit_source(check: Check) -> str:
-    """Such as "similar nodes: 90% of 55.30"."""
+    """Says where the check's limit comes from.
+
+    If the limit of a rate was derived from another rate, it also says how: "similar nodes: 90% of 55.30".
+    """
     if check.quantity == "hop" and check.limit_from == "floor":
         return "what both ends support"
     source = SOURCES.get(check.limit_from, check.limit_from)
@@ -108,7 +117,10 @@ def limit_source(check: Check) -> str:
 
 
 def attempts(check: Check) -> str:
-    """Every value that was measured, and the verdict's reason for trusting a low one."""
+    """Returns the values of all attempts and then the check's note, such as "45.80 45.91; NOTE".
+
+    After a single attempt it returns only the note, because the value has its own column.
+    """
     if len(check.attempts) < 2:
         return check.note
     values = " ".join(f"{value:.2f}" for value in check.attempts if value is not None)

@@ -27,14 +27,22 @@ PROGRAM = "linksurvey-report"
 
 
 class _Parser(argparse.ArgumentParser):
+    """Raises InputError for wrong usage, where argparse would print the usage and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see --help)")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns 0 when the report is written, whatever it says, and 2 for wrong usage or unusable input."""
+    """Runs the command, prints one line on what happened, and returns the exit status.
+
+    That is 0 when the files are written, whatever they say. It is 2 for wrong usage or unusable input, and
+    130 after Ctrl-C.
+    """
     try:
-        message, status = _write_outputs(_parse(arguments)), 0
+        options = _parse(arguments)
+        message = _write_outputs(options)
+        status = 0
     except (InputError, OSError) as error:
         message, status = str(error), 2
     except KeyboardInterrupt:
@@ -73,7 +81,8 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _write_outputs(options: argparse.Namespace) -> str:
-    """Returns the line that tells the user what was written."""
+    """Judges the surveys, and writes the report, the tickets or both. Returns a line that sums them up."""
+    # An output that cannot be written is refused before the slow work begins.
     if options.output:
         check_output(options.output, options.force, _input_paths(options))
     if options.tickets:
@@ -101,7 +110,10 @@ def _input_paths(options: argparse.Namespace) -> list[Path]:
 
 
 def _read_fleet(options: argparse.Namespace) -> tuple[Fleet, list[InputFile]]:
-    """Judges the files, and reads the runs that decided. Also returns each file's checksum."""
+    """Gets the verdict, and reads the runs that it used. Also returns each survey file's checksum.
+
+    Raises InputError if the verdict does not belong to these files.
+    """
     # A file that is not a survey is refused here, before the slow steps begin.
     for file in options.files:
         with open_survey(file):
@@ -117,6 +129,7 @@ def _read_fleet(options: argparse.Namespace) -> tuple[Fleet, list[InputFile]]:
 
 
 def _verdict_of(options: argparse.Namespace) -> Verdict:
+    """Reads the saved verdict that --verdict names, or else runs `linksurvey check` on the files."""
     if options.verdict:
         return parse_verdict(read_saved_output(options.verdict), str(options.verdict))
     program = find_program(options.linksurvey)
@@ -129,6 +142,7 @@ def _verdict_of(options: argparse.Namespace) -> Verdict:
 
 
 def _write_tickets(fleet: Fleet, options: argparse.Namespace) -> None:
+    """Writes NODE.html and NODE.txt for each failed node, and makes their folder if it is missing."""
     options.tickets.mkdir(exist_ok=True)
     for ticket in tickets(fleet):
         # A node's name comes from a file, and may hold a slash. Quoting keeps the ticket in its folder.

@@ -20,6 +20,8 @@ UUID_PREFIX = len("GPU-01234567")  #: CUDA accepts the start of a UUID in place 
 
 @dataclass(frozen=True)
 class Recipe:
+    """Commands that show a fault without linksurvey, and what to look for in their output."""
+
     commands: list[str]
     outcome: str  #: What to look for
 
@@ -34,6 +36,7 @@ class Case:
 
     @property
     def metric(self) -> Metric:
+        """The finding's rate. A finding that is not about a rate gets plain copies, alone and near."""
         return self.finding.metric or COPY
 
     @property
@@ -49,35 +52,42 @@ class Case:
 
 
 def recipe(node: Node, finding: Finding, positions: Sequence[int]) -> Recipe:
-    """The commands that show the finding with NVIDIA's and Linux's own tools.
+    """Returns the commands that show the finding with NVIDIA's and Linux's own tools.
 
-    `positions` holds every GPU that has a finding of this kind. The finding's own GPUs are put first.
+    `positions` holds the GPUs of all the node's findings with this code and severity. The finding's own GPUs
+    are put first, because some recipes test only the first GPU.
     """
     ordered = dict.fromkeys([*finding.gpus, *positions])
     gpus = [node.gpus[gpu] for gpu in ordered if gpu in node.gpus]
     case = Case(node, finding, gpus or list(node.gpus.values()))
-    if not case.gpus:
-        return _missing(case)
-    make_recipe = RECIPES.get(finding.evidence, _rate)
+    if not case.gpus:  # The node reported no GPU at all, so there is nothing to test.
+        return _missing_gpu_recipe(case)
+    make_recipe = RECIPES.get(finding.evidence, _rate_recipe)
     return make_recipe(case)
 
 
 def retest_commands(node: Node) -> list[str]:
-    """Commands that repeat the failed checks with linksurvey, and print each of their values."""
-    options = node.faults[0].retest.split() if node.faults else []
-    name = _word(node.name)
+    """Returns two commands: one repeats the checks that did not pass, and one prints every value."""
+    # The options cover the whole node, so those of its worst finding are enough.
+    options = node.bad_findings[0].retest.split() if node.bad_findings else []
+    name = _shell_word(node.name)
     # A line may be broken before each option, but not between an option and its value.
-    phrases = re.split(r" (?=--)", " ".join(map(_word, options)))
+    phrases = re.split(r" (?=--)", " ".join(map(_shell_word, options)))
     run = ["linksurvey run", *phrases, f"--node-name {name}", "-o retest.h5"]
-    return [_continued(run), f"linksurvey check retest.h5 --explain {name}"]
+    return [_join_and_wrap(run), f"linksurvey check retest.h5 --explain {name}"]
 
 
 def nvbandwidth_tests(metric: Metric) -> list[str]:
-    """The tests that come closest to the metric, such as "host_to_device_memcpy_ce"."""
+    """Names the nvbandwidth tests that come closest to the metric, such as "host_to_device_memcpy_ce".
+
+    A metric with no direction gets the tests of both directions.
+    """
     if metric.test == "device-copy":
         return ["device_local_copy"]
     if metric.test == "latency":
         return ["host_device_latency_sm"]
+    # In nvbandwidth's names, "device" is one GPU at a time, and "all" is all GPUs at once. With "sm" a kernel
+    # copies, and with "ce" the copy engine.
     gpus = "device" if metric.scope == "alone" else "all"
     engine = "sm" if metric.test.startswith("kernel-") else "ce"
     routes = {"h2d": f"host_to_{gpus}", "d2h": f"{gpus}_to_host"}
@@ -87,7 +97,7 @@ def nvbandwidth_tests(metric: Metric) -> list[str]:
     return [f"{routes[direction]}_memcpy_{engine}" for direction in directions]
 
 
-def _word(text: str) -> str:
+def _shell_word(text: str) -> str:
     """Makes any text one word for the shell."""
     return quote(printable(text))
 
@@ -100,32 +110,42 @@ def _nvbandwidth(
     wrapper: str = "",
     numa: int | None = None,
 ) -> str:
-    """If `gpus` is empty, the command tests all GPUs."""
+    """Returns the command that runs these nvbandwidth tests on `gpus`.
+
+    It tests all GPUs if `gpus` is empty or a UUID is unknown. `wrapper` is a command that runs it, such as
+    "timeout 300". `numa` binds it to the processors and the memory of that NUMA node.
+    """
     program = "nvbandwidth"
     if numa is not None:
         # Without -d, nvbandwidth would move itself next to each GPU and undo what numactl did.
         program = f"numactl --cpunodebind={numa} --membind={numa} nvbandwidth -d"
-    return _continued([_visible_devices(gpus), wrapper, program, options, f"-t {tests[0]}", *tests[1:]])
+    return _join_and_wrap([_visible_devices(gpus), wrapper, program, options, f"-t {tests[0]}", *tests[1:]])
 
 
 def _visible_devices(gpus: Sequence[Row]) -> str:
-    """The variable that makes CUDA use these GPUs. Without their UUIDs it uses all GPUs, in PCI order."""
+    """Returns the shell assignment that makes CUDA use only these GPUs.
+
+    If `gpus` is empty or a UUID is unknown, the assignment only puts all GPUs into PCI order.
+    """
     if not _have_uuids(gpus):
         return "CUDA_DEVICE_ORDER=PCI_BUS_ID"
     uuids = distinct(gpu["uuid"] for gpu in gpus)
     # Several whole UUIDs would not fit on a line, so they are shortened if that keeps them apart.
     prefixes = distinct(uuid[:UUID_PREFIX] for uuid in uuids)
     can_shorten = len(uuids) > 1 and len(prefixes) == len(uuids)
-    return "CUDA_VISIBLE_DEVICES=" + _word(",".join(prefixes if can_shorten else uuids))
+    return "CUDA_VISIBLE_DEVICES=" + _shell_word(",".join(prefixes if can_shorten else uuids))
 
 
 def _have_uuids(gpus: Sequence[Row]) -> bool:
-    """An imported log has none."""
+    """Whether there is at least one GPU, and each has a UUID. The GPUs of an imported log have none."""
     return bool(gpus) and all(gpu["uuid"] for gpu in gpus)
 
 
-def _continued(phrases: Sequence[str]) -> str:
-    """Joins the phrases of a command, and breaks it with backslashes so that it fits a printed page."""
+def _join_and_wrap(phrases: Sequence[str]) -> str:
+    """Joins the phrases of a command, and breaks it with backslashes so that it fits a printed page.
+
+    A phrase is never split. Empty phrases after the first are skipped.
+    """
     lines = [phrases[0]]
     for phrase in filter(None, phrases[1:]):
         if len(lines[-1]) + len(phrase) < LINE_WIDTH:
@@ -135,27 +155,31 @@ def _continued(phrases: Sequence[str]) -> str:
     return " \\\n".join(lines)
 
 
-def _lspci(addresses: Sequence[str], pattern: str) -> list[str]:
-    return [f"lspci -vv -s {_word(address)} | grep -E {quote(pattern)}" for address in addresses]
+def _lspci_greps(addresses: Sequence[str], pattern: str) -> list[str]:
+    """Returns a command for each PCI address, which prints the lines of `lspci -vv` that match."""
+    return [f"lspci -vv -s {_shell_word(address)} | grep -E {quote(pattern)}" for address in addresses]
 
 
 def _smi_id(gpu: Row) -> str:
-    return _word(gpu["uuid"] or gpu["pci"])
+    return _shell_word(gpu["uuid"] or gpu["pci"])
 
 
-def _smi(gpu: Row, pattern: str) -> str:
+def _smi_grep(gpu: Row, pattern: str) -> str:
+    """Returns a command that prints the matching lines of what `nvidia-smi -q` says about the GPU."""
     return f"nvidia-smi -q -i {_smi_id(gpu)} | grep -i {quote(pattern)}"
 
 
-def _rate(case: Case) -> Recipe:
-    """One call of nvbandwidth that measures the rate which was low."""
+def _rate_recipe(case: Case) -> Recipe:
+    """Measures the low rate with one call of nvbandwidth, or the nearest rate that it has a test for."""
     metric, gpus = case.metric, case.gpus
     if metric.test == "host-memory":
         metric = metric._replace(scope="together")  # Only all GPUs together can use up the host's memory.
     if metric.scope == "together":
+        # The node's other GPUs must copy too. The finding's own GPUs stay first.
         gpus = gpus + [gpu for gpu in case.node.gpus.values() if gpu not in gpus]
 
-    # nvbandwidth finds near memory by itself, unless the machine hides which memory is near.
+    # nvbandwidth finds near memory by itself, unless the machine hides which memory is near. On such a
+    # machine the survey had to find it by trials, and the GPU's `locality` is "measured".
     must_bind = metric.placement == "far" or gpus[0]["locality"] == "measured"
     numa_column = "far_numa" if metric.placement == "far" else "near_numa"
     numa = gpus[0][numa_column] if must_bind else None
@@ -171,7 +195,10 @@ def _rate(case: Case) -> Recipe:
 
 
 def _how_to_read(metric: Metric, gpus: list[Row]) -> str:
-    """Says what nvbandwidth prints, and how to compare it with the limit. No `gpus` stands for all."""
+    """Says what nvbandwidth prints, and how to compare it with the limit.
+
+    `gpus` are those that the command tests. An empty list means all GPUs of the node.
+    """
     unit = "ns" if metric.test == "latency" else "GB/s"
     names = ", ".join(f"GPU {gpu['gpu']}" for gpu in gpus) or "all GPUs, in the order of their PCI addresses"
     order = ", in that order" if len(gpus) > 1 else ""
@@ -187,10 +214,11 @@ def _how_to_read(metric: Metric, gpus: list[Row]) -> str:
     return f"{words} Compare the result with the number to beat."
 
 
-def _link(case: Case) -> Recipe:
+def _link_state_recipe(case: Case) -> Recipe:
+    """Reads the speed and width of the suspected links, while the first GPU uploads in the background."""
     load = _nvbandwidth(case.gpus[:1], nvbandwidth_tests(COPY.towards("h2d")), options="-i 50")
     return Recipe(
-        [f"{load} &", "sleep 5", *_lspci(case.link_ends, "LnkCap:|LnkSta:"), "wait"],
+        [f"{load} &", "sleep 5", *_lspci_greps(case.link_ends, "LnkCap:|LnkSta:"), "wait"],
         f"Run it as root. It tests GPU {case.gpus[0]['gpu']}. LnkCap is what each end supports, and LnkSta "
         "is the link's present state. The copy keeps the link from dropping to its idle speed.",
     )
@@ -202,10 +230,10 @@ _JUDGE_BY_RETEST = (
 )
 
 
-def _errors(case: Case) -> Recipe:
-    """Reads the link's error counters before and after a load."""
+def _link_errors_recipe(case: Case) -> Recipe:
+    """Reads the error counters of the first GPU's link before and after a duplex load."""
     gpu = case.gpus[0]
-    replays = _smi(gpu, "replay")
+    replays = _smi_grep(gpu, "replay")
     load = _nvbandwidth([gpu], nvbandwidth_tests(DUPLEX), options="-i 20")
     # A GPU on C2C also has one PCIe lane. If the errors were on that lane, the finding names its hop.
     if gpu["host_link"] == "c2c" and not case.finding.hop:
@@ -216,22 +244,24 @@ def _errors(case: Case) -> Recipe:
             f"rises. {_JUDGE_BY_RETEST}",
         )
     return Recipe(
-        [replays, load, replays, *_lspci(case.link_ends, "CESta:|UESta:")],
+        [replays, load, replays, *_lspci_greps(case.link_ends, "CESta:|UESta:")],
         f"Run it as root. It tests GPU {gpu['gpu']}. The errors still occur if the number of replays "
         f"rises, or if a flag in CESta or UESta shows +. {_JUDGE_BY_RETEST}",
     )
 
 
-def _missing(_: Case) -> Recipe:
+def _missing_gpu_recipe(_: Case) -> Recipe:
+    """Lists the GPUs on the PCI bus and those that the driver has, so that the two can be compared."""
     return Recipe(
         ["lspci -D -d 10de:", "nvidia-smi --query-gpu=pci.bus_id,uuid,serial --format=csv"],
         "The first lists the NVIDIA devices on the bus, and the second the GPUs that the driver has.",
     )
 
 
-def _breakdown(case: Case) -> Recipe:
-    """For a hang, an error, wrong data or a health event."""
+def _breakdown_recipe(case: Case) -> Recipe:
+    """Provokes a hang, an error, wrong data or a health event with copies, and then shows the Xid errors."""
     tests = distinct([*nvbandwidth_tests(COPY), *nvbandwidth_tests(DUPLEX)])
+    # These tests do other work than plain copies over the link, so their counterpart is added.
     if case.metric.test in ("kernel-copy", "kernel-duplex", "latency", "device-copy"):
         tests += nvbandwidth_tests(case.metric._replace(scope="alone"))
     return Recipe(
@@ -241,7 +271,8 @@ def _breakdown(case: Case) -> Recipe:
     )
 
 
-def _locality(case: Case) -> Recipe:
+def _locality_recipe(case: Case) -> Recipe:
+    """Measures the first GPU's copies twice: with its near memory, and with its far memory."""
     gpu = case.gpus[0]
     tests = nvbandwidth_tests(COPY)
     return Recipe(
@@ -251,7 +282,8 @@ def _locality(case: Case) -> Recipe:
     )
 
 
-def _duplex(case: Case) -> Recipe:
+def _duplex_recipe(case: Case) -> Recipe:
+    """Measures each direction alone and then both at once, so that the rates can be compared."""
     tests = [*nvbandwidth_tests(COPY), *nvbandwidth_tests(DUPLEX)]
     return Recipe(
         [_nvbandwidth(case.gpus, tests)],
@@ -259,15 +291,17 @@ def _duplex(case: Case) -> Recipe:
     )
 
 
-def _overlap(case: Case) -> Recipe:
+def _overlap_recipe(case: Case) -> Recipe:
+    """Gives the nearest test for copies that do not overlap with kernels, and looks for a display."""
     return Recipe(
-        [_nvbandwidth(case.gpus, nvbandwidth_tests(DUPLEX)), _smi(case.gpus[0], "display")],
+        [_nvbandwidth(case.gpus, nvbandwidth_tests(DUPLEX)), _smi_grep(case.gpus[0], "display")],
         "nvbandwidth has no test of kernels beside copies. It shows whether the two directions overlap. "
         "nvidia-smi shows whether a display is attached, which is a known cause.",
     )
 
 
-def _unstable(case: Case) -> Recipe:
+def _unstable_recipe(case: Case) -> Recipe:
+    """Prints 30 samples of one copy each, so that a rate which varies can be seen."""
     tests = nvbandwidth_tests(case.metric._replace(scope="alone"))
     return Recipe(
         [_nvbandwidth(case.gpus, tests, options="-v -i 30 --loopCount 1")],
@@ -278,12 +312,12 @@ def _unstable(case: Case) -> Recipe:
 
 #: The recipe for each kind of a finding's `evidence`. Any other kind is shown by a rate.
 RECIPES: dict[str, Callable[[Case], Recipe]] = {
-    "inventory": _missing,
-    "breakdown": _breakdown,
-    "link-state": _link,
-    "link-counters": _errors,
-    "locality": _locality,
-    "duplex": _duplex,
-    "overlap": _overlap,
-    "samples": _unstable,
+    "inventory": _missing_gpu_recipe,
+    "breakdown": _breakdown_recipe,
+    "link-state": _link_state_recipe,
+    "link-counters": _link_errors_recipe,
+    "locality": _locality_recipe,
+    "duplex": _duplex_recipe,
+    "overlap": _overlap_recipe,
+    "samples": _unstable_recipe,
 }

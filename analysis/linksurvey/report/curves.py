@@ -25,11 +25,12 @@ FAULTY_GPU_DASHES = ("-", "--", ":")
 
 
 def sweep_chart(fleet: Fleet) -> Chart | None:
-    cases = fleet.rows_by_group("sweep")
-    if not cases:
+    """Draws the rate against the size of a copy, with a panel for each group. None if no sweep ran."""
+    by_group = fleet.rows_by_group("sweep")
+    if not by_group:
         return None
-    figure, panels = plotting.panels(len(cases), 2, 2.8)
-    for axes, (group, rows) in zip(panels, cases):
+    figure, panels = plotting.panels(len(by_group), columns=2, row_inches=2.8)
+    for axes, (group, rows) in zip(panels, by_group):
         plotting.set_title(axes, group.title)
         fits = fleet.fits[fleet.fits["node"].isin(list(group.by_name))]
         _draw_sweep(axes, rows, fits)
@@ -37,48 +38,53 @@ def sweep_chart(fleet: Fleet) -> Chart | None:
 
 
 def soak_charts(fleet: Fleet) -> tuple[Chart | None, Chart | None]:
-    """Returns the chart of the rates and the chart of the sensors."""
-    cases = [(group, soak_steps(rows)) for group, rows in fleet.rows_by_group("soak")]
-    with_sensors = [(group, steps) for group, steps in cases if steps[list(SENSORS)].notna().any(axis=None)]
+    """Returns the soak's chart of the rates and its chart of the sensors. Each is None without data."""
+    by_group = [(group, soak_moments(rows)) for group, rows in fleet.rows_by_group("soak")]
+    with_sensors = [
+        (group, moments) for group, moments in by_group if moments[list(SENSORS)].notna().any(axis=None)
+    ]
     simulated = fleet.verdict.simulated
     return (
-        _soak_chart(cases, simulated) if cases else None,
+        _soak_chart(by_group, simulated) if by_group else None,
         _sensor_chart(with_sensors, simulated) if with_sensors else None,
     )
 
 
-def soak_steps(rows: pd.DataFrame) -> pd.DataFrame:
-    """Joins the two directions of a soak into one row for each GPU and moment.
+def soak_moments(rows: pd.DataFrame) -> pd.DataFrame:
+    """Joins the two directions of a soak into one row for each GPU and moment, with their summed rate.
 
-    `seconds` counts from the start of the soak. `step` numbers the points of the chart: in a long soak,
-    several moments share one. `link_dropped` is true where the link was under its best of the soak.
+    `seconds` runs from the start of the GPU's soak to the end of the moment. `point` numbers the points of
+    the chart: if there are too many moments, several share one. `link_dropped` is true where the link's
+    generation or width was under the highest that this GPU had in the soak.
     """
     by_moment = rows.groupby([*SOAK_KEY, "at_seconds"], observed=True)
-    steps = by_moment.agg(
+    moments = by_moment.agg(
         gb_per_s=("gb_per_s", "sum"),
         window=("window_seconds", "max"),
         generation=("link_generation", "min"),
         width=("link_width", "min"),
         **{column: (column, extreme) for column, (_, extreme) in SENSORS.items()},
     ).reset_index()
-    by_gpu = steps.groupby(SOAK_KEY, observed=True)
+    by_gpu = moments.groupby(SOAK_KEY, observed=True)
     soak_start = by_gpu["at_seconds"].transform("min")
-    steps["seconds"] = steps["at_seconds"] + steps["window"] - soak_start
-    moments_per_step = 1 + int(by_gpu.size().max()) // MAX_SOAK_POINTS
-    steps["step"] = by_gpu.cumcount() // moments_per_step
-    is_slower = steps["generation"] < by_gpu["generation"].transform("max")
-    is_narrower = steps["width"] < by_gpu["width"].transform("max")
-    steps["link_dropped"] = (is_slower | is_narrower).fillna(False).astype(bool)
-    return steps.astype(dict.fromkeys(SENSORS, float))
+    moments["seconds"] = moments["at_seconds"] + moments["window"] - soak_start
+    moments_per_point = 1 + int(by_gpu.size().max()) // MAX_SOAK_POINTS
+    moments["point"] = by_gpu.cumcount() // moments_per_point
+    is_slower = moments["generation"] < by_gpu["generation"].transform("max")
+    is_narrower = moments["width"] < by_gpu["width"].transform("max")
+    moments["link_dropped"] = (is_slower | is_narrower).fillna(False).astype(bool)
+    return moments.astype(dict.fromkeys(SENSORS, float))
 
 
 def _draw_sweep(axes: Axes, rows: pd.DataFrame, fits: pd.DataFrame) -> None:
+    """Draws a line of median rates for each placement and direction. The legend gives its fitted curve."""
     for (placement, direction), series in rows.groupby(["placement", "direction"], observed=True):
         medians = series.groupby("size_bytes")["gb_per_s"].median()
         label = f"{DIRECTIONS.get(str(direction), direction)}, {placement}"
         fit = fits[(fits["placement"] == placement) & (fits["direction"] == direction)].dropna()
         if len(fit):
             label += f"\n{_fit_label(fit)}"
+        # The two directions often have the same rate. Markers of different sizes keep both visible.
         marker, colour, size = ("o", plotting.BLUE, 7) if direction == "h2d" else ("s", plotting.ORANGE, 3)
         dashes, fill = ("-", colour) if placement == "near" else ("--", "white")
         axes.plot(medians, marker + dashes, color=colour, mfc=fill, markersize=size, lw=1.2, label=label)
@@ -98,64 +104,67 @@ def _fit_label(fits: pd.DataFrame) -> str:
     return f"{microseconds:.1f} µs, {peak} GB/s, {half_peak_size}"
 
 
-def _soak_chart(cases: list[tuple[Group, pd.DataFrame]], simulated: bool) -> Chart:
-    figure, panels = plotting.panels(len(cases), 2, 2.8)
-    for axes, (group, steps) in zip(panels, cases):
+def _soak_chart(by_group: list[tuple[Group, pd.DataFrame]], simulated: bool) -> Chart:
+    """Draws the duplex rates over the soak, with a panel for each group and its `soak_moments`."""
+    figure, panels = plotting.panels(len(by_group), columns=2, row_inches=2.8)
+    for axes, (group, moments) in zip(panels, by_group):
         plotting.set_title(axes, group.title)
-        _draw_over_soak(axes, group, steps, "gb_per_s")
-        _draw_link_drops(axes, steps)
-        axes.set(ylabel="GB/s, both ways", ylim=(0, 1.15 * steps["gb_per_s"].max()))
+        _draw_over_soak(axes, group, moments, "gb_per_s")
+        _draw_link_drops(axes, moments)
+        axes.set(ylabel="GB/s, both ways", ylim=(0, 1.15 * moments["gb_per_s"].max()))
         axes.legend(loc="best", fontsize=8)
     return plotting.finish(figure, "Duplex rate of each GPU over the soak", simulated)
 
 
-def _sensor_chart(cases: list[tuple[Group, pd.DataFrame]], simulated: bool) -> Chart:
-    """It has a row for each group, and a column for each sensor."""
-    figure, panels = plotting.panels(len(cases) * len(SENSORS), len(SENSORS), 2.0)
-    for index, (group, steps) in enumerate(cases):
+def _sensor_chart(by_group: list[tuple[Group, pd.DataFrame]], simulated: bool) -> Chart:
+    """Draws the sensors over the soak, with a row of panels for each group and a column for each sensor."""
+    figure, panels = plotting.panels(len(by_group) * len(SENSORS), columns=len(SENSORS), row_inches=2.0)
+    for index, (group, moments) in enumerate(by_group):
         row_of_panels = panels[index * len(SENSORS) : (index + 1) * len(SENSORS)]
         plotting.set_title(row_of_panels[0], group.title)
         for axes, (column, (label, _)) in zip(row_of_panels, SENSORS.items()):
-            _draw_over_soak(axes, group, steps, column)
+            _draw_over_soak(axes, group, moments, column)
             axes.set_ylabel(label)
     return plotting.finish(figure, "Sensors of the GPUs over the soak", simulated)
 
 
-def _draw_over_soak(axes: Axes, group: Group, steps: pd.DataFrame, column: str) -> None:
-    """Draws the median GPU, a band that holds most GPUs, and the GPUs that have a finding.
+def _draw_over_soak(axes: Axes, group: Group, moments: pd.DataFrame, column: str) -> None:
+    """Draws one column of `moments` over time: the median GPU, and a band with the middle 90% of the GPUs.
 
-    The lowest value at each moment is not drawn, because among thousands of healthy GPUs one is always
-    in a dip.
+    Of the GPUs that have a finding, the three with the lowest rate get a line of their own. The lowest value
+    at each moment is not drawn, because among thousands of healthy GPUs one is always in a dip.
     """
-    by_step = steps.groupby("step")
-    seconds, values = by_step["seconds"].median(), by_step[column]
-    gpu_count = len(steps.drop_duplicates(["node", "gpu"]))
+    by_point = moments.groupby("point")
+    seconds, values = by_point["seconds"].median(), by_point[column]
+    gpu_count = len(moments.drop_duplicates(["node", "gpu"]))
     if gpu_count > 1:
         low, high = values.quantile(0.05), values.quantile(0.95)
         axes.fill_between(seconds, low, high, color=plotting.SKY, lw=0, label="middle 90% of the GPUs")
     marker = "o" if len(seconds) <= 30 else ""
     axes.plot(seconds, values.median(), color=plotting.BLUE, marker=marker, markersize=3, label="median GPU")
 
-    for (name, gpu), dashes in zip(_slowest_gpus_with_findings(group, steps), FAULTY_GPU_DASHES):
-        is_this_gpu = (steps["node"] == name) & (steps["gpu"] == gpu)
-        own = steps[is_this_gpu].groupby("step")[column].median()
+    for (name, gpu), dashes in zip(_slowest_gpus_with_findings(group, moments), FAULTY_GPU_DASHES):
+        is_this_gpu = (moments["node"] == name) & (moments["gpu"] == gpu)
+        own = moments[is_this_gpu].groupby("point")[column].median()
         label = text.printable(f"GPU {gpu} of {text.clipped(name, 20)}")
         axes.plot(seconds[own.index], own, dashes, color=plotting.RED, linewidth=1.1, label=label)
     axes.set(xlabel="seconds into the soak", xlim=(0, None))
     axes.grid()
 
 
-def _slowest_gpus_with_findings(group: Group, steps: pd.DataFrame) -> list[tuple[str, int]]:
-    slowest_first = steps.groupby(["node", "gpu"], observed=True)["gb_per_s"].mean().sort_values()
-    return [(name, gpu) for name, gpu in slowest_first.index if gpu in group.by_name[name].marks]
+def _slowest_gpus_with_findings(group: Group, moments: pd.DataFrame) -> list[tuple[str, int]]:
+    """Returns (node name, position) of each GPU that has a finding, with the lowest mean rate first."""
+    slowest_first = moments.groupby(["node", "gpu"], observed=True)["gb_per_s"].mean().sort_values()
+    return [(name, gpu) for name, gpu in slowest_first.index if gpu in group.by_name[name].severity_by_gpu]
 
 
-def _draw_link_drops(axes: Axes, steps: pd.DataFrame) -> None:
-    dropped = steps[steps["link_dropped"]].groupby("step")[["seconds", "gb_per_s"]].min()
+def _draw_link_drops(axes: Axes, moments: pd.DataFrame) -> None:
+    """Marks the points at which a link lost speed or width. If there are none, the legend says so."""
+    dropped = moments[moments["link_dropped"]].groupby("point")[["seconds", "gb_per_s"]].min()
     if len(dropped):
         label = "a link lost speed or width"
         axes.plot(dropped["seconds"], dropped["gb_per_s"], "v", color=plotting.RED, label=label)
         return
-    was_read = steps["width"].notna().any()
+    was_read = moments["width"].notna().any()
     # An empty line puts its label into the legend.
     axes.plot([], [], " ", label="no link changed speed or width" if was_read else "link state not read")

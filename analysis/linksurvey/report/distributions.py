@@ -25,11 +25,14 @@ HALF_LANE = 0.38
 LEAST_HALF_BAR = 0.05  #: It keeps a single GPU visible among thousands
 LABEL_OFFSETS = (-0.27, 0.3)  #: Above the lane's middle, and below it
 POINTS_PER_INCH = 72
+#: A label's width is estimated from these, in typographic points.
 CHARACTER_POINTS, LABEL_PADDING_POINTS = 4.8, 6
 
 
 @dataclass(frozen=True)
 class Lane:
+    """One horizontal strip of a chart, which shows a value for each GPU of one group in one direction."""
+
     title: str
     group: Group
     metric: Metric
@@ -39,23 +42,28 @@ class Lane:
 
     @property
     def highest(self) -> float:
-        """The axis has to reach at least this far."""
+        """The highest of the values and the limit. The axis has to reach at least this far."""
         return max(max(self.values.values()), self.limit or 0)
 
 
 class Mark(NamedTuple):
+    """A symbol in a lane, for one GPU that has a finding."""
+
     place: float  #: Along the axis, from 0 to 1
     node: str
     severity: str
 
 
 def rate_chart(fleet: Fleet) -> Chart | None:
-    """Each group has its own axis. On a common one, a fast group would squeeze the others into a corner."""
+    """Draws how the copy rates alone and near are spread, with a panel for each group. None without rates.
+
+    Each group has its own axis. On a common one, a fast group would squeeze the others into a corner.
+    """
     lanes_of = {group: _rate_lanes(group) for group in fleet.charted}
     groups = [group for group, lanes in lanes_of.items() if lanes]
     if not groups:
         return None
-    figure, panels = plotting.panels(len(groups), 1, 1.6)
+    figure, panels = plotting.panels(len(groups), columns=1, row_inches=1.6)
     for axes, group in zip(panels, groups):
         lanes = lanes_of[group]
         highest = max(lane.highest for lane in lanes)
@@ -69,14 +77,18 @@ def rate_chart(fleet: Fleet) -> Chart | None:
 
 
 def ratio_chart(fleet: Fleet, metric: Metric, label: str) -> Chart | None:
-    """Shows each GPU's rate in `metric` as a share of its rate alone with near memory."""
+    """Draws each GPU's rate in `metric` as a share of its rate alone with near memory.
+
+    Each direction has a panel, with a lane for each group. `label` names the axis. Returns None if no GPU
+    has both rates.
+    """
     lanes_of = {direction: _ratio_lanes(fleet, metric.towards(direction)) for direction in DIRECTIONS}
     lanes_of = {direction: lanes for direction, lanes in lanes_of.items() if lanes}
     if not lanes_of:
         return None
     highest = max(lane.highest for lanes in lanes_of.values() for lane in lanes)
     most_lanes = max(len(lanes) for lanes in lanes_of.values())
-    figure, panels = plotting.panels(len(lanes_of), 2, 0.7 + 0.55 * most_lanes)
+    figure, panels = plotting.panels(len(lanes_of), columns=2, row_inches=0.7 + 0.55 * most_lanes)
     for axes, (direction, lanes) in zip(panels, lanes_of.items()):
         axes.set_xlim(0, 1.1 * max(1.0, highest))
         _draw_lanes(axes, lanes, "{:.0%}".format)
@@ -88,6 +100,7 @@ def ratio_chart(fleet: Fleet, metric: Metric, label: str) -> Chart | None:
 
 
 def _rate_lanes(group: Group) -> list[Lane]:
+    """Returns a lane of the group's copy rates, alone and near, for each direction that was measured."""
     lanes = []
     for metric in COPY.each_way():
         rates, median = group.rates(metric), group.median(metric)
@@ -98,6 +111,10 @@ def _rate_lanes(group: Group) -> list[Lane]:
 
 
 def _ratio_lanes(fleet: Fleet, metric: Metric) -> list[Lane]:
+    """Returns a lane for each group, with each GPU's rate in `metric` divided by its rate alone and near.
+
+    The lane's median is the ratio of the group's two medians, and not the median of the GPUs' ratios.
+    """
     lanes = []
     copy = COPY.towards(metric.direction)
     for group in fleet.charted:
@@ -110,13 +127,18 @@ def _ratio_lanes(fleet: Fleet, metric: Metric) -> list[Lane]:
 
 
 def _draw_link_rate(axes: Axes, gb_per_s: float) -> None:
+    """Draws a vertical line at the rate that the link can carry, and labels it at the top."""
     axes.axvline(gb_per_s, color=plotting.INK, linewidth=1, zorder=1)
     axes.annotate(f"link {text.rate(gb_per_s)}", (gb_per_s, -0.4), (4, 0), textcoords="offset points")
 
 
-def _draw_lanes(axes: Axes, lanes: list[Lane], number: Callable[[float], str]) -> None:
-    labels = [f"{text.printable(lane.title)}\nmedian {number(lane.median)}" for lane in lanes]
-    axes.set_ylim(len(lanes) - 0.5, -0.6)
+def _draw_lanes(axes: Axes, lanes: list[Lane], format_median: Callable[[float], str]) -> None:
+    """Draws the lanes from the top down, each with its values, median, limit and marks.
+
+    `format_median` turns a median into text. The caller must have set the range of the x axis.
+    """
+    labels = [f"{text.printable(lane.title)}\nmedian {format_median(lane.median)}" for lane in lanes]
+    axes.set_ylim(len(lanes) - 0.5, -0.6)  # The axis points down, so lane 0 is at the top.
     axes.set_yticks(range(len(lanes)), labels)
     axes.tick_params(axis="y", length=0, labelcolor=plotting.INK)
     axes.spines["left"].set_visible(False)
@@ -139,6 +161,7 @@ def _draw_spread(axes: Axes, y: int, values: list[float]) -> None:
         return
     counts, edges = np.histogram(values, bins=round(1 / RESOLUTION), range=axes.get_xlim())
     is_used = counts > 0
+    # A bar's height grows with its count. The fullest bin fills the lane.
     half_heights = LEAST_HALF_BAR + (HALF_LANE - LEAST_HALF_BAR) * counts[is_used] / counts.max()
     axes.bar(
         edges[:-1][is_used],
@@ -152,27 +175,32 @@ def _draw_spread(axes: Axes, y: int, values: list[float]) -> None:
 
 
 def _marks(lane: Lane, axis_length: float) -> list[Mark]:
-    """A GPU with a finding is marked if the finding is about this rate, or if its rate stands out."""
+    """Returns the lane's marks, from left to right.
+
+    A GPU with a finding is marked if the finding is about the lane's metric in either direction, or if the
+    GPU's value is far from the median.
+    """
     marks = []
     for (name, gpu), value in lane.values.items():
         node = lane.group.by_name[name]
-        if gpu not in node.marks:
+        if gpu not in node.severity_by_gpu:
             continue
-        metrics = [finding.metric for finding in node.faults if finding.metric and gpu in finding.gpus]
+        metrics = [finding.metric for finding in node.bad_findings if finding.metric and gpu in finding.gpus]
         is_about_this_rate = any(metric.towards(lane.metric.direction) == lane.metric for metric in metrics)
         stands_out = abs(value / lane.median - 1) >= FAR_FROM_MEDIAN
         if is_about_this_rate or stands_out:
-            marks.append(Mark(value / axis_length, name, node.marks[gpu]))
+            marks.append(Mark(value / axis_length, name, node.severity_by_gpu[gpu]))
     return sorted(marks)
 
 
 def _draw_marks(axes: Axes, y: int, lane: Lane) -> None:
+    """Draws a symbol for each of the lane's marks, and labels the symbols with the names of their nodes."""
     _, axis_length = axes.get_xlim()
     marks = _marks(lane, axis_length)
     for severity, (shape, colour) in plotting.MARKERS.items():
-        # The set merges the marks that fall on the same step of the axis.
-        steps = {round(mark.place / RESOLUTION) for mark in marks if mark.severity == severity}
-        xs = [step * RESOLUTION * axis_length for step in sorted(steps)]
+        # Each place is rounded to a grid, and the set merges the marks that fall on the same grid point.
+        grid_points = {round(mark.place / RESOLUTION) for mark in marks if mark.severity == severity}
+        xs = [point * RESOLUTION * axis_length for point in sorted(grid_points)]
         if xs:
             axes.plot(xs, [y] * len(xs), shape, color=colour, markersize=7.5, mec="white", mew=0.5, zorder=3)
     _name_marks(axes, y, marks)
@@ -189,9 +217,13 @@ def _clusters(marks: list[Mark]) -> list[list[Mark]]:
 
 
 def _name_marks(axes: Axes, y: int, marks: list[Mark]) -> None:
-    """Labels each cluster above the lane, or else below it. If neither has room, it gets no label."""
+    """Writes a node's name at each cluster of marks, in a row above the lane's middle or else below it.
+
+    A cluster gets no label if it would overlap an earlier label in both rows.
+    """
     axis_points = POINTS_PER_INCH * plotting.WIDTH_INCHES * axes.get_position().width
-    # For each row of labels, where its last label ended. Like a mark's place, that goes from 0 to 1.
+    # For the y of each row of labels, where its last label ended. Like a mark's place, the ends, widths and
+    # centres below are shares of the axis, from 0 to 1.
     row_ends = {y + offset: 0.0 for offset in LABEL_OFFSETS}
     for cluster in _clusters(marks):
         label = _cluster_label(cluster)

@@ -29,7 +29,7 @@ class Box(NamedTuple):
 
 
 class Line(NamedTuple):
-    path: str
+    path: str  #: An SVG path. "M10 20V30" goes from (10, 20) down to y = 30, and "H" goes sideways
     style: str
 
 
@@ -70,11 +70,13 @@ class Part(NamedTuple):
 
 
 class Mark(NamedTuple):
+    """How a part is highlighted. `style` holds CSS classes, and is empty for a part that is not marked."""
+
     style: str
     note: str = ""  #: On a link, it is shown in place of the rate
 
 
-Sockets = dict[int, list[Uplink]]
+Sockets = dict[int, list[Uplink]]  #: The uplinks of each socket, by its number
 
 
 def _columns_for(uplinks: list[Uplink]) -> int:
@@ -83,9 +85,10 @@ def _columns_for(uplinks: list[Uplink]) -> int:
 
 
 class Drawing:
-    """Builds one Picture. Each `style` is a list of CSS classes."""
+    """Builds one Picture. Each `style` holds CSS classes, separated by spaces."""
 
     def __init__(self, node: Node, direction: str, sockets: Sockets, marks: dict[Part, Mark]) -> None:
+        """Works out the sizes. The picture grows wider than usual only if its columns would not fit."""
         self._node = node
         self._direction = direction
         self._sockets = sockets
@@ -103,7 +106,10 @@ class Drawing:
         self._gpu_x: dict[int, float] = {}  #: The centre of each GPU that has been drawn
 
     def draw(self, rate_rows: dict[str, Metric]) -> Picture:
-        """`rate_rows` has the label and the metric of each row of numbers under the GPUs."""
+        """Draws the sockets from left to right with all that is on them, and returns the picture.
+
+        `rate_rows` has the label and the metric of each row of numbers under the GPUs. Call it only once.
+        """
         left = float(LEFT_MARGIN)
         centres = []
         for socket, uplinks in self._sockets.items():
@@ -114,23 +120,25 @@ class Drawing:
         if len(centres) > 1:
             # The boxes are drawn over the lines, so one line can run through all sockets.
             path = f"M{centres[0]:.0f} {SOCKET_Y + BOX_HEIGHT / 2}H{centres[-1]:.0f}"
-            self._picture.lines.append(Line(path, self._mark("socket-link").style))
+            self._picture.lines.append(Line(path, self._mark_of("socket-link").style))
         self._draw_rate_rows(rate_rows)
         return self._picture
 
-    def _mark(self, kind: str, place: int | None = None) -> Mark:
+    def _mark_of(self, kind: str, place: int | None = None) -> Mark:
         return self._marks.get(Part(kind, place), Mark(""))
 
     def _rates(self, metric: Metric) -> dict[int, float]:
+        """Each GPU's rate in the direction that the picture shows."""
         return self._node.rates(metric.towards(self._direction))
 
-    def _box(self, centre: float, y: float, width: float, label: str, style: str) -> None:
+    def _draw_box(self, centre: float, y: float, width: float, label: str, style: str) -> None:
         self._picture.boxes.append(Box(centre - width / 2, y, width, BOX_HEIGHT, label, style))
 
-    def _link(self, x: float, top: float, bottom: float, mark: Mark, gpus: list[int]) -> None:
-        """Joins the box at `top` to the box at `bottom`.
+    def _draw_link(self, x: float, top: float, bottom: float, mark: Mark, gpus: list[int]) -> None:
+        """Draws a vertical line from the box whose top edge is at `top` to the box at `bottom`.
 
-        The label is the mark's note, or else the total rate of `gpus` together. With neither, there is none.
+        The label is the mark's note, or else the sum of the rates that `gpus` get while all GPUs copy. With
+        neither, there is no label.
         """
         self._picture.lines.append(Line(f"M{x:.0f} {top + BOX_HEIGHT}V{bottom}", mark.style))
         together = self._rates(TOGETHER)
@@ -140,23 +148,25 @@ class Drawing:
             self._picture.labels.append(Label(x + 4, bottom - 4, text, f"start {mark.style}"))
 
     def _draw_socket(self, socket: int, uplinks: list[Uplink], centre: float) -> None:
+        """Draws a socket with its memory above it, and its uplinks and GPUs below it."""
         gpus = [gpu for uplink in uplinks for gpu in uplink.gpus]
         self._draw_memory(socket, gpus, centre)
         label = "host" if socket == UNKNOWN_SOCKET else f"socket {socket}"
         # The box reaches over the links of its first and its last GPU.
         width = max(LEAST_SOCKET_WIDTH, (len(gpus) - 1) * self._column_width + 8)
-        self._box(centre, SOCKET_Y, width, label, "socket")
+        self._draw_box(centre, SOCKET_Y, width, label, "socket")
         left = centre - len(gpus) * self._column_width / 2
         for uplink in uplinks:
             self._draw_uplink(uplink, left)
             left += len(uplink.gpus) * self._column_width
 
     def _draw_memory(self, socket: int, gpus: list[int], centre: float) -> None:
-        mark = self._mark("memory", socket)
+        """Draws the box of a socket's memory, with the rate that it can give, and its link to the socket."""
+        mark = self._mark_of("memory", socket)
         peak = self._memory_rate(gpus)
         label = f"memory \N{LESS-THAN OR EQUAL TO} {peak:.0f}" if peak else "memory"
-        self._box(centre, MEMORY_Y, MEMORY_WIDTH, label, mark.style)
-        self._link(centre, MEMORY_Y, SOCKET_Y, mark, gpus)
+        self._draw_box(centre, MEMORY_Y, MEMORY_WIDTH, label, mark.style)
+        self._draw_link(centre, MEMORY_Y, SOCKET_Y, mark, gpus)
 
     def _memory_rate(self, gpus: list[int]) -> float:
         """The total `host-memory` rate of the NUMA nodes that are near these GPUs."""
@@ -168,30 +178,38 @@ class Drawing:
         return sum(by_numa_node.values())
 
     def _draw_uplink(self, uplink: Uplink, left: float) -> None:
+        """Draws the uplink's GPUs, NICs and drives, starting at x = `left`.
+
+        An uplink with a label also gets a box for its switch. Without a label, the GPU hangs on the socket.
+        """
         width = len(uplink.gpus) * self._column_width
         if uplink.label:
             centre = left + width / 2
             # The link shows a total only if several GPUs share it.
             sharing = uplink.gpus if len(uplink.gpus) > 1 else []
-            self._link(centre, SOCKET_Y, SWITCH_Y, self._mark("uplink", uplink.gpus[0]), sharing)
-            self._box(centre, SWITCH_Y, width - GAP_BETWEEN_BOXES, uplink.label, style=uplink.label)
+            self._draw_link(centre, SOCKET_Y, SWITCH_Y, self._mark_of("uplink", uplink.gpus[0]), sharing)
+            self._draw_box(centre, SWITCH_Y, width - GAP_BETWEEN_BOXES, uplink.label, style=uplink.label)
         for index, gpu in enumerate(uplink.gpus):
             self._draw_gpu(gpu, uplink, left + index * self._column_width)
         last_column_left = left + width - self._column_width
         self._draw_neighbours(uplink, last_column_left)
 
     def _draw_gpu(self, gpu: int, uplink: Uplink, column_left: float) -> None:
+        """Draws a GPU and its own link. It also notes the GPU's x, which `_draw_rate_rows` needs."""
         centre = column_left + self._column_width / 2
         self._gpu_x[gpu] = centre
         # The link moves to the left of its column, to make room for the NICs and drives.
         link_x = column_left + 6 if uplink.neighbours else centre
         link_top = SWITCH_Y if uplink.label else SOCKET_Y
-        self._link(link_x, link_top, self._gpu_y, self._mark("link", gpu), gpus=[])
-        style = f"gpu {self._mark('gpu', gpu).style}"
-        self._box(centre, self._gpu_y, self._column_width - GAP_BETWEEN_BOXES, f"GPU {gpu}", style)
+        self._draw_link(link_x, link_top, self._gpu_y, self._mark_of("link", gpu), gpus=[])
+        style = f"gpu {self._mark_of('gpu', gpu).style}"
+        self._draw_box(centre, self._gpu_y, self._column_width - GAP_BETWEEN_BOXES, f"GPU {gpu}", style)
 
     def _draw_neighbours(self, uplink: Uplink, column_left: float) -> None:
-        """Draws the NICs and the drives under the switch. Those that made no load get a dashed box."""
+        """Draws one box for the uplink's NICs and one for its drives, in the column under the switch.
+
+        A box is dashed if no GPU of the uplink was measured beside that kind of device.
+        """
         x, width = column_left + 10, self._column_width - 17
         top = SWITCH_Y + BOX_HEIGHT
         for kind, count in uplink.neighbours.items():
@@ -204,11 +222,16 @@ class Drawing:
             top += LINE_HEIGHT
 
     def _draw_rate_rows(self, rate_rows: dict[str, Metric]) -> None:
-        """A row without rates is left out, unless it is about a NIC or drive that the node has."""
+        """Writes a row of rates under the GPUs for each metric, and then sets the picture's height.
+
+        A metric without rates is left out. But if it is about a NIC or a drive that the node has, its row
+        says "not measured".
+        """
         labels = self._picture.labels
         y = self._gpu_y + BOX_HEIGHT
         for name, metric in rate_rows.items():
             rates = self._rates(metric)
+            # The variant of a `beside` metric is "nic" or "drive". The other metrics here have none.
             has_such_device = any(self._node.verdict.neighbours.get(metric.variant, []))
             if not rates and not has_such_device:
                 continue
@@ -218,5 +241,5 @@ class Drawing:
                 labels.append(Label(LEFT_MARGIN + 9, y, "not measured", "start quiet"))
                 continue
             for gpu, x in self._gpu_x.items():
-                labels.append(Label(x, y, rate(rates.get(gpu)), self._mark("gpu", gpu).style))
+                labels.append(Label(x, y, rate(rates.get(gpu)), self._mark_of("gpu", gpu).style))
         self._picture.height = y + 3

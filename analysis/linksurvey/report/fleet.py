@@ -41,33 +41,35 @@ class Node:
         return self.verdict.status
 
     @cached_property
-    def faults(self) -> list[Finding]:
-        """The findings that count towards its status, worst first."""
+    def bad_findings(self) -> list[Finding]:
+        """The findings that count towards its status, worst first. Those of severity "info" are left out."""
         return [finding for finding in self.verdict.findings if finding.severity != "info"]
 
     @cached_property
-    def marks(self) -> dict[int, str]:
-        """For each GPU that a finding names, the severity of its worst finding."""
-        marks: dict[int, str] = {}
-        for finding in self.faults:  # The worst comes first, and keeps its place.
+    def severity_by_gpu(self) -> dict[int, str]:
+        """For each GPU that a bad finding names, the severity of its worst finding."""
+        severities: dict[int, str] = {}
+        for finding in self.bad_findings:  # The worst comes first, and `setdefault` keeps it.
             for gpu in finding.gpus:
-                marks.setdefault(gpu, finding.severity)
-        return marks
+                severities.setdefault(gpu, finding.severity)
+        return severities
 
     @property
     def model(self) -> str:
-        """The models of its GPUs.
+        """The models of its GPUs, separated by commas.
 
-        A GPU that the driver never listed is ignored, because its name comes only from its PCI id.
+        A GPU that has no UUID and is not ready is ignored. The driver never listed it, so its name comes
+        only from its PCI id.
         """
         listed = [gpu for gpu in self.gpus.values() if gpu["uuid"] or gpu["state"] == "ready"]
         return ", ".join(distinct(gpu["model"] for gpu in listed))
 
     def rates(self, metric: Metric) -> dict[int, float]:
-        """The verdict's value for each GPU that has one."""
+        """The verdict's value of the metric for each GPU that has one. It is in GB/s, or ns for latency."""
         return {gpu: rate for gpu, rate in enumerate(self.verdict.rates.get(metric.name, [])) if rate}
 
     def neighbour_count(self, kind: str, gpu: int) -> int:
+        """How many devices of the kind "nic" or "drive" share the uplink of this GPU."""
         counts = self.verdict.neighbours.get(kind, [])
         return counts[gpu] if gpu < len(counts) else 0
 
@@ -86,13 +88,18 @@ class Group:
 
     @cached_property
     def example(self) -> Node:
-        """A node with the best status. Among those, the verdict's typical node is preferred."""
+        """The node that stands for the group in pictures and descriptions.
+
+        It is a node with the best status in the group. If the verdict's typical node has that status, it is
+        that one.
+        """
         typical = self.summary.typical_node if self.summary else ""
+        # STATUSES begins with the worst, so the highest index is the best status.
         return max(self.nodes, key=lambda node: (STATUSES.index(node.status), node.name == typical))
 
     @property
     def description(self) -> str:
-        """The number of nodes, their GPUs and their chassis."""
+        """The number of nodes, and the GPUs and the chassis of the example node."""
         node = self.example
         gpus = f"{len(node.gpus)} \N{MULTIPLICATION SIGN} {node.model or 'GPU'}"
         hardware = distinct([gpus, node.runs[-1]["system"]])
@@ -102,7 +109,7 @@ class Group:
 
     @property
     def link_rate(self) -> float | None:
-        """What the most common PCIe link of these GPUs can carry."""
+        """The GB/s that the most common PCIe link of these GPUs can carry, or None if none is known."""
         counts = Counter(rate for node in self.nodes for rate in node.verdict.link_rates)
         return counts.most_common(1)[0][0] if counts else None
 
@@ -110,6 +117,7 @@ class Group:
         return {(node.name, gpu): rate for node in self.nodes for gpu, rate in node.rates(metric).items()}
 
     def median(self, metric: Metric) -> float | None:
+        """The verdict's median of the metric over the group's GPUs, or None if it has none."""
         medians = self.summary.medians.get(metric) if self.summary else None
         return medians.overall if medians else None
 
@@ -122,19 +130,23 @@ class Fleet:
         self.nodes = _build_nodes(survey, verdict)
         self.by_name = {node.name: node for node in self.nodes}
         _add_hardware(self.nodes, survey)
+        # A node that reported no GPU is in no group.
         self.groups = _groups([node for node in self.nodes if node.gpus], verdict.groups)
         self.group_of = {node: group for group in self.groups for node in group.nodes}
         largest = sorted(self.groups, key=lambda group: -len(group.nodes))[:MAX_CHARTED_GROUPS]
+        #: The groups that get charts, in the same order as `groups`
         self.charted = [group for group in self.groups if group in largest]
         self.measurements = survey.measurements
         self.fits = survey.fits
 
     @property
     def runs(self) -> list[Row]:
+        """The runs of every node's latest job."""
         return [run for node in self.nodes for run in node.runs]
 
     @cached_property
     def counts(self) -> dict[str, int]:
+        """The number of nodes with each status, from the worst status to the best."""
         counts = Counter(node.status for node in self.nodes)
         return {status: counts[status] for status in STATUSES}
 
@@ -146,14 +158,15 @@ class Fleet:
 
     @property
     def waived(self) -> list[Node]:
-        """The nodes that pass, or only warn, with the help of a waiver."""
+        """The nodes that pass or only warn, and have a waived finding."""
         passed = (node for node in self.nodes if node.status in ("pass", "warn"))
         return [node for node in passed if any(finding.waiver for finding in node.verdict.findings)]
 
     def title_of(self, partition: str, hardware_class: str) -> str:
-        """The title of a group of the verdict.
+        """The title of the group with this partition and class. Without such a group, both are named.
 
-        Such a group may have no nodes here, as with an imported log of nodes that were also surveyed.
+        The verdict can have a group that the report lacks, for example an imported log of nodes that were
+        also surveyed.
         """
         for group in self.groups:
             if _group_key(group.example) == (partition, hardware_class):
@@ -161,7 +174,7 @@ class Fleet:
         return clipped(", ".join(distinct([partition, hardware_class])), 60)
 
     def rows_by_group(self, test: str) -> list[tuple[Group, pd.DataFrame]]:
-        """The measurements of one test, for each charted group that has any."""
+        """The measurements of one test that have a rate, for each charted group that has any."""
         rows = self.measurements
         rows = rows[(rows["test"] == test) & (rows["gb_per_s"] > 0)]
         by_group = [(group, rows[rows["node"].isin(list(group.by_name))]) for group in self.charted]
@@ -179,6 +192,7 @@ def _records(frame: pd.DataFrame) -> list[Row]:
 
 
 def _by_run(frame: pd.DataFrame) -> dict[Run, list[Row]]:
+    """Splits a frame into the rows of each run. The key is the node's name and the run id."""
     rows: dict[Run, list[Row]] = {}
     for row in _records(frame):
         rows.setdefault((row["node"], row["run"]), []).append(row)
@@ -201,9 +215,10 @@ def _build_nodes(survey: Survey, verdict: Verdict) -> list[Node]:
 
 
 def _add_hardware(nodes: list[Node], survey: Survey) -> None:
-    """Fills in each node's GPUs, hops and neighbours.
+    """Fills in each node's GPUs, hops and neighbours, from the runs of its latest job.
 
-    A GPU is described by the latest run that could read its UUID, or else by the first run.
+    A GPU and its hops come from the latest run that could read its UUID, or else from the first run that
+    lists it. The neighbours come from the latest run that lists any.
     """
     gpus = _by_run(survey.gpus)
     hops = _by_run(survey.hops.sort_values("depth", kind="stable"))
@@ -226,7 +241,8 @@ def _group_key(node: Node) -> tuple[str, str]:
 def _groups(nodes: list[Node], summaries: list[GroupSummary]) -> list[Group]:
     """Sorts the nodes into groups, and gives each group a title of its own.
 
-    The title is the partition. If that has several groups, the GPU model is added, and then a number.
+    The title is the partition, or the GPU model if there is no partition. A partition with several groups
+    gets the model added. A title that is still taken gets a number, as in "gpu, NVIDIA H200 (2)".
     """
     members: dict[tuple[str, str], list[Node]] = {}
     for node in nodes:

@@ -40,20 +40,22 @@ def health_tables(fleet: Fleet) -> list[tuple[Group, list[HealthRow]]]:
     busy_cores = _busy_cores(fleet)
     tables = []
     for group in fleet.charted:
-        rows = [_row(title, values) for title, values in _values(group, busy_cores).items() if values]
+        rows = [
+            _row(title, values) for title, values in _values_by_title(group, busy_cores).items() if values
+        ]
         if rows:
             tables.append((group, rows))
     return tables
 
 
 def _busy_cores(fleet: Fleet) -> Values:
-    """For each GPU, the most cores that other programs used during any of its measurements."""
+    """For each GPU, the most cores that other programs used during any measurement that gave it a rate."""
     measured = fleet.measurements.loc[fleet.measurements["gb_per_s"] > 0, ["node", "gpu", "foreign_cores"]]
     most = measured.groupby(["node", "gpu"], observed=True)["foreign_cores"].max().dropna()
     return dict(zip(most.index.tolist(), most.tolist()))
 
 
-def _values(group: Group, busy_cores: Values) -> dict[str, Values]:
+def _values_by_title(group: Group, busy_cores: Values) -> dict[str, Values]:
     """For the title of each row of the table, the value of each GPU that has one."""
     gpus = {(node.name, position): gpu for node in group.nodes for position, gpu in node.gpus.items()}
     values = {
@@ -67,6 +69,7 @@ def _values(group: Group, busy_cores: Values) -> dict[str, Values]:
 
 
 def _row(title: str, values: Values) -> HealthRow:
+    """Sums up the GPUs' values. The GPU with the highest is named only if that differs from the median."""
     worst = max(values, key=lambda key: values[key])
     usual = median(values.values())
     stands_out = round(values[worst]) > round(usual)  # The table shows whole numbers.

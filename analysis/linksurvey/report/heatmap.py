@@ -23,6 +23,8 @@ LEAST_NODES_FOR_POSITIONS = 5
 
 
 class Value(NamedTuple):
+    """One GPU's rate in one view. Values compare by their share, so the smaller one is the slower."""
+
     share: float  #: The rate divided by what it is compared with
     rate: float
 
@@ -58,13 +60,18 @@ def heat_views(fleet: Fleet) -> list[str]:
 
 
 def heat_blocks(fleet: Fleet) -> list[HeatBlock]:
+    """Returns the map of each group. The list is empty if no view has a rate."""
     views = heat_views(fleet)
     with_numbers = len(fleet.nodes) <= MAX_NODES_WITH_NUMBERS
     return [_block(group, views, with_numbers) for group in fleet.groups] if views else []
 
 
 def _reference(summary: GroupSummary, metric: Metric, gpu: int) -> float | None:
-    """The rate that a GPU is compared with."""
+    """The rate that the GPU at this position is compared with, or None if the group has no median.
+
+    Alone, it is the normal rate. In the other views it is the median of the GPUs at the same position, if
+    the group is large enough. In all other cases it is the median of all the group's GPUs.
+    """
     medians = summary.medians.get(metric)
     if medians is None:
         return None
@@ -77,8 +84,8 @@ def _reference(summary: GroupSummary, metric: Metric, gpu: int) -> float | None:
     return medians.overall
 
 
-def _values(group: Group, view: str, gpu_count: int) -> dict[GpuKey, Value]:
-    """Each GPU's value in its weaker direction."""
+def _weakest_values(group: Group, view: str, gpu_count: int) -> dict[GpuKey, Value]:
+    """Each GPU's value in one view. Of two directions, the one with the lower share counts."""
     if group.summary is None:
         return {}
     values: dict[GpuKey, Value] = {}
@@ -95,9 +102,14 @@ def _values(group: Group, view: str, gpu_count: int) -> dict[GpuKey, Value]:
     return values
 
 
-def _cell(values: dict[str, Value | None], mark: str, with_numbers: bool) -> Cell:
-    """`values` has one GPU's value in each view. `mark` is the severity of its worst finding, if any."""
+def _cell(values: dict[str, Value | None], severity: str, with_numbers: bool) -> Cell:
+    """Makes one GPU's cell, which holds all views at once. The page's CSS shows the chosen one.
+
+    `values` has the GPU's value in each view. `severity` is that of its worst finding, or empty. The comment
+    on `Cell.classes` explains the CSS classes.
+    """
     known = {view: value for view, value in values.items() if value}
+    # The shade is the number of SHADE_STEPS that the shortfall reaches. A GPU that is 7% slow gets shade 2.
     shades = {view: bisect_right(SHADE_STEPS, 1 - value.share) for view, value in known.items()}
     darkest = max(shades.values(), default=0)
 
@@ -105,11 +117,11 @@ def _cell(values: dict[str, Value | None], mark: str, with_numbers: bool) -> Cel
     classes = [f"{view[0]}{shade}" for view, shade in shades.items() if shade]
     classes += [f"{view[0]}x" for view in values if view not in known]
     if not known:
-        classes.append("gap")
+        classes.append("gap")  # The GPU has no rate in any view.
     if darkest:
         classes.append(f"s{darkest}")
-    if mark:
-        classes.append(mark)
+    if severity:
+        classes.append(severity)
 
     numbers = {}
     if with_numbers:
@@ -123,13 +135,13 @@ def _cell(values: dict[str, Value | None], mark: str, with_numbers: bool) -> Cel
 def _block(group: Group, views: list[str], with_numbers: bool) -> HeatBlock:
     """The map of one group, with a row for each node and a cell for each GPU."""
     gpu_count = max(len(node.gpus) for node in group.nodes)
-    values = {view: _values(group, view, gpu_count) for view in views}
+    values = {view: _weakest_values(group, view, gpu_count) for view in views}
     rows = []
     for node in group.nodes:
         cells, rates_alone = [], []
         for gpu in range(gpu_count):
             by_view = {view: values[view].get((node.name, gpu)) for view in views}
-            cells.append(_cell(by_view, node.marks.get(gpu, ""), with_numbers))
+            cells.append(_cell(by_view, node.severity_by_gpu.get(gpu, ""), with_numbers))
             if alone := by_view.get("alone"):
                 rates_alone.append(rate(alone.rate))
         rows.append(HeatRow(node, cells, " ".join(rates_alone)))

@@ -13,6 +13,7 @@ from linksurvey.survey import Survey
 
 
 def checksums(paths: Sequence[Path]) -> list[InputFile]:
+    """Returns each file's path with its SHA-256. A path that is given twice appears once."""
     files = []
     for path in dict.fromkeys(paths):
         digest = hashlib.sha256()
@@ -24,16 +25,20 @@ def checksums(paths: Sequence[Path]) -> list[InputFile]:
 
 
 def refuse_mismatch(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) -> None:
+    """Raises InputError, which names the first difference, if the verdict was made from other files."""
     difference = next(_differences(survey, inputs, verdict), None)
     if difference:
         raise InputError(f"{verdict.source} does not belong to these files: {difference}")
 
 
 def _differences(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) -> Iterator[str]:
-    """Each difference is a clause in which "it" is the verdict, and "they" are the files."""
+    """Yields each sign that the verdict was not made from these files.
+
+    Each is a clause for a message, in which "it" is the verdict and "they" are the files.
+    """
     if len(survey.nodes) and verdict.simulated != survey.simulated:
         yield "one is simulated and the other is real"
-    if verdict.inputs:
+    if verdict.inputs:  # A verdict that was saved without --checksums lists none.
         for file in _files_not_in(inputs, verdict.inputs):
             yield f"the checksum of {file.path} is not among its inputs"
         for file in _files_not_in(verdict.inputs, inputs):
@@ -51,18 +56,23 @@ def _differences(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) 
 
 
 def _files_not_in(files: Sequence[InputFile], others: Sequence[InputFile]) -> list[InputFile]:
+    """Returns the files whose checksum none of `others` has. Their paths do not matter."""
     known = {other.sha256 for other in others}
     return [file for file in files if file.sha256 not in known]
 
 
 def _node_differences(node: NodeVerdict, job_of_run: dict[str, str]) -> Iterator[str]:
+    """Yields each difference between a node's verdict and its runs in the files, as `_differences` does.
+
+    `job_of_run` has every run of this node that the files hold, with the job that it belongs to.
+    """
     # An incomplete node may have no results, because `check --expect` adds such nodes.
     if not job_of_run and node.status != "incomplete":
         yield f"it judges {node.name}, of which they have no results"
     for run in node.runs:
         if run not in job_of_run:
             yield f"they lack run {run} of {node.name}"
-    # The verdict lists each run of the latest job. Of the earlier jobs it lists only the ids.
+    # The verdict lists each run of the latest job. Of an earlier job it gives the job's id, but no runs.
     earlier_jobs = {earlier.job for earlier in node.earlier} - {node.job}
     for run, job in job_of_run.items():
         if run not in node.runs and job not in earlier_jobs:

@@ -8,7 +8,11 @@ Value = TypeVar("Value")
 
 
 class Members:
-    """A JSON object whose members are checked as they are read. A null member counts as absent."""
+    """A JSON object whose members are checked as they are read. A wrong type raises ValueError.
+
+    A null member counts as absent. Unless a member is required, an absent one is read as None, an empty
+    text, 0 or an empty list, whichever fits the method's type.
+    """
 
     def __init__(self, members: Any) -> None:
         if not isinstance(members, dict):
@@ -34,10 +38,12 @@ class Members:
         return self.optional(name, str) or ""
 
     def number(self, name: str) -> float | None:
+        """Reads a number as a float, also if the JSON has a whole number. It is None if absent."""
         value = self._members.get(name)
         return float(value) if isinstance(value, int) else self.optional(name, float)
 
     def numbers(self, name: str) -> list[float | None]:
+        """Reads a list of numbers, in which an item may be null."""
         values = self.optional(name, list) or []
         if not all(value is None or isinstance(value, (int, float)) for value in values):
             raise ValueError(f"an item of '{name}' is not a number")
@@ -58,6 +64,7 @@ class Members:
         return value or ""
 
     def choice(self, name: str, choices: tuple[str, ...]) -> str:
+        """Reads a required text, which must be one of `choices`."""
         if self.required(name, str) not in choices:
             raise ValueError(f"'{name}' is not one of {', '.join(choices)}")
         return self.text(name)

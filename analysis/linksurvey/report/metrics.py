@@ -31,7 +31,7 @@ def with_scope_word(name: str) -> str:
 
 
 class Metric(NamedTuple):
-    """One rate. It has a direction only if its test runs each direction in turn."""
+    """One kind of rate. It has a direction only if its test runs each direction in turn."""
 
     test: str = "copy"
     variant: str = ""
@@ -56,7 +56,7 @@ class Metric(NamedTuple):
 
     @property
     def test_title(self) -> str:
-        """Such as "Upload by a kernel"."""
+        """Names the test without its scope and placement, such as "Upload by a kernel"."""
         pattern = TEST_TITLES.get(self.test, "{test} {variant} {direction}")
         variant = LOADS.get(self.variant, self.variant)
         title = pattern.format(test=self.test, variant=variant, direction=DIRECTIONS.get(self.direction, ""))
@@ -64,7 +64,10 @@ class Metric(NamedTuple):
 
     @property
     def title(self) -> str:
-        """Such as "Upload together, far memory". Only the main tests say when they ran alone."""
+        """Names the whole metric for people, such as "Upload together, far memory".
+
+        The word "alone" is added only for `copy` and `duplex`, and near memory is never mentioned.
+        """
         scopes = {"pair": " in a pair", "together": " together"}
         if self.test in ("copy", "duplex"):
             scopes["alone"] = " alone"
@@ -72,9 +75,11 @@ class Metric(NamedTuple):
         return self.test_title + scopes.get(self.scope, "") + far
 
     def towards(self, direction: str) -> Metric:
+        """Returns the same metric in this direction, which is "h2d" or "d2h"."""
         return self._replace(direction=direction)
 
     def each_way(self) -> list[Metric]:
+        """Returns the metric as an upload and as a download."""
         return [self.towards(direction) for direction in DIRECTIONS]
 
 

@@ -47,6 +47,10 @@ class NodeRates:
 
 
 def node_rates(node: Node) -> NodeRates:
+    """Picks the checks for the one-page report: the main rates, and a few others that do not pass.
+
+    For each rate it takes the check of the part that does worst.
+    """
     worst: dict[Metric, Check] = {}
     for check in sorted(node.verdict.checks, key=_worst_first):
         if check.metric and isinstance(check.value, float):
@@ -64,7 +68,8 @@ def node_rates(node: Node) -> NodeRates:
 def bar(check: Check) -> Bar | None:
     """Scales the value, its limit and the normal rate, so that the highest of them fills the bar.
 
-    A latency gets no bar, since a longer bar would look better and be worse.
+    Returns None unless the value is a number for which higher is better. So a latency gets no bar, since a
+    longer bar would look better and be worse.
     """
     if not isinstance(check.value, float) or check.limit_is != "minimum":
         return None
@@ -79,14 +84,15 @@ def bar(check: Check) -> Bar | None:
 
 
 def _is_judged(check: Check) -> bool:
+    """Whether the check has a limit, or has a bad status even without one."""
     return check.limit is not None or check.status != "pass"
 
 
 def _worst_first(check: Check) -> tuple[int, bool, float]:
-    """Sorts by status, and then by margin.
+    """A sort key that puts the worst status first, and within a status the smallest margin.
 
-    A check without a limit has no margin, and comes last. Among those, the lowest rate or the longest
-    latency is worst.
+    A check without a limit has no margin, and comes last within its status. Among those, the lowest rate or
+    the longest latency comes first.
     """
     status = STATUSES.index(check.status)
     lacks_margin = check.margin_percent is None

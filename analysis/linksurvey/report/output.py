@@ -25,11 +25,15 @@ def check_output(path: Path, force: bool, inputs: Iterable[Path]) -> None:
         if file.read(len(HDF5_SIGNATURE)) == HDF5_SIGNATURE:
             raise InputError(f"cannot write {path}: it is an HDF5 file, which a report never replaces")
     if not force:
-        raise _exists(path)
+        raise _exists_error(path)
 
 
 def check_ticket_folder(folder: Path, force: bool) -> None:
-    """A folder with old tickets is refused, because one of them might be sent for a node that now passes."""
+    """Raises InputError if the tickets must not be written into this folder, which need not exist yet.
+
+    Without `force`, a folder that is not empty is refused. It may hold an old ticket, which might be sent
+    for a node that now passes.
+    """
     if not folder.parent.is_dir():
         raise InputError(f"cannot make {folder}: there is no folder {folder.parent}")
     if os.path.lexists(folder) and not folder.is_dir():
@@ -39,7 +43,12 @@ def check_ticket_folder(folder: Path, force: bool) -> None:
 
 
 def write_output(path: Path, content: str, force: bool) -> None:
-    """Writes a temporary file in the same folder, and gives it the name once it is complete."""
+    """Writes the file whole or not at all. An existing file is replaced only with `force`.
+
+    The content goes into a temporary file in the same folder, which gets the name once it is complete.
+    Raises InputError if that fails.
+    """
+    # A long name is cut, so that it is still a legal name with the suffix.
     staged = path.with_name(f"{path.name[:100]}.{secrets.token_hex(4)}.tmp")
     try:
         with staged.open("xb") as file:
@@ -53,23 +62,23 @@ def write_output(path: Path, content: str, force: bool) -> None:
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
     finally:
+        # The temporary name is still there after an error, and after a hard link was made.
         if os.path.lexists(staged):
             staged.unlink()
 
 
 def _name_unless_taken(staged: Path, path: Path) -> None:
-    """Gives the staged file its name, but does not replace a file that has appeared in the meantime.
+    """Gives the staged file its name, but raises InputError if a file of that name has appeared.
 
-    A rename would replace that file, so this makes a hard link. Only a file system without hard links gets
-    a rename.
+    A rename would replace that file, so this makes a hard link, which fails if the name is taken.
     """
     try:
         os.link(staged, path)
     except OSError:
         if os.path.lexists(path):
-            raise _exists(path) from None
-        staged.replace(path)
+            raise _exists_error(path) from None
+        staged.replace(path)  # The name is free, so the file system probably has no hard links.
 
 
-def _exists(path: Path) -> InputError:
+def _exists_error(path: Path) -> InputError:
     return InputError(f"{path} exists. Give --force to replace it")

@@ -124,15 +124,16 @@ def parse_group(group: Members) -> GroupSummary:
 
 def parse_trend(trend: Members) -> Trend:
     return Trend(
-        trend.text("partition"),
-        trend.text("class"),
-        trend.text("profile"),
-        [_job(job) for job in trend.objects("jobs")],
-        [_drift(drift) for drift in trend.objects("drifts")],
+        partition=trend.text("partition"),
+        hardware_class=trend.text("class"),
+        profile=trend.text("profile"),
+        jobs=[_job(job) for job in trend.objects("jobs")],
+        drifts=[_drift(drift) for drift in trend.objects("drifts")],
     )
 
 
 def _each_way(owner: Members, suffix: str = "") -> EachWay:
+    """Reads the numbers "h2d" and "d2h". With a suffix it reads members such as "h2d_cost_percent"."""
     return {direction: owner.number(direction + suffix) for direction in DIRECTIONS}
 
 
@@ -145,6 +146,7 @@ def _medians(medians: Members) -> Medians:
 
 
 def _loads(beside: Members) -> dict[str, Beside]:
+    """Reads what a GPU gets beside the NIC, the drive and the command. One that is absent is left out."""
     loads = {}
     for name in LOADS:
         load = beside.object(name)
@@ -159,12 +161,13 @@ def _loads(beside: Members) -> dict[str, Beside]:
 
 
 def _job(job: Members) -> TrendJob:
+    """Reads one job of a trend. Of its time, only the date is kept."""
     steps = [
-        Step(step.text("rate"), step.text("direction"), step.number("change") or 0)
+        Step(rate=step.text("rate"), direction=step.text("direction"), change=step.number("change") or 0)
         for step in job.objects("steps")
     ]
     date = job.text("time").partition("T")[0] or "undated"
-    return TrendJob(job.text("job"), date, _rates(job), steps, job.items("changes", str))
+    return TrendJob(job.text("job"), date, _rates(job), steps, changes=job.items("changes", str))
 
 
 def _drift(drift: Members) -> Drift:

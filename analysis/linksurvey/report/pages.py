@@ -35,12 +35,17 @@ OPTIONAL_SECTIONS = {
 
 
 def fleet_page(fleet: Fleet, inputs: Sequence[InputFile], title: str) -> str:
+    """Returns the HTML of the report on a fleet."""
     sections = _common_sections(fleet, inputs, title) | _detail_sections(fleet) | _fleet_sections(fleet)
     sections["left_out"] = [name for key, name in OPTIONAL_SECTIONS.items() if not sections[key]]
     return render_html("fleet.html", sections, script="report.js")
 
 
 def node_page(fleet: Fleet, inputs: Sequence[InputFile], title: str, with_details: bool) -> str:
+    """Returns the HTML of the one-page report, for a fleet of exactly one node.
+
+    `with_details` adds further pages with the charts and tables.
+    """
     (node,) = fleet.nodes
     group = fleet.group_of.get(node)
     sections = _common_sections(fleet, inputs, title) | {
@@ -65,7 +70,10 @@ def ticket_text(verdict: Verdict, ticket: Ticket) -> str:
 
 
 def _ticket_sections(verdict: Verdict, ticket: Ticket) -> Sections:
-    """The templates get neither the verdict nor the fleet, so they cannot print another node by mistake."""
+    """The variables of a ticket's templates.
+
+    The verdict and the fleet are left out, so that a template is less likely to print another node.
+    """
     return {
         "ticket": ticket,
         "title": f"Fault report for {ticket.node.name}",
@@ -77,6 +85,7 @@ def _ticket_sections(verdict: Verdict, ticket: Ticket) -> Sections:
 
 
 def _common_sections(fleet: Fleet, inputs: Sequence[InputFile], title: str) -> Sections:
+    """The variables that both the fleet's report and the one-page report need."""
     return {
         "title": title,
         "fleet": fleet,
@@ -90,7 +99,7 @@ def _common_sections(fleet: Fleet, inputs: Sequence[InputFile], title: str) -> S
 
 
 def _detail_sections(fleet: Fleet) -> Sections:
-    """These make sense for one node as well as for a fleet."""
+    """The charts and tables of the fleet's report that --details also adds to the report on one node."""
     layouts = topology.layouts(fleet)
     with chart_style():
         soak, sensors = curves.soak_charts(fleet)
@@ -104,13 +113,14 @@ def _detail_sections(fleet: Fleet) -> Sections:
             "health": health.health_tables(fleet),
             "medians": tables.median_tables(fleet),
             "trend_chart": trends.trend_chart(fleet),
-            "steps": trends.steps(fleet),
+            "steps": trends.jobs_with_steps(fleet),
             "drifts": trends.drifts(fleet),
             "versions": basis.versions(fleet),
         }
 
 
 def _fleet_sections(fleet: Fleet) -> Sections:
+    """The charts and tables that only the fleet's report has."""
     with chart_style():
         return {
             "causes": causes.causes(fleet),

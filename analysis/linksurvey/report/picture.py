@@ -13,7 +13,7 @@ FAULT = Mark("fault")
 
 
 def group_picture(group: Group) -> Picture:
-    """Shows the group's typical node, and marks what limits the group."""
+    """Draws the group's example node, and marks the part that limits the node total."""
     node, summary = group.example, group.summary
     sockets = _sockets(node, summary)
     marks = _limit_marks(node, sockets, summary) if summary else {}
@@ -22,9 +22,13 @@ def group_picture(group: Group) -> Picture:
 
 
 def node_picture(node: Node, group: Group) -> Picture:
-    """Marks the parts that make the node fail. It shows the direction of the first rate that fails."""
+    """Draws the node, and marks the parts that make it fail.
+
+    The numbers are for the direction of the first failure that is about a rate. They are uploads if there is
+    no such failure, or if its rate has no direction, as with duplex.
+    """
     sockets = _sockets(node, group.summary)
-    failures = [finding for finding in node.faults if finding.severity == "fail"]
+    failures = [finding for finding in node.bad_findings if finding.severity == "fail"]
     marks: dict[Part, Mark] = {}
     for finding in failures:
         marks |= _fault_marks(node, sockets, finding)
@@ -41,10 +45,10 @@ def _socket_of(node: Node, gpu: int) -> int:
 
 def _sockets(node: Node, summary: GroupSummary | None) -> Sockets:
     """Sorts the node's GPUs into uplinks, and the uplinks into sockets."""
-    measured_to_share = summary.shared if summary else []
+    shared_uplinks = summary.shared if summary else []
     gpus_by_uplink: dict[tuple[int, str, object], list[int]] = {}
     for gpu in node.gpus:
-        label, identity = _uplink_of(node, gpu, measured_to_share)
+        label, identity = _uplink_of(node, gpu, shared_uplinks)
         gpus_by_uplink.setdefault((_socket_of(node, gpu), label, identity), []).append(gpu)
 
     sockets: Sockets = {}
@@ -58,33 +62,37 @@ def _sockets(node: Node, summary: GroupSummary | None) -> Sockets:
 
 
 def _neighbours(node: Node, gpu: int) -> dict[str, int]:
+    """Counts the NICs and drives on the GPU's uplink, such as {"nic": 2}. A count of 0 is left out."""
     counts = {kind: node.neighbour_count(kind, gpu) for kind in ("nic", "drive")}
     return {kind: count for kind, count in counts.items() if count}
 
 
-def _uplink_of(node: Node, gpu: int, measured_to_share: list[list[int]]) -> tuple[str, object]:
+def _uplink_of(node: Node, gpu: int, shared_uplinks: list[list[int]]) -> tuple[str, object]:
     """Returns the label of the GPU's uplink, and a value that all GPUs on that uplink have in common.
 
-    The label is "switch" if the PCIe tree shows one, and "shared" if only the measurements show that GPUs
-    share an uplink. Otherwise it is empty. Several switches in a row are drawn as one.
+    The label is "switch" if the PCIe tree implies one. It is "shared" if the tree does not, but the verdict
+    lists the GPU in `shared_uplinks`. Otherwise it is empty, and the GPU has the uplink to itself. Several
+    switches in a row are drawn as one.
     """
     port = node.gpus[gpu]["root_port"]
     gpus_on_port = sum(other["root_port"] == port for other in node.gpus.values()) if port else 0
+    # There must be a switch if the path has a second link, or if another device is on the same root port.
     if len(node.hops[gpu]) > 1 or gpus_on_port > 1 or _neighbours(node, gpu):
         return "switch", port
-    for gpus in measured_to_share:
+    for gpus in shared_uplinks:
         if gpu in gpus:
             return "shared", gpus[0]
     return "", gpu
 
 
 def _limit_marks(node: Node, sockets: Sockets, summary: GroupSummary) -> dict[Part, Mark]:
-    """Marks the part that limits the node total."""
+    """Marks the parts that limit the node total. A limit that has no part in the picture gets no mark."""
     if summary.limited_by == "link":
         # This is the best that a node can do, so it gets a neutral colour.
         return {Part("link", gpu): Mark("limit own") for gpu in node.gpus}
     parts = []
     if summary.limited_by == "uplink":
+        # The drawing looks an uplink up by its first GPU, so the marks on its other GPUs have no effect.
         parts = [Part("uplink", gpu) for gpus in summary.shared for gpu in gpus]
     elif summary.limited_by == "memory":
         parts = [Part("memory", socket) for socket in sockets]
@@ -94,11 +102,17 @@ def _limit_marks(node: Node, sockets: Sockets, summary: GroupSummary) -> dict[Pa
 
 
 def _fault_marks(node: Node, sockets: Sockets, finding: Finding) -> dict[Part, Mark]:
-    """Marks the part that the finding suspects: a hop, the memory, the socket link, an uplink or GPUs."""
+    """Marks the part that the finding points at: a hop, the memory, the socket link, an uplink or GPUs.
+
+    A hop that the finding names comes first, and then its `limited_by`. Without those, the part is inferred
+    from the kind of rate that was low.
+    """
     gpus = [gpu for gpu in finding.gpus if gpu in node.gpus]
     all_uplinks = [uplink for uplinks in sockets.values() for uplink in uplinks]
+    # Only an uplink with a label is drawn with a switch. These are the ones above the finding's GPUs.
     switches = [uplink for uplink in all_uplinks if uplink.label and set(uplink.gpus) & set(gpus)]
     if finding.hop:
+        # A link that is too slow or too narrow is labelled with its state, such as "gen5x8".
         link = Mark("fault", note=finding.hop.trained if finding.evidence == "link-state" else "")
         # The hop is a GPU's own link if that GPU is its lower end. Otherwise it is above a switch.
         directly_below = [gpu for gpu in gpus if node.gpus[gpu]["pci"] == finding.hop.lower_pci]
@@ -109,18 +123,21 @@ def _fault_marks(node: Node, sockets: Sockets, finding: Finding) -> dict[Part, M
     metric = finding.metric or COPY
     if finding.limited_by == "memory":
         return _memory_marks(node, gpus)
-    if finding.limited_by == "socket-link" or metric.placement == "far" or finding.evidence == "locality":
+    is_about_far_memory = metric.placement == "far" or finding.evidence == "locality"
+    if finding.limited_by == "socket-link" or is_about_far_memory:
         return {Part("socket-link"): FAULT}
-    # A rate that is low only under contention points at what the GPUs share.
+    # A rate that is low only under contention points at what the GPUs share. That is their uplink if they
+    # are all under one switch, and otherwise the host's memory. One GPU with no switch is marked itself.
     is_under_contention = metric.scope != "alone" or metric.test == "beside"
     if is_under_contention and len(switches) == 1:
         return {Part("uplink", switches[0].gpus[0]): FAULT}
     if metric.test == "host-memory" or (is_under_contention and len(gpus) > 1):
         return _memory_marks(node, gpus)
-    return _gpu_marks(gpus, FAULT if finding.evidence.startswith("link") else None)
+    return _gpu_marks(gpus, link=FAULT if finding.is_about_link else None)
 
 
 def _memory_marks(node: Node, gpus: list[int]) -> dict[Part, Mark]:
+    """Marks the memory of each socket that has one of these GPUs as faulty."""
     return {Part("memory", _socket_of(node, gpu)): FAULT for gpu in gpus}
 
 

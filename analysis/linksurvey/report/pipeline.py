@@ -14,22 +14,26 @@ BOUNDS = (("textbook_bound_seconds", "textbook bound", ":"), ("true_bound_second
 
 
 def pipeline_chart(fleet: Fleet) -> Chart | None:
-    cases = _cases(fleet)
-    if not cases:
+    """Draws the time of each pipeline variant against its bounds. Returns None if no pipeline ran."""
+    contents = _panel_contents(fleet)
+    if not contents:
         return None
-    figure, panels = plotting.panels(len(cases), 2, 1.4)
-    for axes, (title, medians) in zip(panels, cases):
+    figure, panels = plotting.panels(len(contents), columns=2, row_inches=1.4)
+    for axes, (title, medians) in zip(panels, contents):
         plotting.set_title(axes, title)
-        _draw_case(axes, medians)
+        _draw_panel(axes, medians)
     handles, names = panels[0].get_legend_handles_labels()
     figure.legend(handles, names, loc="upper right", ncols=len(BOUNDS))
     figure.suptitle(" ")  # An empty title keeps a row free for the legend.
     return plotting.finish(figure, "Pipeline times against their bounds", fleet.verdict.simulated)
 
 
-def _cases(fleet: Fleet) -> list[tuple[str, pd.DataFrame]]:
-    """The title and the medians of each panel. A group has one panel alone, and one together."""
-    cases = []
+def _panel_contents(fleet: Fleet) -> list[tuple[str, pd.DataFrame]]:
+    """The title and the medians of each panel. A group can have one panel alone, and one together.
+
+    The panels show near memory. They show far memory only if the group has no pipeline with near memory.
+    """
+    contents = []
     for group, rows in fleet.rows_by_group("pipeline"):
         rows = rows[rows["pipeline_seconds"] > 0]
         placement = "near" if (rows["placement"] == "near").any() else "far"
@@ -37,26 +41,32 @@ def _cases(fleet: Fleet) -> list[tuple[str, pd.DataFrame]]:
             chosen = rows[(rows["scope"] == scope) & (rows["placement"] == placement)]
             if len(chosen):
                 title = f"{text.clipped(group.title, 30)}: {SCOPES[scope]}, {placement}"
-                cases.append((title, _per_gib(chosen)))
-    return cases
+                contents.append((title, _per_gib(chosen)))
+    return contents
 
 
 def _per_gib(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each variant's medians, in ms for one GiB. Times are scaled because a slower GPU moves less data."""
+    """Returns a row for each variant, with its median efficiency and its median times in ms for one GiB.
+
+    The times are scaled because a slower GPU is given less data. So 5 ms for 0.5 GiB becomes 10 ms.
+    """
     times = ["pipeline_seconds", *(column for column, _, _ in BOUNDS)]
     gib = rows["size_bytes"].astype(float) / 2**30
     scaled = (1e3 * rows[times]).div(gib, axis="index")
     return scaled.assign(efficiency=rows["efficiency"]).groupby(rows["variant"], observed=True).median()
 
 
-def _draw_case(axes: Axes, medians: pd.DataFrame) -> None:
+def _draw_panel(axes: Axes, medians: pd.DataFrame) -> None:
+    """Draws a bar for each variant's time, labelled with its efficiency, and a line for each bound."""
     times = medians["pipeline_seconds"]
     axes.barh(list(medians.index), times, height=0.62, color=plotting.SKY)
     true_bound = medians["true_bound_seconds"].median()
-    for row, (time, share) in enumerate(zip(times, medians["efficiency"])):
+    for row, (time, efficiency) in enumerate(zip(times, medians["efficiency"])):
         # The label goes to the right of the bar. If the bar is under the bound, it goes past that line too.
-        beside = (max(time, true_bound), row)
-        axes.annotate(f"{time:.1f} ms, {share:.0%}", beside, (4, 0), textcoords="offset points", va="center")
+        place = (max(time, true_bound), row)
+        axes.annotate(
+            f"{time:.1f} ms, {efficiency:.0%}", place, (4, 0), textcoords="offset points", va="center"
+        )
     for column, name, dashes in BOUNDS:
         axes.axvline(
             medians[column].median(), color=plotting.INK, linestyle=dashes, linewidth=1.1, label=name

@@ -77,7 +77,10 @@ def set_title(axes: Axes, title: str, pad: float = 6) -> None:
 
 
 def finish(figure: Figure, description: str, simulated: bool) -> Chart:
-    """Lays the figure out, and converts it to an image."""
+    """Lays the figure out, and converts it to an image. `description` is the image's alternative text.
+
+    With `simulated`, it first writes SIMULATED into the figure's corner.
+    """
     if simulated:
         figure.supxlabel("SIMULATED", x=0.995, ha="right", fontsize=7.5, fontweight="bold", color=GREY)
     # A layout engine that is attached to the figure would make savefig draw everything twice.

@@ -43,7 +43,10 @@ FILTERS: list[Any] = [
 
 
 def render_html(template: str, variables: Mapping[str, Any], script: str | None = None) -> str:
-    """The page holds its own style and script, and needs no other file."""
+    """Fills in a template, and returns a page that holds its own style and script.
+
+    `script` names the template with the page's JavaScript, if it has any.
+    """
     environment = _environment(is_html=True)
     style = environment.get_template("report.css").render(variables)
     code = environment.get_template(script).render() if script else ""
@@ -58,6 +61,7 @@ def render_text(template: str, variables: Mapping[str, Any]) -> str:
 
 @cache
 def _environment(is_html: bool) -> jinja2.Environment:
+    """Sets up Jinja for HTML or for plain text. A template calls each of FILTERS by its function's name."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("linksurvey.report"),
         autoescape=is_html,
@@ -87,14 +91,14 @@ def _printable(value: object) -> object:
 
 
 def _security_policy(style: str, script: str) -> str:
-    """Allows the page's embedded images, and its own style and script by their hashes."""
+    """Returns a Content-Security-Policy that allows only embedded images, and this style and script."""
 
-    def source(content: str) -> str:
+    def hash_source(content: str) -> str:
         digest = hashlib.sha256(content.encode()).digest()
         return f"'sha256-{base64.b64encode(digest).decode()}'"
 
-    scripts = source(script) if script else "'none'"
+    scripts = hash_source(script) if script else "'none'"
     return (
-        f"default-src 'none'; img-src data:; style-src {source(style)}; script-src {scripts}; "
+        f"default-src 'none'; img-src data:; style-src {hash_source(style)}; script-src {scripts}; "
         "base-uri 'none'; form-action 'none'"
     )

@@ -43,11 +43,14 @@ class SummaryTable:
 
 
 def summary_table(fleet: Fleet) -> SummaryTable:
-    """A column is left out if no group has anything to show in it."""
+    """Builds the table, with a row for each group. A column is left out if it applies to no group."""
     groups = fleet.verdict.groups
     has_several_gpus = any(group.gpus_per_node > 1 for group in groups)
+    # With one GPU in a node, the rate together and the node total would only repeat the rate alone.
     possible_rates = list(RATES) if has_several_gpus else ["alone", "far"]
-    rates = [name for name in possible_rates if any(_both_ways(group, name) for group in groups)]
+    shown_rates = [
+        rate_name for rate_name in possible_rates if any(_both_ways(group, rate_name) for group in groups)
+    ]
     loads = [load for load in LOADS if any(load in group.beside for group in groups)]
 
     rows = []
@@ -60,13 +63,13 @@ def summary_table(fleet: Fleet) -> SummaryTable:
                 model=_model_of(fleet, group),
                 summary=group,
                 limit=LIMITS.get(group.limited_by, group.limited_by),
-                rates=[_rate_cell(group, groups, name) for name in rates],
+                rates=[_rate_cell(group, groups, rate_name) for rate_name in shown_rates],
                 costs=costs,
             )
         )
     cost_headings = ["Other GPUs"] if has_several_gpus else []
     cost_headings += ["NIC" if load == "nic" else load.capitalize() for load in loads]
-    return SummaryTable([RATES[name] for name in rates], cost_headings, rows)
+    return SummaryTable([RATES[rate_name] for rate_name in shown_rates], cost_headings, rows)
 
 
 def _model_of(fleet: Fleet, summary: GroupSummary) -> str:
@@ -77,27 +80,33 @@ def _model_of(fleet: Fleet, summary: GroupSummary) -> str:
     return ""
 
 
-def _both_ways(group: GroupSummary, name: str) -> float:
+def _both_ways(group: GroupSummary, rate_name: str) -> float:
     """The sum of the upload and the download, by which groups are ranked. It is 0 if neither is known."""
-    return sum(rate or 0 for rate in group.rates[name].values())
+    return sum(rate or 0 for rate in group.rates[rate_name].values())
 
 
-def _rate_cell(group: GroupSummary, groups: list[GroupSummary], name: str) -> Cell:
-    """The fastest groups get a star, unless all groups are equally fast. The far rates get none."""
-    rates = [_both_ways(other, name) for other in groups if _both_ways(other, name)]
+def _rate_cell(group: GroupSummary, groups: list[GroupSummary], rate_name: str) -> Cell:
+    """Makes the cell with one of the group's RATES. Its style is "fastest" if it gets a star.
+
+    The fastest of `groups` gets a star, and so does each group within 1% of it. There are no stars if that
+    would be every group, and none for the far rates.
+    """
+    rates = [_both_ways(other, rate_name) for other in groups if _both_ways(other, rate_name)]
     least_of_fastest = TIE_SHARE * max(rates)
     all_are_equal = min(rates) >= least_of_fastest
-    is_fastest = _both_ways(group, name) >= least_of_fastest
-    gets_star = is_fastest and not all_are_equal and name != "far"
-    return Cell(rate_each_way(group.rates[name]), "fastest" if gets_star else "")
+    is_fastest = _both_ways(group, rate_name) >= least_of_fastest
+    gets_star = is_fastest and not all_are_equal and rate_name != "far"
+    return Cell(rate_each_way(group.rates[rate_name]), "fastest" if gets_star else "")
 
 
 def _cost_cell(percents: EachWay) -> Cell:
+    """Makes the cell with a GPU's loss in each direction. It is highlighted if either loss is notable."""
     is_notable = any(cost and cost >= NOTABLE_COST for cost in percents.values())
     return Cell(cost_each_way(percents), "costly" if is_notable else "")
 
 
 def _beside_cell(load: Beside | None) -> Cell:
+    """Makes the cell with a GPU's loss beside a NIC, drive or command. It is a dash if `load` is None."""
     if load is None:
         return Cell(DASH)
     return _cost_cell(load.cost_percent) if load.is_measured else Cell("not measured", "unmeasured")

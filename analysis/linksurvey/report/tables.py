@@ -26,12 +26,13 @@ def median_tables(fleet: Fleet) -> list[MedianTable]:
 
 
 def _median_table(group: Group) -> MedianTable:
-    """It has a row for each test, and a column for each scope and placement that was measured."""
+    """Builds the group's table, with a row for each test and a column for each scope and placement."""
     metrics: list[Metric] = list(group.summary.medians) if group.summary else []
     metrics = [metric for metric in metrics if metric.test not in TESTS_SHOWN_ELSEWHERE]
     measured = {(metric.scope, metric.placement) for metric in metrics}
     columns = [column for column in COLUMNS if column in measured]
     rows = {}
+    # Metrics that differ only in scope and placement have the same title, and give the same row.
     for metric in metrics:
         cells = [metric._replace(scope=scope, placement=placement) for scope, placement in columns]
         rows[metric.test_title] = [group.median(cell) for cell in cells]

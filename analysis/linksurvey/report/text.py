@@ -24,6 +24,7 @@ def printable(text: str) -> str:
 
 
 def clipped(text: str, length: int) -> str:
+    """Shortens a text to at most `length` characters. If it was longer, it ends in "…"."""
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
@@ -46,7 +47,8 @@ def distinct(texts: Iterable[str]) -> list[str]:
 def host_order(name: str) -> list[tuple[str, int]]:
     """A key that sorts gpu9 before gpu10.
 
-    It has an item for each number and for each other character. A number sorts where "0" would.
+    It has an item for each number and for each other character, so "n10" gives [("n", 0), ("0", 10)].
+    Against other characters, a number sorts where the character "0" would.
     """
     return [
         ("0", int(digits)) if digits else (character, 0)
@@ -61,7 +63,9 @@ def host_list(names: Iterable[str]) -> str:
     r1n[1-2] and r2n[1-2], and then r[1-2]n[1-2].
     """
     finished = []
-    pending = [(name, "") for name in set(names)]  # Each has an unfolded start and a folded end.
+    # Each pending name is split into a start that is still to be folded and an end that is done. After the
+    # first pass, the example has ("r1n", "[1-2]") and ("r2n", "[1-2]").
+    pending = [(name, "") for name in set(names)]
     while pending:
         # For each text before a number and after it, the numbers that stand between the two.
         numbers_between: dict[tuple[str, str], list[str]] = {}
@@ -78,7 +82,10 @@ def host_list(names: Iterable[str]) -> str:
 
 
 def _can_fold(after_number: str, folded_end: str) -> bool:
-    """A number is folded only if the result ends in a bracket. Slurm before 23.11 cannot read n[1-2]-ib."""
+    """Whether a number may be folded, given the text after it and the folded end that follows that text.
+
+    It may only if the whole name would then end in a bracket. Slurm before 23.11 cannot read n[1-2]-ib.
+    """
     is_at_the_end = not after_number and not folded_end
     return is_at_the_end or folded_end.endswith("]")
 
@@ -97,6 +104,7 @@ def gpu_list(positions: Iterable[int]) -> str:
 
 
 def rate(gb_per_s: float | None) -> str:
+    """Formats GB/s without the unit, such as "55.4", or "0.012" under 1. An unknown rate is a dash."""
     if gb_per_s is None or math.isnan(gb_per_s):
         return DASH
     return f"{gb_per_s:,.1f}" if gb_per_s >= 1 else f"{gb_per_s:.2g}"
@@ -123,10 +131,12 @@ def size(count: float) -> str:
 
 
 def percent(share: float) -> str:
+    """Formats a share with its sign, so 0.031 becomes "+3.1%"."""
     return f"{share:+.1%}".replace("-", "\N{MINUS SIGN}")
 
 
 def wrapped(text: str) -> list[str]:
+    """Breaks a text into lines for a plain-text ticket. Words and host names are never split."""
     return textwrap.wrap(printable(text), PLAIN_TEXT_WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
@@ -138,7 +148,8 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def moment(unix_seconds: float) -> str:
-    if not unix_seconds > 0:
+    """Formats a time, such as "2025-03-01 12:00 UTC"."""
+    if not unix_seconds > 0:  # This is also true for NaN.
         return "an unknown time"
     try:
         return datetime.fromtimestamp(unix_seconds, timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
@@ -158,7 +169,7 @@ def _ranges(numbers: list[str]) -> str:
 
 
 def _continues(span: list[str], number: str) -> bool:
-    """Whether the number is the next one of the span.
+    """Whether the number comes right after the span, and the span would not get too long for Slurm.
 
     Slurm pads every number of a range like the first one, so 09-10 is a range and 9-010 is not.
     """

@@ -23,7 +23,7 @@ CARD_COLUMNS = {
     "vbios": "VBIOS",
 }
 CHECK_HEADINGS = ["Part", "Check", "Measured", "Required", "The limit comes from", "Attempts"]
-#: The number to beat, for the checks that have no number.
+#: What a ticket demands for the checks that have no number. It takes the place of a limit.
 DEMANDS = {
     "missing": "The driver must list {part}. It was missing",
     "hang": "{part} must finish every test. It stopped answering",
@@ -64,30 +64,36 @@ class Ticket:
 
     @property
     def numbers_to_beat(self) -> list[str]:
-        return [_number_to_beat(checks) for checks in self._leading_checks]
+        """For each of the main failures, a sentence with the limit that the repaired node must meet."""
+        return [_number_to_beat(checks) for checks in self._checks_to_beat]
 
     def check_table(self, most_rows: int | None = None) -> Table:
-        """The failed checks. Those behind the numbers to beat come first."""
-        leading = [checks[0] for checks in self._leading_checks]
+        """The table of the failed checks, cut to `most_rows` if that is given.
+
+        The checks that the numbers to beat quote come first.
+        """
+        leading = [checks[0] for checks in self._checks_to_beat]
         others = [check for check in self.node.verdict.failed_checks if check not in leading]
         shown = (leading + others)[:most_rows]
         return [CHECK_HEADINGS, *map(_check_row, shown)]
 
     @cached_property
-    def _leading_checks(self) -> list[list[Check]]:
+    def _checks_to_beat(self) -> list[list[Check]]:
         """The failed checks that a repair is judged by. Each quantity has one list, with the worst first.
 
-        One fault makes many rates fail. So of the rates, only those that a finding names are chosen. If that
-        leaves no check at all, the worst one is taken.
+        One fault makes many rates fail. So a check on a rate is chosen only if a failing finding is about
+        that rate. Every failed check on a fact is chosen. If that leaves no check, the worst one is taken.
         """
-        named_rates = {finding.metric for finding in self.node.faults if finding.severity == "fail"}
+        named_rates = {finding.metric for finding in self.node.bad_findings if finding.severity == "fail"}
         failed = sorted(self.node.verdict.failed_checks, key=lambda check: check.margin_percent or 0)
         chosen = [check for check in failed if check.metric is None or check.metric in named_rates]
         by_quantity: dict[str, list[Check]] = {}
         for check in chosen or failed[:1]:
             by_quantity.setdefault(check.quantity, []).append(check)
         if "hop" in by_quantity:
-            by_quantity.pop("link", None)  # The slowest link of the path is that same hop.
+            # "hop" checks one PCIe link, and "link" the slowest link of a GPU's path. A failed hop can also
+            # make "link" fail, which would state the same demand twice.
+            by_quantity.pop("link", None)
         return list(by_quantity.values())
 
 
@@ -96,9 +102,12 @@ def tickets(fleet: Fleet) -> list[Ticket]:
 
 
 def faults_of(node: Node) -> Iterator[Fault]:
-    """Gathers the node's findings by code and severity, worst first."""
+    """Gathers the node's bad findings by code and severity, worst first.
+
+    Only a failure gets a table of its links, and a recipe that reproduces its first finding.
+    """
     alike: dict[tuple[str, str], list[Finding]] = {}
-    for finding in node.faults:
+    for finding in node.bad_findings:
         alike.setdefault((finding.code, finding.severity), []).append(finding)
     for (_, severity), findings in alike.items():
         gpus = sorted({gpu for finding in findings for gpu in finding.gpus})
@@ -109,7 +118,7 @@ def faults_of(node: Node) -> Iterator[Fault]:
 
 
 def node_facts(node: Node) -> dict[str, str]:
-    """What identifies the machine and the test."""
+    """Returns the labelled facts that identify the machine and its latest run. Empty ones are left out."""
     if not node.runs:
         return {}
     run = node.runs[-1]
@@ -128,10 +137,13 @@ def node_facts(node: Node) -> dict[str, str]:
 
 
 def card_table(node: Node) -> Table:
-    """The GPUs that a finding names, or all GPUs if none is named. A column with no value is left out."""
+    """Returns a table that identifies the GPUs that a finding names, or all GPUs if none is named.
+
+    A column with no value is left out. With no GPU to list, the table is empty and has no headings.
+    """
     gpus = list(node.gpus.values())
-    if node.marks:
-        gpus = [gpu for gpu in gpus if gpu["gpu"] in node.marks]
+    if node.severity_by_gpu:
+        gpus = [gpu for gpu in gpus if gpu["gpu"] in node.severity_by_gpu]
     if not gpus:
         return []
     columns = [column for column in CARD_COLUMNS if any(gpu[column] for gpu in gpus)]
@@ -153,7 +165,10 @@ def _check_row(check: Check) -> list[str]:
 
 
 def _number_to_beat(checks: list[Check]) -> str:
-    """Says what the worst of these checks requires, and what was measured."""
+    """Says what a check requires, and what was measured.
+
+    `checks` are the failed checks on one quantity, with the worst first. The others are only counted.
+    """
     worst = checks[0]
     part = check_words.part_title(worst)
     pattern = DEMANDS.get(worst.quantity, "{title}, on {part}, must be {limit}. It was {value}")
@@ -171,12 +186,15 @@ def _number_to_beat(checks: list[Check]) -> str:
 
 
 def _hop_table(node: Node, findings: list[Finding]) -> Table:
-    """The PCIe links that the findings name. A finding about a link that names none gets its GPUs' paths."""
+    """Returns a table of the PCIe links that the findings suspect. It is empty if they suspect none.
+
+    If a finding is about a link but does not say which hop, every hop of its GPUs is listed.
+    """
     hops: list[Hop] = []
     for finding in findings:
         if finding.hop:
             hops.append(finding.hop)
-        elif finding.evidence.startswith("link"):
+        elif finding.is_about_link:
             hops += [hop for gpu in finding.gpus for hop in _path_of_copies(node, gpu)]
     rows = [
         [hop.lower_pci, hop.upper_pci or "hidden", hop.trained or "unknown", hop.expected or "as it is"]

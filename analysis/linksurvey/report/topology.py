@@ -40,12 +40,16 @@ class Layout:
 
     @property
     def has_every_pair(self) -> bool:
-        """Only the `full` profile measures every pair. A matrix of the others would be mostly blank."""
+        """Whether every pair of GPUs has a gain. If not, the page shows a list in place of a matrix.
+
+        Only the `full` profile measures every pair, so the matrix would otherwise be mostly blank.
+        """
         gpus = len(self.group.example.gpus)
         return len(self.gains) == gpus * (gpus - 1) // 2
 
 
 def layouts(fleet: Fleet) -> list[Layout]:
+    """For each charted group, the PCIe tree of its example node, and the gains of that node's pairs."""
     rows = fleet.measurements
     rows = rows[rows["node"].isin([group.example.name for group in fleet.charted])]
     is_pair = (rows["test"] == "copy") & (rows["scope"] == "pair") & (rows["placement"] == "near")
@@ -53,9 +57,12 @@ def layouts(fleet: Fleet) -> list[Layout]:
     return [Layout(group, pcie_tree(group.example), _gains(group.example, pairs)) for group in fleet.charted]
 
 
-def link_name(row: Row, which: str) -> str:
-    """Such as "gen5x16" for the columns `loaded_generation` and `loaded_width`. Empty if it is unknown."""
-    generation, width = row[f"{which}_generation"], row[f"{which}_width"]
+def link_name(row: Row, prefix: str) -> str:
+    """Names a link of a row, such as "gen5x16". It is empty if the link is unknown.
+
+    The prefix "loaded" reads the columns `loaded_generation` and `loaded_width`.
+    """
+    generation, width = row[f"{prefix}_generation"], row[f"{prefix}_width"]
     return f"gen{generation}x{width}" if generation and width else ""
 
 
@@ -70,6 +77,7 @@ def host_link_name(node: Node, gpu: int) -> str:
 
 def pcie_tree(node: Node) -> Branch:
     """The node's sockets, root ports and switches, with its GPUs and other devices as the leaves."""
+    # `child` adds a branch only if it is not there yet, so GPUs on the same path share their branches.
     tree = Branch(node.name)
     ports: dict[str, Branch] = {}
     for position, gpu in node.gpus.items():
@@ -77,19 +85,24 @@ def pcie_tree(node: Node) -> Branch:
         if gpu["root_port"]:
             branch = branch.child("Root port", gpu["root_port"])
             ports[gpu["root_port"]] = branch
-        # The first hop is the GPU's own link. Each further one leads up from a switch.
+        # The first hop is the GPU's own link. Each further one leads up from a switch, and the tree needs
+        # them from the top down.
         for hop in reversed(node.hops[position][1:]):
             branch = branch.child("Switch", hop["lower_pci"], link_name(hop, "loaded"))
         branch.child(f"GPU {position}", gpu["pci"], host_link_name(node, position))
     for device in node.neighbours:
-        port = ports.get(device["root_port"], tree)
+        port = ports.get(device["root_port"], tree)  # A device on no known port goes at the top of the tree.
         note = f"{device['description']} {link_name(device, 'link')}"
         port.child(device["name"] or "Other device", device["pci"], note.strip())
     return tree
 
 
 def _gains(node: Node, pairs: pd.DataFrame) -> Gains:
-    """The gain of each pair in its weaker direction. As in the verdict, a rate's best attempt counts."""
+    """The gain of each of the node's pairs, in its weaker direction. `Gains` says what a gain is.
+
+    `pairs` has a row for each GPU of a pair, in which `partner` is the other GPU. If a rate was measured
+    several times, the best counts, as in the verdict.
+    """
     # The rows are sorted from slow to fast, so the best attempt is the one that stays in the dict.
     rows = pairs[pairs["node"] == node.name].sort_values("gb_per_s")
     keys = zip(rows["gpu"], rows["partner"], rows["direction"])
@@ -99,6 +112,7 @@ def _gains(node: Node, pairs: pd.DataFrame) -> Gains:
         alone = node.rates(COPY.towards(direction))
         faster_alone = max(alone.get(gpu, 0), alone.get(partner, 0))
         partner_rate = rates.get((partner, gpu, direction))
+        # Each pair comes up twice, once for each of its GPUs. It is counted at the lower position.
         if gpu < partner and faster_alone and partner_rate:
             gain = (rate + partner_rate) / faster_alone
             gains[gpu, partner] = min(gain, gains.get((gpu, partner), gain))

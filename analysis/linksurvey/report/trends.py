@@ -27,12 +27,13 @@ def drifts(fleet: Fleet) -> list[Drift]:
 
 
 def trend_title(fleet: Fleet, trend: Trend) -> str:
+    """The title of the trend's group. If the trends have different profiles, the profile is added."""
     title = fleet.title_of(trend.partition, trend.hardware_class)
     profiles = {each.profile for each in fleet.verdict.trends}
     return f"{title}, {trend.profile}" if len(profiles) > 1 else title
 
 
-def steps(fleet: Fleet) -> list[tuple[str, TrendJob]]:
+def jobs_with_steps(fleet: Fleet) -> list[tuple[str, TrendJob]]:
     """The jobs in which a whole group's rate changed, each with the group's title."""
     return [
         (trend_title(fleet, trend), job) for trend in fleet.verdict.trends for job in trend.jobs if job.steps
@@ -40,13 +41,16 @@ def steps(fleet: Fleet) -> list[tuple[str, TrendJob]]:
 
 
 def trend_chart(fleet: Fleet) -> Chart | None:
-    """It has a panel for each group, and a last one for the GPUs that get slower."""
+    """Draws the rates from job to job. Returns None if the verdict has no trend.
+
+    Each trend has a panel. If any GPUs get slower, a last panel shows those that lost the most.
+    """
     trends = [trend for trend in fleet.verdict.trends if trend.jobs][:MAX_CHARTED_GROUPS]
     if not trends:
         return None
     drifting = drifts(fleet)[:MAX_DRAWN_DRIFTS]
     panel_count = len(trends) + (1 if drifting else 0)
-    figure, panels = plotting.panels(panel_count, 2, 2.2)
+    figure, panels = plotting.panels(panel_count, columns=2, row_inches=2.2)
     for axes, trend in zip(panels, trends):
         plotting.set_title(axes, trend_title(fleet, trend))
         _draw_trend(axes, trend)
@@ -62,6 +66,10 @@ def trend_chart(fleet: Fleet) -> Chart | None:
 
 
 def _draw_trend(axes: Axes, trend: Trend) -> None:
+    """Draws the group's rates alone and together in each job, as shares of the first known rate.
+
+    A red line marks each sudden change. At most MAX_DATES of the jobs are labelled with their date.
+    """
     for name, colour in (("alone", plotting.BLUE), ("together", plotting.ORANGE)):
         for direction, dashes in zip(DIRECTIONS, ("o-", "s--")):
             shares = _shares_of_first([job.rates[name][direction] for job in trend.jobs])
@@ -75,12 +83,15 @@ def _draw_trend(axes: Axes, trend: Trend) -> None:
     ticks = range(0, len(trend.jobs), math.ceil(len(trend.jobs) / MAX_DATES))
     axes.set_xticks(ticks, [text.printable(trend.jobs[tick].date) for tick in ticks])
     labelled_lines, _ = axes.get_legend_handles_labels()
-    if labelled_lines:
+    if labelled_lines:  # Matplotlib warns about a legend with no entries.
         axes.legend(loc="best", fontsize=8, ncols=2)
 
 
 def _shares_of_first(rates: list[float | None]) -> list[float]:
-    """Divides each rate by the first known one. A missing rate becomes NaN, which leaves a gap in a line."""
+    """Divides each rate by the first known one. If none is known, the list is empty.
+
+    A missing rate becomes NaN, which leaves a gap in a line.
+    """
     known = [rate for rate in rates if rate]
     if not known:
         return []
@@ -88,6 +99,7 @@ def _shares_of_first(rates: list[float | None]) -> list[float]:
 
 
 def _draw_drifts(axes: Axes, drifting: list[Drift]) -> None:
+    """Draws a line for each GPU that gets slower, with its rate in each job as a share of the first."""
     plotting.set_title(axes, "GPUs that get slower than their group")
     lines, names = [], []
     for drift, marker in zip(drifting, DRIFT_MARKERS):

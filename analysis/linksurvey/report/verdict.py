@@ -38,6 +38,11 @@ class Finding:
     retest: str  #: The options with which `linksurvey run` repeats the checks that did not pass
     waiver: str  #: The reason, if it is waived
 
+    @property
+    def is_about_link(self) -> bool:
+        """Whether its evidence is "link-rate", "link-state" or "link-counters"."""
+        return self.evidence.startswith("link")
+
 
 @dataclass(frozen=True)
 class Check:
@@ -126,7 +131,7 @@ class Verdict:
 
 
 def parse_verdict(document: bytes, source: str) -> Verdict:
-    """Raises InputError if the document is not a verdict. `source` names it in that message."""
+    """Reads the JSON. If it is not a verdict, this raises InputError, which calls it `source`."""
     try:
         top = Members(json.loads(document))
         nodes = [_node(node) for node in top.objects("nodes", required=True)]
@@ -151,10 +156,11 @@ def parse_verdict(document: bytes, source: str) -> Verdict:
 
 
 def _input_file(file: Members) -> InputFile:
-    return InputFile(file.text("path"), file.required("sha256", str), file.text("text"))
+    return InputFile(path=file.text("path"), sha256=file.required("sha256", str), text=file.text("text"))
 
 
 def _requirement(row: Members) -> Requirement:
+    """Reads how the nodes of one class did against one line of the criteria."""
     worst = row.object_or_empty("worst")
     return Requirement(
         hardware_class=row.text("class"),
@@ -185,6 +191,7 @@ def _node(node: Members) -> NodeVerdict:
         hardware_class=node.text("class"),
         job=node.text("job"),
         runs=node.items("runs", str),
+        # A saved verdict may lack `deciding_runs`, so `runs` is added. A run may then be listed twice.
         deciding_runs=node.items("runs", str) + node.items("deciding_runs", str),
         rates={name: rates.numbers(name) for name in rates.names()},
         neighbours={kind: neighbours.items(kind, int) for kind in neighbours.names()},
@@ -200,7 +207,8 @@ def _node(node: Members) -> NodeVerdict:
 
 
 def _finding(finding: Members) -> Finding:
-    hop, metric = finding.object("hop"), finding.object("figure")
+    hop = finding.object("hop")
+    metric = finding.object("figure")  # This is the JSON's name for a finding's metric.
     return Finding(
         code=finding.required("code", str),
         title=finding.required("title", str),
@@ -219,10 +227,19 @@ def _finding(finding: Members) -> Finding:
 
 
 def _hop(hop: Members) -> Hop:
-    return Hop(hop.text("lower_pci"), hop.text("upper_pci"), hop.text("trained"), hop.text("expected"))
+    return Hop(
+        lower_pci=hop.text("lower_pci"),
+        upper_pci=hop.text("upper_pci"),
+        trained=hop.text("trained"),
+        expected=hop.text("expected"),
+    )
 
 
 def _metric(metric: Members) -> Metric:
+    """Reads a finding's metric. The stored scope is translated, so "solo" becomes "alone".
+
+    A direction other than "h2d" and "d2h" becomes empty.
+    """
     direction = metric.text("direction")
     stored_scope = metric.choice("scope", tuple(SCOPES))
     return Metric(
