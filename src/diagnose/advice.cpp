@@ -24,8 +24,8 @@ bool has_any_word(const std::vector<std::string>& words, std::initializer_list<s
   return std::ranges::find_first_of(words, wanted) != words.end();
 }
 
-/// The class as it was when its baseline for this rate was highest. Null if the baseline is highest now, or
-/// if the check is not on a rate.
+/// Returns the class as it was when its level for this rate was highest. Returns null if the level is highest
+/// now or is not known, or if the check is not on a rate.
 const check::Peers* class_at_its_best(const check::NodeTable& table, const Check& rate) {
   if (rate.quantity != Quantity::rate) return nullptr;
   const check::Levels* levels = table.peers->levels_of(*table.hardware, rate.part);
@@ -35,13 +35,14 @@ const check::Peers* class_at_its_best(const check::NodeTable& table, const Check
 }
 
 /// Whether the finding is about a low rate, and not about one that is missing or was disturbed.
-bool is_about_a_rate(const Reported& reported) {
+bool is_about_a_low_rate(const Reported& reported) {
   return reported.lead->quantity == Quantity::rate && reported.finding.code != FindingCode::disturbed &&
          reported.finding.code != FindingCode::not_tested;
 }
 
 /// Rewrites the advice for a fault that most of the class has, since this node's parts are then not to blame.
-/// It names any version or setting that has changed since the class was faster.
+/// It names any version or setting that has changed since the class was faster. A `class-slow` finding gets
+/// only those changes, because its advice is about the class already.
 void blame_class(const check::NodeTable& table, Reported& reported) {
   Finding& finding = reported.finding;
   const Check& lead = *reported.lead;
@@ -60,17 +61,20 @@ void blame_class(const check::NodeTable& table, Reported& reported) {
         "check the BIOS settings, IOMMU mode and driver of one node; if this is the design, say so in the "
         "criteria";
   }
-  if (is_about_a_rate(reported)) finding.hop.reset();
+  // A low rate only made the hop a suspect. A hop that itself reports a slow link is still named.
+  if (is_about_a_low_rate(reported)) finding.hop.reset();
 }
 
 /// Replaces the advice to test one slow GPU, such as by moving it to another slot, if another GPU of the node
 /// is just as slow. Something that they share is then the likelier cause.
 void blame_what_gpus_share(Troubles& troubles, Reported& own) {
+  // Findings of several codes can have the advice of `slow-link`, so the text is compared and not the code.
   const bool blames_one_gpu =
       own.finding.next_step == troubles.fit(catalog_entry(FindingCode::slow_link).next_step);
   if (!blames_one_gpu) return;
   const auto is_just_as_slow = [&](const Reported& other) {
-    if (&other == &own || !is_about_a_rate(other) || other.lead->part.kind != check::Part::gpu) return false;
+    if (&other == &own || !is_about_a_low_rate(other) || other.lead->part.kind != check::Part::gpu)
+      return false;
     return std::abs(other.lead->value / own.lead->value - 1) < equally_slow;
   };
   const auto other = std::ranges::find_if(troubles.reported(), is_just_as_slow);
@@ -82,13 +86,14 @@ void blame_what_gpus_share(Troubles& troubles, Reported& own) {
        .for_grace = "compare the firmware and the power limits with a good node"});
 }
 
-/// Whether the class's median is under this rate's limit too, and this node is not much slower than that.
+/// Whether the class's median is under this rate's limit too, and this node has more than 90% of that median.
 bool is_as_slow_as_its_class(const Check& rate) {
   const bool is_class_low = rate.class_median < rate.ordinary_limit().value;
   return is_class_low && rate.value > like_its_class * rate.class_median;
 }
 
 /// Adds to the suspects each host setting, such as the governor, in which the node differs from its class.
+/// Settings that are marked as versions, such as the driver and the IOMMU mode, are left out.
 void name_unusual_settings(const check::NodeTable& table, Finding& finding) {
   const auto settings = check::settings_of(*table.hardware);
   for (std::size_t index = 0; index < settings.size(); ++index) {
@@ -99,16 +104,19 @@ void name_unusual_settings(const check::NodeTable& table, Finding& finding) {
   }
 }
 
+/// Replaces the next step of a finding that blames hardware with the advice to tell whoever runs the host.
 /// Nobody inside a virtual machine can reseat a part, check a fan or change the BIOS.
 void advise_guest(Reported& reported) {
   using enum FindingCode;
   Finding& finding = reported.finding;
   constexpr std::array hardware_codes{gpu_missing, gpu_health, link_degraded, link_errors, locality_wrong};
   const bool blames_hardware =
-      is_about_a_rate(reported) || finding.hop || std::ranges::count(hardware_codes, finding.code) > 0;
+      is_about_a_low_rate(reported) || finding.hop || std::ranges::count(hardware_codes, finding.code) > 0;
+  // A `link-limited` finding keeps its advice, which says how to declare the link in the criteria.
   if (!blames_hardware || finding.code == link_limited) return;
   finding.next_step =
       "this is a virtual machine, so give this finding to whoever runs its host, or ask for another machine";
+  // The built-in limits follow from the link that the guest sees, and the real path may be slower by design.
   if (finding.code == slow_link && reported.lead->ordinary_limit().source == check::Source::floor) {
     finding.next_step +=
         ". If this machine type has a slower link that the guest cannot see, declare it as link in the "
@@ -116,9 +124,11 @@ void advise_guest(Reported& reported) {
   }
 }
 
+/// Blames encryption for a low rate over the host link, and leaves other findings alone. Call it only for a
+/// node in confidential mode.
 void blame_confidential_mode(Reported& reported) {
   Finding& finding = reported.finding;
-  if (!is_about_a_rate(reported) || spec_of(finding.metric->test).crosses != Crosses::host_link) return;
+  if (!is_about_a_low_rate(reported) || spec_of(finding.metric->test).crosses != Crosses::host_link) return;
   finding.suspected = "confidential computing, in which every copy is encrypted";
   finding.next_step = "survey the node with that mode off, unless the criteria are meant for that mode";
 }
@@ -134,7 +144,7 @@ Mounting mounting_of(const results::RunMetrics& run) {
   if (has_host_link(HostLink::c2c) || has_any_word(words, {"gh200", "gb200", "gb300"}))
     return Mounting::grace;
   if (has_host_link(HostLink::nvlink) || model.find("sxm") != std::string::npos) return Mounting::module;
-  // Since Hopper, only a card's name says what it is: "H200 NVL" is a card, and "H200" is a module.
+  // Since Hopper, a module's name may lack "SXM". So "H200 NVL" is a card, and a plain "H200" is a module.
   if (has_any_word(words, {"pcie", "nvl"})) return Mounting::card;
   const bool is_module = has_any_word(words, {"h20", "h100", "h200", "h800", "b100", "b200", "b300"});
   return is_module ? Mounting::module : Mounting::card;
@@ -150,16 +160,17 @@ void fit_advice(Troubles& troubles) {
   const bool is_confidential =
       std::ranges::any_of(node.gpus, [](const GpuRecord& gpu) { return gpu.confidential > 0; });
 
+  // The order matters, because a later step may overwrite the advice of an earlier one.
   for (Reported& reported : troubles.reported()) {
     Finding& finding = reported.finding;
-    if (is_about_a_rate(reported)) {
+    if (is_about_a_low_rate(reported)) {
       blame_what_gpus_share(troubles, reported);
       if (is_as_slow_as_its_class(*reported.lead)) finding.class_wide = true;
     }
     if (finding.class_wide) blame_class(table, reported);
     if (is_guest) advise_guest(reported);
     if (is_confidential) blame_confidential_mode(reported);
-    if (is_about_a_rate(reported)) name_unusual_settings(table, finding);
+    if (is_about_a_low_rate(reported)) name_unusual_settings(table, finding);
   }
 }
 

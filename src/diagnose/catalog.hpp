@@ -20,7 +20,7 @@ struct Advice {
   std::string text_for(Mounting mounting) const;
 };
 
-/// What is said of a code wherever a finding has nothing more specific to say.
+/// The title of a finding code, and the advice that its findings get unless their cause knows better.
 struct CatalogEntry {
   FindingCode code;
   std::string_view title;

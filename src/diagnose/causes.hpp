@@ -2,24 +2,29 @@
 
 #include "troubles.hpp"
 
-// Each of the find_ functions reports one kind of finding, and takes the checks that its findings explain.
-// They are called in this order, and together they take every open check.
+// Each of the find_ functions adds findings to `troubles`, and takes the open checks that they explain. They
+// are called in this order, and together they take every open check.
 
 namespace linksurvey::diagnose {
 
-/// GPUs that were missing, hung, failed or gave wrong data, and the results that were lost with them.
+/// Reports GPUs that were missing, hung, failed, gave wrong data or were not tested, and a run that refused
+/// to start. It also takes the checks that have no result for those reasons.
 void find_lost_gpus(Troubles& troubles);
+/// Reports GPUs that another process or a setting disturbed, a stalled survey and a busy host.
 void find_disturbances(Troubles& troubles);
-/// Whatever else kept the node from being judged.
-void find_gaps(Troubles& troubles);
+/// Reports as `not-tested` the remaining checks whose result is missing or cannot be trusted.
+void find_undecided_checks(Troubles& troubles);
+/// Makes one `gpu-health` finding for each GPU with health events, and lists them all in it.
 void find_health_events(Troubles& troubles);
+/// Reports versions and settings that differ from the class or the criteria, and a replaced machine.
 void find_differing_settings(Troubles& troubles);
-/// Links that run slowly or count errors, and the rates that a slow link accounts for.
+/// Reports links that run slowly or count errors. It also takes the low rates that a slow hop explains.
 void find_link_faults(Troubles& troubles);
-/// The fewest parts that account for the low rates, and that no normal rate rules out.
+/// Explains the remaining low rates with as few parts as it can.
 void find_slow_parts(Troubles& troubles);
 
-/// What to do about an incomplete check on a run as a whole, such as `finished` or `reported`.
-std::string_view next_step_for_gap(const check::Check& gap);
+/// Returns the advice for an incomplete check that puts a whole run in doubt, such as `finished` or
+/// `reported`.
+std::string_view next_step_for_doubtful_run(const check::Check& check);
 
 }  // namespace linksurvey::diagnose

@@ -70,6 +70,7 @@ void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
     };
     if (std::ranges::any_of(run.facts.gpus, was_used_and_lacks)) omissions.emplace_back(omission);
   };
+  // In the tests below, a negative count is one that could not be read.
   note("The host link is not PCIe, so at most a loose floor applies",
        [&](const GpuRecord& gpu) { return !copies_over_pcie(gpu); });
   note("The link's state under load is not known", [&](const GpuRecord& gpu) {
@@ -85,17 +86,20 @@ void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
        [&](const GpuRecord& gpu) { return copies_over_pcie(gpu) && gpu.replays_before < 0; });
 }
 
+/// Whether any rate of the table has a value. A missing one is NaN, which is not >= 0.
 bool has_any_rate(const NodeTable& table) {
   return std::ranges::any_of(
       table.checks, [](const Check& check) { return check.quantity == Quantity::rate && check.value >= 0; });
 }
 
+/// Whether any rate was compared with another node. A class has a median only from two nodes on.
 bool has_peers(const NodeTable& table) {
   return std::ranges::any_of(table.checks, [](const Check& check) {
     return check.quantity == Quantity::rate && check.class_median > 0;
   });
 }
 
+/// Whether the criteria give any expected rate, as a baseline does. Floors do not count.
 bool has_expected_rates(const NodeTable& table) {
   return table.criteria != nullptr &&
          std::ranges::count(table.criteria->rates, check::RateLine::expected, &check::RateLine::kind) > 0;
@@ -107,6 +111,7 @@ bool has_no_limit_on_gpu_count(const NodeTable& table) {
   });
 }
 
+/// Whether host memory has a rate, and the survey had under 75% of the cores of some NUMA node.
 bool was_memory_measured_with_few_cores(const NodeTable& table) {
   const auto is_memory_rate = [](const Check& check) {
     return check.part.kind == check::Part::memory && check.value > 0;
@@ -140,12 +145,14 @@ void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   }
 }
 
-/// Why a waiver that names no open check changes nothing. `names` are the judged nodes, in lower case.
+/// Says why a waiver that applies to no bad check changes nothing. `names` are the judged nodes, in lower
+/// case.
 std::string why_waiver_is_unused(const check::Waiver& waiver, const std::set<std::string>& names) {
   if (std::ranges::none_of(waiver.nodes, [&](const std::string& name) { return names.contains(name); }))
     return "none of its nodes is in these results";
   std::string reason = "every check that it names passes without it";
-  if (waiver.scope.rates.any() || waiver.scope.quantities.empty()) return reason;
+  const bool names_only_quantities = waiver.scope.rates.none() && !waiver.scope.quantities.empty();
+  if (!names_only_quantities) return reason;
   // Without `what`, a code names only its mildest checks, which may not be those that the user meant.
   std::vector<std::string_view> named;
   named.reserve(waiver.scope.quantities.size());

@@ -6,13 +6,14 @@
 
 namespace linksurvey::diagnose {
 
-/// What was not tested on one node, or could not be judged. Each is a sentence without its full stop.
+/// Lists what was not tested on one node, or could not be judged. Each is a sentence without its full stop.
 std::vector<std::string> omissions_of(const check::NodeTable& table);
 
-/// Each omission once, with the nodes that have it unless all do.
+/// Returns one sentence for each different omission. It ends with the names of the nodes that have the
+/// omission, unless every node that reported has it.
 std::vector<std::string> fold_omissions(const std::vector<NodeVerdict>& nodes);
 
-/// A sentence on each waiver that changes nothing, or that has a bound with no effect.
+/// Returns a sentence on each waiver that changes nothing, and on each bound of a waiver that has no effect.
 std::vector<std::string> notes_on_waivers(const check::Criteria& criteria,
                                           const std::vector<NodeVerdict>& nodes);
 

@@ -9,7 +9,8 @@ using check::Check;
 using check::Doubt;
 using check::Part;
 
-/// A rate that was taken while other work disturbed the node is in the table, but it does not count.
+/// Whether the check has a rate that shows what the hardware can do. A disturbed or encrypted rate does not.
+/// With `unknown_model` only the peers are in doubt, so that rate counts.
 bool has_rate_that_counts(const Check& check) {
   if (check.quantity != check::Quantity::rate || check.run == nullptr) return false;
   return check.has_usable_value() || check.doubt == Doubt::unknown_model;
@@ -23,6 +24,7 @@ void note_gpu_rates(const Check& check, std::vector<MetricValues>& gpu_rates) {
   for (const GpuPosition gpu : check.part.gpus) {
     if (gpu >= std::ssize(check.run->gpus)) continue;
     const results::Reading& reading = check.run->gpus[gpu].readings[check.metric];
+    // `value` is what is judged, such as the sum of both directions in duplex. `own_rate` is what is shown.
     const bool has_direction = key.direction != Direction::none;
     gpu_rates[gpu][check.metric] =
         has_direction ? static_cast<float>(reading.own_rate(key.direction)) : reading.value;
@@ -59,6 +61,7 @@ DecidingResults deciding_results_of(const check::NodeTable& table) {
     note_copy_limit(check, deciding);
     if (!has_rate_that_counts(check)) continue;
     if (check.part.kind == Part::memory) note_memory_rate(check, deciding);
+    // Pairs are left out, and the total of all GPUs would only repeat the rates of the sockets.
     if (check.part.kind == Part::gpu || check.part.kind == Part::socket || check.part.kind == Part::uplink)
       note_gpu_rates(check, deciding.gpu_rates);
   }

@@ -18,7 +18,7 @@ constexpr double sound_link_share = 0.75;
 /// An experiment helps if it is this much faster than the copy. On those slow hosts the cache gained 15% or
 /// more, and on healthy hosts nothing.
 constexpr double least_gain = 1.1;
-/// It must also be this much faster than the copy's own fastest samples.
+/// It must also be this much faster than the copy's rate plus the spread of its samples.
 constexpr double least_gain_over_spread = 1.05;
 /// A host is slow if a core needs this long to read memory. Healthy hosts took 127 to 137 ns, and two crowded
 /// ones 242 and 279.
@@ -48,110 +48,121 @@ class Experiments {
         gpu_(run.facts.gpus[gpu]),
         tried_(gpu_.follow_ups),
         rates_{copy_rate(run, gpu, Direction::h2d), copy_rate(run, gpu, Direction::d2h)},
-        slow_way_(direction_to_explain(rates_)) {}
+        slow_direction_(direction_to_explain(rates_)) {}
 
   /// Blames the part that the first helpful experiment avoids. A cached buffer avoids host memory, a far
   /// buffer avoids the path to near memory, and a kernel avoids the copy engine. The bottleneck is `none` if
   /// no experiment helped.
   Conclusion by_what_helped() const {
     // The cached buffer counts in either direction. The other experiments count only in the slower one.
-    for (const Direction way : {Direction::d2h, Direction::h2d}) {
-      if (!helped(tried_.cached[way], way)) continue;
+    for (const Direction direction : {Direction::d2h, Direction::h2d}) {
+      if (!helped(tried_.cached[direction], direction)) continue;
       return {
           Bottleneck::memory,
           fmt::format("Host memory is the limit, and the link is sound: {} is {} over a buffer that fits the "
                       "processor's cache, and {} over memory{}",
-                      name_of(way), rate_words(tried_.cached[way]), rate_words(rates_[way]), latencies())};
+                      name_of(direction), rate_words(tried_.cached[direction]), rate_words(rates_[direction]),
+                      latency_words())};
     }
-    if (helped(tried_.far[slow_way_], slow_way_)) {
+    if (helped(tried_.far[slow_direction_], slow_direction_)) {
       // Either the near memory is slow, or it is not really near, and the usual copy crosses the socket link.
       return {is_host_slow() ? Bottleneck::memory : Bottleneck::socket_link,
               fmt::format(
                   "The path to near memory is the limit, and the link is sound: far memory gives {} for {}{}",
-                  rate_words(tried_.far[slow_way_]), direction_word(slow_way_), latencies())};
+                  rate_words(tried_.far[slow_direction_]), direction_word(slow_direction_), latency_words())};
     }
-    if (helped(tried_.by_kernel[slow_way_], slow_way_)) {
+    if (helped(tried_.by_kernel[slow_direction_], slow_direction_)) {
       return {Bottleneck::copy_engine,
               fmt::format("The copy engine is the limit: a kernel {} {} over the same link",
-                          direction_word(slow_way_), rate_words(tried_.by_kernel[slow_way_]))};
+                          direction_word(slow_direction_), rate_words(tried_.by_kernel[slow_direction_]))};
     }
     return {};
   }
 
-  /// For a copy that no experiment helped. It looks for other evidence: signs of slow memory, errors on the
-  /// link, and a faster GPU on the same socket.
+  /// Decides on a copy that no experiment helped. It looks for other evidence, in this order: signs of slow
+  /// memory, errors on the path, and a faster GPU on the same socket. The bottleneck is `none` if memory is
+  /// not to blame and the run made no experiments.
   Conclusion by_elimination() const {
     if (Conclusion memory = by_signs_of_slow_memory(); memory.bottleneck != Bottleneck::none) return memory;
     if (!was_followed_up()) return {};
 
     if (const check::Check* errors = link_errors()) {
-      const bool is_own_link = errors->part.number == 0;
+      const bool is_own_link = errors->part.number == 0;  // A hop's number is its depth above the GPU.
       return {is_own_link ? Bottleneck::link : Bottleneck::uplink,
               fmt::format("{}, and {}", ruled_out_words(), describe(*errors, troubles_.table()))};
     }
     if (const std::optional<GpuPosition> faster = faster_one_among(gpus_on_socket())) {
       return {link_or_uplink(), fmt::format("{}. GPU {} gets {} from the same memory", ruled_out_words(),
-                                            *faster, rate_words(copy_rate(run_, *faster, slow_way_)))};
+                                            *faster, rate_words(copy_rate(run_, *faster, slow_direction_)))};
     }
     return without_other_evidence();
   }
 
  private:
   /// Whether the run made the experiments for the slow direction.
-  bool was_followed_up() const { return !std::isnan(tried_.cached[slow_way_]); }
+  bool was_followed_up() const { return !std::isnan(tried_.cached[slow_direction_]); }
 
   /// Blames host memory if it is slow for the socket's own cores too. It is also blamed if it answers slowly,
-  /// and the other direction shows that the link is sound.
+  /// and the other direction shows that the link is sound. Otherwise the bottleneck is `none`.
   Conclusion by_signs_of_slow_memory() const {
+    // Memory is not the limit if it gave clearly more to another GPU, or to this one in duplex.
     if (faster_one_among(gpus_on_socket()) || could_memory_give_more()) return {};
     if (has_slow_memory(troubles_.table(), gpu_.socket)) {
       return {Bottleneck::memory,
               fmt::format("Host memory is the limit: the memory of socket {} is slow for its own cores too",
                           gpu_.socket)};
     }
-    const Direction other_way = slow_way_ == Direction::h2d ? Direction::d2h : Direction::h2d;
-    const bool is_other_way_faster = helped(rates_[other_way], slow_way_);
-    if (!was_followed_up() || !does_memory_answer_slowly() || !is_other_way_faster) return {};
+    const Direction other_direction = slow_direction_ == Direction::h2d ? Direction::d2h : Direction::h2d;
+    // The copy in the other direction is judged as if it were an experiment on the slow one.
+    const bool is_other_direction_faster = helped(rates_[other_direction], slow_direction_);
+    if (!was_followed_up() || !does_memory_answer_slowly() || !is_other_direction_faster) return {};
     return {Bottleneck::memory,
             fmt::format("Host memory is the limit: it answers slowly{}, and the link carries {} {}",
-                        latencies(), rate_words(rates_[other_way]), name_of(other_way))};
+                        latency_words(), rate_words(rates_[other_direction]), name_of(other_direction))};
   }
 
-  /// The link is blamed only if it never reached a healthy rate, and nothing points at the host.
+  /// Decides when no evidence points at any part. It blames the link or the uplink only if no plain or cached
+  /// copy reached the rate of a sound link, and nothing points at the host. Otherwise the bottleneck is
+  /// `undecided`.
   Conclusion without_other_evidence() const {
     const std::string undecided = "The experiments cannot tell the host from the link: " + still_slow_words();
     const double best = std::max({rates_.h2d, rates_.d2h, tried_.cached.h2d, tried_.cached.d2h});
-    if (fills_link(best)) {
-      return {Bottleneck::undecided,
-              fmt::format("{}, though the link has carried {}{}", undecided, rate_words(best), latencies())};
+    if (shows_sound_link(best)) {
+      return {Bottleneck::undecided, fmt::format("{}, though the link has carried {}{}", undecided,
+                                                 rate_words(best), latency_words())};
     }
     // If GPUs on other uplinks are just as slow, the host is as likely a cause as the link. A guest cannot
     // see whether there are any.
     const bool has_socket_to_itself =
         gpus_on_socket().size() == uplink_group_of(run_, gpu_.gpu).size() && !gpu_.is_in_guest();
-    if (has_socket_to_itself && !is_host_slow()) return {link_or_uplink(), ruled_out_words() + latencies()};
-    return {Bottleneck::undecided, undecided + latencies()};
+    if (has_socket_to_itself && !is_host_slow())
+      return {link_or_uplink(), ruled_out_words() + latency_words()};
+    return {Bottleneck::undecided, undecided + latency_words()};
   }
 
-  /// It is the uplink if all GPUs behind it are equally slow, and move no more together than one does alone.
+  /// Blames the uplink if it has several GPUs, none of them is 10% faster than this one, and together they
+  /// move no more than one does alone. Otherwise it blames the GPU's own link.
   Bottleneck link_or_uplink() const {
     const GpuList on_uplink = uplink_group_of(run_, gpu_.gpu);
     if (on_uplink.size() == 1 || faster_one_among(on_uplink)) return Bottleneck::link;
-    return gain_together(run_, on_uplink, slow_way_) ? Bottleneck::link : Bottleneck::uplink;
+    return move_more_together(run_, on_uplink, slow_direction_) ? Bottleneck::link : Bottleneck::uplink;
   }
 
   GpuList gpus_on_socket() const { return check::gpus_of_socket(run_.facts, gpu_.socket); }
 
-  /// Whether the rate is as high as a sound link gives. It is also true if the link's rate is not known.
-  bool fills_link(double rate) const {
+  /// Whether the rate is at least 75% of what the slowest link on the GPU's path can carry. Any measured rate
+  /// is enough if that link is not known.
+  bool shows_sound_link(double rate) const {
     return rate >= sound_link_share * link_bytes_per_second(run_.gpus[gpu_.gpu].bottleneck);
   }
 
-  /// Whether an experiment's rate is clearly higher than the copy's, and fills the link. It must gain 10%. An
-  /// unsteady copy is sometimes fast by chance, so it needs more: 26% if its samples spread over 20%.
-  bool helped(double rate, Direction way) const {
+  /// Whether an experiment's rate is clearly higher than the copy's in that direction, and shows that the
+  /// link is sound. It must gain 10%. An unsteady copy is sometimes fast by chance, so it needs more: if its
+  /// samples spread over 20%, the factor is 1.05 * 1.2 = 1.26. An experiment that was not made is NaN, and
+  /// did not help.
+  bool helped(double rate, Direction direction) const {
     const double by_chance = least_gain_over_spread * (1 + run_.gpus[gpu_.gpu].spreads.over_link);
-    return rate >= std::fmax(least_gain, by_chance) * rates_[way] && fills_link(rate);
+    return rate >= std::fmax(least_gain, by_chance) * rates_[direction] && shows_sound_link(rate);
   }
 
   bool does_memory_answer_slowly() const { return tried_.core_latency_seconds >= slow_core_read_seconds; }
@@ -163,16 +174,19 @@ class Experiments {
   /// Whether the duplex rate shows that memory can give more than this copy got, such as 60 GB/s against 30.
   bool could_memory_give_more() const {
     return run_.gpus[gpu_.gpu].readings[metric_id({TestKind::duplex})].value >
-           duplex_gain_that_clears_memory * rates_[slow_way_];
+           duplex_gain_that_clears_memory * rates_[slow_direction_];
   }
 
+  /// Returns the first of the GPUs whose copy in the slow direction is at least 10% faster than this one.
   std::optional<GpuPosition> faster_one_among(const GpuList& gpus) const {
     for (const GpuPosition other : gpus) {
-      if (copy_rate(run_, other, slow_way_) >= least_gain * rates_[slow_way_]) return other;
+      if (copy_rate(run_, other, slow_direction_) >= least_gain * rates_[slow_direction_]) return other;
     }
     return std::nullopt;
   }
 
+  /// Returns the first check on an error counter of the GPU's path that is over a limit, even if it is
+  /// waived. Returns null if there is none.
   const check::Check* link_errors() const {
     const std::vector<check::Check>& checks = troubles_.table().checks;
     const auto found = std::ranges::find_if(checks, [&](const check::Check& check) {
@@ -183,21 +197,25 @@ class Experiments {
   }
 
   std::string still_slow_words() const {
-    std::vector<std::string> tried{
-        fmt::format("with a buffer in the processor's cache ({})", rate_words(tried_.cached[slow_way_]))};
-    if (tried_.by_kernel[slow_way_] > 0)
-      tried.push_back(fmt::format("when a kernel copies ({})", rate_words(tried_.by_kernel[slow_way_])));
-    return fmt::format("its {} are still slow {}", direction_word(slow_way_), fmt::join(tried, " and "));
+    std::vector<std::string> tried{fmt::format("with a buffer in the processor's cache ({})",
+                                               rate_words(tried_.cached[slow_direction_]))};
+    if (tried_.by_kernel[slow_direction_] > 0)
+      tried.push_back(
+          fmt::format("when a kernel copies ({})", rate_words(tried_.by_kernel[slow_direction_])));
+    return fmt::format("its {} are still slow {}", direction_word(slow_direction_),
+                       fmt::join(tried, " and "));
   }
 
   std::string ruled_out_words() const {
-    const bool tried_kernel = tried_.by_kernel[slow_way_] > 0;
+    const bool tried_kernel = tried_.by_kernel[slow_direction_] > 0;
     return fmt::format("{} ruled out: {}",
                        tried_kernel ? "Host memory and the copy engine are" : "Host memory is",
                        still_slow_words());
   }
 
-  std::string latencies() const {
+  /// Returns the times of a read as a remark in brackets, with a space before it. It is empty unless both
+  /// were measured.
+  std::string latency_words() const {
     if (std::isnan(tried_.core_latency_seconds) || std::isnan(tried_.gpu_latency_seconds)) return "";
     return fmt::format(" (a read takes a core {:.0f} ns, and the GPU {:.0f} ns)",
                        1e9 * tried_.core_latency_seconds, 1e9 * tried_.gpu_latency_seconds);
@@ -207,8 +225,8 @@ class Experiments {
   const results::RunMetrics& run_;
   const GpuRecord& gpu_;
   const FollowUps& tried_;
-  EachWay rates_;       ///< Of the copy alone from near memory
-  Direction slow_way_;  ///< The slower of its two directions
+  EachWay rates_;             ///< Of the copy alone from near memory
+  Direction slow_direction_;  ///< The slower of its two directions
 };
 
 }  // namespace
@@ -217,7 +235,7 @@ SlowCopy conclude_experiments(const Troubles& troubles, GpuPosition gpu) {
   // The experiments that count are those of the run that gave the slower copy its value.
   const check::Check* h2d = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::h2d));
   const check::Check* d2h = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::d2h));
-  if (h2d == nullptr || d2h == nullptr) return {gpu};
+  if (h2d == nullptr || d2h == nullptr) return {.gpu = gpu, .bottleneck = Bottleneck::none};
   const check::Check* slower = d2h->value < h2d->value ? d2h : h2d;
   const Experiments experiments(troubles, *slower->run, gpu);
   Conclusion conclusion = experiments.by_what_helped();
@@ -234,6 +252,7 @@ void add_experiments(const Troubles& troubles, GpuPosition gpu, Finding& finding
     finding.suspected = troubles.fit(catalog_entry(code).suspected);
     finding.next_step = troubles.fit(catalog_entry(code).next_step);
   };
+  // Memory needs no case, because `find_slow_memory` reports it as `host-slow`, which has the right advice.
   if (copy.bottleneck == Bottleneck::link) advise_as(FindingCode::slow_link);
   if (copy.bottleneck == Bottleneck::uplink) advise_as(FindingCode::uplink_slow);
   if (copy.bottleneck == Bottleneck::socket_link) advise_as(FindingCode::locality_wrong);

@@ -18,13 +18,17 @@ namespace {
 using check::Check;
 using check::Quantity;
 
+/// Adds the PCI address of each of the finding's GPUs. A GPU that this run does not list gets an empty one.
 void add_addresses(const results::RunMetrics& run, Finding& finding) {
   for (const GpuPosition gpu : finding.gpus)
     finding.pci.push_back(gpu < std::ssize(run.gpus) ? run.facts.gpus[gpu].pci : "");
 }
 
-/// Makes the message cite the check that decided the finding's severity. It adds the job if that check is
-/// from an earlier one, and the reason if a waiver names the check but does not accept it.
+/// Completes what the finding says was seen, from the check that decided its severity. It quotes that check
+/// if the message does not yet, and adds why a node was silent, which class of the criteria is nearest, or
+/// why a waiver does not accept the check.
+///
+/// If the check is from an earlier job, it names that job and sets `from_earlier_job`.
 void complete_message(const check::FleetNode& node, const check::NodeTable& table,
                       const check::Criteria* criteria, Troubles::Reported& reported) {
   Finding& finding = reported.finding;
@@ -35,6 +39,7 @@ void complete_message(const check::FleetNode& node, const check::NodeTable& tabl
   if (worst.quantity == Quantity::criteria_class)
     finding.seen += ": " + criteria->nearest_class(table.hardware->hardware);
   const bool is_from_earlier_job = worst.run != nullptr && worst.run->job != table.job->front()->job;
+  // The class is matched anew for every table, so that check is current even if its run is an earlier one.
   if (is_from_earlier_job && worst.quantity != Quantity::criteria_class) {
     finding.from_earlier_job = true;
     finding.seen +=
@@ -80,9 +85,10 @@ void add_findings(const check::FleetNode& node, const check::NodeTable& table,
                   std::vector<Finding>& findings) {
   Troubles troubles(table, waiver);
   if (table.hardware == nullptr) {
-    find_gaps(troubles);
+    // The node never reported, and the other causes need its hardware.
+    find_undecided_checks(troubles);
   } else {
-    for (const auto find : {find_lost_gpus, find_disturbances, find_gaps, find_health_events,
+    for (const auto find : {find_lost_gpus, find_disturbances, find_undecided_checks, find_health_events,
                             find_differing_settings, find_link_faults, find_slow_parts})
       find(troubles);
   }
@@ -93,14 +99,15 @@ void add_findings(const check::FleetNode& node, const check::NodeTable& table,
     if (reported.worst->doubt == check::Doubt::unconfirmed && waiver == nullptr) mark_unconfirmed(finding);
     if (waiver != nullptr) {
       finding.waiver = waiver->reason;
-      finding.waived_severity = std::exchange(finding.severity, Status::pass);
+      finding.waived_severity = finding.severity;
+      finding.severity = Status::pass;
     }
     add_finding(std::move(finding), findings);
   }
 }
 
-/// Gives a finding the options of the run that repeats the node's open checks. They are also written into its
-/// advice where a plain run might not repeat its check.
+/// Stores `options`, with which `linksurvey run` repeats all of the node's bad checks. They are also written
+/// into the advice where a plain run might not repeat this finding's check.
 void add_retest(const std::string& options, Finding& finding) {
   finding.retest = options;
   const bool is_missing_test = finding.code == FindingCode::not_tested && finding.metric;
@@ -121,7 +128,7 @@ bool is_listed_before(const Finding& first, const Finding& second) {
 std::vector<Finding> findings_of(const check::FleetNode& node, const check::NodeTable& table,
                                  const check::Criteria* criteria) {
   std::vector<Finding> findings;
-  if (table.status() != Status::pass) add_findings(node, table, criteria, nullptr, findings);
+  if (table.status() != Status::pass) add_findings(node, table, criteria, /*waiver=*/nullptr, findings);
   std::set<const check::Waiver*> waivers;
   for (const Check& check : table.checks) {
     if (check.is_waived()) waivers.insert(check.waiver);

@@ -5,8 +5,9 @@
 
 namespace linksurvey::diagnose {
 
-/// The findings on one table, worst first. Every check that does not pass is behind one of them, so the worst
-/// has the node's status as its severity.
+/// Returns the findings on one table, worst first. They include waived findings and those that are only for
+/// information. Every check that does not pass is behind a finding, so the worst has the node's status as its
+/// severity.
 std::vector<Finding> findings_of(const check::FleetNode& node, const check::NodeTable& table,
                                  const check::Criteria* criteria);
 

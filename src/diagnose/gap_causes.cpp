@@ -27,8 +27,9 @@ Finding& report_not_tested(Troubles& troubles, const Rows& rows) {
   return troubles.report(FindingCode::not_tested, rows, gpus_of(rows));
 }
 
-/// Gaps in a run as a whole, such as a node that never reported.
-void find_gaps_of_run(Troubles& troubles) {
+/// Makes one finding for each kind of incomplete check that puts a whole run in doubt, such as that of a node
+/// that never reported. Where that also explains why rates are missing, their checks are closed too.
+void find_doubts_about_run(Troubles& troubles) {
   using enum Quantity;
   for (const Quantity quantity :
        {reported, finished, machine, criteria_class, near_memory, counters, fastest_rate}) {
@@ -36,14 +37,15 @@ void find_gaps_of_run(Troubles& troubles) {
       return check.quantity == quantity && check.unwaived_status == Status::incomplete;
     });
     if (rows.empty()) continue;
-    report_not_tested(troubles, rows).next_step = next_step_for_gap(*rows.front());
+    report_not_tested(troubles, rows).next_step = next_step_for_doubtful_run(*rows.front());
     const bool explains_missing_rates =
         quantity == reported || quantity == finished || quantity == near_memory;
     if (explains_missing_rates) troubles.take(is_missing_rate);
   }
 }
 
-/// The first stored row that says why one of these checks has no result. Null if the job stored none.
+/// Returns the job's first stored measurement that says why one of these checks has no result, or null. It
+/// must be of the same test, and of one of the check's GPUs if the check has any.
 const Measurement* stored_cause(const Rows& rows, const check::NodeTable& table) {
   for (const results::RunMetrics* run : *table.job) {
     for (const Measurement& row : run->missing) {
@@ -57,9 +59,10 @@ const Measurement* stored_cause(const Rows& rows, const check::NodeTable& table)
   return nullptr;
 }
 
-/// False for a line of the criteria that fits none of the node's parts, or that names far memory on a node
-/// with one NUMA node.
+/// Whether the node has the hardware for a rate that the criteria name. It does not if the line fits none of
+/// its parts, or names far memory on a node with one NUMA node.
 bool can_have_result(const Check& check, const results::RunMetrics& hardware) {
+  // A line that fits no part gets its check on the node as a whole.
   if (check.part.kind == Part::node) return false;
   const bool needs_far_memory = all_metrics()[check.metric].placement == Placement::far;
   return !needs_far_memory || hardware.facts.numa_nodes.size() != 1;
@@ -88,6 +91,7 @@ void find_missing_rates(Troubles& troubles) {
   finding.metric = metric_of(*cause);
 
   const NodeResult& node = troubles.hardware().facts;
+  // The advice below is about linksurvey's own runs, so an imported log keeps that of the catalog.
   if (is_imported(node.node)) return;
   finding.next_step = run_when_idle;
   const bool has_empty_numa_node = std::ranges::count(node.numa_nodes, 0U, &NumaNode::memory_bytes) > 0;
@@ -95,6 +99,8 @@ void find_missing_rates(Troubles& troubles) {
     finding.next_step = "check the DIMMs of the socket that has no memory, and run this node again";
 }
 
+/// Reports imported rates that are low against their peers, where the logs name no GPU model. The peers may
+/// then have faster hardware.
 void find_unknown_model(Troubles& troubles) {
   Rows rows = troubles.take([](const Check& check) { return check.doubt == Doubt::unknown_model; });
   if (rows.empty()) return;
@@ -104,6 +110,7 @@ void find_unknown_model(Troubles& troubles) {
   finding.next_step = "import the logs of each kind of node by themselves, with --model";
 }
 
+/// Reports low rates that cannot be judged because the copies were encrypted.
 void find_confidential_mode(Troubles& troubles) {
   Rows rows = troubles.take([](const Check& check) { return check.doubt == Doubt::confidential; });
   if (rows.empty()) return;
@@ -120,7 +127,8 @@ void find_confidential_mode(Troubles& troubles) {
       "waive not-tested with what = \"confidential\" for the other rates";
 }
 
-/// Lines of the criteria on a link, a version or the wiring, which the run could not read.
+/// Reports the lines of the criteria that could not be checked, because the run did not read that link,
+/// version or wiring, or read too few hops.
 void find_unread_facts(Troubles& troubles) {
   using enum Quantity;
   for (const Quantity quantity :
@@ -140,14 +148,14 @@ void find_unread_facts(Troubles& troubles) {
 
 }  // namespace
 
-std::string_view next_step_for_gap(const Check& gap) {
-  switch (gap.quantity) {
+std::string_view next_step_for_doubtful_run(const Check& check) {
+  switch (check.quantity) {
     case Quantity::reported:
-      if (gap.value_text == check::reported::no_rate) return "run this node again with a whole profile";
+      if (check.value_text == check::reported::no_rate) return "run this node again with a whole profile";
       return "check that the node is up, and survey it";
     case Quantity::finished:
-      if (!is_imported(gap.run->facts.node)) return "run this node again, in a job step of its own";
-      if (gap.run->facts.node.cuda_start_error.empty())
+      if (!is_imported(check.run->facts.node)) return "run this node again, in a job step of its own";
+      if (check.run->facts.node.cuda_start_error.empty())
         return "fix what the log reports, and run nvbandwidth on this node again";
       return "check that nvidia-smi works and that nvbandwidth was built for this driver, and run it again";
     case Quantity::machine:
@@ -159,13 +167,13 @@ std::string_view next_step_for_gap(const Check& gap) {
     case Quantity::fastest_rate:
       return "check that the node's clock keeps time and that its GPUs are not in confidential mode, and "
              "run it again";
-    default:
+    default:  // `near_memory`
       return run_when_idle;
   }
 }
 
-void find_gaps(Troubles& troubles) {
-  find_gaps_of_run(troubles);
+void find_undecided_checks(Troubles& troubles) {
+  find_doubts_about_run(troubles);
   find_missing_rates(troubles);
   find_unknown_model(troubles);
   find_confidential_mode(troubles);

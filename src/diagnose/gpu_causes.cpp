@@ -17,15 +17,16 @@ using check::Doubt;
 using check::Part;
 using check::Quantity;
 
-/// Lets the latest finding explain the results that are missing because this GPU was lost. If its loss ended
-/// the node's run, that is all missing results, and the unfinished run too.
-void take_lost_results(Troubles& troubles, const Check& gpu) {
+/// Lets the finding that was reported last explain the results that are missing because a GPU was lost.
+/// `loss` is the check that shows that loss. If it fails and its run did not finish, the loss is taken to
+/// have ended the run. It then explains all missing results, and the unfinished run too.
+void take_lost_results(Troubles& troubles, const Check& loss) {
   const bool ended_the_run =
-      gpu.unwaived_status == Status::fail && gpu.run->facts.node.ending != Ending::finished;
+      loss.unwaived_status == Status::fail && loss.run->facts.node.ending != Ending::finished;
   troubles.add_to_last(troubles.take([&](const Check& check) {
-    if (check::is_result_lost_with(check, gpu.part.gpus.front())) return true;
+    if (check::is_result_lost_with(check, loss.part.gpus.front())) return true;
     if (!ended_the_run) return false;
-    return check.doubt == Doubt::no_result || (check.quantity == Quantity::finished && check.run == gpu.run);
+    return check.doubt == Doubt::no_result || (check.quantity == Quantity::finished && check.run == loss.run);
   }));
 }
 
@@ -34,7 +35,7 @@ void take_lost_results(Troubles& troubles, const Check& gpu) {
 std::vector<std::string> empty_addresses(const Check& count, const check::Peers& peers) {
   const std::vector<std::string> present = results::card_addresses(*count.run);
   const auto wanted = static_cast<std::size_t>(count.fail.value);
-  const auto usual = peers.gpus.find({wanted});
+  const auto usual = peers.gpus.find({.gpus = wanted});
   if (usual == peers.gpus.end() || is_imported(count.run->facts.node)) return {};
   std::vector<std::string> empty;
   for (const check::UsualGpu& gpu : usual->second) {
@@ -45,6 +46,8 @@ std::vector<std::string> empty_addresses(const Check& count, const check::Peers&
   return empty;
 }
 
+/// Reports a node that has fewer GPUs than it should, and names the empty PCI addresses if its peers show
+/// them.
 void find_gpus_off_the_bus(Troubles& troubles) {
   for (const Check* count : troubles.take(is_about(Quantity::gpu_count))) {
     Finding& finding = troubles.report(FindingCode::gpu_missing, {count}, {});
@@ -55,6 +58,7 @@ void find_gpus_off_the_bus(Troubles& troubles) {
   }
 }
 
+/// Makes one finding for all GPUs of a run in which CUDA could not start, and blames the driver.
 void find_driver_that_cannot_start(Troubles& troubles) {
   const Rows rows = troubles.take([](const Check& check) {
     return check.quantity == Quantity::error && !check.run->facts.node.cuda_start_error.empty();
@@ -64,10 +68,11 @@ void find_driver_that_cannot_start(Troubles& troubles) {
   finding.suspected = "the driver or one of its services, rather than a GPU";
   finding.next_step =
       "check that nvidia-smi works, and that all of the driver's packages have the same version";
-  for (const Check* gpu : rows) take_lost_results(troubles, *gpu);
+  for (const Check* loss : rows) take_lost_results(troubles, *loss);
 }
 
-/// An imported log that stops at wrong data or a CUDA error. It does not say which GPU had the fault.
+/// Reports an imported log that stops at wrong data or a CUDA error. Only then does the check `finished`
+/// fail. The finding names no GPU, because the log does not say which had the fault.
 void find_log_that_stops_at_fault(Troubles& troubles) {
   const Rows rows = troubles.take([](const Check& check) {
     return check.quantity == Quantity::finished && check.unwaived_status == Status::fail;
@@ -77,42 +82,49 @@ void find_log_that_stops_at_fault(Troubles& troubles) {
   Finding& finding =
       troubles.report(found_wrong_data ? FindingCode::data_corrupt : FindingCode::gpu_error, rows, {});
   finding.next_step = "survey this node with linksurvey run, which names the GPU";
+  // The fault also explains every missing result, so those checks are closed without a finding of their own.
   troubles.take([](const Check& check) { return check.doubt == Doubt::no_result; });
 }
 
-void report_lost_gpu(Troubles& troubles, const Check& gpu, FindingCode code) {
-  Finding& finding = troubles.report(code, {&gpu}, gpu.part.gpus);
-  if (record_of(gpu).state == GpuState::died)
+/// Reports one GPU that was missing, hung, failed or gave wrong data, and takes the results that were lost
+/// with it. `loss` is the check that shows this.
+void report_lost_gpu(Troubles& troubles, const Check& loss, FindingCode code) {
+  Finding& finding = troubles.report(code, {&loss}, loss.part.gpus);
+  if (record_of(loss).state == GpuState::died)
     finding.suspected = "a driver crash, or the kernel ran out of memory";
   // Name the test in which it was lost. The causes go from the least to the most specific, and the last match
   // wins.
   for (const Cause cause :
        {Cause::gpu_dropped, Cause::timeout, Cause::gpu_error, Cause::rank_died, Cause::data_corrupt}) {
-    if (const Measurement* row = row_without_rate(*gpu.run, gpu.part.gpus.front(), cause))
+    if (const Measurement* row = row_without_rate(*loss.run, loss.part.gpus.front(), cause))
       finding.metric = metric_of(*row);
   }
-  take_lost_results(troubles, gpu);
+  take_lost_results(troubles, loss);
 }
 
-/// A run that refused to start says why, which is of more use than a list of the GPUs that it did not test.
+/// Reports a run that refused to start, with its reason. That is of more use than a list of what it did not
+/// test, so the checks on untested GPUs and missing results are closed too.
 void find_refused_run(Troubles& troubles) {
   const Rows rows = troubles.take([](const Check& check) {
     return check.quantity == Quantity::finished && check.run->facts.node.ending == Ending::refused;
   });
   if (rows.empty()) return;
-  troubles.report(FindingCode::not_tested, rows, {}).next_step = next_step_for_gap(*rows.front());
+  troubles.report(FindingCode::not_tested, rows, {}).next_step = next_step_for_doubtful_run(*rows.front());
   troubles.take([](const Check& check) {
     return check.quantity == Quantity::hidden || check.doubt == Doubt::no_result;
   });
 }
 
+/// Makes one `not-tested` finding for all GPUs in this state, which is `mig` or `hidden`. It also takes the
+/// results that are missing because of them.
 void find_untested_gpus(Troubles& troubles, Quantity state, std::string_view next_step) {
   const Rows rows = troubles.take(is_about(state));
   if (rows.empty()) return;
   troubles.report(FindingCode::not_tested, rows, gpus_of(rows)).next_step = next_step;
-  for (const Check* gpu : rows) take_lost_results(troubles, *gpu);
+  for (const Check* loss : rows) take_lost_results(troubles, *loss);
 }
 
+/// Says what disturbed the GPU: a setting such as CUDA_LAUNCH_BLOCKING, another process, or both.
 std::string disturbance_words(const GpuRecord& gpu) {
   std::vector<std::string> reasons;
   if (!gpu.distortion.empty()) reasons.push_back("it was measured with " + gpu.distortion);
@@ -141,14 +153,15 @@ void find_gpus_in_use(Troubles& troubles) {
                .gpus = finding.gpus,
                .seen = disturbance_words(gpu),
                .next_step = finding.next_step};
-    if (gpu.foreign_processes <= 0)
+    const bool is_disturbed_only_by_setting = gpu.foreign_processes <= 0;
+    if (is_disturbed_only_by_setting)
       finding.next_step =
           "run again without that setting, because these rates say nothing about the hardware";
   }
 }
 
-/// The most CPUs that other processes kept busy in the check's run, during any test of its GPUs or during its
-/// own test of host memory.
+/// Returns the most CPUs that other processes kept busy in the check's run. It looks at every test of the
+/// check's GPUs and, if the check is on host memory, at that test on every NUMA node.
 double most_busy_cores(const Check& check) {
   const results::RunMetrics& run = *check.run;
   float cores = 0;
@@ -161,8 +174,9 @@ double most_busy_cores(const Check& check) {
   return cores;
 }
 
-/// Checks that have no value because the survey's own process kept being stopped, and their samples were
-/// discarded. Those that have a low value are left to `find_busy_host`.
+/// Reports the checks that have no value because the survey's own process kept being stopped, so that their
+/// samples were discarded. They have the doubt `busy_host`. Those that also have a value are left to
+/// `find_busy_host`.
 void find_stalled_survey(Troubles& troubles) {
   const Rows rows = troubles.take(
       [](const Check& check) { return check.doubt == Doubt::busy_host && std::isnan(check.value); });
@@ -174,6 +188,7 @@ void find_stalled_survey(Troubles& troubles) {
   finding.next_step = "run this node again without a CPU quota, and with a free core for each GPU";
 }
 
+/// Makes one finding of all rates that were low while other processes kept the host busy.
 void find_busy_host(Troubles& troubles) {
   Rows rows = troubles.take([](const Check& check) { return check.doubt == Doubt::busy_host; });
   if (rows.empty()) return;
@@ -191,15 +206,16 @@ bool could_have_lowered(const Troubles::Reported& disturbance, const Check& chec
   // A busy socket's memory is far memory to the GPUs of the other socket.
   const bool is_far = all_metrics()[check.metric].placement == Placement::far;
   if (is_far && disturbance.lead->doubt == Doubt::busy_host) return true;
+  // Any other rate of a GPU is affected only if a disturbed GPU is on its uplink, or is that GPU itself.
   const auto shares_its_uplink = [&](GpuPosition gpu) {
     return check.run->gpus[gpu].group == check.run->gpus[check.part.gpus.front()].group;
   };
   return std::ranges::any_of(disturbance.finding.gpus, shares_its_uplink);
 }
 
-/// A disturbance may lower other rates just enough to warn. Those are closed, so that no part is blamed for
+/// Closes the warnings on rates that a reported disturbance may have lowered, so that no part is blamed for
 /// them.
-void take_warnings_beside_disturbances(Troubles& troubles) {
+void take_warnings_due_to_disturbances(Troubles& troubles) {
   for (const Troubles::Reported& reported : troubles.reported()) {
     if (reported.finding.code != FindingCode::disturbed) continue;
     troubles.take([&](const Check& check) {
@@ -219,7 +235,7 @@ void find_lost_gpus(Troubles& troubles) {
        {std::pair(Quantity::error, FindingCode::gpu_error), std::pair(Quantity::hang, FindingCode::timeout),
         std::pair(Quantity::missing, FindingCode::gpu_missing),
         std::pair(Quantity::wrong_data, FindingCode::data_corrupt)}) {
-    for (const Check* gpu : troubles.take(is_about(quantity))) report_lost_gpu(troubles, *gpu, code);
+    for (const Check* loss : troubles.take(is_about(quantity))) report_lost_gpu(troubles, *loss, code);
   }
   find_gpus_off_the_bus(troubles);
   find_refused_run(troubles);
@@ -232,7 +248,7 @@ void find_disturbances(Troubles& troubles) {
   find_gpus_in_use(troubles);
   find_stalled_survey(troubles);
   find_busy_host(troubles);
-  take_warnings_beside_disturbances(troubles);
+  take_warnings_due_to_disturbances(troubles);
 }
 
 }  // namespace linksurvey::diagnose

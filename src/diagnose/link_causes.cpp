@@ -17,7 +17,8 @@ using check::Check;
 using check::Quantity;
 using check::Source;
 
-/// Takes the first open row that passes `wanted`, which must exist, and all others on the same hop.
+/// Takes the first open row for which `wanted` is true, which must exist, and all other such rows on the same
+/// hop. Returns them with the worst first.
 Rows take_rows_of_one_hop(Troubles& troubles, const RowTest& wanted) {
   const Rows open = troubles.find(wanted);
   const Hop* first = hop_behind(*open.front());
@@ -44,7 +45,8 @@ std::string declaration_of(const Troubles& troubles, const Check& lead, const Ho
   bool needs_hops = criteria != nullptr && !criteria->hops.values.empty();
   std::vector<PcieLink> links;
   for (const Hop* other : results::link_path(*lead.run, hop.gpu).hops) {
-    links.resize(std::max(0, other->depth));  // A hop that was set aside stays unknown
+    // The path lacks any hop whose link was not read or was reported wrongly. Its place stays unknown.
+    links.resize(std::max(0, other->depth));
     links.push_back(other->loaded);
     const bool is_as_slow = other != &hop && !results::carries_less(hop.loaded, other->loaded);
     if (is_as_slow && lead.quantity == Quantity::hop_link) needs_hops = true;
@@ -53,7 +55,8 @@ std::string declaration_of(const Troubles& troubles, const Check& lead, const Ho
   return fmt::format("link = \"{}\"", lead.value_text);
 }
 
-/// Replaces the catalog's advice on a slow hop, where more is known about why it is slow.
+/// Replaces the catalog's advice on a slow hop, where more is known about why it is slow. `lead` is the worst
+/// check on that hop, and `finding.hop` must be set.
 void advise_on_link(const Troubles& troubles, const Check& lead, const Hop& hop, Finding& finding) {
   const std::string declare =
       fmt::format("if that is the design, declare {} in the criteria", declaration_of(troubles, lead, hop));
@@ -63,6 +66,7 @@ void advise_on_link(const Troubles& troubles, const Check& lead, const Hop& hop,
       port_is_known && hop.loaded == weaker_link(hop.lower_supported, hop.upper_supported);
   const bool has_lost_lanes = hop.loaded.width < finding.hop->expected.width;
   if (lead.unwaived_status == Status::incomplete) {
+    // A hop is incomplete only if the run could not see whether the board caps its speed.
     finding.suspected =
         "a link that trained slowly, or a board that caps it by design. On this kernel only root can tell "
         "which";
@@ -71,6 +75,8 @@ void advise_on_link(const Troubles& troubles, const Check& lead, const Hop& hop,
     finding.suspected = "a slot or switch that supports no more, by design or by a firmware setting";
     finding.next_step = lead.unwaived_status == Status::fail ? "check the BIOS; " + declare : declare;
   } else if (lead.unwaived_status == Status::warn) {
+    // Only the check `slot` warns. No check on the hop fails, which usually means that a guest cannot see the
+    // real port.
     finding.suspected = "a link that trained slowly, or a slower slot that the hypervisor hides";
     finding.next_step = "ask whoever runs the host which link it should have; " + declare;
   } else if (has_lost_lanes) {
@@ -88,7 +94,7 @@ PcieLink link_after_repair(const results::RunMetrics& run, const Hop& hop, PcieL
     slowest.generation = std::min(slowest.generation, host_generation);
   for (const Hop* other : results::link_path(run, hop.gpu).hops) {
     if (other == &hop) continue;
-    // An invented port may claim less than its link runs at.
+    // A port that a hypervisor invents may claim less than its link runs at. The running link then counts.
     const PcieLink ends = weaker_link(other->lower_supported, other->upper_supported);
     const PcieLink at_best = results::carries_less(ends, other->loaded) ? other->loaded : ends;
     if (results::carries_less(at_best, slowest)) slowest = at_best;
@@ -96,7 +102,9 @@ PcieLink link_after_repair(const results::RunMetrics& run, const Hop& hop, PcieL
   return slowest;
 }
 
-/// Says what the slow hop costs an upload.
+/// Adds to the finding the upload rate of its first GPU, and the rate that it should have. That is what its
+/// peers reach if it fails against them, and otherwise what the repaired path usually gives. If a repair
+/// would not make the path faster, the message says that instead.
 void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, Finding& finding) {
   const PcieLink repaired = link_after_repair(*lead.run, hop, finding.hop->expected);
   if (!results::carries_less(hop.loaded, repaired)) {
@@ -115,13 +123,15 @@ void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, 
                               rate_words(finding.expected));
 }
 
-/// Lets the latest finding explain the low rates that cross its slow hop. A link at half speed explains rates
-/// at half of their usual value. A rate far under that has a second cause, and stays open.
+/// Lets the finding that was reported last explain the low rates that cross its slow hop. `link` is the check
+/// on that hop. A link at half speed explains rates at half of their usual value. A rate well under that has
+/// a second cause, and stays open.
 void take_rates_behind(Troubles& troubles, const Check& link, const Hop& hop, const GpuList& gpus) {
   const PcieLink repaired = link_after_repair(*link.run, hop, parse_link(link.limit_text));
   const double link_share = std::min(1.0, link.value / link_bytes_per_second(repaired));
   troubles.add_to_last(troubles.take([&](const Check& check) {
-    if (check.quantity != Quantity::rate || !crosses_link(check) || !overlaps(check, gpus)) return false;
+    if (check.quantity != Quantity::rate || !crosses_link(check) || !is_about_any_of(check, gpus))
+      return false;
     // Limits from the floor and from other GPUs already allow for the slow link, so it cannot explain a rate
     // that is under them.
     const Source source = check.ordinary_limit().source;
@@ -129,17 +139,19 @@ void take_rates_behind(Troubles& troubles, const Check& link, const Hop& hop, co
   }));
 }
 
+/// Makes one finding for each NIC or drive whose own link runs slower than both of its ends support.
 void find_slow_neighbours(Troubles& troubles) {
   const auto is_neighbour = [](const Check& check) { return check.quantity == Quantity::neighbour_link; };
   for (const Check* link : troubles.take(is_neighbour)) {
     const Neighbour& device = check::neighbour_of(*link);
     Finding& finding = troubles.report(FindingCode::neighbour_link, {link}, link->part.gpus);
-    finding.hop = {device.pci, "", device.link, parse_link(link->limit_text)};
+    finding.hop =
+        HopAtFault{.lower_pci = device.pci, .trained = device.link, .expected = parse_link(link->limit_text)};
   }
 }
 
 /// Makes one finding for each hop that runs slower than it should, from all checks that point at that hop.
-void find_slow_links(Troubles& troubles) {
+void find_slow_hops(Troubles& troubles) {
   const auto is_link = [](const Check& check) { return check::is_link_state(check.quantity); };
   while (!troubles.find(is_link).empty()) {
     const Rows rows = take_rows_of_one_hop(troubles, is_link);
@@ -149,12 +161,18 @@ void find_slow_links(Troubles& troubles) {
     const bool fails = lead.unwaived_status == Status::fail;
     Finding& finding =
         troubles.report(fails ? FindingCode::link_degraded : FindingCode::link_limited, rows, gpus);
-    finding.hop = {hop.lower_pci, hop.upper_pci, hop.loaded, parse_link(lead.limit_text)};
+    finding.hop = HopAtFault{.lower_pci = hop.lower_pci,
+                             .upper_pci = hop.upper_pci,
+                             .trained = hop.loaded,
+                             .expected = parse_link(lead.limit_text)};
     advise_on_link(troubles, lead, hop, finding);
     if (fails) add_copy_rate(troubles, lead, hop, finding);
+    // Only the check on a GPU's whole path knows the median link of the class.
     const Check* path = troubles.row(gpus.front(), Quantity::link);
     const bool is_class_slow_too = path != nullptr && path->class_median < lead.fail.value;
     finding.class_wide = fails && is_class_slow_too;
+    // If `slot` leads, the link is only slower than the GPU supports. That is no reason for a rate to be
+    // under its limits, so such rates stay open.
     if (lead.quantity != Quantity::slot) take_rates_behind(troubles, lead, hop, gpus);
   }
 }
@@ -175,8 +193,9 @@ void find_link_errors(Troubles& troubles) {
 }  // namespace
 
 void find_link_faults(Troubles& troubles) {
+  // Neighbours come first, because `find_slow_hops` would take their checks for those of a GPU's path.
   find_slow_neighbours(troubles);
-  find_slow_links(troubles);
+  find_slow_hops(troubles);
   find_link_errors(troubles);
 }
 

@@ -18,6 +18,8 @@ using check::Quantity;
 bool uses_far_memory_of(const Troubles& troubles, const Check& check, int socket) {
   const results::RunMetrics& run = troubles.hardware();
   if (!is_far(check)) return false;
+  // A far host-memory check is listed under the NUMA node whose cores ran it. It counts if they are on any
+  // other socket, which is exact only with two sockets.
   if (check.part.kind == Part::memory)
     return check::socket_of(run.facts, NumaId{check.part.number}) != socket;
   return std::ranges::any_of(check.part.gpus, [&](GpuPosition gpu) {
@@ -25,33 +27,37 @@ bool uses_far_memory_of(const Troubles& troubles, const Check& check, int socket
   });
 }
 
-/// Slow memory limits all GPUs of its socket alike. So if another of them is clearly faster in the same test,
-/// memory is not the cause.
-bool does_neighbour_get_more(const Troubles& troubles, const Check& check, const GpuList& neighbours) {
+/// Whether one of `gpus` is over 12% faster in the check's test, both in GB/s and as a share of its healthy
+/// rate. Slow memory limits all GPUs of its socket alike, so it is then not the cause.
+bool is_any_gpu_clearly_faster(const Troubles& troubles, const Check& check, const GpuList& gpus) {
   const bool is_rate_alone = check.quantity == Quantity::rate && key_of(check).scope == Scope::solo;
   // Rates that depend on the host vary too much for this, and the experiments decide on near copies.
   if (!is_rate_alone || depends_on_host(check) || is_near_copy(check)) return false;
   constexpr double clearly_more = 1.12;
-  return std::ranges::any_of(neighbours, [&](GpuPosition gpu) {
+  return std::ranges::any_of(gpus, [&](GpuPosition gpu) {
     const Check* other = own_row(troubles, gpu, key_of(check));
     if (other == nullptr) return false;
-    return other->value > clearly_more * check.value && share_of(other) > clearly_more * share_of(&check);
+    return other->value > clearly_more * check.value &&
+           share_of_normal(other) > clearly_more * share_of_normal(&check);
   });
 }
 
-/// Those of the GPUs that gave no copy rate, so that nothing shows their memory to be fast enough.
+/// Returns those of the GPUs whose upload alone from near memory has no rate, or no healthy rate to compare
+/// with. Nothing shows that their memory is fast enough.
 GpuList unmeasured_among(const Troubles& troubles, const GpuList& gpus) {
   GpuList unmeasured;
   std::ranges::copy_if(gpus, std::back_inserter(unmeasured), [&](GpuPosition gpu) {
-    return std::isnan(share_of(own_row(troubles, gpu, {.direction = Direction::h2d})));
+    return std::isnan(share_of_normal(own_row(troubles, gpu, {.direction = Direction::h2d})));
   });
   return unmeasured;
 }
 
 /// Whether slow memory explains a check of a GPU whose one-way copies are normal. It can still lower the
-/// GPU's duplex rate, which needs twice as much, or raise its latency.
+/// GPU's duplex rate, which needs twice as much, and any rate that depends on the host, such as latency.
 bool is_held_by_memory(const Troubles& troubles, const Check& check, int socket) {
+  // Of the ratios, slow near memory explains only that far memory is faster.
   if (check.quantity != Quantity::rate) return check.quantity == Quantity::near_over_far;
+  // Far rates use other memory, and steady tests need no more from memory than the normal copies got.
   if (is_far(check) || spec_of(key_of(check).test).repeatability == Repeatability::steady) return false;
   if (depends_on_host(check)) return true;
 
@@ -69,7 +75,8 @@ bool has_any(const Rows& rows, const RowTest& wanted) {
   return std::ranges::any_of(rows, [&](const Check* check) { return wanted(*check); });
 }
 
-/// Makes the worst row that passes `wanted` the one that the message quotes, if there is such a row.
+/// Puts the worst row for which `wanted` is true in front, so that the message quotes it. That row is then in
+/// the list twice, which does no harm. Without such a row, nothing changes.
 void lead_with(Rows& rows, const RowTest& wanted) {
   Rows candidates;
   for (const Check* check : rows) {
@@ -84,17 +91,19 @@ void lead_with(Rows& rows, const RowTest& wanted) {
 struct SocketGpus {
   int socket = 0;
   GpuList all;
-  GpuList starved;       ///< Slow, and the experiments blame memory
-  GpuList normal_alone;  ///< Their copies alone from near memory pass, or another finding explains them
+  GpuList limited_by_memory;  ///< They have an unexplained slow copy, and the experiments blame memory
+  GpuList normal_alone;       ///< Their copies alone from near memory pass, or another finding explains them
 };
 
+/// Sorts the socket's GPUs by their copies alone. A GPU that is slow for another reason than memory is only
+/// in `all`.
 SocketGpus classify_gpus(const Troubles& troubles, int socket) {
   SocketGpus gpus{socket, check::gpus_of_socket(troubles.hardware().facts, socket)};
   for (const GpuPosition gpu : gpus.all) {
     if (unexplained_near_copies(troubles, gpu).empty()) {
       gpus.normal_alone.push_back(gpu);
     } else if (conclude_experiments(troubles, gpu).bottleneck == Bottleneck::memory) {
-      gpus.starved.push_back(gpu);
+      gpus.limited_by_memory.push_back(gpu);
     }
   }
   return gpus;
@@ -106,15 +115,18 @@ bool does_slow_memory_explain(const Troubles& troubles, const Check& check, cons
   if (check.part.kind == Part::memory && check::socket_of(node, NumaId{check.part.number}) == gpus.socket)
     return true;
   if (check.quantity == Quantity::rate && uses_far_memory_of(troubles, check, gpus.socket)) return true;
-  if (is_total(check)) return overlaps(check, gpus.all) && !is_far(check);
+  if (is_total(check)) return is_about_any_of(check, gpus.all) && !is_far(check);
 
   // What is left is about one GPU.
   if (!check::is_measured(check.quantity) || !crosses_link(check)) return false;
   if (check.quantity == Quantity::overlap_gain) return false;
-  if (does_neighbour_get_more(troubles, check, gpus.all)) return false;
-  if (overlaps(check, gpus.starved)) return !is_far(check) || check.quantity == Quantity::near_over_far;
+  if (is_any_gpu_clearly_faster(troubles, check, gpus.all)) return false;
+  // Memory explains all near checks of a GPU whose copies it limits. `near_over_far` is one of them, though
+  // it is listed under a far metric.
+  if (is_about_any_of(check, gpus.limited_by_memory))
+    return !is_far(check) || check.quantity == Quantity::near_over_far;
   if (check.quantity == Quantity::steadiness) return false;
-  return overlaps(check, gpus.normal_alone) && is_held_by_memory(troubles, check, gpus.socket);
+  return is_about_any_of(check, gpus.normal_alone) && is_held_by_memory(troubles, check, gpus.socket);
 }
 
 /// Reports slow memory by its strongest evidence: a GPU that is slow even alone, or else a low total of the
@@ -122,10 +134,10 @@ bool does_slow_memory_explain(const Troubles& troubles, const Check& check, cons
 void report_slow_memory(Troubles& troubles, Rows rows, const SocketGpus& gpus) {
   put_worst_first(rows);
   const GpuList unmeasured = unmeasured_among(troubles, gpus.all);
-  if (!gpus.starved.empty() && has_any(rows, is_near_copy)) {
+  if (!gpus.limited_by_memory.empty() && has_any(rows, is_near_copy)) {
     lead_with(rows, is_near_copy);
     GpuList affected;
-    std::ranges::set_union(gpus.starved, unmeasured, std::back_inserter(affected));
+    std::ranges::set_union(gpus.limited_by_memory, unmeasured, std::back_inserter(affected));
     Finding& finding = troubles.report(FindingCode::host_slow, rows, affected);
     add_experiments(troubles, rows.front()->part.gpus.front(), finding);
     return;
@@ -138,7 +150,8 @@ void report_slow_memory(Troubles& troubles, Rows rows, const SocketGpus& gpus) {
       finding.seen += fmt::format(". The memory of socket {} is slow for its own cores too", gpus.socket);
     return;
   }
-  // A socket that has lost a GPU has no total, so only the host-memory test can show that its memory is slow.
+  // No total is low, so the message quotes the host-memory test if it can. A socket that has lost a GPU has
+  // no total that could be low, and still gets `socket-slow`.
   lead_with(rows, [](const Check& check) { return check.part.kind == Part::memory; });
   const bool lacks_total = gpus.all.size() > 1 && !unmeasured.empty();
   const FindingCode code = lacks_total ? FindingCode::socket_slow : general_code(*rows.front());
@@ -149,7 +162,7 @@ void report_slow_memory(Troubles& troubles, Rows rows, const SocketGpus& gpus) {
 
 void find_slow_memory(Troubles& troubles, int socket) {
   const SocketGpus gpus = classify_gpus(troubles, socket);
-  if (gpus.starved.empty() && !has_slow_memory(troubles.table(), socket)) return;
+  if (gpus.limited_by_memory.empty() && !has_slow_memory(troubles.table(), socket)) return;
   Rows rows =
       troubles.take([&](const Check& check) { return does_slow_memory_explain(troubles, check, gpus); });
   if (!rows.empty()) report_slow_memory(troubles, std::move(rows), gpus);

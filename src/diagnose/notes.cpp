@@ -40,6 +40,7 @@ std::string sharing_words(const SharingGroup& group) {
   return fmt::format("{}; also on it: {}", words, fmt::join(devices, ", "));
 }
 
+/// Notes each group of GPUs that were measured to share an uplink.
 void note_shared_uplinks(const check::NodeTable& table, std::vector<Finding>& findings) {
   const results::RunMetrics& run = *table.hardware;
   for (const SharingGroup& group : run.sharing) {
@@ -54,7 +55,7 @@ void note_shared_uplinks(const check::NodeTable& table, std::vector<Finding>& fi
   }
 }
 
-/// The rate was low in one run of its job, and not in the best run.
+/// Whether the rate was low enough to fail in one run of its job, and not in the run that counts.
 bool had_dip(const Check& check) {
   if (check.quantity != check::Quantity::rate || check::is_latency(check)) return false;
   return check.lowest_run < check.fail.value && !check.is_low();
@@ -80,8 +81,10 @@ void note_deepest_dip(const check::NodeTable& table, std::vector<Finding>& findi
   finding.reference = deepest->fail.source;
 }
 
-/// Notes that the copies of the whole class have become slower, by too little to warn. For example, its
-/// baseline fell from 55.5 to 53.5 GB/s after a new driver. GPU 0 stands for all positions.
+/// Notes that the class's level for a copy alone from near memory is 2.5% or more under its best. For
+/// example, it fell from 55.5 to 53.5 GB/s after a new driver. It takes a class of five nodes or more, and
+/// GPU 0 stands for all positions. There is at most one note, and none if a finding already blames the whole
+/// class.
 void note_small_loss_of_class(const check::NodeTable& table, std::vector<Finding>& findings) {
   if (table.hardware->gpus.empty()) return;
   const check::Levels* levels = table.peers->levels_of(*table.hardware, {check::Part::gpu, {GpuPosition{0}}});

@@ -31,11 +31,13 @@ void name_own_hop(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
 }
 
 /// Adds to the suspects each uplink that serves only this GPU, because rates cannot tell it from the GPU's
-/// own link. The finding then no longer names one hop.
+/// own link. If it adds one, the finding no longer names one hop.
 void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
   const results::RunMetrics& run = troubles.hardware();
+  // A finding without a hop does not suspect the GPU's link, or the run could not read that link.
   if (!finding.hop) return;
   for (const Hop* hop : results::link_path(run, gpu).hops) {
+    // The run lists a hop once for each GPU below it.
     const bool is_shared = std::ranges::count(run.facts.hops, hop->lower_pci, &Hop::lower_pci) > 1;
     if (hop->depth == 0 || is_shared) continue;
     finding.suspected +=
@@ -44,11 +46,13 @@ void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& fi
   }
 }
 
-/// Takes the rates of a GPU that its unsteadiness explains. `lowest_share` is how far its copies fell.
+/// Takes the open rates and ratios that a GPU's unsteadiness explains, which include the totals that it is
+/// part of. Returns them with the worst first. `lowest_share` is the share of a healthy rate that its copies
+/// fell to.
 Rows take_rates_of_unsteady_gpu(Troubles& troubles, GpuPosition gpu, double lowest_share) {
   Rows rates = troubles.take([&](const Check& check) {
     if (!check::is_measured(check.quantity) || !check.part.has(gpu)) return false;
-    // A rate inside the GPU that is far lower than the copies ever were has a cause of its own.
+    // A rate inside the GPU that is much lower than the copies ever were has a cause of its own.
     return crosses_link(check) || accounts_for(lowest_share, check);
   });
   put_worst_first(rates);
@@ -65,6 +69,7 @@ void explain_unsteadiness(const Troubles& troubles, const Rows& unsteady, const 
                           Finding& finding) {
   const bool is_only_inside_gpu =
       std::ranges::none_of(unsteady, [](const Check* check) { return crosses_link(*check); });
+  // The count of recoveries is negative if it could not be read.
   const bool is_link_known_clean = gpu.health.recoveries >= 0 && gpu.replays_after == gpu.replays_before;
   if (keeps_retraining(gpu)) {
     finding.seen += fmt::format(". Its link retrained {} times", gpu.health.recoveries);
@@ -78,15 +83,17 @@ void explain_unsteadiness(const Troubles& troubles, const Rows& unsteady, const 
   }
 }
 
-/// How far an unsteady GPU fell: the lowest of its steadiness and of its copies' shares of a healthy rate.
+/// Returns the share of a healthy rate that an unsteady GPU fell to. That is the lowest of its steadiness
+/// values and of its copies' shares. For example, a steadiness of 0.7 and a copy at 60% give 0.6.
 double lowest_share_of(const Rows& unsteady, const Rows& slow_copies) {
   double lowest = 1;
   for (const Check* steadiness : unsteady) lowest = std::fmin(lowest, steadiness->value);
-  for (const Check* copy : slow_copies) lowest = std::fmin(lowest, share_of(copy));
+  for (const Check* copy : slow_copies) lowest = std::fmin(lowest, share_of_normal(copy));
   return lowest;
 }
 
-/// The code for a GPU whose worst rate over its link is `lead`.
+/// Chooses the code for a GPU whose worst rate over its link is `lead`. A copy alone from near memory under a
+/// built-in limit is `slow-link`, and a duplex rate under the built-in floor is `duplex-collapse`.
 FindingCode code_for_slow_link(const Check& lead) {
   const bool has_built_in_limit = lead.ordinary_limit().source == Source::floor;
   if (is_near_copy(lead) && (is_under_floor(&lead) || has_built_in_limit)) return FindingCode::slow_link;
@@ -138,7 +145,8 @@ void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
     finding.measured = near->value;
     finding.expected = far->value;
   }
-  // Its traffic went to the other socket and competed with the GPUs there, so it also explains their totals.
+  // Its traffic went to the other socket and competed with the GPUs there. So the finding also explains every
+  // total of the node and every rate that depends on the host, on any GPU.
   troubles.add_to_last(troubles.take([&](const Check& check) {
     if (check.quantity == Quantity::rate && depends_on_host(check)) return true;
     return is_total(check) || (!is_slow_anyway && is_own_link_rate(check, gpu.gpu));
@@ -151,6 +159,8 @@ void find_no_overlap(Troubles& troubles, const GpuRecord& gpu) {
   });
   if (rows.empty()) return;
   Finding& finding = troubles.report(FindingCode::no_overlap, rows, {gpu.gpu});
+  // The check on the gain has the metric of the staged pipeline. The finding gives that pipeline's rate, and
+  // the rate that a perfect overlap would give. The gain is the overlapped rate over the serial one.
   if (const Check* staged = own_row(troubles, gpu.gpu, key_of(*rows.front()))) {
     finding.measured = staged->value;
     const Check& gain = *rows.front();
@@ -170,6 +180,8 @@ void find_no_overlap(Troubles& troubles, const GpuRecord& gpu) {
 void find_slow_link(Troubles& troubles, const GpuRecord& gpu) {
   const auto is_its_own = [&](const Check& check) { return is_own_link_rate(check, gpu.gpu); };
   Rows rows = troubles.find(is_its_own);
+  // Rates that only warn because the class used to be faster are left for `class-slow`, unless the GPU has
+  // another low rate.
   if (std::ranges::none_of(rows, [](const Check* check) { return points_at_a_part(*check); })) return;
   troubles.take(is_its_own);
   put_worst_first(rows);
@@ -180,6 +192,7 @@ void find_slow_link(Troubles& troubles, const GpuRecord& gpu) {
     finding.suspected = "the host's processors, memory or power settings, or other work on the node";
   } else {
     if (key_of(lead).test == TestKind::soak) finding.suspected = "heat, or a link that retrains under load";
+    // The catalog names no suspect for `outlier` and `below-criteria`.
     if (finding.suspected.empty()) finding.suspected = troubles.fit(gpu_or_its_mounting);
     name_own_hop(troubles, gpu.gpu, finding);
   }
@@ -199,6 +212,7 @@ void find_slow_gpu_memory(Troubles& troubles, const GpuRecord& gpu) {
   const bool under_floor = std::ranges::any_of(rows, is_under_floor);
   Finding& finding = troubles.report(
       under_floor ? FindingCode::device_copy_slow : general_code(*rows.front()), rows, {gpu.gpu});
+  // The suspects are the same under any of the codes.
   finding.suspected = troubles.fit(catalog_entry(FindingCode::device_copy_slow).suspected);
   const std::string& throttled = rows.front()->run->facts.gpus[gpu.gpu].throttle_reasons;
   if (!throttled.empty()) finding.seen += ". Its clocks were held down by " + throttled;

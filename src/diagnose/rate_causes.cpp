@@ -38,7 +38,7 @@ Finding& report_worst(Troubles& troubles, FindingCode code, Rows rows, GpuList g
 
 void take_totals_of(Troubles& troubles, const GpuList& gpus) {
   troubles.add_to_last(
-      troubles.take([&](const Check& check) { return is_total(check) && overlaps(check, gpus); }));
+      troubles.take([&](const Check& check) { return is_total(check) && is_about_any_of(check, gpus); }));
 }
 
 // The parts that many rates cross are tried first, and each is blamed only if no normal rate rules it out.
@@ -62,7 +62,9 @@ void find_slow_parts(Troubles& troubles) {
 
   // What is left only warns because the whole class used to be faster.
   const Rows rest = troubles.take([](const Check& check) { return check::is_measured(check.quantity); });
-  if (!rest.empty()) report_worst(troubles, FindingCode::class_slow, rest, {}).class_wide = true;
+  if (rest.empty()) return;
+  Finding& finding = report_worst(troubles, FindingCode::class_slow, rest, /*gpus=*/{});
+  finding.class_wide = true;
 }
 
 }  // namespace linksurvey::diagnose

@@ -11,6 +11,8 @@ using check::Check;
 using check::Part;
 using check::Quantity;
 
+/// Adds up the `read` rates of the host-memory test over the socket's NUMA nodes. The sum is NaN if a NUMA
+/// node that has memory was not measured.
 double socket_read_rate(const results::RunMetrics& run, int socket) {
   const MetricId read = metric_id({.test = TestKind::host_memory, .variant = Variant::read});
   double rate = 0;
@@ -23,13 +25,13 @@ double socket_read_rate(const results::RunMetrics& run, int socket) {
 
 /// Whether the socket reads its memory at under 60% of another socket's rate. Only such a large difference
 /// counts, because this needs no peers.
-bool is_far_slower_than_another_socket(const results::RunMetrics& run, int socket) {
+bool is_much_slower_than_another_socket(const results::RunMetrics& run, int socket) {
   constexpr double gross_share = 0.6;
   const double own = socket_read_rate(run, socket);
-  const auto is_far_faster = [&](const NumaNode& other) {
+  const auto is_much_faster = [&](const NumaNode& other) {
     return own < gross_share * socket_read_rate(run, other.socket);
   };
-  return own > 0 && std::ranges::any_of(run.facts.numa_nodes, is_far_faster);
+  return own > 0 && std::ranges::any_of(run.facts.numa_nodes, is_much_faster);
 }
 
 /// The most that these GPUs have moved at once: while the whole node copied, or as any pair of them.
@@ -37,6 +39,7 @@ double best_rate_together(const results::RunMetrics& run, const GpuList& gpus, D
   const MetricId node_copy = metric_id({.scope = Scope::node, .direction = direction});
   double with_whole_node = 0;
   for (const GpuPosition gpu : gpus) {
+    // A GPU without a rate has NaN, which `fmax` turns into 0.
     if (gpu < std::ssize(run.gpus)) with_whole_node += std::fmax(0, run.gpus[gpu].readings[node_copy].value);
   }
   const MetricId pair_copy = metric_id({.scope = Scope::pair, .direction = direction});
@@ -76,23 +79,23 @@ bool is_near_copy(const Check& check) {
          (check.metric == near_copy(Direction::h2d) || check.metric == near_copy(Direction::d2h));
 }
 
-bool overlaps(const Check& check, const GpuList& gpus) {
+bool is_about_any_of(const Check& check, const GpuList& gpus) {
   return std::ranges::any_of(gpus, [&](GpuPosition gpu) { return check.part.has(gpu); });
 }
 
-double share_of(const Check* check) {
+double share_of_normal(const Check* check) {
   return check == nullptr ? unknown_quantity : check->value / check->normal;
 }
 
-bool is_slow(const Check* check) { return share_of(check) < lowest_normal_share; }
+bool is_slow(const Check* check) { return share_of_normal(check) < lowest_normal_share; }
 
 bool accounts_for(double share, const Check& check) {
   // Rates that vary from run to run need more room than steady ones.
   const bool is_steady = spec_of(key_of(check).test).repeatability == Repeatability::steady;
   const double lowest_explained = (is_steady ? 0.9 : 0.7) * share;
   // This is false for NaN, so a rate whose healthy value is not known counts as explained.
-  const bool is_far_lower = share_of(&check) < lowest_explained;
-  return !is_far_lower;
+  const bool is_much_lower = share_of_normal(&check) < lowest_explained;
+  return !is_much_lower;
 }
 
 bool has_slow_memory(const check::NodeTable& table, int socket) {
@@ -104,14 +107,14 @@ bool has_slow_memory(const check::NodeTable& table, int socket) {
   };
   // One low test may be a dip, so it takes two.
   if (std::ranges::count_if(table.checks, is_low_test_of_socket) >= 2) return true;
-  return is_far_slower_than_another_socket(run, socket);
+  return is_much_slower_than_another_socket(run, socket);
 }
 
 double copy_rate(const results::RunMetrics& run, GpuPosition gpu, Direction direction) {
   return gpu < std::ssize(run.gpus) ? run.gpus[gpu].readings[near_copy(direction)].value : unknown_quantity;
 }
 
-bool gain_together(const results::RunMetrics& run, const GpuList& gpus, Direction direction) {
+bool move_more_together(const results::RunMetrics& run, const GpuList& gpus, Direction direction) {
   constexpr double least_gain = 1.04;
   double best_alone = 0;
   for (const GpuPosition gpu : gpus) best_alone = std::fmax(best_alone, copy_rate(run, gpu, direction));
@@ -123,7 +126,8 @@ std::optional<HopAtFault> common_hop(const results::RunMetrics& run, const GpuLi
     const auto passes_it = [&](GpuPosition gpu) {
       return std::ranges::count(results::link_path(run, gpu).hops, hop->lower_pci, &Hop::lower_pci) > 0;
     };
-    if (std::ranges::all_of(gpus, passes_it)) return HopAtFault{hop->lower_pci, hop->upper_pci, hop->loaded};
+    if (std::ranges::all_of(gpus, passes_it))
+      return HopAtFault{.lower_pci = hop->lower_pci, .upper_pci = hop->upper_pci, .trained = hop->loaded};
   }
   return std::nullopt;
 }

@@ -24,8 +24,9 @@ bool is_beyond_repair(const Check* check) {
   return check->quantity == Quantity::remap_failed || check->quantity == Quantity::unrepairable_memory;
 }
 
-/// Fits the advice to the GPU's worst health event, which is the first of `rows`. The catalog's advice stays
-/// only for memory errors that a reset may cure.
+/// Fits the advice to the GPU's worst health event, which is the first of `rows`. But if any event is beyond
+/// repair, the GPU has to be replaced. The catalog's next step stays only for memory errors that a reset may
+/// cure.
 void advise_on_health(const Rows& rows, Finding& finding) {
   const Quantity worst = rows.front()->quantity;
   if (std::ranges::any_of(rows, is_beyond_repair)) {
@@ -45,7 +46,8 @@ void advise_on_health(const Rows& rows, Finding& finding) {
   }
 }
 
-bool is_setting(const Check& check) {
+/// Whether the check is on a version, a setting or the kind of host link (PCIe or C2C).
+bool is_on_configuration(const Check& check) {
   return check::is_setting(check.quantity) || check.quantity == Quantity::host_link;
 }
 
@@ -65,13 +67,16 @@ void find_health_events(Troubles& troubles) {
 
 void find_differing_settings(Troubles& troubles) {
   // One finding lists all settings of a part that have the same status.
-  for (Rows open = troubles.find(is_setting); !open.empty(); open = troubles.find(is_setting)) {
+  for (Rows open = troubles.find(is_on_configuration); !open.empty();
+       open = troubles.find(is_on_configuration)) {
     const Check& first = *open.front();
     const Rows rows = troubles.take([&](const Check& check) {
-      return is_setting(check) && check.part == first.part && check.unwaived_status == first.unwaived_status;
+      return is_on_configuration(check) && check.part == first.part &&
+             check.unwaived_status == first.unwaived_status;
     });
     Finding& finding = troubles.report(FindingCode::config_differs, rows, first.part.gpus);
     finding.seen = describe_all(rows, troubles.table());
+    // Only the criteria can fail a setting. A difference from the class just warns.
     if (first.unwaived_status == Status::fail) finding.next_step = "bring it in line with the criteria";
   }
   // A machine that was replaced is a finding of its own.

@@ -16,7 +16,8 @@ using check::Part;
 using check::Quantity;
 using check::Source;
 
-/// Every set of several cards behind one link, by the topology or by measurement. The largest come first.
+/// Returns every set of several cards behind one link, by the topology or by measurement. The largest come
+/// first, and a set may be listed more than once.
 std::vector<GpuList> uplinks(const Troubles& troubles) {
   const results::RunMetrics& run = troubles.hardware();
   std::map<std::string_view, GpuList> below_hop;
@@ -34,6 +35,8 @@ std::vector<GpuList> uplinks(const Troubles& troubles) {
   return sets;
 }
 
+/// Reports `uplink-slow` on `rows`, for the GPUs behind one uplink. It also takes the low totals that they
+/// are part of.
 void report_slow_uplink(Troubles& troubles, Rows rows, const GpuList& gpus) {
   const results::RunMetrics& run = troubles.hardware();
   put_worst_first(rows);
@@ -55,24 +58,25 @@ double best_share_if_all_are_slow(const Troubles& troubles, const GpuList& gpus,
     if (const Check* copy = own_row(troubles, gpu, {.direction = direction})) copies.push_back(copy);
   }
   if (copies.size() < 2 || !std::ranges::all_of(copies, is_slow)) return unknown_quantity;
-  return share_of(std::ranges::max(copies, {}, share_of));
+  return share_of_normal(std::ranges::max(copies, {}, share_of_normal));
 }
 
-/// An uplink is slow if every GPU behind it is slow alone, and they move no more together than one does
+/// Reports the uplink of these GPUs if it limits even one GPU alone. That takes three things in one
+/// direction: a copy does not pass, every measured GPU is slow, and together they move no more than one does
 /// alone.
 void find_uplink_slow_alone(Troubles& troubles, const GpuList& gpus) {
   for (const Direction direction : copy_directions) {
     const Rows open = troubles.find([&](const Check& check) {
       return check.quantity == Quantity::rate && check.metric == near_copy(direction) &&
-             overlaps(check, gpus) && points_at_a_part(check);
+             is_about_any_of(check, gpus) && points_at_a_part(check);
     });
     if (open.empty()) continue;
     const double best_share = best_share_if_all_are_slow(troubles, gpus, direction);
-    if (std::isnan(best_share) || gain_together(*open.front()->run, gpus, direction)) continue;
-    // A GPU that is far slower than the others has a fault of its own too, so its rates stay open.
+    if (std::isnan(best_share) || move_more_together(*open.front()->run, gpus, direction)) continue;
+    // A GPU that is much slower than the others has a fault of its own too, so its rates stay open.
     Rows rows = troubles.take([&](const Check& check) {
       return check.quantity == Quantity::rate && check.part.kind == Part::gpu && crosses_link(check) &&
-             overlaps(check, gpus) && accounts_for(best_share, check);
+             is_about_any_of(check, gpus) && accounts_for(best_share, check);
     });
     if (!rows.empty()) report_slow_uplink(troubles, std::move(rows), gpus);
   }
@@ -81,8 +85,9 @@ void find_uplink_slow_alone(Troubles& troubles, const GpuList& gpus) {
 /// What one GPU's copies say about the link between the sockets.
 enum class SocketLink : std::uint8_t { unknown, slow, sound };
 
-/// The link is slow if the GPU has lost more from far memory than from near memory, such as 30% against
-/// nothing. It is sound if a copy from far memory has its normal rate.
+/// Judges the link between the sockets by one GPU's copies. It is slow if the GPU has lost clearly more from
+/// far memory than from near memory, such as 30% against nothing. Otherwise it is sound if a copy from far
+/// memory has 96% to 110% of its healthy rate.
 SocketLink socket_link_seen_by(const Troubles& troubles, GpuPosition gpu) {
   // Where near and far are swapped, its far tests never crossed the link between the sockets.
   const Check* near_over_far = troubles.row(gpu, Quantity::near_over_far);
@@ -91,8 +96,9 @@ SocketLink socket_link_seen_by(const Troubles& troubles, GpuPosition gpu) {
   bool has_normal_far_rate = false;
   for (const Direction direction : copy_directions) {
     const double far_share =
-        share_of(own_row(troubles, gpu, {.placement = Placement::far, .direction = direction}));
-    const double near_share = std::fmin(1, share_of(own_row(troubles, gpu, {.direction = direction})));
+        share_of_normal(own_row(troubles, gpu, {.placement = Placement::far, .direction = direction}));
+    // A near copy that is faster than normal, or has no rate, counts as normal.
+    const double near_share = std::fmin(1, share_of_normal(own_row(troubles, gpu, {.direction = direction})));
     if (std::isnan(far_share)) continue;
     if (far_share < lowest_normal_share * near_share) return SocketLink::slow;
     if (far_share > lowest_normal_share && far_share < highest_normal_share) has_normal_far_rate = true;
@@ -114,12 +120,13 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
 }
 
 /// Reports a low total, or low host memory. For a total it blames the part that fits the GPUs of `lead`: the
-/// link between the sockets, their uplink, or their socket.
+/// link between the sockets, their uplink, or their socket. It then also takes the other low totals that this
+/// part explains.
 void report_slow_total(Troubles& troubles, const Check& lead, const Rows& rows) {
   const results::RunMetrics& run = troubles.hardware();
   const GpuList gpus = check::gpus_of(lead);
-  // Only a total that its peers show to be low, in a test that the host does not limit, points at a shared
-  // part.
+  // A total points at one shared part only if its limit is not from the criteria, which may ask more than the
+  // design gives, and if the host's processors do not limit its test.
   const bool points_at_shared_part =
       is_total(lead) && lead.ordinary_limit().source != Source::criteria && !depends_on_host(lead);
   if (!points_at_shared_part) {
@@ -139,6 +146,7 @@ void report_slow_total(Troubles& troubles, const Check& lead, const Rows& rows) 
     report_worst(troubles, FindingCode::socket_slow, rows, gpus);
     take_totals_of(troubles, gpus);
   } else {
+    // No single part fits, as for a pair of GPUs on two uplinks.
     report_worst(troubles, FindingCode::outlier, rows, gpus).suspected =
         "the uplink or the memory that these GPUs share";
     take_totals_of(troubles, gpus);
@@ -168,9 +176,10 @@ void find_slow_socket_link(Troubles& troubles) {
   }
   if (slower.empty()) return;
   const GpuList on_socket = check::gpus_of_socket(run.facts, run.facts.gpus[slower.front()].socket);
-  // The GPUs of both sockets use this link, and all of them count. To blame it takes more than half as many
-  // as one socket has: three, if a socket has four.
-  if (2 * not_ruled_out.size() <= on_socket.size()) return;
+  // A slow link slows many GPUs. So more GPUs must be in `not_ruled_out` than half of one socket's: three, if
+  // a socket has four. They may be on any socket, because all use this link.
+  const bool are_enough_gpus = 2 * not_ruled_out.size() > on_socket.size();
+  if (!are_enough_gpus) return;
   report_slow_socket_link(troubles, troubles.take(is_far_rate), std::move(not_ruled_out));
 }
 

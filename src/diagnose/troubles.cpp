@@ -76,10 +76,11 @@ Finding& Troubles::report(FindingCode code, const Rows& rows, GpuList gpus) {
   if (lead.quantity == Quantity::rate && !check::is_latency(lead) && !std::isnan(lead.value)) {
     finding.measured = lead.value;
     // The reference of a built-in floor is a peak that no copy reaches, so the floor itself is given.
-    finding.expected = limit.value == lead.floor ? limit.value : limit.reference;
+    const bool is_built_in_floor = limit.value == lead.floor;
+    finding.expected = is_built_in_floor ? limit.value : limit.reference;
   }
-  reported_.push_back({std::move(finding), &lead, &lead});
-  add_to_last(rows);
+  reported_.push_back({.finding = std::move(finding), .lead = &lead, .worst = &lead});
+  add_to_last(rows);  // This finds the worst row, which need not be the first.
   return reported_.back().finding;
 }
 
@@ -112,7 +113,8 @@ void put_worst_first(Rows& rows) {
   std::ranges::stable_sort(rows, {}, [](const Check* check) {
     return std::tuple(-static_cast<int>(check->unwaived_status), check->quantity, check->metric);
   });
-  // A later row of the same kind takes the front only if it is clearly further under its limit.
+  // A later row of the same kind takes the front only if it is clearly further under its limit. For example,
+  // an upload at 80% of its limit gives way to a download at 70% of its own, but not to one at 75%.
   constexpr double clearly_further = 0.9;
   for (const Check*& other : rows) {
     const Check& first = *rows.front();

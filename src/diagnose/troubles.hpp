@@ -24,21 +24,27 @@ class Troubles {
   const check::NodeTable& table() const { return table_; }
   const results::RunMetrics& hardware() const { return *table_.hardware; }
 
-  /// The open checks that pass the test. `take` also closes them.
+  /// Returns the open checks for which `wanted` is true, in the order of the table. They stay open.
   Rows find(const RowTest& wanted) const;
+  /// Returns the same checks as `find`, and closes them, so that no later cause sees them.
   Rows take(const RowTest& wanted);
 
-  /// Any check of the table, whether or not it is open. Null where there is none.
+  /// Returns the check on this rate of the part, whether or not it is open. Null if the rate has no value.
   const check::Check* row(const check::Part& part, MetricId metric) const;
+  /// Returns the first check on this quantity whose part includes the GPU, whether or not it is open. Null if
+  /// there is none.
   const check::Check* row(GpuPosition gpu, check::Quantity quantity) const;
 
-  /// Adds a finding on `rows`, with the catalog's advice. Its message quotes the first row.
+  /// Adds a finding on `rows`, with the catalog's advice, and returns it for the caller to complete. Its
+  /// message quotes the first row, which must exist, and its severity is that of the worst. This does not
+  /// close the rows: `take` does.
   Finding& report(FindingCode code, const Rows& rows, GpuList gpus);
 
-  /// Lets the latest finding explain these rows too.
+  /// Lets the finding that was reported last explain these rows too. That only raises its severity, if one of
+  /// them is worse.
   void add_to_last(const Rows& rows);
 
-  /// The advice in the words that fit this node's hardware.
+  /// Returns the advice in the words that fit this node's GPUs: cards, SXM modules or Grace modules.
   std::string fit(const Advice& advice) const { return advice.text_for(mounting_); }
 
   struct Reported {
@@ -55,7 +61,8 @@ class Troubles {
   std::vector<Reported> reported_;
 };
 
-/// A test for the checks on one quantity that have a result.
+/// Returns a filter for `find` and `take`. It accepts the checks on this quantity, except those without a
+/// result.
 RowTest is_about(check::Quantity quantity);
 
 /// The record of the first GPU that a check is about, in the run that gave its value.
@@ -64,7 +71,9 @@ const GpuRecord& record_of(const check::Check& check);
 /// The GPUs that any of the rows concerns, in order.
 GpuList gpus_of(const Rows& rows);
 
-/// Moves the row that a message should quote to the front: the worst, and of those the simplest to reproduce.
+/// Sorts the rows so that the first is the one that a message should quote. That is the row with the worst
+/// status, and of those the simplest to reproduce. A row of the same test wins over it if it is clearly
+/// further under its limit.
 void put_worst_first(Rows& rows);
 
 }  // namespace linksurvey::diagnose

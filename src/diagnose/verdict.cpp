@@ -25,7 +25,9 @@ std::vector<GpuLimits> limits_of_gpus(const NodeTable& table) {
   std::vector<GpuLimits> limits;
   for (const GpuRecord& gpu : table.hardware->facts.gpus) {
     const double link = link_bytes_per_second(results::link_path(*table.hardware, gpu.gpu).supported);
-    limits.push_back(link > 0 ? GpuLimits{gpu.gpu, link, check::thresholds.pcie_floor * link}
+    limits.push_back(link > 0 ? GpuLimits{.gpu = gpu.gpu,
+                                          .link_bytes_per_second = link,
+                                          .floor_bytes_per_second = check::thresholds.pcie_floor * link}
                               : GpuLimits{gpu.gpu});
   }
   if (table.criteria == nullptr) return limits;
@@ -43,7 +45,8 @@ std::vector<GpuLimits> limits_of_gpus(const NodeTable& table) {
   return limits;
 }
 
-/// What limits the copies of each GPU that is under a limit, or on which the run made follow-up experiments.
+/// Says what limits the copies of each GPU that is under a limit, or on which the run made follow-up
+/// experiments. A GPU is left out if there is no conclusion.
 std::vector<SlowCopy> slow_copies_of(const NodeTable& table) {
   std::vector<SlowCopy> copies;
   for (const GpuRecord& gpu : table.hardware->facts.gpus) {
@@ -54,15 +57,15 @@ std::vector<SlowCopy> slow_copies_of(const NodeTable& table) {
     const bool was_followed_up =
         !std::isnan(gpu.follow_ups.cached.h2d) || !std::isnan(gpu.follow_ups.cached.d2h);
     if (!is_under_limit && !was_followed_up) continue;
-    SlowCopy copy = conclude_experiments(Troubles(table, nullptr), gpu.gpu);
+    SlowCopy copy = conclude_experiments(Troubles(table, /*waiver=*/nullptr), gpu.gpu);
     copy.is_under_limit = is_under_limit;
     if (copy.bottleneck != Bottleneck::none) copies.push_back(std::move(copy));
   }
   return copies;
 }
 
-/// Makes the table's job the node's latest, and adds it to the node's history. `node` must already have the
-/// status and the findings of that table.
+/// Sets the node's class, job, runs and partition from the table, and adds that job to `node.jobs`. `node`
+/// must already have the status and the findings of that table.
 void note_job(const NodeTable& table, NodeVerdict& node) {
   node.hardware_class = table.hardware->hardware.name();
   node.runs.clear();
@@ -108,18 +111,21 @@ void name_good_peers(std::vector<NodeVerdict>& nodes) {
     const auto peer = good.find(node.hardware_class);
     if (peer == good.end()) continue;
     for (Finding& finding : node.findings) {
+      // A shared uplink is the design and not a fault, so there is nothing to compare.
       if (finding.code != FindingCode::shared_uplink) finding.good_peer = peer->second;
     }
   }
 }
 
-/// Sentences such as: contract.toml:16: "copy h2d alone far" was not measured on hgx[098-103].
+/// Says which lines of the criteria have no result on which nodes, in sentences such as: contract.toml:16:
+/// "copy h2d alone far" was not measured on hgx[098-103].
 std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criteria,
                                                    const std::vector<std::vector<check::Standing>>& nodes) {
   using Line = std::pair<int, std::string>;  // Its number in the file, and its name
   std::map<Line, std::vector<std::string>> nodes_by_line;
   for (const std::vector<check::Standing>& standings : nodes) {
     for (const check::Standing& standing : standings) {
+      // A standing is about one node, so its worst node is that node.
       const check::Requirement& own = standing.requirement;
       if (own.not_measured > 0) nodes_by_line[{standing.line, standing.words}].push_back(own.worst_node);
     }

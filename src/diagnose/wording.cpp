@@ -20,9 +20,11 @@ using check::Part;
 using check::Quantity;
 using check::Source;
 
+/// Returns by how many percent `value` is over `reference`. For example, 45 is -10 from 50.
 double percent_from(double reference, double value) { return 100 * (value / reference - 1); }
 
-/// Both as GB/s, with enough decimals that they do not look equal: 49.96 and 50.01, not 50.0 and 50.0.
+/// Formats both in GB/s, without the unit. It uses up to four decimals so that they do not look equal: 49.96
+/// and 50.01, not 50.0 and 50.0.
 std::pair<std::string, std::string> rate_and_limit(double value, double limit) {
   constexpr int most_decimals = 4;
   for (int decimals = value < 10 * gigabyte ? 2 : 1;; ++decimals) {
@@ -41,6 +43,7 @@ std::string_view who_reaches(const Check& check, const Limit& limit, const NodeT
       if (check.part.kind == check::Part::memory) return "The node's other NUMA nodes reach";
       return "The node's other GPUs reach";
     case Source::past:
+      // Only a soak can fail against the past. A warning compares with the best level that the class had.
       if (check.is_low()) return "Before the soak it moved";
       return table.peers->nodes > 1 ? "Its class used to reach" : "This node used to reach";
     case Source::floor:
@@ -50,6 +53,8 @@ std::string_view who_reaches(const Check& check, const Limit& limit, const NodeT
   }
 }
 
+/// Describes a latency that is too long. Its check holds rates, which are turned back into times. Only the
+/// criteria can fail a latency, so any other limit is a warning from the peers.
 std::string describe_latency(const Check& check) {
   const Limit& limit = check.ordinary_limit();
   const auto nanoseconds = [](double rate) { return 1e9 * latency_seconds_of(rate); };
@@ -61,6 +66,7 @@ std::string describe_latency(const Check& check) {
                      nanoseconds(limit.value), nanoseconds(limit.reference));
 }
 
+/// Gives the rate and, if it is under its limit, that limit and where it came from.
 std::string describe_rate(const Check& check, const NodeTable& table) {
   if (check::is_latency(check)) return describe_latency(check);
   const Limit& limit = check.ordinary_limit();
@@ -71,8 +77,10 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
   const bool is_under_limit = check.value < limit.value;
   if (!is_under_limit) return seen;
 
+  // A floor in the criteria is its own reference. An expected rate has its limit some way under it.
   if (limit.source == Source::criteria && limit.value == limit.reference)
     return fmt::format("{}, under the criteria's floor of {}", seen, least);
+  // `Source::floor` also stands for the warning under the usual rate, so the value is compared too.
   if (limit.source == Source::floor && limit.value == check.floor) {
     const bool inside_gpu = all_metrics()[check.metric].test == TestKind::device_copy;
     return fmt::format("{}, under the built-in floor of {}, which is {:.0f}% of what {} can carry", seen,
@@ -85,6 +93,7 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
                      percent_from(limit.reference, limit.value));
 }
 
+/// Describes a low `overlap_gain`, `steadiness` or `near_over_far`.
 std::string describe_ratio(const Check& check) {
   const double limit = check.ordinary_limit().value;
   if (check.quantity == Quantity::overlap_gain) {
@@ -94,6 +103,7 @@ std::string describe_ratio(const Check& check) {
         check.value, limit, check.run->gpus[check.part.gpus.front()].possible_overlap_gain);
   }
   if (check.quantity == Quantity::steadiness) {
+    // Steadiness is 1 minus the spread, so 0.7 means that the samples spread over 30%.
     return fmt::format(
         "the samples of its copies{} spread over {:.0f}% of their median, and the limit is {:.0f}%",
         all_metrics()[check.metric].test == TestKind::device_copy ? " inside the GPU" : "",
@@ -114,6 +124,7 @@ std::string describe_neighbour(const Check& check) {
                      check.limit_text);
 }
 
+/// Says at which speed and width a link runs, which it should have, and where that expectation came from.
 std::string describe_link(const Check& check) {
   if (check.quantity == Quantity::neighbour_link) return describe_neighbour(check);
   const std::string seen =
@@ -127,8 +138,8 @@ std::string describe_link(const Check& check) {
                      check.limit_text);
 }
 
-/// Whether the check's count is that of the C2C link. The check on corrected errors takes the highest of
-/// several counters, and that is one of them.
+/// Whether the check's count is that of the GPU's C2C link. The check on corrected errors of a GPU's own link
+/// (depth 0) holds the highest of several counters. It does not say which, so the values are compared.
 bool counts_c2c_errors(const Check& check) {
   return check.quantity == Quantity::pcie_errors && check.part.number == 0 &&
          check.value == static_cast<double>(record_of(check).health.c2c_errors);
@@ -183,7 +194,7 @@ std::string describe_health(const Check& check) {
       return describe_recovery_action(health.recovery_action);
     case Quantity::slowdown:
       return describe_slowdown(gpu);
-    default:
+    default:  // `c2c_links_down`
       return fmt::format("only {} of its {} C2C links are up", health.c2c_links_up, health.c2c_links);
   }
 }
@@ -206,6 +217,7 @@ std::string describe_gpu_count(const Check& check) {
                      other, check.fail.value);
 }
 
+/// Says why the check `reported` does not pass: the node was silent, or gave nothing that can be judged.
 std::string describe_report(const Check& check) {
   if (check.value_text == check::reported::never) return "it was expected and never reported";
   if (check.value_text == check::reported::not_in_latest_job)
@@ -215,17 +227,21 @@ std::string describe_report(const Check& check) {
   return "none of the tests that were asked for gave a rate";
 }
 
+/// Describes a check without a value: a rate that was not measured, or hops or a setting that were not read.
 std::string describe_missing_result(const Check& check) {
   if (check.quantity == Quantity::hop_count) {
     return fmt::format("the run could read {:.0f} of the {:.0f} hops that the criteria declare", check.value,
                        check.fail.value);
   }
   if (!check::is_measured(check.quantity)) return describe_setting(check);
+  // A rate that no run was asked for has a check only because the criteria demand it.
   const bool by_criteria = check.asked_by == nullptr;
   return fmt::format("{} has no result{}", check::quantity_name(check),
                      by_criteria ? ", and the criteria demand one" : "");
 }
 
+/// Describes the checks that `describe` has no other function for: those on the run, on a GPU's state, and on
+/// settings.
 std::string describe_fact(const Check& check) {
   switch (check.quantity) {
     case Quantity::reported:
@@ -235,6 +251,7 @@ std::string describe_fact(const Check& check) {
       return "the run did not finish: " + (reason.empty() ? "it was cut off" : reason);
     }
     case Quantity::machine:
+      // A replaced machine warns. Two machines in one job make the node incomplete.
       return check.unwaived_status == Status::warn
                  ? "the machine of this name was replaced, so its earlier results no longer count"
                  : "two different machines reported under this name in one job";
@@ -251,6 +268,7 @@ std::string describe_fact(const Check& check) {
     case Quantity::gpu_count:
       return describe_gpu_count(check);
     case Quantity::wrong_data: {
+      // This check fails only if the run has such a row.
       const Measurement& row = *row_without_rate(*check.run, check.part.gpus.front(), Cause::data_corrupt);
       return fmt::format("{}: {}", metric_words(metric_of(row)), row.reason);
     }
@@ -262,7 +280,8 @@ std::string describe_fact(const Check& check) {
   }
 }
 
-/// The end of a sentence that starts with "The waiver in line 12".
+/// Says how low a value the check's waiver accepts. The text ends a sentence that starts with "The waiver in
+/// line 12".
 std::string loss_that_waiver_accepts(const Check& check) {
   const check::WaiverScope& scope = check.waiver->scope;
   const Limit& limit = check.waived;
@@ -301,6 +320,7 @@ std::string why_not_waived(const Check& check, const NodeTable& table) {
     return fmt::format("{} {}", subject, loss_that_waiver_accepts(check));
   if (check::is_ceiling(check.quantity) || check.quantity == Quantity::gpu_count)
     return fmt::format("{} accepts a count of {}", subject, waiver.max_count);
+  // For all other checks, the waiver's count limits how many checks on this quantity may be bad.
   return fmt::format("{} accepts a count of {}, and there are {}", subject, waiver.max_count,
                      check::count_of_like_troubles(check, table.checks));
 }

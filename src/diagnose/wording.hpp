@@ -10,13 +10,14 @@ std::string describe(const check::Check& check, const check::NodeTable& table);
 /// Why the check's waiver does not accept it. Empty if it has no waiver, or if the waiver accepts it.
 std::string why_not_waived(const check::Check& check, const check::NodeTable& table);
 
-/// "its link to 0000:22:00.0", "the uplink from 0000:21:00.0 to 0000:20:01.0".
+/// Names a hop, as in "its link to 0000:22:00.0" or "the uplink from 0000:21:00.0 to 0000:20:01.0".
 std::string hop_words(const Hop& hop);
 
-/// The hop that a check on a link or on its counters is about. Null where that is no PCIe hop of the run.
+/// Returns the hop that a check on a link or on its counters is about. For a check on a GPU's whole path,
+/// that is the slowest hop. Returns null for the errors of a C2C link, and where the run lists no such hop.
 const Hop* hop_behind(const check::Check& check);
 
-/// A GPU's first row that has no rate for that reason, or null.
+/// Returns the GPU's first stored measurement that has no rate because of `cause`, or null if there is none.
 const Measurement* row_without_rate(const results::RunMetrics& run, GpuPosition gpu, Cause cause);
 
 }  // namespace linksurvey::diagnose

@@ -23,6 +23,7 @@ struct DecidingResults {
   std::vector<std::string> runs;
 };
 
+/// Collects that summary from a table. It is empty for a node that never reported.
 DecidingResults deciding_results_of(const check::NodeTable& table);
 
 }  // namespace linksurvey::diagnose

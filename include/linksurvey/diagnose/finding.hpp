@@ -55,12 +55,13 @@ constexpr auto enum_names(FindingCode /*tag*/) {
        "shared-uplink",    "class-slow",     "unconfirmed",     "dip"});
 }
 
-/// A finding's severity is the worst status of its checks. One that does not count is called "info".
+/// Returns the word that is printed for a severity. A finding with the severity `pass` does not count against
+/// its node, and is called "info".
 constexpr std::string_view severity_name(Status severity) {
   return severity == Status::pass ? "info" : name_of(severity);
 }
 
-/// What shows a finding to someone who has only NVIDIA's and Linux's own tools.
+/// The kind of evidence with which someone can confirm a finding, using only NVIDIA's and Linux's own tools.
 enum class Evidence : std::uint8_t {
   none,
   inventory,
@@ -122,16 +123,18 @@ struct Finding {
   std::string retest;             ///< Options of the run that repeats all of its node's open checks
 };
 
-/// "25.5 GB/s".
+/// Returns text such as "25.5 GB/s". A rate under 10 GB/s gets two decimals.
 std::string rate_words(double bytes_per_second);
 
 /// "uploads" or "downloads".
 std::string_view direction_word(Direction direction);
 
-/// "GPU 2 (0000:3b:00.0)", or empty for a finding about the whole node.
+/// Names the finding's GPUs, as in "GPU 2 (0000:3b:00.0)". Of three or more GPUs it gives only the first and
+/// the last address. It is empty for a finding about the whole node.
 std::string finding_subject(const Finding& finding);
 
-/// Subject, what was seen, what is suspected and the next step, as one paragraph.
+/// Returns the finding as one paragraph: its subject, what was seen, what is suspected, the waiver's reason
+/// and the next step. Empty parts are left out.
 std::string finding_message(const Finding& finding);
 
 }  // namespace linksurvey::diagnose

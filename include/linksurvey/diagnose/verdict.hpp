@@ -9,7 +9,8 @@
 
 namespace linksurvey::diagnose {
 
-/// NaN where the host link is not PCIe, or is not known.
+/// What a GPU's link can carry, and the floor of its upload. Both are NaN where the host link is not PCIe or
+/// is not known, unless the criteria give a floor.
 struct GpuLimits {
   GpuPosition gpu{};
   double link_bytes_per_second = unknown_quantity;
@@ -30,7 +31,7 @@ struct JobVerdict {
   std::string job;
   Status status = Status::pass;
   std::vector<FindingCode> codes;
-  std::vector<Finding> findings;  ///< Those that count
+  std::vector<Finding> findings;  ///< Without those that are waived or only for information
 };
 
 struct NodeVerdict {
@@ -51,21 +52,23 @@ struct NodeVerdict {
   bool is_explained = false;
 
   std::vector<std::string> omissions;
-  std::vector<int> waiver_lines;  ///< Of the waivers that name one of its checks that needs one
+  std::vector<int> waiver_lines;  ///< The line in the criteria of each waiver that applies to a bad check
 
-  /// It failed in an earlier job, and is now fit for use.
+  /// Whether the node failed in an earlier job, and now passes or only warns.
   bool is_repaired() const {
     return status <= Status::warn && std::ranges::count(jobs, Status::fail, &JobVerdict::status) > 0;
   }
-  /// It fails by something that needs no confirmation, such as wrong data, a hang or a degraded link.
+  /// Whether it fails by something that needs no confirmation, such as wrong data, a hang or a degraded link.
   bool fails_by_fact() const;
-  /// A rate is low enough to fail, and another run would settle it.
+  /// Whether a rate is low enough to fail, but could have been a dip. Another run would settle it.
   bool has_unconfirmed_rate() const;
-  /// Other work kept a rate from being measured.
+  /// Whether a check cannot be judged because its GPU was disturbed or the host was busy.
   bool is_disturbed() const;
-  /// What the experiments found for most of its GPUs, or `none` where most copies are not slow.
+  /// Returns the most common bottleneck in `slow_copies`. It is `none` unless more than half of the GPUs have
+  /// a copy there that is under a limit.
   Bottleneck bottleneck_of_slow_copies() const;
 
+  /// Returns the verdicts of all jobs but the latest.
   std::span<const JobVerdict> earlier() const {
     return std::span(jobs).first(jobs.empty() ? 0 : jobs.size() - 1);
   }
@@ -83,9 +86,11 @@ struct Verdict {
   const NodeVerdict* find(const std::string& name) const;
 };
 
-/// `criteria` may be null. Throws InputError where they do not fit the runs. With `only`, the verdict has
-/// just those nodes, whether or not they reported, and all others are still their peers. The nodes of
-/// `explained` keep their whole table.
+/// Judges every node, and finds the causes of its bad checks. `criteria` may be null. Throws InputError where
+/// they do not fit the runs.
+///
+/// With `only`, the verdict has just those nodes, whether or not they reported, and all others are still
+/// their peers. The nodes of `explained` keep their whole table.
 Verdict judge_fleet(const results::ResultSet& fleet, const check::Criteria* criteria,
                     const std::vector<std::string>& only = {},
                     const std::vector<std::string>& explained = {});
