@@ -18,8 +18,10 @@ std::ptrdiff_t count_of(const measure::VisibleGpu& gpu, const std::vector<GpuAss
                                [&](const GpuAssignment& assigned) { return assigned.gpu.pci == gpu.pci; });
 }
 
-/// Gives a member a free GPU that it can see. If there is none, it takes another member's GPU, provided that
-/// this member can in turn be given a different one. This is the augmenting path of bipartite matching.
+/// Gives `member` a GPU that it can see, and returns whether that was possible. If none is free, it takes
+/// another member's GPU, provided that the other member can be moved to a different one. For example, if A
+/// sees GPUs 0 and 1 and holds 0, and B sees only 0, then A moves to 1 and B gets 0. This is the augmenting
+/// path of bipartite matching.
 bool find_gpu_for(int member, const Views& views, std::vector<GpuAssignment>& assignments,
                   std::vector<bool>& tried) {
   for (GpuAssignment& assigned : assignments) {
@@ -31,7 +33,8 @@ bool find_gpu_for(int member, const Views& views, std::vector<GpuAssignment>& as
   for (std::size_t index = 0; index < assignments.size(); ++index) {
     if (tried[index] || !can_use(views[member], assignments[index])) continue;
     tried[index] = true;
-    if (!find_gpu_for(assignments[index].member, views, assignments, tried)) continue;
+    const bool holder_has_moved = find_gpu_for(assignments[index].member, views, assignments, tried);
+    if (!holder_has_moved) continue;
     assignments[index].member = member;
     return true;
   }
@@ -81,7 +84,7 @@ Assignment assign_gpus(const Views& views, bool share_gpu) {
     if (share_gpu) {
       share_least_shared(member, views[member], assignments);
     } else if (views[member].size() == 1 && !views[member].front().mig) {
-      assignment.collision = true;
+      assignment.collision = true;  // The only GPU that this member sees went to another member.
     }
   }
   sort_by_address(assignments);

@@ -10,12 +10,14 @@ Reply DeviceServer::handle(const Request& request) {
   } catch (const measure::StepError& error) {
     return failed_reply(error.cause(), error.what());
   } catch (const std::exception& error) {
-    // Any other error, such as a lack of memory or threads, is not the GPU's fault. It only leaves a gap.
+    // Any other error, such as a lack of memory or threads, is not the GPU's fault. It only leaves a result
+    // missing.
     return failed_reply(Cause::unavailable, error.what());
   }
 }
 
 Reply DeviceServer::carry_out(const ListGpus& /*request*/) {
+  // The list is kept, because each rank asks itself for it at start-up, before its leader does.
   if (!visibility_) visibility_ = machine_.visible_gpus();
   return {.visibility = *visibility_};
 }

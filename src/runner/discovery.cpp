@@ -21,18 +21,19 @@ constexpr double cold_start_seconds_per_gpu = 3;
 /// What the ranks of a node said when they were asked for their GPUs.
 struct GpuVisibility {
   std::vector<std::vector<measure::VisibleGpu>> views;  ///< The GPUs that each member can see
-  std::string problem;                                  ///< The first that any member had
+  std::string problem;         ///< The first reason that any member gave for seeing no GPU
   measure::Outcome lost_rank;  ///< The failure of a rank that hung or died instead of answering
   std::map<int, measure::Visibility> answers;  ///< From each member that answered. Its GPUs are in `views`
 };
 
+/// Asks every member which GPUs it can see. A member that fails to answer counts as seeing none.
 GpuVisibility ask_visibility(RankGroup& ranks, double allowed_seconds) {
   std::vector<RankRequest> requests;
   requests.reserve(ranks.size());
   for (int member = 0; member < ranks.size(); ++member) requests.push_back({member, ListGpus{}});
   GpuVisibility visibility;
   for (Reply& reply : ranks.ask(std::move(requests), allowed_seconds)) {
-    const auto member = static_cast<int>(visibility.views.size());
+    const auto member = static_cast<int>(visibility.views.size());  // The replies are in the members' order.
     visibility.views.push_back(std::exchange(reply.visibility.gpus, {}));
     if (reply.failed()) {
       visibility.lost_rank = reply.outcome;
@@ -47,29 +48,35 @@ GpuVisibility ask_visibility(RankGroup& ranks, double allowed_seconds) {
 
 /// The name of the error with which CUDA failed to start. It is empty if any rank has a GPU.
 std::string start_error_of(const GpuVisibility& visibility) {
-  if (!std::ranges::all_of(visibility.views, [](const auto& view) { return view.empty(); })) return {};
+  const bool no_rank_has_a_gpu =
+      std::ranges::all_of(visibility.views, [](const auto& view) { return view.empty(); });
+  if (!no_rank_has_a_gpu) return {};
   for (const auto& [member, answer] : visibility.answers) {
     if (!answer.start_error.empty()) return answer.start_error;
   }
   return {};
 }
 
-/// The assignments, with an empty one for each GPU that is on the bus and that no rank sees.
+/// Returns the assignments, plus an entry for each GPU that is on the bus and that no rank sees. Such an
+/// entry has an address, but no UUID and no member. The list stays in PCI order.
 std::vector<GpuAssignment> with_unseen_gpus(std::vector<GpuAssignment> assignments, const Layout& layout) {
   for (const GpuSite& site : layout.gpus) {
     const auto place = std::ranges::lower_bound(
         assignments, site.pci, pci_before,
         [](const GpuAssignment& assigned) -> std::string_view { return assigned.gpu.pci; });
-    if (place == assignments.end() || place->gpu.pci != site.pci) assignments.insert(place, {{site.pci}});
+    const bool is_listed = place != assignments.end() && place->gpu.pci == site.pci;
+    if (!is_listed) assignments.insert(place, GpuAssignment{.gpu = {.pci = site.pci}});
   }
   return assignments;
 }
 
-/// Turns one rank's reply into the state of a GPU that no rank sees. `own` is what that rank said when it was
-/// asked to list its GPUs.
-measure::Absence absence_from(const Reply& reply, const measure::Visibility& own) {
+/// Turns one rank's reply to ExplainAbsence into the state of a GPU that no rank sees. `listing` is what the
+/// same rank said when it was asked to list its GPUs.
+measure::Absence absence_from(const Reply& reply, const measure::Visibility& listing) {
   if (reply.failed()) {
     // A hang, a CUDA error or a death counts against the GPU. Any other failure only leaves it hidden.
+    // `drop_gpu` knows which cause gives which state, so it is tried on a blank record, which starts as
+    // `ready`.
     GpuRecord dropped;
     measure::drop_gpu(dropped, reply.outcome.cause, "");
     const GpuState state = dropped.state == GpuState::ready ? GpuState::hidden : dropped.state;
@@ -78,8 +85,8 @@ measure::Absence absence_from(const Reply& reply, const measure::Visibility& own
   measure::Absence absence = reply.absence;
   // If nothing withholds the GPU from this rank and CUDA failed to start on it, that failure is the reason.
   const bool is_unexplained = absence.state == GpuState::hidden && !absence.withheld;
-  if (is_unexplained && !own.start_error.empty()) return {GpuState::error, own.problem};
-  if (!own.problem.empty()) absence.reason = fmt::format("{}; {}", own.problem, absence.reason);
+  if (is_unexplained && !listing.start_error.empty()) return {GpuState::error, listing.problem};
+  if (!listing.problem.empty()) absence.reason = fmt::format("{}; {}", listing.problem, absence.reason);
   return absence;
 }
 
@@ -91,6 +98,7 @@ measure::Absence explain_unseen_gpu(RankGroup& ranks, const GpuVisibility& visib
   requests.reserve(visibility.answers.size());
   for (const auto& [member, answer] : visibility.answers) requests.push_back({member, ExplainAbsence{pci}});
   const std::vector<Reply> replies = ranks.ask(requests, allowed_seconds);
+  // If every rank failed to list its GPUs, there was nobody to ask.
   if (replies.empty()) return {GpuState::hidden, visibility.problem};
 
   std::vector<measure::Absence> absences;
@@ -117,10 +125,12 @@ void explain_unassigned_gpu(RankGroup& ranks, const GpuVisibility& visibility, c
     absence = {GpuState::unassigned, "too few ranks: start one for each GPU of the node"};
   }
   // If a rank hung or died while it listed its GPUs, this one may have been its GPU, and gets that failure.
+  // If no rank was lost, the cause is `none`, and `drop_gpu` does nothing.
   if (absence.state == GpuState::unassigned || absence.state == GpuState::hidden) {
     measure::drop_gpu(gpu, visibility.lost_rank.cause, "listing the GPUs: " + visibility.lost_rank.reason);
   }
-  if (gpu.state != GpuState::ready) return;
+  const bool was_dropped = gpu.state != GpuState::ready;  // A new record starts as `ready`.
+  if (was_dropped) return;
   gpu.state = absence.state;
   gpu.reason = absence.reason;
 }
@@ -130,12 +140,15 @@ std::size_t count_state(const NodeResult& node, GpuState state) {
 }
 
 /// Says why this launch cannot survey the node. It is empty if the survey should go ahead, which it does even
-/// if all GPUs are faulty. `collision` says that a rank is idle because the only GPU that it sees is taken.
-std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibility, bool collision,
-                             Collisions collisions) {
+/// if all GPUs are faulty. `has_collision` says that a rank is idle because the only GPU that it sees is
+/// taken.
+std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibility, bool has_collision,
+                             Collisions policy) {
   const bool has_hidden_gpus = count_state(node, GpuState::hidden) > 0;
-  const bool refuses_single_gpu = collisions == Collisions::refuse && node.gpus.size() == 1;
-  if (collision && collisions != Collisions::allow && (has_hidden_gpus || refuses_single_gpu)) {
+  const bool refuses_single_gpu = policy == Collisions::refuse && node.gpus.size() == 1;
+  // A collision is tolerated if the node has several GPUs and none is hidden, since the launch withholds
+  // none.
+  if (has_collision && policy != Collisions::allow && (has_hidden_gpus || refuses_single_gpu)) {
     return fmt::format(
         "several ranks can only see the same GPU, {}: start one rank for each GPU, with --gpus-per-node=N "
         "under mpirun or --gpus-per-task=1 under srun, or pass --share-gpu to share it",
@@ -155,7 +168,7 @@ void attach_gpus(RankGroup& ranks, const std::vector<GpuAssignment>& assignments
   std::vector<RankRequest> requests;
   GpuList positions;
   for (const GpuRecord& gpu : node.gpus) {
-    if (gpu.state != GpuState::ready) continue;
+    if (gpu.state != GpuState::ready) continue;  // Only the GPUs that got a rank are still `ready`.
     requests.push_back({assignments[gpu.gpu].member, Attach{assignments[gpu.gpu].gpu, gpu}});
     positions.push_back(gpu.gpu);
   }
@@ -170,7 +183,8 @@ void attach_gpus(RankGroup& ranks, const std::vector<GpuAssignment>& assignments
     }
     const std::string reason = "inspecting the GPU: " + reply.outcome.reason;
     measure::drop_gpu(gpu, reply.outcome.cause, reason);
-    if (gpu.state == GpuState::ready) {  // The failure was not the GPU's fault.
+    // `drop_gpu` leaves the GPU `ready` if the failure was not its fault, but it still cannot be tested.
+    if (gpu.state == GpuState::ready) {
       gpu.state = GpuState::hidden;
       gpu.reason = reason;
     }
@@ -181,8 +195,9 @@ void attach_gpus(RankGroup& ranks, const std::vector<GpuAssignment>& assignments
 
 std::unique_ptr<measure::Contenders> open_contenders(const measure::Settings& settings,
                                                      const measure::Inventory& inventory) {
-  const std::vector<ScheduledTest> rows = measure::tests_to_run(settings, Placement::near);
-  const bool is_wanted = std::ranges::count(rows, TestKind::beside, &ScheduledTest::test) > 0;
+  // `beside` is only ever measured with near memory.
+  const std::vector<ScheduledTest> tests = measure::tests_to_run(settings, Placement::near);
+  const bool is_wanted = std::ranges::count(tests, TestKind::beside, &ScheduledTest::test) > 0;
   return is_wanted && inventory.open_contenders ? inventory.open_contenders(settings) : nullptr;
 }
 
@@ -198,7 +213,7 @@ NodeResult describe_node(const NodeRecord& identity, const measure::Settings& se
                            &NodeRecord::label, &NodeRecord::linksurvey_version, &NodeRecord::mpi_version}) {
     node.*field = identity.*field;
   }
-  if (node.job.empty()) node.job = node.run;
+  if (node.job.empty()) node.job = node.run;  // A run that belongs to no job is a job of its own.
   if (node.system.empty()) node.system = layout.system;
   if (node.cpu_model.empty()) node.cpu_model = layout.cpu_model;
   if (node.bios.empty()) node.bios = layout.bios;
@@ -221,7 +236,8 @@ std::vector<int> discover_gpus(RankGroup& ranks, const Layout& layout, const mea
 
   std::vector<int> members;
   for (const GpuAssignment& assigned : assignments) {
-    GpuRecord gpu{static_cast<GpuPosition>(members.size()), assigned.gpu.pci, assigned.gpu.uuid};
+    const auto position = static_cast<GpuPosition>(members.size());
+    GpuRecord gpu{.gpu = position, .pci = assigned.gpu.pci, .uuid = assigned.gpu.uuid};
     if (assigned.member == no_member)
       explain_unassigned_gpu(ranks, visibility, assigned, settings.timeout_seconds, gpu);
     node.gpus.push_back(std::move(gpu));

@@ -16,7 +16,8 @@ constexpr double grace_seconds = 5;
 /// The nodes that have yet to report, by their leaders' ranks.
 using Awaited = std::map<Rank, PartWatch>;
 
-/// Sends heartbeats to this node's ranks, and touches the part that the other nodes watch.
+/// Shows that rank 0 is alive while it gathers. It sends heartbeats to this node's ranks, and touches this
+/// node's part file, which the other nodes watch.
 class KeepAlive {
  public:
   explicit KeepAlive(const RankContext& context)
@@ -36,7 +37,9 @@ class KeepAlive {
   double last_touched_ = monotonic_seconds();
 };
 
-/// Hands each report to `take` as it comes, and returns the nodes that fell silent instead.
+/// Hands each node's report to `take` as it comes, and returns the nodes that never reported. It stops
+/// waiting when the part files of all remaining nodes have stopped changing, or `grace_seconds` after a stop
+/// signal.
 template <class Take>
 Awaited collect_reports(const RankContext& context, Take take) {
   Awaited awaited;
@@ -45,21 +48,21 @@ Awaited collect_reports(const RankContext& context, Take take) {
   KeepAlive keep_alive(context);
   WaitClock waited;
   double give_up_at = std::numeric_limits<double>::infinity();
-  double last_report = 0;
+  double last_report_at = 0;
   while (!awaited.empty()) {
     keep_alive.tick();
     const double now = waited.seconds();
     if (auto report = receive<Report>(context.transport)) {
       awaited.erase(report->from);
       take(report->message);
-      last_report = now;
+      last_report_at = now;
       continue;
     }
     if (stop_requested()) give_up_at = std::min(give_up_at, now + grace_seconds);
-    const auto silent =
+    const auto silent_nodes =
         std::ranges::count_if(awaited, [&](auto& node) { return node.second.is_silent(now); });
-    if (now > give_up_at || silent == std::ssize(awaited)) break;
-    sleep_seconds(poll_interval(now - last_report));
+    if (now > give_up_at || silent_nodes == std::ssize(awaited)) break;
+    sleep_seconds(poll_interval(now - last_report_at));
   }
   return awaited;
 }
@@ -86,11 +89,13 @@ bool salvage_part(const RankContext& context, const std::string& name, store::Su
   return saved.has_value();
 }
 
-/// Lists every node of the job in the survey. One that left neither a report nor a part is listed as silent.
-void list_expected_nodes(const RankContext& context, const Awaited& silent, store::SurveyWriter& writer) {
+/// Lists every node of the job in the survey as expected. For each node that did not report, it also adds the
+/// results in that node's part file. A node that has no readable part file either is listed as silent.
+void salvage_and_list_nodes(const RankContext& context, const Awaited& unreported,
+                            store::SurveyWriter& writer) {
   for (const auto& [leader, name] : context.peers.leaders) {
     ExpectedNode expected{name};
-    if (silent.contains(leader)) {
+    if (unreported.contains(leader)) {
       expected.partition = context.identity.partition;
       const bool has_part = salvage_part(context, name, writer);
       if (!has_part) expected.silent_since_unix_seconds = unix_seconds();
@@ -103,6 +108,7 @@ void list_expected_nodes(const RankContext& context, const Awaited& silent, stor
 
 Gathered gather_reports(const RankContext& context) {
   const RankTask& task = context.task;
+  // The status and `parts_needed` start as those of a failure, and change only as the steps below succeed.
   Gathered gathered{.status = exit_unusable, .parts_needed = true, .ranks_alive = context.peers.all_answered};
   std::optional<store::SurveyWriter> writer;
   std::string write_error;
@@ -118,28 +124,30 @@ Gathered gather_reports(const RankContext& context) {
   };
 
   try_write([&] { writer.emplace(task.output, task.replace_output); });
-  const Awaited silent = collect_reports(context, [&](const Report& report) {
+  const Awaited unreported = collect_reports(context, [&](const Report& report) {
     const NodeRecord& node = report.result.node;
     gathered.ranks_alive &= report.ranks_alive;
     if (node.ending == Ending::refused) refusals.push_back(node.name + ": " + node.reason);
     try_write([&] { writer->append(report.result); });
   });
-  gathered.ranks_alive &= silent.empty();
+  gathered.ranks_alive &= unreported.empty();
   const bool all_refused = refusals.size() == context.peers.leaders.size();
   if (all_refused) {
+    // Nothing was measured, so the survey file is not committed and the part files are of no use.
     task.log_error(refusals.front());
     gathered.parts_needed = false;
     return gathered;
   }
 
   try_write([&] {
-    list_expected_nodes(context, silent, *writer);
+    salvage_and_list_nodes(context, unreported, *writer);
     writer->commit();
   });
   if (!write_error.empty()) {
     task.log_error(write_error + "; " + merge_advice(context.part_of(context.identity.name)));
     return gathered;
   }
+  // If a rank is lost, its node's part file may hold more than the survey got, so all part files are kept.
   gathered.parts_needed = !gathered.ranks_alive;
   try {
     gathered.status = conclude_keeping_alive(context);

@@ -5,6 +5,7 @@
 namespace linksurvey::runner {
 namespace {
 
+/// Waits up to `seconds` for a message of this type from any rank. Returns nothing if none comes.
 template <class Payload>
 std::optional<Received<Payload>> await_message(Transport& transport, double seconds) {
   for (WaitClock waited; waited.seconds() < seconds;) {
@@ -20,7 +21,8 @@ std::string shared_name_error(const std::map<Rank, Hello>& hellos) {
   std::map<std::string, std::string> host_of_node;
   for (const auto& [rank, hello] : hellos) {
     host_of_node.try_emplace(hello.node, hello.renamed_host);
-    const std::string& host = host_of_node.at(hello.node);  // The first that had this name
+    const std::string& host = host_of_node.at(hello.node);  // The first host that had this name
+    // `renamed_host` is a rank's real host name, and is empty unless that rank was given --node-name.
     const bool both_are_renamed = !host.empty() && !hello.renamed_host.empty();
     if (both_are_renamed && host != hello.renamed_host) {
       return fmt::format(
@@ -31,7 +33,8 @@ std::string shared_name_error(const std::map<Rank, Hello>& hellos) {
   return "";
 }
 
-/// The first reason why the job cannot start, or empty. The error of another rank than 0 names its node.
+/// Returns the first reason why the job cannot start, or empty text if it can. An error from any rank but 0
+/// begins with the name of that rank's node.
 std::string first_startup_error(const std::map<Rank, Hello>& hellos) {
   if (std::string error = shared_name_error(hellos); !error.empty()) return error;
   for (const auto& [rank, hello] : hellos) {
@@ -41,7 +44,7 @@ std::string first_startup_error(const std::map<Rank, Hello>& hellos) {
   return "";
 }
 
-/// Waits until every rank has said hello, or until none has for `timeout_seconds`.
+/// Collects the ranks' hellos until all have come, or until no further one has come for `timeout_seconds`.
 std::map<Rank, Hello> collect_hellos(Transport& transport, double timeout_seconds) {
   std::map<Rank, Hello> hellos;
   while (std::ssize(hellos) < transport.size()) {
@@ -52,11 +55,12 @@ std::map<Rank, Hello> collect_hellos(Transport& transport, double timeout_second
   return hellos;
 }
 
-/// Every node watches rank 0's node. That node itself watches the next one, if there is another.
+/// Returns the node whose part file tells `node` that the job is still alive. That is rank 0's node. Rank 0's
+/// node itself watches the next one, if there is another.
 std::string node_watched_by(const std::string& node, const std::map<Rank, std::string>& leaders) {
-  const auto first = leaders.begin();
-  const bool watches_next = node == first->second && leaders.size() > 1;
-  return watches_next ? std::next(first)->second : first->second;
+  const std::string& node_of_rank_zero = leaders.begin()->second;
+  const bool watches_next = node == node_of_rank_zero && leaders.size() > 1;
+  return watches_next ? std::next(leaders.begin())->second : node_of_rank_zero;
 }
 
 /// Rank 0's side of the handshake. It tells each rank which ranks share its node, or that the job cannot
@@ -82,6 +86,7 @@ Handshake answer_ranks(Transport& transport, const RankTask& task, double timeou
                                .run = task.node.identity.run,
                                .output = task.output,
                                .watched_node = node_watched_by(name, peers.leaders)};
+    // An answer without members tells a rank that the job cannot start.
     for (const Member& member : members)
       post(transport, member.rank, startup_error.empty() ? node_ranks : NodeRanks{});
   }
@@ -91,8 +96,12 @@ Handshake answer_ranks(Transport& transport, const RankTask& task, double timeou
 }  // namespace
 
 std::optional<Handshake> handshake(Transport& transport, const RankTask& task, double timeout_seconds) {
+  // Rank 0 also sends a hello to itself, and gets its own answer like any other rank.
   post(transport, rank_zero,
-       Hello{task.node.identity.name, this_process(), task.startup_error, task.renamed_host});
+       Hello{.node = task.node.identity.name,
+             .process = this_process(),
+             .startup_error = task.startup_error,
+             .renamed_host = task.renamed_host});
   Handshake peers =
       transport.rank() == rank_zero ? answer_ranks(transport, task, timeout_seconds) : Handshake{};
   // This wait is longer, because rank 0 answers only after it has itself waited for the ranks that are late.

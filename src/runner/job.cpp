@@ -28,7 +28,8 @@ std::string lone_ranks_error(int ranks) {
       ranks, library);
 }
 
-/// A leader sends its heartbeats to the other ranks of its node, and they send theirs to the leader.
+/// Returns the ranks to which `rank` sends heartbeats. The leader, which is the first of `members`, sends
+/// them to the other ranks of its node, and those send theirs only to the leader.
 std::vector<Rank> heartbeat_listeners(Rank rank, const std::vector<Member>& members) {
   if (rank != members.front().rank) return {members.front().rank};
   std::vector<Rank> listeners;
@@ -45,6 +46,7 @@ void release_node(const RankContext& context, const Release& release) {
 /// Writes the survey, tells the other nodes that the job is over, and exits with the verdict.
 [[noreturn]] void finish_as_rank_zero(const RankContext& context) {
   const Gathered gathered = gather_reports(context);
+  // An orderly exit would wait for the lost rank, so all ranks are killed instead. This does not return.
   if (!gathered.ranks_alive) context.transport.abort_job(gathered.status);
   const Release release{gathered.parts_needed};
   for (const auto& [leader, name] : context.peers.leaders) {
@@ -56,13 +58,14 @@ void release_node(const RankContext& context, const Release& release) {
 
 /// The life of one rank under MPI: the handshake, then leading or following on its node, and then the exit.
 [[noreturn]] void take_part(RankTask& task, Transport& transport, std::optional<Worker>& worker) {
-  if (transport.size() == 1 && task.launch.ranks > 1)
-    task.startup_error = lone_ranks_error(task.launch.ranks);
-  // The driver starts during the handshake. It must not start earlier, because it reads environment variables
-  // and MPI_Init changes them.
+  // The launcher may have started several ranks that MPI did not connect, so that each is a job of size 1.
+  const bool started_alone = transport.size() == 1 && task.launch.ranks > 1;
+  if (started_alone) task.startup_error = lone_ranks_error(task.launch.ranks);
+  // Listing the GPUs starts the driver, which is slow, so the worker does that during the handshake. It must
+  // not start earlier, because the driver reads environment variables and MPI_Init changes them.
   if (task.startup_error.empty()) {
     worker.emplace(*task.machine);
-    worker->submit({0, ListGpus{}});
+    worker->submit({startup_request_number, ListGpus{}});
   }
   catch_stop_signals();
   const std::optional<Handshake> peers = handshake(transport, task, liveness_timeout(task));
@@ -75,15 +78,16 @@ void release_node(const RankContext& context, const Release& release) {
 
   HeartbeatMonitor heartbeat(transport, heartbeat_listeners(transport.rank(), peers->node_ranks.members),
                              liveness_timeout(task));
+  // The worker exists here, because a rank with a start-up error has made the whole job leave above.
   RankContext context{task, transport, &*worker, heartbeat, *peers, task.node.identity, monotonic_seconds()};
   context.identity.run = peers->node_ranks.run;
   context.identity.mpi_version = transport.mpi_version();
 
   const bool leads = transport.rank() == peers->node_ranks.members.front().rank;
   if (leads) lead_node(context);
-  if (transport.rank() == rank_zero) finish_as_rank_zero(context);
+  if (transport.rank() == rank_zero) finish_as_rank_zero(context);  // This does not return.
   const std::optional<Release> release = leads ? await_release(context) : follow_leader(context);
-  if (!release) transport.abort_job(exit_incomplete);
+  if (!release) transport.abort_job(exit_incomplete);  // The rank that should end the job is lost.
   if (leads) release_node(context, *release);
   // Only rank 0 exits with the verdict, because a launcher kills all ranks as soon as one exits with an
   // error.
@@ -96,7 +100,7 @@ void run_rank(RankTask& task) {
   widen_affinity();
   if (!task.launch.under_mpi) {
     if (task.launch.ranks > 1) throw InputError(lone_ranks_error(task.launch.ranks));
-    run_on_own_ranks(task);
+    run_on_own_ranks(task);  // This does not return.
   }
   const double start_limit = std::max(2 * task.node.settings.timeout_seconds, least_start_seconds);
   const std::unique_ptr<Transport> transport = start_mpi(task.launch, start_limit);
@@ -104,7 +108,7 @@ void run_rank(RankTask& task) {
   try {
     take_part(task, *transport, worker);
   } catch (const std::exception& error) {
-    // Caught here because destroying the worker would wait for its thread for ever.
+    // The error is caught while `worker` still exists, because its thread never ends and goes on using it.
     task.log_error(error.what());
     transport->abort_job(exit_unusable);
   }

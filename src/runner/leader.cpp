@@ -16,17 +16,21 @@ class PartSaver {
  public:
   explicit PartSaver(const RankContext& context) : context_(context) {}
 
-  /// Waits up to --timeout for the write. While an earlier write is still stuck, it does not start another.
+  /// Keeps the results as the latest, writes them, and waits up to --timeout for that. While an earlier write
+  /// is still stuck, it only keeps them.
   void save(NodeResult so_far) {
     latest_ = std::make_shared<const NodeResult>(std::move(so_far));
-    if (pending_.valid() && pending_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    const bool is_still_writing =
+        pending_.valid() && pending_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+    if (is_still_writing) return;
     write(/*is_last=*/false);
   }
 
-  /// Writes the latest results, and flushes the file to the disk.
+  /// Writes the latest results, and flushes the file to the disk. It first waits for an earlier write that is
+  /// still under way, and writes nothing if that stays stuck.
   void close() {
     if (!latest_) return;
-    const bool is_stuck = pending_.valid() && !wait();
+    const bool is_stuck = pending_.valid() && !await_write();
     if (!is_stuck) write(/*is_last=*/true);
   }
 
@@ -34,11 +38,12 @@ class PartSaver {
 
  private:
   /// Returns whether the pending write has finished within --timeout.
-  bool wait() {
+  bool await_write() {
     return finishes_within(pending_, context_.task.node.settings.timeout_seconds, &context_.heartbeat);
   }
 
-  /// Writes on another thread, since the file server may hang. That thread shares the writer and the results,
+  /// Writes the latest results on another thread, since the file server may hang, and waits up to --timeout
+  /// for it. After a write has failed, no more are tried. The thread shares the writer and the results,
   /// because it may outlive this object.
   void write(bool is_last) {
     if (given_up_) return;
@@ -46,10 +51,11 @@ class PartSaver {
         [writer = writer_, result = latest_, is_last, path = context_.part_of(context_.identity.name)] {
           if (!writer->has_value()) writer->emplace(path);
           writer->value().save(*result);
-          if (is_last) writer->reset();
+          if (is_last) writer->reset();  // Destroying the PartWriter flushes and closes the file.
         });
     try {
-      if (wait()) pending_.get();
+      const bool has_finished = await_write();
+      if (has_finished) pending_.get();  // This throws what the write threw.
     } catch (const InputError& error) {
       given_up_ = true;
       context_.task.log_error(context_.identity.name + " goes on without a part file: " + error.what());
@@ -72,6 +78,7 @@ measure::Inventory inventory_in_time(const RankContext& context) {
   throw std::runtime_error("reading its topology did not finish: the GPU driver may hang");
 }
 
+/// Chooses how strictly to treat ranks that can see only the same GPU, by the way that the job was launched.
 Collisions collisions_for(const RankContext& context) {
   if (!context.task.launch.under_mpi) return Collisions::allow;
   return context.peers.node_ranks.nodes == 1 ? Collisions::refuse : Collisions::refuse_if_gpus_hidden;
@@ -92,7 +99,8 @@ NodeTask leaders_task(const RankContext& context, PartSaver& part) {
   task.identity = context.identity;
   task.collisions = collisions_for(context);
   task.save = [&part](const NodeResult& so_far) { part.save(so_far); };
-  if (context.worker != nullptr)
+  const bool leader_tests_a_gpu = context.worker != nullptr;
+  if (leader_tests_a_gpu)
     task.on_assigned = [&context](const std::vector<int>& assigned) { announce_own_gpu(context, assigned); };
   task.on_rank_died = [&context](GpuPosition gpu) {
     std::string message = fmt::format("{}: the rank of GPU {} died", context.identity.name, gpu);
@@ -131,7 +139,8 @@ void lead_node(const RankContext& context) {
     // The error becomes the node's result. If this rank exited, the launcher would kill every other node's
     // ranks.
     report.result = part.latest();
-    // Bad input that is found before any GPU means that the survey was refused, and not cut off.
+    // An InputError that comes before any GPU was found is a mistake in the launch, so the run counts as
+    // refused.
     const bool refused = dynamic_cast<const InputError*>(&error) != nullptr && report.result.gpus.empty();
     report.result.node.ending = refused ? Ending::refused : Ending::cut_off;
     report.result.node.reason = error.what();
@@ -144,8 +153,9 @@ void lead_node(const RankContext& context) {
 }
 
 std::optional<Release> await_release(const RankContext& context) {
-  PartWatch first_node(context.part_of(context.peers.node_ranks.watched_node), context.node_timeouts());
-  for (WaitClock waited; !first_node.is_silent(waited.seconds());) {
+  // Only the leaders of other nodes call this, and the node that they watch is rank 0's.
+  PartWatch rank_zero_node(context.part_of(context.peers.node_ranks.watched_node), context.node_timeouts());
+  for (WaitClock waited; !rank_zero_node.is_silent(waited.seconds());) {
     context.heartbeat.tick();
     if (const auto release = receive<Release>(context.transport)) return release->message;
     sleep_seconds(poll_interval(waited.seconds()));

@@ -52,6 +52,7 @@ void HeartbeatMonitor::tick() {
 
 bool HeartbeatMonitor::is_silent(Rank rank) const {
   const auto heard = last_heard_.find(rank);
+  // A rank that was never heard has been silent since this monitor was made, which is time 0 on its clock.
   const double heard_at = heard == last_heard_.end() ? 0 : heard->second;
   // Silence is counted only up to the last time that `tick` listened, since later beats may be waiting
   // unread.
@@ -67,7 +68,9 @@ bool DeathWatch::died_by_itself() {
     last_poll_ = now;
     look_for_death();
   }
-  if (!found_dead_at_ || *found_dead_at_ < trusted_from_) return false;
+  if (!found_dead_at_) return false;
+  const bool found_just_after_own_stop = *found_dead_at_ < trusted_from_;
+  if (found_just_after_own_stop) return false;
   // A launcher that had killed the other process would have killed this one too by now.
   return now - *found_dead_at_ >= survival_seconds;
 }
@@ -92,11 +95,11 @@ bool PartWatch::is_silent(double waited_seconds) {
   // The file is opened, because NFS would answer a plain stat from its cache.
   if (std::ifstream file(part_, std::ios::ate); file) {
     std::error_code vanished;
-    const State state(file.tellg(), std::filesystem::last_write_time(part_, vanished));
-    if (state_ != state) changed_at_ = waited_seconds;
-    state_ = state;
+    const State current(file.tellg(), std::filesystem::last_write_time(part_, vanished));
+    if (last_seen_ != current) changed_at_ = waited_seconds;
+    last_seen_ = current;
   }
-  const bool was_ever_seen = state_.has_value();
+  const bool was_ever_seen = last_seen_.has_value();
   const double limit = was_ever_seen ? timeouts_.unchanged_seconds : timeouts_.unseen_seconds;
   silent_ = waited_seconds - changed_at_ >= limit;
   return silent_;

@@ -30,6 +30,8 @@ class WaitClock {
  public:
   explicit WaitClock(Clock clock = monotonic_seconds) : clock_(std::move(clock)) {}
 
+  /// Returns the time waited since construction. Call it often: a gap between two calls counts as at most
+  /// 0.25 s, because a longer one is taken to mean that the process was stopped.
   double seconds();
 
  private:
@@ -41,13 +43,15 @@ class WaitClock {
 /// Tells ranks of this node that this one is alive, and notices those that have fallen silent.
 class HeartbeatMonitor {
  public:
-  /// A stop signal is passed on to `listeners` too.
+  /// `listeners` are the ranks that get this rank's heartbeats. A heartbeat also passes a stop signal on.
   HeartbeatMonitor(Transport& transport, std::vector<Rank> listeners, double timeout_seconds,
                    const Clock& clock = monotonic_seconds);
 
-  /// Call it from every loop that waits.
+  /// Sends heartbeats if they are due, and reads those that have come. If one carries a stop signal, it calls
+  /// `request_stop`. Call it from every loop that waits.
   void tick();
 
+  /// Whether no heartbeat has come from that rank for longer than the timeout.
   bool is_silent(Rank rank) const;
 
  private:
@@ -66,10 +70,13 @@ class DeathWatch {
  public:
   DeathWatch(ProcessId process, Clock clock) : process_(std::move(process)), clock_(std::move(clock)) {}
 
-  /// This is cheap enough to call in any loop, because it looks at the process only every 40 ms.
+  /// Whether the process was found dead at least 0.3 s ago, and this one has outlived it. A death does not
+  /// count if it was found just after this process had itself been stopped. Call this often: it is cheap,
+  /// because it looks at the process only every 40 ms, and it takes a gap of over 3 s between calls for such
+  /// a stop.
   bool died_by_itself();
 
-  /// Looks at the process now. It is also true if the launcher killed it.
+  /// Looks at the process now, and returns whether it is dead for any reason, even if the launcher killed it.
   bool is_dead();
 
  private:
@@ -84,8 +91,8 @@ class DeathWatch {
 
 /// How long another node may give no sign of life.
 struct NodeTimeouts {
-  double unchanged_seconds = 0;
-  double unseen_seconds = 0;  ///< Applies if its part file cannot be seen, as without a shared file system
+  double unchanged_seconds = 0;  ///< How long its part file may stay unchanged
+  double unseen_seconds = 0;     ///< Applies if its part file cannot be seen, as without a shared file system
 };
 
 /// Follows another node by its part file, which changes after every round.
@@ -93,7 +100,8 @@ class PartWatch {
  public:
   PartWatch(std::filesystem::path part, NodeTimeouts timeouts);
 
-  /// Whether the part file has not changed for too long. `waited_seconds` counts from the start of the watch.
+  /// Whether the part file has not changed, or not appeared, for too long. `waited_seconds` counts from the
+  /// start of the watch. It looks at the file only now and then, and repeats its last answer in between.
   bool is_silent(double waited_seconds);
 
  private:
@@ -101,13 +109,14 @@ class PartWatch {
 
   std::filesystem::path part_;
   NodeTimeouts timeouts_;
-  std::optional<State> state_;
+  std::optional<State> last_seen_;
   double changed_at_ = 0;
   double next_poll_;
   bool silent_ = false;
 };
 
-/// Shows a PartWatch that the node is alive when it has nothing more to save.
+/// Sets the part file's time to now, so that a PartWatch sees that the node is alive although it has nothing
+/// more to save. Errors are ignored.
 void touch_part(const std::filesystem::path& part);
 
 }  // namespace linksurvey::runner

@@ -7,7 +7,7 @@ LocalRankGroup::LocalRankGroup(measure::Machine& machine, int members) {
 }
 
 std::vector<Reply> LocalRankGroup::ask(std::vector<RankRequest> requests, double /*allowed_seconds*/) {
-  // A launcher answers one rank's death by killing the others.
+  // After a simulated death the run is cut off at the next request, as a real launcher would kill all ranks.
   if (rank_died_) throw RunEnded{Ending::cut_off};
   std::vector<Reply> replies;
   replies.reserve(requests.size());
@@ -16,8 +16,9 @@ std::vector<Reply> LocalRankGroup::ask(std::vector<RankRequest> requests, double
     rank_died_ |= replies.back().outcome.cause == Cause::rank_died;
     // No real time passes here, so running a round moves the clock to the end of its window.
     if (const auto* prepare = std::get_if<Prepare>(&request.request))
-      prepared_window_ = prepare->round.window_seconds;
-    if (const auto* run = std::get_if<Run>(&request.request)) clock_ = run->opens_at + prepared_window_;
+      prepared_window_seconds_ = prepare->round.window_seconds;
+    if (const auto* run = std::get_if<Run>(&request.request))
+      clock_ = run->opens_at + prepared_window_seconds_;
   }
   return replies;
 }

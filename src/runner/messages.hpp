@@ -46,6 +46,11 @@ struct LeaderGpu {
   GpuPosition gpu{};
 };
 
+/// The number of the ListGpus that a rank gives its own worker at start-up. The leader's numbers begin at 1,
+/// so `RemoteRankGroup::ask` never takes the reply for an answer to one of its requests.
+inline constexpr std::uint32_t startup_request_number = 0;
+
+/// A reply carries the number of its request, so that the leader can tell a late reply from a current one.
 struct NumberedRequest {
   std::uint32_t number = 0;
   Request request;
@@ -59,12 +64,12 @@ struct NumberedReply {
 /// A leader sends this to rank 0 when its node is done.
 struct Report {
   NodeResult result;
-  bool ranks_alive = true;
+  bool ranks_alive = true;  ///< False if any rank of the node has died or fallen silent
 };
 
 /// Says that the job is over. Rank 0 sends it to the leaders, and they pass it on to their members.
 struct Release {
-  bool parts_needed = false;
+  bool parts_needed = false;  ///< Whether the leaders must keep their part files for `linksurvey merge`
 };
 
 template <class Payload>
@@ -77,12 +82,14 @@ struct Received {
 using AnyPayload =
     std::variant<Hello, NodeRanks, Heartbeat, LeaderGpu, NumberedRequest, NumberedReply, Report, Release>;
 
+/// Encodes the message and sends it on the topic of its type. It does not wait for the receiver.
 void post(Transport& transport, Rank to, const AnyPayload& payload);
 AnyPayload decode_payload(std::string bytes);
 
+/// Takes the next message of this type, or returns nothing at once if none has arrived.
 template <class Payload>
 std::optional<Received<Payload>> receive(Transport& transport) {
-  static const int topic = AnyPayload(Payload{}).index();
+  static const int topic = AnyPayload(Payload{}).index();  // The place of this type in AnyPayload
   std::optional<Message> message = transport.poll(topic);
   if (!message) return std::nullopt;
   return Received<Payload>{message->from, std::get<Payload>(decode_payload(std::move(message->bytes)))};

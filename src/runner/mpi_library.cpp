@@ -18,7 +18,8 @@ namespace {
 
 using Path = std::filesystem::path;
 
-/// The launcher that started this process. It is empty unless it is an MPI's own, which srun is not.
+/// Returns the path of the parent process's program if that is the launcher of an MPI, such as mpirun. For
+/// any other parent, including srun, it returns an empty path.
 Path parent_launcher() {
   constexpr auto launchers = std::to_array<std::string_view>(
       {"orterun", "orted", "prterun", "prted", "prte", "mpirun", "hydra_pmi_proxy", "hydra_bstrap_proxy"});
@@ -42,11 +43,14 @@ MpiFamily likely_family(const Path& launcher) {
   if (!environment("OMPI_COMM_WORLD_RANK").empty()) return MpiFamily::open_mpi;
   // Hydra, the launcher of MPICH and of Intel MPI, sets the first of these, and Cray's launchers the second.
   if (!environment("MPI_LOCALRANKID").empty() || !environment("PALS_RANKID").empty()) return MpiFamily::mpich;
-  return launcher.filename().string().find("hydra") != std::string::npos ? MpiFamily::mpich
-                                                                         : MpiFamily::open_mpi;
+  // The environment gives no hint, so the launcher's name decides. Open MPI is the guess if there is no
+  // launcher.
+  const bool is_hydra = launcher.filename().string().find("hydra") != std::string::npos;
+  return is_hydra ? MpiFamily::mpich : MpiFamily::open_mpi;
 }
 
-/// Open MPI 3, 4 and 5 share the first name. The others are MPICH's, upstream and on Debian.
+/// Returns the file names to try, with those of the family `first` in front. libmpi.so.40 is Open MPI 3, 4
+/// or 5. libmpi.so.12 is MPICH, which Debian names libmpich.so.12.
 std::vector<std::string> library_names(MpiFamily first) {
   if (first == MpiFamily::open_mpi) return {"libmpi.so.40", "libmpi.so.12", "libmpich.so.12"};
   return {"libmpi.so.12", "libmpich.so.12", "libmpi.so.40"};
@@ -55,13 +59,15 @@ std::vector<std::string> library_names(MpiFamily first) {
 /// Adds the library folders of the MPI that a launcher belongs to: /opt/mpi/bin/mpirun gives /opt/mpi/lib.
 void add_folders_beside(const Path& launcher, std::vector<Path>& folders) {
   const Path prefix = launcher.parent_path().parent_path();
-  // The system's own MPI comes last, through the dynamic loader.
+  // /usr is left out, because `MpiLibrary::load` tries the system's own MPI last, through the dynamic loader.
   if (prefix.empty() || prefix == "/usr") return;
   // Intel MPI keeps its library in lib/release.
   for (const char* folder : {"lib", "lib64", "lib/release"}) folders.push_back(prefix / folder);
 }
 
-/// Where to look, in order. docs/install.md gives the same list.
+/// Returns the folders in which to look for the library, in order. docs/install.md gives the same list.
+/// `parent` is the launcher that started this process, and `mpirun` is the one on the PATH. Either may be
+/// empty.
 std::vector<Path> library_folders(const Path& parent, const Path& mpirun) {
   std::vector<Path> folders;
   add_folders_beside(parent, folders);
@@ -73,7 +79,7 @@ std::vector<Path> library_folders(const Path& parent, const Path& mpirun) {
   return folders;
 }
 
-/// Global, because Open MPI's plugins look for the library's symbols there.
+/// Loads the library, or returns null. Its symbols are made global, because Open MPI's plugins need them.
 void* open_library(const std::string& file) { return dlopen(file.c_str(), RTLD_LAZY | RTLD_GLOBAL); }
 
 void* open_library_or_throw(const std::string& file) {

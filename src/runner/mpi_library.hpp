@@ -24,6 +24,7 @@ class MpiLibrary {
   void* symbol(const char* name) const;
 
  private:
+  /// Finds out the family of a loaded library. Throws InputError if it is neither of the two.
   MpiLibrary(void* handle, std::string file);
 
   void* handle_;

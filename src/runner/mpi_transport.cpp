@@ -27,6 +27,7 @@ constexpr double draining_poll_seconds = 0.001;
 template <class Abi>
 class MpiTransport final : public Transport {
  public:
+  /// Starts MPI, and learns this rank's number and the job's size. It ends the process if that fails.
   explicit MpiTransport(const MpiLibrary& library) : mpi_(library) {
     int provided = 0;
     int rank = 0;
@@ -50,8 +51,9 @@ class MpiTransport final : public Transport {
     double began = monotonic_seconds();
   };
 
-  /// Returns whether the call worked, and reports each function's first failure. A dead peer can cause one,
-  /// so the message is dropped and this rank goes on. Exiting here would lose a healthy node.
+  /// Calls an MPI function, and returns whether it worked. It prints only the first failure of each function.
+  /// A failure does not end the process, because a dead rank elsewhere can cause it, and this node may be
+  /// healthy.
   bool call(const auto& function, auto... arguments) {
     const int code = function.address(arguments...);
     if (code == mpi_success) return true;
@@ -66,6 +68,8 @@ class MpiTransport final : public Transport {
   }
 
   void send_to_other(Rank to, int topic, std::string&& bytes) override {
+    // MPI reads the bytes until the send completes, so they are kept in `transfers_`. A failed send is
+    // dropped.
     Transfer& transfer = transfers_.emplace_back(Transfer{topic, {rank_, std::move(bytes)}});
     const std::string& buffer = transfer.message.bytes;
     if (!call(mpi_.issend, buffer.data(), static_cast<int>(buffer.size()), mpi_.byte, static_cast<int>(to),
@@ -73,6 +77,8 @@ class MpiTransport final : public Transport {
       transfers_.pop_back();
   }
 
+  /// Begins to receive one more message of this topic, unless too many are already arriving. It then
+  /// completes the finished transfers of all topics.
   void receive_from_others(int topic) override {
     const double now = monotonic_seconds();
     const auto is_arriving = [&](const Transfer& transfer) {
@@ -106,15 +112,16 @@ class MpiTransport final : public Transport {
     transfers_.remove_if([this](Transfer& transfer) {
       int done = 0;
       Status status;
-      if (!call(mpi_.test, &transfer.request, &done, &status)) return true;
-      if (done == 0) return false;
+      if (!call(mpi_.test, &transfer.request, &done, &status)) return true;  // It failed, so drop it.
+      if (done == 0) return false;  // It is still under way, so keep it.
       const bool is_incoming = transfer.message.from != rank_;
       if (is_incoming) inbox_[transfer.topic].push_back(std::move(transfer.message));
       return true;
     });
   }
 
-  /// Receives messages that nobody will read, so that their senders can finish.
+  /// Receives messages that nobody will read, so that their senders can finish. It also completes this rank's
+  /// own sends, and then sleeps briefly, because it is called in a loop.
   void discard_arrivals() {
     start_receiving(mpi_any_tag);
     complete_transfers();
@@ -130,9 +137,9 @@ class MpiTransport final : public Transport {
     while (done == 0 && call(mpi_.test, &barrier, &done, &status)) discard_arrivals();
   }
 
-  /// MPI_Finalize may not be called while a message is under way, such as a last heartbeat. All sends are
-  /// synchronous, so they end only when they are received. Each rank finishes its own before the barrier, and
-  /// so no message is left after it.
+  /// Waits until no message is under way, not even a last heartbeat, and then calls MPI_Finalize, which
+  /// requires that. All sends are synchronous, so they end only when they are received. Each rank finishes
+  /// its own before the barrier, so after it only receives that have already begun are left to complete.
   void finalize(int exit_status) override {
     while (!transfers_.empty()) discard_arrivals();
     await_all_ranks();
@@ -173,6 +180,7 @@ std::unique_ptr<Transport> load_and_start_mpi() {
 
 std::unique_ptr<Transport> start_mpi(const Launch& launch, double limit_seconds) {
   keep_mpi_off_the_gpus();
+  // Rank 0 reports a failed start first. The launcher then kills the others before they repeat the message.
   const double delay_seconds = launch.rank == rank_zero ? 0 : head_start_seconds;
   try {
     const Watchdog watchdog(limit_seconds + delay_seconds, exit_incomplete,

@@ -15,8 +15,9 @@ namespace {
 Member start_gpu_rank(const RankTask& task, SocketTransport& transport) {
   const Rank rank{transport.size()};
   const ProcessId process = transport.start_rank([&](Transport& to_leader) {
-    Worker& worker = *new Worker(*task.machine);  // Its thread never ends
-    worker.submit({0, ListGpus{}});
+    // The worker is never deleted, because its thread never ends.
+    Worker& worker = *new Worker(*task.machine);
+    worker.submit({startup_request_number, ListGpus{}});
     HeartbeatMonitor heartbeat(to_leader, {rank_zero}, liveness_timeout(task));
     // The kernel ends this process along with its leader, so it need not watch the leader.
     LeaderService service(to_leader, worker, rank_zero);
@@ -25,7 +26,8 @@ Member start_gpu_rank(const RankTask& task, SocketTransport& transport) {
   return {rank, process};
 }
 
-/// The number of GPUs that the first rank lists. Returns nothing if that rank dies or takes too long.
+/// Waits for the list of GPUs that the first rank sends unasked, and returns how many different addresses it
+/// has. Returns nothing if that rank dies or takes too long, or if a stop signal comes.
 std::optional<std::size_t> count_listed_gpus(Transport& transport, const Member& first, double seconds) {
   DeathWatch watch(first.process, monotonic_seconds);
   for (WaitClock waited; waited.seconds() < seconds && !stop_requested() && !watch.died_by_itself();) {
@@ -48,9 +50,9 @@ std::vector<Member> start_gpu_ranks(const RankTask& task, SocketTransport& trans
   auto on_bus = in_background([&machine = *task.machine] { return machine.inventory().layout.gpus.size(); });
   const std::optional<std::size_t> listed =
       count_listed_gpus(transport, ranks.front(), task.node.settings.timeout_seconds);
-  if (listed == 1) return ranks;
-  // Wait for that load even if the count is known. A rank that is forked during it lacks the loading thread,
-  // and would wait for the topology for ever. So if the load is stuck, no more ranks are forked.
+  if (listed == 1) return ranks;  // The only GPU already has its rank.
+  // Wait for the topology even if the count is known. A rank that is forked while it is being read lacks the
+  // reading thread, and would wait for it for ever. So if the reading is stuck, no more ranks are forked.
   if (!finishes_within(on_bus, liveness_timeout(task))) return ranks;
   // If the first rank gave no count, every GPU on the bus gets a rank.
   const std::size_t gpus = listed ? *listed : on_bus.get();
@@ -69,11 +71,14 @@ std::vector<Member> start_gpu_ranks(const RankTask& task, SocketTransport& trans
                   .leaders = {{rank_zero, identity.name}}};
   std::ranges::copy(start_gpu_ranks(task, transport), std::back_inserter(peers.node_ranks.members));
 
-  HeartbeatMonitor heartbeat(transport, {}, liveness_timeout(task));
-  const RankContext context{task, transport, nullptr, heartbeat, peers, identity, monotonic_seconds()};
+  // The leader only listens. Its ranks need no heartbeats, because the kernel ends them along with it.
+  HeartbeatMonitor heartbeat(transport, /*listeners=*/{}, liveness_timeout(task));
+  const RankContext context{task,  transport, /*worker=*/nullptr, heartbeat,
+                            peers, identity,  monotonic_seconds()};
   lead_node(context);
   // The driver takes about 0.1 s to end a context, so the ranks exit while the file is being written.
   release_members(context, Release{});
+  // This receives the one report that `lead_node` has just sent to this same process.
   const Gathered gathered = gather_reports(context);
   if (!gathered.parts_needed) remove_part(context);
   if (!gathered.ranks_alive) transport.abort_job(gathered.status);

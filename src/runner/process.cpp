@@ -27,14 +27,16 @@ std::string first_line(const std::string& path) {
 }  // namespace
 
 ProcessId this_process() {
-  std::error_code unknown;
-  const std::string space = std::filesystem::read_symlink("/proc/self/ns/pid", unknown);
-  return {getpid(), unknown ? "" : first_line("/proc/sys/kernel/random/boot_id") + space};
+  std::error_code unreadable;
+  const std::string pid_namespace = std::filesystem::read_symlink("/proc/self/ns/pid", unreadable);
+  // The boot id tells hosts apart, since their namespaces may have the same name.
+  return {getpid(), unreadable ? "" : first_line("/proc/sys/kernel/random/boot_id") + pid_namespace};
 }
 
 bool has_died(const ProcessId& process) {
   static const std::string own_space = this_process().pid_space;
   if (own_space.empty() || process.pid_space != own_space) return false;
+  // Signal 0 is not delivered. It only asks whether the process exists.
   if (kill(process.pid, 0) != 0) return errno == ESRCH;
   // A dead process exists until its parent collects it, in the state Z: "4711 (linksurvey) Z ...". The name
   // in brackets may hold any character.

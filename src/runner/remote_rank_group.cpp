@@ -15,7 +15,8 @@ RemoteRankGroup::RemoteRankGroup(Transport& transport, HeartbeatMonitor& heartbe
 
 bool RemoteRankGroup::ranks_alive() const {
   return std::ranges::none_of(members_, [&](const Watched& member) {
-    return member.dead || (member.rank != transport_.rank() && heartbeat_.is_silent(member.rank));
+    const bool is_leader = member.rank == transport_.rank();  // The leader sends itself no heartbeats.
+    return member.dead || (!is_leader && heartbeat_.is_silent(member.rank));
   });
 }
 
@@ -37,7 +38,7 @@ void RemoteRankGroup::notice_deaths() {
   }
 }
 
-bool RemoteRankGroup::has_undecided_death() {
+bool RemoteRankGroup::has_unrecorded_death() {
   return std::ranges::any_of(members_,
                              [](Watched& member) { return !member.dead && member.watch.is_dead(); });
 }
@@ -45,7 +46,7 @@ bool RemoteRankGroup::has_undecided_death() {
 void RemoteRankGroup::keep_in_touch() {
   heartbeat_.tick();
   notice_deaths();
-  if (stop_requested() && !has_undecided_death()) throw RunEnded{Ending::interrupted};
+  if (stop_requested() && !has_unrecorded_death()) throw RunEnded{Ending::interrupted};
 }
 
 void RemoteRankGroup::wait(double seconds) {
@@ -74,7 +75,7 @@ std::vector<Reply> RemoteRankGroup::ask(std::vector<RankRequest> requests, doubl
   }
 
   std::vector<Reply> replies(requests.size());
-  const auto answer = [&](Rank rank, Reply reply) {
+  const auto store_reply = [&](Rank rank, Reply reply) {
     replies[awaited.at(rank)] = std::move(reply);
     awaited.erase(rank);
   };
@@ -85,17 +86,17 @@ std::vector<Reply> RemoteRankGroup::ask(std::vector<RankRequest> requests, doubl
     if (auto arrived = next_reply(poll_interval(waited.seconds()))) {
       // A late reply to an earlier request is dropped. It has already been counted as a timeout.
       const bool is_awaited = arrived->message.number == number && awaited.contains(arrived->from);
-      if (is_awaited) answer(arrived->from, std::move(arrived->message.reply));
+      if (is_awaited) store_reply(arrived->from, std::move(arrived->message.reply));
       continue;
     }
     // A member is given up only when no reply is waiting, because its own might be among them.
     for (const Watched& member : members_) {
       if (!awaited.contains(member.rank)) continue;
       if (member.dead) {
-        answer(member.rank, failed_reply(Cause::rank_died, "its rank died"));
+        store_reply(member.rank, failed_reply(Cause::rank_died, "its rank died"));
       } else if (overdue) {
-        answer(member.rank,
-               failed_reply(Cause::timeout, fmt::format("no answer within {:.3g} s", allowed_seconds)));
+        store_reply(member.rank,
+                    failed_reply(Cause::timeout, fmt::format("no answer within {:.3g} s", allowed_seconds)));
       }
     }
   }

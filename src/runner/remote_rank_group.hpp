@@ -25,18 +25,23 @@ class RemoteRankGroup final : public RankGroup {
   struct Watched {
     Rank rank;
     DeathWatch watch;
-    bool dead = false;
+    bool dead = false;  ///< Set by `notice_deaths`, once the rank is known to have died by itself
   };
 
+  /// Hands the request to the leader's own worker, or sends it to another rank. A dead rank is sent nothing.
   void send_request(const Watched& member, NumberedRequest request);
-  /// The next reply from any member, the leader's own worker included, if one comes within that time.
+  /// Returns a reply that is waiting from another rank. If there is none, it waits up to `seconds`, and
+  /// returns a reply only if the leader's own worker gives one. Other replies that come meanwhile are left to
+  /// the next call.
   std::optional<Received<NumberedReply>> next_reply(double seconds);
+  /// Marks the members that have newly died by themselves, and calls `on_death` for each.
   void notice_deaths();
-  /// Sends heartbeats and notices deaths. Throws RunEnded after a stop signal.
+  /// Sends heartbeats and notices deaths. After a stop signal it throws RunEnded, once all deaths are
+  /// recorded.
   void keep_in_touch();
   /// Whether a rank is dead but not yet recorded. A launcher stops all ranks when one dies, so the leader
   /// must record that death before it obeys a stop signal.
-  bool has_undecided_death();
+  bool has_unrecorded_death();
 
   Transport& transport_;
   HeartbeatMonitor& heartbeat_;

@@ -36,9 +36,11 @@ void release_members(const RankContext& context, const Release& release) {
 
 void remove_part(const RankContext& context) {
   const std::filesystem::path part = context.part_of(context.identity.name);
-  std::error_code others_remain;
-  std::filesystem::remove(part, others_remain);
-  std::filesystem::remove(part.parent_path(), others_remain);
+  // Errors are ignored. Removing the folder fails, as it should, while other nodes' part files are still in
+  // it.
+  std::error_code ignored;
+  std::filesystem::remove(part, ignored);
+  std::filesystem::remove(part.parent_path(), ignored);
 }
 
 std::string merge_advice(const std::filesystem::path& part) {

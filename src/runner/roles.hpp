@@ -9,7 +9,8 @@ namespace linksurvey::runner {
 /// MPI_Finalize hangs if a rank is frozen. It takes under a second otherwise.
 inline constexpr double finalize_seconds = 10;
 
-/// How long a rank may give no sign of life.
+/// Returns how many seconds a rank may give no sign of life: --timeout, but at least
+/// `least_liveness_seconds`.
 double liveness_timeout(const RankTask& task);
 
 struct Handshake {
@@ -31,15 +32,16 @@ struct RankContext {
   HeartbeatMonitor& heartbeat;
   const Handshake& peers;
   NodeRecord identity;
-  double began = 0;
+  double began = 0;  ///< When this node's survey began, in monotonic_seconds
 
+  /// The path of that node's part file in this run.
   std::filesystem::path part_of(const std::string& node) const;
 
   /// How long to wait for another node, counted from now.
   NodeTimeouts node_timeouts() const;
 };
 
-/// Tells the user how to recover a run that may end without its file.
+/// Returns the advice on how to recover a run from its part files, for a run that may end without its survey.
 std::string merge_advice(const std::filesystem::path& part);
 
 /// Tells the other ranks of this node that the job is over.
@@ -54,7 +56,8 @@ class LeaderService {
   LeaderService(Transport& transport, Worker& worker, Rank leader)
       : transport_(transport), worker_(worker), leader_(leader) {}
 
-  /// Waits for at most a few milliseconds. Returns the leader's release once that has come.
+  /// Passes on at most one request and one reply, and waits for at most a few milliseconds. Call it in a
+  /// loop. It returns the leader's release once that has come, and nothing until then.
   std::optional<Release> step();
 
  private:
@@ -68,7 +71,8 @@ class LeaderService {
 /// are lost, because nobody else will end the job then.
 std::optional<Release> follow_leader(const RankContext& context);
 
-/// Surveys this rank's node, saving as it goes, and reports to rank 0.
+/// Surveys this rank's node, saving as it goes, and reports to rank 0. An error during the survey is not
+/// thrown, but becomes the node's result.
 void lead_node(const RankContext& context);
 
 /// A leader waits for rank 0 to end the job. Returns nothing if rank 0 is lost.
@@ -78,13 +82,14 @@ std::optional<Release> await_release(const RankContext& context);
 [[noreturn]] void run_on_own_ranks(const RankTask& task);
 
 struct Gathered {
-  int status = 0;
-  bool parts_needed = false;
-  bool ranks_alive = true;
+  int status = 0;             ///< The job's exit status
+  bool parts_needed = false;  ///< Whether the part files must be kept for `linksurvey merge`
+  bool ranks_alive = true;    ///< False if any rank of the job is lost
 };
 
 /// Rank 0 writes all nodes into the survey file and prints the verdict. For a node that does not report, it
-/// takes what that node's part file holds.
+/// takes what that node's part file holds. If every node refused the launch, or the file cannot be written,
+/// it logs the reason instead, and the status is `exit_unusable`.
 Gathered gather_reports(const RankContext& context);
 
 }  // namespace linksurvey::runner

@@ -27,16 +27,17 @@ struct Header {
   throw std::system_error(errno, std::generic_category(), "cannot start a process for each GPU");
 }
 
+/// Has the kernel kill this process when its parent ends.
 void die_with_parent(pid_t parent) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) end_process(exit_incomplete);  // It died before the call
+  if (getppid() != parent) end_process(exit_incomplete);  // The parent died before prctl took effect.
 }
 
 }  // namespace
 
 SocketTransport::SocketTransport(Rank rank, int socket_to_rank_zero) {
   rank_ = rank;
-  size_ = static_cast<int>(rank) + 1;
+  size_ = static_cast<int>(rank) + 1;  // A child knows only of the ranks that were started up to itself.
   links_[rank_zero].socket = socket_to_rank_zero;
 }
 
@@ -72,12 +73,13 @@ ProcessId SocketTransport::start_rank(const std::function<void(Transport&)>& bod
 
 void SocketTransport::send_to_other(Rank to, int topic, std::string&& bytes) {
   Link& link = links_.at(to);
-  if (link.socket < 0) return;
+  if (link.socket < 0) return;  // Messages to a dead rank are dropped.
   const Header header{topic, bytes.size()};
   link.unsent.append(reinterpret_cast<const char*>(&header), sizeof(header)).append(bytes);
   write_what_fits(link);
 }
 
+/// A wait of zero seconds does not sleep, but still sends and receives what it can, on all topics.
 void SocketTransport::receive_from_others(int /*topic*/) { wait(0); }
 
 /// Sleeps until a socket is ready or the time is up, and then sends and receives what it can.
@@ -90,7 +92,7 @@ void SocketTransport::wait(double seconds) {
   const timespec limit{whole_seconds, static_cast<long>((seconds - whole_seconds) * 1e9)};
   if (ppoll(sockets.data(), sockets.size(), &limit, nullptr) <= 0) return;
 
-  auto socket = sockets.begin();
+  auto socket = sockets.begin();  // `sockets` is in the same order as `links_`.
   for (auto& [rank, link] : links_) {
     const bool is_ready = socket->revents != 0;
     ++socket;
@@ -144,13 +146,15 @@ void SocketTransport::deliver_whole_messages(Rank from, Link& link) {
   link.unparsed.erase(0, link.unparsed.size() - rest.size());
 }
 
-/// A GPU is free again only once its process has gone, so rank 0 does not end before the others.
+/// Waits until every forked rank has exited. Rank 0 must not end before them, because a GPU is free again
+/// only once its process has gone.
 void SocketTransport::await_children() {
   for (const auto& [rank, link] : links_) {
     if (link.pid > 0) waitpid(link.pid, nullptr, 0);
   }
 }
 
+/// Sends all that is still unsent. On rank 0, it also waits until the other ranks have exited.
 void SocketTransport::finalize(int /*status*/) {
   // Rank 0 keeps reading until the others have gone, since their last messages may not fit a socket's buffer.
   const auto is_busy = [](const auto& entry) {

@@ -32,9 +32,10 @@ class SocketTransport final : public Transport {
     int pid = 0;      ///< Of a child process, and otherwise 0
     std::string unsent;
     std::size_t sent_bytes = 0;  ///< How much of `unsent` has gone
-    std::string unparsed;
+    std::string unparsed;        ///< Received bytes that do not yet make a whole message
   };
 
+  /// The transport of a forked rank, whose only link is to rank 0.
   SocketTransport(Rank rank, int socket_to_rank_zero);
 
   void send_to_other(Rank to, int topic, std::string&& bytes) override;

@@ -15,11 +15,12 @@ Launch detect_launch() {
   };
   // These are the variables of Open MPI's mpirun, of srun with PMIx, and of launchers with PMI such as
   // MPICH's.
-  for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-                                   {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
-                                   {"PMI_RANK", "PMI_SIZE"}}) {
-    if (!environment(rank).empty())
-      return {.under_mpi = true, .rank = Rank{number(rank)}, .ranks = number(size)};
+  for (const auto& [rank_variable, size_variable] :
+       {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+        {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+        {"PMI_RANK", "PMI_SIZE"}}) {
+    if (!environment(rank_variable).empty())
+      return {.under_mpi = true, .rank = Rank{number(rank_variable)}, .ranks = number(size_variable)};
   }
   if (!environment("PALS_RANKID").empty()) {
     // Cray's launchers do not always give the job's size. It is then at least the number of ranks on this
@@ -31,7 +32,7 @@ Launch detect_launch() {
   // srun may have started several tasks with no MPI to connect them, which run_rank refuses.
   const int tasks = number("SLURM_STEP_NUM_TASKS");
   if (tasks > 1) return {.under_mpi = false, .rank = Rank{number("SLURM_PROCID")}, .ranks = tasks};
-  return {};
+  return {};  // There is no launcher, or srun started a single task.
 }
 
 void Transport::send(Rank to, int topic, std::string bytes) {
@@ -54,6 +55,7 @@ std::optional<Message> Transport::poll(int topic) {
 void Transport::wait(double seconds) { std::this_thread::sleep_for(std::chrono::duration<double>(seconds)); }
 
 void Transport::leave(int status, double limit_seconds) {
+  // If `finalize` hangs, the watchdog ends the process with the same status.
   const Watchdog watchdog(limit_seconds, status);
   finalize(status);
   end_process(status);

@@ -13,7 +13,7 @@ namespace linksurvey::runner {
   std::_Exit(status);
 }
 
-/// Prints `message` and ends the process, unless it is destroyed in time.
+/// Prints `message` and ends the process with `status` after `seconds`, unless it is destroyed before then.
 class Watchdog {
  public:
   Watchdog(double seconds, int status, const std::string& message = "")

@@ -15,6 +15,7 @@ class Worker {
  public:
   explicit Worker(measure::Machine& machine);
 
+  /// Queues the request for the worker's thread, and returns at once.
   void submit(NumberedRequest request);
 
   /// The next finished reply, if there is one within that time.
@@ -24,6 +25,7 @@ class Worker {
   bool is_idle() const { return unanswered_ == 0; }
 
  private:
+  /// Runs on the worker's thread. It carries out the requests in order, and queues a reply for each.
   [[noreturn]] void serve();
 
   DeviceServer server_;
@@ -34,8 +36,9 @@ class Worker {
   std::deque<NumberedReply> replies_;
 };
 
-/// How long to sleep between two polls. It grows from 0.1 ms to 2 ms while nothing happens, so that ranks
-/// answer quickly, and idle ranks take almost no processor time from the one that measures.
+/// Returns how many seconds to sleep between two polls: a fiftieth of the time for which nothing has
+/// happened, but from 0.1 ms to 2 ms. For example, it is 1 ms after 50 ms. So busy ranks answer quickly, and
+/// idle ranks take almost no processor time from the one that measures.
 double poll_interval(double idle_seconds);
 
 }  // namespace linksurvey::runner

@@ -6,6 +6,7 @@
 
 namespace linksurvey::runner {
 
+/// A member is a rank's index among the ranks of its node. This value says that a GPU has no rank.
 inline constexpr int no_member = -1;
 
 /// A GPU that some rank can see, and the rank that tests it.
@@ -19,8 +20,9 @@ struct Assignment {
   bool collision = false;  ///< A rank is left idle because the one GPU that it can see is taken
 };
 
-/// Gives as many GPUs as possible a rank each. `views` lists the GPUs that each rank can see. With
-/// `share_gpu`, the ranks that are left over get a GPU too.
+/// Gives as many GPUs as possible a rank each. `views[member]` lists the GPUs that this member can see. With
+/// `share_gpu`, each rank that is left over shares one of the GPUs that it sees. A GPU in MIG mode gets no
+/// rank.
 Assignment assign_gpus(const std::vector<std::vector<measure::VisibleGpu>>& views, bool share_gpu);
 
 }  // namespace linksurvey::runner

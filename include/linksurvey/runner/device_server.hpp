@@ -8,30 +8,36 @@
 
 namespace linksurvey::runner {
 
+/// Asks which GPUs the rank can see. The answer is in `Reply::visibility`.
 struct ListGpus {};
 
+/// Asks why the rank cannot see the GPU at this address. The answer is in `Reply::absence`.
 struct ExplainAbsence {
   std::string pci;
 };
 
+/// Makes this GPU the one that the rank tests, and inspects it. The answer is in `Reply::evidence`.
 struct Attach {
   measure::VisibleGpu gpu;
   GpuRecord record;
 };
 
+/// Sets up the rank's load in a round, without running it.
 struct Prepare {
   measure::Round round;
-  std::uint32_t load = 0;
+  std::uint32_t load = 0;  ///< The index of this rank's load in `round.loads`
 };
 
 /// Runs the round that was prepared last.
 struct Run {
-  double opens_at = 0;
+  double opens_at = 0;  ///< When the timed window opens, on the clock of `RankGroup::now`
 };
 
+/// Reads the GPU's counters again after the last test. `Reply::evidence` is `evidence` with the changes
+/// added.
 struct InspectAgain {
   measure::GpuEvidence evidence;
-  int own_ranks = 1;
+  int own_ranks = 1;  ///< How many of the survey's ranks use this GPU
 };
 
 using Request = std::variant<ListGpus, ExplainAbsence, Attach, Prepare, Run, InspectAgain>;
@@ -53,7 +59,7 @@ class DeviceServer {
  public:
   explicit DeviceServer(measure::Machine& machine) : machine_(machine) {}
 
-  /// Never throws, but may never return.
+  /// Carries out the request, and turns an exception into a failed reply. If the driver hangs, so does this.
   Reply handle(const Request& request);
 
  private:

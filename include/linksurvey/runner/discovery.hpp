@@ -9,7 +9,7 @@ namespace linksurvey::runner {
 
 /// What to do if two ranks can see only one and the same GPU, which is usually a mistake in the launch.
 enum class Collisions {
-  refuse,
+  refuse,  ///< For a job of one node. It refuses if the node has hidden GPUs, or has only that one GPU
   refuse_if_gpus_hidden,  ///< For a job of many nodes, one of which may really have a single GPU
   allow,                  ///< For ranks that the program has started itself
 };
@@ -18,13 +18,16 @@ enum class Collisions {
 std::unique_ptr<measure::Contenders> open_contenders(const measure::Settings& settings,
                                                      const measure::Inventory& inventory);
 
-/// A node's record before any GPU is known. `identity` has name, partition, job, run, label and versions.
+/// Returns a node's result as it is before any GPU is known: its hardware, its settings, and the current time
+/// as its start. Only the name, partition, job, run, label and versions are taken from `identity`.
 NodeResult describe_node(const NodeRecord& identity, const measure::Settings& settings,
                          const measure::Inventory& inventory, measure::Contenders* contenders = nullptr);
 
-/// Finds the node's GPUs, gives each a rank and inspects it. Returns the member that has each GPU, or
-/// `no_member`. If this launch cannot measure anything, `node` ends as `refused`, with the reason.
-/// `on_assigned` gets the same list before any GPU is opened, because a faulty one may kill its rank at once.
+/// Finds the node's GPUs, adds them to `node`, and inspects those that get a rank. Returns the member that
+/// tests each GPU, by position, or `no_member`.
+///
+/// If this launch cannot measure anything, `node` ends as `refused`, with the reason. Otherwise `on_assigned`
+/// gets the returned list before any GPU is inspected, because a faulty one may kill its rank at once.
 std::vector<int> discover_gpus(RankGroup& ranks, const Layout& layout, const measure::Settings& settings,
                                Collisions collisions, NodeResult& node,
                                const std::function<void(const std::vector<int>&)>& on_assigned = {});

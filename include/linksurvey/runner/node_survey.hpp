@@ -7,14 +7,19 @@
 
 namespace linksurvey::runner {
 
+/// What `survey_node` is to do on one node.
 struct NodeTask {
   NodeRecord identity;
   measure::Settings settings;
   Collisions collisions = Collisions::allow;
 
-  /// Each of these callbacks may be empty.
+  // Each of the callbacks below may be empty.
+
+  /// Gets the results so far, after every round and whenever else they should reach the part file.
   std::function<void(const NodeResult&)> save;
+  /// Is called once the GPUs have their ranks, and before they are inspected.
   std::function<void(const std::vector<int>& member_of_gpu)> on_assigned;
+  /// Is called before every round and every pause, so it may get the same step several times.
   std::function<void(const measure::Plan&, std::size_t step)> on_step;
   std::function<void(GpuPosition gpu)> on_rank_died;
   /// Returns the indexes of the rows to measure again straight after the plan.

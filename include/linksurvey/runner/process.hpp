@@ -22,7 +22,8 @@ struct ProcessId {
 
 ProcessId this_process();
 
-/// Returns false if this process cannot see the other one, as across PID namespaces.
+/// Whether the process is known to have ended. This is always false for a process on another host or in
+/// another PID namespace, because its pid means nothing here.
 bool has_died(const ProcessId& process);
 
 /// From now on SIGTERM, SIGINT and SIGUSR1 set `stop_requested` instead of ending the process.
@@ -30,7 +31,8 @@ void catch_stop_signals();
 bool stop_requested();
 void request_stop();
 
-/// Undoes a launcher's binding to one core. The kernel keeps the thread inside the allocation's cgroup.
+/// Lets the calling thread run on every processor, which undoes a launcher's binding to one core. The kernel
+/// still keeps the thread inside the allocation's cgroup.
 void widen_affinity();
 
 /// The host's name without its domain.

@@ -27,17 +27,20 @@ class RankGroup {
   /// Seconds on the clock that its devices share.
   virtual double now() const = 0;
 
-  /// One reply for each request. A member that is silent for `allowed_seconds`, or dead, gets a failed one.
+  /// Sends each request to its member, and returns the replies in the order of the requests. No member may
+  /// have more than one. The reply is a failed one if the member is dead, or has not answered in
+  /// `allowed_seconds`. Throws RunEnded if the run has to end early.
   virtual std::vector<Reply> ask(std::vector<RankRequest> requests, double allowed_seconds) = 0;
 
-  /// Waits that long, and keeps up the heartbeats meanwhile.
+  /// Waits that long, and keeps up the heartbeats meanwhile. Like `ask`, it may throw RunEnded.
   virtual void wait(double seconds) = 0;
 
   /// Called as soon as a member has died, because the launcher kills the other ranks a second later.
   std::function<void(int member)> on_death;
 };
 
-/// Device servers in this process, called one after another: for `simulate` and dry runs.
+/// The group for `simulate` and dry runs. Its members are device servers in this process, which are called
+/// one after another. Its clock is simulated, so nothing ever waits or times out.
 class LocalRankGroup final : public RankGroup {
  public:
   LocalRankGroup(measure::Machine& machine, int members);
@@ -50,7 +53,7 @@ class LocalRankGroup final : public RankGroup {
  private:
   std::vector<DeviceServer> servers_;
   double clock_ = 0;
-  double prepared_window_ = 0;
+  double prepared_window_seconds_ = 0;
   bool rank_died_ = false;
 };
 

@@ -19,6 +19,8 @@ struct Launch {
   int ranks = 1;
 };
 
+/// Reads this process's rank and the job's size from the launcher's environment variables. Without a
+/// launcher, the process is rank 0 of 1.
 Launch detect_launch();
 
 struct Message {
@@ -35,7 +37,9 @@ class Transport {
   Rank rank() const { return rank_; }
   int size() const { return size_; }
 
+  /// Queues a message and returns at once. A rank may send to itself. Each topic has a queue of its own.
   void send(Rank to, int topic, std::string bytes);
+  /// Takes the next message of this topic, or returns nothing if none has arrived.
   std::optional<Message> poll(int topic);
 
   /// Sleeps between two polls. A transport that can tell when a message comes wakes early.
@@ -54,6 +58,7 @@ class Transport {
   virtual void send_to_other(Rank to, int topic, std::string&& bytes) = 0;
   /// Adds to `inbox_` what has arrived, at least on this topic.
   virtual void receive_from_others(int /*topic*/) {}
+  /// The two ways to end the job, for `leave` and for `abort_job`. They may block, or exit with that status.
   virtual void finalize(int /*status*/) {}
   virtual void abort_others(int /*status*/) {}
 

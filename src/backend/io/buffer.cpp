@@ -15,6 +15,7 @@ constexpr std::size_t huge_page_bytes = 2 * mib;
 /// The word that belongs at this position of the data. No two positions have the same word, and none is zero,
 /// so both misplaced and missing data are noticed.
 std::uint64_t pattern_word(std::uint64_t position) {
+  // Multiplying by an odd number and folding the upper half in are both reversible, and map only 0 to 0.
   constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
   const std::uint64_t product = (position + 1) * golden_ratio;
   return product ^ (product >> 32);

@@ -17,7 +17,7 @@ class Buffer {
   ~Buffer();
 
   Words words() const { return words_; }
-  /// One of the blocks of that size into which the buffer is cut.
+  /// Returns block number `index`, if the buffer is cut into blocks of `block_bytes`.
   Words block(std::size_t index, std::size_t block_bytes) const;
 
  private:
@@ -27,7 +27,8 @@ class Buffer {
 /// Fills a block with data that depends on its number, and that a drive cannot compress.
 void write_pattern(Words block, std::uint64_t number);
 
-/// Whether a block holds the pattern of that number. It is cleared, so that it cannot pass a second time.
+/// Returns whether the block holds what `write_pattern` writes for that number. It also zeroes the block, so
+/// that the same data cannot pass a second time.
 bool verify_and_clear(Words block, std::uint64_t number);
 
 }  // namespace linksurvey::io

@@ -34,7 +34,7 @@ void Channel::send(const Message& message) {
   const std::string bytes = std::string(reinterpret_cast<const char*>(&length), sizeof(length)) + body;
   for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t count = ::send(socket_, rest.data(), rest.size(), MSG_NOSIGNAL);
-    if (count < 0 && errno != EINTR) return;
+    if (count < 0 && errno != EINTR) return;  // Any other error drops the rest of the message.
     if (count > 0) rest.remove_prefix(count);
   }
 }
@@ -59,9 +59,9 @@ bool Channel::read_until(std::size_t bytes) {
     if (count > 0) {
       unparsed_.append(piece.data(), count);
     } else if (count < 0 && errno == EAGAIN) {
-      break;
+      break;  // Nothing more has arrived yet.
     } else if (count == 0 || errno != EINTR) {
-      is_closed_ = true;
+      is_closed_ = true;  // The stream has ended or failed. After EINTR, the loop only tries again.
     }
   }
   return unparsed_.size() >= bytes;

@@ -7,8 +7,8 @@
 #include "linksurvey/measure/round.hpp"
 
 // What a node's leader and a helper process say to each other. The leader sends one Assignment, and then two
-// Orders for each round: one that begins the load, and one with its window. The helper answers each message
-// with a Report, and ends after the first that has a problem.
+// Orders for each timed round: one that begins the load, and one with its window. The helper answers each
+// message with a Report, and ends after the first that has a problem.
 
 namespace linksurvey::io {
 
@@ -17,6 +17,7 @@ inline constexpr const char* helper_name = "survey-load";
 /// The descriptor of a helper's socket to its leader.
 inline constexpr int leader_socket = 3;
 
+/// Tells a new helper which load it is to make.
 struct Assignment {
   measure::Maker maker = measure::Maker::command;
   std::string target;  ///< The RDMA device, the scratch folder or the shell command
@@ -50,7 +51,8 @@ class Channel {
   template <class Message>
   void send(const Message& message);
 
-  /// None if the message has not arrived in full, or if the other side has gone.
+  /// Returns the next whole message, or nothing if the other side has gone without sending one. The helper's
+  /// socket blocks until then. The leader's does not, and also gives nothing while the message is incomplete.
   template <class Message>
   std::optional<Message> receive();
 

@@ -16,7 +16,8 @@ namespace {
 
 constexpr int status_of_failed_start = 127;
 
-/// With these variables, an MPI program would take itself for the rank of the survey that started it.
+/// Whether an entry of the environment, such as "PMI_RANK=3", is one by which a launcher identifies a rank.
+/// If the user's command were an MPI program and inherited it, it would act as a rank of the survey's job.
 bool identifies_a_rank(std::string_view variable) {
   constexpr auto prefixes =
       std::to_array<std::string_view>({"PMI_", "PMIX_", "OMPI_COMM_WORLD_", "OMPI_MCA_ess", "OMPI_MCA_orte_",
@@ -34,7 +35,8 @@ std::vector<char*> environment_for_command() {
   return variables;
 }
 
-/// Runs the command in /bin/sh, with both of its output streams going to the descriptor `output`.
+/// Runs the command in /bin/sh, with both of its output streams going to the descriptor `output`. Returns the
+/// shell's process id without waiting for it.
 pid_t start_shell(const std::string& command, int output) {
   const std::vector<char*> variables = environment_for_command();
   const pid_t helper = getpid();
@@ -68,6 +70,7 @@ std::string last_line_from(int pipe) {
 /// The command makes its load by itself, so a round only checks that it is still running.
 class CommandSource final : public Source {
  public:
+  /// Starts the command, and a thread that reads its output.
   explicit CommandSource(const std::string& command) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) throw_system_error("cannot start the command");
@@ -88,14 +91,18 @@ class CommandSource final : public Source {
   /// Throws if the command has ended. The message quotes its last line of output, which often says why.
   void require_running() {
     if (is_running()) return;
+    // A process that the command left behind may keep the pipe open, so the wait for the last line is
+    // limited.
     const bool has_output_ended = last_line_.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
     const std::string line = has_output_ended ? last_line_.get() : "";
     throw std::runtime_error(fmt::format("the command {} before the copies had finished{}{}",
                                          ending_text(shell_status_), line.empty() ? "" : ": ", line));
   }
 
-  /// Whether the command has not failed, and any of its processes is left. A shell that succeeds may leave
-  /// its load running in the background, as in `fio job.fio &`. This process then becomes that load's parent.
+  /// Returns whether any process of the command is left, and its shell has not failed. On the way it collects
+  /// the children that have ended, and stores the shell's status. A shell that succeeds may leave its load
+  /// running in the background, as in `fio job.fio &`. That load is then a child of this process: see
+  /// `adopt_orphans`.
   bool is_running() {
     int status = 0;
     pid_t ended = 0;
@@ -107,7 +114,7 @@ class CommandSource final : public Source {
   }
 
   pid_t shell_ = 0;
-  int shell_status_ = 0;
+  int shell_status_ = 0;  ///< From waitpid. It is 0 while the shell runs, and if it has succeeded
   std::shared_future<std::string> last_line_;
 };
 

@@ -26,8 +26,11 @@ using measure::Round;
 constexpr std::chrono::seconds folder_deadline{2};
 /// While the command starts its load, this is how often the leader asks whether it has exited.
 constexpr double command_poll_seconds = 0.05;
+/// A helper that gets this window reports at once, because the window closed at time 0.
+constexpr Window window_in_the_past{};
 
-/// The device number of a folder's file system. Another thread asks, because a dead mount never answers.
+/// Returns the device number of a folder's file system. Throws if the path is no folder, or if no answer
+/// comes within `folder_deadline`. Another thread asks, because a dead mount never answers.
 dev_t file_system_of(const std::string& folder) {
   std::packaged_task<dev_t()> look_up([folder] {
     struct stat status {};
@@ -49,7 +52,8 @@ std::vector<Load> contenders_in(const Round& round) {
   return loads;
 }
 
-/// Each NIC has a helper of its own. All drives share one, because they hold one file.
+/// Names the helper process that makes a load: its maker, and for a NIC its address. Each NIC has a helper of
+/// its own. All drives share one, because they hold one file.
 using HelperKey = std::pair<Maker, std::string>;
 HelperKey key_of(const Load& load) { return {load.maker, load.maker == Maker::nic ? load.pci : ""}; }
 
@@ -61,6 +65,7 @@ std::set<HelperKey> keys_of(const std::vector<Load>& loads) {
 
 class LocalContenders final : public measure::Contenders {
  public:
+  /// Finds the drives behind the scratch folder, if there is one. A failure is kept for `scratch_problem`.
   LocalContenders(measure::Settings settings, const hardware::Topology& topology, std::filesystem::path root)
       : settings_(std::move(settings)), topology_(topology), root_(std::move(root)) {
     if (settings_.scratch_folder.empty()) return;
@@ -73,8 +78,9 @@ class LocalContenders final : public measure::Contenders {
 
   void describe(std::vector<Neighbour>& neighbours) override {
     for (Neighbour& neighbour : neighbours) {
-      if (neighbour.kind() == Variant::none) continue;
+      if (neighbour.kind() == Variant::none) continue;  // It is neither a NIC nor a drive.
       hardware::describe_neighbour(neighbour, root_);
+      // A NIC can be loaded if it has an active RDMA port, and a drive if the scratch folder lies on it.
       neighbour.loadable = neighbour.kind() == Variant::nic
                                ? hardware::active_rdma_port(neighbour.pci, root_).has_value()
                                : drives_.includes(neighbour.pci);
@@ -83,7 +89,9 @@ class LocalContenders final : public measure::Contenders {
 
   std::string scratch_problem() const override { return scratch_problem_; }
 
-  /// Starts the helpers that are still missing. When all have opened their devices, their loads begin.
+  /// Starts the helpers that are still missing, and waits until each has opened its device or failed. If the
+  /// round has a window, it then begins the loads of those that have not failed, and waits until they are
+  /// under way.
   std::vector<Outcome> prepare(const Round& round, const LoadWaiter& waiter) override {
     end_loads_of_cancelled_round(waiter);
     const std::vector<Load> loads = contenders_in(round);
@@ -96,7 +104,7 @@ class LocalContenders final : public measure::Contenders {
     if (round.window_seconds == 0) return opened;  // A round without a window needs no load.
 
     for (const HelperKey& key : keys_of(loads)) {
-      if (key.first == Maker::drive) drives_.before_reads();
+      if (key.first == Maker::drive) drives_.read_counters_before();
       helpers_.at(key).begin_load();
     }
     return await_helpers(loads, waiter);
@@ -109,17 +117,19 @@ class LocalContenders final : public measure::Contenders {
     }
   }
 
+  /// Waits for each contender's report on the window, and returns one outcome for each. All drives share one
+  /// report, so each drive gets only its share of those reads.
   std::vector<Outcome> finish(const Round& round, const LoadWaiter& waiter) override {
     std::vector<Outcome> outcomes;
     for (const Load& load : contenders_in(round)) {
       Helper& helper = helpers_.at(key_of(load));
       // The command's helper only checks that the command still runs. So it is asked now, after the window.
-      if (load.maker == Maker::command) helper.end_load_after({});
+      if (load.maker == Maker::command) helper.end_load_after(window_in_the_past);
       const Report& report = helper.await_report(waiter);
       if (!report.problem.empty()) {
         outcomes.push_back({Cause::no_load, report.problem});
       } else if (load.maker == Maker::drive) {
-        drives_.after_reads();
+        drives_.read_counters_after();
         outcomes.push_back(drives_.share_of(load.pci, report.timelines));
       } else {
         outcomes.push_back({.timelines = report.timelines});
@@ -129,6 +139,7 @@ class LocalContenders final : public measure::Contenders {
   }
 
   void release(const LoadWaiter& waiter) override {
+    // All helpers are dismissed before any is awaited, so that they clean up at the same time.
     for (auto& [key, helper] : helpers_) helper.dismiss();
     for (auto& [key, helper] : helpers_) helper.await_end(waiter);
     helpers_.clear();
@@ -140,7 +151,7 @@ class LocalContenders final : public measure::Contenders {
   void end_loads_of_cancelled_round(const LoadWaiter& waiter) {
     for (auto& [key, helper] : helpers_) {
       if (!helper.is_loading()) continue;
-      helper.end_load_after({});
+      helper.end_load_after(window_in_the_past);
       helper.await_report(waiter);
     }
   }
@@ -155,10 +166,12 @@ class LocalContenders final : public measure::Contenders {
     return outcomes;
   }
 
-  /// Does not throw if the load cannot be started. The result is then a Helper that reports why.
+  /// Starts the helper process for a load, without waiting for its answer. If that fails, it returns a Helper
+  /// that has no process, and only reports the reason.
   Helper start_helper(const Load& load) const {
     try {
-      if (load.maker == Maker::command) return Helper(Assignment{load.maker, settings_.beside_command});
+      if (load.maker == Maker::command)
+        return Helper(Assignment{.maker = load.maker, .target = settings_.beside_command});
       if (load.maker == Maker::drive) {
         return start_near(
             load, {.maker = load.maker, .target = settings_.scratch_folder, .readers = drives_.readers()},
@@ -166,7 +179,8 @@ class LocalContenders final : public measure::Contenders {
       }
       const std::optional<hardware::RdmaPort> port = hardware::active_rdma_port(load.pci, root_);
       if (!port) return Helper(fmt::format("the NIC at {} no longer has an active port", load.pci));
-      return start_near(load, {load.maker, port->device, port->number}, nic_memory_bytes);
+      return start_near(load, {.maker = load.maker, .target = port->device, .port = port->number},
+                        nic_memory_bytes);
     } catch (const std::runtime_error& error) {
       return Helper(error.what());
     }
@@ -177,6 +191,8 @@ class LocalContenders final : public measure::Contenders {
   Helper start_near(const Load& load, const Assignment& assignment, std::size_t memory_bytes) const {
     const auto bind_and_start = [&] {
       topology_.bind_thread_to_numa(load.cpu_numa);
+      // While `policy` exists, this thread and the process that it starts take their memory from that NUMA
+      // node.
       const hardware::MemoryPolicy policy(topology_, load.memory_numa, memory_bytes);
       return Helper(assignment);
     };
@@ -187,6 +203,7 @@ class LocalContenders final : public measure::Contenders {
   void let_command_start(Helper& helper, const LoadWaiter& waiter) const {
     helper.await_report(waiter);  // The wait counts from the moment that the command has started.
     const double ready_at = monotonic_seconds() + settings_.beside_wait_seconds;
+    // Each pass waits for the answer to the question that the pass before it asked.
     while (helper.await_report(waiter).problem.empty() && monotonic_seconds() < ready_at) {
       waiter.wait(command_poll_seconds);
       helper.begin_load();  // For a command, this only asks whether it is still running.

@@ -44,6 +44,7 @@ std::multimap<pid_t, pid_t> read_process_tree() {
   for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
        entry.increment(error)) {
     pid_t process = 0;
+    // Only the folders of processes have a number as their name.
     if (!(std::istringstream(entry->path().filename()) >> process)) continue;
     if (const std::optional<pid_t> parent = parent_of(entry->path())) children.emplace(*parent, process);
   }
@@ -51,7 +52,7 @@ std::multimap<pid_t, pid_t> read_process_tree() {
 }
 
 /// Sends the signal to this process's children, to their children, and so on.
-void signal_descendants(int number) {
+void signal_descendants(int signal_number) {
   std::multimap<pid_t, pid_t> children = read_process_tree();
   std::vector<pid_t> parents{getpid()};
   while (!parents.empty()) {
@@ -59,7 +60,7 @@ void signal_descendants(int number) {
     parents.pop_back();
     const auto [first, last] = children.equal_range(parent);
     for (auto child = first; child != last; ++child) {
-      kill(child->second, number);
+      kill(child->second, signal_number);
       parents.push_back(child->second);
     }
     children.erase(parent);  // So no process is visited twice, even if ids were reused while /proc was read.
@@ -67,12 +68,12 @@ void signal_descendants(int number) {
 }
 
 /// Collects the children that have ended, and returns whether any is left.
-bool has_children() {
+bool has_children_after_reaping() {
   pid_t ended = 0;
   do {
     ended = waitpid(-1, nullptr, WNOHANG);
   } while (ended > 0);
-  return ended == 0;
+  return ended == 0;  // waitpid returns 0 if children still run, and -1 if there are none.
 }
 
 }  // namespace
@@ -80,10 +81,10 @@ bool has_children() {
 void adopt_orphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 void stop_descendants() {
-  if (!has_children()) return;
+  if (!has_children_after_reaping()) return;
   signal_descendants(SIGTERM);
   const double began = monotonic_seconds();
-  while (has_children() && monotonic_seconds() - began < grace_seconds + kill_seconds) {
+  while (has_children_after_reaping() && monotonic_seconds() - began < grace_seconds + kill_seconds) {
     // SIGKILL is sent again and again, because a process may have forked since the tree was read.
     if (monotonic_seconds() - began > grace_seconds) signal_descendants(SIGKILL);
     sleep_seconds(poll_seconds);

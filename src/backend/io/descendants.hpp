@@ -10,7 +10,9 @@ inline constexpr double grace_seconds = 2;
 /// Makes this process the parent of any of its descendants whose own parent ends, so that none can escape.
 void adopt_orphans();
 
-/// Ends all descendants of this process, and waits for them. Those that have left its session are included.
+/// Sends SIGTERM to all descendants of this process, and SIGKILL to those that are left after
+/// `grace_seconds`. Those that have left its session are included. It waits until all have gone, but gives up
+/// 30 s after the first SIGKILL.
 void stop_descendants();
 
 /// "exited with status 1" or "was killed by signal 9 (Killed)", for a status from waitpid.

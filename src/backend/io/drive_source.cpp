@@ -20,6 +20,7 @@ constexpr std::size_t block_bytes = mib;
 constexpr std::size_t file_blocks = file_bytes / block_bytes;
 constexpr std::size_t blocks_per_reader = reader_memory_bytes / block_bytes;
 
+/// Throws if the folder is in memory, or if it has less than twice the scratch file's size free.
 void require_room_on_a_drive(const std::string& folder) {
   struct statfs file_system {};
   if (statfs(folder.c_str(), &file_system) != 0) throw_system_error("cannot use " + folder);
@@ -33,7 +34,8 @@ void require_room_on_a_drive(const std::string& folder) {
   }
 }
 
-/// The file never has a name, so the kernel frees it however this process ends.
+/// Creates an empty scratch file for direct I/O, or throws if the folder does not suit. The file never has a
+/// name, so the kernel frees it however this process ends.
 Descriptor create_unnamed_file(const std::string& folder) {
   require_room_on_a_drive(folder);
   Descriptor file(folder, O_TMPFILE | O_EXCL | O_RDWR | O_DIRECT);
@@ -56,6 +58,7 @@ class DriveSource final : public Source {
   }
 
   void begin() override {
+    // Streams takes a list of timelines from each thread, and a reader has just one.
     streams_.begin(readers_, [this](int reader) { return std::vector(1, read_blocks(reader)); });
   }
 
@@ -84,8 +87,9 @@ class DriveSource final : public Source {
     if (fdatasync(file_.get()) != 0) throw_system_error("cannot write the scratch file");
   }
 
-  /// The writers take turns: of 16, writer 3 writes blocks 3, 19, 35 and so on.
+  /// Writes one thread's share of the file. With 16 threads, writer 3 writes blocks 3, 19, 35 and so on.
   void write_blocks(int writer) {
+    // Each writer borrows the first buffer slot of the reader with the same number.
     const Words block = buffer_.block(writer * blocks_per_reader, block_bytes);
     for (std::size_t number = writer; number < file_blocks; number += readers_) {
       write_pattern(block, number);
@@ -96,12 +100,14 @@ class DriveSource final : public Source {
     std::ranges::fill(block, 0);  // Otherwise a read that delivers nothing could pass for a good one.
   }
 
-  /// Reads blocks until the window closes, and returns when each read ended. The readers share one position
-  /// in the file, and each fills its own slots of the buffer in turn.
+  /// Reads blocks until the window closes, and returns the time at which each read ended. The readers share
+  /// one position in the file, and each fills its own slots of the buffer in turn.
   std::vector<double> read_blocks(int reader) {
     std::vector<double> ends;
     do {
-      const std::size_t slot = reader * blocks_per_reader + ends.size() % blocks_per_reader;
+      // With 4 slots for each reader, reader 2 fills slots 8, 9, 10 and 11, and then 8 again.
+      const std::size_t reads_so_far = ends.size();
+      const std::size_t slot = reader * blocks_per_reader + reads_so_far % blocks_per_reader;
       const std::size_t number = next_block_++ % file_blocks;
       const ssize_t count =
           pread(file_.get(), buffer_.block(slot, block_bytes).data(), block_bytes, number * block_bytes);
@@ -115,7 +121,8 @@ class DriveSource final : public Source {
   Descriptor file_;
   Buffer buffer_;
   int readers_;
-  /// For each block of the buffer, the block of the file that was read into it last.
+  /// A slot is one block of the buffer. For each slot, this is the number of the file's block that was read
+  /// into it last, or nothing if the slot has not been filled since it was verified.
   std::vector<std::optional<std::size_t>> block_in_slot_;
   std::atomic<std::size_t> next_block_{0};
   Streams streams_{block_bytes};

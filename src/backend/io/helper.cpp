@@ -63,7 +63,7 @@ Helper::Helper(const Assignment& assignment) : owes_report_(true), asked_at_(mon
   channel_->send(assignment);
 }
 
-void Helper::begin_load() { send(std::nullopt); }
+void Helper::begin_load() { send(std::nullopt); }  // An order without a window begins the load.
 
 void Helper::end_load_after(Window window) {
   send(window);
@@ -72,7 +72,7 @@ void Helper::end_load_after(Window window) {
 }
 
 void Helper::send(const Order& order) {
-  if (!report_.problem.empty()) return;
+  if (!report_.problem.empty()) return;  // A helper ends after its first problem.
   channel_->send(order);
   is_loading_ = !order.has_value();  // Only an order without a window begins a load.
   owes_report_ = true;
@@ -82,6 +82,7 @@ void Helper::send(const Order& order) {
 /// The helper's answer if that has come. If the helper has died or is overdue, it is killed, and the report
 /// says so. Returns nothing while it may still answer.
 std::optional<Report> Helper::poll_report(const measure::LoadWaiter& waiter) {
+  // The time is read before the socket, so that an answer which came in time is never taken for a late one.
   const bool is_overdue = monotonic_seconds() - asked_at_ > waiter.allowed_seconds;
   if (std::optional<Report> report = channel_->receive<Report>()) return report;
   if (channel_->is_closed()) {
@@ -130,7 +131,7 @@ std::optional<int> Helper::kill_and_collect(const measure::LoadWaiter& waiter) {
     int status = 0;
     const pid_t collected = waitpid(process_, &status, WNOHANG);
     if (collected > 0) return status;
-    if (collected < 0) break;
+    if (collected < 0) break;  // There is no such child to wait for.
     waiter.wait(poll_seconds);
   }
   return std::nullopt;

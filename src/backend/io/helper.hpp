@@ -14,19 +14,24 @@ class Helper {
  public:
   /// Stands for a load that could not even be started.
   explicit Helper(std::string problem) : report_{std::move(problem)} {}
-  /// The process inherits the calling thread's processors and memory policy. Throws std::system_error.
+  /// Starts a helper process and sends it the assignment, whose answer `await_report` gets. The process
+  /// inherits the calling thread's processors and memory policy. Throws std::system_error if it cannot be
+  /// started.
   explicit Helper(const Assignment& assignment);
 
-  /// These two send an order and return at once. `await_report` gets the answer.
+  /// These two send an order and return at once. `await_report` gets the answer. After a problem they do
+  /// nothing.
   void begin_load();
   void end_load_after(Window window);
   /// Whether a load has begun and has no window yet.
   bool is_loading() const { return is_loading_; }
 
-  /// The answer to the last message. A helper that stays silent for too long is killed.
+  /// Waits for the answer to the last message, and returns it. Later calls return the same answer at once. A
+  /// helper that stays silent for too long is killed, and the report then names that as its problem.
   const Report& await_report(const measure::LoadWaiter& waiter);
 
-  /// Makes the helper stop its load and end. Destroying this object does the same.
+  /// Tells the helper to stop its load and end, and does not wait for that. Destroying this object does the
+  /// same.
   void dismiss();
   /// Gives a dismissed helper a limited time to stop its descendants and exit. It then kills whatever is left
   /// of the helper's process group.
@@ -34,7 +39,8 @@ class Helper {
 
  private:
   void send(const Order& order);
-  /// Returns its status from waitpid, or none if it is stuck in the kernel.
+  /// Closes the channel, kills the helper's process group, and waits up to a second for the helper to go.
+  /// Returns its status from waitpid, or nothing if it is stuck in the kernel or cannot be collected.
   std::optional<int> kill_and_collect(const measure::LoadWaiter& waiter);
   std::optional<Report> poll_report(const measure::LoadWaiter& waiter);
 

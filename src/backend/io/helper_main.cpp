@@ -17,7 +17,8 @@ namespace linksurvey::io {
 namespace {
 
 /// Closes every descriptor above the leader's socket. A launcher or MPI may have left some open, and would
-/// wait for the last process that holds one.
+/// wait for the last process that holds one. The leader's socket stays open, but the user's command will not
+/// inherit it.
 void close_inherited_descriptors() {
   std::vector<int> descriptors;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
@@ -37,6 +38,7 @@ void close_inherited_descriptors() {
 /// because the main thread may be stuck in the load.
 [[noreturn]] void end_with_leader() {
   pollfd leader{leader_socket, POLLRDHUP};
+  // The wait has no time limit, and begins again if a signal interrupts it.
   while (poll(&leader, 1, -1) < 0) continue;
   clean_up_and_end();
 }
@@ -48,11 +50,12 @@ std::unique_ptr<Source> open_source(const Assignment& assignment) {
   return start_command(assignment.target);
 }
 
+/// Begins the load if the order has no window. Otherwise it finishes the load, and reports its timelines.
 Report carry_out(const Order& order, Source& source) {
   const bool has_window = order.has_value();
   if (has_window) return {.timelines = source.finish(*order)};
   source.begin();
-  return {};
+  return {};  // An empty report says that the load is under way.
 }
 
 }  // namespace
@@ -60,9 +63,10 @@ Report carry_out(const Order& order, Source& source) {
 void serve_if_helper(std::string_view program_name) {
   if (program_name != helper_name) return;
   prctl(PR_SET_NAME, helper_name);
-  // Slurm sends these to every process of a job. The leader decides what follows from them.
+  // Slurm sends the first four to every process of a job, and the leader decides what follows from them. With
+  // SIGXFSZ ignored, a limit on file sizes gives an error from the write, and does not kill the helper.
   for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGXFSZ}) std::signal(number, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);
+  std::signal(SIGCHLD, SIG_DFL);  // If it were inherited as ignored, waitpid would give no exit status.
   close_inherited_descriptors();
   adopt_orphans();
   std::thread(end_with_leader).detach();
@@ -72,7 +76,7 @@ void serve_if_helper(std::string_view program_name) {
   try {
     if (const auto assignment = leader.receive<Assignment>()) {
       source = open_source(*assignment);
-      leader.send(Report{});
+      leader.send(Report{});  // An empty report says that the source is ready.
       while (const auto order = leader.receive<Order>()) leader.send(carry_out(*order, *source));
     }
   } catch (const std::exception& error) {

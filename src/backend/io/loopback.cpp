@@ -11,7 +11,8 @@
 namespace linksurvey::io {
 namespace {
 
-/// A write is sent again after 4.096 us * 2^18, about 1 s, and fails after that many retries.
+/// A write that is not acknowledged is sent again after 4.096 us * 2^18, about 1 s, and fails after 4
+/// retries.
 constexpr std::uint8_t ack_timeout_exponent = 18;
 constexpr std::uint8_t retries = 4;
 
@@ -44,6 +45,7 @@ Loopback::Loopback(std::string device, int port, Words memory) : device_(std::mo
   if (completions_ == nullptr) fail("create a completion queue", errno);
   for (ibv_qp*& queue : queues_) queue = create_queue(domain);
 
+  // The query overwrites these two values. They are set only because 0 is not a valid value of their type.
   ibv_port_attr attributes{.max_mtu = IBV_MTU_256, .active_mtu = IBV_MTU_256};
   if (const int error = verbs_.query_port(context_, port_, &attributes); error != 0)
     fail("query its port", error);
@@ -52,6 +54,7 @@ Loopback::Loopback(std::string device, int port, Words memory) : device_(std::mo
   connect(queues_[1], queues_[0], attributes, address);
 }
 
+/// Opens the RDMA device that is named `device_`, or throws.
 ibv_context* Loopback::open_device() const {
   int count = 0;
   ibv_device** devices = verbs_.get_device_list(&count);
@@ -66,6 +69,8 @@ ibv_context* Loopback::open_device() const {
       device_ + ": libibverbs does not list it: check /dev/infiniband and the provider library for this NIC");
 }
 
+/// Pins the memory, and lets the NIC read and write it. It first raises this process's limit on pinned
+/// memory.
 ibv_mr* Loopback::register_memory(ibv_pd* domain, Words memory) const {
   const rlim_t limit = raise_memory_lock_limit();
   // Without relaxed ordering, a NIC's writes are much slower on some processors.
@@ -80,6 +85,7 @@ ibv_mr* Loopback::register_memory(ibv_pd* domain, Words memory) const {
   fail("register memory", errno);
 }
 
+/// Creates a reliable queue pair that reports the completion of every write. It is not yet connected.
 ibv_qp* Loopback::create_queue(ibv_pd* domain) const {
   ibv_qp_init_attr wanted{
       .send_cq = completions_,
@@ -147,6 +153,7 @@ void Loopback::connect(ibv_qp* queue, const ibv_qp* peer, const ibv_port_attr& p
 void Loopback::post_write(int queue, Words from, Words to) {
   ibv_sge source{reinterpret_cast<std::uintptr_t>(from.data()), static_cast<std::uint32_t>(from.size_bytes()),
                  region_->lkey};
+  // The id comes back with the completion, which is how `poll` knows the queue.
   ibv_send_wr write{.wr_id = static_cast<std::uint64_t>(queue),
                     .sg_list = &source,
                     .num_sge = 1,

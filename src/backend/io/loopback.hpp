@@ -19,12 +19,15 @@ class Loopback {
   /// The writes that each queue can have under way.
   static constexpr int queue_depth = 16;
 
+  /// Opens the device, registers `memory` with it, and connects the two queue pairs. Throws if any step
+  /// fails.
   Loopback(std::string device, int port, Words memory);
 
   /// Queues an RDMA write. Both blocks lie in the registered memory.
   void post_write(int queue, Words from, Words to);
 
-  /// The queue of a write that has completed, or none if no further one has. Throws if that write failed.
+  /// Takes one completed write, and returns the number of its queue. Returns nothing at once if no further
+  /// write has completed. Throws if the write failed.
   std::optional<int> poll();
 
  private:
@@ -35,6 +38,7 @@ class Loopback {
   ibv_gid_entry own_gid(const ibv_port_attr& port) const;
   void connect(ibv_qp* queue, const ibv_qp* peer, const ibv_port_attr& port,
                const ibv_ah_attr& address) const;
+  /// Throws an error such as "mlx5_0: cannot register memory: ", followed by the system's text for `error`.
   [[noreturn]] void fail(std::string_view action, int error) const;
 
   Verbs verbs_;

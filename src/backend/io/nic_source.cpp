@@ -14,17 +14,19 @@ constexpr std::size_t blocks_per_half = nic_memory_bytes / 2 / block_bytes;
 class NicSource final : public Source {
  public:
   NicSource(const std::string& device, int port) : device_(device), loopback_(device, port, buffer_.words()) {
-    for (std::size_t number = 0; number < blocks_per_half; ++number) write_pattern(original(number), number);
+    for (std::size_t number = 0; number < blocks_per_half; ++number) write_pattern(origin(number), number);
   }
 
   void begin() override {
-    streams_.begin(1, [this](int /*thread*/) { return write_blocks(); });
+    streams_.begin(/*thread_count=*/1, [this](int /*thread*/) { return write_blocks(); });
   }
 
+  /// After the window, this verifies the blocks that were written. A short round may not have reached all of
+  /// them.
   std::vector<measure::Timeline> finish(Window window) override {
     std::vector<measure::Timeline> timelines = streams_.finish(window);
     for (std::size_t number = 0; number < std::min(posted_, blocks_per_half); ++number) {
-      if (!verify_and_clear(copy(number), number))
+      if (!verify_and_clear(destination(number), number))
         throw std::runtime_error(device_ + ": a write to itself delivered wrong data: check the NIC");
     }
     return timelines;
@@ -39,6 +41,7 @@ class NicSource final : public Source {
       for (int queue = 0; queue < Loopback::queue_count; ++queue) post_next(queue);
     }
     std::vector<std::vector<double>> ends(Loopback::queue_count);
+    // `posted_` grows until the window closes. The loop then ends once the writes under way have completed.
     for (std::size_t completed = 0; completed < posted_;) {
       const std::optional<int> queue = loopback_.poll();
       if (!queue) continue;
@@ -50,18 +53,19 @@ class NicSource final : public Source {
     return ends;
   }
 
+  /// Queues the write of the next block, and counts it. After the last block it begins again with the first.
   void post_next(int queue) {
     const std::size_t number = posted_++ % blocks_per_half;
-    loopback_.post_write(queue, original(number), copy(number));
+    loopback_.post_write(queue, origin(number), destination(number));
   }
 
-  Words original(std::size_t number) const { return buffer_.block(number, block_bytes); }
-  Words copy(std::size_t number) const { return buffer_.block(blocks_per_half + number, block_bytes); }
+  Words origin(std::size_t number) const { return buffer_.block(number, block_bytes); }
+  Words destination(std::size_t number) const { return buffer_.block(blocks_per_half + number, block_bytes); }
 
   std::string device_;
   Buffer buffer_{nic_memory_bytes};
   Loopback loopback_;
-  std::size_t posted_ = 0;  ///< In this round
+  std::size_t posted_ = 0;  ///< The number of writes that were queued in this round
   Streams streams_{block_bytes};
 };
 

@@ -31,9 +31,9 @@ int ScratchDrives::readers() const {
   return std::clamp(readers_per_disk * static_cast<int>(disks_.size()), least_readers, most_readers);
 }
 
-void ScratchDrives::before_reads() { before_ = read_counters(); }
+void ScratchDrives::read_counters_before() { before_ = read_counters(); }
 
-void ScratchDrives::after_reads() { after_ = read_counters(); }
+void ScratchDrives::read_counters_after() { after_ = read_counters(); }
 
 std::vector<std::int64_t> ScratchDrives::read_counters() const {
   std::vector<std::int64_t> counters;
@@ -47,6 +47,8 @@ measure::Outcome ScratchDrives::share_of(const std::string& pci,
   const bool has_counters = !disks_.empty() && std::ranges::count(before_, unknown_count) == 0 &&
                             std::ranges::count(after_, unknown_count) == 0;
   if (!has_counters) {
+    // Without counters, the share is known only if it is the whole: all drives are meant, or there is only
+    // one.
     const bool served_all_reads = pci.empty() || disks_.size() == 1;
     if (served_all_reads) return {.timelines = std::move(timelines)};
     return {Cause::no_load, "the kernel does not count each drive's reads: set queue/iostats to 1 in sysfs"};
@@ -59,17 +61,17 @@ measure::Outcome ScratchDrives::share_of(const std::string& pci,
     bytes_from_all_drives += bytes;
     if (pci.empty() || disks_[index].is_attached_to(pci)) bytes_from_this_drive += bytes;
   }
-  const double share_from_drives = bytes_from_all_drives / total_bytes(timelines);
-  if (share_from_drives < least_share_from_drives) {
+  const double share_not_cached = bytes_from_all_drives / total_bytes(timelines);
+  if (share_not_cached < least_share_from_drives) {
     return {Cause::no_load,
             fmt::format("only {:.0f}% of the reads came from a drive, and the rest from a cache",
-                        100 * share_from_drives)};
+                        100 * share_not_cached)};
   }
-  const double share = bytes_from_this_drive / bytes_from_all_drives;
-  if (share < least_share_of_a_drive)
+  const double share_of_this_drive = bytes_from_this_drive / bytes_from_all_drives;
+  if (share_of_this_drive < least_share_of_a_drive)
     return {Cause::no_load,
             "the scratch file was read from the volume's other drives, and not from this one"};
-  for (measure::Timeline& timeline : timelines) timeline.unit_bytes *= share;
+  for (measure::Timeline& timeline : timelines) timeline.unit_bytes *= share_of_this_drive;
   return {.timelines = std::move(timelines)};
 }
 

@@ -8,22 +8,25 @@
 
 namespace linksurvey::io {
 
-/// The drives behind the scratch folder, and the part that each of them had in a window's reads.
+/// The drives behind the scratch folder, and the share of a round's reads that each of them served.
 class ScratchDrives {
  public:
   ScratchDrives() = default;
   explicit ScratchDrives(std::vector<hardware::Disk> disks) : disks_(std::move(disks)) {}
 
+  /// Whether the PCI device at this address is, or leads to, one of these drives.
   bool includes(const std::string& pci) const;
   /// How many reads must be under way at once to keep all the drives busy.
   int readers() const;
 
-  /// These two read the kernel's counters.
-  void before_reads();
-  void after_reads();
+  /// These two note how many bytes the kernel has read from each drive, before a round's load and after it.
+  /// `share_of` uses the difference.
+  void read_counters_before();
+  void read_counters_after();
 
   /// Scales the timelines of all reads down to those that one drive served. In a stripe over four drives,
-  /// that is a quarter. An empty address stands for all drives together.
+  /// that is a quarter. An empty address stands for all drives together. The outcome is a failure if the
+  /// reads came from a cache, if this drive served almost none, or if its share cannot be known.
   measure::Outcome share_of(const std::string& pci, std::vector<measure::Timeline> timelines) const;
 
  private:

@@ -6,11 +6,11 @@
 
 namespace linksurvey::io {
 
-void Streams::begin(int count, const Work& work) {
+void Streams::begin(int thread_count, const Work& work) {
   closes_at_ = std::numeric_limits<double>::infinity();
-  threads_ = std::vector<Thread>(count);
+  threads_ = std::vector<Thread>(thread_count);
   std::vector<std::future<double>> starts;
-  for (int index = 0; index < count; ++index) {
+  for (int index = 0; index < thread_count; ++index) {
     std::promise<double> start;
     starts.push_back(start.get_future());
     threads_[index].ends = std::async(std::launch::async, [work, index, start = std::move(start)]() mutable {
@@ -18,7 +18,7 @@ void Streams::begin(int count, const Work& work) {
       return work(index);
     });
   }
-  for (int index = 0; index < count; ++index) threads_[index].started_at = starts[index].get();
+  for (int index = 0; index < thread_count; ++index) threads_[index].started_at = starts[index].get();
 }
 
 std::vector<measure::Timeline> Streams::finish(Window window) {

@@ -13,16 +13,18 @@ namespace linksurvey::io {
 /// closes. So the load fills the whole window, however late a thread is scheduled.
 class Streams {
  public:
-  /// Works for as long as `must_go_on` says, and returns when each unit ended, in monotonic_seconds. It
-  /// returns several lists if it keeps several queues busy.
+  /// What one thread does. It works for as long as `must_go_on` says. It then returns the times at which its
+  /// units ended, in monotonic_seconds, as one list for each queue that it kept busy.
   using Work = std::function<std::vector<std::vector<double>>(int thread)>;
 
   explicit Streams(std::size_t unit_bytes) : unit_bytes_(unit_bytes) {}
 
-  /// Returns when all threads are running.
-  void begin(int count, const Work& work);
+  /// Starts `work` on that many threads, and returns once all of them are running.
+  void begin(int thread_count, const Work& work);
+  /// Whether the window has yet to close. This is always true between `begin` and `finish`.
   bool must_go_on(double now) const { return now < closes_at_; }
-  /// Waits until the window has closed and all threads have ended. Throws what one of them threw.
+  /// Tells the threads when the window closes, waits until they have ended, and returns a timeline for each
+  /// of their lists. Throws what one of them threw.
   std::vector<measure::Timeline> finish(Window window);
 
  private:

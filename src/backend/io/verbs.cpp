@@ -8,6 +8,7 @@
 namespace linksurvey::io {
 namespace {
 
+/// Sets `function` to the library's function of that name. Throws if the library is too old to have it.
 template <class Function>
 void look_up(void* library, const char* name, Function*& function) {
   function = reinterpret_cast<Function*>(dlsym(library, name));

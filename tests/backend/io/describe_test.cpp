@@ -113,10 +113,10 @@ class Shares : public testing::Test {
   void read_from_drives(std::int64_t first_bytes, std::int64_t second_bytes) {
     constexpr std::int64_t earlier_bytes = 1 << 20;
     for (const std::string& disk : {first, second}) tree.set_bytes_read(disk, earlier_bytes);
-    drives.before_reads();
+    drives.read_counters_before();
     tree.set_bytes_read(first, earlier_bytes + first_bytes);
     tree.set_bytes_read(second, earlier_bytes + second_bytes);
-    drives.after_reads();
+    drives.read_counters_after();
   }
 
   measure::Outcome share_of(const std::string& pci) const {

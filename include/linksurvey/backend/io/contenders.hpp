@@ -10,8 +10,8 @@
 
 namespace linksurvey::io {
 
-/// The NICs and drives of this machine, and the user's command. `topology` must outlive the result, and
-/// `root` holds sys/.
+/// Returns the contenders of this machine: its NICs and drives, and the user's command. `topology` must
+/// outlive the result. `root` is the folder that holds sys/, which tests replace.
 ///
 /// Each load runs in a helper process, which is this same program started under another name. So the
 /// program's `main` must begin with a call of `serve_if_helper`.
@@ -19,7 +19,8 @@ std::unique_ptr<measure::Contenders> local_contenders(const measure::Settings& s
                                                       const hardware::Topology& topology,
                                                       const std::filesystem::path& root = "/");
 
-/// In a helper process, this makes the load and never returns. `program_name` is argv[0].
+/// Returns at once unless `program_name`, which is argv[0], is the name of a helper process. In a helper, it
+/// makes the load that the leader asks for, and never returns.
 void serve_if_helper(std::string_view program_name);
 
 }  // namespace linksurvey::io
