@@ -29,6 +29,7 @@ constexpr std::size_t mapping_grain_bytes = 2 * mib;
 
 std::size_t rounded_up(std::size_t bytes, std::size_t grain) { return (bytes + grain - 1) / grain * grain; }
 
+/// Throws PlacementError unless the NUMA node exists and the job may use its memory.
 void require_allowed(hwloc_topology_t topology, NumaId numa) {
   if (hwloc_get_numanode_obj_by_os_index(topology, numa) == nullptr) {
     throw PlacementError(fmt::format("this machine has no NUMA node {}", numa));
@@ -38,17 +39,22 @@ void require_allowed(hwloc_topology_t topology, NumaId numa) {
   }
 }
 
-/// Containers and sandboxes may refuse to bind. With one node, memory ends up there anyway.
+/// Throws PlacementError if `status`, the result of one of hwloc's binding calls, shows a failure. Call it at
+/// once, because it reads errno.
 void require_bound(int status, hwloc_topology_t topology, NumaId numa) {
   const int error = errno;
-  if (status == 0 || processor_nodes(topology).size() == 1) return;
+  if (status == 0) return;
+  // Containers and sandboxes may refuse to bind. With only one NUMA node, the memory ends up there anyway.
+  if (processor_nodes(topology).size() == 1) return;
   throw PlacementError(fmt::format("cannot bind memory to NUMA node {}: {}{}", numa, std::strerror(error),
                                    error == EPERM ? " (a container needs CAP_SYS_NICE)" : ""));
 }
 
-/// If strictly bound memory does not fit, the kernel kills a process and returns no error. So the room is
-/// checked first. `others_bytes` is what the node's other ranks may take before their next check.
+/// Throws PlacementError unless `bytes`, `others_bytes` and `spare_bytes` are all free together. This is
+/// tested in advance, because the kernel returns no error if strictly bound memory does not fit: it kills a
+/// process. `others_bytes` is what the other ranks may take before they next look at the free memory.
 void require_room(const FreeMemory& free, std::size_t bytes, std::size_t others_bytes) {
+  // The maximum keeps an absurdly large `bytes` from wrapping around to a small sum.
   const std::size_t needed = std::max(bytes, bytes + others_bytes + spare_bytes);
   if (const std::optional<Shortage> shortage = free.shortage(needed)) {
     throw PlacementError(fmt::format("{} of host memory is needed, and {} leaves only {}", size_text(needed),
@@ -56,6 +62,8 @@ void require_room(const FreeMemory& free, std::size_t bytes, std::size_t others_
   }
 }
 
+/// Maps `bytes` of memory at an address that is a multiple of `alignment`, and asks for huge pages. To find
+/// such an address, it maps `alignment` bytes too many, and unmaps the excess at both ends.
 std::byte* map_aligned(std::size_t bytes, std::size_t alignment) {
   void* mapping =
       mmap(nullptr, bytes + alignment, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -72,6 +80,7 @@ std::byte* map_aligned(std::size_t bytes, std::size_t alignment) {
   return aligned;
 }
 
+/// Makes the kernel allocate every page of the range, by writing a zero to it.
 void touch(std::byte* data, std::size_t bytes) {
   constexpr int populate_write = 23;  // MADV_POPULATE_WRITE: Linux 5.14, absent from older headers
   const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
@@ -86,14 +95,16 @@ void touch(std::byte* data, std::size_t bytes) {
     *static_cast<volatile std::byte*>(data + offset) = std::byte{0};
 }
 
-/// Touches the pages on several threads. Before each step, `check_room` gets the number of bytes that are
-/// left.
+/// Touches all pages on `plan.threads` threads, each of which repeatedly claims the next step of the buffer.
+/// Before each step, `check_room` gets the number of bytes that are still untouched, and may throw.
 void touch_all(std::byte* data, std::size_t bytes, const TouchPlan& plan,
                const std::function<void(std::size_t)>& check_room) {
   std::atomic<std::size_t> next{0};
   std::atomic<std::size_t> untouched{bytes};
   const auto touch_steps = [&] {
-    for (std::size_t begin = 0; (begin = next.fetch_add(plan.step_bytes)) < bytes;) {
+    while (true) {
+      const std::size_t begin = next.fetch_add(plan.step_bytes);
+      if (begin >= bytes) return;
       const std::size_t step = std::min(plan.step_bytes, bytes - begin);
       check_room(untouched);
       touch(data + begin, step);
@@ -101,7 +112,7 @@ void touch_all(std::byte* data, std::size_t bytes, const TouchPlan& plan,
     }
   };
   std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < plan.threads) {
+  while (helpers.size() + 1 < plan.threads) {  // The calling thread is one of them.
     // If no more threads can be started, the work is deferred and this thread does it.
     helpers.push_back(std::async(std::launch::async | std::launch::deferred, touch_steps));
   }
@@ -116,8 +127,9 @@ BoundMemory::BoundMemory(const Topology& topology, NumaId numa, std::size_t byte
   if (bytes == 0) return;
   const TouchPlan plan = plan_touch(bytes);
   const FreeMemory free(numa);
-  const auto check_room = [&](std::size_t rest) {
-    require_room(free, rest, (ranks - 1) * plan.unchecked_bytes);
+  const std::size_t others_bytes = (ranks - 1) * plan.unchecked_bytes;
+  const auto check_room = [&](std::size_t untouched_bytes) {
+    require_room(free, untouched_bytes, others_bytes);
   };
   check_room(bytes);
   const std::size_t mapped = rounded_up(bytes, mapping_grain_bytes);
@@ -141,7 +153,7 @@ BoundMemory::~BoundMemory() {
 MemoryPolicy::MemoryPolicy(const Topology& topology, NumaId numa, std::size_t bytes, int ranks)
     : topology_(topology) {
   require_allowed(topology.handle(), numa);
-  require_room(FreeMemory(numa), bytes, (ranks - 1) * bytes);
+  require_room(FreeMemory(numa), bytes, /*others_bytes=*/(ranks - 1) * bytes);
   const Bitmap node = bitmap_of(numa);
   require_bound(
       hwloc_set_membind(topology.handle(), node.get(), HWLOC_MEMBIND_BIND, strictly | HWLOC_MEMBIND_THREAD),
@@ -149,10 +161,14 @@ MemoryPolicy::MemoryPolicy(const Topology& topology, NumaId numa, std::size_t by
 }
 
 MemoryPolicy::~MemoryPolicy() {
+  // The thread gets the system's default policy, and not whichever policy it had before.
   hwloc_set_membind(topology_.handle(), hwloc_topology_get_topology_nodeset(topology_.handle()),
                     HWLOC_MEMBIND_DEFAULT, HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_THREAD);
 }
 
-void volunteer_for_oom_killer() { std::ofstream("/proc/self/oom_score_adj") << 1000; }
+void volunteer_for_oom_killer() {
+  constexpr int highest_score = 1000;
+  std::ofstream("/proc/self/oom_score_adj") << highest_score;
+}
 
 }  // namespace linksurvey::hardware

@@ -11,6 +11,7 @@
 namespace linksurvey::hardware {
 namespace {
 
+/// The processors of that NUMA node that the job may use. There are none if the node does not exist.
 Bitmap allowed_cpus_on(hwloc_topology_t topology, NumaId numa) {
   hwloc_obj_t node = hwloc_get_numanode_obj_by_os_index(topology, numa);
   if (node == nullptr) return empty_bitmap();

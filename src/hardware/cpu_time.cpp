@@ -19,8 +19,8 @@ struct CpuTime {
   double busy_seconds = 0;
 };
 
-/// Reads one processor's line of /proc/stat, such as "cpu3 410 0 95 8200 12 0 3 0 0 0". It counts clock
-/// ticks.
+/// Reads one processor's line of /proc/stat, such as "cpu3 410 0 95 8200 12 0 3 0 0 0". The line counts clock
+/// ticks. At 100 ticks a second, processor 3 has been busy for (410 + 0 + 95 + 0 + 3) / 100 = 5.08 s.
 CpuTime parse_cpu_line(const std::string& line) {
   std::istringstream words(line.substr(std::string_view("cpu").size()));
   unsigned cpu = 0;
@@ -33,7 +33,7 @@ CpuTime parse_cpu_line(const std::string& line) {
   return {cpu, (user + nice + system + irq + softirq) / static_cast<double>(sysconf(_SC_CLK_TCK))};
 }
 
-/// The position of the package that has this processor, or 0 if none has it.
+/// The number of the socket that has this processor, or 0 if none has it. hwloc calls a socket a package.
 std::size_t socket_of(unsigned cpu, const std::vector<hwloc_obj_t>& packages) {
   for (std::size_t socket = 0; socket < packages.size(); ++socket) {
     if (hwloc_bitmap_isset(packages[socket]->complete_cpuset, cpu) != 0) return socket;
@@ -53,7 +53,7 @@ std::vector<double> busy_seconds_by_socket(const Topology& topology, const std::
     const CpuTime time = parse_cpu_line(line);
     seconds[socket_of(time.cpu, packages)] += time.busy_seconds;
   }
-  // Some sandboxes invent this file, with nothing but zeros.
+  // All zeros mean that the file cannot be read, or that a sandbox has invented it.
   if (std::ranges::count(seconds, 0.0) == std::ssize(seconds)) seconds.clear();
   return seconds;
 }

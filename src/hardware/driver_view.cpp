@@ -19,7 +19,8 @@
 namespace linksurvey::hardware {
 namespace {
 
-/// These drivers reserve a device for a virtual machine. Grace has a vfio driver of its own.
+/// Whether this driver reserves a device for a virtual machine. Any name with "vfio" in it counts, because
+/// Grace has a vfio driver of its own.
 bool passes_through(std::string_view driver) {
   return driver.find("vfio") != std::string_view::npos || driver == "pci-stub" || driver == "pciback";
 }
@@ -54,14 +55,15 @@ std::optional<DriverView> view_from_bus(const std::string& pci, const std::files
   return std::nullopt;
 }
 
-/// NVIDIA's container runtime mounts its own /proc/driver/nvidia, which lists only the container's GPUs.
+/// Whether something is mounted over /proc/driver/nvidia. NVIDIA's container runtime mounts its own copy
+/// there, which lists only the container's GPUs.
 bool container_replaces_driver_list(const std::filesystem::path& root) {
   const std::string mounts = read_attribute(root / "proc/self/mountinfo");
   return mounts.find(" /proc/driver/nvidia") != std::string::npos;
 }
 
-/// Opening the device file starts the GPU, so it fails for a GPU that cannot start. Returns nothing if it
-/// opens.
+/// Looks for the cause by opening the GPU's device file, such as /dev/nvidia3 for `minor` 3. Opening it
+/// starts the GPU, so that fails for a GPU that cannot start. Returns nothing if the file opens.
 std::optional<DriverView> view_from_device_file(std::int64_t minor, const std::filesystem::path& root) {
   const std::string name = fmt::format("dev/nvidia{}", minor);
   const int file = open((root / name).c_str(), O_RDWR | O_CLOEXEC);
@@ -70,11 +72,12 @@ std::optional<DriverView> view_from_device_file(std::int64_t minor, const std::f
     return std::nullopt;
   }
   const int error = errno;
+  // These errors come from the driver, so the job was allowed to reach it.
   if (error == EIO || error == ENXIO || error == ENODEV) {
     return DriverView{GpuState::missing, fmt::format("the driver failed to initialise it (/{}: {})", name,
                                                      std::strerror(error))};
   }
-  // A device cgroup refuses with EPERM.
+  // Any other error may come from the job's limits. Only EPERM shows that a device cgroup refused on purpose.
   return DriverView{
       .state = GpuState::hidden,
       .reason = fmt::format("the job or container may not use it (/{}: {})", name, std::strerror(error)),
@@ -89,14 +92,14 @@ DriverView hidden_from_cuda() {
                                 : "the driver has it, but no rank's CUDA_VISIBLE_DEVICES lists it"};
 }
 
-/// Looks for the cause in /proc/driver/nvidia, and then in the GPU's device file.
+/// Looks for the cause in /proc/driver/nvidia, and then in the GPU's device file. `nvml` is the lookup that
+/// failed to find the GPU. Its error counts only if the device file opens, which rules out the job's limits.
 DriverView view_from_driver(const std::string& pci, const std::filesystem::path& root,
                             const NvmlLookup& nvml) {
   const std::filesystem::path folder = root / "proc/driver/nvidia/gpus" / pci;
   if (!is_present(folder)) {
-    if (!is_present(folder.parent_path()) || container_replaces_driver_list(root)) {
-      return {GpuState::hidden, "the container does not show it"};
-    }
+    const bool sees_hosts_list = is_present(folder.parent_path()) && !container_replaces_driver_list(root);
+    if (!sees_hosts_list) return {GpuState::hidden, "the container does not show it"};
     return {GpuState::missing, "the driver does not list it in /proc/driver/nvidia/gpus"};
   }
   const std::string information = read_attribute(folder / "information");
@@ -104,6 +107,7 @@ DriverView view_from_driver(const std::string& pci, const std::filesystem::path&
     return {GpuState::missing, "the driver is set to exclude it (NVreg_ExcludedGpus)"};
   }
   const std::int64_t minor = count_in(field_of(information, "Device Minor"));
+  // Without this number the device file cannot be tried, so there is no proof of a fault.
   if (minor == unknown_count) return hidden_from_cuda();
   if (const std::optional<DriverView> view = view_from_device_file(minor, root)) return *view;
   return nvml.failure.empty() ? hidden_from_cuda()
@@ -117,6 +121,7 @@ DriverView driver_view_of(const std::string& pci, const std::filesystem::path& r
   if (nvml.gpu_at_fault) return {GpuState::missing, "NVML says that " + nvml.failure};
   if (nvml.gpu && nvml.gpu->in_mig_mode()) return {GpuState::mig, "it is in MIG mode"};
   if (nvml.gpu) return hidden_from_cuda();
+  // NVML does not have the GPU, and has not blamed it. So the kernel is asked.
   if (const std::optional<DriverView> view = view_from_bus(pci, root)) return *view;
   return view_from_driver(pci, root, nvml);
 }

@@ -21,6 +21,7 @@ std::map<std::string, std::uint64_t> read_byte_counts(const std::filesystem::pat
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     const std::vector<std::string> words = split(line, " :");
+    // A NUMA node's lines start with two extra words, such as "Node 0".
     const std::size_t name_at = line.starts_with("Node ") ? 2 : 0;
     if (words.size() < name_at + 2) continue;
     const std::uint64_t number = std::strtoull(words[name_at + 1].c_str(), nullptr, 10);
@@ -36,7 +37,7 @@ std::optional<std::uint64_t> read_byte_count(const std::filesystem::path& path) 
   return std::nullopt;
 }
 
-/// The largest of the words that are numbers, or 0 if none is.
+/// The largest of the words that are numbers, or 0 if none is. {"protection:", "0", "250"} gives 250.
 std::uint64_t largest_number(const std::vector<std::string>& words) {
   std::uint64_t largest = 0;
   for (const std::string& word : words)
@@ -66,6 +67,7 @@ std::uint64_t kernel_reserve(NumaId numa, const std::filesystem::path& root) {
     const std::uint64_t pages = largest_number(words);
     if (words[0] == "high") high = pages;
     if (words[0] == "managed") managed = pages;
+    // This line is the last of the three in each zone, so the zone's reserve is now known.
     if (words[0] == "protection:") reserved_pages += std::min(managed, high + pages);
   }
   return reserved_pages * sysconf(_SC_PAGESIZE);
@@ -75,13 +77,14 @@ std::uint64_t kernel_reserve(NumaId numa, const std::filesystem::path& root) {
 struct CgroupVersion {
   const char* controller;  ///< As /proc/self/cgroup names it
   const char* mount;
-  const char* limit;
-  const char* usage;
+  const char* limit_file;
+  const char* usage_file;
   std::string stat_prefix;  ///< Of the entries in memory.stat that include the cgroups below
 };
 
-/// The folders of the process's memory cgroup and of all above it. The line "0::/slurm/job_7" gives the
-/// mount, its "slurm" and its "slurm/job_7". A container sees its own cgroup as the mount itself.
+/// The folders of the process's memory cgroup and of all above it, the outermost first. The line
+/// "0::/slurm/job_7" in /proc/self/cgroup gives sys/fs/cgroup, sys/fs/cgroup/slurm and
+/// sys/fs/cgroup/slurm/job_7. A container sees its own cgroup as the first of these.
 std::vector<std::filesystem::path> cgroup_folders(const std::filesystem::path& root,
                                                   const CgroupVersion& version) {
   std::vector<std::filesystem::path> folders{root / version.mount};
@@ -101,9 +104,9 @@ std::vector<std::filesystem::path> cgroup_folders(const std::filesystem::path& r
 std::optional<Shortage> find_cgroup_shortage(const std::filesystem::path& root, const CgroupVersion& version,
                                              std::uint64_t bytes) {
   for (const std::filesystem::path& folder : cgroup_folders(root, version)) {
-    const std::optional<std::uint64_t> limit = read_byte_count(folder / version.limit);
+    const std::optional<std::uint64_t> limit = read_byte_count(folder / version.limit_file);
     if (!limit) continue;
-    const std::uint64_t used = read_byte_count(folder / version.usage).value_or(0);
+    const std::uint64_t used = read_byte_count(folder / version.usage_file).value_or(0);
     std::uint64_t free = *limit - std::min(*limit, used);
     if (free >= bytes) continue;
     // The usage includes the page cache, which the kernel can drop.
@@ -121,7 +124,7 @@ FreeMemory::FreeMemory(NumaId numa, std::filesystem::path root)
 
 std::optional<Shortage> FreeMemory::shortage(std::uint64_t bytes) const {
   auto node = read_byte_counts(root_ / fmt::format("sys/devices/system/node/node{}/meminfo", numa_));
-  // Some sandboxes invent this file, with nothing but zeros.
+  // The NUMA node is skipped if its file is absent, or if a sandbox has invented it with nothing but zeros.
   if (node["MemTotal"] > 0) {
     // The kernel can free only part of the reclaimable slab. Like MemAvailable, this counts half of it.
     std::uint64_t free =
@@ -133,11 +136,18 @@ std::optional<Shortage> FreeMemory::shortage(std::uint64_t bytes) const {
   if (machine.contains("MemAvailable") && machine["MemAvailable"] < bytes) {
     return Shortage{"the machine", machine["MemAvailable"]};
   }
-  const CgroupVersion unified{"", "sys/fs/cgroup", "memory.max", "memory.current", ""};
-  const CgroupVersion legacy{"memory", "sys/fs/cgroup/memory", "memory.limit_in_bytes",
-                             "memory.usage_in_bytes", "total_"};
-  if (auto found = find_cgroup_shortage(root_, unified, bytes)) return found;
-  return find_cgroup_shortage(root_, legacy, bytes);
+  const CgroupVersion cgroup_v2{.controller = "",
+                                .mount = "sys/fs/cgroup",
+                                .limit_file = "memory.max",
+                                .usage_file = "memory.current",
+                                .stat_prefix = ""};
+  const CgroupVersion cgroup_v1{.controller = "memory",
+                                .mount = "sys/fs/cgroup/memory",
+                                .limit_file = "memory.limit_in_bytes",
+                                .usage_file = "memory.usage_in_bytes",
+                                .stat_prefix = "total_"};
+  if (auto found = find_cgroup_shortage(root_, cgroup_v2, bytes)) return found;
+  return find_cgroup_shortage(root_, cgroup_v1, bytes);
 }
 
 }  // namespace linksurvey::hardware

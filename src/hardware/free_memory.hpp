@@ -20,8 +20,8 @@ class FreeMemory {
  public:
   explicit FreeMemory(NumaId numa, std::filesystem::path root = "/");
 
-  /// Says whether the NUMA node, the machine or a cgroup has less than `bytes` free. Nothing if they all have
-  /// enough.
+  /// Returns the first of the NUMA node, the machine and the process's cgroups that has less than `bytes`
+  /// free. Returns nothing if they all have enough.
   std::optional<Shortage> shortage(std::uint64_t bytes) const;
 
  private:

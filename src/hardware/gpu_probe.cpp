@@ -11,7 +11,7 @@
 namespace linksurvey::hardware {
 namespace {
 
-/// For a PCIe generation or width, which is 0 if it is unknown.
+/// Returns `preferred`, unless it is 0, which stands for an unknown PCIe generation or width.
 int first_known(int preferred, int fallback) { return preferred > 0 ? preferred : fallback; }
 
 std::string processor_architecture() {
@@ -58,39 +58,45 @@ struct GpuProbe::Sources {
     return architecture == "x86_64" ? HostLink::pcie : from_nvml;
   }
 
-  /// Corrects what sysfs says about the two ends of the GPU's own link. sysfs may understate the GPU's
-  /// generation and overstate the slot's, and in a virtual machine it may show neither.
-  void complete_from_nvml(Hop& own) const {
+  /// Corrects what sysfs says that the two ends of the GPU's own link support. sysfs may understate the GPU's
+  /// generation and overstate the port's, and in a virtual machine it may show neither. `nvml` must not be
+  /// null.
+  void correct_supported_links(Hop& own) const {
     PcieLink& gpu = own.lower_supported;
     PcieLink& port = own.upper_supported;
     gpu.generation = first_known(nvml->supported_generation(), gpu.generation);
+    // `generations_exact` is false if sysfs may not show a cap that the board has set on the port.
     if (gpu.known() && port.known() && own.generations_exact) return;
 
     // NVML gives the most that the GPU and its slot support together, which includes a cap by the board.
-    const PcieLink together = nvml->best_link_in_slot();
-    if (!own.generations_exact && together.generation > 0) {
+    const PcieLink best_in_slot = nvml->best_link_in_slot();
+    if (!own.generations_exact && best_in_slot.generation > 0) {
       // If sysfs shows Gen5 at both ends and NVML says Gen4, then the board has capped the port at Gen4.
-      const bool is_capped = together.generation < std::min(gpu.generation, port.generation);
-      if (is_capped) port.generation = together.generation;
+      const bool is_capped = best_in_slot.generation < std::min(gpu.generation, port.generation);
+      if (is_capped) port.generation = best_in_slot.generation;
       own.generations_exact = true;
     }
 
     // The rest only fills in what sysfs does not show.
-    gpu = {first_known(gpu.generation, together.generation), first_known(gpu.width, together.width)};
-    // If the two together support less than the GPU, that must be the limit of the port.
-    if (together.generation < gpu.generation)
-      port.generation = first_known(port.generation, together.generation);
-    if (together.width < gpu.width) port.width = first_known(port.width, together.width);
+    gpu.generation = first_known(gpu.generation, best_in_slot.generation);
+    gpu.width = first_known(gpu.width, best_in_slot.width);
+    // If NVML gives x8 for an x16 GPU, the port must be x8. If it gives x16, the port may be wider, and so
+    // stays unknown. The same holds for the generation.
+    if (best_in_slot.generation < gpu.generation)
+      port.generation = first_known(port.generation, best_in_slot.generation);
+    if (best_in_slot.width < gpu.width) port.width = first_known(port.width, best_in_slot.width);
   }
 
   /// The present state of the GPU's own link. It is taken from NVML if sysfs does not show all of it.
-  PcieLink completed_link(PcieLink own) const {
-    if (own.known() || !nvml) return own;
+  PcieLink own_trained_link(PcieLink from_sysfs) const {
+    if (from_sysfs.known() || !nvml) return from_sysfs;
     const PcieLink from_nvml = nvml->trained_link();
-    return {first_known(from_nvml.generation, own.generation), first_known(from_nvml.width, own.width)};
+    return {first_known(from_nvml.generation, from_sysfs.generation),
+            first_known(from_nvml.width, from_sysfs.width)};
   }
 
-  /// Looks at the GPU's processes now, and stores the most that were foreign at any look so far.
+  /// Notes which processes use the GPU now. It then stores in `gpu` the highest number of other people's
+  /// processes that any call has seen, and their names. `nvml` must not be null.
   void count_processes(GpuRecord& gpu, int own_ranks) {
     if (auto listed = nvml->processes()) watch.note(std::move(*listed), own_ranks);
     watch.report(gpu);
@@ -98,15 +104,16 @@ struct GpuProbe::Sources {
 };
 
 GpuProbe::GpuProbe(const std::string& pci, const std::filesystem::path& root)
-    : sources_(new Sources{root / "proc/driver/nvidia/gpus" / pci, PciPath(pci, root),
-                           look_up_in_nvml(pci).gpu}) {}
+    : sources_(new Sources{.driver_folder = root / "proc/driver/nvidia/gpus" / pci,
+                           .path = PciPath(pci, root),
+                           .nvml = look_up_in_nvml(pci).gpu}) {}
 
 GpuProbe::~GpuProbe() = default;
 
 void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
   hops = describe_hops(sources_->path);
   for (Hop& hop : hops) hop.gpu = gpu.gpu;
-  hops.front().idle = sources_->completed_link(hops.front().idle);
+  hops.front().idle = sources_->own_trained_link(hops.front().idle);
   if (NvmlGpu* nvml = sources_->nvml.get()) {
     nvml->read_identity(gpu);
     nvml->watch_health();
@@ -114,7 +121,7 @@ void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
     // limit to choose which rates to measure again.
     gpu.health.c2c_bytes_per_second = nvml->c2c_bytes_per_second();
     gpu.replays_before = nvml->replays();
-    sources_->complete_from_nvml(hops.front());
+    sources_->correct_supported_links(hops.front());
     sources_->count_processes(gpu, /*own_ranks=*/0);
   }
   gpu.supported = hops.front().lower_supported;
@@ -125,7 +132,7 @@ void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
 std::vector<PcieLink> GpuProbe::links_now() const {
   std::vector<PcieLink> links(sources_->path.hop_count());
   for (int depth = 0; depth < std::ssize(links); ++depth) links[depth] = sources_->path.trained_link(depth);
-  links.front() = sources_->completed_link(links.front());
+  links.front() = sources_->own_trained_link(links.front());
   return links;
 }
 
@@ -133,12 +140,14 @@ Sensors GpuProbe::sensors_now() { return sources_->nvml ? sources_->nvml->sensor
 
 void GpuProbe::read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks) {
   if (NvmlGpu* nvml = sources_->nvml.get()) {
+    // The clocks come first, because reading them also updates the highest temperature and power in `health`.
     nvml->read_clocks(gpu);
     gpu.health = nvml->health();
     gpu.replays_after = nvml->replays();
     sources_->count_processes(gpu, own_ranks);
   }
   for (Hop& hop : hops) {
+    // The hops come from the caller, and one that is not on this GPU's path has no counters to read.
     if (hop.depth < 0 || hop.depth >= sources_->path.hop_count()) continue;
     const AerCounts errors = sources_->path.errors(hop.depth);
     record_count(errors.correctable, hop.correctable_before, hop.correctable_after);

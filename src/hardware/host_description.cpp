@@ -34,18 +34,19 @@ std::string iommu_mode(const std::filesystem::path& root) {
   const std::string type = read_attribute(iommu_group_of_gpus(root, groups.front()) / "type");
   if (type == "identity") return "passthrough";
   if (type.starts_with("DMA")) return "translated";
-  // Old kernels do not show the type.
+  // Old kernels do not show the type, but their command line may show that passthrough was asked for.
   for (const std::string& option : split(read_attribute(root / "proc/cmdline"), " ")) {
     if (option == "iommu=pt" || option == "iommu.passthrough=1") return "passthrough";
   }
   return "";
 }
 
+/// The version of the loaded NVIDIA kernel module, such as "580.65.06". It is empty if none is shown.
 std::string nvidia_driver_version(const std::filesystem::path& root) {
   if (std::string version = read_attribute(root / "sys/module/nvidia/version"); !version.empty())
     return version;
-  // The open and the closed module word this line differently, so the version is found by its form:
-  // 580.65.06.
+  // If sysfs does not show it, procfs may. The open and the closed module word this line differently, so the
+  // version is found as the first word that consists of digits and dots.
   const std::string line = field_of(read_attribute(root / "proc/driver/nvidia/version"), "NVRM version");
   for (const std::string& word : split(line, " ")) {
     const bool has_dot = word.find('.') != std::string::npos;
@@ -73,7 +74,7 @@ std::string chosen_in(const std::filesystem::path& file) {
 }
 
 /// Counts the DIMMs that the kernel's memory error driver, EDAC, lists. It lists only the slots that are
-/// filled. On some processors it lists ranks and not DIMMs, and the count is then unknown.
+/// filled. The count is unknown_count if it lists none, as on processors where it lists memory ranks instead.
 int dimm_count(const std::filesystem::path& root) {
   int count = 0;
   for (const std::filesystem::path& controller : entries_of(root / "sys/devices/system/edac/mc")) {

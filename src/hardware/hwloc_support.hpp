@@ -19,6 +19,7 @@ inline Bitmap empty_bitmap() {
   return bitmap;
 }
 
+/// A bitmap in which only the bit `index` is set.
 inline Bitmap bitmap_of(int index) {
   Bitmap bitmap = empty_bitmap();
   hwloc_bitmap_only(bitmap.get(), index);
@@ -38,6 +39,8 @@ inline std::vector<hwloc_obj_t> objects_of(hwloc_topology_t topology, hwloc_obj_
   return objects;
 }
 
+/// The value of one of the object's infos, which are hwloc's named texts, such as "CPUModel". It is empty if
+/// the object has no such info.
 inline std::string info_of(hwloc_obj_t object, const char* name) {
   const char* value = hwloc_obj_get_info_by_name(object, name);
   return value == nullptr ? "" : std::string(trimmed(value));

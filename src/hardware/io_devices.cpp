@@ -26,13 +26,15 @@ bool lies_under(const Path& device_folder, const std::string& pci) {
   return std::ranges::find(device_folder, Path(pci)) != device_folder.end();
 }
 
-/// The members of a class of devices, such as "net", that belong to a PCI function.
+/// The devices of one class that belong to a PCI function. For the class "net", one could be
+/// sys/class/net/eth0.
 std::vector<Path> members_under(const std::string& pci, const char* device_class, const Path& root) {
   std::vector<Path> members = entries_of(root / "sys/class" / device_class);
   std::erase_if(members, [&](const Path& member) {
     // A Soft-RoCE device has no place on the bus, and names the network interface that it runs on.
     const std::string interface = read_attribute(member / "parent");
-    return !lies_under(resolved(interface.empty() ? member : root / "sys/class/net" / interface), pci);
+    const Path on_bus = interface.empty() ? member : root / "sys/class/net" / interface;
+    return !lies_under(resolved(on_bus), pci);
   });
   return members;
 }
@@ -47,14 +49,15 @@ std::string kernel_name(const std::string& pci, const Path& root) {
   return "";
 }
 
+/// Whether an RDMA port is up, and runs InfiniBand or Ethernet. Its state then reads "4: ACTIVE".
 bool is_active(const Path& port) {
   const std::string link_layer = read_attribute(port / "link_layer");
   return read_attribute(port / "state").ends_with(": ACTIVE") &&
          (link_layer == "InfiniBand" || link_layer == "Ethernet");
 }
 
-/// With NVMe multipath, nvme1n2 is a virtual disk. Its I/O goes to nvme1c0n2, nvme1c1n2 and so on, of which
-/// each controller has one.
+/// Returns the block devices behind an NVMe multipath disk, one for each controller. For example, the I/O of
+/// the virtual disk nvme1n2 goes to nvme1c0n2 and nvme1c1n2. Any other disk has none.
 std::vector<Path> nvme_paths_of(const Path& disk, const Path& root) {
   const bool is_multipath = disk.parent_path().filename().string().starts_with("nvme-subsys");
   if (!is_multipath) return {};
@@ -85,7 +88,7 @@ void collect_disks(const Path& block_device, const Path& root, std::set<Path>& d
 }  // namespace
 
 void describe_neighbour(Neighbour& neighbour, const Path& root) {
-  const Hop own = PciPath(neighbour.pci, root).describe(0);
+  const Hop own = PciPath(neighbour.pci, root).describe(/*depth=*/0);
   neighbour.name = kernel_name(neighbour.pci, root);
   neighbour.link = own.idle;
   neighbour.supported = own.lower_supported;

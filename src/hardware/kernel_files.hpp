@@ -16,7 +16,8 @@ std::string read_attribute(const std::filesystem::path& path);
 /// The value on the line that begins with `key`. "Device Minor: 3" and "TOTAL_ERR_COR 3" both give "3".
 std::string field_of(std::string_view text, std::string_view key);
 
-/// A whole number that is not negative, or unknown_count.
+/// Parses the whole text as a number that is not negative. "12" gives 12, but "12 kB", "-3" and an empty text
+/// give unknown_count.
 std::int64_t count_in(std::string_view text);
 
 /// The folder's entries, sorted by name.

@@ -18,6 +18,7 @@ std::string chassis_name(hwloc_obj_t machine) {
   return product.starts_with(vendor) ? product : std::string(trimmed(vendor + " " + product));
 }
 
+/// The model of the first processor that has one, or an empty text.
 std::string processor_name(hwloc_topology_t topology) {
   // hwloc puts the name on each package, or on the machine itself if it knows no packages.
   std::vector<hwloc_obj_t> holders = objects_of(topology, HWLOC_OBJ_PACKAGE);

@@ -9,34 +9,36 @@
 
 namespace linksurvey::hardware {
 
-/// The NUMA nodes that have processors of their own, by OS index.
+/// The NUMA nodes that have processors of their own, sorted by OS index.
 std::vector<hwloc_obj_t> processor_nodes(hwloc_topology_t topology);
 
 /// The first processor (OS index) of each core that has one in `cpus`.
 std::vector<int> one_cpu_of_each_core(hwloc_topology_t topology, hwloc_const_cpuset_t cpus);
 
-/// Which of the processor nodes are near and far.
+/// Decides which NUMA nodes are near to a GPU and which are far. In this class, a "node" is always a NUMA
+/// node with processors.
 class NumaMap {
  public:
   explicit NumaMap(hwloc_topology_t topology);
 
   const std::vector<NumaNode>& nodes() const { return nodes_; }
 
-  /// Fills `near_numa` and `far_numa`, unless the machine hides where the GPU is.
+  /// Fills the site's `near_numa`, and adds to `far_numa` the best far node for each near one that has any.
+  /// Both stay empty if the machine hides where the GPU is.
   void locate(hwloc_obj_t gpu, GpuSite& site) const;
 
  private:
-  using Position = std::size_t;  ///< An index into `objects_`, `nodes_` and `distances_`
+  using Index = std::size_t;  ///< An index into `objects_`, `nodes_` and `distances_`
 
-  bool has_memory(Position node) const;
-  std::vector<Position> nodes_of_socket(int socket) const;
-  std::set<Position> nodes_with_cpus_in(hwloc_const_cpuset_t cpus) const;
-  std::vector<Position> far_candidates(Position node) const;
-  std::vector<Position> most_distant_in_socket(Position node) const;
-  std::vector<Position> nodes_of_other_sockets(Position node, const std::set<int>& sockets) const;
-  std::size_t place_in_socket(Position node) const;
-  NumaId far_node_of(Position node) const;
-  Position nearest_with_memory(Position node) const;
+  bool has_memory(Index node) const;
+  std::vector<Index> nodes_of_socket(int socket) const;
+  std::set<Index> nodes_with_cpus_in(hwloc_const_cpuset_t cpus) const;
+  std::vector<Index> far_candidates(Index node) const;
+  std::vector<Index> most_distant_in_socket(Index node) const;
+  std::vector<Index> nodes_of_other_sockets(Index node, const std::set<int>& sockets) const;
+  std::size_t place_in_socket(Index node) const;
+  NumaId far_node_of(Index node) const;
+  Index nearest_with_memory(Index node) const;
 
   hwloc_topology_t topology_;
   std::vector<hwloc_obj_t> objects_;

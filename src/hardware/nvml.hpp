@@ -23,16 +23,21 @@ class NvmlGpu {
 
   /// Fills the serial, VBIOS, displays and modes, and the UUID and model if they are empty.
   virtual void read_identity(GpuRecord& gpu) const = 0;
-  /// Fills both clocks and the throttle reasons. These include the reasons seen at any call of `sensors`, and
-  /// the slowdowns that the driver has timed since `watch_health`.
+  /// Fills both clocks and the throttle reasons. It calls `sensors` once, and the reasons are those seen at
+  /// any call of `sensors`, with the slowdowns that the driver has timed since `watch_health`.
   virtual void read_clocks(GpuRecord& gpu) = 0;
+  /// Reads the temperature, power and clock. It also remembers the throttle reasons for `read_clocks`, and
+  /// the highest temperature and power for `health`.
   virtual Sensors sensors() = 0;
 
-  /// Begins to watch for Xid events, and notes the counters.
+  /// Begins to watch for Xid events, which are the driver's error reports, and notes the counters.
   virtual void watch_health() = 0;
-  /// Its Xid events and link counters are those since `watch_health`.
+  /// Returns the GPU's health. The Xid events and link counters are those since `watch_health`, and the
+  /// temperature and power are the highest that `sensors` has read.
   virtual GpuHealth health() = 0;
 
+  /// Returns `pcie` unless NVML reports C2C or an NVLink to the processor. So an old driver may wrongly give
+  /// `pcie`.
   virtual HostLink host_link() const = 0;
   /// The rate of all its active C2C links together.
   virtual double c2c_bytes_per_second() const = 0;
@@ -41,6 +46,7 @@ class NvmlGpu {
   /// The most that the GPU and its slot can do together.
   virtual PcieLink best_link_in_slot() const = 0;
   virtual PcieLink trained_link() const = 0;
+  /// The driver's count of PCIe packets that had to be sent again.
   virtual std::int64_t replays() const = 0;
   /// The processes that have a compute context on it. Nothing if NVML does not say.
   virtual std::optional<std::vector<GpuProcess>> processes() const = 0;
@@ -54,6 +60,7 @@ struct NvmlLookup {
   bool gpu_at_fault = false;  ///< The failure is one that no allocation or container can cause
 };
 
+/// Finds the GPU with this PCI address in NVML, which is started if it is not yet running.
 NvmlLookup look_up_in_nvml(const std::string& pci);
 
 }  // namespace linksurvey::hardware

@@ -24,6 +24,7 @@ inline void* started_nvml() {
   return started;
 }
 
+/// Calls a function of NVML as `call_in` does, and starts NVML first if that has not been tried yet.
 template <class... Arguments>
 nvmlReturn_t call_nvml(const char* name, Arguments... arguments) {
   return call_in(started_nvml(), name, arguments...);

@@ -45,23 +45,28 @@ constexpr int max_xid_events = 1000;
 constexpr std::array link_counters{&GpuHealth::recoveries, &GpuHealth::naks, &GpuHealth::pcie_corrected,
                                    &GpuHealth::pcie_uncorrected, &GpuHealth::c2c_errors};
 
-/// The whole number in one of NVML's answers, which may have 32 or 64 bits.
+/// The whole number in one of NVML's answers, which may have 32 or 64 bits. It is unknown_count if the query
+/// failed, or if the value is a floating-point number or a negative 64-bit one.
 std::int64_t count_of(const nvmlFieldValue_t& field) {
   if (field.nvmlReturn != NVML_SUCCESS || field.valueType == NVML_VALUE_TYPE_DOUBLE) return unknown_count;
+  // This range of types is unsigned long, unsigned long long and signed long long.
   const bool has_64_bits =
       field.valueType >= NVML_VALUE_TYPE_UNSIGNED_LONG && field.valueType <= NVML_VALUE_TYPE_SIGNED_LONG_LONG;
   if (!has_64_bits) return field.value.uiVal;
   return field.value.sllVal < 0 ? unknown_count : field.value.sllVal;
 }
 
-/// How far a counter has risen. One that fell was reset in between, so its count is lost.
+/// How far a counter has risen. It is unknown_count if either value is unknown, or if the counter fell, which
+/// means that it was reset in between.
 std::int64_t rise_of(std::int64_t before, std::int64_t after) {
   if (before == unknown_count || after < before) return unknown_count;
   return after - before;
 }
 
-/// The sum of these fields over `links` links. Unknown unless the driver answers for all of them.
-std::int64_t sum_of(nvmlDevice_t device, std::initializer_list<FieldId> ids, std::int64_t links = 1) {
+/// Reads these fields from NVML and returns their sum, so a single field gives just its value. A C2C field is
+/// read once for each of `links` links. The sum is unknown_count if the driver fails to answer for any field,
+/// or if `links` is 0 or unknown.
+std::int64_t read_sum(nvmlDevice_t device, std::initializer_list<FieldId> ids, std::int64_t links = 1) {
   std::vector<nvmlFieldValue_t> fields;
   for (unsigned link = 0; link < std::min(links, max_c2c_links); ++link) {
     for (const FieldId id : ids) fields.push_back({.fieldId = id, .scopeId = link});
@@ -78,17 +83,20 @@ std::int64_t sum_of(nvmlDevice_t device, std::initializer_list<FieldId> ids, std
   return sum;
 }
 
+/// Reads the present totals of the counters in `link_counters`, and the number of C2C links. The other
+/// members stay unknown.
 GpuHealth read_link_counters(nvmlDevice_t device) {
   GpuHealth now;
-  now.recoveries = sum_of(device, {pcie_l0_to_recovery});
-  now.naks = sum_of(device, {pcie_naks_received, pcie_naks_sent});
-  now.pcie_corrected = sum_of(device, {pcie_correctable});
-  now.pcie_uncorrected = sum_of(device, {pcie_non_fatal, pcie_fatal});
-  now.c2c_links = sum_of(device, {c2c_link_count});
-  now.c2c_errors = sum_of(device, {c2c_crc_errors, c2c_replays}, now.c2c_links);
+  now.recoveries = read_sum(device, {pcie_l0_to_recovery});
+  now.naks = read_sum(device, {pcie_naks_received, pcie_naks_sent});
+  now.pcie_corrected = read_sum(device, {pcie_correctable});
+  now.pcie_uncorrected = read_sum(device, {pcie_non_fatal, pcie_fatal});
+  now.c2c_links = read_sum(device, {c2c_link_count});
+  now.c2c_errors = read_sum(device, {c2c_crc_errors, c2c_replays}, now.c2c_links);
   return now;
 }
 
+/// Returns 1 if the driver says that the GPU's memory cannot be repaired, 0 if not, or unknown_count.
 std::int64_t read_unrepairable_memory(nvmlDevice_t device) {
   // nvmlUnrepairableMemoryStatus_v1_t, which older headers lack, is one unsigned.
   unsigned flag = 0;
@@ -100,21 +108,22 @@ std::int64_t read_unrepairable_memory(nvmlDevice_t device) {
 }  // namespace
 
 double read_c2c_rate(nvmlDevice_t device) {
-  const std::int64_t links = sum_of(device, {c2c_link_count});
-  const std::int64_t megabytes = sum_of(device, {c2c_link_megabytes_per_second}, links);
+  const std::int64_t links = read_sum(device, {c2c_link_count});
+  const std::int64_t megabytes = read_sum(device, {c2c_link_megabytes_per_second}, links);
   return megabytes < 0 ? unknown_quantity : 1e6 * static_cast<double>(megabytes);
 }
 
 HealthWatch::HealthWatch(nvmlDevice_t device)
     : device_(device),
       counters_before_(read_link_counters(device)),
-      thermal_nanoseconds_before_(sum_of(device, {thermal_slowdown_nanoseconds})),
-      power_brake_nanoseconds_before_(sum_of(device, {power_brake_nanoseconds})) {
+      thermal_nanoseconds_before_(read_sum(device, {thermal_slowdown_nanoseconds})),
+      power_brake_nanoseconds_before_(read_sum(device, {power_brake_nanoseconds})) {
   // The count of Xid events stays unknown unless the driver agrees to report them.
   const unsigned long long xids = nvmlEventTypeXidCriticalError;
-  if (call_nvml("nvmlEventSetCreate", &events_) == NVML_SUCCESS &&
-      call_nvml("nvmlDeviceRegisterEvents", device, xids, events_) == NVML_SUCCESS)
-    xid_count_ = 0;
+  const nvmlReturn_t created = call_nvml("nvmlEventSetCreate", &events_);
+  if (created != NVML_SUCCESS) return;
+  const nvmlReturn_t registered = call_nvml("nvmlDeviceRegisterEvents", device, xids, events_);
+  if (registered == NVML_SUCCESS) xid_count_ = 0;
 }
 
 HealthWatch::~HealthWatch() {
@@ -123,7 +132,7 @@ HealthWatch::~HealthWatch() {
 
 unsigned long long HealthWatch::slowdowns() const {
   const auto has_advanced = [&](FieldId timer, std::int64_t before) {
-    return before >= 0 && sum_of(device_, {timer}) > before;
+    return before != unknown_count && read_sum(device_, {timer}) > before;
   };
   unsigned long long reasons = 0;
   if (has_advanced(thermal_slowdown_nanoseconds, thermal_nanoseconds_before_))
@@ -135,7 +144,7 @@ unsigned long long HealthWatch::slowdowns() const {
 
 /// Takes the Xid events that have come so far, without waiting for more.
 void HealthWatch::collect_xid_events() {
-  if (xid_count_ == unknown_count) return;
+  if (xid_count_ == unknown_count) return;  // The driver did not agree to report them.
   constexpr unsigned wait_milliseconds = 0;
   nvmlEventData_t event{};
   while (xid_count_ < max_xid_events &&
@@ -149,14 +158,14 @@ GpuHealth HealthWatch::report() {
   GpuHealth health = read_link_counters(device_);
   for (const auto counter : link_counters)
     health.*counter = rise_of(counters_before_.*counter, health.*counter);
-  health.ecc_corrected = sum_of(device_, {ecc_sbe_vol_total});
-  health.ecc_uncorrected = sum_of(device_, {ecc_dbe_vol_total});
-  health.remapped_rows = sum_of(device_, {remapped_cor, remapped_unc});
-  health.remap_pending = sum_of(device_, {remapped_pending});
-  health.remap_failed = sum_of(device_, {remapped_failure});
-  health.c2c_links_up = sum_of(device_, {c2c_link_status}, health.c2c_links);
+  health.ecc_corrected = read_sum(device_, {ecc_sbe_vol_total});
+  health.ecc_uncorrected = read_sum(device_, {ecc_dbe_vol_total});
+  health.remapped_rows = read_sum(device_, {remapped_cor, remapped_unc});
+  health.remap_pending = read_sum(device_, {remapped_pending});
+  health.remap_failed = read_sum(device_, {remapped_failure});
+  health.c2c_links_up = read_sum(device_, {c2c_link_status}, health.c2c_links);
   health.c2c_bytes_per_second = read_c2c_rate(device_);
-  health.recovery_action = sum_of(device_, {recovery_action});
+  health.recovery_action = read_sum(device_, {recovery_action});
   health.unrepairable_memory = read_unrepairable_memory(device_);
 
   collect_xid_events();

@@ -19,11 +19,12 @@ class HealthWatch {
   HealthWatch& operator=(const HealthWatch&) = delete;
   ~HealthWatch();
 
-  /// Everything except temperature and power, which are sampled elsewhere.
+  /// Returns the GPU's health, without temperature and power. The link errors and Xid events are those since
+  /// the watch began. The rest, such as the ECC counts, are the driver's present values.
   GpuHealth report();
 
-  /// The hardware slowdowns whose timers have advanced, as NVML's bits of throttle reasons. Unlike a sample,
-  /// a timer also shows a slowdown that has passed.
+  /// Returns the thermal and power-brake slowdowns that have happened since the watch began, as NVML's bits
+  /// of throttle reasons. They are read from the driver's timers, which also show a slowdown that has passed.
   unsigned long long slowdowns() const;
 
  private:

@@ -50,13 +50,13 @@ std::string throttle_names(unsigned long long reasons) {
 }
 
 std::string virtualisation_name(int mode) {
-  // By nvmlGpuVirtualizationMode_t.
+  // The names are in the order of nvmlGpuVirtualizationMode_t. Its last two values are both modes of a host.
   constexpr std::array names{"none", "passthrough", "vgpu", "vgpu-host", "vgpu-host"};
   return mode >= 0 && mode < std::ssize(names) ? names[mode] : "";
 }
 
-/// Protected PCIe is the confidential mode for all eight GPUs of a board. It needs a query of its own,
-/// because the ordinary confidential state reads as off in it.
+/// Whether the machine is in protected PCIe mode, which is the confidential mode for all eight GPUs of a
+/// board. It needs a query of its own, because the ordinary confidential state reads as off in it.
 bool is_in_protected_pcie_mode() {
   // nvmlSystemConfComputeSettings_v1_t, which older headers lack.
   struct Settings {
@@ -71,7 +71,7 @@ bool is_in_protected_pcie_mode() {
          settings.multi_gpu_mode == protected_pcie;
 }
 
-/// 0 if it is off, 1 for confidential computing, and 2 for protected PCIe.
+/// Returns 0 if confidential computing is off, 1 if it is on, 2 for protected PCIe, or unknown_count.
 int confidential_mode() {
   if (is_in_protected_pcie_mode()) return 2;
   // nvmlConfComputeSystemState_t, which older headers lack: environment, feature and tools mode.
@@ -90,7 +90,8 @@ class LibraryGpu final : public NvmlGpu {
     if (gpu.model.empty()) gpu.model = nvml_text("nvmlDeviceGetName", device_);
     gpu.serial = nvml_text("nvmlDeviceGetSerial", device_);
     gpu.vbios = nvml_text("nvmlDeviceGetVbiosVersion", device_);
-    // Not the display mode, which NVML has deprecated: what disturbs a GPU is a display that is in use.
+    // Only a display that is in use disturbs a GPU. So this asks for that, and not for NVML's deprecated
+    // display mode.
     if (const auto active = read<nvmlEnableState_t>("nvmlDeviceGetDisplayActive")) {
       gpu.displays = *active == NVML_FEATURE_ENABLED ? 1 : 0;
     }
@@ -100,7 +101,7 @@ class LibraryGpu final : public NvmlGpu {
   }
 
   void read_clocks(GpuRecord& gpu) override {
-    gpu.sm_clock_mhz = sensors().sm_clock_mhz;
+    gpu.sm_clock_mhz = sensors().sm_clock_mhz;  // This also adds the present reasons to `throttle_reasons_`.
     gpu.memory_clock_mhz = number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_MEM);
     if (watch_) throttle_reasons_ |= watch_->slowdowns();
     gpu.throttle_reasons = throttle_names(throttle_reasons_);
@@ -116,6 +117,7 @@ class LibraryGpu final : public NvmlGpu {
         .temperature_celsius = number_or(unknown_quantity, "nvmlDeviceGetTemperature", NVML_TEMPERATURE_GPU),
         .power_watts = milliwatts / 1e3,
         .sm_clock_mhz = number_or(unknown_count, "nvmlDeviceGetClockInfo", NVML_CLOCK_SM)};
+    // An unknown value is NaN, which fmax ignores.
     highest_.temperature_celsius = std::fmax(highest_.temperature_celsius, now.temperature_celsius);
     highest_.power_watts = std::fmax(highest_.power_watts, now.power_watts);
     return now;
@@ -185,15 +187,15 @@ class LibraryGpu final : public NvmlGpu {
     return value;
   }
 
-  /// The same for a function whose value is an unsigned number, with `fallback` if it fails.
+  /// Calls such a function whose value is an unsigned number, and returns `fallback` if that fails.
   template <class Number, class... Selectors>
   Number number_or(Number fallback, const char* name, Selectors... selectors) const {
     const std::optional<unsigned> value = read<unsigned>(name, selectors...);
     return value ? static_cast<Number>(*value) : fallback;
   }
 
-  /// Only P100 and V100 were ever joined to a processor by NVLink, with at most six links. Later GPUs are not
-  /// asked.
+  /// Whether one of the GPU's NVLinks leads to an IBM POWER processor. Only P100 and V100 were ever joined
+  /// that way, with at most six links. So GPUs after compute capability 7 are not asked.
   bool has_nvlink_to_processor() const {
     constexpr int last_major = 7;
     constexpr unsigned links = 6;
@@ -210,8 +212,8 @@ class LibraryGpu final : public NvmlGpu {
     return false;
   }
 
-  /// Calls one of NVML's functions that list processes. If the buffer is too small, NVML sets `count` to the
-  /// size that it needs, and the call is repeated.
+  /// Returns the process ids that the NVML function `name` lists, or nothing if it fails. If the buffer is
+  /// too small, NVML sets `count` to the size that it needs, and the call is repeated.
   std::optional<std::vector<unsigned>> listed_pids(const char* name) const {
     // More processes may start between two calls, so the buffer is larger than NVML last asked for.
     constexpr unsigned spare = 64;
@@ -257,7 +259,9 @@ NvmlLookup failed_lookup(nvmlReturn_t status) {
 
 }  // namespace
 
-void preload_nvml() { started_nvml(); }
+void preload_nvml() {
+  started_nvml();  // Its first call starts NVML.
+}
 
 NvmlLookup look_up_in_nvml(const std::string& pci) {
   nvmlDevice_t device{};

@@ -13,16 +13,16 @@ namespace {
 
 constexpr int nowhere = -1;
 
-/// The addresses of evenly spaced pages of a buffer, including its first and last. A large buffer gives about
-/// a thousand, which in 1 GiB is enough to hit every huge page.
+/// The addresses of evenly spaced pages of a buffer, including its first and last. A large buffer gives one
+/// or two thousand, which in 1 GiB is enough to hit every huge page. `bytes` must not be 0.
 std::vector<void*> sample_pages(const void* data, std::size_t bytes) {
-  constexpr std::size_t max_samples = 1024;
+  constexpr std::size_t wanted_samples = 1024;
   const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   const std::size_t offset_in_page = reinterpret_cast<std::uintptr_t>(data) % page_bytes;
   std::byte* first = const_cast<std::byte*>(static_cast<const std::byte*>(data)) - offset_in_page;
   const std::size_t pages = (offset_in_page + bytes + page_bytes - 1) / page_bytes;
-  // An odd stride, so that pages interleaved over two nodes cannot all look alike.
-  const std::size_t stride = (pages / max_samples) | 1U;
+  // The stride is made odd, because an even one would see only one node of pages that alternate between two.
+  const std::size_t stride = (pages / wanted_samples) | 1U;
   std::vector<void*> samples;
   for (std::size_t page = 0; page < pages - 1; page += stride) samples.push_back(first + page * page_bytes);
   samples.push_back(first + (pages - 1) * page_bytes);

@@ -13,6 +13,7 @@
 namespace linksurvey::hardware {
 namespace {
 
+/// Whether a folder's name is like "0000:17:00.0". That of a host bridge, such as "pci0000:17", is not.
 bool is_pci_address(std::string_view name) {
   return name.find_first_not_of("0123456789abcdef:.") == std::string_view::npos &&
          std::ranges::count(name, ':') == 2 && std::ranges::count(name, '.') == 1;
@@ -36,7 +37,8 @@ int width_of(std::string_view text) {
 
 /// Adds a count to a total. The total stays unknown only for as long as every count is.
 void add_known(std::int64_t& total, std::int64_t count) {
-  if (count != unknown_count) total = std::max<std::int64_t>(total, 0) + count;
+  if (count == unknown_count) return;
+  total = total == unknown_count ? count : total + count;
 }
 
 /// Whether max_link_speed in sysfs includes a cap that the board has set. It does from Linux 6.13. Before
@@ -96,10 +98,13 @@ Hop PciPath::describe(int depth) const {
   // An older kernel may overstate what a port supports, so the port's register is read too. If it cannot be
   // read, the hop's generations are marked as not exact.
   const auto apply_cap = [&](const std::string& port, PcieLink& supported) {
-    if (supported.generation == 0) return;
+    if (supported.generation == 0) return;  // It is unknown, so there is nothing to correct.
     const int capped = generation_in_config(root_ / "sys/bus/pci/devices" / port / "config");
-    if (capped > 0) supported.generation = std::min(supported.generation, capped);
-    hop.generations_exact &= capped > 0;
+    if (capped > 0) {
+      supported.generation = std::min(supported.generation, capped);
+    } else {
+      hop.generations_exact = false;
+    }
   };
   apply_cap(hop.upper_pci, hop.upper_supported);
   // The GPU's own end is left alone, because some GPUs lower that register while they idle.
@@ -127,6 +132,7 @@ AerCounts PciPath::errors(int depth) const {
     add_known(counts.uncorrectable, total("aer_dev_fatal", "TOTAL_ERR_FATAL"));
   }
   if (kernel_owns_aer()) return counts;
+  // The firmware handles the errors and may never tell the kernel, so a zero proves nothing.
   for (std::int64_t* count : {&counts.correctable, &counts.uncorrectable}) {
     if (*count == 0) *count = unknown_count;
   }
@@ -163,7 +169,8 @@ std::string PciPath::attribute(const std::string& pci, const std::string& name) 
   return pci.empty() ? "" : read_attribute(root_ / "sys/bus/pci/devices" / pci / name);
 }
 
-/// `kind` is "max" for what the device supports, or "current" for its present link.
+/// Reads a link's generation and width from the device's sysfs files. `kind` is "max" for what the device
+/// supports, or "current" for its trained link.
 PcieLink PciPath::link_of(const std::string& pci, const std::string& kind) const {
   return {generation_of(attribute(pci, kind + "_link_speed")),
           width_of(attribute(pci, kind + "_link_width"))};

@@ -18,10 +18,12 @@ class PciPath {
  public:
   PciPath(const std::string& pci, std::filesystem::path root);
 
-  /// The number of links, which is at least 1. The step inside a switch is not a link.
+  /// The number of links, which is at least 1. Each link has two addresses, so a GPU behind one switch has
+  /// four addresses and two links. A GPU whose port is hidden has one address and one link.
   int hop_count() const { return static_cast<int>(addresses_.size() + 1) / 2; }
 
-  /// The hop's two ends and what they support. Its present state and counters are stored as the idle ones.
+  /// Reads the hop at `depth`, where 0 is the device's own link: its two ends and what they support. The
+  /// present link is stored as `idle`, and the present error counts as those before the run.
   Hop describe(int depth) const;
   PcieLink trained_link(int depth) const;
 
@@ -29,7 +31,8 @@ class PciPath {
   /// the firmware handles errors, the kernel's counters may never move, and so a zero is given as unknown.
   AerCounts errors(int depth) const;
 
-  /// The name of the nearest physical slot.
+  /// The name of the physical slot that holds the device, or else the nearest port above it. It is empty if
+  /// there is none.
   std::string slot() const;
 
  private:
@@ -37,6 +40,7 @@ class PciPath {
   /// The addresses at the two ends of a link. The upper one is empty if sysfs shows no port there.
   std::string lower_end(int depth) const;
   std::string upper_end(int depth) const;
+  /// Reads one sysfs file of the device at `pci`. The text is empty if `pci` is, as for a hidden port.
   std::string attribute(const std::string& pci, const std::string& name) const;
   PcieLink link_of(const std::string& pci, const std::string& kind) const;
 

@@ -38,17 +38,19 @@ std::vector<hwloc_obj_t> path_to_root_port(hwloc_obj_t device) {
   return path;
 }
 
+/// The address of the root port above the device. It is empty if the topology shows no port above it.
 std::string root_port_of(hwloc_obj_t device) {
   const std::vector<hwloc_obj_t> path = path_to_root_port(device);
   return path.size() > 1 ? address_of(path.back()) : "";
 }
 
+/// Whether `mark_virtual_functions` has marked the device as an SR-IOV virtual function.
 bool is_virtual_function(hwloc_obj_t device) { return !info_of(device, virtual_function_info).empty(); }
 
 bool is_nvidia_gpu(hwloc_obj_t device) {
   const auto& pci = device->attr->pcidev;
-  return pci.vendor_id == nvidia_vendor && pci.class_id >> 8 == display_base_class &&
-         !is_virtual_function(device);
+  const unsigned base_class = pci.class_id >> 8;
+  return pci.vendor_id == nvidia_vendor && base_class == display_base_class && !is_virtual_function(device);
 }
 
 /// Whether the two are functions of one device, as a GPU and its audio function are.
@@ -65,6 +67,7 @@ std::vector<hwloc_obj_t> in_pci_order(std::vector<hwloc_obj_t> devices) {
 
 void mark_virtual_functions(hwloc_topology_t topology, const std::filesystem::path& root) {
   for (hwloc_obj_t device : objects_of(topology, HWLOC_OBJ_PCI_DEVICE)) {
+    // Only a virtual function has this link, which leads to its physical function.
     if (is_present(root / "sys/bus/pci/devices" / address_of(device) / "physfn"))
       hwloc_obj_add_info(device, virtual_function_info, "1");
   }
@@ -99,6 +102,7 @@ GpuSite site_of(hwloc_obj_t gpu) {
     const std::string upper = lower + 1 < path.size() ? address_of(path[lower + 1]) : "";
     site.links.push_back({address_of(path[lower]), upper});
   }
+  // The slot is the first one that is named on the way up from the GPU.
   for (hwloc_obj_t step : path) {
     if (site.slot.empty()) site.slot = info_of(step, "PCISlot");
   }
@@ -111,7 +115,9 @@ Neighbour neighbour_of(hwloc_obj_t device) {
   const std::string model = info_of(device, "PCIDevice");
   std::string product = model.empty() ? fmt::format("[{:04x}:{:04x}]", pci.vendor_id, pci.device_id) : model;
   if (!vendor.empty()) product = vendor + " " + product;
-  return {root_port_of(device), address_of(device), pci_class_name(pci.class_id) + ": " + product};
+  return {.root_port = root_port_of(device),
+          .pci = address_of(device),
+          .description = pci_class_name(pci.class_id) + ": " + product};
 }
 
 }  // namespace linksurvey::hardware

@@ -12,10 +12,12 @@ namespace linksurvey::hardware {
 /// Marks SR-IOV virtual functions, which hwloc cannot tell from real cards. Exports keep the mark.
 void mark_virtual_functions(hwloc_topology_t topology, const std::filesystem::path& root = "/");
 
-/// NVIDIA's display and 3D controllers in PCI order: no audio or virtual functions, or NVSwitches.
+/// Returns NVIDIA's display and 3D controllers in PCI order. Audio functions, virtual functions and
+/// NVSwitches are left out.
 std::vector<hwloc_obj_t> nvidia_gpus(hwloc_topology_t topology);
 
-/// The other devices under the GPUs' root ports in PCI order, less the GPUs' own further functions.
+/// Returns the other devices under the GPUs' root ports, in PCI order. Virtual functions are left out, and so
+/// are the further functions of a GPU, such as its audio.
 std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology);
 
 /// Where the GPU sits on the bus. Its near and far memory are left for NumaMap to fill.

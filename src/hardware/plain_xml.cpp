@@ -37,6 +37,7 @@ void narrow_pci_domains(pugi::xml_node object) {
     const std::size_t colon = value.find(':');
     if (colon == std::string::npos || colon <= digits) continue;
     object.attribute(key.c_str()) = value.substr(colon - digits).c_str();
+    // "bridge_pci" is a range of buses, and not the object's address, so its full value is not kept.
     if (key != "pci_busid") continue;
     pugi::xml_node info = object.append_child("info");
     info.append_attribute("name") = wide_address_info;
@@ -57,7 +58,8 @@ std::string escaped(std::string_view value) {
   return text;
 }
 
-/// Escapes the values, and drops the attributes whose names hwloc's own parser cannot read.
+/// Rewrites an element's attributes for hwloc's own parser. It escapes the values, drops the attributes whose
+/// names that parser cannot read, and puts "type" first.
 void simplify_attributes(pugi::xml_node element) {
   for (pugi::xml_attribute attribute : std::vector(element.attributes_begin(), element.attributes_end())) {
     attribute = escaped(attribute.value()).c_str();
@@ -72,8 +74,8 @@ void simplify_attributes(pugi::xml_node element) {
   }
 }
 
-/// An element with a list of distances states the length of its own text. This puts one blank after each
-/// number, as hwloc does, and makes the length match.
+/// Makes `numbers` the element's text, with one blank after each number, as hwloc writes a list of distances.
+/// The element's "length" attribute must be the length of that text, so it is updated too.
 void set_number_list(pugi::xml_node element, const std::string& numbers) {
   const std::string tidy = fmt::format("{} ", fmt::join(split(numbers, " \t\r\n"), " "));
   element.text() = tidy.c_str();
@@ -99,11 +101,12 @@ void simplify(pugi::xml_node element, int depth) {
     const bool goes_last = depth == 0 ? !is_object : is_object;
     if (goes_last) element.append_move(child);
   }
+  // Only a list of numbers has a length, and only such a list gets back the text that the loop removed.
   if (!element.attribute("length").empty()) set_number_list(element, own_text);
 }
 
 /// Parses the XML. If that fails, it throws InputError with the line and the likeliest cause.
-void load(pugi::xml_document& document, std::string_view xml) {
+void parse_xml(pugi::xml_document& document, std::string_view xml) {
   if (trimmed(xml).empty()) throw InputError("it holds no XML");
   const pugi::xml_parse_result result =
       document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
@@ -120,7 +123,7 @@ void load(pugi::xml_document& document, std::string_view xml) {
 
 std::string plain_hwloc_xml(std::string_view xml) {
   pugi::xml_document document;
-  load(document, xml);
+  parse_xml(document, xml);
   pugi::xml_node root = document.document_element();
   if (root.name() != std::string("topology"))
     throw InputError(fmt::format("its root is <{:.64}>, not <topology>", root.name()));
@@ -135,7 +138,7 @@ std::string plain_hwloc_xml(std::string_view xml) {
   } else if (!version.empty() && !version.starts_with("1.")) {
     throw InputError(fmt::format("its format is version {:.16}, and only 1 to 3 are known", version));
   }
-  simplify(root, 0);
+  simplify(root, /*depth=*/0);
   std::ostringstream plain;
   root.print(plain, "", pugi::format_raw | pugi::format_no_escapes | pugi::format_no_empty_element_tags);
   return plain.str();

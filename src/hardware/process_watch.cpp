@@ -45,8 +45,8 @@ std::string foreign_names(std::vector<GpuProcess> suspects, int count) {
 
 }  // namespace
 
-/// In a container the MPS server has no name. But if there are MPS clients, there must be a server, so the
-/// first unnamed process that is not a client is taken to be it.
+/// Adds the MPS server to `mps_servers_` if NVML gives it no name, as in a container. If there are MPS
+/// clients, there must be a server, so the first unnamed process that is not a client is taken to be it.
 void ProcessWatch::recognise_unnamed_mps_server(const std::vector<GpuProcess>& listed) {
   const bool server_known = std::ranges::any_of(listed, [&](const GpuProcess& process) {
     return process.name == mps_server_name || mps_servers_.contains(process.pid);
@@ -59,7 +59,8 @@ void ProcessWatch::recognise_unnamed_mps_server(const std::vector<GpuProcess>& l
 
 void ProcessWatch::note(std::vector<GpuProcess> listed, int own_ranks) {
   recognise_unnamed_mps_server(listed);
-  // This process is never foreign, even if NVML lists it before any rank is expected on the GPU.
+  // `report` subtracts `own_ranks` from the list, which normally accounts for this process. With 0 it does
+  // not, so this process is removed here in case NVML already lists it.
   if (own_ranks == 0) std::erase_if(listed, is_this_process);
   sightings_.push_back({std::move(listed), own_ranks});
 }

@@ -14,7 +14,8 @@ class ProcessWatch {
   /// Records the processes that NVML lists at one moment. `own_ranks` of them are the survey's.
   void note(std::vector<GpuProcess> listed, int own_ranks);
 
-  /// Stores the most that were foreign at one time, and their names.
+  /// Stores in `gpu` the highest number of other people's processes at any noted moment, and their names. The
+  /// MPS server and a desktop do not count. If nothing was noted, `gpu` is left as it is.
   void report(GpuRecord& gpu) const;
 
  private:

@@ -36,10 +36,12 @@ constexpr std::size_t max_export_bytes = 32 * mib;
 [[gnu::constructor]] void configure_hwloc() {
   setenv("HWLOC_PLUGINS_BLACKLIST",
          "hwloc_cuda,hwloc_nvml,hwloc_opencl,hwloc_gl,hwloc_rsmi,hwloc_levelzero,hwloc_pci,hwloc_xml_libxml",
-         0);
-  setenv("HWLOC_HIDE_ERRORS", "2", 0);
+         /*overwrite=*/0);
+  setenv("HWLOC_HIDE_ERRORS", "2", /*overwrite=*/0);
 }
 
+/// Throws std::system_error if `status` shows that a call of hwloc failed. `step` follows "hwloc cannot" in
+/// the message.
 void check_hwloc(int status, const char* step) {
   if (status < 0)
     throw std::system_error(errno, std::generic_category(), fmt::format("hwloc cannot {}", step));
@@ -65,8 +67,9 @@ void drop_admin_capability() {
   syscall(SYS_capset, &header, sets.data());
 }
 
-/// In a container hwloc may not find the cgroup. So this thread asks to run on every processor, and the ones
-/// that the kernel grants are the allocation.
+/// Reduces the topology's allowed processors to those that the job can really use, because in a container
+/// hwloc may not find the cgroup. It asks the kernel to run the calling thread on all of them, and sees which
+/// are granted. That changes the thread's binding.
 void narrow_to_usable_cpus(hwloc_topology_t topology) {
   hwloc_const_cpuset_t allowed = hwloc_topology_get_allowed_cpuset(topology);
   const Bitmap usable = empty_bitmap();
@@ -79,12 +82,13 @@ void narrow_to_usable_cpus(hwloc_topology_t topology) {
 
 /// Adds vendor and model names to the GPUs and their neighbours. hwloc's plugin for this is slow, because it
 /// reads pci.ids again for every vendor on the bus.
-void name_shown_devices(hwloc_topology_t topology) {
+void name_gpus_and_neighbours(hwloc_topology_t topology) {
   std::vector<hwloc_obj_t> devices = nvidia_gpus(topology);
   if (devices.empty()) return;
   std::ranges::copy(devices_beside_gpus(topology), std::back_inserter(devices));
   const std::string pci_ids = read_pci_ids();
   for (hwloc_obj_t device : devices) {
+    // The device may already have its names, for example from a file in HWLOC_XMLFILE.
     if (!info_of(device, "PCIVendor").empty()) continue;
     const PciNames names =
         look_up_pci_names(pci_ids, device->attr->pcidev.vendor_id, device->attr->pcidev.device_id);
@@ -111,7 +115,7 @@ bool crashes(const std::function<void()>& work) {
     }
     _exit(0);
   }
-  if (child < 0) return false;
+  if (child < 0) return false;  // The trial is impossible, so the caller goes ahead without it.
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   return status != 0;
@@ -136,17 +140,18 @@ Topology Topology::of_this_machine() {
   hwloc_topology_set_flags(handle, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED |
                                        HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM |
                                        HWLOC_TOPOLOGY_FLAG_THISSYSTEM_ALLOWED_RESOURCES);
+  // Nothing here uses the L1 and L2 caches, and there are some for every core.
   for (const hwloc_obj_type_t type : {HWLOC_OBJ_L1CACHE, HWLOC_OBJ_L2CACHE}) {
     hwloc_topology_set_type_filter(handle, type, HWLOC_TYPE_FILTER_KEEP_NONE);
   }
-  // On a thread of its own, so that the caller keeps its binding and its capabilities.
+  // These steps change the binding and the capabilities of their thread, so they get one of their own.
   std::async(std::launch::async, [handle] {
     drop_admin_capability();
     check_hwloc(hwloc_topology_load(handle), "read this machine");
     narrow_to_usable_cpus(handle);
   }).get();
   mark_virtual_functions(handle, system_root());
-  name_shown_devices(handle);
+  name_gpus_and_neighbours(handle);
   return topology;
 }
 

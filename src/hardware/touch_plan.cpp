@@ -22,7 +22,7 @@ TouchPlan plan_touch(std::size_t bytes, const std::filesystem::path& root) {
   plan.huge_page_bytes =
       std::max(usual_huge_page_bytes,
                count_in(read_attribute(root / "sys/kernel/mm/transparent_hugepage/hpage_pmd_size")));
-  // One touch faults a whole huge page in.
+  // A step cannot be smaller than a huge page, because one write makes the kernel allocate all of that page.
   plan.step_bytes = std::max(least_step_bytes, plan.huge_page_bytes);
   plan.threads = std::clamp<std::size_t>(bytes / plan.step_bytes, 1, max_threads);
   plan.unchecked_bytes = std::min(bytes, plan.threads * plan.step_bytes);

@@ -13,7 +13,8 @@ struct TouchPlan {
   std::size_t unchecked_bytes = 0;  ///< The most that a rank takes between two checks
 };
 
-/// `root` holds sys/.
+/// Chooses the step size and the number of threads for a buffer of `bytes`. With huge pages of 2 MiB, a step
+/// is 16 MiB, so 64 MiB gets 4 threads, and 128 MiB or more gets 8. `root` is the folder that holds sys/.
 TouchPlan plan_touch(std::size_t bytes, const std::filesystem::path& root = "/");
 
 }  // namespace linksurvey::hardware

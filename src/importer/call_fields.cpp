@@ -25,13 +25,15 @@ constexpr double smallest_value = 1e-6;
 std::string_view take_bracket(std::string_view& text) {
   const std::size_t open = text.rfind(" (");
   if (open == text.npos || !text.ends_with(')')) return {};
-  const std::string_view inside = text.substr(open + 2, text.size() - open - 3);
+  std::string_view inside = text.substr(open + std::string_view(" (").size());
+  inside.remove_suffix(1);  // The closing bracket
   text = text.substr(0, open);
   return inside;
 }
 
-/// Converts one cell of a matrix to bytes a second. The cell is in GB/s, or for a latency in ns for each
-/// read. "N/A", or 0 in nvbandwidth's first version, stands for a GPU that was not measured.
+/// Converts one cell of a matrix to bytes a second. The cell is in GB/s, or for a latency in ns for each read
+/// of 8 bytes, so 800 ns gives 1e7. "N/A", or 0 in nvbandwidth's first version, stands for a GPU that was not
+/// measured, and gives NaN. Throws DamagedLog for a cell that is not a plausible number.
 double parse_rate(std::string_view cell, bool is_latency) {
   if (cell == "N/A") return unknown_quantity;
   double value = 0;
@@ -66,7 +68,8 @@ std::string cuda_version(std::string_view text) {
 }
 
 void add_gpu(Call& call, std::string_view text) {
-  if (!take_prefix(text, fmt::format("{}:", call.gpus.size())))
+  const bool has_next_number = take_prefix(text, fmt::format("{}:", call.gpus.size()));
+  if (!has_next_number)
     throw DamagedLog(fmt::format("'{}' is not device {}", excerpt(text), call.gpus.size()));
   if (call.gpus.size() == max_log_gpus)
     throw DamagedLog(fmt::format("it is over the limit of {} GPUs", max_log_gpus));
@@ -99,7 +102,9 @@ void add_rates(Call& call, const std::string& test, std::string_view description
     throw DamagedLog(fmt::format("{} is not given in {}", test, unit));
   if (cells.size() > max_log_gpus)
     throw DamagedLog(fmt::format("it is over the limit of {} GPUs", max_log_gpus));
-  if (cells.empty() || (call.gpu_count() > 0 && cells.size() != call.gpu_count()))
+  // The count is 0, and so unknown, at the first test of a log that lists no GPUs.
+  const bool contradicts_gpu_count = call.gpu_count() > 0 && cells.size() != call.gpu_count();
+  if (cells.empty() || contradicts_gpu_count)
     throw DamagedLog(fmt::format("{} has {} values for {} GPUs", test, cells.size(), call.gpu_count()));
   std::vector<double> rates;
   rates.reserve(cells.size());

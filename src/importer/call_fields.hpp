@@ -16,20 +16,27 @@ class DamagedLog : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// "12080" and "12.8 (12080)" both give "12.8".
+/// Turns CUDA's version, as nvbandwidth prints it, into major and minor. "12080", "12.8" and "12.8 (12080)"
+/// all give "12.8". A text with neither a dot nor such a code gives an empty result.
 std::string cuda_version(std::string_view text);
 
-/// Reads "3: NVIDIA H100 (00000000:3b:00)". Early versions print no address, and the JSON adds ": (host)".
+/// Adds the GPU of a text such as "3: NVIDIA H100 (00000000:3b:00)" to the call. Early versions print no
+/// address. The JSON adds ": (host)", which sets the call's host. Throws DamagedLog if the number is not that
+/// of the next GPU, or if the address is bad or there are too many GPUs.
 void add_gpu(Call& call, std::string_view text);
 
-/// Reads the row of a test between host and GPU. `description` is the text that gives the unit.
+/// Stores a test's rates in the call. `cells` has one printed value for each GPU, and `description` is the
+/// line that says "(GB/s)" or "(ns)". Throws DamagedLog if the unit, a value or the number of values is
+/// wrong.
 void add_rates(Call& call, const std::string& test, std::string_view description,
                std::span<const std::string> cells);
 
 /// Sets the call's outcome and reason, unless it already has an outcome that is at least as serious.
 void set_outcome(Call& call, Outcome outcome, std::string reason);
 
-/// Records one of nvbandwidth's error messages. `test` is the test that was running, if that is known.
+/// Makes one of nvbandwidth's error messages the call's outcome and reason, unless it already has an outcome
+/// that is at least as serious. An error before the first test means that the call did not start. `test` is
+/// the test that was running, or empty.
 void add_error(Call& call, std::string_view error, std::string_view test);
 
 }  // namespace linksurvey::importer

@@ -17,7 +17,8 @@ namespace {
 /// No line that the text reader needs is longer.
 constexpr std::size_t max_line_bytes = 4 * kib;
 
-/// nvbandwidth prints two decimals, so a value with fewer has lost digits.
+/// Whether a cell of a matrix was printed to its end. nvbandwidth prints two decimals, so "55.21" and "N/A"
+/// are whole, and "55.2" was cut off.
 bool is_whole_value(std::string_view cell) {
   return cell == "N/A" || (cell.size() > 3 && cell[cell.size() - 3] == '.');
 }
@@ -33,25 +34,28 @@ bool starts_json(std::string_view line) {
   return line.starts_with("\"nvbandwidth\"");
 }
 
-/// Other programs list devices too, so a list alone does not make a call.
+/// Whether anything shows that nvbandwidth was called: its version, a test or a failure. A list of devices is
+/// not enough, because other programs print one too.
 bool is_from_nvbandwidth(const Call& call) {
   return !call.version.empty() || call.test_count > 0 || call.outcome != Outcome::complete;
 }
 
-/// Whether the call is a lone error message, with no header and no test.
+/// Whether the call is a lone error message, with no header and no test. The outcomes from `not_started` on
+/// are the ones that `add_error` sets.
 bool is_only_an_error(const Call& call) {
   return call.version.empty() && call.test_count == 0 && call.outcome >= Outcome::not_started;
 }
 
-/// Sets the outcome of a call that started no test. If it listed its GPUs, then CUDA did start, and the log
-/// was cut off. `trouble` is a line of the log that looks like an error message, if there was one.
-void mark_ended_before_tests(Call& call, const std::string& trouble) {
+/// Sets the outcome of a call that started no test, unless it already has a more serious one. If it listed
+/// its GPUs, then CUDA did start, and the log was cut off. `error_hint` is a line of the log that looks like
+/// an error message, or empty.
+void mark_ended_before_tests(Call& call, const std::string& error_hint) {
   if (!call.gpus.empty()) {
     set_outcome(call, Outcome::cut_off, "its log ends before the first test");
     return;
   }
   const std::string cause =
-      trouble.empty() ? "its log ends after the header, with no error message" : trouble;
+      error_hint.empty() ? "its log ends after the header, with no error message" : error_hint;
   set_outcome(call, Outcome::only_header, fmt::format("{}: {}", not_started_reason, cause));
 }
 
@@ -74,7 +78,7 @@ void CallReader::read(std::string_view line, std::size_t number) {
       read_json(line);
     } else if (const std::size_t key = find_json_key(line); key != line.npos) {
       end_call();
-      json_.emplace();
+      json_.emplace();  // The next pass of the loop reads the object, which starts after the key's colon.
       line = line.substr(line.find(':', key) + 1);
     } else {
       read_text(line.substr(0, max_line_bytes));
@@ -83,7 +87,8 @@ void CallReader::read(std::string_view line, std::size_t number) {
   }
 }
 
-/// Takes the open JSON object's part off the line. If that completes the object, the call ends.
+/// Moves the start of the line into the JSON object that is being collected. If that completes the object, it
+/// is parsed and the call ends. A damaged object ends the call too, as unreadable.
 void CallReader::read_json(std::string_view& line) {
   try {
     const bool is_whole = json_->take(line);
@@ -116,9 +121,12 @@ void CallReader::read_text(std::string_view line) {
       read_error(line);
     } else if (const std::string_view test = started_test(line); !test.empty()) {
       start_test(test);
-    } else if (!read_header(line)) {
-      read_matrix(line);
-      read_other(line);
+    } else {
+      const bool was_header = read_header(line);
+      if (!was_header) {
+        read_matrix(line);
+        read_other(line);
+      }
     }
   } catch (const DamagedLog& damage) {
     mark_unreadable(damage.what(), line_number_);
@@ -126,12 +134,14 @@ void CallReader::read_text(std::string_view line) {
   previous_line_ = line;
 }
 
-/// Reads a line that gives a version or a device. Returns false for any other line.
+/// Reads a line that gives a version or a device, and returns false for any other line. nvbandwidth's own
+/// version line ends the current call and starts the next.
 bool CallReader::read_header(std::string_view line) {
   if (take_prefix(line, version_phrase)) {
     end_call();
     call_.version = line.empty() ? "unknown" : excerpt(line);
-    only_informs_ = previous_line_.ends_with("--version");
+    // The log may show the command above its output, as in "$ nvbandwidth --version".
+    is_info_request_ = previous_line_.ends_with("--version");
   } else if (is_device_line(line)) {
     take_prefix(line, "Device ");
     read_device(line);
@@ -145,7 +155,8 @@ bool CallReader::read_header(std::string_view line) {
   return true;
 }
 
-/// `text` is what follows "Device ", such as "0: NVIDIA H100 (00000000:3b:00)".
+/// Adds a GPU to the call if its header is still being read. Device 0 may also start a new call, and set its
+/// host. `text` is what follows "Device ", such as "0: NVIDIA H100 (00000000:3b:00)".
 void CallReader::read_device(std::string_view text) {
   if (text.starts_with("0:")) {
     // A second list of devices, or one after a test, belongs to the next call.
@@ -162,6 +173,8 @@ void CallReader::read_device(std::string_view text) {
   if (is_in_order || !call_.version.empty()) add_gpu(call_, text);
 }
 
+/// Ends the previous test and starts this one. It goes into a new call if the current call has already
+/// printed its closing note, or already has this test. The further tests of an unreadable call are ignored.
 void CallReader::start_test(std::string_view name) {
   end_test();
   if (call_.outcome == Outcome::unreadable) return;
@@ -169,19 +182,23 @@ void CallReader::start_test(std::string_view name) {
   if (belongs_to_another_call) start_call_with_same_header();
   ++call_.test_count;
   test_.name = excerpt(name);
-  trouble_.clear();
+  error_hint_.clear();
 }
 
-/// `nvbandwidth -t 0 0` runs a test twice under one header, and each time counts as a call. But if an earlier
-/// call is still unclosed, the repeated test may be that call's, and nothing shows whose rates are whose.
+/// Ends the current call, and starts another with the same versions, host and GPUs. `nvbandwidth -t 0 0` runs
+/// a test twice under one header, and each time counts as a call. Throws DamagedLog if an earlier call may
+/// still be printing, because the test may then be that call's, and nothing shows whose rates are whose.
 void CallReader::start_call_with_same_header() {
   if (has_unclosed_call_) {
     throw DamagedLog(
         "the lines of several nodes are mixed, and have no labels: collect them with srun --label, or in a "
         "file for each node");
   }
-  Call next{.version = call_.version, .host = call_.host, .driver = call_.driver, .cuda = call_.cuda};
-  next.gpus = call_.gpus;
+  Call next{.version = call_.version,
+            .host = call_.host,
+            .driver = call_.driver,
+            .cuda = call_.cuda,
+            .gpus = call_.gpus};
   end_call();
   has_unclosed_call_ = false;  // The call that just ended is not waiting for more lines.
   call_ = std::move(next);
@@ -189,15 +206,17 @@ void CallReader::start_call_with_same_header() {
 
 /// Reads a line of the current test's matrix, of which `Test` shows an example. Other lines are ignored.
 void CallReader::read_matrix(std::string_view line) {
-  if (test_.name.empty()) return;
+  if (test_.name.empty()) return;  // No test is being read.
   const bool has_columns = test_.columns > 0;
   const bool has_row = test_.first_row_line > 0;
+  // Most descriptions name the rows and columns. The others are known by their closing "(GB/s)".
+  const bool is_description = contains(line, "(column)") || (!has_columns && line.ends_with("/s)"));
   if (line.starts_with("Waiv")) {
     // "Waived" or "Waiving": nvbandwidth skipped the test, so it is forgotten and does not count as cut off.
     if (!has_columns) test_ = {};
   } else if (starts_with_any(line, {"SUM ", "&&&& PERF "})) {
-    test_.has_sum = true;
-  } else if (contains(line, "(column)") || (!has_columns && line.ends_with("/s)"))) {
+    test_.has_sum = true;  // With --perfFormatter, nvbandwidth starts the sum with "&&&& PERF".
+  } else if (is_description) {
     test_.description = line;
     test_.has_sum = false;  // Some tests between GPUs print three matrices, each with its own sum.
   } else if (!has_row && (line == "0" || starts_with_any(line, {"0 ", "0\t"}))) {
@@ -205,7 +224,8 @@ void CallReader::read_matrix(std::string_view line) {
   }
 }
 
-/// Two lines of a matrix start with 0. First "0 1" numbers the columns, and then "0 55.21 55.19" is row 0.
+/// Reads one of the two lines of a matrix that start with 0. The first, such as "0 1", gives the number of
+/// columns. The second, such as "0 55.21 55.19", is row 0, whose values are stored.
 void CallReader::read_columns_or_first_row(std::string_view line) {
   const std::vector<std::string> cells = split(line, " \t");
   if (test_.columns > 0) {
@@ -220,6 +240,7 @@ void CallReader::read_columns_or_first_row(std::string_view line) {
 void CallReader::read_error(std::string_view error) {
   const bool call_is_over = call_.has_closing_note || call_.outcome == Outcome::not_started;
   const bool cuda_has_started = call_.test_count > 0 || !call_.gpus.empty();
+  // A call that has already started CUDA cannot fail to start it, so that error is the next call's.
   if (call_is_over || (cuda_has_started && is_initialisation_error(error))) end_call();
   const bool is_in_test = !test_.has_sum && !test_.name.empty();
   add_error(call_, error, is_in_test ? test_.name : "");
@@ -232,41 +253,45 @@ void CallReader::read_other(std::string_view line) {
   if (line.starts_with(closing_note)) {
     call_.has_closing_note = true;
   } else if (starts_with_any(line, {"Index, Name:", "nvbandwidth CLI"})) {
-    only_informs_ = true;
+    is_info_request_ = true;  // These lines start the output of --list and --help.
   } else if (line.starts_with("Process ") && contains(line, "): device ")) {
     mark_unreadable("this is a run of several nodes under MPI: run nvbandwidth on each node by itself",
                     line_number_);
   } else if (line.starts_with("&&&& PERF nvbandwidth/")) {
     mark_unreadable("it is in nvbandwidth's perf format: import its text or JSON", line_number_);
   } else if (line.starts_with("SUM ")) {
+    // Good logs have such lines too, but `other_output_` is shown only if no call is found at all.
     other_output_ = "it has only nvbandwidth's sums, and no rate for any single GPU: import the whole output";
   } else if (line.starts_with("[CUDA Bandwidth Test]")) {
     other_output_ = "it is the output of CUDA's bandwidthTest, and import reads only nvbandwidth's";
   } else if (is_launch_error(line)) {
     // nvbandwidth reports a wrong option after its header. Any other such error comes from a new call.
     if (!line.starts_with("ERROR:")) end_call();
-    add_error(call_, line, "");
-  } else if (trouble_.empty() && sounds_like_trouble(line)) {
-    trouble_ = excerpt(line);
+    add_error(call_, line, /*test=*/"");
+  } else if (error_hint_.empty() && sounds_like_trouble(line)) {
+    error_hint_ = excerpt(line);
   }
 }
 
-/// Stores the current test's rates in the call, or marks the call as cut off if the test did not finish.
+/// Ends the current test, if there is one. Its rates are stored in the call if linksurvey has a counterpart
+/// of the test. The call is marked as cut off if the test did not finish, and as unreadable if its row is
+/// damaged.
 void CallReader::end_test() {
   if (test_.name.empty()) return;
   const Test test = std::exchange(test_, {});
-  const bool is_kept = counterpart_of(test.name) != nullptr;
+  const bool is_imported_test = counterpart_of(test.name) != nullptr;
   const bool has_row = test.first_row_line > 0;
   const bool has_whole_row =
       has_row && test.first_row.size() == test.columns && is_whole_value(test.first_row.back());
-  // A test ends with its sum. The tests that are kept have only one row, so that row is enough for them.
-  const bool is_finished = (has_row && test.has_sum) || (is_kept && has_whole_row);
+  // A test ends with its sum. The tests that are imported have only one row, so that row is enough for them.
+  const bool is_finished = (has_row && test.has_sum) || (is_imported_test && has_whole_row);
   if (!is_finished) {
-    set_outcome(call_, Outcome::cut_off,
-                fmt::format("{} gave no result{}{}", test.name, trouble_.empty() ? "" : ": ", trouble_));
+    set_outcome(
+        call_, Outcome::cut_off,
+        fmt::format("{} gave no result{}{}", test.name, error_hint_.empty() ? "" : ": ", error_hint_));
     return;
   }
-  if (!is_kept) return;
+  if (!is_imported_test) return;
   try {
     if (test.first_row.size() != test.columns)
       throw DamagedLog(
@@ -277,30 +302,34 @@ void CallReader::end_test() {
   }
 }
 
-/// Settles the current call's outcome, adds it to the list, and makes the reader ready for the next call.
+/// Settles the current call's outcome, adds it to the list, and makes the reader ready for the next call. If
+/// nothing of nvbandwidth's has been read since the last call, no call is added.
 void CallReader::end_call() {
   end_test();
   if (json_) mark_unreadable("its JSON is cut off or damaged", line_number_);
   json_.reset();
   Call call = std::exchange(call_, {});
-  const bool only_informs = std::exchange(only_informs_, false);
+  const bool wanted_no_tests = std::exchange(is_info_request_, false);
   if (!is_from_nvbandwidth(call)) return;
 
   adopt_earlier_error(call);
-  if (call.test_count == 0 && !call.has_closing_note && !only_informs) {
-    mark_ended_before_tests(call, trouble_);
+  const bool ended_as_planned = call.has_closing_note || wanted_no_tests;
+  if (call.test_count == 0 && !ended_as_planned) {
+    mark_ended_before_tests(call, error_hint_);
   } else if (call.rates.empty()) {
     set_outcome(call, Outcome::nothing,
                 "it has no test between host and GPU, such as host_to_device_memcpy_ce");
   }
-  const bool has_error = call.outcome > Outcome::only_header;
-  if (!call.has_closing_note && !only_informs && !has_error) has_unclosed_call_ = true;
-  trouble_.clear();
+  // A call that shows neither its end nor a failure may go on further down, if nodes' lines are mixed.
+  const bool has_known_failure = call.outcome > Outcome::only_header;
+  if (!ended_as_planned && !has_known_failure) has_unclosed_call_ = true;
+  error_hint_.clear();
   add_call(std::move(call));
 }
 
-/// Standard error often overtakes standard output, so an error can come before the header of its own call. If
-/// the call then ends early, that error is its reason.
+/// If `call` ends early and the call before it is only an error message, this makes that error the reason of
+/// `call`, and removes it from the list. Standard error often overtakes standard output, so an error can come
+/// before the header of its own call.
 void CallReader::adopt_earlier_error(Call& call) {
   const bool stops_after_header =
       call.outcome == Outcome::complete && call.test_count == 0 && !call.has_closing_note;
@@ -317,7 +346,8 @@ void CallReader::add_call(Call call) {
   calls_.push_back(std::move(call));
 }
 
-/// Only the first cause and its line are kept. The test that was being read is dropped.
+/// Marks the current call as unreadable at that line of the file, and drops the test that was being read. An
+/// earlier cause, or a more serious outcome, is kept.
 void CallReader::mark_unreadable(std::string_view cause, std::size_t line) {
   if (call_.outcome < Outcome::unreadable) call_.line = line;
   set_outcome(call_, Outcome::unreadable, std::string(cause));
@@ -332,13 +362,13 @@ std::vector<Call> CallReader::finish() {
   end_call();
   // A launcher's report gives only the exit status, so a line that may explain the failure is added to it.
   const bool ends_with_report = !calls_.empty() && calls_.back().outcome == Outcome::reported;
-  if (ends_with_report && !trouble_.empty()) calls_.back().reason += "; " + trouble_;
+  if (ends_with_report && !error_hint_.empty()) calls_.back().reason += "; " + error_hint_;
   return std::move(calls_);
 }
 
 std::string CallReader::why_there_is_no_call() const {
   if (!other_output_.empty()) return std::string(other_output_);
-  if (!trouble_.empty()) return "it has no output of nvbandwidth, but says: " + trouble_;
+  if (!error_hint_.empty()) return "it has no output of nvbandwidth, but says: " + error_hint_;
   return line_number_ == 0 ? "it is empty, and so not nvbandwidth's output"
                            : "it is not nvbandwidth's text or JSON";
 }

@@ -18,7 +18,8 @@ class CallReader {
   /// `copies` is the number of hosts that share this output, such as 3 under the heading "n[1-3]".
   CallReader(FileLimits& limits, std::size_t copies) : limits_(&limits), copies_(copies) {}
 
-  /// The line is trimmed, not empty, and has no label.
+  /// Reads the next line of the output, whether it is text or JSON. The line must be trimmed, not empty, and
+  /// without a label. `number` is its line number in the file.
   void read(std::string_view line, std::size_t number);
 
   /// Whether nvbandwidth's JSON object has begun and is not yet closed.
@@ -74,9 +75,9 @@ class CallReader {
   std::optional<JsonObject> json_;
   std::size_t line_number_ = 0;
   std::string previous_line_;
-  std::string trouble_;            ///< The first line that may explain why the call failed
-  std::string_view other_output_;  ///< What the output is, if it is known not to be usable
-  bool only_informs_ = false;      ///< The call is --version, --help or --list.
+  std::string error_hint_;         ///< The first line with a word like "error" since the last test began
+  std::string_view other_output_;  ///< The reason to give if the output is known not to be usable
+  bool is_info_request_ = false;   ///< The call is --version, --help or --list.
   /// An earlier call stopped with neither its closing note nor an error, so more of its lines may still come.
   bool has_unclosed_call_ = false;
 };

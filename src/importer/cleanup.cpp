@@ -18,7 +18,7 @@ void remove_terminal_codes(std::string& text) {
   std::size_t length = 0;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
-    const char next = text[at + 1];
+    const char next = text[at + 1];  // After the last letter, this is the string's closing null.
     if (letter == '\x1b' && next == '[') {
       // Move to the letter that ends the code, such as the "m" of ESC[1;31m. The loop then steps over it.
       at = std::min(text.find_first_not_of("0123456789;?", at + 2), text.size());
@@ -26,6 +26,7 @@ void remove_terminal_codes(std::string& text) {
       text[length++] = ' ';
       ++at;
     } else if (letter == '\r') {
+      // A CR is dropped if another line break follows it.
       if (next != '\n' && next != '\r') text[length++] = '\n';
     } else {
       text[length++] = letter;
@@ -52,7 +53,9 @@ std::optional<TagForm> form_of_tag(std::string_view line) {
   const std::size_t tag_end = line.find(end_of_tag);
   const std::size_t bracket = line.find('[');
   const std::size_t comma = line.find(',', bracket);
-  if (tag_end > max_tag_bytes || comma >= tag_end) return std::nullopt;
+  // Whatever is not found is at npos, which is larger than any other position.
+  const bool starts_with_tag = tag_end <= max_tag_bytes && comma < tag_end;
+  if (!starts_with_tag) return std::nullopt;
   return TagForm{.time_length = bracket, .job = line.substr(bracket, comma + 1 - bracket)};
 }
 
@@ -74,7 +77,8 @@ std::size_t find_tag(std::string_view text, const TagForm& form) {
 ///     [1,0]<stdout>:21                                         [1,0]<stdout>: 0  55.21
 class BrokenLines {
  public:
-  /// Reads one line of the file, and adds the line that it completes to `text`.
+  /// Reads one line of the file, and appends one whole line to `text`, without a line break. That is the line
+  /// itself, unless it holds a piece of a broken line.
   void join(std::string_view line, std::string& text) {
     const std::string_view pieces = without_timestamp(line);
     const std::optional<TagForm> form = form_of_tag(pieces);
@@ -86,8 +90,8 @@ class BrokenLines {
     }
   }
 
-  /// The lines whose ends never came.
-  std::string rest() const {
+  /// Returns the lines that were begun and never completed, each with a line break.
+  std::string unfinished_lines() const {
     std::string text;
     for (const auto& [tag, start] : unfinished_) text += start + '\n';
     return text;
@@ -100,8 +104,9 @@ class BrokenLines {
     while (true) {
       const std::string_view tag_with_time = line.substr(0, line.find(end_of_tag) + end_of_tag.size());
       const std::string tag(tag_with_time.substr(form.time_length));
+      // If the rank has no unfinished line, a new one starts with this tag.
       std::string& line_of_rank = unfinished_.try_emplace(tag, tag_with_time).first->second;
-      check_call_count(unfinished_.size());
+      check_call_count(unfinished_.size());  // Each rank counts against the limit on hosts.
       line.remove_prefix(tag_with_time.size());
 
       const std::size_t next_tag = find_tag(line, form);
@@ -119,6 +124,7 @@ class BrokenLines {
 std::string cleaned(std::string text) {
   remove_terminal_codes(text);
   check_line_count(count_lines(text));
+  // Only mpirun's tagged output can have broken lines.
   if (!contains(text, end_of_tag)) return text;
 
   BrokenLines broken_lines;
@@ -128,7 +134,7 @@ std::string cleaned(std::string text) {
     broken_lines.join(take_until(rest, "\n"), joined);
     joined += '\n';
   }
-  joined += broken_lines.rest();
+  joined += broken_lines.unfinished_lines();
   return joined;
 }
 

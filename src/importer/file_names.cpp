@@ -37,13 +37,14 @@ std::string without_test_or_stream(std::string name) {
 }
 
 /// The names that a node could get from this file, the best first. For "logs/n1/bw.dat" they are "bw",
-/// "bw.dat", "n1", "n1-bw.dat" and "logs/n1/bw.dat".
+/// "bw.dat", "n1", "n1-bw.dat" and "logs/n1/bw.dat". Some of them may be empty.
 std::vector<std::string> candidates_of(const std::filesystem::path& file) {
   const std::filesystem::path identity = log_identity(file.string());
   const std::string name = identity.filename().string();
   const std::string folder = identity.parent_path().filename().string();
   // The end of "10.1.1.7" is not an extension.
   const std::string stem = is_ip_address(name) ? name : without_test_or_stream(file.stem().string());
+  // A path such as "stderr.txt" has an empty identity, so only the file's own name is left.
   if (name.empty()) return {file.stem().string()};
   return {stem, name, folder, folder + "-" + name, identity.string()};
 }
@@ -66,7 +67,8 @@ std::map<std::string, std::string> names_of_files(const std::set<std::string>& f
     for (const std::string& candidate : candidates_of(file))
       identities_by_candidate[candidate].insert(log_identity(file));
   }
-  // Each identity takes its best candidate that no other identity has.
+  // Each identity takes its best candidate that no other identity has. If there is none, it takes the last,
+  // which is the longest.
   std::map<std::string, std::string> names;
   for (const std::string& file : files) {
     const std::vector<std::string> candidates = candidates_of(file);

@@ -38,9 +38,10 @@ bool is_rule(std::string_view line) {
          line.find_first_not_of(line.front()) == line.npos;
 }
 
-/// "root@n1:22" gives "n1". Another port may lead to another host, so it stays part of the name.
+/// Makes a host's tag from an ssh address: "root@n1:22" gives "n1". Any other port than 22 may lead to
+/// another host, so it stays part of the name.
 Tag tag_of_address(std::string_view address) {
-  if (contains(address, "@")) take_until(address, "@");
+  if (contains(address, "@")) take_until(address, "@");  // This drops the user.
   if (address.ends_with(":22")) address.remove_suffix(3);
   return {TagKind::host, std::string(address)};
 }
@@ -72,23 +73,28 @@ std::optional<Heading> playbook_heading(std::string_view line) {
 
 /// Reads a heading of parallel-ssh, such as "[1] 09:30:00 [SUCCESS] n1". A failure's cause follows the host.
 std::optional<Heading> parallel_ssh_heading(std::string_view line) {
-  if (!take_prefix(line, "[") || !is_number(take_until(line, "] "))) return std::nullopt;
+  if (!take_prefix(line, "[")) return std::nullopt;
+  const std::string_view serial_number = take_until(line, "] ");
+  if (!is_number(serial_number)) return std::nullopt;
   line = without_timestamp(line);
   const bool has_failed = take_prefix(line, "[FAILURE] ");
   if (!has_failed && !take_prefix(line, "[SUCCESS] ")) return std::nullopt;
   const Tag tag = tag_of_address(take_until(line, " "));
+  // What is left of the line is the cause. A failure must have some text, since an empty one means success.
   if (has_failed && line.empty()) line = "FAILURE";
   return Heading{.tag = tag, .failure = has_failed ? line : ""};
 }
 
-bool says_host(std::string_view word) { return is_one_of(word, {"host", "hostname", "node", "nodename"}); }
+bool is_word_for_host(std::string_view word) {
+  return is_one_of(word, {"host", "hostname", "node", "nodename"});
+}
 
 /// Whether the word is one that people put around a host's name, as in "Results for server n1".
 bool is_filler(std::string_view word) {
   return is_one_of(word,
                    {"server", "machine", "pod", "on", "of", "for", "from", "running", "testing", "checking",
                     "start", "starting", "begin", "result", "results", "output", "group", "endgroup"}) ||
-         is_number(word) || is_reserved(word);
+         is_number(word) || names_program_or_step(word);
 }
 
 struct HeadingWords {
@@ -117,8 +123,8 @@ HeadingWords words_of_heading(std::string_view line) {
       words.names.back().append("-").append(without_log_extension(word));
     } else if (is_number(word)) {
       // The number in "rack1 node 2" tells hosts apart. Those in "n1 run 2" and in a date do not.
-      if (follows_name && !has_time && !is_reserved(before.text)) words.names.emplace_back(word);
-    } else if (says_host(lower)) {
+      if (follows_name && !has_time && !names_program_or_step(before.text)) words.names.emplace_back(word);
+    } else if (is_word_for_host(lower)) {
       if (!follows_name) words.says_host = true;
     } else if (!is_filler(lower)) {
       words.names.emplace_back(without_log_extension(word));
@@ -131,24 +137,29 @@ HeadingWords words_of_heading(std::string_view line) {
 bool starts_like_heading(std::string_view line) {
   if (line.size() < 4 || line.size() > max_heading_bytes) return false;
   if (line.front() == '#' || (line.front() == '[' && line.back() == ']')) return true;
+  // Any other mark must be doubled, so that "- item" is not a heading.
   if (contains(decoration_marks, line.substr(0, 1))) return line[1] == line[0];
   // Only these letters start the words below, and testing them first keeps large files quick.
   if (!contains("HhNnRrTt", line.substr(0, 1))) return false;
   const std::string first = lower_case(line.substr(0, line.find_first_of(":= ")));
-  return says_host(first) || (is_one_of(first, {"running", "testing", "results"}) && contains(line, " on "));
+  return is_word_for_host(first) ||
+         (is_one_of(first, {"running", "testing", "results"}) && contains(line, " on "));
 }
 
-/// The heading for a name or host list that stands between two rules.
+/// Makes the heading for a name or host list that stands between two rules. Between a tool's rules, it is
+/// surely a host. Between a script's rules it is a guess, and a word such as "Results" gives no heading.
 std::optional<Heading> heading_between_rules(std::string_view hosts, std::string_view rule) {
   // clush draws its rules with 15 dashes, and dshbak with 16.
   const bool is_from_tool = rule.front() == '-' && (rule.size() == 15 || rule.size() == 16);
   if (is_from_tool) return Heading{.tag = {TagKind::host, std::string(hosts)}};
   if (is_filler(lower_case(hosts))) return std::nullopt;
+  // The decoration has three marks, so that it differs from that of "=== n1 ===", which has one.
   return Heading{.tag = {TagKind::guess, std::string(without_log_extension(hosts))},
                  .decoration = std::string(rule.substr(0, 3))};
 }
 
-/// The heading for a line that holds only a host's name, such as "n1" or "n1:".
+/// Makes the heading for a line that holds only a host's name, such as "n1" or "n1:". Returns nothing for any
+/// other line.
 std::optional<Heading> heading_of_lone_name(std::string_view line) {
   if (line.ends_with(':')) line.remove_suffix(1);
   const std::string_view host = host_list(line);
@@ -161,6 +172,7 @@ std::optional<Heading> heading_of_lone_name(std::string_view line) {
 /// with "failed on node n3: ". Other errors, such as "srun: error: execve: No such file", name no host.
 std::optional<Report> srun_report(std::string_view line) {
   Report report{.message = line};
+  // These three steps drop whatever stands before the hosts.
   take_until(line, "srun: error: ");
   if (contains(line, "failed on node ")) take_until(line, "failed on node ");
   take_prefix(line, "Node failure on ");
@@ -197,7 +209,8 @@ std::optional<Heading> decorated_heading(std::string_view line) {
   const HeadingWords words = words_of_heading(line);
   if (words.names.size() == 1) {
     const std::string& name = words.names.front();
-    heading.tag = {words.says_host && is_host_like(name) ? TagKind::host : TagKind::guess, name};
+    const bool is_surely_host = words.says_host && is_host_like(name);  // As in "Host: n1"
+    heading.tag = {is_surely_host ? TagKind::host : TagKind::guess, name};
     return heading;
   }
   // Of several words, none is known to be the host. The line is still a heading if one of them may be.
@@ -206,12 +219,12 @@ std::optional<Heading> decorated_heading(std::string_view line) {
 }
 
 std::optional<Heading> BareHeadings::read(std::string_view line) {
-  const std::string_view above = std::exchange(last_, line);
-  const std::string_view two_above = std::exchange(before_last_, above);
+  const std::string_view above = std::exchange(previous_line_, line);
+  const std::string_view two_above = std::exchange(line_before_previous_, above);
   if (is_rule(line) && is_rule(two_above)) {
     const std::string_view hosts = host_list(above);
     if (hosts.empty()) return std::nullopt;
-    last_ = {};  // The closing rule does not open another heading.
+    previous_line_ = {};  // The closing rule does not open another heading.
     return heading_between_rules(hosts, two_above);
   }
   const bool starts_call = line.starts_with(version_phrase) || line == "{";

@@ -19,11 +19,12 @@ constexpr int max_depth = 16;
 constexpr std::size_t max_values = 200'000;
 constexpr std::size_t max_object_bytes = 4 * mib;
 
-/// The position after the string that opens at `quote`, or the end of the line.
+/// The position just after the JSON string that opens at `quote`. It is the end of the line if the string is
+/// not closed.
 std::size_t end_of_string(std::string_view line, std::size_t quote) {
   for (std::size_t at = quote + 1; at < line.size(); ++at) {
     if (line[at] == '"') return at + 1;
-    if (line[at] == '\\') ++at;
+    if (line[at] == '\\') ++at;  // The escaped character may be a quote.
   }
   return line.size();
 }
@@ -47,6 +48,7 @@ const Json& member(const Json& object, const char* name) {
 std::string add_test(Call& call, const Json& test) {
   std::string name = text_of(member(test, "name"));
   const std::string status = text_of(member(test, "status"));
+  // "ERROR" in capitals is a test that could not be started. "Error", below, is one that failed as it ran.
   const bool never_ran = is_one_of(status, {"Waived", "ERROR", "Not Found"});
   if (never_ran) return "";
   ++call.test_count;
@@ -66,6 +68,7 @@ std::string add_test(Call& call, const Json& test) {
 }  // namespace
 
 bool JsonObject::can_continue_with(std::string_view line) {
+  // These are the only words that JSON has outside quotes.
   if (is_letter(line.front())) return starts_with_any(line, {"true", "false", "null"});
   const bool is_message_in_brackets =
       line.size() > 1 && line[0] == '[' && is_letter(line[1]);  // "[WARN] ..."
@@ -79,6 +82,7 @@ bool JsonObject::take(std::string_view& line) {
     const char letter = line[at];
     // A string is passed over in one step, because the brackets and commas inside it mean nothing.
     at = letter == '"' ? end_of_string(line, at) : at + 1;
+    // The values are estimated as one for each opening bracket and one for each comma.
     if (letter == '{' || letter == '[') {
       ++depth_;
       ++values_;

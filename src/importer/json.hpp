@@ -12,7 +12,8 @@ namespace linksurvey::importer {
 /// size before any of it is parsed, because a parsed value takes many times the memory of its text.
 class JsonObject {
  public:
-  /// Whether the line can be part of the object. A warning on standard error may come between its lines.
+  /// Whether the line can be part of the object, judged by how it starts. A warning on standard error may
+  /// come between the object's lines. The line must not be empty.
   static bool can_continue_with(std::string_view line);
 
   /// Moves text from the start of the line into the object, up to the object's closing brace. Returns whether

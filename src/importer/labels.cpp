@@ -26,6 +26,7 @@ bool is_output(std::string_view prefix) {
   if (contains_any(prefix, {"\"", "'"})) return true;
   // "ersion" matches both "Version" and "version".
   if (contains_any(prefix, {"ersion", "Device ", "SUM ", "memcpy ", "NOTE:", "topology"})) return true;
+  // A row of a matrix has only numbers and "N/A", and starts with a row number of one or two digits.
   const std::string_view first_word = prefix.substr(0, prefix.find(' '));
   const bool is_matrix_row =
       first_word.size() <= 2 && prefix.find_first_not_of("0123456789. N/A") == prefix.npos;
@@ -41,7 +42,8 @@ std::size_t find_call_start(std::string_view line) {
   if (key == line.npos) return line.find(version_phrase);
   const std::size_t brace = line.substr(0, key).find('{');
   if (brace == line.npos) return key;
-  return brace > 0 && line[brace - 1] == '[' ? brace - 1 : brace;
+  const bool is_in_list = brace > 0 && line[brace - 1] == '[';
+  return is_in_list ? brace - 1 : brace;
 }
 
 /// Where a phrase such as "Running host_to_device_memcpy_ce." starts in the line, or npos.
@@ -60,7 +62,7 @@ bool is_alike(std::string_view word, std::string_view example, bool has_punctuat
   if (!has_punctuation) return false;
   constexpr std::size_t stem_length = 3;
   if (word.substr(0, stem_length) == example.substr(0, stem_length)) return true;  // "gpu-a" is like "gpu01".
-  return !is_host_like(example) && !is_reserved(word);                             // "bert" is like "ernie".
+  return !is_host_like(example) && !names_program_or_step(word);                   // "bert" is like "ernie".
 }
 
 std::string joined(const Words& words, std::string_view separator) {
@@ -93,8 +95,8 @@ std::vector<Words> differing_words(const std::vector<Words>& labels) {
   return differing;
 }
 
-/// The tag of a label that has no other to be compared with. It is a lone number, or else the first word that
-/// looks like a host's name.
+/// The tag of a label that has no other to be compared with. A lone number is a rank. Otherwise the first
+/// word that looks like a host's name is a guess, and without such a word there is no tag.
 Tag tag_of_only_label(const Words& words) {
   if (words.size() == 1 && is_number(words.front())) return {TagKind::rank, words.front()};
   const auto host = std::ranges::find_if(words, is_host_like);
@@ -103,8 +105,10 @@ Tag tag_of_only_label(const Words& words) {
   return {TagKind::guess, std::string(without_log_extension(*host))};
 }
 
-/// The tags of labels that have the same number of words. Numbers are left out if the other words tell all
-/// labels apart, so "[1,0][n1:4711]" and "[1,1][n2:815]" give "n1" and "n2". Otherwise the tags are ranks.
+/// Returns a tag for each of the labels, which all have the same number of words. A tag consists of the words
+/// in which the labels differ. Numbers are left out if the other words tell all labels apart, so
+/// "[1,0][n1:4711]" and "[1,1][n2:815]" give the guesses "n1" and "n2". Otherwise the numbers stay, and the
+/// tags are ranks, so "[1,0]" and "[1,1]" give "0" and "1".
 std::vector<Tag> tags_of(const std::vector<Words>& labels) {
   if (labels.size() == 1) return {tag_of_only_label(labels.front())};
   std::vector<Tag> with_numbers;
@@ -114,11 +118,12 @@ std::vector<Tag> tags_of(const std::vector<Words>& labels) {
     with_numbers.push_back({TagKind::rank, joined(words, "-")});
     std::erase_if(words, is_number);
     const std::string name = joined(words, "-");
-    const bool names_no_host = std::ranges::all_of(words, is_reserved);  // Such as "run1" or "h2d"
+    const bool names_no_host = std::ranges::all_of(words, names_program_or_step);  // Such as "run1" or "h2d"
     without_numbers.push_back(names_no_host ? Tag() : Tag{TagKind::guess, name});
     distinct_names.insert(name);
   }
-  return distinct_names.size() == labels.size() ? without_numbers : with_numbers;
+  const bool names_tell_all_apart = distinct_names.size() == labels.size();
+  return names_tell_all_apart ? without_numbers : with_numbers;
 }
 
 }  // namespace
@@ -126,22 +131,24 @@ std::vector<Tag> tags_of(const std::vector<Words>& labels) {
 void Labels::learn(std::string_view line) {
   const std::string_view above = std::exchange(last_line_, line);
   const bool is_below_label = std::exchange(last_line_had_label_, false);
-  if (status_heading(line)) return;
+  if (status_heading(line)) return;  // Output may follow on its line, but a heading is not a label.
   if (const std::optional<Report> report = launcher_report(line)) {
     // pdsh and clush label what a host writes to standard error, even where its output is under a heading.
-    if (!line.starts_with("srun")) add(fmt::format("{}:", report->hosts));
+    if (!line.starts_with("srun")) record_label(fmt::format("{}:", report->hosts));
     return;
   }
   // If nvbandwidth's second line has no label although its first had one, the tool labels only first lines.
   if (is_below_label && starts_with_any(line, {"Built from Git", "CUDA Runtime", "memcpy "}))
-    label_only_first_lines_ = true;
+    only_first_lines_have_labels_ = true;
   if (line.starts_with("\"nvbandwidth\"") && above.ends_with('{')) {
     // The same holds for JSON, whose first line is the brace above this unlabelled key.
-    const bool brace_has_label = learn_from_phrase(above, above.size() - 1);
-    if (brace_has_label) label_only_first_lines_ = true;
+    const bool brace_has_label = learn_from_phrase(above, /*phrase=*/above.size() - 1);
+    if (brace_has_label) only_first_lines_have_labels_ = true;
     return;
   }
 
+  // The label ends where the first known phrase starts. A phrase that is absent is at npos, and so comes
+  // last.
   const std::size_t output_start = std::min(find_call_start(line), find_test_start(line));
   const std::size_t error_start = find_error(line);
   if (output_start < error_start) {
@@ -153,22 +160,25 @@ void Labels::learn(std::string_view line) {
   }
 }
 
-/// A message such as "n1: bash: nvbandwidth: command not found" has no fixed start. So only the commonest
-/// form of label, "n1:", is recognised before it.
+/// Records the label of a line such as "n1: bash: nvbandwidth: command not found". Such a message has no
+/// fixed start, so only the commonest form of label, a host or a number with a colon, is recognised before
+/// it.
 void Labels::learn_from_launch_error(std::string_view line) {
   const std::string_view first = take_token(line).text;
-  if (line.starts_with(": ") && (is_number(first) || is_host_like(first))) add(fmt::format("{}:", first));
+  if (line.starts_with(": ") && (is_number(first) || is_host_like(first)))
+    record_label(fmt::format("{}:", first));
 }
 
 /// Records the text before position `phrase` as a label, if it can be one. Returns whether it can.
 bool Labels::learn_from_phrase(std::string_view line, std::size_t phrase) {
   if (phrase == 0 || phrase > max_label_length || is_output(line.substr(0, phrase))) return false;
-  add(line.substr(0, phrase));
+  record_label(line.substr(0, phrase));
   return true;
 }
 
-/// Records a label, and its form if that is new.
-void Labels::add(std::string_view prefix) {
+/// Records the text at the start of a line as a known label, and its form if that is new. It is ignored if it
+/// is too long, or if it has a new form and there are already `max_forms`.
+void Labels::record_label(std::string_view prefix) {
   if (prefix.size() > max_label_length) return;
   Form form;
   for (Token token = take_token(prefix); token.kind != Token::end; token = take_token(prefix)) {
@@ -179,6 +189,7 @@ void Labels::add(std::string_view prefix) {
   if (is_new_form) {
     if (forms_.size() == max_forms) return;
     const auto is_shorter = [&](const Form& other) { return other.kinds.size() < form.kinds.size(); };
+    // `take` must try the longest forms first, because a shorter one may match the start of a longer label.
     forms_.insert(std::ranges::find_if(forms_, is_shorter), form);
   }
   known_.insert(joined(form.example, " "));
@@ -192,7 +203,7 @@ Label Labels::take(std::string_view& line) {
     if (!starts_with_form(unread, form)) continue;
     const std::span<const Token> its_tokens = std::span(tokens_).first(form.kinds.size());
     Label label = label_of(its_tokens);
-    if (!accept(label, form)) continue;
+    if (!accept_and_record(label, form)) continue;
     const std::string_view last = its_tokens.back().text;  // It is a view into `line`.
     const std::size_t label_end = last.data() + last.size() - line.data();
     line = trimmed(line.substr(label_end));
@@ -213,9 +224,10 @@ bool Labels::starts_with_form(std::string_view& unread, const Form& form) {
 
 /// Decides whether the words at the start of a line are a label, and if so records it as used. A label that
 /// is not yet known has to look like the form's example: after "n1:", "n2:" is accepted and "Usage:" is not.
-bool Labels::accept(const Label& label, const Form& form) {
+bool Labels::accept_and_record(const Label& label, const Form& form) {
   if (!known_.contains(label)) {
     if (label.size() > max_label_length) return false;
+    // The kind of a punctuation mark is the mark itself, and every other kind is a letter.
     const bool has_punctuation = !std::ranges::all_of(form.kinds, is_letter);
     std::string_view rest = label;
     for (const std::string& example : form.example) {
@@ -224,6 +236,7 @@ bool Labels::accept(const Label& label, const Form& form) {
     known_.insert(label);
     check_call_count(known_.size());
   }
+  // This adds the label to `used_`. Its value stays true once any of its lines has had the form "word:".
   const bool is_word_and_colon = form.kinds.starts_with(word_and_colon) && form.example.size() == 1;
   used_[label] |= is_word_and_colon;
   return true;
@@ -233,6 +246,7 @@ std::map<Label, Tag> Labels::tags() const {
   std::map<Label, Tag> tags;
   std::map<std::size_t, std::vector<Words>> by_word_count;
   for (const auto& [label, has_colon] : used_) {
+    // A word before a colon is no host if it is a file's name, as grep prints it, or a test's name.
     const bool is_file_or_test = without_log_extension(label) != label || contains(label, "_to_");
     // "n1:" and "3:" are how pdsh and srun write a host and a rank. Other labels are compared with each
     // other.

@@ -19,19 +19,23 @@ namespace linksurvey::importer {
 /// The words of a label, with a blank between them. Times and the names of streams are left out.
 using Label = std::string;
 
-/// It needs two passes over a file: `learn` gets every line, and then `take` gets every line.
+/// Finds the labels of a file, and takes them off its lines.
+/// It needs two passes over the file: `learn` gets every line, and then `take` gets every line.
 class Labels {
  public:
-  /// Takes note of the label of a line, if the line shows where its label ends.
+  /// Records the line's label and its form, if one of nvbandwidth's phrases or a launch error shows where the
+  /// label ends. It also notices if only the first line of each block has a label.
   void learn(std::string_view line);
 
-  /// Takes the label off the line. It is empty if the line has none.
+  /// Takes the label off the line, returns it, and records it for `tags`. If the line has no label, it stays
+  /// as it is, and the result is empty.
   Label take(std::string_view& line);
 
   /// Whether only the first line of each block of output has a label, as with `parallel-ssh -P`.
-  bool label_only_first_lines() const { return label_only_first_lines_; }
+  bool only_first_lines_have_labels() const { return only_first_lines_have_labels_; }
 
-  /// What each label says about its host. Call it after the last line.
+  /// Returns a tag for each label that `take` has found, which says whether it is a host, a rank, a guess or
+  /// none of these. Call it after the last line.
   std::map<Label, Tag> tags() const;
 
  private:
@@ -43,15 +47,15 @@ class Labels {
 
   bool learn_from_phrase(std::string_view line, std::size_t phrase);
   void learn_from_launch_error(std::string_view line);
-  void add(std::string_view prefix);
+  void record_label(std::string_view prefix);
   bool starts_with_form(std::string_view& unread, const Form& form);
-  bool accept(const Label& label, const Form& form);
+  bool accept_and_record(const Label& label, const Form& form);
 
   std::vector<Form> forms_;  ///< The longest first
   std::set<Label> known_;
   std::map<Label, bool> used_;  ///< The labels that were taken off lines, and whether their form is "word:"
   std::vector<Token> tokens_;   ///< Those that `take` has read from its line so far
-  bool label_only_first_lines_ = false;
+  bool only_first_lines_have_labels_ = false;
   std::string_view last_line_;
   bool last_line_had_label_ = false;
 };

@@ -7,8 +7,10 @@
 
 namespace linksurvey::importer {
 
-inline void check_call_count(std::size_t calls) {
-  if (calls > max_calls_in_a_file)
+/// Throws InputError if `count` is over the limit on calls in one file. The same limit holds for hosts and
+/// labels.
+inline void check_call_count(std::size_t count) {
+  if (count > max_calls_in_a_file)
     throw InputError(
         fmt::format("it is over the limit of {} calls or hosts in one file", max_calls_in_a_file));
 }
@@ -20,7 +22,8 @@ inline void check_line_count(std::size_t lines) {
 /// Counts what a file holds while it is read, and throws InputError as soon as that is over a limit.
 class FileLimits {
  public:
-  /// Each string of quoted output holds at least one line, so strings count against the limit on lines.
+  /// Counts one JSON string in which a tool quotes the output. Each holds at least one line, so these strings
+  /// count against the limit on lines.
   void count_quoted_string() { check_line_count(++quoted_strings_); }
 
   void count_hosts(std::size_t hosts) {
@@ -28,7 +31,7 @@ class FileLimits {
     check_call_count(hosts_);
   }
 
-  /// `copies` is the number of hosts that share the output.
+  /// Counts a call and its tests, once for each of the `copies` hosts that share the output.
   void count_call(const Call& call, std::size_t copies) {
     calls_ += copies;
     check_call_count(calls_);

@@ -53,9 +53,9 @@ void mark_calls_cut_between_tests(std::vector<Call>& calls) {
   }
 }
 
-/// Drops the calls that stand for a file without output, if a related file has output. For example, an empty
-/// "n1.err" beside "n1.out" is not a host that printed nothing.
-void drop_empty_parts(std::vector<Call>& calls) {
+/// Drops the calls that show nothing and name no host, if a file with the same `log_identity` has a call that
+/// shows something. For example, an empty "n1.err" beside "n1.out" is not a host that printed nothing.
+void drop_empty_related_files(std::vector<Call>& calls) {
   Names with_output;
   for (const Call& call : calls) {
     if (call.outcome != Outcome::nothing) with_output.insert(log_identity(call.file));
@@ -73,6 +73,7 @@ std::string file_and_tag(const Call& call) { return call.file + '\n' + call.tag.
 /// Decides which tags are names of hosts. A tag is the text of a label or a heading.
 class Tags {
  public:
+  /// Records which tags each file has, and which real host names nvbandwidth printed under each tag.
   explicit Tags(const std::vector<Call>& calls) {
     for (const Call& call : calls) {
       if (call.tag.kind == TagKind::none) continue;
@@ -88,9 +89,9 @@ class Tags {
     return call.tag.kind != TagKind::none && tags_by_file_.at(call.file).size() > 1;
   }
 
-  /// A tag is a host's name if two of these signs hold: a tool wrote it as a host, it looks like a host name,
-  /// its file has other tags, and no other file has it. One sign is not enough, because a banner such as
-  /// "=== H100 ===" can stand in every host's log.
+  /// Whether the call's tag is a host's name. That needs two of these signs: a tool wrote it as a host, it
+  /// looks like a host name, its file has other tags, and no other file has it. One sign is not enough,
+  /// because a banner such as "=== H100 ===" can stand in every host's log.
   bool is_host_name(const Call& call) const {
     const Tag& tag = call.tag;
     if (tag.kind == TagKind::none || tag.kind == TagKind::rank || is_default_name(tag.text)) return false;
@@ -114,19 +115,21 @@ class Tags {
   NamesByKey hosts_by_tag_;
 };
 
-/// Whether every GPU of `part` is also in `all`, so that both lists can come from one host, for example
-/// through CUDA_VISIBLE_DEVICES. Addresses are not compared if one is unknown, or if `part` is a single GPU.
-bool can_be_one_host(const std::vector<LoggedGpu>& all, const std::vector<LoggedGpu>& part) {
-  return std::ranges::all_of(part, [&](const LoggedGpu& gpu) {
+/// Whether every GPU of `subset` is also in `all`, so that both lists can come from one host, for example
+/// through CUDA_VISIBLE_DEVICES. Only the models are compared if an address is unknown, or if `subset` is a
+/// single GPU.
+bool can_be_one_host(const std::vector<LoggedGpu>& all, const std::vector<LoggedGpu>& subset) {
+  return std::ranges::all_of(subset, [&](const LoggedGpu& gpu) {
     return std::ranges::any_of(all, [&](const LoggedGpu& other) {
-      const bool may_differ_in_address = part.size() == 1 || gpu.pci.empty() || other.pci.empty();
+      const bool may_differ_in_address = subset.size() == 1 || gpu.pci.empty() || other.pci.empty();
       return gpu.model == other.model && (may_differ_in_address || gpu.pci == other.pci);
     });
   });
 }
 
-/// The names that nvbandwidth printed on more than one host. A name is shared if it appears under several
-/// certain tags, or if two files give it lists of GPUs that cannot belong to one host.
+/// Returns the host names that nvbandwidth printed on more than one host, such as "worker" in cloned images.
+/// A name is shared if it appears under several tags for which `Tags::is_certain` holds, or if two files give
+/// it lists of GPUs that cannot belong to one host.
 Names shared_host_names(const std::vector<Call>& calls, const Tags& tags) {
   NamesByKey tags_by_host;
   std::map<std::string, const Call*> with_most_gpus;
@@ -144,8 +147,9 @@ Names shared_host_names(const std::vector<Call>& calls, const Tags& tags) {
   return shared;
 }
 
-/// The printed names under which two ranks measured the same GPU. Ranks of one launch never do that, so they
-/// ran on two hosts with one name. A rank that printed several names was in several launches, and is ignored.
+/// Returns the printed host names under which two ranks of one file measured the same GPU. Ranks of one
+/// launch never do that, so they ran on two hosts with one name. Only each call's first GPU and first test
+/// are compared.
 Names host_names_shared_by_ranks(const std::vector<Call>& calls) {
   NamesByKey hosts_by_rank;
   for (const Call& call : calls) {
@@ -156,6 +160,7 @@ Names host_names_shared_by_ranks(const std::vector<Call>& calls) {
   Names shared;
   for (const Call& call : calls) {
     if (call.tag.kind != TagKind::rank || call.gpus.empty() || call.rates.empty()) continue;
+    // A rank that printed several names was in several launches, and one that printed none shows nothing.
     if (hosts_by_rank[file_and_tag(call)].size() != 1) continue;
     const std::string& first_gpu = call.gpus.front().pci;
     const std::string& first_test = call.rates.begin()->first;
@@ -167,7 +172,9 @@ Names host_names_shared_by_ranks(const std::vector<Call>& calls) {
   return shared;
 }
 
-/// Drops a printed host name that says nothing, such as "localhost", and adds the domain if the tag has it.
+/// Corrects the host name that nvbandwidth printed. It is emptied if it is invalid or a default such as
+/// "localhost", or if it is a container's id and the tag names the host. "n1" under the tag "n1.east" becomes
+/// "n1.east".
 void correct_printed_host(Call& call, const Tags& tags) {
   const bool tag_is_host = tags.is_host_name(call);
   if (!is_node_name(call.host) || is_default_name(call.host)) call.host.clear();
@@ -186,6 +193,7 @@ void settle_hosts(std::vector<Call>& calls, const Tags& tags) {
   const auto key_of_tag = [&](const Call& call) {
     return tags.is_host_name(call) ? call.tag.text : file_and_tag(call);
   };
+  // This notes the names that were printed under each tag, and then empties those that several hosts share.
   NamesByKey printed_under_tag;
   for (Call& call : calls) {
     if (!call.host.empty()) printed_under_tag[key_of_tag(call)].insert(call.host);
@@ -224,9 +232,9 @@ std::string hardware_of(const Call& call) {
   return description;
 }
 
-/// Sorts calls that name no host into groups, each of which may be one host. A call starts another group if
-/// it repeats a test, if it has other GPUs or another driver, or if it has no rates. So on like hardware,
-/// "upload, download, upload, download" makes two groups.
+/// Sorts calls that name no host into groups, each of which may be one host. A group has the same GPUs and
+/// driver throughout, and each test only once. So "upload, download, upload, download" makes two groups. A
+/// call without rates is always a group of its own.
 std::vector<std::vector<Call>> separate_possible_hosts(std::vector<Call> calls) {
   // The possible hosts with one kind of hardware. They are numbered from 0.
   struct AlikeHosts {
@@ -241,6 +249,7 @@ std::vector<std::vector<Call>> separate_possible_hosts(std::vector<Call> calls) 
       continue;
     }
     AlikeHosts& alike = by_hardware[hardware_of(call)];
+    // The call goes to the first host after the last one that has any of its tests.
     std::size_t host = 0;
     for (const auto& [test, rates] : call.rates) host = std::max(host, alike.next_host_of_test[test]);
     for (const auto& [test, rates] : call.rates) alike.next_host_of_test[test] = host + 1;
@@ -257,6 +266,8 @@ std::vector<std::vector<Call>> separate_possible_hosts(std::vector<Call> calls) 
 /// Collects the nodes in the order of the logs.
 class NodeList {
  public:
+  /// Adds the call to the node of that name. If there is none yet, the node is created with
+  /// `is_named_after_file`.
   void add(const std::string& name, Call call, bool is_named_after_file = false) {
     const auto [entry, is_new] = index_of_.try_emplace(name, nodes_.size());
     if (is_new) nodes_.push_back({name, is_named_after_file});
@@ -289,15 +300,18 @@ class NodeList {
 };
 
 /// Adds the calls of one file, or of one tag in it, that name no host. They become the node `base` if they
-/// can all be from one host, and otherwise "base-run1", "base-run2" and so on. `is_among_hosts` says that the
-/// same file and tag also hold the calls of several named hosts.
+/// can all be from one host, and otherwise "base-run1", "base-run2" and so on. A name that is taken gets a
+/// further number. `is_among_hosts` says that the same file and tag also hold the calls of several named
+/// hosts.
 void add_unnamed(std::vector<Call> calls, const std::string& base, bool is_among_hosts, NodeList& nodes) {
   const auto shows_nothing = [](const Call& call) { return call.outcome == Outcome::nothing; };
+  // Calls that show nothing are kept only if there are no others, so that the host is still listed.
   if (!std::ranges::all_of(calls, shows_nothing)) std::erase_if(calls, shows_nothing);
   std::vector<std::vector<Call>> groups = separate_possible_hosts(std::move(calls));
 
-  // Failed calls beside a single group with rates are taken for further attempts on the same host.
   const auto has_rates = [](const std::vector<Call>& group) { return !group.front().rates.empty(); };
+  // Failed calls beside at most one group with rates are taken for further attempts on the same host. Among
+  // the logs of several named hosts, however, each is likelier to be a host of its own.
   const bool is_one_host =
       groups.size() == 1 || (!is_among_hosts && std::ranges::count_if(groups, has_rates) <= 1);
   // A file that is named after a host belongs to that host, unless it holds the logs of others too.
@@ -338,8 +352,9 @@ std::vector<LoggedNode> make_nodes(std::vector<Call> calls, const Tags& tags, co
   return nodes.take();
 }
 
-/// The hosts that the logs surely show, with "rank3" for a rank whose host is unknown. The user has said that
-/// there is only one, so weak signs of a second are dropped: a container's id, an uncertain tag, other GPUs.
+/// Returns the hosts that the logs surely show, with "rank3" for a rank whose host is unknown. It serves
+/// --node, with which the user says that there is only one host. So weak signs of a second host are removed
+/// from this copy of the calls: a container's id, an uncertain tag, and a different list of GPUs.
 Names certain_hosts(std::vector<Call> calls, const Tags& tags) {
   for (Call& call : calls) {
     if (is_container_id(call.host)) call.host.clear();
@@ -383,7 +398,7 @@ std::vector<LoggedNode> group_by_node(std::vector<Call> calls, const std::string
   Names files;
   for (const Call& call : calls) files.insert(call.file);
   mark_calls_cut_between_tests(calls);
-  drop_empty_parts(calls);
+  drop_empty_related_files(calls);
   const Tags tags(calls);
   if (!node.empty()) {
     require_one_host(calls, tags);

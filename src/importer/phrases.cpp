@@ -46,6 +46,7 @@ std::size_t find_error(std::string_view line) {
   return first;
 }
 
+// "h_errorFlag" is the variable in nvbandwidth's assertion that the copied data is right.
 bool is_wrong_data(std::string_view error) { return contains_any(error, {wrong_data_phrase, "h_errorFlag"}); }
 
 bool is_initialisation_error(std::string_view error) {

@@ -27,10 +27,12 @@ bool is_initialisation_error(std::string_view error);
 /// The error without the C++ function, file and line that raised it.
 std::string error_summary(std::string_view error);
 
-/// The text in the error's first brackets, such as "CUDA_ERROR_NO_DEVICE", or empty.
+/// The name in brackets with which a CUDA or NVML error starts: "[CUDA_ERROR_NO_DEVICE] ..." gives
+/// "CUDA_ERROR_NO_DEVICE", and "NVML_ERROR: [Not Found]" gives "Not Found". It is empty for any other error.
 std::string error_name(std::string_view error);
 
-/// Whether the line says that a shell, the loader or ssh could not start nvbandwidth.
+/// Whether the line says that a shell, the loader or ssh could not start nvbandwidth, or that nvbandwidth
+/// refused its options.
 bool is_launch_error(std::string_view line);
 
 /// Whether the line has a word such as "error" or "killed". Such a line is quoted to explain a call that has

@@ -17,10 +17,11 @@
 namespace linksurvey::importer {
 namespace {
 
-/// The place of one rate: a test, and a position in the node's list of GPUs.
+/// The place of one rate: a test, and an index into the node's list of GPUs. That list is in the order of the
+/// logs, so the index need not be the GPU's stored position, which is in PCI order.
 using Cell = std::pair<const Counterpart*, std::size_t>;
 
-struct Result {
+struct LoggedRate {
   double bytes_per_second = unknown_quantity;
   int gpus_in_call = 0;
 };
@@ -28,7 +29,7 @@ struct Result {
 /// Calls that together make one run. No two of them measured the same test on the same GPU.
 struct Run {
   std::vector<const Call*> calls;
-  std::map<Cell, Result> results;
+  std::map<Cell, LoggedRate> cell_rates;
   std::set<const Counterpart*> tests;
 };
 
@@ -40,15 +41,17 @@ bool has_addresses(const Call& call) {
   return !call.gpus.empty() && !addresses.contains("") && addresses.size() == call.gpus.size();
 }
 
-/// Every GPU that any of the calls saw. A call may have been limited to some of them.
+/// Returns the node's GPUs. These are the GPUs of the call that saw the most, and then any further ones that
+/// other calls show by their PCI addresses. A call may have been limited to some of the GPUs.
 std::vector<LoggedGpu> gpus_of(const std::vector<Call>& calls) {
-  // The list starts as that of the call with the most GPUs, and preferably one that gives their addresses.
+  // Of calls with equally many GPUs, one that gives their addresses is best, and then one that lists them.
   const auto fullness = [](const Call& call) {
     return std::tuple(call.gpu_count(), has_addresses(call), call.gpus.size());
   };
   const Call& fullest = *std::ranges::max_element(calls, {}, fullness);
   std::vector<LoggedGpu> gpus = fullest.gpus;
   gpus.resize(fullest.gpu_count());  // A log without a list of devices shows only how many there are.
+  // Without addresses, a further GPU cannot be told from one that is already in the list.
   if (!has_addresses(fullest)) return gpus;
   for (const Call& call : calls) {
     if (!has_addresses(call)) continue;
@@ -61,28 +64,29 @@ std::vector<LoggedGpu> gpus_of(const std::vector<Call>& calls) {
 }
 
 /// The numbers from 0 to `count` - 1.
-std::vector<std::size_t> first_positions(std::size_t count) {
-  std::vector<std::size_t> positions(count);
-  std::iota(positions.begin(), positions.end(), 0);
-  return positions;
+std::vector<std::size_t> indexes_below(std::size_t count) {
+  std::vector<std::size_t> indexes(count);
+  std::iota(indexes.begin(), indexes.end(), 0);
+  return indexes;
 }
 
 /// Where each of the call's GPUs is in the node's list. They are matched by address, or else by their order
 /// if the call saw all of them. Returns nothing if neither is possible.
-std::optional<std::vector<std::size_t>> positions_of(const Call& call, const std::vector<LoggedGpu>& gpus) {
+std::optional<std::vector<std::size_t>> gpu_indexes_of(const Call& call, const std::vector<LoggedGpu>& gpus) {
   if (has_addresses(call)) {
-    std::vector<std::size_t> positions;
+    std::vector<std::size_t> indexes;
     for (const LoggedGpu& gpu : call.gpus) {
       const auto found = std::ranges::find(gpus, gpu.pci, &LoggedGpu::pci);
-      if (found != gpus.end()) positions.push_back(found - gpus.begin());
+      if (found != gpus.end()) indexes.push_back(found - gpus.begin());
     }
-    if (positions.size() == call.gpus.size()) return positions;
+    if (indexes.size() == call.gpus.size()) return indexes;
   }
   if (call.gpu_count() != gpus.size()) return std::nullopt;
-  return first_positions(gpus.size());
+  return indexes_below(gpus.size());
 }
 
-/// The call's reason, with the place in the file if the fault is in the log and not in the node.
+/// The call's reason. If the fault is in the log and not in the node, the file and any line number are added,
+/// as in "its log in n1.txt:12 gives no result: ...".
 std::string reason_of(const Call& call) {
   if (call.outcome != Outcome::unreadable && call.outcome != Outcome::nothing) return call.reason;
   const std::string file = std::filesystem::path(call.file).filename().string();
@@ -94,82 +98,85 @@ std::string reason_of(const Call& call) {
 class NodeRuns {
  public:
   explicit NodeRuns(const std::vector<Call>& calls) : calls_(calls), gpus_(gpus_of(calls)) {
-    for (const Call& call : calls) add(call);
-    find_failure();
+    for (const Call& call : calls) add_to_run(call);
+    settle_failure();
   }
 
   const std::vector<Run>& runs() const { return runs_; }
 
   /// The run as it is stored: the node's record, its GPUs in PCI order, and a row for each of their rates.
-  NodeResult result_of(const Run& run, NodeRecord identity, const std::string& default_model) const {
+  NodeResult stored_form_of(const Run& run, NodeRecord identity, const std::string& default_model) const {
     NodeResult result{.node = std::move(identity)};
     describe(run, result.node);
-    for (const std::size_t position : positions_in_pci_order()) {
-      const LoggedGpu& logged = gpus_[position];
+    for (const std::size_t gpu_index : indexes_in_pci_order()) {
+      const LoggedGpu& logged = gpus_[gpu_index];
       const auto gpu = static_cast<GpuPosition>(result.gpus.size());
-      // GPUs with one address count as one card, so each needs an address of its own.
+      // A GPU without an address gets a made-up one, such as "device 3". Otherwise all such GPUs would have
+      // the same address, and would count as one card.
       result.gpus.push_back({.gpu = gpu,
-                             .pci = logged.pci.empty() ? fmt::format("device {}", position) : logged.pci,
+                             .pci = logged.pci.empty() ? fmt::format("device {}", gpu_index) : logged.pci,
                              .model = logged.model.empty() ? default_model : logged.model});
       for (const MetricKey& key : all_metrics()) {
-        if (gets_rows(run, key)) add_rows(run, key, gpu, position, result.measurements);
+        if (gets_rows(run, key)) add_rows(run, key, gpu, gpu_index, result.measurements);
       }
     }
     return result;
   }
 
  private:
-  std::vector<std::size_t> positions_in_pci_order() const {
-    std::vector<std::size_t> positions = first_positions(gpus_.size());
-    std::ranges::stable_sort(positions, pci_before,
-                             [&](std::size_t position) -> std::string_view { return gpus_[position].pci; });
-    return positions;
+  std::vector<std::size_t> indexes_in_pci_order() const {
+    std::vector<std::size_t> indexes = indexes_below(gpus_.size());
+    std::ranges::stable_sort(indexes, pci_before,
+                             [&](std::size_t gpu_index) -> std::string_view { return gpus_[gpu_index].pci; });
+    return indexes;
   }
 
-  /// The call's rates by cell. If the log does not show which GPUs they belong to, there are none, and that
-  /// is recorded as the node's failure.
-  std::map<Cell, Result> results_of(const Call& call) {
+  /// Returns the call's rates by cell. If the log does not show which GPUs they belong to, it returns none,
+  /// and records that in `failure_`.
+  std::map<Cell, LoggedRate> rates_by_cell(const Call& call) {
     if (call.rates.empty()) return {};
-    const std::optional<std::vector<std::size_t>> positions = positions_of(call, gpus_);
-    if (!positions) {
+    const std::optional<std::vector<std::size_t>> indexes = gpu_indexes_of(call, gpus_);
+    if (!indexes) {
       set_outcome(failure_, Outcome::unreadable,
                   fmt::format("one call saw {} of its {} GPUs, and the log does not say which",
                               call.gpu_count(), gpus_.size()));
       return {};
     }
-    std::map<Cell, Result> results;
+    std::map<Cell, LoggedRate> cell_rates;
     for (const auto& [name, rates] : call.rates) {
       const Counterpart* test = counterpart_of(name);
       // With a single GPU, a test of all GPUs together only repeats the test of that GPU alone.
       if (test->scope == Scope::node && rates.size() == 1) continue;
       for (std::size_t ordinal = 0; ordinal < rates.size(); ++ordinal)
-        results[{test, (*positions)[ordinal]}] = {rates[ordinal], static_cast<int>(rates.size())};
+        cell_rates[{test, (*indexes)[ordinal]}] = {.bytes_per_second = rates[ordinal],
+                                                   .gpus_in_call = static_cast<int>(rates.size())};
     }
-    return results;
+    return cell_rates;
   }
 
-  /// Puts the call into the first run after the last one that has any of its cells. So the calls "upload,
-  /// download, upload, download" make two runs, and so do "upload, upload, download, download".
-  void add(const Call& call) {
-    std::map<Cell, Result> results = results_of(call);
+  /// Puts the call into the first run after the last one that has any of its cells. So the calls
+  /// "upload, download, upload, download" make two runs, and so do "upload, upload, download, download". A
+  /// call without rates goes into the first run.
+  void add_to_run(const Call& call) {
+    std::map<Cell, LoggedRate> cell_rates = rates_by_cell(call);
     std::size_t index = 0;
-    for (const auto& [cell, result] : results) index = std::max(index, next_run_[cell]);
+    for (const auto& [cell, rate] : cell_rates) index = std::max(index, next_run_of_cell_[cell]);
     if (index == runs_.size()) runs_.emplace_back();
     Run& run = runs_[index];
     run.calls.push_back(&call);
-    for (const auto& [cell, result] : results) {
-      next_run_[cell] = index + 1;
+    for (const auto& [cell, rate] : cell_rates) {
+      next_run_of_cell_[cell] = index + 1;
       run.tests.insert(cell.first);
     }
-    run.results.merge(results);
+    run.cell_rates.merge(cell_rates);
   }
 
-  /// Finds the failure that holds for all of the node's runs. An error does, because logs have no time, and
-  /// so a good call cannot be known to have come after it. A call that was merely cut off affects only its
-  /// own run, unless the node has no rate at all.
-  void find_failure() {
+  /// Sets `failure_`, which holds for all of the node's runs, from the call with the worst outcome. An error
+  /// holds for all runs because logs have no time, so a good call cannot be known to have come after it. A
+  /// call that was merely cut off affects only its own run, unless the node has no rate at all.
+  void settle_failure() {
     const Call& worst = *std::ranges::max_element(calls_, {}, &Call::outcome);
-    const bool has_rates = !next_run_.empty();
+    const bool has_rates = !next_run_of_cell_.empty();  // It has an entry for every cell of every run.
     const bool is_error = worst.outcome > Outcome::cut_off;
     if (is_error || (!has_rates && worst.outcome != Outcome::complete)) {
       set_outcome(failure_, worst.outcome, reason_of(worst));
@@ -179,7 +186,8 @@ class NodeRuns {
     if (worst.outcome == Outcome::reported) add_detail_to_launcher_report(has_rates);
   }
 
-  /// A launcher reports only the exit status. The first call that ended early may show what went wrong.
+  /// Adds to the failure's reason that of the first call that ended early, because a launcher reports only
+  /// the exit status. If the node has no rates, a call that shows nothing counts too.
   void add_detail_to_launcher_report(bool has_rates) {
     const auto detailed = std::ranges::find_if(calls_, [&](const Call& call) {
       return call.outcome == Outcome::cut_off || call.outcome == Outcome::only_header ||
@@ -188,7 +196,9 @@ class NodeRuns {
     if (detailed != calls_.end()) failure_.reason += "; " + detailed->reason;
   }
 
-  /// Fills the node's record from the run's calls. Each version is taken from the first call that printed it.
+  /// Fills the node's record for one run: the versions, the tests, and why it did not finish, if so. Each
+  /// version is taken from the first call that printed it. The node's failure comes before that of a call
+  /// that was cut off.
   void describe(const Run& run, NodeRecord& node) const {
     std::string version;
     node.reason = failure_.reason;
@@ -233,22 +243,22 @@ class NodeRuns {
     return found == run.tests.end() ? nullptr : *found;
   }
 
-  /// Adds one GPU's rows for one metric. A row without a rate is `not_applicable` if the run lacks the test,
-  /// or if another run has it for this GPU. Otherwise it is `unavailable`, which counts as a gap in the
-  /// survey.
-  void add_rows(const Run& run, const MetricKey& key, GpuPosition gpu, std::size_t position,
+  /// Adds one GPU's rows for one metric. `gpu` is its stored position, and `gpu_index` is its place in
+  /// `gpus_`. A row without a rate is `not_applicable` if the run lacks the test, or if only another run has
+  /// it for this GPU. Otherwise it is `unavailable`, which counts as a missing result.
+  void add_rows(const Run& run, const MetricKey& key, GpuPosition gpu, std::size_t gpu_index,
                 std::vector<Measurement>& rows) const {
     for (const Direction direction : row_directions(key)) {
       Measurement row{gpu, key.test, key.variant, key.scope, key.placement, direction};
       const Counterpart* test = logged_test(run, key, direction);
-      const Cell cell{test, position};
-      const auto found = run.results.find(cell);
-      const bool was_tried = found != run.results.end();
-      const Result result =
-          was_tried ? found->second : Result{.gpus_in_call = static_cast<int>(gpus_.size())};
-      row.bytes_per_second = result.bytes_per_second;
-      row.concurrent_gpus = key.scope == Scope::node ? result.gpus_in_call : 1;
-      const bool is_only_in_other_runs = !was_tried && next_run_.contains(cell);
+      const Cell cell{test, gpu_index};
+      const auto found = run.cell_rates.find(cell);
+      const bool was_tried = found != run.cell_rates.end();
+      const LoggedRate logged =
+          was_tried ? found->second : LoggedRate{.gpus_in_call = static_cast<int>(gpus_.size())};
+      row.bytes_per_second = logged.bytes_per_second;
+      row.concurrent_gpus = key.scope == Scope::node ? logged.gpus_in_call : 1;
+      const bool is_only_in_other_runs = !was_tried && next_run_of_cell_.contains(cell);
       if (test == nullptr || is_only_in_other_runs) {
         row.cause = Cause::not_applicable;
         row.reason = "nvbandwidth's log lacks the test";
@@ -264,8 +274,8 @@ class NodeRuns {
   const std::vector<Call>& calls_;
   std::vector<LoggedGpu> gpus_;
   std::vector<Run> runs_;
-  std::map<Cell, std::size_t> next_run_;  ///< For each cell, the index after the last run that has it
-  Call failure_;                          ///< Only its outcome, reason and start error are used.
+  std::map<Cell, std::size_t> next_run_of_cell_;  ///< For each cell, the index after the last run that has it
+  Call failure_;                                  ///< Only its outcome, reason and start error are used.
 };
 
 }  // namespace
@@ -280,7 +290,7 @@ void make_runs(const LoggedNode& node, const NodeRecord& identity, const std::st
   record.name = node.name;
   for (int number = 1; const Run& run : joined.runs()) {
     record.run = fmt::format("{}-{:04}", identity.job, number++);
-    take(joined.result_of(run, record, default_model));
+    take(joined.stored_form_of(run, record, default_model));
   }
 }
 

@@ -21,7 +21,8 @@ namespace {
 
 constexpr std::size_t max_heading_depth = 4;
 
-/// Calls `visit` with each line that is not blank, and its number.
+/// Splits the text at `separator`, and calls `visit` with each trimmed line that is not blank, and its
+/// number.
 template <class Visit>
 void for_each_line(std::string_view text, std::string_view separator, Visit visit) {
   for (std::size_t number = 1; !text.empty(); ++number) {
@@ -35,30 +36,32 @@ struct Stream {
   Label label;
   std::string outer_headings;  ///< Such as "rack1-" for "--- n1 ---" under "=== rack1 ==="
   Tag heading;
-  std::string decoration;  ///< That of its heading
+  std::string decoration;  ///< That of its heading. It is empty if it has no heading, or a tool's.
   CallReader reader;
-  int visits = 0;                  ///< How often its heading stands in the file
+  int times_headed = 0;            ///< How often its heading stands in the file
   bool is_quoted = false;          ///< Its output is inside JSON strings, as ansible-playbook prints it.
   bool is_in_parsed_json = false;  ///< It is quoted, but the reader is inside nvbandwidth's own JSON.
   bool has_inner_streams = false;  ///< Its lines went to streams with a further label or heading.
   std::vector<Call> calls;
 };
 
-/// The state of the lines that have one label.
+/// Remembers which stream gets the next line with one label, or with no label. A heading changes that stream.
 struct Channel {
   Stream* stream = nullptr;
   std::vector<Stream*> headed_streams;  ///< Of the headings that are in force, the outermost first
   BareHeadings bare_headings;
 };
 
-/// ansible prints the same output as `stdout` and as `stdout_lines`, which must not count as a repeat.
+/// Drops each call that has the same reason, GPU addresses and rates as an earlier one. ansible prints the
+/// same output as `stdout` and as `stdout_lines`, which must not count as a repeat.
 void drop_copies(std::vector<Call>& calls) {
   std::set<std::string> seen;
   std::erase_if(calls, [&](const Call& call) {
     std::string content = call.reason;
     for (const LoggedGpu& gpu : call.gpus) content += gpu.pci;
     for (const auto& [test, rates] : call.rates) content += fmt::format("{}{}", test, fmt::join(rates, " "));
-    return !seen.insert(content).second;
+    const bool is_new = seen.insert(content).second;
+    return !is_new;
   });
 }
 
@@ -68,27 +71,31 @@ class Splitter {
 
   /// Hands one line of the file to the stream that it belongs to. A heading changes that stream.
   void read(std::string_view line, std::size_t number) {
-    // A launcher's own line is looked for twice, because it may come with or without a label.
-    if (read_tool_line(unlabelled_, "", line, number)) return;
+    // A launcher's own line is looked for twice: before a label is taken off, and again after that.
+    if (try_read_launcher_line(unlabelled_, /*label=*/"", line, number)) return;
     const Label label = take_label(line);
     Channel& channel = label.empty() ? unlabelled_ : channels_[label];
-    if (channel.stream == nullptr) channel.stream = &stream_for(label, {});
-    if (line.empty() || read_tool_line(channel, label, line, number)) return;
+    if (channel.stream == nullptr) channel.stream = &stream_without_heading(label);
+    if (line.empty()) return;  // The line had only a label.
+    if (try_read_launcher_line(channel, label, line, number)) return;
 
     std::optional<Heading> heading = channel.bare_headings.read(line);
     if (!heading) heading = decorated_heading(line);
     if (heading && heading->tag.kind == TagKind::none) {
-      // A heading that names no host still ends the output of the host before it.
-      if (heading->decoration == channel.stream->decoration) channel.stream = &stream_for(label, {});
+      // A heading that names no host still ends the current host's output, if it is decorated like that
+      // host's.
+      if (heading->decoration == channel.stream->decoration) channel.stream = &stream_without_heading(label);
     } else if (heading && !is_section_title(*heading, *channel.stream)) {
       enter(channel, label, *heading);
-      // A bare host name is known as a heading only from the next line, which is itself output.
+      // A heading is not output. But a bare host name is recognised only at the version line below it, and
+      // that line must still be read.
       if (!line.starts_with(version_phrase)) return;
     }
     read_output(*channel.stream, line, number);
   }
 
-  /// Returns the calls of all streams, each with the tag of its host.
+  /// Returns the calls of all streams, each with the tag of its host. A host that printed nothing, or a file
+  /// with no call at all, gets one call that says why.
   std::vector<Call> finish() {
     const std::map<Label, Tag> label_tags = labels_.tags();
     finish_streams();
@@ -97,11 +104,11 @@ class Splitter {
       const Tag tag = tag_of(stream, stream.label.empty() ? Tag() : label_tags.at(stream.label));
       if (stream.calls.empty() && stands_for_a_host(stream, tag))
         stream.calls.push_back({.outcome = Outcome::nothing, .reason = stream.reader.why_there_is_no_call()});
-      hand_out(stream.calls, tag, calls);
+      move_and_tag(stream.calls, tag, calls);
     }
     if (calls.empty()) {
       // The last stream is the likeliest to say what went wrong.
-      const Stream& last = streams_.empty() ? stream_for("", {}) : streams_.back();
+      const Stream& last = streams_.empty() ? stream_without_heading(/*label=*/"") : streams_.back();
       calls.push_back({.outcome = Outcome::nothing, .reason = last.reader.why_there_is_no_call()});
     }
     return calls;
@@ -123,18 +130,20 @@ class Splitter {
   /// Takes the label off the line. Where only the first line of each block has one, the others inherit it.
   Label take_label(std::string_view& line) {
     Label label = labels_.take(line);
-    if (label.empty()) return labels_.label_only_first_lines() ? last_label_ : label;
+    if (label.empty()) return labels_.only_first_lines_have_labels() ? last_label_ : label;
     last_label_ = label;
+    // The file has labels, so its unlabelled lines are not a host that printed nothing.
     if (unlabelled_.stream != nullptr) unlabelled_.stream->has_inner_streams = true;
     return label;
   }
 
-  /// Reads a line that is neither a heading nor a launcher's report.
+  /// Passes a line of output to the stream's reader, and decodes it first if it is quoted in ansible's JSON.
+  /// An error of ssh may go to another stream instead.
   void read_output(Stream& stream, std::string_view line, std::size_t number) {
     // In a loop over ssh with no headings, only ssh's own message names a host that is down.
     const std::string_view host = unreachable_host(line);
     if (!host.empty() && stream.label.empty() && stream.heading.text.empty()) {
-      stream_for("", {{TagKind::host, std::string(host)}}).reader.read(line, number);
+      stream_of_hosts(/*label=*/"", host).reader.read(line, number);
     } else if (stream.is_in_parsed_json || (stream.is_quoted && line.starts_with('"'))) {
       read_quoted(stream, line, number);
     } else {
@@ -142,10 +151,13 @@ class Splitter {
     }
   }
 
-  /// Reads a line that a launcher wrote about a host. Returns false for any other line.
-  bool read_tool_line(Channel& channel, const Label& label, std::string_view line, std::size_t number) {
+  /// Reads a line that a launcher wrote about a host, and returns false for any other line. A report of a
+  /// failure adds a failed call to that host's stream. A heading with a status makes that host's stream the
+  /// channel's current one.
+  bool try_read_launcher_line(Channel& channel, const Label& label, std::string_view line,
+                              std::size_t number) {
     if (const std::optional<Report> report = launcher_report(line)) {
-      stream_for(label, {{TagKind::host, std::string(report->hosts)}}).reader.add_report(report->message);
+      stream_of_hosts(label, report->hosts).reader.add_report(report->message);
       note_ranks(*report);
       return true;
     }
@@ -182,7 +194,8 @@ class Splitter {
   }
 
   /// Whether a heading only names a section of the current host's output, as "--- uploads ---" does under
-  /// "=== n1 ===". A heading that is decorated like the current one names the next host.
+  /// "=== n1 ===". A heading that surely names a host, or is decorated like the current one, starts the next
+  /// host.
   static bool is_section_title(const Heading& heading, const Stream& current) {
     if (heading.tag.kind == TagKind::host || heading.decoration == current.decoration) return false;
     if (current.heading.kind == TagKind::host) return true;
@@ -205,7 +218,7 @@ class Splitter {
     if (channel.stream != nullptr && channel.stream->heading.text.empty())
       channel.stream->has_inner_streams = true;
     channel.stream = &stream_for(label, heading, outer_headings);
-    ++channel.stream->visits;
+    ++channel.stream->times_headed;
     if (outer.size() < max_heading_depth) outer.push_back(channel.stream);
   }
 
@@ -213,12 +226,24 @@ class Splitter {
   Stream& stream_for(const Label& label, const Heading& heading, const std::string& outer_headings = "") {
     Stream*& stream = stream_by_name_[{label, outer_headings + heading.tag.text}];
     if (stream == nullptr) {
+      // A heading or label such as "n[1-3]" means that three hosts printed this output.
       const std::size_t copies = std::max(expand(heading.tag.text).size(), expand(label).size());
       limits_.count_hosts(copies);
-      stream = &streams_.emplace_back(
-          Stream{label, outer_headings, heading.tag, heading.decoration, CallReader(limits_, copies)});
+      stream = &streams_.emplace_back(Stream{.label = label,
+                                             .outer_headings = outer_headings,
+                                             .heading = heading.tag,
+                                             .decoration = heading.decoration,
+                                             .reader = CallReader(limits_, copies)});
     }
     return *stream;
+  }
+
+  /// The stream of the lines that have this label and stand under no heading.
+  Stream& stream_without_heading(const Label& label) { return stream_for(label, Heading{}); }
+
+  /// The stream of a host or host list that a tool has named.
+  Stream& stream_of_hosts(const Label& label, std::string_view hosts) {
+    return stream_for(label, Heading{.tag = {TagKind::host, std::string(hosts)}});
   }
 
   /// The hosts of a list such as "n[1-3]". Any other text stands for one host.
@@ -246,20 +271,24 @@ class Splitter {
   }
 
   /// Whichever of the stream's heading and label says more about its host.
-  Tag tag_of(const Stream& stream, const Tag& label) const {
+  Tag tag_of(const Stream& stream, const Tag& label_tag) const {
     if (stream.heading.kind == TagKind::host) return stream.heading;
-    if (stream.heading.kind == TagKind::none || label.kind == TagKind::host) return label;
+    if (stream.heading.kind == TagKind::none || label_tag.kind == TagKind::host) return label_tag;
+    // From here on, the heading is only a guess at a host's name.
     // A word that comes again and again, such as "=== uploads ===", is the title of each host's section.
-    if (stream.visits > 1 && !is_host_like(stream.heading.text)) return label;
+    if (stream.times_headed > 1 && !is_host_like(stream.heading.text)) return label_tag;
+    // A heading that no other stream has tells this host from the others.
     if (streams_by_heading_.at(stream.heading.text) == 1) return stream.heading;
     // "--- gpu0 ---" stands under several labels or several outer headings, which tell the hosts apart.
-    if (stream.outer_headings.empty()) return label;
+    if (stream.outer_headings.empty()) return label_tag;
     return {TagKind::guess, stream.outer_headings + stream.heading.text};
   }
 
   /// Whether a stream with no call is a host that printed nothing, rather than some other part of the file.
   bool stands_for_a_host(const Stream& stream, const Tag& tag) const {
     if (tag.kind == TagKind::none) return false;
+    // Only a script's heading has a decoration. A tool's heading always stands for a host, and a label does
+    // unless its lines went on to other streams.
     const bool is_named_by_tool = stream.decoration.empty();
     if (is_named_by_tool) return !stream.has_inner_streams || stream.heading.kind == TagKind::host;
     // A script's heading, such as "=== n2 ===", counts only if another like it has calls under it.
@@ -277,7 +306,7 @@ class Splitter {
 
   /// Moves the calls to `all`, with one copy for each host of the tag: "n[1-3]" gives three. A rank's failed
   /// call that printed no host gets the host that srun reported.
-  void hand_out(std::vector<Call>& calls, const Tag& tag, std::vector<Call>& all) {
+  void move_and_tag(std::vector<Call>& calls, const Tag& tag, std::vector<Call>& all) {
     if (calls.empty()) return;
     const std::optional<std::string> reported_host = reported_host_of(tag);
     for (const std::string& host : expand(tag.text)) {

@@ -9,7 +9,8 @@ namespace {
 constexpr std::size_t max_time_bytes = 40;
 constexpr std::size_t max_excerpt_bytes = 240;
 
-/// Bytes from 0x80 up belong to UTF-8 characters, which count as letters.
+/// Whether a word can start with this byte. Bytes from 0x80 up belong to UTF-8 characters, which count as
+/// letters.
 bool starts_word(char letter) {
   return is_letter(letter) || is_digit(letter) || letter == '_' || static_cast<unsigned char>(letter) >= 0x80;
 }
@@ -20,8 +21,8 @@ std::size_t month_and_day_length(std::string_view text) {
   if (!is_one_of(text.substr(0, 3),
                  {"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"}))
     return 0;
-  if (is_digit(text[5])) return 6;
-  return is_digit(text[4]) ? 5 : 0;
+  if (is_digit(text[5])) return 6;   // "Dec 29", or "Dec  9" as syslog pads it
+  return is_digit(text[4]) ? 5 : 0;  // "Dec 9"
 }
 
 /// The length of a date or a time in digits at the start of the text, or 0. Examples are "9:30:00" and
@@ -33,6 +34,7 @@ std::size_t numeric_time_length(std::string_view text) {
   std::string shape(text.substr(0, text.find_first_not_of("0123456789TZ:.,+/-")));
   shape.erase(shape.find_last_of("0123456789Z") + 1);  // Punctuation after the time is not part of it.
   if (shape.size() < shortest_time) return 0;
+  // With every digit replaced by 0, "9:30:00.123" becomes "0:00:00.000", which starts like a known pattern.
   std::ranges::replace_if(shape, is_digit, '0');
   const bool is_time =
       starts_with_any(shape, {"0:00:00", "00:00:00", "0000-00-00", "0000/00/00", "00/00/00"});
@@ -87,6 +89,7 @@ bool is_noise(std::string_view word) {
                                       "warning", "error"});
 }
 
+/// Takes `length` bytes off the text, and returns them as a token of that kind.
 Token take(std::string_view& text, char kind, std::size_t length) {
   const Token token{kind, text.substr(0, length)};
   text.remove_prefix(length);
@@ -105,8 +108,9 @@ std::size_t time_length(std::string_view text) {
 
 Token take_token(std::string_view& text) {
   skip_blanks(text);
-  if (text.empty()) return {};
-  if (!starts_word(text.front())) return take(text, text.front(), 1);
+  if (text.empty()) return {.kind = Token::end};
+  // A punctuation mark is a token of its own, and is also its kind.
+  if (!starts_word(text.front())) return take(text, /*kind=*/text.front(), /*length=*/1);
   if (const std::size_t length = time_length(text); length > 0) return take(text, Token::time, length);
   const std::string_view word = text.substr(0, word_length(text));
   if (is_counter(word)) return take(text, Token::counter, word.size());
@@ -130,7 +134,7 @@ std::string_view without_timestamp(std::string_view line) {
 
 bool is_number(std::string_view word) { return !word.empty() && std::ranges::all_of(word, is_digit); }
 
-bool is_reserved(std::string_view word) {
+bool names_program_or_step(std::string_view word) {
   const std::string lower = lower_case(word.substr(0, max_name_bytes));
   if (contains_any(lower, {"memcpy", "_to_", "_latency", "_copy", "slurmstepd"}) || lower.ends_with(".sh"))
     return true;
@@ -146,7 +150,7 @@ bool is_reserved(std::string_view word) {
 bool is_host_like(std::string_view word) {
   if (is_ip_address(word)) return true;
   if (word.empty() || !is_letter(word.front()) || contains(word, "_")) return false;
-  return std::ranges::any_of(word, is_digit) && !is_reserved(word);
+  return std::ranges::any_of(word, is_digit) && !names_program_or_step(word);
 }
 
 bool is_ip_address(std::string_view word) {

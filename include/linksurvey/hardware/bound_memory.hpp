@@ -13,7 +13,8 @@ class PlacementError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Touched memory, strictly bound to one NUMA node, on huge pages where the kernel gives them.
+/// Owns memory that is strictly bound to one NUMA node, on huge pages where the kernel gives them. The
+/// constructor writes to every page, so that the kernel has really allocated it.
 class BoundMemory {
  public:
   /// `ranks` processes, this one included, each take `bytes` at the same time. Throws PlacementError.
@@ -30,8 +31,9 @@ class BoundMemory {
   std::size_t size_ = 0;
 };
 
-/// Asks the kernel whether all of these touched pages are on that NUMA node. On a machine with a single
-/// node they can be nowhere else.
+/// Asks the kernel whether the buffer is on that NUMA node. Of a large buffer, only one or two thousand
+/// evenly spaced pages are tested. A page that is untouched, or whose place the kernel does not tell, gives
+/// false, unless `numa` is the only NUMA node with processors.
 bool pages_are_on(const Topology& topology, NumaId numa, const void* data, std::size_t bytes);
 
 /// While it lives, whatever the calling thread allocates is bound to one NUMA node.

@@ -15,7 +15,8 @@ namespace linksurvey::hardware {
 /// Returns "/". The stand-in GPUs of the tests replace this function at link time, to replay other machines.
 std::filesystem::path system_root();
 
-/// Fills system, serial, boot_id, the versions and the host's settings, without calling the GPU driver.
+/// Fills the chassis name, the serial, the boot id, the versions of BIOS, kernel and driver, and the host's
+/// settings. It reads only sysfs and procfs, and does not call the GPU driver.
 void describe_host(NodeRecord& node, const std::filesystem::path& root = system_root());
 
 /// Starts NVML now, so that its start can overlap CUDA's. Safe from any thread.
@@ -27,7 +28,8 @@ struct DriverView {
   bool withheld = false;  ///< Hidden on purpose, by a device cgroup or for a virtual machine
 };
 
-/// Says why CUDA shows a GPU to no rank, though the GPU is on the PCI bus.
+/// Finds out why CUDA shows this GPU to no rank. The state is `missing` if the GPU or its driver is at fault,
+/// `mig` if it is in MIG mode, and otherwise `hidden`.
 DriverView driver_view_of(const std::string& pci, const std::filesystem::path& root = system_root());
 
 /// The links from a GPU up to its root port as sysfs shows them now, without calling the GPU driver.
@@ -39,17 +41,21 @@ class GpuProbe {
   explicit GpuProbe(const std::string& pci, const std::filesystem::path& root = system_root());
   ~GpuProbe();
 
-  /// Reads the inventory, idle links, counters and other processes. Call it before making a CUDA context.
+  /// Fills the GPU's identity, supported link, error counters and other processes, and replaces `hops` with
+  /// its links as they are when idle. It also starts the health watch that `read_after` reports on. Call it
+  /// before making a CUDA context.
   void read_before(GpuRecord& gpu, std::vector<Hop>& hops);
 
-  /// Each hop's link at this moment, by depth. Quick enough to call in every round.
+  /// Returns the trained link of each hop at this moment, starting with the GPU's own. It is quick enough to
+  /// call in every round.
   std::vector<PcieLink> links_now() const;
 
-  /// The probe remembers these, and `read_after` stores the highest values and every reason for a slowdown.
+  /// Reads the temperature, power and clock, which are unknown without NVML. The probe also remembers the
+  /// highest temperature and power, and every reason for a slowdown, for `read_after` to store.
   Sensors sensors_now();
 
-  /// Reads the counters, health and other processes. `own_ranks` is the number of the survey's processes that
-  /// have a context on the GPU.
+  /// Fills the clocks, the health, the other processes, and the error counters after the run. `own_ranks` is
+  /// the number of the survey's processes that have a context on the GPU.
   void read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks);
 
  private:

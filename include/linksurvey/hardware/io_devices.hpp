@@ -30,7 +30,8 @@ struct Disk {
   std::filesystem::path folder;  ///< Its folder under sys/devices
 
   bool is_attached_to(const std::string& pci) const;
-  /// By all processes since boot. It is unknown_count where the kernel's I/O statistics are turned off.
+  /// Returns the bytes that all processes have read from the disk since boot. It is unknown_count where the
+  /// kernel's I/O statistics are turned off.
   std::int64_t bytes_read() const;
 };
 

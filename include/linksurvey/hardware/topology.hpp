@@ -14,13 +14,18 @@ namespace linksurvey::hardware {
 /// A whole machine as hwloc sees it, PCI devices and parts outside the allocation included.
 class Topology {
  public:
-  /// Loads no GPU plugin of hwloc, so it is quick and never touches the GPU driver.
+  /// Reads the topology of the machine that this process runs on. It loads no GPU plugin of hwloc, so it is
+  /// quick and never touches the GPU driver.
   static Topology of_this_machine();
-  /// Both read exports of hwloc 1 to 3 and throw InputError. Users' files go through `from_file`, which also
-  /// survives those that crash hwloc.
+  /// Reads a topology file of hwloc 1 to 3, or throws InputError. It first tries the file in a child process,
+  /// so a file that crashes hwloc also gives InputError.
   static Topology from_file(const std::filesystem::path& path);
+  /// Reads the text of such a file, or throws InputError. It has no guard against a crash of hwloc, so users'
+  /// files must go through `from_file`.
   static Topology from_xml(const std::string& xml);
 
+  /// Describes the machine in linksurvey's own records: its NUMA nodes, its GPUs with their near and far
+  /// memory, and the other devices under the GPUs' root ports.
   Layout layout() const;
   std::string xml() const;
   /// The NUMA nodes without processors, such as GPU memory, HBM and CXL. A layout leaves them out.
@@ -34,7 +39,7 @@ class Topology {
 
   /// One logical processor (OS index) for each core of that NUMA node inside the allocation.
   std::vector<int> allowed_cores(NumaId numa) const;
-  /// Throws PlacementError.
+  /// Moves the calling thread to one logical processor, given by its OS index. Throws PlacementError.
   void bind_thread_to_cpu(int cpu) const;
 
   hwloc_topology* handle() const { return handle_.get(); }

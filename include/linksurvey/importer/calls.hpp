@@ -28,7 +28,8 @@ struct Tag {
   std::string text;
 };
 
-/// How a call ended. Where a node has several outcomes, the last in this list is the one to report.
+/// How a call ended. The values are in order of seriousness, and the code compares them with < and >. Where a
+/// call or a node has several outcomes, the one that is latest in this list is reported.
 enum class Outcome : std::uint8_t {
   complete,
   nothing,      ///< It shows neither a test between host and GPU, nor that something went wrong.
@@ -68,6 +69,8 @@ struct Call {
   std::size_t line = 0;     ///< Where it could not be read, or 0
   std::string start_error;  ///< CUDA's or NVML's name for the error that kept it from starting
 
+  /// The number of GPUs that the call saw. Every test has one rate for each, so that number is known even if
+  /// the log lists no GPUs.
   std::size_t gpu_count() const { return rates.empty() ? gpus.size() : rates.begin()->second.size(); }
 };
 
