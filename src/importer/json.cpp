@@ -48,7 +48,7 @@ const Json& member(const Json& object, const char* name) {
 std::string add_test(Call& call, const Json& test) {
   std::string name = text_of(member(test, "name"));
   const std::string status = text_of(member(test, "status"));
-  // "ERROR" in capitals is a test that could not be started. "Error", below, is one that failed as it ran.
+  // "ERROR" in capitals is a test name that nvbandwidth lacks. "Error", below, is a test that failed.
   const bool never_ran = is_one_of(status, {"Waived", "ERROR", "Not Found"});
   if (never_ran) return "";
   ++call.test_count;
