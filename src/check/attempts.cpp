@@ -15,14 +15,15 @@ struct Attempt {
   Result result;
 };
 
-/// Whether another GPU of the same socket had a normal rate. If so, the load on the host did not slow this
-/// GPU.
+/// Whether another GPU of the same socket had a normal rate, which is one that meets both of this GPU's
+/// limits. If so, the load on the host did not slow this GPU. The search includes this GPU, so call it only
+/// for a low rate. It is false for a part that is not one GPU.
 bool did_other_gpu_get_normal_rate(const RunMetrics& run, const Part& part, const Measurand& measurand,
                                    const Limits& limits) {
   if (part.kind != Part::gpu) return false;
   const double normal = std::fmax(limits.fail.value, limits.warn.value);
-  const GpuList neighbours = gpus_of_socket(run.facts, run.facts.gpus[part.gpus.front()].socket);
-  return std::ranges::any_of(neighbours, [&](GpuPosition other) {
+  const GpuList gpus_on_socket = gpus_of_socket(run.facts, run.facts.gpus[part.gpus.front()].socket);
+  return std::ranges::any_of(gpus_on_socket, [&](GpuPosition other) {
     return result_in(run, {Part::gpu, {other}}, measurand).value >= normal;
   });
 }
@@ -33,7 +34,8 @@ bool is_competing_gpu_in_use(const RunMetrics& run, const Part& part, const Metr
   return std::ranges::any_of(run.facts.gpus, [&](const GpuRecord& gpu) {
     if (!gpu.was_disturbed()) return false;
     if (part.kind != Part::gpu || key.test == TestKind::soak) return true;
-    return run.gpus[gpu.gpu].group == run.gpus[part.gpus.front()].group;
+    const bool is_on_same_uplink = run.gpus[gpu.gpu].group == run.gpus[part.gpus.front()].group;
+    return is_on_same_uplink;
   });
 }
 
@@ -45,10 +47,12 @@ Doubt doubt_about(const RunMetrics& run, const Part& part, const Measurand& meas
   const bool is_low = result.value < limits.fail.value;
   if (!is_low) return Doubt::none;
   const MetricKey& key = all_metrics()[measurand.metric];
+  // Neither the host nor another GPU can slow a copy inside this GPU.
   if (spec_of(key.test).crosses == Crosses::device_memory) return Doubt::none;
   if (is_competing_gpu_in_use(run, part, key)) return Doubt::gpu_in_use;
   if (was_host_busy(run.facts, result) && !did_other_gpu_get_normal_rate(run, part, measurand, limits))
     return Doubt::busy_host;
+  // If the near memory was only guessed, the test may have used the wrong memory, so it counts as not made.
   const auto is_guessed = [&](GpuPosition gpu) {
     return is_near_memory_a_guess(run.facts, run.facts.gpus[gpu]);
   };
@@ -68,24 +72,27 @@ bool are_apart(const Attempt& first, const Attempt& second) {
 
 /// Goes through a node's jobs from the latest to the oldest, and stops once older jobs cannot change the
 /// check.
-class Walk {
+class JobWalk {
  public:
-  Walk(const History& history, const Part& part, const Measurand& measurand, const Limits& limits)
+  JobWalk(const History& history, const Part& part, const Measurand& measurand, const Limits& limits)
       : history_(history), part_(part), measurand_(measurand), limits_(limits) {}
 
   Attempts walk() {
+    // The index is unsigned, so the loop counts down from one past each job.
     for (std::size_t after = history_.current_job() + 1; after > history_.first_job(); --after) {
       const std::size_t job = after - 1;
-      collect(job);
-      if (in_job_.empty()) continue;
+      collect_attempts_of(job);
+      if (attempts_of_job_.empty()) continue;
       const Attempt deciding = deciding_attempt();
       const bool is_low = deciding.result.value < limits_.fail.value;
-      // The latest job with a result gives the value. After a good value, the walk only goes on if the order
-      // of the jobs is in doubt, and a low result then replaces that value.
-      if (found_.run == nullptr || (is_low && !has_low_value())) {
+      const bool is_latest_result = found_.run == nullptr;
+      // After a good value, the walk only goes on if the order of the jobs is in doubt. A low result may then
+      // be the later one, so it replaces that value.
+      const bool replaces_good_value = is_low && !has_low_value();
+      if (is_latest_result || replaces_good_value) {
         take_value_from(job, deciding);
       } else if (!is_low) {
-        break;
+        break;  // An earlier good result ends the series of low ones.
       }
       note_measurements(is_low);
       if (!needs_earlier_job(job, deciding, is_low)) break;
@@ -97,7 +104,8 @@ class Walk {
  private:
   bool has_low_value() const { return found_.value < limits_.fail.value; }
 
-  /// A low result needs earlier jobs until it is confirmed. A good result is final, unless a wrong clock may
+  /// Whether the walk has to go on to the job before `job`. A low result needs earlier jobs until it has been
+  /// low three times, which is the most that any test needs. A good result is final, unless a wrong clock may
   /// have put the jobs in the wrong order.
   bool needs_earlier_job(std::size_t job, const Attempt& deciding, bool is_low) const {
     if (is_low) return found_.low_in_a_row < thresholds.variable_measurements;
@@ -105,9 +113,10 @@ class Walk {
     return history_.is_order_in_doubt(*history_.job(job - 1).back(), *deciding.run);
   }
 
-  /// Fills `in_job_` with the job's results that count, the latest first.
-  void collect(std::size_t job) {
-    in_job_.clear();
+  /// Fills `attempts_of_job_` with the job's results that count, the latest first. For a run whose result
+  /// does not count, it records the reason in `found_`.
+  void collect_attempts_of(std::size_t job) {
+    attempts_of_job_.clear();
     for (const RunMetrics* run : std::views::reverse(history_.job(job))) {
       if (!history_.counts(*run, part_)) continue;
       const Result result = result_in(*run, part_, measurand_);
@@ -119,7 +128,7 @@ class Walk {
       if (!was_measured) continue;
       const Doubt doubt = doubt_about(*run, part_, measurand_, result, limits_);
       if (doubt == Doubt::none) {
-        in_job_.push_back({run, result});
+        attempts_of_job_.push_back({run, result});
       } else {
         note_disturbed(*run, doubt, result.value);
       }
@@ -152,16 +161,16 @@ class Walk {
   /// exception is a soak that is longer than any dip: there the worst one counts.
   Attempt deciding_attempt() const {
     const auto value = [](const Attempt& attempt) { return attempt.result.value; };
-    Attempt deciding = std::ranges::max(in_job_, {}, value);
-    for (const Attempt& attempt : in_job_) {
+    Attempt deciding = std::ranges::max(attempts_of_job_, {}, value);
+    for (const Attempt& attempt : attempts_of_job_) {
       if (outlasts_dips(*attempt.run, measurand_) && value(attempt) < value(deciding)) deciding = attempt;
     }
-    if (measurand_.quantity == Quantity::near_over_far && in_job_.size() > 1) {
+    if (measurand_.quantity == Quantity::near_over_far && attempts_of_job_.size() > 1) {
       // A dip during the far copies would raise this ratio. So compute it from the best near and the best far
       // rates.
       deciding.result.value = near_over_far([&](MetricId id) {
         double best = unknown_quantity;
-        for (const Attempt& attempt : in_job_)
+        for (const Attempt& attempt : attempts_of_job_)
           best = std::fmax(best, result_in(*attempt.run, part_, {.metric = id}).value);
         return best;
       });
@@ -169,24 +178,25 @@ class Walk {
     return deciding;
   }
 
+  /// Makes this attempt the check's value. If it replaces a good value, `found_.job` stays that of the later
+  /// job, so the result does not become outdated.
   void take_value_from(std::size_t job, const Attempt& deciding) {
     if (found_.run == nullptr) found_.job = job;
     found_.run = deciding.run;
     found_.value = deciding.result.value;
-    for (const Attempt& attempt : in_job_)
+    for (const Attempt& attempt : attempts_of_job_)
       found_.lowest_run = std::fmin(found_.lowest_run, attempt.result.value);
   }
 
-  /// Adds the values of the current job to the list of attempts. If the job is low, it also counts them
+  /// Adds the values of the collected job to the list of attempts. If the job is low, it also counts them
   /// towards `low_in_a_row`: every retry after a pause, and every run that is far enough in time from the
   /// last one counted.
   void note_measurements(bool is_low) {
     const bool is_rate = measurand_.quantity == Quantity::rate;
-    for (const Attempt& attempt : in_job_) {
+    for (const Attempt& attempt : attempts_of_job_) {
       // A low near-over-far ratio is retried by measuring the near copies again.
-      const MetricId metric = measurand_.quantity == Quantity::near_over_far
-                                  ? metric_id({.direction = Direction::h2d})
-                                  : measurand_.metric;
+      const MetricId metric =
+          measurand_.quantity == Quantity::near_over_far ? near_upload_metric() : measurand_.metric;
       const FurtherAttempts further = further_attempts(*attempt.run, part_, metric);
       if (is_rate) found_.values.insert(found_.values.end(), further.values.rbegin(), further.values.rend());
       found_.values.push_back(static_cast<float>(attempt.result.value));
@@ -202,7 +212,7 @@ class Walk {
   const Part& part_;
   const Measurand& measurand_;
   const Limits& limits_;
-  boost::container::small_vector<Attempt, 4> in_job_;
+  boost::container::small_vector<Attempt, 4> attempts_of_job_;
   std::optional<Attempt> last_counted_;
   Attempts found_;
 };
@@ -211,7 +221,7 @@ class Walk {
 
 Attempts attempts_at(const History& history, const Part& part, const Measurand& measurand,
                      const Limits& limits) {
-  return Walk(history, part, measurand, limits).walk();
+  return JobWalk(history, part, measurand, limits).walk();
 }
 
 Proof proof_of(const Attempts& attempts, const Measurand& measurand) {

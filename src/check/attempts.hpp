@@ -12,8 +12,8 @@ struct Attempts {
   const results::RunMetrics* run = nullptr;  ///< The run that gave `value`; null if no result counts
   std::size_t job = 0;                       ///< The index of that run's job among the node's jobs
   double value = unknown_quantity;
-  double lowest_run = unknown_quantity;
-  std::vector<float> values;
+  double lowest_run = unknown_quantity;  ///< The value of that job's worst run
+  std::vector<float> values;             ///< The attempts of the jobs that were looked at, oldest run first
   /// How many of the latest measurements in a row were low. Measurements that one dip could have slowed count
   /// as one.
   int low_in_a_row = 0;
@@ -25,6 +25,8 @@ struct Attempts {
   double disturbed_value = unknown_quantity;
 };
 
+/// Finds the value that a check has after the history's current job, and how often in a row it was low. If no
+/// result counts, it says why.
 Attempts attempts_at(const History& history, const Part& part, const Measurand& measurand,
                      const Limits& limits);
 

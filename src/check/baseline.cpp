@@ -23,9 +23,10 @@ using Runs = std::vector<const RunMetrics*>;
 /// The floor of a rate that varies is at least 20% under its median, because a few nodes cannot show how much
 /// it varies.
 constexpr double least_floor_gap = 0.2;
-/// The floors that are written as comments.
+/// A floor that is only suggested, in a comment, is this far under the median.
 constexpr double suggested_floor_gap = 0.5;
-/// Positions that differ by less get one number.
+/// If every position is within this share of the median of all positions, the line has one number and no
+/// list.
 constexpr double same_rate_share = 0.03;
 
 constexpr std::string_view baseline_preface =
@@ -45,9 +46,11 @@ constexpr std::string_view baseline_waiver_example = R"(
 # until = 2030-12-31
 )";
 
-/// Whether a node's rates may go into a baseline. It must pass, but two kinds of warning are allowed. One is
-/// on a built-in limit or a version, which the new criteria will settle. The other is on a NIC or drive,
-/// which does not change the GPUs' rates.
+/// Whether a node's rates may go into a baseline. Each check must pass, or have one of these warnings:
+/// - A rate warns by a limit that is not from its peers. The new criteria will replace that limit.
+/// - The slot limits the link. The new criteria will declare that link.
+/// - A version or a setting differs, or the machine was replaced.
+/// - The link of a NIC or drive is slow, which does not change the GPUs' rates.
 bool is_good_for_baseline(const NodeTable& table) {
   return std::ranges::all_of(table.checks, [](const Check& check) {
     if (check.status != Status::warn) return check.status == Status::pass;
@@ -67,14 +70,15 @@ std::string toml_text_line(std::string_view key, std::string_view text) {
   return fmt::format("{} = \"{}\"\n", key, quoted);
 }
 
+/// Returns the single value if all are equal, and otherwise a list such as "[55.2, 27.6]".
 std::string one_or_list(const std::vector<std::string>& values) {
   return std::ranges::count(values, values.front()) == std::ssize(values)
              ? values.front()
              : fmt::format("[{}]", fmt::join(values, ", "));
 }
 
-/// The line `link = ...`, with the upper quartile of the runs at each position. Empty unless every position
-/// has a known link.
+/// Returns the line `link = ...`, with the upper quartile of the runs at each position, or with "c2c" if the
+/// GPUs use that. It is empty if the PCIe link of some position is unknown.
 std::string link_line(const Runs& runs) {
   std::vector<std::string> names;
   for (const GpuRecord& gpu : runs.front()->facts.gpus) {
@@ -98,7 +102,7 @@ std::vector<PcieLink> usual_hops(const Runs& runs, GpuPosition gpu) {
   std::vector<PcieLink> hops;
   for (auto& [depth, links] : by_depth) {
     if (depth < 0 || links.size() < runs.size()) continue;
-    hops.resize(depth);
+    hops.resize(depth);  // This fills the place of each skipped hop with an unknown link.
     hops.push_back(upper_quartile(links, link_bytes_per_second));
   }
   return hops;
@@ -115,7 +119,9 @@ std::string hops_line(const Runs& runs) {
   return fmt::format("hops = {}  # Each hop, from the GPU up to the root port\n", one_or_list(paths));
 }
 
-/// The parts that the positions of a line of the criteria stand for.
+/// Returns the part whose rate goes at each position of a line of the criteria. For host memory that is a
+/// NUMA node. For a rate together it is the GPU's uplink, so GPUs on one uplink get the same part. For any
+/// other rate, and for a soak, it is the GPU.
 std::vector<Part> parts_by_position(const RunMetrics& run, const MetricKey& key) {
   std::vector<Part> parts;
   if (key.test == TestKind::host_memory) {
@@ -131,19 +137,22 @@ std::vector<Part> parts_by_position(const RunMetrics& run, const MetricKey& key)
   return parts;
 }
 
-/// One metric's median at each position, and its widest scatter. No rates unless every position has one.
 struct Medians {
-  std::vector<double> rates;
-  double scatter = 0;
+  std::vector<double> rates;  ///< One for each position
+  double scatter = 0;         ///< The widest of any position, as a share of its median
 };
 
+/// Returns one metric's median over the runs at each position. The rate of an uplink is divided by its number
+/// of GPUs. If all positions are within 3% of their median, they all get that median. There are no rates at
+/// all if some position has none.
 Medians medians_of(const Runs& runs, MetricId id) {
   Medians medians;
   for (const Part& part : parts_by_position(*runs.front(), all_metrics()[id])) {
     std::vector<double> rates;
     for (const RunMetrics* run : runs) {
       const double rate = result_in(*run, part, {.metric = id}).value;
-      if (rate > 0) rates.push_back(rate / static_cast<double>(std::max<std::size_t>(1, part.gpus.size())));
+      const std::size_t sharers = std::max<std::size_t>(1, part.gpus.size());  // Host memory has no GPUs.
+      if (rate > 0) rates.push_back(rate / static_cast<double>(sharers));
     }
     if (rates.empty()) return {};
     medians.rates.push_back(median(rates));
@@ -155,7 +164,8 @@ Medians medians_of(const Runs& runs, MetricId id) {
   return medians;
 }
 
-/// A line such as `"copy h2d alone near" = 55.2`, whose rates are the share `gap` under the medians.
+/// Returns a line such as `"copy h2d alone near" = 55.2`, whose rates are the share `gap` under the medians.
+/// No rate is under 0.001 GB/s, because criteria with less are refused.
 std::string rate_line(MetricId id, const Medians& medians, double gap) {
   std::vector<std::string> rates;
   rates.reserve(medians.rates.size());
@@ -164,8 +174,8 @@ std::string rate_line(MetricId id, const Medians& medians, double gap) {
   return fmt::format("\"{}\" = {}\n", metric_words(all_metrics()[id]), one_or_list(rates));
 }
 
-/// Pairs, latency and rates beside a load are left to the peers, and a GPU that ran alone has no rates
-/// together.
+/// Whether the baseline gets a line for this metric. Pairs, latency and rates beside a load get none. Rates
+/// together need several GPUs. Neither they nor the soak get a line if the ranks shared a card.
 bool belongs_in_baseline(const RunMetrics& run, MetricId id) {
   const MetricKey& key = all_metrics()[id];
   if (key.scope == Scope::pair || key.test == TestKind::beside || spec_of(key.test).yields == Yields::time)
@@ -174,9 +184,9 @@ bool belongs_in_baseline(const RunMetrics& run, MetricId id) {
   return key.scope == Scope::solo || (run.gpus.size() > 1 && !run.facts.node.share_gpu);
 }
 
-/// The tables `[class.expected]` and `[class.floors]`. A steady rate gets an expected value, and a rate that
-/// varies gets a floor. The floor is only a comment if the rate depends on the host, or if there are too few
-/// nodes to show its scatter.
+/// Returns the tables `[class.expected]` and `[class.floors]`. A steady rate of one GPU alone gets an
+/// expected value, and any other rate gets a floor. The floor is only a comment if the rate depends on the
+/// host, or if it is host memory and there are too few nodes to show its scatter.
 std::string rate_tables(const Runs& runs) {
   std::string expected;
   std::string floors;
@@ -191,10 +201,10 @@ std::string rate_tables(const Runs& runs) {
     if (repeatability == Repeatability::host_dependent || too_few_for_memory) {
       floors += "# " + rate_line(id, medians, suggested_floor_gap);
     } else if (repeatability == Repeatability::steady && key.scope == Scope::solo) {
-      expected += rate_line(id, medians, 0);
+      expected += rate_line(id, medians, /*gap=*/0);
     } else {
-      floors +=
-          rate_line(id, medians, std::max(least_floor_gap, gaps_of(key.test, medians.scatter, {}).fail));
+      const double gap_for_scatter = gaps_of(key.test, medians.scatter, Tolerance{}).fail;
+      floors += rate_line(id, medians, std::max(least_floor_gap, gap_for_scatter));
     }
   }
   return fmt::format(
@@ -220,6 +230,7 @@ Runs most_usual(const Runs& runs) {
   return std::ranges::max_element(alike, {}, merit)->second;
 }
 
+/// Appends the [[class]] table that is made from these runs, and a note on how many nodes they are.
 void add_class(const results::HardwareClass& hardware, const Runs& runs, Baseline& baseline) {
   const RunMetrics& first = *runs.front();
   std::vector<std::string> names;

@@ -104,6 +104,7 @@ std::string part_name(const Check& check) {
     case Part::gpu:
       return fmt::format("gpu {}", part.gpus.front());
     case Part::hop:
+      // The hop at depth 0 is the GPU's own link, so it is named after the GPU.
       if (part.number == 0) return fmt::format("gpu {}", part.gpus.front());
       return fmt::format("hop {}", hop_of(check)->lower_pci);
     case Part::neighbour:
@@ -114,7 +115,7 @@ std::string part_name(const Check& check) {
       return fmt::format("{} {}", part.gpus.size() == 1 ? "gpu" : "uplink", fmt::join(part.gpus, ","));
     case Part::socket:
       if (part.number >= 0) return fmt::format("socket {}", part.number);
-      return "all gpus";
+      return "all gpus";  // The GPUs' socket is not known.
     case Part::all_gpus:
       return "all gpus";
     case Part::memory:

@@ -18,8 +18,8 @@ using Members = std::vector<const Member*>;
 /// The interquartile range of a normal distribution, in standard deviations.
 constexpr double normal_interquartile_range = 1.35;
 
-/// Numbers the batches of jobs. A new batch starts with the first job that surveys some node again, so all
-/// jobs of one submission are in one batch.
+/// Returns the number of each job's batch. A new batch starts with the first job that surveys some node
+/// again. For example, jobs on n1, n2, n1 and n3 give 0, 0, 1 and 1.
 std::vector<std::size_t> batches_of(const std::vector<results::Job>& jobs) {
   std::vector<std::size_t> batches;
   std::size_t batch = 0;
@@ -67,22 +67,22 @@ void cap_soaks_at_mean_of_socket(Member& member) {
   }
   for (auto& [part, values] : member.values) {
     if (part.kind != Part::gpu || std::isnan(values[soak_metric()])) continue;
-    const GpuList neighbours = gpus_of_socket(node, node.gpus[part.gpus.front()].socket);
+    const GpuList gpus_on_socket = gpus_of_socket(node, node.gpus[part.gpus.front()].socket);
     float total = 0;
-    for (const GpuPosition gpu : neighbours) total += soaks[gpu];
-    values[soak_metric()] = std::min(values[soak_metric()], total / static_cast<float>(neighbours.size()));
+    for (const GpuPosition gpu : gpus_on_socket) total += soaks[gpu];
+    values[soak_metric()] =
+        std::min(values[soak_metric()], total / static_cast<float>(gpus_on_socket.size()));
   }
 }
 
-/// Whether a GPU of the node was lost or disturbed, or is clearly slower than another of its GPUs.
+/// Whether a GPU of the node was lost or disturbed, or is over 12% slower than another of its GPUs.
 /// `level_among` leaves such a node out of the levels of GPUs together.
 bool has_weak_gpu(const Member& member) {
   const auto is_lost = [](const GpuRecord& gpu) {
     return gpu.state != GpuState::ready || gpu.was_disturbed();
   };
   if (std::ranges::any_of(member.hardware->facts.gpus, is_lost)) return true;
-  for (const MetricKey& key : {MetricKey{.direction = Direction::h2d}, MetricKey{.direction = Direction::d2h},
-                               MetricKey{.test = TestKind::duplex}}) {
+  for (const MetricKey& key : basic_near_rates) {
     double lowest = unknown_quantity;
     double highest = unknown_quantity;
     for (const auto& [part, values] : member.values) {
@@ -121,7 +121,8 @@ Member member_of(const History& history, const Member* earlier) {
       const Latest latest = history.latest(part, {.metric = id});
       if (latest.run == nullptr || !is_comparable(*latest.run, part)) continue;
       values[id] = static_cast<float>(latest.result.value);
-      // A rate from a busy host must not lower the level for other nodes.
+      // A rate from a busy host should not lower the level for other nodes. So the node keeps its earlier
+      // value, if it has one and that is higher.
       if (was_host_busy(latest.run->facts, latest.result))
         values[id] = std::fmax(values[id], earlier_value(earlier, part, id));
     }
@@ -133,20 +134,22 @@ Member member_of(const History& history, const Member* earlier) {
   return member;
 }
 
-/// The level, median and scatter of one part's values. `pool_scatter` later replaces the scatter.
+/// Returns the level, median and scatter of the nodes' values for one rate, and reorders `values`. With under
+/// five nodes the scatter is 0. `pool_scatter` later replaces the scatter.
 Level level_of(std::vector<float>& values) {
   Level level{.level = upper_quartile(values), .nodes = static_cast<int>(values.size())};
-  const auto at = [&](std::size_t index) {
+  const auto sorted_at = [&](std::size_t index) {
     std::ranges::nth_element(values, values.begin() + static_cast<std::ptrdiff_t>(index));
     return values[index];
   };
-  level.median = at(values.size() / 2);
+  level.median = sorted_at(values.size() / 2);
   if (level.nodes < thresholds.nodes_for_scatter) return level;
   // The scatter comes from the interquartile range. Slow nodes would widen that range, so it is capped at a
   // multiple of the distance from the median to the upper quartile.
-  const float range =
-      std::min(level.level - at(values.size() / 4),
-               static_cast<float>(thresholds.widest_lower_quartile) * (level.level - level.median));
+  const float lower_quartile = sorted_at(values.size() / 4);
+  const float widest_range =
+      static_cast<float>(thresholds.widest_lower_quartile) * (level.level - level.median);
+  const float range = std::min(level.level - lower_quartile, widest_range);
   level.scatter = static_cast<float>(range / level.level / normal_interquartile_range);
   return level;
 }
@@ -174,7 +177,7 @@ struct NodeValues {
 
 /// The level of one metric. When GPUs run at the same time, a weak GPU leaves more bandwidth to the
 /// others, which are then faster than on a healthy node. So nodes with a weak GPU count for such rates only
-/// if there are no other nodes.
+/// if there are no other nodes. If no node has a value, the level is NaN. `scratch` only saves allocations.
 Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector<float>& scratch) {
   const auto has_value = [&](const NodeValues& node) { return (*node.values)[id] > 0; };
   const auto is_healthy = [&](const NodeValues& node) { return has_value(node) && !node.has_weak_gpu; };
@@ -236,6 +239,8 @@ std::string most_common(const std::vector<std::string>& texts, int least) {
   return std::string(common);
 }
 
+/// Returns what the GPU at this position has on most of the members, which must all have the same shape. A
+/// VBIOS is usual only if at least two nodes have it.
 UsualGpu usual_gpu_at(std::size_t position, const Members& members) {
   std::vector<std::string> addresses;
   std::vector<std::string> vbioses;
@@ -245,7 +250,9 @@ UsualGpu usual_gpu_at(std::size_t position, const Members& members) {
     vbioses.push_back(member->hardware->facts.gpus[position].vbios);
     if (member->links[position].known()) links.push_back(member->links[position]);
   }
-  UsualGpu usual{.pci = most_common(addresses, 1), .vbios = most_common(vbioses, 2), .nodes = members.size()};
+  UsualGpu usual{.pci = most_common(addresses, /*least=*/1),
+                 .vbios = most_common(vbioses, /*least=*/2),
+                 .nodes = members.size()};
   if (links.empty()) return usual;
   usual.nodes_with_link = static_cast<int>(links.size());
   usual.link = upper_quartile(links, link_bytes_per_second);
@@ -254,18 +261,20 @@ UsualGpu usual_gpu_at(std::size_t position, const Members& members) {
   return usual;
 }
 
+/// Fills `peers.gpus` with the usual GPU at each position, and `peers.cards_by_partition` with the usual
+/// number of cards.
 void find_usual_gpus(const Members& members, Peers& peers) {
   std::map<Shape, Members> by_shape;
   std::map<std::string, std::vector<std::size_t>> cards;
   for (const Member* member : members) {
     by_shape[shape_of(*member->hardware)].push_back(member);
-    // An imported log that could not be read does not show how many cards the node has.
-    if (!member->hardware->gpus.empty() && member->hardware->facts.node.ending == Ending::finished)
-      cards[member->hardware->facts.node.partition].push_back(
-          results::card_addresses(*member->hardware).size());
+    const RunMetrics& run = *member->hardware;
+    // A run that did not finish, or an imported log that could not be read, may not list all cards.
+    const bool lists_all_cards = !run.gpus.empty() && run.facts.node.ending == Ending::finished;
+    if (lists_all_cards) cards[run.facts.node.partition].push_back(results::card_addresses(run).size());
   }
   for (auto& [partition, counts] : cards) {
-    peers.cards_by_partition[partition] = {upper_quartile(counts), counts.size()};
+    peers.cards_by_partition[partition] = {.cards = upper_quartile(counts), .nodes = counts.size()};
   }
   for (const auto& [shape, alike] : by_shape) {
     for (std::size_t position = 0; position < shape.gpus; ++position)
@@ -273,7 +282,10 @@ void find_usual_gpus(const Members& members, Peers& peers) {
   }
 }
 
+/// Fills `peers.settings` with the most common value of each setting, and `peers.memory_bytes` with the
+/// median memory size.
 void find_usual_settings(const Members& members, Peers& peers) {
+  // The first node only supplies the names of the settings. Their values are replaced below.
   peers.settings = settings_of(*members.front()->hardware);
   std::vector<std::vector<std::string>> values(peers.settings.size());
   std::vector<std::uint64_t> memory_sizes;
@@ -299,6 +311,7 @@ Classes::Key Classes::key_of(const RunMetrics& run) {
 }
 
 Classes::Classes(const results::ResultSet& fleet) : batch_of_job_(batches_of(fleet.jobs())) {
+  // First find what each node contributes after each of its jobs. Then group that by class.
   std::vector<std::vector<Member>> by_node(fleet.nodes().size());
   in_parallel(by_node.size(), [&](std::size_t node) {
     for (History history(fleet, fleet.nodes()[node]); history.advance();) {
@@ -321,7 +334,7 @@ Classes::Classes(const results::ResultSet& fleet) : batch_of_job_(batches_of(fle
 /// a node counts with its latest job up to then.
 void Classes::add_class(const results::ResultSet& fleet, const Key& key, Members members) {
   std::ranges::stable_sort(members, {}, &Member::job);
-  std::map<std::size_t, const Member*> latest;
+  std::map<std::size_t, const Member*> latest;  // By node
   const Peers* earlier = nullptr;
   double new_results = 0;
   for (std::size_t index = 0; index < members.size(); ++index) {
@@ -359,7 +372,8 @@ const Peers& Classes::peers_of(const History& history) const {
 
 const Peers* Classes::peers_at(const RunMetrics& hardware, const RunMetrics& run) const {
   const std::size_t batch = batch_of_job_[run.job];
-  if (batch == batch_of_job_.back()) return nullptr;
+  const bool is_newest_batch = batch == batch_of_job_.back();
+  if (is_newest_batch) return nullptr;
   const std::map<std::size_t, Peers>& by_batch = by_batch_.at(key_of(hardware));
   const auto after = by_batch.upper_bound(batch);
   const bool had_no_peers_yet = after == by_batch.begin();

@@ -16,7 +16,8 @@ class Classes {
   /// the results of that time, so that later results do not change an earlier verdict.
   const Peers& peers_of(const History& history) const;
 
-  /// The peers that a node with this hardware had at the time of `run`. Null if they are the same as today's.
+  /// Returns the peers that a node with this hardware had at the time of `run`. It is null if they are the
+  /// same as today's, or if the class had no nodes yet.
   const Peers* peers_at(const results::RunMetrics& hardware, const results::RunMetrics& run) const;
 
   /// What one node contributes to its class after one of its jobs.
@@ -25,11 +26,13 @@ class Classes {
     std::size_t job = 0;  ///< Index in `ResultSet::jobs`
     const results::RunMetrics* hardware = nullptr;
     std::vector<std::pair<Part, MetricValues>> values;
-    std::vector<PcieLink> links;
-    bool has_weak_gpu = false;  ///< A slow or lost GPU leaves more bandwidth to the others
+    std::vector<PcieLink> links;  ///< The slowest hop of each GPU, by position
+    bool has_weak_gpu = false;    ///< A slow or lost GPU leaves more bandwidth to the others
   };
 
  private:
+  /// Nodes with the same key are peers. The text is the partition if the GPU model is unknown, and otherwise
+  /// empty.
   using Key = std::pair<results::HardwareClass, std::string>;
   static Key key_of(const results::RunMetrics& run);
 

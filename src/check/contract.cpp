@@ -13,7 +13,8 @@
 namespace linksurvey::check {
 namespace {
 
-/// Lines that are no rates come first, in the order of their quantities.
+/// These set `Standing::order`. Lines on facts come first, in the order of their quantities. The soak
+/// follows, and then the rates.
 constexpr std::size_t soak_order = enum_names(Quantity{}).size();
 constexpr std::size_t first_rate_order = soak_order + 1;
 
@@ -32,17 +33,20 @@ bool lacks_result(const Check& check) {
   return !check.has_usable_value() && !has_waived_value;
 }
 
+/// Records that the node misses the line because this check has no result.
 void note_no_result(const Check& check, Requirement& requirement) {
   note_unmet(check, requirement);
   requirement.not_measured = 1;
 }
 
-/// Records that the table has no check at all for the line.
+/// Records that the node misses the line because its table has no check at all for it.
 void note_no_check(Requirement& requirement) {
   requirement.unmet = 1;
   requirement.not_measured = 1;
 }
 
+/// Returns the GPU to name for this check. It is `no_gpu` for the node, for host memory and for the node
+/// total.
 GpuPosition first_gpu(const Check& check) {
   return check.part.gpus.empty() || check.part.kind == Part::all_gpus ? no_gpu : check.part.gpus.front();
 }
@@ -68,7 +72,7 @@ Standing empty_rate_standing(const RateLine& line) {
   Requirement& requirement = standing.requirement;
   requirement.name = line.is_total ? total_name : metric_name(key);
   requirement.kind = kinds.at(line.kind);
-  requirement.required = in_criteria_units(line, {}, line.rates.values.front());
+  requirement.required = in_criteria_units(line, {Part::node}, line.rates.values.front());
   requirement.worst = unknown_quantity;
   return standing;
 }
@@ -78,6 +82,7 @@ Standing empty_rate_standing(const RateLine& line) {
 void note_rate(const Check& check, const RateLine& line, double wanted, Standing& standing) {
   const double value = in_criteria_units(line, check.part, check.value);
   standing.values.emplace_back(value);
+  // A latency is held as the rate of its reads. Its margin is given in time, so the ratio is inverted.
   const double margin = line.kind == RateLine::ceiling ? 1 - wanted / check.value : check.value / wanted - 1;
   Requirement& requirement = standing.requirement;
   if (margin >= requirement.margin) return;  // Never true for the first value, when the margin so far is NaN
@@ -87,6 +92,8 @@ void note_rate(const Check& check, const RateLine& line, double wanted, Standing
   requirement.worst_gpu = first_gpu(check);
 }
 
+/// The standing of a line on a rate. The node misses the line if a part that it applies to has no result, or
+/// has a rate under it. An expected rate allows the tolerance of the criteria.
 Standing rate_standing(const NodeTable& table, const RateLine& line) {
   Standing standing = empty_rate_standing(line);
   for (const Check& check : table.checks) {
@@ -155,6 +162,7 @@ Standing hops_standing(const NodeTable& table) {
     if (check.quantity != Quantity::hop_count && check.quantity != Quantity::hop_link) continue;
     const GpuPosition gpu = check.part.gpus.front();
     const std::optional<std::vector<PcieLink>> declared = table.criteria->hops.at(gpu);
+    // A hop whose limit is not from the criteria was judged by its ends or by other GPUs, not by this line.
     if (!declared || check.fail.source != Source::criteria) continue;
     const std::string seen = hops_under_load(check.run->facts, gpu);
     const bool is_met = check.unwaived_status == Status::pass;
@@ -198,7 +206,8 @@ std::string soak_text(const Soak& soak) {
   return fmt::format("{:g} s{}", soak.seconds, soak.heat ? ", heated" : "");
 }
 
-/// The standing of the line `soak_seconds`. Only soaks that are at least as long and as hot count for it.
+/// The standing of the line `soak_seconds`. Only soaks that are at least as long and as hot count for it. The
+/// line asks only that such a soak has a result, so a low rate does not miss it.
 Standing soak_standing(const NodeTable& table) {
   const Soak& least = table.criteria->soak;
   Standing standing{soak_order,
@@ -216,8 +225,9 @@ Standing soak_standing(const NodeTable& table) {
   return standing;
 }
 
-/// Whether a node stands worse against a line than the worst node so far. A node that has a margin counts as
-/// worse than one without a result, so that the row can show a value.
+/// Whether a node stands worse against a line than the worst node so far. For an exact line, the first node
+/// that misses it is the worst. For a rate it is the node with the smallest margin. A node that has a margin
+/// counts as worse than one without a result, so that a value can be shown.
 bool is_worse(const Requirement& node, const Requirement& so_far) {
   if (node.kind == "exact") return node.unmet > 0 && so_far.unmet == 0;
   return node.margin < so_far.margin || (std::isnan(so_far.margin) && !std::isnan(node.margin));
@@ -251,7 +261,7 @@ std::vector<Standing> standings_of(const std::string& node, const NodeTable& tab
   if (!criteria.hops.values.empty()) standings.push_back(hops_standing(table));
   if (criteria.needs_c2c) {
     standings.push_back(text_standing(table, Quantity::host_link));
-    standings.back().requirement.name = name_of(Quantity::link);
+    standings.back().requirement.name = name_of(Quantity::link);  // The file says `link = "c2c"`.
   }
   for (const Demand& demand : criteria.demands) standings.push_back(text_standing(table, demand.setting));
   if (criteria.soak.seconds > 0) standings.push_back(soak_standing(table));
@@ -260,6 +270,7 @@ std::vector<Standing> standings_of(const std::string& node, const NodeTable& tab
     standing.requirement.hardware_class = table.hardware->hardware.name();
     standing.requirement.worst_node = node;
     standing.requirement.nodes = 1;
+    // Only the standings of rates have a line number and words of their own.
     if (standing.line == 0) standing.line = criteria.line;
     if (standing.words.empty()) standing.words = standing.requirement.name;
   }

@@ -18,11 +18,13 @@ namespace {
 
 constexpr std::size_t max_criteria_classes = 1000;
 constexpr std::size_t max_waived_names = 1'000'000;
-constexpr std::array class_parts{&results::HardwareClass::system, &results::HardwareClass::cpu_model,
-                                 &results::HardwareClass::gpu_model};
+/// The three names that choose a class. A criteria file calls them `system`, `cpu` and `model`.
+constexpr std::array class_fields{&results::HardwareClass::system, &results::HardwareClass::cpu_model,
+                                  &results::HardwareClass::gpu_model};
 
-/// A name that was pasted from a web page or a quotation may hold no-break spaces.
-std::string comparable_class_part(std::string_view name) {
+/// Returns the name trimmed and in lower case. No-break spaces become plain ones, because a name that was
+/// pasted from a web page or a quotation may hold them.
+std::string comparable_name(std::string_view name) {
   return std::string(trimmed(boost::replace_all_copy(lower_case(name), "\u00a0", " ")));
 }
 
@@ -37,12 +39,14 @@ bool model_matches(std::string_view wanted, std::string_view model) {
   return model.size() == wanted.size() || std::isalnum(static_cast<unsigned char>(model[wanted.size()])) == 0;
 }
 
-bool part_matches(const ClassCriteria& candidate, const results::HardwareClass& hardware,
-                  std::string results::HardwareClass::*part) {
-  const std::string& wanted = candidate.match.*part;
+/// Whether the hardware matches the class in one of `class_fields`. A field that the class leaves out matches
+/// anything.
+bool field_matches(const ClassCriteria& candidate, const results::HardwareClass& hardware,
+                   std::string results::HardwareClass::*field) {
+  const std::string& wanted = candidate.match.*field;
   if (wanted.empty()) return true;
-  const std::string own = comparable_class_part(hardware.*part);
-  return part == &results::HardwareClass::gpu_model ? model_matches(wanted, own) : wanted == own;
+  const std::string own = comparable_name(hardware.*field);
+  return field == &results::HardwareClass::gpu_model ? model_matches(wanted, own) : wanted == own;
 }
 
 /// Reads the name of a rate, such as "copy h2d alone near". Its words may come in any order and letter case,
@@ -50,36 +54,39 @@ bool part_matches(const ClassCriteria& candidate, const results::HardwareClass& 
 RateLine read_rate_key(const Setting& setting) {
   RateLine line{.line = setting.line()};
   MetricKey key;
-  std::vector<std::string_view> said;
+  std::vector<std::string_view> fields_given;  // The fields of `key` that a word has set, such as "test"
   // If `word` is a value of the enum of `field`, this stores it there and returns true.
   const auto take = [&]<class Enum>(const std::string& word, Enum& field, std::string_view what) {
     const auto names = enum_names(Enum{});
     const auto found = std::ranges::find(names, word);
     if (found == names.end()) return false;
-    if (std::ranges::count(said, what) > 0)
+    if (std::ranges::count(fields_given, what) > 0)
       setting.refuse(fmt::format("'{}' names more than one {}", setting.key(), what));
-    said.push_back(what);
+    fields_given.push_back(what);
     field = static_cast<Enum>(found - names.begin());
     return true;
   };
-  bool valid = true;
+  bool are_all_words_known = true;
   for (std::string& word : split(lower_case(setting.key()), " ,")) {
     if (word == "total") line.is_total = true;
     if (word == "together" || word == "total") word = name_of(Scope::node);
     if (word == "alone") word = name_of(Scope::solo);
-    valid = valid && (take(word, key.test, "test") || take(word, key.scope, "scope") ||
-                      take(word, key.placement, "placement") || take(word, key.direction, "direction") ||
-                      take(word, key.variant, "variant"));
+    // The word is stored in the first field that has such a value.
+    are_all_words_known = take(word, key.test, "test") || take(word, key.scope, "scope") ||
+                          take(word, key.placement, "placement") || take(word, key.direction, "direction") ||
+                          take(word, key.variant, "variant");
+    if (!are_all_words_known) break;
   }
+  // A stored row of device-copy has the direction d2d, so people may write it. The metric has no direction.
   if (key.direction == Direction::d2d && key.test == TestKind::device_copy) key.direction = Direction::none;
   // A soak and the user's command run on all GPUs, however many there are, so their scope says nothing.
   if ((key.test == TestKind::soak || key.variant == Variant::command) && !line.is_total)
     key.scope = Scope::node;
   const std::optional<MetricId> id = find_metric(key);
-  if (!valid || !id || std::ranges::count(said, "test") == 0) {
+  if (!are_all_words_known || !id || std::ranges::count(fields_given, "test") == 0) {
+    const MetricKey& example = *std::ranges::find(all_metrics(), key.test, &MetricKey::test);
     setting.refuse(fmt::format("'{}' is not a rate that the survey measures: write it like \"{}\"",
-                               setting.key(),
-                               metric_words(*std::ranges::find(all_metrics(), key.test, &MetricKey::test))));
+                               setting.key(), metric_words(example)));
   }
   line.metric = *id;
   return line;
@@ -98,6 +105,8 @@ auto read_by_position(const Setting& setting, int positions, Read read) {
   return result;
 }
 
+/// Adds each key of [class.expected], [class.floors] or [class.ceilings] to `criteria.rates`. `table` is null
+/// if the class has no such table. `criteria.gpus` must have been read already.
 void read_rate_lines(const Setting* table, RateLine::Kind kind, ClassCriteria& criteria) {
   if (table == nullptr) return;
   for (const Setting& entry : table->members()) {
@@ -117,15 +126,19 @@ void read_rate_lines(const Setting* table, RateLine::Kind kind, ClassCriteria& c
     };
     if (std::ranges::any_of(criteria.rates, is_the_same))
       entry.refuse(fmt::format("'{}' is given twice", entry.key()));
+    // The file has GB/s or nanoseconds. Both become bytes a second, a latency as the rate of its reads.
     const auto read_rate = [&](const Setting& number) {
       return is_time ? chase_read_bytes / (1e-9 * number.number(1, 1e9))
                      : number.number(0.001, 1e6) * gigabyte;
     };
-    line.rates = read_by_position(entry, key.test == TestKind::host_memory ? 0 : criteria.gpus, read_rate);
+    // A list for host memory has one rate for each NUMA node, so its length is not checked against the GPUs.
+    const int positions = key.test == TestKind::host_memory ? 0 : criteria.gpus;
+    line.rates = read_by_position(entry, positions, read_rate);
     criteria.rates.push_back(std::move(line));
   }
 }
 
+/// Reads the key `link`, which is "c2c", one PCIe link for all GPUs, or a list with one for each.
 void read_link(const Setting& link, ClassCriteria& criteria) {
   if (link.is_text() && lower_case(trimmed(link.text())) == name_of(HostLink::c2c)) {
     criteria.needs_c2c = true;
@@ -135,6 +148,7 @@ void read_link(const Setting& link, ClassCriteria& criteria) {
       read_by_position(link, criteria.gpus, [](const Setting& one) { return one.parsed(parse_link); });
 }
 
+/// Reads the hops of one path, such as ["gen6x16", "any", "gen5x16"]. "any" becomes an unknown link.
 std::vector<PcieLink> read_path(const Setting& list) {
   std::vector<PcieLink> hops;
   for (const Setting* hop : list.one_or_more()) {
@@ -146,12 +160,14 @@ std::vector<PcieLink> read_path(const Setting& list) {
   return hops;
 }
 
+/// Returns the slowest of the known links. At least one must be known.
 PcieLink slowest_of(std::vector<PcieLink> hops) {
   std::erase(hops, PcieLink{});
   return std::ranges::min(hops, {}, link_bytes_per_second);
 }
 
-/// One path for every GPU, or a list with a path for each. Without `link`, the slowest hop stands for it.
+/// Reads the key `hops`, which is one path for all GPUs, or a list with a path for each. If the class has no
+/// `link`, this also sets that, to the slowest hop of each path.
 void read_hops(const Setting& hops, ClassCriteria& criteria) {
   if (criteria.needs_c2c) hops.refuse("'hops' are PCIe links, and 'link' says c2c: leave one of them out");
   const bool has_path_for_each = hops.is_list() && std::ranges::any_of(hops.list(), &Setting::is_list);
@@ -178,12 +194,15 @@ Soak read_soak(const Setting& table) {
   return soak;
 }
 
+/// Returns true for `peers = "warn"`, and false for `peers = "fail"`.
 bool read_peers_only_warn(const Setting& peers) {
   constexpr auto choices = std::to_array<std::string_view>({"fail", "warn"});
-  return peers.parsed(
-             [&](const std::string& name) { return choose_name(name, choices, "value of peers"); }) == 1;
+  const std::size_t chosen =
+      peers.parsed([&](const std::string& name) { return choose_name(name, choices, "value of peers"); });
+  return choices.at(chosen) == "warn";
 }
 
+/// Reads `warn_percent` and `fail_percent` as shares. A key that is left out keeps its default.
 Tolerance read_tolerance(const Setting& table) {
   Tolerance tolerance;
   // A value under 1 is refused, because someone who writes 0.05 probably means 5%.
@@ -192,6 +211,7 @@ Tolerance read_tolerance(const Setting& table) {
   if (const Setting* fail = table.find("fail_percent")) tolerance.fail = fail->number(1, 99) / 100;
   if (warn != nullptr && tolerance.warn > tolerance.fail)
     warn->refuse(fmt::format("'warn_percent' is over 'fail_percent', which is {:g}", 100 * tolerance.fail));
+  // With only `fail_percent = 3`, the default of 5% for a warning becomes 3% too.
   tolerance.warn = std::min(tolerance.warn, tolerance.fail);
   return tolerance;
 }
@@ -201,12 +221,13 @@ ClassCriteria read_class_criteria(const Setting& table) {
                     "buffer",   "warn_percent", "fail_percent", "expected",   "floors",    "driver",
                     "bios",     "vbios",        "gpu_model",    "numa_nodes", "near_numa", "shared",
                     "ceilings", "soak_seconds", "heat",         "peers",      "hops"});
-  const auto part = [&](std::string_view key) {
+  const auto text_of = [&](std::string_view key) {
     const Setting* name = table.find(key);
     return name == nullptr ? "" : name->text();
   };
-  ClassCriteria criteria{.written = {part("system"), part("cpu"), part("model")}, .line = table.line()};
-  for (const auto name : class_parts) criteria.match.*name = comparable_class_part(criteria.written.*name);
+  ClassCriteria criteria{.written = {text_of("system"), text_of("cpu"), text_of("model")},
+                         .line = table.line()};
+  for (const auto name : class_fields) criteria.match.*name = comparable_name(criteria.written.*name);
   if (const Setting* gpus = table.find("gpus"))
     criteria.gpus = static_cast<int>(gpus->integer(1, max_criteria_gpus));
   if (const Setting* link = table.find("link")) read_link(*link, criteria);
@@ -241,7 +262,8 @@ void read_criteria_classes(const Setting& tables, std::vector<ClassCriteria>& cl
 void read_waivers(const Setting& tables, std::vector<Waiver>& waivers) {
   std::size_t names = 0;
   for (const Setting* table : tables.one_or_more()) {
-    names += waivers.emplace_back(read_waiver(*table)).nodes.size();
+    waivers.push_back(read_waiver(*table));
+    names += waivers.back().nodes.size();
     if (names > max_waived_names)
       table->refuse(fmt::format("the waivers are over the limit of {} names", max_waived_names));
   }
@@ -263,13 +285,15 @@ double RateLine::rate_for(const Part& part, const NodeResult& node) const {
   if (is_total != (part.kind == Part::all_gpus) || part.kind == Part::socket) return unknown_quantity;
   const MetricKey& key = all_metrics()[metric];
   if (key.test == TestKind::beside && key.scope == Scope::solo) {
-    // Such a line is about the GPU's own rate, and only about GPUs that have that kind of neighbour.
+    // Such a line is about the GPU's own rate, and only about GPUs that have that kind of neighbour. If the
+    // root port is unknown, the GPU may have one, so the line applies.
     if (part.kind != Part::gpu) return unknown_quantity;
     const GpuPosition gpu = part.gpus.front();
     if (!node.gpus[gpu].root_port.empty() && results::neighbours_of(node, gpu, key.variant).empty())
       return unknown_quantity;
   }
-  // Ranks that share a card each get only a part of it.
+  // Ranks that share a card divide its link, so a line on each GPU's rate in a pair or together does not
+  // apply.
   if (node.node.share_gpu && !is_total && key.scope != Scope::solo) return unknown_quantity;
   if (is_total) return rates.values.front();
   if (part.kind == Part::memory) {
@@ -282,28 +306,29 @@ double RateLine::rate_for(const Part& part, const NodeResult& node) const {
 }
 
 const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware) const {
-  // If several classes match, the one that gives the most names wins, and then the one with the longer model.
   const auto precision = [](const ClassCriteria& candidate) {
-    const auto is_named = [&](auto part) { return !(candidate.match.*part).empty(); };
-    return std::pair(std::ranges::count_if(class_parts, is_named), candidate.match.gpu_model.size());
+    const auto is_named = [&](auto field) { return !(candidate.match.*field).empty(); };
+    return std::pair(std::ranges::count_if(class_fields, is_named), candidate.match.gpu_model.size());
   };
   const ClassCriteria* best = nullptr;
   for (const ClassCriteria& candidate : classes) {
-    const auto matches = [&](auto part) { return part_matches(candidate, hardware, part); };
-    if (!std::ranges::all_of(class_parts, matches)) continue;
+    const auto matches = [&](auto field) { return field_matches(candidate, hardware, field); };
+    if (!std::ranges::all_of(class_fields, matches)) continue;
     if (best == nullptr || precision(candidate) > precision(*best)) best = &candidate;
   }
   return best;
 }
 
 std::string Criteria::nearest_class(const results::HardwareClass& hardware) const {
-  // The nearest class is the one of whose words the node has the largest share, since people shorten names.
+  // People shorten names, so classes are compared word by word. The likeness is the share of a class's words
+  // that the node has too. For example, "H100 PCIe" has 0.5 for an "NVIDIA H100 NVL".
   const auto likeness = [&](const ClassCriteria& candidate) {
     double common = 0;
     double words = 0;
-    for (const auto part : class_parts) {
-      for (const std::string& word : split(candidate.match.*part, " -_")) {
-        common += static_cast<double>(std::ranges::count(split(lower_case(hardware.*part), " -_"), word) > 0);
+    for (const auto field : class_fields) {
+      const std::vector<std::string> words_of_node = split(lower_case(hardware.*field), " -_");
+      for (const std::string& word : split(candidate.match.*field, " -_")) {
+        if (std::ranges::count(words_of_node, word) > 0) ++common;
         ++words;
       }
     }
@@ -312,11 +337,11 @@ std::string Criteria::nearest_class(const results::HardwareClass& hardware) cons
   const ClassCriteria& nearest = *std::ranges::max_element(classes, {}, likeness);
   std::string differences;
   for (std::size_t index = 0; const std::string_view key : {"system", "cpu", "model"}) {
-    const auto part = class_parts.at(index++);
-    if (part_matches(nearest, hardware, part)) continue;
+    const auto field = class_fields.at(index++);
+    if (field_matches(nearest, hardware, field)) continue;
     differences +=
         fmt::format("{} {} = \"{}\" where the node has \"{}\"", differences.empty() ? "has" : ", and", key,
-                    nearest.written.*part, hardware.*part);
+                    nearest.written.*field, hardware.*field);
   }
   return fmt::format("the nearest, in line {}, {}", nearest.line, differences);
 }
@@ -338,7 +363,7 @@ void Criteria::keep_lines_of_quick_profile() {
       return key.placement == Placement::far || !quick_runs(key.test, key.scope);
     });
     std::erase_if(one.tests, [&](TestKind test) { return !quick_runs(test, Scope::solo); });
-    // Only pairs can show uplinks that the topology hides.
+    // Only pairs can show uplinks that the topology hides, and the quick profile measures no pairs.
     std::erase_if(one.demands, [](const Demand& demand) { return demand.setting == Quantity::shared; });
     one.soak = {};
   }
@@ -359,7 +384,8 @@ Criteria parse_criteria(std::string text, const std::string& path) {
 
 Criteria read_criteria(const std::filesystem::path& path) {
   Criteria criteria = parse_criteria(read_text_file(path, max_config_bytes), path.string());
-  // A byte-order mark is no part of the text, but sha256sum counts it. A pipe cannot be read again.
+  // Hash the file itself, because sha256sum counts a byte-order mark and the text has lost it. A pipe cannot
+  // be read again, so it keeps the hash of its text.
   if (std::filesystem::is_regular_file(path)) criteria.sha256 = sha256_of_file(path);
   return criteria;
 }

@@ -12,7 +12,8 @@ namespace {
 
 constexpr int max_numa_nodes = 1024;
 
-/// "[[0, 1], [2, 3]]", in one order and without GPUs that are alone.
+/// Returns text such as "[[0, 1], [2, 3]]". The groups are sorted, and those of one GPU are left out, so the
+/// same wiring always gives the same text.
 std::string groups_text(std::vector<std::vector<int>> groups) {
   for (std::vector<int>& group : groups) std::ranges::sort(group);
   std::erase_if(groups, [](const std::vector<int>& group) { return group.size() < 2; });
@@ -20,6 +21,7 @@ std::string groups_text(std::vector<std::vector<int>> groups) {
   return fmt::format("{}", groups);
 }
 
+/// Reads a list of whole numbers, each from 0 to `limit` - 1.
 std::vector<int> read_numbers(const Setting& list, int limit) {
   std::vector<int> numbers;
   for (const Setting& item : list.list()) numbers.push_back(static_cast<int>(item.integer(0, limit - 1)));
@@ -49,7 +51,8 @@ std::string sharing_of(const results::RunMetrics& run, const Demand& demand) {
   std::vector<std::vector<int>> groups;
   for (const GpuList& gpus : results::uplink_groups(run)) groups.emplace_back(gpus.begin(), gpus.end());
   std::string text = groups_text(std::move(groups));
-  if (text != "[]" || text == demand.accepted.front()) return text;
+  const bool found_shared_uplinks = text != "[]";
+  if (found_shared_uplinks || text == demand.accepted.front()) return text;
   // The criteria demand shared uplinks, and the run found none. The topology may hide a switch, so that
   // counts only if the run measured pairs.
   const MetricId pairs = metric_id({TestKind::copy, Scope::pair, Placement::near, Direction::h2d});
@@ -57,6 +60,8 @@ std::string sharing_of(const results::RunMetrics& run, const Demand& demand) {
   return has_pairs ? text : "";
 }
 
+/// Returns the node's value for a demand, in the form that `read_accepted` gives. It is empty if the run
+/// could not tell.
 std::string setting_of_node(const results::RunMetrics& run, const Demand& demand) {
   if (demand.setting == Quantity::driver) return run.facts.node.driver_version;
   if (demand.setting == Quantity::bios) return run.facts.node.bios;
@@ -69,6 +74,7 @@ std::string setting_of_node(const results::RunMetrics& run, const Demand& demand
   return fmt::format("{}", near);
 }
 
+/// Returns a check that fails unless the demand accepts `value`. It is incomplete if `value` is empty.
 Check demand_check(const results::RunMetrics& run, const Demand& demand, Part part, std::string value) {
   // "570" accepts 570.86.15. The added dots keep "57" from accepting it too.
   const bool accepted = std::ranges::any_of(demand.accepted, [&](const std::string& wanted) {
@@ -108,7 +114,7 @@ void check_demand(const results::RunMetrics& run, const Demand& demand, std::vec
                                     demand.setting == Quantity::vbios ? gpu.vbios : gpu.model));
     }
   } else if (std::ranges::count(run.facts.gpus, GpuState::ready, &GpuRecord::state) > 0) {
-    checks.push_back(demand_check(run, demand, {}, setting_of_node(run, demand)));
+    checks.push_back(demand_check(run, demand, {Part::node}, setting_of_node(run, demand)));
   }
 }
 

@@ -24,7 +24,9 @@ std::vector<Check>::iterator find_same(std::vector<Check>& facts, const Check& w
   return std::ranges::find_if(facts, [&](const Check& fact) { return are_about_the_same(fact, wanted); });
 }
 
-/// Within a job the worst result counts. An incomplete check has no result, so any other takes its place.
+/// Whether a later run's check takes the place of an earlier run's check in the same job. The worse one
+/// counts, and the later if they are equal. But an incomplete check decides nothing, so even a pass outweighs
+/// it.
 bool outweighs(const Check& later, const Check& earlier) {
   if (earlier.status == Status::incomplete) return true;
   return later.status != Status::incomplete && later.status >= earlier.status;
@@ -41,12 +43,13 @@ std::vector<Check> facts_of_run(const Context& context, const RunMetrics& run) {
   return facts;
 }
 
-/// The facts of the node's current job. If several of its runs read the same thing, the worst result is kept.
+/// Returns the facts of the node's current job. If several of its runs read the same thing, `outweighs` says
+/// which check is kept.
 std::vector<Check> facts_of_job(const Context& context) {
   std::vector<Check> of_job;
   for (const RunMetrics* run : context.history.job(context.history.current_job())) {
     if (of_job.empty()) {
-      of_job = facts_of_run(context, *run);
+      of_job = facts_of_run(context, *run);  // The first run has nothing to be merged with.
       continue;
     }
     for (Check& fact : facts_of_run(context, *run)) {
@@ -61,27 +64,29 @@ std::vector<Check> facts_of_job(const Context& context) {
   return of_job;
 }
 
-/// Whether the node's name still stands for the same machine. If two machines report under one name in one
-/// job, the better would hide the worse, so the node is incomplete.
+/// Returns the check on whether the node's name still stands for the same machine. It warns if the machine
+/// was replaced since the previous job. If two machines report under one name in one job, the better would
+/// hide the worse, so the node is incomplete.
 Check machine_check(const History& history) {
   const RunMetrics& now = history.hardware();
   const auto is_other = [&](const RunMetrics* run) {
     return run != nullptr && are_different_machines(*run, now);
   };
   if (std::ranges::any_of(history.job(history.current_job()), is_other))
-    return text_check(&now, {}, Quantity::machine, "two in one job", "the same", Status::incomplete,
-                      Source::past);
+    return text_check(&now, {Part::node}, Quantity::machine, "two in one job", /*wanted=*/"the same",
+                      /*otherwise=*/Status::incomplete, Source::past);
   // New cards alone are a repair, so only the serial can show that the machine was replaced.
   const RunMetrics* before = history.earlier_hardware();
   const bool replaced =
       is_other(before) && !before->facts.node.serial.empty() && !now.facts.node.serial.empty();
-  return text_check(&now, {}, Quantity::machine, replaced ? "replaced" : "the same", "the same", Status::warn,
-                    Source::past);
+  return text_check(&now, {Part::node}, Quantity::machine, replaced ? "replaced" : "the same",
+                    /*wanted=*/"the same", /*otherwise=*/Status::warn, Source::past);
 }
 
 /// Whether the later run could have shown the same trouble again.
 bool could_have_shown(const Check& later, const Check& earlier) {
-  // Wrong data may come only rarely, so a clean run proves nothing until the node has been rebooted.
+  // Wrong data may come only rarely, so a clean run proves nothing until the node has been rebooted. If the
+  // earlier run has no boot id, a reboot cannot be seen, and any clean run is accepted.
   if (earlier.quantity == Quantity::wrong_data && later.status == Status::pass) {
     const std::string& boot = earlier.run->facts.node.boot_id;
     return boot.empty() || boot != later.run->facts.node.boot_id;
@@ -91,15 +96,19 @@ bool could_have_shown(const Check& later, const Check& earlier) {
     const double needed = thresholds.share_of_bytes_to_clear_errors * bytes_moved(*earlier.run, earlier.part);
     return bytes_moved(*later.run, later.part) >= needed;
   }
+  // A fault that came with a soak needs as hard a soak. For any other, `earlier.soak` is empty, which every
+  // run meets.
   return soak_of(*later.run).is_as_hard_as(earlier.soak);
 }
 
 /// Whether a later job's check takes the place of an earlier job's check on the same thing.
 bool replaces(const Check& later, const Check& earlier, const History& history) {
+  // A job that could not read the thing does not replace one that could.
   if (later.doubt == Doubt::no_result) return earlier.doubt == Doubt::no_result;
   if (earlier.status == Status::pass || earlier.status == Status::incomplete) return true;
   // The earlier check warns or fails, and only good evidence may clear that.
   if (history.is_order_in_doubt(*earlier.run, *later.run)) return false;
+  // An incomplete check is worse than a warning, so it may replace one. It never replaces a failure.
   if (later.status == Status::incomplete) return earlier.status != Status::fail;
   return could_have_shown(later, earlier);
 }
@@ -136,6 +145,7 @@ Check text_check(const RunMetrics* run, Part part, Quantity quantity, std::strin
               .value_text = std::move(text),
               .limit_text = std::move(wanted),
               .run = run};
+  // The limit has no number. Only its source is recorded.
   Limit& limit = otherwise == Status::warn ? check.warn : check.fail;
   limit.source = source;
   if (check.value_text != check.limit_text) check.status = otherwise;
@@ -154,7 +164,7 @@ void Facts::add_job(const Context& context) {
   for (Check& earlier : facts_) {
     const auto later = find_same(fresh, earlier);
     if (later != fresh.end()) {
-      if (replaces(*later, earlier, history)) continue;
+      if (replaces(*later, earlier, history)) continue;  // The earlier fact is dropped.
       // If an earlier job read it on the same hardware, it does not matter that this job could not.
       if (later->doubt == Doubt::no_result && history.counts(*earlier.run, earlier.part)) fresh.erase(later);
     }

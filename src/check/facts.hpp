@@ -7,7 +7,8 @@
 
 namespace linksurvey::check {
 
-/// Each of these adds the facts that one run could read.
+/// Each of these appends to `facts` the checks on what one run could read. Do not confuse that list with
+/// `run.facts`, which holds the run's records of its node.
 void add_gpu_facts(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts);
 void add_hop_facts(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts);
 void add_link_facts(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts);
@@ -15,11 +16,12 @@ void add_neighbour_facts(const results::RunMetrics& run, std::vector<Check>& fac
 void add_link_errors(const results::RunMetrics& run, std::vector<Check>& facts);
 void add_setting_facts(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts);
 
-/// A hop above a switch is one part for all the GPUs below it. Their own links are never shared, not even by
-/// ranks that use one card.
+/// Returns the part that a check on this hop is about. A hop above a switch is one part for all the GPUs
+/// below it. A GPU's own link is a part of that GPU only, even if several ranks use one card.
 Part part_of(const NodeResult& node, const Hop& hop);
 
-/// A count of errors, which fails above `fail` and warns above `warn`. Either may be NaN.
+/// Returns the check on a count of errors, which fails above `fail` and warns above `warn`. A limit of NaN
+/// never applies.
 Check count_check(const results::RunMetrics& run, Part part, Quantity quantity, double count, double fail,
                   double warn);
 
@@ -27,10 +29,12 @@ Check count_check(const results::RunMetrics& run, Part part, Quantity quantity, 
 Check text_check(const results::RunMetrics* run, Part part, Quantity quantity, std::string text,
                  std::string wanted, Status otherwise, Source source = Source::floor);
 
-/// The facts of a node's jobs so far. Each stands until a later job has read the same thing.
+/// The facts of a node's jobs so far. Each stands until a later job has read the same thing. One that warns
+/// or fails may need more to clear it, such as a reboot or as hard a soak.
 class Facts {
  public:
-  /// Takes in the job that the history has just advanced to.
+  /// Adds the facts of the job that the history has just advanced to, and drops the earlier facts that they
+  /// replace.
   void add_job(const Context& context);
 
   /// Adds to `checks` the facts that are about the node's present hardware.

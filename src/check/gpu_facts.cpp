@@ -21,10 +21,13 @@ constexpr auto hardware_slowdowns =
 constexpr std::array failing_recovery_actions{1, 2, 4, 6, 7};
 
 Limit at_least(std::size_t cards, Source source) {
-  return {static_cast<double>(cards), static_cast<double>(cards), source};
+  const auto count = static_cast<double>(cards);
+  return {.value = count, .reference = count, .source = source};
 }
 
-/// How many GPUs the node should have: what the criteria say, or else the most that it or its peers have had.
+/// Returns how many cards the node should have. The criteria decide if they give a number. Otherwise it is
+/// the usual number of its peers in the same partition, or the most that the node has had if that is more. A
+/// first run without peers has no limit.
 Limit wanted_cards(const Context& context, const RunMetrics& run) {
   if (context.criteria != nullptr && context.criteria->gpus > 0)
     return at_least(context.criteria->gpus, Source::criteria);
@@ -34,13 +37,15 @@ Limit wanted_cards(const Context& context, const RunMetrics& run) {
   const UsualCount usual =
       in_partition == context.peers.cards_by_partition.end() ? UsualCount{} : in_partition->second;
 
-  // Both counts include this run. Each is a limit only if some other run has gone into it too.
+  // Both counts include this run, and a run must not be its own limit. So each count is a limit only if some
+  // other run went into it too. That must be so if the count is higher than this run's.
   const bool has_peers = usual.nodes > 1 || usual.cards > present;
   const bool has_past = context.history.earlier_hardware() != nullptr || most_it_had > present;
   if (has_peers && usual.cards >= most_it_had) return at_least(usual.cards, Source::peers);
   return has_past ? at_least(most_it_had, Source::past) : Limit{};
 }
 
+/// Adds the check `gpus`, which fails if the run found fewer cards than the node should have.
 void add_gpu_count(const Context& context, const RunMetrics& run, std::vector<Check>& facts) {
   // A run that lists no GPU was cut off before it counted them, unless it refused to start.
   if (run.gpus.empty() && run.facts.node.ending != Ending::refused) return;
@@ -57,8 +62,8 @@ void add_ending(const RunMetrics& run, std::vector<Check>& facts) {
   const NodeRecord& node = run.facts.node;
   const bool stopped_at_fault =
       node.reason.starts_with(wrong_data_reason) || node.reason.starts_with(gpu_error_reason);
-  facts.push_back(text_check(&run, {}, Quantity::finished, std::string(name_of(node.ending)),
-                             std::string(name_of(Ending::finished)),
+  facts.push_back(text_check(&run, {Part::node}, Quantity::finished, std::string(name_of(node.ending)),
+                             /*wanted=*/std::string(name_of(Ending::finished)),
                              stopped_at_fault ? Status::fail : Status::incomplete));
 }
 
@@ -86,6 +91,7 @@ std::pair<Quantity, Status> meaning_of(GpuState state) {
 /// Whether the GPU's soak has no result because of a fault, such as a hang. A stalled survey is no fault.
 bool broke_down_in_soak(const RunMetrics& run, const GpuRecord& gpu) {
   return std::ranges::any_of(run.missing, [&](const Measurement& row) {
+    // The causes before `timeout` only say that a test could not run or could not be timed.
     const bool is_fault = row.cause >= Cause::timeout && row.cause != Cause::stalled;
     return row.gpu == gpu.gpu && row.test == TestKind::soak && is_fault;
   });
@@ -97,7 +103,7 @@ void add_state(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& 
   if (gpu.state == GpuState::ready && run.facts.node.ending != Ending::finished) return;
   const auto [quantity, status] = meaning_of(gpu.state);
   Check check = text_check(&run, {Part::gpu, {gpu.gpu}}, quantity, std::string(name_of(gpu.state)),
-                           std::string(name_of(GpuState::ready)), status);
+                           /*wanted=*/std::string(name_of(GpuState::ready)), /*otherwise=*/status);
   // Only a run with as hard a soak can show that such a fault is gone.
   if (broke_down_in_soak(run, gpu)) check.soak = soak_of(run);
   facts.push_back(std::move(check));
@@ -156,7 +162,8 @@ void add_health(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>&
   add(Quantity::slowdown, count_slowdowns(gpu), Status::warn, soak_of(run));
 }
 
-/// On a node with several sockets, a GPU is incomplete if the run could only guess which memory is near it.
+/// Adds the check `near-memory`, which leaves a GPU incomplete if the run could only guess which memory is
+/// near it. There is no such check on a node with one socket, or for a GPU that moved nothing.
 void add_near_memory(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& facts) {
   if (run.facts.node.sockets <= 1 || run.gpus[gpu.gpu].bytes_moved == 0) return;
   facts.push_back(text_check(&run, {Part::gpu, {gpu.gpu}}, Quantity::near_memory,

@@ -16,7 +16,7 @@ bool differ(const std::string& first, const std::string& second) {
 }
 
 /// Whether the run's list of GPUs can be trusted. A run that was killed early lists none, although the node
-/// has GPUs.
+/// has GPUs. A run that refused to start has counted them, even if it found none.
 bool has_counted_gpus(const RunMetrics& run) {
   return !run.gpus.empty() || run.facts.node.ending == Ending::refused;
 }
@@ -40,6 +40,7 @@ bool History::advance() {
   const bool is_survey_after_import =
       hardware_ != nullptr && is_imported(hardware_->facts.node) && !is_imported(runs.back()->facts.node);
   if (is_survey_after_import) {
+    // The imported logs stop counting, so the history starts afresh with this job.
     first_job_ = index;
     hardware_ = nullptr;
     requests_ = {};
@@ -47,7 +48,7 @@ bool History::advance() {
   // The tests of a job that the node missed are asked of it too, from the time of that job on.
   if (missed_.example != nullptr && missed_.unix_seconds <= time_of(index)) {
     note_requests(*missed_.example, index);
-    missed_.example = nullptr;
+    missed_.example = nullptr;  // They are noted only once.
   }
   for (const RunMetrics* run : runs) note_requests(*run, index);
   // If the missed job came after all jobs of the node, every result of its tests is outdated.
@@ -56,8 +57,9 @@ bool History::advance() {
   return true;
 }
 
-void History::note_requests(const RunMetrics& run, std::size_t first_job) {
-  const Request request{&run, first_job};
+/// Records the run as the latest request for each metric that it asked for, and for its kind of soak.
+void History::note_requests(const RunMetrics& run, std::size_t outdates_jobs_before) {
+  const Request request{&run, outdates_jobs_before};
   for (MetricId id = 0; id < metric_count; ++id) {
     if (run.asked[id]) requests_[id] = request;
   }
@@ -69,9 +71,9 @@ void History::note_requests(const RunMetrics& run, std::size_t first_job) {
   soaks_.push_back({soak, request});
 }
 
-/// Updates `hardware_` and `most_cards_` after a job. The hardware is taken from the job's latest finished
-/// run, or else from its latest run that counted the GPUs. If that run did not count them, the earlier
-/// hardware stays.
+/// Updates `hardware_`, `earlier_hardware_` and `most_cards_` after a job. The hardware is taken from the
+/// job's latest finished run, or else from its latest run that counted the GPUs. If the chosen run did not
+/// count them, the earlier hardware stays.
 void History::note_hardware(const results::JobRuns& job) {
   const auto merit = [](const RunMetrics* run) {
     return std::pair(run->facts.node.ending == Ending::finished, has_counted_gpus(*run));
@@ -94,7 +96,8 @@ bool History::counts(const RunMetrics& run, const Part& part) const {
   const NodeResult& now = hardware_->facts;
   if (differ(then.node.serial, now.node.serial)) return false;
   if (part.kind == Part::memory) return then.numa_nodes.size() == now.numa_nodes.size();
-  // A total depends on how many other GPUs ran beside it.
+  // A total depends on how many other GPUs ran beside it. The totals are pairs, uplinks, sockets and all
+  // GPUs.
   const bool is_total = part.kind >= Part::pair;
   if (is_total && (then.gpus.size() != now.gpus.size() || then.node.share_gpu != now.node.share_gpu))
     return false;

@@ -15,8 +15,8 @@ struct MissedJob {
 
 /// The latest run that asked for a metric on this node.
 struct Request {
-  const results::RunMetrics* run = nullptr;  ///< Null if it never was
-  std::size_t first_job = 0;                 ///< Results from the node's jobs before this one are outdated
+  const results::RunMetrics* run = nullptr;  ///< Null if no run asked for it
+  std::size_t outdates_jobs_before = 0;      ///< Results of the node's jobs with a lower index are outdated
 };
 
 struct SoakRequest {
@@ -24,6 +24,7 @@ struct SoakRequest {
   Request request;
 };
 
+/// A result and the run that gave it. The run is null if there is no result.
 struct Latest {
   const results::RunMetrics* run = nullptr;
   Result result;
@@ -34,7 +35,8 @@ class History {
  public:
   History(const results::ResultSet& fleet, const results::NodeHistory& node, MissedJob missed = {});
 
-  /// Moves on to the next job. Returns false if there is none.
+  /// Moves on to the next job, and takes in its hardware and the tests that it asked for. Returns false if
+  /// there is no next job. It must be called once before the history is read.
   bool advance();
 
   /// Jobs from `first_job` to `current_job` count. A node's imported logs stop counting once it is surveyed.
@@ -46,7 +48,7 @@ class History {
 
   /// The run that best shows which parts the node has now.
   const results::RunMetrics& hardware() const { return *hardware_; }
-  /// What `hardware` was before the last job. It is null in the first job.
+  /// What `hardware` was before the current job. It is null in `first_job`.
   const results::RunMetrics* earlier_hardware() const { return earlier_hardware_; }
   /// The most cards that this machine has had.
   std::size_t most_cards() const { return most_cards_; }
@@ -54,23 +56,27 @@ class History {
   bool is_silent() const { return is_at_end() && missed_.unix_seconds > time_of(current_job()); }
 
   const Request& request(MetricId id) const { return requests_[id]; }
+  /// Each kind of soak that was asked of the node, with the latest request for it.
   const std::vector<SoakRequest>& soak_requests() const { return soaks_; }
 
-  /// Whether a run's results count for this part. They do not if the chassis or one of the part's cards has
-  /// been replaced.
+  /// Whether a run's results still count for this part. They do not if the chassis or one of the part's cards
+  /// has been replaced. A total also needs the same number of GPUs as now, and host memory the same number of
+  /// NUMA nodes.
   bool counts(const results::RunMetrics& run, const Part& part) const;
 
-  /// Whether job ids and the node's clock disagree on which of two runs came later.
+  /// Whether the jobs of two runs may be in the wrong order. That is so if their ids contradict their start
+  /// times, and one of them had too few nodes for a reliable time.
   bool is_order_in_doubt(const results::RunMetrics& earlier, const results::RunMetrics& later) const;
 
-  /// The best result in the latest job that has one. Results of disturbed GPUs are ignored. If `until` is
-  /// given, so are the jobs after that run.
+  /// Returns the best result of the latest job that has one, up to the current job. It ignores results of
+  /// disturbed GPUs, and those that no longer count for the part. If `until` is given, it also ignores the
+  /// jobs after that run's job.
   Latest latest(const Part& part, const Measurand& measurand,
                 const results::RunMetrics* until = nullptr) const;
 
  private:
   double time_of(std::size_t job) const;
-  void note_requests(const results::RunMetrics& run, std::size_t first_job);
+  void note_requests(const results::RunMetrics& run, std::size_t outdates_jobs_before);
   void note_hardware(const results::JobRuns& job);
 
   const results::ResultSet& fleet_;
@@ -85,7 +91,8 @@ class History {
   std::vector<SoakRequest> soaks_;
 };
 
-/// Whether the chassis serials differ. If a serial is unknown, whether the two runs have no card in common.
+/// Whether the two runs come from different machines. The chassis serials decide. If one is unknown, the
+/// machines differ if both runs list cards by UUID and have none in common.
 bool are_different_machines(const results::RunMetrics& first, const results::RunMetrics& second);
 
 /// Whether this is a soak that is longer than any dip. A low result then needs no confirmation, and the job's

@@ -18,6 +18,8 @@ bool has_speed_and_lanes_of(PcieLink link, PcieLink wanted) {
   return link.generation >= wanted.generation && link.width >= wanted.width;
 }
 
+/// Makes the checks on the hops of one run. The criteria can declare links in two ways: `hops` gives each hop
+/// of a path, and `link` gives only the slowest.
 class HopJudge {
  public:
   HopJudge(const Context& context, const RunMetrics& run) : context_(context), run_(run) {
@@ -26,12 +28,14 @@ class HopJudge {
 
   const std::vector<const Hop*>& path_of(GpuPosition gpu) const { return paths_[gpu]; }
 
-  /// Compares the hop with its entry in the criteria's `hops`, or else with what its two ends support.
-  /// Returns nothing if neither is known.
+  /// Returns the check on one hop. The hop is compared with the first of these that applies: its entry in the
+  /// criteria's `hops`, their `link` if that excuses this hop, or what its two ends support. There is no
+  /// check if `hops` does not decide and the ends are not real.
   std::optional<Check> judge(const Hop& hop) const {
-    const PcieLink declared = declared_hop(hop);
+    const PcieLink declared = hop_in_criteria(hop);
     if (declared.known()) {
-      // A hop may be neither, such as Gen5 x8 where Gen4 x16 is declared. Its ends then decide.
+      // Gen5 x8 where Gen4 x16 is declared is not slower, but it is not as declared either. The code below
+      // then judges it by its ends.
       const bool is_slower = carries_less(hop.loaded, declared);
       const bool is_as_declared = has_speed_and_lanes_of(hop.loaded, declared);
       if (is_slower || is_as_declared) return hold_against(hop, declared, Source::criteria);
@@ -48,14 +52,14 @@ class HopJudge {
   /// Checks that the run could read as many hops of the GPU as the criteria declare. With fewer, the GPU is
   /// incomplete.
   std::optional<Check> count_hops(const GpuRecord& gpu) const {
-    const auto declared = static_cast<double>(declared_hops(gpu.gpu).size());
+    const auto declared = static_cast<double>(path_in_criteria(gpu.gpu).size());
     if (declared == 0 || gpu.state != GpuState::ready) return std::nullopt;
     const auto read = std::ranges::count_if(
         run_.facts.hops, [&](const Hop& hop) { return hop.gpu == gpu.gpu && hop.loaded.known(); });
     Check check{.part = {Part::gpu, {gpu.gpu}},
                 .quantity = Quantity::hop_count,
                 .value = static_cast<double>(read),
-                .fail = {declared, declared, Source::criteria},
+                .fail = {.value = declared, .reference = declared, .source = Source::criteria},
                 .run = &run_};
     if (check.is_low()) {
       check.status = Status::incomplete;
@@ -65,12 +69,13 @@ class HopJudge {
   }
 
  private:
+  /// Returns a check that fails if the hop under load carries less than `wanted`.
   Check hold_against(const Hop& hop, PcieLink wanted, Source source) const {
     return link_check(run_, part_of(run_.facts, hop), Quantity::hop_link, hop.loaded, wanted, source);
   }
 
-  /// For a hop that is slower than its ends support, where only root could see whether the board caps it. A
-  /// board would cap that hop for all of its GPUs. So the hop fails if another GPU has it faster, and is
+  /// Judges a hop that is slower than its ends support, where only root could see whether the board caps it.
+  /// A board would cap that hop for all of its GPUs. So the hop fails if another GPU has it faster, and is
   /// incomplete if not.
   Check judge_possibly_capped(const Hop& hop) const {
     const PcieLink elsewhere = best_on_other_paths(hop);
@@ -80,13 +85,15 @@ class HopJudge {
     return undecided;
   }
 
-  std::vector<PcieLink> declared_hops(GpuPosition gpu) const {
+  /// Returns the criteria's `hops` for this GPU, from its own link upwards. It is empty if they give none.
+  std::vector<PcieLink> path_in_criteria(GpuPosition gpu) const {
     if (context_.criteria == nullptr) return {};
     return context_.criteria->hops.at(gpu).value_or(std::vector<PcieLink>{});
   }
 
-  PcieLink declared_hop(const Hop& hop) const {
-    const std::vector<PcieLink> hops = declared_hops(hop.gpu);
+  /// Returns this hop's entry in the criteria's `hops`. It is unknown if there is none, or if it is "any".
+  PcieLink hop_in_criteria(const Hop& hop) const {
+    const std::vector<PcieLink> hops = path_in_criteria(hop.gpu);
     return hop.depth >= 0 && hop.depth < std::ssize(hops) ? hops[hop.depth] : PcieLink{};
   }
 
@@ -123,7 +130,7 @@ class HopJudge {
       const bool is_as_slow_as_declared = !carries_less(declared, other->loaded);
       if (other == &hop || !is_as_slow_as_declared) continue;
       // `link` could mean either of the two hops. Each of these shows that it means the other one.
-      const bool other_is_declared = declared_hop(*other).known();
+      const bool other_is_declared = hop_in_criteria(*other).known();
       const bool other_supports_no_more = !carries_less(declared, supported_by_both_ends(*other));
       if (other_is_declared || other_supports_no_more || is_faster_for_other_gpus) return false;
     }
@@ -143,7 +150,9 @@ void add_hop_facts(const Context& context, const RunMetrics& run, std::vector<Ch
   for (const GpuRecord& gpu : run.facts.gpus) {
     for (const Hop* hop : judge.path_of(gpu.gpu)) {
       std::optional<Check> check = judge.judge(*hop);
-      if (check && judged.insert(check->part).second) facts.push_back(std::move(*check));
+      if (!check || judged.contains(check->part)) continue;
+      judged.insert(check->part);
+      facts.push_back(std::move(*check));
     }
     if (std::optional<Check> count = judge.count_hops(gpu)) facts.push_back(std::move(*count));
   }

@@ -23,11 +23,13 @@ class HighestLimits {
     raise(only_criteria_fail_ && limit.source != Source::criteria ? limits.warn : limits.fail, limit);
   }
   void warn_under(const Limit& limit) { raise(limits.warn, limit); }
-  void normal_is(double rate) { limits.normal = std::fmax(limits.normal, rate); }
+  /// Offers a rate that a healthy part should give. The highest one is kept.
+  void offer_normal_rate(double rate) { limits.normal = std::fmax(limits.normal, rate); }
 
   Limits limits;
 
  private:
+  /// Replaces `known` if the offered limit is higher. An offer of NaN or 0 is ignored.
   static void raise(Limit& known, const Limit& offered) {
     const bool is_higher = std::isnan(known.value) || offered.value > known.value;
     if (offered.value > 0 && is_higher) known = offered;
@@ -38,18 +40,24 @@ class HighestLimits {
 
 /// Returns the limit that lies `gap` under a reference. For example, a gap of 0.1 under 50 GB/s gives 45.
 Limit gap_under(double reference, double gap, Source source) {
-  return {reference * (1 - gap), reference, source};
+  return {.value = reference * (1 - gap), .reference = reference, .source = source};
+}
+
+/// Returns the limit at a share of a reference. For example, a share of 0.65 of 63 GB/s gives 41.
+Limit share_of(double reference, double share, Source source) {
+  return {.value = share * reference, .reference = reference, .source = source};
 }
 
 bool is_alone_and_near(const MetricKey& key) {
   return key.scope == Scope::solo && key.placement == Placement::near;
 }
 
-/// Adds the limits that follow from the baseline of the peers. A class with only one node gives none.
+/// Adds the limits that follow from the level of the peers, and records their level and median. A class with
+/// only one node gives nothing.
 void add_class_limits(const Level& level, const MetricKey& key, const Tolerance& gaps,
                       HighestLimits& highest) {
   if (level.nodes < 2) return;
-  highest.normal_is(level.level);
+  highest.offer_normal_rate(level.level);
   highest.limits.class_median = level.median;
   const TestSpec& spec = spec_of(key.test);
   if (spec.yields == Yields::time) {
@@ -77,10 +85,10 @@ bool add_criteria_limits(const Context& context, const Part& part, MetricId id, 
     if (std::isnan(rate)) continue;
     named = true;
     if (line.kind != RateLine::expected) {
-      highest.fail_under({rate, rate, Source::criteria});
+      highest.fail_under({.value = rate, .reference = rate, .source = Source::criteria});
       continue;
     }
-    highest.normal_is(rate);
+    highest.offer_normal_rate(rate);
     highest.fail_under(gap_under(rate, context.criteria->tolerance.fail, Source::criteria));
     highest.warn_under(gap_under(rate, context.criteria->tolerance.warn, Source::criteria));
   }
@@ -94,21 +102,24 @@ Limit host_link_floor(const Context& context, const RunMetrics& run, GpuPosition
   if (gpu.host_link == HostLink::c2c) {
     const double reported = gpu.health.c2c_bytes_per_second;
     const double rate = reported > 0 ? reported : thresholds.slowest_c2c_gb_per_s * gigabyte;
-    return {thresholds.c2c_floor * rate, rate, Source::floor};
+    return share_of(rate, thresholds.c2c_floor, Source::floor);
   }
   const double rate = link_bytes_per_second(floor_link(run, position, context.criteria));
-  return rate > 0 ? Limit{thresholds.pcie_floor * rate, rate, Source::floor} : Limit{};
+  return rate > 0 ? share_of(rate, thresholds.pcie_floor, Source::floor) : Limit{};
 }
 
+/// The built-in floor of a copy inside the GPU. For example, a memory peak of 4,000 GB/s allows copies of
+/// 2,000, and the floor is 1,000.
 Limit gpu_memory_floor(const GpuRecord& gpu) {
   // The peak counts reads and writes together. A copy does both for each byte, so it gets half of the peak at
   // most.
   const double peak = gpu.memory_peak_bytes_per_second / 2;
-  return {thresholds.gpu_memory_floor * peak, peak, Source::floor};
+  return share_of(peak, thresholds.gpu_memory_floor, Source::floor);
 }
 
-/// The level of a GPU's siblings: the upper quartile of the node's GPUs with the same model and link.
-/// It is NaN if the GPU has no sibling.
+/// Returns the upper quartile of one rate over the node's GPUs that have this GPU's model and link, itself
+/// included. It is NaN if fewer than two of them have the rate. `run` is the run that is being judged, and
+/// shows this GPU's model and link.
 double sibling_level(const History& history, const RunMetrics& run, GpuPosition gpu, MetricId id) {
   std::vector<double> rates;
   Part other{Part::gpu, {gpu}};
@@ -126,8 +137,8 @@ double sibling_level(const History& history, const RunMetrics& run, GpuPosition 
   return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
 }
 
-/// The same for host memory. The siblings are the NUMA nodes on which the survey had the same number of
-/// cores.
+/// Returns the upper quartile of one host-memory rate over the NUMA nodes on which the survey had as many
+/// cores as on this one. It is NaN if fewer than two of them have the rate.
 double sibling_memory_level(const History& history, const Part& memory, MetricId id) {
   const std::vector<NumaNode>& nodes = history.hardware().facts.numa_nodes;
   const NumaNode& own = *std::ranges::find(nodes, NumaId{memory.number}, &NumaNode::os_index);
@@ -140,8 +151,8 @@ double sibling_memory_level(const History& history, const Part& memory, MetricId
   return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
 }
 
-/// On a node without peers, a part that is far slower than its siblings only gets a warning. The difference
-/// may be by design, and only peers could show that it is not.
+/// Adds a limit that warns 35% under the siblings, for a rate alone on a node without peers. It only warns
+/// because the difference may be by design, and only peers could show that it is not.
 void add_sibling_warning_without_peers(const History& history, const RunMetrics& run, const Part& part,
                                        MetricId id, HighestLimits& highest) {
   const MetricKey& key = all_metrics()[id];
@@ -151,6 +162,8 @@ void add_sibling_warning_without_peers(const History& history, const RunMetrics&
   highest.warn_under(gap_under(siblings, thresholds.deepest_dip, Source::siblings));
 }
 
+/// Offers a built-in floor as a limit for failure. It is also recorded by itself, because waivers need it
+/// even if another limit is higher.
 void add_floor(const Limit& floor, HighestLimits& highest) {
   highest.limits.floor = floor.value;
   highest.fail_under(floor);
@@ -163,7 +176,7 @@ void add_copy_limits(const Context& context, const RunMetrics& run, GpuPosition 
                      const Level& level, const Tolerance& gaps, HighestLimits& highest) {
   add_floor(host_link_floor(context, run, gpu), highest);
   const double usual = usual_bytes_per_second(floor_link(run, gpu, context.criteria));
-  highest.warn_under({thresholds.warning_share_of_usual * usual, usual, Source::floor});
+  highest.warn_under(share_of(usual, thresholds.warning_share_of_usual, Source::floor));
 
   const double siblings = sibling_level(context.history, run, gpu, id);
   const Limit under_siblings = gap_under(siblings, gaps.fail, Source::siblings);
@@ -175,14 +188,17 @@ void add_copy_limits(const Context& context, const RunMetrics& run, GpuPosition 
   } else {
     highest.fail_under(under_siblings);
   }
-  if (level.nodes < 2 || whole_class_has_pattern) highest.normal_is(siblings);
+
+  // Where the peers do not show what a healthy GPU gives, the siblings do. If that gives no rate either, or
+  // one that would itself warn, the usual rate of the link is taken.
+  if (level.nodes < 2 || whole_class_has_pattern) highest.offer_normal_rate(siblings);
   const bool is_normal_too_low = highest.limits.normal < thresholds.warning_share_of_usual * usual;
   if (is_normal_too_low || std::isnan(highest.limits.normal))
-    highest.normal_is(usual > 0 ? usual : unknown_quantity);
+    highest.offer_normal_rate(usual > 0 ? usual : unknown_quantity);
 }
 
-/// The GPU's duplex rate with all GPUs busy, before the soak. If that was not measured, it is the median of
-/// the soak.
+/// Returns the rate that the soak of `run` is compared with: the GPU's duplex rate together, from that run's
+/// job or an earlier one. If that was never measured, it is the median of the soak itself.
 double rate_before_soak(const History& history, const Part& gpu, const RunMetrics& run) {
   const Latest duplex = history.latest(gpu, {.metric = metric_id({TestKind::duplex, Scope::node})}, &run);
   if (duplex.run != nullptr) return duplex.result.value;
@@ -191,14 +207,15 @@ double rate_before_soak(const History& history, const Part& gpu, const RunMetric
   return soak.own_rate(Direction::h2d) + soak.own_rate(Direction::d2h);
 }
 
-/// The limits of one GPU that need no other node.
+/// Adds the limits of one GPU that need no other node: built-in floors, its siblings, and for a soak its own
+/// earlier rate. Apart from the soak, only rates alone from near memory have such limits.
 void add_gpu_limits(const Context& context, const RunMetrics& run, const Part& part, MetricId id,
                     const Level& level, const Tolerance& gaps, HighestLimits& highest) {
   const MetricKey& key = all_metrics()[id];
   const GpuPosition gpu = part.gpus.front();
   if (key.test == TestKind::soak) {
     const double before = rate_before_soak(context.history, part, run);
-    highest.fail_under({thresholds.soak_floor * before, before, Source::past});
+    highest.fail_under(share_of(before, thresholds.soak_floor, Source::past));
   }
   if (!is_alone_and_near(key)) return;
   if (key.test == TestKind::copy) add_copy_limits(context, run, gpu, id, level, gaps, highest);
@@ -216,14 +233,16 @@ void add_gpu_limits(const Context& context, const RunMetrics& run, const Part& p
   if (key.variant == Variant::kernel) add_floor(floor, highest);
 }
 
-/// A GPU that the criteria declare to have a slower link than its peers is slower by design. This is the
-/// share of the baseline that such a part can reach: for example 0.5 for x8 in a class with x16.
+/// Returns the share of the level that a part can reach, if the criteria declare a slower link for it than
+/// its peers have. For example, it is 0.5 for x8 in a class with x16. It is 1 for any other part, and the
+/// slowest GPU counts for a part with several. The context must have criteria.
 double share_for_declared_link(const Context& context, const Part& part, const RunMetrics& run) {
   double share = 1;
   for (const GpuPosition gpu : part.gpus) {
     const UsualGpu* usual = context.peers.usual_gpu(context.history.hardware(), gpu);
     const std::optional<PcieLink> declared = context.criteria->link.at(gpu);
     if (usual == nullptr || !usual->link.known() || !declared) continue;
+    // A link that runs faster than declared is held to what it runs at.
     const double own =
         std::fmax(link_bytes_per_second(*declared), link_bytes_per_second(run.gpus[gpu].bottleneck));
     share = std::min(share, own / link_bytes_per_second(usual->link));
@@ -231,7 +250,8 @@ double share_for_declared_link(const Context& context, const Part& part, const R
   return share;
 }
 
-/// The baseline that the class had at the time of `run`. Empty if that is today's baseline, or is unknown.
+/// Returns the level that the class had at the time of `run`. It has no nodes if it is unknown, or if it is
+/// today's level or the one in `context`.
 Level level_at_time_of(const RunMetrics& run, const Context& context, const Part& part, MetricId id) {
   const RunMetrics& hardware = context.history.hardware();
   const Peers* peers = context.classes.peers_at(hardware, run);
@@ -240,12 +260,14 @@ Level level_at_time_of(const RunMetrics& run, const Context& context, const Part
   return levels == nullptr ? Level{} : (*levels)[id];
 }
 
-/// The baseline that a value of this run is compared with.
+/// Returns the level that a value of this run is compared with. That is the higher of the level in `levels`
+/// and the one at the time of the run, lowered for a link that the criteria declare slower. It has no nodes
+/// if the value cannot be compared with peers.
 Level level_for(const Context& context, const Part& part, const Levels* levels, MetricId id,
                 const RunMetrics& run) {
   if (!is_comparable(run, part)) return {};
   Level level = levels == nullptr ? Level{} : (*levels)[id];
-  // Use the earlier baseline if it was higher. A low value must not pass because its peers got slower later.
+  // Use the earlier level if it was higher. A low value must not pass because its peers got slower later.
   const Level earlier = level_at_time_of(run, context, part, id);
   if (earlier.nodes > 1 && (std::isnan(level.level) || earlier.level > level.level)) level = earlier;
 
@@ -257,6 +279,7 @@ Level level_for(const Context& context, const Part& part, const Levels* levels, 
   return level;
 }
 
+/// Adds the fixed limits of a ratio. Neither peers nor criteria give any.
 void add_ratio_limits(Quantity ratio, HighestLimits& highest) {
   const auto built_in = [](double value) { return Limit{.value = value, .source = Source::floor}; };
   if (ratio == Quantity::overlap_gain) highest.fail_under(built_in(thresholds.least_overlap_gain));
@@ -289,6 +312,7 @@ Limits limits_of(const Context& context, const Part& part, const Levels* levels,
   const MetricId id = measurand.metric;
   const MetricKey& key = all_metrics()[id];
   const Latest latest = context.history.latest(part, measurand);
+  // Some limits depend on the run that gave the value. Without a value, the present hardware stands in.
   const RunMetrics& run = latest.run == nullptr ? context.history.hardware() : *latest.run;
   const Level level = level_for(context, part, levels, id, run);
   const Tolerance gaps = gaps_of(key.test, level.scatter,
@@ -301,7 +325,7 @@ Limits limits_of(const Context& context, const Part& part, const Levels* levels,
   if (part.kind == Part::gpu) add_gpu_limits(context, run, part, id, level, gaps, highest);
   if (level.nodes < 2 && (part.kind == Part::gpu || part.kind == Part::memory))
     add_sibling_warning_without_peers(context.history, run, part, id, highest);
-  // If the whole class has become slower, its peers hide the loss. So warn against its best baseline too.
+  // If the whole class has become slower, its peers hide the loss. So warn against its best level too.
   if (spec_of(key.test).repeatability != Repeatability::host_dependent && level.best > level.level)
     highest.warn_under(gap_under(level.best, gaps.fail, Source::past));
   return highest.limits;

@@ -21,8 +21,8 @@ struct Context {
 struct Limits {
   Limit fail;  ///< A value under it is low
   Limit warn;
-  double floor = unknown_quantity;
-  double normal = unknown_quantity;
+  double floor = unknown_quantity;   ///< The built-in one, where it applies
+  double normal = unknown_quantity;  ///< What a healthy part gives, as far as is known
   double class_median = unknown_quantity;
   /// Only for confirming other rates. Kernel copies, and two variants of the device copy, have no floor or
   /// sibling limit. But if such a rate is under the limit of a similar copy, it helps to confirm that this
@@ -30,14 +30,18 @@ struct Limits {
   double agrees_under = unknown_quantity;
 };
 
-/// How far under the baseline of its class a rate may be before it warns, and before it fails. For example,
-/// with a scatter of 2% and the default tolerance, it warns from 4.5 x 2% = 9% and fails from 10%.
+/// Returns how far under the level of its class a rate may be before it warns, and before it fails. Each gap
+/// is 4.5 times the scatter, up to a cap, but never less than in `least`. For example, with a scatter of 2%
+/// and the default tolerance, it warns from 4.5 x 2% = 9% and fails from 10%.
 Tolerance gaps_of(TestKind test, double scatter, const Tolerance& least);
 
-/// `levels` holds the part's baselines in its class, and may be null.
+/// Returns the highest limits that apply to one rate or ratio of a part. `levels` holds the part's levels in
+/// its class, and may be null.
 Limits limits_of(const Context& context, const Part& part, const Levels* levels, const Measurand& measurand);
 
-/// The link that a GPU's built-in floor is based on. Unknown where the host link is not PCIe.
+/// Returns the link that a GPU's built-in floor is based on. That is the slowest hop of its path, or the
+/// `link` of the criteria if that is slower. In a guest it is at most Gen5. It is unknown if the host link is
+/// not PCIe.
 PcieLink floor_link(const results::RunMetrics& run, GpuPosition gpu, const ClassCriteria* criteria);
 
 }  // namespace linksurvey::check

@@ -27,14 +27,17 @@ ErrorLimits limits_of_corrected_errors(const RunMetrics& run, const Hop& hop) {
   const double gigabytes = bytes_moved(run, part_of(run.facts, hop)) / gigabyte;
   const double allowance = thresholds.stray_errors + gigabytes / thresholds.gigabytes_for_each_stray;
   // Gen6 retries far more often by design, and no real machine has shown yet how much is healthy.
-  if (hop.loaded.generation > 5) return {.warn = allowance};
+  const bool is_gen6_or_later = hop.loaded.generation >= 6;
+  if (is_gen6_or_later) return {.warn = allowance};
   return {.warn = allowance, .fail = thresholds.failing_multiple_of_strays * allowance};
 }
 
 /// The replays that DCGM's health watch allows in that time, such as 30 in a minute at Gen5 x16. A shorter
 /// run counts as a minute. NaN if the link is not known.
 double replays_that_dcgm_allows(PcieLink link, double seconds) {
-  const double bits = 8 * link_bytes_per_second(link) * std::max(seconds, 60.0);
+  constexpr double bits_in_byte = 8;
+  constexpr double least_seconds = 60;
+  const double bits = bits_in_byte * link_bytes_per_second(link) * std::max(seconds, least_seconds);
   return bits > 0 ? thresholds.replays_for_each_bit * bits : unknown_quantity;
 }
 
@@ -61,8 +64,9 @@ void add_corrected_errors(const RunMetrics& run, const Hop& hop, const GpuHealth
   add_count(run, hop, Quantity::pcie_errors, highest, limits_of_corrected_errors(run, hop), facts);
 }
 
-/// One uncorrected error warns. The GPU's count may include corrected ones, so only the kernel's count can
-/// fail.
+/// Adds the check on uncorrected errors, of which one is enough to warn. The GPU's count may include
+/// corrected ones, so only the kernel's count can fail. The check shows the kernel's count if that fails, and
+/// otherwise the higher of the two.
 void add_uncorrected_errors(const RunMetrics& run, const Hop& hop, const GpuHealth& by_gpu,
                             std::vector<Check>& facts) {
   const std::int64_t by_kernel = rise(hop.uncorrectable_before, hop.uncorrectable_after);
@@ -108,8 +112,8 @@ bool has_lost_a_counter(const RunMetrics& run, const GpuRecord& gpu) {
   });
 }
 
-/// A lost counter may have hidden errors, so it leaves the GPU incomplete. A GPU or a run that did not finish
-/// never read its counters again, and gets no such check.
+/// Adds the check `counters`, which leaves the GPU incomplete if a counter was lost, because that may hide
+/// errors. A GPU or a run that did not finish never read its counters again, and gets no such check.
 void add_counters_check(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& facts) {
   if (gpu.state != GpuState::ready || run.facts.node.ending != Ending::finished) return;
   facts.push_back(text_check(&run, {Part::gpu, {gpu.gpu}}, Quantity::counters,

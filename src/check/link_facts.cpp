@@ -20,6 +20,7 @@ class PathFacts {
     for (const GpuRecord& gpu : run.facts.gpus) paths_.push_back(results::link_path(run, gpu.gpu));
   }
 
+  /// Adds all checks on one GPU's path to the host.
   void add(const GpuRecord& gpu) {
     if (paths_[gpu.gpu].trained.known()) {
       add_path(gpu);
@@ -33,6 +34,7 @@ class PathFacts {
   }
 
  private:
+  /// Returns the fastest path of the node's GPUs that have this GPU's model, itself included.
   PcieLink best_path_of_like_gpus(const GpuRecord& gpu) const {
     PcieLink best;
     for (const GpuRecord& other : run_.facts.gpus) {
@@ -47,8 +49,9 @@ class PathFacts {
     Source source = Source::none;
   };
 
-  /// The link that the GPU's path should have: what the criteria declare, or else what its peers or the
-  /// node's other GPUs have. `peers` is null if no other node has such a path.
+  /// Returns the link that the GPU's path should have: what the criteria declare, or else what its peers
+  /// have. The node's other GPUs count only where the ports hide the design. `peers` is null if no other node
+  /// has such a path. With nothing to compare with, it returns the GPU's own path and no source.
   WantedLink wanted_path(const GpuRecord& gpu, const UsualGpu* peers) const {
     if (const PcieLink declared = declared_link(context_, gpu.gpu); declared.known())
       return {declared, Source::criteria};
@@ -79,8 +82,8 @@ class PathFacts {
     facts_.push_back(std::move(check));
   }
 
-  /// For a GPU whose PCIe path the run did not read. That matters only if the criteria declare a path. The
-  /// GPU is then incomplete, or fails if its host link is of another kind.
+  /// Adds a check for a GPU whose PCIe path the run did not read, but only if the criteria declare a path.
+  /// The GPU is then incomplete, or fails if its host link is of another kind.
   void add_unread_path(const GpuRecord& gpu) {
     const PcieLink declared = declared_link(context_, gpu.gpu);
     if (!declared.known() || gpu.state != GpuState::ready) return;
@@ -88,19 +91,23 @@ class PathFacts {
       add_host_link(gpu, HostLink::pcie);
       return;
     }
-    facts_.push_back(text_check(&run_, {Part::gpu, {gpu.gpu}}, Quantity::link, "", link_name(declared),
-                                Status::incomplete, Source::criteria));
+    facts_.push_back(text_check(&run_, {Part::gpu, {gpu.gpu}}, Quantity::link, /*text=*/"",
+                                /*wanted=*/link_name(declared),
+                                /*otherwise=*/Status::incomplete, Source::criteria));
     facts_.back().doubt = Doubt::no_result;
   }
 
   /// Adds the check `slot`, which compares the path with what the GPU itself supports. Many servers give a
   /// GPU less by design, so that only warns. An eighth or less fails, such as x2 for a GPU with 16 lanes.
+  /// There is no such check if the criteria declare the link.
   void add_slot(const GpuRecord& gpu) {
     if (!gpu.supported.known() || declared_link(context_, gpu.gpu).known()) return;
+    // No processor has ports above Gen5, so a Gen6 GPU is only expected to get Gen5.
     const auto host_generation = static_cast<int>(thresholds.highest_host_generation);
     const PcieLink normal{std::min(gpu.supported.generation, host_generation), gpu.supported.width};
     Check check = link_check(run_, {Part::gpu, {gpu.gpu}}, Quantity::slot, paths_[gpu.gpu].trained, normal,
                              Source::floor);
+    // `link_check` has failed any path that is slower than normal. Make that limit the one that warns.
     check.warn = check.fail;
     // A value fails only under its limit, so the limit lies just above the share that has to fail.
     constexpr double just_above = 1.001;

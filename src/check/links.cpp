@@ -15,13 +15,13 @@ Check link_check(const results::RunMetrics& run, Part part, Quantity quantity, P
   Check check{.part = std::move(part),
               .quantity = quantity,
               .value = link_bytes_per_second(link),
-              .fail = {wanted_rate, wanted_rate, source},
+              .fail = {.value = wanted_rate, .reference = wanted_rate, .source = source},
               .value_text = link_name(link),
               .limit_text = link_name(wanted),
               .run = &run};
   if (check.is_low()) check.status = Status::fail;
-  // A GPU that moved more than this link can carry had a faster link earlier in the run. So the link dropped
-  // during the soak, and only a run with as hard a soak can clear it.
+  // A GPU that moved more than this link can carry had a faster link earlier in the run. If the run had a
+  // soak, that may have made the link drop, so only a run with as hard a soak can clear it.
   if (run.gpus[check.part.gpus.front()].fastest > check.value) check.soak = soak_of(run);
   return check;
 }
@@ -57,6 +57,7 @@ bool may_be_capped_by_design(const Hop& hop) {
 
 bool is_in_guest(const NodeResult& node, const GpuRecord& gpu) {
   if (gpu.is_in_guest()) return true;
+  // A GPU's first hop is its own link. A guest sees no port above it, or an invented one with 32 lanes.
   const auto own_hop = std::ranges::find(node.hops, gpu.gpu, &Hop::gpu);
   if (own_hop == node.hops.end()) return false;
   return own_hop->upper_pci.empty() || own_hop->upper_supported.width > widest_real_port;

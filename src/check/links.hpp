@@ -6,7 +6,8 @@
 
 namespace linksurvey::check {
 
-/// A check that fails if `link` carries less than `wanted`.
+/// Returns a check that fails if `link` carries less than `wanted`. If the link slowed down during a run with
+/// a soak, the check records that only as hard a soak can clear it.
 Check link_check(const results::RunMetrics& run, Part part, Quantity quantity, PcieLink link, PcieLink wanted,
                  Source source);
 
@@ -20,7 +21,8 @@ bool is_invented_port(PcieLink supported, PcieLink running);
 /// Whether the hop's upper end is visible, and is not invented.
 bool has_real_ends(const Hop& hop);
 
-/// The best link that both ends of the hop support. What they do not tell is taken from the running link.
+/// Returns the best link that both ends of the hop support. If an end does not report its speed or its width,
+/// that is taken from the running link. A hop without real ends gives its running link.
 PcieLink supported_by_both_ends(const Hop& hop);
 
 /// Whether the hop's speed is under what its ends claim, and the run could not see if the board caps it.

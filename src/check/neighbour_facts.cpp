@@ -8,6 +8,7 @@
 namespace linksurvey::check {
 namespace {
 
+/// Whether the device is a NIC or a drive, its link and both ends of it are known, and its port is real.
 bool can_judge_link(const Neighbour& device) {
   if (device.kind() == Variant::none) return false;
   if (!device.link.known() || !device.supported.known() || !device.port_supported.known()) return false;
@@ -17,6 +18,7 @@ bool can_judge_link(const Neighbour& device) {
 /// "0000:1b:00" for "0000:1b:00.1". The functions of one card, such as a NIC's two ports, share one link.
 std::string card_of(const Neighbour& device) { return device.pci.substr(0, device.pci.rfind('.')); }
 
+/// Returns the GPUs that are under the same root port as the device.
 GpuList gpus_beside(const NodeResult& node, const Neighbour& device) {
   GpuList gpus;
   for (const GpuRecord& gpu : node.gpus) {
@@ -39,7 +41,8 @@ void add_neighbour_facts(const results::RunMetrics& run, std::vector<Check>& fac
     const PcieLink both_ends = weaker_link(device.supported, device.port_supported);
     Check check = link_check(run, part, Quantity::neighbour_link, device.link, both_ends, Source::floor);
     // A slow NIC or drive does not slow the GPUs' copies, so it only warns. It needs no soak to clear.
-    check.warn = std::exchange(check.fail, {});
+    check.warn = check.fail;
+    check.fail = {};
     if (check.status == Status::fail) check.status = Status::warn;
     check.soak = {};
     facts.push_back(std::move(check));

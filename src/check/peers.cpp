@@ -7,6 +7,7 @@
 namespace linksurvey::check {
 namespace {
 
+/// A negative count is unknown, and gives empty text.
 std::string count_text(int count) { return count < 0 ? "" : std::to_string(count); }
 
 std::string layout_text(const std::vector<NumaNode>& nodes) {
@@ -27,12 +28,12 @@ std::vector<HostSetting> settings_of(const results::RunMetrics& run) {
   const NodeRecord& node = run.facts.node;
   const GpuRecord no_record;
   const GpuRecord& first_gpu = run.facts.gpus.empty() ? no_record : run.facts.gpus.front();
-  return {{"the driver", node.driver_version, true, Quantity::driver},
-          {"the BIOS", node.bios, true, Quantity::bios},
-          {"the kernel", node.kernel, true},
-          {"the VBIOS", first_gpu.vbios, true},
-          {"the IOMMU mode", node.iommu, true, Quantity::iommu},
-          {"the layout", layout_text(run.facts.numa_nodes), true, Quantity::layout},
+  return {{"the driver", node.driver_version, /*is_version=*/true, Quantity::driver},
+          {"the BIOS", node.bios, /*is_version=*/true, Quantity::bios},
+          {"the kernel", node.kernel, /*is_version=*/true},
+          {"the VBIOS", first_gpu.vbios, /*is_version=*/true},
+          {"the IOMMU mode", node.iommu, /*is_version=*/true, Quantity::iommu},
+          {"the layout", layout_text(run.facts.numa_nodes), /*is_version=*/true, Quantity::layout},
           {"the governor", node.governor},
           {"the ASPM policy", node.aspm},
           {"transparent_hugepage", node.huge_pages},

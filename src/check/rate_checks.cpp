@@ -15,12 +15,13 @@ using results::RunMetrics;
 struct Vote {
   const MetricKey* key;
   bool is_low;
-  bool is_below_any_dip;
+  bool is_below_any_dip;  ///< It has lost over 35%, which is more than a dip takes
 };
 
-/// Whether enough of the part's other rates are low to confirm this one. A dip slows only a few rates. A
-/// fault slows all rates of the part, or all with one direction, one test or one placement. So each of those
-/// four sets is tried.
+/// Whether enough of the part's rates are low to confirm the rate `own`, which is one of the votes. A dip
+/// slows only a few rates. A fault slows all rates of the part, or all with one direction, one test or one
+/// placement. So each of those four sets is tried. A set confirms if at least three of its rates are low, and
+/// they are at least two thirds of it.
 bool do_other_rates_agree(const Part& part, const MetricKey& own, const std::vector<Vote>& votes) {
   const auto most_are_low = [&](auto belongs) {
     double all = 0;
@@ -28,7 +29,8 @@ bool do_other_rates_agree(const Part& part, const MetricKey& own, const std::vec
     double below_any_dip = 0;
     std::set<Placement> low_placements;
     for (const Vote& vote : votes) {
-      if (spec_of(vote.key->test).crosses != spec_of(own.test).crosses || !belongs(*vote.key)) continue;
+      const bool uses_same_hardware = spec_of(vote.key->test).crosses == spec_of(own.test).crosses;
+      if (!uses_same_hardware || !belongs(*vote.key)) continue;
       ++all;
       if (!vote.is_low) continue;
       ++low;
@@ -79,8 +81,9 @@ class PartChecks {
         part_(part),
         levels_(context.peers.levels_of(context.history.hardware(), part)),
         checks_(checks),
-        first_(checks.size()) {}
+        first_own_check_(checks.size()) {}
 
+  /// Adds the checks of all the part's rates and ratios. Then it fails the low rates that confirm each other.
   void add_all() {
     for (const MetricId id : metrics_of(part_.kind)) {
       const bool demanded = do_criteria_demand(context_, part_, id);
@@ -105,15 +108,14 @@ class PartChecks {
     const History& history = context_.history;
     for (std::size_t after = history.current_job() + 1; after > history.first_job(); --after) {
       for (const RunMetrics* run : history.job(after - 1)) {
-        if (run->asked[ratio.metric] && run->asked[metric_id({.direction = Direction::h2d})])
-          return {run, after - 1};
+        if (run->asked[ratio.metric] && run->asked[near_upload_metric()]) return {run, after - 1};
       }
     }
-    return {};
+    return {.run = nullptr};
   }
 
-  /// Each kind of soak has its own check. For example, passing a soak of 60 s does not clear a failed soak of
-  /// 600 s.
+  /// Adds a check for each kind of soak that was asked for. They are separate so that, for example, passing a
+  /// soak of 60 s does not clear a failed soak of 600 s.
   void add_soaks(bool demanded) {
     const std::vector<SoakRequest>& requests = context_.history.soak_requests();
     for (const auto& [soak, request] : requests)
@@ -136,12 +138,12 @@ class PartChecks {
     const bool has_result = attempts.run != nullptr;
     // A missing `beside` result does not make the node incomplete, unless the criteria demand that result.
     const bool is_optional = !demanded && all_metrics()[measurand.metric].test == TestKind::beside;
-    const bool applies = !is_optional && !attempts.cannot_apply &&
-                         can_measure(context_.history.hardware(), part_, measurand.metric);
+    const bool is_expected = !is_optional && !attempts.cannot_apply &&
+                             can_measure(context_.history.hardware(), part_, measurand.metric);
     // A result is outdated if a later job asked for it again and got none.
-    const bool is_outdated = has_result && attempts.job < request.first_job && applies;
-    if (is_outdated || (!has_result && (demanded || applies)))
-      add_missing_result(measurand, request, limits, attempts);
+    const bool is_outdated = has_result && attempts.job < request.outdates_jobs_before && is_expected;
+    const bool is_missing = !has_result && (demanded || is_expected);
+    if (is_outdated || is_missing) add_missing_result(measurand, request, limits, attempts);
     if (!has_result) return;
 
     // If a harder soak gave the result, that soak has its own check, and this one would repeat it.
@@ -153,7 +155,7 @@ class PartChecks {
     if (!is_replaced_soak && !is_outdated_pass) checks_.push_back(std::move(check));
   }
 
-  Check check_of(const Measurand& measurand, const Limits& limits) const {
+  Check check_without_result(const Measurand& measurand, const Limits& limits) const {
     return {.part = part_,
             .quantity = measurand.quantity,
             .metric = measurand.metric,
@@ -165,20 +167,22 @@ class PartChecks {
             .class_median = limits.class_median};
   }
 
+  /// Adds an incomplete check that says why there is no result. If a run was disturbed, it shows that run's
+  /// value.
   void add_missing_result(const Measurand& measurand, const Request& request, const Limits& limits,
                           const Attempts& attempts) {
-    Check& gap = checks_.emplace_back(check_of(measurand, limits));
-    gap.status = Status::incomplete;
-    gap.doubt = attempts.doubt;
-    gap.value = attempts.disturbed_value;
-    gap.run = attempts.disturbed_run;
-    gap.asked_by = request.run;
+    Check& check = checks_.emplace_back(check_without_result(measurand, limits));
+    check.status = Status::incomplete;
+    check.doubt = attempts.doubt;
+    check.value = attempts.disturbed_value;
+    check.run = attempts.disturbed_run;
+    check.asked_by = request.run;
   }
 
-  /// Returns the check of a measured value, with its status. A rate is also recorded in `votes_`, for
-  /// `confirm_by_other_rates`.
+  /// Returns the check of a measured value, with its status. A rate that peers can fail is also recorded in
+  /// `votes_`, for `confirm_by_other_rates`.
   Check result_check(const Measurand& measurand, const Limits& limits, Attempts attempts) {
-    Check check = check_of(measurand, limits);
+    Check check = check_without_result(measurand, limits);
     check.value = attempts.value;
     check.run = attempts.run;
     check.lowest_run = attempts.lowest_run;
@@ -193,11 +197,13 @@ class PartChecks {
       check.status = Status::warn;
     }
     check.attempts = std::move(attempts.values);
-    if (measurand.quantity == Quantity::rate && can_fail_by_peers(measurand.metric)) add_vote(check, limits);
+    if (measurand.quantity == Quantity::rate && can_fail_by_peers(measurand.metric))
+      record_vote(check, limits);
     return check;
   }
 
-  void add_vote(const Check& check, const Limits& limits) {
+  /// Records whether this rate speaks for or against a fault of the part.
+  void record_vote(const Check& check, const Limits& limits) {
     const bool is_low = check.is_low() || check.value < limits.agrees_under;
     // A rate without a limit is no evidence that the part is healthy.
     if (!is_low && limits.fail.source == Source::none) return;
@@ -206,8 +212,9 @@ class PartChecks {
     votes_.push_back({&all_metrics()[check.metric], is_low, is_below_any_dip});
   }
 
+  /// Turns each unconfirmed low rate of this part into a failure, if enough of the part's rates are low too.
   void confirm_by_other_rates() {
-    for (Check& check : std::span(checks_).subspan(first_)) {
+    for (Check& check : std::span(checks_).subspan(first_own_check_)) {
       if (check.doubt != Doubt::unconfirmed || check.quantity != Quantity::rate) continue;
       if (!can_fail_by_peers(check.metric) ||
           !do_other_rates_agree(part_, all_metrics()[check.metric], votes_))
@@ -222,11 +229,12 @@ class PartChecks {
   const Part& part_;
   const Levels* levels_;
   std::vector<Check>& checks_;
-  std::size_t first_;
+  std::size_t first_own_check_;  ///< The checks before this index belong to other parts
   std::vector<Vote> votes_;
 };
 
-/// Adds the parts that only the criteria can judge: each uplink, and all GPUs together.
+/// Adds the parts that lines of the criteria need: all GPUs together, and the uplinks unless `parts` has them
+/// already.
 void add_parts_for_criteria(const RunMetrics& hardware, std::vector<Part>& parts) {
   if (std::ranges::count(parts, Part::uplink, &Part::kind) == 0) {
     for (GpuList& gpus : results::uplink_groups(hardware)) parts.push_back({Part::uplink, std::move(gpus)});
@@ -236,8 +244,8 @@ void add_parts_for_criteria(const RunMetrics& hardware, std::vector<Part>& parts
   if (!all.empty()) parts.push_back({Part::all_gpus, std::move(all)});
 }
 
-/// A line of the criteria that applies to none of the node's parts makes the node incomplete. An example is a
-/// line about pairs on a node with one GPU.
+/// Adds an incomplete check on the node for each line of the criteria that applies to none of its parts. An
+/// example is a line about pairs on a node with one GPU.
 void add_lines_without_parts(const Context& context, const std::vector<Part>& parts,
                              std::vector<Check>& checks) {
   for (const RateLine& line : context.criteria->rates) {
@@ -248,7 +256,7 @@ void add_lines_without_parts(const Context& context, const std::vector<Part>& pa
     if (std::ranges::any_of(parts, fits)) continue;
     const double rate = line.rates.values.front();
     checks.push_back({.metric = line.metric,
-                      .fail = {rate, rate, Source::criteria},
+                      .fail = {.value = rate, .reference = rate, .source = Source::criteria},
                       .status = Status::incomplete,
                       .doubt = Doubt::no_result});
   }

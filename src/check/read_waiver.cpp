@@ -32,17 +32,20 @@ struct WaivableCode {
   std::string_view name;
   WaiverScope mildest;            ///< What it names without `what`
   std::vector<Quantity> choices;  ///< What `what` can name instead
-  /// The codes that stand for a rate under its built-in floor allow more, since the floor is far down
-  /// already.
+  /// The loss that it accepts without `max_percent`. A code for a rate under its built-in floor accepts more
+  /// than usual, because such a rate has already lost much.
   double max_loss = usual_max_loss;
 };
 
+/// Returns the metrics that cross the host link, and for whose key `wanted` returns true.
 template <class Predicate>
 MetricSet link_rates_where(Predicate wanted) {
   return metrics_where(
       [&](const MetricKey& key) { return spec_of(key.test).crosses == Crosses::host_link && wanted(key); });
 }
 
+/// Lists the codes that a waiver may have. Each entry gives the code, the checks that it names (first
+/// quantities, then rates), the choices for `what`, and the loss that it accepts.
 std::vector<WaivableCode> waivable_codes() {
   using enum Quantity;
   const MetricSet all = MetricSet().set();
@@ -95,6 +98,7 @@ std::vector<WaivableCode> waivable_codes() {
   };
 }
 
+/// Returns the entry for the key `code`, and refuses a code that is unknown or cannot be waived.
 const WaivableCode& read_code(const Setting& code) {
   static const std::vector<WaivableCode> codes = waivable_codes();
   if (const std::string name = lower_case(trimmed(code.text())); name == "unconfirmed" || name == "dip")
@@ -142,13 +146,15 @@ WaiverScope read_what(const Setting& what, const WaivableCode& code) {
 }
 
 /// Reads how much the waiver accepts, from `max_percent`, `link` and `max_count`, or sets their defaults. A
-/// key that has no effect on the waiver's checks is recorded, so that the user can be told.
+/// key that is not meant for the waiver's checks is recorded in `unused_keys`, so that the user can be told.
 void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver) {
   const WaiverScope& scope = waiver.scope;
   const bool names_links = std::ranges::any_of(scope.quantities, is_link_state);
+  // A waiver of `disturbed` names rates too, by the reason why they are in doubt.
   const bool names_rates = scope.rates.any() || std::ranges::count(scope.doubts, Doubt::busy_host) > 0;
-  const bool names_gpus = std::ranges::any_of(scope.quantities, [](Quantity quantity) {
-    return is_among(quantity, Quantity::missing, Quantity::error) || quantity == Quantity::wrong_data;
+  const bool names_gpu_faults = std::ranges::any_of(scope.quantities, [](Quantity quantity) {
+    return quantity == Quantity::missing || quantity == Quantity::hang || quantity == Quantity::error ||
+           quantity == Quantity::wrong_data;
   });
   const bool names_errors = std::ranges::any_of(scope.quantities, is_link_counter);
   const bool names_events = std::ranges::any_of(scope.quantities, is_health);
@@ -168,14 +174,15 @@ void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver)
     if (!names_links) waiver.unused_keys.emplace_back("link");
   }
   waiver.max_count = names_errors ? usual_max_errors : no_max_count;
-  if (names_gpus) waiver.max_count = std::max<std::int64_t>(1, std::ssize(waiver.gpus));
+  if (names_gpu_faults) waiver.max_count = std::max<std::int64_t>(1, std::ssize(waiver.gpus));
   if (const Setting* count = table.find("max_count")) {
     waiver.max_count = count->integer(1, no_max_count);
-    if (!names_gpus && !names_errors && !names_events) waiver.unused_keys.emplace_back("max_count");
+    if (!names_gpu_faults && !names_errors && !names_events) waiver.unused_keys.emplace_back("max_count");
   }
 }
 
-/// The last day as text if it is past, and otherwise empty.
+/// Reads the key `until`. It returns that day as text, such as "2030-12-31", if the waiver has expired, and
+/// empty text if not.
 std::string read_end(const Setting& until) {
   const std::chrono::year_month_day last = until.date();
   const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());

@@ -18,8 +18,8 @@ constexpr std::size_t max_outliers = 24;
 constexpr double kernel_copy_share = 0.93;
 constexpr double duplex_share = 1.65;
 
-/// A rate that is this far under the expected one is measured again. That is about half of the gap at which
-/// it fails.
+/// Returns how far a rate must be under the expected one to be measured again: 5% for a steady test, and 6%
+/// for any other. That is about half of the gap at which it fails.
 double least_outlier_gap(TestKind test) {
   return spec_of(test).repeatability == Repeatability::steady ? 0.05 : 0.06;
 }
@@ -55,10 +55,7 @@ class LoneNode {
   void add_rows(const Check& check, std::vector<std::size_t>& rows) const {
     if (check.quantity == Quantity::rate) add_rows(check.part, all_metrics()[check.metric], rows);
     if (check.quantity != Quantity::near_over_far) return;
-    for (const MetricKey& near :
-         {MetricKey{.direction = Direction::h2d}, MetricKey{.direction = Direction::d2h},
-          MetricKey{.test = TestKind::duplex}})
-      add_rows(check.part, near, rows);
+    for (const MetricKey& near : basic_near_rates) add_rows(check.part, near, rows);
   }
 
  private:
@@ -77,13 +74,15 @@ class LoneNode {
 /// Whether the check did not pass because of its value, and not because its result is missing or disturbed.
 bool is_under_a_limit(const Check& check) { return check.status != Status::pass && check.has_usable_value(); }
 
-/// The rate that the part's related rates predict. For example, duplex should be 1.65 times a copy. If that
-/// is wrong for some platform, the only cost is one more measurement.
+/// Returns what the part's related rates predict for the rate `own`, or NaN if its test has no such rule. For
+/// example, duplex should be 1.65 times the faster one-way copy. If that is wrong for some platform, the only
+/// cost is one more measurement.
 double rate_expected_from_related_rates(const RunMetrics& run, const Part& part, const MetricKey& own) {
   const auto rate_of = [&](TestKind test, Direction direction, Variant variant = Variant::none) {
     const std::optional<MetricId> id = find_metric({test, own.scope, own.placement, direction, variant});
     return id ? result_in(run, part, {.metric = *id}).value : unknown_quantity;
   };
+  // Inside the GPU, memcpy and the kernel should be equally fast. The variant float3 has no such rule.
   if (own.test == TestKind::device_copy && own.variant != Variant::float3)
     return std::fmax(rate_of(own.test, Direction::none, Variant::memcpy),
                      rate_of(own.test, Direction::none, Variant::kernel));
@@ -96,8 +95,8 @@ double rate_expected_from_related_rates(const RunMetrics& run, const Part& part,
   return own.test == TestKind::duplex ? duplex_share * copy : unknown_quantity;
 }
 
-/// The upper quartile of the node's parts of the same kind and number of GPUs. It is NaN if there is no other
-/// such part.
+/// Returns the upper quartile of this rate over the node's parts of the same kind and number of GPUs, its own
+/// part included. It is NaN if fewer than two have the rate.
 double rate_expected_from_similar_parts(const LoneNode& node, const Check& own) {
   std::vector<double> rates;
   for (const Check& other : node.checks()) {
@@ -109,7 +108,9 @@ double rate_expected_from_similar_parts(const LoneNode& node, const Check& own) 
   return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
 }
 
-/// If the value is an outlier, its share of the expected value, such as 0.8. Otherwise NaN.
+/// Returns how low an outlier is, as a share such as 0.8, or NaN if the value is no outlier. A value under
+/// one of its limits is an outlier, and gives its share of that limit. A rate that passes is an outlier if it
+/// is clearly under what the node's other rates predict, and gives its share of that prediction.
 double outlier_share(const LoneNode& node, const Check& check) {
   if (is_measured(check.quantity) && is_under_a_limit(check))
     return check.value / check.ordinary_limit().value;
@@ -133,6 +134,7 @@ std::vector<std::size_t> rows_that_stand_out(const NodeResult& result, const Cri
     if (const double share = outlier_share(node, check); !std::isnan(share))
       outliers.emplace_back(share, &check);
   }
+  // Keep the worst outliers, which have the lowest shares.
   std::ranges::sort(outliers);
   outliers.resize(std::min(outliers.size(), max_outliers));
   std::vector<std::size_t> rows;

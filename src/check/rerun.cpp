@@ -22,20 +22,23 @@ class Rerun {
   void add(const MetricKey& key) {
     tests_.emplace(name_of(key.test));
     placements_.emplace(name_of(key.placement));
-    loads_.insert(key.variant);
+    variants_.insert(key.variant);
     for (const ScheduledTest& row : test_schedule) {
       if (row.test == key.test && row.scope == key.scope && !runs_when_named(row, profile_))
         profile_ = row.near_from;
     }
   }
 
+  /// Makes the run's soak at least as long and as hot as this one.
   void add(const Soak& soak) { soak_ = {std::max(soak_.seconds, soak.seconds), soak_.heat || soak.heat}; }
 
+  /// Makes the profile at least as large as that run's, and takes over its --share-gpu.
   void add_profile_of(const results::RunMetrics& run) {
     profile_ = std::max(profile_, run.facts.node.profile);
     share_gpu_ = share_gpu_ || run.facts.node.share_gpu;
   }
 
+  /// Adds the tests and placements of that run. Its soak is left out, because few checks need it repeated.
   void add_tests_of(const results::RunMetrics& run) {
     for (std::string& test : split(run.facts.node.tests, ",")) {
       if (test != name_of(TestKind::soak)) tests_.insert(std::move(test));
@@ -44,14 +47,15 @@ class Rerun {
       placements_.insert(std::move(placement));
   }
 
+  /// Returns the options for `linksurvey run`, or empty text if no test was added.
   std::string options() const {
     if (tests_.empty()) return "";
     std::string text = fmt::format("--profile {} --tests {} --placement {}", name_of(profile_),
                                    fmt::join(tests_, ","), fmt::join(placements_, ","));
     if (soak_.seconds > 0) text += fmt::format(" --soak {}{}", soak_.seconds, soak_.heat ? " --heat" : "");
     // Only the user knows which folder and which command these are, so the options have placeholders.
-    if (loads_.contains(Variant::drive)) text += " --scratch FOLDER";
-    if (loads_.contains(Variant::command)) text += " --beside COMMAND";
+    if (variants_.contains(Variant::drive)) text += " --scratch FOLDER";
+    if (variants_.contains(Variant::command)) text += " --beside COMMAND";
     return share_gpu_ ? text + " --share-gpu" : text;
   }
 
@@ -60,11 +64,12 @@ class Rerun {
   std::set<std::string> tests_;
   /// The order is reversed so that "near" comes before "far".
   std::set<std::string, std::greater<>> placements_;
-  std::set<Variant> loads_;
+  std::set<Variant> variants_;
   Soak soak_;
   bool share_gpu_ = false;
 };
 
+/// Adds to `rerun` what a run needs in order to make this check again.
 void add_check(const Check& check, Rerun& rerun) {
   const results::RunMetrics* run = check.run != nullptr ? check.run : check.asked_by;
   if (run != nullptr) rerun.add_profile_of(*run);
@@ -79,7 +84,9 @@ void add_check(const Check& check, Rerun& rerun) {
   // copies.
   if (run == nullptr) return;
   rerun.add_tests_of(*run);
-  rerun.add(MetricKey{.scope = check.quantity == Quantity::shared ? Scope::pair : Scope::solo});
+  const bool needs_pairs = check.quantity == Quantity::shared;  // Only pairs show a hidden shared uplink.
+  rerun.add(MetricKey{.test = TestKind::copy, .scope = needs_pairs ? Scope::pair : Scope::solo});
+  // Link errors are cleared only by enough traffic, and a silent node owes all that its job asked for.
   if (is_link_counter(check.quantity) || check.quantity == Quantity::reported) rerun.add(soak_of(*run));
 }
 

@@ -13,12 +13,15 @@ class UsualSettings {
   UsualSettings(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts)
       : criteria_(context.criteria), peers_(context.peers), run_(run), facts_(facts) {}
 
+  /// Compares the settings that can decide a status, such as the driver, with the most common in the class.
   void compare_host_settings() {
     const std::vector<HostSetting> settings = settings_of(run_);
     for (std::size_t index = 0; index < settings.size(); ++index) {
       const HostSetting& own = settings[index];
+      // Both lists come from `settings_of`, so they have the same order. A node without peers has nothing to
+      // differ from.
       const std::string usual = peers_.nodes > 1 ? peers_.settings[index].value : "";
-      if (own.checked_as) compare({}, *own.checked_as, own.value, usual, Source::peers);
+      if (own.checked_as) compare({Part::node}, *own.checked_as, own.value, usual, Source::peers);
     }
   }
 
@@ -29,9 +32,11 @@ class UsualSettings {
     const double difference = static_cast<double>(own) / static_cast<double>(peers_.memory_bytes) - 1;
     const std::uint64_t usual =
         std::abs(difference) > thresholds.memory_size_tolerance ? peers_.memory_bytes : own;
-    compare({}, Quantity::memory, size_text(own), usual > 0 ? size_text(usual) : "", Source::peers);
+    // A class of under three nodes has no usual size. `usual` is then 0, and there is nothing to differ from.
+    compare({Part::node}, Quantity::memory, size_text(own), usual > 0 ? size_text(usual) : "", Source::peers);
   }
 
+  /// Compares the GPU's model with the node's most common one, and its VBIOS with that of its peers.
   void compare_gpu(const GpuRecord& gpu) {
     const Part part{Part::gpu, {gpu.gpu}};
     compare(part, Quantity::gpu_model, gpu.model, run_.hardware.gpu_model, Source::siblings);

@@ -16,7 +16,7 @@ namespace {
 
 using results::RunMetrics;
 
-/// About what the standard profile gives.
+/// The standard profile gives about this many checks for each GPU. The number only serves to reserve memory.
 constexpr std::size_t checks_for_each_gpu = 56;
 
 /// Every node that reported or was expected, in host order.
@@ -30,9 +30,8 @@ std::vector<FleetNode> nodes_of(const results::ResultSet& fleet,
     by_name.try_emplace(name, FleetNode{name});
     std::optional<ExpectedNode>& known = by_name.at(name).expected;
     // A node can be listed twice, under two spellings of its name. The entry of the later missed job counts.
-    if (!known || std::isnan(known->silent_since_unix_seconds) ||
-        entry.silent_since_unix_seconds > known->silent_since_unix_seconds)
-      known = entry;
+    const bool has_missed_job = known && !std::isnan(known->silent_since_unix_seconds);
+    if (!has_missed_job || entry.silent_since_unix_seconds > known->silent_since_unix_seconds) known = entry;
   }
   for (const std::string& name : also_expected) by_name.try_emplace(name, FleetNode{name});
 
@@ -43,8 +42,11 @@ std::vector<FleetNode> nodes_of(const results::ResultSet& fleet,
   return nodes;
 }
 
-/// A file keeps only the time at which a node stayed silent. The job that ran closest to that time without
-/// the node is the one that it missed.
+/// Returns the job that expected the node and got no result from it. Its time is NaN if there is no such job.
+///
+/// A file keeps only the time at which a node stayed silent. So the example run is taken from the job that
+/// started closest to that time, within a day. Imported logs are skipped. There is no example if the node did
+/// take part in that job.
 MissedJob missed_job(const results::ResultSet& fleet, const FleetNode& node) {
   if (!node.expected || std::isnan(node.expected->silent_since_unix_seconds)) return {};
   MissedJob missed{node.expected->silent_since_unix_seconds};
@@ -62,8 +64,9 @@ MissedJob missed_job(const results::ResultSet& fleet, const FleetNode& node) {
   return missed;
 }
 
-/// In a confidential mode the processor encrypts every copy, so a low rate says nothing about the link. Only
-/// the criteria can say what such a GPU should reach.
+/// Makes a measured check incomplete if it does not pass and its copies were encrypted. In a confidential
+/// mode the processor encrypts every copy, so a low rate says nothing about the link. A rate that the
+/// criteria name keeps its status, because only they can say what such a GPU should reach.
 void set_aside_encrypted_rates(NodeTable& table) {
   for (Check& check : table.checks) {
     if (!is_measured(check.quantity) || check.status == Status::pass || check.run == nullptr) continue;
@@ -80,9 +83,10 @@ void set_aside_encrypted_rates(NodeTable& table) {
   }
 }
 
+/// Returns the check `reported`, which leaves the node incomplete unless `answer` is "yes".
 Check reported_check(std::string_view answer) {
-  return text_check(nullptr, {}, Quantity::reported, std::string(answer), std::string(reported::yes),
-                    Status::incomplete);
+  return text_check(/*run=*/nullptr, {Part::node}, Quantity::reported, std::string(answer),
+                    /*wanted=*/std::string(reported::yes), /*otherwise=*/Status::incomplete);
 }
 
 }  // namespace
@@ -110,17 +114,19 @@ void FleetTables::add_node_checks(const FleetNode& node, bool is_silent, NodeTab
   std::string_view answer = reported::yes;
   if (has_no_rate && table.status() < Status::incomplete) answer = reported::no_rate;
   if (is_silent) answer = reported::not_in_latest_job;
+  // An imported log does not stand in for a survey that was expected, unless all results are imported.
   if (table.is_latest && only_imported && node.expected && has_surveys_) answer = reported::only_imported;
   table.checks.push_back(reported_check(answer));
 
   if (criteria_ == nullptr || criteria_->classes.empty()) return;
-  table.checks.push_back(text_check(table.hardware, {}, Quantity::criteria_class,
-                                    table.criteria == nullptr ? "none" : "found", "found", Status::incomplete,
-                                    Source::criteria));
+  table.checks.push_back(text_check(table.hardware, {Part::node}, Quantity::criteria_class,
+                                    table.criteria == nullptr ? "none" : "found", /*wanted=*/"found",
+                                    /*otherwise=*/Status::incomplete, Source::criteria));
 }
 
-/// Applies the waivers. Each check keeps its status without them too, because findings need both.
-void FleetTables::finish(const FleetNode& node, NodeTable& table) const {
+/// Saves each check's status as `unwaived_status`, because findings need that too, and then applies the
+/// waivers of the criteria.
+void FleetTables::apply_any_waivers(const FleetNode& node, NodeTable& table) const {
   for (Check& check : table.checks) check.unwaived_status = check.status;
   if (criteria_ != nullptr) apply_waivers(*criteria_, node.name, table.checks);
 }
@@ -130,10 +136,11 @@ void FleetTables::for_each_table(const FleetNode& node, const std::function<void
   if (node.history == nullptr) {
     NodeTable table{.checks = {reported_check(reported::never)}};
     table.checks.front().asked_by = missed.example;
-    finish(node, table);
+    apply_any_waivers(node, table);
     visit(std::move(table));
     return;
   }
+  // Facts carry over from one job to the next. The checks of rates are worked out anew after each job.
   Facts facts;
   for (History history(fleet_, *node.history, missed); history.advance();) {
     const RunMetrics& hardware = history.hardware();
@@ -152,7 +159,7 @@ void FleetTables::for_each_table(const FleetNode& node, const std::function<void
     add_rate_checks(context, table.checks);
     set_aside_encrypted_rates(table);
     add_node_checks(node, history.is_silent(), table);
-    finish(node, table);
+    apply_any_waivers(node, table);
     visit(std::move(table));
   }
 }

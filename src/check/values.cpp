@@ -13,9 +13,15 @@ using results::Availability;
 using results::Reading;
 using results::RunMetrics;
 
-/// Converts a stored rate. One that was run and has no value counts as not measured.
+/// Whether the test ran and gave rates, even if they were disturbed.
+bool has_run(Availability availability) {
+  return availability == Availability::disturbed || availability == Availability::measured;
+}
+
+/// Converts a stored rate. One that ran but has no value to judge, as after an unfinished soak, counts as not
+/// measured.
 Result result_of(const Reading& reading) {
-  const bool lacks_value = std::isnan(reading.value) && reading.availability >= Availability::disturbed;
+  const bool lacks_value = std::isnan(reading.value) && has_run(reading.availability);
   return {lacks_value ? Availability::not_measured : reading.availability, reading.value, reading.at_seconds,
           reading.foreign_cores};
 }
@@ -27,14 +33,16 @@ MetricId stored_metric(const RunMetrics& run, GpuPosition gpu, MetricId id) {
   if (key.scope != Scope::node) return id;
   const bool soaked_alone =
       key.test == TestKind::soak && run.gpus[gpu].readings[id].availability == Availability::not_asked;
-  return metric_id(results::stored_key(key, soaked_alone ? 1 : run.gpus.size()));
+  const std::size_t gpus_in_test = soaked_alone ? 1 : run.gpus.size();
+  return metric_id(results::stored_key(key, gpus_in_test));
 }
 
 /// The sum of the GPUs' rates. The total counts as measured only if all of its rates do.
 Result total_of(const RunMetrics& run, const GpuList& gpus, MetricId id) {
-  Result total{Availability::measured, 0};
+  Result total{.availability = Availability::measured, .value = 0};
   for (const GpuPosition gpu : gpus) {
     const Result own = result_of(run.gpus[gpu].readings[stored_metric(run, gpu, id)]);
+    // The enum rises from `not_asked` to `measured`, so this keeps the worst.
     total.availability = std::min(total.availability, own.availability);
     total.value += own.value;
     total.at_seconds = own.at_seconds;
@@ -43,12 +51,15 @@ Result total_of(const RunMetrics& run, const GpuList& gpus, MetricId id) {
   return total;
 }
 
+/// Whether this is the test beside a NIC or a drive. The one beside the user's command runs on all GPUs
+/// together.
 bool is_beside_neighbour(const MetricKey& key) {
   return key.test == TestKind::beside && key.scope == Scope::solo;
 }
 
 /// The total rate of a GPU and the NICs or drives on its uplink. The GPUs of the uplink ran this test one
-/// after the other, and the best total counts. If one of them has no total, the uplink has none.
+/// after the other, and the best total counts. A GPU for which no such device ran is skipped. If another
+/// GPU's total is NaN, so is the result.
 Result total_with_neighbours(const RunMetrics& run, const GpuList& gpus, MetricId id) {
   Result best;
   for (const GpuPosition gpu : gpus) {
@@ -75,23 +86,26 @@ Result rate_in(const RunMetrics& run, const Part& part, MetricId id) {
   if (part.kind == Part::memory) {
     const std::vector<NumaNode>& nodes = run.facts.numa_nodes;
     const auto numa = std::ranges::find(nodes, NumaId{part.number}, &NumaNode::os_index);
-    return numa == nodes.end() ? Result{} : result_of(run.memories[numa - nodes.begin()][id]);
+    return numa == nodes.end() ? Result{Availability::not_asked}
+                               : result_of(run.memories[numa - nodes.begin()][id]);
   }
   if (part.kind != Part::pair) return total_of(run, part.gpus, id);
+  // A pair's total is stored separately, because a GPU may have run with several partners.
   for (const results::PairReading& pair : run.pairs) {
     if (pair.metric == id && std::ranges::equal(pair.gpus, part.gpus)) return result_of(pair.reading);
   }
-  return {};
+  return {Availability::not_asked};
 }
 
-/// The rate of the better overlapped pipeline, divided by the rate of the serial pipeline.
+/// Returns the rate of the faster of the two overlapped pipelines, `staged` and `streams`, divided by the
+/// rate of the serial one. The ratio cannot apply if even a perfect overlap would gain too little to show.
 Result overlap_gain_in(const RunMetrics& run, GpuPosition position) {
   const results::GpuMetrics& gpu = run.gpus[position];
   const auto pipeline = [&](Variant variant) {
     return result_of(gpu.readings[metric_id({.test = TestKind::pipeline, .variant = variant})]);
   };
   Result gain = pipeline(Variant::staged);
-  if (gain.availability < Availability::disturbed) return gain;
+  if (!has_run(gain.availability)) return gain;
   if (gpu.possible_overlap_gain < thresholds.least_possible_overlap_gain) return {Availability::cannot_apply};
   if (std::isnan(gpu.possible_overlap_gain)) return {Availability::not_measured};
   // If a dip slowed the serial pipeline, a GPU without any overlap would seem to gain. So use the serial rate
@@ -101,31 +115,38 @@ Result overlap_gain_in(const RunMetrics& run, GpuPosition position) {
   return gain;
 }
 
-/// 1 minus the spread of the samples. For example, samples that spread by 8% give 0.92.
+/// Returns 1 minus the spread of the GPU's samples. For example, samples that spread by 8% give 0.92. The
+/// spread is over several tests. The metric `copy` chooses those inside the GPU or those over the host link,
+/// and gives the result its time and host load.
 Result steadiness_in(const RunMetrics& run, GpuPosition position, MetricId copy) {
   const results::GpuMetrics& gpu = run.gpus[position];
   Result steadiness = result_of(gpu.readings[copy]);
   const bool is_inside = all_metrics()[copy].test == TestKind::device_copy;
   const double spread = is_inside ? gpu.spreads.inside_gpu : gpu.spreads.over_link;
-  // Imported logs have no samples.
-  if (std::isnan(spread)) return {std::min(steadiness.availability, Availability::cannot_apply)};
+  // There is no spread without the samples of at least two tests. For example, imported logs have none.
+  if (std::isnan(spread)) {
+    const bool was_asked = steadiness.availability != Availability::not_asked;
+    return {was_asked ? Availability::cannot_apply : Availability::not_asked};
+  }
   steadiness.availability =
       run.facts.gpus[position].was_disturbed() ? Availability::disturbed : Availability::measured;
   steadiness.value = std::max(0.0, 1 - spread);
   return steadiness;
 }
 
+/// Returns the GPU's ratio of near to far rates in one run. `far_copy` is the metric of its far upload. If
+/// the run was asked for near and far uploads but has too few rates, the ratio cannot apply.
 Result near_over_far_in(const RunMetrics& run, GpuPosition position, MetricId far_copy) {
   const results::Readings& readings = run.gpus[position].readings;
   const double value = near_over_far([&](MetricId id) { return readings[id].value; });
   if (std::isnan(value)) {
-    const Availability near = readings[metric_id({.direction = Direction::h2d})].availability;
+    const Availability near = readings[near_upload_metric()].availability;
     const bool was_asked =
         near != Availability::not_asked && readings[far_copy].availability != Availability::not_asked;
     return {was_asked ? Availability::cannot_apply : Availability::not_asked};
   }
   // A low ratio comes from slow near copies, so their time and their host load are the ones that matter.
-  Result ratio = result_of(readings[metric_id({.direction = Direction::h2d})]);
+  Result ratio = result_of(readings[near_upload_metric()]);
   ratio.availability = readings[far_copy].availability;
   ratio.value = value;
   return ratio;
@@ -162,6 +183,7 @@ const std::vector<MetricId>& metrics_of(Part::Kind kind) {
     for (MetricId id = 0; id < metric_count; ++id) {
       const MetricKey& key = all_metrics()[id];
       if (key.test == TestKind::soak) {
+        // All GPUs soak together, but each is judged by itself. One metric stands for every soak.
         if (id == soak_metric()) lists[Part::gpu].push_back(id);
       } else if (key.test == TestKind::host_memory) {
         lists[Part::memory].push_back(id);
@@ -171,6 +193,7 @@ const std::vector<MetricId>& metrics_of(Part::Kind kind) {
       } else {
         lists[key.scope == Scope::pair ? Part::pair : Part::gpu].push_back(id);
       }
+      // These parts have the metric as well: the node total, and the total of a GPU and its neighbours.
       if (key.scope == Scope::node) lists[Part::all_gpus].push_back(id);
       if (is_beside_neighbour(key)) lists[Part::uplink].push_back(id);
     }
@@ -190,10 +213,12 @@ MetricId soak_metric() {
   return id;
 }
 
+MetricId near_upload_metric() { return metric_id({.test = TestKind::copy, .direction = Direction::h2d}); }
+
 const std::array<Measurand, 4>& gpu_ratios() {
   static const std::array<Measurand, 4> ratios{{
       {Quantity::overlap_gain, metric_id({.test = TestKind::pipeline, .variant = Variant::staged})},
-      {Quantity::steadiness, metric_id({.direction = Direction::h2d})},
+      {Quantity::steadiness, near_upload_metric()},
       {Quantity::steadiness, metric_id({.test = TestKind::device_copy, .variant = Variant::kernel})},
       {Quantity::near_over_far, metric_id({.placement = Placement::far, .direction = Direction::h2d})},
   }};
@@ -207,6 +232,7 @@ bool can_measure(const RunMetrics& hardware, const Part& part, MetricId id) {
   if (part.kind == Part::memory) return !far || hardware.facts.numa_nodes.size() > 1;
   if (key.variant == Variant::command) return !hardware.facts.node.beside_command.empty();
   if (key.test == TestKind::beside) return has_loadable_neighbour(hardware.facts, part.gpus, key.variant);
+  // Copying both ways at once takes two copy engines, unless a kernel makes the copies.
   const bool needs_two_engines = spec.directions == Directions::both_ways && !spec.needs_gpu_cores;
   return std::ranges::all_of(part.gpus, [&](GpuPosition position) {
     const GpuRecord& gpu = hardware.facts.gpus[position];
@@ -233,11 +259,11 @@ Result result_in(const RunMetrics& run, const Part& part, const Measurand& measu
 
 double near_over_far(const std::function<double(MetricId)>& rate) {
   std::vector<double> ratios;
-  for (MetricKey key : {MetricKey{.direction = Direction::h2d}, MetricKey{.direction = Direction::d2h},
-                        MetricKey{.test = TestKind::duplex}}) {
+  for (MetricKey key : basic_near_rates) {
     const double near = rate(metric_id(key));
     key.placement = Placement::far;
-    if (const double ratio = near / rate(metric_id(key)); ratio > 0) ratios.push_back(ratio);
+    const double ratio = near / rate(metric_id(key));  // It is NaN if either rate is missing.
+    if (ratio > 0) ratios.push_back(ratio);
   }
   return ratios.size() < 2 ? unknown_quantity : median(std::move(ratios));
 }
@@ -251,7 +277,8 @@ FurtherAttempts further_attempts(const RunMetrics& run, const Part& part, Metric
   bool found = false;
   for (const results::OtherAttempts& row : run.other_attempts) {
     const bool in_part = part.kind == Part::memory ? row.numa == NumaId{part.number} : part.has(row.gpu);
-    if (row.metric != id || !in_part || (part.kind == Part::pair && !part.has(row.partner))) continue;
+    const bool has_right_partner = part.kind != Part::pair || part.has(row.partner);
+    if (row.metric != id || !in_part || !has_right_partner) continue;
     found = true;
     further.retests = row.retests;
     totals[0] += row.rates[0];

@@ -17,15 +17,22 @@ struct Measurand {
   Soak least_soak;  ///< For a soak: a shorter one, or one without --heat, does not count
 };
 
+/// What one run gave for one measurand of one part.
 struct Result {
   results::Availability availability = results::Availability::not_asked;
   double value = unknown_quantity;
-  double at_seconds = 0;
-  double foreign_cores = unknown_quantity;
+  double at_seconds = 0;                    ///< From the start of the run
+  double foreign_cores = unknown_quantity;  ///< CPUs that other processes kept busy meanwhile
 };
 
-/// The parts whose rates are compared between nodes: each GPU, socket, pair of adjacent GPUs and NUMA node.
-/// Uplinks are included if the node has other devices, such as NICs, on them.
+/// A GPU's upload, download and duplex, each alone and with near memory. Every profile measures them.
+inline constexpr std::array basic_near_rates{MetricKey{.test = TestKind::copy, .direction = Direction::h2d},
+                                             MetricKey{.test = TestKind::copy, .direction = Direction::d2h},
+                                             MetricKey{.test = TestKind::duplex}};
+
+/// Returns the parts whose rates are compared between nodes: each GPU, pair of adjacent GPUs, socket, and
+/// NUMA node with memory. Sockets are left out if the node has only one GPU. All uplinks are included if the
+/// node has any neighbour, such as a NIC. A run without GPUs has no parts.
 std::vector<Part> parts_of(const results::RunMetrics& run);
 
 /// The metrics that parts of that kind have.
@@ -42,10 +49,15 @@ bool is_compared_with_peers(Part::Kind kind, MetricId id);
 /// A GPU's soak, which is the same metric however many GPUs the node has.
 MetricId soak_metric();
 
-/// The ratios that each GPU has.
+/// The metric "copy h2d alone near".
+MetricId near_upload_metric();
+
+/// The ratios that each GPU has: the gain from overlap, the steadiness over the host link and inside the GPU,
+/// and near over far.
 const std::array<Measurand, 4>& gpu_ratios();
 
-/// False where the hardware rules it out, such as far memory on a machine with one NUMA node.
+/// Whether the node could measure this metric on this part. For example, it cannot measure far memory with
+/// only one NUMA node, duplex with only one copy engine, or `beside` with nothing to run beside.
 bool can_measure(const results::RunMetrics& hardware, const Part& part, MetricId id);
 
 /// One rate or ratio of a part in one run. If the run has none, the result's `availability` says why.
@@ -55,19 +67,21 @@ Result result_in(const results::RunMetrics& run, const Part& part, const Measura
 /// the GPU's rate for a metric. The result is NaN if fewer than two ratios are known.
 double near_over_far(const std::function<double(MetricId)>& rate);
 
-/// A run keeps its best attempt at a rate. These are its other attempts.
+/// A run keeps its best attempt at a rate. These are the next best, of which it stores at most two.
 struct FurtherAttempts {
   std::vector<float> values;
   int retests = 0;  ///< How many attempts came after a pause
 };
 
+/// Returns the run's other attempts at one rate of a part. There are none if it was measured only once.
 FurtherAttempts further_attempts(const results::RunMetrics& run, const Part& part, MetricId id);
 
-/// Whether other work kept enough of the socket busy to have slowed that result.
+/// Whether other work kept enough of the socket busy to have slowed that result. It takes at least 3 CPUs and
+/// an eighth of a socket, so 8 CPUs on a socket of 64 cores.
 bool was_host_busy(const NodeResult& node, const Result& result);
 
-/// Whether the result can be compared with other nodes. It cannot for host memory that was measured with too
-/// few cores.
+/// Whether this run's rates of the part can be compared with other nodes. They cannot for host memory that
+/// was measured with under three quarters of the NUMA node's cores.
 bool is_comparable(const results::RunMetrics& run, const Part& part);
 
 /// Whether a GPU seems to be faster than its own link allows. Its rates cannot be right then.
@@ -76,7 +90,9 @@ bool exceeds_own_link(const results::RunMetrics& run, const GpuRecord& gpu);
 /// True if the topology does not say which memory is near, and the run could not try every socket.
 bool is_near_memory_a_guess(const NodeResult& node, const GpuRecord& gpu);
 
-/// The value that a quarter of `values` reach or exceed. Of four or fewer, that is the highest.
+/// Returns the value that lies three quarters of the way up the sorted `values`, rounded upwards. That is the
+/// seventh of eight, and the highest of four or fewer. It reorders `values`, which must not be empty. `rank`
+/// gives the number to sort a value by.
 template <class Value, class Rank = std::identity>
 Value upper_quartile(std::vector<Value>& values, Rank rank = {}) {
   const auto index = std::ceil(thresholds.level_quantile * static_cast<double>(values.size() - 1));

@@ -12,6 +12,7 @@ bool contains(const Range& range, const Value& value) {
   return std::ranges::find(range, value) != range.end();
 }
 
+/// Returns the GPUs that another process used, or whose rates a setting distorted.
 GpuList gpus_in_use(const results::RunMetrics& run) {
   GpuList gpus;
   for (const GpuRecord& gpu : run.facts.gpus) {
@@ -26,6 +27,7 @@ bool names_gpus(const Waiver& waiver, const Check& check) {
   // A card that is off the bus has no position, so the list only says how many may be missing.
   if (check.quantity == Quantity::gpu_count) return true;
   const auto is_listed = [&](GpuPosition gpu) { return contains(waiver.gpus, gpu); };
+  // For a disturbed rate, the list names the GPUs that other processes may use, whichever part was slowed.
   if (check.doubt == Doubt::gpu_in_use) return std::ranges::all_of(gpus_in_use(*check.run), is_listed);
 
   // One slow GPU lowers every total that it is part of, so one listed GPU is enough for a total. It is also
@@ -37,6 +39,7 @@ bool names_gpus(const Waiver& waiver, const Check& check) {
   return !gpus.empty() && std::ranges::all_of(gpus, is_listed);
 }
 
+/// Whether the waiver names every Xid that the GPU of this check reported.
 bool names_all_xids(const WaiverScope& scope, const Check& check) {
   const std::vector<std::string> seen =
       split(check.run->facts.gpus[check.part.gpus.front()].health.xids, ",");
@@ -49,6 +52,7 @@ bool names_all_xids(const WaiverScope& scope, const Check& check) {
 /// GPU's low rate only if that GPU's check on `steadiness` does not pass either.
 bool has_sign(Quantity sign, const Check& rate, std::span<const Check> table) {
   return std::ranges::any_of(table, [&](const Check& other) {
+    // For one GPU's rate, the sign must be on that GPU. For a total, it may be on any GPU of the node.
     if (rate.part.kind == Part::gpu && !other.part.has(rate.part.gpus.front())) return false;
     if (other.quantity == sign) return other.unwaived_status != Status::pass;
     // A link that retrains most of the time has samples that are all slow, and so look steady.
@@ -89,6 +93,7 @@ void waive_measurement(const Waiver& waiver, Check& check) {
   }
   const Limit& limit = check.ordinary_limit();
   // A floor is not derived from a healthy rate, so the loss is counted from the floor itself.
+  // A floor of the criteria is recognised by being its own reference.
   const bool is_floor = limit.source == Source::floor || limit.value == limit.reference;
   double reference = is_floor ? limit.value : limit.reference;
   double least = reference * (1 - (is_floor ? waiver.max_loss_under_floor : waiver.max_loss));
@@ -100,7 +105,9 @@ void waive_measurement(const Waiver& waiver, Check& check) {
   offer_limit(waiver, check, waiver.stops_at_floor ? std::fmax(least, check.floor) : least, reference);
 }
 
-/// Offers the check the limit that fits its kind: a loss for a rate or a link, and a count for the rest.
+/// Offers the check the limit that fits its kind: a loss for a rate or a link, and a count for missing cards,
+/// errors and events. A check with no value to judge is simply accepted. Any other, such as a hang, is
+/// accepted if the node has at most `max_count` of its kind.
 void waive(const Waiver& waiver, Check& check, std::span<const Check> table) {
   const auto max_count = static_cast<double>(waiver.max_count);
   const Limit& limit = check.ordinary_limit();
@@ -132,23 +139,26 @@ void scale_rates_to_link(const Check& link, std::vector<Check>& checks) {
   for (Check& check : checks) {
     if (check.quantity != Quantity::rate || check.status == Status::pass || !check.has_usable_value())
       continue;
-    const auto is_below = [&](GpuPosition gpu) { return link.part.has(gpu); };
-    if (spec_of(all_metrics()[check.metric].test).crosses != Crosses::host_link ||
-        std::ranges::none_of(check.part.gpus, is_below))
-      continue;
+    const auto is_behind_link = [&](GpuPosition gpu) { return link.part.has(gpu); };
+    const bool crosses_link = spec_of(all_metrics()[check.metric].test).crosses == Crosses::host_link &&
+                              std::ranges::any_of(check.part.gpus, is_behind_link);
+    if (!crosses_link) continue;
     // Limits from the floor and from the node's other GPUs already allow for the slow link.
     const Limit& limit = check.ordinary_limit();
     if (limit.source == Source::floor || limit.source == Source::siblings) continue;
+    // Scale the limit for a failure. A rate that has none uses the limit for a warning. The result never goes
+    // under the built-in floor.
     const double failing = check.fail.source == Source::none ? limit.value : check.fail.value;
     offer_limit(*link.waiver, check, std::fmax(share * failing, check.floor), share * limit.reference);
   }
 }
 
-/// A GPU that is accepted as out of use has no results, and neither have the totals that it belongs to.
-void excuse_missing_results(const Check& gpu, std::vector<Check>& checks) {
+/// Lets the checks pass whose results were lost with a GPU that is waived as out of use. Those are the GPU's
+/// own, and those of all totals and of host memory.
+void excuse_missing_results(const Check& waived_gpu, std::vector<Check>& checks) {
   for (Check& check : checks) {
-    if (check.status != Status::pass && is_result_lost_with(check, gpu.part.gpus.front()))
-      offer_limit(*gpu.waiver, check, unknown_quantity);
+    if (check.status != Status::pass && is_result_lost_with(check, waived_gpu.part.gpus.front()))
+      offer_limit(*waived_gpu.waiver, check, unknown_quantity);
   }
 }
 

@@ -2,11 +2,13 @@
 
 #include "linksurvey/check/criteria.hpp"
 
-// Step 6 of the rule: a waiver changes the limit of the checks that it names, and does nothing else.
+// Step 6 of the rule in docs/findings.md: a waiver loosens the limits of the checks behind one known fault.
 
 namespace linksurvey::check {
 
-/// It runs on the finished table, so a waiver cannot change how any other check is decided.
+/// Lets each check of a finished table pass if a waiver for this node names it and accepts its value. What
+/// follows from a waived fault is excused too. A waived link lowers the limits of the rates that cross it,
+/// and a GPU that is waived as out of use may lack its results.
 void apply_waivers(const Criteria& criteria, const std::string& node, std::vector<Check>& checks);
 
 }  // namespace linksurvey::check

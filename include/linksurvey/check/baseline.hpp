@@ -12,8 +12,9 @@ struct Baseline {
   std::vector<std::string> notes;  ///< What each class was made from, or why it is left out
 };
 
-/// Criteria for each hardware class, from the nodes whose rates and links pass.
-/// Throws InputError where there is no such node.
+/// Makes a criteria file with one [[class]] for each hardware class, from its good nodes. A node is good if
+/// it passes, or has only harmless warnings such as another driver version. It throws InputError if no class
+/// has a good node.
 Baseline make_baseline(const results::ResultSet& fleet);
 
 }  // namespace linksurvey::check

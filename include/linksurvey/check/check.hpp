@@ -144,10 +144,13 @@ constexpr auto enum_names(Quantity /*tag*/) {
 constexpr bool is_among(Quantity quantity, Quantity first, Quantity last) {
   return quantity >= first && quantity <= last;
 }
+/// Whether the quantity is a rate or a ratio of rates, and not a fact.
 constexpr bool is_measured(Quantity quantity) { return quantity <= Quantity::near_over_far; }
 constexpr bool is_gpu_state(Quantity quantity) {
   return is_among(quantity, Quantity::state, Quantity::hidden);
 }
+/// Whether a GPU cannot be used if this check does not pass: it is missing, hung, had an error, is in MIG
+/// mode, is hidden, or delivered wrong data.
 constexpr bool puts_gpu_out_of_use(Quantity quantity) {
   return is_among(quantity, Quantity::missing, Quantity::wrong_data);
 }
@@ -186,17 +189,24 @@ struct Limit {
 /// Why a check could not be decided.
 enum class Doubt : std::uint8_t {
   none,
-  no_result,
-  gpu_in_use,
-  busy_host,
-  unconfirmed,
-  unknown_model,
-  confidential
+  no_result,      ///< Nothing was measured or read. Also a low rate where the near memory was only a guess
+  gpu_in_use,     ///< Another process used this GPU, or one that competes with it
+  busy_host,      ///< Other work loaded the host, or stalled the survey
+  unconfirmed,    ///< The value is low, but that could have been a dip
+  unknown_model,  ///< The rate is under its peers, but they may have other GPU models
+  confidential    ///< The copies were encrypted, which slows them
 };
 
 /// Why a low value counts as a fault and not as a dip.
-enum class Proof : std::uint8_t { none, repeated, other_rates, lasting, several_rounds };
+enum class Proof : std::uint8_t {
+  none,
+  repeated,       ///< It was low again, later than a dip can last
+  other_rates,    ///< Most of the part's other rates are low too
+  lasting,        ///< It comes from a soak that is longer than any dip
+  several_rounds  ///< It is a ratio that was computed from several rounds
+};
 
+/// How hard a soak is: its length, and whether it ran with --heat. A length of 0 means no soak.
 struct Soak {
   double seconds = 0;
   bool heat = false;
@@ -245,17 +255,20 @@ struct Check {
   double class_median = unknown_quantity;  ///< Known from two nodes on. Links have it too
 
   bool is_waived() const { return waived.source == Source::waiver; }
+  /// Whether the value is under the limit for a failure. It is false if either of them is NaN.
   bool is_low() const { return value < fail.value; }
   /// False if the result is missing, or if something other than the hardware may have lowered it.
   bool has_usable_value() const { return doubt == Doubt::none || doubt == Doubt::unconfirmed; }
-  /// The limit that gives its status without a waiver. For a check that passes, the one that would fail it.
+  /// Returns the limit that matters without a waiver. That is `warn` if the check only warns or cannot fail,
+  /// and otherwise `fail`.
   const Limit& ordinary_limit() const;
   const Limit& deciding_limit() const { return is_waived() ? waived : ordinary_limit(); }
 };
 
 Status worst_status(std::span<const Check> checks);
 
-/// How many checks of the table are on the same quantity as this one, and do not pass without a waiver.
+/// Counts the checks of the table that have this check's quantity and do not pass without a waiver. The check
+/// itself is included. For example, the count is 2 for a `hang` on a node where two GPUs hung.
 std::int64_t count_of_like_troubles(const Check& check, std::span<const Check> table);
 
 /// Whether the check has no result, and the loss of that GPU would account for it.
@@ -267,10 +280,12 @@ bool is_ceiling(Quantity quantity);
 /// Whether the check is the latency of a read, which people know as a time.
 bool is_latency(const Check& check);
 
-/// How far the value lies on the good side of the deciding limit, as a share of that limit. NaN for text.
+/// Returns how far the value lies on the good side of the deciding limit, as a share of that limit. For
+/// example, 45 GB/s against a limit of 50 gives -0.1. It is NaN for text, and for a limit of 0 or none.
 double margin_of(const Check& check);
 
-/// The GPUs that a check concerns. For host memory they are those of its socket.
+/// Returns the GPUs that a check concerns. For host memory they are those of its socket, or none if the check
+/// has no run.
 GpuList gpus_of(const Check& check);
 
 /// The bytes that the part's GPUs moved over their host links in that run.
@@ -278,10 +293,11 @@ double bytes_moved(const results::RunMetrics& run, const Part& part);
 
 GpuList gpus_of_socket(const NodeResult& node, int socket);
 
-/// -1 for a NUMA node that the run does not list.
+/// Returns the socket of a NUMA node, or -1 if the run does not list that NUMA node.
 int socket_of(const NodeResult& node, NumaId numa);
 
-/// The hop of a check on one. Null where its run lists none.
+/// Returns the hop that a check is about. It is null if the check's part is not a hop, or if its run does not
+/// list that hop.
 const Hop* hop_of(const Check& check);
 
 /// The NIC or drive that a check is about. The check's part must be a `neighbour`.
@@ -290,13 +306,13 @@ const Neighbour& neighbour_of(const Check& check);
 /// Whether the GPU is in a virtual machine: the driver says so, or the GPU has no real port above it.
 bool is_in_guest(const NodeResult& node, const GpuRecord& gpu);
 
-/// "GPU 2", "GPUs 0-3,6". Positions are in rising order.
+/// Returns text such as "GPU 2" or "GPUs 0-3,6". The positions must be in rising order.
 std::string gpu_list_text(const GpuList& gpus);
 
-/// "gpu 2", "socket 0", "numa 1", "hop 0000:21:00.0".
+/// Names the check's part, such as "gpu 2", "socket 0", "numa 1" or "hop 0000:21:00.0".
 std::string part_name(const Check& check);
 
-/// "copy h2d alone near", "soak of 600 s", "replays".
+/// Names what the check measures or reads, such as "copy h2d alone near", "soak of 600 s" or "replays".
 std::string quantity_name(const Check& check);
 
 }  // namespace linksurvey::check

@@ -36,10 +36,13 @@ struct Standing {
   std::string words;
 };
 
-/// Read from the node's table, so that the contract and the verdict cannot disagree.
+/// Returns how the node stands against each line of its criteria, or nothing if no class of the criteria
+/// applies. The key `tests` gets no standing. All is read from the node's table, so the contract and the
+/// verdict use the same values.
 std::vector<Standing> standings_of(const std::string& node, const NodeTable& table);
 
-/// One row for each class and line. Of nodes that are equally bad, the first is named.
+/// Sums up the standings of all nodes, into one requirement for each class and line. Each names its worst
+/// node. Of nodes that are equally bad, the first is named.
 std::vector<Requirement> requirements_of(const std::vector<std::vector<Standing>>& nodes);
 
 }  // namespace linksurvey::check

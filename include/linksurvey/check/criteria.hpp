@@ -14,7 +14,7 @@ inline constexpr int max_criteria_gpus = 64;
 /// Stands in `hops` for a hop of which nothing is demanded.
 inline constexpr std::string_view any_link = "any";
 
-/// "gen6x16, any, gen5x16", with `quote` around each link.
+/// Returns text such as "gen6x16, any, gen5x16", with `quote` around each link. An unknown link is "any".
 std::string hops_text(const std::vector<PcieLink>& hops, std::string_view quote = "");
 
 /// How far a rate may be under an expected rate, or under the class level, before it warns or is low.
@@ -28,6 +28,7 @@ template <class Value>
 struct ByPosition {
   std::vector<Value> values;
 
+  /// Returns the value for that position, or nothing if the list has no such entry.
   std::optional<Value> at(int position) const {
     if (values.size() == 1) return values.front();
     return position >= 0 && position < std::ssize(values) ? std::optional(values[position]) : std::nullopt;
@@ -44,7 +45,9 @@ struct RateLine {
   ByPosition<double> rates;  ///< Bytes a second. A ceiling on latency is held as a floor on the rate of reads
   int line = 0;
 
-  /// What it asks of a part: for several GPUs, the sum of their rates. NaN where it does not apply.
+  /// Returns the rate that the line asks of a part. For several GPUs that is the sum, so a line of 25 GB/s
+  /// asks 50 of a pair. It is NaN if the line does not apply to the part. The caller must check that the part
+  /// has this metric.
   double rate_for(const Part& part, const NodeResult& node) const;
 };
 
@@ -83,13 +86,13 @@ struct WaiverScope {
   MetricSet rates;
   std::vector<Doubt> doubts;      ///< It also names every check that is undecided for one of these reasons
   std::vector<std::string> xids;  ///< Empty for all
-  /// Where it is set, the rates are named only on a GPU whose check of that ratio shows the fault.
+  /// If this is set, a GPU's rates are named only if its check of this ratio shows the fault too.
   std::optional<Quantity> sign;
 };
 
 inline constexpr std::int64_t no_max_count = std::numeric_limits<std::int64_t>::max();
 
-/// Changes the limit of the checks that it names, and does nothing else.
+/// Accepts one known fault, by loosening the limits of the checks behind it.
 struct Waiver {
   std::vector<std::string> nodes;  ///< In lower case and sorted
   GpuList gpus;                    ///< Sorted; empty for all
@@ -114,9 +117,11 @@ struct Criteria {
   std::vector<ClassCriteria> classes;
   std::vector<Waiver> waivers;
 
-  /// The matching class that names the most parts, or of those the longest model. Null if none matches.
+  /// Returns the class that applies to this hardware, or null if none matches. If several match, the one that
+  /// gives the most of `system`, `cpu` and `model` wins, and then the one with the longest `model`.
   const ClassCriteria* for_class(const results::HardwareClass& hardware) const;
-  /// In words: how the most similar class differs.
+  /// Says in words how the most similar class differs from hardware that no class matches. There must be at
+  /// least one class.
   std::string nearest_class(const results::HardwareClass& hardware) const;
   /// Throws InputError where simulated criteria would judge real nodes.
   void require_fit(bool simulated_nodes) const;
@@ -124,7 +129,8 @@ struct Criteria {
   void keep_lines_of_quick_profile();
 };
 
-/// `path` names the text in messages. Throws InputError with file, line and cause.
+/// Parses the text of a criteria file. `path` only names it in messages. For a mistake, it throws an
+/// InputError with the file, the line and the cause.
 Criteria parse_criteria(std::string text, const std::string& path);
 
 Criteria read_criteria(const std::filesystem::path& path);

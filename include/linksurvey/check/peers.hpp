@@ -10,12 +10,12 @@ namespace linksurvey::check {
 
 struct Peers;
 
-/// How one rate of one part stands in a class.
+/// What the nodes of a class reach, for one rate of one part.
 struct Level {
-  float level = NAN;  ///< The upper quartile of the nodes' latest values
+  float level = NAN;  ///< The upper quartile of their latest values, or the median if few and noisy
   float median = NAN;
-  float scatter = 0;  ///< Their interquartile range over 1.35, as a share of the level
-  int nodes = 0;
+  float scatter = 0;               ///< Their interquartile range over 1.35, as a share of the level
+  int nodes = 0;                   ///< How many have a value. The node that is judged counts too
   float best = NAN;                ///< The highest level that the class has ever had
   const Peers* best_in = nullptr;  ///< When it had that
 };
@@ -31,6 +31,7 @@ struct Shape {
   auto operator<=>(const Shape&) const = default;
 };
 
+/// Returns the shape that two runs must share if their parts of this kind are to be compared.
 Shape shape_of(const results::RunMetrics& run, Part::Kind kind = Part::gpu);
 
 /// What the GPU at one position has on most nodes.
@@ -50,12 +51,14 @@ struct UsualCount {
 
 /// A version or a host setting.
 struct HostSetting {
-  std::string_view name;  ///< As it stands in a sentence: "the driver"
-  std::string value;      ///< Empty where it is not known
-  bool is_version = false;
+  std::string_view name;    ///< As it stands in a sentence: "the driver"
+  std::string value;        ///< Empty where it is not known
+  bool is_version = false;  ///< A finding never suspects it of slowing a rate. Also set for IOMMU and layout
   std::optional<Quantity> checked_as;  ///< Nothing for one that decides no status
 };
 
+/// Lists the run's versions and host settings. Every run gives the same list in the same order. The settings
+/// of a GPU are read from the first one.
 std::vector<HostSetting> settings_of(const results::RunMetrics& run);
 
 /// The nodes of one hardware class at one time, each with its latest results.
@@ -68,12 +71,14 @@ struct Peers {
   std::vector<HostSetting> settings;  ///< The most common values, of those that at least two nodes have
   std::uint64_t memory_bytes = 0;     ///< The median, from three nodes on
 
-  /// Null where no node has that part.
+  /// Returns the levels that this part of a node is compared with, or null if no node has that part.
   const Levels* levels_of(const results::RunMetrics& hardware, const Part& part) const;
+  /// Returns what this GPU's counterpart has on most nodes, or null if no node has such a shape.
   const UsualGpu* usual_gpu(const results::RunMetrics& hardware, GpuPosition gpu) const;
 
-  /// The shape and position with which a GPU is compared. Where no other node has as many GPUs, as after the
-  /// loss of a card, that is the GPU at the same PCI address on the others.
+  /// Returns the shape and position with which a GPU is compared. Usually those are its own. But if no other
+  /// node has as many GPUs, as after the loss of a card, it takes the GPU at the same PCI address on nodes
+  /// with more GPUs, if at least two such nodes exist.
   std::pair<Shape, GpuPosition> counterpart_of(const results::RunMetrics& hardware, GpuPosition gpu) const;
 };
 

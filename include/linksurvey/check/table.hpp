@@ -34,8 +34,8 @@ class Classes;
 /// Builds the table of any node of a fleet. A large fleet has millions of checks, so they are not kept.
 class FleetTables {
  public:
-  /// `criteria` may be null. Throws InputError where they do not fit the runs. `also_expected` are names of
-  /// nodes that are to be judged even if no file mentions them.
+  /// Works out the levels of all classes. `criteria` may be null. It throws InputError if they are simulated
+  /// and the runs are real. `also_expected` names nodes that are to be judged even if no file mentions them.
   FleetTables(const results::ResultSet& fleet, const Criteria* criteria,
               const std::vector<std::string>& also_expected = {});
   ~FleetTables();
@@ -43,15 +43,17 @@ class FleetTables {
   /// In host order.
   const std::vector<FleetNode>& nodes() const { return nodes_; }
 
-  /// Calls `visit` after each of the node's jobs, oldest first, or once if it has none. Any thread may call
-  /// it. The tables point into this object, the results and the criteria.
+  /// Calls `visit` with the node's table as it stood after each of its jobs, oldest first. A node that never
+  /// reported gets one table, which says so. Any thread may call this. The tables point into this object, the
+  /// results and the criteria.
   void for_each_table(const FleetNode& node, const std::function<void(NodeTable&&)>& visit) const;
 
+  /// Returns the table after the node's newest job, which gives its status today.
   NodeTable latest_table(const FleetNode& node) const;
 
  private:
   void add_node_checks(const FleetNode& node, bool is_silent, NodeTable& table) const;
-  void finish(const FleetNode& node, NodeTable& table) const;
+  void apply_any_waivers(const FleetNode& node, NodeTable& table) const;
 
   const results::ResultSet& fleet_;
   const Criteria* criteria_;
@@ -60,11 +62,12 @@ class FleetTables {
   std::unique_ptr<const Classes> classes_;
 };
 
-/// `listed`, with each name spelled as the node that reported under it.
+/// Returns the names of `listed` in the same order. A name that matches a node which reported is replaced by
+/// that node's own spelling.
 std::vector<std::string> as_reported(std::vector<std::string> listed, const results::ResultSet& fleet);
 
-/// The options of the `linksurvey run` that repeats every check of the table that does not pass. Empty where
-/// there is none, or nothing is known of what was asked.
+/// Returns the options for a `linksurvey run` that repeats every check of the table that does not pass. The
+/// text is empty if all checks pass, if the node has only imported logs, or if the tests are not known.
 std::string rerun_options(const NodeTable& table);
 
 }  // namespace linksurvey::check

@@ -6,8 +6,8 @@
 
 namespace linksurvey::check {
 
-/// Every number that can decide a status. docs/findings.md says how they are used, and `check --json` prints
-/// them. Gaps and shares are fractions, so 0.1 is 10%. In these names, the "level" is the baseline of a
+/// The thresholds of the rule. docs/findings.md says how they are used, and `check --json` prints them. Gaps
+/// and shares are fractions, so 0.1 is 10%. In these names, the "level" is the rate of a healthy node of a
 /// class, and a "gap" is how far under it a rate may be.
 struct Thresholds {
   // The value of a check
@@ -25,14 +25,14 @@ struct Thresholds {
   /// The duplex rate of one healthy H200 scatters this much, so a lower scatter in a class is only luck.
   double least_variable_scatter = 0.02;
   double nodes_for_scatter = 5;
-  /// With fewer nodes, the baseline of a noisy test is their median, and not their upper quartile.
+  /// With fewer nodes, the level of a noisy test is their median, and not their upper quartile.
   double nodes_for_quartile = 10;
   /// The scatter comes from the distance between the quartiles, which a few slow nodes can inflate. So it is
   /// capped at this multiple of the distance from the median to the upper quartile. For normal data, the
   /// multiple is 2.
   double widest_lower_quartile = 4;
-  /// When past jobs are judged, a class's baselines are recomputed only after this share of its nodes has a
-  /// new result.
+  /// When past jobs are judged, a class's levels are recomputed only after this share of its nodes has a new
+  /// result.
   double share_worth_new_levels = 0.1;
   double host_dependent_gap = 0.40;
 
@@ -92,7 +92,7 @@ struct Thresholds {
   /// One DIMM of 48 is 2% of the memory, and kernels differ by far less.
   double memory_size_tolerance = 0.015;
 
-  /// Calls `visit(name, value)` for each.
+  /// Calls `visit(name, value)` for each threshold.
   template <class Visit>
   void for_each(Visit&& visit) const {
     visit("soak_window_seconds", soak_window_seconds);
