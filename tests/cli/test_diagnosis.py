@@ -47,7 +47,7 @@ def test_only_a_slow_gpu_is_followed_up(jobs, linksurvey):
             {0, 1},
             "the link is sound: d2h is 55.0",
         ),
-        ({}, slowed("n1", 0.5, gpus=[1]), "link", {1}, "while GPU 0 gets 55.0 GB/s from the same memory"),
+        ({}, slowed("n1", 0.5, gpus=[1]), "link", {1}, "GPU 0 gets 55.0 GB/s from the same memory"),
         (
             {},
             slowed("n1", 0.5, gpus=[1], tests=["copy", "duplex"]),
@@ -60,16 +60,16 @@ def test_only_a_slow_gpu_is_followed_up(jobs, linksurvey):
             faulty("n1", "uplink", factor=0.5, gpus=[0]),
             "uplink",
             {0, 1},
-            "while GPU 2 gets 55.0",
+            "GPU 2 gets 55.0",
         ),
         (
             {"gpus": 8, "gpus_per_uplink": 2},
             slowed("n1", 0.5, gpus=[0, 1]),
             "link",
             {0, 1},
-            "while GPU 2 gets 55.0",
+            "GPU 2 gets 55.0",
         ),
-        ({}, slowed("n1", 0.6), "undecided", {0, 1, 2, 3}, "a cached buffer (33.0 GB/s)"),
+        ({}, slowed("n1", 0.6), "undecided", {0, 1, 2, 3}, "a buffer in the processor's cache (33.0 GB/s)"),
     ],
     ids=["memory", "link", "copy engine", "uplink", "two links on a sound uplink", "undecided"],
 )

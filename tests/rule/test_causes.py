@@ -123,7 +123,7 @@ def test_a_run_prints_its_follow_up_experiments_even_if_the_node_passes(jobs, li
     scenario = linksurvey.write("node.toml", nodes("n1", sockets=1, gpus=1, copy=42, duplex=38))
     options = jobs.options(floors('"copy h2d" = 40', '"copy d2h" = 40'))
     text = " ".join(linksurvey("run", "--simulate", scenario, *options, "-o", "run.h5").stdout.split())
-    assert "1 node: 1 pass" in text and "a cached buffer (42.0 GB/s)" in text
+    assert "1 node: 1 pass" in text and "a buffer in the processor's cache (42.0 GB/s)" in text
 
 
 def test_a_link_that_retrains_does_not_account_for_slow_gpu_memory(jobs):
