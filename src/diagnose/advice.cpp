@@ -66,7 +66,7 @@ void blame_class(const check::NodeTable& table, Reported& reported) {
 }
 
 /// Replaces the advice to test one slow GPU, such as by moving it to another slot, if another GPU of the node
-/// is just as slow. Something that they share is then the likelier cause.
+/// is just as slow in the same rate. Something that they share is then the likelier cause.
 void blame_what_gpus_share(Troubles& troubles, Reported& own) {
   // Findings of several codes can have the advice of `slow-link`, so the text is compared and not the code.
   const bool blames_one_gpu =
@@ -75,7 +75,8 @@ void blame_what_gpus_share(Troubles& troubles, Reported& own) {
   const auto is_just_as_slow = [&](const Reported& other) {
     if (&other == &own || !is_about_a_low_rate(other) || other.lead->part.kind != check::Part::gpu)
       return false;
-    return std::abs(other.lead->value / own.lead->value - 1) < equally_slow;
+    return other.lead->metric == own.lead->metric &&
+           std::abs(other.lead->value / own.lead->value - 1) < equally_slow;
   };
   const auto other = std::ranges::find_if(troubles.reported(), is_just_as_slow);
   if (other == troubles.reported().end()) return;

@@ -71,12 +71,15 @@ constexpr auto catalog = [] {
       {uplink_slow,
        "Shared uplink slow",
        Evidence::link_rate,
-       {"the switch, its cable or root port, or another card's traffic on it"},
+       {.for_card = "the switch, its cable or root port, or another card's traffic on it",
+        .for_grace = "the processor that these GPUs share, or the module's firmware"},
        {.for_card =
             "reseat the switch's cable, and compare its firmware and its other cards with a good node",
         .for_module =
             "compare the switch's firmware and its other cards with a good node; if they are the same, "
-            "call the vendor"}},
+            "call the vendor",
+        .for_grace = "compare the firmware and the power limits with a good node; if they are the same, call "
+                     "the vendor"}},
       {slow_link,
        "Copies too slow for the link",
        Evidence::link_rate,

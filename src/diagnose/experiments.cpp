@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "catalog.hpp"
+#include "rate_causes.hpp"
 #include "rates.hpp"
 #include "wording.hpp"
 
@@ -15,6 +16,9 @@ namespace {
 /// A link is sound if it carries this share of its rate. Healthy links carry 75% or more, and on three real
 /// slow hosts, downloads into the processor's cache reached 79% or more.
 constexpr double sound_link_share = 0.75;
+/// A link of unknown rate is sound if it carries this share of a healthy copy. That asks about as much as 75%
+/// of a Gen5 link does.
+constexpr double sound_share_of_healthy_copy = 0.85;
 /// An experiment helps if it is this much faster than the copy. On those slow hosts the cache gained 15% or
 /// more, and on healthy hosts nothing.
 constexpr double least_gain = 1.1;
@@ -113,8 +117,8 @@ class Experiments {
                           gpu_.socket)};
     }
     const Direction other_direction = slow_direction_ == Direction::h2d ? Direction::d2h : Direction::h2d;
-    // The copy in the other direction is judged as if it were an experiment on the slow one.
-    const bool is_other_direction_faster = helped(rates_[other_direction], slow_direction_);
+    const bool is_other_direction_faster = is_clearly_faster(rates_[other_direction], slow_direction_) &&
+                                           shows_sound_link(rates_[other_direction], other_direction);
     if (!was_followed_up() || !does_memory_answer_slowly() || !is_other_direction_faster) return {};
     return {Bottleneck::memory,
             fmt::format("Host memory is the limit: it answers slowly{}, and the link carries {} {}",
@@ -126,15 +130,14 @@ class Experiments {
   /// `undecided`.
   Conclusion without_other_evidence() const {
     const std::string undecided = "The experiments cannot tell the host from the link: " + still_slow_words();
-    const double best = std::max({rates_.h2d, rates_.d2h, tried_.cached.h2d, tried_.cached.d2h});
-    if (shows_sound_link(best)) {
+    if (const double best = best_sound_rate(); best > 0) {
       return {Bottleneck::undecided, fmt::format("{}, though the link has carried {}{}", undecided,
                                                  rate_words(best), latency_words())};
     }
     // If GPUs on other uplinks are just as slow, the host is as likely a cause as the link. A guest cannot
     // see whether there are any.
-    const bool has_socket_to_itself =
-        gpus_on_socket().size() == uplink_group_of(run_, gpu_.gpu).size() && !gpu_.is_in_guest();
+    const bool has_socket_to_itself = gpus_on_socket().size() == uplink_group_of(run_, gpu_.gpu).size() &&
+                                      !check::is_in_guest(run_.facts, gpu_);
     if (has_socket_to_itself && !is_host_slow())
       return {link_or_uplink(), ruled_out_words() + latency_words()};
     return {Bottleneck::undecided, undecided + latency_words()};
@@ -150,19 +153,38 @@ class Experiments {
 
   GpuList gpus_on_socket() const { return check::gpus_of_socket(run_.facts, gpu_.socket); }
 
-  /// Whether the rate is at least 75% of what the slowest link on the GPU's path can carry. Any measured rate
-  /// is enough if that link is not known.
-  bool shows_sound_link(double rate) const {
-    return rate >= sound_link_share * link_bytes_per_second(run_.gpus[gpu_.gpu].bottleneck);
+  /// Whether the rate is at least 75% of what the slowest link on the GPU's path can carry. If that is not
+  /// known, as for C2C, it must be 85% of a healthy copy in that direction. If neither is known, no rate is
+  /// enough.
+  bool shows_sound_link(double rate, Direction direction) const {
+    const double link_rate = link_bytes_per_second(run_.gpus[gpu_.gpu].bottleneck);
+    if (link_rate > 0) return rate >= sound_link_share * link_rate;
+    const check::Check* copy = own_row(troubles_, gpu_.gpu, {.direction = direction});
+    return copy != nullptr && rate >= sound_share_of_healthy_copy * copy->normal;
   }
 
-  /// Whether an experiment's rate is clearly higher than the copy's in that direction, and shows that the
-  /// link is sound. It must gain 10%. An unsteady copy is sometimes fast by chance, so it needs more: if its
-  /// samples spread over 20%, the factor is 1.05 * 1.2 = 1.26. An experiment that was not made is NaN, and
-  /// did not help.
-  bool helped(double rate, Direction direction) const {
+  /// Returns the highest rate of a plain or cached copy that shows the link to be sound, or 0 if none does.
+  double best_sound_rate() const {
+    double best = 0;
+    for (const Direction direction : copy_directions) {
+      const double rate = std::fmax(rates_[direction], tried_.cached[direction]);
+      if (shows_sound_link(rate, direction)) best = std::max(best, rate);
+    }
+    return best;
+  }
+
+  /// Whether the rate is clearly higher than the copy's in that direction. It must gain 10%. An unsteady copy
+  /// is sometimes fast by chance, so it needs more: if its samples spread over 20%, the factor is
+  /// 1.05 * 1.2 = 1.26.
+  bool is_clearly_faster(double rate, Direction direction) const {
     const double by_chance = least_gain_over_spread * (1 + run_.gpus[gpu_.gpu].spreads.over_link);
-    return rate >= std::fmax(least_gain, by_chance) * rates_[direction] && shows_sound_link(rate);
+    return rate >= std::fmax(least_gain, by_chance) * rates_[direction];
+  }
+
+  /// Whether an experiment with this rate helped the copy in that direction. An experiment that was not made
+  /// is NaN, and did not help.
+  bool helped(double rate, Direction direction) const {
+    return is_clearly_faster(rate, direction) && shows_sound_link(rate, direction);
   }
 
   bool does_memory_answer_slowly() const { return tried_.core_latency_seconds >= slow_core_read_seconds; }

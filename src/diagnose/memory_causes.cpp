@@ -14,14 +14,10 @@ using check::Check;
 using check::Part;
 using check::Quantity;
 
-/// Whether the check is on far memory, and that memory belongs to this socket.
+/// Whether the check is on a GPU's far memory, and that memory belongs to this socket.
 bool uses_far_memory_of(const Troubles& troubles, const Check& check, int socket) {
   const results::RunMetrics& run = troubles.hardware();
   if (!is_far(check)) return false;
-  // A far host-memory check is listed under the NUMA node whose cores ran it. It counts if they are on any
-  // other socket, which is exact only with two sockets.
-  if (check.part.kind == Part::memory)
-    return check::socket_of(run.facts, NumaId{check.part.number}) != socket;
   return std::ranges::any_of(check.part.gpus, [&](GpuPosition gpu) {
     return check::socket_of(run.facts, run.facts.gpus[gpu].far_numa) == socket;
   });
@@ -112,8 +108,9 @@ SocketGpus classify_gpus(const Troubles& troubles, int socket) {
 /// Whether slow memory on this socket would account for the check.
 bool does_slow_memory_explain(const Troubles& troubles, const Check& check, const SocketGpus& gpus) {
   const NodeResult& node = troubles.hardware().facts;
-  if (check.part.kind == Part::memory && check::socket_of(node, NumaId{check.part.number}) == gpus.socket)
-    return true;
+  // A host-memory check is listed under the NUMA node whose memory was tested, from near or from far.
+  if (check.part.kind == Part::memory)
+    return check::socket_of(node, NumaId{check.part.number}) == gpus.socket;
   if (check.quantity == Quantity::rate && uses_far_memory_of(troubles, check, gpus.socket)) return true;
   if (is_total(check)) return is_about_any_of(check, gpus.all) && !is_far(check);
 

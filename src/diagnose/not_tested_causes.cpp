@@ -90,12 +90,12 @@ void find_missing_rates(Troubles& troubles) {
   finding.seen = fmt::format("{} has no result: {}", metric_words(metric_of(*cause)), cause->reason);
   finding.metric = metric_of(*cause);
 
-  const NodeResult& node = troubles.hardware().facts;
   // The advice below is about linksurvey's own runs, so an imported log keeps that of the catalog.
-  if (is_imported(node.node)) return;
+  if (is_imported(troubles.hardware().facts.node)) return;
   finding.next_step = run_when_idle;
-  const bool has_empty_numa_node = std::ranges::count(node.numa_nodes, 0U, &NumaNode::memory_bytes) > 0;
-  if (has_empty_numa_node)
+  // Only the reason, which `measure::obstacle_to` writes, tells an empty NUMA node from a small allocation.
+  const bool needed_empty_numa_node = cause->reason.find("has no memory") != std::string::npos;
+  if (needed_empty_numa_node)
     finding.next_step = "check the DIMMs of the socket that has no memory, and run this node again";
 }
 

@@ -146,9 +146,8 @@ void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
     finding.expected = far->value;
   }
   // Its traffic went to the other socket and competed with the GPUs there. So the finding also explains every
-  // total of the node and every rate that depends on the host, on any GPU.
+  // total of the node, but not what another GPU gets alone.
   troubles.add_to_last(troubles.take([&](const Check& check) {
-    if (check.quantity == Quantity::rate && depends_on_host(check)) return true;
     return is_total(check) || (!is_slow_anyway && is_own_link_rate(check, gpu.gpu));
   }));
 }

@@ -32,8 +32,8 @@ void find_slow_totals(Troubles& troubles);
 /// Reports `unstable` if the GPU's samples spread widely, or if its copies are slow and its link keeps
 /// retraining.
 void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu);
-/// Reports `locality-wrong` if the GPU is faster from far memory than from near memory. It also takes the low
-/// rates that this can explain, on the whole node.
+/// Reports `locality-wrong` if the GPU is faster from far memory than from near memory. It also takes the
+/// node's low totals, and the GPU's own low rates that this can explain.
 void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu);
 /// Reports `no-overlap` if the GPU's copies and kernels do not run at the same time. It also takes the low
 /// pipeline rates that the GPU is part of.

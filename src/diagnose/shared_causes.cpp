@@ -43,7 +43,10 @@ void report_slow_uplink(Troubles& troubles, Rows rows, const GpuList& gpus) {
   const Check& lead = *rows.front();
   Finding& finding = troubles.report(FindingCode::uplink_slow, rows, gpus);
   finding.hop = common_hop(run, gpus);
-  finding.seen = fmt::format("all GPUs behind {} are slow{}: {}",
+  // A low total may be that of only some of these GPUs, such as one pair of four.
+  const bool is_about_all = !is_total(lead) || lead.part.gpus == gpus;
+  finding.seen = fmt::format("{} behind {} are slow{}: {}",
+                             is_about_all ? "all GPUs" : check::gpu_list_text(lead.part.gpus),
                              finding.hop ? "the uplink of " + finding.hop->lower_pci : "one hidden uplink",
                              is_total(lead) ? " together" : "", finding.seen);
   if (is_near_copy(lead)) add_experiments(troubles, lead.part.gpus.front(), finding);

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from support.checks import GRACE, set_column
 from support.fleet import editing, faulty, nodes, slowed
 from support.program import ROOT
 
@@ -82,6 +83,37 @@ def test_the_limit_is_placed_with_its_evidence(jobs, profile, shape, faults, lim
     assert any("another slot" in finding["message"] for finding in found) == (
         (limit, len(gpus)) == ("link", 1)
     )
+
+
+@pytest.mark.parametrize(
+    ("fault", "limit", "evidence"),
+    [
+        (slowed("n1", 0.5, gpus=[0]), "link", "are ruled out"),
+        (slowed("n1", 0.5, gpus=[0], direction="h2d"), "undecided", "the link has carried 295.0 GB/s"),
+        (faulty("n1", "memory", socket=0, factor=0.1), "memory", "the link is sound: d2h is 295.0 GB/s"),
+    ],
+    ids=["slow both ways", "slow one way", "slow memory"],
+)
+def test_a_c2c_link_is_sound_only_near_the_rate_of_a_healthy_copy(jobs, fault, limit, evidence):
+    survey = jobs.run(nodes("n[1-4]", **GRACE | {"sockets": 2, "gpus": 2}) + fault, *QUICK, noise="")
+    (found,) = failures(jobs, survey)
+    assert found["limited_by"] == limit and evidence in found["message"]
+
+
+def test_the_link_is_not_blamed_in_a_guest_that_only_its_missing_port_reveals(jobs):
+    survey = jobs.run(nodes("n1", sockets=1, gpus=1) + slowed("n1", 0.5), *QUICK)
+    assert [found["limited_by"] for found in failures(jobs, survey)] == ["link"]
+    set_column(survey, "hops", "upper_pci", b"")
+    assert [found["limited_by"] for found in failures(jobs, survey)] == ["undecided"]
+
+
+def test_the_copy_engine_is_ruled_out_only_if_a_kernel_has_copied(jobs):
+    survey = jobs.run(nodes("n1") + slowed("n1", 0.5, gpus=[1]), *QUICK)
+    (found,) = failures(jobs, survey)
+    assert "Host memory and the copy engine are ruled out" in found["message"]
+    set_column(survey, "gpus", "kernel_h2d_bytes_per_second", float("nan"))
+    (found,) = failures(jobs, survey)
+    assert "Host memory is ruled out" in found["message"] and "kernel" not in found["message"]
 
 
 def test_slow_far_copies_are_placed_on_the_socket_link(jobs):

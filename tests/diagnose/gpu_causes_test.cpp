@@ -152,6 +152,21 @@ TEST(NotTested, EveryRowThatWasAskedForIsMissed) {
   }
 }
 
+TEST(NotTested, SendsYouToTheDimmsOnlyIfTheTestLackedThem) {
+  const auto next_step_after = [](const std::string& reason) {
+    auto runs = healthy_runs(1);
+    runs[0].numa_nodes.push_back(
+        {.os_index = NumaId{2}, .socket = 2, .cores = 32, .memory_allowed = false, .memory_bytes = 0});
+    fail_rows(runs[0], 1, Cause::unavailable, rows_of(TestKind::pageable));
+    for (Measurement& row : runs[0].measurements) {
+      if (row.cause != Cause::none) row.reason = reason;
+    }
+    return verdict_of(runs).nodes[0].findings.at(0).next_step;
+  };
+  EXPECT_THAT(next_step_after("NUMA node 2 has no memory: check its socket's DIMMs"), HasSubstr("DIMMs"));
+  EXPECT_THAT(next_step_after("too little memory is free"), HasSubstr("when it is idle"));
+}
+
 TEST(NotTested, APipelineWithoutItsBoundDoesNotPass) {
   auto runs = healthy_runs(1);
   for (Measurement& row : runs[0].measurements) {

@@ -2,7 +2,7 @@
 
 import pytest
 from support.checks import GRACE, finding_of, floors
-from support.fleet import faulty, nodes, slowed, troubles
+from support.fleet import faulty, nodes, scale_rows, slowed, troubles
 from support.program import ROOT
 
 FLEET = nodes("n[1-6]")
@@ -56,6 +56,42 @@ def test_two_cards_that_are_equally_slow_are_not_to_be_moved(jobs, gpus):
     found = serious_findings(jobs.judge(jobs.run(FOUR_GPUS + slowed("n3", 0.6, gpus=gpus)))["n3"])
     assert sorted(gpu for finding in found for gpu in finding["gpus"]) == gpus
     assert not any("another slot" in finding["message"] for finding in found)
+
+
+def test_gpus_are_just_as_slow_only_in_the_same_rate(jobs):
+    """The copy of GPU 0 and the duplex sum of GPU 3 are both 27.5 GB/s."""
+    faults = slowed("n3", 0.5, gpus=[0]) + slowed("n3", 0.275, gpus=[3], tests=["duplex"])
+    node = jobs.judge(jobs.run(FOUR_GPUS + faults, noise=""))["n3"]
+    assert troubles(node) == {"slow-link": [0], "duplex-collapse": [3]}
+    assert "another slot" in finding_of(node, "slow-link")["next_step"]
+
+
+def test_swapped_locality_does_not_account_for_what_another_gpu_gets_alone(jobs):
+    faults = faulty("n3", "swapped-locality", gpus=[0]) + slowed("n3", 0.2, gpus=[3], tests=["pageable"])
+    assert troubles(jobs.judge(jobs.run(FOUR_GPUS + faults))["n3"]) == {"locality-wrong": [0], "outlier": [3]}
+
+
+def test_slow_memory_does_not_account_for_the_memory_of_another_socket(jobs):
+    fleet = nodes("n[1-6]", sockets=4, gpus=4, memory=600) + faulty("n1", "memory", socket=0, factor=0.5)
+    survey = jobs.run(fleet, "--profile", "full")
+    assert troubles(jobs.judge(survey)["n1"]) == {"outlier": [0]}
+    scale_rows(survey, 0.5, node=0, test="host-memory", placement="far", numa=2)
+    found = serious_findings(jobs.judge(survey)["n1"])
+    assert sorted(finding["gpus"] for finding in found) == [[0], [2]]
+
+
+def test_one_slow_pair_is_not_called_all_gpus_of_its_uplink(jobs):
+    survey = jobs.run(nodes("n[1-6]", gpus=8, gpus_per_uplink=4), noise="")
+    for gpu, partner in (0, 1), (1, 0):
+        scale_rows(survey, 0.5, node=0, scope="pair", gpu=gpu, partner=partner)
+    (finding,) = serious_findings(jobs.judge(survey)["n1"])
+    assert finding["gpus"] == [0, 1, 2, 3] and finding["seen"].startswith("GPUs 0,1 behind the uplink of")
+
+
+def test_no_switch_is_blamed_on_grace(jobs):
+    fleet = nodes("n[1-6]", **GRACE | {"sockets": 2, "gpus": 4, "gpus_per_uplink": 2, "uplink": 820})
+    survey = jobs.run(fleet + faulty("n1", "uplink", factor=0.6, gpus=[0]))
+    assert "switch" not in finding_of(jobs.judge(survey)["n1"], "uplink-slow")["message"]
 
 
 def test_what_most_of_a_class_shares_is_one_finding_about_a_setting(jobs):
