@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 namespace linksurvey::check {
 
@@ -20,9 +21,12 @@ Status worst_status(std::span<const Check> checks) {
 }
 
 std::int64_t count_of_like_troubles(const Check& check, std::span<const Check> table) {
-  return std::ranges::count_if(table, [&](const Check& other) {
-    return other.quantity == check.quantity && other.unwaived_status != Status::pass;
-  });
+  // A part has two such checks if a later job showed the trouble again, but could not have cleared it.
+  std::set<Part> parts;
+  for (const Check& other : table) {
+    if (other.quantity == check.quantity && other.unwaived_status != Status::pass) parts.insert(other.part);
+  }
+  return std::ssize(parts);
 }
 
 bool is_result_lost_with(const Check& check, GpuPosition gpu) {

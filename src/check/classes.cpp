@@ -13,6 +13,7 @@ namespace {
 
 using results::RunMetrics;
 using Member = Classes::Member;
+using PartValues = Classes::PartValues;
 using Members = std::vector<const Member*>;
 
 /// The interquartile range of a normal distribution, in standard deviations.
@@ -43,15 +44,15 @@ std::vector<std::size_t> batches_of(const std::vector<results::Job>& jobs) {
 /// fail healthy peers, so they are dropped. Its near rates are too low, so it also counts as having a weak
 /// GPU.
 void drop_far_values_if_swapped(Member& member) {
-  const auto is_swapped = [](const std::pair<Part, MetricValues>& entry) {
-    return entry.first.kind == Part::gpu &&
-           near_over_far([&](MetricId id) { return entry.second[id]; }) < thresholds.least_near_over_far;
+  const auto is_swapped = [](const PartValues& entry) {
+    return entry.part.kind == Part::gpu &&
+           near_over_far([&](MetricId id) { return entry.values[id]; }) < thresholds.least_near_over_far;
   };
-  if (std::ranges::none_of(member.values, is_swapped)) return;
+  if (std::ranges::none_of(member.parts, is_swapped)) return;
   member.has_weak_gpu = true;
-  for (auto& [part, values] : member.values) {
+  for (PartValues& entry : member.parts) {
     for (MetricId id = 0; id < metric_count; ++id) {
-      if (all_metrics()[id].placement == Placement::far) values[id] = NAN;
+      if (all_metrics()[id].placement == Placement::far) entry.values[id] = NAN;
     }
   }
 }
@@ -62,16 +63,16 @@ void drop_far_values_if_swapped(Member& member) {
 void cap_soaks_at_mean_of_socket(Member& member) {
   const NodeResult& node = member.hardware->facts;
   std::vector<float> soaks;  // By the GPU's position, and 0 for one without a result
-  for (const auto& [part, values] : member.values) {
-    if (part.kind == Part::gpu) soaks.push_back(std::fmax(0.0F, values[soak_metric()]));
+  for (const PartValues& entry : member.parts) {
+    if (entry.part.kind == Part::gpu) soaks.push_back(std::fmax(0.0F, entry.values[soak_metric()]));
   }
-  for (auto& [part, values] : member.values) {
-    if (part.kind != Part::gpu || std::isnan(values[soak_metric()])) continue;
-    const GpuList gpus_on_socket = gpus_of_socket(node, node.gpus[part.gpus.front()].socket);
+  for (PartValues& entry : member.parts) {
+    float& soak = entry.values[soak_metric()];
+    if (entry.part.kind != Part::gpu || std::isnan(soak)) continue;
+    const GpuList gpus_on_socket = gpus_of_socket(node, node.gpus[entry.part.gpus.front()].socket);
     float total = 0;
     for (const GpuPosition gpu : gpus_on_socket) total += soaks[gpu];
-    values[soak_metric()] =
-        std::min(values[soak_metric()], total / static_cast<float>(gpus_on_socket.size()));
+    soak = std::min(soak, total / static_cast<float>(gpus_on_socket.size()));
   }
 }
 
@@ -85,9 +86,9 @@ bool has_weak_gpu(const Member& member) {
   for (const MetricKey& key : basic_near_rates) {
     double lowest = unknown_quantity;
     double highest = unknown_quantity;
-    for (const auto& [part, values] : member.values) {
-      lowest = std::fmin(lowest, values[metric_id(key)]);
-      highest = std::fmax(highest, values[metric_id(key)]);
+    for (const PartValues& entry : member.parts) {
+      lowest = std::fmin(lowest, entry.values[metric_id(key)]);
+      highest = std::fmax(highest, entry.values[metric_id(key)]);
     }
     if (lowest < (1 - thresholds.widest_steady_gap) * highest) return true;
   }
@@ -97,8 +98,8 @@ bool has_weak_gpu(const Member& member) {
 /// The value that the node contributed after its previous job, or NaN.
 float earlier_value(const Member* earlier, const Part& part, MetricId id) {
   if (earlier == nullptr) return NAN;
-  const auto found = std::ranges::find(earlier->values, part, &std::pair<Part, MetricValues>::first);
-  return found == earlier->values.end() ? NAN : found->second[id];
+  const auto found = std::ranges::find(earlier->parts, part, &PartValues::part);
+  return found == earlier->parts.end() ? NAN : found->values[id];
 }
 
 /// Returns what the node contributes to its class after its current job: its links, and the latest value of
@@ -113,9 +114,10 @@ Member member_of(const History& history, const Member* earlier) {
   if (std::ranges::any_of(hardware.facts.gpus, cannot_be_right)) return member;
 
   std::vector<Part> parts = parts_of(hardware);
-  member.values.reserve(parts.size());
+  member.parts.reserve(parts.size());
   for (Part& part : parts) {
     MetricValues values;
+    MetricSet on_busy_host;
     for (const MetricId id : metrics_of(part.kind)) {
       if (history.request(id).run == nullptr || !is_compared_with_peers(part.kind, id)) continue;
       const Latest latest = history.latest(part, {.metric = id});
@@ -123,10 +125,10 @@ Member member_of(const History& history, const Member* earlier) {
       values[id] = static_cast<float>(latest.result.value);
       // A rate from a busy host should not lower the level for other nodes. So the node keeps its earlier
       // value, if it has one and that is higher.
-      if (was_host_busy(latest.run->facts, latest.result))
-        values[id] = std::fmax(values[id], earlier_value(earlier, part, id));
+      on_busy_host[id] = was_host_busy(latest.run->facts, latest.result);
+      if (on_busy_host[id]) values[id] = std::fmax(values[id], earlier_value(earlier, part, id));
     }
-    member.values.emplace_back(std::move(part), values);
+    member.parts.push_back({std::move(part), values, on_busy_host});
   }
   member.has_weak_gpu = has_weak_gpu(member);
   drop_far_values_if_swapped(member);
@@ -171,27 +173,50 @@ void pool_scatter(Peers& peers) {
 }
 
 struct NodeValues {
-  const MetricValues* values;
+  const PartValues* part;
   bool has_weak_gpu;
 };
+
+/// Returns the level of one metric from the values that count for it, and reorders `values`. With few nodes
+/// and a noisy test, the upper quartile is just the luckiest run, so the level is then the median.
+Level level_of_metric(MetricId id, std::vector<float>& values) {
+  Level level = level_of(values);
+  const bool varies = spec_of(all_metrics()[id].test).repeatability != Repeatability::steady;
+  if (varies && level.nodes < thresholds.nodes_for_quartile) level.level = level.median;
+  return level;
+}
+
+/// Adds the values of busy hosts to `values`, which holds those of quiet hosts. A value that is over 5% under
+/// the level of the quiet hosts is left out. The load may have slowed it, and it would then lower the level
+/// and widen the gap, so that a faulty node could pass. The other values are as good as any.
+void add_values_of_busy_hosts(MetricId id, const std::vector<float>& on_busy_hosts,
+                              std::vector<float>& values) {
+  if (on_busy_hosts.empty()) return;
+  const double quiet_level = values.empty() ? 0 : level_of_metric(id, values).level;
+  for (const float value : on_busy_hosts) {
+    if (value >= (1 - thresholds.least_warning_gap) * quiet_level) values.push_back(value);
+  }
+}
 
 /// The level of one metric. When GPUs run at the same time, a weak GPU leaves more bandwidth to the
 /// others, which are then faster than on a healthy node. So nodes with a weak GPU count for such rates only
 /// if there are no other nodes. If no node has a value, the level is NaN. `scratch` only saves allocations.
 Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector<float>& scratch) {
-  const auto has_value = [&](const NodeValues& node) { return (*node.values)[id] > 0; };
+  const auto has_value = [&](const NodeValues& node) { return node.part->values[id] > 0; };
   const auto is_healthy = [&](const NodeValues& node) { return has_value(node) && !node.has_weak_gpu; };
   const auto nodes_with_value = static_cast<int>(std::ranges::count_if(nodes, has_value));
   if (nodes_with_value == 0) return {};
   const bool only_healthy = all_metrics()[id].scope != Scope::solo && std::ranges::any_of(nodes, is_healthy);
   scratch.clear();
+  std::vector<float> on_busy_hosts;
   for (const NodeValues& node : nodes) {
-    if (only_healthy ? is_healthy(node) : has_value(node)) scratch.push_back((*node.values)[id]);
+    const bool counts = only_healthy ? is_healthy(node) : has_value(node);
+    if (!counts) continue;
+    std::vector<float>& values = node.part->on_busy_host[id] ? on_busy_hosts : scratch;
+    values.push_back(node.part->values[id]);
   }
-  Level level = level_of(scratch);
-  // With few nodes and a noisy test, the upper quartile is just the luckiest run, so use the median.
-  const bool varies = spec_of(all_metrics()[id].test).repeatability != Repeatability::steady;
-  if (varies && level.nodes < thresholds.nodes_for_quartile) level.level = level.median;
+  add_values_of_busy_hosts(id, on_busy_hosts, scratch);
+  Level level = level_of_metric(id, scratch);
   level.nodes = nodes_with_value;
   return level;
 }
@@ -201,8 +226,10 @@ Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector
 void find_levels(const Members& members, const Peers* earlier, Peers& peers) {
   std::map<std::pair<Shape, Part>, std::vector<NodeValues>> by_part;
   for (const Member* member : members) {
-    for (const auto& [part, values] : member->values)
-      by_part[{shape_of(*member->hardware, part.kind), part}].push_back({&values, member->has_weak_gpu});
+    for (const PartValues& entry : member->parts) {
+      const Shape shape = shape_of(*member->hardware, entry.part.kind);
+      by_part[{shape, entry.part}].push_back({&entry, member->has_weak_gpu});
+    }
   }
   // Start from the earlier levels, so that a part's best one is kept even while no node has a value for
   // it.

@@ -20,12 +20,19 @@ class Classes {
   /// same as today's, or if the class had no nodes yet.
   const Peers* peers_at(const results::RunMetrics& hardware, const results::RunMetrics& run) const;
 
+  /// The latest rates of one part of a node.
+  struct PartValues {
+    Part part;
+    MetricValues values;
+    MetricSet on_busy_host;  ///< The rates that were last measured while other work loaded the host
+  };
+
   /// What one node contributes to its class after one of its jobs.
   struct Member {
     std::size_t node = 0;
     std::size_t job = 0;  ///< Index in `ResultSet::jobs`
     const results::RunMetrics* hardware = nullptr;
-    std::vector<std::pair<Part, MetricValues>> values;
+    std::vector<PartValues> parts;
     std::vector<PcieLink> links;  ///< The slowest hop of each GPU, by position
     bool has_weak_gpu = false;    ///< A slow or lost GPU leaves more bandwidth to the others
   };

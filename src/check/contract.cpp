@@ -181,20 +181,27 @@ Standing hops_standing(const NodeTable& table) {
   return standing;
 }
 
-/// The standing of the line `gpus`. It counts the cards on the bus, less those that the driver does not have.
+/// Counts the cards that a run found on the bus, less those that the driver did not have.
+std::ptrdiff_t cards_that_driver_had(const results::RunMetrics& run) {
+  const std::ptrdiff_t missing = std::ranges::count(run.facts.gpus, GpuState::missing, &GpuRecord::state);
+  return std::max<std::ptrdiff_t>(0, std::ssize(results::card_addresses(run)) - missing);
+}
+
+/// The standing of the line `gpus`. The table may hold the checks of several runs, as when the order of two
+/// jobs is in doubt. The run with the fewest cards then counts.
 Standing gpu_count_standing(const NodeTable& table) {
   Standing standing{static_cast<std::size_t>(Quantity::gpu_count), {.name = "gpus", .kind = "exact"}};
-  double cards = 0;
+  std::vector<std::ptrdiff_t> counts;
   std::vector<const Check*> troubles;
   for (const Check& check : table.checks) {
-    if (check.quantity == Quantity::gpu_count) cards += check.value;
-    if (check.quantity == Quantity::missing) --cards;
-    const bool bears_on_it = check.quantity == Quantity::gpu_count || check.quantity == Quantity::missing;
-    if (bears_on_it && check.unwaived_status != Status::pass) troubles.push_back(&check);
+    if (check.quantity != Quantity::gpu_count && check.quantity != Quantity::missing) continue;
+    counts.push_back(cards_that_driver_had(*check.run));
+    if (check.unwaived_status != Status::pass) troubles.push_back(&check);
   }
+  const std::ptrdiff_t cards = counts.empty() ? 0 : std::ranges::min(counts);
   Requirement& requirement = standing.requirement;
   requirement.required = std::to_string(table.criteria->gpus);
-  requirement.worst = fmt::format("{:g}", std::max(0.0, cards));
+  requirement.worst = std::to_string(cards);
   standing.values = {requirement.worst};
   if (cards >= table.criteria->gpus) return standing;
   for (const Check* trouble : troubles) note_unmet(*trouble, requirement);

@@ -305,6 +305,12 @@ double RateLine::rate_for(const Part& part, const NodeResult& node) const {
   return sum;
 }
 
+bool ClassCriteria::names_rate(MetricId id, const Part& part, const NodeResult& node) const {
+  return std::ranges::any_of(rates, [&](const RateLine& line) {
+    return line.metric == id && !std::isnan(line.rate_for(part, node));
+  });
+}
+
 const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware) const {
   const auto precision = [](const ClassCriteria& candidate) {
     const auto is_named = [&](auto field) { return !(candidate.match.*field).empty(); };

@@ -68,9 +68,7 @@ bool do_criteria_demand(const Context& context, const Part& part, MetricId id) {
   // The list of tests demands only the simplest form of each test, and never the total of all GPUs.
   if (is_test_listed && is_simplest_form && part.kind != Part::all_gpus && can_measure(hardware, part, id))
     return true;
-  return std::ranges::any_of(context.criteria->rates, [&](const RateLine& line) {
-    return line.metric == id && !std::isnan(line.rate_for(part, hardware.facts));
-  });
+  return context.criteria->names_rate(id, part, hardware.facts);
 }
 
 /// Builds the checks of one part.
@@ -152,7 +150,11 @@ class PartChecks {
     Check check = result_check(measurand, limits, std::move(attempts));
     // An outdated pass is dropped. An outdated failure or warning still counts.
     const bool is_outdated_pass = is_outdated && check.status == Status::pass;
-    if (!is_replaced_soak && !is_outdated_pass) checks_.push_back(std::move(check));
+    if (is_replaced_soak || is_outdated_pass) return;
+    // Only rows of the table may confirm a rate, so that each result counts once and a reader can see it.
+    if (measurand.quantity == Quantity::rate && can_fail_by_peers(measurand.metric))
+      record_vote(check, limits);
+    checks_.push_back(std::move(check));
   }
 
   Check check_without_result(const Measurand& measurand, const Limits& limits) const {
@@ -179,9 +181,8 @@ class PartChecks {
     check.asked_by = request.run;
   }
 
-  /// Returns the check of a measured value, with its status. A rate that peers can fail is also recorded in
-  /// `votes_`, for `confirm_by_other_rates`.
-  Check result_check(const Measurand& measurand, const Limits& limits, Attempts attempts) {
+  /// Returns the check of a measured value, with its status.
+  Check result_check(const Measurand& measurand, const Limits& limits, Attempts attempts) const {
     Check check = check_without_result(measurand, limits);
     check.value = attempts.value;
     check.run = attempts.run;
@@ -197,8 +198,6 @@ class PartChecks {
       check.status = Status::warn;
     }
     check.attempts = std::move(attempts.values);
-    if (measurand.quantity == Quantity::rate && can_fail_by_peers(measurand.metric))
-      record_vote(check, limits);
     return check;
   }
 

@@ -123,10 +123,12 @@ WaiverScope read_what(const Setting& what, const WaivableCode& code) {
   const std::vector<std::string_view> names(choices.begin(), choices.end());
 
   WaiverScope scope;
+  bool names_every_xid = false;
   for (const Setting* item : what.one_or_more()) {
     std::vector<std::string> words = split(item->text(), " ");
     // "xid 79" names the quantity `xid`, and narrows it to that number.
-    if (words.size() == 2 && lower_case(words[0]) == name_of(Quantity::xid)) {
+    const bool is_one_xid = words.size() == 2 && lower_case(words[0]) == name_of(Quantity::xid);
+    if (is_one_xid) {
       if (words[1].find_first_not_of("0123456789") != std::string::npos)
         item->refuse("an Xid is a number: write it like \"xid 79\"");
       scope.xids.push_back(words[1]);
@@ -137,10 +139,13 @@ WaiverScope read_what(const Setting& what, const WaivableCode& code) {
     });
     if (choice < code.choices.size()) {
       scope.quantities.push_back(code.choices[choice]);
+      if (code.choices[choice] == Quantity::xid && !is_one_xid) names_every_xid = true;
     } else {
       scope.doubts.push_back(doubt_words.at(choice - code.choices.size()).second);
     }
   }
+  // Each word adds to what the waiver accepts, so "xid 79" does not narrow a plain "xid" beside it.
+  if (names_every_xid) scope.xids.clear();
   if (scope.quantities.empty() && scope.doubts.empty()) what.refuse("'what' names nothing");
   return scope;
 }
@@ -157,7 +162,9 @@ void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver)
            quantity == Quantity::wrong_data;
   });
   const bool names_errors = std::ranges::any_of(scope.quantities, is_link_counter);
-  const bool names_events = std::ranges::any_of(scope.quantities, is_health);
+  // A loss bounds what is measured and the state of a link. `max_count` bounds every other check.
+  const bool names_counted_checks = std::ranges::any_of(
+      scope.quantities, [](Quantity quantity) { return !is_measured(quantity) && !is_link_state(quantity); });
 
   waiver.max_loss = code.max_loss;
   waiver.max_loss_under_floor = usual_max_loss;
@@ -177,7 +184,7 @@ void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver)
   if (names_gpu_faults) waiver.max_count = std::max<std::int64_t>(1, std::ssize(waiver.gpus));
   if (const Setting* count = table.find("max_count")) {
     waiver.max_count = count->integer(1, no_max_count);
-    if (!names_gpu_faults && !names_errors && !names_events) waiver.unused_keys.emplace_back("max_count");
+    if (!names_counted_checks) waiver.unused_keys.emplace_back("max_count");
   }
 }
 

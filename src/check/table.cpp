@@ -74,9 +74,8 @@ void set_aside_encrypted_rates(NodeTable& table) {
     const auto is_confidential = [&](GpuPosition gpu) { return check.run->facts.gpus[gpu].confidential > 0; };
     const bool is_encrypted = spec_of(all_metrics()[check.metric].test).crosses == Crosses::host_link &&
                               std::ranges::any_of(check.part.gpus, is_confidential);
-    const bool is_in_criteria =
-        check.quantity == Quantity::rate && table.criteria != nullptr &&
-        std::ranges::count(table.criteria->rates, check.metric, &RateLine::metric) > 0;
+    const bool is_in_criteria = check.quantity == Quantity::rate && table.criteria != nullptr &&
+                                table.criteria->names_rate(check.metric, check.part, table.hardware->facts);
     if (!is_encrypted || is_in_criteria) continue;
     check.status = Status::incomplete;
     check.doubt = Doubt::confidential;

@@ -84,6 +84,20 @@ TEST(Confirmation, TotalsConfirmEachOtherOnlyIfOneDipCouldNotCoverThem) {
   EXPECT_EQ(status_with(0.8, rows_of(Scope::node)), Status::fail);
 }
 
+TEST(Confirmation, AnOutdatedPassDoesNotSpeakForAPart) {
+  auto runs = healthy_runs(5);
+  // The later job has only three rates of GPU 0 alone, and they are low. Its other rates are now outdated.
+  NodeResult later = run_again(runs[0], "2");
+  std::erase_if(later.measurements, [](const Measurement& row) {
+    const bool is_far_duplex = row.test == TestKind::duplex && row.placement == Placement::far;
+    const bool is_near_copy = row.test == TestKind::copy && row.placement == Placement::near;
+    return row.gpu == 0 && !is_far_duplex && !is_near_copy;
+  });
+  scale_rows(later, {0}, 0.8, rows_of(Scope::solo));
+  runs.push_back(later);
+  EXPECT_EQ(FirstTable(runs).row("gpu 0", near_upload).proof, Proof::other_rates);
+}
+
 TEST(Confirmation, ALowRateOnABusyHostCountsOnlyIfAnotherGpuWasNormal) {
   auto runs = healthy_runs(1);
   for (Measurement& row : runs[0].measurements) row.foreign_cores = 20;

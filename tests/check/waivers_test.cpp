@@ -58,6 +58,18 @@ TEST(Waivers, AWaivedLinkStillHasToCarryItsShare) {
   EXPECT_EQ(FirstTable(runs, waiver("link-degraded")).row("gpu 2", near_upload).status, Status::fail);
 }
 
+TEST(Waivers, CountAGpuOnceThoughItHungInTwoJobs) {
+  NodeResult soaked = healthy_run("n1");
+  add_soak(soaked, 60, [](int /*gpu*/, int /*second*/) { return 1; });
+  fail_rows(soaked, 1, Cause::timeout, rows_of(TestKind::soak));
+  // This job has no soak, so its check stands beside the first one and does not replace it.
+  NodeResult later = run_again(soaked, "2");
+  soaked.gpus[1].state = later.gpus[1].state = GpuState::timeout;
+  EXPECT_EQ(FirstTable({soaked, later}, waiver("timeout")).row("gpu 1", "hang").status, Status::pass);
+  later.gpus[2].state = GpuState::timeout;
+  EXPECT_EQ(FirstTable({soaked, later}, waiver("timeout")).row("gpu 1", "hang").status, Status::fail);
+}
+
 TEST(Waivers, EndOnTheirLastDay) {
   auto runs = healthy_runs(5);
   scale_rows(runs[0], {2}, 0.8);

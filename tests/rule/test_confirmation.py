@@ -75,6 +75,15 @@ def test_a_low_soak_fails_at_once_if_it_outlasts_a_dip(jobs, seconds, status):
     assert not_passing(jobs.judge(survey)) == {"n3": status}
 
 
+def test_a_soak_that_replaces_a_shorter_one_counts_once_towards_confirming(jobs):
+    first = jobs.run(FLEET, "--profile", "quick", "--soak", 10)
+    dip = slowed("n3", 0.8, tests=["duplex", "soak"], gpus=[0])
+    later = jobs.run(FLEET + dip, "--profile", "quick", "--soak", 20)
+    node = explain(jobs, "n3", first, later)
+    assert node["status"] == "incomplete"
+    assert {("gpu 0", "duplex alone near"), ("gpu 0", "soak of 20 s")} <= rows_with(node, "incomplete")
+
+
 def test_a_run_confirms_a_rate_under_its_criteria_by_itself(jobs, linksurvey):
     options = jobs.options(floors('"copy h2d" = 60'))
     linksurvey("run", "--simulate", linksurvey.write("node.toml", ONE_GPU), *options, "-o", "r.h5", status=1)

@@ -68,6 +68,13 @@ def test_criteria_can_judge_encrypted_copies(jobs):
     assert not_passing(jobs.judge(survey, criteria=floors('"copy h2d" = 12') + rest)) == {"n1": "fail"}
 
 
+@pytest.mark.parametrize("line", ['"copy h2d total" = 15', '"copy h2d together" = 7'])
+def test_a_line_of_the_criteria_does_not_let_peers_fail_other_encrypted_totals(jobs, line):
+    fleet = nodes("n1", copy=10, duplex=5) + nodes("n[2-4]")
+    runs = [set_column(run, "gpus", "confidential", 1, node=0) for run in jobs.with_repeats(fleet, *QUICK)]
+    assert not_passing(jobs.judge(*runs, criteria=floors(line))) == {"n1": "incomplete"}
+
+
 def test_confidential_mode_does_not_hide_a_narrow_link(jobs):
     node = jobs.judge(encrypted(jobs, 1, faulty("n1", "link", link="gen5x8", gpus=[1])))["n1"]
     assert node["status"] == "fail" and troubles(node)["link-degraded"] == [1]

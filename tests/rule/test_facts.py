@@ -84,6 +84,8 @@ def test_slots_that_are_narrower_than_those_of_the_class_fail(jobs):
         ("gen5x16", "gen4x16", 27, "warn"),
         ("gen5x16", "gen5x2", 7, "fail"),
         ("gen6x16", "gen5x16", 55, "pass"),
+        ("gen6x16", "gen6x2", 13, "warn"),
+        ("gen6x16", "gen5x2", 7, "fail"),
     ],
 )
 def test_a_slot_under_the_maximum_of_its_gpu_is_judged_by_how_far(jobs, link, slot, rate, status):

@@ -21,6 +21,10 @@ DOWNLOAD = "copy d2h alone near"
 LADDER = FLEET + slowed("n1", 0.96) + slowed("n2", 0.92) + slowed("n3", 0.87) + slowed("n4", 0.8)
 
 
+def busy_hosts(names, factor):
+    return "".join(faulty(names, "busy-host", socket=socket, count=14, factor=factor) for socket in (0, 1))
+
+
 def test_the_limit_is_ten_percent_under_the_upper_quartile_of_a_quiet_class(jobs):
     survey = jobs.run(nodes("n[1-5]", copy=54) + nodes("n[6-8]", copy=55), *QUICK, noise="")
     row = row_of(explain(jobs, "n1", survey), "gpu 0", UPLOAD)
@@ -242,15 +246,25 @@ def test_a_later_duplex_rate_does_not_move_the_limit_of_a_soak(jobs):
 
 @pytest.mark.parametrize(
     "later",
-    [
-        "".join(faulty("n[2-8]", "busy-host", socket=socket, count=14, factor=0.8) for socket in (0, 1)),
-        slowed("n[2-8]", 0.85),
-    ],
+    [busy_hosts("n[2-8]", 0.8), slowed("n[2-8]", 0.85)],
     ids=["busy hosts", "slower"],
 )
 def test_a_node_is_not_cleared_by_peers_that_got_slower(jobs, later):
     surveys = jobs.run(FLEET + slowed("n1", 0.8)), jobs.run(nodes("n[2-8]") + later)
     assert jobs.judge(*surveys)["n1"]["status"] == "fail"
+
+
+@pytest.mark.parametrize("size", [6, 8], ids=["level", "gap"])
+def test_busy_hosts_in_their_first_survey_do_not_hide_a_slow_node(jobs, size):
+    faults = slowed("n1", 0.8, tests=["duplex"]) + busy_hosts("n[2-5]", 0.8)
+    node = explain(jobs, "n1", *jobs.with_repeats(nodes(f"n[1-{size}]") + faults, *QUICK))
+    row = row_of(node, "gpu 0", "duplex alone near")
+    assert decision(row) == ("fail", "peers") and row["reference"] == pytest.approx(100, rel=0.02)
+
+
+def test_busy_hosts_with_normal_rates_are_still_the_peers_of_a_slow_node(jobs):
+    survey = jobs.run(FLEET + slowed("n1", 0.85) + busy_hosts("n[2-8]", 1), *QUICK)
+    assert not_passing(jobs.judge(survey)) == {"n1": "fail"}
 
 
 @pytest.mark.parametrize(("test", "factor"), [("kernel-copy", 0.1), ("device-copy", 0.62)])

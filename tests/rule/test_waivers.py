@@ -56,6 +56,26 @@ def test_what_names_the_event_that_a_waiver_accepts(jobs, what, named, other):
     assert not_passing(jobs.judge(jobs.run(ALONE + other, *QUICK), criteria=criteria)) == {"n3": "fail"}
 
 
+@pytest.mark.parametrize("what", [["xid", "xid 79"], ["xid 79", "xid"]])
+def test_one_xid_in_what_does_not_narrow_a_waiver_of_every_xid(jobs, what):
+    survey = jobs.run(ALONE + health("xid", count=48), *QUICK)
+    assert not_passing(jobs.judge(survey, criteria=waiver("n3", "gpu-health", what=what))) == {}
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, {"n3": "incomplete"}), (2, {})])
+def test_max_count_bounds_the_gpus_in_mig_mode_and_is_not_called_useless(jobs, count, expected):
+    survey = jobs.run(nodes("n3", gpus=4, mig=[0, 1]), *QUICK)
+    criteria = waiver("n3", "not-tested", max_count=count)
+    assert not_passing(jobs.judge(survey, criteria=criteria)) == expected
+    assert "has no effect" not in " ".join(jobs.text(survey, criteria=criteria).split())
+
+
+def test_max_count_on_a_waiver_of_rates_is_called_useless(jobs):
+    survey = jobs.run(FLEET + slowed("n3", 0.8, gpus=[1]), *QUICK)
+    text = jobs.text(survey, criteria=waiver("n3", "outlier", max_count=2))
+    assert "max_count has no effect" in " ".join(text.split())
+
+
 def test_what_names_the_setting_that_a_waiver_accepts(jobs):
     survey = jobs.run(nodes("n[1-2,4]") + nodes("n3", bios="0.9", driver="535"), *QUICK)
     node = explain(jobs, "n3", survey, criteria=waiver("n3", "config-differs", what="bios"))

@@ -267,8 +267,8 @@ struct Check {
 
 Status worst_status(std::span<const Check> checks);
 
-/// Counts the checks of the table that have this check's quantity and do not pass without a waiver. The check
-/// itself is included. For example, the count is 2 for a `hang` on a node where two GPUs hung.
+/// Counts the parts on which a check with this check's quantity does not pass without a waiver. The check's
+/// own part is included. For example, the count is 2 for a `hang` on a node where two GPUs hung.
 std::int64_t count_of_like_troubles(const Check& check, std::span<const Check> table);
 
 /// Whether the check has no result, and the loss of that GPU would account for it.

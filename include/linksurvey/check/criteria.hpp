@@ -78,6 +78,8 @@ struct ClassCriteria {
   bool demands_setting(Quantity setting) const {
     return std::ranges::count(demands, setting, &Demand::setting) > 0;
   }
+  /// Whether a line on this metric applies to this part of the node.
+  bool names_rate(MetricId id, const Part& part, const NodeResult& node) const;
 };
 
 /// The checks that a waiver names. Its `code` and `what` are turned into this as the file is read.
