@@ -113,7 +113,9 @@ def _read_measurements(file: h5py.File, nodes: pd.DataFrame, chosen: NDArray[np.
 
 def _gpu_rows(rows: pd.DataFrame, gpus: pd.DataFrame) -> NDArray[np.intp]:
     """For each measurement, the row of its GPU in `gpus`."""
-    known = pd.MultiIndex.from_frame(gpus[["node", "gpu"]]).drop_duplicates()
+    known = pd.MultiIndex.from_frame(gpus[["node", "gpu"]])
+    if known.has_duplicates:
+        raise FileFault("/gpus lists a GPU twice")
     gpu_row = known.get_indexer(pd.MultiIndex.from_frame(rows[["node", "gpu"]]))
     _check_rows(gpu_row, len(gpus), "/measurements refers to a GPU that is not there")
     return gpu_row

@@ -162,6 +162,14 @@ def test_tables_that_contradict_each_other_are_refused(copy, table, column, caus
     assert cause in refusal(copy)
 
 
+def test_a_gpu_that_is_listed_twice_is_refused(copy):
+    with h5py.File(copy, "r+") as file:
+        rows = file["gpus"][:]
+        del file["gpus"]
+        file["gpus"] = rows[[0, 0, 1]]
+    assert "/gpus lists a GPU twice" in refusal(copy)
+
+
 def test_a_damaged_byte_is_refused_or_changes_nothing(full, copy):
     whole, original = load(full), full.read_bytes()
     refused = 0

@@ -53,6 +53,10 @@ def test_the_heat_map_shades_slow_gpus_and_marks_those_with_findings(page):
     assert heat_cells(page, "a07", "a") == ["fail"] * 4
 
 
+def test_a_gpu_without_a_rate_keeps_its_place_in_the_heat_map_s_tooltip(page):
+    assert re.search(r'title="h05, incomplete; alone \N{EN DASH} [0-9.]+ GB/s"', page)
+
+
 def test_the_first_screen_has_the_cost_of_contention_and_the_fastest_partition(page):
     row = (
         r"ampere 20 4 .*? 26.\d / 26.\d 13.4 / 13.4 .*? 50% / 50% Shared uplinks hopper 8 2 .*? 0% / 0% Each"
@@ -97,6 +101,17 @@ def test_a_failed_node_s_picture_marks_its_fault(page):
     assert marked(page, "a03", "fault") == (["GPU 2"], 1) and "gen4x8" in picture(page, "a03")
     assert marked(page, "a07", "fault") == ([], 1)
     assert marked(page, "h02", "fault") == (["GPU 1"], 0)
+
+
+def test_the_caption_speaks_of_red_only_if_the_picture_has_it(page, report, linksurvey):
+    assert "marked in red" in vendor_section(page, "a03")
+
+    survey = linksurvey.simulate(TWO_GPUS + faulty("n1", "replays", count=100, gpus=[1]))
+    one_gpu_short = report(survey, "--criteria", linksurvey.write("criteria.toml", "[[class]]\ngpus = 3\n"))
+    ticket = vendor_section(one_gpu_short, "n1")
+    assert "gpu-missing" in ticket and re.search(r"Warning: [^,]*, GPU 1", ticket)
+    assert marked(one_gpu_short, "n1", "fault") == ([], 0)
+    assert "marked in red" not in ticket
 
 
 def test_a_lost_gpu_is_listed_above_slow_ones(page):
@@ -146,6 +161,13 @@ def test_distributions_have_the_links_and_name_the_bad_nodes(page):
     for words in ("ampere", "link 31.5", "hopper", "link 63.0", "a03", "SIMULATED"):
         assert words in rates
     assert "a07" in chart_text(page, "Distribution of far") and "a07" not in rates
+
+
+def test_the_median_of_a_ratio_chart_is_that_of_the_ratios(report, linksurvey):
+    """The ratios are 90%, 50% and 90%. The median far rate is only 72% of the median near rate."""
+    scenario = nodes("n1", copy=40, far=0.9) + nodes("n2", copy=50, far=0.5) + nodes("n3", copy=55, far=0.9)
+    page = report(linksurvey.simulate(scenario, "--tests", "copy"))
+    assert re.findall(r"median (\d+%)", chart_text(page, "Distribution of far")) == ["90%", "90%"]
 
 
 def test_each_direction_has_its_own_limit_and_each_group_its_own_axis(mixed_markup, mixed, linksurvey):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -111,18 +112,15 @@ def _rate_lanes(group: Group) -> list[Lane]:
 
 
 def _ratio_lanes(fleet: Fleet, metric: Metric) -> list[Lane]:
-    """Returns a lane for each group, with each GPU's rate in `metric` divided by its rate alone and near.
-
-    The lane's median is the ratio of the group's two medians, and not the median of the GPUs' ratios.
-    """
+    """Returns a lane for each group, with each GPU's rate in `metric` divided by its rate alone and near."""
     lanes = []
     copy = COPY.towards(metric.direction)
     for group in fleet.charted:
         alone = group.rates(copy)
-        median, median_alone = group.median(metric), group.median(copy)
         ratios = {key: rate / alone[key] for key, rate in group.rates(metric).items() if key in alone}
-        if ratios and median and median_alone:
-            lanes.append(Lane(text.clipped(group.title, 24), group, metric, ratios, median / median_alone))
+        if ratios:
+            median = statistics.median(ratios.values())
+            lanes.append(Lane(text.clipped(group.title, 24), group, metric, ratios, median))
     return lanes
 
 

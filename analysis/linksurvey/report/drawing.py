@@ -54,6 +54,12 @@ class Picture:
     def is_wide(self) -> bool:
         return self.width > LEAST_WIDTH
 
+    @property
+    def shows_fault(self) -> bool:
+        """Whether any box or line is marked as the fault. A node can fail with no such part."""
+        styles = [box.style for box in self.boxes] + [line.style for line in self.lines]
+        return any("fault" in style.split() for style in styles)
+
 
 @dataclass(frozen=True)
 class Uplink:

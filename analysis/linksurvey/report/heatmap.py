@@ -39,7 +39,7 @@ class Cell(NamedTuple):
 class HeatRow(NamedTuple):
     node: Node
     cells: list[Cell]
-    alone: str  #: Its rates alone, for the tooltip
+    alone: str  #: Each cell's rate alone or a dash, for the tooltip. It is empty if no cell has a rate
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,9 @@ def _block(group: Group, views: list[str], with_numbers: bool) -> HeatBlock:
         for gpu in range(gpu_count):
             by_view = {view: values[view].get((node.name, gpu)) for view in views}
             cells.append(_cell(by_view, node.severity_by_gpu.get(gpu, ""), with_numbers))
-            if alone := by_view.get("alone"):
-                rates_alone.append(rate(alone.rate))
-        rows.append(HeatRow(node, cells, " ".join(rates_alone)))
+            alone = by_view.get("alone")
+            rates_alone.append(alone.rate if alone else None)
+        tooltip = " ".join(map(rate, rates_alone)) if any(rates_alone) else ""
+        rows.append(HeatRow(node, cells, tooltip))
     longest_name = max(len(node.name) for node in group.nodes)
     return HeatBlock(group, rows, gpu_count, min(longest_name, MAX_NAME_CHARACTERS))
