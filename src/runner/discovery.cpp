@@ -139,20 +139,30 @@ std::size_t count_state(const NodeResult& node, GpuState state) {
   return std::ranges::count(node.gpus, state, &GpuRecord::state);
 }
 
+/// The address of the GPU on which ranks collide. That is the only GPU that an idle rank sees. It is empty if
+/// the assignment has no collision.
+std::string contested_gpu(const GpuVisibility& visibility, const Assignment& assignment) {
+  for (int member = 0; member < std::ssize(visibility.views); ++member) {
+    const std::vector<measure::VisibleGpu>& view = visibility.views[member];
+    const bool is_idle = std::ranges::count(assignment.assignments, member, &GpuAssignment::member) == 0;
+    if (is_idle && view.size() == 1 && !view.front().mig) return view.front().pci;
+  }
+  return {};
+}
+
 /// Says why this launch cannot survey the node. It is empty if the survey should go ahead, which it does even
-/// if all GPUs are faulty. `has_collision` says that a rank is idle because the only GPU that it sees is
-/// taken.
-std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibility, bool has_collision,
-                             Collisions policy) {
+/// if all GPUs are faulty.
+std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibility,
+                             const Assignment& assignment, Collisions policy) {
   const bool has_hidden_gpus = count_state(node, GpuState::hidden) > 0;
   const bool refuses_single_gpu = policy == Collisions::refuse && node.gpus.size() == 1;
   // A collision is tolerated if the node has several GPUs and none is hidden, since the launch withholds
   // none.
-  if (has_collision && policy != Collisions::allow && (has_hidden_gpus || refuses_single_gpu)) {
+  if (assignment.collision && policy != Collisions::allow && (has_hidden_gpus || refuses_single_gpu)) {
     return fmt::format(
         "several ranks can only see the same GPU, {}: start one rank for each GPU, with --gpus-per-node=N "
         "under mpirun or --gpus-per-task=1 under srun, or pass --share-gpu to share it",
-        std::ranges::find(node.gpus, GpuState::ready, &GpuRecord::state)->pci);
+        contested_gpu(visibility, assignment));
   }
   if (node.gpus.empty())
     return "no GPU to survey: " + (visibility.problem.empty() ? "CUDA lists none" : visibility.problem);
@@ -245,7 +255,7 @@ std::vector<int> discover_gpus(RankGroup& ranks, const Layout& layout, const mea
   }
   measure::place_gpus(layout, node.gpus);
 
-  node.node.reason = reason_to_refuse(node, visibility, assignment.collision, collisions);
+  node.node.reason = reason_to_refuse(node, visibility, assignment, collisions);
   if (node.node.reason.empty()) {
     if (on_assigned) on_assigned(members);
     attach_gpus(ranks, assignments, settings.timeout_seconds, node);

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <future>
 #include <limits>
+#include <map>
 
 #include "linksurvey/store/part_file.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
+#include "linksurvey/support/hostlist.hpp"
 #include "roles.hpp"
 
 namespace linksurvey::runner {
@@ -104,6 +106,13 @@ void salvage_and_list_nodes(const RankContext& context, const Awaited& unreporte
   }
 }
 
+/// Prints each reason for which nodes refused the launch, once, after the list of those nodes.
+void log_refusals(const RankTask& task, const std::vector<NodeRecord>& refused) {
+  std::map<std::string, std::vector<std::string>> names_by_reason;
+  for (const NodeRecord& node : refused) names_by_reason[node.reason].push_back(node.name);
+  for (const auto& [reason, names] : names_by_reason) task.log_error(fold_hostlist(names) + ": " + reason);
+}
+
 }  // namespace
 
 Gathered gather_reports(const RankContext& context) {
@@ -112,7 +121,7 @@ Gathered gather_reports(const RankContext& context) {
   Gathered gathered{.status = exit_unusable, .parts_needed = true, .ranks_alive = context.peers.all_answered};
   std::optional<store::SurveyWriter> writer;
   std::string write_error;
-  std::vector<std::string> refusals;
+  std::vector<NodeRecord> refused;
   // After a write has failed, later ones are skipped. Rank 0 still waits for the reports, so that the other
   // nodes can finish their part files.
   const auto try_write = [&](const auto& action) {
@@ -127,14 +136,14 @@ Gathered gather_reports(const RankContext& context) {
   const Awaited unreported = collect_reports(context, [&](const Report& report) {
     const NodeRecord& node = report.result.node;
     gathered.ranks_alive &= report.ranks_alive;
-    if (node.ending == Ending::refused) refusals.push_back(node.name + ": " + node.reason);
+    if (node.ending == Ending::refused) refused.push_back(node);
     try_write([&] { writer->append(report.result); });
   });
   gathered.ranks_alive &= unreported.empty();
-  const bool all_refused = refusals.size() == context.peers.leaders.size();
+  const bool all_refused = refused.size() == context.peers.leaders.size();
   if (all_refused) {
     // Nothing was measured, so the survey file is not committed and the part files are of no use.
-    task.log_error(refusals.front());
+    log_refusals(task, refused);
     gathered.parts_needed = false;
     return gathered;
   }

@@ -1,6 +1,7 @@
 """`run` on simulated GPUs, under real mpirun."""
 
 import re
+import shlex
 from collections import Counter
 
 import h5py
@@ -25,6 +26,14 @@ def scenario(linksurvey, names="n1", gpus=4, more=""):
 
 def run(linksurvey, path, *options, **launch):
     return linksurvey("run", "--simulate", path, "-o", "out.h5", *options, **launch)
+
+
+def with_views(linksurvey, views):
+    """Returns the program in a wrapper that sets each rank's CUDA_VISIBLE_DEVICES to its entry of `views`."""
+    pick = f"views=({shlex.join(views)}); export CUDA_VISIBLE_DEVICES=${{views[{RANK}]}}"
+    wrapper = linksurvey.write("wrapper", f'#!/bin/bash\n{pick}\nexec "{linksurvey.binary}" "$@"\n')
+    wrapper.chmod(0o755)
+    return type(linksurvey)(wrapper, linksurvey.folder)
 
 
 def rates(linksurvey, **wanted):
@@ -138,11 +147,8 @@ def test_each_rank_may_see_one_gpu(linksurvey, by):
     path = scenario(linksurvey)
     linksurvey("simulate", path, "-o", "names.h5", "--profile", "quick")
     uuids = [row["uuid"] for row in linksurvey.rows("names.h5", test="copy", scope="solo", direction="h2d")]
-    views = " ".join(reversed(uuids)) if by == "uuid" else "3 2 1 0"
-    pick = f"views=({views}); export CUDA_VISIBLE_DEVICES=${{views[{RANK}]}}"
-    wrapper = linksurvey.write("wrapper", f'#!/bin/bash\n{pick}\nexec "{linksurvey.binary}" "$@"\n')
-    wrapper.chmod(0o755)
-    run(type(linksurvey)(wrapper, linksurvey.folder), path, "--profile", "quick", ranks=4)
+    views = reversed(uuids) if by == "uuid" else ["3", "2", "1", "0"]
+    run(with_views(linksurvey, views), path, "--profile", "quick", ranks=4)
     assert [
         row["uuid"] for row in linksurvey.rows("out.h5", test="copy", scope="node", direction="h2d")
     ] == uuids
@@ -167,6 +173,23 @@ def test_two_ranks_on_one_gpu_are_refused(linksurvey, gpus, env):
     assert "--gpus-per-task=1" in line
     assert "--share-gpu" in line
     assert list(linksurvey.folder.iterdir()) == [path]
+
+
+def test_the_refusal_names_the_gpu_on_which_the_ranks_collide(linksurvey):
+    path = scenario(linksurvey)
+    linksurvey("simulate", path, "-o", "names.h5", "--profile", "quick")
+    address = linksurvey.rows("names.h5", gpu=1)[0]["pci"]
+    line = with_views(linksurvey, ["0", "1", "1"]).refuses("run", "--simulate", path, ranks=3)
+    assert f"the same GPU, {address}:" in line
+
+
+def test_if_all_nodes_refuse_each_reason_is_printed_once_with_its_nodes(linksurvey):
+    program = with_views(linksurvey, ["0", "0", "", "", "0", "0"])
+    done = run(program, scenario(linksurvey, "n[1-3]", gpus=2), ranks=6, status=2)
+    assert sorted(re.findall(r"^linksurvey: (\S+): ([^:,]+)", done.stderr, re.MULTILINE)) == [
+        ("n2", "no GPU to survey"),
+        ("n[1,3]", "several ranks can only see the same GPU"),
+    ]
 
 
 def test_ranks_that_share_a_gpu_split_its_link(linksurvey):
