@@ -46,6 +46,10 @@ bool is_only_an_error(const Call& call) {
   return call.version.empty() && call.test_count == 0 && call.outcome >= Outcome::not_started;
 }
 
+/// Whether the call's output is known to have reached its end. Text shows that by its closing note. A call is
+/// marked as JSON only when its object has been read to the end, or has been found unreadable.
+bool shows_its_end(const Call& call) { return call.has_closing_note || call.is_json; }
+
 /// Sets the outcome of a call that started no test, unless it already has a more serious one. If it listed
 /// its GPUs, then CUDA did start, and the log was cut off. `error_hint` is a line of the log that looks like
 /// an error message, or empty.
@@ -313,7 +317,7 @@ void CallReader::end_call() {
   if (!is_from_nvbandwidth(call)) return;
 
   adopt_earlier_error(call);
-  const bool ended_as_planned = call.has_closing_note || wanted_no_tests;
+  const bool ended_as_planned = shows_its_end(call) || wanted_no_tests;
   if (call.test_count == 0 && !ended_as_planned) {
     mark_ended_before_tests(call, error_hint_);
   } else if (call.rates.empty()) {
@@ -332,7 +336,7 @@ void CallReader::end_call() {
 /// before the header of its own call.
 void CallReader::adopt_earlier_error(Call& call) {
   const bool stops_after_header =
-      call.outcome == Outcome::complete && call.test_count == 0 && !call.has_closing_note;
+      call.outcome == Outcome::complete && call.test_count == 0 && !shows_its_end(call);
   if (call.outcome != Outcome::cut_off && !stops_after_header) return;
   if (calls_.empty() || !is_only_an_error(calls_.back())) return;
   const Call& error = calls_.back();

@@ -259,9 +259,12 @@ class NodeRuns {
       row.bytes_per_second = logged.bytes_per_second;
       row.concurrent_gpus = key.scope == Scope::node ? logged.gpus_in_call : 1;
       const bool is_only_in_other_runs = !was_tried && next_run_of_cell_.contains(cell);
-      if (test == nullptr || is_only_in_other_runs) {
+      if (test == nullptr) {
         row.cause = Cause::not_applicable;
         row.reason = "nvbandwidth's log lacks the test";
+      } else if (is_only_in_other_runs) {
+        row.cause = Cause::not_applicable;
+        row.reason = "nvbandwidth measured this GPU only in another run";
       } else if (std::isnan(row.bytes_per_second)) {
         row.cause = Cause::unavailable;
         row.reason = "nvbandwidth gave no rate for this GPU";

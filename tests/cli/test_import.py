@@ -19,6 +19,7 @@ from support.program import ROOT
 
 HELD = ("incomplete", "fail")
 UNCLOSED = log().replace(NOTE, "")
+ALL_WAIVED = [{"name": "all_to_one_write_ce", "status": "Waived"}]
 FORMS = {
     "text": log(),
     "from Windows": log().replace("\n", "\r\n").encode("utf-16"),
@@ -35,6 +36,7 @@ FORMS = {
     "with waived tests": log().replace(NOTE, "Waived: \nWaived all_to_one_read_ce: one GPU\n" + NOTE),
     "JSON": json_log(),
     "JSON with numbers": json_log(matrix=[[25, 24]]),
+    "JSON after a call that waived all tests": json_log(testcases=ALL_WAIVED) + json_log(),
     "JSON on one line": json.dumps([json.loads(json_log())]),
     "JSON with a blank after the unit": json_log(unit=UNIT + " "),
     "JSON among warnings": 'Warning: old driver\n{"level": "info"}\n' + json_log() + "Connection closed.\n",
@@ -121,6 +123,9 @@ def test_calls_with_one_gpu_each_make_one_run(linksurvey):
 def test_a_repeat_of_one_gpu_leaves_no_gap(linksurvey):
     survey = Imported(linksurvey, {"all.txt": log(), "one.txt": log(rates=[24.5], first_bus=0x1B)})
     assert [row["gpu"] for row in survey.rows if row["gb_per_s"] == 24.5] == [1, 1]
+    assert {row["reason"] for row in survey.rows if row["scope"] == "solo" and row["status"] != "ok"} == {
+        "nvbandwidth measured this GPU only in another run"
+    }
     assert statuses(linksurvey, survey.survey) == {"n1": "pass"}
 
 
@@ -223,6 +228,7 @@ UNUSABLE = {
     "bandwidthTest": (lambda: "[CUDA Bandwidth Test] - Starting...\n Device 0: Example\n", "bandwidthTest"),
     "sums": (lambda: "SUM host_to_device_memcpy_ce 802.86\n", "no rate for any single GPU"),
     "other tests": (lambda: log("bad", tests=["all_to_one_write_ce"]), "no test between host and GPU"),
+    "waived tests": (lambda: json_log("bad", testcases=ALL_WAIVED), "no test between host and GPU"),
     "comma": (lambda: log("bad").replace("25.00", "25,00"), "'25,00' is not a rate"),
     "infinite": (lambda: log("bad").replace("25.00", "  inf"), "is not a rate"),
     "short row": (lambda: log("bad").replace("     24.00", ""), "1 values for 2 GPUs"),
