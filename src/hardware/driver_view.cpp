@@ -78,10 +78,12 @@ std::optional<DriverView> view_from_device_file(std::int64_t minor, const std::f
                                                      std::strerror(error))};
   }
   // Any other error may come from the job's limits. Only EPERM shows that a device cgroup refused on purpose.
-  return DriverView{
-      .state = GpuState::hidden,
-      .reason = fmt::format("the job or container may not use it (/{}: {})", name, std::strerror(error)),
-      .withheld = error == EPERM};
+  const bool is_withheld = error == EPERM;
+  const std::string_view cause =
+      is_withheld ? "the job or container may not use it" : "its device file cannot be opened";
+  return DriverView{.state = GpuState::hidden,
+                    .reason = fmt::format("{} (/{}: {})", cause, name, std::strerror(error)),
+                    .withheld = is_withheld};
 }
 
 /// The answer for a GPU with which nothing is wrong, as far as the driver shows.

@@ -112,7 +112,9 @@ std::optional<Shortage> find_cgroup_shortage(const std::filesystem::path& root, 
     // The usage includes the page cache, which the kernel can drop.
     auto stat = read_byte_counts(folder / "memory.stat");
     free += stat[version.stat_prefix + "active_file"] + stat[version.stat_prefix + "inactive_file"];
-    if (free < bytes) return Shortage{"the job's memory limit (Slurm: --mem=0 lifts it)", free};
+    if (free < bytes) {
+      return Shortage{"the memory limit of the job or container (under Slurm, --mem=0 lifts it)", free};
+    }
   }
   return std::nullopt;
 }

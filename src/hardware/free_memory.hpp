@@ -10,7 +10,7 @@
 namespace linksurvey::hardware {
 
 struct Shortage {
-  std::string where;  ///< "NUMA node 1", "the job's memory limit"
+  std::string where;  ///< Such as "NUMA node 1" or "the machine"
   std::uint64_t free_bytes = 0;
 };
 

@@ -24,10 +24,10 @@ TEST_F(DriverViewTest, AWorkingGpuIsOnlyHidden) { expect(GpuState::hidden, "the 
 
 TEST_F(DriverViewTest, ADeviceFileThatIsAbsentOrWillNotOpenHidesIt) {
   remove("dev/nvidia2");
-  expect(GpuState::hidden, "/dev/nvidia2");
+  expect(GpuState::hidden, "its device file cannot be opened (/dev/nvidia2");
   // Root may open any file, but not a folder.
   std::filesystem::create_directory(tree.path() / "dev/nvidia2");
-  expect(GpuState::hidden, "/dev/nvidia2");
+  expect(GpuState::hidden, "its device file cannot be opened (/dev/nvidia2");
 }
 
 TEST_F(DriverViewTest, ADeviceFileWithNothingBehindItIsMissing) {

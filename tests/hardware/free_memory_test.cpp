@@ -69,7 +69,7 @@ TEST(RoomForBuffers, AContainerFindsItsVersion1LimitAtTheMount) {
   root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "1000\n");
   root.write("sys/fs/cgroup/memory/memory.usage_in_bytes", "900\n");
   root.write("sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 23\n");
-  expect_room(root, 123, "memory limit");
+  expect_room(root, 123, "memory limit of the job or container");
 }
 
 }  // namespace
