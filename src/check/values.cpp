@@ -57,9 +57,9 @@ bool is_beside_neighbour(const MetricKey& key) {
   return key.test == TestKind::beside && key.scope == Scope::solo;
 }
 
-/// The total rate of a GPU and the NICs or drives on its uplink. The GPUs of the uplink ran this test one
-/// after the other, and the best total counts. A GPU for which no such device ran is skipped. If another
-/// GPU's total is NaN, so is the result.
+/// Each GPU of an uplink ran this test in turn, beside the uplink's NICs or drives. This returns the highest
+/// total of one GPU's rate and those devices' rate. GPUs beside which no device ran are skipped. The value is
+/// NaN if any of the remaining GPUs has no rate, or if all were skipped.
 Result total_with_neighbours(const RunMetrics& run, const GpuList& gpus, MetricId id) {
   Result best;
   for (const GpuPosition gpu : gpus) {

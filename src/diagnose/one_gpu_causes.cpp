@@ -92,11 +92,13 @@ double lowest_share_of(const Rows& unsteady, const Rows& slow_copies) {
   return lowest;
 }
 
-/// Chooses the code for a GPU whose worst rate over its link is `lead`. A copy alone from near memory under a
-/// built-in limit is `slow-link`, and a duplex rate under the built-in floor is `duplex-collapse`.
+/// Chooses the code for a GPU whose worst rate over its link is `lead`. A copy alone from near memory is
+/// `slow-link` if it is under the link's floor, or if the limit that it missed is built in, such as the
+/// warning under the usual rate. A duplex rate under the link's floor is `duplex-collapse`.
 FindingCode code_for_slow_link(const Check& lead) {
-  const bool has_built_in_limit = lead.ordinary_limit().source == Source::floor;
-  if (is_near_copy(lead) && (is_under_floor(&lead) || has_built_in_limit)) return FindingCode::slow_link;
+  // `Source::floor` stands for every built-in limit, and not only for the link's floor.
+  const bool missed_built_in_limit = lead.ordinary_limit().source == Source::floor;
+  if (is_near_copy(lead) && (is_under_floor(&lead) || missed_built_in_limit)) return FindingCode::slow_link;
   if (key_of(lead).test == TestKind::duplex && is_under_floor(&lead)) return FindingCode::duplex_collapse;
   return general_code(lead);
 }

@@ -122,9 +122,12 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
                               1e9 * latency_seconds_of(near->value), 1e9 * latency_seconds_of(far->value));
 }
 
-/// Reports a low total, or low host memory. For a total it blames the part that fits the GPUs of `lead`: the
-/// link between the sockets, their uplink, or their socket. It then also takes the other low totals that this
-/// part explains.
+/// Makes one finding of `rows`, which are low totals or low host-memory rates. `lead` is one of them, and
+/// decides the code:
+/// - Host memory, a limit from the criteria, or a test that depends on the host gives a general code.
+/// - A total from far memory gives `far-slow`, which also takes all other open far totals.
+/// - Several GPUs on one uplink give `uplink-slow`, a whole socket `socket-slow`, and any others `outlier`.
+///   These three also take every open total that includes one of the blamed GPUs.
 void report_slow_total(Troubles& troubles, const Check& lead, const Rows& rows) {
   const results::RunMetrics& run = troubles.hardware();
   const GpuList gpus = check::gpus_of(lead);

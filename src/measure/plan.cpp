@@ -57,9 +57,9 @@ GpuPosition closest_gpu(const NodeResult& node, const NumaNode& numa) {
   return std::ranges::max_element(node.gpus, {}, closeness)->gpu;
 }
 
-/// Adds a copy of `step` for each variant and direction of the test. A sweep gets one for each size from 1
-/// byte to 1 GiB. A pipeline first gets a reference step, `transfers`, which measures the bound for its
-/// efficiency.
+/// Adds a copy of `step` for each variant and direction of the test. A sweep gets one for each power of four
+/// from 1 byte to 1 GiB. A pipeline first gets a reference step, `transfers`, which measures the bound for
+/// its efficiency.
 void add_variants(std::vector<Step>& steps, const ScheduledTest& row, Step step) {
   const TestSpec& spec = spec_of(row.test);
   std::vector<Variant> variants(spec.variants().begin(), spec.variants().end());

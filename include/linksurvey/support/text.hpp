@@ -15,7 +15,8 @@ std::string_view trimmed(std::string_view text);
 /// Splits at any character of `separators`, trims each piece, and drops the empty pieces.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 
-/// Makes text safe to print on a terminal: control characters and invalid UTF-8 are written as \xNN.
+/// Makes text safe to print on a terminal. Control characters, those that change the direction of text, and
+/// invalid UTF-8 are written as \xNN.
 std::string printable(std::string_view text);
 
 /// Quotes the text, if necessary, so that a shell reads it as one word.

@@ -82,7 +82,7 @@ void Buffer::require_size(std::size_t bytes) const {
     throw std::logic_error(fmt::format("a round needs {} bytes of a buffer that has only {}", bytes, size_));
 }
 
-Source Buffer::source(std::size_t bytes) {
+Source Buffer::prepare_source(std::size_t bytes) {
   require_size(bytes + slack_bytes);
   if (intact_pattern_bytes_ < bytes + slack_bytes) fill(bytes + slack_bytes);
   constexpr std::size_t slack_pages = slack_bytes / page_bytes;

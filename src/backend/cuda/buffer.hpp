@@ -55,13 +55,13 @@ class Buffer {
   /// Returns `bytes` near the front of the buffer, after writing the pattern there if it is not intact. Each
   /// call starts one page further in, and wraps around after `slack_bytes`. So if a copy never ran, its
   /// destination still holds the data of an earlier source, and fails the check.
-  Source source(std::size_t bytes);
+  Source prepare_source(std::size_t bytes);
 
   /// Returns the last `bytes` of the buffer, for the caller to overwrite.
   Region destination(std::size_t bytes);
 
-  /// Lends all of a host buffer to the processors, which may overwrite it until the next call of `source` or
-  /// `destination`.
+  /// Lends all of a host buffer to the processors, which may overwrite it until the next call of
+  /// `prepare_source` or `destination`.
   std::span<std::byte> scratch();
 
   /// Compares the first `bytes` of the latest `destination` with `expected`. If they differ, it throws

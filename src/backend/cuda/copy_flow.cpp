@@ -24,7 +24,7 @@ std::size_t copies_per_unit_for(const CopyFlow::Spec& spec) {
 CopyFlow::CopyFlow(Buffer& from, Buffer& to, const Spec& spec)
     : spec_(spec),
       to_(to),
-      source_(from.source(spec.span_bytes)),
+      source_(from.prepare_source(spec.span_bytes)),
       destination_(to.destination(spec.span_bytes)),
       rotation_(spec.span_bytes, spec.copy_bytes),
       copies_per_unit_(copies_per_unit_for(spec)) {}

@@ -24,6 +24,7 @@ class CopyFlow final : public Flow {
     Region from;
   };
 
+  /// It writes the test pattern into `from`, unless that is still intact. The copies will overwrite `to`.
   CopyFlow(Buffer& from, Buffer& to, const Spec& spec);
 
   Shape shape() const override;

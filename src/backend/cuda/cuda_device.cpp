@@ -127,11 +127,11 @@ void CudaDevice::place_buffers(const measure::Round& round, const measure::Load&
   pinned_numa_ = load.memory_numa;
   // Asking for a source fills the buffer with the test data (see `Pattern`); the result is not needed. All
   // GPUs do this now, at the same time, so that it does not delay the first round of each.
-  pinned_->source(round.buffer_bytes);
+  pinned_->prepare_source(round.buffer_bytes);
 }
 
 /// This runs before and after each window of GPU work, because Linux can move pages that are not locked, and
-/// a cpuset can change. In these messages, "the kernel" is Linux.
+/// a cpuset can change.
 void CudaDevice::prove_placement(const measure::Load& load) {
   if (!topology_.thread_is_on(load.cpu_numa)) {
     throw measure::StepError(Cause::misplaced,

@@ -88,7 +88,7 @@ PipelineFlow::PipelineFlow(Buffer& host, Buffer& device, const measure::Round& r
       kernel_steps_(kernel_steps),
       streams_(streams.first(streams_used(round.variant))),
       host_(host),
-      input_(host.source(round.buffer_bytes)),
+      input_(host.prepare_source(round.buffer_bytes)),
       output_(host.destination(round.buffer_bytes)),
       on_device_(device.destination(load.size_bytes).for_kernels),
       rotation_(round.buffer_bytes, load.size_bytes),

@@ -104,13 +104,13 @@ class BufferOnGpu : public testing::TestWithParam<MemoryKind> {
 };
 
 TEST_P(BufferOnGpu, AcceptsWhatWasSent) {
-  const Source source = from_->source(span);
+  const Source source = from_->prepare_source(span);
   deliver(source);
   EXPECT_EQ(complaint_about(source), "");
 }
 
 TEST_P(BufferOnGpu, FindsOneFlippedBit) {
-  const Source source = from_->source(span);
+  const Source source = from_->prepare_source(span);
   std::byte* victim = deliver(source).for_copies + mib;
   const auto flipped = static_cast<unsigned char>(source.pattern.byte(mib) ^ 4U);
   copy_async(victim, &flipped, 1, stream_.get());
@@ -121,22 +121,23 @@ TEST_P(BufferOnGpu, FindsOneFlippedBit) {
 
 TEST_P(BufferOnGpu, ACopyThatNeverRanDoesNotPassOnFreshMemory) {
   to_->destination(span);
-  EXPECT_NE(complaint_about(from_->source(span)), "");
+  EXPECT_NE(complaint_about(from_->prepare_source(span)), "");
 }
 
 TEST_P(BufferOnGpu, ACopyThatNeverRanDoesNotPassOnEarlierData) {
-  const Source earlier = from_->source(span);
+  const Source earlier = from_->prepare_source(span);
   deliver(earlier);
   ASSERT_EQ(complaint_about(earlier), "");
   for (int round = 0; round < 20; ++round) {
     to_->destination(span);
-    EXPECT_THAT(complaint_about(from_->source(span)), testing::StartsWith("1048576 of 1048576 words"));
+    EXPECT_THAT(complaint_about(from_->prepare_source(span)),
+                testing::StartsWith("1048576 of 1048576 words"));
   }
 }
 
 TEST_P(BufferOnGpu, RefusesToLendMoreThanItHas) {
   EXPECT_THROW(to_->destination(span + page_bytes), std::logic_error);
-  EXPECT_THROW(to_->source(span), std::logic_error);
+  EXPECT_THROW(to_->prepare_source(span), std::logic_error);
 }
 
 INSTANTIATE_TEST_SUITE_P(Memory, BufferOnGpu,
