@@ -43,7 +43,9 @@ void add_run_to_group(GroupMembers& members, const std::string& node, const Comp
   repeats.push_back(&run);
   if (repeats.size() > 1) return;  // The node and its GPUs are already counted
   members.group.nodes.push_back(node);
-  members.group.gpus += static_cast<int>(run.metrics->gpus.size()) - run.disturbed;
+  for (const GpuRecord& gpu : run.metrics->facts.gpus) {
+    if (gpu.state != GpuState::missing && !gpu.was_disturbed()) ++members.group.gpus;
+  }
 }
 
 /// Returns the jobs of one node that are compared. With `--by run` that is all of them. Otherwise it is only
@@ -195,7 +197,7 @@ void compare_groups(const NodeHistories& histories, Comparison& comparison) {
   note_split_groups(comparison);
   note_nodes(
       comparison,
-      "Rates together are left out where a different number of GPUs copied than in the rest of the group",
+      "These nodes are left out of the 'together' rates, because a different number of their GPUs took part",
       std::move(other_concurrency));
 }
 

@@ -40,8 +40,8 @@ std::string_view who_reaches(const Check& check, const Limit& limit, const NodeT
     case Source::criteria:
       return "The criteria expect";
     case Source::siblings:
-      if (check.part.kind == check::Part::memory) return "The node's other NUMA nodes reach";
-      return "The node's other GPUs reach";
+      if (check.part.kind == check::Part::memory) return "The node's faster NUMA nodes reach";
+      return "The node's faster GPUs reach";
     case Source::past:
       // Only a soak can fail against the past. A warning compares with the best level that the class had.
       if (check.is_low()) return "Before the soak it moved";

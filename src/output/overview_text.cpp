@@ -76,7 +76,7 @@ std::string explanation_of(const compare::GroupOverview& group) {
   if (const std::string loss = loss_text(group.rates.node_total, group.rates.sum_alone); !loss.empty())
     lines.push_back(fmt::format("When all copy together, the average GPU loses {}.", loss));
   if (const std::string loss = loss_text(group.rates.far, group.rates.alone); !loss.empty())
-    lines.push_back(fmt::format("With far memory, a GPU loses {}.", loss));
+    lines.push_back(fmt::format("With far memory, a GPU that copies alone loses {}.", loss));
   std::ranges::move(beside_sentences(group.beside), std::back_inserter(lines));
   return fmt::format("{}", fmt::join(lines, "\n    "));
 }
