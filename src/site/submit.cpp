@@ -57,13 +57,12 @@ class Submission {
   /// Checks the settings, chooses the nodes and submits their jobs, or only prints the commands in a dry run.
   /// Returns the exit status.
   int run() {
-    if (!request_.again && folder_.holds_submission())
-      throw InputError(folder_.path().string() +
-                       " already holds a submission: name another folder, or use --again");
+    check_folder_is_free();
     Cluster cluster = read_cluster();
     settings_ = checked_settings(choose_options(cluster));
     check_partitions_and_reservation(cluster);
-    // The jobs choose again. This call only reports a wrong launcher or plugin before anything is submitted.
+    // Each job chooses its own launcher when it starts. This call only reports a wrong launcher or plugin
+    // early.
     choose_launch(context_, settings_);
 
     const std::vector<NodeGroup> groups = choose_nodes(cluster);
@@ -75,10 +74,17 @@ class Submission {
     folder_.create();
     warn_of_local_folder();
     const FileLock lock(folder_.lock_file());
+    check_folder_is_free();  // Another submission may have taken the lock first.
     return submit_jobs(std::move(planner), groups);
   }
 
  private:
+  void check_folder_is_free() const {
+    if (!request_.again && folder_.holds_submission())
+      throw InputError(folder_.path().string() +
+                       " already holds a submission: name another folder, or use --again");
+  }
+
   /// Asks Slurm for the state of the cluster. Under --again -w, it first waits up to 30 s for the named nodes
   /// to respond, because they may just have been resumed.
   Cluster read_cluster() const {
