@@ -77,6 +77,8 @@ class JobWalk {
   JobWalk(const History& history, const Part& part, const Measurand& measurand, const Limits& limits)
       : history_(history), part_(part), measurand_(measurand), limits_(limits) {}
 
+  /// The newest job with a result gives the value. If that is low, older low jobs confirm it, back to the
+  /// first good one. If it is good, the walk ends, unless a wrong clock may have put the jobs out of order.
   Attempts walk() {
     // The index is unsigned, so the loop counts down from one past each job.
     for (std::size_t after = history_.current_job() + 1; after > history_.first_job(); --after) {
@@ -84,25 +86,22 @@ class JobWalk {
       collect_attempts_of(job);
       if (attempts_of_job_.empty()) continue;
       const Attempt deciding = deciding_attempt();
-      const bool is_low = deciding.result.value < limits_.fail.value;
-      const bool is_latest_result = found_.run == nullptr;
-      // After a good value, the walk only goes on if the order of the jobs is in doubt. A low result may then
-      // be the later one, so it replaces that value.
-      const bool replaces_good_value = is_low && !has_low_value();
-      if (is_latest_result || replaces_good_value) {
-        take_value_from(job, deciding);
-      } else if (!is_low) {
-        break;  // An earlier good result ends the series of low ones.
-      }
-      note_measurements(is_low);
-      if (!needs_earlier_job(job, deciding, is_low)) break;
+      const bool job_is_low = deciding.result.value < limits_.fail.value;
+      const bool is_newest_result = found_.run == nullptr;
+      if (!is_newest_result && !job_is_low) break;  // An older good result ends the series of low ones.
+      // A low job that is sorted before a good one may really have run after it, so it decides. If both are
+      // low, the older one only confirms the newer.
+      const bool overrules_good_job = job_is_low && !is_chosen_value_low();
+      if (is_newest_result || overrules_good_job) take_value_from(job, deciding);
+      note_measurements(job_is_low);
+      if (!needs_earlier_job(job, deciding, job_is_low)) break;
     }
     std::ranges::reverse(found_.values);
     return std::move(found_);
   }
 
  private:
-  bool has_low_value() const { return found_.value < limits_.fail.value; }
+  bool is_chosen_value_low() const { return found_.value < limits_.fail.value; }
 
   /// Whether the walk has to go on to the job before `job`. A low result needs earlier jobs until it has been
   /// low three times, which is the most that any test needs. A good result is final, unless a wrong clock may

@@ -59,11 +59,12 @@ const Measurement* stored_cause(const Rows& rows, const check::NodeTable& table)
   return nullptr;
 }
 
-/// Whether the node has the hardware for a rate that the criteria name. It does not if the line fits none of
-/// its parts, or names far memory on a node with one NUMA node.
-bool can_have_result(const Check& check, const results::RunMetrics& hardware) {
-  // A line that fits no part gets its check on the node as a whole.
-  if (check.part.kind == Part::node) return false;
+/// Whether the node has the hardware to measure a rate that the criteria require. For example, a pair's rate
+/// needs two GPUs, and a far rate needs a second NUMA node.
+bool has_hardware_for(const Check& check, const results::RunMetrics& hardware) {
+  // If no part of the node has this rate, `add_lines_without_parts` makes a placeholder check on the node.
+  const bool is_placeholder = check.part.kind == Part::node;
+  if (is_placeholder) return false;
   const bool needs_far_memory = all_metrics()[check.metric].placement == Placement::far;
   return !needs_far_memory || hardware.facts.numa_nodes.size() != 1;
 }
@@ -78,7 +79,7 @@ void find_missing_rates(Troubles& troubles) {
   if (rows.size() > 1) finding.seen += fmt::format(" ({} checks have none)", rows.size());
 
   const Check& first = *rows.front();
-  if (first.fail.source == check::Source::criteria && !can_have_result(first, troubles.hardware())) {
+  if (first.fail.source == check::Source::criteria && !has_hardware_for(first, troubles.hardware())) {
     finding.seen = fmt::format("the criteria name {}, which this node's hardware does not have",
                                check::quantity_name(first));
     finding.next_step = "take that line out of the criteria, or give such nodes a class of their own";

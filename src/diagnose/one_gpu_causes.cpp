@@ -41,7 +41,7 @@ void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& fi
     const bool is_shared = std::ranges::count(run.facts.hops, hop->lower_pci, &Hop::lower_pci) > 1;
     if (hop->depth == 0 || is_shared) continue;
     finding.suspected +=
-        fmt::format("; or {}, which the rates cannot tell from the GPU's own link", hop_words(*hop));
+        fmt::format("; or {}, which would slow the same rates as the GPU's own link", hop_words(*hop));
     finding.hop.reset();
   }
 }

@@ -13,8 +13,8 @@ namespace {
 
 constexpr int nowhere = -1;
 
-/// The addresses of evenly spaced pages of a buffer, including its first and last. A large buffer gives one
-/// or two thousand, which in 1 GiB is enough to hit every huge page. `bytes` must not be 0.
+/// The addresses of evenly spaced pages of a buffer, including its first and last. A large buffer gives about
+/// a thousand, which in 1 GiB is enough to hit every huge page. `bytes` must not be 0.
 std::vector<void*> sample_pages(const void* data, std::size_t bytes) {
   constexpr std::size_t wanted_samples = 1024;
   const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));

@@ -17,9 +17,9 @@ using check::Check;
 
 constexpr std::string_view legend =
     R"(A node's status is that of its worst row. Rates and links are in GB/s, and latency is in ns.
-The margin is how much better (+) or worse (-) the value is than its limit. In rows that pass or fail,
-"limit" is the failure limit and "warns at" is the warning limit. In rows that warn, "limit" is the warning
-limit. The reference is the value that "limit" was worked out from, and "from" says what it is:
+The margin is how much better (+) or worse (-) the value is than its limit. "Limit" is the failure
+limit, and "warns at" is the warning limit. But if a row warns, or its check can never fail, "limit" is the
+warning limit. The reference is the value that "limit" was worked out from, and "from" says what it is:
   peers     the upper quartile of the nodes with the same hardware. Most rates fail 10% under it
   siblings  the upper quartile of this node's GPUs with the same model and link. A copy fails 10% under it
   past      this node or its peers at an earlier time

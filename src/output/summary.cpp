@@ -33,7 +33,7 @@ std::string pool_heading(const Pool& pool) {
   for (const results::RunMetrics* run : pool) names.push_back(run->facts.node.name);
   return printable(fmt::format("{}{}{}: {} x {}, profile {}", first.node.simulated ? "SIMULATED " : "",
                                fold_hostlist(names),
-                               first.node.partition.empty() ? "" : " in " + first.node.partition,
+                               first.node.partition.empty() ? "" : " in partition " + first.node.partition,
                                first.gpus.size(), first_gpu_model(first), name_of(first.node.profile))) +
          "\n";
 }

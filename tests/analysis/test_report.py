@@ -232,7 +232,7 @@ def test_the_full_profile_has_every_section(report, linksurvey):
     assert "Left out of this report" not in page
     assert "GPUs Gain 0 and 1 2.0 Socket" in text(page), "pairs with far memory are not in the table"
     assert "2.8 µs" in chart_text(page, "Copy rate by size")
-    assert "no link changed" in chart_text(page, "Duplex rate")
+    assert "own link changed" in chart_text(page, "Duplex rate")
 
 
 def test_latency_health_load_and_settings_reach_the_page(report, linksurvey):

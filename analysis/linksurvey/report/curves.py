@@ -167,4 +167,4 @@ def _draw_link_drops(axes: Axes, moments: pd.DataFrame) -> None:
         return
     was_read = moments["width"].notna().any()
     # An empty line puts its label into the legend.
-    axes.plot([], [], " ", label="no link changed speed or width" if was_read else "link state not read")
+    axes.plot([], [], " ", label="no GPU's own link changed" if was_read else "link state not read")
