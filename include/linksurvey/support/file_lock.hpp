@@ -20,6 +20,8 @@ class FileLock {
     // lock on a deleted file, so it must open the path and lock it again.
     while (true) {
       file_ = Descriptor(path_, O_RDWR | O_CREAT);
+      // Another user's lock file may not be writable. Except on NFS, it can be locked all the same.
+      if (!file_.valid()) file_ = Descriptor(path_, O_RDONLY);
       if (flock(file_.get(), LOCK_EX) != 0) return;  // Locking failed, so go on without a lock.
       struct stat held {};
       if (fstat(file_.get(), &held) != 0 || is_current(held)) return;
