@@ -81,7 +81,8 @@ class PartChecks {
         checks_(checks),
         first_own_check_(checks.size()) {}
 
-  /// Adds the checks of all the part's rates and ratios. Then it fails the low rates that confirm each other.
+  /// Adds the checks of the part's rates and ratios, where peers or criteria judge them. Then it fails the
+  /// low rates that confirm each other.
   void add_all() {
     for (const MetricId id : metrics_of(part_.kind)) {
       const bool demanded = do_criteria_demand(context_, part_, id);

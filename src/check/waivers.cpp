@@ -48,15 +48,17 @@ bool names_all_xids(const WaiverScope& scope, const Check& check) {
          std::ranges::all_of(seen, [&](const std::string& xid) { return contains(scope.xids, xid); });
 }
 
-/// Whether the table shows the fault that the waiver is for. For example, a waiver of `unstable` accepts a
-/// GPU's low rate only if that GPU's check on `steadiness` does not pass either.
-bool has_sign(Quantity sign, const Check& rate, std::span<const Check> table) {
+/// Whether the table shows `symptom`, which a waiver needs before it covers this low rate. For example, a
+/// waiver of `unstable` covers a GPU's rate only if its `steadiness` does not pass, or its link keeps
+/// retraining.
+bool shows_symptom(Quantity symptom, const Check& rate, std::span<const Check> table) {
   return std::ranges::any_of(table, [&](const Check& other) {
-    // For one GPU's rate, the sign must be on that GPU. For a total, it may be on any GPU of the node.
+    // For one GPU's rate, the symptom must be on that GPU. For a total, it may be on any GPU of the node.
     if (rate.part.kind == Part::gpu && !other.part.has(rate.part.gpus.front())) return false;
-    if (other.quantity == sign) return other.unwaived_status != Status::pass;
-    // A link that retrains most of the time has samples that are all slow, and so look steady.
-    return sign == Quantity::steadiness && other.quantity == Quantity::recoveries &&
+    if (other.quantity == symptom) return other.unwaived_status != Status::pass;
+    // Many recoveries also count as unsteady. A link that retrains most of the time makes every sample slow,
+    // so its `steadiness` may pass.
+    return symptom == Quantity::steadiness && other.quantity == Quantity::recoveries &&
            other.value > thresholds.recoveries_of_steady_link;
   });
 }
@@ -67,7 +69,7 @@ bool names(const Waiver& waiver, const Check& check, std::span<const Check> tabl
   if (!names_gpus(waiver, check)) return false;
   if (!check.has_usable_value()) return contains(scope.doubts, check.doubt);
   if (check.quantity == Quantity::rate)
-    return scope.rates[check.metric] && (!scope.sign || has_sign(*scope.sign, check, table));
+    return scope.rates[check.metric] && (!scope.symptom || shows_symptom(*scope.symptom, check, table));
   if (!contains(scope.quantities, check.quantity)) return false;
   return check.quantity != Quantity::xid || names_all_xids(scope, check);
 }

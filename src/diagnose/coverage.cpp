@@ -128,8 +128,8 @@ void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   if (!has_any_rate(table)) return;
   if (!has_peers(table) && !has_expected_rates(table)) {
     omissions.emplace_back(
-        "With no other node of its class and no baseline, duplex is checked only for gross faults. The "
-        "rates from far memory and of all GPUs together have no limit");
+        "With no other node of its class and no baseline, duplex is checked only for gross faults. Rates "
+        "from far memory can only warn, and rates of all GPUs together have no limit");
   }
   if (has_no_limit_on_gpu_count(table))
     omissions.emplace_back(

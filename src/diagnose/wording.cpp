@@ -111,7 +111,7 @@ std::string describe_ratio(const Check& check) {
   }
   // What is left is `near_over_far`. A ratio of 0.8 means that far memory is 25% faster.
   return fmt::format(
-      "far memory (NUMA {}) is {:.0f}% faster than near memory (NUMA {}), and the limit is {:.0f}%",
+      "far memory (NUMA {}) is {:.0f}% faster than near memory (NUMA {}), and the limit is {:.2g}%",
       record_of(check).far_numa, percent_from(check.value, 1), record_of(check).near_numa,
       percent_from(limit, 1));
 }
@@ -124,7 +124,7 @@ std::string describe_neighbour(const Check& check) {
                      check.limit_text);
 }
 
-/// Says at which speed and width a link runs, which it should have, and where that expectation came from.
+/// Says at which speed and width a link runs, what it should run at, and where that expectation came from.
 std::string describe_link(const Check& check) {
   if (check.quantity == Quantity::neighbour_link) return describe_neighbour(check);
   const std::string seen =

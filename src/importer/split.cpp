@@ -287,13 +287,14 @@ class Splitter {
   /// Whether a stream with no call is a host that printed nothing, rather than some other part of the file.
   bool stands_for_a_host(const Stream& stream, const Tag& tag) const {
     if (tag.kind == TagKind::none) return false;
-    // Only a script's heading has a decoration. A tool's heading always stands for a host, and a label does
-    // unless its lines went on to other streams.
-    const bool is_named_by_tool = stream.decoration.empty();
-    if (is_named_by_tool) return !stream.has_inner_streams || stream.heading.kind == TagKind::host;
-    // A script's heading, such as "=== n2 ===", counts only if another like it has calls under it.
-    return !stream.has_inner_streams && is_host_like(stream.heading.text) &&
-           host_decorations_.contains(stream.decoration);
+    const bool has_script_heading = !stream.decoration.empty();
+    // A heading from a tool such as ansible or clush always names a host.
+    if (!has_script_heading && stream.heading.kind == TagKind::host) return true;
+    if (stream.has_inner_streams) return false;  // It did print something, which went to those streams.
+    if (!has_script_heading) return true;        // It has only a label, such as "n2:".
+    // A heading from the user's script, such as "=== n2 ===", counts only if another like it has calls under
+    // it.
+    return is_host_like(stream.heading.text) && host_decorations_.contains(stream.decoration);
   }
 
   /// The host on which srun reported that this rank ran. Returns nothing unless it reported exactly one.

@@ -18,10 +18,12 @@ using check::Check;
 constexpr std::string_view legend =
     R"(A node's status is that of its worst row. Rates and links are in GB/s, and latency is in ns.
 The margin is how much better (+) or worse (-) the value is than its limit. "Limit" is the failure
-limit, and "warns at" is the warning limit. But if a row warns, or its check can never fail, "limit" is the
-warning limit. The reference is the value that "limit" was worked out from, and "from" says what it is:
-  peers     the upper quartile of the nodes with the same hardware. Most rates fail 10% under it
-  siblings  the upper quartile of this node's GPUs with the same model and link. A copy fails 10% under it
+limit, and "warns at" is the warning limit. But if a row warns or "can only warn", "limit" is the warning
+limit. The reference is the value that "limit" was worked out from, and "from" says what it is:
+  peers     the upper quartile of the same part, such as GPU 2, on the nodes with the same hardware.
+            Most rates fail 10% under it
+  siblings  the upper quartile of this node's GPUs with the same model and link. A copy alone from near
+            memory fails 10% under it. On a node with no peers, other rates warn at 65% of it
   past      this node or its peers at an earlier time
   floor     a built-in limit, such as 65% of the link's rate
   criteria  the criteria file
@@ -58,6 +60,9 @@ void move_long_text_to_note(CheckRow& row) {
 TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   CheckRow row = row_of(check);
   move_long_text_to_note(row);
+  const bool can_only_warn = check.fail.source == check::Source::none && !std::isnan(check.warn.value);
+  if (can_only_warn && check.status == check::Status::pass && !check.is_waived())
+    row.note += row.note.empty() ? "can only warn" : "; can only warn";
   const auto text_of = [&](const Cell& cell) { return cell_text(cell, check); };
   std::vector<std::string> attempts;
   if (row.attempts.size() > 1) std::ranges::transform(row.attempts, std::back_inserter(attempts), text_of);

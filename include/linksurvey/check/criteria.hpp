@@ -89,7 +89,7 @@ struct WaiverScope {
   std::vector<Doubt> doubts;      ///< It also names every check that is undecided for one of these reasons
   std::vector<std::string> xids;  ///< Empty for all
   /// If this is set, a GPU's rates are named only if its check of this ratio shows the fault too.
-  std::optional<Quantity> sign;
+  std::optional<Quantity> symptom;
 };
 
 inline constexpr std::int64_t no_max_count = std::numeric_limits<std::int64_t>::max();
