@@ -40,8 +40,7 @@ void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& fi
     // The run lists a hop once for each GPU below it.
     const bool is_shared = std::ranges::count(run.facts.hops, hop->lower_pci, &Hop::lower_pci) > 1;
     if (hop->depth == 0 || is_shared) continue;
-    finding.suspected +=
-        fmt::format("; or {}, which would slow the same rates as the GPU's own link", hop_words(*hop));
+    finding.suspected += fmt::format("; or {}, because a fault there would look the same", hop_words(*hop));
     finding.hop.reset();
   }
 }
@@ -90,6 +89,14 @@ double lowest_share_of(const Rows& unsteady, const Rows& slow_copies) {
   for (const Check* steadiness : unsteady) lowest = std::fmin(lowest, steadiness->value);
   for (const Check* copy : slow_copies) lowest = std::fmin(lowest, share_of_normal(copy));
   return lowest;
+}
+
+/// Whether the check is on a rate that a GPU of another socket may have measured at the same time as `gpu`.
+/// To save time, pipelines and pageable copies run "alone" on one GPU of each socket at once.
+bool may_have_run_beside(const Check& check, const GpuRecord& gpu) {
+  if (check.quantity != Quantity::rate || check.part.kind != check::Part::gpu) return false;
+  const bool runs_on_each_socket = spec_of(key_of(check).test).at_once == AtOnce::other_sockets;
+  return runs_on_each_socket && depends_on_host(check) && record_of(check).socket != gpu.socket;
 }
 
 /// Chooses the code for a GPU whose worst rate over its link is `lead`. A copy alone from near memory is
@@ -148,9 +155,10 @@ void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
     finding.expected = far->value;
   }
   // Its traffic went to the other socket and competed with the GPUs there. So the finding also explains every
-  // total of the node, but not what another GPU gets alone.
+  // total of the node, and the rates that those GPUs measured at the same time.
   troubles.add_to_last(troubles.take([&](const Check& check) {
-    return is_total(check) || (!is_slow_anyway && is_own_link_rate(check, gpu.gpu));
+    if (is_total(check) || may_have_run_beside(check, gpu)) return true;
+    return !is_slow_anyway && is_own_link_rate(check, gpu.gpu);
   }));
 }
 

@@ -66,9 +66,10 @@ def test_gpus_are_just_as_slow_only_in_the_same_rate(jobs):
     assert "another slot" in finding_of(node, "slow-link")["next_step"]
 
 
-def test_swapped_locality_does_not_account_for_what_another_gpu_gets_alone(jobs):
-    faults = faulty("n3", "swapped-locality", gpus=[0]) + slowed("n3", 0.2, gpus=[3], tests=["pageable"])
-    assert troubles(jobs.judge(jobs.run(FOUR_GPUS + faults))["n3"]) == {"locality-wrong": [0], "outlier": [3]}
+@pytest.mark.parametrize(("slow", "others"), [(1, {"outlier": [1]}), (2, {})])
+def test_swapped_locality_accounts_only_for_the_gpus_of_the_other_socket(jobs, slow, others):
+    faults = faulty("n3", "swapped-locality", gpus=[0]) + slowed("n3", 0.2, gpus=[slow], tests=["pageable"])
+    assert troubles(jobs.judge(jobs.run(FOUR_GPUS + faults))["n3"]) == {"locality-wrong": [0], **others}
 
 
 def test_slow_memory_does_not_account_for_the_memory_of_another_socket(jobs):
