@@ -5,6 +5,7 @@
 
 #include "linksurvey/model/imported.hpp"
 #include "linksurvey/support/statistics.hpp"
+#include "linksurvey/support/text.hpp"
 
 namespace linksurvey::compare {
 namespace {
@@ -101,7 +102,7 @@ std::vector<GpuList> shared_uplinks(const results::RunMetrics& run, Bottleneck l
 /// finished is preferred to any that did not.
 const results::RunMetrics& fullest_run(const results::JobRuns& job) {
   return **std::ranges::max_element(job, {}, [](const results::RunMetrics* run) {
-    return std::pair(run->facts.node.ending == Ending::finished, run->facts.node.tests.size());
+    return std::pair(run->facts.node.ending == Ending::finished, split(run->facts.node.tests, ",").size());
   });
 }
 
