@@ -91,7 +91,7 @@ std::vector<GroupMembers> form_groups(const NodeHistories& histories, Comparison
     }
   }
   note_nodes(comparison, "Only the latest job counts (--by run shows the others)", std::move(superseded));
-  note_nodes(comparison, "Disturbed GPUs are left out", std::move(disturbed));
+  note_nodes(comparison, "Disturbed GPUs are left out, on these nodes", std::move(disturbed));
   note_nodes(comparison, "A run has no rates", std::move(without_metrics));
 
   std::vector<GroupMembers> groups;

@@ -22,7 +22,8 @@ using check::NodeTable;
 using check::Quantity;
 using Omissions = std::vector<std::string>;
 
-/// The metrics that the node's latest run was asked for, or that have a check from any of its jobs.
+/// The metrics that the run `table.hardware` was asked for, or that have a check from any job. That run is
+/// usually the node's latest finished one.
 MetricSet metrics_tried(const NodeTable& table) {
   MetricSet tried = table.hardware->asked;
   for (const Check& check : table.checks) {

@@ -24,16 +24,17 @@ void add_addresses(const results::RunMetrics& run, Finding& finding) {
     finding.pci.push_back(gpu < std::ssize(run.gpus) ? run.facts.gpus[gpu].pci : "");
 }
 
-/// Completes what the finding says was seen, from the check that decided its severity. It quotes that check
-/// if the message does not yet, and adds why a node was silent, which class of the criteria is nearest, or
-/// why a waiver does not accept the check.
-///
-/// If the check is from an earlier job, it names that job and sets `from_earlier_job`.
+/// Appends details of the finding's worst check to its message, `finding.seen`. Each is added if it applies:
+/// - the check itself, if the message so far quotes another one, the `lead`;
+/// - why the node gave no result;
+/// - the nearest class of the criteria, if none matches the node;
+/// - the job that the check is from, if that is an earlier one. This also sets `from_earlier_job`;
+/// - why a waiver does not accept the check.
 void complete_message(const check::FleetNode& node, const check::NodeTable& table,
-                      const check::Criteria* criteria, Troubles::Reported& reported) {
-  Finding& finding = reported.finding;
-  const Check& worst = *reported.worst;
-  if (&worst != reported.lead) finding.seen += ". Also, " + describe(worst, table);
+                      const check::Criteria* criteria, Troubles::Reported& entry) {
+  Finding& finding = entry.finding;
+  const Check& worst = *entry.worst;
+  if (&worst != entry.lead) finding.seen += ". Also, " + describe(worst, table);
   if (worst.quantity == Quantity::reported && node.expected && !node.expected->reason.empty())
     finding.seen += ": " + node.expected->reason;
   if (worst.quantity == Quantity::criteria_class)

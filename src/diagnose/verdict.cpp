@@ -45,8 +45,8 @@ std::vector<GpuLimits> limits_of_gpus(const NodeTable& table) {
   return limits;
 }
 
-/// Says what limits the copies of each GPU that is under a limit, or on which the run made follow-up
-/// experiments. A GPU is left out if there is no conclusion.
+/// Returns the bottleneck of each GPU whose copy alone from near memory is too slow, even if that is waived,
+/// and of each GPU that had follow-up experiments. A GPU is left out if no bottleneck was found.
 std::vector<SlowCopy> slow_copies_of(const NodeTable& table) {
   std::vector<SlowCopy> copies;
   for (const GpuRecord& gpu : table.hardware->facts.gpus) {

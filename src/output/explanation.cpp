@@ -65,7 +65,8 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
   const compare::NodeTotal node = compare::node_total(run, direction, verdict);
   if (node.together == 0 || node.memory == 0) return;
   sentences.push_back(
-      fmt::format("The node {} {:.0f} GB/s. Its links allow {:.0f} and its memory {:.0f}. Limited by: {}.",
+      fmt::format("The node {} {:.0f} GB/s. Its links gave {:.0f} when tested separately, and its memory "
+                  "reads {:.0f}. Limited by: {}.",
                   diagnose::direction_word(direction), node.together / gigabyte, node.links / gigabyte,
                   node.memory / gigabyte, compare::bottleneck_name(node.limited_by)));
 }
