@@ -125,6 +125,8 @@ Standing text_standing(const NodeTable& table, Quantity quantity) {
   requirement.required = requirement.worst = std::string();
   for (const Check& check : table.checks) {
     if (check.quantity != quantity) continue;
+    // A list of links may be shorter than the node, and the other GPUs are judged by their peers.
+    if (quantity == Quantity::link && check.fail.source != Source::criteria) continue;
     const bool is_met = check.unwaived_status == Status::pass;
     const bool is_first_miss = !is_met && requirement.unmet == 0;
     if (standing.values.empty() || is_first_miss) {

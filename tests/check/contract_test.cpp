@@ -38,6 +38,13 @@ TEST(Contract, AGpuThatTwoJobsMissIsTakenOffOnce) {
   EXPECT_EQ(gpus.unmet, 1);
 }
 
+TEST(Contract, AGpuPastTheEndOfTheListOfLinksIsNotCounted) {
+  const FirstTable table({healthy_run("n1")}, "[class]\nlink = ['gen4x16', 'gen4x16']");
+  const std::vector<Standing> standings = standings_of("n1", table.table());
+  ASSERT_EQ(standings.size(), 1U);
+  EXPECT_EQ(standings.front().values.size(), 2U);
+}
+
 TEST(Contract, AHopThatWasNotReadKeepsItsPlaceUnlessItEndsThePath) {
   const auto path_without = [](int depth) {
     NodeResult run = healthy_run("n1");
