@@ -87,22 +87,23 @@ using Cards = std::map<std::tuple<std::string_view, GpuPosition, std::string_vie
 
 /// Goes through the jobs in order, and builds each card's series of residuals, one for each of `keys`. Only a
 /// job of at least `least_nodes` nodes can move the group's level.
-Cards cards_of(const std::vector<JobMembers>& jobs, const std::vector<MetricKey>& keys,
+Cards cards_of(const std::vector<NodesOfJob>& jobs, const std::vector<MetricKey>& keys,
                std::size_t least_nodes) {
   Cards cards;
   Series levels(keys.size());
-  for (const JobMembers& members : jobs) {
+  for (const NodesOfJob& nodes : jobs) {
     std::vector<Card*> present;
-    for (const results::JobRuns* job : members) {
-      for (const GpuRecord& gpu : job->back()->facts.gpus) {
-        Card& card = cards[{job->back()->facts.node.name, gpu.gpu, gpu.uuid}];
+    for (const results::JobRuns* runs_of_node : nodes) {
+      const NodeResult& latest = runs_of_node->back()->facts;  // The job may have repeated this node
+      for (const GpuRecord& gpu : latest.gpus) {
+        Card& card = cards[{latest.node.name, gpu.gpu, gpu.uuid}];
         card.record = &gpu;
-        card.jobs.push_back(job);
+        card.jobs.push_back(runs_of_node);
         card.residuals.resize(keys.size());
         present.push_back(&card);
       }
     }
-    const bool large_enough = members.size() >= least_nodes;
+    const bool large_enough = nodes.size() >= least_nodes;
     for (std::size_t index = 0; index < keys.size(); ++index)
       add_residuals(present, index, keys[index], large_enough, levels[index]);
   }
@@ -212,9 +213,9 @@ std::optional<GpuDrift> drift_of(const CardHistory& history, double group_scatte
 }
 
 /// Removes the cards that were not in their slot in their node's latest job.
-void drop_replaced_cards(const std::vector<JobMembers>& jobs, Cards& cards) {
+void drop_replaced_cards(const std::vector<NodesOfJob>& jobs, Cards& cards) {
   std::map<std::string_view, const results::JobRuns*> latest;
-  for (const JobMembers& members : jobs) {
+  for (const NodesOfJob& members : jobs) {
     for (const results::JobRuns* job : members) latest[job->back()->facts.node.name] = job;
   }
   std::erase_if(cards, [&](const auto& entry) {
@@ -253,7 +254,7 @@ std::map<const Card*, GpuDrift> drifts_in(const Cards& cards, const std::vector<
 
 }  // namespace
 
-DriftSearch find_drifts(const std::vector<JobMembers>& jobs, std::size_t least_nodes) {
+DriftSearch find_drifts(const std::vector<NodesOfJob>& jobs, std::size_t least_nodes) {
   if (jobs.size() < least_jobs_for_drift) return {};
   const std::vector<MetricKey> keys = steady_copies();
   Cards cards = cards_of(jobs, keys, least_nodes);

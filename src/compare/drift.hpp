@@ -7,7 +7,7 @@
 namespace linksurvey::compare {
 
 /// The nodes of one group in one job.
-using JobMembers = std::vector<const results::JobRuns*>;
+using NodesOfJob = std::vector<const results::JobRuns*>;
 
 struct DriftSearch {
   std::vector<GpuDrift> drifts;  ///< The largest loss first
@@ -16,6 +16,6 @@ struct DriftSearch {
 
 /// Finds the GPUs that have become slower over these jobs, which are oldest first. A job of fewer than
 /// `least_nodes` nodes is too small to show whether the whole group has changed.
-DriftSearch find_drifts(const std::vector<JobMembers>& jobs, std::size_t least_nodes);
+DriftSearch find_drifts(const std::vector<NodesOfJob>& jobs, std::size_t least_nodes);
 
 }  // namespace linksurvey::compare

@@ -31,7 +31,7 @@ double mean_over_gpus(const results::JobRuns& job, const MetricKey& key) {
 
 /// Compares the copy rates of one job's nodes with their own previous jobs, which are in `latest`. It returns
 /// the changes beyond noise, the largest first. `risk` is the chance that any of them is false.
-std::vector<RateStep> steps_since_previous_jobs(const JobMembers& members, const LatestJobs& latest,
+std::vector<RateStep> steps_since_previous_jobs(const NodesOfJob& members, const LatestJobs& latest,
                                                 double risk) {
   std::vector<RateStep> steps;
   for (const CopyView& view : copy_views) {
@@ -61,7 +61,7 @@ std::vector<RateStep> steps_since_previous_jobs(const JobMembers& members, const
 /// Returns the versions that changed on at least a fifth of the nodes that have a previous job. Fewer nodes
 /// could not cause a sudden change of the group, because its test leaves out the slowest and the fastest
 /// fifth.
-std::vector<std::string> version_changes_since_previous_jobs(const JobMembers& members,
+std::vector<std::string> version_changes_since_previous_jobs(const NodesOfJob& members,
                                                              const LatestJobs& latest) {
   std::map<std::string, std::size_t> counts;
   std::size_t compared = 0;
@@ -84,10 +84,10 @@ std::vector<std::string> version_changes_since_previous_jobs(const JobMembers& m
 
 /// Adds a point to the trend for each job with at least `least_nodes` nodes. A smaller job gets no point,
 /// but it still counts as the previous job of its nodes.
-void add_points(const results::ResultSet& results, const std::vector<JobMembers>& jobs,
+void add_points(const results::ResultSet& results, const std::vector<NodesOfJob>& jobs,
                 std::size_t least_nodes, Trend& trend) {
   LatestJobs latest;
-  for (const JobMembers& members : jobs) {
+  for (const NodesOfJob& members : jobs) {
     if (members.size() >= least_nodes) {
       const results::Job& whole = results.jobs()[members.front()->back()->job];
       const double risk_per_job = risk_of_false_step / jobs.size();
@@ -138,7 +138,7 @@ std::vector<Trend> trends_of(const results::ResultSet& results, const std::vecto
   // A group has one partition, hardware class, buffer size and --share-gpu setting. Its runs are listed by
   // the index of their job.
   using GroupKey = std::tuple<std::string, results::HardwareClass, std::uint64_t, bool>;
-  std::map<GroupKey, std::map<std::size_t, JobMembers>> groups;
+  std::map<GroupKey, std::map<std::size_t, NodesOfJob>> groups;
   for (const results::NodeHistory& node : results.nodes()) {
     for (const results::JobRuns& job : node.jobs) {
       const results::RunMetrics& run = *job.back();
@@ -153,7 +153,7 @@ std::vector<Trend> trends_of(const results::ResultSet& results, const std::vecto
   };
   std::vector<Trend> trends;
   for (auto& [key, by_job] : groups) {
-    std::vector<JobMembers> jobs;
+    std::vector<NodesOfJob> jobs;
     std::set<std::string> nodes;
     std::size_t node_surveys = 0;
     for (auto& [index, members] : by_job) {
@@ -165,7 +165,7 @@ std::vector<Trend> trends_of(const results::ResultSet& results, const std::vecto
     if (!some_node_has_two_jobs || std::ranges::none_of(nodes, is_wanted)) continue;
     // A job with under half as many nodes as the largest, such as a retest, says nothing about the whole
     // group.
-    const std::size_t nodes_of_largest = std::ranges::max(jobs, {}, &JobMembers::size).size();
+    const std::size_t nodes_of_largest = std::ranges::max(jobs, {}, &NodesOfJob::size).size();
     const std::size_t half_of_largest = (nodes_of_largest + 1) / 2;  // Rounded up
     Trend trend{.partition = std::get<0>(key),
                 .hardware = std::get<1>(key),

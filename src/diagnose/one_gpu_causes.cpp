@@ -154,8 +154,8 @@ void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
     finding.measured = near->value;
     finding.expected = far->value;
   }
-  // Its traffic went to the other socket and competed with the GPUs there. So the finding also explains every
-  // total of the node, and the rates that those GPUs measured at the same time.
+  // Its traffic crossed both sockets, and competed with other GPUs. So the finding also explains every total
+  // of the node, and the rates that other GPUs measured at the same time.
   troubles.add_to_last(troubles.take([&](const Check& check) {
     if (is_total(check) || may_have_run_beside(check, gpu)) return true;
     return !is_slow_anyway && is_own_link_rate(check, gpu.gpu);

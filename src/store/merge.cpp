@@ -192,9 +192,10 @@ std::vector<ExpectedNode> all_expected_nodes(const Scan& scan, const std::vector
   summary.expect(spelled_as(scan.expected, known));
   for (const std::filesystem::path& file : scan.damaged) summary.expect(silenced_by_damage(file, known));
   const std::vector<ExpectedNode> requested = spelled_as(from_request, known);
-  summary.expect(with_silent_nodes(requested, known));
-  // The call above gave the requested nodes a time, so the reason of a later job may have won over theirs.
-  // Add them once more without that time, so that the request's reasons always win.
+  summary.expect(mark_silent_if_no_run(requested, known));
+  // The request's `reason`, which says why a node was not surveyed, must override that of the inputs. The
+  // call above keeps an input's reason if that input's `silent_since_unix_seconds` is later. The entries of
+  // `requested` have no such time, so adding them again replaces the reason and keeps the time.
   summary.expect(requested);
   return summary.expected();
 }

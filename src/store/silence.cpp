@@ -28,8 +28,8 @@ double written_unix_seconds(const std::filesystem::path& file) {
 
 }  // namespace
 
-std::vector<ExpectedNode> with_silent_nodes(std::vector<ExpectedNode> expected,
-                                            const std::vector<KnownRun>& runs) {
+std::vector<ExpectedNode> mark_silent_if_no_run(std::vector<ExpectedNode> expected,
+                                                const std::vector<KnownRun>& runs) {
   const std::map<std::string, double> latest = latest_starts(runs);
   double job_time = unix_seconds();
   if (!runs.empty())

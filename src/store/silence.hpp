@@ -20,8 +20,8 @@ struct KnownRun {
 
 /// Returns `expected`, with each node that has no run marked as silent. It is silent since the start of the
 /// latest run of any node, or since now if there are no runs.
-std::vector<ExpectedNode> with_silent_nodes(std::vector<ExpectedNode> expected,
-                                            const std::vector<KnownRun>& runs);
+std::vector<ExpectedNode> mark_silent_if_no_run(std::vector<ExpectedNode> expected,
+                                                const std::vector<KnownRun>& runs);
 
 /// Returns the nodes whose latest result may have been in a damaged file, marked as silent since that file
 /// was written. For a part, that is the node in the file's name, unless `runs` has the same run. For a

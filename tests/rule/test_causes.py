@@ -66,8 +66,9 @@ def test_gpus_are_just_as_slow_only_in_the_same_rate(jobs):
     assert "another slot" in finding_of(node, "slow-link")["next_step"]
 
 
-@pytest.mark.parametrize(("slow", "others"), [(1, {"outlier": [1]}), (2, {})])
-def test_swapped_locality_accounts_only_for_the_gpus_of_the_other_socket(jobs, slow, others):
+@pytest.mark.parametrize(("slow", "others"), [(1, {}), (2, {"outlier": [2]})])
+def test_swapped_locality_accounts_only_for_gpus_that_may_have_run_beside_it(jobs, slow, others):
+    """The firmware puts GPU 0 on the socket of GPUs 2 and 3, so only GPU 1 is tested at the same time."""
     faults = faulty("n3", "swapped-locality", gpus=[0]) + slowed("n3", 0.2, gpus=[slow], tests=["pageable"])
     assert troubles(jobs.judge(jobs.run(FOUR_GPUS + faults))["n3"]) == {"locality-wrong": [0], **others}
 
