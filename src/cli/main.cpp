@@ -12,6 +12,8 @@ int main(int argc, char** argv) {
   using namespace linksurvey::cli;
   // Past a file-size limit, a write should fail with a message instead of killing the process.
   std::signal(SIGXFSZ, SIG_IGN);
+  // If the caller ignored this signal, waitpid could not tell how a child process ended.
+  std::signal(SIGCHLD, SIG_DFL);
   // If a standard stream is closed, the next file to be opened gets its number, and messages would be written
   // into a survey. So /dev/null takes its place, read-only so that writing to the stream still fails.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
