@@ -135,17 +135,17 @@ std::vector<std::string> version_changes(const NodeResult& before, const NodeRes
 }
 
 std::vector<Trend> trends_of(const results::ResultSet& results, const std::vector<std::string>& only) {
-  // A group has one partition, hardware class, buffer size and --share-gpu setting. Its runs are listed by
-  // the index of their job.
+  // A group has one partition, hardware class, buffer size and --share-gpu setting. For each job, by its
+  // index, the group lists the nodes that ran in it.
   using GroupKey = std::tuple<std::string, results::HardwareClass, std::uint64_t, bool>;
   std::map<GroupKey, std::map<std::size_t, NodesOfJob>> groups;
   for (const results::NodeHistory& node : results.nodes()) {
-    for (const results::JobRuns& job : node.jobs) {
-      const results::RunMetrics& run = *job.back();
+    for (const results::JobRuns& runs_in_job : node.jobs) {
+      const results::RunMetrics& run = *runs_in_job.back();
       const NodeRecord& record = run.facts.node;
       if (run.gpus.empty()) continue;
       const GroupKey key{record.partition, run.hardware, record.buffer_bytes, record.share_gpu};
-      groups[key][run.job].push_back(&job);
+      groups[key][run.job].push_back(&runs_in_job);
     }
   }
   const auto is_wanted = [&](const std::string& node) {
@@ -155,13 +155,13 @@ std::vector<Trend> trends_of(const results::ResultSet& results, const std::vecto
   for (auto& [key, by_job] : groups) {
     std::vector<NodesOfJob> jobs;
     std::set<std::string> nodes;
-    std::size_t node_surveys = 0;
-    for (auto& [index, members] : by_job) {
-      for (const results::JobRuns* job : members) nodes.insert(record_of(*job).name);
-      node_surveys += members.size();
-      jobs.push_back(std::move(members));
+    std::size_t nodes_of_all_jobs = 0;  // A node counts once for each job
+    for (auto& [index, nodes_of_job] : by_job) {
+      for (const results::JobRuns* runs_of_node : nodes_of_job) nodes.insert(record_of(*runs_of_node).name);
+      nodes_of_all_jobs += nodes_of_job.size();
+      jobs.push_back(std::move(nodes_of_job));
     }
-    const bool some_node_has_two_jobs = node_surveys > nodes.size();
+    const bool some_node_has_two_jobs = nodes_of_all_jobs > nodes.size();
     if (!some_node_has_two_jobs || std::ranges::none_of(nodes, is_wanted)) continue;
     // A job with under half as many nodes as the largest, such as a retest, says nothing about the whole
     // group.

@@ -130,7 +130,7 @@ void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   if (!has_peers(table) && !has_expected_rates(table)) {
     omissions.emplace_back(
         "With no other node of its class and no baseline, duplex is checked only for gross faults. Rates "
-        "of all GPUs together have no limit, and any from far memory can only warn");
+        "of all GPUs together are not judged. A low rate from far memory can only warn");
   }
   if (has_no_limit_on_gpu_count(table))
     omissions.emplace_back(

@@ -153,7 +153,8 @@ std::optional<Heading> heading_between_rules(std::string_view hosts, std::string
   const bool is_from_tool = rule.front() == '-' && (rule.size() == 15 || rule.size() == 16);
   if (is_from_tool) return Heading{.tag = {TagKind::host, std::string(hosts)}};
   if (is_filler(lower_case(hosts))) return std::nullopt;
-  // The decoration has three marks, so that it differs from that of "=== n1 ===", which has one.
+  // Headings with the same `decoration` are on the same level of nesting. "=== n1 ===" is stored as "=", so
+  // three marks are stored here, to make a name between rules a level of its own.
   return Heading{.tag = {TagKind::guess, std::string(without_log_extension(hosts))},
                  .decoration = std::string(rule.substr(0, 3))};
 }

@@ -47,7 +47,7 @@ std::string standing_text(const compare::JobStanding& standing) {
 std::string_view direction_of_moves(const std::vector<compare::MetricMove>& moves) {
   const auto rose = [](const compare::MetricMove& move) { return move.after > move.before; };
   if (std::ranges::all_of(moves, rose)) return "faster";
-  return std::ranges::none_of(moves, rose) ? "slower" : "partly faster and partly slower";
+  return std::ranges::none_of(moves, rose) ? "slower" : "some rates rose and some fell";
 }
 
 /// Describes how a node changed between its last two jobs. The text has no rates, so that nodes which
@@ -56,7 +56,7 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
   if (node.unchanged()) return "unchanged, " + standing_text(node.after);
   std::string text = fmt::format("{} -> {}", standing_text(node.before), standing_text(node.after));
   if (!node.new_cards.empty())
-    text += fmt::format("; another card in {}", check::gpu_list_text(node.new_cards));
+    text += fmt::format("; the card changed for {}", check::gpu_list_text(node.new_cards));
   if (!node.moves.empty()) text += fmt::format("; {}", direction_of_moves(node.moves));
   if (node.metrics_compared == 0) {
     text += "; no rates were compared";
