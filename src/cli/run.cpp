@@ -87,9 +87,8 @@ void choose_machine(const RunOptions& options, std::optional<sim::SimulatedClust
     return;
   }
   cluster.emplace(options.scenario);
-  const sim::SimulatedNode& node =
-      simulated_node_of(*cluster, option_or_variable(options.node_name, {"SLURMD_NODENAME"}),
-                        static_cast<int>(task.launch.rank));
+  const std::string name = option_or_variable(options.node_name, {"SLURMD_NODENAME"});
+  const sim::SimulatedNode& node = simulated_node_of(*cluster, name, static_cast<int>(task.launch.rank));
   if (options.node_name.empty()) task.node.identity.name = node.name;
   if (task.node.identity.partition.empty()) task.node.identity.partition = node.partition;
   task.machine = cluster->machine(node.name, sim::SimMode::live);
