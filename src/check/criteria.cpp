@@ -306,8 +306,8 @@ double RateLine::rate_for(const Part& part, const NodeResult& node) const {
 }
 
 bool ClassCriteria::names_rate(MetricId id, const Part& part, const NodeResult& node) const {
-  return std::ranges::any_of(rates, [&](const RateLine& line) {
-    return line.metric == id && !std::isnan(line.rate_for(part, node));
+  return std::ranges::any_of(rates, [&](const RateLine& rate) {
+    return rate.metric == id && !std::isnan(rate.rate_for(part, node));
   });
 }
 
