@@ -84,7 +84,7 @@ constexpr auto catalog = [] {
        "Copies too slow for the link",
        Evidence::link_rate,
        {.for_card = "the card, its riser, or IOMMU, ACS or payload-size settings",
-        .for_module = "the module, its board, or IOMMU, ACS or payload-size settings",
+        .for_module = "the GPU module, its board, or IOMMU, ACS or payload-size settings",
         .for_grace = "the module's C2C link, its firmware, or its power limit"},
        {.for_card = "move the card to another slot and run again, to see whether the fault follows it",
         .for_module = "compare the BIOS, IOMMU and ACS settings with a good node; if they are the same, call "
@@ -132,7 +132,7 @@ constexpr auto catalog = [] {
        "Errors on the link",
        Evidence::link_counters,
        {.for_card = "poor signal quality: a card, riser, cable or retimer",
-        .for_module = "poor signal quality: the module, its board, a cable or a retimer",
+        .for_module = "poor signal quality: the GPU module, its board, a cable or a retimer",
         .for_grace = "poor signal quality on the module"},
        {.for_card = "reseat both ends, then run with --soak 600 and see whether the count still rises",
         .for_module = "run with --soak 600; if the count still rises, call the vendor"}},

@@ -34,7 +34,7 @@ Rows take_rows_of_one_hop(Troubles& troubles, const RowTest& wanted) {
 }
 
 constexpr Advice badly_seated{.for_card = "a badly seated card, riser or cable, or the slot's lane setting",
-                              .for_module = "a faulty lane on the module, its board or a cable"};
+                              .for_module = "a faulty lane on the GPU module, its board or a cable"};
 
 /// The line that the criteria would need in order to accept this hop, such as `link = "gen4x16"`.
 ///

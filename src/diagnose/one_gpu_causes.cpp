@@ -18,7 +18,7 @@ using check::Quantity;
 using check::Source;
 
 constexpr Advice gpu_or_its_mounting{.for_card = "the card, its slot, or a firmware setting",
-                                     .for_module = "the module, its board, or a firmware setting"};
+                                     .for_module = "the GPU module, its board, or a firmware setting"};
 
 bool is_under_floor(const Check* check) { return check->value < check->floor; }
 

@@ -87,11 +87,10 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
                        least, 100 * limit.value / limit.reference,
                        inside_gpu ? "the GPU's memory" : "its link");
   }
-  return fmt::format("{}, under the {} of {}. {} {:.1f}, so the loss is {:.0f}%, and {:.0f}% is allowed",
-                     seen, check.is_low() ? "limit" : "warning limit", least,
-                     who_reaches(check, limit, table), limit.reference / gigabyte,
-                     -percent_from(limit.reference, check.value),
-                     -percent_from(limit.reference, limit.value));
+  return fmt::format("{}, under the {} of {}. {} {:.1f}, so the loss is {:.0f}%, and over {:.0f}% {}", seen,
+                     check.is_low() ? "limit" : "warning limit", least, who_reaches(check, limit, table),
+                     limit.reference / gigabyte, -percent_from(limit.reference, check.value),
+                     -percent_from(limit.reference, limit.value), check.is_low() ? "is too much" : "warns");
 }
 
 /// Describes a low `overlap_gain`, `steadiness` or `near_over_far`.

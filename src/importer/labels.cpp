@@ -105,10 +105,12 @@ Tag tag_of_only_label(const Words& words) {
   return {TagKind::guess, std::string(without_log_extension(*host))};
 }
 
-/// Returns a tag for each of the labels, which all have the same number of words. A tag consists of the words
-/// in which the labels differ. Numbers are left out if the other words tell all labels apart, so
-/// "[1,0][n1:4711]" and "[1,1][n2:815]" give the guesses "n1" and "n2". Otherwise the numbers stay, and the
-/// tags are ranks, so "[1,0]" and "[1,1]" give "0" and "1".
+/// Returns a tag for each of the labels, which all have the same number of words. Only the words in which the
+/// labels differ are used:
+/// - If the labels still differ without their numbers, the remaining words are guesses at hosts. So
+///   "[1,0][n1:4711]" and "[1,1][n2:815]" give "n1" and "n2". A label gets an empty tag if only words for
+///   programs or steps remain, such as "run1".
+/// - Otherwise each tag is a rank, made of all the differing words. So "[1,0]" and "[1,1]" give "0" and "1".
 std::vector<Tag> tags_of(const std::vector<Words>& labels) {
   if (labels.size() == 1) return {tag_of_only_label(labels.front())};
   std::vector<Tag> with_numbers;

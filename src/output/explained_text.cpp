@@ -28,6 +28,10 @@ limit. The reference is the value that "limit" was worked out from, and "from" s
   floor     a built-in limit, such as 65% of the link's rate
   criteria  the criteria file
   waiver    a waiver in that file
+The rows hop, link and slot give what a link can carry, and not a measured rate. "Hop" compares one link
+with what its two ends support, "link" the whole path with the peers or the criteria, and "slot" the path
+with what the GPU supports. The built-in floor follows the link as it runs, so a copy can pass on a link
+that fails.
 docs/findings.md gives the whole rule, including the tests that have a wider allowance.
 )";
 

@@ -18,7 +18,7 @@ inline constexpr std::size_t max_calls_in_a_file = 10'000;
 /// What the label or the heading of a call says about where it ran.
 enum class TagKind : std::uint8_t {
   none,
-  rank,   ///< A number. It tells hosts apart within one file, but does not name them.
+  rank,   ///< Such as "3" or "n1-0". It tells hosts apart within one file, but is not their name.
   guess,  ///< A word that may be a host's name, as in "=== n1 ===".
   host,   ///< A word in the place where a tool such as pdsh puts the host's name.
 };
