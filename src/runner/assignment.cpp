@@ -83,8 +83,9 @@ Assignment assign_gpus(const Views& views, bool share_gpu) {
   for (const int member : surplus) {
     if (share_gpu) {
       share_least_shared(member, views[member], assignments);
-    } else if (views[member].size() == 1 && !views[member].front().mig) {
-      assignment.collision = true;  // The only GPU that this member sees went to another member.
+    } else if (!assignment.collision && views[member].size() == 1 && !views[member].front().mig) {
+      // The only GPU that this member sees went to another member.
+      assignment.collision = views[member].front().pci;
     }
   }
   sort_by_address(assignments);

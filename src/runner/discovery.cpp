@@ -139,17 +139,6 @@ std::size_t count_state(const NodeResult& node, GpuState state) {
   return std::ranges::count(node.gpus, state, &GpuRecord::state);
 }
 
-/// The address of the GPU on which ranks collide. That is the only GPU that an idle rank sees. It is empty if
-/// the assignment has no collision.
-std::string contested_gpu(const GpuVisibility& visibility, const Assignment& assignment) {
-  for (int member = 0; member < std::ssize(visibility.views); ++member) {
-    const std::vector<measure::VisibleGpu>& view = visibility.views[member];
-    const bool is_idle = std::ranges::count(assignment.assignments, member, &GpuAssignment::member) == 0;
-    if (is_idle && view.size() == 1 && !view.front().mig) return view.front().pci;
-  }
-  return {};
-}
-
 /// Says why this launch cannot survey the node. It is empty if the survey should go ahead, which it does even
 /// if all GPUs are faulty.
 std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibility,
@@ -162,7 +151,7 @@ std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibi
     return fmt::format(
         "several ranks can only see the same GPU, {}: start one rank for each GPU, with --gpus-per-node=N "
         "under mpirun or --gpus-per-task=1 under srun, or pass --share-gpu to share it",
-        contested_gpu(visibility, assignment));
+        *assignment.collision);
   }
   if (node.gpus.empty())
     return "no GPU to survey: " + (visibility.problem.empty() ? "CUDA lists none" : visibility.problem);

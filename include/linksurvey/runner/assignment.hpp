@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "linksurvey/measure/device.hpp"
@@ -17,7 +19,8 @@ struct GpuAssignment {
 
 struct Assignment {
   std::vector<GpuAssignment> assignments;  ///< In PCI order. Only a shared GPU appears more than once
-  bool collision = false;  ///< A rank is left idle because the one GPU that it can see is taken
+  /// If a rank is left idle because the one GPU that it can see is taken, this is that GPU's address.
+  std::optional<std::string> collision;
 };
 
 /// Gives as many GPUs as possible a rank each. `views[member]` lists the GPUs that this member can see. With
