@@ -131,9 +131,6 @@ class ChildProcess : public Process {
 
 class SystemProcesses : public Processes {
  public:
-  /// If our parent ignored SIGCHLD, we inherit that, and the exit status of every child would be lost.
-  SystemProcesses() { std::signal(SIGCHLD, SIG_DFL); }
-
   std::unique_ptr<Process> start(const Command& command) override {
     return std::make_unique<ChildProcess>(command);
   }
