@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -23,6 +24,8 @@ constexpr double stalled_seconds = 1;
 constexpr double head_start_seconds = 2;
 /// A rank that is done sleeps this long between polls, to leave the cores to ranks that still have work.
 constexpr double draining_poll_seconds = 0.001;
+/// Before an abort, the launcher gets this long to read each of the rank's two output streams.
+constexpr double last_output_seconds = 10;
 
 template <class Abi>
 class MpiTransport final : public Transport {
@@ -149,7 +152,13 @@ class MpiTransport final : public Transport {
     if (mpi_.library.family() == MpiFamily::mpich) std::exit(exit_status);
   }
 
-  void abort_others(int exit_status) override { call(mpi_.abort, mpi_.world, exit_status); }
+  /// Lets the launcher read this rank's last output, such as the verdict, and then calls MPI_Abort. MPICH's
+  /// launcher drops whatever it has not yet read when the abort arrives.
+  void abort_others(int exit_status) override {
+    wait_until_pipe_is_read(STDOUT_FILENO, last_output_seconds);
+    wait_until_pipe_is_read(STDERR_FILENO, last_output_seconds);
+    call(mpi_.abort, mpi_.world, exit_status);
+  }
 
   MpiInterface<Abi> mpi_;
   std::list<Transfer> transfers_;  ///< Both sends and receives. A send has this rank in `from`

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,6 +13,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::runner {
@@ -22,6 +25,13 @@ std::string first_line(const std::string& path) {
   std::string line;
   std::getline(std::ifstream(path) >> std::ws, line);
   return line;
+}
+
+bool is_pipe_with_unread_bytes(int descriptor) {
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0 || !S_ISFIFO(status.st_mode)) return false;
+  int unread_bytes = 0;
+  return ioctl(descriptor, FIONREAD, &unread_bytes) == 0 && unread_bytes > 0;
 }
 
 }  // namespace
@@ -60,6 +70,16 @@ void widen_affinity() {
   std::array<cpu_set_t, 8> every_cpu{};  // One set holds only 1,024 processors.
   std::memset(every_cpu.data(), 0xff, sizeof(every_cpu));
   sched_setaffinity(0, sizeof(every_cpu), every_cpu.data());
+}
+
+bool wait_until_pipe_is_read(int descriptor, double limit_seconds) {
+  constexpr double poll_seconds = 0.001;
+  const double deadline = monotonic_seconds() + limit_seconds;
+  while (is_pipe_with_unread_bytes(descriptor)) {
+    if (monotonic_seconds() >= deadline) return false;
+    sleep_seconds(poll_seconds);
+  }
+  return true;
 }
 
 std::string short_host_name() {

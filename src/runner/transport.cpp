@@ -62,7 +62,7 @@ void Transport::leave(int status, double limit_seconds) {
 }
 
 void Transport::abort_job(int status) {
-  constexpr double abort_seconds = 10;  // MPI_Abort waits for a launcher that may be gone
+  constexpr double abort_seconds = 30;  // MPI_Abort waits for a launcher that may be gone
   std::fflush(nullptr);
   const Watchdog watchdog(abort_seconds, status);
   abort_others(status);

@@ -35,6 +35,10 @@ void request_stop();
 /// still keeps the thread inside the allocation's cgroup.
 void widen_affinity();
 
+/// Waits until the reader of a pipe has taken all that was written to it. Returns false if some is still
+/// unread after `limit_seconds`. A descriptor that is not a pipe returns true at once.
+bool wait_until_pipe_is_read(int descriptor, double limit_seconds);
+
 /// The host's name without its domain.
 std::string short_host_name();
 
