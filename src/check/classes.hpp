@@ -1,11 +1,12 @@
 #pragma once
 
+#include "contribution.hpp"
 #include "history.hpp"
 #include "linksurvey/check/peers.hpp"
 
 namespace linksurvey::check {
 
-/// The levels of every hardware class: today's, and those after each earlier batch of jobs. A batch is
+/// The peers of every hardware class: today's, and those after each earlier batch of jobs. A batch is
 /// a series of jobs in which no node is surveyed twice, such as the jobs of one submission.
 class Classes {
  public:
@@ -20,30 +21,13 @@ class Classes {
   /// same as today's, or if the class had no nodes yet.
   const Peers* peers_at(const results::RunMetrics& hardware, const results::RunMetrics& run) const;
 
-  /// The latest rates of one part of a node.
-  struct PartValues {
-    Part part;
-    MetricValues values;
-    MetricSet on_busy_host;  ///< The rates that were last measured while other work loaded the host
-  };
-
-  /// What one node contributes to its class after one of its jobs.
-  struct Member {
-    std::size_t node = 0;
-    std::size_t job = 0;  ///< Index in `ResultSet::jobs`
-    const results::RunMetrics* hardware = nullptr;
-    std::vector<PartValues> parts;
-    std::vector<PcieLink> links;  ///< The slowest hop of each GPU, by position
-    bool has_weak_gpu = false;    ///< A slow or lost GPU leaves more bandwidth to the others
-  };
-
  private:
   /// Nodes with the same key are peers. The text is the partition if the GPU model is unknown, and otherwise
   /// empty.
   using Key = std::pair<results::HardwareClass, std::string>;
   static Key key_of(const results::RunMetrics& run);
 
-  void add_class(const results::ResultSet& fleet, const Key& key, std::vector<const Member*> members);
+  void add_class(const results::ResultSet& fleet, const Key& key, Contributions contributions);
 
   std::vector<std::size_t> batch_of_job_;
   std::map<Key, std::map<std::size_t, Peers>> by_batch_;
