@@ -18,13 +18,6 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
-/// Converts a value of a check into `unit`. Checks hold a rate in bytes a second, and a latency as the rate
-/// of its reads.
-Cell cell_of(double value, std::string_view unit) {
-  if (unit == "ns") return {1e9 * latency_seconds_of(value)};
-  return {unit.empty() ? value : value / gigabyte};
-}
-
 /// Why the check is undecided, or else what confirmed its low value. Empty if neither applies. The two lists
 /// are in the order of `Doubt` and of `Proof`.
 std::string reason_for_status(const Check& check) {
@@ -56,21 +49,10 @@ std::string basis_of_error_limits(const Check& check) {
   return basis;
 }
 
-/// Names the links of a check on a link's state, whose cells hold GB/s. An example is "runs at gen5x8, and
-/// should run at gen5x16". It returns empty text for any other check.
-std::string link_names(const Check& check) {
-  if (!check::is_link_state(check.quantity) || check.value_text.empty()) return "";
-  if (check.limit_text.empty()) return check.value_text;
-  if (check.quantity == Quantity::slot)
-    return fmt::format("the path runs at {}, and the GPU can use {}", check.value_text, check.limit_text);
-  if (check.value_text == check.limit_text) return "runs at " + check.value_text;
-  return fmt::format("runs at {}, and should run at {}", check.value_text, check.limit_text);
-}
-
 /// Returns the text of the column "note". For a waived check it gives only the waiver's line in the criteria.
 std::string note_on(const Check& check) {
-  if (check.is_waived()) return fmt::format("waived in line {}", check.waiver->line);
-  std::vector<std::string> notes{link_names(check), basis_of_error_limits(check), reason_for_status(check)};
+  if (check.is_waived()) return fmt::format("waived by line {} of the criteria", check.waiver->line);
+  std::vector<std::string> notes{basis_of_error_limits(check), reason_for_status(check)};
   std::erase(notes, "");
   return fmt::format("{}", fmt::join(notes, "; "));
 }
@@ -80,27 +62,36 @@ std::string note_on(const Check& check) {
 std::string_view kind_of_limit(const Check& check, const Cell& limit) {
   if (!limit.text.empty()) return "exact";
   if (std::isnan(limit.number)) return "";
-  return check::is_latency(check) || check::is_ceiling(check.quantity) ? "maximum" : "minimum";
+  return is_limit_a_maximum(check) ? "maximum" : "minimum";
 }
 
 }  // namespace
 
+double in_printed_unit(const Check& check, double number) {
+  if (check::is_latency(check)) return 1e9 * latency_seconds_of(number);
+  return unit_of(check) == "GB/s" ? number / gigabyte : number;
+}
+
+bool is_limit_a_maximum(const Check& check) {
+  return check::is_latency(check) || check::is_ceiling(check.quantity);
+}
+
 CheckRow row_of(const Check& check) {
   const check::Limit& limit = check.deciding_limit();
-  const std::string_view unit = unit_of(check);
+  const auto cell_of = [&](double number) { return Cell{in_printed_unit(check, number)}; };
   CheckRow row{.part = check::part_name(check),
                .quantity = check::quantity_name(check),
-               .unit = unit,
-               .value = cell_of(check.value, unit),
-               .reference = cell_of(limit.reference, unit),
-               .limit = cell_of(limit.value, unit),
-               .warning_limit = cell_of(check.is_waived() ? unknown_quantity : check.warn.value, unit),
+               .unit = unit_of(check),
+               .value = cell_of(check.value),
+               .reference = cell_of(limit.reference),
+               .limit = cell_of(limit.value),
+               .warning_limit = cell_of(check.is_waived() ? unknown_quantity : check.warn.value),
                .limit_from = limit.source,
                .margin_percent = 100 * check::margin_of(check),
                .job = check.run == nullptr ? "" : check.run->facts.node.job,
                .note = note_on(check),
                .run = check.run == nullptr ? "" : check.run->facts.node.run,
-               .normal = cell_of(check.normal, unit)};
+               .normal = cell_of(check.normal)};
   // A check that has no number, such as one on a version, shows its texts.
   if (std::isnan(check.value)) {
     row.value.text = check.value_text;
@@ -111,7 +102,7 @@ CheckRow row_of(const Check& check) {
     row.link = check.value_text;
     if (!check.is_waived()) row.limit_link = check.limit_text;
   }
-  for (const float attempt : check.attempts) row.attempts.push_back(cell_of(attempt, unit));
+  for (const float attempt : check.attempts) row.attempts.push_back(cell_of(attempt));
   return row;
 }
 

@@ -10,7 +10,7 @@ struct Cell {
   std::string text;
 };
 
-/// A check as `--explain` gives it, in text and in JSON.
+/// A check in the names and units that users see.
 struct CheckRow {
   std::string part;
   std::string quantity;
@@ -30,6 +30,13 @@ struct CheckRow {
   std::string link;           ///< For a link's state, the value as a name such as "gen5x8"
   std::string limit_link;     ///< The limit in the same form
 };
+
+/// Converts a check's value or limit into the unit in which it is printed. A check holds a rate in bytes a
+/// second, which is printed in GB/s, and a latency as the rate of its reads, which is printed in ns.
+double in_printed_unit(const check::Check& check, double number);
+
+/// Whether the printed value has to stay under its limit, as a latency and a count of errors do.
+bool is_limit_a_maximum(const check::Check& check);
 
 /// Converts a check into the names and units that are printed.
 CheckRow row_of(const check::Check& check);

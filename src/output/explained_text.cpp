@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "check_cells.hpp"
 #include "check_rows.hpp"
 #include "linksurvey/output/terminal.hpp"
 #include "linksurvey/output/verdict_output.hpp"
@@ -16,124 +17,117 @@ namespace {
 using check::Check;
 
 constexpr std::string_view legend =
-    R"(A node's status is that of its worst row. Rates and links are in GB/s, and latency is in ns.
-The margin is how much better (+) or worse (-) the value is than its limit. "Limit" is the failure
-limit, and "warns at" is the warning limit. But if a row warns or "can only warn", "limit" is the warning
-limit. The reference is the value that "limit" was worked out from, and "from" says what it is:
-  peers     the upper quartile of the same part, such as GPU 2, on the nodes with the same hardware.
-            Most rates fail 10% under it
-  siblings  the upper quartile of this node's GPUs with the same model and link. A copy alone from near
-            memory fails 10% under it. On a node with no peers, other rates warn at 65% of it
+    R"(A node's status is that of its worst row. A value that misses "must be" fails, and one that misses only
+"should be" warns. A row is incomplete if its value is missing or cannot be trusted yet.
+Rates are in GB/s, and latency is in ns. Of a rate's attempts, the best one counts.
+The margin is how far the value is from the limit that it misses, or else from its first limit.
+
+The word in parentheses says where a limit came from:
+  peers     the same part, such as GPU 2, on the nodes with the same hardware (upper quartile)
+  siblings  this node's GPUs with the same model and link (upper quartile)
   past      this node or its peers at an earlier time
-  floor     a built-in limit, such as 65% of the link's rate
+  built in  a fixed rule, such as 65% of the link's peak rate
   criteria  the criteria file
   waiver    a waiver in that file
-The rows hop, link and slot give what a link can carry, and not a measured rate. "Hop" compares one link
-with what its two ends support, "link" the whole path with the peers or the criteria, and "slot" the path
-with what the GPU supports. The built-in floor follows the link as it runs, so a copy can pass on a link
-that fails.
-docs/findings.md gives the whole rule, including the tests that have a wider allowance.
+
+The row "hop" is one PCIe link. The rows "link" and "slot" are the slowest hop between the GPU and the
+processor. docs/findings.md gives the whole rule.
 )";
 
-bool is_count(const Check& check) {
-  return check::is_health(check.quantity) || check::is_link_counter(check.quantity) ||
-         check.quantity == check::Quantity::gpu_count;
-}
-
-/// Returns the cell's text, or else its number. Counts and numbers from 1000 on have no decimals, ratios have
-/// three, and all others two. An empty cell gives an empty string.
-std::string cell_text(const Cell& cell, const Check& check) {
-  if (!cell.text.empty() || std::isnan(cell.number)) return cell.text;
-  const bool is_ratio = check::is_measured(check.quantity) && check.quantity != check::Quantity::rate;
-  if (is_count(check) || cell.number >= 1000) return fmt::format("{:.0f}", cell.number);
-  return fmt::format("{:.{}f}", cell.number, is_ratio ? 3 : 2);
-}
-
-/// A long text would widen its column for all rows, so it is moved into the note at the end of its row.
-void move_long_text_to_note(CheckRow& row) {
-  constexpr std::size_t widest_cell = 10;
-  if (std::max(row.value.text.size(), row.limit.text.size()) <= widest_cell) return;
-  const bool differs = !row.limit.text.empty() && row.limit.text != row.value.text;
-  const std::string text =
-      differs ? fmt::format("{} against {}", row.value.text, row.limit.text) : row.value.text;
-  row.note = row.note.empty() ? text : fmt::format("{}; {}", text, row.note);
-  row.value.text = row.limit.text = "";
-}
-
-/// Returns the cells of one check, in the order of the headings in `explained_node_text`.
+/// Returns the cells of one check, in the order of the headings in `checks_table`.
 TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
-  CheckRow row = row_of(check);
-  move_long_text_to_note(row);
-  const bool can_only_warn = check.fail.source == check::Source::none && !std::isnan(check.warn.value);
-  if (can_only_warn && check.status == check::Status::pass && !check.is_waived())
-    row.note += row.note.empty() ? "can only warn" : "; can only warn";
-  const auto text_of = [&](const Cell& cell) { return cell_text(cell, check); };
+  const CheckRow row = row_of(check);
+
+  // A long value would widen its column for all rows, so it goes into the note.
+  constexpr std::size_t widest_value = 12;
+  std::string value = value_cell(check);
+  std::string note = row.note;
+  if (value.size() > widest_value) {
+    note = note.empty() ? value : fmt::format("{}; {}", value, note);
+    value = "see note";
+  }
+
   std::vector<std::string> attempts;
-  if (row.attempts.size() > 1) std::ranges::transform(row.attempts, std::back_inserter(attempts), text_of);
-  // The warning limit is shown only if a worsening value would cross it before the one that fails.
-  const bool warns_first = check::is_ceiling(check.quantity) ? check.warn.value < check.fail.value
-                                                             : check.warn.value > check.fail.value;
-  // A row that warns already has that limit in the column "limit".
-  const bool shows_warning_limit = warns_first && check.status != check::Status::warn;
-  const bool shows_margin = !std::isnan(row.margin_percent) && !is_count(check);
+  if (check.attempts.size() > 1) {
+    for (const float attempt : check.attempts) attempts.push_back(number_cell(check, attempt));
+  }
+  const bool shows_margin = check::is_measured(check.quantity) && !std::isnan(row.margin_percent);
   const bool is_from_latest_job = row.job == node.job;
   return {std::string(name_of(check.status)),
           row.part,
           row.quantity,
-          text_of(row.value),
-          text_of(row.limit),
-          std::string(name_of(row.limit_from)),
-          text_of(row.reference),
+          value,
+          must_be_cell(check),
+          should_be_cell(check),
           shows_margin ? fmt::format("{:+.1f}%", row.margin_percent) : "",
-          shows_warning_limit ? text_of(row.warning_limit) : "",
           fmt::format("{}", fmt::join(attempts, " ")),
           is_from_latest_job ? "" : row.job,
-          row.note};
+          note};
 }
 
-/// Returns one node's status, its findings and its table of checks.
-std::string explained_node_text(const diagnose::NodeVerdict& node, bool simulated) {
+bool passes_without_waiver(const Check& check) {
+  return check.status == check::Status::pass && !check.is_waived();
+}
+
+bool needs_attention(const Check& check) { return !passes_without_waiver(check); }
+
+/// Returns what the rows are sorted by: the worst status first, and then each part's rows together.
+auto row_order(const Check* check) {
+  const check::Part& part = check->part;
+  const bool is_gpus_own_link = part.kind == check::Part::hop && part.number == 0;
+  const check::Part::Kind listed_as = is_gpus_own_link ? check::Part::gpu : part.kind;
+  return std::tuple(-static_cast<int>(check->status), listed_as, part.gpus, part.number);
+}
+
+/// Returns a table of the node's checks for which `is_shown` is true. It is empty if there are none.
+std::string checks_table(const diagnose::NodeVerdict& node, bool (*is_shown)(const Check&)) {
+  std::vector<const Check*> checks;
+  for (const Check& check : node.checks) {
+    if (is_shown(check)) checks.push_back(&check);
+  }
+  std::ranges::stable_sort(checks, {}, row_order);
+
+  std::vector<TextRow> rows{
+      {"status", "part", "quantity", "value", "must be", "should be", "margin", "attempts", "job", "note"}};
+  for (const Check* check : checks) rows.push_back(text_row(*check, node));
+  return table_text(rows);
+}
+
+/// Returns one node's status and its findings.
+std::string node_heading(const diagnose::NodeVerdict& node, bool simulated) {
   const auto passed = std::ranges::count(node.checks, check::Status::pass, &Check::status);
   std::string heading =
-      fmt::format("{}: {}{}. It passes {} of {}", node.name, name_of(node.status),
+      fmt::format("{}: {}{}. It passes {} of {}.", node.name, name_of(node.status),
                   simulated ? " (SIMULATED)" : "", passed, counted(node.checks.size(), "check"));
   if (!node.job.empty())
-    heading += fmt::format(". Its latest job is {}, and its class is {}", node.job, node.hardware_class);
+    heading += fmt::format(" Its latest job is {}, and its class is {}.", node.job, node.hardware_class);
   std::string text = wrapped(printable(heading) + "\n");
   for (const diagnose::Finding& finding : node.findings) {
     // A waived finding also has the severity `pass`, but it is shown.
     const bool is_only_info = finding.severity == check::Status::pass && finding.waiver.empty();
-    if (!is_only_info)
-      text += wrapped(
-          printable(fmt::format("  {}: {}", name_of(finding.code), diagnose::finding_message(finding))) +
-          "\n");
+    if (is_only_info) continue;
+    const std::string line =
+        fmt::format("  {}: {}", name_of(finding.code), diagnose::finding_message(finding));
+    text += wrapped(printable(line) + "\n");
   }
-
-  std::vector<const Check*> checks;
-  checks.reserve(node.checks.size());
-  for (const Check& check : node.checks) checks.push_back(&check);
-  // The worst come first. Within a status, waived rows come first, and each part's rows stand together. A
-  // GPU's own link, which is hop 0, is listed with that GPU.
-  std::ranges::stable_sort(checks, {}, [](const Check* check) {
-    const check::Part& part = check->part;
-    const check::Part::Kind kind =
-        part.kind == check::Part::hop && part.number == 0 ? check::Part::gpu : part.kind;
-    return std::tuple(-static_cast<int>(check->status), !check->is_waived(), kind, part.gpus, part.number);
-  });
-  std::vector<TextRow> rows{{"status", "part", "quantity", "value", "limit", "from", "reference", "margin",
-                             "warns at", "attempts", "job", "note"}};
-  for (const Check* check : checks) rows.push_back(text_row(*check, node));
-  return text + "\n" + table_text(rows) + "\n";
+  return text;
 }
 
 }  // namespace
 
 std::string explained_text(const diagnose::Verdict& verdict) {
-  std::string text;
+  // A node passes hundreds of checks. They come last, so that the others and the legend fit on one screen.
+  std::string troubles;
+  std::string passes;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
-    if (node.is_explained) text += explained_node_text(node, verdict.simulated);
+    if (!node.is_explained) continue;
+    troubles += node_heading(node, verdict.simulated) + "\n";
+    if (const std::string table = checks_table(node, needs_attention); !table.empty())
+      troubles += table + "\n";
+    if (const std::string table = checks_table(node, passes_without_waiver); !table.empty())
+      passes += fmt::format("\nThe checks that {} passes:\n{}", printable(node.name), table);
   }
-  return text + std::string(legend);
+  return troubles + std::string(legend) + passes;
 }
 
 }  // namespace linksurvey::output

@@ -24,6 +24,12 @@ def table_in(text):
     return [cells for cells in lines if cells[0] in STATUSES and len(cells) > 2]
 
 
+def cells_of(text, quantity):
+    """The status of the first row on that quantity, and then its cells from the value on."""
+    cells = next(cells for cells in table_in(text) if cells[2] == quantity)
+    return [cells[0], *cells[3:]]
+
+
 def test_a_row_gives_the_value_the_limit_and_where_it_came_from(jobs, survey):
     row = row_of(explain(jobs, "n3", survey), "gpu 0", UPLOAD)
     assert decision(row) == ("fail", "peers") and row["job"] == "1234"
@@ -58,7 +64,8 @@ def test_the_text_has_the_rows_of_the_json_with_the_worst_first(jobs, linksurvey
     text = linksurvey("check", survey, "--explain", "n3", status=1).stdout
     assert text.startswith("n3: fail (SIMULATED)")
     table = table_in(text)
-    assert table[0][:8] == ["fail", "gpu 0", UPLOAD, "44.00", "49.50", "peers", "55.00", "-11.1%"]
+    limits = [">= 49.50 (90% of 55.00, peers)", ">= 52.25 (95% of 55.00, peers)"]
+    assert table[0][:7] == ["fail", "gpu 0", UPLOAD, "44.00", *limits, "-11.1%"]
     in_json = [[row["status"], row["part"], row["quantity"]] for row in explain(jobs, "n3", survey)["checks"]]
     assert sorted(cells[:3] for cells in table) == sorted(in_json)
     ranks = [STATUSES.index(cells[0]) for cells in table]
@@ -68,9 +75,32 @@ def test_the_text_has_the_rows_of_the_json_with_the_worst_first(jobs, linksurvey
 def test_the_text_shows_why_a_node_passed(jobs, survey):
     text = jobs.text(survey, "--explain", "n1")
     assert text.startswith("n1: pass") and "n3" not in text
-    assert ["pass", "gpu 0", UPLOAD, "55.00", "49.50", "peers", "55.00", "+11.1%"] in [
-        cells[:8] for cells in table_in(text)
+    assert cells_of(text, UPLOAD)[:3] == ["pass", "55.00", ">= 49.50 (90% of 55.00, peers)"]
+
+
+def test_the_legend_comes_after_the_troubles_and_before_the_passes(jobs, survey):
+    before, after = jobs.text(survey, "--explain", "n[1,3]").split("A node's status is that of its worst row")
+    assert {cells[0] for cells in table_in(before)} == {"fail"}
+    assert {cells[0] for cells in table_in(after)} == {"pass"}
+    assert "The checks that n1 passes:" in after and "The checks that n3 passes:" in after
+
+
+def test_links_are_shown_by_name_and_counts_as_maximums(jobs):
+    scenario = nodes("n1", sockets=1, gpus=1) + faulty("n1", "link", link="gen5x8", gpus=[0])
+    text = jobs.text(jobs.run(scenario, *QUICK), "--explain", "n1")
+    assert cells_of(text, "hop") == ["fail", "gen5x8", ">= gen5x16 (what both ends support)"]
+    assert cells_of(text, "slot")[2:] == [
+        "> 12.5% of gen5x16 (what the GPU supports)",
+        ">= gen5x16 (what the GPU supports)",
     ]
+    assert cells_of(text, "uncorrected") == ["pass", "0", "<= 2 (built in)", "<= 0 (built in)"]
+
+
+def test_a_limit_on_latency_is_a_longer_time(jobs):
+    text = jobs.text(jobs.run(nodes("n[1-2]", sockets=1, gpus=1), noise=""), "--explain", "n1")
+    _, value, limit, *_ = cells_of(text, "latency alone near")
+    longest = re.fullmatch(rf"<= (\S+) \(140% of {value}, peers\)", limit).group(1)
+    assert float(longest) == pytest.approx(1.4 * float(value), abs=1.5)
 
 
 def test_a_waived_row_has_the_limit_of_its_waiver(jobs, survey):

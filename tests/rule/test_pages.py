@@ -18,7 +18,7 @@ def test_the_rows_of_the_worked_example_are_printed(linksurvey):
     linksurvey("simulate", ROOT / "examples" / "slow-gpu.toml", "-o", "slow-gpu.h5")
     printed = words_by_line(linksurvey("check", "slow-gpu.h5", "--explain", "gpu03", status=1).stdout)
     shown = words_by_line(blocks_by_heading(DOCS / "findings.md")["A worked example"][-1])
-    assert len(shown) == 5 and [row for row in shown if row not in printed] == []
+    assert len(shown) == 4 and [row for row in shown if row not in printed] == []
 
 
 def test_the_finding_on_the_real_slow_host_is_quoted_exactly(jobs):

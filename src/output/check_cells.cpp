@@ -1,0 +1,90 @@
+#include "check_cells.hpp"
+
+#include <fmt/format.h>
+
+#include "check_rows.hpp"
+
+namespace linksurvey::output {
+namespace {
+
+using check::Check;
+using check::Limit;
+using check::Quantity;
+using check::Source;
+
+bool is_count(const Check& check) {
+  return check::is_health(check.quantity) || check::is_link_counter(check.quantity) ||
+         check.quantity == Quantity::gpu_count;
+}
+
+/// Returns where a limit came from. A built-in limit on a link is named after the hardware that sets it.
+std::string_view source_words(const Check& check, Source source) {
+  if (source != Source::floor) return name_of(source);
+  if (check.quantity == Quantity::slot) return "what the GPU supports";
+  return check::is_link_state(check.quantity) ? "what both ends support" : "built in";
+}
+
+/// Returns the limit as a percentage of the value that it was worked out from, such as "90%". It is empty if
+/// there is no such value, or if the limit is that value itself.
+std::string share_of_reference(const Check& check, const Limit& limit) {
+  if (std::isnan(limit.reference) || limit.value == limit.reference) return "";
+  const double share = in_printed_unit(check, limit.value) / in_printed_unit(check, limit.reference);
+  return fmt::format("{:.3g}%", 100 * share);
+}
+
+/// Returns a limit on a link by the link's name, such as ">= gen5x16" or ">= 50% of gen5x16".
+std::string link_limit_text(const Check& check, const Limit& limit) {
+  const std::string share = share_of_reference(check, limit);
+  if (share.empty()) return ">= " + check.limit_text;
+  // A slot fails at exactly an eighth of what the GPU supports, so it has to be over that share.
+  const bool must_be_over = check.quantity == Quantity::slot && limit.source == Source::floor;
+  return fmt::format("{} {} of {}", must_be_over ? ">" : ">=", share, check.limit_text);
+}
+
+/// Returns one limit of the check and where it came from, or an empty string if there is no such limit.
+std::string limit_cell(const Check& check, const Limit& limit) {
+  if (limit.source == Source::none) return "";
+  const std::string_view source = source_words(check, limit.source);
+
+  const bool has_number = !std::isnan(limit.value);
+  if (!has_number && limit.source == Source::waiver) return "anything (waiver)";
+  if (!has_number) return fmt::format("{} ({})", check.limit_text, source);
+  if (check::is_link_state(check.quantity))
+    return fmt::format("{} ({})", link_limit_text(check, limit), source);
+
+  const std::string bound =
+      fmt::format("{} {}", is_limit_a_maximum(check) ? "<=" : ">=", number_cell(check, limit.value));
+  const std::string share = share_of_reference(check, limit);
+  if (share.empty() || is_count(check)) return fmt::format("{} ({})", bound, source);
+  return fmt::format("{} ({} of {}, {})", bound, share, number_cell(check, limit.reference), source);
+}
+
+}  // namespace
+
+std::string number_cell(const Check& check, double number) {
+  if (std::isnan(number)) return "";
+  const double printed = in_printed_unit(check, number);
+  if (is_count(check) || printed >= 1000) return fmt::format("{:.0f}", printed);
+  const bool is_ratio = check::is_measured(check.quantity) && check.quantity != Quantity::rate;
+  return is_ratio ? fmt::format("{:.3f}", printed) : fmt::format("{:.2f}", printed);
+}
+
+std::string value_cell(const Check& check) {
+  const bool is_text = std::isnan(check.value) || check::is_link_state(check.quantity);
+  return is_text ? check.value_text : number_cell(check, check.value);
+}
+
+std::string must_be_cell(const Check& check) {
+  return limit_cell(check, check.is_waived() ? check.waived : check.fail);
+}
+
+std::string should_be_cell(const Check& check) {
+  const bool can_only_warn = check.fail.source == Source::none;
+  // A latency is held as a rate, so only counts and other ceilings get worse as their number rises.
+  const bool warns_before_failing = check::is_ceiling(check.quantity) ? check.warn.value < check.fail.value
+                                                                      : check.warn.value > check.fail.value;
+  const bool can_warn = !check.is_waived() && (can_only_warn || warns_before_failing);
+  return can_warn ? limit_cell(check, check.warn) : "";
+}
+
+}  // namespace linksurvey::output
