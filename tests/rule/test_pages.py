@@ -40,3 +40,11 @@ def test_the_session_on_the_import_page_is_real(linksurvey):
     printed = linksurvey("import", "all.txt", "-o", "factory.h5").stderr.splitlines()
     shown = re.findall(r"^    (linksurvey: .*)", (DOCS / "import.md").read_text(), re.MULTILINE)
     assert len(shown) == 2 and [line for line in shown if line not in printed] == []
+
+
+def test_the_contract_on_the_delivery_page_fails_only_the_nodes_that_miss_it(jobs, linksurvey):
+    (contract,) = re.findall(r"```toml\n(.*?)```", (DOCS / "delivery.md").read_text(), re.DOTALL)
+    linksurvey("simulate", ROOT / "examples" / "delivery.toml", "-o", "week.h5")
+    # The slow GPU of gpu19 uploads 45.8 GB/s.
+    assert jobs.judge("week.h5", criteria=contract)["gpu19"]["status"] == "fail"
+    assert jobs.judge("week.h5", criteria=contract.replace("= 50", "= 45"))["gpu19"]["status"] == "warn"
