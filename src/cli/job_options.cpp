@@ -25,7 +25,8 @@ With --wait: 0 all nodes passed, 1 a node failed, 3 a node is incomplete.)";
 constexpr const char* health_footer =
     R"(linksurvey-health surveys this node with the quick profile, unless it is busy, and prints one line.
 It exits 1 if the node fails, and keeps doing so until a later run passes. It exits 2 if the check
-could not run, and otherwise 0. A check that could not run or is incomplete is reported to syslog.
+could not run or the criteria have no class for this node, and otherwise 0. Those errors go to
+syslog, and so does each finding in full.
 
 As a Slurm epilog it also drains a failed node, with the printed line as the reason. An epilog exits
 0 instead of 2, because Slurm would otherwise drain every node for one mistyped option.)";

@@ -1,6 +1,7 @@
 #include "linksurvey/output/verdict_output.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -8,26 +9,43 @@
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
+#include "words.hpp"
 
 namespace linksurvey::output {
 namespace {
 
-/// Returns a text such as "link-degraded GPU 2, no-overlap GPUs 4,5", from the findings that are at least as
-/// severe as `least`. Each code appears once, with the GPUs of all its findings.
-std::string short_reason(const diagnose::NodeVerdict& node, check::Status least) {
+/// These keep the health check's line short enough to read in `sinfo -R`.
+constexpr std::size_t most_statement_bytes = 160;
+constexpr std::size_t most_further_causes = 3;
+
+/// Returns texts such as "link-degraded GPU 2" and "no-overlap GPUs 4,5", from the findings that are at least
+/// as severe as `least`. Each code appears once, with the GPUs of all its findings.
+std::vector<std::string> causes_of(std::span<const diagnose::Finding> findings, check::Status least) {
   std::vector<std::pair<diagnose::FindingCode, std::set<GpuPosition>>> causes;
-  for (const diagnose::Finding& finding : node.findings) {
+  for (const diagnose::Finding& finding : findings) {
     if (finding.severity < least) continue;
     auto cause = std::ranges::find_if(causes, [&](const auto& known) { return known.first == finding.code; });
     if (cause == causes.end()) cause = causes.insert(cause, {finding.code, {}});
     cause->second.insert(finding.gpus.begin(), finding.gpus.end());
   }
-  std::string reason;
+  std::vector<std::string> texts;
   for (const auto& [code, gpus] : causes) {
-    reason += fmt::format("{}{}", reason.empty() ? "" : ", ", name_of(code));
-    if (!gpus.empty()) reason += " " + check::gpu_list_text({gpus.begin(), gpus.end()});
+    std::string& text = texts.emplace_back(name_of(code));
+    if (!gpus.empty()) text += " " + check::gpu_list_text({gpus.begin(), gpus.end()});
   }
-  return reason;
+  return texts;
+}
+
+/// Returns a text such as "link-degraded GPU 2, no-overlap GPUs 4,5".
+std::string short_reason(const diagnose::NodeVerdict& node, check::Status least) {
+  return fmt::format("{}", fmt::join(causes_of(node.findings, least), ", "));
+}
+
+/// A finding begins with its measurement and the limit. Further evidence follows after a full stop or a
+/// semicolon, and is left out here.
+std::string first_statement(const diagnose::Finding& finding) {
+  const std::string_view seen = finding.seen;
+  return clipped(seen.substr(0, std::min(seen.find(". "), seen.find("; "))), most_statement_bytes);
 }
 
 /// Whether scontrol would read the name as exactly one node. It reads a name as a host list, and "ALL" as
@@ -75,6 +93,33 @@ std::string verdict_brief(const diagnose::Verdict& verdict) {
     text += printable(line) + (verdict.simulated ? " (SIMULATED)\n" : "\n");
   }
   return text;
+}
+
+std::string health_line(const diagnose::NodeVerdict& node) {
+  std::string line(name_of(node.status));
+  if (node.status == check::Status::pass) return line;
+
+  const std::span<const diagnose::Finding> findings = node.findings;
+  line += fmt::format(": {} ({})", causes_of(findings.first(1), check::Status::warn).at(0),
+                      first_statement(findings.front()));
+  std::vector<std::string> further = causes_of(findings.subspan(1), node.status);
+  if (further.empty()) return line;
+  if (further.size() > most_further_causes) {
+    const std::size_t left_out = further.size() - most_further_causes;
+    further.resize(most_further_causes);
+    further.push_back(fmt::format("and {} more", left_out));
+  }
+  return fmt::format("{}; also {}", line, fmt::join(further, ", "));
+}
+
+std::vector<std::string> health_findings(const diagnose::NodeVerdict& node) {
+  std::vector<std::string> lines;
+  for (const diagnose::Finding& finding : node.findings) {
+    if (finding.severity == check::Status::pass) continue;
+    lines.push_back(printable(fmt::format("{} {}: {}", name_of(finding.severity), name_of(finding.code),
+                                          diagnose::finding_message(finding))));
+  }
+  return lines;
 }
 
 std::string verdict_resume_script(const diagnose::Verdict& verdict) {

@@ -84,11 +84,14 @@ class FailureMemory {
   const std::filesystem::path& file() const { return own_file_; }
 
   /// Records a failure, and throws InputError if it cannot. A rehearsal without --state records nothing.
-  void remember(const std::string& line) const {
+  /// Later checks read only the first line. The findings below it are for the administrator.
+  void remember(const std::string& line, const std::vector<std::string>& findings) const {
     if (own_file_.empty()) return;
     std::error_code ignored;  // If the folder cannot be made, the write below reports the error
     create_directories(own_file_.parent_path(), ignored);
-    write_text_file(own_file_, line + "\n", /*replace=*/true);
+    std::string text = line + "\n";
+    for (const std::string& finding : findings) text += "\n" + finding + "\n";
+    write_text_file(own_file_, text, /*replace=*/true);
   }
 
   void forget() const {
@@ -112,9 +115,10 @@ class FailureMemory {
 
 /// The result of one health check, before any earlier failure is taken into account.
 struct Outcome {
-  std::string_view result;  ///< One of the words in `result_word`
-  std::string text;         ///< The explanation for the user
-  std::string metrics;      ///< Empty if the node was not judged
+  std::string_view result;            ///< One of the words in `result_word`
+  std::string text;                   ///< The explanation for the user
+  std::string metrics;                ///< Empty if the node was not judged
+  std::vector<std::string> findings;  ///< Each finding in full
 };
 
 /// Tests this node once for the health check: one quick run, and a second one if a rate was low only once.
@@ -160,12 +164,17 @@ class Examination {
   Outcome outcome_of(const HealthVerdict& verdict) const {
     const NodeStatus& status = verdict.status;
     const auto judged = [&](std::string_view result) {
-      return Outcome{.result = result, .text = verdict.line, .metrics = verdict.metrics};
+      return Outcome{
+          .result = result, .text = verdict.line, .metrics = verdict.metrics, .findings = verdict.findings};
     };
     if (status.standing == check::Status::pass) return judged(result_word::pass);
     if (status.standing == check::Status::warn) return judged(result_word::warn);
     // Other work on the node can lower a rate, but it cannot cause wrong data, a hang or a degraded link.
     if (status.fails_by_fact) return judged(result_word::fail);
+    // Criteria that do not apply are a mistake in the setup, which no later check would mend. The node was
+    // still held to the built-in limits, so a failure comes first.
+    if (status.standing == check::Status::incomplete && !status.criteria_mismatch.empty())
+      return {.result = result_word::error, .text = status.criteria_mismatch, .metrics = verdict.metrics};
     if (status.is_disturbed) return {result_word::skipped, "not judged, because a GPU or the host is in use"};
     if (status.standing == check::Status::incomplete) return judged(result_word::incomplete);
     // Only a failure by a low rate is left.
@@ -224,8 +233,7 @@ class Examination {
   std::string job_ = fmt::format("health-{:08x}", std::random_device()());
 };
 
-/// Judges the runs in this folder, and returns nothing if they left no result. The verdict's line is that of
-/// `check --brief`, without the node's name.
+/// Judges the runs in this folder, and returns nothing if they left no result.
 std::optional<HealthVerdict> judge_runs(const std::filesystem::path& runs, const std::string& criteria) {
   // A run that was killed leaves only its part file, so the runs are merged first.
   const std::filesystem::path merged = runs.parent_path() / "merged.h5";
@@ -237,11 +245,10 @@ std::optional<HealthVerdict> judge_runs(const std::filesystem::path& runs, const
   const Judgement judgement({merged}, criteria, /*only=*/{}, CriteriaLines::of_quick_profile);
   if (judgement.nodes().size() != 1)
     throw InputError("a health check judges one node, and the run has several");
-  const auto& [name, status] = *judgement.nodes().begin();
-  if (status.standing == check::Status::pass) return HealthVerdict{status, "pass", judgement.metrics()};
-  std::string line(trimmed(judgement.brief()));
-  if (line.starts_with(name + " ")) line.erase(0, name.size() + 1);
-  return HealthVerdict{status, line, judgement.metrics()};
+  return HealthVerdict{.status = judgement.nodes().begin()->second,
+                       .line = judgement.health_line(),
+                       .metrics = judgement.metrics(),
+                       .findings = judgement.health_findings()};
 }
 
 /// Runs an action whose failure must not change the outcome. An error is only printed.
@@ -294,9 +301,11 @@ void examine_node(const Context& context, const HealthOptions& options, const Ju
   if (outcome.result == result_word::warn && !remembered.empty())
     outcome.text += fmt::format("; to accept this warning, remove {}", memory.file().string());
   // Print the outcome before writing any file, because the file system may hang.
+  for (const std::string& finding : outcome.findings) tell_parent(result_word::finding, finding);
   tell_parent(outcome.result, outcome.text);
   if (outcome.result == result_word::pass) try_or_warn(context, [&] { memory.forget(); });
-  if (outcome.result == result_word::fail) try_or_warn(context, [&] { memory.remember(outcome.text); });
+  if (outcome.result == result_word::fail)
+    try_or_warn(context, [&] { memory.remember(outcome.text, outcome.findings); });
   if (!options.metrics.empty() && !outcome.metrics.empty())
     try_or_warn(context, [&] { write_text_file(options.metrics, outcome.metrics, /*replace=*/true); });
 }

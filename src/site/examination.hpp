@@ -3,14 +3,15 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "judge.hpp"
 #include "linksurvey/site/health.hpp"
 
 namespace linksurvey::site {
 
-/// Each line that the examiner prints starts with one of these words. All except `remembered` are a final
-/// result.
+/// Each line that the examiner prints starts with one of these words. All except `remembered` and `finding`
+/// are a final result.
 namespace result_word {
 inline constexpr std::string_view pass = "pass";
 inline constexpr std::string_view warn = "warn";
@@ -19,6 +20,7 @@ inline constexpr std::string_view skipped = "skipped";
 inline constexpr std::string_view incomplete = "incomplete";
 inline constexpr std::string_view error = "error";
 inline constexpr std::string_view remembered = "remembered";  ///< Followed by an earlier failure
+inline constexpr std::string_view finding = "finding";        ///< Followed by one finding in full
 }  // namespace result_word
 
 /// The time limits of a health check, in seconds. They scale with --deadline.
@@ -44,8 +46,9 @@ std::string health_prefix(bool simulated);
 /// The verdict on the runs of one health check.
 struct HealthVerdict {
   NodeStatus status;
-  std::string line;     ///< Such as "fail: link-degraded GPU 2 (...)"
-  std::string metrics;  ///< The text of the Prometheus file
+  std::string line;                   ///< Such as "fail: link-degraded GPU 2 (...)"
+  std::string metrics;                ///< The text of the Prometheus file
+  std::vector<std::string> findings;  ///< Each finding in full
 };
 
 /// Judges the runs in a folder. Returns nothing if they left no result, and throws InputError for other
@@ -53,9 +56,9 @@ struct HealthVerdict {
 using JudgeRuns = std::function<std::optional<HealthVerdict>(const std::filesystem::path& runs)>;
 
 /// Does the work of the examiner process. It prints a `remembered` line if the node has a recorded failure,
-/// tests the node, and prints one result line, such as "skipped not tested, because the node is busy". A
-/// `fail` is then recorded, and only a `pass` removes that record. `judge` is a parameter so that tests can
-/// replace it; the overload in health.hpp passes the real one.
+/// and tests the node. It then prints a line for each finding, and one result line, such as "skipped not
+/// tested, because the node is busy". A `fail` is then recorded, and only a `pass` removes that record.
+/// `judge` is a parameter so that tests can replace it; the overload in health.hpp passes the real one.
 void examine_node(const Context& context, const HealthOptions& options, const JudgeRuns& judge);
 
 }  // namespace linksurvey::site

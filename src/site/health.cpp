@@ -3,6 +3,7 @@
 #include "linksurvey/site/health.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "examination.hpp"
 #include "linksurvey/runner/process.hpp"
@@ -16,6 +17,7 @@ struct Report {
   std::string result{result_word::error};  ///< One of the words in `result_word`
   std::string text;
   std::string remembered;  ///< The line of an earlier failure, or empty if there is none
+  std::vector<std::string> findings;
 };
 
 /// Reads the examiner's lines, each of which is "WORD TEXT". If it printed no result, the result is `error`,
@@ -31,11 +33,15 @@ Report read_report(const Finished& examiner) {
   for (const std::string& line : split(examiner.output, "\n")) {
     const std::size_t space = line.find(' ');
     if (space == std::string::npos) continue;
-    if (line.substr(0, space) == result_word::remembered) {
-      report.remembered = line.substr(space + 1);
+    const std::string word = line.substr(0, space);
+    const std::string text = line.substr(space + 1);
+    if (word == result_word::remembered) {
+      report.remembered = text;
+    } else if (word == result_word::finding) {
+      report.findings.push_back(text);
     } else {
-      report.result = line.substr(0, space);
-      report.text = line.substr(space + 1);
+      report.result = word;
+      report.text = text;
     }
   }
   return report;
@@ -59,6 +65,19 @@ int report_failure(const Context& context, const std::string& line, double drain
   return runner::exit_node_failed;
 }
 
+/// Sends the result to syslog with its findings in full, unless the node passed or was skipped.
+void tell_syslog(const Context& context, const Report& report, bool is_rehearsal, double seconds) {
+  if (report.result == result_word::pass || report.result == result_word::skipped) return;
+  std::string text =
+      report.findings.empty() ? report.text : fmt::format("{}", fmt::join(report.findings, " | "));
+  if (report.result == result_word::error) text = "could not run: " + text;
+  if (is_rehearsal) text = "(simulated) " + text;
+  const bool is_error = report.result == result_word::fail || report.result == result_word::error;
+  const Command logger{
+      {"logger", "-p", is_error ? "daemon.err" : "daemon.warning", "-t", "linksurvey-health", "--", text}};
+  run_command(context.processes, context.clock, logger, {seconds});
+}
+
 }  // namespace
 
 int check_health(const Context& context, const HealthOptions& options,
@@ -66,18 +85,13 @@ int check_health(const Context& context, const HealthOptions& options,
   const HealthLimits limits(options);
   const Finished finished = run_command(context.processes, context.clock, {examiner}, {limits.examiner_end});
   const Report report = read_report(finished);
-  const std::string prefix = health_prefix(!options.scenario.empty());
+  const bool is_rehearsal = !options.scenario.empty();
+  const std::string prefix = health_prefix(is_rehearsal);
   // Pass on the examiner's error messages. It does not write to the caller's pipe itself, because it would
   // hold that pipe open if it were stuck.
   for (const std::string& line : split(finished.errors, "\n")) context.say(line);
+  tell_syslog(context, report, is_rehearsal, limits.report);
   if (report.result == result_word::fail) return report_failure(context, prefix + report.text, limits.report);
-
-  const auto tell_syslog = [&](const char* priority, const std::string& text) {
-    const Command logger{{"logger", "-p", priority, "-t", "linksurvey-health", "--", text}};
-    run_command(context.processes, context.clock, logger, {limits.report});
-  };
-  if (report.result == result_word::error) tell_syslog("daemon.err", "could not run: " + report.text);
-  if (report.result == result_word::incomplete) tell_syslog("daemon.warning", report.text);
 
   // An earlier failure stands until a run passes, even if this check only warned, was skipped or could not
   // run.

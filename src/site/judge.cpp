@@ -1,5 +1,7 @@
 #include "judge.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <sstream>
 
@@ -12,6 +14,20 @@
 #include "linksurvey/support/error.hpp"
 
 namespace linksurvey::site {
+namespace {
+
+/// Says that no class of the criteria matches the node, and how the nearest one differs. It returns empty
+/// text if a class matches, or if a waiver accepts that none does.
+std::string criteria_mismatch(const diagnose::NodeVerdict& node, const check::Criteria* criteria) {
+  const auto unmatched = std::ranges::find_if(node.checks, [](const check::Check& check) {
+    return check.quantity == check::Quantity::criteria_class && check.status != check::Status::pass;
+  });
+  if (unmatched == node.checks.end()) return "";
+  return fmt::format("{} has no [[class]] for this node: {}", criteria->path,
+                     criteria->nearest_class(unmatched->run->hardware));
+}
+
+}  // namespace
 
 struct Judgement::Details {
   std::unique_ptr<check::Criteria> criteria;
@@ -36,7 +52,8 @@ Judgement::Judgement(const std::vector<std::string>& surveys, const std::filesys
                          .runs = node.runs.size(),
                          .fails_by_fact = node.fails_by_fact(),
                          .has_unconfirmed_rate = node.has_unconfirmed_rate(),
-                         .is_disturbed = node.is_disturbed()};
+                         .is_disturbed = node.is_disturbed(),
+                         .criteria_mismatch = criteria_mismatch(node, details_->criteria.get())};
   }
   if (nodes_.empty()) throw InputError("nothing to check: these files have no node");
 }
@@ -59,7 +76,11 @@ std::string Judgement::text() const {
          "\n" + output::verdict_text(details_->verdict, details_->criteria.get());
 }
 
-std::string Judgement::brief() const { return output::verdict_brief(details_->verdict); }
+std::string Judgement::health_line() const { return output::health_line(details_->verdict.nodes.front()); }
+
+std::vector<std::string> Judgement::health_findings() const {
+  return output::health_findings(details_->verdict.nodes.front());
+}
 
 std::string Judgement::metrics() const {
   std::ostringstream text;

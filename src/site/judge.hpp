@@ -25,6 +25,7 @@ struct NodeStatus {
   bool fails_by_fact = false;  ///< It has a fault that needs no second run, such as a hang
   bool has_unconfirmed_rate = false;
   bool is_disturbed = false;
+  std::string criteria_mismatch;  ///< Why the criteria do not apply to it, or empty if they do
 
   /// Whether the node passed, with or without a warning.
   bool is_accepted() const { return standing <= check::Status::warn; }
@@ -51,8 +52,10 @@ class Judgement {
 
   /// What `show` prints, an empty line, and what `check` prints.
   std::string text() const;
-  /// What `check --brief` prints.
-  std::string brief() const;
+  /// The health check's short line on the first node.
+  std::string health_line() const;
+  /// The first node's findings in full, one in each line.
+  std::vector<std::string> health_findings() const;
   /// What `check --format prometheus` prints.
   std::string metrics() const;
   /// What `compare --by partition` prints. Throws InputError where there is nothing to compare.

@@ -43,7 +43,7 @@ class Health : public WithFakes {
     examine_node(context, options, [&](const std::filesystem::path&) {
       const NodeStatus status = verdicts.at(0);
       verdicts.pop_front();
-      return HealthVerdict{status, "the verdict", "the metrics"};
+      return HealthVerdict{status, "the verdict", "the metrics", {"the finding"}};
     });
     return listen_to({.seconds = clock.now, .output = printed});
   }
@@ -94,6 +94,16 @@ TEST_F(Health, OtherWorkExcusesALowRateAndNeverAFact) {
   EXPECT_THAT(printed, HasSubstr("became busy"));
   EXPECT_EQ(check({{.standing = check::Status::fail, .fails_by_fact = true, .is_disturbed = true}}), 1);
   EXPECT_TRUE(remembers_failure());
+}
+
+TEST_F(Health, CriteriaWithoutAClassForTheNodeAreAnErrorThatDrainsOnlyAFaultyNode) {
+  const NodeStatus unmatched{.standing = check::Status::incomplete, .criteria_mismatch = "no class"};
+  EXPECT_EQ(check({unmatched}), 2);
+  EXPECT_THAT(processes.started.back().command.words, testing::Contains("daemon.err"));
+  setenv("SLURM_SCRIPT_CONTEXT", "epilog_slurmd", 1);
+  EXPECT_EQ(check({unmatched}), 0);
+  EXPECT_FALSE(remembers_failure());
+  EXPECT_EQ(check({{.standing = check::Status::fail, .criteria_mismatch = "no class"}}), 1);
 }
 
 TEST_F(Health, OnlyAPassClearsAFailure) {

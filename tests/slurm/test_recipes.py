@@ -118,8 +118,7 @@ def test_a_drained_node_is_resumed_only_once_a_run_by_hand_has_passed(site, bloc
 def test_the_rehearsal_of_the_health_check(site, blocks):
     broken, failure, repaired, success = blocks
     reader = Reader(site)
-    with_any_details = ".*".join(map(re.escape, failure.split("...")))
-    assert re.fullmatch(with_any_details, reader.types(broken, status=1).stdout)
+    assert reader.types(broken, status=1).stdout == failure
     assert reader.types(repaired).stdout == success
 
 

@@ -42,6 +42,13 @@ std::string verdict_names(const diagnose::Verdict& verdict, const std::vector<ch
 /// A line for each node: "NAME STATUS: reason". On simulated results each line ends in "(SIMULATED)".
 std::string verdict_brief(const diagnose::Verdict& verdict);
 
+/// Returns the node's status and its worst finding with one measurement, such as "fail: timeout GPU 1 (...)".
+/// A few other findings of that severity are named after it. The text is short enough for a drain reason.
+std::string health_line(const diagnose::NodeVerdict& node);
+
+/// Returns a line for each finding that counts against the node, with all of its evidence and advice.
+std::vector<std::string> health_findings(const diagnose::NodeVerdict& node);
+
 /// A shell script that drains exactly the failed nodes, and names those to run again in comments.
 std::string verdict_drain_script(const diagnose::Verdict& verdict);
 
