@@ -141,9 +141,11 @@ int refuse_run(const std::string& cause);
 
 struct TopologyOptions {
   std::optional<std::string> input;
+  std::string scenario;
   bool json = false;
 };
-/// `linksurvey topology`: prints the layout of this machine, or of the topology file (hwloc XML) in `input`.
+/// `linksurvey topology`: prints the layout of this machine, of the topology file (hwloc XML) in `input`, or
+/// of the first node of `scenario`.
 int show_topology(const TopologyOptions& options);
 
 }  // namespace linksurvey::cli

@@ -269,6 +269,10 @@ void add_topology(Program& program) {
           "--input", [&input = options.input](const std::string& file) { input = file; },
           "A file from 'lstopo --of xml', instead of this machine")
       ->type_name("HWLOC_XML");
+  command
+      .add_option("--simulate", options.scenario, "The first node of this scenario, instead of this machine")
+      ->type_name("SCENARIO")
+      ->excludes("--input");
   command.add_flag("--json", options.json, "Print JSON instead of a tree");
 }
 

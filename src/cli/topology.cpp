@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
+#include "linksurvey/backend/sim/cluster.hpp"
 #include "linksurvey/hardware/evidence.hpp"
 #include "linksurvey/measure/blind_spots.hpp"
 #include "linksurvey/output/topology_tree.hpp"
@@ -76,16 +77,26 @@ std::string layout_json(const Layout& layout, const measure::Notes& notes) {
   return machine.dump(/*indent=*/2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + "\n";
 }
 
+void print_layout(const Layout& layout, const measure::Notes& notes, bool as_json) {
+  fmt::print(
+      "{}", as_json ? layout_json(layout, notes) : output::topology_tree(layout) + output::notes_text(notes));
+}
+
 }  // namespace
 
 int show_topology(const TopologyOptions& options) {
+  if (!options.scenario.empty()) {
+    const sim::SimulatedCluster cluster(options.scenario);
+    Layout layout = cluster.machine(cluster.nodes().front().name, sim::SimMode::live)->inventory().layout;
+    layout.system = "SIMULATED " + layout.system;
+    print_layout(layout, measure::blind_spots(layout), options.json);
+    return 0;
+  }
   const hardware::Topology topology =
       options.input ? hardware::Topology::from_file(*options.input) : hardware::Topology::of_this_machine();
   const Layout layout = topology.layout();
   const bool is_this_machine = !options.input.has_value();
-  const measure::Notes notes = notes_on(topology, layout, is_this_machine);
-  fmt::print("{}", options.json ? layout_json(layout, notes)
-                                : output::topology_tree(layout) + output::notes_text(notes));
+  print_layout(layout, notes_on(topology, layout, is_this_machine), options.json);
   return 0;
 }
 

@@ -19,17 +19,22 @@ namespace linksurvey::output {
 namespace {
 
 /// A health check makes a new job every time, so there can be thousands. Only the latest get a table.
-constexpr std::size_t most_runs_in_tables = 12;
+constexpr std::size_t most_jobs_in_tables = 12;
 
 /// What the other columns leave of a terminal's width.
 constexpr std::size_t node_name_columns = 20;
 constexpr std::size_t hostlist_columns = 60;
 
+/// Says what one group is. With --by run it is a job, which holds the runs of all its nodes.
+std::string_view kind_of_group(compare::CompareBy by) {
+  return by == compare::CompareBy::run ? "job" : name_of(by);
+}
+
 /// Returns the two lines that introduce a group. The first has its number, name, size and settings. The
 /// second has its hardware and its nodes.
 std::string group_legend(const compare::Comparison& comparison, std::size_t index) {
   const compare::ComparedGroup& group = comparison.groups[index];
-  std::string line = fmt::format("[{}] {} {}", index + 1, name_of(comparison.by),
+  std::string line = fmt::format("[{}] {} {}", index + 1, kind_of_group(comparison.by),
                                  group.name.empty() ? "(none)" : clipped(group.name, hostlist_columns));
   for (const std::string& label : group.labels) line += fmt::format(" \"{}\"", label);
   line += fmt::format(": {}, {}", counted(group.nodes.size(), "node"), counted(group.gpus, "GPU"));
@@ -144,9 +149,9 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
 std::string groups_text(const compare::Comparison& comparison, bool with_tables) {
   const std::size_t end = comparison.groups.size();
   const std::size_t first =
-      comparison.by == compare::CompareBy::run ? end - std::min(end, most_runs_in_tables) : 0;
-  std::string text = fmt::format("\nBy {}\n", name_of(comparison.by));
-  if (first > 0) text += fmt::format("[1] to [{}] are earlier runs, which only --json lists.\n", first);
+      comparison.by == compare::CompareBy::run ? end - std::min(end, most_jobs_in_tables) : 0;
+  std::string text = fmt::format("\nBy {}\n", kind_of_group(comparison.by));
+  if (first > 0) text += fmt::format("[1] to [{}] are earlier jobs, which only --json lists.\n", first);
   for (std::size_t index = first; index < end; ++index) text += group_legend(comparison, index);
   for (std::size_t index = first; index < end; ++index) {
     if (comparison.groups[index].reference) text += shift_summary(comparison, index);
@@ -156,6 +161,16 @@ std::string groups_text(const compare::Comparison& comparison, bool with_tables)
   for (std::size_t index = first; index < end; ++index)
     text += '\n' + group_table(comparison.groups[index], index);
   return text;
+}
+
+/// Whether comparing whole jobs says anything that the other sections of --by run do not. Trends already say
+/// how the jobs differ, and a retest of one or two nodes is fully described under "Before and after".
+bool do_jobs_add_news(const compare::Comparison& comparison) {
+  if (!comparison.trends.empty()) return false;
+  const auto has_enough_nodes = [](const compare::ComparedGroup& group) {
+    return group.reference && group.nodes.size() >= compare::least_nodes_to_compare;
+  };
+  return comparison.nodes.empty() || std::ranges::any_of(comparison.groups, has_enough_nodes);
 }
 
 }  // namespace
@@ -174,12 +189,14 @@ std::string compared_metric_text(const compare::ComparedMetric& metric) {
 }
 
 std::string comparison_text(const compare::Comparison& comparison, bool all) {
-  const bool by_run = comparison.by == compare::CompareBy::run;
-  std::string text = overview_text(comparison.overview, comparison.simulated, /*explained=*/!by_run) +
-                     trends_text(comparison.trends, all);
-  // Trends already say how the jobs differ, so the groups are then printed only on request.
-  if (all || comparison.trends.empty()) text += groups_text(comparison, /*with_tables=*/all);
-  return by_run ? text + history_text(comparison, all) : text;
+  if (comparison.by != compare::CompareBy::run)
+    return overview_text(comparison.overview, comparison.simulated) +
+           groups_text(comparison, /*with_tables=*/all);
+
+  std::string text = comparison.simulated ? "SIMULATED " : "";
+  text += history_text(comparison, all) + trends_text(comparison.trends, all);
+  if (all || do_jobs_add_news(comparison)) text += groups_text(comparison, /*with_tables=*/all);
+  return text;
 }
 
 }  // namespace linksurvey::output

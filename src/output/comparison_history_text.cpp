@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -33,7 +34,7 @@ std::string nodes_text(const std::vector<std::string>& names, bool all) {
 std::string section(std::string_view heading, const std::vector<std::string>& entries, bool all) {
   if (entries.empty()) return {};
   const std::size_t shown = all || entries.size() <= most_entries + 1 ? entries.size() : most_entries;
-  std::string text = fmt::format("\n{}\n{}", heading, fmt::join(std::span(entries).first(shown), ""));
+  std::string text = fmt::format("{}\n{}", heading, fmt::join(std::span(entries).first(shown), ""));
   return shown == entries.size()
              ? text
              : text + fmt::format("  and {} more, which --all lists\n", entries.size() - shown);
@@ -44,11 +45,7 @@ std::string standing_text(const compare::JobStanding& standing) {
                                 : fmt::format("{} ({})", standing.status, fmt::join(standing.codes, ", "));
 }
 
-std::string_view direction_of_moves(const std::vector<compare::MetricMove>& moves) {
-  const auto rose = [](const compare::MetricMove& move) { return move.after > move.before; };
-  if (std::ranges::all_of(moves, rose)) return "faster";
-  return std::ranges::none_of(moves, rose) ? "slower" : "some rates rose and some fell";
-}
+bool is_rise(const compare::MetricMove& move) { return move.after > move.before; }
 
 /// Describes how a node changed between its last two jobs. The text has no rates, so that nodes which
 /// changed in the same way can share a line.
@@ -57,7 +54,6 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
   std::string text = fmt::format("{} -> {}", standing_text(node.before), standing_text(node.after));
   if (!node.new_cards.empty())
     text += fmt::format("; the card changed for {}", check::gpu_list_text(node.new_cards));
-  if (!node.moves.empty()) text += fmt::format("; {}", direction_of_moves(node.moves));
   if (node.metrics_compared == 0) {
     text += "; no rates were compared";
   } else if (!node.unlike.empty()) {
@@ -71,35 +67,71 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
 /// Names the part of the node whose rate changed.
 std::string place_text(const compare::MetricMove& move) {
   if (move.numa != no_numa) return fmt::format("NUMA {}", move.numa);
-  return move.gpu == no_gpu ? "whole node" : fmt::format("GPU {}", move.gpu);
+  return move.gpu == no_gpu ? "the whole node" : fmt::format("GPU {}", move.gpu);
 }
 
-/// Describes the node's largest change of a rate. The node must have one. `name_the_node` is for a line that
-/// stands for several nodes, of which this one is the example.
-std::string largest_move_line(const compare::BeforeAndAfter& node, bool name_the_node) {
-  const compare::MetricMove& move = node.moves.front();
-  return fmt::format("{}{}: {}: {:.1f} -> {:.1f} GB/s ({:+.1f}%), the largest of {}",
-                     name_the_node ? "for example " + node.node + " " : "", place_text(move),
-                     compared_metric_text(move.metric), move.before / gigabyte, move.after / gigabyte,
-                     100 * (move.after / move.before - 1), counted(node.moves.size(), "change"));
+/// Chooses the change to quote from those that went the same way, which come with the largest first. It is
+/// that of the plainest test, such as a copy alone, among those that are at least half as large as the
+/// largest.
+const compare::MetricMove& example_of(const std::vector<compare::MetricMove>& moves) {
+  const auto size_of = [](const compare::MetricMove& move) {
+    return std::abs(std::log(move.after / move.before));
+  };
+  return *std::ranges::min_element(moves, {}, [&](const compare::MetricMove& move) {
+    const bool is_minor = 2 * size_of(move) < size_of(moves.front());
+    const MetricKey& key = move.metric.key;
+    return std::tuple(is_minor, key.test, key.scope, key.placement, key.direction);
+  });
 }
+
+/// Returns a line on the node's rates that fell, and one on those that rose. Each starts with `prefix`, and
+/// is left out if there are no such rates.
+std::string moves_text(const compare::BeforeAndAfter& node, const std::string& prefix) {
+  std::string text;
+  for (const bool rose : {false, true}) {
+    std::vector<compare::MetricMove> moves = node.moves;
+    std::erase_if(moves, [&](const compare::MetricMove& move) { return is_rise(move) != rose; });
+    if (moves.empty()) continue;
+    const compare::MetricMove& example = example_of(moves);
+    text +=
+        printable(fmt::format("      {}{} {}, {} {} on {}: {:.1f} -> {:.1f} GB/s ({:+.1f}%)", prefix,
+                              counted(moves.size(), "rate"), rose ? "rose" : "fell",
+                              moves.size() == 1 ? "namely" : "such as", compared_metric_text(example.metric),
+                              place_text(example), example.before / gigabyte, example.after / gigabyte,
+                              100 * (example.after / example.before - 1))) +
+        '\n';
+  }
+  return text;
+}
+
+/// Nodes share an entry if all of this is equal. The order of the members puts the unchanged nodes last.
+struct NodeChange {
+  bool is_unchanged = false;
+  std::string text;
+  bool some_rate_rose = false;
+  bool some_rate_fell = false;
+
+  auto operator<=>(const NodeChange&) const = default;
+};
 
 /// Returns the section "Before and after", with an entry for each set of nodes that changed in the same way.
 std::string node_changes_text(const compare::Comparison& comparison, bool all) {
-  // Nodes with the same text share a line. The first half of the key puts the unchanged nodes last.
-  std::map<std::pair<bool, std::string>, std::vector<const compare::BeforeAndAfter*>> alike;
-  for (const compare::BeforeAndAfter& node : comparison.nodes)
-    alike[{node.unchanged(), node_change_text(node)}].push_back(&node);
+  std::map<NodeChange, std::vector<const compare::BeforeAndAfter*>> alike;
+  for (const compare::BeforeAndAfter& node : comparison.nodes) {
+    const NodeChange change{.is_unchanged = node.unchanged(),
+                            .text = node_change_text(node),
+                            .some_rate_rose = std::ranges::any_of(node.moves, is_rise),
+                            .some_rate_fell = !std::ranges::all_of(node.moves, is_rise)};
+    alike[change].push_back(&node);
+  }
 
   std::vector<std::string> entries;
-  for (const auto& [key, nodes] : alike) {
-    const std::string& change = key.second;
+  for (const auto& [change, nodes] : alike) {
     std::vector<std::string> names;
     for (const compare::BeforeAndAfter* node : nodes) names.push_back(node->node);
-    entries.push_back(printable(fmt::format("  {}: {}", nodes_text(names, all), change)) + '\n');
-    const bool name_the_node = nodes.size() > 1;
-    if (!nodes.front()->moves.empty())
-      entries.back() += "      " + printable(largest_move_line(*nodes.front(), name_the_node)) + '\n';
+    const std::string example = nodes.size() > 1 ? fmt::format("for example {}: ", names.front()) : "";
+    entries.push_back(printable(fmt::format("  {}: {}", nodes_text(names, all), change.text)) + '\n' +
+                      moves_text(*nodes.front(), example));
   }
   if (!comparison.surveyed_once.empty())
     entries.push_back(
@@ -159,7 +191,8 @@ std::string fault_traces_text(const std::vector<compare::FaultTrace>& faults, bo
 }  // namespace
 
 std::string history_text(const compare::Comparison& comparison, bool all) {
-  return node_changes_text(comparison, all) + fault_traces_text(comparison.faults, all);
+  const std::string faults = fault_traces_text(comparison.faults, all);
+  return node_changes_text(comparison, all) + (faults.empty() ? "" : "\n" + faults);
 }
 
 }  // namespace linksurvey::output

@@ -73,8 +73,11 @@ std::string explanation_of(const compare::GroupOverview& group) {
   }
   if (!lists.empty()) lines.push_back(fmt::format("These GPUs share an uplink: {}.", fmt::join(lists, "; ")));
   // The sums are compared, because the median GPU may be one that shares nothing.
-  if (const std::string loss = loss_text(group.rates.node_total, group.rates.sum_alone); !loss.empty())
+  if (const std::string loss = loss_text(group.rates.node_total, group.rates.sum_alone); !loss.empty()) {
     lines.push_back(fmt::format("When all copy together, the average GPU loses {}.", loss));
+  } else if (group.gpus_per_node > 1 && group.limited_by == diagnose::Bottleneck::link) {
+    lines.emplace_back("The GPUs do not slow each other, so each is limited only by its own link.");
+  }
   if (const std::string loss = loss_text(group.rates.far, group.rates.alone); !loss.empty())
     lines.push_back(fmt::format("With far memory, a GPU that copies alone loses {}.", loss));
   std::ranges::move(beside_sentences(group.beside), std::back_inserter(lines));
@@ -162,11 +165,11 @@ std::string jobs_table(const compare::Trend& trend) {
 /// Returns the end of the line of a group that shows no sudden change. It says whether one could have shown.
 std::string remark_without_changes(const compare::Trend& trend) {
   if (trend.points.back().nodes < static_cast<int>(compare::least_nodes_to_compare))
-    return "; too few nodes to detect a change";
+    return "; too few nodes to judge the group";
   const bool could_tell = std::ranges::any_of(trend.points, [](const compare::TrendPoint& point) {
     return point.nodes_surveyed_before >= compare::least_nodes_to_compare;
   });
-  return could_tell ? "; no sudden change" : "; too few nodes in common to detect a change";
+  return could_tell ? "; no sudden change" : "; too few nodes in common to judge the group";
 }
 
 /// Returns a line with one group's first and last rates, and then its largest sudden changes in order of
@@ -181,7 +184,7 @@ std::string group_history_text(const compare::Trend& trend, const std::string& t
   const std::size_t shown = all ? changed_jobs.size() : std::min(changed_jobs.size(), most_steps);
   std::string remark = changed_jobs.empty() ? remark_without_changes(trend) : "";
   if (shown < changed_jobs.size()) remark = fmt::format("; {} sudden changes", changed_jobs.size());
-  std::string text = fmt::format("  {}: {} since {}, alone {} -> {}{}\n", title,
+  std::string text = fmt::format("  {}: {} since {}, {} -> {}{}\n", title,
                                  counted(trend.points.size(), "job"), date_text(first.started_unix_seconds),
                                  each_way_text(first.rates.alone), each_way_text(last.rates.alone), remark);
   // Keep the largest changes. The pointers are all into `trend.points`, so sorting them restores the order of
@@ -229,7 +232,7 @@ std::string drifts_text(const std::vector<compare::Trend>& trends, bool all) {
   std::size_t cards_tested = 0;
   for (const compare::Trend& trend : trends) cards_tested += trend.cards_tested;
   if (cards_tested == 0)
-    return fmt::format("  It takes {} jobs with the same card to detect that it is drifting.\n",
+    return fmt::format("  It takes {} jobs with the same card to tell whether it is getting slower.\n",
                        compare::least_jobs_for_drift);
   return fmt::format(
       "  No GPU has become slower than the rest of its group, of the {} with at least {} jobs.\n",
@@ -238,7 +241,7 @@ std::string drifts_text(const std::vector<compare::Trend>& trends, bool all) {
 
 }  // namespace
 
-std::string overview_text(const std::vector<compare::GroupOverview>& groups, bool simulated, bool explained) {
+std::string overview_text(const std::vector<compare::GroupOverview>& groups, bool simulated) {
   if (groups.empty()) return fmt::format("{}No node has reported a GPU.\n", simulated ? "SIMULATED " : "");
   const std::vector<std::string> titles = titles_of(groups);
   std::vector<TextRow> rows{{"partition", "nodes", "alone", "together", "far", "node total", "limited by"}};
@@ -252,7 +255,6 @@ std::string overview_text(const std::vector<compare::GroupOverview>& groups, boo
   std::string text =
       fmt::format("{}Median GB/s, upload / download. Alone, together and far are rates of one GPU.\n{}",
                   simulated ? "SIMULATED " : "", table_text(rows));
-  if (!explained) return text;
   text += '\n';
   for (std::size_t index = 0; index < groups.size(); ++index)
     text += fmt::format("{}: {}\n", titles[index], explanation_of(groups[index]));
@@ -262,7 +264,7 @@ std::string overview_text(const std::vector<compare::GroupOverview>& groups, boo
 std::string trends_text(const std::vector<compare::Trend>& trends, bool all) {
   if (trends.empty()) return {};
   const std::vector<std::string> titles = titles_of(trends);
-  std::string text = "\nOver time\n";
+  std::string text = "\nOver time: each group's median copy alone in GB/s, upload / download\n";
   for (std::size_t index = 0; index < trends.size(); ++index) {
     const bool profiles_differ =
         std::ranges::count(trends, trends[index].profile, &compare::Trend::profile) < std::ssize(trends);

@@ -60,15 +60,15 @@ std::string locality_note(const GpuRecord& gpu, const NodeRecord& node) {
   return gpu.locality == Locality::topology ? "" : fmt::format(" ({})", name_of(gpu.locality));
 }
 
-/// Returns a table with a row for each GPU of one node: its link, its near and far memory, and its main
-/// rates.
+/// Returns a table with a row for each GPU of one node: its link, its near memory, and its main rates.
 std::string gpu_table(const results::RunMetrics& run) {
-  std::vector<TextRow> rows{{"GPU", "PCI", "link", "near", "far", "alone", "duplex", "together", "state"}};
+  std::vector<TextRow> rows{
+      {"GPU", "PCI", "link", "near memory", "copy alone", "duplex alone", "copy together", "state"}};
   for (const GpuRecord& gpu : run.facts.gpus) {
     const results::GpuMetrics& metrics = run.gpus[gpu.gpu];
-    const auto numa_text = [](NumaId numa) { return numa == no_numa ? "" : fmt::format("NUMA {}", numa); };
+    const std::string near = gpu.near_numa == no_numa ? "" : fmt::format("NUMA {}", gpu.near_numa);
     rows.push_back({std::to_string(gpu.gpu), gpu.pci, host_link_text(gpu, metrics.bottleneck),
-                    numa_text(gpu.near_numa) + locality_note(gpu, run.facts.node), numa_text(gpu.far_numa),
+                    near + locality_note(gpu, run.facts.node),
                     near_rates_text(metrics, TestKind::copy, Scope::solo),
                     near_rates_text(metrics, TestKind::duplex, Scope::solo),
                     near_rates_text(metrics, TestKind::copy, Scope::node),
@@ -135,8 +135,8 @@ RateLines rate_lines(const Pool& pool) {
 /// Returns the table of the pool's median rates, with a row for each test and direction. Its last column
 /// gives the lowest and the highest rate alone and near, if there are several.
 std::string rate_table(const Pool& pool) {
-  std::vector<TextRow> rows{{"median GB/s, % of peak", "      alone", "        far", "   together",
-                             "together far", "alone, range"}};
+  std::vector<TextRow> rows{
+      {"test", "      alone", "  alone far", "   together", "together far", "range alone"}};
   for (const auto& [key, cells] : rate_lines(pool)) {
     const auto [test, variant, direction, numa] = key;
     std::string name = test_name({.test = test, .direction = direction, .variant = variant});
@@ -151,7 +151,9 @@ std::string rate_table(const Pool& pool) {
     const auto [least, most] = std::ranges::minmax(alone_near);
     row.push_back(fmt::format("{} to {}", rate_text(least), rate_text(most)));
   }
-  return table_text(rows);
+  const std::string table = table_text(rows);
+  if (table.empty()) return "";
+  return "Median rates in GB/s, and as a percentage of the hardware's theoretical peak:\n" + table;
 }
 
 /// Returns a table of one GPU's times in `run.pipelines`, with their two bounds.
@@ -190,7 +192,8 @@ std::string pipeline_tables(const results::RunMetrics& run) {
   for (const Measurement& pass : run.pipelines) gpus.insert(pass.gpu);
   std::string text;
   for (const GpuPosition gpu : gpus) text += "\n" + pipeline_table(run, gpu);
-  return text;
+  if (text.empty()) return "";
+  return "\nTime of one upload, kernel and download, and the true bound as a percentage of that time:" + text;
 }
 
 /// Says what the follow-up experiments found, or returns nothing if there were none. Each bottleneck gets one

@@ -162,14 +162,34 @@ def test_by_run_folds_unchanged_nodes_and_names_those_that_changed(linksurvey, j
 
     text = linksurvey("compare", *surveys, "--by", "run").stdout
     assert "  n[01-02,04-06,08-20]: unchanged, pass\n" in text
-    assert "  n03: fail (link-degraded) -> pass; faster\n" in text
+    assert re.search(r"  n03: fail \(link-degraded\) -> pass\n +\d+ rates rose, such as copy h2d alone", text)
     assert "  n21: surveyed only once\n" in text
+
+
+def test_by_run_starts_with_the_retested_node_and_quotes_the_plain_copy_of_each_gpu(linksurvey, jobs):
+    slow = 'kind = "scale"\nfactor = 0.8'
+    surveys = jobs(nodes("n[1-6]") + fault("n1", 0, slow), nodes("n1") + fault("n1", 1, slow), options=())
+    text = linksurvey("compare", *surveys, "--by", "run").stdout
+    assert text.startswith("SIMULATED Before and after")
+    assert "rates fell, such as copy h2d alone on GPU 1" in text
+    assert "rates rose, such as copy h2d alone on GPU 0" in text
+    assert "Too few nodes" not in text
+
+    text = linksurvey("compare", *surveys, "--by", "run", "--all").stdout
+    assert "\nBy job\n[1] job " in text
+
+
+def test_by_run_quotes_another_test_if_the_copy_changed_much_less(linksurvey, jobs):
+    collapse = fault("n1", 0, 'kind = "scale"\nfactor = 0.5\ntests = ["duplex"]')
+    slightly_slow = fault("n1", 0, 'kind = "scale"\nfactor = 0.83\ntests = ["copy"]')
+    surveys = jobs(nodes("n1"), nodes("n1") + collapse + slightly_slow)
+    assert "such as duplex alone on GPU 0" in linksurvey("compare", *surveys, "--by", "run").stdout
 
 
 def test_by_run_sets_each_class_beside_its_own_earlier_run(linksurvey, jobs):
     fleet = nodes("a[1-3]") + nodes("b[1-3]", 'link = "gen4x16"')
     text = linksurvey("compare", *jobs(fleet, fleet), "--by", "run", "--all").stdout
-    headers = [re.findall(r"\[(\d)\]", line) for line in text.splitlines() if "median" in line]
+    headers = [re.findall(r"\[(\d)\]", line) for line in text.splitlines() if "spread" in line]
     assert headers == [["1"], ["2"], ["3", "1"], ["4", "2"]]
 
 
@@ -283,7 +303,7 @@ def test_jobs_with_two_nodes_in_common_are_told_that_they_need_three(linksurvey,
     surveys = jobs(nodes("n[1-3]"), nodes("n[2-4]"))
     text = " ".join(linksurvey("compare", *surveys, "--by", "run", "--all").stdout.split())
     assert "The groups need 3 measured nodes in common." in text
-    assert "too few nodes in common to detect a change" in text
+    assert "too few nodes in common to judge the group" in text
 
 
 def test_a_change_of_host_memory_names_its_numa_node(linksurvey, jobs):
@@ -291,4 +311,4 @@ def test_a_change_of_host_memory_names_its_numa_node(linksurvey, jobs):
     scale_rows(surveys[1], 0.5, test="host-memory", numa=1)
     (node,) = linksurvey.json("compare", *surveys, "--by", "run")["nodes"]
     assert {(move["gpu"], move["numa"]) for move in node["moves"]} == {(None, 1)}
-    assert "NUMA 1: host-memory" in linksurvey("compare", *surveys, "--by", "run").stdout
+    assert "host-memory read alone on NUMA 1" in linksurvey("compare", *surveys, "--by", "run").stdout

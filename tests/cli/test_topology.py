@@ -79,6 +79,13 @@ def test_the_plan_of_a_node_with_four_numa_nodes_to_a_socket_names_the_near_ones
     assert "GPU 1: near is NUMA node 2, and far is 6" in plan
 
 
+def test_a_scenario_is_shown_as_simulated(linksurvey):
+    scenario = linksurvey.write("node.toml", '[[nodes]]\nnames = "n1"\ngpus = 4\n')
+    tree = linksurvey("topology", "--simulate", scenario).stdout
+    assert tree.startswith("SIMULATED") and "GPU 3" in tree
+    assert "--input" in linksurvey.refuses("topology", "--simulate", scenario, "--input", "node.xml")
+
+
 def test_this_machine_has_a_numa_node_with_cores(linksurvey):
     assert sum(node["allowed_cores"] for node in linksurvey.json("topology")["numa_nodes"]) >= 1
     assert "Socket 0" in linksurvey("topology").stdout

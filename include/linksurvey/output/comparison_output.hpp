@@ -9,9 +9,9 @@ namespace linksurvey::output {
 /// "copy h2d alone", or for a ratio "copy h2d alone, far / near".
 std::string compared_metric_text(const compare::ComparedMetric& metric);
 
-/// Returns the text that `compare` prints: the overview, the trends if there are any, and otherwise the
-/// differences between the groups. By run, it ends with `history_text`. `all` always prints the differences,
-/// adds a table of every metric, and cuts no list of nodes.
+/// Returns the text that `compare` prints: the overview, and the differences between the groups. By run, it
+/// is `history_text` and the trends, and the differences only where they add something. `all` always prints
+/// the differences, adds a table of every metric, and cuts no list of nodes.
 std::string comparison_text(const compare::Comparison& comparison, bool all);
 
 /// Says how each node changed between its last two jobs, and what became of each fault. Without `all`, both

@@ -8,10 +8,9 @@
 
 namespace linksurvey::output {
 
-/// Returns the table that `show` prints, with a row for each group. With `explained`, it goes on to give each
-/// group's hardware and what slows its GPUs, and names the fastest groups.
-std::string overview_text(const std::vector<compare::GroupOverview>& groups, bool simulated,
-                          bool explained = true);
+/// Returns what `show` prints: a table with a row for each group, then each group's hardware and what slows
+/// its GPUs, and the fastest groups.
+std::string overview_text(const std::vector<compare::GroupOverview>& groups, bool simulated);
 
 /// Returns the section "Over time", or nothing if there are no trends. It gives each group's history, its
 /// sudden changes and its drifting GPUs. Without `all`, it lists only the largest few changes and drifts.
