@@ -6,6 +6,7 @@
 
 #include "causes.hpp"
 #include "linksurvey/model/imported.hpp"
+#include "linksurvey/model/skip_reasons.hpp"
 #include "wording.hpp"
 
 namespace linksurvey::diagnose {
@@ -94,8 +95,7 @@ void find_missing_rates(Troubles& troubles) {
   // The advice below is about linksurvey's own runs, so an imported log keeps that of the catalog.
   if (is_imported(troubles.hardware().facts.node)) return;
   finding.next_step = run_when_idle;
-  // Only the reason, which `measure::obstacle_to` writes, tells an empty NUMA node from a small allocation.
-  const bool needed_empty_numa_node = cause->reason.find("has no memory") != std::string::npos;
+  const bool needed_empty_numa_node = cause->reason.find(empty_numa_node_words) != std::string::npos;
   if (needed_empty_numa_node)
     finding.next_step = "check the DIMMs of the socket that has no memory, and run this node again";
 }

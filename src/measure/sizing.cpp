@@ -9,6 +9,7 @@
 #include "beside.hpp"
 #include "linksurvey/measure/follow_up.hpp"
 #include "linksurvey/measure/locality.hpp"
+#include "linksurvey/model/skip_reasons.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::measure {
@@ -183,8 +184,10 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) 
   const NumaNode* memory = find_numa(node.numa_nodes, numa);
   if (memory == nullptr)
     return {Cause::unavailable, fmt::format("NUMA node {} has no processor online", numa)};
-  if (!memory->memory_allowed && memory->memory_bytes == 0)
-    return {Cause::unavailable, fmt::format("NUMA node {} has no memory: check its socket's DIMMs", numa)};
+  if (!memory->memory_allowed && memory->memory_bytes == 0) {
+    return {Cause::unavailable,
+            fmt::format("NUMA node {} {}: check its socket's DIMMs", numa, empty_numa_node_words)};
+  }
   if (!memory->memory_allowed) {
     return {Cause::unavailable,
             fmt::format("NUMA node {} is outside the allocation: ask for --exclusive --mem=0", numa)};
