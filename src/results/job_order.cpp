@@ -16,18 +16,14 @@ using Runs = std::vector<const RunMetrics*>;
 const std::string& name_of_node(const RunMetrics* run) { return run->facts.node.name; }
 double start_of(const RunMetrics* run) { return run->facts.node.started_unix_seconds; }
 
-/// Groups the runs by job id. If several files hold the same run, it keeps the copy that finished, or else
-/// the one that ran longest.
+/// Groups the runs by job id. If several files hold the same run, it keeps the most complete copy.
 std::map<std::string_view, Runs> best_copies_by_job_id(const std::vector<RunMetrics>& runs) {
-  const auto progress = [](const RunMetrics* run) {
-    return std::pair(run->facts.node.ending == Ending::finished, run->facts.node.seconds);
-  };
   // A run is identified by its job id, its node and its run id.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, const RunMetrics*> best;
   for (const RunMetrics& run : runs) {
     const NodeRecord& node = run.facts.node;
     const RunMetrics*& known = best[{node.job, node.name, node.run}];
-    if (known == nullptr || progress(&run) > progress(known)) known = &run;
+    if (known == nullptr || run.completeness > known->completeness) known = &run;
   }
   std::map<std::string_view, Runs> by_id;
   for (const auto& [key, run] : best) by_id[std::get<0>(key)].push_back(run);

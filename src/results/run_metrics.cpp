@@ -314,7 +314,9 @@ std::string HardwareClass::name() const {
 }
 
 RunMetrics run_metrics(NodeResult result) {
-  RunMetrics run{.hardware = hardware_class_of(result), .sharing = sharing_groups(result)};
+  RunMetrics run{.hardware = hardware_class_of(result),
+                 .sharing = sharing_groups(result),
+                 .completeness = store::completeness_of(result)};
   run.gpus.resize(result.gpus.size());
   run.memories.resize(result.numa_nodes.size());
   find_uplink_groups(result, run);

@@ -8,6 +8,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "linksurvey/store/completeness.hpp"
 #include "linksurvey/store/input_summary.hpp"
 #include "linksurvey/store/survey_file.hpp"
 #include "linksurvey/support/error.hpp"
@@ -26,23 +27,8 @@
 namespace linksurvey::store {
 namespace {
 
-/// Orders the copies of one run, so that a copy that was saved later is greater. A copy is the run as one
-/// input holds it. For example, a part file and a survey may both have the same run.
-using Completeness = std::tuple<bool, std::size_t, bool, std::ptrdiff_t, double>;
-
-/// Returns the signs of how far the run had got, with the most important first. More lost GPUs count as
-/// further, because a run can lose GPUs as it goes on, but never gets one back.
-Completeness completeness_of(const NodeResult& result) {
-  const auto lost_gpus =
-      std::ranges::count_if(result.gpus, [](const GpuRecord& gpu) { return gpu.state != GpuState::ready; });
-  const bool finished = result.node.ending == Ending::finished;
-  const bool has_ended = result.node.ending != Ending::cut_off;
-  return {finished, result.measurements.size(), has_ended, lost_gpus, result.node.seconds};
-}
-
 /// Says where one input holds a run of one node, and how complete the run is there.
 struct RunCopy : KnownRun {
-  bool finished = false;
   Completeness completeness;
   std::size_t input = 0;  ///< The index of its file among the inputs
   std::size_t row = 0;    ///< Its position among the runs of that input
@@ -64,9 +50,8 @@ ScannedInput scan_input(const std::filesystem::path& path, std::size_t input) {
     // Replace a NaN by 0, because NaN cannot be sorted.
     const double started = std::max(0.0, node.started_unix_seconds);
     const KnownRun run{.name = node.name, .run = node.run, .started_unix_seconds = started};
-    const bool finished = node.ending == Ending::finished;
     const std::size_t row = scanned.copies.size();
-    scanned.copies.push_back({run, finished, completeness_of(result), input, row});
+    scanned.copies.push_back({run, completeness_of(result), input, row});
   });
   return scanned;
 }
@@ -204,7 +189,7 @@ std::vector<ExpectedNode> all_expected_nodes(const Scan& scan, const std::vector
 void count_nodes(const std::vector<RunCopy>& runs, const std::vector<ExpectedNode>& expected,
                  MergeAccount& account) {
   std::unordered_map<std::string, bool> finished;  // For each node with a run, whether any run finished
-  for (const RunCopy& run : runs) finished[run.name] |= run.finished;
+  for (const RunCopy& run : runs) finished[run.name] |= run.completeness.finished;
   account.runs = runs.size();
   account.nodes = finished.size();
   for (const auto& [name, has_finished] : finished) {

@@ -22,6 +22,15 @@ TEST(Values, TheBestRunOfTheLatestJobCounts) {
   EXPECT_NEAR(table.row("gpu 0", near_upload).value, 0.98 * 26e9, 1e6);
 }
 
+TEST(Values, TheCopyOfARunThatAMergeWouldKeepCountsInAnyOrder) {
+  NodeResult fuller = healthy_run("n1");
+  fuller.node.ending = Ending::cut_off;
+  NodeResult emptier = fuller;
+  std::erase_if(emptier.measurements, is_near_upload);
+  EXPECT_NEAR(FirstTable({fuller, emptier}).row("gpu 0", near_upload).value, 26e9, 1e6);
+  EXPECT_NEAR(FirstTable({emptier, fuller}).row("gpu 0", near_upload).value, 26e9, 1e6);
+}
+
 TEST(Values, AJobThatDidNotMeasureARateLeavesItsValue) {
   NodeResult first = healthy_run("n1");
   scale_rows(first, {0}, 0.5, rows_of(Placement::far));

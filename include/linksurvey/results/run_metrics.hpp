@@ -7,6 +7,7 @@
 #include "linksurvey/model/metric.hpp"
 #include "linksurvey/model/result.hpp"
 #include "linksurvey/model/sharing.hpp"
+#include "linksurvey/store/completeness.hpp"
 
 namespace linksurvey::results {
 
@@ -119,6 +120,7 @@ struct RunMetrics {
   std::vector<Measurement> pipelines;           ///< The first row of each pipeline metric, for its times
   std::vector<std::pair<double, double>> soak;  ///< Pairs of a time and the node's total rate
   PcieLink lowest_soak_link;
+  store::Completeness completeness;
   std::size_t job = 0;      ///< Index in `ResultSet::jobs`
   std::size_t ordinal = 0;  ///< Index among all the runs that were read
 };
