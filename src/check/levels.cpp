@@ -62,15 +62,17 @@ Level level_of_metric(MetricId id, std::vector<float>& values) {
   return level;
 }
 
-/// Adds the values of busy hosts to `values`, which holds those of quiet hosts. A value that is over 5% under
-/// the level of the quiet hosts is left out. The load may have slowed it, and it would then lower the level
-/// and widen the gap, so that a faulty node could pass. The other values are as good as any.
-void add_values_of_busy_hosts(MetricId id, const std::vector<float>& on_busy_hosts,
-                              std::vector<float>& values) {
+/// Adds the values of busy hosts to `values`, which holds those of quiet hosts, and reorders both. Load only
+/// slows a transfer, so the class can reach both the level of its quiet hosts and the upper quartile of its
+/// busy ones. A value that is over 5% under either is left out. The load may have slowed it, and it would
+/// then lower the level and widen the gap, so that a faulty node could pass. The other values are as good as
+/// any.
+void add_values_of_busy_hosts(MetricId id, std::vector<float>& on_busy_hosts, std::vector<float>& values) {
   if (on_busy_hosts.empty()) return;
-  const double quiet_level = values.empty() ? 0 : level_of_metric(id, values).level;
+  float reachable = upper_quartile(on_busy_hosts);
+  if (!values.empty()) reachable = std::max(reachable, level_of_metric(id, values).level);
   for (const float value : on_busy_hosts) {
-    if (value >= (1 - thresholds.least_warning_gap) * quiet_level) values.push_back(value);
+    if (value >= (1 - thresholds.least_warning_gap) * reachable) values.push_back(value);
   }
 }
 

@@ -262,6 +262,14 @@ def test_busy_hosts_in_their_first_survey_do_not_hide_a_slow_node(jobs, size):
     assert decision(row) == ("fail", "peers") and row["reference"] == pytest.approx(100, rel=0.02)
 
 
+@pytest.mark.parametrize("slowed_by_load", ["n[2-5]", "n[2-6]"])
+def test_the_faster_busy_hosts_show_that_the_only_quiet_node_is_slow(jobs, slowed_by_load):
+    faults = slowed("n1", 0.8, tests=["duplex"]) + busy_hosts("n[2-8]", 1) + slowed(slowed_by_load, 0.8)
+    node = explain(jobs, "n1", *jobs.with_repeats(FLEET + faults, *QUICK))
+    row = row_of(node, "gpu 0", "duplex alone near")
+    assert decision(row) == ("fail", "peers") and row["reference"] == pytest.approx(100, rel=0.02)
+
+
 def test_busy_hosts_with_normal_rates_are_still_the_peers_of_a_slow_node(jobs):
     survey = jobs.run(FLEET + slowed("n1", 0.85) + busy_hosts("n[2-8]", 1), *QUICK)
     assert not_passing(jobs.judge(survey)) == {"n1": "fail"}
