@@ -77,24 +77,25 @@ class JobWalk {
   JobWalk(const History& history, const Part& part, const Measurand& measurand, const Limits& limits)
       : history_(history), part_(part), measurand_(measurand), limits_(limits) {}
 
-  /// The newest job with a result gives the value. If that is low, older low jobs confirm it, back to the
-  /// first good one. If it is good, the walk ends, unless a wrong clock may have put the jobs out of order.
+  /// The newest job with a result gives the value. But a low job that is sorted before good ones may really
+  /// have run after all of them, and then it gives the value. A low value is confirmed by older low jobs,
+  /// back to the first good one.
   Attempts walk() {
     // The index is unsigned, so the loop counts down from one past each job.
-    for (std::size_t after = history_.current_job() + 1; after > history_.first_job(); --after) {
+    for (std::size_t after = history_.current_job() + 1; after > oldest_job_to_read(); --after) {
       const std::size_t job = after - 1;
+      if (!is_chosen_value_low() && is_surely_before_good_job(job)) continue;
       collect_attempts_of(job);
       if (attempts_of_job_.empty()) continue;
       const Attempt deciding = deciding_attempt();
-      const bool job_is_low = deciding.result.value < limits_.fail.value;
-      const bool is_newest_result = found_.run == nullptr;
-      if (!is_newest_result && !job_is_low) break;  // An older good result ends the series of low ones.
-      // A low job that is sorted before a good one may really have run after it, so it decides. If both are
-      // low, the older one only confirms the newer.
-      const bool overrules_good_job = job_is_low && !is_chosen_value_low();
-      if (is_newest_result || overrules_good_job) take_value_from(job, deciding);
-      note_measurements(job_is_low);
-      if (!needs_earlier_job(job, deciding, job_is_low)) break;
+      if (deciding.result.value < limits_.fail.value) {
+        note_low_job(job, deciding);
+        // No test needs more low measurements than this.
+        if (found_.low_in_a_row >= thresholds.variable_measurements) break;
+      } else {
+        if (is_chosen_value_low()) break;  // An older good result ends the series of low ones.
+        note_good_job(job, deciding);
+      }
     }
     std::ranges::reverse(found_.values);
     return std::move(found_);
@@ -103,13 +104,31 @@ class JobWalk {
  private:
   bool is_chosen_value_low() const { return found_.value < limits_.fail.value; }
 
-  /// Whether the walk has to go on to the job before `job`. A low result needs earlier jobs until it has been
-  /// low three times, which is the most that any test needs. A good result is final, unless a wrong clock may
-  /// have put the jobs in the wrong order.
-  bool needs_earlier_job(std::size_t job, const Attempt& deciding, bool is_low) const {
-    if (is_low) return found_.low_in_a_row < thresholds.variable_measurements;
-    if (job == history_.first_job()) return false;
-    return history_.is_order_in_doubt(*history_.job(job - 1).back(), *deciding.run);
+  /// A good value is final, except against jobs that may really have run later. Otherwise any job can matter.
+  std::size_t oldest_job_to_read() const {
+    const bool has_good_value = found_.run != nullptr && !is_chosen_value_low();
+    return has_good_value ? history_.oldest_job_in_doubt(found_.job) : history_.first_job();
+  }
+
+  /// Whether one of the good jobs so far ran after this job beyond doubt, and so replaces its result.
+  bool is_surely_before_good_job(std::size_t job) const {
+    return std::ranges::any_of(good_runs_, [&](const RunMetrics* good) {
+      return !history_.is_order_in_doubt(*history_.job(job).front(), *good);
+    });
+  }
+
+  /// The newest low job gives the value, and older ones only confirm it.
+  void note_low_job(std::size_t job, const Attempt& deciding) {
+    if (!is_chosen_value_low()) take_value_from(job, deciding);
+    note_measurements(/*is_low=*/true);
+  }
+
+  /// A good job gives the value only if it has the newest result. Any good job clears the jobs before it.
+  void note_good_job(std::size_t job, const Attempt& deciding) {
+    good_runs_.push_back(deciding.run);
+    if (found_.run != nullptr) return;
+    take_value_from(job, deciding);
+    note_measurements(/*is_low=*/false);
   }
 
   /// Fills `attempts_of_job_` with the job's results that count, the latest first. For a run whose result
@@ -212,6 +231,7 @@ class JobWalk {
   const Measurand& measurand_;
   const Limits& limits_;
   boost::container::small_vector<Attempt, 4> attempts_of_job_;
+  boost::container::small_vector<const RunMetrics*, 4> good_runs_;  ///< One run of each good job so far
   std::optional<Attempt> last_counted_;
   Attempts found_;
 };

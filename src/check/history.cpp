@@ -54,6 +54,7 @@ bool History::advance() {
   // If the missed job came after all jobs of the node, every result of its tests is outdated.
   if (missed_.example != nullptr && is_silent()) note_requests(*missed_.example, index + 1);
   note_hardware(runs);
+  note_order(index);
   return true;
 }
 
@@ -88,6 +89,13 @@ void History::note_hardware(const results::JobRuns& job) {
   if (is_new_machine) most_cards_ = 0;
   if (hardware_ == nullptr || has_counted_gpus(*best)) hardware_ = best;
   for (const RunMetrics* run : job) most_cards_ = std::max(most_cards_, results::card_addresses(*run).size());
+}
+
+/// Records the answer of `oldest_job_in_doubt` for a new job, because each of the node's rates asks for it.
+void History::note_order(std::size_t index) {
+  std::size_t oldest = first_job_;
+  while (oldest < index && !is_order_in_doubt(*job(oldest).front(), *job(index).front())) ++oldest;
+  oldest_in_doubt_.push_back(oldest);
 }
 
 bool History::counts(const RunMetrics& run, const Part& part) const {

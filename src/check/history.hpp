@@ -67,6 +67,8 @@ class History {
   /// Whether the jobs of two runs may be in the wrong order. That is so if their ids contradict their start
   /// times, and one of them had too few nodes for a reliable time.
   bool is_order_in_doubt(const results::RunMetrics& earlier, const results::RunMetrics& later) const;
+  /// Returns the oldest job that may really have run after `job`, or `job` itself if there is none.
+  std::size_t oldest_job_in_doubt(std::size_t job) const { return oldest_in_doubt_[job]; }
 
   /// Returns the best result of the latest job that has one, up to the current job. It ignores results of
   /// disturbed GPUs, and those that no longer count for the part. If `until` is given, it also ignores the
@@ -78,6 +80,7 @@ class History {
   double time_of(std::size_t job) const;
   void note_requests(const results::RunMetrics& run, std::size_t outdates_jobs_before);
   void note_hardware(const results::JobRuns& job);
+  void note_order(std::size_t index);
 
   const results::ResultSet& fleet_;
   const results::NodeHistory& node_;
@@ -89,6 +92,7 @@ class History {
   std::size_t most_cards_ = 0;
   std::array<Request, metric_count> requests_{};
   std::vector<SoakRequest> soaks_;
+  std::vector<std::size_t> oldest_in_doubt_;  ///< For each job so far
 };
 
 /// Whether the two runs come from different machines. The chassis serials decide. If one is unknown, the

@@ -82,6 +82,14 @@ void set_aside_encrypted_rates(NodeTable& table) {
   }
 }
 
+/// Whether a check that does not pass comes from a job that may really have run after the table's own.
+bool has_trouble_in_doubtful_order(const History& history, const NodeTable& table) {
+  return std::ranges::any_of(table.checks, [&](const Check& check) {
+    return check.status != Status::pass && check.run != nullptr &&
+           history.is_order_in_doubt(*check.run, *table.job->front());
+  });
+}
+
 /// Returns the check `reported`, which leaves the node incomplete unless `answer` is "yes".
 Check reported_check(std::string_view answer) {
   return text_check(/*run=*/nullptr, {Part::node}, Quantity::reported, std::string(answer),
@@ -149,15 +157,13 @@ void FleetTables::for_each_table(const FleetNode& node, const std::function<void
                     .criteria = criteria_ == nullptr ? nullptr : criteria_->for_class(hardware.hardware),
                     .is_latest = history.is_at_end()};
     const Context context{history, *table.peers, *classes_, table.criteria};
-    table.is_order_in_doubt =
-        history.current_job() > history.first_job() &&
-        history.is_order_in_doubt(*history.job(history.current_job() - 1).back(), *table.job->front());
     facts.add_job(context);
     table.checks.reserve(checks_for_each_gpu * hardware.gpus.size());
     facts.add_to(history, table.checks);
     add_rate_checks(context, table.checks);
     set_aside_encrypted_rates(table);
     add_node_checks(node, history.is_silent(), table);
+    table.is_order_in_doubt = has_trouble_in_doubtful_order(history, table);
     apply_any_waivers(node, table);
     visit(std::move(table));
   }

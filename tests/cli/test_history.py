@@ -76,6 +76,28 @@ def test_a_lone_node_with_a_wrong_clock_is_not_cleared_by_its_past(jobs):
     assert not_passing(verdict) == {"n3": "fail"} and "disagree" in message(verdict["n3"])
 
 
+@pytest.mark.parametrize(
+    ("good", "bad"), [(ALONE, FLEET), (FLEET, ALONE)], ids=["small good jobs", "a small bad job"]
+)
+@pytest.mark.parametrize("good_ids", [(71, 72), (72, 71)])
+def test_several_jobs_in_a_doubtful_order_clear_no_more_than_one(jobs, good, bad, good_ids):
+    surveys = [jobs.run(good, job=job) for job in good_ids]
+    surveys.append(jobs.run(bad + slowed("n3", 0.5), job=73, shift=-3600))
+    verdict = jobs.judge(*surveys)
+    assert not_passing(verdict) == {"n3": "fail"} and "disagree" in message(verdict["n3"])
+
+
+@pytest.mark.parametrize(
+    ("bad_job", "options"),
+    [(73, ()), (71, ("--tests", "device-copy"))],
+    ids=["cleared by job 74", "cleared by job 72"],
+)
+def test_a_doubt_about_other_jobs_does_not_keep_a_failure_open(jobs, bad_job, options):
+    surveys = [jobs.run(FLEET + slowed("n3", 0.5, tests=["copy"]), job=bad_job)]
+    surveys += [jobs.run(ALONE, *options, job=74), jobs.run(ALONE, job=72)]
+    assert not_passing(jobs.judge(*surveys)) == {}
+
+
 def test_an_id_that_comes_round_again_is_another_job(jobs):
     first = jobs.run(FLEET + faulty("n3", "corrupt", gpus=[1]), job=5, shift=-7 * DAY)
     verdict = jobs.judge(first, jobs.run(nodes("n3", boot=2), job=5))

@@ -23,7 +23,7 @@ struct NodeTable {
   const Peers* peers = nullptr;
   const ClassCriteria* criteria = nullptr;  ///< Null too where no class of the criteria applies
   bool is_latest = true;
-  bool is_order_in_doubt = false;  ///< The job before this one may really have been the later
+  bool is_order_in_doubt = false;  ///< A job whose trouble is still open may really be later than this one
   std::vector<Check> checks;
 
   Status status() const { return worst_status(checks); }
@@ -66,8 +66,9 @@ class FleetTables {
 /// that node's own spelling.
 std::vector<std::string> as_reported(std::vector<std::string> listed, const results::ResultSet& fleet);
 
-/// Returns the options for a `linksurvey run` that repeats every check of the table that does not pass. The
-/// text is empty if all checks pass, if the node has only imported logs, or if the tests are not known.
+/// Returns the options for a `linksurvey run` that repeats every check that fails or is incomplete. If the
+/// node only warns, they repeat the checks that warn. The text is empty if all checks pass, if the node has
+/// only imported logs, or if the tests are not known.
 std::string rerun_options(const NodeTable& table);
 
 }  // namespace linksurvey::check
