@@ -1,6 +1,7 @@
 #include "linksurvey/store/part_file.hpp"
 
 #include <fmt/format.h>
+#include <fnmatch.h>
 
 #include <algorithm>
 #include <array>
@@ -153,6 +154,11 @@ std::filesystem::path part_path(const std::filesystem::path& output, const NodeR
   return std::filesystem::path(output.string() + ".parts") /
          fmt::format("{}.{}.part", file_name_word(node.name, max_name_bytes),
                      file_name_word(node.run, max_run_bytes));
+}
+
+bool has_run_id_in_name(const std::filesystem::path& path) {
+  // This is the form of the ids that `runner::new_run_id` makes.
+  return fnmatch("*.????????T??????Z-????????*", path.filename().c_str(), /*flags=*/0) == 0;
 }
 
 struct PartWriter::Journal {

@@ -198,6 +198,14 @@ std::string leading_bytes(const std::filesystem::path& path) {
   return bytes;
 }
 
+/// Whether a file that starts with neither signature is another program's *.part file, such as a browser's
+/// download. Both its name and its first bytes must say so. A part that lost its contents still has its name,
+/// and a crash leaves zeros.
+bool is_part_of_other_program(const std::filesystem::path& path, std::string_view start) {
+  const bool starts_with_zeros = start.find_first_not_of('\0') == std::string_view::npos;
+  return path.extension() == ".part" && !has_run_id_in_name(path) && !starts_with_zeros;
+}
+
 }  // namespace
 
 std::vector<ExpectedNode> read_survey(const std::filesystem::path& path, Detail detail,
@@ -205,7 +213,12 @@ std::vector<ExpectedNode> read_survey(const std::filesystem::path& path, Detail 
   const std::string start = leading_bytes(path);
   // `start` may be shorter than a signature. The reader of that format then reports the file as cut short.
   if (hdf5_signature.starts_with(start)) return read_hdf5_survey(path, detail, take);
-  if (!journal_magic.starts_with(start)) refuse_input(path, "it is neither an HDF5 survey nor a part file");
+  if (!journal_magic.starts_with(start)) {
+    constexpr std::string_view cause = "it is neither an HDF5 survey nor a part file";
+    if (is_part_of_other_program(path, start))
+      throw ForeignFile(fmt::format("cannot read {}: {}", path.string(), cause));
+    refuse_input(path, cause);
+  }
   NodeResult result = read_part(path);
   if (detail == Detail::rates) {
     // A part can only be read whole. Assigning new objects frees the memory, which clear() would keep.

@@ -22,7 +22,7 @@ class OverLimit : public StoreFault {
   using StoreFault::StoreFault;
 };
 
-/// The file is HDF5, but was written by another program.
+/// The file was written by another program, so it cannot have held any results.
 class ForeignFile : public InputError {
  public:
   using InputError::InputError;

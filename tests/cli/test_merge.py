@@ -63,6 +63,15 @@ def test_another_program_s_hdf5_file_in_the_folder_silences_nobody(linksurvey):
     assert [node["reason"] for node in contents(linksurvey, "all.h5")["expected"]] == [""]
 
 
+def test_a_part_that_was_overwritten_is_known_by_the_id_of_its_run(linksurvey):
+    run = contents(linksurvey, simulate(linksurvey, "n1", "good"))["nodes"][0]["run"]
+    linksurvey.write(f"n2.{run}.part", "another file's bytes")
+    linksurvey.write("n3.iso.part", "half a download")
+    linksurvey("merge", ".", "-o", "all.h5")
+    reasons = {node["name"]: node["reason"] for node in contents(linksurvey, "all.h5")["expected"]}
+    assert reasons == {"n1": "", "n2": f"its result, n2.{run}.part, is damaged"}
+
+
 def test_records_expected_nodes_where_none_reported(linksurvey):
     linksurvey.write("nodes.csv", "Node Name\r\nn1\r\nn2\r\n".encode("utf-16"))
     linksurvey(

@@ -155,10 +155,27 @@ TEST_F(Merge, ADamagedSurveySilencesTheNodesThatHaveNoRunSince) {
 
 TEST_F(Merge, ADamagedPartSilencesItsOwnNodeUnlessTheRunIsKnown) {
   write_results(folder / "a.h5", {example_result("n1"), example_result("n2")});
-  scratch.write("n1.41.0.part", "noise");
-  scratch.write("n2.later.part", "noise");
+  scratch.write("n1.41.0.part", "");
+  scratch.write("n2.20260131T080000Z-0a1b2c3d.part", "noise");
   merge({folder});
   EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n2", "", HasSubstr("damaged"), testing::Gt(0))));
+}
+
+TEST_F(Merge, APartOfAnotherProgramSilencesNobody) {
+  write_results(folder / "a.h5", {example_result("n1")});
+  scratch.write("driver.run.part", "half a download");
+  scratch.write("notes.part", "half a download");
+  EXPECT_EQ(merge({folder}).skipped, 2);
+  EXPECT_THAT(expected_nodes(), ElementsAre());
+}
+
+TEST_F(Merge, ARenamedPartThatLostItsContentsSilencesEveryNode) {
+  write_results(folder / "a.h5", {example_result("n1")});
+  for (const std::string& content : {std::string(), std::string(100, '\0'), std::string("\x89LSP")}) {
+    scratch.write("saved.part", content);
+    merge({folder / "a.h5", folder / "saved.part"});
+    EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n1", "", HasSubstr("damaged"), testing::Gt(0))));
+  }
 }
 
 TEST_F(Merge, RefusesSimulatedWithReal) {
