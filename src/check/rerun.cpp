@@ -94,9 +94,12 @@ void add_check(const Check& check, Rerun& rerun) {
 
 std::string rerun_options(const NodeTable& table) {
   if (table.hardware != nullptr && is_imported(table.hardware->facts.node)) return "";
+  // Warnings are left out while there is anything worse, because they can ask for tests and options that have
+  // nothing to do with the fault.
+  const Status mildest = table.status() == Status::warn ? Status::warn : Status::incomplete;
   Rerun rerun;
   for (const Check& check : table.checks) {
-    if (check.status != Status::pass) add_check(check, rerun);
+    if (check.status >= mildest) add_check(check, rerun);
   }
   return rerun.options();
 }

@@ -52,10 +52,10 @@ void blame_class(const check::NodeTable& table, Reported& reported) {
     if (!changes.empty()) finding.suspected = fmt::format("that {} since job {}", changes, best->job);
     return;
   }
-  finding.suspected = "a setting, a version or a batch of parts, because most of its class is the same";
+  finding.suspected = "a setting, a version or a batch of parts, because most similar nodes are the same";
   if (!changes.empty()) finding.suspected += fmt::format("; since job {}, {}", best->job, changes);
   if (finding.reference == check::Source::peers) {
-    finding.next_step = "compare BIOS settings, firmware and parts with one of the class's faster nodes";
+    finding.next_step = "compare BIOS settings, firmware and parts with a similar node that is faster";
   } else {
     finding.next_step =
         "check the BIOS settings, IOMMU mode and driver of one node; if this is the design, say so in the "
@@ -101,7 +101,7 @@ void name_unusual_settings(const check::NodeTable& table, Finding& finding) {
     const check::HostSetting& own = settings[index];
     const std::string& usual = table.peers->settings[index].value;
     if (own.is_version || own.value.empty() || usual.empty() || own.value == usual) continue;
-    finding.suspected += fmt::format("; {} is {} here, and {} in its class", own.name, own.value, usual);
+    finding.suspected += fmt::format("; {} is {} here, and {} on similar nodes", own.name, own.value, usual);
   }
 }
 

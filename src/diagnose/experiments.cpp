@@ -30,10 +30,12 @@ constexpr double slow_core_read_seconds = 200e-9;
 /// Memory is not the limit of one direction if it gives this much more to both directions at once.
 constexpr double duplex_gain_that_clears_memory = 1.5;
 
+/// One direction is slower than the other if it has under this share of the other's rate.
+constexpr double clearly_slower = 0.97;
+
 /// The direction that the experiments should explain, which is the slower one. If the two are within 3% it is
-/// the upload, because that is the rate which the finding quotes.
+/// the upload, because that is the rate which most findings quote.
 Direction direction_to_explain(const EachWay& rates) {
-  constexpr double clearly_slower = 0.97;
   return rates.d2h < clearly_slower * rates.h2d ? Direction::d2h : Direction::h2d;
 }
 
@@ -59,8 +61,8 @@ class Experiments {
   /// no experiment helped.
   Conclusion by_what_helped() const {
     // The cached buffer counts in either direction. The other experiments count only in the slower one.
-    for (const Direction direction : {Direction::d2h, Direction::h2d}) {
-      if (!helped(tried_.cached[direction], direction)) continue;
+    if (const std::optional<Direction> helped_way = direction_that_cache_helped()) {
+      const Direction direction = *helped_way;
       return {
           Bottleneck::memory,
           fmt::format("Host memory is the limit, and the link is sound: {} is {} over a buffer that fits the "
@@ -102,7 +104,31 @@ class Experiments {
     return without_other_evidence();
   }
 
+  /// A sentence on why the conclusion quotes the other direction than `reported`, which is the one that a
+  /// finding is about. It is empty if the conclusion does not.
+  std::string why_other_direction(Direction reported) const {
+    if (const std::optional<Direction> shown = direction_that_cache_helped()) {
+      if (*shown == reported) return "";
+      return fmt::format("Its {} use the same link and memory, and they show the cause",
+                         direction_word(*shown));
+    }
+    if (reported == slow_direction_ || !was_followed_up()) return "";
+    const bool is_slower = rates_[slow_direction_] < clearly_slower * rates_[reported];
+    return fmt::format("Its {} are {} ({}), so the experiments look at those",
+                       direction_word(slow_direction_), is_slower ? "slower still" : "about as slow",
+                       rate_words(rates_[slow_direction_]));
+  }
+
  private:
+  /// The direction in which a buffer that fits the processor's cache helped. If it did in both, this is the
+  /// download.
+  std::optional<Direction> direction_that_cache_helped() const {
+    for (const Direction direction : {Direction::d2h, Direction::h2d}) {
+      if (helped(tried_.cached[direction], direction)) return direction;
+    }
+    return std::nullopt;
+  }
+
   /// Whether the run made the experiments for the slow direction.
   bool was_followed_up() const { return !std::isnan(tried_.cached[slow_direction_]); }
 
@@ -251,25 +277,38 @@ class Experiments {
   Direction slow_direction_;  ///< The slower of its two directions
 };
 
+/// The experiments of the run that gave the GPU's slower copy its value. There are none if the upload or the
+/// download has no rate.
+std::optional<Experiments> experiments_on(const Troubles& troubles, GpuPosition gpu) {
+  const check::Check* h2d = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::h2d));
+  const check::Check* d2h = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::d2h));
+  if (h2d == nullptr || d2h == nullptr) return std::nullopt;
+  const check::Check* slower = d2h->value < h2d->value ? d2h : h2d;
+  return Experiments(troubles, *slower->run, gpu);
+}
+
+Conclusion conclude(const Experiments& experiments) {
+  const Conclusion conclusion = experiments.by_what_helped();
+  return conclusion.bottleneck == Bottleneck::none ? experiments.by_elimination() : conclusion;
+}
+
 }  // namespace
 
 SlowCopy conclude_experiments(const Troubles& troubles, GpuPosition gpu) {
-  // The experiments that count are those of the run that gave the slower copy its value.
-  const check::Check* h2d = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::h2d));
-  const check::Check* d2h = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::d2h));
-  if (h2d == nullptr || d2h == nullptr) return {.gpu = gpu, .bottleneck = Bottleneck::none};
-  const check::Check* slower = d2h->value < h2d->value ? d2h : h2d;
-  const Experiments experiments(troubles, *slower->run, gpu);
-  Conclusion conclusion = experiments.by_what_helped();
-  if (conclusion.bottleneck == Bottleneck::none) conclusion = experiments.by_elimination();
+  const std::optional<Experiments> experiments = experiments_on(troubles, gpu);
+  Conclusion conclusion = experiments ? conclude(*experiments) : Conclusion{};
   return {gpu, conclusion.bottleneck, std::move(conclusion.words)};
 }
 
 void add_experiments(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
-  const SlowCopy copy = conclude_experiments(troubles, gpu);
+  const std::optional<Experiments> experiments = experiments_on(troubles, gpu);
+  if (!experiments || !finding.metric) return;
+  const Conclusion copy = conclude(*experiments);
   if (copy.bottleneck == Bottleneck::none) return;
   finding.limited_by = copy.bottleneck;
-  finding.seen += ". " + copy.conclusion;
+  if (const std::string why = experiments->why_other_direction(finding.metric->direction); !why.empty())
+    finding.seen += ". " + why;
+  finding.seen += ". " + copy.words;
   const auto advise_as = [&](FindingCode code) {
     finding.suspected = troubles.fit(catalog_entry(code).suspected);
     finding.next_step = troubles.fit(catalog_entry(code).next_step);

@@ -107,15 +107,14 @@ void add_findings(const check::FleetNode& node, const check::NodeTable& table,
   }
 }
 
-/// Stores `options`, with which `linksurvey run` repeats all of the node's bad checks. They are also written
+/// Stores `options`, with which `linksurvey run` repeats the node's worst checks. They are also written
 /// into the advice where a plain run might not repeat this finding's check.
 void add_retest(const std::string& options, Finding& finding) {
   finding.retest = options;
   const bool is_missing_test = finding.code == FindingCode::not_tested && finding.metric;
   const bool needs_soak = finding.metric && finding.metric->test == TestKind::soak;
   if (!options.empty() && (finding.from_earlier_job || is_missing_test || needs_soak))
-    finding.next_step +=
-        fmt::format(". To measure again all that did not pass, use linksurvey run {}", options);
+    finding.next_step += fmt::format(". To measure it again, use linksurvey run {}", options);
 }
 
 /// The worst findings come first, and those of one severity are in the order of their codes.
@@ -137,10 +136,13 @@ std::vector<Finding> findings_of(const check::FleetNode& node, const check::Node
   for (const check::Waiver* waiver : waivers) add_findings(node, table, criteria, waiver, findings);
   if (table.hardware != nullptr) add_notes(table, findings);
 
-  const std::string rerun = table.status() < Status::incomplete ? "" : check::rerun_options(table);
+  const std::string rerun = check::rerun_options(table);
   for (Finding& finding : findings) {
     if (table.hardware != nullptr) add_addresses(*table.hardware, finding);
-    if (finding.severity >= Status::incomplete) add_retest(rerun, finding);
+    // The options repeat warnings only if the node has nothing worse.
+    const bool is_repeated = finding.severity >= Status::incomplete ||
+                             (finding.severity == Status::warn && table.status() == Status::warn);
+    if (is_repeated) add_retest(rerun, finding);
   }
   std::ranges::stable_sort(findings, is_listed_before);
   return findings;

@@ -118,7 +118,7 @@ void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, 
   const double usual = usual_bytes_per_second(repaired);
   const bool by_peers = copy->ordinary_limit().source == Source::peers && copy->is_low();
   finding.expected = by_peers ? copy->ordinary_limit().reference : usual;
-  const std::string reference = by_peers ? "its peers reach" : link_name(repaired) + " usually gives";
+  const std::string reference = by_peers ? "similar nodes reach" : link_name(repaired) + " usually gives";
   finding.seen += fmt::format("; copy h2d is {}, where {} {}", rate_words(copy->value), reference,
                               rate_words(finding.expected));
 }

@@ -8,6 +8,7 @@
 #include "advice.hpp"
 #include "catalog.hpp"
 #include "rates.hpp"
+#include "wording.hpp"
 
 namespace linksurvey::diagnose {
 namespace {
@@ -73,8 +74,8 @@ void note_deepest_dip(const check::NodeTable& table, std::vector<Finding>& findi
   Finding& finding = findings.emplace_back(
       note(FindingCode::dip, check::gpus_of(*deepest),
            fmt::format("{} was {} in one run of the job, under the limit of {}, and {} in another",
-                       check::quantity_name(*deepest), rate_words(deepest->lowest_run),
-                       rate_words(deepest->fail.value), rate_words(deepest->value))));
+                       check::quantity_name(*deepest), exact_rate_words(deepest->lowest_run),
+                       exact_rate_words(deepest->fail.value), exact_rate_words(deepest->value))));
   finding.metric = key_of(*deepest);
   finding.measured = deepest->lowest_run;
   finding.expected = deepest->fail.reference;
@@ -94,10 +95,10 @@ void note_small_loss_of_class(const check::NodeTable& table, std::vector<Finding
     const bool has_few_nodes = level.nodes < check::thresholds.nodes_for_scatter;
     const bool is_near_its_best = level.level > (1 - notable_loss_of_class) * level.best;
     if (has_few_nodes || is_near_its_best) continue;
-    Finding& finding = findings.emplace_back(
-        note(FindingCode::class_slow, {},
-             fmt::format("its class's copy {} alone near is {}, and was {} in job {}", name_of(direction),
-                         rate_words(level.level), rate_words(level.best), level.best_in->job)));
+    Finding& finding = findings.emplace_back(note(
+        FindingCode::class_slow, {},
+        fmt::format("on similar nodes, copy {} alone near is {}, and was {} in job {}", name_of(direction),
+                    rate_words(level.level), rate_words(level.best), level.best_in->job)));
     const std::string changes = changes_between(*level.best_in, *table.peers);
     finding.suspected = changes.empty()
                             ? std::string(catalog_entry(FindingCode::class_slow).suspected.for_card)

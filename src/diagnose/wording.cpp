@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "linksurvey/diagnose/finding.hpp"
 #include "linksurvey/model/imported.hpp"
@@ -23,18 +24,27 @@ using check::Source;
 /// Returns by how many percent `value` is over `reference`. For example, 45 is -10 from 50.
 double percent_from(double reference, double value) { return 100 * (value / reference - 1); }
 
-/// Formats both in GB/s, without the unit. It uses up to four decimals so that they do not look equal: 49.96
-/// and 50.01, not 50.0 and 50.0.
-std::pair<std::string, std::string> rate_and_limit(double value, double limit) {
-  constexpr int most_decimals = 4;
-  for (int decimals = value < 10 * gigabyte ? 2 : 1;; ++decimals) {
-    std::pair texts(fmt::format("{:.{}f}", value / gigabyte, decimals),
-                    fmt::format("{:.{}f}", limit / gigabyte, decimals));
-    if (texts.first != texts.second || decimals == most_decimals) return texts;
-  }
+/// Formats a rate in GB/s, without the unit, for a sentence that quotes a limit. It has the digits that a
+/// ticket and `check --explain` give, so that a reader does not take one limit for two.
+std::string exact_rate(double bytes_per_second) {
+  // A ticket starts from the three decimals of the JSON, and rounding twice can change the last digit.
+  const double rate = std::round(bytes_per_second / gigabyte * 1000) / 1000;
+  return fmt::format("{:.{}f}", rate, rate < 1000 ? 2 : 0);
 }
 
-/// The words before the rate that a limit was derived from, as in "Other nodes reach 55.0".
+/// Formats both with `exact_rate`. If they would look equal, it gives up to four decimals: 49.996 and 50.001,
+/// not 50.00 and 50.00.
+std::pair<std::string, std::string> rate_and_limit(double value, double limit) {
+  constexpr int most_decimals = 4;
+  std::pair texts(exact_rate(value), exact_rate(limit));
+  for (int decimals = 3; texts.first == texts.second && decimals <= most_decimals; ++decimals) {
+    texts = {fmt::format("{:.{}f}", value / gigabyte, decimals),
+             fmt::format("{:.{}f}", limit / gigabyte, decimals)};
+  }
+  return texts;
+}
+
+/// The words before the rate that a limit was derived from, as in "Similar nodes reach 55.00".
 std::string_view who_reaches(const Check& check, const Limit& limit, const NodeTable& table) {
   switch (limit.source) {
     case Source::criteria:
@@ -45,11 +55,11 @@ std::string_view who_reaches(const Check& check, const Limit& limit, const NodeT
     case Source::past:
       // Only a soak can fail against the past. A warning compares with the best level that the class had.
       if (check.is_low()) return "Before the soak it moved";
-      return table.peers->nodes > 1 ? "Its class used to reach" : "This node used to reach";
+      return table.peers->nodes > 1 ? "Similar nodes used to reach" : "This node used to reach";
     case Source::floor:
       return "Healthy machines with this link reach";
     default:
-      return "Other nodes reach";
+      return "Similar nodes reach";
   }
 }
 
@@ -62,7 +72,7 @@ std::string describe_latency(const Check& check) {
       fmt::format("{} is {:.0f} ns", check::quantity_name(check), nanoseconds(check.value));
   if (limit.source == Source::criteria)
     return fmt::format("{}, over the criteria's ceiling of {:.0f}", seen, nanoseconds(limit.value));
-  return fmt::format("{}, over the warning limit of {:.0f}. Other nodes take {:.0f}", seen,
+  return fmt::format("{}, over the warning limit of {:.0f}. Similar nodes take {:.0f}", seen,
                      nanoseconds(limit.value), nanoseconds(limit.reference));
 }
 
@@ -87,9 +97,9 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
                        least, 100 * limit.value / limit.reference,
                        inside_gpu ? "the GPU's memory" : "its link");
   }
-  return fmt::format("{}, under the {} of {}. {} {:.1f}, so the loss is {:.0f}%, and over {:.0f}% {}", seen,
+  return fmt::format("{}, under the {} of {}. {} {}, so the loss is {:.0f}%, and over {:.0f}% {}", seen,
                      check.is_low() ? "limit" : "warning limit", least, who_reaches(check, limit, table),
-                     limit.reference / gigabyte, -percent_from(limit.reference, check.value),
+                     exact_rate(limit.reference), -percent_from(limit.reference, check.value),
                      -percent_from(limit.reference, limit.value), check.is_low() ? "is too much" : "warns");
 }
 
@@ -124,18 +134,32 @@ std::string describe_neighbour(const Check& check) {
                      check.limit_text);
 }
 
-/// Says at which speed and width a link runs, what it should run at, and where that expectation came from.
+/// Whether the hop's own ends prove that it could run faster. A guest does not see the real port. A speed
+/// that the ends claim is no proof either, if the run could not see whether the board caps it.
+bool do_ends_support_more(const Check& check, const Hop& hop) {
+  if (!hop.lower_supported.known() || !hop.upper_supported.known()) return false;
+  if (check::is_in_guest(check.run->facts, record_of(check))) return false;
+  const PcieLink ends = weaker_link(hop.lower_supported, hop.upper_supported);
+  return results::carries_less(hop.loaded, ends) && (hop.generations_exact || hop.loaded.width < ends.width);
+}
+
+/// Says at which speed and width a link runs, what it should run at, and where that expectation came from. It
+/// also says if both ends support more, because that is the strongest evidence for a vendor.
 std::string describe_link(const Check& check) {
   if (check.quantity == Quantity::neighbour_link) return describe_neighbour(check);
-  const std::string seen =
-      fmt::format("{} runs at {} under load", hop_words(*hop_behind(check)), check.value_text);
+  const Hop& hop = *hop_behind(check);
+  const std::string seen = fmt::format("{} runs at {} under load", hop_words(hop), check.value_text);
   if (check.quantity == Quantity::slot)
     return fmt::format("{}, and the GPU supports {}", seen, link_name(record_of(check).supported));
   // In the order of `Source`.
   constexpr auto sources = std::to_array<std::string_view>(
-      {"", "both ends support", "the criteria say", "its peers have", "the node's other GPUs have"});
-  return fmt::format("{}, and {} {}", seen, sources.at(static_cast<std::size_t>(check.fail.source)),
-                     check.limit_text);
+      {"", "both ends support", "the criteria say", "similar nodes have", "the node's other GPUs have"});
+  const std::string wanted =
+      fmt::format("{} {}", sources.at(static_cast<std::size_t>(check.fail.source)), check.limit_text);
+  if (check.fail.source == Source::floor || !do_ends_support_more(check, hop))
+    return fmt::format("{}, and {}", seen, wanted);
+  return fmt::format("{}, though both ends support {} and {}", seen,
+                     link_name(weaker_link(hop.lower_supported, hop.upper_supported)), wanted);
 }
 
 /// Whether the check's count is that of the GPU's C2C link. The check on corrected errors of a GPU's own link
@@ -201,7 +225,7 @@ std::string describe_health(const Check& check) {
 
 std::string describe_setting(const Check& check) {
   const Source source = check.ordinary_limit().source;
-  std::string_view other = "its class has";
+  std::string_view other = "similar nodes have";
   if (source == Source::criteria) other = "the criteria demand";
   if (source == Source::siblings) other = "the node's other GPUs are";
   return fmt::format("{} is {}, and {} {}", name_of(check.quantity),
@@ -289,11 +313,12 @@ std::string loss_that_waiver_accepts(const Check& check) {
   const bool is_behind_waived_link =
       check.quantity == Quantity::rate && !scope.rates[check.metric] && scope.doubts.empty();
   if (is_behind_waived_link)
-    return "accepts a slower link, over which this rate has to reach " + rate_words(limit.value);
+    return "accepts a slower link, over which this rate has to reach " + exact_rate_words(limit.value);
   if (limit.value == check.floor) return "accepts nothing under the built-in floor";
   std::string loss = fmt::format("accepts a loss of {:.0f}%", -percent_from(limit.reference, limit.value));
   if (check.quantity != Quantity::rate || check::is_latency(check)) return loss;
-  return fmt::format("{} from {}, down to {}", loss, rate_words(limit.reference), rate_words(limit.value));
+  return fmt::format("{} from {}, down to {}", loss, exact_rate_words(limit.reference),
+                     exact_rate_words(limit.value));
 }
 
 }  // namespace
@@ -324,6 +349,8 @@ std::string why_not_waived(const Check& check, const NodeTable& table) {
   return fmt::format("{} accepts a count of {}, and there are {}", subject, waiver.max_count,
                      check::count_of_like_troubles(check, table.checks));
 }
+
+std::string exact_rate_words(double bytes_per_second) { return exact_rate(bytes_per_second) + " GB/s"; }
 
 std::string hop_words(const Hop& hop) {
   if (hop.depth > 0)

@@ -20,4 +20,8 @@ const Hop* hop_behind(const check::Check& check);
 /// Returns the GPU's first stored measurement that has no rate because of `cause`, or null if there is none.
 const Measurement* row_without_rate(const results::RunMetrics& run, GpuPosition gpu, Cause cause);
 
+/// Such as "49.95 GB/s". A sentence that quotes a limit uses this in place of `rate_words`, so that its
+/// numbers are those of the ticket and of `check --explain`.
+std::string exact_rate_words(double bytes_per_second);
+
 }  // namespace linksurvey::diagnose

@@ -145,9 +145,33 @@ def test_the_criteria_s_floor_is_in_the_contract_and_the_chart(report, linksurve
     survey = linksurvey.simulate(TWO_GPUS + fault("n2", "scale", gpus=[1], factor=0.97), "--tests", "copy")
     criteria = linksurvey.write("criteria.toml", FLOOR)
     page = report(survey, "--criteria", criteria)
-    assert "25.5 25.22 n2 GPU 1 26 \N{MINUS SIGN}1.1% 1 of 2" in text(page)
+    assert "at least 25.5 25.22 n2 GPU 1 \N{MINUS SIGN}1.1% 26 1 of 2 Not met" in text(page)
     assert "limit 25.5" in chart_text(page, "Distribution of copy rates")
     assert "n2" in chart_text(page, "Distribution of copy rates")
+
+
+@pytest.mark.parametrize(
+    ("classes", "cells"),
+    [
+        ("[[class]]\n# fail_percent = 50\n", "at least 24.3 (90% of 27) 26 n1 GPU 0 +7.0% 26 2 of 2 Met"),
+        ("[[class]]\nfail_percent = 20\n", "at least 21.6 (80% of 27) 26 n1 GPU 0 +20.4% 26 2 of 2 Met"),
+        (
+            "[[class]]\nmodel = 'Other'\n[[class]]\nfail_percent = 20\n",
+            "at least 27 less fail_percent 26 n1 GPU 0 26 2 of 2 Met",
+        ),
+    ],
+    ids=["default", "one for all classes", "classes differ"],
+)
+def test_the_contract_requires_the_limit_under_an_expected_rate(report, linksurvey, classes, cells):
+    survey = linksurvey.simulate(TWO_GPUS, "--tests", "copy")
+    criteria = linksurvey.write("criteria.toml", classes + "expected = { 'copy h2d' = 27 }\n")
+    assert cells in text(report(survey, "--criteria", criteria))
+
+
+def test_a_line_that_only_lacks_a_result_is_not_called_unmet(report, linksurvey):
+    survey = linksurvey.simulate(TWO_GPUS + fault("n2", "busy", gpus=[0]), "--tests", "copy")
+    page = text(report(survey, "--criteria", linksurvey.write("criteria.toml", FLOOR)))
+    assert "1 of 2 No result on 1 node" in page
 
 
 def test_an_import_names_its_tool(report, linksurvey):

@@ -10,7 +10,7 @@ import pytest
 from linksurvey import load
 from linksurvey.report.cli import main
 from support.checks import floors
-from support.fleet import editing, faulty, nodes, waiver
+from support.fleet import editing, faulty, nodes, slowed, waiver
 from support.report_text import text
 
 FAILED = ["gh07", "gh21", "hgx017", "hgx033", "hgx044", "hgx051", "pcie04", "pcie13", "pcie23", "pcie28"]
@@ -70,7 +70,27 @@ def test_a_ticket_stands_on_its_own(tickets, mixed, linksurvey):
         assert f"lspci -vv -s {hop['upper_pci']}" in ticket
         for check in (check for check in failed if check["metric"]):
             assert "{value:.2f} GB/s at least {limit:.2f} GB/s".format(**check) in ticket
-            assert "90% of {reference:.2f}".format(**check) in ticket
+            assert "The limit is 90% of the {reference:.2f} GB/s that ".format(**check) in ticket
+        assert "GPU link gen5x16 on GPUs 0-4,6-7; gen5x8 on GPU 5" in ticket
+        assert re.search(
+            r"attempts gave [\d.]+ and [\d.]+ GB/s\. The other rates of this GPU confirm", ticket
+        )
+
+
+def test_a_finding_quotes_a_limit_as_the_number_to_beat_does(tickets):
+    for name in ("hgx033", "pcie04", "pcie13"):
+        for ticket in both_forms(tickets, name):
+            limit = re.search(r"must be at least ([\d.]+) GB/s", ticket)[1]
+            assert f"under the limit of {limit}. " in ticket
+            assert not re.search("peers|Other nodes", ticket)
+
+
+def test_the_retest_leaves_out_what_only_warned(report, linksurvey, tmp_path):
+    slow = slowed("n2", 0.5, gpus=[1], tests=["copy"]) + slowed("n2", 0.93, gpus=[0], tests=["device-copy"])
+    survey = linksurvey.simulate(nodes("n[1-6]") + slow)
+    report(survey, "--tickets", "tickets")
+    for ticket in both_forms(tmp_path / "tickets", "n2"):
+        assert "the warning limit" in ticket and "--tests copy --placement" in ticket
 
 
 def test_every_ticket_has_a_number_to_beat_and_a_command(tickets):

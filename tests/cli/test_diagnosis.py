@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.checks import GRACE, set_column
+from support.checks import GRACE, floors, set_column
 from support.fleet import editing, faulty, nodes, slowed
 from support.program import ROOT
 
@@ -158,3 +158,12 @@ def test_a_real_middling_host_is_undecided(jobs, tmp_path):
     (node,) = jobs.judge(survey, criteria="[class.floors]\n'copy h2d' = 52\n").values()
     found = node["findings"][0]
     assert (found["code"], found["limited_by"], found["hop"]) == ("unconfirmed", "undecided", None)
+
+
+def test_a_finding_on_a_download_says_why_it_quotes_experiments_on_uploads(jobs):
+    survey = jobs.run(nodes("n1", gpus=1) + slowed("n1", 0.8), *QUICK, noise="")
+    (finding,) = failures(jobs, survey, floors('"copy d2h" = 50'))
+    assert finding["seen"].startswith("copy d2h")
+    assert "Its uploads are about as slow (44.0 GB/s), so the experiments look at those." in finding["seen"]
+    (finding,) = failures(jobs, survey, floors('"copy h2d" = 50'))
+    assert "look at those" not in finding["seen"]

@@ -133,4 +133,4 @@ def test_a_setting_is_named_only_where_the_node_is_slow(linksurvey):
     fleet = NODE.replace("n1", "n[3-8]") + NODE.replace("n1", "n[1-2]") + 'governor = "powersave"\n'
     survey = linksurvey.simulate(fleet + fault(kind="scale", factor=0.85, gpus=[0]), *QUICK)
     (found,) = findings(linksurvey, survey)
-    assert "the governor is powersave here, and performance in its class" in found["message"]
+    assert "the governor is powersave here, and performance on similar nodes" in found["message"]

@@ -33,7 +33,13 @@ def test_only_the_run_that_check_names_closes_an_item(jobs, fault, options, narr
     assert not_passing(verdict) == found
     finding = verdict["n3"]["findings"][0]
     assert f"linksurvey run {finding['retest']}" in finding["message"]
-    assert not_passing(jobs.judge(*surveys, jobs.run(ALONE, *finding["retest"].split()))) == {}
+    surveys.append(jobs.run(ALONE, *finding["retest"].split()))
+    node = jobs.judge(*surveys)["n3"]
+    if node["status"] == "warn":  # The first retest leaves out the checks that only warned.
+        warning = node["findings"][0]
+        assert f"linksurvey run {warning['retest']}" in warning["message"]
+        surveys.append(jobs.run(ALONE, *warning["retest"].split()))
+    assert not_passing(jobs.judge(*surveys)) == {}
 
 
 def test_a_quick_run_shows_that_a_link_is_back_but_clears_no_other_rate(jobs):

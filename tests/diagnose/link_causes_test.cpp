@@ -6,6 +6,7 @@ namespace linksurvey::diagnose {
 namespace {
 
 using testing::ElementsAre;
+using testing::HasSubstr;
 using testing::IsEmpty;
 
 void narrow_slot(NodeResult& run, int gpu, int width) {
@@ -24,6 +25,18 @@ TEST(LinkDegraded, NamesTheHopAndHidesItsRates) {
   EXPECT_EQ(link_name(finding.hop->expected), "gen4x16");
   EXPECT_NEAR(finding.measured / finding.expected, 0.5, 1e-3);
   EXPECT_EQ(finding.good_peer, "n2");
+}
+
+TEST(LinkDegraded, QuotesBothTheEndsAndTheCriteria) {
+  const std::string criteria = "[[class]]\nhops = ['gen4x16', 'gen4x16']";
+  auto runs = healthy_runs(1);
+  hop_of(runs[0], 2, 0).loaded = {4, 8};
+  scale_rows(runs[0], {2}, 0.5);
+  EXPECT_THAT(verdict_of(runs, criteria).nodes[0].findings[0].seen,
+              HasSubstr("under load, though both ends support gen4x16 and the criteria say gen4x16"));
+  hop_of(runs[0], 2, 0).upper_supported = {4, 8};
+  EXPECT_THAT(verdict_of(runs, criteria).nodes[0].findings[0].seen,
+              HasSubstr("under load, and the criteria say gen4x16"));
 }
 
 TEST(LinkDegraded, AnUplinkIsOneFindingForItsGpus) {

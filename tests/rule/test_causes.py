@@ -104,8 +104,8 @@ def test_what_most_of_a_class_shares_is_one_finding_about_a_setting(jobs):
 @pytest.mark.parametrize(
     ("criteria", "cited"),
     [
-        ("", "Other nodes reach 55.0"),
-        (floors('"copy h2d" = 54', '"copy d2h" = 54'), "criteria's floor of 54.0"),
+        ("", "Similar nodes reach 55.00,"),
+        (floors('"copy h2d" = 54', '"copy d2h" = 54'), "criteria's floor of 54.00"),
     ],
     ids=["peers", "criteria"],
 )

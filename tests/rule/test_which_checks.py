@@ -39,8 +39,11 @@ def test_the_rerun_after_a_hang_finds_the_fault_that_the_hang_hid(jobs):
 )
 def test_the_rerun_that_check_asks_for_closes_every_open_check(jobs, fault, criteria):
     first = jobs.run(FLEET + fault)
-    rerun = jobs.run(ALONE, *rerun_options(jobs.judge(first, criteria=criteria)["n3"]))
-    assert not_passing(jobs.judge(first, rerun, criteria=criteria)) == {}
+    surveys = [first, jobs.run(ALONE, *rerun_options(jobs.judge(first, criteria=criteria)["n3"]))]
+    node = jobs.judge(*surveys, criteria=criteria)["n3"]
+    if node["status"] == "warn":  # The first rerun leaves out the checks that only warned.
+        surveys.append(jobs.run(ALONE, *rerun_options(node)))
+    assert not_passing(jobs.judge(*surveys, criteria=criteria)) == {}
 
 
 def test_a_node_that_missed_a_soak_still_owes_it_after_a_quick_run(jobs, linksurvey):

@@ -2,17 +2,36 @@
 
 from __future__ import annotations
 
-from linksurvey.report.text import DASH
+from linksurvey.report.text import DASH, sentence
 from linksurvey.report.verdict import Check
 
 COMPARISONS = {"minimum": "at least ", "maximum": "at most "}
+#: For each source of a limit, the end of a sentence that starts with "The limit".
 SOURCES = {
-    "floor": "built-in rule",
-    "criteria": "acceptance criteria",
-    "peers": "similar nodes",
-    "siblings": "the node's other GPUs",
-    "past": "earlier results",
-    "waiver": "a waiver",
+    "floor": "is built into linksurvey",
+    "criteria": "comes from the acceptance criteria",
+    "peers": "comes from similar nodes",
+    "siblings": "comes from the node's other GPUs",
+    "past": "comes from earlier results",
+    "waiver": "comes from a waiver",
+}
+#: For each source of a limit, the end of a sentence like "The limit is 90% of the 55.50 GB/s that ...".
+REFERENCES = {
+    "floor": "the link can carry",
+    "criteria": "the acceptance criteria expect",
+    "peers": "similar nodes reach",
+    "siblings": "the node's faster GPUs reach",
+    "past": "was reached earlier",
+    "waiver": "a waiver starts from",
+}
+#: The verdict's notes are not sentences. For the start of each, this has the words that take its place.
+NOTES = {
+    "low again after": "The rate was low again after",
+    "low for": "The rate stayed low for",
+    "confirmed by the part's other rates": "The other rates of {owner} confirm the fault",
+    "taken from": "The value is taken from",
+    "moved": "The link moved",
+    "in a run of": "They were counted in a run of",
 }
 #: The verdict's names for the checks that are not rates. Names that need no explanation are left out.
 QUANTITIES = {
@@ -100,28 +119,47 @@ def required(check: Check) -> str:
     return COMPARISONS.get(check.limit_is, "") + limit
 
 
-def limit_source(check: Check) -> str:
-    """Says where the check's limit comes from.
+def explanation(check: Check) -> str:
+    """Says in sentences where the check's limit comes from, and how its value was confirmed."""
+    notes = [_note_words(note, check) for note in check.note.split("; ")]
+    sentences = [_limit_words(check), _attempt_words(check), *notes]
+    return " ".join(sentence(words) for words in sentences if words)
 
-    If the limit of a rate was derived from another rate, it also says how: "similar nodes: 90% of 55.30".
-    """
+
+def _limit_words(check: Check) -> str:
+    """Such as "The limit is 90% of the 55.30 GB/s that similar nodes reach"."""
     if check.quantity == "hop" and check.limit_from == "floor":
-        return "what both ends support"
-    source = SOURCES.get(check.limit_from, check.limit_from)
+        return "The limit is what both ends of the link support"
     limit, reference = check.limit, check.reference
-    if check.metric is None or not isinstance(limit, float):
-        return source
-    if not reference or limit == reference:
-        return source
-    return f"{source}: {limit / reference:.0%} of {reference:.2f}"
+    if check.metric is None or not isinstance(limit, float) or not reference or limit == reference:
+        return "The limit " + SOURCES.get(check.limit_from, f"comes from {check.limit_from}")
+    origin = REFERENCES.get(check.limit_from, f"comes from {check.limit_from}")
+    if check.limit_from == "floor" and check.metric.test == "device-copy":
+        origin = "the GPU's memory can carry"
+    if check.limit_from == "siblings" and check.metric.test == "host-memory":
+        origin = "the node's faster NUMA nodes reach"
+    return f"The limit is {limit / reference:.0%} of the {amount(reference, check)} that {origin}"
 
 
-def attempts(check: Check) -> str:
-    """Returns the values of all attempts and then the check's note, such as "45.80 45.91; NOTE".
+def _attempt_words(check: Check) -> str:
+    """Such as "The attempts gave 45.83, 45.82 and 45.80 GB/s". It is empty after a single attempt."""
+    values = [amount(value, check) for value in check.attempts if value is not None]
+    if len(values) < 2:
+        return ""
+    earlier = ", ".join(value.removesuffix(f" {check.unit}") for value in values[:-1])
+    return f"The attempts gave {earlier} and {values[-1]}"
 
-    After a single attempt it returns only the note, because the value has its own column.
-    """
-    if len(check.attempts) < 2:
-        return check.note
-    values = " ".join(f"{value:.2f}" for value in check.attempts if value is not None)
-    return f"{values}; {check.note}" if check.note else values
+
+def _note_words(note: str, check: Check) -> str:
+    """Turns one of the check's notes into a sentence. A note that is not known stays as it is."""
+    for start, words in NOTES.items():
+        if note.startswith(start):
+            return words.format(owner=_owner(check)) + note.removeprefix(start)
+    return note
+
+
+def _owner(check: Check) -> str:
+    """Points at the check's part, as in "this GPU"."""
+    if check.part.startswith("numa"):
+        return "this NUMA node"
+    return "these GPUs" if len(check.gpus) > 1 else "this GPU"

@@ -67,7 +67,7 @@ def recipe(node: Node, finding: Finding, positions: Sequence[int]) -> Recipe:
 
 
 def retest_commands(node: Node) -> list[str]:
-    """Returns two commands: one repeats the checks that did not pass, and one prints every value."""
+    """Returns two commands: one repeats the failed checks, and one prints every value."""
     # The options cover the whole node, so those of its worst finding are enough.
     options = node.bad_findings[0].retest.split() if node.bad_findings else []
     name = _shell_word(node.name)
@@ -202,7 +202,7 @@ def _how_to_read(metric: Metric, gpus: list[Row]) -> str:
     unit = "ns" if metric.test == "latency" else "GB/s"
     names = ", ".join(f"GPU {gpu['gpu']}" for gpu in gpus) or "all GPUs, in the order of their PCI addresses"
     order = ", in that order" if len(gpus) > 1 else ""
-    words = f"It prints {unit} for {names}{order}."
+    words = f"The command prints {unit} for {names}{order}."
     if metric.test in TESTS_WITH_NO_COUNTERPART:
         return (
             f"{words} nvbandwidth has no {metric.test} test. This is the nearest, and may not show the fault."
@@ -219,8 +219,8 @@ def _link_state_recipe(case: Case) -> Recipe:
     load = _nvbandwidth(case.gpus[:1], nvbandwidth_tests(COPY.towards("h2d")), options="-i 50")
     return Recipe(
         [f"{load} &", "sleep 5", *_lspci_greps(case.link_ends, "LnkCap:|LnkSta:"), "wait"],
-        f"Run it as root. It tests GPU {case.gpus[0]['gpu']}. LnkCap is what each end supports, and LnkSta "
-        "is the link's present state. The copy keeps the link from dropping to its idle speed.",
+        f"Run these commands as root. They test GPU {case.gpus[0]['gpu']}. LnkCap is what each end supports, "
+        "and LnkSta is the link's present state. The copy keeps the link from dropping to its idle speed.",
     )
 
 
@@ -240,13 +240,13 @@ def _link_errors_recipe(case: Case) -> Recipe:
         counters = [f"nvidia-smi c2c -e -i {_smi_id(gpu)}", replays]
         return Recipe(
             [*counters, load, *counters],
-            f"It tests GPU {gpu['gpu']}, which copies over C2C. The errors still occur if any of the counts "
-            f"rises. {_JUDGE_BY_RETEST}",
+            f"These commands test GPU {gpu['gpu']}, which copies over C2C. The errors still occur if any of "
+            f"the counts rises. {_JUDGE_BY_RETEST}",
         )
     return Recipe(
         [replays, load, replays, *_lspci_greps(case.link_ends, "CESta:|UESta:")],
-        f"Run it as root. It tests GPU {gpu['gpu']}. The errors still occur if the number of replays "
-        f"rises, or if a flag in CESta or UESta shows +. {_JUDGE_BY_RETEST}",
+        f"Run these commands as root. They test GPU {gpu['gpu']}. The errors still occur if the number of "
+        f"replays rises, or if a flag in CESta or UESta shows +. {_JUDGE_BY_RETEST}",
     )
 
 
@@ -254,7 +254,8 @@ def _missing_gpu_recipe(_: Case) -> Recipe:
     """Lists the GPUs on the PCI bus and those that the driver has, so that the two can be compared."""
     return Recipe(
         ["lspci -D -d 10de:", "nvidia-smi --query-gpu=pci.bus_id,uuid,serial --format=csv"],
-        "The first lists the NVIDIA devices on the bus, and the second the GPUs that the driver has.",
+        "The first command lists the NVIDIA devices on the bus, and the second the GPUs that the driver has. "
+        "Both should show every GPU.",
     )
 
 
@@ -305,8 +306,8 @@ def _unstable_recipe(case: Case) -> Recipe:
     tests = nvbandwidth_tests(case.metric._replace(scope="alone"))
     return Recipe(
         [_nvbandwidth(case.gpus, tests, options="-v -i 30 --loopCount 1")],
-        "It prints each sample. On a steady link they agree within a few percent. The fault comes and goes, "
-        "so run it several times.",
+        "The command prints each sample. On a steady link they agree within a few percent. The fault comes "
+        "and goes, so run it several times.",
     )
 
 

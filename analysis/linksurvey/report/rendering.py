@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from linksurvey import __version__
-from linksurvey.report import causes, check_words, heatmap, node_rates, text, ticket
+from linksurvey.report import causes, check_words, contract, heatmap, node_rates, text, ticket
 from linksurvey.report.metrics import DIRECTIONS, LOADS
 
 FILTERS: list[Any] = [
@@ -32,10 +32,10 @@ FILTERS: list[Any] = [
     causes.observation,
     check_words.amount,
     check_words.check_title,
-    check_words.limit_source,
     check_words.measured,
     check_words.part_title,
     check_words.required,
+    contract.contract_rows,
     node_rates.bar,
     ticket.card_table,
     ticket.node_facts,

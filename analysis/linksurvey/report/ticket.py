@@ -11,7 +11,7 @@ from linksurvey.report.commands import Recipe, recipe, retest_commands
 from linksurvey.report.drawing import Picture
 from linksurvey.report.fleet import Fleet, Group, Node
 from linksurvey.report.picture import node_picture
-from linksurvey.report.text import counted, distinct, moment
+from linksurvey.report.text import counted, gpu_list, moment
 from linksurvey.report.topology import LINKS_OTHER_THAN_PCIE, host_link_name, link_name
 from linksurvey.report.verdict import Check, Finding, Hop
 
@@ -22,7 +22,7 @@ CARD_COLUMNS = {
     "uuid": "UUID",
     "vbios": "VBIOS",
 }
-CHECK_HEADINGS = ["Part", "Check", "Measured", "Required", "The limit comes from", "Attempts"]
+CHECK_HEADINGS = ["Part", "Check", "Measured", "Required", "Explanation"]
 #: What a ticket demands for the checks that have no number. It takes the place of a limit.
 DEMANDS = {
     "missing": "The driver must list {part}. It was missing",
@@ -127,7 +127,7 @@ def node_facts(node: Node) -> dict[str, str]:
         "Chassis serial": run["serial"] or "unknown (needs root)",
         "Processor": run["cpu_model"],
         "GPU": f"{len(node.gpus)} x {node.model}" if node.model else "",
-        "GPU link": ", ".join(distinct(host_link_name(node, gpu) for gpu in node.gpus)),
+        "GPU link": _links_of_gpus(node),
         "BIOS": run["bios"],
         "Driver": run["driver_version"],
         "Tested": moment(run["started_unix_seconds"]),
@@ -153,14 +153,23 @@ def card_table(node: Node) -> Table:
     return table
 
 
+def _links_of_gpus(node: Node) -> str:
+    """Such as "gen5x16", or "gen5x16 on GPUs 0-4,6-7; gen5x8 on GPU 5" if the GPUs differ."""
+    gpus_by_link: dict[str, list[int]] = {}
+    for gpu in node.gpus:
+        gpus_by_link.setdefault(host_link_name(node, gpu), []).append(gpu)
+    if len(gpus_by_link) == 1:
+        return next(iter(gpus_by_link))
+    return "; ".join(f"{link or 'unknown'} on {gpu_list(gpus)}" for link, gpus in gpus_by_link.items())
+
+
 def _check_row(check: Check) -> list[str]:
     return [
         check_words.part_title(check),
         check_words.check_title(check),
         check_words.measured(check),
         check_words.required(check),
-        check_words.limit_source(check),
-        check_words.attempts(check),
+        check_words.explanation(check),
     ]
 
 
@@ -181,7 +190,8 @@ def _number_to_beat(checks: list[Check]) -> str:
     if worst.normal:
         sentence += f", and {check_words.amount(worst.normal, worst)} is normal"
     if len(checks) > 1:
-        sentence += f". The same check fails on {counted(len(checks) - 1, 'more part')}"
+        noun = "more GPU" if all(check.part.startswith("gpu ") for check in checks) else "more part"
+        sentence += f". The same check fails on {counted(len(checks) - 1, noun)}"
     return sentence + "."
 
 
@@ -196,11 +206,14 @@ def _hop_table(node: Node, findings: list[Finding]) -> Table:
             hops.append(finding.hop)
         elif finding.is_about_link:
             hops += [hop for gpu in finding.gpus for hop in _path_of_copies(node, gpu)]
-    rows = [
-        [hop.lower_pci, hop.upper_pci or "hidden", hop.trained or "unknown", hop.expected or "as it is"]
-        for hop in dict.fromkeys(hops)
-    ]
-    return [["GPU side", "Processor side", "Under load", "Should be"], *rows] if rows else []
+    if not hops:
+        return []
+    table = [["Link's GPU side", "Processor side", "Under load", "Should be"]]
+    for hop in dict.fromkeys(hops):
+        trained = hop.trained or "unknown"
+        table.append([hop.lower_pci, hop.upper_pci or "hidden", trained, hop.expected or trained])
+    # A link can be suspected although it runs at the right speed and width. Then nothing "should be".
+    return table if any(hop.expected for hop in hops) else [row[:-1] for row in table]
 
 
 def _path_of_copies(node: Node, gpu: int) -> list[Hop]:

@@ -35,7 +35,7 @@ class Finding:
     hop: Hop | None
     metric: Metric | None  #: The rate that shows it best
     limited_by: str  #: For a slow copy, the part that the further experiments point at
-    retest: str  #: The options with which `linksurvey run` repeats the checks that did not pass
+    retest: str  #: The options with which `linksurvey run` repeats the node's worst checks
     waiver: str  #: The reason, if it is waived
 
     @property
@@ -96,7 +96,7 @@ class Requirement:
     hardware_class: str
     name: str
     kind: str
-    required: str
+    required: float | str | None  #: As the criteria give it, so an expected rate is not yet a limit
     worst: str
     worst_node: str
     worst_gpu: int | None
@@ -126,6 +126,7 @@ class Verdict:
     chosen_nodes: bool  #: True if --node left some nodes of the files out
     not_covered: list[str]
     requirements: list[Requirement]
+    default_loss: float | None  #: The share by which a rate may be under an expected one, by default
     groups: list[GroupSummary]
     trends: list[Trend]
 
@@ -148,6 +149,7 @@ def parse_verdict(document: bytes, source: str) -> Verdict:
             chosen_nodes=bool(top.optional("chosen_nodes", bool)),
             not_covered=top.items("not_covered", str),
             requirements=[_requirement(row) for row in top.objects("requirements")],
+            default_loss=top.object_or_empty("thresholds").number("least_gap"),
             groups=[parse_group(group) for group in top.objects("groups")],
             trends=[parse_trend(trend) for trend in top.objects("trends")],
         )
@@ -166,7 +168,7 @@ def _requirement(row: Members) -> Requirement:
         hardware_class=row.text("class"),
         name=with_scope_word(row.text("requirement")),
         kind=row.text("kind"),
-        required=row.as_text("required"),
+        required=row.number_or_text("required"),
         worst=worst.as_text("value"),
         worst_node=worst.text("node"),
         worst_gpu=worst.optional("gpu", int),

@@ -120,7 +120,7 @@ struct Finding {
 
   bool class_wide = false;        ///< Most of its class is the same
   bool from_earlier_job = false;  ///< The node's latest job has not measured it
-  std::string retest;             ///< Options of the run that repeats all of its node's open checks
+  std::string retest;             ///< Its node's `check::rerun_options`
 };
 
 /// Returns text such as "25.5 GB/s". A rate under 10 GB/s gets two decimals.
