@@ -96,6 +96,7 @@ void note_rate(const Check& check, const RateLine& line, double wanted, Standing
 /// has a rate under it. An expected rate allows the tolerance of the criteria.
 Standing rate_standing(const NodeTable& table, const RateLine& line) {
   Standing standing = empty_rate_standing(line);
+  if (line.kind == RateLine::expected) standing.requirement.allowed_loss = table.criteria->tolerance.fail;
   for (const Check& check : table.checks) {
     if (check.quantity != Quantity::rate || check.metric != line.metric) continue;
     // A line that fits none of the node's parts has one check, which is on the node itself.
@@ -109,8 +110,8 @@ Standing rate_standing(const NodeTable& table, const RateLine& line) {
       note_no_result(check, standing.requirement);
       continue;
     }
-    const double tolerance = line.kind == RateLine::expected ? table.criteria->tolerance.fail : 0;
-    if (check.value < wanted * (1 - tolerance)) note_unmet(check, standing.requirement);
+    if (check.value < wanted * (1 - standing.requirement.allowed_loss))
+      note_unmet(check, standing.requirement);
     note_rate(check, line, wanted, standing);
   }
   return standing;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "linksurvey/diagnose/finding.hpp"
 #include "linksurvey/model/imported.hpp"
@@ -27,8 +26,7 @@ double percent_from(double reference, double value) { return 100 * (value / refe
 /// Formats a rate in GB/s, without the unit, for a sentence that quotes a limit. It has the digits that a
 /// ticket and `check --explain` give, so that a reader does not take one limit for two.
 std::string exact_rate(double bytes_per_second) {
-  // A ticket starts from the three decimals of the JSON, and rounding twice can change the last digit.
-  const double rate = std::round(bytes_per_second / gigabyte * 1000) / 1000;
+  const double rate = bytes_per_second / gigabyte;
   return fmt::format("{:.{}f}", rate, rate < 1000 ? 2 : 0);
 }
 

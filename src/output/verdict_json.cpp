@@ -35,10 +35,11 @@ std::string_view reference_name(check::Source source) {
   return name_of(source);
 }
 
-/// Returns the cell's text, or else its number rounded to three decimals. An empty cell is written as null.
+/// Returns the cell's text, or else its number. An empty cell is written as null. The number keeps six
+/// decimals, so that a ticket, which rounds it again, shows the same digits as `--explain`.
 VerdictJson cell_json(const Cell& cell) {
   if (!cell.text.empty()) return cell.text;
-  return std::round(cell.number * 1000) / 1000;
+  return std::round(cell.number * 1e6) / 1e6;
 }
 
 VerdictJson check_json(const check::Check& check) {
@@ -165,6 +166,7 @@ VerdictJson requirement_json(const check::Requirement& requirement) {
           {"requirement", requirement.name},
           {"kind", requirement.kind},
           {"required", value(requirement.required)},
+          {"allowed_loss_percent", value(100 * requirement.allowed_loss)},
           {"worst",
            {{"node", requirement.worst_node},
             {"gpu", requirement.worst_gpu == no_gpu ? VerdictJson() : VerdictJson(requirement.worst_gpu)},

@@ -157,7 +157,7 @@ def test_the_criteria_s_floor_is_in_the_contract_and_the_chart(report, linksurve
         ("[[class]]\nfail_percent = 20\n", "at least 21.6 (80% of 27) 26 n1 GPU 0 +20.4% 26 2 of 2 Met"),
         (
             "[[class]]\nmodel = 'Other'\n[[class]]\nfail_percent = 20\n",
-            "at least 27 less fail_percent 26 n1 GPU 0 26 2 of 2 Met",
+            "at least 21.6 (80% of 27) 26 n1 GPU 0 +20.4% 26 2 of 2 Met",
         ),
     ],
     ids=["default", "one for all classes", "classes differ"],

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 
 from linksurvey.report.text import counted, percent
 from linksurvey.report.verdict import Requirement, Verdict
 
-CLASS_HEADING = re.compile(r"^\s*\[\[\s*class\s*\]\]", re.MULTILINE)
-FAIL_PERCENT = re.compile(r"^\s*fail_percent\s*=\s*([0-9]+(?:\.[0-9]+)?)\s*(?:#.*)?$", re.MULTILINE)
-MENTION_OF_FAIL_PERCENT = re.compile(r"^(?!\s*#).*fail_percent", re.MULTILINE)
-BOUNDS = {"floor": "at least ", "expected": "at least ", "ceiling": "at most "}
+BOUNDS = {"floor": "at least ", "ceiling": "at most "}
 
 
 @dataclass(frozen=True)
@@ -19,7 +15,11 @@ class ContractRow:
     """One line of the criteria, with the limit that really decides whether a node meets it."""
 
     line: Requirement
-    loss: float | None  #: The share by which a rate may be under the line. It is None if that is not known
+
+    @property
+    def loss(self) -> float:
+        """The share by which a rate may be under the line, such as 0.1."""
+        return self.line.allowed_loss_percent / 100
 
     @property
     def required(self) -> str:
@@ -27,9 +27,9 @@ class ContractRow:
         wanted = self.line.required
         if not isinstance(wanted, float):
             return wanted or ""
-        if self.loss is None:
-            return f"at least {wanted:.4g} less fail_percent"
-        return f"{BOUNDS.get(self.line.kind, '')}{wanted * (1 - self.loss):.4g}"
+        if self.loss:
+            return f"at least {wanted * (1 - self.loss):.4g}"
+        return f"{BOUNDS.get(self.line.kind, '')}{wanted:.4g}"
 
     @property
     def derivation(self) -> str:
@@ -41,7 +41,7 @@ class ContractRow:
     @property
     def margin(self) -> str:
         """How much better the worst value is than the limit. The verdict's margin is over the line itself."""
-        if self.line.margin_percent is None or self.loss is None:
+        if self.line.margin_percent is None:
             return ""
         return percent((1 + self.line.margin_percent / 100) / (1 - self.loss) - 1)
 
@@ -69,25 +69,8 @@ class ContractRow:
         """Whether no value that was measured misses the line."""
         if self.line.margin_percent is None:
             return self.line.worst in ("", self.line.required)
-        return self.line.margin_percent >= -100 * (self.loss or 0)
+        return self.line.margin_percent >= -self.line.allowed_loss_percent
 
 
 def contract_rows(verdict: Verdict) -> list[ContractRow]:
-    loss = _loss_under_expected_rates(verdict)
-    return [ContractRow(line, loss if line.kind == "expected" else 0) for line in verdict.requirements]
-
-
-def _loss_under_expected_rates(verdict: Verdict) -> float | None:
-    """Returns the share by which a rate may be under an expected one, such as 0.1.
-
-    The verdict gives only the default, so `fail_percent` is read from the text of the criteria. The result is
-    None if their classes differ in it, because only the program can match a class to its nodes.
-    """
-    text = verdict.criteria.text if verdict.criteria else ""
-    mentions = len(MENTION_OF_FAIL_PERCENT.findall(text))
-    if not mentions:
-        return verdict.default_loss
-    percents = [float(number) for number in FAIL_PERCENT.findall(text)]
-    classes = max(1, len(CLASS_HEADING.findall(text)))
-    has_one_value = len(percents) == mentions == classes and len(set(percents)) == 1
-    return percents[0] / 100 if has_one_value else None
+    return [ContractRow(line) for line in verdict.requirements]

@@ -97,6 +97,7 @@ class Requirement:
     name: str
     kind: str
     required: float | str | None  #: As the criteria give it, so an expected rate is not yet a limit
+    allowed_loss_percent: float  #: How far a rate may be under `required`
     worst: str
     worst_node: str
     worst_gpu: int | None
@@ -126,7 +127,6 @@ class Verdict:
     chosen_nodes: bool  #: True if --node left some nodes of the files out
     not_covered: list[str]
     requirements: list[Requirement]
-    default_loss: float | None  #: The share by which a rate may be under an expected one, by default
     groups: list[GroupSummary]
     trends: list[Trend]
 
@@ -149,7 +149,6 @@ def parse_verdict(document: bytes, source: str) -> Verdict:
             chosen_nodes=bool(top.optional("chosen_nodes", bool)),
             not_covered=top.items("not_covered", str),
             requirements=[_requirement(row) for row in top.objects("requirements")],
-            default_loss=top.object_or_empty("thresholds").number("least_gap"),
             groups=[parse_group(group) for group in top.objects("groups")],
             trends=[parse_trend(trend) for trend in top.objects("trends")],
         )
@@ -169,6 +168,7 @@ def _requirement(row: Members) -> Requirement:
         name=with_scope_word(row.text("requirement")),
         kind=row.text("kind"),
         required=row.number_or_text("required"),
+        allowed_loss_percent=row.number("allowed_loss_percent") or 0,
         worst=worst.as_text("value"),
         worst_node=worst.text("node"),
         worst_gpu=worst.optional("gpu", int),

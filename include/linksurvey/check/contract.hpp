@@ -13,8 +13,9 @@ struct Requirement {
 
   std::string hardware_class;
   std::string name;
-  std::string_view kind;  ///< "floor", "expected", "ceiling" or "exact"
-  Value required;         ///< At the worst position
+  std::string_view kind;    ///< "floor", "expected", "ceiling" or "exact"
+  Value required;           ///< At the worst position
+  double allowed_loss = 0;  ///< The share by which a rate may be under `required`. Only "expected" allows any
   Value worst;
   Value median;  ///< Of text, the most common
   std::string worst_node;
