@@ -31,7 +31,8 @@ void drop_far_values_if_swapped(Contribution& contribution) {
 
 /// A GPU that slows down in the soak leaves more bandwidth to the other GPUs of its socket. Their high rates
 /// would raise the level and fail healthy peers. So each GPU counts with at most the mean of its socket.
-/// For example, soaks of 40 and 100 GB/s count as 40 and 70.
+/// For example, soaks of 40 and 100 GB/s count as 40 and 70. A GPU without a result enters the mean as 0,
+/// because it left all of its bandwidth to the others.
 void cap_soaks_at_mean_of_socket(Contribution& contribution) {
   const NodeResult& node = contribution.hardware->facts;
   std::vector<float> soaks;  // By the GPU's position, and 0 for one without a result

@@ -107,6 +107,7 @@ const results::RunMetrics& fullest_run(const results::JobRuns& job) {
 }
 
 /// Downloads if they are clearly slower than uploads or the only direction measured, and otherwise uploads.
+/// It compares the rates together if both were measured, and otherwise the rates alone.
 Direction weaker_direction(const CopyRates& rates) {
   if (std::isnan(rates.alone.h2d)) return Direction::d2h;
   const bool has_together = !std::isnan(rates.together.h2d) && !std::isnan(rates.together.d2h);

@@ -118,7 +118,7 @@ void name_good_peers(std::vector<NodeVerdict>& nodes) {
 }
 
 /// Says which lines of the criteria have no result on which nodes, in sentences such as: contract.toml:16:
-/// "copy h2d alone far" was not measured on hgx[098-103].
+/// "copy h2d alone far" has no usable result on hgx[098-103].
 std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criteria,
                                                    const std::vector<std::vector<check::Standing>>& nodes) {
   using Line = std::pair<int, std::string>;  // Its number in the file, and its name
@@ -140,9 +140,9 @@ std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criter
     const auto& [number, name] = lines.front();
     const std::size_t more = lines.size() - 1;
     const std::string verb =
-        more == 0 ? "was" : fmt::format("and {} more line{} were", more, more == 1 ? "" : "s");
+        more == 0 ? "has" : fmt::format("and {} more line{} have", more, more == 1 ? "" : "s");
     notes.push_back(
-        fmt::format("{}:{}: \"{}\" {} not measured on {}.", criteria.path, number, name, verb, hostlist));
+        fmt::format("{}:{}: \"{}\" {} no usable result on {}.", criteria.path, number, name, verb, hostlist));
   }
   return notes;
 }

@@ -131,8 +131,9 @@ std::string take_json_string(std::string_view& line) {
     const bool is_key = line.starts_with(':');
     const bool is_empty = literal.size() <= 2;  // The literal includes its quotes.
     if (is_key || is_empty) continue;
-    // Only a string with escapes needs the parser.
-    if (!contains(literal, "\\")) return std::string(literal.substr(1, literal.size() - 2));
+    // The parser decodes escapes, and rejects a string that was cut off. Other strings do not need it.
+    const bool is_plain = !contains(literal, "\\") && literal.ends_with('"');
+    if (is_plain) return std::string(literal.substr(1, literal.size() - 2));
     const Json value = Json::parse(literal, nullptr, /*allow_exceptions=*/false);
     if (value.is_string()) return value.get<std::string>();
   }

@@ -14,7 +14,7 @@ using check::Source;
 
 bool is_count(const Check& check) {
   return check::is_health(check.quantity) || check::is_link_counter(check.quantity) ||
-         check.quantity == Quantity::gpu_count;
+         check.quantity == Quantity::gpu_count || check.quantity == Quantity::hop_count;
 }
 
 /// Returns where a limit came from. A built-in limit on a link is named after the hardware that sets it.
@@ -30,6 +30,16 @@ std::string share_of_reference(const Check& check, const Limit& limit) {
   if (std::isnan(limit.reference) || limit.value == limit.reference) return "";
   const double share = in_printed_unit(check, limit.value) / in_printed_unit(check, limit.reference);
   return fmt::format("{:.3g}%", 100 * share);
+}
+
+/// Returns the value that a limit was worked out from. For a built-in limit on a rate, it also says what that
+/// value is, as in "the peak of 63.02". For other limits their source says so.
+std::string reference_text(const Check& check, const Limit& limit) {
+  const std::string number = number_cell(check, limit.reference);
+  if (limit.source != Source::floor) return number;
+  // The floor is a share of the hardware's peak, and the built-in warning a share of the usual rate.
+  const bool is_warning = check.quantity == Quantity::rate && limit.value != check.floor;
+  return fmt::format("{} {}", is_warning ? "the usual" : "the peak of", number);
 }
 
 /// Returns a limit on a link by the link's name, such as ">= gen5x16" or ">= 50% of gen5x16".
@@ -56,7 +66,7 @@ std::string limit_cell(const Check& check, const Limit& limit) {
       fmt::format("{} {}", is_limit_a_maximum(check) ? "<=" : ">=", number_cell(check, limit.value));
   const std::string share = share_of_reference(check, limit);
   if (share.empty() || is_count(check)) return fmt::format("{} ({})", bound, source);
-  return fmt::format("{} ({} of {}, {})", bound, share, number_cell(check, limit.reference), source);
+  return fmt::format("{} ({} of {}, {})", bound, share, reference_text(check, limit), source);
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ std::string compared_value_text(const compare::ComparedMetric& metric, double va
                                                             : fmt::format("{:6.2f}", value);
 }
 
-/// Returns the change in percent, with the mark that `shift_summary` explains, such as " -12.0% *".
+/// Returns the change in percent, with the mark that `groups_text` explains, such as " -12.0% *".
 std::string shift_cell(const compare::LevelShift& shift) {
   // The marks are in the order of ShiftVerdict.
   constexpr auto marks = std::to_array<std::string_view>({"", " *", " ?", " !"});
@@ -122,9 +122,11 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
   std::string text = fmt::format("[{}] compared with [{}]{}:\n", index + 1, *group.reference + 1,
                                  same_class ? "" : ", which is other hardware");
   if (example != nullptr) {
-    text += fmt::format("    Beyond noise (*): {}, such as {} by {:+.1f}%.\n",
+    const double percent = 100 * example->shift->change;
+    text += fmt::format("    Beyond noise: {}. For example, {} is {:.1f}% {}.\n",
                         counted(counts[compare::ShiftVerdict::beyond_noise], "metric"),
-                        compared_metric_text(example->metric), 100 * example->shift->change);
+                        compared_metric_text(example->metric), std::abs(percent),
+                        percent < 0 ? "lower" : "higher");
   }
   if (!margins.empty()) {
     text += fmt::format("    Within noise: {}. The noise could hide a difference of up to {:.1f}%.\n",
@@ -135,10 +137,10 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
         has_too_few_in_common
             ? fmt::format("The groups need {} measured nodes in common", compare::least_nodes_to_compare)
             : fmt::format("Each group needs {} measured nodes", compare::least_nodes_to_compare);
-    text += fmt::format("    Too few nodes to tell (?): {}. {}.\n", counted(count, "metric"), need);
+    text += fmt::format("    Too few nodes to tell: {}. {}.\n", counted(count, "metric"), need);
   }
   if (const std::size_t count = counts[compare::ShiftVerdict::unlike_settings]; count > 0) {
-    text += fmt::format("    Not comparable (!): {}, because the settings differ: {}.\n",
+    text += fmt::format("    Not comparable: {}, because the settings differ: {}.\n",
                         counted(count, "metric"), fmt::join(unlike, ", "));
   }
   return text;
@@ -158,6 +160,7 @@ std::string groups_text(const compare::Comparison& comparison, bool with_tables)
   }
   for (const std::string& note : comparison.notes) text += printable(note) + '\n';
   if (!with_tables) return text + "Add --all for a table of every metric.\n";
+  text += "In the tables, * marks a difference beyond noise, ? too few nodes, and ! different settings.\n";
   for (std::size_t index = first; index < end; ++index)
     text += '\n' + group_table(comparison.groups[index], index);
   return text;

@@ -17,21 +17,26 @@ namespace {
 using check::Check;
 
 constexpr std::string_view legend =
-    R"(A node's status is that of its worst row. A value that misses "must be" fails, and one that misses only
-"should be" warns. A row is incomplete if its value is missing or cannot be trusted yet.
-Rates are in GB/s, and latency is in ns. Of a rate's attempts, the best one counts.
+    R"(A node's status is that of its worst row. A value that misses "must be" fails, but a rate must first be
+confirmed as low, and is incomplete until then. A value that misses only "should be" warns.
+Rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or a socket the
+sum of its GPUs. Of a rate's attempts, the best one counts.
 The margin is how far the value is from the limit that it misses, or else from its first limit.
 
-The word in parentheses says where a limit came from:
+The parentheses after a limit say where it came from:
   peers     the same part, such as GPU 2, on the nodes with the same hardware (upper quartile)
   siblings  this node's GPUs with the same model and link (upper quartile)
   past      this node or its peers at an earlier time
-  built in  a fixed rule, such as 65% of the link's peak rate
+  built in  a fixed rule. For a copy, it is a share of the GPU's link as that now runs
   criteria  the criteria file
   waiver    a waiver in that file
 
-The row "hop" is one PCIe link. The rows "link" and "slot" are the slowest hop between the GPU and the
-processor. docs/findings.md gives the whole rule.
+Three rows check the speed and width of PCIe links under load:
+  hop       one link, against what its two ends support. A GPU's own link is listed with the GPU
+  link      the slowest hop between the GPU and the processor, against the peers or the criteria
+  slot      that same slowest hop, against what the GPU supports
+
+docs/findings.md gives the whole rule.
 )";
 
 /// Returns the cells of one check, in the order of the headings in `checks_table`.
@@ -51,6 +56,7 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   if (check.attempts.size() > 1) {
     for (const float attempt : check.attempts) attempts.push_back(number_cell(check, attempt));
   }
+  if (row.limit_from == check::Source::none && note.empty()) note = "no limit applies";
   const bool shows_margin = check::is_measured(check.quantity) && !std::isnan(row.margin_percent);
   const bool is_from_latest_job = row.job == node.job;
   return {std::string(name_of(check.status)),

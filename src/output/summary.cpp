@@ -193,7 +193,9 @@ std::string pipeline_tables(const results::RunMetrics& run) {
   std::string text;
   for (const GpuPosition gpu : gpus) text += "\n" + pipeline_table(run, gpu);
   if (text.empty()) return "";
-  return "\nTime of one upload, kernel and download, and the true bound as a percentage of that time:" + text;
+  return "\nTime for one upload, kernel and download. The true bound is the shortest time to expect, and\n"
+         "each percentage is an efficiency: the true bound divided by the measured time." +
+         text;
 }
 
 /// Says what the follow-up experiments found, or returns nothing if there were none. Each bottleneck gets one

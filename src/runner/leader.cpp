@@ -23,6 +23,7 @@ class PartSaver {
     const bool is_still_writing =
         pending_.valid() && pending_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
     if (is_still_writing) return;
+    if (pending_.valid()) await_write();  // That write ended late, and may have failed.
     write(/*is_last=*/false);
   }
 
@@ -37,9 +38,17 @@ class PartSaver {
   const NodeResult& latest() const { return *latest_; }
 
  private:
-  /// Returns whether the pending write has finished within --timeout.
+  /// Returns whether the pending write has ended within --timeout. If it failed, that is logged.
   bool await_write() {
-    return finishes_within(pending_, context_.task.node.settings.timeout_seconds, &context_.heartbeat);
+    if (!finishes_within(pending_, context_.task.node.settings.timeout_seconds, &context_.heartbeat))
+      return false;
+    try {
+      pending_.get();  // This throws what the write threw.
+    } catch (const InputError& error) {
+      given_up_ = true;
+      context_.task.log_error(context_.identity.name + " goes on without a part file: " + error.what());
+    }
+    return true;
   }
 
   /// Writes the latest results on another thread, since the file server may hang, and waits up to --timeout
@@ -53,13 +62,7 @@ class PartSaver {
           writer->value().save(*result);
           if (is_last) writer->reset();  // Destroying the PartWriter flushes and closes the file.
         });
-    try {
-      const bool has_finished = await_write();
-      if (has_finished) pending_.get();  // This throws what the write threw.
-    } catch (const InputError& error) {
-      given_up_ = true;
-      context_.task.log_error(context_.identity.name + " goes on without a part file: " + error.what());
-    }
+    await_write();
   }
 
   const RankContext& context_;

@@ -232,8 +232,8 @@ bool advance(const Context& context, ResultsFolder& folder) {
 }
 
 int wait_for_verdict(const Context& context, ResultsFolder& folder, const std::vector<std::string>& only) {
-  const bool was_concluded = folder.is_concluded();
-  if (!was_concluded) {
+  const bool was_concluded_at_start = folder.is_concluded();
+  if (!was_concluded_at_start) {
     const bool jobs_have_ended = Waiter(context, folder).await_jobs();
     if (!jobs_have_ended) {
       context.say("the jobs keep running; to wait for them again, run linksurvey-submit --wait -o " +
@@ -242,12 +242,13 @@ int wait_for_verdict(const Context& context, ResultsFolder& folder, const std::v
     }
   }
   const FileLock lock(folder.lock_file());
-  // A folder that was concluded before this call is merged again, because runs may have been added by hand.
-  // That is not possible if it is read-only. Any other folder is merged unless the merge job has just done
-  // that.
-  const bool is_writable = access(folder.path().c_str(), W_OK) == 0;
-  const bool needs_merge = was_concluded ? is_writable : !folder.is_concluded();
-  if (needs_merge) return finish(context, folder, only);
+  // If the merge job concluded the folder during the wait, its survey is up to date.
+  const bool was_just_concluded = !was_concluded_at_start && folder.is_concluded();
+  // A folder that was concluded earlier is merged again, because runs may have been added by hand. But a
+  // read-only one cannot be.
+  const bool is_read_only = access(folder.path().c_str(), W_OK) != 0;
+  const bool uses_existing_survey = was_just_concluded || (was_concluded_at_start && is_read_only);
+  if (!uses_existing_survey) return finish(context, folder, only);
   return print_verdict(context, Judgement({folder.survey()}, folder.criteria(context), only));
 }
 

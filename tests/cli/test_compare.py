@@ -90,8 +90,8 @@ def test_equal_partitions_are_quiet_and_a_shift_of_five_per_cent_is_not(linksurv
     text = linksurvey("compare", survey).stdout
     assert text.startswith("SIMULATED")
     assert "[2] compared with [1]:\n    Within noise: 12 metrics" in text
-    assert "[3] compared with [1]:\n    Beyond noise (*): 4 metrics" in text
-    assert "[4] compared with [1]:\n    Too few nodes to tell (?): 12 metrics" in text
+    assert "[3] compared with [1]:\n    Beyond noise: 4 metrics" in text
+    assert "[4] compared with [1]:\n    Too few nodes to tell: 12 metrics" in text
     assert "Each group needs 3 measured nodes." in text
 
 

@@ -46,7 +46,7 @@ def test_a_floor_for_pairs_is_not_met_by_a_node_with_one_gpu(jobs):
 def test_a_line_without_a_result_is_quoted_in_the_words_of_the_criteria(jobs, linksurvey, words, stored):
     criteria = jobs.options(floors(f'"copy h2d {words} far" = 20'))
     verdict = linksurvey.json("check", jobs.run(nodes("n1"), *QUICK), *criteria, status=3)
-    assert f'"copy h2d {words} far" was not measured on n1.' in " ".join(verdict["not_covered"])
+    assert f'"copy h2d {words} far" has no usable result on n1.' in " ".join(verdict["not_covered"])
     assert [row["requirement"] for row in verdict["requirements"]] == [f"copy h2d {stored} far"]
 
 

@@ -93,6 +93,10 @@ def test_links_are_shown_by_name_and_counts_as_maximums(jobs):
         "> 12.5% of gen5x16 (what the GPU supports)",
         ">= gen5x16 (what the GPU supports)",
     ]
+    assert cells_of(text, UPLOAD)[2:4] == [
+        ">= 20.48 (65% of the peak of 31.51, built in)",
+        ">= 23.43 (85% of the usual 27.57, built in)",
+    ]
     assert cells_of(text, "uncorrected") == ["pass", "0", "<= 2 (built in)", "<= 0 (built in)"]
 
 
