@@ -92,8 +92,9 @@ std::string link_line(const Runs& runs) {
   return fmt::format("link = {}  # The slowest hop, under load\n", one_or_list(names));
 }
 
-/// The upper quartile of the runs for each hop of the GPU, from the GPU up. A hop that not every run has
-/// shown, such as one that a hypervisor invents, stays unknown.
+/// Returns the usual link of each hop of the GPU, starting with its own link. That is the upper quartile, by
+/// rate, of the links that the runs saw under load. A hop that some run lacks, such as one that a hypervisor
+/// invents, gets an unknown link. The list ends at the last known hop, so it may be empty.
 std::vector<PcieLink> usual_hops(const Runs& runs, GpuPosition gpu) {
   std::map<int, std::vector<PcieLink>> by_depth;
   for (const RunMetrics* run : runs) {

@@ -80,13 +80,14 @@ void add_check(const Check& check, Rerun& rerun) {
     if (key.test == TestKind::soak && check.soak.seconds == 0) rerun.add(Soak{default_soak_seconds});
     return;
   }
-  // For any other check, repeat all tests of the run that found it. Add a copy, because links are read during
-  // copies.
+  // For any other check, repeat all tests of the run that found it. Add the `copy` test, because links are
+  // read during it.
   if (run == nullptr) return;
   rerun.add_tests_of(*run);
   const bool needs_pairs = check.quantity == Quantity::shared;  // Only pairs show a hidden shared uplink.
   rerun.add(MetricKey{.test = TestKind::copy, .scope = needs_pairs ? Scope::pair : Scope::solo});
-  // Link errors are cleared only by enough traffic, and a silent node owes all that its job asked for.
+  // `add_tests_of` leaves out the soak, but two kinds of check need it. Link errors are cleared only by a run
+  // that moves enough bytes, and a node that never reported has to run everything that its job asked for.
   if (is_link_counter(check.quantity) || check.quantity == Quantity::reported) rerun.add(soak_of(*run));
 }
 

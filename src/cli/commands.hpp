@@ -105,7 +105,8 @@ struct ShowOptions {
   std::string nodes;
   bool json = false;
 };
-/// `linksurvey show`: prints an overview of the rates, and the details of the nodes of --node.
+/// `linksurvey show`: prints an overview of the rates. With --node the overview covers only those nodes, and
+/// their details follow.
 int show_surveys(const ShowOptions& options);
 
 /// What `run` and `simulate` share.

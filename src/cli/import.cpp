@@ -80,7 +80,8 @@ class Remarks {
     if (runs > 1) repeated_.push_back(node.name);
   }
 
-  /// Remembers the run's node if nvbandwidth failed on it, or if its GPU model is unknown.
+  /// Remembers the run's node if its log is unreadable, cut off or shows a failure, or if its GPU model is
+  /// unknown.
   void note_run(const NodeResult& run) {
     if (!run.node.reason.empty()) nodes_by_failure_[run.node.reason].push_back(run.node.name);
     if (!run.gpus.empty() && run.gpus.front().model.starts_with(unnamed_gpu_model))

@@ -52,6 +52,7 @@ void read_pairs(const std::vector<std::string>& files, std::vector<output::NodeD
 
 int show_surveys(const ShowOptions& options) {
   const results::ResultSet results = results::read_results(options.files);
+  // Without --node this is empty. The verdict and the overview then cover all nodes, and none gets details.
   const std::vector<std::string> chosen =
       options.nodes.empty() ? std::vector<std::string>() : chosen_nodes(results, options.nodes);
   const diagnose::Verdict verdict = diagnose::judge_fleet(results, /*criteria=*/nullptr, chosen);

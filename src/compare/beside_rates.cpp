@@ -117,8 +117,8 @@ std::string why_not_measured(const results::RunMetrics& run, GpuPosition only, V
   if (std::ranges::count(states_of_gpus_with_load, GpuState::ready) == 0) return std::string(gpu_not_tested);
   if (load == Variant::command || run.facts.node.ending != Ending::finished)
     return "the run did not get that far";
-  if (load == Variant::drive) return "it needs --scratch with a folder on those drives";
-  return "it needs an RDMA NIC with an active port, and the standard or full profile";
+  if (load == Variant::drive) return "it needs the test beside, and --scratch with a folder on those drives";
+  return "it needs the test beside, and an RDMA NIC with an active port";
 }
 
 }  // namespace

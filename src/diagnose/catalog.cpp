@@ -93,7 +93,7 @@ constexpr auto catalog = [] {
             "compare nvidia-smi c2c -s, the firmware and the power limit with a good node; if they are "
             "the same, call the vendor"}},
       {duplex_collapse,
-       "Slow both ways at once",
+       "Duplex too slow",
        Evidence::duplex,
        {.for_card = "flow-control or ordering settings of the switch or root port, or their firmware",
         .for_grace = "the module's firmware, or the processor's memory"},
@@ -126,7 +126,8 @@ constexpr auto catalog = [] {
             "compare the BIOS's socket-link width and speed with a good node, then reseat the processors",
         .for_module = "compare the BIOS's socket-link width and speed with a good node, then call the vendor",
         .for_grace = "compare the firmware with a good node, then call the vendor"}},
-      {below_criteria, "Under the criteria", Evidence::rate, no_suspect, compare_with_good_node},
+      {below_criteria, "Slower than the criteria require", Evidence::rate, no_suspect,
+       compare_with_good_node},
       {outlier, "Slower than similar hardware", Evidence::rate, no_suspect, compare_with_good_node},
       {link_errors,
        "Errors on the link",

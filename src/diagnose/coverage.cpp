@@ -50,7 +50,8 @@ void note_unrun_tests(const NodeTable& table, Omissions& omissions) {
   if (!placements.contains(Placement::near)) unrun.emplace_back("near memory");
   if (!placements.contains(Placement::far) && table.hardware->memories.size() > 1)
     unrun.emplace_back("far memory");
-  if (!unrun.empty()) omissions.push_back(fmt::format("Not tested: {}", fmt::join(unrun, ", ")));
+  if (!unrun.empty())
+    omissions.push_back(fmt::format("Main tests that were left out: {}", fmt::join(unrun, ", ")));
   if (!tried[near_copy(Direction::h2d)])
     omissions.emplace_back(
         "No GPU copied alone from near memory, so a pass says nothing about the rate of the host links");
@@ -129,8 +130,9 @@ void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   if (!has_any_rate(table)) return;
   if (!has_peers(table) && !has_expected_rates(table)) {
     omissions.emplace_back(
-        "With no other node of its class and no baseline, duplex is checked only for gross faults. Rates "
-        "of all GPUs together are not judged. A low rate from far memory can only warn");
+        "There is no similar node and no baseline to compare with. Without them, duplex fails only if it is "
+        "very "
+        "slow, far memory can only warn, and rates of all GPUs together are not judged");
   }
   if (has_no_limit_on_gpu_count(table))
     omissions.emplace_back(

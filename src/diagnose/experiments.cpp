@@ -147,8 +147,8 @@ class Experiments {
                                            shows_sound_link(rates_[other_direction], other_direction);
     if (!was_followed_up() || !does_memory_answer_slowly() || !is_other_direction_faster) return {};
     return {Bottleneck::memory,
-            fmt::format("Host memory is the limit: it answers slowly{}, and the link carries {} {}",
-                        latency_words(), rate_words(rates_[other_direction]), name_of(other_direction))};
+            fmt::format("Host memory is the limit, and the link is sound: it carries {} {}{}",
+                        rate_words(rates_[other_direction]), name_of(other_direction), latency_words())};
   }
 
   /// Decides when no evidence points at any part. It blames the link or the uplink only if no plain or cached
@@ -160,12 +160,11 @@ class Experiments {
       return {Bottleneck::undecided, fmt::format("{}, though the link has carried {}{}", undecided,
                                                  rate_words(best), latency_words())};
     }
-    // If GPUs on other uplinks are just as slow, the host is as likely a cause as the link. A guest cannot
-    // see whether there are any.
-    const bool has_socket_to_itself = gpus_on_socket().size() == uplink_group_of(run_, gpu_.gpu).size() &&
-                                      !check::is_in_guest(run_.facts, gpu_);
-    if (has_socket_to_itself && !is_host_slow())
-      return {link_or_uplink(), ruled_out_words() + latency_words()};
+    // No GPU of this socket is faster, or the caller would have decided. So any GPUs on its other uplinks are
+    // slow too, which makes the host as likely a cause as the link. A guest cannot see whether there are any.
+    const bool has_other_uplinks = gpus_on_socket().size() != uplink_group_of(run_, gpu_.gpu).size();
+    const bool may_be_the_host = has_other_uplinks || check::is_in_guest(run_.facts, gpu_) || is_host_slow();
+    if (!may_be_the_host) return {link_or_uplink(), ruled_out_words() + latency_words()};
     return {Bottleneck::undecided, undecided + latency_words()};
   }
 
@@ -261,12 +260,13 @@ class Experiments {
                        still_slow_words());
   }
 
-  /// Returns the times of a read as a remark in brackets, with a space before it. It is empty unless both
-  /// were measured.
+  /// Returns a sentence on the latency of host memory, to be appended to another. It is empty unless that
+  /// was measured from both a core and the GPU.
   std::string latency_words() const {
     if (std::isnan(tried_.core_latency_seconds) || std::isnan(tried_.gpu_latency_seconds)) return "";
-    return fmt::format(" (a read takes a core {:.0f} ns, and the GPU {:.0f} ns)",
-                       1e9 * tried_.core_latency_seconds, 1e9 * tried_.gpu_latency_seconds);
+    return fmt::format(". Host memory answers a core in {:.0f} ns, which is {}, and the GPU in {:.0f} ns",
+                       1e9 * tried_.core_latency_seconds, does_memory_answer_slowly() ? "slow" : "normal",
+                       1e9 * tried_.gpu_latency_seconds);
   }
 
   const Troubles& troubles_;

@@ -118,8 +118,9 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
   const Check* near = own_row(troubles, gpu, {TestKind::latency});
   const Check* far = own_row(troubles, gpu, {.test = TestKind::latency, .placement = Placement::far});
   if (near == nullptr || far == nullptr) return;
-  finding.seen += fmt::format(". A read takes GPU {} {:.0f} ns from near memory, and {:.0f} ns from far", gpu,
-                              1e9 * latency_seconds_of(near->value), 1e9 * latency_seconds_of(far->value));
+  finding.seen +=
+      fmt::format(". The latency of GPU {} is {:.0f} ns to near memory, and {:.0f} ns to far memory", gpu,
+                  1e9 * latency_seconds_of(near->value), 1e9 * latency_seconds_of(far->value));
 }
 
 /// Makes one finding of `rows`, which are low totals or low host-memory rates. `lead` is one of them, and

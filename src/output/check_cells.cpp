@@ -39,16 +39,18 @@ std::string reference_text(const Check& check, const Limit& limit) {
   if (limit.source != Source::floor) return number;
   // The floor is a share of the hardware's peak, and the built-in warning a share of the usual rate.
   const bool is_warning = check.quantity == Quantity::rate && limit.value != check.floor;
-  return fmt::format("{} {}", is_warning ? "the usual" : "the peak of", number);
+  if (is_warning) return "the usual " + number;
+  const bool is_duplex = all_metrics()[check.metric].test == TestKind::duplex;
+  return fmt::format("the {} of {}", is_duplex ? "one-way peak" : "peak", number);
 }
 
-/// Returns a limit on a link by the link's name, such as ">= gen5x16" or ">= 50% of gen5x16".
+/// Returns a limit on a link by the link's name, such as ">= gen5x16" or ">= 50% of the rate of gen5x16".
 std::string link_limit_text(const Check& check, const Limit& limit) {
   const std::string share = share_of_reference(check, limit);
   if (share.empty()) return ">= " + check.limit_text;
   // A slot fails at exactly an eighth of what the GPU supports, so it has to be over that share.
   const bool must_be_over = check.quantity == Quantity::slot && limit.source == Source::floor;
-  return fmt::format("{} {} of {}", must_be_over ? ">" : ">=", share, check.limit_text);
+  return fmt::format("{} {} of the rate of {}", must_be_over ? ">" : ">=", share, check.limit_text);
 }
 
 /// Returns one limit of the check and where it came from, or an empty string if there is no such limit.

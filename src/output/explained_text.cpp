@@ -5,6 +5,7 @@
 
 #include "check_cells.hpp"
 #include "check_rows.hpp"
+#include "linksurvey/check/thresholds.hpp"
 #include "linksurvey/output/terminal.hpp"
 #include "linksurvey/output/verdict_output.hpp"
 #include "linksurvey/support/text.hpp"
@@ -20,12 +21,13 @@ constexpr std::string_view legend =
     R"(A node's status is that of its worst row. A value that misses "must be" fails, but a rate must first be
 confirmed as low, and is incomplete until then. A value that misses only "should be" warns.
 Rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or a socket the
-sum of its GPUs. Of a rate's attempts, the best one counts.
+sum of its GPUs. Of a rate's attempts, the best one counts. Some attempts follow each other at once, and
+those confirm nothing. The note says what confirmed a low rate.
 The margin is how far the value is from the limit that it misses, or else from its first limit.
 
 The parentheses after a limit say where it came from:
-  peers     the same part, such as GPU 2, on the nodes with the same hardware (upper quartile)
-  siblings  this node's GPUs with the same model and link (upper quartile)
+  peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware
+  siblings  the upper quartile of all GPUs of this node that have the same model and link
   past      this node or its peers at an earlier time
   built in  a fixed rule. For a copy, it is a share of the GPU's link as that now runs
   criteria  the criteria file
@@ -35,9 +37,21 @@ Three rows check the speed and width of PCIe links under load:
   hop       one link, against what its two ends support. A GPU's own link is listed with the GPU
   link      the slowest hop between the GPU and the processor, against the peers or the criteria
   slot      that same slowest hop, against what the GPU supports
-
-docs/findings.md gives the whole rule.
 )";
+
+/// Says how the limits on a link's replays and corrected errors follow from the notes in their rows.
+std::string link_errors_legend() {
+  using check::thresholds;
+  constexpr double bits_in_gigabyte = 8e9;
+  return fmt::format(R"(
+The limits on "replays" and "pcie-errors" follow from the row's note, and are rounded down:
+  allowance  {:g} + GB moved / {:g}. A count warns above that, and fails above {:g} times that
+  replays    also warn above {:g} x the link's GB/s x the run's seconds, counting at least 60 s
+)",
+                     thresholds.stray_errors, thresholds.gigabytes_for_each_stray,
+                     thresholds.failing_multiple_of_strays,
+                     thresholds.replays_for_each_bit * bits_in_gigabyte);
+}
 
 /// Returns the cells of one check, in the order of the headings in `checks_table`.
 TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
@@ -76,6 +90,12 @@ bool passes_without_waiver(const Check& check) {
 }
 
 bool needs_attention(const Check& check) { return !passes_without_waiver(check); }
+
+bool is_too_many_link_errors(const Check& check) {
+  const bool has_allowance =
+      check.quantity == check::Quantity::replays || check.quantity == check::Quantity::pcie_errors;
+  return has_allowance && needs_attention(check);
+}
 
 /// Returns what the rows are sorted by: the worst status first, and then each part's rows together.
 auto row_order(const Check* check) {
@@ -125,15 +145,18 @@ std::string explained_text(const diagnose::Verdict& verdict) {
   // A node passes hundreds of checks. They come last, so that the others and the legend fit on one screen.
   std::string troubles;
   std::string passes;
+  bool has_link_errors = false;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     if (!node.is_explained) continue;
+    has_link_errors |= std::ranges::any_of(node.checks, is_too_many_link_errors);
     troubles += node_heading(node, verdict.simulated) + "\n";
     if (const std::string table = checks_table(node, needs_attention); !table.empty())
       troubles += table + "\n";
     if (const std::string table = checks_table(node, passes_without_waiver); !table.empty())
       passes += fmt::format("\nThe checks that {} passes:\n{}", printable(node.name), table);
   }
-  return troubles + std::string(legend) + passes;
+  return troubles + std::string(legend) + (has_link_errors ? link_errors_legend() : "") +
+         "\ndocs/findings.md gives the whole rule.\n" + passes;
 }
 
 }  // namespace linksurvey::output

@@ -119,7 +119,7 @@ def test_the_copy_engine_is_ruled_out_only_if_a_kernel_has_copied(jobs):
 def test_slow_far_copies_are_placed_on_the_socket_link(jobs):
     (found,) = failures(jobs, jobs.run(nodes("n[1-6]") + faulty("n1", "socket-link", factor=0.5)))
     assert (found["code"], found["limited_by"]) == ("far-slow", "socket-link")
-    assert "ns from far" in found["message"]
+    assert "ns to far memory" in found["message"]
 
 
 def test_a_link_that_retrains_is_suspected_only_where_it_counted_recoveries(jobs):
@@ -149,7 +149,7 @@ def test_a_real_slow_host_is_not_blamed_on_its_card(jobs, tmp_path):
     (found,) = failures(jobs, real("slow-host.h5", tmp_path))
     assert (found["code"], found["limited_by"], found["hop"]) == ("host-slow", "memory", None)
     assert "d2h is 53.3 GB/s over a buffer that fits the processor's cache, and 40.4" in found["message"]
-    assert "a core 316 ns" in found["message"] and "virtual machine" in found["next_step"]
+    assert "a core in 316 ns, which is slow" in found["message"] and "virtual machine" in found["next_step"]
 
 
 def test_a_real_middling_host_is_undecided(jobs, tmp_path):

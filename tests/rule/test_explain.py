@@ -90,7 +90,7 @@ def test_links_are_shown_by_name_and_counts_as_maximums(jobs):
     text = jobs.text(jobs.run(scenario, *QUICK), "--explain", "n1")
     assert cells_of(text, "hop") == ["fail", "gen5x8", ">= gen5x16 (what both ends support)"]
     assert cells_of(text, "slot")[2:] == [
-        "> 12.5% of gen5x16 (what the GPU supports)",
+        "> 12.5% of the rate of gen5x16 (what the GPU supports)",
         ">= gen5x16 (what the GPU supports)",
     ]
     assert cells_of(text, UPLOAD)[2:4] == [
@@ -150,7 +150,10 @@ def test_the_notes_and_the_formulas_of_the_manual_give_the_limits_on_link_errors
     scenario = nodes("n1") + faulty("n1", "replays", count=10**6, gpus=[0])
     scenario += faulty("n1", "health", event="pcie-errors", count=10**6, gpus=[0])
     scenario += faulty("n1", "health", event="recoveries", count=10**6, gpus=[0])
-    node = explain(jobs, "n1", jobs.run(scenario, *options))
+    survey = jobs.run(scenario, *options)
+    text = jobs.text(survey, "--explain", "n1")
+    assert "10 + GB moved / 12.5" in text and "above 50 times" in text and "above 0.008 x the link's" in text
+    node = explain(jobs, "n1", survey)
     replays, corrected, recoveries = (
         row_of(node, "gpu 0", counter) for counter in ("replays", "pcie-errors", "recoveries")
     )

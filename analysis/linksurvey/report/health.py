@@ -33,7 +33,7 @@ class HealthRow:
 
 
 def health_tables(fleet: Fleet) -> list[tuple[Group, list[HealthRow]]]:
-    """For each group, the median and the highest of each health value, and the GPU that stands out.
+    """For each charted group, the median and highest of each health value, and the GPU that stands out.
 
     A value that could not be read on any GPU of a group has no row there.
     """
