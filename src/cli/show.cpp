@@ -20,6 +20,8 @@ std::vector<std::string> chosen_nodes(const results::ResultSet& results, const s
   std::vector<std::string> chosen = match_hosts(read_hostlist_argument(hostlist, print_diagnostic), known);
   std::ranges::sort(known);
   std::ranges::sort(chosen);
+  // Two spellings of one name, such as gpu01 and GPU01, have both become the stored one.
+  chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
   std::vector<std::string> absent;
   std::ranges::set_difference(chosen, known, std::back_inserter(absent));
   if (absent.size() == chosen.size()) throw InputError("these files have no results of " + hostlist);

@@ -195,10 +195,10 @@ void compare_groups(const NodeHistories& histories, Comparison& comparison) {
     comparison.groups.push_back(std::move(group));
   }
   note_split_groups(comparison);
-  note_nodes(
-      comparison,
-      "These nodes are left out of the 'together' rates, because a different number of their GPUs took part",
-      std::move(other_concurrency));
+  note_nodes(comparison,
+             "These nodes are left out of the 'together' rates, because they had fewer or more GPUs in "
+             "that test than the rest of their group",
+             std::move(other_concurrency));
 }
 
 }  // namespace linksurvey::compare

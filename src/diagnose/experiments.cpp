@@ -98,8 +98,9 @@ class Experiments {
               fmt::format("{}, and {}", ruled_out_words(), describe(*errors, troubles_.table()))};
     }
     if (const std::optional<GpuPosition> faster = faster_one_among(gpus_on_socket())) {
-      return {link_or_uplink(), fmt::format("{}. GPU {} gets {} from the same memory", ruled_out_words(),
-                                            *faster, rate_words(copy_rate(run_, *faster, slow_direction_)))};
+      return {link_or_uplink(),
+              fmt::format("{}. That memory is also fast enough for GPU {}, which gets {}", ruled_out_words(),
+                          *faster, rate_words(copy_rate(run_, *faster, slow_direction_)))};
     }
     return without_other_evidence();
   }
@@ -249,8 +250,7 @@ class Experiments {
     if (tried_.by_kernel[slow_direction_] > 0)
       tried.push_back(
           fmt::format("when a kernel copies ({})", rate_words(tried_.by_kernel[slow_direction_])));
-    return fmt::format("its {} are still slow {}", direction_word(slow_direction_),
-                       fmt::join(tried, " and "));
+    return fmt::format("{} are still slow {}", direction_word(slow_direction_), fmt::join(tried, " and "));
   }
 
   std::string ruled_out_words() const {

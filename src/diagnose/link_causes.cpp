@@ -102,9 +102,9 @@ PcieLink link_after_repair(const results::RunMetrics& run, const Hop& hop, PcieL
   return slowest;
 }
 
-/// Adds to the finding the upload rate of its first GPU, and the rate that it should have. That is what its
-/// peers reach if it fails against them, and otherwise what the repaired path usually gives. If a repair
-/// would not make the path faster, the message says that instead.
+/// Adds to the finding the upload rate of its first GPU, and the rate that it should have. That is the normal
+/// rate of the peers or the criteria if it is low against them, and otherwise what the repaired path usually
+/// gives. If a repair would not make the path faster, the message says that instead.
 void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, Finding& finding) {
   const PcieLink repaired = link_after_repair(*lead.run, hop, finding.hop->expected);
   if (!results::carries_less(hop.loaded, repaired)) {
@@ -115,10 +115,11 @@ void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, 
   if (copy == nullptr) return;
   finding.metric = all_metrics()[copy->metric];
   finding.measured = copy->value;
-  const double usual = usual_bytes_per_second(repaired);
-  const bool by_peers = copy->ordinary_limit().source == Source::peers && copy->is_low();
-  finding.expected = by_peers ? copy->ordinary_limit().reference : usual;
-  const std::string reference = by_peers ? "similar nodes reach" : link_name(repaired) + " usually gives";
+  const bool misses_normal_rate = copy->is_low() && copy->normal > copy->fail.value;
+  finding.expected = misses_normal_rate ? copy->normal : usual_bytes_per_second(repaired);
+  std::string reference = link_name(repaired) + " usually gives";
+  if (misses_normal_rate)
+    reference = copy->fail.source == Source::peers ? "similar nodes reach" : "a healthy GPU reaches";
   finding.seen += fmt::format("; copy h2d is {}, where {} {}", rate_words(copy->value), reference,
                               rate_words(finding.expected));
 }

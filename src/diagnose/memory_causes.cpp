@@ -133,6 +133,7 @@ void report_slow_memory(Troubles& troubles, Rows rows, const SocketGpus& gpus) {
   const GpuList unmeasured = unmeasured_among(troubles, gpus.all);
   if (!gpus.limited_by_memory.empty() && has_any(rows, is_near_copy)) {
     lead_with(rows, is_near_copy);
+    // GPUs without a usable upload rate are named too, because nothing shows that they escape the fault.
     GpuList affected;
     std::ranges::set_union(gpus.limited_by_memory, unmeasured, std::back_inserter(affected));
     Finding& finding = troubles.report(FindingCode::host_slow, rows, affected);
@@ -147,11 +148,12 @@ void report_slow_memory(Troubles& troubles, Rows rows, const SocketGpus& gpus) {
       finding.seen += fmt::format(". The memory of socket {} is slow for its own cores too", gpus.socket);
     return;
   }
-  // No total is low, so the message quotes the host-memory test if it can. A socket that has lost a GPU has
-  // no total that could be low, and still gets `socket-slow`.
+  // Only the test of host memory is left as evidence, so quote it if it is among the rows.
   lead_with(rows, [](const Check& check) { return check.part.kind == Part::memory; });
-  const bool lacks_total = gpus.all.size() > 1 && !unmeasured.empty();
-  const FindingCode code = lacks_total ? FindingCode::socket_slow : general_code(*rows.front());
+  // The code is normally `outlier` or `below-criteria`. But if one of several GPUs has no usable upload rate,
+  // their total may be low with no check to show it, so the code is `socket-slow`.
+  const bool cannot_judge_total = gpus.all.size() > 1 && !unmeasured.empty();
+  const FindingCode code = cannot_judge_total ? FindingCode::socket_slow : general_code(*rows.front());
   troubles.report(code, rows, gpus.all).suspected = troubles.fit(slow_or_busy_memory);
 }
 

@@ -41,18 +41,22 @@ void take_totals_of(Troubles& troubles, const GpuList& gpus) {
       troubles.take([&](const Check& check) { return is_total(check) && is_about_any_of(check, gpus); }));
 }
 
-// The parts that many rates cross are tried first, and each is blamed only if no normal rate rules it out.
-// The rates that they do not explain are then put down to each GPU's own link or memory.
+// The order matters, because each cause takes the checks that it explains, and later causes do not see them.
 void find_slow_parts(Troubles& troubles) {
   const NodeResult& node = troubles.hardware().facts;
+  // 1. Rates that are low only beside a NIC, a drive or a command.
   for (const Variant load : spec_of(TestKind::beside).variants()) find_slow_beside_load(troubles, load);
+  // 2. Each socket's memory, which all copies of its GPUs depend on.
   std::set<int> sockets;
   for (const NumaNode& numa : node.numa_nodes) sockets.insert(numa.socket);
   for (const int socket : sockets) find_slow_memory(troubles, socket);
+  // 3. Faults of one GPU that have a symptom of their own, so that no shared link is blamed for them.
   for (const GpuRecord& gpu : node.gpus) find_unsteady_gpu(troubles, gpu);
   for (const GpuRecord& gpu : node.gpus) find_swapped_locality(troubles, gpu);
+  // 4. The shared links. Each is blamed only if no normal rate over it rules it out.
   find_slow_uplinks(troubles);
   find_slow_socket_link(troubles);
+  // 5. Each GPU's own parts, and then the totals that nothing above explains.
   for (const GpuRecord& gpu : node.gpus) {
     find_no_overlap(troubles, gpu);
     find_slow_link(troubles, gpu);
@@ -60,7 +64,8 @@ void find_slow_parts(Troubles& troubles) {
   }
   find_slow_totals(troubles);
 
-  // What is left only warns because the whole class used to be faster.
+  // The only rates still open are warnings that the whole class used to be faster. No part of this node is
+  // to blame for those.
   const Rows rest = troubles.take([](const Check& check) { return check::is_measured(check.quantity); });
   if (rest.empty()) return;
   Finding& finding = report_worst(troubles, FindingCode::class_slow, rest, /*gpus=*/{});

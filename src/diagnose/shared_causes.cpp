@@ -121,6 +121,10 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
   finding.seen +=
       fmt::format(". The latency of GPU {} is {:.0f} ns to near memory, and {:.0f} ns to far memory", gpu,
                   1e9 * latency_seconds_of(near->value), 1e9 * latency_seconds_of(far->value));
+  const bool has_peers = far->class_median > 0;
+  if (has_peers)
+    finding.seen +=
+        fmt::format(". Similar nodes take {:.0f} ns to far memory", 1e9 * latency_seconds_of(far->normal));
 }
 
 /// Makes one finding of `rows`, which are low totals or low host-memory rates. `lead` is one of them, and

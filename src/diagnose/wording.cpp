@@ -49,7 +49,7 @@ std::string_view who_reaches(const Check& check, const Limit& limit, const NodeT
       return "The criteria expect";
     case Source::siblings:
       if (check.part.kind == check::Part::memory) return "The node's faster NUMA nodes reach";
-      return "A healthy GPU of this node reaches";
+      return "The upper quartile of this node's GPUs is";
     case Source::past:
       // Only a soak can fail against the past. A warning compares with the best level that the class had.
       if (check.is_low()) return "Before the soak it moved";

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "check_rows.hpp"
+#include "linksurvey/check/thresholds.hpp"
 
 namespace linksurvey::output {
 namespace {
@@ -35,7 +36,7 @@ std::string share_of_reference(const Check& check, const Limit& limit) {
 /// Returns the value that a limit was worked out from. For a built-in limit on a rate, it also says what that
 /// value is, as in "the peak of 63.02". For other limits their source says so.
 std::string reference_text(const Check& check, const Limit& limit) {
-  const std::string number = number_cell(check, limit.reference);
+  std::string number = number_cell(check, limit.reference);
   if (limit.source != Source::floor) return number;
   // The floor is a share of the hardware's peak, and the built-in warning a share of the usual rate.
   const bool is_warning = check.quantity == Quantity::rate && limit.value != check.floor;
@@ -44,13 +45,19 @@ std::string reference_text(const Check& check, const Limit& limit) {
   return fmt::format("the {} of {}", is_duplex ? "one-way peak" : "peak", number);
 }
 
-/// Returns a limit on a link by the link's name, such as ">= gen5x16" or ">= 50% of the rate of gen5x16".
-std::string link_limit_text(const Check& check, const Limit& limit) {
+/// Returns a limit on a link by the link's name, such as ">= gen5x16 (peers)".
+std::string link_limit_cell(const Check& check, const Limit& limit) {
+  const std::string_view source = source_words(check, limit.source);
   const std::string share = share_of_reference(check, limit);
-  if (share.empty()) return ">= " + check.limit_text;
-  // A slot fails at exactly an eighth of what the GPU supports, so it has to be over that share.
-  const bool must_be_over = check.quantity == Quantity::slot && limit.source == Source::floor;
-  return fmt::format("{} {} of the rate of {}", must_be_over ? ">" : ">=", share, check.limit_text);
+  if (share.empty()) return fmt::format(">= {} ({})", check.limit_text, source);
+  if (limit.source == Source::waiver)
+    return fmt::format(">= {} of the rate of {} ({})", share, check.limit_text, source);
+
+  // The only other limit at a share of a link is that of `slot`, which fails at an eighth.
+  PcieLink failing = parse_link(check.limit_text);
+  failing.width = static_cast<int>(failing.width * check::thresholds.failing_share_of_gpu_link);
+  if (!failing.known()) return fmt::format("> an eighth of the rate of {} ({})", check.limit_text, source);
+  return fmt::format("> {} (an eighth of {})", link_name(failing), source);
 }
 
 /// Returns one limit of the check and where it came from, or an empty string if there is no such limit.
@@ -61,8 +68,7 @@ std::string limit_cell(const Check& check, const Limit& limit) {
   const bool has_number = !std::isnan(limit.value);
   if (!has_number && limit.source == Source::waiver) return "anything (waiver)";
   if (!has_number) return fmt::format("{} ({})", check.limit_text, source);
-  if (check::is_link_state(check.quantity))
-    return fmt::format("{} ({})", link_limit_text(check, limit), source);
+  if (check::is_link_state(check.quantity)) return link_limit_cell(check, limit);
 
   const std::string bound =
       fmt::format("{} {}", is_limit_a_maximum(check) ? "<=" : ">=", number_cell(check, limit.value));

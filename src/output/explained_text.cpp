@@ -23,20 +23,21 @@ confirmed as low, and is incomplete until then. A value that misses only "should
 Rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or a socket the
 sum of its GPUs. Of a rate's attempts, the best one counts. Some attempts follow each other at once, and
 those confirm nothing. The note says what confirmed a low rate.
-The margin is how far the value is from the limit that it misses, or else from its first limit.
+The margin is the value's distance from "must be". If the row warns or has no "must be", it is the
+distance from "should be".
 
 The parentheses after a limit say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware
   siblings  the upper quartile of all GPUs of this node that have the same model and link
   past      this node or its peers at an earlier time
-  built in  a fixed rule. For a copy, it is a share of the GPU's link as that now runs
+  built in  a rule of linksurvey's own. For a copy, it follows the present speed and width of the link
   criteria  the criteria file
   waiver    a waiver in that file
 
 Three rows check the speed and width of PCIe links under load:
   hop       one link, against what its two ends support. A GPU's own link is listed with the GPU
   link      the slowest hop between the GPU and the processor, against the peers or the criteria
-  slot      that same slowest hop, against what the GPU supports
+  slot      that same slowest hop, against what the GPU supports, whether or not the slot is the cause
 )";
 
 /// Says how the limits on a link's replays and corrected errors follow from the notes in their rows.

@@ -52,8 +52,9 @@ std::string near_rates_text(const results::GpuMetrics& gpu, TestKind test, Scope
   return rates[0] + " / " + rates[1];
 }
 
-/// Returns a note on how the GPU's near memory was found, such as " (guessed)". It is empty if the topology
-/// named that memory, or if there was nothing to guess.
+/// Returns how the GPU's near NUMA node was found: " (measured)", " (tied)" or " (guessed)". It is empty if
+/// the topology named that node, or if the GPU has none. A guess is not marked on a machine with one socket,
+/// because all of its memory is near.
 std::string locality_note(const GpuRecord& gpu, const NodeRecord& node) {
   if (gpu.locality == Locality::unknown)
     return node.sockets > 1 && gpu.near_numa != no_numa ? " (guessed)" : "";

@@ -132,7 +132,8 @@ std::string detail_text(const DetailLine& line) {
   const bool has_own_numbers =
       (line.worst->hop || line.worst->metric) && line.worst->code != diagnose::FindingCode::class_slow;
   if (line.findings > 1 && has_own_numbers)
-    example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node) : "for example, ";
+    example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node)
+                                    : "on the worst of them, ";
   return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
                      example, line.worst->seen);
 }
@@ -261,7 +262,8 @@ std::string verdict_text(const diagnose::Verdict& verdict, const check::Criteria
   const std::size_t most = every_node ? std::numeric_limits<std::size_t>::max() : detail_line_budget / 2;
   add_folded_lines("Failed earlier:", earlier_failures(verdict), most, lines);
   if (std::ranges::any_of(verdict.nodes, &diagnose::NodeVerdict::is_repaired))
-    lines.emplace_back("  check --resume prints the scontrol commands that resume the nodes that pass now.");
+    lines.emplace_back(
+        "  If a node that passes now is still drained, add --resume to `check` to see how to resume it.");
   add_folded_lines("INFO shared-uplink: these GPUs share an uplink, which is not a fault",
                    sharing_by_nodes(verdict), most, lines);
   if (!verdict.not_covered.empty()) lines.insert(lines.end(), {"", "Not checked:"});

@@ -218,7 +218,7 @@ class Examination {
     constexpr std::string_view prefix = "linksurvey: ";
     std::string cause = lines.front();
     if (cause.starts_with(prefix)) cause.erase(0, prefix.size());
-    throw InputError("the run left no result: " + cause);
+    throw InputError(cause);
   }
 
   const Context& context_;

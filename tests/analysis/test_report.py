@@ -239,6 +239,13 @@ def test_the_signature_page_stands_on_its_own(page, fleet):
         assert "1 expected node gave no result: a21." in place.split("Not checked")[1]
 
 
+def test_the_signature_page_names_the_nodes_without_a_soak(report, linksurvey):
+    cold = linksurvey.simulate(TWO_GPUS, "--tests", "copy", name="cold")
+    assert "No soak was run, so" in text(section(report(cold), "signature"))
+    warm = linksurvey.simulate(TWO_GPUS, "--soak", 5, "--node", "n1", name="warm")
+    assert "No soak was run on n2, so" in text(section(report(cold, warm, "--force"), "signature"))
+
+
 def test_the_basis_says_what_is_missing(page):
     assert "no data for these sections: the size sweep; the soak." in page
     assert "No criteria file was given" in page

@@ -168,9 +168,9 @@ def test_a_ticket_lists_no_pcie_path_for_copies_that_do_not_cross_it(report, lin
     with editing(survey, "gpus") as rows:
         rows["host_link"] = h5py.check_enum_dtype(rows.dtype["host_link"])["c2c"]
     report(survey, "--tickets", "c2c", "--force")
-    assert all("Processor side" in ticket for ticket in both_forms(tmp_path / "pcie", "n1"))
+    assert all("Upstream end" in ticket for ticket in both_forms(tmp_path / "pcie", "n1"))
     for ticket in both_forms(tmp_path / "c2c", "n1"):
-        assert "slow-link" in ticket and "Processor side" not in ticket
+        assert "slow-link" in ticket and "Upstream end" not in ticket
 
 
 def test_without_uuids_the_ticket_says_that_the_command_tests_all_gpus(report, linksurvey, tmp_path):
@@ -193,3 +193,14 @@ def test_the_retest_beside_a_drive_has_one_folder_and_explains_it(report, linksu
     for ticket in both_forms(tmp_path / "tickets", "n1"):
         assert ticket.count("--scratch") == 1
         assert "Replace FOLDER with" in ticket and "Replace COMMAND" not in ticket
+
+
+def test_a_ticket_says_where_the_retest_gives_one_gpus_rate_together(linksurvey, binary, tmp_path):
+    survey = linksurvey.simulate(nodes("n1") + slowed("n1", 0.5, gpus=[1]))
+    lines = "'copy h2d together' = 45, 'copy d2h together' = 45, 'duplex together' = 80"
+    criteria = linksurvey.write("floors.toml", f"[[class]]\nfloors = {{ {lines} }}\n")
+    for folder, options in (("with", ["--criteria", criteria]), ("without", [])):
+        arguments = [survey, "--tickets", tmp_path / folder, "--linksurvey", binary, *options]
+        assert main(list(map(str, arguments))) == 0
+    assert all("linksurvey export" in ticket for ticket in both_forms(tmp_path / "with", "n1"))
+    assert not any("linksurvey export" in ticket for ticket in both_forms(tmp_path / "without", "n1"))

@@ -106,6 +106,7 @@ def test_only_the_latest_job_counts_and_a_node_has_its_history(linksurvey):
     ):
         assert words in text
     assert "no results of n9" in linksurvey.refuses("show", after, "--node", "n9")
+    assert linksurvey("show", after, "--node", "n1,N1").stderr == ""
 
 
 def test_text_fits_a_terminal_and_names_stay_text(linksurvey):

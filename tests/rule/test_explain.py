@@ -90,7 +90,7 @@ def test_links_are_shown_by_name_and_counts_as_maximums(jobs):
     text = jobs.text(jobs.run(scenario, *QUICK), "--explain", "n1")
     assert cells_of(text, "hop") == ["fail", "gen5x8", ">= gen5x16 (what both ends support)"]
     assert cells_of(text, "slot")[2:] == [
-        "> 12.5% of the rate of gen5x16 (what the GPU supports)",
+        "> gen5x2 (an eighth of what the GPU supports)",
         ">= gen5x16 (what the GPU supports)",
     ]
     assert cells_of(text, UPLOAD)[2:4] == [

@@ -80,7 +80,7 @@ def serials(fleet: Fleet) -> list[tuple[Node, str, str]]:
 def not_checked(fleet: Fleet) -> list[str]:
     """Returns the sentences under "Not checked", which say what the verdict does not cover."""
     sentences = [*fleet.verdict.not_covered, *_unmeasured_loads(fleet), *_missing_results(fleet)]
-    return distinct([*sentences, OUT_OF_SCOPE])
+    return distinct([*sentences, *_missing_soak(fleet), OUT_OF_SCOPE])
 
 
 def _unmeasured_loads(fleet: Fleet) -> Iterator[str]:
@@ -105,6 +105,15 @@ def _missing_results(fleet: Fleet) -> Iterator[str]:
     for reason, alike in rows.groupby("reason", observed=True):
         where = f" on {clipped(host_list(alike['node'].unique()), 200)}" if len(fleet.nodes) > 1 else ""
         yield f"Some measurements were skipped{where}, because {reason}."
+
+
+def _missing_soak(fleet: Fleet) -> Iterator[str]:
+    """Yields a sentence on the tested nodes that ran no soak, if there are any."""
+    soaked = set(fleet.measurements.loc[fleet.measurements["test"] == "soak", "node"])
+    unsoaked = [node.name for node in fleet.nodes if node.runs and node.name not in soaked]
+    if unsoaked:
+        where = f" on {clipped(host_list(unsoaked), 200)}" if soaked else ""
+        yield f"No soak was run{where}, so a link that slows down only when it is warm would not be noticed."
 
 
 def _nodes_by_value(pairs: Iterable[tuple[str | int | None, str]]) -> dict[str, set[str]]:

@@ -20,7 +20,7 @@ REFERENCES = {
     "floor": "the link can carry",
     "criteria": "the acceptance criteria expect",
     "peers": "similar nodes reach",
-    "siblings": "a healthy GPU of this node reaches",
+    "siblings": "is the upper quartile of this node's GPUs",
     "past": "was reached earlier",
     "waiver": "a waiver starts from",
 }

@@ -101,7 +101,9 @@ def _write_outputs(options: argparse.Namespace) -> str:
         _write_tickets(fleet, options)
         written.append(f"{counted(fleet.counts['fail'], 'ticket')} in {options.tickets}")
     nodes = counted(len(fleet.nodes), "simulated node" if fleet.verdict.simulated else "node")
-    counts = ", ".join(f"{count} {status}" for status, count in reversed(fleet.counts.items()))
+    counts = ", ".join(
+        f"{fleet.counts[status]} {status}" for status in ("pass", "warn", "fail", "incomplete")
+    )
     return f"wrote {' and '.join(written)}: {nodes}: {counts}"
 
 

@@ -63,6 +63,14 @@ class Ticket:
         return retest_commands(self.node)
 
     @property
+    def needs_export(self) -> bool:
+        """Whether a failed rate together has a row only with the criteria, which the vendor does not have."""
+        return any(
+            check.metric and check.metric.scope == "together" and not check.part.startswith("socket")
+            for check in self.node.verdict.failed_checks
+        )
+
+    @property
     def numbers_to_beat(self) -> list[str]:
         """For each of the main failures, a sentence with the limit that the repaired node must meet."""
         return [_number_to_beat(checks) for checks in self._checks_to_beat]
@@ -208,7 +216,7 @@ def _hop_table(node: Node, findings: list[Finding]) -> Table:
             hops += [hop for gpu in finding.gpus for hop in _path_of_copies(node, gpu)]
     if not hops:
         return []
-    table = [["Link's GPU side", "Processor side", "Under load", "Should be"]]
+    table = [["Downstream end", "Upstream end", "Under load", "Should be"]]
     for hop in dict.fromkeys(hops):
         trained = hop.trained or "unknown"
         table.append([hop.lower_pci, hop.upper_pci or "hidden", trained, hop.expected or trained])
