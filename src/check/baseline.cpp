@@ -209,12 +209,12 @@ std::string rate_tables(const Runs& runs) {
     }
   }
   return fmt::format(
-      "\n# What the good nodes gave. A rate warns 5% under it, and fails 10% under "
-      "it.\n[class.expected]\n{}\n"
-      "# A rate under its floor fails. These rates vary too much to have an expected value. Those in "
-      "comments\n"
-      "# are set to half of what was measured, and are judged only if you take the # "
-      "away.\n[class.floors]\n{}",
+      "\n# What the good nodes gave. A rate warns 5% under it, and fails 10% under it.\n"
+      "[class.expected]\n{}\n"
+      "# A rate under its floor fails. These rates vary too much to have an expected value, so their floors\n"
+      "# are 20% to 25% under the good nodes' median. Those in comments are at half of that median, and are\n"
+      "# judged only if you take the # away.\n"
+      "[class.floors]\n{}",
       expected, floors);
 }
 

@@ -189,15 +189,16 @@ void add_predict(Program& program) {
   add_parsed(command, "--upload", options.upload_bytes, "Bytes to the GPU, such as 256MiB", parse_size)
       ->type_name("SIZE")
       ->required();
-  add_parsed(command, "--kernel", options.kernel_seconds, "The kernel's time over all of them, such as 5ms",
-             parse_seconds)
+  add_parsed(command, "--kernel", options.kernel_seconds,
+             "The kernel's time for the whole upload, such as 5ms", parse_seconds)
       ->type_name("TIME")
       ->required();
   add_parsed(command, "--download", options.download_bytes, "Bytes back to the host", parse_size)
       ->type_name("SIZE")
       ->required();
-  add_parsed(command, "--chunks", options.chunks, "Pieces to pipeline it in; by default the best count",
-             parse_count, "--chunks", 1, predict::max_predicted_chunks)
+  add_parsed(command, "--chunks", options.chunks,
+             "How many chunks the pipeline has; by default the best count", parse_count, "--chunks", 1,
+             predict::max_predicted_chunks)
       ->type_name("N");
   command.add_option("--node", options.node, "Use only this node's rates")->type_name("NAME");
   add_parsed(command, "--gpu", options.gpu, "Use only the rates of the GPUs at this position", parse_count,

@@ -99,7 +99,7 @@ class Experiments {
     }
     if (const std::optional<GpuPosition> faster = faster_one_among(gpus_on_socket())) {
       return {link_or_uplink(),
-              fmt::format("{}. That memory is also fast enough for GPU {}, which gets {}", ruled_out_words(),
+              fmt::format("{}. For comparison, GPU {} gets {} from the same host memory", ruled_out_words(),
                           *faster, rate_words(copy_rate(run_, *faster, slow_direction_)))};
     }
     return without_other_evidence();

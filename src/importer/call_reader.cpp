@@ -325,6 +325,7 @@ void CallReader::end_call() {
                 "it has no test between host and GPU, such as host_to_device_memcpy_ce");
   }
   // A call that shows neither its end nor a failure may go on further down, if nodes' lines are mixed.
+  // An error, a launcher's report or damage is a known failure. Output that merely stops is not.
   const bool has_known_failure = call.outcome > Outcome::only_header;
   if (!ended_as_planned && !has_known_failure) has_unclosed_call_ = true;
   error_hint_.clear();

@@ -21,13 +21,15 @@ constexpr std::string_view legend =
     R"(A node's status is that of its worst row. A value that misses "must be" fails, but a rate must first be
 confirmed as low, and is incomplete until then. A value that misses only "should be" warns.
 Rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or a socket the
-sum of its GPUs. Of a rate's attempts, the best one counts. Some attempts follow each other at once, and
-those confirm nothing. The note says what confirmed a low rate.
+sum of its GPUs. Of a rate's attempts, the best one counts. For GPUs together, that is the best attempt of
+the whole node, so a row's value can be slightly under its own highest attempt. Attempts that follow each
+other at once confirm nothing. The note says what confirmed a low rate.
 The margin is the value's distance from "must be". If the row warns or has no "must be", it is the
 distance from "should be".
 
 The parentheses after a limit say where it came from:
-  peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware
+  peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
+            With under ten nodes, rates that vary, such as duplex, use the median
   siblings  the upper quartile of all GPUs of this node that have the same model and link
   past      this node or its peers at an earlier time
   built in  a rule of linksurvey's own. For a copy, it follows the present speed and width of the link

@@ -102,11 +102,11 @@ void explain_soak(const results::RunMetrics& run, Sentences& sentences) {
   const double end_rate = totals.back().second;
   const auto rate_of_point = [](const auto& point) { return point.second; };
   const auto [lowest_seconds, lowest_rate] = *std::ranges::min_element(totals, {}, rate_of_point);
-  sentences.push_back(
-      fmt::format("Soak of {}: the node moved {:.1f} GB/s at the start and {:.1f} at the end. "
-                  "The lowest rate was {:.1f} after {:.0f} s, and the lowest link {}.",
-                  seconds_text(run.facts.node.soak_seconds), start_rate / gigabyte, end_rate / gigabyte,
-                  lowest_rate / gigabyte, lowest_seconds - start_seconds, link_name(run.lowest_soak_link)));
+  sentences.push_back(fmt::format(
+      "In the soak of {:g} s, the uploads and downloads of all GPUs added up to {:.1f} GB/s at the start "
+      "and {:.1f} at the end. The lowest total was {:.1f}, at {:.0f} s. The slowest link was {}.",
+      run.facts.node.soak_seconds, start_rate / gigabyte, end_rate / gigabyte, lowest_rate / gigabyte,
+      lowest_seconds - start_seconds, link_name(run.lowest_soak_link)));
 }
 
 }  // namespace

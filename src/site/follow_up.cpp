@@ -65,6 +65,8 @@ class EndedJob {
   /// preemption, so the job is not split.
   void resume(std::vector<NodeGroup>& groups) const {
     std::vector<std::string> nodes = unsettled_;
+    // The unusable nodes are listed too. The planner leaves them out of the job, and records them as
+    // untested.
     nodes.insert(nodes.end(), unusable_.begin(), unusable_.end());
     add(Purpose::retry, nodes, fmt::format("job {} was preempted", job_.id), groups);
   }

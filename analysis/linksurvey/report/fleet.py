@@ -163,7 +163,7 @@ class Fleet:
         return [node for node in passed if any(finding.waiver for finding in node.verdict.findings)]
 
     def title_of(self, partition: str, hardware_class: str) -> str:
-        """The title of the group with this partition and class. Without such a group, both are named.
+        """The title of the group with this partition and class, or "PARTITION, CLASS" if there is none.
 
         The verdict can have a group that the report lacks, for example an imported log of nodes that were
         also surveyed.
