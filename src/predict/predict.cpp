@@ -26,14 +26,15 @@ struct CopyEngine {
   double free_at = 0;               ///< When its last finished copy ended, plus the gap between two copies
   double bytes_left = chunk_bytes;  ///< Of the current chunk
 
-  /// When its current chunk started or will start. That is `never` if all chunks are done, or if it is not
-  /// yet known when the next will be ready.
+  /// Returns when its current chunk started or will start. That is `never` if all chunks are done, or if it
+  /// is not yet known when the current one will be ready.
   double starts_at() const { return done < ready_at.size() ? std::max(ready_at[done], free_at) : never; }
 
   /// Whether a chunk is ready or under way. This is also true in the gap between two copies.
   bool has_work(double now) const { return done < ready_at.size() && ready_at[done] <= now; }
 
-  /// Its rate at this time, which is lower while the other direction is busy, and 0 while it is idle.
+  /// Returns this engine's rate at `now`. That is 0 if it is idle, its duplex rate if `other` is copying too,
+  /// and otherwise its rate alone.
   double rate_at(double now, const CopyEngine& other) const {
     if (starts_at() > now) return 0;
     return other.starts_at() <= now ? duplex_rate : alone_rate;
@@ -45,8 +46,9 @@ struct CopyEngine {
     return rate > 0 ? now + bytes_left / rate : starts_at();
   }
 
-  /// Copies from `now` to `until`. Returns whether that completed a chunk.
-  bool advance(double now, double until, double rate, double latency) {
+  /// Lets the engine copy at `rate` from the time `now` to `until`, which must not be after its `next_event`.
+  /// Returns whether that completed a chunk. The next chunk must then wait for `gap_seconds`.
+  bool advance(double now, double until, double rate, double gap_seconds) {
     if (rate == 0) return false;
     if (next_event(now, rate) > until) {
       bytes_left -= rate * (until - now);
@@ -55,7 +57,7 @@ struct CopyEngine {
     ++done;
     bytes_left = chunk_bytes;
     // A workload with no bytes in this direction makes no copies, so there is no gap.
-    free_at = until + (chunk_bytes > 0 ? latency : 0);
+    free_at = until + (chunk_bytes > 0 ? gap_seconds : 0);
     return true;
   }
 };
@@ -78,10 +80,10 @@ double pipelined_seconds(const Workload& work, const TransferRates& rates, int c
     const double up_rate = up.rate_at(now, down);
     const double down_rate = down.rate_at(now, up);
     const double until = std::min(up.next_event(now, up_rate), down.next_event(now, down_rate));
-    const double latency =
-        rates.copy_latency_seconds * (up.has_work(now) && down.has_work(now) ? duplex_latency_factor : 1);
-    down.advance(now, until, down_rate, latency);
-    const bool chunk_is_uploaded = up.advance(now, until, up_rate, latency);
+    const bool both_have_work = up.has_work(now) && down.has_work(now);
+    const double gap_seconds = rates.copy_latency_seconds * (both_have_work ? duplex_latency_factor : 1);
+    down.advance(now, until, down_rate, gap_seconds);
+    const bool chunk_is_uploaded = up.advance(now, until, up_rate, gap_seconds);
     if (chunk_is_uploaded) {
       // The chunk's kernel starts after its upload and after the kernel before it. Its download may follow.
       kernel_ends =
@@ -90,7 +92,7 @@ double pipelined_seconds(const Workload& work, const TransferRates& rates, int c
     }
     now = until;
   }
-  return down.free_at;
+  return down.free_at;  // This is the end of the last download, plus the gap that follows a copy.
 }
 
 double textbook_bound_seconds(const Workload& work, const TransferRates& rates) {
@@ -115,6 +117,7 @@ int best_chunk_count(const Workload& work, const TransferRates& rates) {
     best = std::min(best, times[chunks]);
   }
   const auto is_nearly_best = [&](const auto& entry) { return entry.second <= 1.01 * best; };
+  // The map is sorted by the number of chunks, so the first match has the fewest.
   return std::ranges::find_if(times, is_nearly_best)->first;
 }
 

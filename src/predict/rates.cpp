@@ -13,7 +13,8 @@ double rate_of(const results::GpuMetrics& gpu, const MetricKey& key, Direction d
 }
 
 /// Collects one GPU's copy and duplex rates from one run. A rate is NaN if it was not measured or the GPU was
-/// disturbed. The latency is the median over its sweeps with this placement, or the default if it has none.
+/// disturbed. The latency is the median over the GPU's `sweep` results with this placement. If there are
+/// none, it keeps the default of TransferRates.
 TransferRates transfer_rates_of(const results::RunMetrics& run, const GpuRecord& gpu, Scope scope,
                                 Placement placement) {
   using enum Direction;
@@ -22,7 +23,8 @@ TransferRates transfer_rates_of(const results::RunMetrics& run, const GpuRecord&
                       .d2h = rate_of(metrics, {TestKind::copy, scope, placement, d2h}, d2h),
                       .duplex_h2d = rate_of(metrics, {TestKind::duplex, scope, placement}, h2d),
                       .duplex_d2h = rate_of(metrics, {TestKind::duplex, scope, placement}, d2h)};
-  if (gpu.copy_engines == 1) {  // With one copy engine, the two directions take turns
+  if (gpu.copy_engines == 1) {
+    // Such a GPU skips the duplex test. Its two directions take turns, so each gets half its one-way rate.
     rates.duplex_h2d = rates.h2d / 2;
     rates.duplex_d2h = rates.d2h / 2;
   }
@@ -34,7 +36,8 @@ TransferRates transfer_rates_of(const results::RunMetrics& run, const GpuRecord&
   return rates;
 }
 
-/// Adds the rates of the run's GPUs to `found`, for each situation in which all four rates were measured.
+/// Adds the rates of the run's GPUs to `found`, for each situation in which all four rates are known. It
+/// takes only the GPU `only_gpu`, unless that is `no_gpu`.
 void add_run(const results::RunMetrics& run, GpuPosition only_gpu,
              std::map<Situation, std::vector<TransferRates>>& found) {
   for (const GpuRecord& gpu : run.facts.gpus) {
@@ -42,8 +45,10 @@ void add_run(const results::RunMetrics& run, GpuPosition only_gpu,
     for (const Scope scope : {Scope::solo, Scope::node}) {
       for (const Placement placement : {Placement::near, Placement::far}) {
         const TransferRates rates = transfer_rates_of(run, gpu, scope, placement);
-        if (rates.h2d > 0 && rates.d2h > 0 && rates.duplex_h2d > 0 && rates.duplex_d2h > 0)
-          found[{run.facts.node.partition, gpu.model, scope, placement}].push_back(rates);
+        // A missing rate is NaN, which is not greater than 0.
+        const bool has_all_rates =
+            rates.h2d > 0 && rates.d2h > 0 && rates.duplex_h2d > 0 && rates.duplex_d2h > 0;
+        if (has_all_rates) found[{run.facts.node.partition, gpu.model, scope, placement}].push_back(rates);
       }
     }
   }

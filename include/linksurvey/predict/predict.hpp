@@ -24,15 +24,16 @@ struct TransferRates {
 
 inline constexpr int max_predicted_chunks = 4096;
 
-/// The time that the work takes when it is cut into equal chunks, and upload, kernel and download each have
-/// their own stream. With one chunk nothing overlaps, which gives the serial time.
+/// Returns the time that the work takes when it is cut into equal chunks, and upload, kernel and download
+/// each have their own stream. With one chunk nothing overlaps, which gives the serial time.
 double pipelined_seconds(const Workload& work, const TransferRates& rates, int chunks);
 
-/// The usual lower bound on that time: the longest of the upload, the kernel and the download, each alone.
+/// Returns the usual lower bound on `pipelined_seconds`: the time of the upload, of the kernel or of the
+/// download, whichever is longest. It assumes that none of the three slows another.
 double textbook_bound_seconds(const Workload& work, const TransferRates& rates);
 
-/// A tighter bound, which allows for upload and download slowing each other. It is the longer of the kernel's
-/// time and the time of both transfers run at once.
+/// Returns a tighter lower bound on `pipelined_seconds`, which allows for upload and download slowing each
+/// other. It is the longer of the kernel's time and the time of both transfers run at once.
 double true_bound_seconds(const Workload& work, const TransferRates& rates);
 
 /// Tries 1, 2, 4 and so on up to `max_predicted_chunks`, and returns the smallest number of chunks whose time
@@ -49,8 +50,9 @@ struct Situation {
   auto operator<=>(const Situation&) const = default;
 };
 
-/// The median rates for each situation that has both copy and duplex results. They come from each node's
-/// latest job, without disturbed GPUs. Pass an empty `only_node` for all nodes, and `no_gpu` for all GPUs.
+/// Returns the median rates of the GPUs in each situation, over all runs of each node's latest job. A GPU
+/// counts only if it has undisturbed copy and duplex rates in both directions. One with a single copy engine
+/// needs only the copy rates. Pass an empty `only_node` for all nodes, and `no_gpu` for all GPUs.
 std::map<Situation, TransferRates> median_rates(const results::ResultSet& results, std::string_view only_node,
                                                 GpuPosition only_gpu);
 

@@ -51,6 +51,7 @@ std::optional<Buffer> Buffer::registered(std::unique_ptr<hardware::BoundMemory> 
 
 Buffer Buffer::from_driver(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks,
                            KernelAccess access, cudaStream_t stream) {
+  // While `policy` exists, the memory that this thread allocates comes from `numa`.
   const hardware::MemoryPolicy policy(topology, numa, bytes, ranks);
   void* data = nullptr;
   const unsigned flags = access == KernelAccess::allowed ? cudaHostAllocMapped : cudaHostAllocDefault;
@@ -87,6 +88,8 @@ Source Buffer::prepare_source(std::size_t bytes) {
   if (intact_pattern_bytes_ < bytes + slack_bytes) fill(bytes + slack_bytes);
   constexpr std::size_t slack_pages = slack_bytes / page_bytes;
   const std::size_t offset = sources_given_++ % slack_pages * page_bytes;
+  // The source starts `offset` bytes into the buffer, so the data that it holds start that far into the
+  // buffer's pattern.
   Pattern pattern = pattern_;
   pattern.first_index += offset / sizeof(std::uint32_t);
   return {memory_ + offset, pattern};

@@ -11,7 +11,8 @@
 
 namespace linksurvey::cuda {
 
-/// The address of some memory for copies, and for kernels. The second is null if no kernel may touch it.
+/// Two addresses of the same memory: one for copies and for the processor, and one for kernels.
+/// `for_kernels` is null if no kernel may touch the memory.
 struct Region {
   std::byte* for_copies = nullptr;
   std::byte* for_kernels = nullptr;
@@ -27,8 +28,9 @@ struct Source {
   Pattern pattern;
 };
 
-/// In confidential mode, the driver may move a page of host memory to the GPU when a kernel touches it. An
-/// upload from that page would then be a copy inside the GPU. The processor fills and checks such a buffer.
+/// Whether kernels may touch a host buffer. If not, the processor fills and checks it. Confidential mode
+/// needs `forbidden`, because there the driver may move a page to the GPU when a kernel touches it. An upload
+/// from that page would then be a copy inside the GPU.
 enum class KernelAccess { allowed, forbidden };
 
 /// Device, pinned or pageable memory. Its front is the source of copies, and holds known test data (see
@@ -42,6 +44,7 @@ class Buffer {
   /// Lets the driver allocate pinned memory on `numa`. `ranks` processes each take `bytes` at the same time.
   static Buffer from_driver(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks,
                             KernelAccess access, cudaStream_t stream);
+  /// Allocates host memory on `numa` that is not pinned, and that kernels cannot touch.
   static Buffer pageable(const hardware::Topology& topology, NumaId numa, std::size_t bytes, int ranks = 1);
 
   std::size_t size() const { return size_; }
@@ -49,7 +52,7 @@ class Buffer {
   /// For host memory: whether Linux confirms that its pages are on that NUMA node.
   bool is_on(const hardware::Topology& topology, NumaId numa) const;
 
-  /// A buffer must be this much larger than its largest source, to allow for the offset below.
+  /// A buffer must be this much larger than its largest source, because `prepare_source` varies the start.
   static constexpr std::size_t slack_bytes = std::size_t{2} << 20U;
 
   /// Returns `bytes` near the front of the buffer, after writing the pattern there if it is not intact. Each
@@ -57,7 +60,8 @@ class Buffer {
   /// destination still holds the data of an earlier source, and fails the check.
   Source prepare_source(std::size_t bytes);
 
-  /// Returns the last `bytes` of the buffer, for the caller to overwrite.
+  /// Returns the last `bytes` of the buffer, for the caller to overwrite. It remembers that place for
+  /// `verify`, and no longer counts any pattern there as intact.
   Region destination(std::size_t bytes);
 
   /// Lends all of a host buffer to the processors, which may overwrite it until the next call of
@@ -72,6 +76,7 @@ class Buffer {
   Buffer(std::shared_ptr<void> owner, Region memory, std::size_t bytes, cudaStream_t stream);
   /// Makes a buffer of pinned host memory, and looks up the address at which kernels see it.
   static Buffer mapped(std::shared_ptr<void> owner, std::size_t bytes, cudaStream_t stream);
+  /// Throws std::logic_error if the buffer is smaller than `bytes`.
   void require_size(std::size_t bytes) const;
   /// Writes the pattern to the first `bytes`. A kernel does so if it may, and otherwise the processors.
   void fill(std::size_t bytes);

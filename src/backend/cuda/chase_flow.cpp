@@ -13,7 +13,9 @@ constexpr std::uint64_t stride_words = 128 / sizeof(std::uint64_t);
 /// One launch makes this many reads. They take over a millisecond, so the few microseconds of the launch do
 /// not matter.
 constexpr unsigned reads_per_unit = 1024;
-/// Multiprocessors lie at different distances from the link. A prime step samples them evenly.
+/// Each launch reads from the block this many places after the last one. That spreads the reads over the
+/// multiprocessors, which lie at different distances from the link. The step is prime, so it reaches them all
+/// unless their number is a multiple of it.
 constexpr unsigned multiprocessor_step = 37;
 constexpr std::size_t queue_depth = 4;
 
@@ -29,7 +31,8 @@ ChaseFlow::ChaseFlow(Buffer& host, std::size_t bytes, int multiprocessors, cudaS
   auto* words = reinterpret_cast<std::uint64_t*>(region.for_copies);
   for (std::uint64_t index = 0; index < chain_.words; index += stride_words)
     words[index] = (index + stride_words) % chain_.words;
-  // The chase starts at the second entry. At the first, a buffer of zeros would look like a valid chain.
+  // Set the position to the second entry, whose index is `stride_words`. If the chase started at index 0, a
+  // buffer of zeros would look like a valid chain.
   copy_async(chain_.position, &stride_words, sizeof(stride_words), stream_);
   synchronise(stream_);
 }

@@ -16,6 +16,8 @@ class ChaseFlow final : public Flow {
 
   Shape shape() const override;
   void enqueue_unit() override;
+  /// Throws StepError(data_corrupt) unless the chase has ended at the entry that its number of reads leads
+  /// to.
   void verify() override;
 
  private:

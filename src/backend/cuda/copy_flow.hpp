@@ -24,7 +24,8 @@ class CopyFlow final : public Flow {
     Region from;
   };
 
-  /// It writes the test pattern into `from`, unless that is still intact. The copies will overwrite `to`.
+  /// Prepares the copies, and queues none yet. It writes the test pattern into `from`, unless the pattern is
+  /// still intact there. The copies will overwrite the back of `to`.
   CopyFlow(Buffer& from, Buffer& to, const Spec& spec);
 
   Shape shape() const override;
@@ -43,7 +44,8 @@ class CopyFlow final : public Flow {
   std::size_t copies_per_unit_;
 };
 
-/// One kernel moves a copy each way. Two kernels would take turns on the GPU's cores.
+/// The `kernel-duplex` test. One kernel makes an upload and a download at the same time, because two kernels
+/// would take turns on the GPU's cores.
 class KernelDuplexFlow final : public Flow {
  public:
   KernelDuplexFlow(Buffer& host, Buffer& device, const CopyFlow::Spec& upload,

@@ -79,7 +79,8 @@ measure::GpuEvidence CudaDevice::inspect(GpuRecord gpu) {
 }
 
 measure::GpuEvidence CudaDevice::inspect_again(measure::GpuEvidence evidence, int own_ranks) {
-  // Without streams we never made a context, so every process on the GPU belongs to someone else.
+  // The last argument is how many of the processes on the GPU are the survey's own. It is 0 if there are no
+  // streams, because this rank has then never made a CUDA context.
   probe_.read_after(evidence.gpu, evidence.hops, streams_.empty() ? 0 : own_ranks);
   evidence.gpu.pinning = pinning_;
   return evidence;
@@ -94,9 +95,9 @@ void CudaDevice::prepare_gpu_side(std::size_t bytes) {
   on_device_ = Buffer::on_device(bytes, streams_[0].get());
 }
 
-/// Registering huge pages takes under half the time of cudaHostAlloc. But it does not lock the pages where
-/// the GPU uses the host's page tables, as on Grace (see cuda_runtime_api.h), and confidential mode forbids
-/// it.
+/// Registering is preferred, because with huge pages it takes under half the time of cudaHostAlloc. It is
+/// ruled out if the GPU does not support it, in confidential mode, and if the GPU uses the host's page
+/// tables, as on Grace. In that last case it would not lock the pages (see cuda_runtime_api.h).
 bool CudaDevice::can_register_memory() const {
   return properties_.hostRegisterSupported != 0 && properties_.pageableMemoryAccessUsesHostPageTables == 0 &&
          !is_confidential_;
@@ -106,6 +107,7 @@ void CudaDevice::place_buffers(const measure::Round& round, const measure::Load&
   const std::size_t bytes = measure::pinned_bytes(round.buffer_bytes);
   if (pinned_ && pinned_numa_ == load.memory_numa && pinned_->size() >= bytes) return;
   pinned_.reset();
+  // The rank of each of the round's loads may allocate this much at the same time.
   const auto ranks = static_cast<int>(round.loads.size());
   if (can_register_memory()) {
     // Touching the pages and making the context each take about 0.1 s, so they run at the same time.
@@ -137,6 +139,7 @@ void CudaDevice::prove_placement(const measure::Load& load) {
     throw measure::StepError(Cause::misplaced,
                              fmt::format("Linux took the thread off NUMA node {}", load.cpu_numa));
   }
+  // The host buffer in use is `pageable_` during the `pageable` test, and `pinned_` during any other.
   if ((pageable_ ? pageable_ : pinned_)->is_on(topology_, load.memory_numa)) return;
   // Forget where the buffers are, so that the next round allocates new ones.
   pinned_numa_ = no_numa;
@@ -168,6 +171,7 @@ void CudaDevice::prepare_host_side(const measure::Round& round, const measure::L
 
 void CudaDevice::prepare_flows(const measure::Round& round, const measure::Load& load) {
   Buffer& host = pageable_ ? *pageable_ : *pinned_;
+  // `transfers` is the variant of the pipeline test that runs no kernel.
   if (round.variant == Variant::transfers) {
     flows_.push_back(std::make_unique<TransfersFlow>(host, *on_device_, round, load, streams_));
     return;
@@ -236,6 +240,7 @@ measure::Outcome CudaDevice::run_load(const measure::Round& round, const measure
   const Variant memory_access = round.test == TestKind::host_memory ? round.variant : Variant::write;
   for (const auto& test : memory_tests_)
     test->start(memory_access, round.serial, opens_at - round.lead_seconds);
+  // `host-memory` has just one MemoryTest, whose timelines are the whole result.
   if (round.test == TestKind::host_memory) return memory_tests_.front()->finish(opens_at, closes_at);
   measure::Outcome outcome;
   if (round.variant == Variant::core) {
@@ -245,7 +250,8 @@ measure::Outcome CudaDevice::run_load(const measure::Round& round, const measure
     return outcome;
   }
 
-  // Another thread ends the load on host memory, so that it stops with the window even if the GPU hangs.
+  // Another thread ends the memory load of `loaded-copy`, so that it stops with the window even if the GPU
+  // hangs. Other tests have no such load, and `deferred` then avoids starting a thread.
   auto background = std::async(memory_tests_.empty() ? std::launch::deferred : std::launch::async, [&] {
     for (const auto& test : memory_tests_) test->finish(opens_at, closes_at);
   });

@@ -34,11 +34,13 @@ class CudaDevice final : public measure::Device {
   /// Throws StepError(misplaced) unless this thread and the host buffer are on the load's NUMA nodes.
   void prove_placement(const measure::Load& load);
   /// Sets up what three tests need on the host: the buffer of `pageable`, and the threads of `host-memory`
-  /// and `loaded-copy`. It frees what an earlier test needed.
+  /// and `loaded-copy`. It first frees those of an earlier round. It does nothing if that round had the same
+  /// test and NUMA nodes.
   void prepare_host_side(const measure::Round& round, const measure::Load& load);
   /// Fills `flows_` with the GPU's work for this round: for example, one flow for a copy and two for duplex.
   void prepare_flows(const measure::Round& round, const measure::Load& load);
-  /// Runs the prepared load through the window, verifies its data, and returns its timelines.
+  /// Runs the prepared load through the window, verifies its data, and returns its timelines. Depending on
+  /// the test, the outcome also has the links and sensors under load, or the time of the pipeline's kernel.
   measure::Outcome run_load(const measure::Round& round, const measure::Load& load, double opens_at);
 
   int ordinal_;

@@ -13,7 +13,7 @@ namespace linksurvey::cuda {
 /// says nothing about the node.
 bool is_no_fault_of_node(cudaError_t error);
 
-/// What to look at on a node whose CUDA does not start with this error.
+/// Returns the likely cause, as a hint for the user, when CUDA fails to start with this error.
 std::string_view likely_cause_at_start(cudaError_t error);
 
 }  // namespace linksurvey::cuda

@@ -36,6 +36,7 @@ class DeviceClock {
     }
   }
 
+  /// Returns when a completed event happened, in seconds from the opening of the window.
   double seconds_at(const Event& event) const { return anchor_seconds_ + seconds_between(anchor_, event); }
 
  private:
@@ -55,6 +56,7 @@ class Queue {
     for (std::size_t slot = 0; slot < shape_.queue_depth; ++slot) end_events_.push_back(make_timing_event());
   }
 
+  /// Whether the queue has room for another unit, and another is still needed.
   bool wants_unit() const { return in_flight() < shape_.queue_depth && !has_queued_enough(); }
 
   /// Queues one unit and an event that marks its end, and notes when these calls began and returned.
@@ -80,12 +82,13 @@ class Queue {
 
   /// Whether no more units are needed, because the window has closed or those in flight should outlast it.
   bool has_queued_enough() const {
-    // Always queue two units. A stall inside the call that queues one shows only by comparison with another
-    // call.
+    // Queue at least two units, even if the window has closed. `stalls_of_queue` finds a stall inside a
+    // queueing call by comparing that call's time with another's.
     if (submissions_.size() < 2) return false;
     if (now() > window_seconds_) return true;
     if (timeline_.ends.empty()) return false;  // The time of a unit is not known yet.
     const double mean_unit_seconds = (timeline_.ends.back() - timeline_.start) / timeline_.ends.size();
+    // Estimate when the last unit in flight will end, and compare that with the end of the window.
     return timeline_.ends.back() + in_flight() * mean_unit_seconds > window_seconds_ + overrun_seconds;
   }
 
@@ -104,7 +107,8 @@ class Queue {
   /// The time in seconds from the opening of the window. It is negative before that.
   double now() const { return monotonic_seconds() - opens_at_; }
   std::size_t in_flight() const { return submissions_.size() - timeline_.ends.size(); }
-  /// The events are reused in turn, because at most `queue_depth` units are in flight.
+  /// Returns the event that marks the end of the unit with this number. The events are reused in turn,
+  /// because at most `queue_depth` units are in flight.
   const Event& end_event_of(std::size_t unit) const { return end_events_[unit % end_events_.size()]; }
 
   Flow& flow_;
@@ -139,7 +143,7 @@ void feed_flows(std::span<const std::unique_ptr<Flow>> flows, const measure::Rou
     if (!queued_any) sleep_seconds(poll_seconds);
   };
   while (!std::ranges::all_of(queues, &Queue::has_queued_enough)) take_turn();
-  while_loaded();
+  while_loaded();  // The last units are queued, and usually still running.
   while (!std::ranges::all_of(queues, &Queue::is_finished)) take_turn();
 
   for (const Queue& queue : queues) queue.add_to(outcome);

@@ -17,6 +17,8 @@ std::string cuda_runtime_version();
 /// Lists the GPUs that CUDA shows to this process, or says why there are none. It makes no CUDA context.
 measure::Visibility list_cuda_gpus();
 
+/// Returns the device for a GPU that `list_cuda_gpus` has listed. `topology` must outlive it. Throws
+/// StepError if CUDA cannot find the GPU, or if the build has no toolkit.
 std::unique_ptr<measure::Device> open_cuda_gpu(const measure::VisibleGpu& gpu,
                                                const hardware::Topology& topology);
 

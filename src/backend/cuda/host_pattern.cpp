@@ -36,7 +36,8 @@ void in_parallel(std::size_t bytes, const auto& work) {
   constexpr std::size_t least_bytes_per_thread = 16 * mib;
   constexpr std::size_t max_threads = 16;
   const std::size_t threads = std::clamp<std::size_t>(bytes / least_bytes_per_thread, 1, max_threads);
-  // Thread `index` starts at this offset. The pages are divided, so that it is the start of a page.
+  // Returns the offset at which thread `index` starts, which is always the start of a page. With 10 pages, 3
+  // threads start at pages 0, 3 and 6.
   const auto boundary = [&](std::size_t index) { return bytes / page_bytes * index / threads * page_bytes; };
   std::vector<std::future<void>> helpers;
   for (std::size_t index = 1; index < threads; ++index) {
@@ -54,7 +55,8 @@ Pattern pattern_at(Pattern pattern, std::size_t offset) {
   return pattern;
 }
 
-/// Checks the bytes from `begin` to `end` one by one. Only a sweep's smallest copies end inside a page.
+/// Compares the bytes from offset `begin` to `end` with the pattern one by one, and adds the wrong words to
+/// `found`. This is for the rest after the last whole page, which only a sweep's smallest copies have.
 void check_bytes(const std::byte* data, std::size_t begin, std::size_t end, Pattern expected,
                  Mismatches& found) {
   constexpr std::size_t word_bytes = sizeof(std::uint32_t);

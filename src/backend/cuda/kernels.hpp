@@ -6,13 +6,15 @@
 
 #include "pattern.hpp"
 
-// Pointers are the device's, aligned to 16 bytes. Sizes are multiples of 16 unless they say otherwise.
+// Each `launch_` function queues one kernel on `stream`, and does not wait for it. Its pointers must be valid
+// on the GPU, and aligned to 16 bytes. `bytes` must be a multiple of 16, unless the function says otherwise.
 
 namespace linksurvey::cuda {
 
 /// CUDA loads a kernel at its first launch. This loads all of them now, so that it cannot happen in a window.
 cudaError_t preload_kernels();
 
+/// Whether the kernels were compiled for debugging on the device (nvcc -G), which makes them much slower.
 bool kernels_have_debug_code();
 
 /// Writes the test data `pattern` to `data`.

@@ -15,6 +15,7 @@ namespace {
 
 class LocalMachine final : public measure::Machine {
  public:
+  /// Describes this host. The two functions in the result use this object, and must not outlive it.
   measure::Inventory inventory() override {
     measure::Inventory found{.layout = topology_.get().layout(), .hwloc_xml = topology_.get().xml()};
     hardware::describe_host(found.node);
@@ -40,6 +41,7 @@ class LocalMachine final : public measure::Machine {
   }
 
   std::unique_ptr<measure::Device> attach(const measure::VisibleGpu& gpu) override {
+    // If memory runs out, Linux should kill this process, which pins the buffers, rather than another one.
     hardware::volunteer_for_oom_killer();
     return open_cuda_gpu(gpu, topology_.get());
   }

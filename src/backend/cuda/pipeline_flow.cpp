@@ -11,13 +11,13 @@ namespace {
 constexpr std::size_t staged_slots = 8;
 constexpr std::size_t passes_in_flight = 2;
 
-/// The other streams wait for what the first has queued.
+/// Makes the later work of the other streams wait for what the first stream has queued so far.
 void fork_streams(std::span<const Stream> streams, const Event& barrier) {
   record(barrier, streams[0].get());
   for (const Stream& stream : streams.subspan(1)) wait_for(stream.get(), barrier);
 }
 
-/// The first stream waits for what the others have queued.
+/// Makes the later work of the first stream wait for what the other streams have queued so far.
 void join_streams(std::span<const Stream> streams, const Event& barrier) {
   for (const Stream& stream : streams.subspan(1)) {
     record(barrier, stream.get());
@@ -50,7 +50,8 @@ double time_kernel(std::byte* data, std::size_t bytes, std::uint32_t steps, cuda
 }
 
 /// Times the kernel and corrects `trial.steps`, until the time is within 1.5% of the target or eight tries
-/// have been made. For example, if 200 steps take 5 ms and the target is 10 ms, it tries 400 next.
+/// have been made. For example, if 200 steps take 5 ms and the target is 10 ms, it tries 400 next. Returns
+/// the last try, even if that missed the target.
 KernelCalibration adjust_steps(KernelCalibration trial, std::byte* data, cudaStream_t stream) {
   constexpr int max_tries = 8;
   constexpr double tolerance = 0.015;
@@ -70,7 +71,8 @@ KernelCalibration calibrate_kernel(const KernelCalibration& earlier, const measu
                                    Buffer& device, cudaStream_t stream) {
   if (earlier.bytes == load.size_bytes && earlier.target_seconds == load.kernel_seconds) return earlier;
   constexpr std::uint32_t first_guess = 200;
-  // Tries on an eighth of the data are quick, and come so close that one try on all of it is usually enough.
+  // First calibrate on an eighth of the data, for an eighth of the time, which needs the same number of
+  // steps. Those tries are quick, and come so close that one try on all of the data is usually enough.
   constexpr int parts = 8;
   std::byte* data = device.destination(load.size_bytes).for_kernels;
   const std::uint32_t guess = earlier.steps > 0 ? earlier.steps : first_guess;

@@ -20,7 +20,8 @@ struct KernelCalibration {
 };
 
 /// Finds the number of steps with which the kernel takes the load's `kernel_seconds`. It returns `earlier` if
-/// that was for the same size and time, and otherwise uses it as the first guess.
+/// that was for the same size and time, and otherwise uses it as the first guess. The trial runs overwrite
+/// the back of `device`.
 KernelCalibration calibrate_kernel(const KernelCalibration& earlier, const measure::Load& load,
                                    Buffer& device, cudaStream_t stream);
 
@@ -28,6 +29,8 @@ KernelCalibration calibrate_kernel(const KernelCalibration& earlier, const measu
 /// overlap.
 class PipelineFlow final : public Flow {
  public:
+  /// The input is at the front of `host` and the output at its back. Each pass uses the next
+  /// `load.size_bytes` of both. `kernel_steps` comes from `calibrate_kernel`.
   PipelineFlow(Buffer& host, Buffer& device, const measure::Round& round, const measure::Load& load,
                std::uint32_t kernel_steps, std::span<const Stream> streams);
 

@@ -60,7 +60,8 @@ void fill_words(std::span<std::uint64_t> words, std::uint64_t first) {
   }
 }
 
-/// C++ has no non-temporal store. Arm's server cores notice a stream of stores and bypass the cache unasked.
+/// The instruction set for any processor. Its `write_nt` uses ordinary stores, because C++ has no others.
+/// Arm's server cores notice a stream of stores, and bypass the cache by themselves.
 struct Portable {
   using Vector = Vector16;
 };
@@ -107,6 +108,7 @@ struct Avx512 {
   }
 };
 
+/// Returns the three loops, compiled for the instruction set `Set`.
 template <class Set>
 Kernels x86_kernels(std::string_view name) {
   return {
@@ -119,7 +121,7 @@ Kernels x86_kernels(std::string_view name) {
       .write_nt =
           [](std::span<std::uint64_t> words, std::uint64_t first) {
             Set::template run<fill_words<Set, /*non_temporal=*/true>>(words, first);
-            // Until this, the last stores may not have left the core.
+            // This fence makes the last non-temporal stores leave the core.
             _mm_sfence();
           }};
 }

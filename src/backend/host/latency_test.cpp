@@ -14,9 +14,11 @@ measure::Timeline chase_from_core(std::span<const std::byte> memory, double open
   // This is the multiplier of Knuth's linear congruential generator, whose high bits are the random ones.
   constexpr std::uint64_t multiplier = 6364136223846793005U;
   const auto* words = reinterpret_cast<const volatile std::uint64_t*>(memory.data());
-  // The top bits of the state are the index of the next word: with 1,024 words, the top 10. If the number of
-  // words is no power of two, it is in effect rounded down to one.
-  const int shift = std::countl_zero(std::uint64_t{memory.size() / sizeof(std::uint64_t)}) + 1;
+  // The top bits of the state are the index of the next word: with 1,024 words, the top 10. With 1,500 words
+  // it is also 10 bits, so only the first 1,024 are read.
+  const std::uint64_t word_count = memory.size() / sizeof(std::uint64_t);
+  const int index_bits = static_cast<int>(std::bit_width(word_count)) - 1;
+  const int shift = 64 - index_bits;
 
   measure::Timeline timeline{.unit_bytes = reads_per_unit * chase_read_bytes,
                              .start = monotonic_seconds() - opens_at};

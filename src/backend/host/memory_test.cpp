@@ -14,7 +14,7 @@
 #include "linksurvey/measure/stalls.hpp"
 #include "linksurvey/support/clock.hpp"
 #include "linksurvey/support/units.hpp"
-#include "slice.hpp"
+#include "memory_share.hpp"
 #include "stream_worker.hpp"
 
 namespace linksurvey::host {
@@ -37,10 +37,13 @@ std::vector<int> streaming_cores(const hardware::Topology& topology, NumaId numa
 }
 
 /// Returns the size of a unit, which is the block that a thread reads or writes between two looks at the
-/// clock. A unit should take a few tenths of a millisecond. A core streams 10 to 20 GB/s if few others are
-/// busy, and 3 to 8 GB/s if many are. The unit is made smaller if `bytes` would not give each thread one.
+/// clock. It is made smaller than usual if `bytes` would not give each thread one.
 std::size_t unit_bytes_for(std::uint64_t bytes, std::size_t threads) {
-  const std::uint64_t unit = std::min(threads <= 8 ? 4 * mib : 2 * mib, std::bit_floor(bytes / threads));
+  // A unit should take a few tenths of a millisecond. A core streams 10 to 20 GB/s if few others are busy,
+  // and 3 to 8 GB/s if many are.
+  const bool has_few_threads = threads <= 8;
+  const std::uint64_t usual_unit = has_few_threads ? 4 * mib : 2 * mib;
+  const std::uint64_t unit = std::min(usual_unit, std::bit_floor(bytes / threads));
   return std::max<std::size_t>(unit, kernel_grain_bytes);
 }
 
@@ -59,9 +62,9 @@ struct MemoryTest::Threads {
   /// one cache line.
   struct alignas(128) Stream {
     Stream(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kernels& kernels)
-        : slice(words, unit_bytes, kernels), timeline{.unit_bytes = static_cast<double>(unit_bytes)} {}
+        : share(words, unit_bytes, kernels), timeline{.unit_bytes = static_cast<double>(unit_bytes)} {}
 
-    Slice slice;
+    MemoryShare share;
     measure::Timeline timeline;  ///< In monotonic_seconds
     StreamWorker worker;
   };
@@ -80,18 +83,19 @@ struct MemoryTest::Threads {
       throw measure::StepError(Cause::misplaced,
                                fmt::format("the pages are not all on NUMA node {}", memory_numa));
     }
-    const Kernels kernels = supported_kernels().front();
+    const Kernels kernels = supported_kernels().front();  // Those with the widest vectors
     std::vector<std::future<void>> preparing;
     for (std::size_t thread = 0; thread < cores.size(); ++thread) {
       Stream& stream = streams.emplace_back(share_of(thread, cores.size()), unit_bytes, kernels);
       preparing.push_back(stream.worker.post([&topology, &stream, cpu = cores[thread]] {
         topology.bind_thread_to_cpu(cpu);
-        stream.slice.fill();
+        stream.share.fill();
       }));
     }
     wait_for_all(std::move(preparing));
   }
 
+  /// Tells any running threads to stop. The destructors of `streams` then wait for them.
   ~Threads() { stops_after = at_once; }
 
   /// Returns one thread's part of the memory, in whole units. With 10 units, 3 threads get 3, 3 and 4.
@@ -116,10 +120,10 @@ struct MemoryTest::Threads {
 
     stream.timeline.start = monotonic_seconds();
     do {
-      stream.slice.step(variant, serial);
+      stream.share.step(variant, serial);
       ends.push_back(monotonic_seconds());
     } while (ends.back() <= stops_after.load(std::memory_order_relaxed));
-    stream.slice.verify();
+    stream.share.verify();
   }
 
   /// Tells each thread to stop once a unit ends after `time`, and waits for all. It throws what a thread
@@ -174,6 +178,7 @@ measure::Outcome MemoryTest::finish(double opens_at, double closes_at) {
   measure::Outcome outcome;
   for (const Threads::Stream& stream : threads_->streams) {
     measure::Timeline& timeline = outcome.timelines.emplace_back(stream.timeline);
+    // The threads noted monotonic_seconds, and an outcome counts from the opening of the window.
     timeline.start -= opens_at;
     for (double& end : timeline.ends) end -= opens_at;
   }

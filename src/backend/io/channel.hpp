@@ -12,7 +12,8 @@
 
 namespace linksurvey::io {
 
-/// It differs from the program's name, so that `pkill linksurvey` leaves the helper alive to clean up.
+/// The name of a helper process. It differs from the program's name, so that `pkill linksurvey` leaves the
+/// helper alive to clean up.
 inline constexpr const char* helper_name = "survey-load";
 /// The descriptor of a helper's socket to its leader.
 inline constexpr int leader_socket = 3;
@@ -47,12 +48,13 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  /// A message to a process that has gone is dropped.
+  /// Sends the message. It reports no error: a message to a process that has gone is dropped.
   template <class Message>
   void send(const Message& message);
 
-  /// Returns the next whole message, or nothing if the other side has gone without sending one. The helper's
-  /// socket blocks until then. The leader's does not, and also gives nothing while the message is incomplete.
+  /// Returns the next whole message, or nothing if the other side has gone without sending one. In a helper,
+  /// the call waits for one of those two. In the leader it never waits, so it also returns nothing if no
+  /// whole message has arrived yet. `is_closed` tells the cases apart.
   template <class Message>
   std::optional<Message> receive();
 

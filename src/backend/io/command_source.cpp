@@ -47,7 +47,8 @@ pid_t start_shell(const std::string& command, int output) {
   // This is the child. It must die with the helper, which may already have died.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != helper) _exit(status_of_failed_start);
-  // The helper ignores several signals, and the command must not inherit that.
+  // Reset all signals to their defaults, because the helper ignores several and the command would inherit
+  // that.
   for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
@@ -59,8 +60,11 @@ pid_t start_shell(const std::string& command, int output) {
 std::string last_line_from(int pipe) {
   std::array<char, 16384> piece;
   std::string tail;
-  for (ssize_t count = 0; (count = read(pipe, piece.data(), piece.size())) > 0;) {
+  while (true) {
+    const ssize_t count = read(pipe, piece.data(), piece.size());
+    if (count <= 0) break;
     tail.append(piece.data(), count);
+    // Keep only the last 16 KiB, however much the command prints.
     if (tail.size() > piece.size()) tail.erase(0, tail.size() - piece.size());
   }
   const std::vector<std::string> lines = split(tail, "\r\n");
@@ -88,9 +92,14 @@ class CommandSource final : public Source {
   }
 
  private:
-  /// Throws if the command has ended. The message quotes its last line of output, which often says why.
+  /// Throws if the command's shell has failed, or if all its processes have ended. The message quotes the
+  /// command's last line of output, which often says why.
   void require_running() {
-    if (is_running()) return;
+    // A shell that succeeds may leave its load running in the background, as in `fio job.fio &`. That load is
+    // then a child of this process: see `adopt_orphans`.
+    const bool has_processes_left = collect_ended_children();
+    const bool has_shell_failed = shell_status_ != 0;
+    if (has_processes_left && !has_shell_failed) return;
     // A process that the command left behind may keep the pipe open, so the wait for the last line is
     // limited.
     const bool has_output_ended = last_line_.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
@@ -99,18 +108,16 @@ class CommandSource final : public Source {
                                          ending_text(shell_status_), line.empty() ? "" : ": ", line));
   }
 
-  /// Returns whether any process of the command is left, and its shell has not failed. On the way it collects
-  /// the children that have ended, and stores the shell's status. A shell that succeeds may leave its load
-  /// running in the background, as in `fio job.fio &`. That load is then a child of this process: see
-  /// `adopt_orphans`.
-  bool is_running() {
-    int status = 0;
-    pid_t ended = 0;
-    while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
+  /// Collects the children that have ended, and returns whether any child is left. If the shell is among the
+  /// ended ones, its status goes into `shell_status_`.
+  bool collect_ended_children() {
+    while (true) {
+      int status = 0;
+      const pid_t ended = waitpid(-1, &status, WNOHANG);
+      if (ended == 0) return true;  // The remaining children still run.
+      if (ended < 0) return false;  // There is no child left.
       if (ended == shell_) shell_status_ = status;
     }
-    const bool has_children = ended == 0;  // With no child left, waitpid returns -1.
-    return has_children && shell_status_ == 0;
   }
 
   pid_t shell_ = 0;

@@ -52,8 +52,8 @@ std::vector<Load> contenders_in(const Round& round) {
   return loads;
 }
 
-/// Names the helper process that makes a load: its maker, and for a NIC its address. Each NIC has a helper of
-/// its own. All drives share one, because they hold one file.
+/// Identifies the helper process that makes a load, by the load's maker and, for a NIC, its PCI address. So
+/// each NIC has a helper of its own. All drives share one helper, because they hold one scratch file.
 using HelperKey = std::pair<Maker, std::string>;
 HelperKey key_of(const Load& load) { return {load.maker, load.maker == Maker::nic ? load.pci : ""}; }
 
@@ -104,21 +104,24 @@ class LocalContenders final : public measure::Contenders {
     if (round.window_seconds == 0) return opened;  // A round without a window needs no load.
 
     for (const HelperKey& key : keys_of(loads)) {
-      if (key.first == Maker::drive) drives_.read_counters_before();
+      const Maker maker = key.first;
+      if (maker == Maker::drive) drives_.read_counters_before();
       helpers_.at(key).begin_load();
     }
     return await_helpers(loads, waiter);
   }
 
-  /// The loads are running already, so this only tells the NICs and drives when the window is.
+  /// Tells the helpers of the NICs and drives when the window is. `prepare` has already begun their loads.
+  /// The command's helper needs no window, and is asked only in `finish`.
   void start(const Round& round, double opens_at) override {
     for (const HelperKey& key : keys_of(contenders_in(round))) {
-      if (key.first != Maker::command) helpers_.at(key).end_load_after({opens_at, round.window_seconds});
+      const Maker maker = key.first;
+      if (maker != Maker::command) helpers_.at(key).end_load_after({opens_at, round.window_seconds});
     }
   }
 
   /// Waits for each contender's report on the window, and returns one outcome for each. All drives share one
-  /// report, so each drive gets only its share of those reads.
+  /// report, so each drive gets only its share of the reads in it.
   std::vector<Outcome> finish(const Round& round, const LoadWaiter& waiter) override {
     std::vector<Outcome> outcomes;
     for (const Load& load : contenders_in(round)) {
@@ -177,6 +180,7 @@ class LocalContenders final : public measure::Contenders {
             load, {.maker = load.maker, .target = settings_.scratch_folder, .readers = drives_.readers()},
             drives_.readers() * reader_memory_bytes);
       }
+      // The load is a NIC's.
       const std::optional<hardware::RdmaPort> port = hardware::active_rdma_port(load.pci, root_);
       if (!port) return Helper(fmt::format("the NIC at {} no longer has an active port", load.pci));
       return start_near(load, {.maker = load.maker, .target = port->device, .port = port->number},
@@ -186,8 +190,9 @@ class LocalContenders final : public measure::Contenders {
     }
   }
 
-  /// Starts a helper on the load's NUMA nodes. It inherits that binding from a short-lived thread, so it need
-  /// not read the topology itself, and the leader keeps its own binding.
+  /// Starts a helper that is bound to the load's NUMA nodes, and that will allocate `memory_bytes` there. A
+  /// short-lived thread binds itself and starts the helper, which inherits the binding. So the helper need
+  /// not read the topology, and the leader keeps its own binding.
   Helper start_near(const Load& load, const Assignment& assignment, std::size_t memory_bytes) const {
     const auto bind_and_start = [&] {
       topology_.bind_thread_to_numa(load.cpu_numa);
@@ -199,12 +204,16 @@ class LocalContenders final : public measure::Contenders {
     return std::async(std::launch::async, bind_and_start).get();
   }
 
-  /// Gives the user's command the time of --beside-wait to bring its load up. Returns early if it exits.
+  /// Waits for the time of --beside-wait, so that the user's command can bring its load up. Returns early if
+  /// the helper reports a problem, such as that the command has exited.
   void let_command_start(Helper& helper, const LoadWaiter& waiter) const {
-    helper.await_report(waiter);  // The wait counts from the moment that the command has started.
+    // The first report says that the command has started, and --beside-wait counts from then.
+    helper.await_report(waiter);
     const double ready_at = monotonic_seconds() + settings_.beside_wait_seconds;
-    // Each pass waits for the answer to the question that the pass before it asked.
-    while (helper.await_report(waiter).problem.empty() && monotonic_seconds() < ready_at) {
+    while (true) {
+      // Get the answer to the last `begin_load` below. On the first pass, this is the first report again.
+      const bool has_problem = !helper.await_report(waiter).problem.empty();
+      if (has_problem || monotonic_seconds() >= ready_at) return;
       waiter.wait(command_poll_seconds);
       helper.begin_load();  // For a command, this only asks whether it is still running.
     }

@@ -23,7 +23,7 @@ namespace {
 constexpr double kill_seconds = 30;
 constexpr double poll_seconds = 0.005;
 
-/// Reads the parent from a process's folder in /proc. Returns nothing if the process has gone.
+/// Reads the id of a process's parent from its folder in /proc. Returns nothing if the process has gone.
 std::optional<pid_t> parent_of(const std::filesystem::path& folder) {
   std::ostringstream stat;
   stat << std::ifstream(folder / "stat").rdbuf();
@@ -35,17 +35,20 @@ std::optional<pid_t> parent_of(const std::filesystem::path& folder) {
   return std::nullopt;
 }
 
-/// A map from each process to its children. It is empty where /proc belongs to another PID namespace, whose
-/// numbers would name the wrong processes.
+/// Returns a map from each process to its children. It is empty where /proc belongs to another PID namespace,
+/// whose numbers would name the wrong processes.
 std::multimap<pid_t, pid_t> read_process_tree() {
   std::multimap<pid_t, pid_t> children;
   std::error_code error;
-  if (std::filesystem::read_symlink("/proc/self", error) != std::to_string(getpid())) return children;
+  const bool is_own_namespace =
+      std::filesystem::read_symlink("/proc/self", error) == std::to_string(getpid());
+  if (!is_own_namespace) return children;
   for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
        entry.increment(error)) {
     pid_t process = 0;
     // Only the folders of processes have a number as their name.
-    if (!(std::istringstream(entry->path().filename()) >> process)) continue;
+    const bool is_number = static_cast<bool>(std::istringstream(entry->path().filename()) >> process);
+    if (!is_number) continue;
     if (const std::optional<pid_t> parent = parent_of(entry->path())) children.emplace(*parent, process);
   }
   return children;

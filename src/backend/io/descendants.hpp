@@ -11,11 +11,11 @@ inline constexpr double grace_seconds = 2;
 void adopt_orphans();
 
 /// Sends SIGTERM to all descendants of this process, and SIGKILL to those that are left after
-/// `grace_seconds`. Those that have left its session are included. It waits until all have gone, but gives up
-/// 30 s after the first SIGKILL.
+/// `grace_seconds`. That includes descendants which have started a session of their own. It waits until all
+/// have gone, but gives up 30 s after the first SIGKILL.
 void stop_descendants();
 
-/// "exited with status 1" or "was killed by signal 9 (Killed)", for a status from waitpid.
+/// Turns a status from waitpid into "exited with status 1" or "was killed by signal 9 (Killed)".
 std::string ending_text(int status);
 
 }  // namespace linksurvey::io

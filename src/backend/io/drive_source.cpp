@@ -20,7 +20,8 @@ constexpr std::size_t block_bytes = mib;
 constexpr std::size_t file_blocks = file_bytes / block_bytes;
 constexpr std::size_t blocks_per_reader = reader_memory_bytes / block_bytes;
 
-/// Throws if the folder is in memory, or if it has less than twice the scratch file's size free.
+/// Throws if the folder cannot be used, if it is in memory, or if it has less than twice the scratch file's
+/// size free.
 void require_room_on_a_drive(const std::string& folder) {
   struct statfs file_system {};
   if (statfs(folder.c_str(), &file_system) != 0) throw_system_error("cannot use " + folder);
@@ -40,7 +41,8 @@ Descriptor create_unnamed_file(const std::string& folder) {
   require_room_on_a_drive(folder);
   Descriptor file(folder, O_TMPFILE | O_EXCL | O_RDWR | O_DIRECT);
   if (file.valid()) return file;
-  if (errno == EOPNOTSUPP || errno == EINVAL)
+  const bool flags_are_unsupported = errno == EOPNOTSUPP || errno == EINVAL;
+  if (flags_are_unsupported)
     throw std::runtime_error(folder +
                              " does not support O_TMPFILE with O_DIRECT: use a folder on ext4 or XFS");
   throw_system_error("cannot create a file in " + folder);
@@ -49,6 +51,7 @@ Descriptor create_unnamed_file(const std::string& folder) {
 /// Reads one file with several threads, each of which has one direct read under way at all times.
 class DriveSource final : public Source {
  public:
+  /// Creates the scratch file in `folder`, and fills it.
   DriveSource(const std::string& folder, int readers)
       : file_(create_unnamed_file(folder)),
         buffer_(readers * reader_memory_bytes),
@@ -58,16 +61,19 @@ class DriveSource final : public Source {
   }
 
   void begin() override {
-    // Streams takes a list of timelines from each thread, and a reader has just one.
-    streams_.begin(readers_, [this](int reader) { return std::vector(1, read_blocks(reader)); });
+    // Streams takes one list of end times for each queue of a thread, and a reader has just one queue.
+    streams_.begin(readers_, [this](int reader) { return std::vector(/*count=*/1, read_blocks(reader)); });
   }
 
-  /// After the window, this verifies the blocks that are still in the buffer, which are the last ones read.
+  /// Reads on until the window has closed, and returns a timeline for each reader. It verifies the blocks
+  /// that are still in the buffer, which are the last ones read.
   std::vector<measure::Timeline> finish(Window window) override {
     std::vector<measure::Timeline> timelines = streams_.finish(window);
     for (std::size_t slot = 0; slot < block_in_slot_.size(); ++slot) {
       const std::optional<std::size_t> number = std::exchange(block_in_slot_[slot], std::nullopt);
-      if (number && !verify_and_clear(buffer_.block(slot, block_bytes), *number))
+      if (!number) continue;  // Nothing was read into this slot in this round.
+      const bool is_correct = verify_and_clear(buffer_.block(slot, block_bytes), *number);
+      if (!is_correct)
         throw std::runtime_error("the scratch file was read back with wrong data: check its drives");
     }
     return timelines;
@@ -76,9 +82,10 @@ class DriveSource final : public Source {
  private:
   /// Fills the file with the pattern, on as many threads as will read it.
   void write_file() {
-    // Some file systems run direct writes in parallel only within space that is allocated already.
-    if (fallocate(file_.get(), 0, 0, file_bytes) != 0 && errno != EOPNOTSUPP)
-      throw_system_error("cannot write the scratch file");
+    // Allocate the space first, because some file systems run direct writes in parallel only within allocated
+    // space. It is no error if the file system cannot do that.
+    const bool is_allocated = fallocate(file_.get(), /*mode=*/0, /*offset=*/0, file_bytes) == 0;
+    if (!is_allocated && errno != EOPNOTSUPP) throw_system_error("cannot write the scratch file");
     std::vector<std::future<void>> threads;
     threads.reserve(readers_);
     for (int writer = 0; writer < readers_; ++writer)
@@ -94,10 +101,12 @@ class DriveSource final : public Source {
     for (std::size_t number = writer; number < file_blocks; number += readers_) {
       write_pattern(block, number);
       const ssize_t count = pwrite(file_.get(), block.data(), block_bytes, number * block_bytes);
+      // A short write sets no errno, and is reported as a full drive.
       if (count != block_bytes)
         throw_system_error("cannot write the scratch file", count < 0 ? errno : ENOSPC);
     }
-    std::ranges::fill(block, 0);  // Otherwise a read that delivers nothing could pass for a good one.
+    // Clear the slot, or a later read that delivers nothing could pass with the data that are left in it.
+    std::ranges::fill(block, 0);
   }
 
   /// Reads blocks until the window closes, and returns the time at which each read ended. The readers share
@@ -111,6 +120,7 @@ class DriveSource final : public Source {
       const std::size_t number = next_block_++ % file_blocks;
       const ssize_t count =
           pread(file_.get(), buffer_.block(slot, block_bytes).data(), block_bytes, number * block_bytes);
+      // A short read sets no errno, and is reported as an I/O error.
       if (count != block_bytes) throw_system_error("cannot read the scratch file", count < 0 ? errno : EIO);
       ends.push_back(monotonic_seconds());
       block_in_slot_[slot] = number;

@@ -20,19 +20,22 @@ constexpr double poll_seconds = 0.0005;
 /// How long a killed process gets to disappear.
 constexpr double death_seconds = 1;
 
-/// Starts this program again as a helper, with `socket` as its link to the leader. Returns 0 or an error
-/// number. It does not use fork, which is unsafe in a process that holds MPI or CUDA.
+/// Starts this program again as a helper that talks to the leader over `socket`, and stores its id in
+/// `process`. Returns 0 or an error number. It does not use fork, which is unsafe in a process that holds MPI
+/// or CUDA.
 int spawn_helper(pid_t& process, int socket) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  // The socket is copied by way of standard input. If it already had the number `leader_socket`, a direct
-  // copy would do nothing, and exec would then close it.
+  // The helper gets the socket as descriptor `leader_socket`, and /dev/null as its standard streams. The
+  // socket is copied by way of standard input: if it already had the right number, a direct copy would do
+  // nothing, and exec would then close it.
   posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, leader_socket);
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
     posix_spawn_file_actions_addopen(&files, stream, "/dev/null", O_RDWR, 0);
 
-  // In a session of its own, the helper outlives a signal to the survey's process group, and can clean up.
+  // The helper starts with no signal blocked, and in a session of its own. So it outlives a signal to the
+  // survey's process group, and can clean up.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t no_signals;
@@ -59,7 +62,7 @@ Helper::Helper(const Assignment& assignment) : owes_report_(true), asked_at_(mon
   const int error = spawn_helper(process_, helpers_end);
   close(helpers_end);
   if (error != 0) throw_system_error("cannot start a process for the load", error);
-  fcntl(own_end, F_SETFL, O_NONBLOCK);
+  fcntl(own_end, F_SETFL, O_NONBLOCK);  // The leader polls, so that a stuck helper cannot block it.
   channel_->send(assignment);
 }
 
@@ -79,8 +82,8 @@ void Helper::send(const Order& order) {
   asked_at_ = monotonic_seconds();
 }
 
-/// The helper's answer if that has come. If the helper has died or is overdue, it is killed, and the report
-/// says so. Returns nothing while it may still answer.
+/// Returns the helper's answer if that has come, or nothing while it may still come. If the helper has died
+/// or is overdue, this kills its process group and returns a report with that problem.
 std::optional<Report> Helper::poll_report(const measure::LoadWaiter& waiter) {
   // The time is read before the socket, so that an answer which came in time is never taken for a late one.
   const bool is_overdue = monotonic_seconds() - asked_at_ > waiter.allowed_seconds;
@@ -107,17 +110,19 @@ const Report& Helper::await_report(const measure::LoadWaiter& waiter) {
 }
 
 void Helper::dismiss() {
-  if (!channel_) return;
+  if (!channel_) return;  // The process never started, or has gone.
   channel_->hang_up();
   asked_at_ = monotonic_seconds();
 }
 
 void Helper::await_end(const measure::LoadWaiter& waiter) {
-  if (!channel_) return;
-  // The socket closes when the helper ends. Only reading shows that, and any last report is dropped.
+  if (!channel_) return;  // The process never started, or has gone.
+  // Read until the socket closes, which shows that the helper has ended. Any last report is dropped. The time
+  // counts from the call of `dismiss`.
   const double deadline = asked_at_ + grace_seconds + waiter.allowed_seconds;
   while (!channel_->is_closed() && monotonic_seconds() < deadline) {
-    if (!channel_->receive<Report>()) waiter.wait(poll_seconds);
+    const bool got_report = channel_->receive<Report>().has_value();
+    if (!got_report) waiter.wait(poll_seconds);
   }
   // A helper that has ended by itself must be collected too.
   kill_and_collect(waiter);

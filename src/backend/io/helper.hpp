@@ -12,16 +12,18 @@ namespace linksurvey::io {
 /// The leader's side of one helper process. After its first problem, it only repeats that problem.
 class Helper {
  public:
-  /// Stands for a load that could not even be started.
+  /// Makes a Helper without a process, for a load that could not be started. Its report is `problem`.
   explicit Helper(std::string problem) : report_{std::move(problem)} {}
   /// Starts a helper process and sends it the assignment, whose answer `await_report` gets. The process
   /// inherits the calling thread's processors and memory policy. Throws std::system_error if it cannot be
   /// started.
   explicit Helper(const Assignment& assignment);
 
-  /// These two send an order and return at once. `await_report` gets the answer. After a problem they do
-  /// nothing.
+  /// Tells the helper to begin its load, and returns at once. `await_report` gets the answer. After a
+  /// problem, this does nothing.
   void begin_load();
+  /// Tells the helper to end its load once `window` has closed, and returns at once. `await_report` gets the
+  /// timelines. After a problem, this does nothing.
   void end_load_after(Window window);
   /// Whether a load has begun and has no window yet.
   bool is_loading() const { return is_loading_; }
@@ -38,6 +40,7 @@ class Helper {
   void await_end(const measure::LoadWaiter& waiter);
 
  private:
+  /// Sends the order, and notes that an answer is now due. It does nothing if the helper has had a problem.
   void send(const Order& order);
   /// Closes the channel, kills the helper's process group, and waits up to a second for the helper to go.
   /// Returns its status from waitpid, or nothing if it is stuck in the kernel or cannot be collected.

@@ -16,9 +16,9 @@
 namespace linksurvey::io {
 namespace {
 
-/// Closes every descriptor above the leader's socket. A launcher or MPI may have left some open, and would
-/// wait for the last process that holds one. The leader's socket stays open, but the user's command will not
-/// inherit it.
+/// Closes every descriptor with a higher number than `leader_socket`. A launcher or MPI may have left some
+/// open, and would wait for the last process that holds one. The leader's socket stays open, but the user's
+/// command will not inherit it.
 void close_inherited_descriptors() {
   std::vector<int> descriptors;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
@@ -63,14 +63,15 @@ Report carry_out(const Order& order, Source& source) {
 void serve_if_helper(std::string_view program_name) {
   if (program_name != helper_name) return;
   prctl(PR_SET_NAME, helper_name);
-  // Slurm sends the first four to every process of a job, and the leader decides what follows from them. With
-  // SIGXFSZ ignored, a limit on file sizes gives an error from the write, and does not kill the helper.
-  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGXFSZ}) std::signal(number, SIG_IGN);
+  // Ignore the signals that Slurm sends to every process of a job. The leader decides what follows from them.
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR1}) std::signal(number, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes then fails the write, and does not kill the helper.
   std::signal(SIGCHLD, SIG_DFL);  // If it were inherited as ignored, waitpid would give no exit status.
   close_inherited_descriptors();
   adopt_orphans();
   std::thread(end_with_leader).detach();
 
+  // Open the assigned source, and then answer each order, until the leader hangs up or something fails.
   Channel leader(leader_socket);
   std::unique_ptr<Source> source;
   try {
@@ -80,7 +81,7 @@ void serve_if_helper(std::string_view program_name) {
       while (const auto order = leader.receive<Order>()) leader.send(carry_out(*order, *source));
     }
   } catch (const std::exception& error) {
-    leader.send(Report{error.what()});
+    leader.send(Report{.problem = error.what()});
   }
   clean_up_and_end();
 }

@@ -25,7 +25,7 @@ int preference_for(const ibv_gid_entry& entry) {
   return IN6_IS_ADDR_V4MAPPED(&address) ? 2 : 1;
 }
 
-/// Raises this process's limit on pinned memory as far as it may, and returns it.
+/// Raises this process's limit on pinned memory to the hard limit, and returns the new limit in bytes.
 rlim_t raise_memory_lock_limit() {
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
@@ -45,13 +45,13 @@ Loopback::Loopback(std::string device, int port, Words memory) : device_(std::mo
   if (completions_ == nullptr) fail("create a completion queue", errno);
   for (ibv_qp*& queue : queues_) queue = create_queue(domain);
 
-  // The query overwrites these two values. They are set only because 0 is not a valid value of their type.
+  // The query overwrites the two MTU values. They are set only because 0 is not a valid value of their type.
   ibv_port_attr attributes{.max_mtu = IBV_MTU_256, .active_mtu = IBV_MTU_256};
   if (const int error = verbs_.query_port(context_, port_, &attributes); error != 0)
     fail("query its port", error);
   const ibv_ah_attr address = own_address(attributes);
-  connect(queues_[0], queues_[1], attributes, address);
-  connect(queues_[1], queues_[0], attributes, address);
+  connect(queues_[0], /*peer=*/queues_[1], attributes, address);
+  connect(queues_[1], /*peer=*/queues_[0], attributes, address);
 }
 
 /// Opens the RDMA device that is named `device_`, or throws.
@@ -98,8 +98,8 @@ ibv_qp* Loopback::create_queue(ibv_pd* domain) const {
   return queue;
 }
 
-/// The address by which the port reaches itself. On InfiniBand its local id (LID) is usually enough, and
-/// RoCE needs a global id (GID).
+/// Returns the address by which the port reaches itself. On InfiniBand its local id (LID) is usually enough,
+/// and RoCE needs a global id (GID).
 ibv_ah_attr Loopback::own_address(const ibv_port_attr& port) const {
   ibv_ah_attr address{.dlid = port.lid, .port_num = port_};
   const bool needs_gid =
@@ -111,13 +111,15 @@ ibv_ah_attr Loopback::own_address(const ibv_port_attr& port) const {
   return address;
 }
 
-/// The best of the port's global ids, by `preference_for`.
+/// Returns the port's global id (GID) that ranks highest by `preference_for`. Throws if the port has none.
 ibv_gid_entry Loopback::own_gid(const ibv_port_attr& port) const {
   constexpr int addressable_gids = 256;  // An address holds the index in one byte.
   std::vector<ibv_gid_entry> entries;
   for (int index = 0; index < std::min(port.gid_tbl_len, addressable_gids); ++index) {
     ibv_gid_entry entry{};
-    if (verbs_.query_gid(context_, port_, index, &entry, 0, sizeof(entry)) == 0) entries.push_back(entry);
+    // The query fails for an unused place in the port's table, which is then skipped.
+    const int error = verbs_.query_gid(context_, port_, index, &entry, /*flags=*/0, sizeof(entry));
+    if (error == 0) entries.push_back(entry);
   }
   if (entries.empty())
     throw std::runtime_error(device_ + ": its port has no GID: give its interface an IP address");

@@ -13,6 +13,7 @@ constexpr std::size_t blocks_per_half = nic_memory_bytes / 2 / block_bytes;
 /// Each write makes the NIC read a block from host memory and write it back, which loads both directions.
 class NicSource final : public Source {
  public:
+  /// Connects the port to itself, and fills the first half of the buffer with test data.
   NicSource(const std::string& device, int port) : device_(device), loopback_(device, port, buffer_.words()) {
     for (std::size_t number = 0; number < blocks_per_half; ++number) write_pattern(origin(number), number);
   }
@@ -21,12 +22,15 @@ class NicSource final : public Source {
     streams_.begin(/*thread_count=*/1, [this](int /*thread*/) { return write_blocks(); });
   }
 
-  /// After the window, this verifies the blocks that were written. A short round may not have reached all of
-  /// them.
+  /// Writes on until the window has closed, verifies the written blocks, and returns a timeline for each
+  /// queue.
   std::vector<measure::Timeline> finish(Window window) override {
     std::vector<measure::Timeline> timelines = streams_.finish(window);
-    for (std::size_t number = 0; number < std::min(posted_, blocks_per_half); ++number) {
-      if (!verify_and_clear(destination(number), number))
+    // A short round may not reach the last blocks, and a long one writes each block several times.
+    const std::size_t written_blocks = std::min(posted_, blocks_per_half);
+    for (std::size_t number = 0; number < written_blocks; ++number) {
+      const bool is_correct = verify_and_clear(destination(number), number);
+      if (!is_correct)
         throw std::runtime_error(device_ + ": a write to itself delivered wrong data: check the NIC");
     }
     return timelines;

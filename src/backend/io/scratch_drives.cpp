@@ -44,12 +44,12 @@ std::vector<std::int64_t> ScratchDrives::read_counters() const {
 
 measure::Outcome ScratchDrives::share_of(const std::string& pci,
                                          std::vector<measure::Timeline> timelines) const {
+  const bool means_all_drives = pci.empty();
   const bool has_counters = !disks_.empty() && std::ranges::count(before_, unknown_count) == 0 &&
                             std::ranges::count(after_, unknown_count) == 0;
   if (!has_counters) {
-    // Without counters, the share is known only if it is the whole: all drives are meant, or there is only
-    // one.
-    const bool served_all_reads = pci.empty() || disks_.size() == 1;
+    // Without counters, the share is known only if it must be 100%. A cache then goes unnoticed.
+    const bool served_all_reads = means_all_drives || disks_.size() == 1;
     if (served_all_reads) return {.timelines = std::move(timelines)};
     return {Cause::no_load, "the kernel does not count each drive's reads: set queue/iostats to 1 in sysfs"};
   }
@@ -59,7 +59,7 @@ measure::Outcome ScratchDrives::share_of(const std::string& pci,
   for (std::size_t index = 0; index < disks_.size(); ++index) {
     const auto bytes = static_cast<double>(after_[index] - before_[index]);
     bytes_from_all_drives += bytes;
-    if (pci.empty() || disks_[index].is_attached_to(pci)) bytes_from_this_drive += bytes;
+    if (means_all_drives || disks_[index].is_attached_to(pci)) bytes_from_this_drive += bytes;
   }
   const double share_not_cached = bytes_from_all_drives / total_bytes(timelines);
   if (share_not_cached < least_share_from_drives) {

@@ -24,12 +24,14 @@ class ScratchDrives {
   void read_counters_before();
   void read_counters_after();
 
-  /// Scales the timelines of all reads down to those that one drive served. In a stripe over four drives,
-  /// that is a quarter. An empty address stands for all drives together. The outcome is a failure if the
-  /// reads came from a cache, if this drive served almost none, or if its share cannot be known.
+  /// Returns the outcome of the drive at `pci`: the readers' `timelines`, with their bytes scaled down to the
+  /// share that this drive served. In a stripe over four drives, that is a quarter. An empty `pci` stands for
+  /// all drives together. The outcome is a failure if over a tenth of the reads came from a cache, if this
+  /// drive served almost none, or if its share cannot be known.
   measure::Outcome share_of(const std::string& pci, std::vector<measure::Timeline> timelines) const;
 
  private:
+  /// Returns the bytes read from each disk since boot, or unknown_count for a disk that does not count them.
   std::vector<std::int64_t> read_counters() const;
 
   std::vector<hardware::Disk> disks_;

@@ -11,8 +11,8 @@
 namespace linksurvey::sim {
 namespace {
 
-/// The groups of NUMA nodes that a GPU can be near. Each socket is one group. With only one socket, each NUMA
-/// node is one.
+/// Returns the domains, which are the sets of NUMA nodes that a GPU can be near. With several sockets, the
+/// NUMA nodes of each socket form a domain. With one socket, each NUMA node is a domain by itself.
 std::vector<std::vector<NumaId>> near_domains(const Layout& layout) {
   const bool one_socket = std::ranges::all_of(
       layout.numa_nodes, [&](const NumaNode& node) { return node.socket == layout.numa_nodes[0].socket; });
@@ -34,11 +34,13 @@ void wire_gpus(Chassis& chassis) {
   for (const GpuSite& site : sites) {
     const std::size_t position = chassis.wirings.size();
     GpuWiring wiring;
-    wiring.near_numa =
-        site.near_numa.empty() ? domains[position * domains.size() / sites.size()] : site.near_numa;
+    // With 8 GPUs and 2 domains, GPUs 0-3 fall in the first and GPUs 4-7 in the second.
+    const std::size_t domain_by_position = position * domains.size() / sites.size();
+    wiring.near_numa = site.near_numa.empty() ? domains[domain_by_position] : site.near_numa;
     wiring.socket = chassis.socket_of(wiring.near_numa.front());
+    // An uplink is numbered by the position of the first GPU under its root port. A GPU whose root port is
+    // unknown gets an uplink of its own.
     const auto first_sharer = std::ranges::find(sites, site.root_port, &GpuSite::root_port);
-    // A GPU whose root port is unknown gets an uplink of its own.
     wiring.uplink = static_cast<int>(site.root_port.empty() ? position : first_sharer - sites.begin());
     chassis.wirings.push_back(std::move(wiring));
   }

@@ -19,7 +19,7 @@ struct Shape {
   int gpus = 8;
   int gpus_per_uplink = 1;
   int numa_per_socket = 1;
-  bool uplink_link = false;  ///< Whether each uplink has a link of its own, apart from the GPU's
+  bool uplink_link = false;  ///< Whether the scenario gives `uplink_link`, which needs a switch
   bool nic = false;          ///< Whether each uplink also has a NIC
   bool drive = false;
 
@@ -44,6 +44,7 @@ struct Chassis {
 
   /// Returns the socket of a NUMA node, or 0 if the layout does not say.
   int socket_of(NumaId numa) const;
+  /// Returns the number of sockets. It is at least 1, and large enough to index by any result of `socket_of`.
   int sockets() const;
 };
 
@@ -56,6 +57,7 @@ int last_bus_of(const Shape& shape);
 /// Returns the XML that hwloc 2 would write for a machine of that shape.
 std::string shape_xml(const Shape& shape);
 
+/// Invents a chassis of that shape, by writing its hwloc XML and loading that.
 Chassis chassis_of_shape(const Shape& shape);
 
 /// Loads a chassis from an hwloc XML file. Throws InputError if the file cannot be read or simulated.

@@ -17,6 +17,8 @@ class SimulatedContenders : public measure::Contenders {
  public:
   explicit SimulatedContenders(std::shared_ptr<const NodeModel> node) : node_(std::move(node)) {}
 
+  /// Names each NIC and drive, such as "sim_nic0", gives it a healthy link, and says whether it can be
+  /// loaded.
   void describe(std::vector<Neighbour>& neighbours) override {
     std::set<std::pair<Variant, std::string>> loaded_uplinks;
     std::map<Variant, int> counts;
@@ -26,8 +28,8 @@ class SimulatedContenders : public measure::Contenders {
       const bool is_nic = kind == Variant::nic;
       neighbour.name = fmt::format("sim_{}{}", name_of(kind), counts[kind]++);
       neighbour.link = neighbour.supported = neighbour.port_supported = is_nic ? nic_link : drive_link;
-      // A topology file may have several NICs or drives on an uplink. The scenario gives the rate of one, so
-      // only the first makes a load.
+      // A device makes a load only if the scenario gives a rate for its kind. That is the rate of one device,
+      // so if a topology file has several of a kind on one uplink, only the first makes a load.
       const double rate = is_nic ? node_->group.nic : node_->group.drive;
       const bool is_first_on_uplink = loaded_uplinks.emplace(kind, neighbour.root_port).second;
       neighbour.loadable = rate > 0 && is_first_on_uplink;
@@ -49,14 +51,16 @@ class SimulatedContenders : public measure::Contenders {
 
   void start(const measure::Round& /*round*/, double /*opens_at*/) override {}
 
+  /// Returns an outcome with an invented timeline for each NIC and drive of the round. The round cannot have
+  /// the user's command, because `prepare` fails that.
   std::vector<measure::Outcome> finish(const measure::Round& round,
                                        const measure::LoadWaiter& /*waiter*/) override {
     std::vector<measure::Outcome> outcomes;
     for (const measure::Load& load : round.loads) {
       if (load.maker == measure::Maker::gpu) continue;
       const StreamRate stream{Direction::none, contender_rate(*node_, round, load)};
-      outcomes.push_back(
-          {.timelines = {contender_timeline(*node_, gpu_beside(*node_, load), round, stream)}});
+      const GpuModel& gpu = first_gpu_on_uplink(*node_, load);
+      outcomes.push_back({.timelines = {contender_timeline(*node_, gpu, round, stream)}});
     }
     return outcomes;
   }

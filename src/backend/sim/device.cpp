@@ -15,9 +15,9 @@
 namespace linksurvey::sim {
 namespace {
 
-/// Returns the link of the hop at `depth`, which is 1 or more, since 0 is the GPU's own link. The hop at the
-/// root port has the scenario's `uplink_link`, if that is set. Any other has the GPU's link, made wider and
-/// then faster if that could not carry the uplink's rate.
+/// Returns the link of the hop at `depth`, which is 1 or more, since 0 is the GPU's own link. If the scenario
+/// sets `uplink_link`, the hop at the root port has that. In all other cases the hop has the GPU's link, made
+/// wider and then faster until it can carry the scenario's `uplink` rate, as far as PCIe allows.
 PcieLink link_above_switch(const NodeGroup& group, const GpuModel& gpu, std::size_t depth) {
   const bool ends_at_root_port = depth + 1 == gpu.site->links.size();
   if (group.uplink_link.known() && ends_at_root_port) return group.uplink_link;
@@ -41,6 +41,7 @@ std::vector<Hop> simulated_hops(const NodeGroup& group, const GpuModel& gpu, Gpu
     hop.lower_supported = is_gpus_own_link ? group.link : link_above_switch(group, gpu, hops.size());
     const bool upper_end_is_visible = !ends.upper_pci.empty();
     if (upper_end_is_visible) hop.upper_supported = is_gpus_own_link ? group.slot : hop.lower_supported;
+    // Only the GPU's own link slows down when it is idle.
     hop.idle = is_gpus_own_link ? weaker_link(group.idle_link, gpu.trained) : hop.lower_supported;
     hop.correctable_before = hop.uncorrectable_before = 0;
     hops.push_back(std::move(hop));
@@ -50,13 +51,14 @@ std::vector<Hop> simulated_hops(const NodeGroup& group, const GpuModel& gpu, Gpu
 
 constexpr Sensors loaded_sensors{.temperature_celsius = 45, .power_watts = 150, .sm_clock_mhz = 1980};
 constexpr Sensors heated_sensors{.temperature_celsius = 70, .power_watts = 690, .sm_clock_mhz = 1900};
-/// An invented number, which is too low to be a finding by itself.
+/// The link recoveries that a `flapping` fault adds. The number is invented, and too low to be a finding.
 constexpr int flapping_recoveries = 8;
-/// As on Grace Hopper.
+/// The number of C2C links, and the rate of each, are those of Grace Hopper.
 constexpr int c2c_links = 10;
 constexpr double c2c_link_bytes_per_second = 45 * gigabyte;
 
-/// Returns what NVML reports for a healthy GPU. The counters of the kind of link that it lacks stay unknown.
+/// Returns what NVML reports for a healthy GPU. The PCIe counters of a C2C GPU stay unknown, and so do the
+/// C2C counters of a PCIe GPU.
 GpuHealth health_without_faults(const NodeGroup& group, const Sensors& hottest) {
   GpuHealth health{.xid_count = 0,
                    .ecc_corrected = 0,
@@ -79,6 +81,7 @@ GpuHealth health_without_faults(const NodeGroup& group, const Sensors& hottest) 
 /// Changes the GPU's record to show the event of a `health` fault.
 void add_health_event(const Fault& fault, GpuRecord& gpu) {
   GpuHealth& health = gpu.health;
+  const bool is_c2c = health.c2c_links > 0;
   switch (fault.event) {
     case HealthEvent::xid:
       if (health.xid_count > 0) health.xids += ",";
@@ -98,7 +101,7 @@ void add_health_event(const Fault& fault, GpuRecord& gpu) {
       gpu.throttle_reasons = "hw-slowdown,hw-thermal";
       break;
     case HealthEvent::pcie_errors:
-      if (health.c2c_links > 0) {
+      if (is_c2c) {
         health.c2c_errors += fault.count;
       } else {
         health.pcie_corrected += fault.count;
@@ -108,13 +111,14 @@ void add_health_event(const Fault& fault, GpuRecord& gpu) {
       health.recoveries += fault.count;
       break;
     case HealthEvent::c2c_links_down:
-      if (health.c2c_links <= 0) break;
+      if (!is_c2c) break;
       health.c2c_links_up -= std::min(fault.count, health.c2c_links_up);
       health.c2c_bytes_per_second = static_cast<double>(health.c2c_links_up) * c2c_link_bytes_per_second;
   }
 }
 
-/// Whether the fault makes the GPU hang, crash or fail in this test. If it names no test, it does so in any.
+/// Whether the fault makes the GPU hang, crash or fail in this test. A fault of those kinds that names no
+/// test acts in every test.
 bool stops_gpu(const Fault& fault, TestKind test) {
   const bool fatal =
       fault.kind == FaultKind::hang || fault.kind == FaultKind::crash || fault.kind == FaultKind::error;
@@ -126,6 +130,8 @@ class SimulatedDevice : public measure::Device {
   SimulatedDevice(std::shared_ptr<const NodeModel> node, std::string_view pci)
       : node_(std::move(node)), gpu_(node_->gpu_at(pci)) {}
 
+  /// Fills in what NVML and sysfs would report before the first round. Most values are the scenario's, and
+  /// the rest are typical constants.
   measure::GpuEvidence inspect(GpuRecord gpu) override {
     const NodeGroup& group = node_->group;
     gpu.uuid = gpu_.uuid;
@@ -152,8 +158,8 @@ class SimulatedDevice : public measure::Device {
 
   void prepare(const measure::Round& /*round*/, const measure::Load& /*load*/) override { fail_if_stopped(); }
 
-  /// Calculates the load's outcome instead of measuring it. It takes no time, unless the scenario sets
-  /// `pace`.
+  /// Calculates the load's outcome instead of measuring it. It takes no time, unless this is
+  /// `run --simulate` and the scenario sets `pace`.
   measure::Outcome run(const measure::Round& round, const measure::Load& load, double /*opens_at*/) override {
     trigger_faults(round.test);
     if (live()) sleep_seconds(node_->pace * round.window_seconds);
@@ -197,6 +203,7 @@ class SimulatedDevice : public measure::Device {
   }
 
  private:
+  /// Whether this is `run --simulate`, and not `simulate`.
   bool live() const { return node_->mode == SimMode::live; }
 
   /// Returns the link that each hop runs at under load, from the GPU upwards. A C2C GPU has no hops.
@@ -209,15 +216,16 @@ class SimulatedDevice : public measure::Device {
     return links;
   }
 
-  /// Lets the GPU's faults happen at the start of a round of `test`. The first `hang`, `crash` or `error`
-  /// fault that applies stops the GPU for good, and this call then does not return normally. That fault
-  /// creates its `once` file first, and so does each `scale` fault before it that acts in this round. The
-  /// rates themselves are scaled in `stream_rates`.
+  /// Lets the GPU's faults happen, in the scenario's order, at the start of a round of `test`. A `scale`
+  /// fault that acts in this round only creates its `once` file here, because `stream_rates` applies its
+  /// factor. A `hang`, `crash` or `error` fault creates its `once` file and stops the GPU for good. Later
+  /// faults then do not happen, and this call does not return normally.
   void trigger_faults(TestKind test) {
     for (const Fault* fault : gpu_.faults) {
       if (stopped_by_ != nullptr) break;
-      if (stops_gpu(*fault, test)) stopped_by_ = fault;
-      if (stopped_by_ == fault || scale_acts_in_round_of(*fault, test)) create_once_file(*fault);
+      const bool stops_now = stops_gpu(*fault, test);
+      if (stops_now) stopped_by_ = fault;
+      if (stops_now || scale_acts_in_round_of(*fault, test)) create_once_file(*fault);
     }
     fail_if_stopped();
   }

@@ -31,7 +31,8 @@ class Draw {
   /// Returns a number from 0 up to, but not including, 1. It is made of the top 53 bits, which fill a double.
   constexpr double uniform() const { return static_cast<double>(bits_ >> 11U) * 0x1p-53; }
 
-  /// Close to normal, with mean 0 and deviation 1: the sum of twelve uniform draws.
+  /// Returns a nearly normal number with mean 0 and standard deviation 1. It is the sum of twelve uniform
+  /// draws, whose variance is 1/12 each, minus their total mean of 6.
   constexpr double normal() const {
     double sum = -6;
     for (std::uint64_t term = 0; term < 12; ++term) sum += with(term).uniform();

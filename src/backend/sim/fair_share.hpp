@@ -5,8 +5,9 @@
 
 namespace linksurvey::sim {
 
-/// The max-min fair rate of each flow: no flow can get more without taking from a slower one. For example, if
-/// three flows share 60 GB/s and one of them is limited to 10, the other two get 25 each.
+/// Returns the max-min fair rate of each flow: no flow can get more without taking from one that is no
+/// faster. For example, if three flows share 60 GB/s and one of them is limited to 10, the other two get 25
+/// each.
 ///
 /// A flow's path is a list of distinct indexes into `capacities`. A path without a finite capacity gets
 /// infinity.

@@ -64,7 +64,7 @@ double HostNoise::dip_factor(double seconds) const {
     // Go through the period's dips that have begun by now. The gaps between their starts are random.
     double start = period_start + exponential(draw) / dips_per_second_;
     while (start <= std::min(seconds, period_start + max_dip_seconds)) {
-      // The chance that a dip lasts at least n rounds is 1/n.
+      // Draw the dip's length in rounds. The chance that it is at least n is 1/n.
       const double rounds = std::floor(1 / (1 - draw.with("length").uniform()));
       const double end = start + std::min(max_dip_seconds, rounds * round_seconds);
       if (seconds < end)
@@ -80,12 +80,14 @@ double HostNoise::factor(Draw gpu, const measure::Round& round) const {
   double factor = 1;
   if (scatter_ > 0) {
     const Draw draw = gpu.with("scatter").with(round.serial);
-    const double tail =
-        draw.with("tail").uniform() < tail_share ? tail_deviations * exponential(draw.with("depth")) : 0;
-    factor += scatter_ * quiet_host_scatter(round.test) * (draw.normal() - tail);
+    // `extra_loss` and `draw.normal()` are both in standard deviations.
+    const bool has_extra_loss = draw.with("tail").uniform() < tail_share;
+    const double extra_loss = has_extra_loss ? tail_deviations * exponential(draw.with("depth")) : 0;
+    factor += scatter_ * quiet_host_scatter(round.test) * (draw.normal() - extra_loss);
   }
   if (spec_of(round.test).crosses == Crosses::device_memory) return factor;
-  return factor * node_factor_ * dip_factor(round.planned_start_seconds + round.window_seconds / 2);
+  const double middle_of_window = round.planned_start_seconds + round.window_seconds / 2;
+  return factor * node_factor_ * dip_factor(middle_of_window);
 }
 
 }  // namespace linksurvey::sim

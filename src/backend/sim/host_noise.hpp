@@ -9,7 +9,8 @@ namespace linksurvey::sim {
 /// The random slowdowns that a real host adds to the rates of a healthy node.
 class HostNoise {
  public:
-  /// `node` identifies the node, and does not depend on the seed.
+  /// `node` is a draw that depends only on the node's name. So the node's fixed offset is the same for every
+  /// seed, while its dips also depend on the scenario's seed.
   HostNoise(const Scenario& scenario, Draw node);
 
   /// Returns what one GPU's rate is multiplied by in that round. It combines the scatter between

@@ -13,8 +13,8 @@ namespace {
 
 using GpuList = std::vector<const GpuModel*>;
 
-/// The GPU that an entry of CUDA_VISIBLE_DEVICES names: by index, by UUID or by a unique prefix of one. Null
-/// if none.
+/// Returns the GPU that an entry of CUDA_VISIBLE_DEVICES names, or null if it names none. The entry is an
+/// index into `gpus`, a UUID, or the start of a UUID that only one GPU has.
 const GpuModel* named_gpu(const GpuList& gpus, std::string_view entry) {
   if (entry.starts_with("GPU-")) {
     const std::string prefix = "GPU-" + lower_case(entry.substr(4));
@@ -26,8 +26,8 @@ const GpuModel* named_gpu(const GpuList& gpus, std::string_view entry) {
   return is_number && index < gpus.size() ? gpus[index] : nullptr;
 }
 
-/// Reads CUDA_VISIBLE_DEVICES as CUDA does. The list ends at the first entry that names no GPU, and a list
-/// that names a GPU twice leaves no GPU visible.
+/// Returns the GPUs that `list`, the value of CUDA_VISIBLE_DEVICES, leaves visible. As in CUDA, the list ends
+/// at the first entry that names no GPU, and a list that names a GPU twice leaves no GPU visible.
 GpuList chosen_gpus(const GpuList& gpus, std::string_view list) {
   GpuList chosen;
   while (!list.empty()) {
@@ -65,7 +65,8 @@ class SimulatedMachine : public measure::Machine {
     node.huge_pages = node_->group.huge_pages;
     node.numa_balancing = node_->group.numa_balancing;
     node.dimms = node_->group.dimms;
-    // Other programs have kept the same number of processors busy since time 0.
+    // Returns the processor time that other programs have used on each socket by `now`. Their load is
+    // constant, so 3 busy processors have used 30 s after 10 s.
     const auto busy_seconds = [model = node_](double now) {
       std::vector<double> seconds = model->foreign_cores;
       for (double& busy : seconds) busy *= now;
@@ -97,6 +98,7 @@ class SimulatedMachine : public measure::Machine {
     return visibility;
   }
 
+  /// Says why no rank tests this GPU. If it is neither missing nor in MIG mode, it can only have been hidden.
   measure::Absence explain_absence(const std::string& pci) override {
     const GpuModel& gpu = node_->gpu_at(pci);
     if (gpu.fault(FaultKind::missing) != nullptr) {
@@ -111,8 +113,8 @@ class SimulatedMachine : public measure::Machine {
   }
 
  private:
-  /// Returns the layout that the survey gets to see. It has the scenario's names, and is wrong about near and
-  /// far memory for a GPU with a `swapped-locality` fault.
+  /// Returns the layout that the survey gets to see. It has the scenario's system, BIOS and GPU model.
+  /// For a GPU with a `swapped-locality` fault, near and far memory are swapped.
   Layout reported_layout() const {
     Layout layout = node_->group.chassis->layout;
     layout.system = node_->group.system;

@@ -20,6 +20,7 @@ std::string simulated_uuid(Draw card) {
 GpuModel healthy_gpu(const NodeModel& node, int position, std::uint64_t seed) {
   const NodeGroup& group = node.group;
   const auto moved = group.cards.find(position);
+  // A card is identified by the node and position that it started in. `node.identity` stands for this node.
   const Draw card = moved == group.cards.end() ? node.identity.with(position)
                                                : Draw().with(moved->second.node).with(moved->second.position);
   GpuModel gpu;
@@ -44,6 +45,7 @@ GpuModel healthy_gpu(const NodeModel& node, int position, std::uint64_t seed) {
 void train_at(const NodeGroup& group, GpuModel& gpu, PcieLink link) {
   const double uplink = link_bytes_per_second(group.uplink_link);  // Zero if the scenario gives none
   const bool rates_fit_uplink = std::max(group.copy.h2d, group.copy.d2h) <= uplink;
+  // Returns the rate of the link that limits the GPU, if its own link runs at `own`.
   const auto limit_at = [&](PcieLink own) {
     return rates_fit_uplink ? std::min(uplink, link_bytes_per_second(own)) : link_bytes_per_second(own);
   };
@@ -53,13 +55,15 @@ void train_at(const NodeGroup& group, GpuModel& gpu, PcieLink link) {
 }
 
 /// Adds the fault to the list of each GPU that it covers, and lowers the links and capacities that it
-/// affects. Other kinds, such as `scale` or `hang`, are looked up in those lists when they matter.
+/// affects. Many kinds, such as `scale` or `hang`, lower nothing here, and are looked up in those lists
+/// when they matter.
 void apply_fault(NodeModel& node, const Fault& fault) {
   std::set<int> uplinks;  // A set, so that an uplink with several of these GPUs is slowed only once
   for (GpuModel& gpu : node.gpus) {
     if (!fault.covers(gpu.position)) continue;
     gpu.faults.push_back(&fault);
-    uplinks.insert(gpu.hidden_uplink >= 0 ? gpu.hidden_uplink : gpu.wiring->uplink);
+    const bool has_hidden_uplink = gpu.hidden_uplink >= 0;
+    uplinks.insert(has_hidden_uplink ? gpu.hidden_uplink : gpu.wiring->uplink);
     if (fault.kind == FaultKind::link) train_at(node.group, gpu, fault.link);
     if (fault.kind == FaultKind::socket_link) gpu.far *= fault.factor;
   }
@@ -97,12 +101,14 @@ NodeModel::NodeModel(const Scenario& scenario, const ScenarioNode& node, SimMode
   for (int position = 0; position < group.gpus(); ++position) {
     gpus.push_back(healthy_gpu(*this, position, scenario.seed));
   }
+  // Each hidden uplink gets a capacity of its own, after those of the root ports.
   for (const std::vector<int>& sharers : group.hidden_uplinks) {
     for (const int position : sharers) gpus[position].hidden_uplink = static_cast<int>(uplinks.size());
     uplinks.push_back(group.uplink);
   }
   for (const auto& fault : node.faults) {
-    // Only `run --simulate` honours `once`.
+    // Under `run --simulate`, a fault is left out if its `once` file existed already. `simulate` ignores
+    // `once`.
     const bool is_over = fault->happened_before && mode == SimMode::live;
     if (!is_over) apply_fault(*this, *fault);
   }

@@ -20,7 +20,7 @@ struct GpuModel {
   PcieLink trained;
   double link_factor = 1;             ///< The rate of its link, as a share of a healthy link's
   double far = 1;                     ///< Its rate with far memory, as a share of that with near memory
-  int hidden_uplink = unknown_count;  ///< Index into NodeModel::uplinks
+  int hidden_uplink = unknown_count;  ///< Index into NodeModel::uplinks, or negative if it has none
   std::vector<const Fault*> faults;
   Draw draw;  ///< The source of its noise. It depends on the card and the seed
 
@@ -31,9 +31,10 @@ struct GpuModel {
 /// The real state of one simulated node, including its faults. It holds pointers into its scenario. Rates are
 /// in bytes per second.
 struct NodeModel {
+  /// Builds the healthy node, and then applies its faults in the scenario's order.
   NodeModel(const Scenario& scenario, const ScenarioNode& node, SimMode how);
 
-  /// Throws StepError for an address that the node lacks.
+  /// Returns the GPU at that PCI address. Throws StepError if the node has none there.
   const GpuModel& gpu_at(std::string_view pci) const;
 
   const NodeGroup& group;

@@ -17,26 +17,26 @@ struct FaultKeys {
 FaultKeys keys_of(FaultKind kind) {
   switch (kind) {
     case FaultKind::link:
-      return {{"link"}, {}};
+      return {.required = {"link"}};
     case FaultKind::scale:
-      return {{"factor"}, {"tests", "direction", "once"}};
+      return {.required = {"factor"}, .optional = {"tests", "direction", "once"}};
     case FaultKind::uplink:
     case FaultKind::socket_link:
-      return {{"factor"}, {}};
+      return {.required = {"factor"}};
     case FaultKind::memory:
-      return {{"socket", "factor"}, {}};
+      return {.required = {"socket", "factor"}};
     case FaultKind::flapping:
-      return {{"factor", "share"}, {}};
+      return {.required = {"factor", "share"}};
     case FaultKind::replays:
-      return {{"count"}, {}};
+      return {.required = {"count"}};
     case FaultKind::busy_host:
-      return {{"socket", "count", "factor"}, {}};
+      return {.required = {"socket", "count", "factor"}};
     case FaultKind::health:
-      return {{"event"}, {"count"}};
+      return {.required = {"event"}, .optional = {"count"}};
     case FaultKind::hang:
     case FaultKind::crash:
     case FaultKind::error:
-      return {{}, {"test", "once"}};
+      return {.optional = {"test", "once"}};
     default:
       return {};  // The other kinds have no keys of their own.
   }
@@ -61,6 +61,7 @@ void check_fault_keys(const Setting& table, FaultKind kind) {
   }
 }
 
+/// Reads the name of one value of `Enum`. `what` names the enum in the message for a wrong name.
 template <NamedEnum Enum>
 Enum read_choice(const Setting& setting, std::string_view what) {
   return setting.parsed([&](const std::string& text) { return parse_enum<Enum>(text, what); });
@@ -75,6 +76,7 @@ void read_fault_targets(const Setting& table, Fault& fault) {
     fault.gpus = read_positions(*gpus, max_simulated_gpus);
     if (fault.gpus.empty()) refuse_empty(*gpus);
   }
+  // A `hang`, `crash` or `error` fault takes the key `test`, and a `scale` fault the key `tests`.
   if (const Setting* test = table.find("test")) fault.tests = {read_choice<TestKind>(*test, "test")};
   if (const Setting* tests = table.find("tests")) {
     for (const Setting* item : tests->one_or_more()) {
@@ -88,8 +90,8 @@ void read_fault_targets(const Setting& table, Fault& fault) {
   }
 }
 
-/// Reads the key `once`, which names a marker file. If that file already exists, the fault has happened
-/// before and does not happen again.
+/// Reads the key `once`, which names a marker file, and notes whether that file exists already. If so, the
+/// fault has happened before, and `run --simulate` leaves it out. Refuses a path that cannot become a file.
 void read_once(const Setting& once, const std::filesystem::path& folder, Fault& fault) {
   fault.once = folder / once.text();
   std::error_code error;
@@ -107,6 +109,7 @@ bool Fault::covers(int gpu) const { return gpus.empty() || std::ranges::binary_s
 bool Fault::lists(TestKind test) const { return std::ranges::find(tests, test) != tests.end(); }
 
 Fault read_fault(const Setting& table, const std::filesystem::path& folder) {
+  // Refuse the keys that no fault takes. `check_fault_keys` then refuses those that this kind does not take.
   table.allow_keys({"nodes", "gpus", "kind", "link", "factor", "tests", "test", "direction", "socket",
                     "share", "count", "once", "event"});
   Fault fault;
@@ -133,6 +136,7 @@ void check_fault_fits(const Setting& table, const Fault& fault, const ScenarioNo
     table.require("gpus").refuse(
         fmt::format("{} has no GPU {}: its last is {}", node.name, fault.gpus.back(), group.gpus() - 1));
   }
+  // A fault without the key `socket` has socket 0, which every node has.
   if (const int sockets = group.chassis->sockets(); fault.socket >= sockets) {
     table.require("socket").refuse(
         fmt::format("{} has no socket {}: its last is {}", node.name, fault.socket, sockets - 1));

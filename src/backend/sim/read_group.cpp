@@ -56,8 +56,8 @@ PcieLink host_link_or(const Setting& table, std::string_view key, bool allow_c2c
 /// Reads the keys `link`, `slot`, `idle_link` and `uplink_link`. The group must already have its chassis.
 void read_links(const Setting& table, NodeGroup& group) {
   group.link = host_link_or(table, "link", /*allow_c2c=*/true, PcieLink{5, 16});
-  group.c2c = !group.link.known();
-  // These two are read even with C2C, where they are not used, so that a bad value is still refused.
+  group.c2c = !group.link.known();  // Only the text "c2c" gives an unknown link.
+  // `slot` and `idle_link` are read even with C2C, where they are not used, so that a bad value is refused.
   const PcieLink slot = host_link_or(table, "slot", /*allow_c2c=*/group.c2c, group.link);
   const PcieLink idle_link = host_link_or(table, "idle_link", /*allow_c2c=*/group.c2c, PcieLink{});
   if (const Setting* uplink = table.find("uplink_link")) {
@@ -71,8 +71,9 @@ void read_links(const Setting& table, NodeGroup& group) {
   group.idle_link = idle_link;
 }
 
-/// By default the uplink carries one GPU's copy rate. With `uplink_link`, it carries 85% of that link, or the
-/// copy rate if that is higher and fits the link.
+/// Returns the rate of an uplink for a table without the key `uplink`. That is one GPU's copy rate in its
+/// faster direction. With `uplink_link`, it is 85% of that link's rate, or the copy rate if that lies between
+/// 85% and 100% of the link's rate.
 double default_uplink_rate(const NodeGroup& group) {
   const double copy = std::max(group.copy.h2d, group.copy.d2h);
   if (!group.uplink_link.known()) return copy;
@@ -95,9 +96,9 @@ double read_neighbour_rate(const Setting& table, Variant kind, const NodeGroup& 
 
 /// Reads the rates of a healthy node. Their defaults follow from the links, so call `read_links` first.
 void read_rates(const Setting& table, NodeGroup& group) {
-  const double trained =
+  const double link_rate =
       group.c2c ? c2c_bytes_per_second : link_bytes_per_second(weaker_link(group.link, group.slot));
-  group.copy = rates_or(table, "copy", copy_share_of_link, {trained, trained});
+  group.copy = rates_or(table, "copy", copy_share_of_link, {.h2d = link_rate, .d2h = link_rate});
   group.duplex = rates_or(table, "duplex", duplex_share_of_copy, group.copy);
   group.kernel_copy = rates_or(table, "kernel_copy", kernel_copy_share_of_copy, group.copy);
   if (const Setting* far = table.find("far")) group.far = far->number(0.001, 10);
@@ -111,11 +112,12 @@ void read_rates(const Setting& table, NodeGroup& group) {
 /// Reads the names and versions that the nodes report.
 void read_identity(const Setting& table, NodeGroup& group) {
   const Layout& layout = group.chassis->layout;
-  // GPUs that support different links are different products, and must not be taken for peers.
-  const std::string model = fmt::format("Simulated {} GPU", group.c2c ? "C2C" : link_name(group.link));
+  // The default model includes the link, so that GPUs with different links are not taken for peers.
+  const std::string default_model =
+      fmt::format("Simulated {} GPU", group.c2c ? "C2C" : link_name(group.link));
   group.partition = text_or(table, "partition", max_name_bytes, "simulated");
   group.system = text_or(table, "system", /*max_bytes=*/128, layout.system);
-  group.model = text_or(table, "model", /*max_bytes=*/96, model);
+  group.model = text_or(table, "model", /*max_bytes=*/96, default_model);
   group.driver = text_or(table, "driver", /*max_bytes=*/32, "simulated");
   group.bios = text_or(table, "bios", /*max_bytes=*/128, layout.bios.empty() ? "simulated" : layout.bios);
 }
@@ -153,6 +155,7 @@ std::optional<int> position_named(std::string_view digits, int gpus) {
   return std::nullopt;
 }
 
+/// Parses "gpu007:2" as the card that started in position 2 of the node gpu007.
 CardHome parse_card_home(std::string_view text) {
   const std::vector<std::string> pieces = split(text, ":");
   const auto position = pieces.size() == 2 ? position_named(pieces[1], max_simulated_gpus) : std::nullopt;
@@ -188,7 +191,10 @@ std::shared_ptr<const Chassis> GroupReader::shaped_chassis(const Setting& table)
   shape.nic = table.find("nic") != nullptr;
   shape.drive = table.find("drive") != nullptr;
   shape.uplink_link = table.find("uplink_link") != nullptr;
-  if (last_bus_of(shape) > max_pci_bus || devices_on_switch(shape) > max_gpus_per_uplink)
+  const bool has_too_many_buses = last_bus_of(shape) > max_pci_bus;
+  // The NIC and the drive take ports of the switch too, so they count towards the limit for its GPUs.
+  const bool has_too_many_ports = devices_on_switch(shape) > max_gpus_per_uplink;
+  if (has_too_many_buses || has_too_many_ports)
     table.refuse("this shape has more devices than its PCI buses can hold: use fewer GPUs");
   auto& chassis = shapes_[shape];
   if (!chassis) chassis = std::make_shared<const Chassis>(chassis_of_shape(shape));
@@ -211,7 +217,7 @@ std::shared_ptr<const Chassis> GroupReader::topology_chassis(const Setting& tabl
       throw InputError(
           fmt::format("cannot read {}: {}", path.string(), error ? error.message() : "not a file"));
     }
-    auto& chassis = exports_[identity];
+    auto& chassis = topology_files_[identity];
     if (!chassis) chassis = std::make_shared<const Chassis>(chassis_of_topology_file(path));
     return chassis;
   });

@@ -23,6 +23,7 @@ struct BothWays {
   double h2d = 0;
   double d2h = 0;
 
+  /// Returns `d2h` for a download, and `h2d` for any other direction.
   double of(Direction direction) const { return direction == Direction::d2h ? d2h : h2d; }
 };
 
@@ -148,17 +149,20 @@ struct Scenario {
   std::vector<ScenarioNode> nodes;
   std::map<std::string, std::size_t> index_by_name;  ///< Keyed in lower case, because host names ignore case
 
-  /// Throws InputError for a name that the scenario lacks.
+  /// Returns the index in `nodes` of the node with that name, ignoring case. Throws InputError if there is
+  /// none.
   std::size_t index_of(std::string_view name) const;
 };
 
-/// Paths in the file are relative to `folder`. Throws InputError, as do the readers of its parts below.
+/// Reads a parsed scenario file, whose paths are relative to `folder`. For bad input it throws InputError,
+/// and so do all the functions below.
 Scenario read_scenario(const Setting& file, const std::filesystem::path& folder);
 
-/// Reads [[nodes]] tables, and loads each shape or export once however many groups have it.
+/// Reads [[nodes]] tables, and loads each shape or topology file only once, however many tables use it.
 class GroupReader {
  public:
   explicit GroupReader(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  /// Reads one [[nodes]] table, except its `names`, and fills in the defaults.
   NodeGroup read(const Setting& table);
 
  private:
@@ -167,13 +171,14 @@ class GroupReader {
 
   std::filesystem::path folder_;
   std::map<Shape, std::shared_ptr<const Chassis>> shapes_;
-  std::map<std::filesystem::path, std::shared_ptr<const Chassis>> exports_;
+  std::map<std::filesystem::path, std::shared_ptr<const Chassis>> topology_files_;
 };
 
 /// Reads one [[faults]] table, except its `nodes`. The path of `once` is relative to `folder`.
 Fault read_fault(const Setting& table, const std::filesystem::path& folder);
 
-/// Refuses a fault that names a GPU, socket or link which the node lacks.
+/// Refuses a fault that needs something which the node lacks: a GPU, a socket, a PCIe link, or far memory to
+/// swap with. `table` is the fault's table, which the message points to.
 void check_fault_fits(const Setting& table, const Fault& fault, const ScenarioNode& node);
 
 /// Reads a list of GPU positions, each less than `gpus`. The result is sorted and has no duplicates.

@@ -70,10 +70,13 @@ int count_uplinks(const Shape& shape) {
   return (shape.gpus + shape.gpus_per_uplink - 1) / shape.gpus_per_uplink;
 }
 
-/// Returns the first PCI bus number of an uplink. Each uplink needs a bus for its root port and one for each
-/// device, and a switch needs two more.
+/// Returns the first PCI bus number of an uplink. The uplinks take equal ranges of buses, one after another.
 int first_bus_of(const Shape& shape, int uplink) {
-  return first_pci_bus + uplink * (shape.is_switched() ? devices_on_switch(shape) + 3 : 2);
+  constexpr int root_port_buses = 1;
+  // A switch has one bus for its upstream port, and one for all its downstream ports.
+  const int switch_buses = shape.is_switched() ? 2 : 0;
+  const int device_buses = devices_on_switch(shape);  // Without a switch, this is the one GPU.
+  return first_pci_bus + uplink * (root_port_buses + switch_buses + device_buses);
 }
 
 /// Returns the XML of each GPU, NIC and drive of one switch. Each gets a bus of its own, from `bus` on.
@@ -121,12 +124,14 @@ std::string uplink_xml(const Shape& shape, int uplink) {
 /// Returns the XML of a NUMA node with its cores and its share of the uplinks.
 std::string numa_xml(const Shape& shape, int numa) {
   const int cores = cores_of_numa(shape);
-  const std::string sets = cpu_and_numa_sets(numa * cores, cores, numa, 1);
+  const std::string sets = cpu_and_numa_sets(numa * cores, cores, numa, /*numas=*/1);
   std::string children =
       xml_object("NUMANode", fmt::format(R"(os_index="{}" {} local_memory="{}")", numa, sets,
                                          socket_memory_bytes / shape.numa_per_socket));
   for (int cpu = numa * cores; cpu < (numa + 1) * cores; ++cpu) {
-    const std::string core = fmt::format(R"(os_index="{}" {})", cpu, cpu_and_numa_sets(cpu, 1, numa, 1));
+    const std::string core =
+        fmt::format(R"(os_index="{}" {})", cpu, cpu_and_numa_sets(cpu, /*cpus=*/1, numa, /*numas=*/1));
+    // Each core has one hardware thread, which hwloc calls a PU, with the same attributes.
     children += xml_object("Core", core, xml_object("PU", core));
   }
   const int uplinks = count_uplinks(shape);
@@ -156,7 +161,10 @@ int devices_on_switch(const Shape& shape) {
   return shape.gpus_per_uplink + (shape.nic ? 1 : 0) + (shape.drive ? 1 : 0);
 }
 
-int last_bus_of(const Shape& shape) { return first_bus_of(shape, count_uplinks(shape)) - 1; }
+int last_bus_of(const Shape& shape) {
+  const int first_unused_bus = first_bus_of(shape, /*uplink=*/count_uplinks(shape));
+  return first_unused_bus - 1;
+}
 
 std::string shape_xml(const Shape& shape) {
   std::string sockets;
@@ -165,7 +173,8 @@ std::string shape_xml(const Shape& shape) {
   const int cpus = numas * cores_of_numa(shape);
   const std::string attributes =
       fmt::format(R"(os_index="0" {} allowed_cpuset="{}" allowed_nodeset="{}")",
-                  cpu_and_numa_sets(0, cpus, 0, numas), bitmap_text(0, cpus), bitmap_text(0, numas));
+                  cpu_and_numa_sets(/*first_cpu=*/0, cpus, /*first_numa=*/0, numas), bitmap_text(0, cpus),
+                  bitmap_text(0, numas));
   return fmt::format(
       "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!DOCTYPE topology SYSTEM \"hwloc2.dtd\">\n"
       "<topology version=\"2.0\">\n{}</topology>\n",

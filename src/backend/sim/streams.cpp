@@ -57,8 +57,8 @@ double device_copy_rate(const NodeModel& node, const measure::Round& round, cons
          scale_factor(gpu, round.test, /*moving_as=*/round.test, Direction::d2d);
 }
 
-/// Returns the rate of one socket's memory. If the scenario gives none, it is well above what the socket's
-/// GPUs can move, so that memory does not limit them.
+/// Returns the rate of one socket's memory in the `host-memory` test. If the scenario gives none, it is 1.25
+/// times what the socket's GPUs can move in both directions, and at least 300 GB/s.
 double socket_memory_rate(const NodeGroup& group) {
   if (group.memory != no_limit) return group.memory;
   const int sockets = group.chassis->sockets();
@@ -78,8 +78,11 @@ double host_memory_rate(const NodeModel& node, const measure::Round& round, cons
                 static_cast<double>(std::max<std::ptrdiff_t>(1, numa_nodes * sharers));
   if (round.variant == Variant::write) rate *= 0.55;  // An ordinary store reads its cache line first
   if (round.variant == Variant::write_nt) rate *= 0.95;
-  if (load.cpu_numa != load.memory_numa) rate *= gpu.far;
-  if (chassis.socket_of(load.cpu_numa) != socket) rate = std::min(rate, node.socket_link);
+  // The threads lose the same share to far memory as the load's GPU does.
+  const bool is_far = load.cpu_numa != load.memory_numa;
+  if (is_far) rate *= gpu.far;
+  const bool crosses_sockets = chassis.socket_of(load.cpu_numa) != socket;
+  if (crosses_sockets) rate = std::min(rate, node.socket_link);
   return rate * scale_factor(gpu, round.test, /*moving_as=*/round.test, Direction::none);
 }
 
@@ -88,51 +91,56 @@ double host_memory_rate(const NodeModel& node, const measure::Round& round, cons
 double read_seconds(const NodeModel& node, const measure::Round& round, const measure::Load& load) {
   const GpuModel& gpu = node.gpu_at(load.pci);
   const Chassis& chassis = *node.group.chassis;
-  const double memory = core_read_seconds / node.memory_factors[chassis.socket_of(load.memory_numa)];
-  if (round.variant == Variant::core) return memory;
-  const double far = is_near(chassis, *gpu.wiring, load.memory_numa) ? 0 : far_read_seconds;
-  return (memory + link_read_seconds + far) /
+  // A fault's factor multiplies a rate, so it divides a time: the factor 0.5 doubles it.
+  const double memory_seconds = core_read_seconds / node.memory_factors[chassis.socket_of(load.memory_numa)];
+  if (round.variant == Variant::core) return memory_seconds;
+  const double far_seconds = is_near(chassis, *gpu.wiring, load.memory_numa) ? 0 : far_read_seconds;
+  return (memory_seconds + link_read_seconds + far_seconds) /
          scale_factor(gpu, round.test, /*moving_as=*/round.test, Direction::none);
 }
 
-/// The time to copy `bytes` in both directions at once. Both run at their duplex rates until one has
-/// finished, and the other then runs at its one-way rate.
-double both_ways_seconds(double bytes, BothWays duplex, BothWays alone) {
+/// Returns the time to upload `bytes` and download as many, starting together. Both copies run at their
+/// duplex rates until one has finished, and the other then runs at its one-way rate.
+double both_ways_seconds(double bytes, BothWays duplex, BothWays one_way) {
   const double seconds_together = bytes / std::max(duplex.h2d, duplex.d2h);
   const Direction slower = duplex.h2d < duplex.d2h ? Direction::h2d : Direction::d2h;
   const double bytes_left = bytes - seconds_together * duplex.of(slower);
-  return seconds_together + bytes_left / alone.of(slower);
+  return seconds_together + bytes_left / one_way.of(slower);
 }
 
 /// Returns the time of one pass of a pipeline, which uploads a buffer, runs a kernel on it and downloads it.
-/// The round's variant says how far these three overlap.
+/// The round's variant says how far these three overlap, and `transfers` runs no kernel. `noise` multiplies
+/// the rates of the copies, and leaves the kernel's time alone.
 double pass_seconds(const NodeModel& node, const measure::Round& round, const measure::Load& load,
                     double noise) {
   const GpuModel& gpu = node.gpu_at(load.pci);
   const double bytes = std::max(1.0, static_cast<double>(load.size_bytes));
-  const BothWays duplex = shared_rates(node, round, load, TestKind::duplex, Direction::none);
-  const BothWays alone{shared_rates(node, round, load, TestKind::copy, Direction::h2d).h2d,
-                       shared_rates(node, round, load, TestKind::copy, Direction::d2h).d2h};
-  const double one_after_the_other = (bytes / alone.h2d + bytes / alone.d2h) / noise;
+  const BothWays duplex = shared_rates(node, round, load, TestKind::duplex, both_directions);
+  const BothWays one_way{shared_rates(node, round, load, TestKind::copy, Direction::h2d).h2d,
+                         shared_rates(node, round, load, TestKind::copy, Direction::d2h).d2h};
+  const double one_after_the_other = (bytes / one_way.h2d + bytes / one_way.d2h) / noise;
+  // With one copy engine, the upload and the download cannot overlap.
   const double transfers =
-      node.group.copy_engines == 1 ? one_after_the_other : both_ways_seconds(bytes, duplex, alone) / noise;
+      node.group.copy_engines == 1 ? one_after_the_other : both_ways_seconds(bytes, duplex, one_way) / noise;
   if (round.variant == Variant::transfers) return transfers;
 
   const double kernel = load.kernel_seconds / kernel_share(gpu);
   const double serial = one_after_the_other + kernel;
   if (round.variant == Variant::serial) return serial;
   if (round.variant == Variant::streams && gpu.fault(FaultKind::busy) != nullptr) {
+    // The pass reaches only a fixed, low share of the speed that perfect overlap would give on an idle GPU.
     return std::max(load.kernel_seconds, transfers) / busy_streams_efficiency;
   }
   // With perfect overlap, a pass takes only as long as the slower of the kernel and the transfers.
   const double ideal = std::max(kernel, transfers);
   const double saved_by_overlap = std::max(0.0, serial - ideal);
+  // A `no-overlap` fault loses the whole saving, so the pass takes at least as long as a serial one.
   if (gpu.fault(FaultKind::no_overlap) != nullptr) return ideal + saved_by_overlap;
   // The upload of the first chunk and the download of the last overlap nothing, so a pass of 8 chunks loses
-  // an eighth of the saving. There is also a short stall between chunks.
-  const double stall_share = round.variant == Variant::streams ? 0.025 : 0.01;
-  const double stalls = load.chunks > 1 ? stall_share * ideal : 0;
-  return ideal + saved_by_overlap / std::max(load.chunks, 1) + stalls;
+  // an eighth of the saving. The pauses between chunks add 2.5% for `streams`, and 1% for `staged`.
+  const double pause_share = round.variant == Variant::streams ? 0.025 : 0.01;
+  const double pauses = load.chunks > 1 ? pause_share * ideal : 0;
+  return ideal + saved_by_overlap / std::max(load.chunks, 1) + pauses;
 }
 
 }  // namespace
@@ -149,12 +157,12 @@ std::vector<StreamRate> stream_rates(const NodeModel& node, const measure::Round
   switch (round.test) {
     case TestKind::duplex:
     case TestKind::soak: {
-      const BothWays rates = shared_rates(node, round, load, round.test, Direction::none);
+      const BothWays rates = shared_rates(node, round, load, round.test, both_directions);
       return {{Direction::h2d, noise * rates.h2d}, {Direction::d2h, noise * rates.d2h}};
     }
     case TestKind::kernel_duplex: {
-      // One kernel moves the same number of bytes in each direction.
-      const BothWays rates = shared_rates(node, round, load, TestKind::duplex, Direction::none);
+      // Both directions get the same rate, because one kernel moves the same number of bytes each way.
+      const BothWays rates = shared_rates(node, round, load, TestKind::duplex, both_directions);
       const double rate =
           noise * kernel_duplex_share * kernel_share(node.gpu_at(load.pci)) * (rates.h2d + rates.d2h) / 2;
       return {{Direction::h2d, rate}, {Direction::d2h, rate}};

@@ -39,8 +39,9 @@ std::vector<double> jitter_factors(const NodeModel& node, Draw of_round, const m
   return factors;
 }
 
-/// Multiplies the fault's share of the slices by the fault's factor: with a share of 0.25, every fourth one.
-/// They are evenly spaced from a random start, so that even a short window has the right share of them.
+/// Slows some slices, by multiplying their entries of `factors` by the fault's factor. With a `share` of
+/// 0.25, that is every fourth slice. The slow slices are evenly spaced from a random start, so that even a
+/// short window has the right share of them.
 void apply_flapping(const Fault& fault, Draw of_round, std::vector<double>& factors) {
   double slow_slices_due = of_round.uniform();
   for (double& factor : factors) {
@@ -90,13 +91,14 @@ measure::Timeline gpu_timeline(const NodeModel& node, const GpuModel& gpu, const
                                StreamRate stream) {
   const Draw of_round = draw_of_round(gpu, round);
   std::vector<double> factors = jitter_factors(node, of_round, round, stream.direction);
-  const bool uses_gpu = round.test != TestKind::host_memory;
+  // A `flapping` fault acts on every test but `host-memory`.
+  const bool can_flap = round.test != TestKind::host_memory;
   for (const Fault* fault : gpu.faults) {
-    if (uses_gpu && fault->kind == FaultKind::flapping) apply_flapping(*fault, of_round, factors);
+    if (can_flap && fault->kind == FaultKind::flapping) apply_flapping(*fault, of_round, factors);
   }
-  const bool flaps = gpu.fault(FaultKind::flapping) != nullptr;
+  const bool has_flapping_fault = gpu.fault(FaultKind::flapping) != nullptr;
   return timeline_with_factors(round, stream, factors,
-                               flaps ? flapping_units_per_slice : steady_units_per_slice);
+                               has_flapping_fault ? flapping_units_per_slice : steady_units_per_slice);
 }
 
 measure::Timeline contender_timeline(const NodeModel& node, const GpuModel& gpu_on_uplink,

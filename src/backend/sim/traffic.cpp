@@ -44,16 +44,15 @@ class Traffic {
         moving_as_(moving_as),
         fits_cache_(round.buffer_bytes > 0 && round.buffer_bytes <= measure::cached_buffer_bytes) {}
 
-  /// Adds one direction of a load, with every capacity between its GPU and its memory. Returns the flow's
-  /// index in `rates()`.
+  /// Adds one direction of a load, with every capacity between its device and its memory. Returns the flow's
+  /// index in `rates()`. For a load that no GPU makes, `direction` is ignored.
   std::size_t add_flow(const measure::Load& load, Direction direction) {
     if (load.maker != measure::Maker::gpu) return add_contender_flow(load);
     const GpuModel& gpu = node_.gpu_at(load.pci);
-    const int way = static_cast<int>(direction);
     const int socket = gpu.wiring->socket;
     const int memory_socket = node_.group.chassis->socket_of(load.memory_numa);
     paths_.emplace_back();
-    pass_through({gpu_link, gpu.position, way}, own_rate(gpu, load, direction));
+    pass_through({gpu_link, gpu.position, static_cast<int>(direction)}, own_rate(gpu, load, direction));
     pass_through_uplinks(gpu, direction);
     if (memory_socket != socket) {
       const bool is_upload = direction == Direction::h2d;
@@ -68,8 +67,9 @@ class Traffic {
   std::vector<double> rates() const { return fair_rates(paths_, capacities_); }
 
  private:
-  enum Part { contender, gpu_link, uplink, socket_link, memory };
-  /// Identifies a capacity: its Part, and two numbers such as a GPU and a direction.
+  enum CapacityKind { contender, gpu_link, uplink, socket_link, memory };
+  /// Identifies a capacity by its CapacityKind and two numbers, such as a GPU and a direction. The last
+  /// number is 0 for a kind that needs only one.
   using Name = std::array<int, 3>;
 
   /// Adds the flow of a NIC, a drive or the user's command, and returns its index. A NIC that writes to
@@ -80,7 +80,7 @@ class Traffic {
     paths_.emplace_back();
     if (load.maker == measure::Maker::command) return index;
     const bool is_nic = load.maker == measure::Maker::nic;
-    const GpuModel& gpu = gpu_beside(node_, load);
+    const GpuModel& gpu = first_gpu_on_uplink(node_, load);
     pass_through({contender, index, 0}, is_nic ? node_.group.nic : node_.group.drive);
     if (is_nic) pass_through_uplinks(gpu, Direction::h2d);
     pass_through_uplinks(gpu, Direction::d2h);
@@ -100,8 +100,8 @@ class Traffic {
     }
   }
 
-  /// Whether the transfer goes to DRAM. As measured on slow hosts, a GPU's writes to a small buffer stay in
-  /// the CPU's cache, but its reads gain nothing from the cache.
+  /// Whether the transfer uses DRAM. All do, except a download into a buffer that fits the processor's cache.
+  /// As measured on slow hosts, an upload from such a buffer gains nothing from the cache.
   bool reaches_memory(Direction direction) const { return !fits_cache_ || direction == Direction::h2d; }
 
   /// Returns the most that this GPU could move if it shared nothing with other loads: the healthy rate,
@@ -145,7 +145,8 @@ bool crosses_host_link(TestKind test) { return spec_of(test).crosses == Crosses:
 bool scale_acts_on(const Fault& fault, TestKind test, TestKind moving_as) {
   if (fault.kind != FaultKind::scale) return false;
   if (!fault.tests.empty()) return fault.lists(test) || fault.lists(moving_as);
-  // The fault names no tests, so these defaults apply.
+  // A fault that names no tests acts on `device-copy` if its direction is d2d. Otherwise it acts on every
+  // test between host and GPU except `latency`.
   if (fault.direction == Direction::d2d) return test == TestKind::device_copy;
   return crosses_host_link(test) && test != TestKind::latency;
 }
@@ -165,20 +166,21 @@ BothWays shared_rates(const NodeModel& node, const measure::Round& round, const 
   // Adds the flows of all loads in one direction, and returns the index of the flow of `own`.
   const auto add_flows = [&](Direction way) {
     for (const measure::Load& other : round.loads) {
+      // The GPU alone does not identify a load, because a NIC's or a drive's load also names a GPU.
       const bool is_own = other.gpu == own.gpu && other.maker == own.maker;
       if (!is_own) traffic.add_flow(other, way);
     }
     return traffic.add_flow(own, way);
   };
-  const bool up = direction != Direction::d2h;
-  const bool down = direction != Direction::h2d;
-  const std::size_t up_flow = up ? add_flows(Direction::h2d) : 0;
-  const std::size_t down_flow = down ? add_flows(Direction::d2h) : 0;
+  const bool uploads = direction != Direction::d2h;
+  const bool downloads = direction != Direction::h2d;
+  const std::size_t up_flow = uploads ? add_flows(Direction::h2d) : 0;
+  const std::size_t down_flow = downloads ? add_flows(Direction::d2h) : 0;
   const std::vector<double> rates = traffic.rates();
-  return {up ? rates[up_flow] : 0, down ? rates[down_flow] : 0};
+  return {.h2d = uploads ? rates[up_flow] : 0, .d2h = downloads ? rates[down_flow] : 0};
 }
 
-const GpuModel& gpu_beside(const NodeModel& node, const measure::Load& load) {
+const GpuModel& first_gpu_on_uplink(const NodeModel& node, const measure::Load& load) {
   const std::vector<Neighbour>& neighbours = node.group.chassis->layout.neighbours;
   const std::string& root_port = std::ranges::find(neighbours, load.pci, &Neighbour::pci)->root_port;
   return *std::ranges::find(node.gpus, root_port, [](const GpuModel& gpu) { return gpu.site->root_port; });

@@ -8,8 +8,8 @@
 namespace linksurvey::host {
 
 /// Measures the latency of `memory` from the calling thread. It reads words at random until after
-/// `closes_at`, and each read waits for the one before. Any contents will do, and they are not changed. Both
-/// times are in monotonic_seconds, and the timeline is in seconds from `opens_at`.
+/// `closes_at`, and each read waits for the one before. The memory may hold anything, and is not changed.
+/// `opens_at` and `closes_at` are in monotonic_seconds, and the timeline is in seconds from `opens_at`.
 measure::Timeline chase_from_core(std::span<const std::byte> memory, double opens_at, double closes_at);
 
 }  // namespace linksurvey::host

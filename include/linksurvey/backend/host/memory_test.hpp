@@ -14,8 +14,9 @@ namespace linksurvey::host {
 /// setting the memory up takes longer than a window.
 class MemoryTest {
  public:
-  /// Leaves `spare_cores` of the cores idle. If `lent` is large enough, the test overwrites it instead of
-  /// allocating memory. It must then be page-aligned and on `memory_numa`.
+  /// Sets up the memory and the threads, and leaves `spare_cores` of the cores idle. If `lent` is large
+  /// enough, the test overwrites it instead of allocating memory. `lent` must then be page-aligned and on
+  /// `memory_numa`.
   /// Throws StepError: `unavailable` or `misplaced`.
   MemoryTest(const hardware::Topology& topology, NumaId cpu_numa, NumaId memory_numa, std::uint64_t bytes,
              int spare_cores = 0, std::span<std::byte> lent = {});

@@ -26,9 +26,10 @@ enum class SimMode {
 /// The nodes of a scenario. Its machines and their devices must not outlive it.
 class SimulatedCluster {
  public:
-  /// Throws InputError, naming file, line and cause.
+  /// Reads a scenario file. Throws InputError, naming file, line and cause.
   explicit SimulatedCluster(const std::filesystem::path& scenario);
-  /// From a scenario's text. `scenario` names it in messages, and its paths are relative to that file.
+  /// Reads the scenario from `text`. The file `scenario` is not opened: messages name it, and paths in the
+  /// text are relative to its folder.
   SimulatedCluster(std::string_view text, const std::filesystem::path& scenario);
   ~SimulatedCluster();
 

@@ -1,4 +1,4 @@
-#include "slice.hpp"
+#include "memory_share.hpp"
 
 #include <gmock/gmock.h>
 
@@ -20,8 +20,8 @@ class EachKernelSet : public testing::TestWithParam<Kernels> {
   alignas(kernel_grain_bytes) std::array<std::uint64_t, 2048> words{};
 };
 
-void expect_corrupt(Slice& slice) {
-  EXPECT_THAT([&] { slice.verify(); }, testing::Throws<measure::StepError>(testing::Property(
+void expect_corrupt(MemoryShare& share) {
+  EXPECT_THAT([&] { share.verify(); }, testing::Throws<measure::StepError>(testing::Property(
                                            &measure::StepError::cause, Cause::data_corrupt)));
 }
 
@@ -43,32 +43,32 @@ TEST_P(EachKernelSet, ReadsEveryWordOnce) {
 }
 
 TEST_P(EachKernelSet, NoWordIsZeroOrRepeatsBetweenPlacesAndPasses) {
-  Slice slice(words, unit_bytes, GetParam());
+  MemoryShare share(words, unit_bytes, GetParam());
   std::set<std::uint64_t> seen{0};
   for (const Variant variant : {Variant::write, Variant::write_nt, Variant::write}) {
-    for (std::size_t unit = 0; unit < sizeof(words) / unit_bytes; ++unit) slice.step(variant, 1);
+    for (std::size_t unit = 0; unit < sizeof(words) / unit_bytes; ++unit) share.step(variant, 1);
     seen.insert(words.begin(), words.end());
-    slice.step(Variant::read, 2);
-    EXPECT_NO_THROW(slice.verify());
+    share.step(Variant::read, 2);
+    EXPECT_NO_THROW(share.verify());
   }
   EXPECT_EQ(seen.size(), 3 * words.size() + 1);
 }
 
 TEST_P(EachKernelSet, AReadNoticesOneFlippedBit) {
-  Slice slice(words, unit_bytes, GetParam());
-  slice.fill();
+  MemoryShare share(words, unit_bytes, GetParam());
+  share.fill();
   words[123] ^= 1U << 17U;
-  slice.step(Variant::read, 1);
-  expect_corrupt(slice);
+  share.step(Variant::read, 1);
+  expect_corrupt(share);
 }
 
 TEST_P(EachKernelSet, AWriteThatDidNotArriveIsNoticed) {
-  Slice slice(words, unit_bytes, GetParam());
-  slice.fill();
+  MemoryShare share(words, unit_bytes, GetParam());
+  share.fill();
   const auto stale = words;
-  slice.step(Variant::write_nt, 1);
+  share.step(Variant::write_nt, 1);
   words = stale;
-  expect_corrupt(slice);
+  expect_corrupt(share);
 }
 
 INSTANTIATE_TEST_SUITE_P(Host, EachKernelSet, testing::ValuesIn(supported_kernels()),

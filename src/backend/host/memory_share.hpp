@@ -11,19 +11,20 @@ namespace linksurvey::host {
 
 /// One thread's share of the memory, cut into equal blocks called units. The thread reads or writes one unit
 /// at a time, and starts again after the last. This class knows what each unit should hold.
-class Slice {
+class MemoryShare {
  public:
-  /// `words` is a whole number of units.
-  Slice(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kernels& kernels);
+  /// Cuts `words` into units, and writes nothing yet. Its size must be a multiple of `unit_bytes`.
+  MemoryShare(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kernels& kernels);
 
-  /// Gives every unit a pattern. Needed once, before the first read.
+  /// Writes a pattern to every unit, and then calls `verify`. Call this once before the first read.
   void fill();
 
-  /// Reads or writes the next unit. Every write has a pattern that the unit has not held before.
+  /// Reads or writes the next unit. A read whose sum is wrong is only counted, for `verify` to report. A
+  /// write uses a new pattern, which depends on the round's `serial`.
   void step(Variant variant, std::uint32_t serial);
 
-  /// Checks the sum of every unit read since the last call, and a sample of every unit written.
-  /// Throws StepError: `data_corrupt`.
+  /// Throws StepError(data_corrupt) if, since the last call, a read gave a wrong sum or a write did not
+  /// arrive. It checks the writes now, by reading a few words of each unit that was written.
   void verify();
 
  private:

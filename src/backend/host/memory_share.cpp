@@ -1,4 +1,4 @@
-#include "slice.hpp"
+#include "memory_share.hpp"
 
 #include <fmt/format.h>
 
@@ -24,7 +24,7 @@ std::uint64_t pattern_sum(std::uint64_t first, std::uint64_t words) {
 /// Whether the words hold the pattern that begins with `first`. It checks only the last word and one word in
 /// about 16 KiB. The odd stride varies the place in the cache line and page.
 bool sample_matches(std::span<const std::uint64_t> words, std::uint64_t first) {
-  constexpr std::size_t stride = 2048 + 9;
+  constexpr std::size_t stride = 2048 + 9;  // In words, of which 2,048 make 16 KiB
   std::uint64_t differences = words.back() ^ (first + (words.size() - 1) * pattern_step);
   for (std::size_t index = 0; index < words.size(); index += stride) {
     differences |= words[index] ^ (first + index * pattern_step);
@@ -34,7 +34,7 @@ bool sample_matches(std::span<const std::uint64_t> words, std::uint64_t first) {
 
 }  // namespace
 
-Slice::Slice(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kernels& kernels)
+MemoryShare::MemoryShare(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kernels& kernels)
     : kernels_(kernels) {
   const std::size_t unit_words = unit_bytes / sizeof(std::uint64_t);
   for (std::size_t begin = 0; begin < words.size(); begin += unit_words) {
@@ -42,12 +42,12 @@ Slice::Slice(std::span<std::uint64_t> words, std::size_t unit_bytes, const Kerne
   }
 }
 
-void Slice::fill() {
+void MemoryShare::fill() {
   for (std::size_t unit = 0; unit < units_.size(); ++unit) step(Variant::write_nt, /*serial=*/0);
   verify();
 }
 
-void Slice::step(Variant variant, std::uint32_t serial) {
+void MemoryShare::step(Variant variant, std::uint32_t serial) {
   Unit& unit = units_[steps_++ % units_.size()];
   if (variant == Variant::read) {
     if (kernels_.read(unit.words) != pattern_sum(unit.first, unit.words.size())) ++wrong_reads_;
@@ -61,7 +61,7 @@ void Slice::step(Variant variant, std::uint32_t serial) {
   write(unit.words, unit.first);
 }
 
-void Slice::verify() {
+void MemoryShare::verify() {
   std::uint64_t wrong = std::exchange(wrong_reads_, 0);
   for (Unit& unit : units_) {
     if (unit.unverified && !sample_matches(unit.words, unit.first)) ++wrong;
