@@ -31,7 +31,8 @@ Format chosen_format(const CheckOptions& options) {
   const bool format_contradicts_json = options.json && format != Format::json;
   if (forms_chosen > 1 || format_contradicts_json)
     throw InputError("choose one of --json, --format, --drain, --resume, --brief, --names and --all");
-  if (!options.explain.empty() && format != Format::json && forms_chosen > 0)
+  const bool is_ordinary_text_or_json = forms_chosen == 0 || format == Format::json;
+  if (!options.explain.empty() && !is_ordinary_text_or_json)
     throw InputError("--explain prints text, or JSON with --json");
   if (options.checksums && format != Format::json) throw InputError("--checksums needs --json");
   return format;
@@ -43,7 +44,8 @@ std::vector<std::string> hosts_of(const std::string& argument) {
 }
 
 /// Returns the nodes for which the verdict must keep the whole table of checks, because the output uses it.
-/// `chosen` holds the nodes of --node, and is empty if the verdict is on all nodes.
+/// Most forms of output use no table, and the list is then empty. `chosen` holds the nodes of --node, and is
+/// empty if the verdict is on all nodes.
 std::vector<std::string> nodes_to_explain(const CheckOptions& options, Format format,
                                           const std::vector<std::string>& chosen,
                                           const results::ResultSet& fleet) {
@@ -109,7 +111,7 @@ int check_surveys(const CheckOptions& options) {
     output::write_junit(verdict, std::cout);
   } else if (format == Format::prometheus) {
     output::write_prometheus(verdict, fleet, std::cout);
-  } else if (!explained.empty()) {
+  } else if (!explained.empty()) {  // For text, only --explain fills this list
     std::cout << output::explained_text(verdict);
   } else if (options.drain) {
     std::cout << output::verdict_drain_script(verdict);

@@ -92,9 +92,9 @@ struct PredictOptions {
   std::uint64_t upload_bytes = 0;
   double kernel_seconds = 0;
   std::uint64_t download_bytes = 0;
-  int chunks = unknown_count;
+  int chunks = unknown_count;  ///< The value of --chunks, or unknown for the best count
   std::string node;
-  int gpu = unknown_count;
+  int gpu = unknown_count;  ///< The position of --gpu, or unknown for all GPUs
   bool json = false;
 };
 /// `linksurvey predict`: prints how long an upload, a kernel and a download would take at the survey's rates.

@@ -56,13 +56,15 @@ std::vector<Call> calls_of(const std::vector<std::string>& files) {
   return calls;
 }
 
-/// Throws InputError if no log says anything about a node, because there is then no survey to write.
+/// Throws InputError if no call shows a test or a failure of nvbandwidth, because there is then no survey to
+/// write.
 void require_a_usable_call(const std::vector<Call>& calls) {
   const auto is_usable = [](const Call& call) {
     return call.outcome != Outcome::nothing && call.outcome != Outcome::unreadable;
   };
   if (std::ranges::any_of(calls, is_usable)) return;
-  // The message quotes one call only. `Outcome` is ordered so that the greatest is the one to report.
+  // The message quotes one call only: the first unreadable one, or else the first call. Only `nothing` and
+  // `unreadable` are left here, and `unreadable` is the greater.
   const Call& worst = *std::ranges::max_element(calls, {}, &Call::outcome);
   const std::string place = worst.line > 0 ? fmt::format("{}:{}", worst.file, worst.line) : worst.file;
   const bool has_other_files = calls.front().file != calls.back().file;
@@ -120,6 +122,7 @@ int import_logs(const ImportOptions& options) {
   require_a_usable_call(calls);
   const std::vector<importer::LoggedNode> nodes = importer::group_by_node(std::move(calls), options.node);
 
+  // All runs of one import belong to one job, which gets a new id.
   NodeRecord identity{.partition = options.partition, .job = runner::new_run_id()};
   identity.linksurvey_version = program_version();
   Remarks remarks;

@@ -25,8 +25,8 @@ With --wait: 0 all nodes passed, 1 a node failed, 3 a node is incomplete.)";
 constexpr const char* health_footer =
     R"(linksurvey-health surveys this node with the quick profile, unless it is busy, and prints one line.
 It exits 1 if the node fails, and keeps doing so until a later run passes. It exits 2 if the check
-could not run or the criteria have no class for this node, and otherwise 0. Those errors go to
-syslog, and so does each finding in full.
+could not run or the criteria have no class for this node, and otherwise 0. The cause of an exit
+status 2 goes to syslog, and so does each finding in full.
 
 As a Slurm epilog it also drains a failed node, with the printed line as the reason. An epilog exits
 0 instead of 2, because Slurm would otherwise drain every node for one mistyped option.)";
@@ -34,9 +34,9 @@ As a Slurm epilog it also drains a failed node, with the printed line as the rea
 /// Adds the option of one setting, such as --partition. Its value is stored in `given.variables`, under the
 /// name of the setting's variable.
 void add_named_setting(CLI::App& command, const site::NamedSetting& setting, site::Options& given) {
-  const std::string names = *setting.short_option == '\0'
-                                ? setting.option
-                                : fmt::format("{},{}", setting.short_option, setting.option);
+  const bool has_short_option = *setting.short_option != '\0';
+  const std::string names =
+      has_short_option ? fmt::format("{},{}", setting.short_option, setting.option) : setting.option;
   const auto take = [&given, &setting](const std::string& value) {
     // An empty value clears an sbatch setting, as in --reservation "". For other options it is refused,
     // because it probably comes from a shell variable that is not set.
@@ -66,8 +66,9 @@ void add_submit(Program& program) {
                   "The results folder, which all nodes must share; by default named after the time")
       ->type_name("FOLDER");
   command
-      .add_option("--again", options.again_folder,
-                  "Survey that folder's failed and incomplete nodes again, or the nodes given with -w")
+      .add_option(
+          "--again", options.again_folder,
+          "Survey the failed and incomplete nodes of this results folder again, or the nodes given with -w")
       ->type_name("FOLDER");
   command
       .add_option("-t,--time", options.time_limit,

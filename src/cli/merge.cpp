@@ -12,7 +12,8 @@ namespace linksurvey::cli {
 namespace {
 
 /// Returns the nodes of --expect and --not-tested, each in the partition of --partition. Only those of
-/// --not-tested have a reason.
+/// --not-tested have a reason. Throws InputError for a malformed --not-tested, for a host list file that is
+/// also the output, or for --partition without either option.
 std::vector<ExpectedNode> nodes_expected_by(const MergeOptions& options) {
   std::vector<ExpectedNode> nodes;
   const auto add = [&](std::string_view hosts, std::string_view reason) {

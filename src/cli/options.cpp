@@ -37,8 +37,8 @@ double parse_duration(const std::string& text, std::string_view option) {
   return seconds;
 }
 
-/// Adds an option that turns a test on. It refuses an empty value, so that an unset shell variable cannot
-/// silently leave that test out.
+/// Adds a text option that refuses an empty value. It is for options that turn a test on, so that an unset
+/// shell variable cannot silently leave that test out.
 CLI::Option* add_not_empty(CLI::App& command, const std::string& name, std::string& target,
                            const char* help) {
   return command.add_option(name, CLI::callback_t(), help)->each([name, &target](const std::string& text) {
@@ -77,14 +77,15 @@ void add_survey_options(CLI::App& command, SurveyOptions& options) {
   const std::string tests = fmt::format("Run only these tests: {}", fmt::join(enum_names(TestKind{}), ", "));
   add_parsed(command, "--tests", settings.tests, tests.c_str(), parse_enum_list<TestKind>, "test")
       ->type_name("LIST");
-  add_parsed(command, "--placement", settings.placements, "near, far or both", parse_placements)
+  add_parsed(command, "--placement", settings.placements, "Which host memory to test: near, far or both",
+             parse_placements)
       ->type_name("LIST");
   add_parsed(command, "--soak", settings.soak_seconds, "At the end, copy both ways on all GPUs for this long",
              parse_duration, "--soak")
       ->type_name("SECONDS");
   command.add_flag("--heat", settings.heat, "Keep the GPUs' cores busy during the soak, to heat the cards");
   add_parsed(command, "--dram-peak", settings.dram_peak_bytes_per_second,
-             "One socket's peak DRAM rate, to show host-memory as a share of it", parse_dram_peak)
+             "One socket's peak DRAM rate; the host-memory test is shown as a share of it", parse_dram_peak)
       ->type_name("GB/S");
   command.add_option("--label", options.label, "A note to store with the results")->type_name("TEXT");
 }
@@ -111,7 +112,7 @@ void add_check(Program& program) {
       ->type_name("HOSTLIST");
   command
       .add_option("--explain", options.explain,
-                  "Print every check of these nodes: its value, its limit and where that came from")
+                  "Print every check of these nodes: its value, its limit and the limit's source")
       ->type_name("HOSTLIST");
   command.add_flag("--all", options.all, "Print every finding, however long that gets");
   command.add_flag("--json", options.json, "Print the verdict as JSON");
@@ -125,7 +126,9 @@ void add_check(Program& program) {
   command.add_flag("--resume", options.resume,
                    "Print the scontrol commands that resume the nodes that failed earlier and pass now");
   command.add_flag("--brief", options.brief, "Print one line for each node");
-  command.add_option("--names", options.names, "Print only the host list of the nodes with these statuses")
+  command
+      .add_option("--names", options.names,
+                  "Print only the host list of the nodes with these statuses, such as fail,incomplete")
       ->type_name("STATUS,...");
 }
 
@@ -134,9 +137,9 @@ void add_compare(Program& program) {
       program.add("compare", compare_surveys, "Compare partitions, hardware classes or runs");
   add_files(command, options.files);
   command
-      .add_option(
-          "--by", options.by,
-          "partition by default. run shows changes over time, and whether a fault moved with its card")
+      .add_option("--by", options.by,
+                  "What to compare; partition by default. --by run shows changes over time, and whether a "
+                  "fault moved with its card")
       ->type_name("partition|class|run");
   command.add_flag("--all", options.all, "Print every metric, job and node, however long that gets");
   command.add_flag("--json", options.json, "Print JSON");
@@ -151,12 +154,12 @@ void add_export(Program& program) {
 }
 
 void add_import(Program& program) {
-  auto [command, options] = program.add("import", import_logs, "Make a survey of nvbandwidth's output");
-  add_files(command, options.files, "Its text or JSON, for any number of nodes");
+  auto [command, options] = program.add("import", import_logs, "Convert nvbandwidth's output into a survey");
+  add_files(command, options.files, "Logs of nvbandwidth, as text or JSON, from any number of nodes");
   add_output(command, options, "The survey to write")->required();
   command
       .add_option("--node", options.node,
-                  "The node of all the files; by default each log's host, or its file's name")
+                  "The one node that all the logs come from; by default each log's host, or its file's name")
       ->type_name("NAME");
   command.add_option("--partition", options.partition, "The partition of the nodes")->type_name("NAME");
   command.add_option("--model", options.model, "The GPU model, for logs that do not name it")
@@ -166,7 +169,8 @@ void add_import(Program& program) {
 void add_merge(Program& program) {
   auto [command, options] =
       program.add("merge", merge_surveys, "Build one survey from part files and other surveys");
-  command.add_option("inputs", options.inputs, "Surveys, parts, and folders to search for *.h5 and *.part")
+  command
+      .add_option("inputs", options.inputs, "Surveys, part files, and folders to search for *.h5 and *.part")
       ->type_name("FILE_OR_DIR");
   add_output(command, options, "The survey to write")->required();
   // A repeatable option takes one value each time, so that it does not swallow the files after it.
@@ -190,18 +194,21 @@ void add_predict(Program& program) {
       ->type_name("SIZE")
       ->required();
   add_parsed(command, "--kernel", options.kernel_seconds,
-             "The kernel's time for the whole upload, such as 5ms", parse_seconds)
+             "How long the kernel computes on all the uploaded data, without the copies, such as 5ms",
+             parse_seconds)
       ->type_name("TIME")
       ->required();
   add_parsed(command, "--download", options.download_bytes, "Bytes back to the host", parse_size)
       ->type_name("SIZE")
       ->required();
-  add_parsed(command, "--chunks", options.chunks,
-             "How many chunks the pipeline has; by default the best count", parse_count, "--chunks", 1,
-             predict::max_predicted_chunks)
+  add_parsed(
+      command, "--chunks", options.chunks,
+      "How many chunks the work is cut into, so that copies and kernel overlap; by default the best count",
+      parse_count, "--chunks", 1, predict::max_predicted_chunks)
       ->type_name("N");
   command.add_option("--node", options.node, "Use only this node's rates")->type_name("NAME");
-  add_parsed(command, "--gpu", options.gpu, "Use only the rates of the GPUs at this position", parse_count,
+  add_parsed(command, "--gpu", options.gpu,
+             "Use only this GPU of each node, counted from 0 in the order of PCI addresses", parse_count,
              "--gpu", 0, max_gpu_position)
       ->type_name("POSITION");
   command.add_flag("--json", options.json, "Print JSON");
@@ -226,15 +233,16 @@ void add_run(Program& program) {
                 "Also measure copies while the drives behind this folder read a temporary file")
       ->type_name("FOLDER");
   add_not_empty(command, "--beside", options.settings.beside_command,
-                "Also measure copies while this shell command runs, and then stop it")
+                "Also measure copies while this shell command runs; the command is stopped afterwards")
       ->type_name("COMMAND");
   add_parsed(command, "--beside-wait", options.settings.beside_wait_seconds,
-             "How long that command gets to start its load; 5 by default", parse_seconds)
+             "How long the --beside command runs before the copies start; 5 by default", parse_seconds)
       ->type_name("SECONDS");
   command.add_flag("--share-gpu", options.settings.share_gpu,
-                   "Let several ranks use one GPU, each counting as a GPU");
+                   "Let several ranks use one GPU; each rank is then reported as a GPU");
   add_parsed(command, "--timeout", options.settings.timeout_seconds,
-             "The deadline of each step; 60 by default", parse_duration, "--timeout")
+             "How long to wait for a GPU or a rank that does not answer; 60 by default", parse_duration,
+             "--timeout")
       ->type_name("SECONDS");
   command.add_flag("--dry-run", options.dry_run,
                    "Print the plan, its duration and its pinned memory, and stop");
@@ -246,7 +254,8 @@ void add_show(Program& program) {
       program.add("show", show_surveys, "Show each partition's rates, and what limits them");
   add_files(command, options.files);
   command
-      .add_option("--node", options.nodes, "Only these nodes, with their GPUs, pairs, PCIe tree and history")
+      .add_option("--node", options.nodes,
+                  "Show only these nodes, and add each one's GPUs, pairs, PCIe tree and history")
       ->type_name("HOSTLIST");
   command.add_flag("--json", options.json, "Print JSON");
 }
@@ -277,8 +286,8 @@ void add_topology(Program& program) {
   command.add_flag("--json", options.json, "Print JSON instead of a tree");
 }
 
-/// Ends the program for a wrong command line, and never returns. `run` needs its own way, because under a
-/// launcher the other ranks must be told.
+/// Throws InputError for a wrong command line, and so never returns. For `run` it calls `refuse_run` instead,
+/// because under a launcher the other ranks must be told.
 int refuse_usage(const Program& program, const std::string& cause) {
   if (program.parser.got_subcommand("run")) return refuse_run(cause);
   throw InputError(cause);

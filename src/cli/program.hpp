@@ -26,7 +26,8 @@ struct Program {
   }
 };
 
-/// Adds an option that sets `target` to `parse(value, more...)`. An empty value, as from a script's unset
+/// Adds an option that sets `target` to `parse(value, more...)`. For example, `parse_count, "--gpu", 0, 7` as
+/// the last arguments call `parse_count(value, "--gpu", 0, 7)`. An empty value, as from a script's unset
 /// variable, keeps the default, unless the option is required.
 template <class Target, class Parse, class... More>
 CLI::Option* add_parsed(CLI::App& command, const char* names, Target& target, const char* help, Parse parse,

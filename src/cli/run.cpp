@@ -74,8 +74,9 @@ void read_node_options(const RunOptions& options, runner::RankTask& task) {
   identity.job = option_or_variable(options.job, {"LINKSURVEY_JOB", "SLURM_JOB_ID"});
 }
 
-/// Gives the task the real GPUs, or under --simulate a node of the scenario. The scenario is loaded into
-/// `cluster`, which the caller keeps for as long as the task runs.
+/// Gives the task the real GPUs, or under --simulate a node of the scenario. A simulated node also gives the
+/// task its name unless --node-name was given, and its partition if the task has none. The scenario is loaded
+/// into `cluster`, which the caller keeps for as long as the task runs.
 void choose_machine(const RunOptions& options, std::optional<sim::SimulatedCluster>& cluster,
                     runner::RankTask& task) {
   if (options.scenario.empty()) {
@@ -124,8 +125,9 @@ std::shared_ptr<const check::Criteria> criteria_of_rank(const RunOptions& option
   return reads_criteria ? criteria_of_run(options) : nullptr;
 }
 
-/// Adds the work that only rank 0 does to the task: it names the output file, shows the progress, and prints
-/// the verdict at the end.
+/// Gives the task the work that only rank 0 does: to write the output file, to show the progress, to say what
+/// the survey could not see on this node, and to print the verdict. Throws InputError if the output file
+/// cannot be used.
 void prepare_rank_zero(const RunOptions& options, const std::shared_ptr<const check::Criteria>& criteria,
                        output::ProgressPrinter& progress, runner::RankTask& task) {
   task.output =

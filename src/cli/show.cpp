@@ -30,8 +30,8 @@ std::vector<std::string> chosen_nodes(const results::ResultSet& results, const s
 }
 
 /// Fills in each node's `pairs` with the rates of two GPUs that copy at once with near memory. They come from
-/// the node's latest job, and within that job from the run that has the most. The files are read once more,
-/// because a ResultSet keeps only each GPU's worst partner.
+/// the node's latest job, and within that job from the run with the most such rates. The files are read
+/// again, because a ResultSet keeps only each GPU's worst partner.
 void read_pairs(const std::vector<std::string>& files, std::vector<output::NodeDetail>& nodes) {
   std::map<std::string_view, output::NodeDetail*> by_name;
   for (output::NodeDetail& node : nodes) by_name[node.history->name] = &node;

@@ -11,12 +11,15 @@
 namespace linksurvey::cli {
 namespace {
 
-/// Whether a variable must be removed before jobs are submitted. Some change what Slurm's commands do.
-/// Others describe the job that this process runs in, and new jobs must not inherit them.
+/// Whether this environment variable must be removed before jobs are submitted. `inside_job` says whether
+/// this process runs in a Slurm job.
 bool misleads_new_jobs(const std::string& name, bool inside_job) {
-  if (name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") || name == "SLURM_TOPO_LEN") return true;
-  if (name == "LINKSURVEY_JOB" || name == "LINKSURVEY_SUSPECTS" || name == "LINKSURVEY_MERGE_OPTIONS")
-    return true;
+  const bool changes_slurm_commands =
+      name.starts_with("SQUEUE_") || name.starts_with("SCANCEL_") || name == "SLURM_TOPO_LEN";
+  const bool is_meant_for_one_job =
+      name == "LINKSURVEY_JOB" || name == "LINKSURVEY_SUSPECTS" || name == "LINKSURVEY_MERGE_OPTIONS";
+  if (changes_slurm_commands || is_meant_for_one_job) return true;
+  // Inside a job, the SLURM_ variables describe that job. Only those that are needed to reach Slurm are kept.
   const bool finds_the_controller = name.starts_with("SLURM_CONF") || name == "SLURM_JWT";
   return inside_job && name.starts_with("SLURM_") && !finds_the_controller;
 }
@@ -38,8 +41,8 @@ void clean_environment() {
       fmt::format("cannot use '{}': write sbatch's options as --OPTION=VALUE (see --help)", word));
 }
 
-/// Returns the request with --again, --time and the unknown options filled in. The last two are passed to
-/// sbatch. Throws InputError for an unknown word that is not a long option.
+/// Returns the request, completed from the other options. --again sets its folder. --time and the unknown
+/// options become options for sbatch. Throws InputError for an unknown word that is not a long option.
 site::SubmitRequest request_of(const SubmitOptions& options) {
   site::SubmitRequest request = options.request;
   if (!options.again_folder.empty()) {
@@ -50,8 +53,8 @@ site::SubmitRequest request_of(const SubmitOptions& options) {
     if (!word.starts_with("--")) refuse_word(word);
     if (word != "--") request.given.sbatch.push_back(word);
   }
-  // The arguments for `run` start with an option. Any other word must have come before "--", like the 5 in
-  // "--nice 5".
+  // Refuse a stray word, such as the 5 in "--nice 5". The parser takes such a word for the first argument of
+  // `run`, but the real arguments of `run` always start with an option.
   if (!request.given.run.empty() && !request.given.run.front().starts_with('-'))
     refuse_word(request.given.run.front());
   if (!options.time_limit.empty()) request.given.sbatch.push_back("--time=" + options.time_limit);

@@ -14,7 +14,7 @@ namespace {
 
 /// Throws InputError if the settings select no test, or if they need a soak and do not give its length.
 void check_something_to_run(const measure::Settings& settings) {
-  if (settings.soak_seconds > 0) return;
+  if (settings.soak_seconds > 0) return;  // The soak is a test to run, and has its length
   if (settings.heat) throw InputError("--heat runs beside the soak: add --soak SECONDS");
   if (std::ranges::count(settings.tests, TestKind::soak) > 0)
     throw InputError("the soak test needs its length: add --soak SECONDS");

@@ -19,8 +19,8 @@ std::vector<std::string> unseen_on_node(const RunOptions& options, const Layout&
 /// InputError where `run` would be refused.
 std::string dry_run_text(measure::Machine& machine, const runner::NodeTask& task, const RunOptions& options);
 
-/// Gives the task the two callbacks that choose which low rates to measure again: at once, and after a pause.
-/// Nothing is measured here. `criteria` may be null.
+/// Gives the task two callbacks that choose which low rates to measure again: `standouts` chooses those to
+/// measure at once, and `retests` those to measure after a pause. `criteria` may be null.
 void enable_remeasuring(runner::NodeTask& task, const std::shared_ptr<const check::Criteria>& criteria);
 
 }  // namespace linksurvey::cli

@@ -22,7 +22,7 @@ measure::Notes notes_on(const hardware::Topology& topology, const Layout& layout
     notes.push_back(fmt::format("NUMA node{} {}: no processors, so never used as near or far",
                                 unused.size() == 1 ? "" : "s", fmt::join(unused, ", ")));
   }
-  std::vector<Hop> hops;
+  std::vector<Hop> hops;  // This stays empty for a topology from a file
   if (is_this_machine) {
     for (GpuPosition gpu{}; gpu < std::ssize(layout.gpus); ++gpu) {
       for (Hop& hop : hardware::read_hops(layout.gpus[gpu].pci)) {

@@ -103,7 +103,8 @@ bool Admission::has_work() const {
   return std::ranges::any_of(backlogs_, [](const auto& entry) { return !entry.second.waiting.empty(); });
 }
 
-/// Submits the waiting jobs of one partition, within the limits that have been found for it so far.
+/// Submits the waiting jobs of one partition, within the limits that have been found for it so far. Until the
+/// scheduler has accepted a job in the partition, each call queues only one job.
 void Admission::submit_in(Backlog& backlog) {
   while (!backlog.waiting.empty() && !is_paused()) {
     const NodeGroup job = std::move(backlog.waiting.front());
@@ -115,14 +116,15 @@ void Admission::submit_in(Backlog& backlog) {
     }
     Resources asked = planner_.wanted(job);
     asked.minutes = std::min(asked.minutes, backlog.most_minutes);
-    // The result is 0, which asks for all memory, until Slurm has objected to that in this partition.
+    // Ask for no more memory than the job's smallest node has. Until Slurm objects in this partition,
+    // `most_memory_mib` is 0, so the request is 0 too, which means all of each node's memory.
     asked.memory_mib = std::min(planner_.memory_mib(job), backlog.most_memory_mib);
     const Submitted submitted = context_.slurm.submit(planner_.batch_job(job, asked));
     if (submitted.id.empty()) {
       handle_refusal(job, asked, submitted.refusal);
       continue;
     }
-    // Slurm may have given this id to an earlier job of the folder.
+    // Slurm can reuse ids, so drop any earlier job of the folder that had this one.
     std::erase_if(listed_, [&](const ListedJob& earlier) { return earlier.id == submitted.id; });
     listed_.push_back({.id = submitted.id, .group = job});
     asked_[submitted.id] = asked;
@@ -138,8 +140,8 @@ void Admission::submit_in(Backlog& backlog) {
 void Admission::handle_refusal(const NodeGroup& job, const Resources& asked, const std::string& complaint) {
   const Objection objection = objection_of_refusal(complaint);
   if (objection.problem == Problem::queue_full) {
-    // The job can be left for later only if another survey job is queued, because the merge job submits it
-    // when that one has ended. Otherwise, cancel the watch job to make room, and try again.
+    // If another survey job is queued, stop submitting. The merge job will submit the rest when the queued
+    // jobs have ended. If none is queued, cancel the watch job to make room, and try again.
     const bool can_wait = has_submitted() || !queued_nodes(context_.slurm.queue(), listed_).empty();
     queue_is_full_ = can_wait;
     bool made_room = false;
@@ -152,8 +154,8 @@ void Admission::handle_refusal(const NodeGroup& job, const Resources& asked, con
   const bool was_made_smaller = ask_for_less(job, asked, objection);
   if (was_made_smaller) return;
 
-  // Slurm's message may not name the cause. If it would take a minimal job, the cause is what the survey asks
-  // for.
+  // Give the job up. If Slurm's message does not name the cause, test a minimal job. If that one fits, the
+  // node is usable, and the cause must be how much the survey asks for.
   std::string reason = "sbatch refused the job: " + complaint;
   if (objection.problem == Problem::unclear && context_.slurm.could_place(planner_.small_job(job))) {
     reason = fmt::format(
@@ -170,6 +172,7 @@ void Admission::replace_stuck_jobs(const Queue& queue) {
   const std::vector<StuckJob> stuck = find_stuck_jobs(context_.slurm, queue, listed_);
   if (stuck.empty()) return;
   const auto waits_for_node = [](const StuckJob& job) { return job.objection.problem == Problem::node; };
+  // Read the nodes' states again, so that `add` below leaves out the nodes that have become unusable.
   if (std::ranges::any_of(stuck, waits_for_node)) planner_.cluster = context_.slurm.cluster();
 
   std::vector<std::string> ids;
@@ -226,6 +229,7 @@ void Admission::announce_new_jobs() {
 bool Admission::ask_for_less(const NodeGroup& job, const Resources& asked, const Objection& objection) {
   Backlog& backlog = backlogs_[job.partition];
   const Problem problem = objection.problem;
+  // A job with a shared limit gets here only if `find_stuck_jobs` found that it seems larger than that limit.
   const bool is_too_large = problem == Problem::size || problem == Problem::shared_limit;
   // Slurm has not said which limit of the partition is exceeded, so nodes, time and memory are all reduced.
   const bool is_unnamed_limit = problem == Problem::partition_limit;
@@ -276,6 +280,8 @@ bool Admission::lower_memory(Backlog& backlog, const NodeGroup& job, const Resou
 }
 
 /// Gives up a job in its partition. Its nodes move to another partition that has them, or else are untested.
+/// If it is the eighth such job in a partition that has accepted none, the partition's waiting jobs are given
+/// up with it.
 void Admission::abandon(const NodeGroup& job, const std::string& reason) {
   Backlog& backlog = backlogs_[job.partition];
   std::vector<NodeGroup> jobs{job};

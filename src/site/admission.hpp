@@ -23,14 +23,16 @@ class Admission {
  public:
   Admission(const Context& context, Planner planner, ResultsFolder& folder, MergeJobs& merge_jobs);
 
-  /// Submits jobs for these nodes, and replaces the folder's jobs that would be pending for ever.
+  /// Queues the watch job and submits jobs for these nodes. It also replaces the folder's jobs that would be
+  /// pending for ever. It stops early if the queue is full or the user interrupts, and `deferred` then
+  /// returns the nodes that are left.
   void run(const std::vector<NodeGroup>& groups);
 
-  /// The folder's list of jobs as it is now.
+  /// Returns the folder's list of jobs. The jobs that have yet to be submitted come last, and have no id.
   std::vector<ListedJob> jobs() const;
-  /// How many of its jobs Slurm has accepted, without those that had to be replaced.
+  /// Returns how many jobs this object has submitted that the scheduler did not object to.
   std::size_t accepted() const { return accepted_; }
-  /// Whether it has queued any job, including one that the scheduler has not looked at yet.
+  /// Whether this object has queued any survey job, including one that the scheduler has not looked at yet.
   bool has_submitted() const { return accepted_ > 0 || !unannounced_ids_.empty(); }
   /// Whether some nodes are untested because Slurm would not run their job.
   bool was_refused() const { return was_refused_; }

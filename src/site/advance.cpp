@@ -109,7 +109,8 @@ class Waiter {
   State update(const Queue& queue) {
     const std::vector<ListedJob> jobs = folder_.jobs();
     const std::vector<QueuedJob> merge_jobs = live_merge_jobs(queue, folder_.path());
-    const bool is_merging = !std::ranges::all_of(merge_jobs, &QueuedJob::is_pending);
+    const auto is_running = [](const QueuedJob& job) { return !job.is_pending(); };
+    const bool is_merging = std::ranges::any_of(merge_jobs, is_running);
     const bool is_surveying = !queued_nodes(queue, jobs).empty();
     show(progress_summary(queue, jobs) + (is_merging ? "; merging" : ""));
     explain_pending(context_, queue, jobs, explained_);
@@ -118,6 +119,7 @@ class Waiter {
     if (is_merging) return State::waiting;
     if (folder_.is_concluded()) return State::done;
     if (is_surveying) {
+      // Replace any stuck job now, because the merge job would wait for it for ever.
       if (!find_stuck_jobs(context_.slurm, queue, jobs).empty()) advance_here();
       return State::waiting;
     }
@@ -156,7 +158,7 @@ class Waiter {
   const Context& context_;
   ResultsFolder& folder_;
   double start_;
-  double last_activity_;
+  double last_activity_;  ///< When a queued survey job or a running merge job was last seen
   std::string shown_;
   std::set<std::string> explained_;
 };
@@ -208,18 +210,20 @@ bool advance(const Context& context, ResultsFolder& folder) {
   if (all_ended && !jobs.empty())
     groups = follow_up(cluster, queue, jobs, judge_jobs(context, folder, options["LINKSURVEY_CRITERIA"]));
 
+  // Jobs that have not ended count as work, because `Admission` may have to replace them.
   const bool has_work = !all_ended || !groups.empty();
   if (has_work) forget_ended_reservation(context, cluster, options);
   const Settings settings = checked_settings(options);
   MergeJobs merge_jobs(context, settings, folder.path());
   if (has_work) {
+    // The planner gets all nodes of the folder, because a stuck job on any of them may be planned again.
     std::vector<NodeGroup> all_groups;
     std::ranges::transform(jobs, std::back_inserter(all_groups), &ListedJob::group);
     Admission admission(context, make_planner(context, std::move(cluster), settings, folder, all_groups),
                         folder, merge_jobs);
     admission.run(groups);
-    // Queue a merge job even if the running jobs have ended in the meantime, since nobody has looked at their
-    // results.
+    // `all_ended` is from before the admission. Jobs that have ended since then still need a merge job,
+    // because their results have not been judged.
     const bool has_new_jobs = admission.accepted() > 0;
     if (!all_ended || has_new_jobs || !admission.deferred().empty()) {
       merge_jobs.hand_over(admission.jobs(), has_new_jobs);
@@ -244,8 +248,8 @@ int wait_for_verdict(const Context& context, ResultsFolder& folder, const std::v
   const FileLock lock(folder.lock_file());
   // If the merge job concluded the folder during the wait, its survey is up to date.
   const bool was_just_concluded = !was_concluded_at_start && folder.is_concluded();
-  // A folder that was concluded earlier is merged again, because runs may have been added by hand. But a
-  // read-only one cannot be.
+  // A folder that was concluded before this call is merged again, because runs may have been added by hand.
+  // If that folder is read-only, its existing survey is judged instead.
   const bool is_read_only = access(folder.path().c_str(), W_OK) != 0;
   const bool uses_existing_survey = was_just_concluded || (was_concluded_at_start && is_read_only);
   if (!uses_existing_survey) return finish(context, folder, only);
@@ -261,6 +265,7 @@ int follow_up_folder(const Context& context, const std::filesystem::path& path) 
   try {
     const bool has_jobs_left = advance(context, folder);
     if (!has_jobs_left) return finish(context, folder, /*only=*/{});
+    // Only a pending job counts, because this process is itself a running merge job.
     const auto is_pending = [](const QueuedJob& job) { return job.is_pending(); };
     const bool has_later_merge_job =
         std::ranges::any_of(live_merge_jobs(context.slurm.queue(), folder.path()), is_pending);

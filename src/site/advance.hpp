@@ -26,12 +26,14 @@ Planner make_planner(const Context& context, Cluster cluster, const Settings& se
                      const ResultsFolder& folder, const std::vector<NodeGroup>& groups);
 
 /// Moves a submission forward. While jobs are queued, it replaces those that would stay pending for ever.
-/// Once all have ended, it submits the nodes that need another job. Returns false if no job is left to wait
-/// for. The caller must hold the folder's lock.
+/// Once all have ended, it submits the nodes that need another job. If a job is then left to wait for, it
+/// queues a new merge job and returns true. Otherwise it cancels the pending merge and watch jobs, and
+/// returns false. The caller must hold the folder's lock.
 bool advance(const Context& context, ResultsFolder& folder);
 
-/// Shows the progress of the folder's jobs, and then prints the verdict on `only`, or on all nodes if that is
-/// empty. If the merge job does not run, this does its work. Returns the exit status.
+/// Waits for the folder's jobs and shows their progress. It then prints the verdict on `only`, or on all
+/// nodes if `only` is empty. If the merge job does not run, this process does that job's work. Returns the
+/// verdict's exit status, or `exit_interrupted` after Ctrl-C.
 int wait_for_verdict(const Context& context, ResultsFolder& folder, const std::vector<std::string>& only);
 
 }  // namespace linksurvey::site

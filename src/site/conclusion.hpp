@@ -16,8 +16,9 @@ void merge_folder(const Context& context, const ResultsFolder& folder, const std
 Judgement judge_folder(const Context& context, const ResultsFolder& folder,
                        const std::filesystem::path& criteria);
 
-/// Concludes a folder: merges its results, and writes the verdict, the comparison and the report. The merge
-/// job, --wait and merge.sbatch all call this, so they give the same verdict.
+/// Merges the folder's results into its survey, and writes the verdict, the comparison and the report. It
+/// does not mark the folder as concluded. The merge job, --wait and merge.sbatch all call this, so they give
+/// the same verdict.
 Judgement conclude(const Context& context, const ResultsFolder& folder,
                    const std::filesystem::path& criteria);
 

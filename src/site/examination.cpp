@@ -78,9 +78,11 @@ class FailureMemory {
   /// preference to a simulated one.
   std::string recall() const {
     if (file_exists(real_file_)) return health_prefix(/*simulated=*/false) + first_line(real_file_);
+    // In a real check `own_file_` is `real_file_`, so a file that is found here must be a rehearsal's.
     return file_exists(own_file_) ? health_prefix(/*simulated=*/true) + first_line(own_file_) : "";
   }
 
+  /// Returns the file that `remember` writes and `forget` removes.
   const std::filesystem::path& file() const { return own_file_; }
 
   /// Records a failure, and throws InputError if it cannot. A rehearsal without --state records nothing.
@@ -124,7 +126,8 @@ struct Outcome {
 /// Tests this node once for the health check: one quick run, and a second one if a rate was low only once.
 class Examination {
  public:
-  /// Throws InputError if an option is wrong.
+  /// Validates the options, and reads the timeout and the pause before a second run. A timeout that is too
+  /// long for the deadline is lowered. Throws InputError if an option is wrong.
   Examination(const Context& context, const HealthOptions& options, const JudgeRuns& judge)
       : context_(context),
         options_(options),
@@ -169,10 +172,10 @@ class Examination {
     };
     if (status.standing == check::Status::pass) return judged(result_word::pass);
     if (status.standing == check::Status::warn) return judged(result_word::warn);
-    // Other work on the node can lower a rate, but it cannot cause wrong data, a hang or a degraded link.
+    // Wrong data, a hang or a degraded link fails even a busy node, because other work cannot cause them.
     if (status.fails_by_fact) return judged(result_word::fail);
-    // Criteria that do not apply are a mistake in the setup, which no later check would mend. The node was
-    // still held to the built-in limits, so a failure comes first.
+    // If the criteria have no class for the node, report an error, because the setup is wrong. A node that
+    // fails the built-in limits is not incomplete, so this does not hide its failure.
     if (status.standing == check::Status::incomplete && !status.criteria_mismatch.empty())
       return {.result = result_word::error, .text = status.criteria_mismatch, .metrics = verdict.metrics};
     if (status.is_disturbed) return {result_word::skipped, "not judged, because a GPU or the host is in use"};
@@ -200,7 +203,7 @@ class Examination {
     create_directories(runs);
     Command command{.words = {program_path(), "run", "--profile", "quick", "--timeout",
                               std::to_string(timeout_seconds_), "-o", runs / (name + ".h5")},
-                    // In an epilog this variable lists only the GPUs of the last job.
+                    // Remove CUDA_VISIBLE_DEVICES, because in an epilog it lists only the last job's GPUs.
                     .variables = {{"LINKSURVEY_JOB", job_}, {"CUDA_VISIBLE_DEVICES", std::nullopt}}};
     if (!options_.criteria.empty())
       command.words.insert(command.words.end(), {"--criteria", options_.criteria});
@@ -240,7 +243,7 @@ std::optional<HealthVerdict> judge_runs(const std::filesystem::path& runs, const
   try {
     store::merge_surveys({.inputs = {runs}, .output = merged, .replace = true}, [](std::string_view) {});
   } catch (const InputError&) {
-    return std::nullopt;
+    return std::nullopt;  // The merge fails if the folder has no usable file
   }
   const Judgement judgement({merged}, criteria, /*only=*/{}, CriteriaLines::of_quick_profile);
   if (judgement.nodes().size() != 1)

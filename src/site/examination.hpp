@@ -32,9 +32,10 @@ struct HealthLimits {
   double query;
   /// The highest --timeout that is used. With a higher one, the run would be killed before it detects a hang.
   double longest_timeout;
-  /// When the survey runs must have ended, counted from the start of the check.
+  /// When the survey runs must have ended. This and `examiner_end` count from the start of this program: the
+  /// time that the calling script used is already subtracted.
   double runs_end;
-  /// When the examiner is killed, counted from the start of the check.
+  /// When the examiner is killed.
   double examiner_end;
   /// For each call of scontrol or logger after the examiner has ended.
   double report;

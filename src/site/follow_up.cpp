@@ -13,8 +13,8 @@ constexpr std::size_t pieces_of_lost_job = 8;
 /// lost job for every node.
 constexpr int most_fruitless_retries = 32;
 
-/// Whether so many retries of the latest submission were lost that the cause must be the site, and not one
-/// node.
+/// Whether the latest submission has had 32 retries or more, and no job after the user's own has written a
+/// verdict. The cause must then be the site, and not one node.
 bool is_hopeless(const std::vector<ListedJob>& jobs) {
   int retries = 0;
   // Go back from the newest job to the last one that the user submitted. One verdict among them shows that
@@ -29,7 +29,8 @@ bool is_hopeless(const std::vector<ListedJob>& jobs) {
 /// Sorts the nodes of a job that has ended by what they need next.
 class EndedJob {
  public:
-  /// Fills `unsettled_`, `unusable_` and `suspects_`. A node that has passed in this job is in none of them.
+  /// Sorts the job's nodes into `unsettled_` and `unusable_`. A node is in neither if it has passed, or if it
+  /// has failed and cannot run a job now. Unsettled nodes that need a second run are also in `suspects_`.
   EndedJob(const Cluster& cluster, const Queue& queue, const ListedJob& job, const Verdicts& verdicts)
       : job_(job), queued_(find_job(queue, job.id)) {
     for (const std::string& name : job.current) {
@@ -37,9 +38,10 @@ class EndedJob {
       const NodeStatus status = found == verdicts.end() ? NodeStatus() : found->second;
       // The node has reported if its latest run is stored under this job.
       const bool reported = status.job == job.stored_job;
-      // Only a first survey counts here. A retry or repeat stores its runs under the first job's id, so a run
-      // of its nodes may be an earlier one.
-      if (reported && job.has_verdict && job.group.purpose == Purpose::survey) any_reported_ = true;
+      // A retry or repeat stores its runs under the first job's id, so the node's run may be from that
+      // earlier job. Only for a first job does the run prove that this job measured something.
+      const bool is_first_job = job.group.purpose == Purpose::survey;
+      if (reported && job.has_verdict && is_first_job) is_known_to_have_measured_ = true;
       if (reported && status.is_accepted()) continue;
       const auto node = cluster.nodes.find(name);
       const bool usable = node != cluster.nodes.end() && node->second.obstacle().empty();
@@ -71,13 +73,14 @@ class EndedJob {
     add(Purpose::retry, nodes, fmt::format("job {} was preempted", job_.id), groups);
   }
 
-  /// Whether the job ended without results, for a reason other than the user's wish. A cancelled job is
-  /// normally not lost. But Slurm also cancels a job when a node's Prolog fails, and it then drains that
-  /// node.
+  /// Whether the job ended without results, for a reason other than the user's wish. That is so if it wrote
+  /// no verdict and was not cancelled, or if it may have measured nothing and one of its nodes is now
+  /// unusable.
   bool is_lost() const {
     const bool cancelled = job_.was_stopped || (queued_ != nullptr && queued_->state == "CANCELLED");
     if (!cancelled && !job_.has_verdict) return true;
-    const bool was_ended_by_bad_node = !any_reported_ && !unusable_.empty();
+    // Even a cancelled job can be lost: if a node's Prolog fails, Slurm cancels the job and drains that node.
+    const bool was_ended_by_bad_node = !is_known_to_have_measured_ && !unusable_.empty();
     return was_ended_by_bad_node;
   }
 
@@ -85,9 +88,9 @@ class EndedJob {
   /// nothing is left to split, or the retries are `hopeless`, the nodes are added as untested.
   void retry(bool hopeless, std::vector<NodeGroup>& groups) const {
     const std::string lost = fmt::format("job {} {}", job_.id, ending());
-    // The unusable nodes explain the loss, so the others need not be split. The planner will record the
-    // unusable ones as untested, with Slurm's reason.
     if (!unusable_.empty()) {
+      // The unusable nodes explain the loss, so the others need not be split. The planner will record the
+      // unusable ones as untested, with Slurm's reason.
       add(Purpose::retry, unusable_, lost, groups);
       add(Purpose::retry, unsettled_, lost, groups);
     } else if (hopeless) {
@@ -96,7 +99,8 @@ class EndedJob {
     } else if (job_.group.nodes.size() == 1) {
       add(Purpose::untested, unsettled_, "it was the only node of its job, and " + lost, groups);
     } else if (!unsettled_.empty()) {
-      // The first node runs the batch script and opens the log, so it is the likeliest cause.
+      // The first node gets a job of its own. It is the likeliest cause, because it runs the batch script and
+      // opens the log.
       add(Purpose::retry, {unsettled_.front()}, lost, groups);
       for (const auto& piece : split_evenly({unsettled_.begin() + 1, unsettled_.end()}, pieces_of_lost_job))
         add(Purpose::retry, piece, lost, groups);
@@ -136,9 +140,9 @@ class EndedJob {
 
   const ListedJob& job_;
   const QueuedJob* queued_;  ///< Null if Slurm has forgotten the job
-  bool any_reported_ = false;
+  bool is_known_to_have_measured_ = false;
   std::vector<std::string> unsettled_;  ///< Nodes that have not passed, and can run a job
-  std::vector<std::string> unusable_;   ///< Nodes with no result, which are now down or drained
+  std::vector<std::string> unusable_;   ///< Nodes that have neither passed nor failed, and cannot run a job
   std::vector<std::string> suspects_;   ///< Nodes whose result needs a second run
 };
 

@@ -87,8 +87,8 @@ int check_health(const Context& context, const HealthOptions& options,
   const Report report = read_report(finished);
   const bool is_rehearsal = !options.scenario.empty();
   const std::string prefix = health_prefix(is_rehearsal);
-  // Pass on the examiner's error messages. It does not write to the caller's pipe itself, because it would
-  // hold that pipe open if it were stuck.
+  // Pass on the examiner's error messages. The examiner does not share this process's standard error, because
+  // a stuck examiner would then hold the caller's pipe open.
   for (const std::string& line : split(finished.errors, "\n")) context.say(line);
   tell_syslog(context, report, is_rehearsal, limits.report);
   if (report.result == result_word::fail) return report_failure(context, prefix + report.text, limits.report);

@@ -27,7 +27,8 @@ struct ListedJob {
   const QueuedJob* live_entry(const Queue& queue) const;
 };
 
-/// Reads lines of "ID|PURPOSE|FIRST JOB|PARTITION|HOSTLIST". Throws InputError for one that it cannot read.
+/// Reads lines of "ID|PURPOSE|FIRST JOB|PARTITION|HOSTLIST", and works out each job's `current` nodes. The
+/// flags about a job's files stay false. Throws InputError for a line that it cannot read.
 std::vector<ListedJob> parse_job_list(std::string_view text);
 
 /// The content of the file `jobs`. A line without a job id is dropped once all its nodes are on later lines.

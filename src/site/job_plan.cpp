@@ -12,8 +12,8 @@
 namespace linksurvey::site {
 namespace {
 
-/// Returns how many minutes a job can still run before its reservation ends. Without a reservation, it
-/// returns the largest possible number.
+/// Returns how many minutes a job can still run inside its reservation. Of several reservations, the one with
+/// the least time counts. Without a reservation, it returns the largest possible number.
 std::int64_t minutes_in_reservation(const Planner& planner) {
   std::int64_t minutes = std::numeric_limits<std::int64_t>::max();
   for (const Reservation* reservation : named_reservations(planner.cluster, planner.settings)) {
@@ -30,7 +30,7 @@ std::string why_not_surveyable(const Planner& planner, const Partition* partitio
   const NodeGroup only_this_node{.nodes = {name}};
   const int gpus = most_gpus(planner.cluster, settings, {only_this_node});
   // The user's --time goes to sbatch without being parsed, so the job's length is then unknown here. It
-  // counts as 0 minutes, so that only a reservation that has already begun rules the node out.
+  // counts as 0 minutes, so someone else's reservation rules the node out only if it has already begun.
   const bool user_gave_time = settings.gives_sbatch({"--time"});
   const std::int64_t minutes = user_gave_time ? 0 : planner.timing.job_minutes(gpus, settings.job_nodes);
   const double job_end = planner.now + 60 * minutes;
@@ -51,9 +51,9 @@ std::string log_pattern(const std::filesystem::path& folder) {
   return pattern + "/job-%j.log";
 }
 
-/// Returns the sbatch options that ask for GPUs, or none if the user's own options do that or Slurm does not
-/// manage GPUs. The job asks for as many GPUs as its smallest node has. It is exclusive, so it still gets all
-/// GPUs of every node.
+/// Returns the sbatch options that ask for as many GPUs on each node as the job's smallest node has. The job
+/// is exclusive, so it still gets all GPUs of every node. It returns no options if Slurm does not manage
+/// GPUs, or if the user's own options give the number of GPUs.
 std::vector<std::string> gpu_options(const Planner& planner, const NodeGroup& job) {
   const Settings& settings = planner.settings;
   int fewest = std::numeric_limits<int>::max();
@@ -61,7 +61,8 @@ std::vector<std::string> gpu_options(const Planner& planner, const NodeGroup& jo
     fewest = std::min(fewest, gpus_of(planner.cluster.nodes.at(name), settings));
   // The user's --gpus-per-task asks for GPUs through tasks, so ask for one task for each GPU.
   if (settings.gives_sbatch({"--gpus-per-task"})) return {fmt::format("--ntasks-per-node={}", fewest)};
-  if (settings.unmanaged_gpus > 0) return {};
+  const bool slurm_manages_gpus = settings.unmanaged_gpus == 0;
+  if (!slurm_manages_gpus) return {};
   if (settings.gives_sbatch({"--gpus", "--gpus-per-node", "--gpus-per-socket", "--gres"})) return {};
   return {fmt::format("--gpus-per-node={}", fewest)};
 }
@@ -89,7 +90,8 @@ std::vector<NodeGroup> Planner::plan(const std::vector<NodeGroup>& groups) const
     for (const auto& [why, nodes] : by_obstacle)
       planned.push_back(
           {.purpose = Purpose::untested, .partition = group.partition, .nodes = nodes, .reason = why});
-    for (const auto& [kind, nodes] : by_busy_and_island) {
+    for (const auto& [busy_and_island, nodes] : by_busy_and_island) {
+      // Use as few jobs as --job-nodes allows. With a limit of 64, 100 nodes become two jobs of 50.
       const std::size_t jobs = (nodes.size() + settings.job_nodes - 1) / settings.job_nodes;
       for (std::vector<std::string>& some : split_evenly(nodes, jobs))
         planned.push_back(group.with(std::move(some)));

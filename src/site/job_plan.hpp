@@ -27,9 +27,9 @@ struct Planner {
   bool judges_with_earlier_jobs = false;  ///< The nodes have been surveyed before, as under --again
   double now = 0;
 
-  /// Splits the groups into one group for each job, and groups of untested nodes. Every node ends up in
-  /// exactly one. The nodes of a job are on the same island. They are also all idle or all busy, so that idle
-  /// nodes do not wait for busy ones.
+  /// Splits the groups into one group for each job, and one untested group for each reason why nodes cannot
+  /// be surveyed. A job has at most --job-nodes nodes, all on one island (see `Islands`). They are also all
+  /// idle or all busy, so that idle nodes do not wait for busy ones.
   std::vector<NodeGroup> plan(const std::vector<NodeGroup>& groups) const;
 
   /// Returns what the job asks for before Slurm has objected: all memory, and the planned time, or less if
@@ -39,11 +39,12 @@ struct Planner {
   std::int64_t memory_mib(const NodeGroup& job) const;
   /// Returns the sbatch arguments and the environment that run survey.sbatch on the job's nodes.
   BatchJob batch_job(const NodeGroup& job, const Resources& resources) const;
-  /// A minimal job on the group's first node. It shows whether Slurm accepts any job there.
+  /// Returns a job of one task and one minute on the group's first node, which only runs `true`. It is for
+  /// testing whether Slurm accepts any job there.
   BatchJob small_job(const NodeGroup& job) const;
 };
 
-/// The most GPUs that any of these nodes has, and at least one.
+/// Returns the highest number of GPUs on any one node of these groups, or 1 if no node has any.
 int most_gpus(const Cluster& cluster, const Settings& settings, const std::vector<NodeGroup>& groups);
 
 }  // namespace linksurvey::site

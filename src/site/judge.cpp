@@ -23,6 +23,7 @@ std::string criteria_mismatch(const diagnose::NodeVerdict& node, const check::Cr
     return check.quantity == check::Quantity::criteria_class && check.status != check::Status::pass;
   });
   if (unmatched == node.checks.end()) return "";
+  // Only a node that was judged by criteria has that check, so `criteria` is not null here.
   return fmt::format("{} has no [[class]] for this node: {}", criteria->path,
                      criteria->nearest_class(unmatched->run->hardware));
 }
@@ -63,6 +64,7 @@ Judgement& Judgement::operator=(Judgement&&) noexcept = default;
 Judgement::~Judgement() = default;
 
 int Judgement::exit_status() const {
+  // The order of the statuses is pass, warn, incomplete, fail.
   check::Status worst = check::Status::pass;
   for (const auto& [name, node] : nodes_) worst = std::max(worst, node.standing);
   if (worst == check::Status::fail) return runner::exit_node_failed;

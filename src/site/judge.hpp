@@ -28,7 +28,7 @@ struct NodeStatus {
   std::string criteria_mismatch;  ///< Why the criteria do not apply to it, or empty if they do
 
   /// Whether the node passed, with or without a warning.
-  bool is_accepted() const { return standing <= check::Status::warn; }
+  bool is_accepted() const { return standing == check::Status::pass || standing == check::Status::warn; }
 };
 
 /// The status of each node, by its name.
@@ -47,14 +47,14 @@ class Judgement {
   ~Judgement();
 
   const Verdicts& nodes() const { return nodes_; }
-  /// The exit status of `check`.
+  /// Returns the exit status of `check`: 1 if a node failed, else 3 if one is incomplete, else 0.
   int exit_status() const;
 
   /// What `show` prints, an empty line, and what `check` prints.
   std::string text() const;
   /// The health check's short line on the first node.
   std::string health_line() const;
-  /// The first node's findings in full, one in each line.
+  /// Returns the first node's findings in full, each as one line of text.
   std::vector<std::string> health_findings() const;
   /// What `check --format prometheus` prints.
   std::string metrics() const;

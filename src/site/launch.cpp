@@ -120,6 +120,7 @@ Command by_srun(const Launch& launch, const std::vector<AllocatedNode>& nodes, b
   write_text_file(host_file, line_for_each_rank, /*replace=*/true);
   command.words.emplace_back("--distribution=arbitrary");
   command.variables["SLURM_HOSTFILE"] = host_file;
+  // Remove the job's node count, so that the host file alone decides the step's nodes.
   command.variables["SLURM_NNODES"] = std::nullopt;
   command.variables["SLURM_JOB_NUM_NODES"] = std::nullopt;
   return command;
@@ -140,17 +141,19 @@ Command by_mpirun(const Launch& launch, const std::vector<AllocatedNode>& nodes,
   write_text_file(host_file, line_for_each_node, /*replace=*/true);
   Command command = without_job_request(
       {"mpirun", "--hostfile", host_file, "-n", std::to_string(gpus.total), "--bind-to", "none"});
-  // mpirun uses the lower of two slot counts: the one in the host file and the one in this variable.
+  // Give every node as many slots as the largest node has GPUs, as in "8(x4)" for four nodes. mpirun uses the
+  // lower of this count and the one in the host file, so the host file then decides.
   command.variables["SLURM_TASKS_PER_NODE"] =
       fmt::format("{}(x{})", gpus.most, environment("SLURM_JOB_NUM_NODES"));
   if (!slurm_manages_gpus) return command;
 
-  // mpirun starts its daemons with srun. By default that step gets only as many GPUs as the job asked for,
-  // and only these variables can ask for all of them. Open MPI starts no daemon on this node, so this node's
-  // GPUs are not counted for it.
+  // Ask for all GPUs of the nodes. mpirun starts a daemon on each node with srun, and that step would
+  // otherwise get only as many GPUs as the job asked for. These variables are the only way to pass that srun
+  // a request.
   if (gpus.all_alike) {
     command.variables["SLURM_GPUS_PER_TASK"] = std::to_string(gpus.most);
   } else {
+    // Hydra starts a daemon on this node too. Open MPI does not, so its step does not get this node's GPUs.
     command.variables["SLURM_GPUS"] = std::to_string(launch.hydra ? gpus.total : gpus.total - gpus_here);
   }
   return command;
@@ -164,6 +167,7 @@ Launch choose_launch(const Settings& settings, const MpiSetup& mpi) {
     return {.note = "no MPI library was found, so each node gets a job step of its own"};
 
   const bool open_mpi = mpi.version.starts_with("Open MPI");
+  // The mpirun of any library other than Open MPI is taken to be MPICH's Hydra.
   Launch launch{.launcher = Launch::Launcher::mpirun, .plugin = settings.plugin, .hydra = !open_mpi};
   if (open_mpi) add_open_mpi_prefix(mpi, launch);
   // `launch` names mpirun until the end of this function, so each early return below chooses mpirun.
@@ -175,7 +179,8 @@ Launch choose_launch(const Settings& settings, const MpiSetup& mpi) {
         "srun has no {} plugin, which this MPI library needs, so mpirun starts the ranks", launch.plugin);
     return launch;
   }
-  // Under srun, Intel MPI needs this variable to name Slurm's PMI library.
+  // Under srun, Intel MPI needs I_MPI_PMI_LIBRARY to name Slurm's PMI library. If the user has not set it,
+  // set it to libpmi2, which works only with the pmi2 plugin.
   if (mpi.version.starts_with("Intel") && environment("I_MPI_PMI_LIBRARY").empty()) {
     if (mpi.slurm_pmi2.empty() || launch.plugin != "pmi2") {
       launch.note =

@@ -37,8 +37,8 @@ Launch choose_launch(const Settings& settings, const MpiSetup& mpi);
 /// asked for.
 Launch choose_launch(const Context& context, const Settings& settings);
 
-/// The first words of every srun command. Its environment keeps the step from inheriting the job's request
-/// for tasks and GPUs.
+/// Returns srun with the options that every job step has. Such a step may share nodes with other steps, goes
+/// on if a node fails, and is not bound to cores. It does not inherit the job's request for tasks and GPUs.
 Command srun_command();
 
 /// The launcher command for one rank on every GPU of these nodes. The caller appends the program and its

@@ -60,13 +60,13 @@ void MergeJobs::cancel_pending() {
 
 std::vector<std::string> MergeJobs::hand_over(const std::vector<ListedJob>& jobs, bool some_are_new) {
   const Queue queue = context_.slurm.queue();
-  std::vector<NodeGroup> accepted;
+  std::vector<NodeGroup> submitted;
   std::vector<std::string> live;  // The ids of the survey jobs that are pending or running
   std::int64_t minutes = merge_minutes;
   bool any_pending = false;
   for (const ListedJob& job : jobs) {
     if (job.id.empty()) continue;
-    accepted.push_back(job.group);
+    submitted.push_back(job.group);
     const QueuedJob* queued = find_job(queue, job.id);
     if (queued == nullptr) continue;
     // Slurm has accepted this time limit for a survey job, so the merge job asks for no more.
@@ -74,8 +74,8 @@ std::vector<std::string> MergeJobs::hand_over(const std::vector<ListedJob>& jobs
     if (!queued->has_ended()) live.push_back(job.id);
     any_pending = any_pending || queued->is_pending();
   }
-  Place place{place_for(accepted).partitions, minutes};
-  std::string obstacle = try_place(place);  // This may lower place.minutes
+  Place place{.partitions = place_for(submitted).partitions, .minutes = minutes};
+  std::string obstacle = shorten_until_startable(place);
   cancel_pending();
 
   Submitted merge;
@@ -83,7 +83,7 @@ std::vector<std::string> MergeJobs::hand_over(const std::vector<ListedJob>& jobs
     std::vector<std::string> as_array = start_after(live);
     as_array.emplace_back(merge_array);
     merge = context_.slurm.submit(batch_job(place, as_array));
-    // Some sites do not allow job arrays.
+    // Some sites do not allow job arrays, so try again with a plain job.
     if (merge.id.empty()) merge = context_.slurm.submit(batch_job(place, start_after(live)));
     obstacle = merge.refusal;
   }
@@ -120,7 +120,7 @@ MergeJobs::Place MergeJobs::place_for(const std::vector<NodeGroup>& jobs) const 
 }
 
 /// Submits a job that does nothing, waits for the scheduler to look at it, and cancels it. Returns what Slurm
-/// has against that job, which is `Problem::none` if it started.
+/// has against that job, which is `Problem::none` if it started or only has to wait its turn.
 Objection MergeJobs::submit_trial(const Place& place) const {
   BatchJob trial = settings_.new_job(folder_);
   trial.arguments.insert(trial.arguments.end(),
@@ -137,10 +137,11 @@ Objection MergeJobs::submit_trial(const Place& place) const {
   return objection_of_pending(queued->reason);
 }
 
-/// Returns why the merge job could never start, or empty text if it could or the user has interrupted. Slurm
-/// does not check limits for a job that waits for other jobs. So this submits a trial job of the same size
-/// that does nothing, and halves `place.minutes` for as long as the time limit may be the problem.
-std::string MergeJobs::try_place(Place& place) const {
+/// Halves `place.minutes` until Slurm would start a merge job with that time limit. Returns empty text once
+/// it would, or if the user interrupts. Otherwise it returns why the merge job could never start.
+///
+/// Slurm does not check limits for a job that waits for other jobs, so each limit is tested with a trial job.
+std::string MergeJobs::shorten_until_startable(Place& place) const {
   while (!context_.stop_requested()) {
     const Objection objection = submit_trial(place);
     switch (objection.problem) {
@@ -155,7 +156,7 @@ std::string MergeJobs::try_place(Place& place) const {
         if (place.minutes == 1) return objection.text;
         place.minutes /= 2;
         break;
-      default:
+      default:  // A shorter time limit would not help
         return objection.text;
     }
   }
@@ -167,7 +168,8 @@ BatchJob MergeJobs::batch_job(const Place& place, const std::vector<std::string>
   const std::vector<std::string> options{"--partition=" + place.partitions,
                                          fmt::format("--time={}", place.minutes)};
   BatchJob job = settings_.new_job(folder_);
-  // With these, merge.sbatch can submit itself again if its node cannot write to the folder.
+  // Pass the partition and the time limit to merge.sbatch too. It needs them to submit itself again if its
+  // node cannot write to the folder.
   job.variables["LINKSURVEY_MERGE_OPTIONS"] = fmt::format("{}", fmt::join(options, " "));
   job.arguments.insert(job.arguments.end(), options.begin(), options.end());
   job.arguments.insert(job.arguments.end(), start.begin(), start.end());

@@ -25,10 +25,12 @@ class MergeJobs {
   /// Cancels the folder's merge and watch jobs that have not started.
   void cancel_pending();
 
-  /// Replaces the pending merge and watch jobs by new ones, and returns their ids. The merge job waits for
-  /// the survey jobs that are queued now. A watch job is queued only if one of those is pending: it starts in
-  /// 10 minutes if `some_are_new`, which means that jobs were just submitted, and otherwise in an hour. If
-  /// Slurm does not accept a merge job, this tells the user and returns no ids.
+  /// Cancels the pending merge and watch jobs, queues new ones, and returns the ids of the new ones. If Slurm
+  /// does not accept a merge job, this tells the user and returns no ids.
+  ///
+  /// The merge job waits for the survey jobs that are queued now. A watch job is queued only if a survey job
+  /// is pending. It starts in 10 minutes if `some_are_new`, which means that survey jobs were just submitted,
+  /// and otherwise in an hour.
   std::vector<std::string> hand_over(const std::vector<ListedJob>& jobs, bool some_are_new);
 
   /// Returns the merge job that a dry run prints. It waits for `ids`, which stand for the survey jobs `jobs`.
@@ -43,7 +45,7 @@ class MergeJobs {
 
   Place place_for(const std::vector<NodeGroup>& jobs) const;
   Objection submit_trial(const Place& place) const;
-  std::string try_place(Place& place) const;
+  std::string shorten_until_startable(Place& place) const;
   BatchJob batch_job(const Place& place, const std::vector<std::string>& start) const;
 
   const Context& context_;

@@ -33,14 +33,16 @@ bool has_other_job(const Context& context, double seconds) {
     if (fields.size() > 1 && fields[1] != own_job) return true;
   }
   // Since Slurm 24.11, listpids prints nothing if any step has left a dead socket. So also look for the
-  // slurmstepd processes themselves. Each line is "PID slurmstepd: [JOB.STEP]".
+  // slurmstepd processes themselves. Each line is "PID slurmstepd: [JOB.STEP]". --ns and --nslist leave out
+  // processes in another host name namespace, such as those of a container that is a node of its own.
   const Table daemons = list_processes(context,
                                        {"pgrep", "--list-full", "--ns", std::to_string(getpid()), "--nslist",
                                         "uts", "--full", R"(^slurmstepd: \[[0-9]+\.)"},
                                        seconds);
-  return std::ranges::any_of(daemons, [&](const auto& fields) {
+  const auto is_of_other_job = [&](const std::vector<std::string>& fields) {
     return fields.size() > 2 && !fields[2].starts_with("[" + own_job + ".");
-  });
+  };
+  return std::ranges::any_of(daemons, is_of_other_job);
 }
 
 /// Whether the process with this id is a rank of an earlier survey that is stuck in the driver (state D) or
@@ -59,7 +61,10 @@ bool node_is_busy(const Context& context, double query_seconds) {
   if (has_other_job(context, query_seconds)) return true;
   const Table computing = list_processes(
       context, {"nvidia-smi", "--query-compute-apps=pid", "--format=csv,noheader"}, query_seconds);
-  return !std::ranges::all_of(computing, [](const auto& fields) { return is_stuck_rank(fields.front()); });
+  const auto is_working = [](const std::vector<std::string>& fields) {
+    return !is_stuck_rank(fields.front());
+  };
+  return std::ranges::any_of(computing, is_working);
 }
 
 }  // namespace linksurvey::site

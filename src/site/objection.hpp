@@ -31,7 +31,8 @@ struct Objection {
 /// Classifies the reason that squeue shows for a pending job.
 Objection objection_of_pending(std::string_view reason);
 
-/// Classifies the error message of sbatch.
+/// Classifies the error message of sbatch. A refused job cannot wait, so the problem is never `none`, `node`
+/// or `shared_limit`. An unknown message gives `unclear`.
 Objection objection_of_refusal(std::string_view complaint);
 
 }  // namespace linksurvey::site

@@ -20,7 +20,8 @@ constexpr double longest_poll_seconds = 2;
 double patience_with(const QueuedJob* job) {
   if (job == nullptr || !job->is_pending()) return 0;
   if (job->reason == "None") return scheduling_seconds;  // The scheduler has not looked at it yet
-  return objection_of_pending(job->reason).problem == Problem::partition_limit ? full_pass_seconds : 0;
+  const bool limit_is_not_named_yet = objection_of_pending(job->reason).problem == Problem::partition_limit;
+  return limit_is_not_named_yet ? full_pass_seconds : 0;
 }
 
 /// Describes the first node of the group that cannot run a job, such as "n3 is down". Empty if all can.
@@ -53,7 +54,8 @@ bool runs_no_job(const Cluster& cluster) {
 
 /// Returns those of the `waiting` jobs of one partition that seem larger than a shared limit, such as
 /// GrpTRES, and so should be made smaller. Slurm gives the same reason whether a job only has to wait its
-/// turn or is larger than the whole limit, so the folder's other `jobs` must show which is the case.
+/// turn or is larger than the whole limit. So this judges by which of the folder's `jobs` have started, and
+/// by whether anything else runs on the cluster. `waiting` must not be empty.
 std::vector<StuckJob> too_large_for_shared_limit(const Cluster& cluster, const Queue& queue,
                                                  const std::vector<ListedJob>& jobs,
                                                  std::vector<StuckJob> waiting) {
@@ -74,7 +76,8 @@ std::vector<StuckJob> too_large_for_shared_limit(const Cluster& cluster, const Q
 
   // If nothing runs on the whole cluster, no other job is using the limit, so all these jobs are too large.
   if (!any_running && runs_no_job(cluster)) return waiting;
-  if (largest_started == 0) {
+  const bool none_has_started_in_partition = largest_started == 0;
+  if (none_has_started_in_partition) {
     // Our jobs in another partition may be using the limit, so wait for them to end.
     if (any_running) return {};
     // Other users may be using all of the limit. Splitting only the smallest job is enough to find out.
@@ -101,23 +104,24 @@ Queue await_scheduler(const Context& context, const std::vector<std::string>& id
 
 std::vector<StuckJob> find_stuck_jobs(Slurm& slurm, const Queue& queue, const std::vector<ListedJob>& jobs) {
   std::vector<StuckJob> stuck;
+  // These two hold the jobs that may be stuck, which their reason alone does not show.
   std::vector<StuckJob> wait_for_node;
-  std::map<std::string, std::vector<StuckJob>> wait_for_limit;
+  std::map<std::string, std::vector<StuckJob>> wait_for_limit;  // By partition
   for (const ListedJob& job : jobs) {
     const QueuedJob* live = job.live_entry(queue);
     if (live == nullptr || !live->is_pending()) continue;
     const StuckJob pending{job.id, job.group, objection_of_pending(live->reason)};
     const Problem problem = pending.objection.problem;
+    const bool only_waits_its_turn = problem == Problem::none || problem == Problem::queue_full;
+    if (only_waits_its_turn) continue;
     if (problem == Problem::node) {
       wait_for_node.push_back(pending);
     } else if (problem == Problem::shared_limit) {
       wait_for_limit[job.group.partition].push_back(pending);
-    } else if (problem != Problem::none && problem != Problem::queue_full) {
+    } else {
       stuck.push_back(pending);
     }
   }
-  // Whether the other jobs are stuck depends on the state of the nodes, which is listed only if there are
-  // any.
   if (wait_for_node.empty() && wait_for_limit.empty()) return stuck;
 
   const Cluster cluster = slurm.cluster();

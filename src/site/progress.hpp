@@ -24,8 +24,9 @@ struct StuckJob {
   Objection objection;
 };
 
-/// Returns those of `jobs` that would stay pending for ever. It lists Slurm's nodes, which is expensive, only
-/// if a job's reason makes that necessary.
+/// Returns those of `jobs` that would stay pending for ever, because Slurm does not allow what they ask for,
+/// or because one of their nodes is unusable. It asks Slurm for the nodes' states, which is expensive, only
+/// if a job waits for a node or for a shared limit.
 std::vector<StuckJob> find_stuck_jobs(Slurm& slurm, const Queue& queue, const std::vector<ListedJob>& jobs);
 
 /// Tells the user why jobs are pending, once for each job and reason. `said` holds what was printed before.

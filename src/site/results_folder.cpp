@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The file's bytes, or nothing if it does not exist.
+/// Returns the file's bytes, or nothing if it does not exist. Throws InputError if it cannot be read.
 std::optional<std::string> bytes_of(const fs::path& file) {
   std::ifstream stream(file, std::ios::binary);
   if (!stream && exists(file)) throw InputError("cannot read " + file.string());
@@ -186,6 +186,8 @@ std::vector<ListedJob> ResultsFolder::jobs() const {
   for (ListedJob& job : jobs) {
     if (job.id.empty()) continue;
     const JobFolder folder(path_, job.id);
+    // A retry or repeat keeps the name of its first job. Any other job's name gets a suffix if its id
+    // recurred.
     if (job.group.first_job.empty()) job.stored_job = folder.stored_job();
     job.has_log = exists(path_ / fmt::format("job-{}.log", job.id));
     job.has_verdict = exists(folder.verdict);
@@ -253,12 +255,13 @@ void ResultsFolder::mark_concluded() { write(path_ / "concluded", ""); }
 void ResultsFolder::undo() noexcept {
   // Removing the new files first makes room for the old ones on a full disk.
   std::error_code ignored;
-  for (const auto& [file, text] : originals_) {
-    if (!text) fs::remove(file, ignored);
+  for (const auto& [file, old_text] : originals_) {
+    const bool is_new_file = !old_text.has_value();
+    if (is_new_file) fs::remove(file, ignored);
   }
-  for (const auto& [file, text] : originals_) {
+  for (const auto& [file, old_text] : originals_) {
     try {
-      if (text) write_text_file(file, *text, /*replace=*/true);
+      if (old_text) write_text_file(file, *old_text, /*replace=*/true);
     } catch (const InputError&) {
       continue;  // The file keeps its new content, which is at least complete.
     }

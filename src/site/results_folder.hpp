@@ -61,12 +61,15 @@ class ResultsFolder {
   /// The settings of the latest submission. The merge job uses them when it submits nodes again.
   Options latest_options() const;
   /// Returns the criteria file by which the folder is judged, or an empty path if it has none. That is
-  /// normally the folder's own copy, and the user is told if the original now differs from it.
+  /// normally the folder's own copy, and the user is told if the original now differs from it. A folder
+  /// without a copy uses the original, which is searched for if it was moved. Throws InputError if it is not
+  /// found.
   std::filesystem::path criteria(const Context& context) const;
 
   /// Reads the file `jobs`, and notes for each job which files it has left in the folder.
   std::vector<ListedJob> jobs() const;
-  /// The survey of each job, and the merged one. Judging these is far quicker than merging the folder.
+  /// Returns the paths of each job's survey.h5 and of the folder's merged survey, where they exist. Judging
+  /// these files is far quicker than merging the folder.
   std::vector<std::string> surveys() const;
 
   /// Creates the folder and its expected/. A name that Slurm cannot write logs to is refused.

@@ -12,8 +12,10 @@
 namespace linksurvey::site {
 namespace {
 
-/// The partitions in order of preference. A node is surveyed in the first one that has it and accepts the
-/// job. Partitions that are not up come last, and so do hidden ones unless the user named them.
+/// Returns the partitions that the user named, or else all partitions, in order of preference. A node is
+/// surveyed in the first one that has it and accepts the job. Partitions that are not up come last. If the
+/// user named none, hidden partitions come after visible ones. Throws InputError for a name that has no
+/// nodes.
 std::vector<const Partition*> candidate_partitions(const Cluster& cluster, const Settings& settings) {
   std::vector<const Partition*> candidates;
   for (const std::string& name : settings.partitions) {
@@ -62,17 +64,17 @@ std::vector<const Reservation*> named_reservations(const Cluster& cluster, const
 std::vector<NodeGroup> select_nodes(const Cluster& cluster, const Settings& settings,
                                     const Selection& selection) {
   const std::set<std::string> named(selection.nodes.begin(), selection.nodes.end());
-  // A node in this set is skipped. The excluded nodes start in it, so that no partition takes them.
-  std::set<std::string> placed(selection.excluded.begin(), selection.excluded.end());
+  // This set holds the nodes that are excluded, or that an earlier partition has taken or filtered out.
+  std::set<std::string> decided(selection.excluded.begin(), selection.excluded.end());
   std::vector<NodeGroup> groups;
   std::string last_filtered_out;  // A node and the reason, as an example for the error below
   for (const Partition* partition : candidate_partitions(cluster, settings)) {
     NodeGroup group{.partition = partition->name};
     for (const std::string& name : partition->nodes) {
       if (!named.empty() && !named.contains(name)) continue;
-      if (placed.contains(name)) continue;
-      placed.insert(name);
-      // The filters do not apply to nodes that the user named.
+      if (decided.contains(name)) continue;
+      decided.insert(name);
+      // --reservation and --constraint do not filter nodes that the user named.
       const std::string outside = named.empty() ? outside_request(cluster, settings, name) : "";
       if (outside.empty()) {
         group.nodes.push_back(name);
@@ -87,7 +89,7 @@ std::vector<NodeGroup> select_nodes(const Cluster& cluster, const Settings& sett
   if (!settings.partitions.empty())
     unknown.reason += fmt::format(" in {}", fmt::join(settings.partitions, ","));
   for (const std::string& name : selection.nodes) {
-    if (!placed.contains(name)) unknown.nodes.push_back(name);
+    if (!decided.contains(name)) unknown.nodes.push_back(name);
   }
   if (!unknown.nodes.empty()) groups.push_back(std::move(unknown));
   if (groups.empty() && !last_filtered_out.empty())

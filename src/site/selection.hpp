@@ -33,7 +33,9 @@ std::vector<const Reservation*> named_reservations(const Cluster& cluster, const
 /// lists.
 int gpus_of(const Node& node, const Settings& settings);
 
-/// Why a job that runs from `start` to `end` cannot use this node. Empty if it can.
+/// Returns why a job cannot use this node, or empty text if it can. The node may be down, be outside the
+/// user's --reservation or --constraint, have no GPU, or be in another reservation at some time between the
+/// job's `start` and `end`, which are in seconds since 1970.
 std::string node_obstacle(const Cluster& cluster, const Settings& settings, const std::string& name,
                           double start, double end);
 

@@ -23,7 +23,8 @@ constexpr auto other_variables = std::to_array<std::string_view>(
 /// empty.
 void add_variable(std::string_view entry, Options& options) {
   const std::size_t equals = entry.find('=');
-  if (equals == std::string_view::npos || equals + 1 == entry.size()) return;
+  const bool has_value = equals != std::string_view::npos && equals + 1 < entry.size();
+  if (!has_value) return;
   const std::string name(entry.substr(0, equals));
   const bool is_ours =
       name.starts_with("LINKSURVEY_") && (has_option(name) || std::ranges::count(other_variables, name) > 0);
@@ -123,8 +124,8 @@ std::vector<std::string> Settings::run_options() const {
 
 BatchJob Settings::new_job(const std::filesystem::path& folder) const {
   BatchJob job{.arguments = {"--export=ALL"}};
-  // Remove the settings of this process's environment first. The folder's saved settings may have overridden
-  // them.
+  // The job must get exactly these settings. So first remove every setting that it would inherit from this
+  // process's environment, and then set those of `options`.
   for (const auto& [name, value] : environment_options().variables) job.variables[name] = std::nullopt;
   for (const auto& [name, value] : options.variables) {
     if (!value.empty() && name != partitions_key) job.variables[name] = value;

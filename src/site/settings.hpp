@@ -30,8 +30,8 @@ struct Settings {
   bool gives_sbatch(std::initializer_list<std::string_view> names) const;
   /// The options that follow `linksurvey run`, without the scenario.
   std::vector<std::string> run_options() const;
-  /// The part that all jobs of the folder have in common: the account, QOS and reservation as options, and
-  /// the settings as environment variables.
+  /// Returns a job with only what all jobs of the folder have in common: the account, QOS and reservation as
+  /// sbatch options, and the settings as environment variables. The caller adds the resources and the script.
   BatchJob new_job(const std::filesystem::path& folder) const;
 };
 

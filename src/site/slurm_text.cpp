@@ -96,7 +96,7 @@ std::map<std::string, Node> parse_nodes(std::string_view text) {
             .features = as_set(split(record["AvailableFeatures"], ",")),
             .gpus = count_gpus(record["Gres"]),
             .memory_mib = number_in(record["RealMemory"]) - number_in(record["MemSpecLimit"])};
-    // Slurm appends " [USER@TIME]".
+    // Remove the " [USER@TIME]" that Slurm appends to the reason.
     if (node.reason.ends_with(']')) node.reason = node.reason.substr(0, node.reason.rfind(" ["));
   }
   return nodes;
@@ -128,7 +128,7 @@ std::vector<Reservation> parse_reservations(std::string_view text) {
 Islands parse_topology(std::string_view text) {
   // A node lies under several switches. Its island is the highest of them, which is the one with the most
   // nodes.
-  std::map<std::string, std::size_t> island_size;
+  std::map<std::string, std::size_t> island_size;  // For each node, the size of its largest island so far
   Islands islands;
   for (const std::string_view key : topology_keys) {
     for (const Record& record : parse_records(text, key)) {

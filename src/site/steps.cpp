@@ -12,8 +12,8 @@ constexpr double linger_seconds = 20;
 /// How long a launcher gets to end its ranks before it is killed.
 constexpr double ending_seconds = 5;
 constexpr double poll_seconds = 0.1;
-/// A longer gap between two polls means that the job was suspended. That time does not count against the
-/// steps.
+/// A longer gap between two polls means that the job was suspended. Only this much of such a gap counts
+/// against the steps' time limit.
 constexpr double longest_poll_seconds = 5;
 
 class RunningStep {
@@ -34,9 +34,9 @@ class RunningStep {
       return true;
     }
     std::error_code unreadable;
-    const bool is_done = exists(step_.result, unreadable);
-    if (phase_ == Phase::working && (is_done || stop)) {
-      if (!is_done) process_->signal(SIGUSR1);
+    const bool has_written_file = exists(step_.result, unreadable);
+    if (phase_ == Phase::working && (has_written_file || stop)) {
+      if (!has_written_file) process_->signal(SIGUSR1);
       enter(Phase::lingering, linger_seconds);
     }
     if (seconds_left_ > 0) return false;

@@ -23,7 +23,8 @@ struct StepEnd {
 
 /// Runs the steps, `parallel` at a time, with a time limit of `seconds` each. It always returns, even if a
 /// launcher waits for ever for a rank that is stuck in the driver. After a stop request, the running steps
-/// are told to save their results, and no more steps are started.
+/// are told to save their results, and no more steps are started. Returns how each step ended, in the order
+/// of `steps`.
 std::vector<StepEnd> run_steps(const Context& context, const std::vector<Step>& steps, int parallel,
                                double seconds);
 

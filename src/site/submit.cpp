@@ -28,7 +28,8 @@ std::vector<std::string> hosts_in(const Context& context, const std::string& arg
   return argument.empty() ? std::vector<std::string>() : read_hostlist_argument(argument, context.say);
 }
 
-/// A shell command that submits the job. The ids of earlier jobs are given as shell variables, such as $job1.
+/// Returns a shell command that submits the job, for a dry run. The job's --dependency may name earlier jobs
+/// by shell variables, such as $job1.
 std::string shell_command(const BatchJob& job) {
   std::string unset;
   std::string set;
@@ -67,6 +68,7 @@ class Submission {
 
     const std::vector<NodeGroup> groups = choose_nodes(cluster);
     Planner planner = make_planner(context_, std::move(cluster), settings_, folder_, groups);
+    // `make_planner` took this from the folder, which does not record the present --again yet.
     planner.judges_with_earlier_jobs = request_.again;
     if (groups.empty() && request_.again) return finish_without_jobs();
     if (request_.dry_run) return print_commands(planner, groups);
@@ -79,6 +81,7 @@ class Submission {
   }
 
  private:
+  /// Throws InputError if the folder already holds a submission, unless this is --again.
   void check_folder_is_free() const {
     if (!request_.again && folder_.holds_submission())
       throw InputError(folder_.path().string() +
@@ -93,10 +96,11 @@ class Submission {
     const double deadline = context_.clock.seconds() + resuming_seconds;
     while (true) {
       Cluster cluster = context_.slurm.cluster();
-      const bool any_silent = std::ranges::any_of(named, [&](const std::string& name) {
+      const bool any_not_responding = std::ranges::any_of(named, [&](const std::string& name) {
         return cluster.nodes.contains(name) && cluster.nodes.at(name).is_only_not_responding();
       });
-      if (!any_silent || context_.clock.seconds() >= deadline || context_.stop_requested()) return cluster;
+      if (!any_not_responding || context_.clock.seconds() >= deadline || context_.stop_requested())
+        return cluster;
       context_.clock.sleep(1);
     }
   }
@@ -104,13 +108,15 @@ class Submission {
   /// Combines the settings. The command line overrides the environment, which overrides survey.sbatch. Under
   /// --again, the command line overrides the settings of the folder's first submission.
   Options choose_options(const Cluster& cluster) const {
-    Options options = site_;
-    options.override_with(environment_options());
+    Options options;
     if (request_.again) {
       options = resumed_options(context_, folder_.first_options());
       if (!is_on_command_line("LINKSURVEY_CRITERIA"))
         options.variables["LINKSURVEY_CRITERIA"] = folder_.criteria(context_);
       if (!is_on_command_line("SBATCH_RESERVATION")) forget_ended_reservation(context_, cluster, options);
+    } else {
+      options = site_;
+      options.override_with(environment_options());
     }
     options.override_with(request_.given);
     return options;
@@ -120,8 +126,8 @@ class Submission {
     return request_.given.variables.contains(variable);
   }
 
-  /// Throws InputError if Slurm lacks a named reservation, or if the merge job has no partition to run in.
-  /// One partition of --merge-partition that is up is enough.
+  /// Throws InputError if Slurm lacks a reservation of --reservation or a partition of --merge-partition, or
+  /// if none of the partitions of --merge-partition is up.
   void check_partitions_and_reservation(const Cluster& cluster) const {
     for (const std::string& name : split(settings_.reservation, ",")) {
       if (std::ranges::find(cluster.reservations, name, &Reservation::name) == cluster.reservations.end())
@@ -153,6 +159,7 @@ class Submission {
       // Every node has passed. `select_nodes` would take an empty list to mean all nodes.
       if (selection.nodes.empty()) return {};
     }
+    // A concluded folder has no queued jobs, and Slurm may have given their ids to other jobs.
     if (!folder_.is_concluded())
       std::ranges::copy(queued_nodes(context_.slurm.queue(), folder_.jobs()),
                         std::back_inserter(selection.excluded));
@@ -207,8 +214,8 @@ class Submission {
   /// Writes the files that the survey and merge jobs will read. From here on, the settings name the folder's
   /// copy of the criteria.
   void prepare_folder(Planner& planner, const std::vector<NodeGroup>& groups) {
-    // Settings that only repeat survey.sbatch and have no option are not saved. The site may change them
-    // later, for example to load the modules of a new release.
+    // A setting is not saved if it has no command-line option and still has its value from survey.sbatch. The
+    // site can then change it later, for example to load the modules of a new release.
     Options to_save = settings_.options;
     std::erase_if(to_save.variables, [&](const auto& setting) {
       return !has_option(setting.first) && setting.second == site_[setting.first];
@@ -245,8 +252,8 @@ class Submission {
     }
     // Even if no job was accepted, the submission goes on if it has nodes that wait for room in the queue.
     // Nodes that were left over by Ctrl-C do not count.
-    const bool follows_queued_jobs = !admission.deferred().empty() && !context_.stop_requested();
-    if (admission.accepted() == 0 && !follows_queued_jobs) {
+    const bool nodes_wait_for_room = !admission.deferred().empty() && !context_.stop_requested();
+    if (admission.accepted() == 0 && !nodes_wait_for_room) {
       // The folder is left as it was, so that the same command can be given again.
       merge_jobs.drop_watch();
       folder_.undo();
@@ -276,7 +283,7 @@ class Submission {
   const Context& context_;
   const SubmitRequest& request_;
   ResultsFolder& folder_;
-  Options site_;
+  Options site_;  ///< The settings at the top of survey.sbatch
   Settings settings_;
 };
 

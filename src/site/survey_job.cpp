@@ -40,8 +40,8 @@ std::vector<AllocatedNode> nodes_to_survey(const Allocation& allocation, const S
   return nodes;
 }
 
-/// The first error of linksurvey in a step's log, or else the first error of srun, or empty text. The order
-/// of the two in the log is random, and linksurvey's is the more useful.
+/// Returns the first message of linksurvey in a step's log, or else the first error of srun, or else empty
+/// text. The order of the two in the log is random, and linksurvey's is the more useful.
 std::string first_complaint(const std::filesystem::path& log) {
   std::string of_srun;
   std::ifstream lines(log);
@@ -56,6 +56,7 @@ std::string first_complaint(const std::filesystem::path& log) {
 /// there.
 class SurveyJob {
  public:
+  /// Asks Slurm for the job's nodes, chooses the launcher, and works out the time limit of a job step.
   SurveyJob(const Context& context, Settings settings, const std::string& id)
       : context_(context),
         settings_(std::move(settings)),
@@ -92,8 +93,9 @@ class SurveyJob {
     }
     Judgement judgement = merge_and_judge();
     repeat(judgement, [](const NodeStatus& node) { return !node.is_accepted(); });
-    // Some low rates need a third measurement. Also, if the first step was killed, the repeat above was only
-    // the first complete run of its nodes.
+    // Repeat once more the nodes that still have an unconfirmed rate. Some low rates need a third
+    // measurement. Also, if the first step was killed, the repeat above was only the first complete run of
+    // its nodes.
     repeat(judgement,
            [](const NodeStatus& node) { return !node.is_accepted() && node.has_unconfirmed_rate; });
 
@@ -134,8 +136,9 @@ class SurveyJob {
     while (context_.clock.seconds() < end && !context_.stop_requested()) context_.clock.sleep(0.1);
   }
 
-  /// Checks that every node has the program and can write to the results folder. One node without the program
-  /// would end the step for all nodes, and one that cannot write would save no part file.
+  /// Whether every node has the program and can write to the results folder. If not, the user is told. The
+  /// test runs in a job step. It is needed before a step on all nodes, because one node without the program
+  /// would end that step, and one that cannot write would save no part file.
   bool every_node_is_ready() {
     Command command = srun_command();
     command.words.insert(
@@ -196,6 +199,7 @@ class SurveyJob {
     for (std::size_t index = 0; index < steps.size(); ++index) {
       const std::filesystem::path& result = steps[index].result;
       if (!ends[index].was_started) continue;
+      // A run that was killed leaves only its part files, in the folder NAME.h5.parts.
       const bool left_a_file = exists(result) || std::filesystem::exists(result.string() + ".parts");
       if (left_a_file) continue;
       left_nothing_[nodes[index].name] =
@@ -203,7 +207,8 @@ class SurveyJob {
     }
   }
 
-  /// Merges the results of all steps so far into the job's survey, and judges the job's nodes.
+  /// Merges the results of all steps so far into the job's survey, and judges the job's nodes. If
+  /// `judges_with_other_jobs_` is set, the folder's other surveys are used too, unless they cannot be judged.
   Judgement merge_and_judge() const {
     store::MergeRequest request{.inputs = {folder_.steps}, .output = folder_.survey, .replace = true};
     for (const std::string& name : all_nodes_) {
@@ -245,6 +250,7 @@ class SurveyJob {
   /// to the merge job. A job that was submitted with plain sbatch writes its own report.
   void write_verdict(const Judgement& judgement) const {
     std::string text = judgement.text();
+    // The folder expected/ is made by linksurvey-submit, so a plain sbatch job does not find one.
     const bool is_part_of_submission = is_directory(results_.expected());
     if (is_part_of_submission) {
       text += fmt::format(
@@ -274,7 +280,7 @@ class SurveyJob {
   bool judges_with_other_jobs_ = !environment("LINKSURVEY_SUSPECTS").empty();
 
   bool is_stopped_ = false;
-  int passes_ = 0;
+  int passes_ = 0;  ///< How often `survey_in_separate_steps` has been called
   /// The nodes whose own step left no file, with the cause where it is known. They are not tried again.
   std::map<std::string, std::string> left_nothing_;
 };

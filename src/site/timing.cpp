@@ -37,10 +37,11 @@ std::int64_t Timing::step_seconds(int gpus) const {
 }
 
 std::int64_t Timing::job_minutes(int gpus, std::int64_t nodes) const {
-  // A repeat runs the nodes in batches of `parallel`. The first step and the first batch each get a full step
-  // limit, and further batches get the healthy time. 130 nodes in batches of 64 need 2 further batches.
-  const std::int64_t further_batches = (nodes - 1) / parallel;
-  const std::int64_t seconds = 2 * step_seconds(gpus) + further_batches * healthy_seconds();
+  // A repeat takes `parallel` nodes at a time. 130 nodes, 64 at a time, need one turn and two further turns.
+  // The first step and the first turn each get a full step limit, and each further turn gets the healthy
+  // time.
+  const std::int64_t further_turns = (nodes - 1) / parallel;
+  const std::int64_t seconds = 2 * step_seconds(gpus) + further_turns * healthy_seconds();
   const std::int64_t minutes_rounded_up = (seconds + 59) / 60;
   return minutes_rounded_up + concluding_minutes;
 }
@@ -62,6 +63,7 @@ Timing plan_timing(const Context& context, const Settings& settings, int gpus) {
 
   const ScratchFolder scratch;
   const std::filesystem::path node = scratch.path() / "plan.toml";
+  // The simulated node has two sockets, so that the plan includes the tests with far memory.
   write_text_file(node, fmt::format("[[nodes]]\nnames = \"plan\"\ngpus = {}\nsockets = 2\n", gpus),
                   /*replace=*/false);
   Command command{.words = {program_path(), "run", "--dry-run", "--json", "--simulate", node},

@@ -19,10 +19,12 @@ struct Timing {
   /// timeouts for MPI's start, plus one timeout for each GPU. A survey of 12 s on 8 GPUs gets 84 + 10 * 60 =
   /// 684 s.
   std::int64_t step_seconds(int gpus) const;
-  /// The time limit of a job. It allows a first step that runs into its limit, a repeat of every node in
-  /// which one batch also runs into its limit, and the merge.
+  /// Returns the time limit of a job with this many nodes, and `gpus` on its largest node. It is enough for
+  /// the first step, a repeat of every node and the merge, even if two job steps run into their limit. With a
+  /// step limit of 684 s, a job of up to `parallel` nodes gets 2 * 684 s, rounded up to 23 minutes, plus 5.
   std::int64_t job_minutes(int gpus, std::int64_t nodes) const;
-  /// The shortest time limit in which one survey ends before Slurm's warning.
+  /// Returns the shortest time limit under which the planned survey, with no repeat, ends before Slurm warns
+  /// the job of that limit.
   std::int64_t least_job_minutes() const;
 };
 

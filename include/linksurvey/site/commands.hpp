@@ -27,7 +27,8 @@ struct SubmitRequest {
 int submit(const Context& context, const SubmitRequest& request);
 
 /// merge.sbatch as a job: submits the nodes that need another job, and leaves the verdict to a later merge
-/// job. If there are no such nodes, or no later merge job could be queued, it writes the verdict itself.
+/// job. If no node needs a job, or no later merge job could be queued, it writes the verdict itself. It
+/// returns the exit status of that verdict, or 0 if it wrote none.
 int follow_up_folder(const Context& context, const std::filesystem::path& path);
 
 /// merge.sbatch run by hand: merges and judges the results that the folder has now. If `nodes` is not empty,

@@ -26,7 +26,8 @@ struct HealthOptions {
 
 /// The parent process. It runs the command `examiner`, prints one line and returns the exit status: 1 if the
 /// node fails now or has not passed since it last failed, 2 if the check could not run, and otherwise 0. As
-/// an epilog, it also drains a failed node, and returns 0 in place of 2.
+/// an epilog, it also drains a failed node, and returns 0 in place of 2. Every result except a pass or a
+/// skipped check also goes to syslog.
 int check_health(const Context& context, const HealthOptions& options,
                  const std::vector<std::string>& examiner);
 

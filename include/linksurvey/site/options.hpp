@@ -17,7 +17,8 @@ struct Options {
 
   /// Empty if the variable is not set.
   std::string operator[](const std::string& variable) const;
-  /// Replaces each setting that `stronger` also has. The sbatch options of `stronger` are appended to these.
+  /// Takes over each variable of `stronger`, and appends its sbatch options. If `stronger` has any options
+  /// for `run`, they replace that whole list.
   void override_with(const Options& stronger);
 };
 
