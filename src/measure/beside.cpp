@@ -16,8 +16,9 @@ Maker maker_of(Variant variant) {
   return variant == Variant::drive ? Maker::drive : Maker::command;
 }
 
-/// The addresses of the devices that can load this GPU's uplink. An empty address stands for the command, or
-/// for the scratch folder as a whole.
+/// Returns the addresses of the NICs or of the drives, as `variant` says, that can load this GPU's uplink.
+/// The command has no address, so for it the list holds one empty text. So does the list of drives if the
+/// uplink is hidden, where the empty text stands for the scratch folder as a whole.
 std::vector<std::string> contenders_of(const NodeResult& node, const GpuRecord& gpu, Variant variant) {
   if (variant == Variant::command) return {""};
   if (!copies_over_pcie(gpu)) return {};  // No NIC or drive shares a C2C or NVLink connection.
@@ -43,8 +44,10 @@ bool was_asked_for(Variant variant, const Settings& settings) {
          settings.beside_command.empty();
 }
 
-/// Adds the steps of `beside nic` or `beside drive`. Each set of GPUs gets three: a reference step in which
-/// the NICs or drives run alone, and then uploads and downloads beside them.
+/// Adds the steps of `beside nic` or `beside drive`, for the GPUs that have such a load. Each set of GPUs
+/// gets three: a reference step in which the NICs or drives run alone, and then uploads and downloads beside
+/// them. For NICs, one set-up step comes first. If no GPU has the load but the user asked for it, a single
+/// step is added that only stores the reason.
 void add_steps_of_neighbours(std::vector<Step>& steps, const ScheduledTest& row, Variant variant,
                              const Settings& settings, const NodeResult& node) {
   const auto lacks_load = [&](GpuPosition position) {
@@ -130,7 +133,8 @@ void add_beside_steps(std::vector<Step>& steps, const ScheduledTest& row, const 
 
 Obstacle obstacle_beside(const Step& step, const Progress& progress, GpuPosition gpu) {
   if (step.test != TestKind::beside) return {};
-  // The command, or the scratch folder as a whole, is lost for every GPU.
+  // The empty address stands for the command, or for the scratch folder as a whole. If that has failed, no
+  // GPU has a load.
   if (const auto lost = progress.lost_loads.find({maker_of(step.variant), ""});
       lost != progress.lost_loads.end())
     return {Cause::no_load, lost->second};
@@ -181,8 +185,9 @@ void add_neighbour_rates(Measurement& measurement, const Step& step, const Progr
   measurement.neighbours = fmt::format("{}", fmt::join(names, ","));
   measurement.reason = reasons_of_lost_loads(progress, measurement.gpu, step.variant);
   measurement.neighbour_bytes_per_second = median_rate(timelines, window, round.samples);
+  // Take the rate that the same devices had in the reference step. If one has failed since then, the names
+  // differ, and that rate stays unknown.
   for (const Measurement& alone : progress.references) {
-    // The rate alone is comparable only if no device has dropped out since.
     if (alone.gpu == measurement.gpu && alone.variant == step.variant &&
         alone.neighbours == measurement.neighbours)
       measurement.neighbour_alone_bytes_per_second = alone.neighbour_bytes_per_second;

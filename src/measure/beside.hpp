@@ -23,7 +23,8 @@ Obstacle obstacle_beside(const Step& step, const Progress& progress, GpuPosition
 void add_contender_loads(const Step& step, const Progress& progress, Round& round);
 
 /// Stores in a GPU's measurement which NICs or drives ran beside it in this round, their total rate, and
-/// their rate from the reference step in which the GPU was idle. It does nothing if none ran beside it.
+/// their rate from the reference step in which the GPU was idle. Those that have failed are named in the
+/// measurement's `reason`. It does nothing if none ran beside the GPU.
 void add_neighbour_rates(Measurement& measurement, const Step& step, const Progress& progress,
                          const Round& round, std::span<const Outcome> outcomes, Window window);
 

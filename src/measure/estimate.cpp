@@ -41,8 +41,9 @@ double seconds_after_window(const Plan& plan, const Step& step, const Round& rou
   return last_copy_seconds + read_back_seconds;
 }
 
-/// Estimates the time to allocate memory or to calibrate a kernel when a GPU first runs a test. Only the
-/// test's first direction or variant pays it, so the result is zero for the later steps.
+/// Estimates the time to allocate memory or to calibrate a kernel when a GPU first runs a test. Each case
+/// below selects the test's first direction or variant, and the result is zero for the later ones. `pageable`
+/// and `host-memory` allocate as much as two buffers, and `loaded-copy` one.
 double first_use_seconds(const Plan& plan, const Step& step) {
   const double touch_buffer_seconds = plan.buffer_bytes / touch_bytes_per_second;
   switch (step.test) {
@@ -66,12 +67,12 @@ double seconds_to_start_load(const Plan& plan, const Step& step) {
   return step.variant == Variant::command ? plan.beside_wait_seconds : contender_setup_seconds;
 }
 
-/// Estimates how long the rounds of one step take on `gpus`. It leaves out the costs that only a first step
-/// has.
+/// Estimates how long the rounds of one step take on `gpus`. It leaves out what `first_use_seconds` and
+/// `seconds_to_start_load` estimate.
 double step_seconds(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus) {
   const Round round = size_round(plan, progress, step, gpus);
   if (step.purpose == Purpose::setup) {
-    // The set-up of `copy` pins the buffers. The two functions above estimate the set-ups of other tests.
+    // The set-up of `copy` pins the buffers. Other set-ups cost only what this function leaves out.
     return step.test == TestKind::copy ? pinned_bytes(round.buffer_bytes) / pin_bytes_per_second : 0;
   }
   const double rate = expected_rate(progress, step, gpus.front(), Direction::h2d);
@@ -97,7 +98,8 @@ std::vector<StageEstimate> estimate_stages(const Plan& plan, const NodeResult& n
              obstacle_beside(step, progress, gpu).cause != Cause::none;
     });
     if (gpus.empty()) continue;
-    if (stages.back().name != stage_name(step))
+    const bool begins_stage = stages.back().name != stage_name(step);
+    if (begins_stage)
       stages.push_back({.name = stage_name(step), .seconds = seconds_to_start_load(plan, step)});
     ++stages.back().steps;
     stages.back().seconds += step_seconds(plan, progress, step, gpus);

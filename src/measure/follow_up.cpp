@@ -9,8 +9,8 @@
 namespace linksurvey::measure {
 namespace {
 
-/// A copy under this share of the usual rate is slow. Peers fail a rate at 90%, so every copy that fails has
-/// had its experiments.
+/// A copy under this share of its expected rate is slow. A check usually fails only under 90%, so the
+/// experiments begin a little before that.
 constexpr double slow_share = 0.92;
 
 /// A step that names no test is a `copy`, and the two near ones use the cached buffer. The order saves
@@ -26,8 +26,9 @@ const auto experiments = std::to_array<Step>({
     {.placement = Placement::far, .direction = Direction::d2h},
 });
 
-/// Returns the stored measurement in which the GPU successfully ran the same test as `step`, or null if there
-/// is none. The step's own purpose and GPUs are ignored.
+/// Returns the GPU's successful stored measurement of the same metric as `step`, or null if there is none.
+/// The step's own purpose and GPUs are ignored. A step that sets only its direction means the near copy
+/// alone.
 const Measurement* solo_row(const NodeResult& node, GpuPosition gpu, Step step) {
   step.purpose = Purpose::result;
   step.gpus = {gpu};

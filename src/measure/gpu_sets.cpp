@@ -12,7 +12,8 @@ namespace {
 bool share_nothing(AtOnce at_once, Placement placement, const GpuRecord& first, const GpuRecord& second) {
   // Under --share-gpu, two ranks can have the same card.
   if (at_once == AtOnce::all) return first.pci != second.pci;
-  if (at_once != AtOnce::other_sockets || placement != Placement::near) return false;
+  // Far copies share the link between the sockets, whichever socket their GPU is on.
+  if (at_once == AtOnce::none || placement != Placement::near) return false;
   const bool sockets_are_known =
       first.locality == Locality::topology && second.locality == Locality::topology;
   return sockets_are_known && first.socket != second.socket && !first.shares_uplink_with(second);

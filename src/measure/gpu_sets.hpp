@@ -19,8 +19,11 @@ GpuList gpus_where(const NodeResult& node, Predicate wanted) {
 GpuList ready_gpus(const NodeResult& node);
 
 /// Returns the sets of GPUs that run this row of the schedule. The GPUs of one set run at the same time, and
-/// the sets run one after another. A GPU that cannot be tested is still in a set for each solo test, so that
-/// the reason is stored.
+/// the sets run one after another.
+/// - Alone, GPUs are in one set only if they cannot slow each other. A GPU that is not ready is in a set too,
+///   so that the reason is stored.
+/// - For pairs, the full profile has every pair of ready GPUs, and the other profiles only adjacent ones.
+/// - Together, there is one set of all ready GPUs, or no set if fewer than two are ready.
 std::vector<GpuList> gpu_sets_of(const ScheduledTest& row, Placement placement, Profile profile,
                                  const NodeResult& node);
 

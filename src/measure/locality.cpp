@@ -11,6 +11,7 @@ namespace {
 /// so a lead of under 2% could be noise.
 constexpr double clear_lead = 1.02;
 
+/// Whether the node exists, and the allocation has both its memory and one of its cores.
 bool is_usable(const NumaNode* node) {
   return node != nullptr && node->memory_allowed && has_usable_cores(*node);
 }
@@ -114,10 +115,11 @@ void settle_locality(GpuRecord& gpu, const std::vector<NumaNode>& nodes,
   if (rates.empty() || rates.size() < candidates_needed(nodes)) return;
   const auto [fastest, best] =
       *std::ranges::max_element(rates, {}, [](const auto& rate) { return rate.second; });
-  // Keep only the nodes that are not clearly slower than the fastest.
+  // Keep only the nodes that are within 2% of the fastest.
   std::erase_if(rates, [best = best](const auto& rate) { return rate.second * clear_lead < best; });
   gpu.locality = rates.size() == 1 ? Locality::measured : Locality::tied;
-  if (!rates.contains(gpu.near_numa)) set_near(gpu, nodes, fastest);
+  const bool guess_is_among_fastest = rates.contains(gpu.near_numa);
+  if (!guess_is_among_fastest) set_near(gpu, nodes, fastest);
 }
 
 }  // namespace linksurvey::measure

@@ -18,22 +18,28 @@ namespace {
 /// A soak is stored as at most this many points, so that a longer one needs no more memory or disk.
 constexpr double max_soak_points = 120;
 
+/// Whether this is the row of `beside command`. The other row of `beside` is that of the NICs and drives.
+bool is_beside_command(const ScheduledTest& row) {
+  return row.test == TestKind::beside && row.scope == Scope::node;
+}
+
 /// Whether the user asked for this row's test, by naming it in --tests or by giving a load for `beside`.
 bool is_named(const ScheduledTest& row, const Settings& settings) {
   if (std::ranges::count(settings.tests, row.test) > 0) return true;
   if (row.test != TestKind::beside) return false;
-  // Giving a load counts as naming the test, so that it also runs in the quick profile. The row with scope
-  // `node` is that of the command, and `is_test_wanted` has already dropped it if no command was given.
-  return row.scope == Scope::node || !settings.scratch_folder.empty();
+  // Giving a load counts as naming the test, so that it also runs in the quick profile.
+  if (is_beside_command(row)) return !settings.beside_command.empty();
+  return !settings.scratch_folder.empty();
 }
 
-/// Whether this row of the schedule runs. If the user gives --tests, only the rows that `is_named` accepts
-/// run. Otherwise the profile's rows run too.
+/// Whether this row of the schedule runs. With --tests, only tests that the user asked for run. Without it,
+/// the profile's rows run too.
 bool is_test_wanted(const ScheduledTest& row, const Settings& settings) {
-  const bool needs_command = row.test == TestKind::beside && row.scope == Scope::node;
-  if (needs_command && settings.beside_command.empty()) return false;
+  if (is_beside_command(row) && settings.beside_command.empty()) return false;
   if (is_named(row, settings)) return runs_when_named(row, settings.profile);
-  return settings.tests.empty() && settings.profile >= row.near_from;
+  // The profiles are ordered quick, standard, full, and each has the rows of those before it.
+  const bool is_in_profile = settings.profile >= row.near_from;
+  return settings.tests.empty() && is_in_profile;
 }
 
 /// Whether a wanted row of the schedule runs with near or with far memory, given the profile and --placement.
@@ -41,7 +47,8 @@ bool is_placement_wanted(const ScheduledTest& row, const Settings& settings, Pla
   const bool was_asked_for = std::ranges::count(settings.placements, placement) > 0;
   if (!settings.placements.empty() && !was_asked_for) return false;
   if (placement == Placement::near) return true;
-  if (!row.far_from) return false;
+  if (!row.far_from) return false;  // This test never uses far memory.
+  // `far_from` is the first of the profiles quick, standard and full that runs the row with far memory.
   if (settings.profile >= *row.far_from) return true;
   // --placement far adds the far tests of the standard profile, and those of any test that is named.
   return was_asked_for && (is_named(row, settings) || row.far_from == Profile::standard);
@@ -57,9 +64,9 @@ GpuPosition closest_gpu(const NodeResult& node, const NumaNode& numa) {
   return std::ranges::max_element(node.gpus, {}, closeness)->gpu;
 }
 
-/// Adds a copy of `step` for each variant and direction of the test. A sweep gets one for each power of four
-/// from 1 byte to 1 GiB. A pipeline first gets a reference step, `transfers`, which measures the bound for
-/// its efficiency.
+/// Adds `step` once for each variant and direction of the test. A sweep gets it once for each size too, which
+/// are the powers of four from 1 byte to 1 GiB. A pipeline first gets a reference step, `transfers`, which
+/// times its upload and download without the kernel.
 void add_variants(std::vector<Step>& steps, const ScheduledTest& row, Step step) {
   const TestSpec& spec = spec_of(row.test);
   std::vector<Variant> variants(spec.variants().begin(), spec.variants().end());
@@ -84,9 +91,9 @@ bool is_slow_to_prepare(TestKind test) {
   return spec_of(test).sizing == Sizing::pipeline_pass || spec_of(test).sizing == Sizing::staged_copy;
 }
 
-/// Adds the steps of one row of the schedule at one placement. `host-memory` runs once for each NUMA node,
-/// and the other tests once for each set of GPUs. `has_copies` says whether the plan has the `copy` test at
-/// this placement.
+/// Adds the steps of one row of the schedule at one placement. `host-memory` runs once for each NUMA node
+/// that has memory, and the other tests once for each set of GPUs. `has_copies` says whether the plan has the
+/// `copy` test at this placement. If not, a pipeline gets reference steps that measure those copies.
 void add_steps_of_test(std::vector<Step>& steps, const ScheduledTest& row, Placement placement,
                        const NodeResult& node, Profile profile, bool has_copies) {
   Step step{.test = row.test, .scope = row.scope, .placement = placement};
@@ -94,6 +101,7 @@ void add_steps_of_test(std::vector<Step>& steps, const ScheduledTest& row, Place
     for (const NumaNode& numa : node.numa_nodes) {
       step.gpus = {closest_gpu(node, numa)};
       step.numa = numa.os_index;
+      // A far step is planned even if the node has no far memory, so that the reason is stored.
       const bool uses_far_memory = placement == Placement::far && numa.far_numa != no_numa;
       step.tested_numa = uses_far_memory ? numa.far_numa : numa.os_index;
       if (numa.memory_bytes > 0) add_variants(steps, row, step);
@@ -113,7 +121,7 @@ void add_steps_of_test(std::vector<Step>& steps, const ScheduledTest& row, Place
   }
   for (const GpuList& gpus : sets) {
     step.gpus = gpus;
-    // A pipeline's size and bounds come from the rates of plain copies, so those are measured in any case.
+    // A pipeline's size and bounds come from the rates of plain copies.
     if (row.test == TestKind::pipeline && !has_copies) {
       for (const Direction direction : {Direction::h2d, Direction::d2h}) {
         steps.push_back({.purpose = Purpose::reference,
@@ -239,8 +247,10 @@ bool gives_row(const Step& step, const Measurement& row) {
   const MetricKey step_metric =
       metric_of({row.gpu, step.test, step.variant, step.scope, step.placement, step.direction});
   if (metric_of(row) != step_metric) return false;
+  // The row must be that of one of the step's GPUs, and for a pair its partner must be the other one.
   const auto takes_part = [&](GpuPosition gpu) { return std::ranges::count(step.gpus, gpu) > 0; };
   const bool gpus_match = takes_part(row.gpu) && (row.scope != Scope::pair || takes_part(row.partner));
+  // Only a `host-memory` step sets `tested_numa`. It gives the rows of that NUMA node alone.
   const bool numa_matches = step.tested_numa == no_numa || step.tested_numa == row.numa;
   return gpus_match && numa_matches;
 }

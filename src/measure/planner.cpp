@@ -23,8 +23,9 @@ constexpr double least_common_share = 0.8;
 constexpr int max_missed_windows = 4;
 constexpr std::size_t max_soak_samples = 16;
 
-/// Returns the step's GPUs that can still take part. If a test of a pair or of all GPUs together has only one
-/// left, it returns none. The soak and `beside` go on with one.
+/// Returns the step's GPUs that have no obstacle, and have not failed in an earlier round of this step. If
+/// only one is left in a test of a pair or of all GPUs together, the list is empty. The soak and `beside` go
+/// on with one GPU.
 GpuList able_gpus(const Step& step, const Progress& progress) {
   GpuList able = step.gpus;
   std::erase_if(able, [&](GpuPosition gpu) {
@@ -122,7 +123,8 @@ void add_samples(Measurement& row, const Round& round, const Load& load, const O
   }
   while (row.test == TestKind::soak && row.samples.size() > max_soak_samples)
     join_shortest_samples(row.samples);
-  // The mean is weighted by time. `row.window_seconds` still holds only the earlier rounds' time here.
+  // This updates a mean over the rounds, which is weighted by their time. `row.window_seconds` still holds
+  // only the earlier rounds' time here.
   const auto add_to_mean = [&](double& mean, double value) {
     const double weight = window.seconds() / (row.window_seconds + window.seconds());
     mean = std::isnan(mean) ? value : std::lerp(mean, value, weight);
@@ -133,8 +135,10 @@ void add_samples(Measurement& row, const Round& round, const Load& load, const O
   row.numa = load.memory_numa;
   row.size_bytes = load.size_bytes;
   row.concurrent_gpus = static_cast<int>(std::ranges::count(round.loads, Maker::gpu, &Load::maker));
-  // It is NaN before the first round, and std::fmin ignores NaN.
+  // Keep the smallest share of the planned window in which all streams were busy. `common_share` is NaN
+  // before the first round, and std::fmin ignores NaN.
   row.common_share = std::fmin(row.common_share, window.seconds() / round.window_seconds);
+  // The first link is the GPU's own. The row keeps the weakest state in which it was seen.
   if (!outcome.links.empty()) row.link = weaker_link(row.link, outcome.links.front());
   if (row.test == TestKind::pipeline) {
     row.chunks = load.chunks;
@@ -144,8 +148,9 @@ void add_samples(Measurement& row, const Round& round, const Load& load, const O
 }
 
 /// Stores in a pipeline's measurement how long its upload, its download and both at once would take without
-/// the kernel, from earlier rates. It also stores the efficiency. For example, a pass of 11.1 ms has 95% if
-/// the longer of the kernel and of both copies at once takes 10.6 ms.
+/// the kernel, from earlier rates. It also stores the efficiency, which is the shortest possible time of a
+/// pass divided by its real time. For example, if the kernel takes 9.7 ms and both copies at once 10.6 ms, a
+/// pass of 11.1 ms has 95%.
 void add_pipeline_bounds(Measurement& row, const Step& step, const Progress& progress) {
   const auto seconds_of = [&](TestKind test, Variant variant, Direction direction) {
     const Measurement* earlier = earlier_row(progress, step, row.gpu, test, variant, direction);
@@ -155,7 +160,9 @@ void add_pipeline_bounds(Measurement& row, const Step& step, const Progress& pro
   row.download_seconds = seconds_of(TestKind::copy, Variant::none, Direction::d2h);
   row.duplex_seconds = seconds_of(TestKind::pipeline, Variant::transfers, Direction::none);
   // If the duplex time is NaN, the efficiency must be too. std::max keeps it, and std::fmax would not.
-  row.efficiency = std::max(row.duplex_seconds, row.kernel_seconds) * row.bytes_per_second / row.size_bytes;
+  const double shortest_pass_seconds = std::max(row.duplex_seconds, row.kernel_seconds);
+  // A real pass takes `size_bytes / bytes_per_second`, and this divides by that time.
+  row.efficiency = shortest_pass_seconds * row.bytes_per_second / row.size_bytes;
 }
 
 /// Returns why a GPU got no samples in the step, although its own load did not fail.
@@ -173,7 +180,9 @@ Obstacle why_unsampled(const Step& step, const Progress& progress, GpuPosition g
     return {is_beside ? Cause::no_load : Cause::no_window,
             "the streams were never busy together for long enough: is the node short of free cores?"};
   }
-  // The only reason left is that the test needs several GPUs, and the others could not take part.
+  // The only reason left is that the test needs several GPUs, and the others could not take part. If the test
+  // does not apply to one of them, it does not apply to this GPU either. Otherwise they were lost or
+  // unusable.
   for (const GpuPosition other : step.gpus) {
     if (obstacle_to(step, progress.result, other).cause == Cause::not_applicable) {
       return {Cause::not_applicable, "no other GPU can run it"};
@@ -183,7 +192,8 @@ Obstacle why_unsampled(const Step& step, const Progress& progress, GpuPosition g
 }
 
 /// Completes a measurement, and stores it where the step's purpose says. A measurement without samples gets
-/// the reason for that. The rows of set-up steps and pauses are discarded.
+/// the reason for that, and one that failed or was skipped loses its rate. The rows of set-up steps are
+/// discarded.
 void store_row(Measurement row, const Step& step, Progress& progress) {
   if (row.cause == Cause::none && row.samples.empty()) {
     const Obstacle obstacle = why_unsampled(step, progress, row.gpu);
@@ -210,8 +220,9 @@ void store_row(Measurement row, const Step& step, Progress& progress) {
   }
 }
 
-/// Stores the current step's measurements, and moves on to the next step. After the last locality trial, it
-/// also chooses each GPU's near NUMA node.
+/// Stores the current step's measurements, and moves on to the next step. The rows of a repeat are merged
+/// into those of the earlier attempt. After the last locality trial, it also chooses each GPU's near NUMA
+/// node.
 void finish_step(const Plan& plan, Progress& progress) {
   const Step& step = plan.steps[progress.step];
   ++progress.step;
@@ -228,14 +239,16 @@ void finish_step(const Plan& plan, Progress& progress) {
 
   const bool stage_goes_on =
       progress.step < plan.steps.size() && stage_name(plan.steps[progress.step]) == stage_name(step);
-  if (step.purpose == Purpose::locality && !stage_goes_on) {
+  const bool was_last_locality_trial = step.purpose == Purpose::locality && !stage_goes_on;
+  if (was_last_locality_trial) {
     for (GpuRecord& gpu : progress.result.gpus)
       settle_locality(gpu, progress.result.numa_nodes, progress.locality_trials);
   }
 }
 
-/// Whether the step needs no further round. An ordinary step ends when all its rates are exact enough, or
-/// after `max_sampled_rounds`.
+/// Whether the step needs no further round, now that one has been sampled. A point of a soak runs for its
+/// whole length. An experiment, a repeat and `beside` get one round. Every other step ends when all its rates
+/// are exact enough, or after `max_sampled_rounds`.
 bool has_enough_samples(const Step& step, const Progress& progress) {
   if (step.test == TestKind::soak) return progress.sampled_rounds >= soak_rounds(step);
   const bool gets_one_round =
@@ -251,7 +264,8 @@ bool has_stalls(const Outcome& outcome) { return !outcome.stalls.empty(); }
 
 /// Adds the round's samples to the current rows, and returns whether the step is over. A round gives no
 /// samples, and counts as a missed window, if its streams were busy together for under 80% of the window or
-/// if more than half of its slices were stalled.
+/// if more than half of its slices were stalled. The step is over when it has enough samples, or after
+/// `max_missed_windows`.
 bool sample_round(const Step& step, Progress& progress, const Round& round,
                   std::span<const Outcome> outcomes) {
   // The command is the round's last load. What it moves is not known, so it has no timeline.
@@ -266,7 +280,8 @@ bool sample_round(const Step& step, Progress& progress, const Round& round,
     if (std::ranges::any_of(outcomes, has_stalls)) progress.was_stalled = true;
     return progress.missed_windows >= max_missed_windows;
   }
-  // One point of a soak can have hundreds of rounds, so only misses in a row may end it early.
+  // A soak forgets its misses after each good round. One of its points can have hundreds of rounds, so only
+  // misses in a row may end it early.
   if (step.test == TestKind::soak) progress.missed_windows = 0;
 
   for (std::size_t index = 0; index < outcomes.size(); ++index) {
@@ -295,11 +310,13 @@ void absorb_round(const Plan& plan, Progress& progress, const Round& round, std:
                   double at_seconds) {
   const Step& step = plan.steps[progress.step];
   if (step.purpose == Purpose::pause) progress.planned_seconds += step.seconds;
+  // A round without loads did not run, so it uses up no serial number and no time.
   if (!round.loads.empty()) {
     progress.rounds = round.serial;
     progress.planned_seconds += round.lead_seconds + round.window_seconds;
   }
-  if (progress.current_rows.empty()) create_rows_of(step, progress, at_seconds);
+  const bool is_first_round_of_step = progress.current_rows.empty();
+  if (is_first_round_of_step) create_rows_of(step, progress, at_seconds);
   const bool failed = record_failures(step, progress, round, outcomes);
 
   bool is_over = false;
@@ -320,7 +337,8 @@ void keep_unfinished_step(const Plan& plan, Progress& progress) {
   if (progress.step < plan.steps.size() && plan.steps[progress.step].attempt != Attempt::first)
     progress.current_rows.clear();
   for (Measurement& row : progress.current_rows) {
-    if (row.samples.empty() && row.cause == Cause::none) continue;
+    const bool has_nothing_to_store = row.samples.empty() && row.cause == Cause::none;
+    if (has_nothing_to_store) continue;
     row.stop = Stop::interrupted;
     store_row(std::move(row), plan.steps[progress.step], progress);
   }
@@ -332,7 +350,8 @@ void drop_gpu(GpuRecord& gpu, Cause cause, const std::string& reason) {
   if (cause == Cause::timeout) gpu.state = GpuState::timeout;
   if (cause == Cause::gpu_error) gpu.state = GpuState::error;
   if (cause == Cause::rank_died) gpu.state = GpuState::died;
-  if (gpu.state != GpuState::ready) gpu.reason = reason;
+  const bool is_dropped_now = gpu.state != GpuState::ready;
+  if (is_dropped_now) gpu.reason = reason;
 }
 
 }  // namespace linksurvey::measure

@@ -61,10 +61,11 @@ void summarise_samples(Measurement& measurement) {
     measurement.window_seconds += sample.seconds;
   }
   std::ranges::sort(rates);
+  const double low = sorted_quantile(rates, 0.1);
   const double high = sorted_quantile(rates, 0.9);
   measurement.sample_count = static_cast<int>(rates.size());
   measurement.bytes_per_second = sorted_quantile(rates, 0.5);
-  measurement.spread = (high - sorted_quantile(rates, 0.1)) / measurement.bytes_per_second;
+  measurement.spread = (high - low) / measurement.bytes_per_second;
   // A sample is slow if it is more than 10% under the 90th percentile.
   measurement.slow_samples = static_cast<int>(std::ranges::lower_bound(rates, 0.9 * high) - rates.begin());
 }
@@ -73,7 +74,9 @@ bool is_settled(const Measurement& measurement) {
   constexpr double wanted_error = 0.005;
   // For normally distributed samples, the spread (10th to 90th percentile) is 2.56 standard deviations, and
   // the standard error of a median is 1.25 times that of a mean.
-  return 1.25 * measurement.spread / 2.56 <= wanted_error * std::sqrt(measurement.sample_count);
+  const double error_with_one_sample = 1.25 * measurement.spread / 2.56;
+  // The error shrinks with the square root of the number of samples.
+  return error_with_one_sample <= wanted_error * std::sqrt(measurement.sample_count);
 }
 
 }  // namespace linksurvey::measure

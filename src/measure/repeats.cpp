@@ -14,8 +14,8 @@ constexpr double gain_after_dip = 1.05;
 /// So many steps before and after a dip are repeated. With only one, noise could end the search too early.
 constexpr int steps_each_side = 2;
 
-/// Whether the step is worth repeating when a dip was found close to it. Only the first attempt of a stored
-/// result is, with three exceptions:
+/// Whether the step is worth repeating when a dip was found close to it. That holds for the first attempt of
+/// a step whose rates are stored, except in these tests:
 /// - Copies inside the GPU do not feel a dip of the host.
 /// - A soak or a sweep has so many points that one dip does not matter.
 /// - A rate beside a load is low on purpose, so a repeat could not show that it was in a dip.
@@ -100,19 +100,22 @@ Repeats::Repeats(const Plan& plan, const NodeResult& node, const std::vector<std
     const auto step = std::ranges::find_if(plan.steps, [&](const Step& one) { return gives_row(one, row); });
     if (step == plan.steps.end()) continue;
     // Some solo tests run on several GPUs at once. The repeat runs on one, in case they did share something.
-    choose({step - plan.steps.begin(), row.scope == Scope::solo ? GpuList{row.gpu} : step->gpus});
+    const GpuList gpus = row.scope == Scope::solo ? GpuList{row.gpu} : step->gpus;
+    choose({step - plan.steps.begin(), gpus});
   }
 }
 
 void Repeats::choose(Choice choice) {
-  if (chosen_.insert(choice).second) waiting_.insert(std::move(choice));
+  const bool is_new = chosen_.insert(choice).second;
+  if (is_new) waiting_.insert(std::move(choice));
 }
 
 void Repeats::choose_steps_around(const Plan& plan, std::size_t step) {
-  for (const std::ptrdiff_t direction : {-1, 1}) {
+  // Walk from the step towards the start of the plan, and then towards its end.
+  for (const std::ptrdiff_t stride : {-1, 1}) {
     int found = 0;
-    auto index = static_cast<std::ptrdiff_t>(step) + direction;
-    for (; index >= 0 && index < std::ssize(plan.steps) && found < steps_each_side; index += direction) {
+    auto index = static_cast<std::ptrdiff_t>(step) + stride;
+    for (; index >= 0 && index < std::ssize(plan.steps) && found < steps_each_side; index += stride) {
       const Step& nearby = plan.steps[index];
       if (!can_lie_in_dip(nearby)) continue;
       ++found;
@@ -128,7 +131,8 @@ void Repeats::choose_steps_around(const Plan& plan, std::size_t step) {
 }
 
 bool Repeats::add_next_step(Plan& plan, const NodeResult& node) {
-  // The plan's last step is the previous repeat. If it was clearly faster, its first attempt was in a dip.
+  // The plan's last step is the previous repeat. Its rows now hold the faster attempt, so if their total has
+  // clearly grown, the earlier attempt was in a dip.
   const bool found_dip = last_step_ && total_rate(plan.steps.back(), node) > gain_after_dip * total_before_;
   if (found_dip) choose_steps_around(plan, *last_step_);
   if (waiting_.empty()) return false;
@@ -159,7 +163,8 @@ void keep_best_attempt(const Step& step, std::vector<Measurement>& rows, std::si
       return row.gpu == later.gpu && row.direction == later.direction && gives_row(step, row);
     });
     if (earlier == rows.end() || earlier->status != Status::ok || later.status != Status::ok) continue;
-    // If a GPU has dropped out between the attempts, the others may be faster for that reason alone.
+    // Attempts with different numbers of GPUs are not compared. If one has dropped out between them, the
+    // others may be faster for that reason alone.
     const bool are_comparable =
         step.scope == Scope::solo || earlier->concurrent_gpus == later.concurrent_gpus;
     if (are_comparable) pairs.push_back({.earlier = &*earlier, .later = &later});

@@ -28,8 +28,9 @@ bool is_brief(const Settings& settings) {
 }
 
 int work_queues(const Settings& settings) {
-  // Duplex copies need two streams, and the pipelines four.
-  return is_brief(settings) && !settings.heat ? 2 : 4;
+  // Duplex copies need two streams. The kernel of --heat needs one more, and no test needs more than four.
+  const bool only_copies = is_brief(settings) && !settings.heat;
+  return only_copies ? 2 : 4;
 }
 
 double window_seconds(const Settings& settings) { return is_brief(settings) ? 0.02 : 0.032; }

@@ -22,13 +22,13 @@ constexpr double copy_seconds = 0.0016;
 /// launch.
 constexpr double pipeline_stage_seconds = 0.014;
 constexpr int pipeline_chunks = 64;
-/// Follow-ups look for differences of a tenth, and a slow host should not cost much time.
+/// An experiment has a short window, because it only looks for differences of a tenth or more.
 constexpr double follow_up_window_seconds = 0.012;
 /// The size of nvbandwidth's latency buffer, so that the two results can be compared.
 constexpr std::uint64_t chase_bytes = 2 * mib;
 /// Streams start this long before the window, so that all ranks and threads are at full speed when it opens.
 constexpr double usual_lead_seconds = 0.003;
-/// A GPU that runs alone has nobody to wait for.
+/// A GPU that makes the only load of its round has nobody to wait for.
 constexpr double lone_gpu_lead_seconds = 0.001;
 /// Processes on one GPU take turns of some 2 ms. A sample must span many, or the median is biased.
 constexpr double shared_card_window_seconds = 0.256;
@@ -40,8 +40,9 @@ constexpr int samples_per_round = 8;
 /// A round has fewer samples if one copy or pipeline pass would outlast a usual sample.
 constexpr int samples_of_long_units = 4;
 
-/// Returns the NUMA node that holds the GPU's host buffers in this step, or `no_numa` if there is none. If
-/// the step names a NUMA node, that takes the place of the GPU's near node.
+/// Returns the NUMA node that holds the GPU's host buffers in this step, or `no_numa` if there is none. That
+/// is the GPU's near node, or in a far step the node that is far from it. If the step names a NUMA node, that
+/// takes the place of the GPU's near node.
 NumaId memory_node(const Step& step, const NodeResult& node, GpuPosition gpu) {
   const NumaId near = step.numa == no_numa ? node.gpus[gpu].near_numa : step.numa;
   if (step.placement == Placement::near) return near;
@@ -49,8 +50,8 @@ NumaId memory_node(const Step& step, const NodeResult& node, GpuPosition gpu) {
   return numa == nullptr ? no_numa : numa->far_numa;
 }
 
-/// Guesses the GPU's copy rate from its kind of link, to size copies before any has been measured. For PCIe
-/// it is 85% of the link's rate but at least 12 GB/s, or 25 GB/s if the link is unknown.
+/// Guesses the GPU's copy rate from its kind of link, to size copies before any has been measured. For PCIe,
+/// the guess is 85% of the link's peak, but at least 12 GB/s. If the link is unknown, it is 25 GB/s.
 double rate_from_link(const NodeResult& node, GpuPosition gpu) {
   const HostLink kind = node.gpus[gpu].host_link;
   if (kind == HostLink::c2c) return 300 * gigabyte;
@@ -71,8 +72,8 @@ std::uint64_t power_of_two_for(double bytes, std::uint64_t least, std::uint64_t 
 std::uint64_t buffer_bytes_of(const Plan& plan, const Step& step, const NodeResult& node) {
   if (is_over_cached_buffer(step)) return cached_buffer_bytes;
   if (!finds_locality(step)) return plan.buffer_bytes;
-  // A locality trial puts the buffers of all GPUs on one NUMA node. They are made smaller for that, so that
-  // the node needs no more free memory than in the rest of the survey.
+  // A locality trial puts the buffers of all GPUs on one NUMA node, while the rest of the survey spreads them
+  // over the candidates. So with 2 candidates they are half as large, and the node needs no more free memory.
   return std::bit_floor(plan.buffer_bytes / locality_candidates(node.numa_nodes).size());
 }
 
@@ -86,8 +87,9 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
   // Far `host-memory` uses one node's cores on another node's memory. Other tests run where their buffers
   // are.
   load.cpu_numa = spec.crosses == Crosses::host_memory ? step.numa : load.memory_numa;
-  const double rate =
-      expected_rate(progress, step, gpu, step.direction == Direction::d2h ? Direction::d2h : Direction::h2d);
+  // A download is sized by the download rate, and every other load by the upload rate.
+  const Direction sizing_direction = step.direction == Direction::d2h ? Direction::d2h : Direction::h2d;
+  const double rate = expected_rate(progress, step, gpu, sizing_direction);
   const std::uint64_t copy_bytes =
       power_of_two_for(rate * copy_seconds, mib, buffer_bytes_of(plan, step, progress.result));
   switch (spec.sizing) {
@@ -103,7 +105,8 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
       if (step.variant == Variant::streams || step.variant == Variant::staged) load.chunks = pipeline_chunks;
       break;
     case Sizing::device_buffer:
-      load.size_bytes = plan.buffer_bytes / (3 * mib) * (3 * mib);  // A whole number of float3
+      // Round down to a multiple of 3 MiB, so that the buffer holds a whole number of 12-byte float3.
+      load.size_bytes = plan.buffer_bytes / (3 * mib) * (3 * mib);
       break;
     case Sizing::host_buffers:
       load.size_bytes = 2 * plan.buffer_bytes;
@@ -116,7 +119,8 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
       load.size_bytes = step.variant == Variant::core ? 2 * plan.buffer_bytes : chase_bytes;
       break;
     case Sizing::repeated_copy:
-      // The kernel moves twice the bytes of an ordinary copy, because a smaller one would not fill the GPU.
+      // With all its repeats, the kernel moves twice the bytes of an ordinary copy. A smaller piece would not
+      // give all of the GPU's threads work.
       load.size_bytes = 2 * copy_bytes / kernel_duplex_repeats;
       break;
     case Sizing::copy:
@@ -127,20 +131,23 @@ Load size_load(const Plan& plan, const Progress& progress, const Step& step, Gpu
 }
 
 /// Estimates how long one copy of a sweep or one pass of a pipeline takes, because those can outlast a usual
-/// sample. It returns zero for other tests. A serial pipeline's pass takes three times as long as the
-/// estimate, but its rate is too steady to need a longer window.
+/// sample. It returns zero for other tests. The estimate assumes that a pass overlaps its upload, kernel and
+/// download. A serial pass takes three times as long, but its rate is steady enough without a longer window.
 double long_unit_seconds(const Progress& progress, const Step& step, const Load& load) {
   if (step.test != TestKind::pipeline && step.test != TestKind::sweep) return 0;
   const double one_way = load.size_bytes / expected_rate(progress, step, load.gpu, Direction::h2d);
+  if (step.test == TestKind::sweep) return one_way;
   // A pass takes at least 1.09 times as long as its upload, and the estimate of 1.05 is a little under that
   // on purpose. A window of four samples then ends just before the fourth pass does, so no fifth pass has to
   // run.
-  return step.test == TestKind::sweep ? one_way : 1.05 * one_way;
+  return 1.05 * one_way;
 }
 
 /// Returns how long before the window the streams start. After each missed window they start four times
-/// earlier, in case a rank was late: 3 ms, then 12 ms, then 48 ms. A GPU that runs alone first tries 1 ms.
+/// earlier, in case a rank was late: 3 ms, then 12 ms, then 48 ms. If a single GPU makes the round's only
+/// load, the first try has 1 ms instead of 3 ms.
 double lead_seconds_of(const Step& step, const GpuList& gpus, int missed_windows) {
+  // In these tests, threads on the host or contenders have to get up to speed too.
   const bool has_other_loads = step.test == TestKind::host_memory || step.test == TestKind::loaded_copy ||
                                step.test == TestKind::beside;
   if (gpus.size() == 1 && !has_other_loads && missed_windows == 0) return lone_gpu_lead_seconds;
@@ -151,8 +158,8 @@ bool kernel_reaches_host_memory(TestKind test) {
   return test == TestKind::kernel_copy || test == TestKind::kernel_duplex || test == TestKind::latency;
 }
 
-/// Whether two of the round's loads run on the same card, as under --share-gpu. Loads are in PCI order, so it
-/// is enough to compare adjacent ones.
+/// Whether two of the round's loads run on the same card, as under --share-gpu. The round must hold only the
+/// GPUs' loads so far. Those are in PCI order, so it is enough to compare adjacent ones.
 bool shares_a_card(const Round& round) {
   return std::ranges::adjacent_find(round.loads, {}, &Load::pci) != round.loads.end();
 }
@@ -170,7 +177,8 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) 
   if (needs_two_copy_engines && record.copy_engines == 1) {
     return {Cause::not_applicable, "the GPU has one copy engine"};
   }
-  // The driver may move the pages to the GPU when a kernel touches them, and the link would then stay idle.
+  // In confidential mode, a kernel that uses host memory is not run. The driver may move the pages to the GPU
+  // when the kernel touches them, and the link would then stay idle.
   if (record.confidential > 0 && kernel_reaches_host_memory(step.test))
     return {Cause::not_applicable, "in confidential mode a kernel cannot read or write host memory directly"};
   const NumaId numa = memory_node(step, node, gpu);
@@ -184,7 +192,8 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) 
   const NumaNode* memory = find_numa(node.numa_nodes, numa);
   if (memory == nullptr)
     return {Cause::unavailable, fmt::format("NUMA node {} has no processor online", numa)};
-  if (!memory->memory_allowed && memory->memory_bytes == 0) {
+  const bool has_no_memory = !memory->memory_allowed && memory->memory_bytes == 0;
+  if (has_no_memory) {
     return {Cause::unavailable,
             fmt::format("NUMA node {} {}: check its socket's DIMMs", numa, empty_numa_node_words)};
   }
@@ -208,8 +217,8 @@ const Measurement* earlier_row(const Progress& progress, const Step& step, GpuPo
 }
 
 double expected_rate(const Progress& progress, const Step& step, GpuPosition gpu, Direction direction) {
-  // A pipeline is sized for the rate that its GPU gets in this scope. A copy has the same size alone and
-  // together, so that the two rates can be compared.
+  // A pipeline uses the copy rate of its own scope. Every other test uses the rate alone, so that its copies
+  // have the same size alone and together, and the two rates can be compared.
   const Step copy_step{.scope = step.test == TestKind::pipeline ? step.scope : Scope::solo,
                        .placement = step.placement};
   const Measurement* copy = earlier_row(progress, copy_step, gpu, TestKind::copy, Variant::none, direction);
@@ -253,6 +262,7 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
     // The window grows if needed, so that each sample has room for one long copy or pass.
     round.window_seconds = std::max(plan.window_seconds, round.samples * longest_unit);
   }
+  // Ranks that take turns on one card need a longer window. A soak keeps the length that the user asked for.
   if (step.test != TestKind::soak && shares_a_card(round)) {
     round.window_seconds = std::max(round.window_seconds, shared_card_window_seconds);
   }

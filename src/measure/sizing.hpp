@@ -27,7 +27,8 @@ const Measurement* earlier_row(const Progress& progress, const Step& step, GpuPo
 /// guess from its link if there is none yet. A copy from pageable memory is expected to reach half of it.
 double expected_rate(const Progress& progress, const Step& step, GpuPosition gpu, Direction direction);
 
-/// The step's next round for these GPUs, with copies and window sized to their expected rates.
+/// Returns the step's next round for these GPUs, with copies and a window that suit their expected rates. In
+/// `beside`, the round also has the contenders' loads. The round of a set-up step has no window.
 Round size_round(const Plan& plan, const Progress& progress, const Step& step, const GpuList& gpus);
 
 /// Returns how many rounds make one point of a soak, so that no round's window is longer than a second.

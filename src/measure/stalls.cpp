@@ -18,8 +18,9 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 }  // namespace
 
 std::vector<Window> stalls_of_queue(const Timeline& timeline, std::span<const Submission> submissions) {
-  // Some calls do part of the transfer themselves. A 5 ms copy from pageable memory returns only when it is
-  // nearly over, so it always seems 5 ms late.
+  // A call may return late by 1 ms plus three times the shortest call, because some calls do part of the
+  // transfer themselves. A 5 ms copy from pageable memory returns only when it is nearly over, so it always
+  // seems 5 ms late.
   double shortest_call = infinity;
   for (const Submission& call : submissions)
     shortest_call = std::min(shortest_call, call.returned - call.began);
@@ -36,7 +37,9 @@ std::vector<Window> stalls_of_queue(const Timeline& timeline, std::span<const Su
 }
 
 std::vector<Window> stalls_of_threads(std::span<const Timeline> timelines) {
-  std::vector<double> all_ends{0};  // The opening of the window, so that a late start is found too
+  // List the times at which any thread finished a unit. The list begins with the opening of the window, so
+  // that a late start is found too.
+  std::vector<double> all_ends{0};
   double shortest_unit = infinity;
   for (const Timeline& timeline : timelines) {
     double began = timeline.start;

@@ -11,8 +11,8 @@ namespace {
 
 /// Fits time = latency + size / peak to one sweep of at least three sizes. The latency is the median time of
 /// the smallest third of the sizes. The peak is the median rate of the largest third, but of at most three
-/// sizes, with the latency taken out. Least squares would let the sizes between, where the driver changes its
-/// method, bend both.
+/// sizes, with the latency taken out. So with 16 sizes, the 5 smallest and the 3 largest count. The sizes
+/// between them are left out, because the driver changes its method there.
 SweepFit fit_sizes(std::vector<const Measurement*> points) {
   std::ranges::sort(points, {}, &Measurement::size_bytes);
   const auto seconds_of = [](const Measurement* point) {
@@ -35,6 +35,7 @@ SweepFit fit_sizes(std::vector<const Measurement*> points) {
     peaks.push_back(points[index]->size_bytes / transfer_seconds);
   }
   const double peak = median(peaks);
+  // A copy of `latency * peak` bytes spends half of its time on the latency, so it reaches half of the peak.
   return {.gpu = points[0]->gpu,
           .placement = points[0]->placement,
           .direction = points[0]->direction,

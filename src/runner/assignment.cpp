@@ -29,7 +29,8 @@ bool find_gpu_for(int member, const Views& views, std::vector<GpuAssignment>& as
     assigned.member = member;
     return true;
   }
-  // `tried` marks the GPUs that this search has already asked for, so that it cannot go round in a circle.
+  // Every GPU that this member can use has a holder, so try to move one of those. `tried` marks the GPUs that
+  // this search has already asked for, so that it cannot go round in a circle.
   for (std::size_t index = 0; index < assignments.size(); ++index) {
     if (tried[index] || !can_use(views[member], assignments[index])) continue;
     tried[index] = true;
@@ -41,7 +42,8 @@ bool find_gpu_for(int member, const Views& views, std::vector<GpuAssignment>& as
   return false;
 }
 
-/// Gives a member the GPU of its view that has the fewest ranks so far. A GPU in MIG mode is never given.
+/// Adds an assignment in which the member shares the GPU of its view that has the fewest ranks so far. GPUs
+/// in MIG mode do not count, and nothing is added if the member sees no other.
 void share_least_shared(int member, const std::vector<measure::VisibleGpu>& view,
                         std::vector<GpuAssignment>& assignments) {
   std::vector<measure::VisibleGpu> usable = view;
@@ -81,10 +83,10 @@ Assignment assign_gpus(const Views& views, bool share_gpu) {
     if (!find_gpu_for(member, views, assignments, tried)) surplus.push_back(member);
   }
   for (const int member : surplus) {
+    const bool its_only_gpu_is_taken = views[member].size() == 1 && !views[member].front().mig;
     if (share_gpu) {
       share_least_shared(member, views[member], assignments);
-    } else if (!assignment.collision && views[member].size() == 1 && !views[member].front().mig) {
-      // The only GPU that this member sees went to another member.
+    } else if (its_only_gpu_is_taken && !assignment.collision) {
       assignment.collision = views[member].front().pci;
     }
   }

@@ -46,7 +46,8 @@ GpuVisibility ask_visibility(RankGroup& ranks, double allowed_seconds) {
   return visibility;
 }
 
-/// The name of the error with which CUDA failed to start. It is empty if any rank has a GPU.
+/// Returns the name of the first error with which CUDA failed to start on a rank. It is empty if there was no
+/// such error, and also if any rank sees a GPU.
 std::string start_error_of(const GpuVisibility& visibility) {
   const bool no_rank_has_a_gpu =
       std::ranges::all_of(visibility.views, [](const auto& view) { return view.empty(); });
@@ -70,8 +71,9 @@ std::vector<GpuAssignment> with_unseen_gpus(std::vector<GpuAssignment> assignmen
   return assignments;
 }
 
-/// Turns one rank's reply to ExplainAbsence into the state of a GPU that no rank sees. `listing` is what the
-/// same rank said when it was asked to list its GPUs.
+/// Turns one rank's reply to ExplainAbsence into the state and reason of a GPU that no rank sees. `listing`
+/// is what the same rank said when it was asked to list its GPUs. A problem that it gave there becomes part
+/// of the reason.
 measure::Absence absence_from(const Reply& reply, const measure::Visibility& listing) {
   if (reply.failed()) {
     // A hang, a CUDA error or a death counts against the GPU. Any other failure only leaves it hidden.
@@ -83,7 +85,7 @@ measure::Absence absence_from(const Reply& reply, const measure::Visibility& lis
     return {state, "asking the driver for it: " + reply.outcome.reason};
   }
   measure::Absence absence = reply.absence;
-  // If nothing withholds the GPU from this rank and CUDA failed to start on it, that failure is the reason.
+  // If this rank may open the GPU, but CUDA failed to start, that failure counts as an error of the GPU.
   const bool is_unexplained = absence.state == GpuState::hidden && !absence.withheld;
   if (is_unexplained && !listing.start_error.empty()) return {GpuState::error, listing.problem};
   if (!listing.problem.empty()) absence.reason = fmt::format("{}; {}", listing.problem, absence.reason);
@@ -139,15 +141,16 @@ std::size_t count_state(const NodeResult& node, GpuState state) {
   return std::ranges::count(node.gpus, state, &GpuRecord::state);
 }
 
-/// Says why this launch cannot survey the node. It is empty if the survey should go ahead, which it does even
-/// if all GPUs are faulty.
+/// Returns why this launch cannot survey the node: several ranks see only the same GPU, the node has no GPU,
+/// or all its GPUs are hidden. Returns empty text if the survey should go ahead, which it does even if all
+/// GPUs are faulty.
 std::string reason_to_refuse(const NodeResult& node, const GpuVisibility& visibility,
                              const Assignment& assignment, Collisions policy) {
   const bool has_hidden_gpus = count_state(node, GpuState::hidden) > 0;
   const bool refuses_single_gpu = policy == Collisions::refuse && node.gpus.size() == 1;
-  // A collision is tolerated if the node has several GPUs and none is hidden, since the launch withholds
-  // none.
-  if (assignment.collision && policy != Collisions::allow && (has_hidden_gpus || refuses_single_gpu)) {
+  // If the node has several GPUs and none is hidden, a collision only leaves a rank idle, and is tolerated.
+  const bool refuses_collision = policy != Collisions::allow && (has_hidden_gpus || refuses_single_gpu);
+  if (assignment.collision && refuses_collision) {
     return fmt::format(
         "several ranks can only see the same GPU, {}: start one rank for each GPU, with --gpus-per-node=N "
         "under mpirun or --gpus-per-task=1 under srun, or pass --share-gpu to share it",

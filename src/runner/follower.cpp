@@ -8,7 +8,7 @@ namespace linksurvey::runner {
 namespace {
 
 /// Marks the GPU of a dead or silent leader as lost in the node's part file, and tells the user. The leader
-/// cannot do that itself. Every other rank of the node calls this, but only the second rank acts, and only
+/// cannot do that itself. All remaining ranks of the node call this, but only the second rank acts, and only
 /// once.
 void record_lost_leader(const RankContext& context, Cause cause) {
   // The leader sent its GPU's position once, and only to the second rank. So all other calls return here.
@@ -40,7 +40,8 @@ struct LeaderLost {
   PartWatch watched_node;  ///< Follows `NodeRanks::watched_node`. While that is alive, the job goes on
   WaitClock clock;         ///< Counts from the loss of the leader
 
-  /// Whether this rank should stop waiting, and end the job.
+  /// Whether this rank should stop waiting, and end the job. It should once the watched node is silent too,
+  /// or soon after a stop signal if the lost leader was rank 0.
   bool should_give_up(bool leader_was_rank_zero) {
     // If the job has been told to stop and rank 0 is lost, nobody will write the survey. The ranks then wait
     // only long enough for the second rank to record the loss.
@@ -82,7 +83,8 @@ std::optional<Release> follow_leader(const RankContext& context) {
     if (const std::optional<Release> release = service.step()) return release;
 
     const bool died = watch.died_by_itself();
-    if (!died && !context.heartbeat.is_silent(leader.rank)) {
+    const bool leader_is_alive = !died && !context.heartbeat.is_silent(leader.rank);
+    if (leader_is_alive) {
       leader_lost.reset();  // A leader that was only frozen may have woken again.
     } else if (!leader_lost) {
       // The loss is new, so record it and begin to watch whether the rest of the job is alive.

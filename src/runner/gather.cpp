@@ -61,6 +61,7 @@ Awaited collect_reports(const RankContext& context, Take take) {
       continue;
     }
     if (stop_requested()) give_up_at = std::min(give_up_at, now + grace_seconds);
+    // Every node is asked, even after one was found alive, because `is_silent` also looks at its part file.
     const auto silent_nodes =
         std::ranges::count_if(awaited, [&](auto& node) { return node.second.is_silent(now); });
     if (now > give_up_at || silent_nodes == std::ssize(awaited)) break;
@@ -140,7 +141,7 @@ Gathered gather_reports(const RankContext& context) {
     try_write([&] { writer->append(report.result); });
   });
   gathered.ranks_alive &= unreported.empty();
-  const bool all_refused = refused.size() == context.peers.leaders.size();
+  const bool all_refused = refused.size() == context.peers.leaders.size();  // Each node has one leader.
   if (all_refused) {
     // Nothing was measured, so the survey file is not committed and the part files are of no use.
     log_refusals(task, refused);

@@ -15,8 +15,8 @@ std::optional<Received<Payload>> await_message(Transport& transport, double seco
   return std::nullopt;
 }
 
-/// The error for a --node-name that two different hosts were given, or empty. A launcher gives every rank the
-/// same arguments, so one such option would make a single node of all its hosts.
+/// Returns an error if two different hosts were given the same --node-name, and otherwise empty text. A
+/// launcher gives every rank the same arguments, so that option would turn all hosts into a single node.
 std::string shared_name_error(const std::map<Rank, Hello>& hellos) {
   std::map<std::string, std::string> host_of_node;
   for (const auto& [rank, hello] : hellos) {
@@ -63,8 +63,9 @@ std::string node_watched_by(const std::string& node, const std::map<Rank, std::s
   return watches_next ? std::next(leaders.begin())->second : node_of_rank_zero;
 }
 
-/// Rank 0's side of the handshake. It tells each rank which ranks share its node, or that the job cannot
-/// start.
+/// Does rank 0's side of the handshake. It collects the hellos, and tells each rank which ranks share its
+/// node, or that the job cannot start. Returns the nodes' leaders and whether all ranks answered, with
+/// `node_ranks` still empty.
 Handshake answer_ranks(Transport& transport, const RankTask& task, double timeout_seconds) {
   const std::map<Rank, Hello> hellos = collect_hellos(transport, timeout_seconds);
   Handshake peers{.all_answered = std::ssize(hellos) == transport.size()};

@@ -37,7 +37,8 @@ std::vector<Rank> heartbeat_listeners(Rank rank, const std::vector<Member>& memb
   return listeners;
 }
 
-/// A leader's last step: it removes the node's part file unless that is still needed, and lets its ranks go.
+/// Removes the node's part file unless that is still needed, and passes the release on to the node's other
+/// ranks. Only a leader calls this.
 void release_node(const RankContext& context, const Release& release) {
   if (!release.parts_needed) remove_part(context);
   release_members(context, release);
@@ -56,7 +57,9 @@ void release_node(const RankContext& context, const Release& release) {
   context.transport.leave(gathered.status, finalize_seconds);
 }
 
-/// The life of one rank under MPI: the handshake, then leading or following on its node, and then the exit.
+/// Runs one rank under MPI, from the handshake to its exit. The lowest rank of each node surveys that node,
+/// and the other ranks serve it. Rank 0 then writes the survey and ends the job. `worker` is empty at first,
+/// and is created here.
 [[noreturn]] void take_part(RankTask& task, Transport& transport, std::optional<Worker>& worker) {
   // The launcher may have started several ranks that MPI did not connect, so that each is a job of size 1.
   const bool started_alone = transport.size() == 1 && task.launch.ranks > 1;
@@ -86,12 +89,13 @@ void release_node(const RankContext& context, const Release& release) {
   const bool leads = transport.rank() == peers->node_ranks.members.front().rank;
   if (leads) lead_node(context);
   if (transport.rank() == rank_zero) finish_as_rank_zero(context);  // This does not return.
+  // A leader has done its work, and only waits now. The other ranks do all their work in `follow_leader`.
   const std::optional<Release> release = leads ? await_release(context) : follow_leader(context);
   if (!release) transport.abort_job(exit_incomplete);  // The rank that should end the job is lost.
   if (leads) release_node(context, *release);
   // Only rank 0 exits with the verdict, because a launcher kills all ranks as soon as one exits with an
-  // error.
-  transport.leave(0, 2 * finalize_seconds);
+  // error. The other ranks wait twice as long as rank 0, so that it is the first to give up.
+  transport.leave(/*status=*/0, 2 * finalize_seconds);
 }
 
 }  // namespace
@@ -99,7 +103,9 @@ void release_node(const RankContext& context, const Release& release) {
 void run_rank(RankTask& task) {
   widen_affinity();
   if (!task.launch.under_mpi) {
-    if (task.launch.ranks > 1) throw InputError(lone_ranks_error(task.launch.ranks));
+    const bool started_alone =
+        task.launch.ranks > 1;  // srun started several tasks, with no MPI between them.
+    if (started_alone) throw InputError(lone_ranks_error(task.launch.ranks));
     run_on_own_ranks(task);  // This does not return.
   }
   const double start_limit = std::max(2 * task.node.settings.timeout_seconds, least_start_seconds);

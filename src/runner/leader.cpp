@@ -11,13 +11,14 @@
 namespace linksurvey::runner {
 namespace {
 
-/// Saves the node's results to its part file. If that fails the run goes on, because rank 0 gets them too.
+/// Saves the node's results to its part file. If that fails the run goes on, because rank 0 gets the results
+/// in the node's report anyway.
 class PartSaver {
  public:
   explicit PartSaver(const RankContext& context) : context_(context) {}
 
-  /// Keeps the results as the latest, writes them, and waits up to --timeout for that. While an earlier write
-  /// is still stuck, it only keeps them.
+  /// Remembers the results, writes them to the part file, and waits up to --timeout for that write. While an
+  /// earlier write is still stuck, it only remembers them.
   void save(NodeResult so_far) {
     latest_ = std::make_shared<const NodeResult>(std::move(so_far));
     const bool is_still_writing =
@@ -38,7 +39,8 @@ class PartSaver {
   const NodeResult& latest() const { return *latest_; }
 
  private:
-  /// Returns whether the pending write has ended within --timeout. If it failed, that is logged.
+  /// Waits up to --timeout for the pending write, and returns whether it has ended. A write that failed has
+  /// ended too. Its error is logged, and no more writes are tried.
   bool await_write() {
     if (!finishes_within(pending_, context_.task.node.settings.timeout_seconds, &context_.heartbeat))
       return false;
@@ -90,9 +92,10 @@ Collisions collisions_for(const RankContext& context) {
 /// Tells the node's second rank which GPU the leader has, so that it can record that GPU if the leader dies.
 void announce_own_gpu(const RankContext& context, const std::vector<int>& member_of_gpu) {
   const std::vector<Member>& members = context.peers.node_ranks.members;
-  constexpr int leader = 0;
+  constexpr int leader = 0;  // The leader is the node's first member.
   const auto own = std::ranges::find(member_of_gpu, leader);
-  if (own == member_of_gpu.end() || members.size() < 2) return;
+  const bool leader_has_gpu = own != member_of_gpu.end();
+  if (!leader_has_gpu || members.size() < 2) return;
   post(context.transport, members[1].rank, LeaderGpu{static_cast<GpuPosition>(own - member_of_gpu.begin())});
 }
 
@@ -114,7 +117,8 @@ NodeTask leaders_task(const RankContext& context, PartSaver& part) {
   return task;
 }
 
-/// The ranks that test GPUs. A leader without a worker is not one of them.
+/// Returns the node's ranks that can test a GPU. The leader, which is listed first, is left out if it has no
+/// worker.
 std::vector<Member> testing_members(const RankContext& context) {
   std::vector<Member> members = context.peers.node_ranks.members;
   if (context.worker == nullptr) members.erase(members.begin());
@@ -129,7 +133,8 @@ void lead_node(const RankContext& context) {
   RemoteRankGroup ranks(context.transport, context.heartbeat, context.worker, testing_members(context));
 
   // A first part is saved at once, so that the node leaves a record even if reading its topology hangs.
-  NodeResult placeholder = describe_node(task.identity, task.settings, {.node = task.identity});
+  const measure::Inventory without_topology{.node = task.identity};
+  NodeResult placeholder = describe_node(task.identity, task.settings, without_topology);
   placeholder.node.reason = "cut off while reading its topology";
   part.save(std::move(placeholder));
 

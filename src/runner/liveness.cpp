@@ -54,15 +54,16 @@ bool HeartbeatMonitor::is_silent(Rank rank) const {
   const auto heard = last_heard_.find(rank);
   // A rank that was never heard has been silent since this monitor was made, which is time 0 on its clock.
   const double heard_at = heard == last_heard_.end() ? 0 : heard->second;
-  // Silence is counted only up to the last time that `tick` listened, since later beats may be waiting
-  // unread.
+  // Silence is counted up to `next_listen_`, which is just after `tick` last listened, and not up to now.
+  // Later beats may be waiting unread.
   return next_listen_ - heard_at > timeout_seconds_;
 }
 
 bool DeathWatch::died_by_itself() {
   const double now = clock_();
   const double gap = now - last_poll_;
-  if (gap >= 2 * poll_interval_seconds) {
+  const bool is_time_to_look = gap >= 2 * poll_interval_seconds;
+  if (is_time_to_look) {
     const bool was_stopped = gap > absence_seconds;
     if (was_stopped) trusted_from_ = now + absence_seconds;
     last_poll_ = now;

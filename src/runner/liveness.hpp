@@ -70,10 +70,11 @@ class DeathWatch {
  public:
   DeathWatch(ProcessId process, Clock clock) : process_(std::move(process)), clock_(std::move(clock)) {}
 
-  /// Whether the process was found dead at least 0.3 s ago, and this one has outlived it. A death does not
-  /// count if it was found just after this process had itself been stopped. Call this often: it is cheap,
-  /// because it looks at the process only every 40 ms, and it takes a gap of over 3 s between calls for such
-  /// a stop.
+  /// Whether the watched process was found dead at least 0.3 s ago, so that the launcher did not kill it
+  /// together with the caller. Call this often. It looks at the process only every 40 ms.
+  ///
+  /// A gap of over 3 s between two calls means that the caller was stopped. A death that is found in the next
+  /// 3 s does not count, because the watched rank may have taken the caller for frozen and exited.
   bool died_by_itself();
 
   /// Looks at the process now, and returns whether it is dead for any reason, even if the launcher killed it.

@@ -38,7 +38,8 @@ Path mpirun_on_path() {
   return {};
 }
 
-/// The family to try first where a folder holds both, as /usr/lib can on Debian.
+/// Guesses which family of MPI started this process. Its library is tried first where a folder holds both
+/// families, as /usr/lib can on Debian.
 MpiFamily likely_family(const Path& launcher) {
   if (!environment("OMPI_COMM_WORLD_RANK").empty()) return MpiFamily::open_mpi;
   // Hydra, the launcher of MPICH and of Intel MPI, sets the first of these, and Cray's launchers the second.
@@ -71,6 +72,7 @@ void add_folders_beside(const Path& launcher, std::vector<Path>& folders) {
 std::vector<Path> library_folders(const Path& parent, const Path& mpirun) {
   std::vector<Path> folders;
   add_folders_beside(parent, folders);
+  // This macro is set when the program is built.
   for (const std::string& folder : split(LINKSURVEY_SITE_MPI_FOLDER, ":")) folders.emplace_back(folder);
   if (const Path cray = environment("CRAY_MPICH_DIR"); !cray.empty())
     folders.push_back(cray / "lib-abi-mpich");

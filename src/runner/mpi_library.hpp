@@ -17,7 +17,7 @@ class MpiLibrary {
 
   MpiFamily family() const { return family_; }
 
-  /// For example "Open MPI v4.1.4".
+  /// Returns the library's version text up to its first comma or line break, such as "Open MPI v4.1.4".
   std::string version() const;
 
   /// The address of one of the library's functions or objects. Throws InputError if it has no such symbol.

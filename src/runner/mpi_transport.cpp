@@ -19,7 +19,7 @@ namespace {
 /// At most this many messages are received at a time. The reports of all nodes would fill rank 0's memory.
 constexpr int most_arriving = 16;
 /// A message that takes longer no longer counts towards that limit, because its sender may be frozen.
-constexpr double stalled_seconds = 1;
+constexpr double frozen_sender_seconds = 1;
 /// Other ranks report a failed start this much later than rank 0, so that the user gets one message.
 constexpr double head_start_seconds = 2;
 /// A rank that is done sleeps this long between polls, to leave the cores to ranks that still have work.
@@ -85,8 +85,9 @@ class MpiTransport final : public Transport {
   void receive_from_others(int topic) override {
     const double now = monotonic_seconds();
     const auto is_arriving = [&](const Transfer& transfer) {
-      return transfer.topic == topic && transfer.message.from != rank_ &&
-             now - transfer.began < stalled_seconds;
+      const bool is_incoming = transfer.message.from != rank_;
+      const bool sender_may_be_frozen = now - transfer.began >= frozen_sender_seconds;
+      return transfer.topic == topic && is_incoming && !sender_may_be_frozen;
     };
     if (std::ranges::count_if(transfers_, is_arriving) < most_arriving) start_receiving(topic);
     complete_transfers();
@@ -97,8 +98,8 @@ class MpiTransport final : public Transport {
     int found = 0;
     Handle message{};
     Status status;
-    // Open MPI's probe checks its queue before it reads the network, so a new message shows only in a second
-    // one.
+    // Probe twice. Open MPI checks its queue before it reads the network, so only the second probe shows a
+    // message that has just come.
     for (int probes = 0; probes < 2 && found == 0; ++probes) {
       if (!call(mpi_.improbe, mpi_.any_source, topic, mpi_.world, &found, &message, &status)) return;
     }
@@ -131,7 +132,8 @@ class MpiTransport final : public Transport {
     sleep_seconds(draining_poll_seconds);
   }
 
-  /// A barrier that keeps receiving while it waits.
+  /// Waits until every rank has called this, or until MPI fails. It keeps receiving meanwhile, so that ranks
+  /// with unfinished sends can get here too.
   void await_all_ranks() {
     Handle barrier{};
     if (!call(mpi_.ibarrier, mpi_.world, &barrier)) return;

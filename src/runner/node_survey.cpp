@@ -43,7 +43,8 @@ class NodeSurvey {
   ~NodeSurvey() { ranks_.on_death = nullptr; }
 
   /// Finds the GPUs, measures them, and returns the node's result. If a signal or a dead rank ends the run
-  /// early, the result holds what was measured up to then, and says during which step it ended.
+  /// early, the result holds what was measured up to then, and says during which step it ended. If the launch
+  /// is refused, nothing is measured.
   NodeResult run(const measure::Inventory& inventory) {
     contenders_ = open_contenders(task_.settings, inventory);
     progress_.result = describe_node(task_.identity, task_.settings, inventory, contenders_.get());
@@ -104,12 +105,14 @@ class NodeSurvey {
     while (repeats.add_next_step(plan_, progress_.result)) run_plan();
   }
 
-  /// Waits until any dip has passed, and then measures the rates that are still low again. It does so at most
-  /// `max_retests` times, and stops as soon as the task names no more rows.
+  /// Pauses until any dip has passed, and then repeats the rows that the task names as still low. It does so
+  /// at most `max_retests` times, and stops as soon as the task names no more rows.
   void retest_low_rates() {
-    for (int retest = 0; retest < max_retests && task_.retests; ++retest) {
+    if (!task_.retests) return;
+    for (int retest = 0; retest < max_retests; ++retest) {
       const std::vector<std::size_t> rows = task_.retests(progress_.result);
       if (rows.empty()) return;
+      // The pause takes the placement of the step before it, because the buffers stay where they are.
       plan_.steps.push_back({.purpose = measure::Purpose::pause,
                              .placement = plan_.steps.back().placement,
                              .seconds = longest_dip_seconds});
@@ -139,19 +142,20 @@ class NodeSurvey {
     if (ranks_.now() - began_ >= last_saved_at + 1) save();
   }
 
-  /// Tells the contenders how long to wait for an answer, and how to wait without losing touch with the
-  /// ranks.
+  /// Returns what a call to `contenders_` needs for waiting: its time limit, and a way to wait that keeps up
+  /// the heartbeats and the part file.
   measure::LoadWaiter waiter() {
     return {contender_share_of_timeout * task_.settings.timeout_seconds,
             [this](double seconds) { wait(seconds); }};
   }
 
-  /// Stops the NICs, drives or command and frees their memory, unless the step that runs next needs the same
-  /// kind of contender. They must not disturb later tests.
+  /// Stops the prepared NICs, drives or command and frees their memory, so that they cannot disturb later
+  /// tests. It does nothing if the next round needs the same kind of contender.
   void release_contenders_if_done() {
+    if (prepared_variant_ == Variant::none) return;  // No contender is prepared.
     const bool is_still_needed =
         progress_.step < plan_.steps.size() && plan_.steps[progress_.step].variant == prepared_variant_;
-    if (prepared_variant_ == Variant::none || is_still_needed) return;
+    if (is_still_needed) return;
     prepared_variant_ = Variant::none;
     contenders_->release(waiter());
   }
@@ -207,12 +211,14 @@ class NodeSurvey {
   }
 
   /// Prepares and runs one round, and returns one outcome for each load. If a load cannot be prepared, or the
-  /// round only sets buffers up, nothing runs, and the outcomes are those of the preparation.
+  /// round only sets buffers up, nothing runs, and the outcomes are those of the preparation. In a round
+  /// without contenders, the outcomes also say how many processors other programs kept busy.
   std::vector<measure::Outcome> carry_out(const measure::Round& round) {
     // The GPUs' loads come first, so the last load shows whether there are any others.
     const bool has_contenders = !round.loads.empty() && round.loads.back().maker != measure::Maker::gpu;
     std::vector<measure::Outcome> prepared = prepare(round, has_contenders);
-    if (std::ranges::any_of(prepared, has_failed) || round.window_seconds == 0) return prepared;
+    const bool only_sets_up = round.window_seconds == 0;
+    if (only_sets_up || std::ranges::any_of(prepared, has_failed)) return prepared;
 
     const measure::CpuTimes before = read_cpu_times();
     // The window opens once every rank has had time to get its request, and its streams have had their lead.

@@ -41,8 +41,9 @@ std::optional<std::size_t> count_listed_gpus(Transport& transport, const Member&
   return std::nullopt;
 }
 
-/// Starts one rank for each GPU. The first rank counts the GPUs. It also keeps the driver open, so that on a
-/// node without persistence mode the other ranks need not initialise the GPUs again.
+/// Starts one rank for each GPU, and returns them. There is always a first rank, which counts the GPUs. It
+/// also keeps the driver open, so that on a node without persistence mode the other ranks need not initialise
+/// the GPUs again. If reading the topology hangs, the first rank stays the only one.
 std::vector<Member> start_gpu_ranks(const RankTask& task, SocketTransport& transport) {
   std::vector<Member> ranks{start_gpu_rank(task, transport)};
   // While the first rank starts the driver, count the GPUs on the bus. That also loads the topology into
@@ -60,7 +61,8 @@ std::vector<Member> start_gpu_ranks(const RankTask& task, SocketTransport& trans
   return ranks;
 }
 
-/// Does the work of both the node's leader and rank 0. There is one node, so no handshake is needed.
+/// Starts the GPUs' ranks, surveys the node with them, writes the survey, and exits with the verdict. This
+/// process is both the node's leader and rank 0, so it fills in the result of a handshake itself.
 [[noreturn]] void lead_own_ranks(const RankTask& task, SocketTransport& transport) {
   const NodeRecord& identity = task.node.identity;
   Handshake peers{.node_ranks = {.members = {{rank_zero, this_process()}},
@@ -81,6 +83,7 @@ std::vector<Member> start_gpu_ranks(const RankTask& task, SocketTransport& trans
   // This receives the one report that `lead_node` has just sent to this same process.
   const Gathered gathered = gather_reports(context);
   if (!gathered.parts_needed) remove_part(context);
+  // An orderly exit would wait for a frozen rank, so all ranks are killed instead. This does not return.
   if (!gathered.ranks_alive) transport.abort_job(gathered.status);
   transport.leave(gathered.status, finalize_seconds);
 }

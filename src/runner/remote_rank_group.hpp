@@ -36,8 +36,8 @@ class RemoteRankGroup final : public RankGroup {
   std::optional<Received<NumberedReply>> next_reply(double seconds);
   /// Marks the members that have newly died by themselves, and calls `on_death` for each.
   void notice_deaths();
-  /// Sends heartbeats and notices deaths. After a stop signal it throws RunEnded, once all deaths are
-  /// recorded.
+  /// Sends heartbeats and notices deaths. After a stop signal it throws RunEnded, unless a rank is dead but
+  /// not yet recorded. Then a later call throws.
   void keep_in_touch();
   /// Whether a rank is dead but not yet recorded. A launcher stops all ranks when one dies, so the leader
   /// must record that death before it obeys a stop signal.

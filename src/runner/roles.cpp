@@ -22,7 +22,7 @@ NodeTimeouts RankContext::node_timeouts() const {
   const measure::Settings& settings = task.node.settings;
   const double round_seconds = 2 * settings.timeout_seconds + slack_seconds;
   // If the other node's part file cannot be seen, nothing shows its progress. It then gets as long as this
-  // node took, and one timeout more for each GPU that might hang.
+  // node has taken so far, the length of the soak, and one more timeout for each GPU that might hang.
   const double own_seconds = monotonic_seconds() - began;
   const double hang_seconds = static_cast<double>(peers.node_ranks.members.size()) * settings.timeout_seconds;
   return {.unchanged_seconds = round_seconds,

@@ -37,7 +37,8 @@ struct RankContext {
   /// The path of that node's part file in this run.
   std::filesystem::path part_of(const std::string& node) const;
 
-  /// How long to wait for another node, counted from now.
+  /// Returns how long another node may give no sign of life before it counts as lost. With a --timeout of 60
+  /// s, its part file may stay unchanged for 125 s.
   NodeTimeouts node_timeouts() const;
 };
 
@@ -47,7 +48,7 @@ std::string merge_advice(const std::filesystem::path& part);
 /// Tells the other ranks of this node that the job is over.
 void release_members(const RankContext& context, const Release& release);
 
-/// Removes this node's part file, and the folder of parts if it was the last.
+/// Removes this node's part file, and also its folder if that is then empty.
 void remove_part(const RankContext& context);
 
 /// Passes the leader's requests to a rank's worker, and the worker's replies back.
@@ -67,15 +68,17 @@ class LeaderService {
   double last_activity_ = monotonic_seconds();
 };
 
-/// Serves the node's leader until that releases it. Returns nothing if both the leader and the watched node
-/// are lost, because nobody else will end the job then.
+/// Carries out the requests of the node's leader, and returns the release with which the leader ends the job.
+/// If the leader dies or falls silent, its GPU is recorded as lost, and this rank waits for the other nodes.
+/// Returns nothing once no other rank can be expected to end the job.
 std::optional<Release> follow_leader(const RankContext& context);
 
 /// Surveys this rank's node, saving as it goes, and reports to rank 0. An error during the survey is not
 /// thrown, but becomes the node's result.
 void lead_node(const RankContext& context);
 
-/// A leader waits for rank 0 to end the job. Returns nothing if rank 0 is lost.
+/// Waits, on the leader of a node other than rank 0's, for the release with which rank 0 ends the job. If the
+/// part file of rank 0's node stops changing, it logs that rank 0 is lost, and returns nothing.
 std::optional<Release> await_release(const RankContext& context);
 
 /// With no launcher: starts a process for each GPU, surveys the node with them, and exits with the verdict.

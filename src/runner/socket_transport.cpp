@@ -90,7 +90,8 @@ void SocketTransport::wait(double seconds) {
     sockets.push_back({link.socket, static_cast<short>(link.unsent.empty() ? POLLIN : POLLIN | POLLOUT)});
   const auto whole_seconds = static_cast<time_t>(seconds);
   const timespec limit{whole_seconds, static_cast<long>((seconds - whole_seconds) * 1e9)};
-  if (ppoll(sockets.data(), sockets.size(), &limit, nullptr) <= 0) return;
+  const int ready_sockets = ppoll(sockets.data(), sockets.size(), &limit, nullptr);
+  if (ready_sockets <= 0) return;  // The time is up, or a signal came.
 
   auto socket = sockets.begin();  // `sockets` is in the same order as `links_`.
   for (auto& [rank, link] : links_) {
@@ -166,6 +167,7 @@ void SocketTransport::finalize(int /*status*/) {
   await_children();
 }
 
+/// Kills the forked ranks, and waits until they have gone. On a forked rank, it does nothing.
 void SocketTransport::abort_others(int /*status*/) {
   for (const auto& [rank, link] : links_) {
     if (link.pid > 0) kill(link.pid, SIGKILL);

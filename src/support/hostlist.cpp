@@ -46,6 +46,7 @@ struct NamePattern {
                                entry.size() > shown ? "..." : "", cause));
 }
 
+/// Throws InputError, which quotes `entry`, if `count` is over `max_hosts`.
 void limit_host_count(std::uint64_t count, std::string_view entry) {
   if (count > max_hosts) refuse_hostlist(entry, fmt::format("over the limit of {} names", max_hosts));
 }
@@ -71,7 +72,7 @@ NumberRange parse_number_range(std::string_view range, std::string_view entry) {
         entry, fmt::format("brackets hold numbers of up to {} digits, like [001-064,070]", max_range_digits));
   }
   if (*last < *first) refuse_hostlist(entry, fmt::format("the range {} runs backwards", range));
-  return {*first, *last, low.size()};
+  return {.first = *first, .last = *last, .width = low.size()};
 }
 
 /// The content of one pair of brackets, such as "001-064,070".
@@ -171,11 +172,12 @@ std::string fold_numbers(std::vector<std::string> numbers) {
   for (const std::string& digits : numbers) {
     NumberRange* previous = ranges.empty() ? nullptr : &ranges.back();
     const bool is_next_number = previous != nullptr && previous->padded(previous->last + 1) == digits;
-    if (is_next_number && previous->last + 1 - previous->first < slurm_max_range) {
+    const bool has_room = previous != nullptr && previous->last - previous->first + 1 < slurm_max_range;
+    if (is_next_number && has_room) {
       ++previous->last;
     } else {
       const std::uint64_t number = *range_number(digits);
-      ranges.push_back({number, number, digits.size()});
+      ranges.push_back({.first = number, .last = number, .width = digits.size()});
     }
   }
   std::string text;
@@ -191,7 +193,7 @@ std::string fold_numbers(std::vector<std::string> numbers) {
 using PartlyFolded = std::pair<std::string, std::string>;
 
 /// Joins the names that differ only in the last number of their start, and returns them. {"r1n1", ""} and
-/// {"r1n2", ""} become {"r1n", "[1-2]"}. A name with no number left to fold is added to `done` instead.
+/// {"r1n2", ""} become {"r1n", "[1-2]"}. A name that cannot be folded further is added to `done` instead.
 std::vector<PartlyFolded> fold_last_number(const std::vector<PartlyFolded>& names,
                                            std::vector<std::string>& done) {
   std::map<PartlyFolded, std::vector<std::string>> groups;
@@ -199,8 +201,10 @@ std::vector<PartlyFolded> fold_last_number(const std::vector<PartlyFolded>& name
     // The last number is start[first, after). If there is none, npos + 1 makes both 0.
     const std::size_t after = start.find_last_of(decimal_digits) + 1;
     const std::size_t first = after == 0 ? 0 : start.find_last_not_of(decimal_digits, after - 1) + 1;
-    // Slurm before 23.11 does not accept text after the last bracket, as in "n[1-4]-ib".
-    const bool leaves_suffix = !end.ends_with(']') && (after < start.size() || !end.empty());
+    // A number is not folded if that would leave text after the last bracket, as in "n[1-4]-ib". Slurm before
+    // 23.11 does not accept that.
+    const bool has_text_after_number = after < start.size() || !end.empty();
+    const bool leaves_suffix = has_text_after_number && !end.ends_with(']');
     // A number at the very start of a name is not folded either.
     const bool has_number_to_fold = first > 0 && after - first <= max_range_digits;
     if (!has_number_to_fold || leaves_suffix) {

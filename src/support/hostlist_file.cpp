@@ -91,13 +91,15 @@ std::optional<HostHeader> as_host_header(std::string_view line) {
     HostHeader header{separators, host_cells(line, separators)};
     // A header with spaces between its cells must be in capitals, as sinfo's is. Otherwise a title such as
     // "New nodes" would count as a header.
-    if (separators == " " && std::ranges::any_of(line, [](char c) { return c >= 'a' && c <= 'z'; })) break;
+    const auto is_small_letter = [](char c) { return c >= 'a' && c <= 'z'; };
+    if (separators == " " && std::ranges::any_of(line, is_small_letter)) break;
     std::vector<std::string> words;
     std::ranges::transform(header.cells, std::back_inserter(words), plain_heading);
     for (const std::string_view heading : host_headings) {
       header.column = std::ranges::find(words, heading) - words.begin();
       if (header.column == words.size()) continue;  // No cell has this heading.
-      // The added spaces make the search match only a whole word, even at the start or end of the line.
+      // Find where the heading starts in the line. The added spaces make the search match only a whole word,
+      // even at the start or end of the line.
       header.offset = (" " + std::string(line) + " ").find(" " + header.cells[header.column] + " ");
       return header;
     }
@@ -113,15 +115,17 @@ std::string_view without_slots(std::string_view line) {
     if (follows_space) line = line.substr(0, at);
   }
   line = trimmed(line);
-  const std::size_t colon = line.find_last_not_of("0123456789");
-  const bool ends_with_count = colon != line.npos && colon + 1 < line.size() && line[colon] == ':';
-  return ends_with_count ? line.substr(0, colon) : line;
+  const std::size_t last_non_digit = line.find_last_not_of("0123456789");
+  const bool ends_with_count =
+      last_non_digit != line.npos && last_non_digit + 1 < line.size() && line[last_non_digit] == ':';
+  return ends_with_count ? line.substr(0, last_non_digit) : line;
 }
 
 /// Whether this is sinfo's line for a partition without nodes: it has a count of 0, and no node list.
 bool is_empty_partition(std::string_view line, const HostHeader& header) {
-  return header.separators == " " && line.find_last_not_of(' ') < header.offset &&
-         std::ranges::count(host_cells(line, " "), "0") > 0;
+  const bool has_aligned_columns = header.separators == " ";
+  const bool ends_before_names = line.find_last_not_of(' ') < header.offset;
+  return has_aligned_columns && ends_before_names && std::ranges::count(host_cells(line, " "), "0") > 0;
 }
 
 /// Returns the word under the heading of the names, in a table with aligned columns. Returns nothing if no
@@ -137,13 +141,14 @@ std::optional<std::string> aligned_cell(std::string_view line, const HostHeader&
   return rest.front();
 }
 
-/// Returns the cells of this line that hold node names. In a table that is the one cell under the heading of
-/// the names, and otherwise it is every cell. Throws InputError if the line does not fit the header.
+/// Returns the cells of this line that hold node names. In a table of several columns, that is the one cell
+/// under the heading of the names. Otherwise it is every cell, without an MPI slot count. Throws InputError
+/// if the line does not fit the header.
 std::vector<std::string> cells_with_hosts(std::string_view line, const std::optional<HostHeader>& header) {
   if (!header || header->cells.size() == 1) return host_cells(without_slots(line), ",;\t");
   const std::vector<std::string> cells = host_cells(line, header->separators);
-  // In sinfo's output a cell, such as a reason, may contain spaces. Its columns are aligned, so go by
-  // position.
+  // In sinfo's output a cell, such as a reason, may contain spaces, which gives too many cells. Its columns
+  // are aligned, so the names are then found by their position in the line.
   if (header->separators == " " && cells.size() > header->cells.size()) {
     if (const std::optional<std::string> cell = aligned_cell(line, *header)) return {*cell};
   }
@@ -189,8 +194,8 @@ std::vector<std::string> hosts_in_line(std::string_view line, const std::optiona
   return names;
 }
 
-/// If only the first line has no digit, it is probably a header that is not in `host_headings`. It would
-/// become a node that never reports, so the file is refused.
+/// Throws InputError if the first of several lines is the only one without a digit. That line is probably a
+/// header that is not in `host_headings`, and would become a node that never reports.
 void refuse_doubtful_header(const std::vector<HostLine>& lines) {
   const auto numbered = [](const HostLine& line) { return has_digit(line.text); };
   if (lines.size() > 1 && !numbered(lines.front()) && std::all_of(lines.begin() + 1, lines.end(), numbered)) {
@@ -246,7 +251,9 @@ std::vector<std::string> read_hostlist_argument(std::string_view argument,
       notes.push_back(
           fmt::format("{}:{}: skipped '{:.60}' as {}", path, line.number, trimmed(line.text), what));
     };
-    const bool is_title = &line - lines.data() < titles;
+    const std::ptrdiff_t index = &line - lines.data();
+    const bool is_title = index < titles;
+    const bool is_last_line = index + 1 == std::ssize(lines);
     try {
       std::optional<HostHeader> new_header = as_host_header(line.text);
       // After the first names, a line with a digit is a row even if a cell is a heading, as in
@@ -254,10 +261,11 @@ std::vector<std::string> read_hostlist_argument(std::string_view argument,
       const bool is_header = new_header && (names.empty() || !has_digit(line.text));
       if (is_title) {
         skip("a title");
-      } else if (&line == &lines.back() && !names.empty() && is_total_row(line.text)) {
+      } else if (is_last_line && !names.empty() && is_total_row(line.text)) {
         skip("a total");
       } else if (is_header) {
-        // A header may come again further down, as in the joined output of two commands.
+        // A header may come again further down, as in the joined output of two commands. But the first header
+        // must come before any names.
         if (!header && !names.empty())
           throw InputError(
               "this looks like a header, but is not the first line: start the lines above it with #");
@@ -266,7 +274,7 @@ std::vector<std::string> read_hostlist_argument(std::string_view argument,
       } else if (header && is_empty_partition(line.text, *header)) {
         skip("a row with no nodes");
       } else {
-        if (&line == &lines.front()) refuse_doubtful_header(lines);
+        if (index == 0) refuse_doubtful_header(lines);
         for (std::string& name : hosts_in_line(line.text, header)) {
           ++listed;
           if (listed > max_hosts) throw InputError(fmt::format("over the limit of {} names", max_hosts));

@@ -28,8 +28,8 @@ struct Document {
   throw InputError(printable(fmt::format("{}:{}: {}", file, line, cause)));
 }
 
-/// Replaces two things that TOML does not allow: lone carriage returns, and the no-break spaces in text that
-/// was copied from a web page.
+/// Replaces two things that TOML does not allow. A lone carriage return becomes a line feed, and a no-break
+/// space, as in text that was copied from a web page, becomes a plain one.
 std::string with_plain_spaces(std::string_view text) {
   constexpr std::string_view no_break_space = "\u00a0";
   std::string plain;
@@ -92,7 +92,7 @@ std::string advice_on_key(std::string_view key, const std::vector<std::string_vi
   const std::string lower = lower_case(key);
   const auto distance = [&](std::string_view other) { return edit_distance(lower, other); };
   const auto nearest = std::ranges::min_element(known, {}, distance);
-  // A misspelling may have two wrong letters, or a third of them in a long key.
+  // A misspelling may have two wrong letters, or a third of the key's letters if that is more.
   const std::size_t max_distance = std::max<std::size_t>(2, key.size() / 3);
   if (nearest != known.end() && distance(*nearest) <= max_distance) {
     return fmt::format("did you mean '{}'?", *nearest);
@@ -120,8 +120,8 @@ std::vector<std::string_view> lines_of(std::string_view text) {
   return lines;
 }
 
-/// Throws InputError if the lines hold more than `max_dots` dots in all. A line with few dots cannot nest
-/// deeply, so it is not counted.
+/// Throws InputError if the lines hold more than `max_dots` dots in all. A line with at most `max_depth` dots
+/// cannot nest deeply, so its dots are not counted.
 void limit_dots(const std::vector<std::string_view>& lines, std::string_view file) {
   std::ptrdiff_t dots = 0;
   for (std::size_t index = 0; index < lines.size(); ++index) {

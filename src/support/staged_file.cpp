@@ -32,7 +32,9 @@ std::filesystem::path checked_target(const std::filesystem::path& path, bool rep
   if (fs::exists(status) && !fs::is_regular_file(status)) refuse_output(path, "it is not a regular file");
   const bool is_link = fs::is_symlink(path, error);
   if (!replace && (is_link || fs::exists(status))) refuse_existing(path);
-  return is_link && fs::exists(status) ? fs::canonical(path) : path;
+  // `status` follows links. A link that leads nowhere is not followed, and is itself replaced.
+  const bool links_to_file = is_link && fs::exists(status);
+  return links_to_file ? fs::canonical(path) : path;
 }
 
 }  // namespace

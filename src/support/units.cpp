@@ -64,7 +64,8 @@ double parse_quantity(std::string_view text, std::span<const Unit> units, std::s
   }
   const std::string suffix = lower_case(trimmed(word.substr(end - word.data())));
   const auto unit = std::ranges::find(units, suffix, &Unit::name);
-  if (error != std::errc{} || !std::isfinite(number) || std::signbit(number) || unit == units.end()) {
+  const bool is_valid_number = error == std::errc{} && std::isfinite(number) && !std::signbit(number);
+  if (!is_valid_number || unit == units.end()) {
     throw InputError(fmt::format("'{}' is not a {}: write it like {}", text, kind, examples));
   }
   return number * unit->factor;

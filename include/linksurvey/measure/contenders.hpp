@@ -33,9 +33,9 @@ class Contenders {
   /// if there is no such problem.
   virtual std::string scratch_problem() const { return {}; }
 
-  /// Does all that must not overlap a window, unless an earlier round has done it. It opens the NICs, writes
-  /// the scratch file, or starts the command and gives it time to start its load. If the round has a
-  /// window, the loads are under way when this returns.
+  /// Opens the NICs, writes the scratch file, or starts the command and gives it time to start its load, so
+  /// that this slow work does not overlap a window. What an earlier round has done is not done again. If the
+  /// round has a window, the loads are under way when this returns.
   virtual std::vector<Outcome> prepare(const Round& round, const LoadWaiter& waiter) = 0;
 
   /// Tells the prepared loads that their window opens at `opens_at` (monotonic_seconds), and returns at once.

@@ -36,16 +36,19 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  /// Completes `gpu` and reads its error counters. It is called on every GPU before any has a CUDA context.
+  /// Returns `gpu` with its properties and error counters filled in, and the hops above it. It is called on
+  /// every GPU before any has a CUDA context.
   virtual GpuEvidence inspect(GpuRecord gpu) = 0;
 
-  /// Does all that must not fall into the window: the context, binding, pinning, patterns and calibration.
+  /// Sets up the load, so that no slow work falls into the window. That covers the CUDA context, binding the
+  /// thread, pinning the buffers, writing the patterns and calibrating a kernel.
   virtual void prepare(const Round& round, const Load& load) = 0;
 
   /// Runs the prepared load around a window that opens at `opens_at` (monotonic_seconds), then verifies it.
   virtual Outcome run(const Round& round, const Load& load, double opens_at) = 0;
 
-  /// Adds what has changed since `inspect`. `own_ranks` is how many of the survey's processes use this GPU.
+  /// Reads the counters again after the tests, and returns `evidence` with the changes added. `own_ranks` is
+  /// how many of the survey's processes use this GPU.
   virtual GpuEvidence inspect_again(GpuEvidence evidence, int own_ranks) = 0;
 };
 
@@ -90,7 +93,9 @@ class Machine {
   /// Describes the node. It never touches the GPU driver, so it answers on a node where the driver hangs.
   virtual Inventory inventory() = 0;
   virtual Visibility visible_gpus() = 0;
+  /// Returns why the GPU at this address is on the bus, but not among `visible_gpus`.
   virtual Absence explain_absence(const std::string& pci) = 0;
+  /// Returns the device through which this rank drives one of its visible GPUs.
   virtual std::unique_ptr<Device> attach(const VisibleGpu& gpu) = 0;
 };
 

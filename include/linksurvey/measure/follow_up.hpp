@@ -12,9 +12,10 @@ namespace linksurvey::measure {
 /// size is still large enough to reach a link's full rate.
 inline constexpr std::uint64_t cached_buffer_bytes = 4 * mib;
 
-/// Plans the experiments for each GPU whose copies alone are slower than its link or the node's other GPUs
-/// suggest. If a test of this run has already measured the same thing, its rate is copied into `node`
-/// instead.
+/// Appends the experiments to the plan for each GPU whose near upload or download alone is slow, compared
+/// with its link's usual rate or with its siblings. A GPU that is disturbed or not ready gets none. If a test
+/// of this run has already measured what an experiment would, that rate is stored in the GPU's `follow_ups`,
+/// and no step is added.
 void add_follow_ups(Plan& plan, NodeResult& node);
 
 /// Whether the step is the experiment that copies a buffer of only `cached_buffer_bytes`. That buffer stays

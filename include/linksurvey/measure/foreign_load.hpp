@@ -14,9 +14,10 @@ struct CpuTimes {
   std::vector<double> busy_seconds;  ///< By socket
 };
 
-/// Stores in each outcome how many processors other programs kept busy during the round. For example, if a
-/// socket was busy for 0.12 s in a round of 0.04 s, and the ranks used 0.04 s of that, it is 2 processors.
-/// The outcomes stay unchanged if the busy times are not known.
+/// Stores in each outcome how many processors other programs kept busy during the round, on the socket of the
+/// load's memory and on the whole node. For example, if a socket's processors worked for 0.12 s in a round of
+/// 0.04 s, and the ranks used 0.04 s of that, other programs kept 2 busy. The outcomes stay unchanged if the
+/// busy times are not known.
 void add_foreign_load(const CpuTimes& before, const CpuTimes& after, const std::vector<NumaNode>& nodes,
                       const Round& round, std::span<Outcome> outcomes);
 

@@ -49,12 +49,14 @@ struct Plan {
   int work_queues = 0;
   double beside_wait_seconds = 0;
 
-  /// Adds a step at the end. If it changes between near and far memory, a set-up step for `setup_gpus` comes
-  /// first, which moves their buffers.
+  /// Adds a step at the end of a plan that is not empty. If the step before it has the other placement, a
+  /// set-up step is put between the two, which moves the buffers of `setup_gpus`.
   void append(Step step, const GpuList& setup_gpus);
 };
 
-/// Every step of a node's survey. `node` has its GPUs and NUMA nodes, and no measurements yet.
+/// Returns the steps that are known before anything is measured: the locality trials, the near tests, the far
+/// tests and the soak, in that order. Further pairs, repeats and experiments are added during the run. A node
+/// without GPUs gets no steps.
 Plan make_plan(const Settings& settings, const NodeResult& node);
 
 /// Whether the step is a locality trial, or the set-up for one. A trial copies from one NUMA node, to find
@@ -65,9 +67,9 @@ bool finds_locality(const Step& step);
 /// stored.
 bool gives_row(const Step& step, const Measurement& row);
 
-/// Inserts an upload and a download step for one more pair of GPUs, if the results so far leave open whether
-/// those two share a link. `next` is the index of the next step to run. This does nothing unless the last
-/// planned step of near pairs has just ended. Only the full profile plans every pair from the start.
+/// Inserts an upload and a download step for one more pair of GPUs, if the results so far suggest that those
+/// two share a link. `next` is the index of the next step to run, and the new steps go there. This is called
+/// after every round, and does nothing unless the last planned step of near pairs has just ended.
 void add_next_pair(Plan& plan, std::size_t next, const NodeResult& node);
 
 /// The name of a group of steps in progress lines and dry runs, such as "copy alone near".
@@ -80,8 +82,9 @@ std::string step_name(const Step& step);
 /// soak is not among them.
 std::vector<ScheduledTest> tests_to_run(const Settings& settings, Placement placement);
 
-/// Returns the directions in which a test runs, each of which gets a step of its own. A test such as duplex,
-/// which runs both directions in one step, has only `none`.
+/// Returns the directions of a test that each get a step of their own. That is `h2d` and `d2h` for a one-way
+/// test, and `d2d` for a copy inside the GPU. A test that runs both ways at once, such as duplex, or that has
+/// no direction, such as latency, has only `none`.
 std::vector<Direction> step_directions(TestKind test);
 
 }  // namespace linksurvey::measure

@@ -43,8 +43,9 @@ void absorb_round(const Plan& plan, Progress& progress, const Round& round, std:
 /// Stores what the current step has sampled so far, for a run that stops early.
 void keep_unfinished_step(const Plan& plan, Progress& progress);
 
-/// Takes a GPU out of the survey after a hang, a CUDA error or the death of its rank. Other causes do
-/// nothing.
+/// Takes a ready GPU out of the survey, by setting its state and reason, if `cause` is a hang, a CUDA error
+/// or the death of its rank. With any other cause the GPU stays ready. A GPU that is already out keeps its
+/// first reason.
 void drop_gpu(GpuRecord& gpu, Cause cause, const std::string& reason);
 
 }  // namespace linksurvey::measure

@@ -17,7 +17,8 @@ Window common_window(std::span<const Outcome> outcomes, double planned_seconds);
 std::vector<Sample> cut_samples(std::span<const Timeline> timelines, Direction direction, Window window,
                                 int count);
 
-/// Sets the measurement's rate (the median of its samples), spread, sample counts and sampled time.
+/// Sets the measurement's rate, spread, sample counts and sampled time from its samples. The rate is their
+/// median. The spread is the distance from their 10th to their 90th percentile, as a share of that median.
 void summarise_samples(Measurement& measurement);
 
 /// Whether the rate is exact enough, which means that its standard error is at most 0.5%. With 8 samples,

@@ -16,11 +16,13 @@ namespace linksurvey::measure {
 /// of a node's only socket.
 class Repeats {
  public:
-  /// `rows` are indexes into the node's measurements.
+  /// Queues a repeat of the step that measured each of `rows`, which are indexes into the node's
+  /// measurements.
   Repeats(const Plan& plan, const NodeResult& node, const std::vector<std::size_t>& rows, Attempt attempt);
 
-  /// Appends the next repeated step to the plan, all of whose steps must have run. Returns false if nothing
-  /// is left to repeat.
+  /// Appends the next queued repeat to the plan, or returns false if none is left. If the previous repeat was
+  /// clearly faster than its earlier attempt, the steps around that attempt are queued first. All steps of
+  /// the plan must have run.
   bool add_next_step(Plan& plan, const NodeResult& node);
 
  private:
@@ -41,9 +43,11 @@ class Repeats {
 };
 
 /// Merges the rows that a repeated step has just added, from `first_new` on, into the step's earlier rows.
-/// Noise only slows a transfer, so each row keeps its best attempt, and the rates of the next two. All rows
-/// of the step take the same attempt. A new row that reports a hang, an error or wrong data stays as an extra
-/// row.
+/// Noise only slows a transfer, so the faster attempt is kept, and that choice is made once for all rows of
+/// the step. Each row also remembers the two best rates of the attempts that it does not hold.
+///
+/// A new row that cannot be compared with an earlier one is discarded, unless it reports a hang, a CUDA
+/// error, a dead rank or wrong data. Then it stays as an extra row.
 void keep_best_attempt(const Step& step, std::vector<Measurement>& rows, std::size_t first_new);
 
 }  // namespace linksurvey::measure

@@ -23,8 +23,8 @@ struct Settings {
   double beside_wait_seconds = 5;  ///< How long that command gets to start its load
 };
 
-/// Whether this is the quick profile with only its own tests. Such a run uses shorter windows and less
-/// memory.
+/// Whether the profile is quick, and --tests names nothing but `copy` and `duplex`, if it is given at all.
+/// Such a run uses shorter windows and less memory.
 bool is_brief(const Settings& settings);
 
 /// How many of CUDA's work queues the run needs, which is one for each stream that is busy at a time.

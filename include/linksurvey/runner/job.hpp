@@ -31,7 +31,8 @@ struct RankTask {
   std::function<void(std::string_view)> log_error;
 };
 
-/// Runs the survey together with the job's other ranks, and exits. Without a launcher it starts them itself.
+/// Runs the survey together with the job's other ranks, and exits. Without a launcher it starts those ranks
+/// itself. Throws InputError if srun started several tasks without MPI, or if no MPI library can be used.
 [[noreturn]] void run_rank(RankTask& task);
 
 }  // namespace linksurvey::runner

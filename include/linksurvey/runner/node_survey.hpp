@@ -31,7 +31,7 @@ struct NodeTask {
 /// Takes one node through its plan. If GPUs or ranks fail, it returns what was measured up to then.
 NodeResult survey_node(RankGroup& ranks, const measure::Inventory& inventory, const NodeTask& task);
 
-/// An id for one invocation: the time in UTC and a random part.
+/// Returns a new id for one invocation, from the time in UTC and a random part: "20270131T093000Z-5f3a09c1".
 std::string new_run_id();
 
 }  // namespace linksurvey::runner

@@ -20,6 +20,7 @@ struct ProcessId {
   }
 };
 
+/// Returns the id of the calling process. Its `pid_space` is empty if /proc does not show the PID namespace.
 ProcessId this_process();
 
 /// Whether the process is known to have ended. This is always false for a process on another host or in

@@ -24,7 +24,8 @@ class FileLock {
       if (!file_.valid()) file_ = Descriptor(path_, O_RDONLY);
       if (flock(file_.get(), LOCK_EX) != 0) return;  // Locking failed, so go on without a lock.
       struct stat held {};
-      if (fstat(file_.get(), &held) != 0 || is_current(held)) return;
+      if (fstat(file_.get(), &held) != 0) return;  // The file cannot be checked, so trust the lock.
+      if (is_current(held)) return;
     }
   }
   ~FileLock() {

@@ -17,7 +17,9 @@ inline constexpr std::size_t max_name_bytes = 128;
 std::vector<std::string> expand_hostlist(std::string_view list);
 
 /// Expands an argument that is a host list or "@FILE". The file holds names or host lists, separated by lines
-/// or commas, and may have a header. `note` is called for each skipped line that is not blank or a comment.
+/// or commas. It may also be a table, whose header shows which column has the names. Duplicates are dropped.
+/// `note` is called for each skipped line that is not blank or a comment. Throws InputError if a line is not
+/// understood, or if the file names no node.
 std::vector<std::string> read_hostlist_argument(std::string_view argument,
                                                 const std::function<void(std::string_view)>& note = {});
 

@@ -54,7 +54,7 @@ class Setting {
   /// and [nodes] for [[nodes]].
   std::vector<const Setting*> one_or_more() const;
 
-  /// The members of a table, in the order of the file.
+  /// Returns the members of a table, in the order of their lines in the file.
   const std::vector<Setting>& members() const;
   /// Returns the member of this table with that key, or null if there is none.
   const Setting* find(std::string_view key) const;

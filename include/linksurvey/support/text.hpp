@@ -25,7 +25,8 @@ std::string shell_word(std::string_view text);
 /// The value of an environment variable, or empty text if it is not set.
 std::string environment(const char* name);
 
-/// The file as UTF-8 with no byte-order mark. Throws InputError if it is unreadable or over `max_bytes`.
+/// Returns the file's text without a byte-order mark. A file whose mark says UTF-16 is converted to UTF-8.
+/// Throws InputError if the file is unreadable or over `max_bytes`.
 std::string read_text_file(const std::filesystem::path& path, std::size_t max_bytes);
 
 }  // namespace linksurvey::inline support

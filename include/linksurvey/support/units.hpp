@@ -11,10 +11,12 @@ inline constexpr std::uint64_t mib = 1024 * kib;
 inline constexpr std::uint64_t gib = 1024 * mib;
 inline constexpr double gigabyte = 1e9;
 
-/// "64M" and "64MiB" are 64 x 2^20, "64 MB" is 64 x 10^6, and a bare number is bytes. Throws InputError.
+/// Reads a size, and returns it in bytes. "64M" and "64MiB" are 64 x 2^20, "64 MB" is 64 x 10^6, and a bare
+/// number is bytes. Throws InputError.
 std::uint64_t parse_size(std::string_view text);
 
-/// "5ms", "250 us", "1.5s", "10min" or "2h". A bare number is seconds. Throws InputError.
+/// Reads a time such as "5ms", "250 us", "1.5s", "10min" or "2h", and returns it in seconds. A bare number is
+/// seconds. Throws InputError.
 double parse_seconds(std::string_view text);
 
 /// For example "64 MiB" or "1.25 GiB".
