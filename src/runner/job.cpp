@@ -103,8 +103,8 @@ void release_node(const RankContext& context, const Release& release) {
 void run_rank(RankTask& task) {
   widen_affinity();
   if (!task.launch.under_mpi) {
-    const bool started_alone =
-        task.launch.ranks > 1;  // srun started several tasks, with no MPI between them.
+    // srun may have started several tasks, with no MPI to connect them.
+    const bool started_alone = task.launch.ranks > 1;
     if (started_alone) throw InputError(lone_ranks_error(task.launch.ranks));
     run_on_own_ranks(task);  // This does not return.
   }
