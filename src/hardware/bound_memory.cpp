@@ -39,8 +39,8 @@ void require_allowed(hwloc_topology_t topology, NumaId numa) {
   }
 }
 
-/// Throws PlacementError if `status`, the result of one of hwloc's binding calls, shows a failure. Call it at
-/// once, because it reads errno.
+/// Throws PlacementError if `status`, the result of one of hwloc's binding calls, shows a failure, unless the
+/// machine has only one NUMA node with processors. Call it at once, because it reads errno.
 void require_bound(int status, hwloc_topology_t topology, NumaId numa) {
   const int error = errno;
   if (status == 0) return;
@@ -80,17 +80,19 @@ std::byte* map_aligned(std::size_t bytes, std::size_t alignment) {
   return aligned;
 }
 
-/// Makes the kernel allocate every page of the range, by writing a zero to it.
+/// Makes the kernel allocate every page of the range, by writing a zero to it. `bytes` must be a multiple of
+/// `mapping_grain_bytes`.
 void touch(std::byte* data, std::size_t bytes) {
   constexpr int populate_write = 23;  // MADV_POPULATE_WRITE: Linux 5.14, absent from older headers
   const auto page_bytes = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  // madvise faults pages in faster than writes do. It gets a little at a time, because it holds a lock that
-  // CUDA needs while it starts. The writes still follow, since some emulators ignore the call.
+  // The first loop is for speed: madvise allocates pages faster than writes do. It is called for 2 MiB at a
+  // time, because it holds a kernel lock that CUDA needs while it starts.
   for (std::size_t offset = 0; offset < bytes; offset += mapping_grain_bytes) {
-    // With huge pages this write does all the work, and since Linux 6.4 it does not take that lock.
+    // With huge pages, this write allocates all 2 MiB. Since Linux 6.4, a write does not take that lock.
     *static_cast<volatile std::byte*>(data + offset) = std::byte{0};
     madvise(data + offset, mapping_grain_bytes, populate_write);
   }
+  // The second loop writes to every page, because some emulators ignore madvise.
   for (std::size_t offset = 0; offset < bytes; offset += page_bytes)
     *static_cast<volatile std::byte*>(data + offset) = std::byte{0};
 }
@@ -111,13 +113,13 @@ void touch_all(std::byte* data, std::size_t bytes, const TouchPlan& plan,
       untouched -= step;
     }
   };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < plan.threads) {  // The calling thread is one of them.
+  std::vector<std::future<void>> other_threads;
+  while (other_threads.size() + 1 < plan.threads) {  // The calling thread is one of them.
     // If no more threads can be started, the work is deferred and this thread does it.
-    helpers.push_back(std::async(std::launch::async | std::launch::deferred, touch_steps));
+    other_threads.push_back(std::async(std::launch::async | std::launch::deferred, touch_steps));
   }
   touch_steps();
-  for (std::future<void>& helper : helpers) helper.get();
+  for (std::future<void>& thread : other_threads) thread.get();
 }
 
 }  // namespace
@@ -127,6 +129,8 @@ BoundMemory::BoundMemory(const Topology& topology, NumaId numa, std::size_t byte
   if (bytes == 0) return;
   const TouchPlan plan = plan_touch(bytes);
   const FreeMemory free(numa);
+  // Every rank checks the free memory again before each step. So the others need room only for what they take
+  // between two checks, and not for their whole buffers.
   const std::size_t others_bytes = (ranks - 1) * plan.unchecked_bytes;
   const auto check_room = [&](std::size_t untouched_bytes) {
     require_room(free, untouched_bytes, others_bytes);
@@ -153,6 +157,7 @@ BoundMemory::~BoundMemory() {
 MemoryPolicy::MemoryPolicy(const Topology& topology, NumaId numa, std::size_t bytes, int ranks)
     : topology_(topology) {
   require_allowed(topology.handle(), numa);
+  // This is the only check before the allocation, so the other ranks need room for their whole buffers.
   require_room(FreeMemory(numa), bytes, /*others_bytes=*/(ranks - 1) * bytes);
   const Bitmap node = bitmap_of(numa);
   require_bound(

@@ -21,7 +21,7 @@ namespace {
 
 /// Whether this driver reserves a device for a virtual machine. Any name with "vfio" in it counts, because
 /// Grace has a vfio driver of its own.
-bool passes_through(std::string_view driver) {
+bool reserves_for_guest(std::string_view driver) {
   return driver.find("vfio") != std::string_view::npos || driver == "pci-stub" || driver == "pciback";
 }
 
@@ -45,7 +45,7 @@ std::optional<DriverView> view_from_bus(const std::string& pci, const std::files
   std::error_code error;
   const std::string driver = std::filesystem::read_symlink(device / "driver", error).filename();
   if (driver.empty()) return DriverView{GpuState::missing, "no driver is bound to it"};
-  if (passes_through(driver))
+  if (reserves_for_guest(driver))
     return DriverView{.state = GpuState::hidden,
                       .reason = fmt::format("it is bound to {}, for a virtual machine", driver),
                       .withheld = true};
@@ -86,7 +86,8 @@ std::optional<DriverView> view_from_device_file(std::int64_t minor, const std::f
                     .withheld = is_withheld};
 }
 
-/// The answer for a GPU with which nothing is wrong, as far as the driver shows.
+/// Returns the state `hidden` for a GPU that the driver has, and in which no fault was found. The reason
+/// blames CUDA_VISIBLE_DEVICES if that variable is set.
 DriverView hidden_from_cuda() {
   const std::string visible = environment("CUDA_VISIBLE_DEVICES");
   return {GpuState::hidden, visible.empty()
@@ -94,12 +95,13 @@ DriverView hidden_from_cuda() {
                                 : "the driver has it, but no rank's CUDA_VISIBLE_DEVICES lists it"};
 }
 
-/// Looks for the cause in /proc/driver/nvidia, and then in the GPU's device file. `nvml` is the lookup that
-/// failed to find the GPU. Its error counts only if the device file opens, which rules out the job's limits.
+/// Looks for the cause in /proc/driver/nvidia, then in the GPU's device file, and last in `nvml`, which is
+/// the lookup that failed to find the GPU.
 DriverView view_from_driver(const std::string& pci, const std::filesystem::path& root,
                             const NvmlLookup& nvml) {
   const std::filesystem::path folder = root / "proc/driver/nvidia/gpus" / pci;
   if (!is_present(folder)) {
+    // The GPU is not in the driver's list. That is a fault only if this process sees the host's whole list.
     const bool sees_hosts_list = is_present(folder.parent_path()) && !container_replaces_driver_list(root);
     if (!sees_hosts_list) return {GpuState::hidden, "the container does not show it"};
     return {GpuState::missing, "the driver does not list it in /proc/driver/nvidia/gpus"};
@@ -112,8 +114,9 @@ DriverView view_from_driver(const std::string& pci, const std::filesystem::path&
   // Without this number the device file cannot be tried, so there is no proof of a fault.
   if (minor == unknown_count) return hidden_from_cuda();
   if (const std::optional<DriverView> view = view_from_device_file(minor, root)) return *view;
-  return nvml.failure.empty() ? hidden_from_cuda()
-                              : DriverView{GpuState::missing, "NVML says that " + nvml.failure};
+  // The device file opens, so the job may use the GPU. An error from NVML is then a real fault.
+  if (!nvml.failure.empty()) return {GpuState::missing, "NVML says that " + nvml.failure};
+  return hidden_from_cuda();
 }
 
 }  // namespace

@@ -45,9 +45,9 @@ std::uint64_t largest_number(const std::vector<std::string>& words) {
   return largest;
 }
 
-/// The bytes of a NUMA node that count as free, but that the kernel gives to no process. They are computed as
-/// the kernel does for MemAvailable. This zone of /proc/zoneinfo reserves 900 + 250 pages, and no zone
-/// reserves more than it manages:
+/// Returns the bytes of a NUMA node that count as free, but that the kernel gives to no process. As for
+/// MemAvailable, each zone of the node reserves its "high" pages plus its largest "protection", but at most
+/// its "managed" pages. This zone of /proc/zoneinfo reserves 900 + 250 pages:
 ///
 ///     Node 0, zone   DMA32
 ///             high     900
@@ -79,7 +79,7 @@ struct CgroupVersion {
   const char* mount;
   const char* limit_file;
   const char* usage_file;
-  std::string stat_prefix;  ///< Of the entries in memory.stat that include the cgroups below
+  std::string stat_prefix;  ///< Starts the names of the entries in memory.stat that include child cgroups
 };
 
 /// The folders of the process's memory cgroup and of all above it, the outermost first. The line
@@ -100,7 +100,8 @@ std::vector<std::filesystem::path> cgroup_folders(const std::filesystem::path& r
   return folders;
 }
 
-/// Looks for a cgroup whose limit leaves less than `bytes` for this process.
+/// Returns the shortage in the outermost of the process's cgroups that has less than `bytes` left under its
+/// memory limit. Returns nothing if they all have enough, or if none has a limit.
 std::optional<Shortage> find_cgroup_shortage(const std::filesystem::path& root, const CgroupVersion& version,
                                              std::uint64_t bytes) {
   for (const std::filesystem::path& folder : cgroup_folders(root, version)) {
@@ -109,7 +110,7 @@ std::optional<Shortage> find_cgroup_shortage(const std::filesystem::path& root, 
     const std::uint64_t used = read_byte_count(folder / version.usage_file).value_or(0);
     std::uint64_t free = *limit - std::min(*limit, used);
     if (free >= bytes) continue;
-    // The usage includes the page cache, which the kernel can drop.
+    // The page cache is added to the free memory, because the usage includes it and the kernel can drop it.
     auto stat = read_byte_counts(folder / "memory.stat");
     free += stat[version.stat_prefix + "active_file"] + stat[version.stat_prefix + "inactive_file"];
     if (free < bytes) {

@@ -20,14 +20,15 @@ class FreeMemory {
  public:
   explicit FreeMemory(NumaId numa, std::filesystem::path root = "/");
 
-  /// Returns the first of the NUMA node, the machine and the process's cgroups that has less than `bytes`
-  /// free. Returns nothing if they all have enough.
+  /// Checks whether `bytes` are free on the NUMA node, on the machine, and within the limits of the process's
+  /// cgroups, in that order. Returns the first place that has too little, or nothing if all have enough.
   std::optional<Shortage> shortage(std::uint64_t bytes) const;
 
  private:
   NumaId numa_;
   std::filesystem::path root_;
-  std::uint64_t reserved_bytes_;  ///< Read once: its file is long, with a section for each processor
+  /// The kernel's reserve on the NUMA node. It is read only once, because /proc/zoneinfo is long.
+  std::uint64_t reserved_bytes_;
 };
 
 }  // namespace linksurvey::hardware

@@ -26,9 +26,24 @@ std::vector<Hop> describe_hops(const PciPath& path) {
   return hops;
 }
 
-/// Stores an error counter's value after the run. A zero before the run may have been stored as unknown,
-/// since the counter might not work. If the counter has now risen, it does work, and so that zero was real.
-void record_count(std::int64_t now, std::int64_t& before, std::int64_t& after) {
+/// Fills in the generations and widths of the GPU's own link that are still unknown. `best_in_slot` is the
+/// most that the GPU and its port support together.
+void fill_unknown_support(PcieLink best_in_slot, Hop& own) {
+  PcieLink& gpu = own.lower_supported;
+  PcieLink& port = own.upper_supported;
+  gpu.generation = first_known(gpu.generation, best_in_slot.generation);
+  gpu.width = first_known(gpu.width, best_in_slot.width);
+  // If the two together support x8 and the GPU supports x16, the port must be x8. If they support x16, the
+  // port may be wider, and so stays unknown. The same holds for the generation.
+  if (best_in_slot.generation < gpu.generation)
+    port.generation = first_known(port.generation, best_in_slot.generation);
+  if (best_in_slot.width < gpu.width) port.width = first_known(port.width, best_in_slot.width);
+}
+
+/// Stores `now`, an error counter's value after the run, in `after`. If it is above zero, an unknown `before`
+/// becomes 0. The reason is that `PciPath::errors` gives a zero as unknown where the counter might not work.
+/// A counter that has risen does work, so its zero was real.
+void record_count_after_run(std::int64_t now, std::int64_t& before, std::int64_t& after) {
   after = now;
   if (before == unknown_count && now > 0) before = 0;
 }
@@ -39,17 +54,20 @@ std::vector<Hop> read_hops(const std::string& pci, const std::filesystem::path& 
   return describe_hops(PciPath(pci, root));
 }
 
+/// Holds the places from which one GPU's evidence is read: procfs, sysfs and NVML.
 struct GpuProbe::Sources {
   std::filesystem::path driver_folder;
   PciPath path;
   std::unique_ptr<NvmlGpu> nvml;  ///< Null where NVML does not have this GPU
   ProcessWatch watch;
 
-  /// Whether the GPU is joined to the host by PCIe, C2C or NVLink.
+  /// Returns how the GPU is joined to the host: by PCIe, C2C or NVLink. It is unknown on a processor other
+  /// than x86, if NVML lacks the GPU and the GPU's memory is not a NUMA node.
   HostLink host_link() const {
     const HostLink from_nvml = nvml ? nvml->host_link() : HostLink::unknown;
     if (from_nvml == HostLink::c2c || from_nvml == HostLink::nvlink) return from_nvml;
-    // Old drivers do not report the link. But a GPU's memory is a NUMA node only over C2C or NVLink.
+    // NVML's answer `pcie` is not final, because old drivers give it for C2C too. A GPU whose memory is a
+    // NUMA node is joined by NVLink on IBM POWER, and by C2C elsewhere.
     const std::string architecture = processor_architecture();
     const std::string numa_status = read_attribute(driver_folder / "numa_status");
     const bool memory_is_numa_node = count_in(field_of(numa_status, "Node")) != unknown_count;
@@ -58,15 +76,16 @@ struct GpuProbe::Sources {
     return architecture == "x86_64" ? HostLink::pcie : from_nvml;
   }
 
-  /// Corrects what sysfs says that the two ends of the GPU's own link support. sysfs may understate the GPU's
-  /// generation and overstate the port's, and in a virtual machine it may show neither. `nvml` must not be
-  /// null.
+  /// Uses NVML to correct and complete what the two ends of the GPU's own link support. sysfs may understate
+  /// the GPU's generation and overstate the port's, and in a virtual machine it may show neither. `nvml` must
+  /// not be null.
   void correct_supported_links(Hop& own) const {
     PcieLink& gpu = own.lower_supported;
     PcieLink& port = own.upper_supported;
     gpu.generation = first_known(nvml->supported_generation(), gpu.generation);
     // `generations_exact` is false if sysfs may not show a cap that the board has set on the port.
-    if (gpu.known() && port.known() && own.generations_exact) return;
+    const bool is_known_and_exact = gpu.known() && port.known() && own.generations_exact;
+    if (is_known_and_exact) return;
 
     // NVML gives the most that the GPU and its slot support together, which includes a cap by the board.
     const PcieLink best_in_slot = nvml->best_link_in_slot();
@@ -76,18 +95,11 @@ struct GpuProbe::Sources {
       if (is_capped) port.generation = best_in_slot.generation;
       own.generations_exact = true;
     }
-
-    // The rest only fills in what sysfs does not show.
-    gpu.generation = first_known(gpu.generation, best_in_slot.generation);
-    gpu.width = first_known(gpu.width, best_in_slot.width);
-    // If NVML gives x8 for an x16 GPU, the port must be x8. If it gives x16, the port may be wider, and so
-    // stays unknown. The same holds for the generation.
-    if (best_in_slot.generation < gpu.generation)
-      port.generation = first_known(port.generation, best_in_slot.generation);
-    if (best_in_slot.width < gpu.width) port.width = first_known(port.width, best_in_slot.width);
+    fill_unknown_support(best_in_slot, own);
   }
 
-  /// The present state of the GPU's own link. It is taken from NVML if sysfs does not show all of it.
+  /// Returns the trained speed and width of the GPU's own link. That is `from_sysfs` if it has both.
+  /// Otherwise NVML is asked, and `from_sysfs` supplies only what NVML does not know.
   PcieLink own_trained_link(PcieLink from_sysfs) const {
     if (from_sysfs.known() || !nvml) return from_sysfs;
     const PcieLink from_nvml = nvml->trained_link();
@@ -117,8 +129,8 @@ void GpuProbe::read_before(GpuRecord& gpu, std::vector<Hop>& hops) {
   if (NvmlGpu* nvml = sources_->nvml.get()) {
     nvml->read_identity(gpu);
     nvml->watch_health();
-    // This is read now because the lowest acceptable rate over C2C is derived from it, and the run needs that
-    // limit to choose which rates to measure again.
+    // The rest of `health` is read after the run. This rate is needed earlier: the limit for rates over C2C
+    // is derived from it, and the run measures a rate again if it is under that limit.
     gpu.health.c2c_bytes_per_second = nvml->c2c_bytes_per_second();
     gpu.replays_before = nvml->replays();
     sources_->correct_supported_links(hops.front());
@@ -150,8 +162,8 @@ void GpuProbe::read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks)
     // The hops come from the caller, and one that is not on this GPU's path has no counters to read.
     if (hop.depth < 0 || hop.depth >= sources_->path.hop_count()) continue;
     const AerCounts errors = sources_->path.errors(hop.depth);
-    record_count(errors.correctable, hop.correctable_before, hop.correctable_after);
-    record_count(errors.uncorrectable, hop.uncorrectable_before, hop.uncorrectable_after);
+    record_count_after_run(errors.correctable, hop.correctable_before, hop.correctable_after);
+    record_count_after_run(errors.uncorrectable, hop.uncorrectable_before, hop.uncorrectable_after);
   }
 }
 

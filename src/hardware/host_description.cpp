@@ -16,8 +16,8 @@ std::string system_name(const std::filesystem::path& dmi) {
   return product.starts_with(vendor) ? product : std::string(trimmed(vendor + " " + product));
 }
 
-/// The IOMMU group of the first GPU, or else `fallback`. Groups can have different modes, and it is the GPUs'
-/// mode that matters.
+/// Returns the folder of the first GPU's IOMMU group, or `fallback` if no GPU has one. Groups can have
+/// different modes, and it is the GPUs' mode that matters.
 std::filesystem::path iommu_group_of_gpus(const std::filesystem::path& root, std::filesystem::path fallback) {
   for (const std::filesystem::path& device : entries_of(root / "sys/bus/pci/drivers/nvidia")) {
     if (is_present(device / "iommu_group")) return device / "iommu_group";
@@ -25,7 +25,8 @@ std::filesystem::path iommu_group_of_gpus(const std::filesystem::path& root, std
   return fallback;
 }
 
-/// "off", "passthrough" or "translated". It is empty if the kernel does not show the mode.
+/// Returns how the IOMMU treats the GPUs: "off", "passthrough" or "translated". The result is empty if the
+/// kernel does not show that.
 std::string iommu_mode(const std::filesystem::path& root) {
   const std::filesystem::path folder = root / "sys/kernel/iommu_groups";
   if (!is_present(folder)) return "";
@@ -73,8 +74,8 @@ std::string chosen_in(const std::filesystem::path& file) {
   return "";
 }
 
-/// Counts the DIMMs that the kernel's memory error driver, EDAC, lists. It lists only the slots that are
-/// filled. The count is unknown_count if it lists none, as on processors where it lists memory ranks instead.
+/// Counts the DIMMs that the kernel's memory error driver, EDAC, lists. Empty slots are not listed. The count
+/// is unknown_count if EDAC lists no DIMM. On some processors, it lists the DIMMs' ranks instead.
 int dimm_count(const std::filesystem::path& root) {
   int count = 0;
   for (const std::filesystem::path& controller : entries_of(root / "sys/devices/system/edac/mc")) {

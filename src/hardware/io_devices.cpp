@@ -26,31 +26,33 @@ bool lies_under(const Path& device_folder, const std::string& pci) {
   return std::ranges::find(device_folder, Path(pci)) != device_folder.end();
 }
 
-/// The devices of one class that belong to a PCI function. For the class "net", one could be
-/// sys/class/net/eth0.
-std::vector<Path> members_under(const std::string& pci, const char* device_class, const Path& root) {
-  std::vector<Path> members = entries_of(root / "sys/class" / device_class);
-  std::erase_if(members, [&](const Path& member) {
-    // A Soft-RoCE device has no place on the bus, and names the network interface that it runs on.
-    const std::string interface = read_attribute(member / "parent");
-    const Path on_bus = interface.empty() ? member : root / "sys/class/net" / interface;
+/// Returns the entries of sys/class/`device_class` that belong to a PCI function. For a NIC and the class
+/// "net", one could be sys/class/net/eth0.
+std::vector<Path> class_entries_of(const std::string& pci, const char* device_class, const Path& root) {
+  std::vector<Path> entries = entries_of(root / "sys/class" / device_class);
+  std::erase_if(entries, [&](const Path& entry) {
+    // A Soft-RoCE device has no place on the bus. Its file "parent" names the network interface that it runs
+    // on, and that interface's place is used.
+    const std::string interface = read_attribute(entry / "parent");
+    const Path on_bus = interface.empty() ? entry : root / "sys/class/net" / interface;
     return !lies_under(resolved(on_bus), pci);
   });
-  return members;
+  return entries;
 }
 
 /// The name that users know a NIC or drive by, such as "mlx5_0", "eth0" or "nvme1". It is empty if there is
 /// none.
 std::string kernel_name(const std::string& pci, const Path& root) {
   for (const char* device_class : {"infiniband", "net", "nvme", "block"}) {
-    const std::vector<Path> members = members_under(pci, device_class, root);
-    if (!members.empty()) return members.front().filename();
+    const std::vector<Path> entries = class_entries_of(pci, device_class, root);
+    if (!entries.empty()) return entries.front().filename();
   }
   return "";
 }
 
-/// Whether an RDMA port is up, and runs InfiniBand or Ethernet. Its state then reads "4: ACTIVE".
-bool is_active(const Path& port) {
+/// Whether an RDMA port is up, and runs InfiniBand or Ethernet. The state of a port that is up reads "4:
+/// ACTIVE".
+bool is_active_infiniband_or_ethernet(const Path& port) {
   const std::string link_layer = read_attribute(port / "link_layer");
   return read_attribute(port / "state").ends_with(": ACTIVE") &&
          (link_layer == "InfiniBand" || link_layer == "Ethernet");
@@ -73,16 +75,17 @@ std::vector<Path> nvme_paths_of(const Path& disk, const Path& root) {
   return paths;
 }
 
-/// Adds the whole disks that a block device is made of. A partition leads to its disk, and RAID, LVM and NVMe
-/// multipath lead to their parts. A device that has no parts is itself a disk.
+/// Adds to `disks` the whole disks that a block device is made of. A partition stands for the disk that holds
+/// it. A RAID, LVM or NVMe multipath device stands for its components. A device without components is itself
+/// a disk.
 void collect_disks(const Path& block_device, const Path& root, std::set<Path>& disks) {
   Path folder = resolved(block_device);
   if (folder.empty()) return;
   if (is_present(folder / "partition")) folder = folder.parent_path();
-  std::vector<Path> parts = entries_of(folder / "slaves");
-  if (parts.empty()) parts = nvme_paths_of(folder, root);
-  if (parts.empty()) disks.insert(folder);
-  for (const Path& part : parts) collect_disks(part, root, disks);
+  std::vector<Path> components = entries_of(folder / "slaves");
+  if (components.empty()) components = nvme_paths_of(folder, root);
+  if (components.empty()) disks.insert(folder);
+  for (const Path& component : components) collect_disks(component, root, disks);
 }
 
 }  // namespace
@@ -96,11 +99,11 @@ void describe_neighbour(Neighbour& neighbour, const Path& root) {
 }
 
 std::optional<RdmaPort> active_rdma_port(const std::string& pci, const Path& root) {
-  for (const Path& device : members_under(pci, "infiniband", root)) {
+  for (const Path& device : class_entries_of(pci, "infiniband", root)) {
     // InfiniBand and RoCE devices have the type "1: CA", for channel adapter. iWARP and EFA have other types.
     if (!read_attribute(device / "node_type").ends_with(": CA")) continue;
     for (const Path& port : entries_of(device / "ports")) {
-      if (is_active(port))
+      if (is_active_infiniband_or_ethernet(port))
         return RdmaPort{device.filename(), static_cast<int>(count_in(port.filename().string()))};
     }
   }

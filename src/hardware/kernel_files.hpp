@@ -13,7 +13,8 @@ namespace linksurvey::hardware {
 /// The file's text, without the white space around it.
 std::string read_attribute(const std::filesystem::path& path);
 
-/// The value on the line that begins with `key`. "Device Minor: 3" and "TOTAL_ERR_COR 3" both give "3".
+/// Returns the rest of the first line that begins with `key` and a colon or blank. "Device Minor: 3" and
+/// "TOTAL_ERR_COR 3" both give "3". The result is empty if there is no such line.
 std::string field_of(std::string_view text, std::string_view key);
 
 /// Parses the whole text as a number that is not negative. "12" gives 12, but "12 kB", "-3" and an empty text

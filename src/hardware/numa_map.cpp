@@ -59,10 +59,10 @@ std::vector<Value> starting_at(std::vector<Value> values, std::size_t first) {
 
 }  // namespace
 
-// hwloc gives a node without processors (HBM, CXL, GPU memory) the cpuset of the processors close to it, and
-// does not always name its kind. So where several nodes have the same processors, only the first counts.
-// Ordinary DRAM is tried first, and then the lowest number, because Linux numbers the processors' nodes
-// first.
+// A node's cpuset does not prove that it has processors: hwloc gives a node of HBM, CXL or GPU memory the
+// cpuset of the processors close to it, and does not always name its kind. So where several nodes have the
+// same processors, only one is kept. Ordinary DRAM is preferred, and then the lowest number, because Linux
+// numbers the nodes with processors first.
 std::vector<hwloc_obj_t> processor_nodes(hwloc_topology_t topology) {
   std::vector<hwloc_obj_t> candidates = objects_of(topology, HWLOC_OBJ_NUMANODE);
   std::ranges::sort(candidates, {}, [](hwloc_obj_t node) {
@@ -101,8 +101,8 @@ NumaMap::NumaMap(hwloc_topology_t topology)
       objects_(processor_nodes(topology)),
       distances_(distances_between(topology, objects_)) {
   for (hwloc_obj_t node : objects_) nodes_.push_back(describe_numa_node(topology, node));
-  // These loops cannot be joined, because `has_memory` reads every node's size, and `far_node_of` reads every
-  // node's `memory_allowed`.
+  // Each step needs the one before it to be done for all nodes: `has_memory` reads every node's size, and
+  // `far_node_of` reads every node's `memory_allowed`.
   for (Index node = 0; node < nodes_.size(); ++node) nodes_[node].memory_allowed &= has_memory(node);
   for (Index node = 0; node < nodes_.size(); ++node) nodes_[node].far_numa = far_node_of(node);
 }
@@ -110,21 +110,23 @@ NumaMap::NumaMap(hwloc_topology_t topology)
 void NumaMap::locate(hwloc_obj_t gpu, GpuSite& site) const {
   // The holder is the part of the machine that the GPU is attached to, such as a socket.
   hwloc_obj_t holder = hwloc_get_non_io_ancestor_obj(topology_, gpu);
-  // The GPU's processors may be offline, or cut out of a topology file. Its own NUMA node is still the near
-  // one.
+  // The holder's processors may be offline, or cut out of a topology file. Its first NUMA node is then taken
+  // as near, and none as far.
   const bool has_cpus = hwloc_bitmap_iszero(holder->complete_cpuset) == 0;
-  if (!has_cpus && hwloc_bitmap_iszero(holder->nodeset) == 0) {
+  const bool has_numa_node = hwloc_bitmap_iszero(holder->nodeset) == 0;
+  if (!has_cpus && has_numa_node) {
     site.near_numa = {static_cast<NumaId>(hwloc_bitmap_first(holder->nodeset))};
     return;
   }
   const std::set<Index> local = nodes_with_cpus_in(holder->complete_cpuset);
   // If the firmware does not say where a device is, Linux calls it local to every node. Near and far are then
   // left unknown.
-  if (nodes_.size() > 1 && local.size() == nodes_.size()) return;
+  const bool place_is_hidden = nodes_.size() > 1 && local.size() == nodes_.size();
+  if (place_is_hidden) return;
 
   std::set<Index> near;
   for (const Index node : local) near.insert(nearest_with_memory(node));
-  // On a large machine a GPU can be local to several sockets, and none of those may serve as far.
+  // On a large machine a GPU can be near to several sockets, so a candidate for far may itself be near.
   const auto is_far = [&](Index candidate) { return !near.contains(candidate); };
   for (const Index node : near) {
     site.near_numa.push_back(nodes_[node].os_index);
@@ -165,9 +167,9 @@ std::size_t NumaMap::place_in_socket(Index node) const {
   return std::ranges::find(in_socket, node) - in_socket.begin();
 }
 
-/// The nodes of `node`'s own socket, including itself, with the most distant first. Equally distant ones are
-/// rotated by half the socket: of nodes 0 to 3, node 1 gets the order 3, 0, 1, 2. So different nodes get
-/// different far ones.
+/// Returns the nodes of `node`'s own socket, including itself, with the most distant first. Among equally
+/// distant nodes, the order starts half a socket after `node`, so that different nodes get different far
+/// memory. If nodes 0 to 3 are all equally distant, node 1 gets the order 3, 0, 1, 2.
 std::vector<NumaMap::Index> NumaMap::most_distant_in_socket(Index node) const {
   const std::vector<Index> in_socket = nodes_of_socket(nodes_[node].socket);
   std::vector<Index> ordered = starting_at(in_socket, place_in_socket(node) + in_socket.size() / 2);
@@ -175,8 +177,9 @@ std::vector<NumaMap::Index> NumaMap::most_distant_in_socket(Index node) const {
   return ordered;
 }
 
-/// The nodes of the other `sockets`, starting with the socket opposite `node`'s, and with the node that has
-/// the same place in it. With nodes 0 to 3 on one socket and 4 to 7 on the other, node 1 gives 5, 6, 7, 4.
+/// Returns the nodes of all `sockets` except `node`'s own, which must be in that set too. The socket opposite
+/// `node`'s comes first. Each socket starts with the node that has the same place in it as `node` has in its
+/// own. With nodes 0 to 3 on one socket and 4 to 7 on the other, node 1 gives 5, 6, 7, 4.
 std::vector<NumaMap::Index> NumaMap::nodes_of_other_sockets(Index node, const std::set<int>& sockets) const {
   const int home = nodes_[node].socket;
   const std::size_t home_index = std::distance(sockets.begin(), sockets.find(home));
@@ -190,16 +193,17 @@ std::vector<NumaMap::Index> NumaMap::nodes_of_other_sockets(Index node, const st
   return ordered;
 }
 
-/// The nodes that could serve as far memory for `node`, the best first. They are on the other sockets. If no
-/// other socket has memory, they are the other nodes of its own socket. Those that the job may use come
-/// before the rest.
+/// Returns the nodes that could serve as far memory for `node`, the best first. These are the nodes with
+/// memory on the other sockets. If there are none, they are the other nodes with memory on `node`'s own
+/// socket. Nodes whose memory the job may use come before the rest.
 std::vector<NumaMap::Index> NumaMap::far_candidates(Index node) const {
   std::set<int> sockets{nodes_[node].socket};
   for (Index other = 0; other < nodes_.size(); ++other) {
     if (has_memory(other)) sockets.insert(nodes_[other].socket);
   }
+  const bool other_socket_has_memory = sockets.size() > 1;
   std::vector<Index> candidates =
-      sockets.size() == 1 ? most_distant_in_socket(node) : nodes_of_other_sockets(node, sockets);
+      other_socket_has_memory ? nodes_of_other_sockets(node, sockets) : most_distant_in_socket(node);
   std::erase_if(candidates, [&](Index other) { return other == node || !has_memory(other); });
   std::stable_partition(candidates.begin(), candidates.end(),
                         [&](Index other) { return nodes_[other].memory_allowed; });

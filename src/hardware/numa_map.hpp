@@ -12,7 +12,8 @@ namespace linksurvey::hardware {
 /// The NUMA nodes that have processors of their own, sorted by OS index.
 std::vector<hwloc_obj_t> processor_nodes(hwloc_topology_t topology);
 
-/// The first processor (OS index) of each core that has one in `cpus`.
+/// Reduces `cpus` to one logical processor for each core, and returns their OS indexes. If a core has several
+/// in `cpus`, the first is taken.
 std::vector<int> one_cpu_of_each_core(hwloc_topology_t topology, hwloc_const_cpuset_t cpus);
 
 /// Decides which NUMA nodes are near to a GPU and which are far. In this class, a "node" is always a NUMA
@@ -23,8 +24,9 @@ class NumaMap {
 
   const std::vector<NumaNode>& nodes() const { return nodes_; }
 
-  /// Fills the site's `near_numa`, and adds to `far_numa` the best far node for each near one that has any.
-  /// Both stay empty if the machine hides where the GPU is.
+  /// Fills the site's `near_numa` with the nodes that are near the GPU. For each of those, it adds to
+  /// `far_numa` the best far node, if there is one. Both lists stay empty if the machine hides where the GPU
+  /// is. `far_numa` also stays empty if the GPU's part of the machine has no processors.
   void locate(hwloc_obj_t gpu, GpuSite& site) const;
 
  private:

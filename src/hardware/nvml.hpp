@@ -11,26 +11,29 @@
 namespace linksurvey::hardware {
 
 struct GpuProcess {
-  unsigned pid = 0;  ///< In a container it may be the host's
+  unsigned pid = 0;  ///< In a container, NVML may give the id that the process has on the host.
   std::string name;  ///< Without its folder; empty where unknown
   bool mps_client = false;
 };
 
-/// One GPU as NVML sees it. What NVML does not answer is unknown.
+/// Reads one GPU through NVML. If NVML does not answer a query, the value is unknown. For a PCIe generation
+/// or width, that is 0.
 class NvmlGpu {
  public:
   virtual ~NvmlGpu() = default;
 
   /// Fills the serial, VBIOS, displays and modes, and the UUID and model if they are empty.
   virtual void read_identity(GpuRecord& gpu) const = 0;
-  /// Fills both clocks and the throttle reasons. It calls `sensors` once, and the reasons are those seen at
-  /// any call of `sensors`, with the slowdowns that the driver has timed since `watch_health`.
+  /// Fills the SM clock, the memory clock and the throttle reasons. The reasons are all that `sensors` has
+  /// seen so far, plus the slowdowns that the driver has timed since `watch_health`. This function calls
+  /// `sensors` once itself.
   virtual void read_clocks(GpuRecord& gpu) = 0;
   /// Reads the temperature, power and clock. It also remembers the throttle reasons for `read_clocks`, and
   /// the highest temperature and power for `health`.
   virtual Sensors sensors() = 0;
 
-  /// Begins to watch for Xid events, which are the driver's error reports, and notes the counters.
+  /// Begins to watch for Xid events, which are the driver's error reports. It also notes the present link
+  /// errors and slowdown times, so that `health` and `read_clocks` can report what was added since.
   virtual void watch_health() = 0;
   /// Returns the GPU's health. The Xid events and link counters are those since `watch_health`, and the
   /// temperature and power are the highest that `sensors` has read.
@@ -53,7 +56,8 @@ class NvmlGpu {
   virtual bool in_mig_mode() const = 0;
 };
 
-/// If both `gpu` and `failure` are empty, NVML is absent, does not list the GPU, or may not use it.
+/// Holds either the GPU that NVML found, or NVML's error. If both `gpu` and `failure` are empty, NVML is
+/// absent, does not list the GPU, or may not use it.
 struct NvmlLookup {
   std::unique_ptr<NvmlGpu> gpu;
   std::string failure;        ///< What NVML says is wrong

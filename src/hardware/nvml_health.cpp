@@ -63,9 +63,9 @@ std::int64_t rise_of(std::int64_t before, std::int64_t after) {
   return after - before;
 }
 
-/// Reads these fields from NVML and returns their sum, so a single field gives just its value. A C2C field is
-/// read once for each of `links` links. The sum is unknown_count if the driver fails to answer for any field,
-/// or if `links` is 0 or unknown.
+/// Reads these fields from NVML and returns their sum, so a single field gives just its value. For a field
+/// that each C2C link has, pass the number of links as `links`, and the sum is over all of them. The sum is
+/// unknown_count if the driver fails to answer for any field, or if `links` is 0 or unknown.
 std::int64_t read_sum(nvmlDevice_t device, std::initializer_list<FieldId> ids, std::int64_t links = 1) {
   std::vector<nvmlFieldValue_t> fields;
   for (unsigned link = 0; link < std::min(links, max_c2c_links); ++link) {
@@ -142,7 +142,8 @@ unsigned long long HealthWatch::slowdowns() const {
   return reasons;
 }
 
-/// Takes the Xid events that have come so far, without waiting for more.
+/// Adds the Xid events that have come so far to `xid_count_` and `xids_`, without waiting for more. It stops
+/// at `max_xid_events`.
 void HealthWatch::collect_xid_events() {
   if (xid_count_ == unknown_count) return;  // The driver did not agree to report them.
   constexpr unsigned wait_milliseconds = 0;

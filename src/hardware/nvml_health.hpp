@@ -8,7 +8,8 @@
 
 namespace linksurvey::hardware {
 
-/// The rate of all the GPU's active C2C links together. Unknown if it has none.
+/// Returns the rate of all the GPU's active C2C links together, in bytes a second. It is unknown if the GPU
+/// has no C2C link, or if the driver does not answer for one of them.
 double read_c2c_rate(nvmlDevice_t device);
 
 /// Collects one GPU's Xid events and counters from the moment that it is constructed.

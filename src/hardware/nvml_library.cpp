@@ -29,7 +29,6 @@ std::string program_of(unsigned pid) {
 
 /// Turns NVML's bits into a list such as "power-cap,hw-thermal". Bits that have no name are added in hex.
 std::string throttle_names(unsigned long long reasons) {
-  // Being idle is left out: it holds nothing back.
   constexpr auto named = std::to_array<std::pair<unsigned long long, std::string_view>>(
       {{nvmlClocksThrottleReasonApplicationsClocksSetting, "application-clocks"},
        {nvmlClocksThrottleReasonSwPowerCap, "power-cap"},
@@ -39,7 +38,7 @@ std::string throttle_names(unsigned long long reasons) {
        {nvmlClocksThrottleReasonHwThermalSlowdown, "hw-thermal"},
        {nvmlClocksThrottleReasonHwPowerBrakeSlowdown, "power-brake"},
        {nvmlClocksThrottleReasonDisplayClockSetting, "display-clocks"}});
-  reasons &= ~nvmlClocksThrottleReasonGpuIdle;
+  reasons &= ~nvmlClocksThrottleReasonGpuIdle;  // Being idle is left out, because it slows no work down.
   std::vector<std::string> names;
   for (const auto& [bit, name] : named) {
     if ((reasons & bit) != 0) names.emplace_back(name);
@@ -90,8 +89,8 @@ class LibraryGpu final : public NvmlGpu {
     if (gpu.model.empty()) gpu.model = nvml_text("nvmlDeviceGetName", device_);
     gpu.serial = nvml_text("nvmlDeviceGetSerial", device_);
     gpu.vbios = nvml_text("nvmlDeviceGetVbiosVersion", device_);
-    // Only a display that is in use disturbs a GPU. So this asks for that, and not for NVML's deprecated
-    // display mode.
+    // `displays` says whether a display is in use, because only then does it disturb the GPU. NVML's other
+    // query, for the display mode, is deprecated.
     if (const auto active = read<nvmlEnableState_t>("nvmlDeviceGetDisplayActive")) {
       gpu.displays = *active == NVML_FEATURE_ENABLED ? 1 : 0;
     }
@@ -133,7 +132,8 @@ class LibraryGpu final : public NvmlGpu {
   }
 
   HostLink host_link() const override {
-    // nvmlC2cModeInfo_v1_t, which older headers lack, is one unsigned.
+    // This query fills nvmlC2cModeInfo_v1_t, which older headers lack. It is one unsigned, which is not 0 if
+    // C2C is enabled.
     if (number_or(0, "nvmlDeviceGetC2cModeInfoV") != 0) return HostLink::c2c;
     return has_nvlink_to_processor() ? HostLink::nvlink : HostLink::pcie;
   }
@@ -187,7 +187,8 @@ class LibraryGpu final : public NvmlGpu {
     return value;
   }
 
-  /// Calls such a function whose value is an unsigned number, and returns `fallback` if that fails.
+  /// Reads an unsigned number as `read` does, and converts it to the type of `fallback`. Returns `fallback`
+  /// if the call fails.
   template <class Number, class... Selectors>
   Number number_or(Number fallback, const char* name, Selectors... selectors) const {
     const std::optional<unsigned> value = read<unsigned>(name, selectors...);
@@ -197,12 +198,12 @@ class LibraryGpu final : public NvmlGpu {
   /// Whether one of the GPU's NVLinks leads to an IBM POWER processor. Only P100 and V100 were ever joined
   /// that way, with at most six links. So GPUs after compute capability 7 are not asked.
   bool has_nvlink_to_processor() const {
-    constexpr int last_major = 7;
+    constexpr int last_major_with_power_nvlink = 7;
     constexpr unsigned links = 6;
     int major = 0;
     int minor = 0;
     call_nvml("nvmlDeviceGetCudaComputeCapability", device_, &major, &minor);
-    if (major > last_major) return false;
+    if (major > last_major_with_power_nvlink) return false;
     for (unsigned link = 0; link < links; ++link) {
       if (read<nvmlIntNvLinkDeviceType_t>("nvmlDeviceGetNvLinkRemoteDeviceType", link) ==
           NVML_NVLINK_DEVICE_TYPE_IBMNPU) {
@@ -238,8 +239,9 @@ class LibraryGpu final : public NvmlGpu {
   unsigned long long throttle_reasons_ = 0;
 };
 
-/// Says in words what an error of NVML means for the GPU. The result is empty for an error that says nothing
-/// about the GPU, such as a lack of permission.
+/// Turns an error of NVML into a lookup without a GPU, which says what is wrong and whether the GPU is to
+/// blame. The lookup is empty for success, and for an error that says nothing about the GPU, such as a lack
+/// of permission.
 NvmlLookup failed_lookup(nvmlReturn_t status) {
   switch (status) {
     case NVML_ERROR_GPU_IS_LOST:
@@ -272,7 +274,7 @@ NvmlLookup look_up_in_nvml(const std::string& pci) {
   unsigned unused_width = 0;
   NvmlLookup probe = failed_lookup(call_nvml("nvmlDeviceGetMaxPcieLinkWidth", device, &unused_width));
   if (probe.gpu_at_fault) return probe;
-  return {std::make_unique<LibraryGpu>(device)};
+  return {.gpu = std::make_unique<LibraryGpu>(device)};
 }
 
 }  // namespace linksurvey::hardware

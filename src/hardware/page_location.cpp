@@ -21,7 +21,8 @@ std::vector<void*> sample_pages(const void* data, std::size_t bytes) {
   const std::size_t offset_in_page = reinterpret_cast<std::uintptr_t>(data) % page_bytes;
   std::byte* first = const_cast<std::byte*>(static_cast<const std::byte*>(data)) - offset_in_page;
   const std::size_t pages = (offset_in_page + bytes + page_bytes - 1) / page_bytes;
-  // The stride is made odd, because an even one would see only one node of pages that alternate between two.
+  // The `| 1U` makes the stride odd. If the pages alternate between two NUMA nodes, an even stride would see
+  // only one of the two.
   const std::size_t stride = (pages / wanted_samples) | 1U;
   std::vector<void*> samples;
   for (std::size_t page = 0; page < pages - 1; page += stride) samples.push_back(first + page * page_bytes);
@@ -55,11 +56,13 @@ std::vector<int> nodes_of_pages(const std::vector<void*>& pages) {
 
 bool pages_are_on(const Topology& topology, NumaId numa, const void* data, std::size_t bytes) {
   if (bytes == 0) return true;
-  // A page whose place is unknown counts as right only if the machine has no other node.
-  const std::vector<hwloc_obj_t> candidates = processor_nodes(topology.handle());
-  const bool only_node = candidates.size() == 1 && static_cast<int>(candidates.front()->os_index) == numa;
-  return std::ranges::all_of(nodes_of_pages(sample_pages(data, bytes)),
-                             [&](int node) { return node < 0 ? only_node : node == numa; });
+  const std::vector<hwloc_obj_t> nodes = processor_nodes(topology.handle());
+  const bool is_only_node = nodes.size() == 1 && static_cast<int>(nodes.front()->os_index) == numa;
+  return std::ranges::all_of(nodes_of_pages(sample_pages(data, bytes)), [&](int node) {
+    // A page whose place is unknown counts as right only if the machine has no other node.
+    if (node < 0) return is_only_node;
+    return node == numa;
+  });
 }
 
 }  // namespace linksurvey::hardware

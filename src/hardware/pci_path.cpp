@@ -35,7 +35,8 @@ int width_of(std::string_view text) {
   return std::ranges::count(widths, width) > 0 ? static_cast<int>(width) : 0;
 }
 
-/// Adds a count to a total. The total stays unknown only for as long as every count is.
+/// Adds `count` to `total`, unless `count` is unknown. An unknown `total` is replaced by the first known
+/// count.
 void add_known(std::int64_t& total, std::int64_t count) {
   if (count == unknown_count) return;
   total = total == unknown_count ? count : total + count;
@@ -51,8 +52,9 @@ bool kernel_shows_capped_speeds(const std::filesystem::path& root) {
   return major > 6 || (major == 6 && minor >= 13);
 }
 
-/// The generation in the Link Capabilities register, which includes the board's cap. Only root can read that
-/// register, so this is 0 for other users.
+/// Reads the highest PCIe generation that a device supports from its `config` file in sysfs. The value comes
+/// from the Link Capabilities register, and includes any cap that the board has set. Only root can read that
+/// register, so the result is 0 for other users.
 int generation_in_config(const std::filesystem::path& config) {
   constexpr int max_capabilities = 48;  // No more fit, so this ends a list that loops
   const Descriptor file(config, O_RDONLY);
@@ -74,7 +76,8 @@ int generation_in_config(const std::filesystem::path& config) {
 
 PciPath::PciPath(const std::string& pci, std::filesystem::path root)
     : root_(std::move(root)), addresses_{pci} {
-  // The link leads to a folder such as devices/pci0000:17/0000:17:00.0/0000:18:00.0, nested as the ports are.
+  // The device's symbolic link leads to a folder such as devices/pci0000:17/0000:17:00.0/0000:18:00.0. The
+  // folders above it that are named like PCI addresses are the ports above the device.
   std::error_code error;
   std::filesystem::path folder = std::filesystem::read_symlink(root_ / "sys/bus/pci/devices" / pci, error);
   for (folder = folder.parent_path(); is_pci_address(folder.filename().string());

@@ -25,14 +25,17 @@ class PciPath {
   /// Reads the hop at `depth`, where 0 is the device's own link: its two ends and what they support. The
   /// present link is stored as `idle`, and the present error counts as those before the run.
   Hop describe(int depth) const;
+
+  /// Returns the speed and width at which the hop at `depth` runs now.
   PcieLink trained_link(int depth) const;
 
-  /// The sum of the errors at both ends of the link, since each end counts only those that it receives. If
-  /// the firmware handles errors, the kernel's counters may never move, and so a zero is given as unknown.
+  /// Returns the PCIe errors that the hop at `depth` has had since boot. The counts of its two ends are
+  /// added, since each end counts only the errors that it receives. If the firmware handles errors, the
+  /// kernel's counters may never move, and so a zero is given as unknown.
   AerCounts errors(int depth) const;
 
-  /// The name of the physical slot that holds the device, or else the nearest port above it. It is empty if
-  /// there is none.
+  /// Returns the name of the physical slot that holds the device. If the device is in none, it is the slot of
+  /// the nearest port above the device that is in one. The name is empty if there is no such slot.
   std::string slot() const;
 
  private:
@@ -40,7 +43,8 @@ class PciPath {
   /// The addresses at the two ends of a link. The upper one is empty if sysfs shows no port there.
   std::string lower_end(int depth) const;
   std::string upper_end(int depth) const;
-  /// Reads one sysfs file of the device at `pci`. The text is empty if `pci` is, as for a hidden port.
+  /// Reads one sysfs file of the device at `pci`. An empty `pci`, which stands for a hidden port, gives an
+  /// empty text.
   std::string attribute(const std::string& pci, const std::string& name) const;
   PcieLink link_of(const std::string& pci, const std::string& kind) const;
 

@@ -67,7 +67,7 @@ std::vector<hwloc_obj_t> in_pci_order(std::vector<hwloc_obj_t> devices) {
 
 void mark_virtual_functions(hwloc_topology_t topology, const std::filesystem::path& root) {
   for (hwloc_obj_t device : objects_of(topology, HWLOC_OBJ_PCI_DEVICE)) {
-    // Only a virtual function has this link, which leads to its physical function.
+    // Only a virtual function has this symbolic link, which leads to its physical function.
     if (is_present(root / "sys/bus/pci/devices" / address_of(device) / "physfn"))
       hwloc_obj_add_info(device, virtual_function_info, "1");
   }
@@ -97,7 +97,8 @@ std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology) {
 GpuSite site_of(hwloc_obj_t gpu) {
   GpuSite site{.pci = address_of(gpu), .model = info_of(gpu, "PCIDevice"), .root_port = root_port_of(gpu)};
   const std::vector<hwloc_obj_t> path = path_to_root_port(gpu);
-  // The path's entries pair up into links. The step from one pair to the next is inside a switch.
+  // Entries 0 and 1 of the path are the two ends of the GPU's own link, 2 and 3 are those of the next link,
+  // and so on. Entries 1 and 2 are ports of the same switch, so no link lies between them.
   for (std::size_t lower = 0; lower < path.size(); lower += 2) {
     const std::string upper = lower + 1 < path.size() ? address_of(path[lower + 1]) : "";
     site.links.push_back({address_of(path[lower]), upper});

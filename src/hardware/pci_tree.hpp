@@ -9,7 +9,8 @@
 
 namespace linksurvey::hardware {
 
-/// Marks SR-IOV virtual functions, which hwloc cannot tell from real cards. Exports keep the mark.
+/// Adds an info to each device that sysfs shows to be an SR-IOV virtual function, because hwloc cannot tell
+/// those from real cards. The info is also saved in the topology's XML.
 void mark_virtual_functions(hwloc_topology_t topology, const std::filesystem::path& root = "/");
 
 /// Returns NVIDIA's display and 3D controllers in PCI order. Audio functions, virtual functions and
@@ -20,7 +21,8 @@ std::vector<hwloc_obj_t> nvidia_gpus(hwloc_topology_t topology);
 /// are the further functions of a GPU, such as its audio.
 std::vector<hwloc_obj_t> devices_beside_gpus(hwloc_topology_t topology);
 
-/// Where the GPU sits on the bus. Its near and far memory are left for NumaMap to fill.
+/// Returns the GPU's address, model, slot, root port, and the links up to that port. Its near and far memory
+/// are left for NumaMap to fill.
 GpuSite site_of(hwloc_obj_t gpu);
 
 /// Describes a device by its class, vendor and model, as in "InfiniBand: Mellanox Technologies MT2910".

@@ -82,7 +82,9 @@ void set_number_list(pugi::xml_node element, const std::string& numbers) {
   element.attribute("length") = tidy.size();
 }
 
-/// Removes from an element and its descendants all that is not needed, and orders the rest as hwloc expects.
+/// Rewrites an element and its descendants for hwloc's own parser. It cuts wide PCI domains, simplifies the
+/// attributes, removes the children that are not needed, and puts the rest in the order that hwloc expects.
+/// `depth` is 0 for the root.
 void simplify(pugi::xml_node element, int depth) {
   if (depth > max_depth) throw InputError("the XML is nested deeper than any machine");
   narrow_pci_domains(element);
@@ -98,10 +100,12 @@ void simplify(pugi::xml_node element, int depth) {
     simplify(child, depth + 1);
     // In the root, the distances must follow the objects. In an object, child objects must follow its infos.
     const bool is_object = child.name() == std::string("object");
-    const bool goes_last = depth == 0 ? !is_object : is_object;
-    if (goes_last) element.append_move(child);
+    const bool is_distances_in_root = depth == 0 && !is_object;
+    const bool is_object_in_object = depth > 0 && is_object;
+    if (is_distances_in_root || is_object_in_object) element.append_move(child);
   }
-  // Only a list of numbers has a length, and only such a list gets back the text that the loop removed.
+  // The loop has removed the element's text. It is put back only for a list of numbers, which is known by its
+  // "length" attribute.
   if (!element.attribute("length").empty()) set_number_list(element, own_text);
 }
 
@@ -131,8 +135,8 @@ std::string plain_hwloc_xml(std::string_view xml) {
 
   const std::string version = root.attribute("version").value();
   root.remove_attributes();
-  // The elements that are kept are the same in versions 2 and 3. A file of version 1 is known by having no
-  // number.
+  // Versions 2 and 3 are both written as 2.0, because the elements that are kept are the same in both.
+  // Version 1 is written without a number, which is how hwloc recognises it.
   if (version.starts_with("2.") || version.starts_with("3.")) {
     root.append_attribute("version") = "2.0";
   } else if (!version.empty() && !version.starts_with("1.")) {

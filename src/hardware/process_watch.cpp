@@ -22,18 +22,19 @@ bool is_service(const GpuProcess& process) {
 
 bool is_this_process(const GpuProcess& process) { return process.pid == static_cast<unsigned>(getpid()); }
 
-/// Names the `count` processes that are not the survey's. If it is not clear which those are, it lists all
-/// candidates, as in "1 of a (10), b (11)".
+/// Returns a text that names other people's processes, such as "python3 (4242)". `count` of the `suspects`
+/// are other people's, and the rest are the survey's. If it is not clear which are which, all candidates are
+/// listed, as in "1 of a (10), b (11)".
 std::string foreign_names(std::vector<GpuProcess> suspects, int count) {
   if (count == 0) return "";
   std::erase_if(suspects, is_this_process);
-  const auto is_rank = [](const GpuProcess& process) {
+  const auto has_our_name = [](const GpuProcess& process) {
     return process.name == program_invocation_short_name;
   };
-  // Processes with this program's name are its own ranks, unless too few others are left to explain the
-  // count.
-  const auto others = std::ssize(suspects) - std::ranges::count_if(suspects, is_rank);
-  if (others >= count) std::erase_if(suspects, is_rank);
+  // Processes with this program's name are taken for the survey's own ranks, and dropped. But if fewer than
+  // `count` would be left, some of them belong to someone else, and so all stay.
+  const auto with_other_names = std::ssize(suspects) - std::ranges::count_if(suspects, has_our_name);
+  if (with_other_names >= count) std::erase_if(suspects, has_our_name);
 
   std::vector<std::string> names;
   names.reserve(suspects.size());

@@ -28,7 +28,7 @@
 namespace linksurvey::hardware {
 namespace {
 
-constexpr std::size_t max_export_bytes = 32 * mib;
+constexpr std::size_t max_topology_file_bytes = 32 * mib;
 
 // Turns off hwloc's plugins, which take longer to open than the topology takes to find, and its error
 // messages. hwloc reads these settings only from the environment. That is safe to change only while there is
@@ -57,8 +57,8 @@ hwloc_topology_t unloaded_topology() {
 }
 
 /// Takes CAP_SYS_ADMIN from the calling thread, which makes hwloc faster for root. hwloc reads each PCI
-/// device's configuration. With that capability it gets four times as much as it needs, and in a virtual
-/// machine every word of it traps to the hypervisor.
+/// device's configuration, and with that capability the kernel hands over four times as many bytes as hwloc
+/// needs. In a virtual machine, reading each word traps to the hypervisor.
 void drop_admin_capability() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
@@ -99,7 +99,7 @@ void name_gpus_and_neighbours(hwloc_topology_t topology) {
 
 /// Whether `work` crashes, or hangs for a minute, when it is tried in a child process. An exception does not
 /// count, because the caller gets it when it repeats the work.
-bool crashes(const std::function<void()>& work) {
+bool crashes_or_hangs(const std::function<void()>& work) {
   constexpr unsigned patience_seconds = 60;
   const pid_t child = fork();
   if (child == 0) {
@@ -156,10 +156,10 @@ Topology Topology::of_this_machine() {
 }
 
 Topology Topology::from_file(const std::filesystem::path& path) {
-  const std::string xml = read_text_file(path, max_export_bytes);
+  const std::string xml = read_text_file(path, max_topology_file_bytes);
   try {
     // hwloc trusts its XML: on a damaged object it may fail an assertion or follow a null pointer.
-    if (crashes([&] { from_xml(xml).layout(); })) throw InputError(inconsistent_objects);
+    if (crashes_or_hangs([&] { from_xml(xml).layout(); })) throw InputError(inconsistent_objects);
     return from_xml(xml);
   } catch (const InputError& error) {
     throw InputError(fmt::format("{} is not a usable hwloc export: {}. Make one with 'lstopo --of xml'",

@@ -19,6 +19,7 @@ constexpr std::size_t max_threads = 8;
 
 TouchPlan plan_touch(std::size_t bytes, const std::filesystem::path& root) {
   TouchPlan plan;
+  // Without transparent huge pages, the file is absent and gives unknown_count (-1), so the usual size wins.
   plan.huge_page_bytes =
       std::max(usual_huge_page_bytes,
                count_in(read_attribute(root / "sys/kernel/mm/transparent_hugepage/hpage_pmd_size")));

@@ -5,7 +5,8 @@
 
 namespace linksurvey::hardware {
 
-/// How a buffer's pages are faulted in: by several threads, which check the free memory before each step.
+/// Says how a new buffer is touched, which means writing to each page so that the kernel allocates it.
+/// Several threads each touch `step_bytes` at a time, and check the free memory before each step.
 struct TouchPlan {
   std::size_t huge_page_bytes = 0;  ///< 2 MiB on x86-64, and 512 MiB on Arm with 64 KiB pages
   std::size_t step_bytes = 0;

@@ -20,9 +20,10 @@ namespace {
 constexpr double largest_value = 1e6;
 constexpr double smallest_value = 1e-6;
 
-/// Takes a closing remark in brackets off the text. "12.8 (12080)" becomes "12.8", and gives "12080". A text
-/// without such a remark stays as it is, and gives an empty result.
-std::string_view take_bracket(std::string_view& text) {
+/// Takes the round brackets at the end of the text off it, and returns what was inside them. "12.8 (12080)"
+/// becomes "12.8", and gives "12080". A text that does not end in brackets stays as it is, and gives an empty
+/// result.
+std::string_view take_trailing_brackets(std::string_view& text) {
   const std::size_t open = text.rfind(" (");
   if (open == text.npos || !text.ends_with(')')) return {};
   std::string_view inside = text.substr(open + std::string_view(" (").size());
@@ -47,7 +48,8 @@ double parse_rate(std::string_view cell, bool is_latency) {
   return is_latency ? chase_read_bytes / (value * 1e-9) : value * gigabyte;
 }
 
-/// nvbandwidth prints an address without its function: "00000000:3b:00" gives "0000:3b:00.0".
+/// Turns an address as nvbandwidth prints it, without the function, into the usual form: "00000000:3b:00"
+/// gives "0000:3b:00.0". Throws DamagedLog if it is not an address.
 std::string pci_address(std::string_view address) {
   try {
     return canonical_pci(excerpt(address) + (contains(address, ".") ? "" : ".0"));
@@ -59,7 +61,7 @@ std::string pci_address(std::string_view address) {
 }  // namespace
 
 std::string cuda_version(std::string_view text) {
-  if (const std::string_view code = take_bracket(text); !code.empty()) text = code;
+  if (const std::string_view code = take_trailing_brackets(text); !code.empty()) text = code;
   if (contains(text, ".")) return excerpt(text);
   // CUDA codes its version as 1000 * major + 10 * minor.
   int code = 0;
@@ -76,7 +78,7 @@ void add_gpu(Call& call, std::string_view text) {
 
   // In the JSON the text ends with the host, as in "NVIDIA H100 (00000000:3b:00): (n1)".
   std::string_view before_host = text;
-  const std::string_view host = take_bracket(before_host);
+  const std::string_view host = take_trailing_brackets(before_host);
   const bool has_host = before_host != text && before_host.ends_with(':');
   if (has_host) {
     call.host = excerpt(host);
@@ -85,7 +87,7 @@ void add_gpu(Call& call, std::string_view text) {
 
   // Brackets that hold no address are part of the model's name.
   std::string_view model = text;
-  const std::string_view address = take_bracket(model);
+  const std::string_view address = take_trailing_brackets(model);
   const bool has_address = std::ranges::count(address, ':') == 2;
   if (has_address) {
     call.gpus.push_back({.model = excerpt(model), .pci = pci_address(address)});
@@ -121,7 +123,7 @@ void set_outcome(Call& call, Outcome outcome, std::string reason) {
 void add_error(Call& call, std::string_view error, std::string_view test) {
   Outcome outcome = call.test_count > 0 ? Outcome::error : Outcome::not_started;
   if (is_wrong_data(error)) outcome = Outcome::wrong_data;
-  if (outcome <= call.outcome) return;
+  if (outcome <= call.outcome) return;  // The call already has an outcome that is at least as serious.
   call.outcome = outcome;
   const std::string place = test.empty() ? "" : " in " + excerpt(test);
   if (outcome == Outcome::wrong_data) {

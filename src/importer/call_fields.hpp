@@ -34,9 +34,10 @@ void add_rates(Call& call, const std::string& test, std::string_view description
 /// Sets the call's outcome and reason, unless it already has an outcome that is at least as serious.
 void set_outcome(Call& call, Outcome outcome, std::string reason);
 
-/// Makes one of nvbandwidth's error messages the call's outcome and reason, unless it already has an outcome
-/// that is at least as serious. An error before the first test means that the call did not start. `test` is
-/// the test that was running, or empty.
+/// Records one of nvbandwidth's error messages as the call's outcome and reason, unless the call already has
+/// an outcome that is at least as serious. The outcome is `wrong_data` if the message says so. Otherwise it
+/// is `not_started` before the first test, and `error` from then on. `test` is the test that was running, or
+/// empty.
 void add_error(Call& call, std::string_view error, std::string_view test);
 
 }  // namespace linksurvey::importer

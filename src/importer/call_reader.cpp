@@ -40,8 +40,8 @@ bool is_from_nvbandwidth(const Call& call) {
   return !call.version.empty() || call.test_count > 0 || call.outcome != Outcome::complete;
 }
 
-/// Whether the call is a lone error message, with no header and no test. The outcomes from `not_started` on
-/// are the ones that `add_error` sets.
+/// Whether the call is a lone error message, with no header and no test. The comparison selects
+/// `not_started`, `error` and `wrong_data`, which are the outcomes that `add_error` sets.
 bool is_only_an_error(const Call& call) {
   return call.version.empty() && call.test_count == 0 && call.outcome >= Outcome::not_started;
 }
@@ -50,9 +50,9 @@ bool is_only_an_error(const Call& call) {
 /// marked as JSON only when its object has been read to the end, or has been found unreadable.
 bool shows_its_end(const Call& call) { return call.has_closing_note || call.is_json; }
 
-/// Sets the outcome of a call that started no test, unless it already has a more serious one. If it listed
-/// its GPUs, then CUDA did start, and the log was cut off. `error_hint` is a line of the log that looks like
-/// an error message, or empty.
+/// Sets the outcome of a call that started no test, unless it already has a more serious one. The outcome is
+/// `cut_off` if the call listed its GPUs, because CUDA did start then. Otherwise it is `only_header`, and the
+/// reason quotes `error_hint` if there is one. That is a line of the log that looks like an error message.
 void mark_ended_before_tests(Call& call, const std::string& error_hint) {
   if (!call.gpus.empty()) {
     set_outcome(call, Outcome::cut_off, "its log ends before the first test");
@@ -68,7 +68,8 @@ void mark_ended_before_tests(Call& call, const std::string& error_hint) {
 void CallReader::read(std::string_view line, std::size_t number) {
   line_number_ = number;
   if (json_) {
-    // If another call starts here, the JSON object before it was cut off.
+    // If another call starts on this line, the unfinished JSON object was cut off, and `end_call` marks its
+    // call as unreadable.
     if (const std::size_t version = line.find(version_phrase); version != line.npos) {
       line.remove_prefix(version);
       end_call();
@@ -106,20 +107,21 @@ void CallReader::read_json(std::string_view& line) {
   end_call();
 }
 
-/// Reads one line of nvbandwidth's text output.
+/// Reads one line of nvbandwidth's text output. The line may be an error, the start of a test, a part of the
+/// header or of a matrix, or something else. If it is damaged, the call is marked as unreadable.
 void CallReader::read_text(std::string_view line) {
   // Output that was cut off in the middle of a line runs into the next error or log, as in
   // "0  55.nvbandwidth Version: v0.8". The two parts are read as two lines.
-  const std::size_t phrase = std::min(find_error(line), line.find(version_phrase));
-  const bool has_phrase = phrase != line.npos;
-  if (has_phrase && phrase > 0) {
-    const std::string_view before = line.substr(0, phrase);
-    // A phrase inside quotes is a launcher's copy of the output, and not the output itself.
+  const std::size_t error_or_version_at = std::min(find_error(line), line.find(version_phrase));
+  const bool has_error_or_version = error_or_version_at != line.npos;
+  if (has_error_or_version && error_or_version_at > 0) {
+    const std::string_view before = line.substr(0, error_or_version_at);
+    // After a quote, the line is a launcher's copy of the output, and not the output itself. It is ignored.
     if (contains(before, "\"")) return;
     read_text(trimmed(before));
-    line.remove_prefix(phrase);
+    line.remove_prefix(error_or_version_at);
   }
-  const bool is_error = has_phrase && !line.starts_with(version_phrase);
+  const bool is_error = has_error_or_version && !line.starts_with(version_phrase);
   try {
     if (is_error) {
       read_error(line);
@@ -129,7 +131,7 @@ void CallReader::read_text(std::string_view line) {
       const bool was_header = read_header(line);
       if (!was_header) {
         read_matrix(line);
-        read_other(line);
+        read_notes_and_other_errors(line);
       }
     }
   } catch (const DamagedLog& damage) {
@@ -138,8 +140,9 @@ void CallReader::read_text(std::string_view line) {
   previous_line_ = line;
 }
 
-/// Reads a line that gives a version or a device, and returns false for any other line. nvbandwidth's own
-/// version line ends the current call and starts the next.
+/// Reads a line of the header, which gives a device or the version of nvbandwidth, CUDA or the driver.
+/// Returns false for any other line. nvbandwidth's own version ends the current call and starts the next. The
+/// versions of CUDA and the driver count only before the call's first test.
 bool CallReader::read_header(std::string_view line) {
   if (take_prefix(line, version_phrase)) {
     end_call();
@@ -159,8 +162,9 @@ bool CallReader::read_header(std::string_view line) {
   return true;
 }
 
-/// Adds a GPU to the call if its header is still being read. Device 0 may also start a new call, and set its
-/// host. `text` is what follows "Device ", such as "0: NVIDIA H100 (00000000:3b:00)".
+/// Adds a GPU to the call, unless the call has already started a test or failed. `text` is what follows
+/// "Device ", such as "0: NVIDIA H100 (00000000:3b:00)". Device 0 may also start a new call, and set that
+/// call's host.
 void CallReader::read_device(std::string_view text) {
   if (text.starts_with("0:")) {
     // A second list of devices, or one after a test, belongs to the next call.
@@ -174,7 +178,8 @@ void CallReader::read_device(std::string_view text) {
   // Under nvbandwidth's version line, a device out of order is damage, which add_gpu reports. Without that
   // line, the list may be another program's, and such a device is ignored.
   const bool is_in_order = text.starts_with(fmt::format("{}:", call_.gpus.size()));
-  if (is_in_order || !call_.version.empty()) add_gpu(call_, text);
+  const bool has_version_line = !call_.version.empty();
+  if (is_in_order || has_version_line) add_gpu(call_, text);
 }
 
 /// Ends the previous test and starts this one. It goes into a new call if the current call has already
@@ -190,8 +195,10 @@ void CallReader::start_test(std::string_view name) {
 }
 
 /// Ends the current call, and starts another with the same versions, host and GPUs. `nvbandwidth -t 0 0` runs
-/// a test twice under one header, and each time counts as a call. Throws DamagedLog if an earlier call may
-/// still be printing, because the test may then be that call's, and nothing shows whose rates are whose.
+/// a test twice under one header, and each time counts as a call.
+///
+/// Throws DamagedLog instead if an earlier call stopped without a proper end. The repeated test may then
+/// belong to that earlier call, whose lines are mixed with these, and nothing shows whose rates are whose.
 void CallReader::start_call_with_same_header() {
   if (has_unclosed_call_) {
     throw DamagedLog(
@@ -204,11 +211,14 @@ void CallReader::start_call_with_same_header() {
             .cuda = call_.cuda,
             .gpus = call_.gpus};
   end_call();
-  has_unclosed_call_ = false;  // The call that just ended is not waiting for more lines.
+  // `end_call` may have taken the call for unclosed. It is not, because its further lines go to `next`.
+  has_unclosed_call_ = false;
   call_ = std::move(next);
 }
 
-/// Reads a line of the current test's matrix, of which `Test` shows an example. Other lines are ignored.
+/// Reads a line of the current test's output into `test_`: its description, its column numbers, its first row
+/// or its sum. `Test` shows an example. A line that says that the test was skipped drops the test. Other
+/// lines are ignored.
 void CallReader::read_matrix(std::string_view line) {
   if (test_.name.empty()) return;  // No test is being read.
   const bool has_columns = test_.columns > 0;
@@ -250,8 +260,12 @@ void CallReader::read_error(std::string_view error) {
   add_error(call_, error, is_in_test ? test_.name : "");
 }
 
-/// Looks for the closing note, for signs of output that cannot be imported, and for other programs' errors.
-void CallReader::read_other(std::string_view line) {
+/// Reads a line that is neither in the header nor one of the errors that `find_error` knows. It looks for:
+/// - the closing note, or the output of --list or --help;
+/// - output that cannot be imported;
+/// - an error in launching nvbandwidth, which fails the call;
+/// - any other line that sounds like an error, which is only kept as a hint.
+void CallReader::read_notes_and_other_errors(std::string_view line) {
   // Rows of a matrix and very short lines are none of these.
   if (line.size() < 6 || is_digit(line.front())) return;
   if (line.starts_with(closing_note)) {
@@ -264,12 +278,14 @@ void CallReader::read_other(std::string_view line) {
   } else if (line.starts_with("&&&& PERF nvbandwidth/")) {
     mark_unreadable("it is in nvbandwidth's perf format: import its text or JSON", line_number_);
   } else if (line.starts_with("SUM ")) {
-    // Good logs have such lines too, but `other_output_` is shown only if no call is found at all.
-    other_output_ = "it has only nvbandwidth's sums, and no rate for any single GPU: import the whole output";
+    // Good logs have such lines too, but `unusable_output_reason_` is shown only if no call is found at all.
+    unusable_output_reason_ =
+        "it has only nvbandwidth's sums, and no rate for any single GPU: import the whole output";
   } else if (line.starts_with("[CUDA Bandwidth Test]")) {
-    other_output_ = "it is the output of CUDA's bandwidthTest, and import reads only nvbandwidth's";
+    unusable_output_reason_ = "it is the output of CUDA's bandwidthTest, and import reads only nvbandwidth's";
   } else if (is_launch_error(line)) {
-    // nvbandwidth reports a wrong option after its header. Any other such error comes from a new call.
+    // "ERROR:" is how nvbandwidth reports a wrong option, after the header of the same call. An error from a
+    // shell, the loader or ssh belongs to a new call.
     if (!line.starts_with("ERROR:")) end_call();
     add_error(call_, line, /*test=*/"");
   } else if (error_hint_.empty() && sounds_like_trouble(line)) {
@@ -313,32 +329,34 @@ void CallReader::end_call() {
   if (json_) mark_unreadable("its JSON is cut off or damaged", line_number_);
   json_.reset();
   Call call = std::exchange(call_, {});
-  const bool wanted_no_tests = std::exchange(is_info_request_, false);
+  const bool was_info_request = std::exchange(is_info_request_, false);
   if (!is_from_nvbandwidth(call)) return;
 
   adopt_earlier_error(call);
-  const bool ended_as_planned = shows_its_end(call) || wanted_no_tests;
+  const bool ended_as_planned = shows_its_end(call) || was_info_request;
   if (call.test_count == 0 && !ended_as_planned) {
     mark_ended_before_tests(call, error_hint_);
   } else if (call.rates.empty()) {
     set_outcome(call, Outcome::nothing,
                 "it has no test between host and GPU, such as host_to_device_memcpy_ce");
   }
-  // A call that shows neither its end nor a failure may go on further down, if nodes' lines are mixed.
-  // An error, a launcher's report or damage is a known failure. Output that merely stops is not.
+  // This selects a launcher's report, a damaged log and the three kinds of error, but not output that merely
+  // stops.
   const bool has_known_failure = call.outcome > Outcome::only_header;
+  // A call that shows neither its end nor a failure may go on further down, if nodes' lines are mixed.
   if (!ended_as_planned && !has_known_failure) has_unclosed_call_ = true;
   error_hint_.clear();
   add_call(std::move(call));
 }
 
-/// If `call` ends early and the call before it is only an error message, this makes that error the reason of
-/// `call`, and removes it from the list. Standard error often overtakes standard output, so an error can come
-/// before the header of its own call.
+/// Moves a lone error message from the end of `calls_` into `call`, as its outcome and reason, if `call` ends
+/// early. Standard error often overtakes standard output, so an error can come before the header of its own
+/// call.
 void CallReader::adopt_earlier_error(Call& call) {
   const bool stops_after_header =
       call.outcome == Outcome::complete && call.test_count == 0 && !shows_its_end(call);
-  if (call.outcome != Outcome::cut_off && !stops_after_header) return;
+  const bool ends_early = call.outcome == Outcome::cut_off || stops_after_header;
+  if (!ends_early) return;
   if (calls_.empty() || !is_only_an_error(calls_.back())) return;
   const Call& error = calls_.back();
   set_outcome(call, error.outcome, error.reason);
@@ -347,12 +365,12 @@ void CallReader::adopt_earlier_error(Call& call) {
 }
 
 void CallReader::add_call(Call call) {
-  limits_->count_call(call, copies_);
+  limits_->count_call(call, host_count_);
   calls_.push_back(std::move(call));
 }
 
-/// Marks the current call as unreadable at that line of the file, and drops the test that was being read. An
-/// earlier cause, or a more serious outcome, is kept.
+/// Marks the current call as unreadable at that line of the file, and drops the test that was being read. If
+/// the call is already unreadable or has an error, it keeps that outcome, with its reason and line.
 void CallReader::mark_unreadable(std::string_view cause, std::size_t line) {
   if (call_.outcome < Outcome::unreadable) call_.line = line;
   set_outcome(call_, Outcome::unreadable, std::string(cause));
@@ -372,7 +390,7 @@ std::vector<Call> CallReader::finish() {
 }
 
 std::string CallReader::why_there_is_no_call() const {
-  if (!other_output_.empty()) return std::string(other_output_);
+  if (!unusable_output_reason_.empty()) return std::string(unusable_output_reason_);
   if (!error_hint_.empty()) return "it has no output of nvbandwidth, but says: " + error_hint_;
   return line_number_ == 0 ? "it is empty, and so not nvbandwidth's output"
                            : "it is not nvbandwidth's text or JSON";

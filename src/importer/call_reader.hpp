@@ -15,8 +15,8 @@ namespace linksurvey::importer {
 /// over lines that it does not know, since every version, --verbose and the script around it add some.
 class CallReader {
  public:
-  /// `copies` is the number of hosts that share this output, such as 3 under the heading "n[1-3]".
-  CallReader(FileLimits& limits, std::size_t copies) : limits_(&limits), copies_(copies) {}
+  /// `host_count` is the number of hosts that share this output, such as 3 under the heading "n[1-3]".
+  CallReader(FileLimits& limits, std::size_t host_count) : limits_(&limits), host_count_(host_count) {}
 
   /// Reads the next line of the output, whether it is text or JSON. The line must be trimmed, not empty, and
   /// without a label. `number` is its line number in the file.
@@ -25,7 +25,8 @@ class CallReader {
   /// Whether nvbandwidth's JSON object has begun and is not yet closed.
   bool is_inside_json() const { return json_.has_value(); }
 
-  /// Adds a call for a launcher's message that the command failed.
+  /// Adds a call of its own, with the outcome `reported`, for a launcher's message that the command failed.
+  /// The call that is being read is not affected.
   void add_report(std::string_view message);
 
   /// Ends the call that is being read, and returns all calls.
@@ -58,7 +59,7 @@ class CallReader {
   void read_matrix(std::string_view line);
   void read_columns_or_first_row(std::string_view line);
   void read_error(std::string_view error);
-  void read_other(std::string_view line);
+  void read_notes_and_other_errors(std::string_view line);
   void start_test(std::string_view name);
   void start_call_with_same_header();
   void end_test();
@@ -68,17 +69,18 @@ class CallReader {
   void mark_unreadable(std::string_view cause, std::size_t line);
 
   FileLimits* limits_;
-  std::size_t copies_;
+  std::size_t host_count_;
   std::vector<Call> calls_;
   Call call_;
   Test test_;
   std::optional<JsonObject> json_;
   std::size_t line_number_ = 0;
   std::string previous_line_;
-  std::string error_hint_;         ///< The first line with a word like "error" since the last test began
-  std::string_view other_output_;  ///< The reason to give if the output is known not to be usable
-  bool is_info_request_ = false;   ///< The call is --version, --help or --list.
-  /// An earlier call stopped with neither its closing note nor an error, so more of its lines may still come.
+  std::string error_hint_;  ///< The first line with a word like "error" since the last test began
+  std::string_view unusable_output_reason_;  ///< Why the output cannot be imported, if a line has shown that
+  bool is_info_request_ = false;             ///< The call is --version, --help or --list.
+  /// Whether an earlier call stopped with neither its closing note nor an error. If the lines of several
+  /// nodes are mixed, more lines of that call may still come.
   bool has_unclosed_call_ = false;
 };
 

@@ -42,7 +42,8 @@ std::size_t count_lines(std::string_view text) {
   return lines;
 }
 
-/// The parts of a tag that are the same for every rank of an Open MPI job.
+/// Holds what all ranks of an Open MPI job have in common in their tags. In this file, a tag is the prefix
+/// that `mpirun --tag-output` puts on each line, such as "[1,0]<stdout>:".
 struct TagForm {
   std::size_t time_length = 0;  ///< --timestamp-output puts a time of fixed width before the bracket.
   std::string_view job;         ///< The "[1," of "[1,0]<stdout>:"
@@ -61,7 +62,8 @@ std::optional<TagForm> form_of_tag(std::string_view line) {
 
 bool has_second_tag(std::string_view line) { return line.find(end_of_tag) != line.rfind(end_of_tag); }
 
-/// Where the first tag of that form starts in the text, including its time, or npos.
+/// Returns the position at which the first tag of that form starts in the text, or npos. If the form has a
+/// time, the tag starts with the time.
 std::size_t find_tag(std::string_view text, const TagForm& form) {
   const std::size_t tag_end = text.find(end_of_tag);
   if (tag_end == text.npos) return text.npos;
@@ -77,11 +79,13 @@ std::size_t find_tag(std::string_view text, const TagForm& form) {
 ///     [1,0]<stdout>:21                                         [1,0]<stdout>: 0  55.21
 class BrokenLines {
  public:
-  /// Reads one line of the file, and appends one whole line to `text`, without a line break. That is the line
-  /// itself, unless it holds a piece of a broken line.
+  /// Reads one line of the file, and appends one whole line to `text`, without a line break. Usually that is
+  /// `line` itself. If `line` holds pieces of broken lines, it is the line that the last piece completes, and
+  /// the other pieces are kept for later.
   void join(std::string_view line, std::string& text) {
     const std::string_view pieces = without_timestamp(line);
     const std::optional<TagForm> form = form_of_tag(pieces);
+    // A tagged line may hold pieces if it has a second tag, or if some rank's line waits to be completed.
     const bool may_be_broken = form && (!unfinished_.empty() || has_second_tag(pieces));
     if (may_be_broken) {
       text += add_pieces(pieces, *form);
@@ -111,7 +115,12 @@ class BrokenLines {
 
       const std::size_t next_tag = find_tag(line, form);
       line_of_rank += line.substr(0, next_tag);
-      if (next_tag == line.npos) return std::move(unfinished_.extract(tag).mapped());
+      const bool is_last_piece = next_tag == line.npos;
+      if (is_last_piece) {
+        std::string whole_line = std::move(line_of_rank);
+        unfinished_.erase(tag);
+        return whole_line;
+      }
       line.remove_prefix(next_tag);
     }
   }

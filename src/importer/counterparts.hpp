@@ -20,7 +20,8 @@ struct Counterpart {
   Variant variant = Variant::none;
 };
 
-/// nvbandwidth binds itself near each GPU. Its bidirectional tests report one direction each.
+/// Lists nvbandwidth's tests that are imported, each with the metric that it becomes. All count as near,
+/// because nvbandwidth binds itself near each GPU. Its bidirectional tests report one direction each.
 inline constexpr auto counterparts = [] {
   using enum TestKind;
   using enum Scope;

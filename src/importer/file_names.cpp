@@ -23,7 +23,10 @@ void erase_word(std::string& name, std::string_view word) {
   const std::size_t end = start + word.size();
   const bool starts_word = start == 0 || contains(separators, name.substr(start - 1, 1));
   const bool ends_word = end == name.size() || contains(separators, name.substr(end, 1));
-  if (starts_word && ends_word) name.erase(start == 0 ? 0 : start - 1, word.size() + 1);
+  if (!starts_word || !ends_word) return;
+  // The separator before the word goes with it. At the start of the name, the separator after it goes.
+  const std::size_t first_erased = start == 0 ? 0 : start - 1;
+  name.erase(first_erased, word.size() + 1);
 }
 
 /// Takes the names of tests and streams out of a file's or folder's name. "n1_h2d" gives "n1", and "stderr"
@@ -38,7 +41,7 @@ std::string without_test_or_stream(std::string name) {
 
 /// The names that a node could get from this file, the best first. For "logs/n1/bw.dat" they are "bw",
 /// "bw.dat", "n1", "n1-bw.dat" and "logs/n1/bw.dat". Some of them may be empty.
-std::vector<std::string> candidates_of(const std::filesystem::path& file) {
+std::vector<std::string> candidate_names_of(const std::filesystem::path& file) {
   const std::filesystem::path identity = log_identity(file.string());
   const std::string name = identity.filename().string();
   const std::string folder = identity.parent_path().filename().string();
@@ -64,14 +67,14 @@ std::string log_identity(const std::string& file) {
 std::map<std::string, std::string> names_of_files(const std::set<std::string>& files) {
   std::map<std::string, std::set<std::string>> identities_by_candidate;
   for (const std::string& file : files) {
-    for (const std::string& candidate : candidates_of(file))
+    for (const std::string& candidate : candidate_names_of(file))
       identities_by_candidate[candidate].insert(log_identity(file));
   }
   // Each identity takes its best candidate that no other identity has. If there is none, it takes the last,
   // which is the longest.
   std::map<std::string, std::string> names;
   for (const std::string& file : files) {
-    const std::vector<std::string> candidates = candidates_of(file);
+    const std::vector<std::string> candidates = candidate_names_of(file);
     const auto unique = std::ranges::find_if(candidates, [&](const std::string& candidate) {
       return !candidate.empty() && identities_by_candidate[candidate].size() == 1;
     });

@@ -6,8 +6,9 @@
 
 namespace linksurvey::importer {
 
-/// A file's path without the parts that only name a test or a stream. Files with one identity come from one
-/// host: "n1.out" and "n1.err", "out/n1" and "err/n1", or "n1_h2d.txt" and "n1_d2h.txt".
+/// Returns a file's path without its log extension, and without the words that only name a test or an output
+/// stream. Files with the same identity come from one host. For example, "n1.out", "err/n1" and "n1_h2d.txt"
+/// all give "n1".
 std::string log_identity(const std::string& file);
 
 /// Maps the `log_identity` of each file to a short name that tells it from the others. "logs/n1.txt" gets

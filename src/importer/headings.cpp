@@ -23,11 +23,12 @@ bool can_be_in_host_list(char letter) {
   return is_letter(letter) || is_digit(letter) || marks.find(letter) != marks.npos;
 }
 
-/// "n[1-3],m7 (4)" gives "n[1-3],m7". The count, which clush adds, may be absent. The result is empty if the
-/// text is anything else.
+/// Returns the host or host list that the text consists of: "n[1-3],m7 (4)" gives "n[1-3],m7". The count,
+/// which clush adds, may be absent. The result is empty if the text is anything else.
 std::string_view host_list(std::string_view text) {
   const std::string_view hosts = take_until(text, " ");
-  if (hosts.empty() || (!text.empty() && !is_count(text))) return {};
+  const bool has_other_words = !text.empty() && !is_count(text);
+  if (hosts.empty() || has_other_words) return {};
   const bool starts_like_name = is_letter(hosts.front()) || is_digit(hosts.front());
   return starts_like_name && std::ranges::all_of(hosts, can_be_in_host_list) ? hosts : std::string_view();
 }
@@ -80,7 +81,8 @@ std::optional<Heading> parallel_ssh_heading(std::string_view line) {
   const bool has_failed = take_prefix(line, "[FAILURE] ");
   if (!has_failed && !take_prefix(line, "[SUCCESS] ")) return std::nullopt;
   const Tag tag = tag_of_address(take_until(line, " "));
-  // What is left of the line is the cause. A failure must have some text, since an empty one means success.
+  // What is left of the line is the cause. If there is none, a word is made up, because an empty
+  // `Heading::failure` would mean success.
   if (has_failed && line.empty()) line = "FAILURE";
   return Heading{.tag = tag, .failure = has_failed ? line : ""};
 }
@@ -89,7 +91,8 @@ bool is_word_for_host(std::string_view word) {
   return is_one_of(word, {"host", "hostname", "node", "nodename"});
 }
 
-/// Whether the word is one that people put around a host's name, as in "Results for server n1".
+/// Whether the word is one that people put around a host's name, as in "Results for server n1". Numbers, and
+/// the names of programs and steps, count too. The word must be in lower case.
 bool is_filler(std::string_view word) {
   return is_one_of(word,
                    {"server", "machine", "pod", "on", "of", "for", "from", "running", "testing", "checking",
@@ -107,13 +110,13 @@ struct HeadingWords {
 HeadingWords words_of_heading(std::string_view line) {
   HeadingWords words;
   Token previous;
-  bool has_time = false;
+  bool follows_time = false;
   for (Token token = take_token(line); token.kind != Token::end; token = take_token(line)) {
     const Token before = std::exchange(previous, token);
     const bool follows_name = !words.names.empty();
     // A remark may follow the name, as in "=== n1 (rack 4) ===".
     if (token.kind == '(' && follows_name) break;
-    has_time |= token.kind == Token::time;
+    follows_time |= token.kind == Token::time;
     if (token.kind != Token::word) continue;
     // A word loses the dots and hyphens at its end, as in "Testing on n1...".
     const std::string_view word = token.text.substr(0, token.text.find_last_not_of(".-") + 1);
@@ -122,8 +125,10 @@ HeadingWords words_of_heading(std::string_view line) {
       // A path is one name: "==> rack1/n1.log <==" gives "rack1-n1".
       words.names.back().append("-").append(without_log_extension(word));
     } else if (is_number(word)) {
-      // The number in "rack1 node 2" tells hosts apart. Those in "n1 run 2" and in a date do not.
-      if (follows_name && !has_time && !names_program_or_step(before.text)) words.names.emplace_back(word);
+      // The number in "rack1 node 2" tells hosts apart. The one in "n1 run 2" counts steps, and one that
+      // comes after a time is probably the year.
+      const bool counts_steps = names_program_or_step(before.text);
+      if (follows_name && !follows_time && !counts_steps) words.names.emplace_back(word);
     } else if (is_word_for_host(lower)) {
       if (!follows_name) words.says_host = true;
     } else if (!is_filler(lower)) {
@@ -153,8 +158,8 @@ std::optional<Heading> heading_between_rules(std::string_view hosts, std::string
   const bool is_from_tool = rule.front() == '-' && (rule.size() == 15 || rule.size() == 16);
   if (is_from_tool) return Heading{.tag = {TagKind::host, std::string(hosts)}};
   if (is_filler(lower_case(hosts))) return std::nullopt;
-  // Headings with the same `decoration` are on the same level of nesting. "=== n1 ===" is stored as "=", so
-  // three marks are stored here, to make a name between rules a level of its own.
+  // The decoration has three marks, such as "===", so that it differs from the "=" of "=== n1 ===". Headings
+  // with different decorations are on different levels of nesting.
   return Heading{.tag = {TagKind::guess, std::string(without_log_extension(hosts))},
                  .decoration = std::string(rule.substr(0, 3))};
 }
@@ -179,6 +184,7 @@ std::optional<Report> srun_report(std::string_view line) {
   take_prefix(line, "Node failure on ");
   report.hosts = host_list(take_until(line, ": "));
   if (take_prefix(line, "tasks ") || take_prefix(line, "task ")) report.ranks = take_until(line, ":");
+  // Without ranks or the word "node", the text before the colon may be anything, such as "execve".
   const bool is_about_a_node = !report.ranks.empty() || contains_any(report.message, {" node ", "Node "});
   if (report.hosts.empty() || !is_about_a_node) return std::nullopt;
   return report;

@@ -39,6 +39,7 @@ class BareHeadings {
   std::string_view line_before_previous_;
 };
 
+/// Holds a launcher's message that the command failed on some hosts.
 struct Report {
   std::string_view hosts;
   std::string_view ranks;  ///< Such as "2" or "4-7", where the launcher gives them

@@ -43,12 +43,14 @@ const Json& member(const Json& object, const char* name) {
   return object.contains(name) ? object.at(name) : absent;
 }
 
-/// Adds one entry of "testcases" to the call. Returns the test's name if it began and did not finish, and
-/// otherwise an empty text.
+/// Reads one entry of "testcases". Unless the test never ran, it is counted in the call, and its error and
+/// its rates are stored there. Returns the test's name if it began and did not finish, and otherwise an empty
+/// text.
 std::string add_test(Call& call, const Json& test) {
   std::string name = text_of(member(test, "name"));
   const std::string status = text_of(member(test, "status"));
-  // "ERROR" in capitals is a test name that nvbandwidth lacks. "Error", below, is a test that failed.
+  // The status "ERROR", in capitals, means that nvbandwidth has no test of that name. The status "Error",
+  // below, means that the test ran and failed.
   const bool never_ran = is_one_of(status, {"Waived", "ERROR", "Not Found"});
   if (never_ran) return "";
   ++call.test_count;
@@ -68,7 +70,8 @@ std::string add_test(Call& call, const Json& test) {
 }  // namespace
 
 bool JsonObject::can_continue_with(std::string_view line) {
-  // These are the only words that JSON has outside quotes.
+  // A line that starts with a letter is a message, unless it starts with one of the three words that JSON has
+  // outside quotes.
   if (is_letter(line.front())) return starts_with_any(line, {"true", "false", "null"});
   const bool is_message_in_brackets =
       line.size() > 1 && line[0] == '[' && is_letter(line[1]);  // "[WARN] ..."

@@ -29,9 +29,9 @@ class JsonObject {
   std::size_t values_ = 0;
 };
 
-/// Takes the next string value off a line of JSON, and decodes it. `"stdout": "abc", "rc": 0` gives "abc",
-/// and leaves `, "rc": 0`. Keys and empty strings are passed over. If no value is left, the line becomes
-/// empty.
+/// Takes the next string value off a line of JSON, and returns it decoded. `"stdout": "abc", "rc": 0` gives
+/// "abc", and leaves `, "rc": 0`. Keys, empty strings and damaged strings are passed over. If no value is
+/// left, both the result and the line are empty.
 std::string take_json_string(std::string_view& line);
 
 }  // namespace linksurvey::importer

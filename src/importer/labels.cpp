@@ -20,9 +20,10 @@ constexpr std::string_view word_and_colon = "w:";
 
 using Words = std::vector<std::string>;
 
-/// Whether the text before a phrase is nvbandwidth's output, and so is no label. That happens where a log
-/// ends in the middle of a line, as in "0  55.nvbandwidth Version:", and where a tool quotes the output.
-bool is_output(std::string_view prefix) {
+/// Whether the text before one of nvbandwidth's phrases looks like earlier output, and so is no label. That
+/// happens where a log ends in the middle of a line, as in "0  55.nvbandwidth Version:", and where a tool
+/// quotes the output. `prefix` must not be empty.
+bool looks_like_output(std::string_view prefix) {
   if (contains_any(prefix, {"\"", "'"})) return true;
   // "ersion" matches both "Version" and "version".
   if (contains_any(prefix, {"ersion", "Device ", "SUM ", "memcpy ", "NOTE:", "topology"})) return true;
@@ -52,17 +53,19 @@ std::size_t find_test_start(std::string_view line) {
   return at != line.npos && !started_test(line.substr(at)).empty() ? at : line.npos;
 }
 
-/// Whether `word` can be another host or rank, where `example` is known to be one. For example, "7" is like
-/// "0", and "gpu07" is like "n1". `has_punctuation` says whether the label has a mark such as a colon.
-bool is_alike(std::string_view word, std::string_view example, bool has_punctuation) {
+/// Whether `word` can stand in a label where another label has `example`, as the name of another host or
+/// rank. So "7" resembles "0", and "gpu07" resembles "n1". `has_punctuation` says whether the label has a
+/// mark such as a colon.
+bool resembles_example(std::string_view word, std::string_view example, bool has_punctuation) {
   if (word == example) return true;
   if (is_number(word) || is_number(example)) return is_number(word) && is_number(example);
   if (is_host_like(word)) return true;
-  // What is left is a name without digits. Unless punctuation sets it off, it could be any line's first word.
+  // `word` does not look like a host, so without punctuation it could be the first word of any line.
   if (!has_punctuation) return false;
   constexpr std::size_t stem_length = 3;
-  if (word.substr(0, stem_length) == example.substr(0, stem_length)) return true;  // "gpu-a" is like "gpu01".
-  return !is_host_like(example) && !names_program_or_step(word);                   // "bert" is like "ernie".
+  if (word.substr(0, stem_length) == example.substr(0, stem_length)) return true;  // "gpu-a" and "gpu01"
+  // If the example is a plain word too, such as "ernie", the site may use such names, and so "bert" passes.
+  return !is_host_like(example) && !names_program_or_step(word);
 }
 
 std::string joined(const Words& words, std::string_view separator) {
@@ -80,8 +83,9 @@ Label label_of(std::span<const Token> tokens) {
   return label;
 }
 
-/// Drops the words that all labels have in the same place, since the others are what tells hosts apart.
-/// "pod n1 main" and "pod n2 main" give "n1" and "n2".
+/// Returns, for each label, only the words that tell it from the others. A word that all labels have in the
+/// same place is dropped, so "pod n1 main" and "pod n2 main" give "n1" and "n2". A log's extension is dropped
+/// too. All labels must have the same number of words.
 std::vector<Words> differing_words(const std::vector<Words>& labels) {
   std::vector<Words> differing(labels.size());
   for (std::size_t position = 0; position < labels.front().size(); ++position) {
@@ -113,19 +117,19 @@ Tag tag_of_only_label(const Words& words) {
 /// - Otherwise each tag is a rank, made of all the differing words. So "[1,0]" and "[1,1]" give "0" and "1".
 std::vector<Tag> tags_of(const std::vector<Words>& labels) {
   if (labels.size() == 1) return {tag_of_only_label(labels.front())};
-  std::vector<Tag> with_numbers;
-  std::vector<Tag> without_numbers;
+  std::vector<Tag> as_ranks;
+  std::vector<Tag> as_hosts;
   std::set<std::string> distinct_names;
   for (Words& words : differing_words(labels)) {
-    with_numbers.push_back({TagKind::rank, joined(words, "-")});
+    as_ranks.push_back({TagKind::rank, joined(words, "-")});
     std::erase_if(words, is_number);
     const std::string name = joined(words, "-");
     const bool names_no_host = std::ranges::all_of(words, names_program_or_step);  // Such as "run1" or "h2d"
-    without_numbers.push_back(names_no_host ? Tag() : Tag{TagKind::guess, name});
+    as_hosts.push_back(names_no_host ? Tag() : Tag{TagKind::guess, name});
     distinct_names.insert(name);
   }
   const bool names_tell_all_apart = distinct_names.size() == labels.size();
-  return names_tell_all_apart ? without_numbers : with_numbers;
+  return names_tell_all_apart ? as_hosts : as_ranks;
 }
 
 }  // namespace
@@ -135,16 +139,19 @@ void Labels::learn(std::string_view line) {
   const bool is_below_label = std::exchange(last_line_had_label_, false);
   if (status_heading(line)) return;  // Output may follow on its line, but a heading is not a label.
   if (const std::optional<Report> report = launcher_report(line)) {
-    // pdsh and clush label what a host writes to standard error, even where its output is under a heading.
+    // The report is from pdsh or clush unless it starts with "srun". Those two put "n3:" before what n3
+    // writes to standard error, even where its output is under a heading. So that label is recorded.
     if (!line.starts_with("srun")) record_label(fmt::format("{}:", report->hosts));
     return;
   }
-  // If nvbandwidth's second line has no label although its first had one, the tool labels only first lines.
-  if (is_below_label && starts_with_any(line, {"Built from Git", "CUDA Runtime", "memcpy "}))
-    only_first_lines_have_labels_ = true;
+  // These lines follow nvbandwidth's version or the start of a test. If the line above had a label and this
+  // one has none, the tool labels only the first line of each block.
+  const bool is_unlabelled_second_line = starts_with_any(line, {"Built from Git", "CUDA Runtime", "memcpy "});
+  if (is_below_label && is_unlabelled_second_line) only_first_lines_have_labels_ = true;
   if (line.starts_with("\"nvbandwidth\"") && above.ends_with('{')) {
-    // The same holds for JSON, whose first line is the brace above this unlabelled key.
-    const bool brace_has_label = learn_from_phrase(above, /*phrase=*/above.size() - 1);
+    // In JSON, this key is the second line, and the brace is the first. The key has no label, so a label
+    // before the brace shows again that only first lines have one.
+    const bool brace_has_label = learn_from_phrase(above, /*phrase_start=*/above.size() - 1);
     if (brace_has_label) only_first_lines_have_labels_ = true;
     return;
   }
@@ -171,10 +178,12 @@ void Labels::learn_from_launch_error(std::string_view line) {
     record_label(fmt::format("{}:", first));
 }
 
-/// Records the text before position `phrase` as a label, if it can be one. Returns whether it can.
-bool Labels::learn_from_phrase(std::string_view line, std::size_t phrase) {
-  if (phrase == 0 || phrase > max_label_length || is_output(line.substr(0, phrase))) return false;
-  record_label(line.substr(0, phrase));
+/// Records the text before `phrase_start` as a label, and returns true. It records nothing and returns false
+/// if that text is empty, is too long, or looks like nvbandwidth's own output.
+bool Labels::learn_from_phrase(std::string_view line, std::size_t phrase_start) {
+  const std::string_view prefix = line.substr(0, phrase_start);
+  if (prefix.empty() || phrase_start > max_label_length || looks_like_output(prefix)) return false;
+  record_label(prefix);
   return true;
 }
 
@@ -214,8 +223,9 @@ Label Labels::take(std::string_view& line) {
   return "";
 }
 
-/// Whether the line's first tokens are of the form's kinds. To keep large files quick, tokens move from
-/// `unread` to `tokens_` only when they are needed, and the next form is compared with the same ones.
+/// Whether the first tokens of the line in `take` are of the form's kinds. `tokens_` holds the tokens that
+/// earlier calls have read from that line, and `unread` is the rest of it. Further tokens are moved from
+/// `unread` to `tokens_` only as they are needed, which keeps large files quick.
 bool Labels::starts_with_form(std::string_view& unread, const Form& form) {
   for (std::size_t index = 0; index < form.kinds.size(); ++index) {
     if (index == tokens_.size()) tokens_.push_back(take_token(unread));
@@ -233,7 +243,7 @@ bool Labels::accept_and_record(const Label& label, const Form& form) {
     const bool has_punctuation = !std::ranges::all_of(form.kinds, is_letter);
     std::string_view rest = label;
     for (const std::string& example : form.example) {
-      if (!is_alike(take_until(rest, " "), example, has_punctuation)) return false;
+      if (!resembles_example(take_until(rest, " "), example, has_punctuation)) return false;
     }
     known_.insert(label);
     check_call_count(known_.size());

@@ -24,7 +24,8 @@ using Label = std::string;
 class Labels {
  public:
   /// Records the line's label and its form, if one of nvbandwidth's phrases or a launch error shows where the
-  /// label ends. It also notices if only the first line of each block has a label.
+  /// label ends. A report from pdsh or clush makes the host that it names a label too. The function also
+  /// notices if only the first line of each block has a label.
   void learn(std::string_view line);
 
   /// Takes the label off the line, returns it, and records it for `tags`. If the line has no label, it stays
@@ -45,14 +46,14 @@ class Labels {
     std::vector<std::string> example;  ///< The words of the first label that had this form
   };
 
-  bool learn_from_phrase(std::string_view line, std::size_t phrase);
+  bool learn_from_phrase(std::string_view line, std::size_t phrase_start);
   void learn_from_launch_error(std::string_view line);
   void record_label(std::string_view prefix);
   bool starts_with_form(std::string_view& unread, const Form& form);
   bool accept_and_record(const Label& label, const Form& form);
 
   std::vector<Form> forms_;  ///< The longest first
-  std::set<Label> known_;
+  std::set<Label> known_;    ///< The labels that `learn` has found, and those that `take` has accepted since
   std::map<Label, bool> used_;  ///< The labels that were taken off lines, and whether their form is "word:"
   std::vector<Token> tokens_;   ///< Those that `take` has read from its line so far
   bool only_first_lines_have_labels_ = false;

@@ -31,13 +31,13 @@ class FileLimits {
     check_call_count(hosts_);
   }
 
-  /// Counts a call and its tests, once for each of the `copies` hosts that share the output.
-  void count_call(const Call& call, std::size_t copies) {
-    calls_ += copies;
+  /// Counts a call and its tests, once for each of the `host_count` hosts that share the output.
+  void count_call(const Call& call, std::size_t host_count) {
+    calls_ += host_count;
     check_call_count(calls_);
     // A run has each test once, so the number of times that a test appears is the number of runs.
     for (const auto& [test, rates] : call.rates) {
-      runs_[test] += copies;
+      runs_[test] += host_count;
       if (runs_[test] > max_runs_in_a_file)
         throw InputError(fmt::format("it is over the limit of {} runs in one file", max_runs_in_a_file));
     }

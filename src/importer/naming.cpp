@@ -32,7 +32,7 @@ bool is_default_name(const std::string& host) {
   return is_one_of(lower_case(short_name(host)), {"localhost", "ubuntu", "debian", "(none)", "unknown"});
 }
 
-/// Docker gives each container a new name of twelve hexadecimal digits.
+/// Whether the name has twelve hexadecimal digits, like the one that Docker gives each new container.
 bool is_container_id(const std::string& host) {
   return host.size() == 12 && host.find_first_not_of("0123456789abcdef") == host.npos;
 }
@@ -89,9 +89,12 @@ class Tags {
     return call.tag.kind != TagKind::none && tags_by_file_.at(call.file).size() > 1;
   }
 
-  /// Whether the call's tag is a host's name. That needs two of these signs: a tool wrote it as a host, it
-  /// looks like a host name, its file has other tags, and no other file has it. One sign is not enough,
-  /// because a banner such as "=== H100 ===" can stand in every host's log.
+  /// Whether the call's tag is a host's name. A rank or a default such as "localhost" never is. Any other tag
+  /// needs two of these four signs, because a banner such as "=== H100 ===" can show one in every host's log:
+  /// - A tool wrote it where it puts the host.
+  /// - It looks like a host's name.
+  /// - Its file has other tags too.
+  /// - No other file has it.
   bool is_host_name(const Call& call) const {
     const Tag& tag = call.tag;
     if (tag.kind == TagKind::none || tag.kind == TagKind::rank || is_default_name(tag.text)) return false;
@@ -103,9 +106,10 @@ class Tags {
     return std::ranges::count(signs, true) >= 2;
   }
 
-  /// Whether the tag is so surely a host's name that it overrules the name that nvbandwidth printed. Logs
-  /// under "n1:" and "n2:" come from two hosts, even if both print the name "worker".
-  bool is_certain(const Call& call) const {
+  /// Whether the tag is a host's name, and either a tool wrote it as one or it looks like one. Two such tags
+  /// prove that there are two hosts. So logs under "n1:" and "n2:" stay apart, even if nvbandwidth printed
+  /// the name "worker" in both.
+  bool is_surely_host_name(const Call& call) const {
     return is_host_name(call) && (call.tag.kind == TagKind::host || is_host_like(call.tag.text));
   }
 
@@ -116,8 +120,8 @@ class Tags {
 };
 
 /// Whether every GPU of `subset` is also in `all`, so that both lists can come from one host, for example
-/// through CUDA_VISIBLE_DEVICES. Only the models are compared if an address is unknown, or if `subset` is a
-/// single GPU.
+/// through CUDA_VISIBLE_DEVICES. Two GPUs match if their models and addresses are the same. The addresses are
+/// ignored if one of them is unknown, or if `subset` is a single GPU.
 bool can_be_one_host(const std::vector<LoggedGpu>& all, const std::vector<LoggedGpu>& subset) {
   return std::ranges::all_of(subset, [&](const LoggedGpu& gpu) {
     return std::ranges::any_of(all, [&](const LoggedGpu& other) {
@@ -128,13 +132,13 @@ bool can_be_one_host(const std::vector<LoggedGpu>& all, const std::vector<Logged
 }
 
 /// Returns the host names that nvbandwidth printed on more than one host, such as "worker" in cloned images.
-/// A name is shared if it appears under several tags for which `Tags::is_certain` holds, or if two files give
-/// it lists of GPUs that cannot belong to one host.
+/// A name is shared if it appears under several tags that are surely host names, or if two files give it
+/// lists of GPUs that cannot belong to one host.
 Names shared_host_names(const std::vector<Call>& calls, const Tags& tags) {
   NamesByKey tags_by_host;
   std::map<std::string, const Call*> with_most_gpus;
   for (const Call& call : calls) {
-    if (tags.is_certain(call)) tags_by_host[call.host].insert(call.tag.text);
+    if (tags.is_surely_host_name(call)) tags_by_host[call.host].insert(call.tag.text);
     const Call*& fullest = with_most_gpus[call.host];
     if (fullest == nullptr || call.gpus.size() > fullest->gpus.size()) fullest = &call;
   }
@@ -147,9 +151,9 @@ Names shared_host_names(const std::vector<Call>& calls, const Tags& tags) {
   return shared;
 }
 
-/// Returns the printed host names under which two ranks of one file measured the same GPU. Ranks of one
-/// launch never do that, so they ran on two hosts with one name. Only each call's first GPU and first test
-/// are compared.
+/// Returns the printed host names that must belong to more than one host, because two ranks of one file
+/// printed that name and measured the same GPU. Ranks of one launch never share a GPU. Only each call's first
+/// GPU and first test are compared.
 Names host_names_shared_by_ranks(const std::vector<Call>& calls) {
   NamesByKey hosts_by_rank;
   for (const Call& call : calls) {
@@ -160,7 +164,8 @@ Names host_names_shared_by_ranks(const std::vector<Call>& calls) {
   Names shared;
   for (const Call& call : calls) {
     if (call.tag.kind != TagKind::rank || call.gpus.empty() || call.rates.empty()) continue;
-    // A rank that printed several names was in several launches, and one that printed none shows nothing.
+    // Only a rank that printed exactly one name counts. One that printed several took part in several
+    // launches.
     if (hosts_by_rank[file_and_tag(call)].size() != 1) continue;
     const std::string& first_gpu = call.gpus.front().pci;
     const std::string& first_test = call.rates.begin()->first;
@@ -172,9 +177,10 @@ Names host_names_shared_by_ranks(const std::vector<Call>& calls) {
   return shared;
 }
 
-/// Corrects the host name that nvbandwidth printed. It is emptied if it is invalid or a default such as
-/// "localhost", or if it is a container's id and the tag names the host. "n1" under the tag "n1.east" becomes
-/// "n1.east".
+/// Corrects `call.host`, the name that nvbandwidth printed:
+/// - An invalid name, or a default such as "localhost", is cleared.
+/// - A container's id is cleared if the tag names the host.
+/// - A name gets the domain of its tag, so "n1" under the tag "n1.east" becomes "n1.east".
 void correct_printed_host(Call& call, const Tags& tags) {
   const bool tag_is_host = tags.is_host_name(call);
   if (!is_node_name(call.host) || is_default_name(call.host)) call.host.clear();
@@ -182,8 +188,10 @@ void correct_printed_host(Call& call, const Tags& tags) {
   if (tag_is_host && short_name(call.tag.text) == call.host) call.host = as_node_name(call.tag.text);
 }
 
-/// Sets each call's `host` to the name that the logs give it, or empties it if they give none. The name that
-/// nvbandwidth printed comes first, unless several hosts share it. The call's tag comes second.
+/// Sets each call's `host` to the first of these that exists, or else empties it:
+/// - The name that nvbandwidth printed in this call, unless several hosts share that name.
+/// - The one name that it printed in other calls under the same tag, on the same condition.
+/// - The call's tag, if that is a host's name.
 void settle_hosts(std::vector<Call>& calls, const Tags& tags) {
   for (Call& call : calls) correct_printed_host(call, tags);
   Names shared = shared_host_names(calls, tags);
@@ -204,7 +212,8 @@ void settle_hosts(std::vector<Call>& calls, const Tags& tags) {
     if (!call.host.empty() || call.tag.kind == TagKind::none) continue;
     // A call that fails early prints no host, but another call under the same tag may have printed it.
     const Names& printed = printed_under_tag[key_of_tag(call)];
-    if (printed.size() == 1 && !shared.contains(*printed.begin())) {
+    const bool has_one_unshared_name = printed.size() == 1 && !shared.contains(*printed.begin());
+    if (has_one_unshared_name) {
       call.host = *printed.begin();
     } else if (tags.is_host_name(call)) {
       call.host = as_node_name(call.tag.text);
@@ -221,7 +230,8 @@ void drop_domains(std::vector<Call>& calls) {
   }
   for (Call& call : calls) {
     const std::string name = short_name(call.host);
-    if (!name.empty() && full_names[name].size() == 1) call.host = name;
+    const bool has_one_domain = full_names[name].size() == 1;
+    if (!name.empty() && has_one_domain) call.host = name;
   }
 }
 
@@ -249,7 +259,8 @@ std::vector<std::vector<Call>> separate_possible_hosts(std::vector<Call> calls) 
       continue;
     }
     AlikeHosts& alike = by_hardware[hardware_of(call)];
-    // The call goes to the first host after the last one that has any of its tests.
+    // If hosts 0 and 1 already have an upload, the next upload goes to host 2. A call with several tests goes
+    // to the highest host that any of its tests needs.
     std::size_t host = 0;
     for (const auto& [test, rates] : call.rates) host = std::max(host, alike.next_host_of_test[test]);
     for (const auto& [test, rates] : call.rates) alike.next_host_of_test[test] = host + 1;
@@ -266,8 +277,8 @@ std::vector<std::vector<Call>> separate_possible_hosts(std::vector<Call> calls) 
 /// Collects the nodes in the order of the logs.
 class NodeList {
  public:
-  /// Adds the call to the node of that name. If there is none yet, the node is created with
-  /// `is_named_after_file`.
+  /// Adds the call to the node of that name, and creates the node if there is none yet. `is_named_after_file`
+  /// is stored only in a new node.
   void add(const std::string& name, Call call, bool is_named_after_file = false) {
     const auto [entry, is_new] = index_of_.try_emplace(name, nodes_.size());
     if (is_new) nodes_.push_back({name, is_named_after_file});
@@ -285,8 +296,9 @@ class NodeList {
     return name;
   }
 
-  /// Whether a node has this name because the logs give it, and not because of a file's name.
-  bool has_host(const std::string& name) const {
+  /// Whether there is a node of this name, and the name comes from inside the logs and not from a file's
+  /// name.
+  bool has_logged_host(const std::string& name) const {
     const auto entry = index_of_.find(name);
     return entry != index_of_.end() && !nodes_[entry->second].is_named_after_file;
   }
@@ -299,10 +311,12 @@ class NodeList {
   std::map<std::string, int> clashes_;
 };
 
-/// Adds the calls of one file, or of one tag in it, that name no host. They become the node `base` if they
-/// can all be from one host, and otherwise "base-run1", "base-run2" and so on. A name that is taken gets a
-/// further number. `is_among_hosts` says that the same file and tag also hold the calls of several named
-/// hosts.
+/// Adds to `nodes` the calls that name no host, from one file or from one tag in it. `is_among_hosts` says
+/// that the same file and tag also hold the calls of several named hosts.
+///
+/// If the calls can all be from one host, they become the node `base`, or join the host that the logs call
+/// `base`. Otherwise they become "base-run1", "base-run2" and so on. A new node whose name is taken gets a
+/// further number, as in "base-2".
 void add_unnamed(std::vector<Call> calls, const std::string& base, bool is_among_hosts, NodeList& nodes) {
   const auto shows_nothing = [](const Call& call) { return call.outcome == Outcome::nothing; };
   // Calls that show nothing are kept only if there are no others, so that the host is still listed.
@@ -310,12 +324,12 @@ void add_unnamed(std::vector<Call> calls, const std::string& base, bool is_among
   std::vector<std::vector<Call>> groups = separate_possible_hosts(std::move(calls));
 
   const auto has_rates = [](const std::vector<Call>& group) { return !group.front().rates.empty(); };
-  // Failed calls beside at most one group with rates are taken for further attempts on the same host. Among
-  // the logs of several named hosts, however, each is likelier to be a host of its own.
-  const bool is_one_host =
-      groups.size() == 1 || (!is_among_hosts && std::ranges::count_if(groups, has_rates) <= 1);
+  // Each failed call is a group without rates. If at most one group has rates, the failed calls are taken for
+  // further attempts on one host. Among several named hosts, each is likelier to be a host of its own.
+  const bool are_attempts_on_one_host = !is_among_hosts && std::ranges::count_if(groups, has_rates) <= 1;
+  const bool is_one_host = groups.size() == 1 || are_attempts_on_one_host;
   // A file that is named after a host belongs to that host, unless it holds the logs of others too.
-  const bool joins_named_host = nodes.has_host(base) && !is_among_hosts;
+  const bool joins_named_host = nodes.has_logged_host(base) && !is_among_hosts;
   std::string name = joins_named_host ? base : nodes.unused_name(base);
   for (std::size_t index = 0; index < groups.size(); ++index) {
     if (!is_one_host) name = nodes.unused_name(fmt::format("{}-run{}", base, index + 1));
@@ -352,15 +366,15 @@ std::vector<LoggedNode> make_nodes(std::vector<Call> calls, const Tags& tags, co
   return nodes.take();
 }
 
-/// Returns the hosts that the logs surely show, with "rank3" for a rank whose host is unknown. It serves
-/// --node, with which the user says that there is only one host. So weak signs of a second host are removed
-/// from this copy of the calls: a container's id, an uncertain tag, and a different list of GPUs.
+/// Returns the hosts that the logs surely show, with "rank3" for a rank whose host is unknown. The result is
+/// used to check --node, with which the user says that there is only one host. So weak signs of a second host
+/// are ignored: a container's id, a tag that may not be a host's name, and a different list of GPUs.
 Names certain_hosts(std::vector<Call> calls, const Tags& tags) {
   for (Call& call : calls) {
     if (is_container_id(call.host)) call.host.clear();
     // A rank keeps its tag and GPUs, because two ranks that measured the same GPU ran on two hosts.
     if (call.tag.kind == TagKind::rank) continue;
-    if (!tags.is_certain(call)) call.tag = {};
+    if (!tags.is_surely_host_name(call)) call.tag = {};
     call.gpus.clear();
   }
   settle_hosts(calls, tags);

@@ -28,6 +28,7 @@ std::string_view started_test(std::string_view line) {
   // count.
   const std::string_view after = line.substr(test.size());
   if (after.starts_with(' ') || after.starts_with("..")) return {};
+  // The name of each of nvbandwidth's tests contains one of these.
   const bool is_test = contains_any(test, {"_to_", "_latency_", "_copy", "multinode_"});
   return is_test ? test : std::string_view();
 }

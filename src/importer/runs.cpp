@@ -41,8 +41,9 @@ bool has_addresses(const Call& call) {
   return !call.gpus.empty() && !addresses.contains("") && addresses.size() == call.gpus.size();
 }
 
-/// Returns the node's GPUs. These are the GPUs of the call that saw the most, and then any further ones that
-/// other calls show by their PCI addresses. A call may have been limited to some of the GPUs.
+/// Returns the node's GPUs. A call may have been limited to some of them, so the list starts with the GPUs of
+/// the call that saw the most. Further GPUs from other calls are added if PCI addresses show them to be new.
+/// `calls` must not be empty.
 std::vector<LoggedGpu> gpus_of(const std::vector<Call>& calls) {
   // Of calls with equally many GPUs, one that gives their addresses is best, and then one that lists them.
   const auto fullness = [](const Call& call) {
@@ -70,8 +71,9 @@ std::vector<std::size_t> indexes_below(std::size_t count) {
   return indexes;
 }
 
-/// Where each of the call's GPUs is in the node's list. They are matched by address, or else by their order
-/// if the call saw all of them. Returns nothing if neither is possible.
+/// Returns the index in `gpus`, the node's list, of each of the call's GPUs. They are matched by address. If
+/// that fails and the call saw as many GPUs as the node has, they are matched by their order. Otherwise the
+/// result is nothing.
 std::optional<std::vector<std::size_t>> gpu_indexes_of(const Call& call, const std::vector<LoggedGpu>& gpus) {
   if (has_addresses(call)) {
     std::vector<std::size_t> indexes;
@@ -85,8 +87,9 @@ std::optional<std::vector<std::size_t>> gpu_indexes_of(const Call& call, const s
   return indexes_below(gpus.size());
 }
 
-/// The call's reason. If the fault is in the log and not in the node, the file and any line number are added,
-/// as in "its log in n1.txt:12 gives no result: ...".
+/// Returns the call's reason for the user. If the log is unreadable or shows nothing, the fault is in the log
+/// and not in the node. The file and any line number are then added, as in "its log in n1.txt:12 gives no
+/// result: ...".
 std::string reason_of(const Call& call) {
   if (call.outcome != Outcome::unreadable && call.outcome != Outcome::nothing) return call.reason;
   const std::string file = std::filesystem::path(call.file).filename().string();
@@ -154,9 +157,9 @@ class NodeRuns {
     return cell_rates;
   }
 
-  /// Puts the call into the first run after the last one that has any of its cells. So the calls
-  /// "upload, download, upload, download" make two runs, and so do "upload, upload, download, download". A
-  /// call without rates goes into the first run.
+  /// Puts the call into the earliest run that comes after every run with a rate for one of the same tests and
+  /// GPUs. It starts a new run if there is none. So the calls "upload, download, upload, download" make two
+  /// runs, and so do "upload, upload, download, download". A call without rates goes into the first run.
   void add_to_run(const Call& call) {
     std::map<Cell, LoggedRate> cell_rates = rates_by_cell(call);
     std::size_t index = 0;
@@ -171,23 +174,28 @@ class NodeRuns {
     run.cell_rates.merge(cell_rates);
   }
 
-  /// Sets `failure_`, which holds for all of the node's runs, from the call with the worst outcome. An error
-  /// holds for all runs because logs have no time, so a good call cannot be known to have come after it. A
-  /// call that was merely cut off affects only its own run, unless the node has no rate at all.
+  /// Sets `failure_`, which every run of the node reports, from the call with the worst outcome.
+  ///
+  /// If the node has rates, a call that was merely cut off or shows nothing is not such a failure. Any worse
+  /// outcome is, even if other calls were good: logs have no time, so a good call cannot be known to have
+  /// come after it. A node without any rate always gets a failure.
   void settle_failure() {
     const Call& worst = *std::ranges::max_element(calls_, {}, &Call::outcome);
     const bool has_rates = !next_run_of_cell_.empty();  // It has an entry for every cell of every run.
-    const bool is_error = worst.outcome > Outcome::cut_off;
-    if (is_error || (!has_rates && worst.outcome != Outcome::complete)) {
+    // This selects every outcome except `complete`, `nothing` and `cut_off`.
+    const bool is_worse_than_cut_off = worst.outcome > Outcome::cut_off;
+    if (is_worse_than_cut_off || (!has_rates && worst.outcome != Outcome::complete)) {
       set_outcome(failure_, worst.outcome, reason_of(worst));
       failure_.start_error = worst.start_error;
     }
+    // This is the mildest failure, so it takes effect only if none has been set so far.
     if (!has_rates) set_outcome(failure_, Outcome::nothing, "its log has no rate of a GPU alone");
     if (worst.outcome == Outcome::reported) add_detail_to_launcher_report(has_rates);
   }
 
-  /// Adds to the failure's reason that of the first call that ended early, because a launcher reports only
-  /// the exit status. If the node has no rates, a call that shows nothing counts too.
+  /// Appends a second reason to `failure_`, because a launcher reports only the exit status. It is the reason
+  /// of the first call that ended early. If the node has no rates, it may also come from a call that shows
+  /// nothing.
   void add_detail_to_launcher_report(bool has_rates) {
     const auto detailed = std::ranges::find_if(calls_, [&](const Call& call) {
       return call.outcome == Outcome::cut_off || call.outcome == Outcome::only_header ||
@@ -196,9 +204,9 @@ class NodeRuns {
     if (detailed != calls_.end()) failure_.reason += "; " + detailed->reason;
   }
 
-  /// Fills the node's record for one run: the versions, the tests, and why it did not finish, if so. Each
-  /// version is taken from the first call that printed it. The node's failure comes before that of a call
-  /// that was cut off.
+  /// Fills the node's record for one run: the versions, the tests, the fixed values of an imported run, and
+  /// why the run did not finish, if so. Each version is taken from the first call that printed it. The reason
+  /// is that of `failure_`, or else that of the run's first call that was cut off.
   void describe(const Run& run, NodeRecord& node) const {
     std::string version;
     node.reason = failure_.reason;
@@ -225,12 +233,14 @@ class NodeRuns {
     }
   }
 
-  /// Whether the stored run has rows for this metric. nvbandwidth measures only near memory, with one GPU
-  /// alone or with all together.
+  /// Whether the stored run gets rows for this metric. nvbandwidth measures only near memory, with one GPU
+  /// alone or with several together. The metric gets rows if the run has its kind of test, such as `copy`, in
+  /// any scope or direction. So some of the rows may have no rate.
   bool gets_rows(const Run& run, const MetricKey& key) const {
     if (key.placement != Placement::near) return false;
-    const bool has_scope = key.scope == Scope::solo || (key.scope == Scope::node && gpus_.size() > 1);
-    return has_scope &&
+    const bool is_measurable_scope =
+        key.scope == Scope::solo || (key.scope == Scope::node && gpus_.size() > 1);
+    return is_measurable_scope &&
            std::ranges::any_of(run.tests, [&](const Counterpart* test) { return test->test == key.test; });
   }
 
@@ -243,9 +253,10 @@ class NodeRuns {
     return found == run.tests.end() ? nullptr : *found;
   }
 
-  /// Adds one GPU's rows for one metric. `gpu` is its stored position, and `gpu_index` is its place in
-  /// `gpus_`. A row without a rate is `not_applicable` if the run lacks the test, or if only another run has
-  /// it for this GPU. Otherwise it is `unavailable`, which counts as a missing result.
+  /// Adds one GPU's rows for one metric, one row for each direction. `gpu` is the GPU's stored position, and
+  /// `gpu_index` is its place in `gpus_`. A row without a rate is `not_applicable` if the run lacks the test,
+  /// or if only another run has the test for this GPU. Any other row without a rate is `unavailable`, which
+  /// counts as a missing result.
   void add_rows(const Run& run, const MetricKey& key, GpuPosition gpu, std::size_t gpu_index,
                 std::vector<Measurement>& rows) const {
     for (const Direction direction : row_directions(key)) {

@@ -41,7 +41,8 @@ struct Stream {
   int times_headed = 0;            ///< How often its heading stands in the file
   bool is_quoted = false;          ///< Its output is inside JSON strings, as ansible-playbook prints it.
   bool is_in_parsed_json = false;  ///< It is quoted, but the reader is inside nvbandwidth's own JSON.
-  bool has_inner_streams = false;  ///< Its lines went to streams with a further label or heading.
+  /// Whether further labels or headings follow under it, whose own streams got the output.
+  bool has_inner_streams = false;
   std::vector<Call> calls;
 };
 
@@ -54,7 +55,7 @@ struct Channel {
 
 /// Drops each call that has the same reason, GPU addresses and rates as an earlier one. ansible prints the
 /// same output as `stdout` and as `stdout_lines`, which must not count as a repeat.
-void drop_copies(std::vector<Call>& calls) {
+void drop_duplicate_calls(std::vector<Call>& calls) {
   std::set<std::string> seen;
   std::erase_if(calls, [&](const Call& call) {
     std::string content = call.reason;
@@ -65,11 +66,15 @@ void drop_copies(std::vector<Call>& calls) {
   });
 }
 
+/// Sorts the lines of a file into streams by their labels and headings, and collects the calls of each
+/// stream.
 class Splitter {
  public:
   explicit Splitter(Labels labels) : labels_(std::move(labels)) {}
 
-  /// Hands one line of the file to the stream that it belongs to. A heading changes that stream.
+  /// Reads one line of the file. Its label chooses the channel. If the line is a heading, it changes the
+  /// channel's current stream. If it is output, it goes to that stream. A launcher's own line goes to the
+  /// stream of the host that it names.
   void read(std::string_view line, std::size_t number) {
     // A launcher's own line is looked for twice: before a label is taken off, and again after that.
     if (try_read_launcher_line(unlabelled_, /*label=*/"", line, number)) return;
@@ -81,12 +86,12 @@ class Splitter {
 
     std::optional<Heading> heading = channel.bare_headings.read(line);
     if (!heading) heading = decorated_heading(line);
-    if (heading && heading->tag.kind == TagKind::none) {
-      // A heading that names no host still ends the current host's output, if it is decorated like that
-      // host's.
+    const bool is_heading_without_host = heading && heading->tag.kind == TagKind::none;
+    if (is_heading_without_host) {
+      // It still ends the current host's output, if it is decorated like the heading of that host.
       if (heading->decoration == channel.stream->decoration) channel.stream = &stream_without_heading(label);
     } else if (heading && !is_section_title(*heading, *channel.stream)) {
-      enter(channel, label, *heading);
+      enter_heading(channel, label, *heading);
       // A heading is not output. But a bare host name is recognised only at the version line below it, and
       // that line must still be read.
       if (!line.starts_with(version_phrase)) return;
@@ -115,19 +120,20 @@ class Splitter {
   }
 
  private:
-  /// Collects each stream's calls, and counts what `tag_of` and `stands_for_a_host` need to know about the
-  /// file as a whole.
+  /// Ends each stream's reader, and stores its calls in the stream. It also fills `streams_by_heading_` for
+  /// `tag_of`, and `host_decorations_` for `stands_for_a_host`.
   void finish_streams() {
     for (Stream& stream : streams_) {
       stream.calls = stream.reader.finish();
-      if (stream.is_quoted) drop_copies(stream.calls);
+      if (stream.is_quoted) drop_duplicate_calls(stream.calls);
       if (!stream.calls.empty() && is_host_like(stream.heading.text))
         host_decorations_.insert(stream.decoration);
       ++streams_by_heading_[stream.heading.text];
     }
   }
 
-  /// Takes the label off the line. Where only the first line of each block has one, the others inherit it.
+  /// Takes the label off the line and returns it. The result is empty for a line without a label, unless the
+  /// tool labels only the first line of each block. Such a line then gets the last label that was seen.
   Label take_label(std::string_view& line) {
     Label label = labels_.take(line);
     if (label.empty()) return labels_.only_first_lines_have_labels() ? last_label_ : label;
@@ -138,11 +144,13 @@ class Splitter {
   }
 
   /// Passes a line of output to the stream's reader, and decodes it first if it is quoted in ansible's JSON.
-  /// An error of ssh may go to another stream instead.
+  /// If the stream has neither a label nor a heading, ssh's message that a host is unreachable goes to a
+  /// stream for that host instead.
   void read_output(Stream& stream, std::string_view line, std::size_t number) {
     // In a loop over ssh with no headings, only ssh's own message names a host that is down.
     const std::string_view host = unreachable_host(line);
-    if (!host.empty() && stream.label.empty() && stream.heading.text.empty()) {
+    const bool stream_names_no_host = stream.label.empty() && stream.heading.text.empty();
+    if (!host.empty() && stream_names_no_host) {
       stream_of_hosts(/*label=*/"", host).reader.read(line, number);
     } else if (stream.is_in_parsed_json || (stream.is_quoted && line.starts_with('"'))) {
       read_quoted(stream, line, number);
@@ -153,7 +161,7 @@ class Splitter {
 
   /// Reads a line that a launcher wrote about a host, and returns false for any other line. A report of a
   /// failure adds a failed call to that host's stream. A heading with a status makes that host's stream the
-  /// channel's current one.
+  /// channel's current one. The stream then gets any failure or output that is on the heading's line.
   bool try_read_launcher_line(Channel& channel, const Label& label, std::string_view line,
                               std::size_t number) {
     if (const std::optional<Report> report = launcher_report(line)) {
@@ -163,7 +171,7 @@ class Splitter {
     }
     const std::optional<Heading> heading = status_heading(line);
     if (!heading) return false;
-    enter(channel, label, *heading);
+    enter_heading(channel, label, *heading);
     Stream& stream = *channel.stream;
     if (!heading->failure.empty()) stream.reader.add_report(heading->failure);
     std::string_view output = heading->output;
@@ -194,19 +202,22 @@ class Splitter {
   }
 
   /// Whether a heading only names a section of the current host's output, as "--- uploads ---" does under
-  /// "=== n1 ===". A heading that surely names a host, or is decorated like the current one, starts the next
-  /// host.
+  /// "=== n1 ===". If not, the heading starts the output of another host.
   static bool is_section_title(const Heading& heading, const Stream& current) {
-    if (heading.tag.kind == TagKind::host || heading.decoration == current.decoration) return false;
+    const bool is_on_same_level = heading.decoration == current.decoration;
+    if (heading.tag.kind == TagKind::host || is_on_same_level) return false;
+    // The new heading is only a guess at a host. It loses against a current heading that is surely a host,
+    // and against one that looks like a host's name while the new one does not.
     if (current.heading.kind == TagKind::host) return true;
     return is_host_like(current.heading.text) && !is_host_like(heading.tag.text);
   }
 
   /// Makes the heading's stream the channel's current one. Headings nest as in a document: after
   /// "=== rack1 ===", "--- n1 ---" is inside it, and "=== rack2 ===" closes both.
-  void enter(Channel& channel, const Label& label, const Heading& heading) {
+  void enter_heading(Channel& channel, const Label& label, const Heading& heading) {
     std::vector<Stream*>& outer = channel.headed_streams;
     if (heading.tag.kind == TagKind::host) outer.clear();  // A certain host needs no outer name.
+    // This closes the heading that has the same decoration, and all headings inside that one.
     const auto same_level = std::ranges::find(outer, heading.decoration, &Stream::decoration);
     outer.erase(same_level, outer.end());
     std::string outer_headings;
@@ -227,13 +238,13 @@ class Splitter {
     Stream*& stream = stream_by_name_[{label, outer_headings + heading.tag.text}];
     if (stream == nullptr) {
       // A heading or label such as "n[1-3]" means that three hosts printed this output.
-      const std::size_t copies = std::max(expand(heading.tag.text).size(), expand(label).size());
-      limits_.count_hosts(copies);
+      const std::size_t host_count = std::max(names_in(heading.tag.text).size(), names_in(label).size());
+      limits_.count_hosts(host_count);
       stream = &streams_.emplace_back(Stream{.label = label,
                                              .outer_headings = outer_headings,
                                              .heading = heading.tag,
                                              .decoration = heading.decoration,
-                                             .reader = CallReader(limits_, copies)});
+                                             .reader = CallReader(limits_, host_count)});
     }
     return *stream;
   }
@@ -246,8 +257,9 @@ class Splitter {
     return stream_for(label, Heading{.tag = {TagKind::host, std::string(hosts)}});
   }
 
-  /// The hosts of a list such as "n[1-3]". Any other text stands for one host.
-  static std::vector<std::string> expand(const std::string& hosts) {
+  /// Returns the names in a list such as "n[1-3]". Any other text, even an empty one, is returned as the only
+  /// name.
+  static std::vector<std::string> names_in(const std::string& hosts) {
     if (hosts.find_first_of(",[") == hosts.npos || contains(hosts, " ")) return {hosts};
     try {
       std::vector<std::string> names = expand_hostlist(hosts);
@@ -261,8 +273,8 @@ class Splitter {
   /// failed before it printed its host, nothing else says where it ran.
   void note_ranks(const Report& report) {
     if (report.ranks.empty()) return;
-    const std::vector<std::string> hosts = expand(std::string(report.hosts));
-    const std::vector<std::string> ranks = expand(fmt::format("[{}]", report.ranks));
+    const std::vector<std::string> hosts = names_in(std::string(report.hosts));
+    const std::vector<std::string> ranks = names_in(fmt::format("[{}]", report.ranks));
     limits_.count_hosts(ranks.size());
     // Ranks can be matched to hosts only if all ran on one host, or each on its own.
     if (hosts.size() != 1 && hosts.size() != ranks.size()) return;
@@ -270,7 +282,9 @@ class Splitter {
       hosts_of_rank_[ranks[index]].insert(hosts[hosts.size() == 1 ? 0 : index]);
   }
 
-  /// Whichever of the stream's heading and label says more about its host.
+  /// Returns the tag that names the stream's host. That is its heading or `label_tag`, whichever tells the
+  /// host better from the others. A heading that is not unique may be joined with the headings above it, as
+  /// in "rack1-n1".
   Tag tag_of(const Stream& stream, const Tag& label_tag) const {
     if (stream.heading.kind == TagKind::host) return stream.heading;
     if (stream.heading.kind == TagKind::none || label_tag.kind == TagKind::host) return label_tag;
@@ -279,7 +293,8 @@ class Splitter {
     if (stream.times_headed > 1 && !is_host_like(stream.heading.text)) return label_tag;
     // A heading that no other stream has tells this host from the others.
     if (streams_by_heading_.at(stream.heading.text) == 1) return stream.heading;
-    // "--- gpu0 ---" stands under several labels or several outer headings, which tell the hosts apart.
+    // The same heading, such as "--- gpu0 ---", stands under several outer headings or several labels. So it
+    // is those that tell the hosts apart.
     if (stream.outer_headings.empty()) return label_tag;
     return {TagKind::guess, stream.outer_headings + stream.heading.text};
   }
@@ -292,8 +307,8 @@ class Splitter {
     if (!has_script_heading && stream.heading.kind == TagKind::host) return true;
     if (stream.has_inner_streams) return false;  // It did print something, which went to those streams.
     if (!has_script_heading) return true;        // It has only a label, such as "n2:".
-    // A heading from the user's script, such as "=== n2 ===", counts only if another like it has calls under
-    // it.
+    // A heading from the user's script, such as "=== n2 ===", must look like a host's name. And another such
+    // heading with the same decoration must have calls under it.
     return is_host_like(stream.heading.text) && host_decorations_.contains(stream.decoration);
   }
 
@@ -305,17 +320,18 @@ class Splitter {
     return *reported->second.begin();
   }
 
-  /// Moves the calls to `all`, with one copy for each host of the tag: "n[1-3]" gives three. A rank's failed
-  /// call that printed no host gets the host that srun reported.
+  /// Moves the calls to `all`, and gives them the tag. A tag such as "n[1-3]" gives three copies of each
+  /// call, one for each host. If a rank's call failed and printed no host, its tag is instead the host that
+  /// srun reported for that rank.
   void move_and_tag(std::vector<Call>& calls, const Tag& tag, std::vector<Call>& all) {
     if (calls.empty()) return;
     const std::optional<std::string> reported_host = reported_host_of(tag);
-    for (const std::string& host : expand(tag.text)) {
+    for (const std::string& host : names_in(tag.text)) {
       for (const Call& call : calls) {
         const bool failed_without_host = call.host.empty() && call.outcome != Outcome::complete;
         Call& copy = all.emplace_back(call);
-        copy.tag =
-            reported_host && failed_without_host ? Tag{TagKind::host, *reported_host} : Tag{tag.kind, host};
+        copy.tag = {tag.kind, host};
+        if (reported_host && failed_without_host) copy.tag = {TagKind::host, *reported_host};
         check_call_count(all.size());
       }
     }
@@ -330,7 +346,7 @@ class Splitter {
   std::map<Label, Channel> channels_;
   Label last_label_;
   std::map<std::string, std::set<std::string>> hosts_of_rank_;
-  std::map<std::string, int> streams_by_heading_;
+  std::map<std::string, int> streams_by_heading_;  ///< How many streams have a heading with this text
   std::set<std::string> host_decorations_;  ///< Of the headings that name a host and have calls under them
 };
 

@@ -11,7 +11,7 @@ constexpr std::size_t max_excerpt_bytes = 240;
 
 /// Whether a word can start with this byte. Bytes from 0x80 up belong to UTF-8 characters, which count as
 /// letters.
-bool starts_word(char letter) {
+bool can_start_word(char letter) {
   return is_letter(letter) || is_digit(letter) || letter == '_' || static_cast<unsigned char>(letter) >= 0x80;
 }
 
@@ -56,7 +56,7 @@ std::size_t word_length(std::string_view text) {
   std::size_t length = 0;
   while (length < text.size()) {
     const std::string_view rest = text.substr(length, max_name_bytes);
-    if (starts_word(rest.front()) || rest.front() == '.' || rest.front() == '-') {
+    if (can_start_word(rest.front()) || rest.front() == '.' || rest.front() == '-') {
       ++length;
     } else if (may_be_host_list && rest.size() > 1 && rest.front() == ',' && is_letter(rest[1])) {
       length += 2;  // The comma, and the first letter of the next host
@@ -78,9 +78,10 @@ bool is_counter(std::string_view word) {
   return is_number(word.substr(0, point)) && is_number(word.substr(point + 1));
 }
 
-/// Whether the word may change between the lines of one host, as a weekday, a stream or a log level does.
+/// Whether the word is a weekday, a time zone, "AM" or "PM", the name of an output stream, or a log level.
+/// Such a word may change between the lines of one host, so it must not become part of a label.
 bool is_noise(std::string_view word) {
-  // None of the words below is that short or long, or ends in a digit. Testing this first saves time.
+  // This only saves time: all the words below have 2 to 7 characters, and none ends in a digit.
   if (word.size() < 2 || word.size() > 7 || is_digit(word.back())) return false;
   // GitLab marks the two streams "01O" and "01E".
   if (is_digit(word.front())) return word.size() == 3 && is_digit(word[1]) && contains("OE", word.substr(2));
@@ -90,7 +91,7 @@ bool is_noise(std::string_view word) {
 }
 
 /// Takes `length` bytes off the text, and returns them as a token of that kind.
-Token take(std::string_view& text, char kind, std::size_t length) {
+Token take_as_token(std::string_view& text, char kind, std::size_t length) {
   const Token token{kind, text.substr(0, length)};
   text.remove_prefix(length);
   return token;
@@ -100,6 +101,7 @@ void skip_blanks(std::string_view& text) {
   while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
 }
 
+/// The length of the date or time with which the text starts, or 0 if it starts with neither.
 std::size_t time_length(std::string_view text) {
   return std::max(numeric_time_length(text), month_and_day_length(text));
 }
@@ -110,11 +112,12 @@ Token take_token(std::string_view& text) {
   skip_blanks(text);
   if (text.empty()) return {.kind = Token::end};
   // A punctuation mark is a token of its own, and is also its kind.
-  if (!starts_word(text.front())) return take(text, /*kind=*/text.front(), /*length=*/1);
-  if (const std::size_t length = time_length(text); length > 0) return take(text, Token::time, length);
+  if (!can_start_word(text.front())) return take_as_token(text, /*kind=*/text.front(), /*length=*/1);
+  if (const std::size_t length = time_length(text); length > 0)
+    return take_as_token(text, Token::time, length);
   const std::string_view word = text.substr(0, word_length(text));
-  if (is_counter(word)) return take(text, Token::counter, word.size());
-  return take(text, is_noise(word) ? Token::noise : Token::word, word.size());
+  if (is_counter(word)) return take_as_token(text, Token::counter, word.size());
+  return take_as_token(text, is_noise(word) ? Token::noise : Token::word, word.size());
 }
 
 std::string_view without_timestamp(std::string_view line) {

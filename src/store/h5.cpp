@@ -74,12 +74,12 @@ Handle create_file(const std::filesystem::path& path) {
   checked(H5Pset_libver_bounds(access.get(), H5F_LIBVER_V110, H5F_LIBVER_V110));
   // Turn the chunk cache off, by giving it 0 slots and 0 bytes. A full disk then makes a write fail. With a
   // cache it would make a close fail, which HDF5 cannot recover from.
-  checked(H5Pset_cache(access.get(), 0, 0, 0, 1));
+  checked(H5Pset_cache(access.get(), /*mdc_nelmts=*/0, /*rdcc_nslots=*/0, /*rdcc_nbytes=*/0, /*rdcc_w0=*/1));
   const Handle creation(H5Pcreate(H5P_FILE_CREATE));
   // Store no timestamps, so that the same results always give the same bytes.
   checked(H5Pset_obj_track_times(creation.get(), false));
   // Keep up to 32 dataset names in the root group's header, which is smaller than a separate index.
-  checked(H5Pset_link_phase_change(creation.get(), 32, 0));
+  checked(H5Pset_link_phase_change(creation.get(), /*max_compact=*/32, /*min_dense=*/0));
   return Handle(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation.get(), access.get()));
 }
 

@@ -10,7 +10,8 @@
 
 namespace linksurvey::store::h5 {
 
-/// Throws a StoreFault with the innermost message on HDF5's error stack.
+/// Throws a StoreFault with the innermost message on HDF5's error stack. For a failed system call, the
+/// message is only the text of its errno, such as "No space left on device".
 [[noreturn]] void fail();
 
 /// Returns the result of an HDF5 call. Throws StoreFault if it is negative, which is how HDF5 reports errors.

@@ -45,13 +45,13 @@ std::uint32_t crc_of(std::string_view bytes, std::uint32_t seed) {
   return crc32(seed, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-/// Returns the entry with its header in front. The header's CRC is seeded with its `offset` in the file, so
-/// an entry is valid only at the place where it was written.
+/// Returns the entry with its header in front. `offset` is where the header will stand in the file. The
+/// header's own CRC is seeded with it, so an entry is valid only at the place where it was written.
 std::string with_header(std::string_view entry, std::uint64_t offset) {
   std::string bytes;
   put_word(bytes, entry.size());
   put_word(bytes, crc_of(entry, /*seed=*/0));
-  put_word(bytes, crc_of(bytes, offset));
+  put_word(bytes, crc_of(bytes, /*seed=*/offset));
   return bytes.append(entry);
 }
 
@@ -65,7 +65,7 @@ std::optional<std::string_view> whole_entry_at(std::string_view journal, std::si
   const std::uint32_t entry_crc = word_at(header, word_bytes);
   const std::uint32_t header_crc = word_at(header, 2 * word_bytes);
   const std::string_view length_and_entry_crc = header.substr(0, 2 * word_bytes);
-  if (header_crc != crc_of(length_and_entry_crc, offset)) return std::nullopt;
+  if (header_crc != crc_of(length_and_entry_crc, /*seed=*/offset)) return std::nullopt;
   if (entry_crc != crc_of(entry, /*seed=*/0)) return std::nullopt;
   return entry;
 }
@@ -88,10 +88,11 @@ std::string journal_bytes(const std::filesystem::path& path) {
   return bytes;
 }
 
-/// Opens the file, and creates its folder if needed. It tries several times, because other nodes create the
-/// same folder at the same moment, and a node that has finished may remove it.
+/// Opens the file for writing, and creates it and its folder if needed. Throws InputError if that fails. It
+/// tries several times, because other nodes create the same folder at the same moment, and a node that has
+/// finished may remove the folder.
 Descriptor open_making_folder(const std::filesystem::path& path) {
-  constexpr int attempts = 8;
+  constexpr int max_retries = 8;
   constexpr double pause_step_seconds = 0.005;
   std::error_code folder_error;
   for (int attempt = 0;; ++attempt) {
@@ -99,10 +100,10 @@ Descriptor open_making_folder(const std::filesystem::path& path) {
     if (file.valid()) return file;
     // NFS gives ESTALE for a folder that another node has removed.
     const bool folder_is_missing = errno == ENOENT || errno == ESTALE;
-    if (!folder_is_missing || attempt == attempts) {
+    if (!folder_is_missing || attempt == max_retries) {
       refuse_output(path, folder_error ? folder_error.message() : std::strerror(errno));
     }
-    sleep_seconds(pause_step_seconds * attempt);
+    sleep_seconds(pause_step_seconds * attempt);  // The pauses are 0, 5, 10 ms and so on.
     std::filesystem::create_directories(folder_of(path), folder_error);
   }
 }
@@ -112,10 +113,11 @@ Descriptor open_making_folder(const std::filesystem::path& path) {
 std::uint64_t read_journal(const std::filesystem::path& path,
                            const std::function<void(std::string_view)>& take) {
   const std::string journal = journal_bytes(path);
-  // A file that ends inside the magic bytes was cut short by a kill, and counts as a journal with no entry.
+  // The file may be shorter than the magic bytes, so only as many are compared as it has.
   if (!journal_magic.starts_with(journal.substr(0, journal_magic.size()))) {
     refuse_input(path, "it is not a part file");
   }
+  // A file that ends inside the preamble was cut short by a kill, and counts as a journal with no entry.
   if (journal.size() < preamble_bytes) return 0;
   if (const std::uint32_t version = word_at(journal, journal_magic.size()); version != journal_version) {
     refuse_input(path, fmt::format("it is damaged, or from a newer linksurvey (part version {})", version));
@@ -125,7 +127,8 @@ std::uint64_t read_journal(const std::filesystem::path& path,
     take(*entry);
     end += header_bytes + entry->size();
   }
-  // A kill can only damage the last entry. A complete entry after the damage means that the file is corrupt.
+  // Any bytes after `end` are a damaged entry, which is harmless if a kill cut it short. But a kill can
+  // damage only the last entry. So if a complete entry starts at any later byte, the file is corrupt.
   for (std::size_t offset = end + 1; offset < journal.size(); ++offset) {
     if (whole_entry_at(journal, offset)) refuse_input(path, fmt::format("it is damaged after byte {}", end));
   }
@@ -193,6 +196,7 @@ void JournalAppender::sync_until_closed() {
     // EINVAL means that the file system cannot sync at all, which is not a failure to write.
     if (::fdatasync(file_.get()) != 0 && errno != EINVAL) sync_error_ = errno;
     lock.lock();
+    // This pause keeps the syncs apart. It ends early if the journal closes.
     changed_.wait_for(lock, sync_interval, [&] { return closing_; });
   }
 }

@@ -47,7 +47,7 @@ ScannedInput scan_input(const std::filesystem::path& path, std::size_t input) {
   scanned.expected = read_survey(path, Detail::everything, [&](NodeResult&& result) {
     const NodeRecord& node = result.node;
     scanned.simulated = node.simulated;
-    // Replace a NaN by 0, because NaN cannot be sorted.
+    // The maximum turns an unknown time, which is NaN, into 0, because NaN cannot be sorted.
     const double started = std::max(0.0, node.started_unix_seconds);
     const KnownRun run{.name = node.name, .run = node.run, .started_unix_seconds = started};
     const std::size_t row = scanned.copies.size();
@@ -60,13 +60,13 @@ ScannedInput scan_input(const std::filesystem::path& path, std::size_t input) {
 struct Scan {
   std::vector<RunCopy> copies;
   std::vector<ExpectedNode> expected;
-  std::vector<ExpectedNode> expected_by_earlier_output;
+  std::vector<ExpectedNode> expected_by_earlier_output;  ///< From the file that this merge replaces
   std::vector<std::filesystem::path> damaged;
   std::size_t readable_files = 0;
 };
 
-/// Makes the first pass over the inputs. An unreadable input is passed to `skip` if it may be skipped, and
-/// otherwise ends the merge.
+/// Makes the first pass over the inputs. If an input is unreadable and may be skipped, its error message goes
+/// to `skip`. Throws InputError for any other unreadable input, and if simulated and real results are mixed.
 Scan scan_inputs(const std::vector<MergeInput>& inputs, const std::function<void(std::string_view)>& skip) {
   Scan scan;
   InputSummary origins;
@@ -78,8 +78,9 @@ Scan scan_inputs(const std::vector<MergeInput>& inputs, const std::function<void
     } catch (const InputError& error) {
       if (!input.may_skip) throw;
       skip(error.what());
-      // A damaged file may have held the latest results of some nodes, so it is remembered. Another
-      // program's file held none, and the earlier output is made again from the other inputs.
+      // A damaged file is remembered, because it may have held the latest results of some nodes. Two kinds
+      // are not: another program's file held no results, and the earlier output is made again from the other
+      // inputs.
       const bool is_foreign = dynamic_cast<const ForeignFile*>(&error) != nullptr;
       if (!is_foreign && !input.is_earlier_output) scan.damaged.push_back(input.path);
       continue;
@@ -138,14 +139,15 @@ void copy_runs(const std::vector<RunCopy>& runs, const std::vector<MergeInput>& 
   std::vector<std::vector<const RunCopy*>> wanted(inputs.size());
   for (const RunCopy& run : runs) wanted[run.input].push_back(&run);
   for (const RunCopy& run : runs) {
-    // This empties the input's list, so that its other runs do not copy it a second time.
+    // The first run of an input copies all of that input's runs, and leaves an empty list for the later ones.
     std::vector<const RunCopy*> rows = std::exchange(wanted[run.input], {});
     std::ranges::sort(rows, {}, &RunCopy::row);
     if (!rows.empty()) copy_rows(inputs[run.input].path, rows, writer);
   }
 }
 
-/// Returns `nodes` with each name spelled as in the runs, for example without a domain.
+/// Returns `nodes` with each name spelled as in `runs`. "GPU01.example.org" becomes "gpu01" if a run has that
+/// name. A name that matches no run stays as it is.
 std::vector<ExpectedNode> spelled_as(std::vector<ExpectedNode> nodes, const std::vector<KnownRun>& runs) {
   std::vector<std::string> listed(nodes.size());
   std::vector<std::string> known(runs.size());
@@ -157,8 +159,8 @@ std::vector<ExpectedNode> spelled_as(std::vector<ExpectedNode> nodes, const std:
 }
 
 /// Adds to `expected` the nodes that only the earlier output lists. The earlier output is the file that this
-/// merge replaces. If another input lists a node too, the earlier entry is dropped. If it were kept, a part
-/// that was unreadable once, while it was being written, would count as damaged for ever.
+/// merge replaces. If another input lists a node too, the entry from the earlier output is dropped. Otherwise
+/// a part file that was unreadable once, while it was being written, would count as damaged for ever.
 void add_earlier_expected_nodes(const std::vector<ExpectedNode>& earlier,
                                 std::vector<ExpectedNode>& expected) {
   std::unordered_set<std::string> named;
@@ -178,9 +180,9 @@ std::vector<ExpectedNode> all_expected_nodes(const Scan& scan, const std::vector
   for (const std::filesystem::path& file : scan.damaged) summary.expect(silenced_by_damage(file, known));
   const std::vector<ExpectedNode> requested = spelled_as(from_request, known);
   summary.expect(mark_silent_if_no_run(requested, known));
-  // The request's `reason`, which says why a node was not surveyed, must override that of the inputs. The
-  // call above keeps an input's reason if that input's `silent_since_unix_seconds` is later. The entries of
-  // `requested` have no such time, so adding them again replaces the reason and keeps the time.
+  // The requested nodes are added a second time, so that their reasons override those of the inputs. The call
+  // above gave the silent ones a time, and an input with a later time kept its own reason. Without a time, an
+  // entry always replaces the reason, and leaves the time as it is.
   summary.expect(requested);
   return summary.expected();
 }

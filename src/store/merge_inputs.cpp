@@ -9,8 +9,8 @@
 namespace linksurvey::store {
 namespace {
 
-/// Adds every .part and .h5 file in the folder and its subfolders to `found`. Links to folders are not
-/// followed, since they may loop.
+/// Adds every .part and .h5 file in the folder and its subfolders to `found`. Symbolic links to folders are
+/// not followed, since they may loop. A folder that cannot be listed is reported to `skip`.
 void search_folder(const std::filesystem::path& folder, std::vector<std::filesystem::path>& found,
                    const std::function<void(std::string_view)>& skip) {
   std::error_code error;

@@ -35,8 +35,9 @@ struct PartChange {
             measurements);
   }
 
-  /// Calls `visit` for each member that is replaced as a whole, together with the same member of each of
-  /// `results`. With the results `a` and `b`, one of the calls is `visit(gpus, a.gpus, b.gpus)`.
+  /// Calls `visit` for each optional member of this change. Those replace the same member of a NodeResult as
+  /// a whole. `visit` also gets that member of each of `results`. So with the results `a` and `b`, one of the
+  /// calls is `visit(gpus, a.gpus, b.gpus)`.
   template <class Visit, class... Results>
   void for_each_replaceable_member(const Visit& visit, Results&... results) {
     visit(node, results.node...);
@@ -87,6 +88,7 @@ PartChange change_between(const NodeResult& saved, const NodeResult& now) {
         if (!identical(before, after)) replacement = after;
       },
       saved, now);
+  // `in2` points to the first measurement of `now` that `saved` lacks or has with other values.
   const auto first_new =
       std::ranges::mismatch(saved.measurements, now.measurements, identical<Measurement>).in2;
   change.kept_measurements = first_new - now.measurements.begin();
@@ -94,7 +96,8 @@ PartChange change_between(const NodeResult& saved, const NodeResult& now) {
   return change;
 }
 
-/// Updates `result` with one entry. Throws StoreFault if the entry builds on measurements that it lacks.
+/// Updates `result` with one entry. Throws StoreFault if the entry keeps more measurements than `result` has,
+/// which means that an earlier entry is missing.
 void apply_change(PartChange change, NodeResult& result) {
   if (change.kept_measurements > result.measurements.size()) throw StoreFault("an entry is missing");
   change.for_each_replaceable_member(
@@ -135,8 +138,8 @@ std::uint64_t replay_part_if_any(const std::filesystem::path& path, NodeResult& 
   return absent || size == 0 ? 0 : replay_part(path, result);
 }
 
-/// Makes text safe for a file name. If it had to be changed, a hash of the original is appended, so that
-/// different texts get different names.
+/// Makes text safe for a file name. It is cut to `max_bytes`, and each unsafe character becomes "_". If that
+/// changed the text, a hash of the original is appended, so that different texts get different names.
 std::string file_name_word(std::string_view text, std::size_t max_bytes) {
   constexpr std::string_view safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
   std::string word(text.substr(0, max_bytes));
@@ -174,8 +177,8 @@ PartWriter::PartWriter(const std::filesystem::path& path) : journal_(std::make_u
 PartWriter::~PartWriter() = default;
 
 void PartWriter::save(const NodeResult& so_far) {
-  // The elapsed time alone must not make the node's record count as changed. Each entry stores it
-  // separately.
+  // The time is made equal before the comparison, so that the elapsed time alone does not make the node's
+  // record count as changed. It is still saved, in `PartChange::seconds`.
   journal_->saved.node.seconds = so_far.node.seconds;
   PartChange change = change_between(journal_->saved, so_far);
   journal_->file.append(encode(change));

@@ -57,7 +57,7 @@ void RowWriter::finish() {
 
 void RowWriter::create_dataset(hsize_t chunk_rows) {
   const Handle creation(H5Pcreate(H5P_DATASET_CREATE));
-  checked(H5Pset_chunk(creation.get(), 1, &chunk_rows));
+  checked(H5Pset_chunk(creation.get(), /*ndims=*/1, &chunk_rows));
   // Shuffle groups the same byte of all rows, so that deflate compresses better. Fletcher-32 is a checksum.
   checked(H5Pset_shuffle(creation.get()));
   checked(H5Pset_deflate(creation.get(), deflate_level));
@@ -65,7 +65,7 @@ void RowWriter::create_dataset(hsize_t chunk_rows) {
   // Store no timestamps, so that the same results always give the same bytes.
   checked(H5Pset_obj_track_times(creation.get(), false));
   // Keeps the attributes in the dataset's header, which is smaller and quicker than a heap of their own.
-  checked(H5Pset_attr_phase_change(creation.get(), attributes_.size(), 0));
+  checked(H5Pset_attr_phase_change(creation.get(), /*max_compact=*/attributes_.size(), /*min_dense=*/0));
   const hsize_t empty = 0;
   const hsize_t unlimited = H5S_UNLIMITED;
   const Handle space(H5Screate_simple(1, &empty, &unlimited));
@@ -83,7 +83,8 @@ void RowWriter::write_buffer() {
   if (count == 0) return;
   const hsize_t extent = rows_;
   checked(H5Dset_extent(dataset_.get(), &extent));
-  const RowSelection rows(dataset_.get(), extent - count, count);
+  const hsize_t first_buffered_row = rows_ - count;  // `rows_` already includes the buffered rows.
+  const RowSelection rows(dataset_.get(), first_buffered_row, count);
   checked(
       H5Dwrite(dataset_.get(), type_.get(), rows.memory.get(), rows.file.get(), H5P_DEFAULT, buffer_.data()));
   buffer_.clear();
@@ -133,8 +134,8 @@ void RowReader::refuse(std::string_view cause) const {
 /// Reads several chunks of rows, from `first_row` on. `buffer` is passed in only so that its memory is
 /// reused. This may run in the read-ahead thread, so it holds a lock while it calls HDF5.
 std::vector<char> RowReader::read_chunks(std::uint64_t first_row, std::vector<char> buffer) const {
-  // A table without read-ahead has to wait for the lock while another table reads ahead. So it reads more at
-  // a time.
+  // A reader without read-ahead takes more chunks at a time, so that it waits less often for the lock, which
+  // the read-ahead of another table may hold.
   const hsize_t chunks = reads_ahead_ ? 4 : 12;
   const hsize_t count = std::min<hsize_t>(chunks * rows_in_a_chunk(row_bytes_), rows_ - first_row);
   buffer.resize(count * row_bytes_);
@@ -152,7 +153,9 @@ std::vector<char> RowReader::read_chunks(std::uint64_t first_row, std::vector<ch
   return buffer;
 }
 
-/// Refills the buffer, from the read-ahead if one was started, and then starts the next read-ahead.
+/// Refills the buffer with the next rows. They come from the read-ahead if one was started, and otherwise
+/// straight from the file. If read-ahead is on and rows remain, the next one is started. Throws StoreFault if
+/// all rows have been read.
 void RowReader::read_buffer() {
   if (done()) refuse("it ends too early");
   // The used buffer is handed to the next read, which saves an allocation.

@@ -63,7 +63,8 @@ Handle open_dataset(hid_t file, const char* name);
 /// Reads the rows of a dataset from first to last.
 class RowReader {
  public:
-  /// HDF5 converts the stored rows to `type`, matching members by name.
+  /// Prepares to read `dataset`. HDF5 converts the stored rows to `type`, matching members by name. Throws
+  /// StoreFault if the dataset is not a list of rows, or claims more rows than the file can hold.
   RowReader(const char* name, Handle dataset, Handle type);
 
   /// The next row, without moving past it. Throws StoreFault if there is none.
@@ -78,9 +79,10 @@ class RowReader {
     ++position_;
   }
 
-  /// From now on, another thread decompresses the next rows in advance. HDF5 is not thread-safe, so until
-  /// `finish_reading` the program may call it only through RowReaders.
-  void read_ahead() { reads_ahead_ = true; }
+  /// Turns read-ahead on: from now on, another thread decompresses the next rows in advance. HDF5 is not
+  /// thread-safe, so until `finish_reading` the program may call HDF5 only through RowReaders, which share a
+  /// lock.
+  void enable_read_ahead() { reads_ahead_ = true; }
   /// Waits for the thread that reads ahead, if one is running, and drops its rows.
   void finish_reading() { ahead_ = {}; }
 

@@ -35,6 +35,7 @@ struct OfMeasurement {
   }
 };
 
+/// These columns of /nodes say where each run's measurements and XML are.
 struct NodeIndex {
   std::uint64_t first_measurement = 0;
   std::uint32_t measurement_rows = 0;
@@ -50,6 +51,7 @@ struct NodeIndex {
   }
 };
 
+/// These columns of /measurements tie each row to its run, its reason and its samples.
 struct MeasurementIndex {
   std::uint32_t node = 0;
   int reason_row = unknown_count;

@@ -24,8 +24,10 @@ std::vector<ExpectedNode> mark_silent_if_no_run(std::vector<ExpectedNode> expect
                                                 const std::vector<KnownRun>& runs);
 
 /// Returns the nodes whose latest result may have been in a damaged file, marked as silent since that file
-/// was written. For a part, that is the node in the file's name, unless `runs` has the same run. For a
-/// survey, it is every node of `runs` that has no run since the file was written.
+/// was written.
+/// - For a file named NODE.RUN.part, that is NODE. The list is empty if `runs` has the same run from another
+///   input.
+/// - For any other file, it is every node of `runs` whose latest run started before the file was written.
 std::vector<ExpectedNode> silenced_by_damage(const std::filesystem::path& file,
                                              const std::vector<KnownRun>& runs);
 

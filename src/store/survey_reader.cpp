@@ -16,14 +16,16 @@ namespace {
 
 constexpr std::string_view hdf5_signature = "\x89HDF\r\n\x1a\n";
 
-/// Reads the rows of one node from a table. The tables are sorted by node, so these must be the next rows.
+/// Reads the rows of one run from a table. `node` is the run's row in /nodes. The tables are sorted by that
+/// number, so these must be the next rows. Throws StoreFault if a row of an earlier run turns up, or if there
+/// are too many rows.
 template <class Record>
 std::vector<Record> take_rows_of(std::uint32_t node, h5::TableReader<schema::OfNode, Record>& table) {
   std::vector<Record> records;
   while (!table.rows().done() && table.peek().node <= node) {
     const schema::OfNode key = table.take(records.emplace_back());
     if (key.node != node) table.rows().refuse("its rows are out of order");
-    inventory_limit.check(records.size());
+    table_rows_limit.check(records.size());
   }
   return records;
 }
@@ -34,7 +36,7 @@ class SurveyTableReaders {
   SurveyTableReaders(hid_t file, Detail detail) : file_(file), detail_(detail) {
     // No read-ahead with Detail::everything: a merge writes a survey while it reads, and HDF5 is not
     // thread-safe.
-    if (detail == Detail::rates) measurements_.rows().read_ahead();
+    if (detail == Detail::rates) measurements_.rows().enable_read_ahead();
   }
   SurveyTableReaders(const SurveyTableReaders&) = delete;
   SurveyTableReaders& operator=(const SurveyTableReaders&) = delete;
@@ -44,7 +46,7 @@ class SurveyTableReaders {
 
   /// Reads the next run: one row of /nodes, and its rows of the other tables. Throws StoreFault if the tables
   /// contradict each other.
-  NodeResult take_node() {
+  NodeResult take_run() {
     const auto node = static_cast<std::uint32_t>(nodes_.rows().position());
     NodeResult result;
     const schema::NodeIndex index = nodes_.take(result.node);
@@ -63,8 +65,9 @@ class SurveyTableReaders {
     return result;
   }
 
-  /// Throws if a table has rows that belong to no node. Call this after the last node has been read.
-  void refuse_left_over_rows() const {
+  /// Throws StoreFault if a table has more or fewer rows than the runs in /nodes account for. Call this after
+  /// the last run has been read.
+  void require_all_rows_used() const {
     const auto refuse_unless_used = [](const h5::RowReader& rows, std::uint64_t used) {
       if (used != rows.rows()) rows.refuse("its length does not agree with /nodes");
     };
@@ -84,8 +87,8 @@ class SurveyTableReaders {
   }
 
  private:
-  /// Reads one node's measurements, and joins each with its reason and its samples from their own tables.
-  /// Every index is checked before it is used, because the file may be damaged.
+  /// Reads one run's measurements, and joins each with its reason from /reasons. With Detail::everything, it
+  /// also reads their samples. Every index is checked before it is used, because the file may be damaged.
   std::vector<Measurement> take_measurements(std::uint32_t node, const schema::NodeIndex& index) {
     const h5::RowReader& rows = measurements_.rows();
     if (index.first_measurement != rows.position() || index.measurement_rows > rows.rows()) {
@@ -178,8 +181,8 @@ std::vector<ExpectedNode> read_hdf5_survey(const std::filesystem::path& path, De
     const h5::Handle file = h5::open_file(path);
     require_known_format(file.get(), path);
     SurveyTableReaders tables(file.get(), detail);
-    while (!tables.done()) take(tables.take_node());
-    tables.refuse_left_over_rows();
+    while (!tables.done()) take(tables.take_run());
+    tables.require_all_rows_used();
     return tables.take_expected();
   } catch (const OverLimit& fault) {
     refuse_input(path, fault.what());
@@ -198,9 +201,9 @@ std::string leading_bytes(const std::filesystem::path& path) {
   return bytes;
 }
 
-/// Whether a file that starts with neither signature is another program's *.part file, such as a browser's
-/// download. Both its name and its first bytes must say so. A part that lost its contents still has its name,
-/// and a crash leaves zeros.
+/// Whether a file that is neither HDF5 nor a journal is another program's *.part file, such as a browser's
+/// download. `start` is its first bytes. It counts as one of our own, damaged part files instead if its name
+/// has a run's id, or if it starts with zeros, as a file may after a crash.
 bool is_part_of_other_program(const std::filesystem::path& path, std::string_view start) {
   const bool starts_with_zeros = start.find_first_not_of('\0') == std::string_view::npos;
   return path.extension() == ".part" && !has_run_id_in_name(path) && !starts_with_zeros;
@@ -221,7 +224,8 @@ std::vector<ExpectedNode> read_survey(const std::filesystem::path& path, Detail 
   }
   NodeResult result = read_part(path);
   if (detail == Detail::rates) {
-    // A part can only be read whole. Assigning new objects frees the memory, which clear() would keep.
+    // A part file can only be read whole, so the XML and the samples are dropped afterwards. Assigning new
+    // objects frees their memory, which clear() would keep.
     result.hwloc_xml = std::string();
     for (Measurement& measurement : result.measurements) measurement.samples = std::vector<Sample>();
   }

@@ -25,8 +25,8 @@ class SurveyTableWriters {
   /// Adds one row to /nodes, and the run's records to the other tables. Throws OverLimit for a run that a
   /// reader would refuse as too large.
   void append(const NodeResult& result) {
-    inventory_limit.check(std::max({result.numa_nodes.size(), result.gpus.size(), result.hops.size(),
-                                    result.neighbours.size(), result.fits.size()}));
+    table_rows_limit.check(std::max({result.numa_nodes.size(), result.gpus.size(), result.hops.size(),
+                                     result.neighbours.size(), result.fits.size()}));
     measurement_limit.check(result.measurements.size());
     xml_limit.check(result.hwloc_xml.size());
     const schema::OfNode key{static_cast<std::uint32_t>(nodes_.rows())};
@@ -63,7 +63,7 @@ class SurveyTableWriters {
     const std::uint64_t first_sample = samples_.rows();
     for (const Measurement& measurement : measurements) {
       sample_limit.check(samples_.rows() - first_sample + measurement.samples.size());
-      inventory_limit.check(reason_rows.size());
+      table_rows_limit.check(reason_rows.size());
       const auto [reason, is_new] = reason_rows.try_emplace(measurement.reason, reasons_.rows());
       if (is_new) reasons_.append(key, schema::Reason{measurement.reason});
       const schema::OfMeasurement sample_key{static_cast<std::uint32_t>(measurements_.rows())};
@@ -112,7 +112,8 @@ struct SurveyWriter::File {
     }
   }
 
-  /// Runs one step of writing. After a failure the file may hold half a node, so every later step fails too.
+  /// Runs one step of writing, and turns its StoreFault into an InputError. After a failure the file may hold
+  /// half a run, so every later step throws the same error without being run.
   template <class Step>
   void attempt(const Step& step) {
     if (!failure.empty()) refuse_output(staged.target(), failure);

@@ -28,7 +28,8 @@ std::string meaning_with_unit(const Column& column) {
   return column.meaning;
 }
 
-/// Builds the HDF5 type of a row from the columns that are `present`, without padding, and fills `slots`.
+/// Builds the HDF5 type of a row, without padding, from the columns for which `present` returns true. It adds
+/// a slot to `slots` for every column. The slot of a column that is not present has 0 bytes.
 template <class Present>
 Handle row_type(const std::vector<TypedColumn>& columns, std::vector<Slot>& slots, const Present& present) {
   std::size_t row_bytes = 0;
@@ -72,8 +73,8 @@ RowReader open_table(hid_t file, const char* name, std::string_view left_out,
   Handle dataset = open_dataset(file, name);
   const Handle stored(H5Dget_type(dataset.get()));
   if (H5Tget_class(stored.get()) != H5T_COMPOUND) throw StoreFault(fmt::format("/{} is not a table", name));
-  // A file from an older release may lack a column, which is then not read. Only the key columns are
-  // required.
+  // `present` says whether the file has a column, and also throws if that column is unusable. A file from an
+  // older release may lack a column, which is then not read. Only the key columns are required.
   const auto present = [&](const TypedColumn& typed) {
     const char* column = typed.column.name;
     const int member = column == left_out ? -1 : H5Tget_member_index(stored.get(), column);
@@ -92,7 +93,8 @@ std::string_view cut_to_fit(std::string_view text, std::size_t bytes) {
   if (text.size() <= bytes) return text;
   // In UTF-8, every byte of a character except the first has the form 10xxxxxx.
   const auto continues_a_character = [&](std::size_t at) { return (text[at] & 0xc0) == 0x80; };
-  // Step back to the first byte of the character. A UTF-8 character has at most four bytes.
+  // If the cut falls inside a character, it moves back to that character's first byte. That is at most three
+  // steps, because a character has at most four bytes.
   std::size_t end = bytes;
   while (end > 0 && bytes - end < 3 && continues_a_character(end)) --end;
   return text.substr(0, end);

@@ -42,8 +42,9 @@ Handle enum_type(std::span<const std::string_view> names);
 RowWriter create_table(hid_t file, const char* name, const char* title, std::string_view left_out,
                        const std::vector<TypedColumn>& columns, std::vector<Slot>& slots);
 
-/// Returns the reader of a table, for those of `columns` that the file has, and fills `slots` in the same
-/// way. Throws StoreFault if a key column is missing, or if a column has the wrong type.
+/// Returns the reader of a table, for those of `columns` that the file has, except the one named `left_out`.
+/// This fills `slots`, with one for each of `columns`. Throws StoreFault if the table or a key column is
+/// missing, or if a column has the wrong type.
 RowReader open_table(hid_t file, const char* name, std::string_view left_out,
                      const std::vector<TypedColumn>& columns, std::vector<Slot>& slots);
 
@@ -150,12 +151,12 @@ class TableReader {
   RowReader& rows() { return rows_; }
 
  private:
-  /// Fills `part`, which is a key or a record, from the row that is to be read next. `next` is the slot of
+  /// Fills `target`, which is a key or a record, from the row that is to be read next. `next` is the slot of
   /// its first column. Returns the slot after its last column.
-  template <StoredRecord Part>
-  const Slot* unpack(Part& part, const Slot* next) {
+  template <StoredRecord Target>
+  const Slot* unpack(Target& target, const Slot* next) {
     const char* row = rows_.peek();
-    Part::columns(part, [&next, row]<class Field>(const Column& /*column*/, Field& field) {
+    Target::columns(target, [&next, row]<class Field>(const Column& /*column*/, Field& field) {
       const Slot slot = *next++;
       if (slot.bytes == 0) return;  // The file does not have this column
       if constexpr (std::is_same_v<Field, std::string>) {

@@ -16,7 +16,7 @@ class StoreFault : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// The file is valid, but larger than one of the limits below.
+/// A run or a file is larger than one of the limits below. The file need not be damaged.
 class OverLimit : public StoreFault {
  public:
   using StoreFault::StoreFault;
@@ -37,7 +37,7 @@ struct Limit {
 };
 
 // These limits keep a file from exhausting the reader's memory. The writer enforces them too.
-inline constexpr Limit inventory_limit{65'536, "rows of one table for one node"};
+inline constexpr Limit table_rows_limit{65'536, "rows of one table for one node"};
 inline constexpr Limit measurement_limit{2'000'000, "measurements of one node"};
 inline constexpr Limit sample_limit{32'000'000, "samples of one node"};
 inline constexpr Limit xml_limit{64 << 20, "bytes of one node's hwloc XML"};

@@ -7,7 +7,8 @@
 
 namespace linksurvey::hardware {
 
-/// The allocation does not allow that NUMA node, or the node has too little memory free.
+/// Says that memory or a thread cannot be put where it was asked for. For example, the job may not use that
+/// NUMA node, or too little memory is free.
 class PlacementError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -17,7 +18,8 @@ class PlacementError : public std::runtime_error {
 /// constructor writes to every page, so that the kernel has really allocated it.
 class BoundMemory {
  public:
-  /// `ranks` processes, this one included, each take `bytes` at the same time. Throws PlacementError.
+  /// Allocates `bytes` on `numa`, or throws PlacementError. `ranks` is the number of processes, this one
+  /// included, that each allocate as much at the same time. The check of the free memory allows for them.
   BoundMemory(const Topology& topology, NumaId numa, std::size_t bytes, int ranks = 1);
   BoundMemory(const BoundMemory&) = delete;
   BoundMemory& operator=(const BoundMemory&) = delete;
@@ -39,7 +41,8 @@ bool pages_are_on(const Topology& topology, NumaId numa, const void* data, std::
 /// While it lives, whatever the calling thread allocates is bound to one NUMA node.
 class MemoryPolicy {
  public:
-  /// Each of `ranks` processes is about to take `bytes` in one call. Throws PlacementError.
+  /// Binds the thread's allocations to `numa`, and allocates nothing itself. Throws PlacementError if binding
+  /// fails, or if there is no room for `ranks` processes to allocate `bytes` each.
   MemoryPolicy(const Topology& topology, NumaId numa, std::size_t bytes, int ranks = 1);
   MemoryPolicy(const MemoryPolicy&) = delete;
   MemoryPolicy& operator=(const MemoryPolicy&) = delete;

@@ -6,8 +6,8 @@
 
 namespace linksurvey::hardware {
 
-/// One sentence for each part of the kernel's interface that a container hides, which says what a survey then
-/// misses. It is empty on a bare machine.
+/// Returns a sentence for each part of /sys or /proc that a container hides from this process. The sentence
+/// says what a survey cannot see as a result. Outside a container, the list is normally empty.
 std::vector<std::string> hidden_by_container(const std::filesystem::path& root = "/");
 
 }  // namespace linksurvey::hardware

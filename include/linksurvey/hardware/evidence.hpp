@@ -22,6 +22,7 @@ void describe_host(NodeRecord& node, const std::filesystem::path& root = system_
 /// Starts NVML now, so that its start can overlap CUDA's. Safe from any thread.
 void preload_nvml();
 
+/// Says why CUDA does not list a GPU.
 struct DriverView {
   GpuState state = GpuState::hidden;  ///< `missing`, `hidden` or `mig`
   std::string reason;
@@ -41,8 +42,9 @@ class GpuProbe {
   explicit GpuProbe(const std::string& pci, const std::filesystem::path& root = system_root());
   ~GpuProbe();
 
-  /// Fills the GPU's identity, supported link, error counters and other processes, and replaces `hops` with
-  /// its links as they are when idle. It also starts the health watch that `read_after` reports on. Call it
+  /// Reads the GPU's state before the run. It fills the identity, the slot, the kind of host link, the
+  /// supported link, the C2C rate, the replay count and the other processes. It replaces `hops` with the
+  /// GPU's links as they are when idle. It also starts the health watch that `read_after` reports on. Call it
   /// before making a CUDA context.
   void read_before(GpuRecord& gpu, std::vector<Hop>& hops);
 
@@ -54,8 +56,9 @@ class GpuProbe {
   /// highest temperature and power, and every reason for a slowdown, for `read_after` to store.
   Sensors sensors_now();
 
-  /// Fills the clocks, the health, the other processes, and the error counters after the run. `own_ranks` is
-  /// the number of the survey's processes that have a context on the GPU.
+  /// Reads the GPU's state after the run. It fills the clocks, the health, the replay count and the other
+  /// processes in `gpu`, and the error counts in `hops`. `own_ranks` is the number of the survey's processes
+  /// that have a context on the GPU.
   void read_after(GpuRecord& gpu, std::vector<Hop>& hops, int own_ranks);
 
  private:

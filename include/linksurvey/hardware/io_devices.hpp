@@ -21,8 +21,9 @@ struct RdmaPort {
   int number = 0;
 };
 
-/// The first active InfiniBand or RoCE port of a PCI function. iWARP and EFA ports do not count, because they
-/// cannot be connected to themselves in the same way.
+/// Returns the first active InfiniBand or RoCE port of a PCI function, or nothing if it has none. iWARP and
+/// EFA ports do not count, because the load of `beside` connects a port to itself in a way that they do not
+/// support.
 std::optional<RdmaPort> active_rdma_port(const std::string& pci, const std::filesystem::path& root = "/");
 
 /// A whole block device that is not made of other block devices.

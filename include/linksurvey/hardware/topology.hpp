@@ -27,6 +27,7 @@ class Topology {
   /// Describes the machine in linksurvey's own records: its NUMA nodes, its GPUs with their near and far
   /// memory, and the other devices under the GPUs' root ports.
   Layout layout() const;
+  /// Returns the topology in hwloc's XML, which `from_xml` can read.
   std::string xml() const;
   /// The NUMA nodes without processors, such as GPU memory, HBM and CXL. A layout leaves them out.
   std::vector<NumaId> memory_only_nodes() const;
@@ -34,10 +35,12 @@ class Topology {
   /// Moves the calling thread to the allocation's cores on that NUMA node, whatever the launcher bound it
   /// to. Throws PlacementError.
   void bind_thread_to_numa(NumaId numa) const;
-  /// Whether the calling thread can run only on that NUMA node. A change of its cpuset undoes a binding.
+  /// Whether every processor on which the calling thread may run is on that NUMA node. This can become false
+  /// after `bind_thread_to_numa`, because the kernel undoes a binding when the job's cpuset changes.
   bool thread_is_on(NumaId numa) const;
 
-  /// One logical processor (OS index) for each core of that NUMA node inside the allocation.
+  /// Returns the cores of that NUMA node that the job may use. Each is given as the OS index of one of its
+  /// logical processors.
   std::vector<int> allowed_cores(NumaId numa) const;
   /// Moves the calling thread to one logical processor, given by its OS index. Throws PlacementError.
   void bind_thread_to_cpu(int cpu) const;

@@ -23,6 +23,7 @@ enum class TagKind : std::uint8_t {
   host,   ///< A word in the place where a tool such as pdsh puts the host's name.
 };
 
+/// Names the source of a call, as far as its label or heading shows it.
 struct Tag {
   TagKind kind = TagKind::none;
   std::string text;
@@ -34,12 +35,12 @@ enum class Outcome : std::uint8_t {
   complete,
   nothing,      ///< It shows neither a test between host and GPU, nor that something went wrong.
   cut_off,      ///< It ends early, with no error.
-  only_header,  ///< It ends after the version, with no error. That went to standard error.
+  only_header,  ///< It ends before it lists a GPU or starts a test. Its error was probably not collected.
   reported,     ///< The tool that launched it says that it failed.
-  unreadable,
-  not_started,
-  error,
-  wrong_data,
+  unreadable,   ///< Its log is damaged, or is in a form that cannot be imported.
+  not_started,  ///< It printed an error before its first test, or could not be launched.
+  error,        ///< It printed an error after its first test had begun.
+  wrong_data,   ///< One of its copies delivered wrong data.
 };
 
 struct LoggedGpu {
@@ -60,13 +61,13 @@ struct Call {
   /// Bytes a second of each GPU, or NaN, by nvbandwidth's name of the test. Only the tests that have a
   /// counterpart in linksurvey are kept.
   std::map<std::string, std::vector<double>, std::less<>> rates;
-  std::size_t test_count = 0;     ///< Of all the tests that it started
+  std::size_t test_count = 0;     ///< Counts every test that it started, imported or not
   bool has_closing_note = false;  ///< Recent versions end their text with a note.
   bool is_json = false;
 
   Outcome outcome = Outcome::complete;
   std::string reason;       ///< Why it is not complete
-  std::size_t line = 0;     ///< Where it could not be read, or 0
+  std::size_t line = 0;     ///< The line of the file at which it became unreadable, or 0
   std::string start_error;  ///< CUDA's or NVML's name for the error that kept it from starting
 
   /// The number of GPUs that the call saw. Every test has one rate for each, so that number is known even if

@@ -7,15 +7,15 @@
 
 namespace linksurvey::store {
 
-/// How far a run had got when one copy of it was saved. A copy is the run as one file holds it. For example,
-/// a part file and a survey may both have the same run. Every command keeps the greatest copy. The members
-/// are compared in order, so the most important is first.
+/// Says how far a run had got when it was saved in one file. A part file and a survey may hold the same run
+/// at different stages, and every command then uses the copy that compares as greater. The members are
+/// compared in order, so the most important is first.
 struct Completeness {
-  bool finished = false;
+  bool finished = false;  ///< The run completed its plan.
   std::size_t measurements = 0;
-  bool has_ended = false;
-  /// More count as further, because a run can lose GPUs as it goes on, but never gets one back.
-  std::ptrdiff_t lost_gpus = 0;
+  bool has_ended = false;  ///< It finished, was interrupted or was refused, and was not simply cut off.
+  /// A higher count means a later stage, because a GPU can fail during a run, but never becomes ready again.
+  std::ptrdiff_t gpus_not_ready = 0;
   double seconds = 0;
 
   auto operator<=>(const Completeness&) const = default;

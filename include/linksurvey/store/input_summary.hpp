@@ -18,9 +18,9 @@ class InputSummary {
   /// results have been seen.
   void note_origin(bool simulated, const std::filesystem::path& file);
 
-  /// Adds expected nodes. For a node that is already listed, a partition or reason that is not empty replaces
-  /// the old one. If two jobs both got no result from the node, the time and the reason of the later job are
-  /// kept.
+  /// Adds expected nodes. If a node is already listed, its two entries are joined. The new partition and the
+  /// new reason replace the old ones, unless they are empty. The later `silent_since_unix_seconds` is kept.
+  /// If the old entry has that later time, it also keeps its reason, if it has one.
   void expect(const std::vector<ExpectedNode>& nodes);
 
   bool simulated() const { return simulated_file_.has_value(); }

@@ -12,9 +12,9 @@
 namespace linksurvey::store {
 
 struct MergeRequest {
-  std::vector<std::filesystem::path> inputs;  ///< Surveys, parts, and folders to search for both
+  std::vector<std::filesystem::path> inputs;  ///< Surveys, part files, and folders to search for both
   std::filesystem::path output;
-  bool replace = false;
+  bool replace = false;                ///< Whether an existing `output` may be overwritten
   std::vector<ExpectedNode> expected;  ///< These entries override those in the inputs
 };
 
@@ -32,8 +32,9 @@ struct MergeAccount {
 /// Writes one survey that holds each run of each node once. If several inputs hold the same run, the most
 /// complete copy is used. The order of the inputs does not affect the result.
 ///
-/// A damaged part, or an unreadable file inside a folder, is reported to `warn` and skipped. The nodes that
-/// it may have held are recorded as silent (expected, with no result). Any other failure throws InputError.
+/// A damaged part file, or an unreadable file inside a folder, is reported to `warn` and skipped. The nodes
+/// whose results it may have held are recorded as silent (expected, with no result). An unreadable survey
+/// that the request names, and any other failure, throws InputError.
 MergeAccount merge_surveys(const MergeRequest& request, const std::function<void(std::string_view)>& warn);
 
 }  // namespace linksurvey::store

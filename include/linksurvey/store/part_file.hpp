@@ -10,8 +10,8 @@ namespace linksurvey::store {
 /// Returns "survey.h5.parts/<node>.<run>.part" for the output "survey.h5", with unsafe characters replaced.
 std::filesystem::path part_path(const std::filesystem::path& output, const NodeRecord& node);
 
-/// Whether the file's name holds a run's id, as in "gpu01.20260131T080000Z-0a1b2c3d.part". The names of all
-/// parts that a run writes do.
+/// Whether the file's name holds a run's id, as in "gpu01.20260131T080000Z-0a1b2c3d.part". Every part file
+/// that a run writes has such a name.
 bool has_run_id_in_name(const std::filesystem::path& path);
 
 /// Saves one node's run as a journal of checksummed entries. If the process is killed, at most the entry that

@@ -15,6 +15,8 @@ inline constexpr int format_version = 1;
 /// failure throws InputError, and leaves an existing file at `path` unchanged.
 class SurveyWriter {
  public:
+  /// Starts a temporary file for `path`. `replace` says whether a file that is already at `path` may be
+  /// replaced.
   SurveyWriter(const std::filesystem::path& path, bool replace);
   ~SurveyWriter();
 
