@@ -24,8 +24,8 @@ bool has_any_word(const std::vector<std::string>& words, std::initializer_list<s
   return std::ranges::find_first_of(words, wanted) != words.end();
 }
 
-/// Returns the class as it was when its level for this rate was highest. Returns null if the level is highest
-/// now or is not known, or if the check is not on a rate.
+/// Returns the class as it stood at the earlier time when its level for this rate was highest. Returns null
+/// if the level is highest now or is not known, or if the check is not on a rate.
 const check::Peers* class_at_its_best(const check::NodeTable& table, const Check& rate) {
   if (rate.quantity != Quantity::rate) return nullptr;
   const check::Levels* levels = table.peers->levels_of(*table.hardware, rate.part);
@@ -61,7 +61,7 @@ void blame_class(const check::NodeTable& table, Reported& reported) {
         "check the BIOS settings, IOMMU mode and driver of one node; if this is the design, say so in the "
         "criteria";
   }
-  // A low rate only made the hop a suspect. A hop that itself reports a slow link is still named.
+  // Stop naming a hop that was only suspected because of a low rate. A hop that trained slowly stays named.
   if (is_about_a_low_rate(reported)) finding.hop.reset();
 }
 
@@ -70,7 +70,7 @@ void blame_class(const check::NodeTable& table, Reported& reported) {
 void blame_what_gpus_share(Troubles& troubles, Reported& own) {
   // Findings of several codes can have the advice of `slow-link`, so the text is compared and not the code.
   const bool blames_one_gpu =
-      own.finding.next_step == troubles.fit(catalog_entry(FindingCode::slow_link).next_step);
+      own.finding.next_step == troubles.advice_text(catalog_entry(FindingCode::slow_link).next_step);
   if (!blames_one_gpu) return;
   const auto is_just_as_slow = [&](const Reported& other) {
     if (&other == &own || !is_about_a_low_rate(other) || other.lead->part.kind != check::Part::gpu)
@@ -82,7 +82,7 @@ void blame_what_gpus_share(Troubles& troubles, Reported& own) {
   if (other == troubles.reported().end()) return;
   own.finding.suspected = fmt::format("a setting or a part that it shares with GPU {}, which is just as slow",
                                       other->lead->part.gpus.front());
-  own.finding.next_step = troubles.fit(
+  own.finding.next_step = troubles.advice_text(
       {.for_card = "compare the BIOS, IOMMU and ACS settings and the switch's firmware with a good node",
        .for_grace = "compare the firmware and the power limits with a good node"});
 }
@@ -111,8 +111,8 @@ void advise_guest(Reported& reported) {
   using enum FindingCode;
   Finding& finding = reported.finding;
   constexpr std::array hardware_codes{gpu_missing, gpu_health, link_degraded, link_errors, locality_wrong};
-  const bool blames_hardware =
-      is_about_a_low_rate(reported) || finding.hop || std::ranges::count(hardware_codes, finding.code) > 0;
+  const bool blames_hardware = is_about_a_low_rate(reported) || finding.hop.has_value() ||
+                               std::ranges::count(hardware_codes, finding.code) > 0;
   // A `link-limited` finding keeps its advice, which says how to declare the link in the criteria.
   if (!blames_hardware || finding.code == link_limited) return;
   finding.next_step =
@@ -155,7 +155,7 @@ void fit_advice(Troubles& troubles) {
   const check::NodeTable& table = troubles.table();
   if (table.hardware == nullptr || table.hardware->gpus.empty()) return;
   const NodeResult& node = table.hardware->facts;
-  // A missing GPU reports neither of these, so one GPU that does is enough.
+  // One GPU is enough to show a guest or confidential mode, because a missing GPU reports nothing.
   const bool is_guest =
       std::ranges::any_of(node.gpus, [&](const GpuRecord& gpu) { return check::is_in_guest(node, gpu); });
   const bool is_confidential =

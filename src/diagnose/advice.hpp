@@ -8,11 +8,11 @@ namespace linksurvey::diagnose {
 /// goes by the host link and the model's name.
 Mounting mounting_of(const results::RunMetrics& run);
 
-/// Replaces the advice of the reported findings where it would be useless: where most of the class or another
-/// GPU has the same fault, in a virtual machine, and in confidential mode.
-///
-/// A finding on a low rate is also marked `class_wide` if its class is as slow, and gets the host settings in
-/// which the node differs from its class.
+/// Adapts the catalog's advice in each reported finding to this node:
+/// - It replaces advice that would be useless, because another GPU or most of the class has the same fault,
+///   or because the node is a virtual machine or in confidential mode.
+/// - It marks a finding on a low rate as `class_wide` if the class is as slow.
+/// - To the suspects for a low rate, it adds the host settings in which the node differs from its class.
 void fit_advice(Troubles& troubles);
 
 /// Lists the versions and host settings of a class that differ between two times, as in "the driver changed

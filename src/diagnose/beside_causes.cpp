@@ -15,7 +15,7 @@ void find_slow_beside_load(Troubles& troubles, Variant load) {
   Rows rows = troubles.take(is_slow_only_beside_load);
   if (rows.empty()) return;
   put_worst_first(rows);
-  Finding& finding = troubles.report(general_code(*rows.front()), rows, gpus_of(rows));
+  Finding& finding = troubles.report(outlier_or_below_criteria(*rows.front()), rows, gpus_of(rows));
   if (load == Variant::command) {
     finding.suspected = "the load of the --beside command, since the GPU is normal without it";
     finding.next_step = "check that the command is the one that the criteria were written for";

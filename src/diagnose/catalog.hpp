@@ -11,12 +11,14 @@ enum class Mounting : std::uint8_t {
   grace,   ///< Soldered to one board with its Grace processor and that processor's memory
 };
 
-/// One piece of advice, worded for each mounting. Where a text is empty, the one before it applies.
+/// One piece of advice, worded for each mounting.
 struct Advice {
   std::string_view for_card;
   std::string_view for_module;
   std::string_view for_grace;
 
+  /// Returns the text for that mounting. An empty `for_grace` falls back to `for_module`, and that to
+  /// `for_card`.
   std::string text_for(Mounting mounting) const;
 };
 

@@ -20,7 +20,8 @@ void find_health_events(Troubles& troubles);
 void find_differing_settings(Troubles& troubles);
 /// Reports links that run slowly or count errors. It also takes the low rates that a slow hop explains.
 void find_link_faults(Troubles& troubles);
-/// Explains the remaining low rates with as few parts as it can.
+/// Reports the remaining low rates and ratios, and blames as few parts as it can. For example, slow memory on
+/// one socket gives one finding, and not one for each of its GPUs.
 void find_slow_parts(Troubles& troubles);
 
 /// Returns the advice for an incomplete check that puts a whole run in doubt, such as `finished` or

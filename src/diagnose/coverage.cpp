@@ -22,8 +22,8 @@ using check::NodeTable;
 using check::Quantity;
 using Omissions = std::vector<std::string>;
 
-/// The metrics that the run `table.hardware` was asked for, or that have a check from any job. That run is
-/// usually the node's latest finished one.
+/// Returns the metrics that some job tried to measure on the node. They are those that have a check, and
+/// those that the run `table.hardware` was asked for, which is usually the node's latest finished run.
 MetricSet metrics_tried(const NodeTable& table) {
   MetricSet tried = table.hardware->asked;
   for (const Check& check : table.checks) {
@@ -32,7 +32,8 @@ MetricSet metrics_tried(const NodeTable& table) {
   return tried;
 }
 
-/// Names the usual tests and placements that no job ran on the node.
+/// Adds an omission that names the main tests and placements which no job ran on the node. It adds another if
+/// no job ran the upload alone from near memory.
 void note_unrun_tests(const NodeTable& table, Omissions& omissions) {
   using enum TestKind;
   const MetricSet tried = metrics_tried(table);
@@ -57,7 +58,8 @@ void note_unrun_tests(const NodeTable& table, Omissions& omissions) {
         "No GPU copied alone from near memory, so a pass says nothing about the rate of the host links");
 }
 
-/// Names the facts that the run could not read, such as a link's state or its error counters.
+/// Adds an omission for each kind of fact that the run could not read, such as a link's state or its error
+/// counters.
 void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
   const results::RunMetrics& run = *table.hardware;
   if (is_imported(run.facts.node)) {
@@ -67,10 +69,10 @@ void note_lacking_evidence(const NodeTable& table, Omissions& omissions) {
   }
   // Adds the omission if it applies to any GPU that was tested.
   const auto note = [&](std::string_view omission, auto applies) {
-    const auto was_used_and_lacks = [&](const GpuRecord& gpu) {
+    const auto was_tested_and_applies = [&](const GpuRecord& gpu) {
       return run.gpus[gpu.gpu].bytes_moved > 0 && applies(gpu);
     };
-    if (std::ranges::any_of(run.facts.gpus, was_used_and_lacks)) omissions.emplace_back(omission);
+    if (std::ranges::any_of(run.facts.gpus, was_tested_and_applies)) omissions.emplace_back(omission);
   };
   // In the tests below, a negative count is one that could not be read.
   note("The host link is not PCIe, so at most a loose floor applies",
@@ -125,14 +127,14 @@ bool was_memory_measured_with_few_cores(const NodeTable& table) {
          std::ranges::any_of(table.hardware->facts.numa_nodes, lacks_cores);
 }
 
-/// Names the results that had nothing fit to be compared with, so that a fault in them could pass.
+/// Adds an omission for each result that had nothing fit to be compared with, so that a fault in it could
+/// pass. A node without any rate gets none.
 void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   if (!has_any_rate(table)) return;
   if (!has_peers(table) && !has_expected_rates(table)) {
     omissions.emplace_back(
         "There is no similar node and no baseline to compare with. Without them, duplex fails only if it is "
-        "very "
-        "slow, far memory can only warn, and rates of all GPUs together are not judged");
+        "very slow, far memory can only warn, and rates of all GPUs together are not judged");
   }
   if (has_no_limit_on_gpu_count(table))
     omissions.emplace_back(
@@ -156,7 +158,8 @@ std::string why_waiver_is_unused(const check::Waiver& waiver, const std::set<std
   std::string reason = "every check that it names passes without it";
   const bool names_only_quantities = waiver.scope.rates.none() && !waiver.scope.quantities.empty();
   if (!names_only_quantities) return reason;
-  // Without `what`, a code names only its mildest checks, which may not be those that the user meant.
+  // List the quantities that it names. A waiver without `what` names only the mildest checks of its code,
+  // which may not be those that the user meant.
   std::vector<std::string_view> named;
   named.reserve(waiver.scope.quantities.size());
   for (const Quantity quantity : waiver.scope.quantities) named.push_back(name_of(quantity));

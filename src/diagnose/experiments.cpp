@@ -52,7 +52,7 @@ class Experiments {
       : troubles_(troubles),
         run_(run),
         gpu_(run.facts.gpus[gpu]),
-        tried_(gpu_.follow_ups),
+        follow_ups_(gpu_.follow_ups),
         rates_{copy_rate(run, gpu, Direction::h2d), copy_rate(run, gpu, Direction::d2h)},
         slow_direction_(direction_to_explain(rates_)) {}
 
@@ -67,20 +67,22 @@ class Experiments {
           Bottleneck::memory,
           fmt::format("Host memory is the limit, and the link is sound: {} is {} over a buffer that fits the "
                       "processor's cache, and {} over memory{}",
-                      name_of(direction), rate_words(tried_.cached[direction]), rate_words(rates_[direction]),
-                      latency_words())};
+                      name_of(direction), rate_words(follow_ups_.cached[direction]),
+                      rate_words(rates_[direction]), latency_words())};
     }
-    if (helped(tried_.far[slow_direction_], slow_direction_)) {
+    if (helped(follow_ups_.far[slow_direction_], slow_direction_)) {
       // Either the near memory is slow, or it is not really near, and the usual copy crosses the socket link.
       return {is_host_slow() ? Bottleneck::memory : Bottleneck::socket_link,
               fmt::format(
                   "The path to near memory is the limit, and the link is sound: far memory gives {} for {}{}",
-                  rate_words(tried_.far[slow_direction_]), direction_word(slow_direction_), latency_words())};
+                  rate_words(follow_ups_.far[slow_direction_]), direction_word(slow_direction_),
+                  latency_words())};
     }
-    if (helped(tried_.by_kernel[slow_direction_], slow_direction_)) {
-      return {Bottleneck::copy_engine,
-              fmt::format("The copy engine is the limit: a kernel {} {} over the same link",
-                          direction_word(slow_direction_), rate_words(tried_.by_kernel[slow_direction_]))};
+    if (helped(follow_ups_.by_kernel[slow_direction_], slow_direction_)) {
+      return {
+          Bottleneck::copy_engine,
+          fmt::format("The copy engine is the limit: a kernel {} {} over the same link",
+                      direction_word(slow_direction_), rate_words(follow_ups_.by_kernel[slow_direction_]))};
     }
     return {};
   }
@@ -105,8 +107,9 @@ class Experiments {
     return without_other_evidence();
   }
 
-  /// A sentence on why the conclusion quotes the other direction than `reported`, which is the one that a
-  /// finding is about. It is empty if the conclusion does not.
+  /// Returns a sentence that leads over to the conclusion, if that is about the opposite direction to
+  /// `reported`. For example, a finding on uploads gets "Its downloads are slower still ...". It is empty if
+  /// both are about one direction, or if the run made no experiments.
   std::string why_other_direction(Direction reported) const {
     if (const std::optional<Direction> shown = direction_that_cache_helped()) {
       if (*shown == reported) return "";
@@ -125,16 +128,17 @@ class Experiments {
   /// download.
   std::optional<Direction> direction_that_cache_helped() const {
     for (const Direction direction : {Direction::d2h, Direction::h2d}) {
-      if (helped(tried_.cached[direction], direction)) return direction;
+      if (helped(follow_ups_.cached[direction], direction)) return direction;
     }
     return std::nullopt;
   }
 
   /// Whether the run made the experiments for the slow direction.
-  bool was_followed_up() const { return !std::isnan(tried_.cached[slow_direction_]); }
+  bool was_followed_up() const { return !std::isnan(follow_ups_.cached[slow_direction_]); }
 
-  /// Blames host memory if it is slow for the socket's own cores too. It is also blamed if it answers slowly,
-  /// and the other direction shows that the link is sound. Otherwise the bottleneck is `none`.
+  /// Blames host memory in two cases, and otherwise returns the bottleneck `none`:
+  /// - The host-memory test shows that the memory is slow for the socket's own cores too.
+  /// - The memory answers a core slowly, and the GPU's other direction is fast enough to show a sound link.
   Conclusion by_signs_of_slow_memory() const {
     // Memory is not the limit if it gave clearly more to another GPU, or to this one in duplex.
     if (faster_one_among(gpus_on_socket()) || could_memory_give_more()) return {};
@@ -144,9 +148,9 @@ class Experiments {
                           gpu_.socket)};
     }
     const Direction other_direction = slow_direction_ == Direction::h2d ? Direction::d2h : Direction::h2d;
-    const bool is_other_direction_faster = is_clearly_faster(rates_[other_direction], slow_direction_) &&
-                                           shows_sound_link(rates_[other_direction], other_direction);
-    if (!was_followed_up() || !does_memory_answer_slowly() || !is_other_direction_faster) return {};
+    const bool other_direction_clears_link = is_clearly_faster(rates_[other_direction], slow_direction_) &&
+                                             shows_sound_link(rates_[other_direction], other_direction);
+    if (!was_followed_up() || !does_memory_answer_slowly() || !other_direction_clears_link) return {};
     return {Bottleneck::memory,
             fmt::format("Host memory is the limit, and the link is sound: it carries {} {}{}",
                         rate_words(rates_[other_direction]), name_of(other_direction), latency_words())};
@@ -161,10 +165,11 @@ class Experiments {
       return {Bottleneck::undecided, fmt::format("{}, though the link has carried {}{}", undecided,
                                                  rate_words(best), latency_words())};
     }
-    // No GPU of this socket is faster, or the caller would have decided. So any GPUs on its other uplinks are
-    // slow too, which makes the host as likely a cause as the link. A guest cannot see whether there are any.
-    const bool has_other_uplinks = gpus_on_socket().size() != uplink_group_of(run_, gpu_.gpu).size();
-    const bool may_be_the_host = has_other_uplinks || check::is_in_guest(run_.facts, gpu_) || is_host_slow();
+    // `by_elimination` gets here only if no GPU of the socket is faster. If some of those slow GPUs are on
+    // other uplinks, the host is as likely a cause as the link. A guest cannot see the uplinks.
+    const bool socket_has_other_uplinks = gpus_on_socket().size() != uplink_group_of(run_, gpu_.gpu).size();
+    const bool may_be_the_host =
+        socket_has_other_uplinks || check::is_in_guest(run_.facts, gpu_) || is_host_slow();
     if (!may_be_the_host) return {link_or_uplink(), ruled_out_words() + latency_words()};
     return {Bottleneck::undecided, undecided + latency_words()};
   }
@@ -185,7 +190,7 @@ class Experiments {
   bool shows_sound_link(double rate, Direction direction) const {
     const double link_rate = link_bytes_per_second(run_.gpus[gpu_.gpu].bottleneck);
     if (link_rate > 0) return rate >= sound_link_share * link_rate;
-    const check::Check* copy = own_row(troubles_, gpu_.gpu, {.direction = direction});
+    const check::Check* copy = gpu_rate_check(troubles_, gpu_.gpu, {.direction = direction});
     return copy != nullptr && rate >= sound_share_of_healthy_copy * copy->normal;
   }
 
@@ -193,15 +198,15 @@ class Experiments {
   double best_sound_rate() const {
     double best = 0;
     for (const Direction direction : copy_directions) {
-      const double rate = std::fmax(rates_[direction], tried_.cached[direction]);
+      const double rate = std::fmax(rates_[direction], follow_ups_.cached[direction]);
       if (shows_sound_link(rate, direction)) best = std::max(best, rate);
     }
     return best;
   }
 
-  /// Whether the rate is clearly higher than the copy's in that direction. It must gain 10%. An unsteady copy
-  /// is sometimes fast by chance, so it needs more: if its samples spread over 20%, the factor is
-  /// 1.05 * 1.2 = 1.26.
+  /// Whether `rate` is at least 10% higher than that of the GPU's plain copy in that direction. An unsteady
+  /// copy is sometimes fast by chance, so the gain must then be larger. For example, if the copy's samples
+  /// spread over 20%, the factor is 1.05 * 1.2 = 1.26.
   bool is_clearly_faster(double rate, Direction direction) const {
     const double by_chance = least_gain_over_spread * (1 + run_.gpus[gpu_.gpu].spreads.over_link);
     return rate >= std::fmax(least_gain, by_chance) * rates_[direction];
@@ -213,8 +218,11 @@ class Experiments {
     return is_clearly_faster(rate, direction) && shows_sound_link(rate, direction);
   }
 
-  bool does_memory_answer_slowly() const { return tried_.core_latency_seconds >= slow_core_read_seconds; }
+  bool does_memory_answer_slowly() const {
+    return follow_ups_.core_latency_seconds >= slow_core_read_seconds;
+  }
 
+  /// Whether host memory is slow for the processor too, either in latency or in the host-memory test.
   bool is_host_slow() const {
     return does_memory_answer_slowly() || has_slow_memory(troubles_.table(), gpu_.socket);
   }
@@ -244,17 +252,19 @@ class Experiments {
     return found == checks.end() ? nullptr : &*found;
   }
 
+  /// Returns text such as "uploads are still slow with a buffer in the processor's cache (45.8 GB/s)". The
+  /// copy by a kernel is named too, if it was tried.
   std::string still_slow_words() const {
     std::vector<std::string> tried{fmt::format("with a buffer in the processor's cache ({})",
-                                               rate_words(tried_.cached[slow_direction_]))};
-    if (tried_.by_kernel[slow_direction_] > 0)
+                                               rate_words(follow_ups_.cached[slow_direction_]))};
+    if (follow_ups_.by_kernel[slow_direction_] > 0)
       tried.push_back(
-          fmt::format("when a kernel copies ({})", rate_words(tried_.by_kernel[slow_direction_])));
+          fmt::format("when a kernel copies ({})", rate_words(follow_ups_.by_kernel[slow_direction_])));
     return fmt::format("{} are still slow {}", direction_word(slow_direction_), fmt::join(tried, " and "));
   }
 
   std::string ruled_out_words() const {
-    const bool tried_kernel = tried_.by_kernel[slow_direction_] > 0;
+    const bool tried_kernel = follow_ups_.by_kernel[slow_direction_] > 0;
     return fmt::format("{} ruled out: {}",
                        tried_kernel ? "Host memory and the copy engine are" : "Host memory is",
                        still_slow_words());
@@ -263,22 +273,24 @@ class Experiments {
   /// Returns a sentence on the latency of host memory, to be appended to another. It is empty unless that
   /// was measured from both a core and the GPU.
   std::string latency_words() const {
-    if (std::isnan(tried_.core_latency_seconds) || std::isnan(tried_.gpu_latency_seconds)) return "";
+    if (std::isnan(follow_ups_.core_latency_seconds) || std::isnan(follow_ups_.gpu_latency_seconds))
+      return "";
     return fmt::format(". Host memory answers a core in {:.0f} ns, which is {}, and the GPU in {:.0f} ns",
-                       1e9 * tried_.core_latency_seconds, does_memory_answer_slowly() ? "slow" : "normal",
-                       1e9 * tried_.gpu_latency_seconds);
+                       1e9 * follow_ups_.core_latency_seconds,
+                       does_memory_answer_slowly() ? "slow" : "normal",
+                       1e9 * follow_ups_.gpu_latency_seconds);
   }
 
   const Troubles& troubles_;
   const results::RunMetrics& run_;
   const GpuRecord& gpu_;
-  const FollowUps& tried_;
+  const FollowUps& follow_ups_;
   EachWay rates_;             ///< Of the copy alone from near memory
   Direction slow_direction_;  ///< The slower of its two directions
 };
 
-/// The experiments of the run that gave the GPU's slower copy its value. There are none if the upload or the
-/// download has no rate.
+/// Returns the GPU's experiments. Its upload and its download may have their values from different runs, and
+/// the run of the slower one is used. Returns nothing if either has no rate.
 std::optional<Experiments> experiments_on(const Troubles& troubles, GpuPosition gpu) {
   const check::Check* h2d = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::h2d));
   const check::Check* d2h = troubles.row({check::Part::gpu, {gpu}}, near_copy(Direction::d2h));
@@ -303,31 +315,32 @@ SlowCopy conclude_experiments(const Troubles& troubles, GpuPosition gpu) {
 void add_experiments(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
   const std::optional<Experiments> experiments = experiments_on(troubles, gpu);
   if (!experiments || !finding.metric) return;
-  const Conclusion copy = conclude(*experiments);
-  if (copy.bottleneck == Bottleneck::none) return;
-  finding.limited_by = copy.bottleneck;
+  const Conclusion conclusion = conclude(*experiments);
+  if (conclusion.bottleneck == Bottleneck::none) return;
+  finding.limited_by = conclusion.bottleneck;
   if (const std::string why = experiments->why_other_direction(finding.metric->direction); !why.empty())
     finding.seen += ". " + why;
-  finding.seen += ". " + copy.words;
+  finding.seen += ". " + conclusion.words;
   const auto advise_as = [&](FindingCode code) {
-    finding.suspected = troubles.fit(catalog_entry(code).suspected);
-    finding.next_step = troubles.fit(catalog_entry(code).next_step);
+    finding.suspected = troubles.advice_text(catalog_entry(code).suspected);
+    finding.next_step = troubles.advice_text(catalog_entry(code).next_step);
   };
   // Memory needs no case, because `find_slow_memory` reports it as `host-slow`, which has the right advice.
-  if (copy.bottleneck == Bottleneck::link) advise_as(FindingCode::slow_link);
-  if (copy.bottleneck == Bottleneck::uplink) advise_as(FindingCode::uplink_slow);
-  if (copy.bottleneck == Bottleneck::socket_link) advise_as(FindingCode::locality_wrong);
-  if (copy.bottleneck == Bottleneck::copy_engine) {
+  if (conclusion.bottleneck == Bottleneck::link) advise_as(FindingCode::slow_link);
+  if (conclusion.bottleneck == Bottleneck::uplink) advise_as(FindingCode::uplink_slow);
+  if (conclusion.bottleneck == Bottleneck::socket_link) advise_as(FindingCode::locality_wrong);
+  if (conclusion.bottleneck == Bottleneck::copy_engine) {
     finding.suspected = "the GPU's copy engine, or its driver";
     finding.next_step = "reboot and run again; if it stays slow, call the vendor";
   }
-  if (copy.bottleneck == Bottleneck::undecided) {
+  if (conclusion.bottleneck == Bottleneck::undecided) {
     finding.suspected = "the host or the link";
     finding.next_step =
         "run this node again when it is idle; if it stays slow, compare its BIOS and IOMMU settings with a "
         "good node before moving any part";
   }
-  if (copy.bottleneck != Bottleneck::link && copy.bottleneck != Bottleneck::uplink) finding.hop.reset();
+  if (conclusion.bottleneck != Bottleneck::link && conclusion.bottleneck != Bottleneck::uplink)
+    finding.hop.reset();
 }
 
 }  // namespace linksurvey::diagnose

@@ -40,7 +40,7 @@ void complete_message(const check::FleetNode& node, const check::NodeTable& tabl
   if (worst.quantity == Quantity::criteria_class)
     finding.seen += ": " + criteria->nearest_class(table.hardware->hardware);
   const bool is_from_earlier_job = worst.run != nullptr && worst.run->job != table.job->front()->job;
-  // The class is matched anew for every table, so that check is current even if its run is an earlier one.
+  // The check `criteria_class` is made anew for every table, so it is current even if its run is an old one.
   if (is_from_earlier_job && worst.quantity != Quantity::criteria_class) {
     finding.from_earlier_job = true;
     finding.seen +=
@@ -61,9 +61,10 @@ void mark_unconfirmed(Finding& finding) {
   finding.next_step = catalog_entry(FindingCode::unconfirmed).next_step.for_card;
 }
 
-/// Adds the finding to the list. A fault that most of the class has is listed once for the node, with all of
-/// the GPUs that have it, unless the finding names a hop.
-void add_finding(Finding finding, std::vector<Finding>& findings) {
+/// Appends the finding to the list, or merges it into an earlier one. It is merged if it names no hop, and
+/// both are `class_wide` with the same code, severity and waiver. The earlier one then gains its GPUs, so
+/// that a fault of the whole class is listed once for the node.
+void add_or_merge_finding(Finding finding, std::vector<Finding>& findings) {
   const auto is_same_fault = [&](const Finding& other) {
     return other.class_wide && other.code == finding.code && other.severity == finding.severity &&
            other.waiver == finding.waiver;
@@ -79,8 +80,9 @@ void add_finding(Finding finding, std::vector<Finding>& findings) {
   same->gpus = std::move(both);
 }
 
-/// Tries every cause, and adds the findings. With a null `waiver` they explain the checks that do not pass.
-/// Otherwise they explain the checks that this waiver has accepted, and do not count.
+/// Tries every cause, completes the advice and the message of each finding, and adds it to `findings`. With a
+/// null `waiver` the findings explain the checks that do not pass. Otherwise they explain the checks that
+/// this waiver has accepted, and get the severity `pass`.
 void add_findings(const check::FleetNode& node, const check::NodeTable& table,
                   const check::Criteria* criteria, const check::Waiver* waiver,
                   std::vector<Finding>& findings) {
@@ -103,12 +105,13 @@ void add_findings(const check::FleetNode& node, const check::NodeTable& table,
       finding.waived_severity = finding.severity;
       finding.severity = Status::pass;
     }
-    add_finding(std::move(finding), findings);
+    add_or_merge_finding(std::move(finding), findings);
   }
 }
 
-/// Stores `options`, with which `linksurvey run` repeats the node's worst checks. They are also written
-/// into the advice where a plain run might not repeat this finding's check.
+/// Stores in the finding the `options` with which `linksurvey run` repeats the node's worst checks. The
+/// advice quotes them too in three cases, in which a plain run might leave the check out: the check is from
+/// an earlier job, its test has no result, or its test is the soak.
 void add_retest(const std::string& options, Finding& finding) {
   finding.retest = options;
   const bool is_missing_test = finding.code == FindingCode::not_tested && finding.metric;
@@ -139,10 +142,11 @@ std::vector<Finding> findings_of(const check::FleetNode& node, const check::Node
   const std::string rerun = check::rerun_options(table);
   for (Finding& finding : findings) {
     if (table.hardware != nullptr) add_addresses(*table.hardware, finding);
-    // The options repeat warnings only if the node has nothing worse.
-    const bool is_repeated = finding.severity >= Status::incomplete ||
-                             (finding.severity == Status::warn && table.status() == Status::warn);
-    if (is_repeated) add_retest(rerun, finding);
+    // `rerun` repeats what fails or is incomplete. It repeats warnings only if the node has nothing worse.
+    const bool fails_or_is_incomplete =
+        finding.severity == Status::fail || finding.severity == Status::incomplete;
+    const bool is_warning_and_worst = finding.severity == Status::warn && table.status() == Status::warn;
+    if (fails_or_is_incomplete || is_warning_and_worst) add_retest(rerun, finding);
   }
   std::ranges::stable_sort(findings, is_listed_before);
   return findings;

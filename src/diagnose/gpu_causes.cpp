@@ -49,12 +49,12 @@ std::vector<std::string> empty_addresses(const Check& count, const check::Peers&
 /// Reports a node that has fewer GPUs than it should, and names the empty PCI addresses if its peers show
 /// them.
 void find_gpus_off_the_bus(Troubles& troubles) {
-  for (const Check* count : troubles.take(is_about(Quantity::gpu_count))) {
+  for (const Check* count : troubles.take(has_result_for(Quantity::gpu_count))) {
     Finding& finding = troubles.report(FindingCode::gpu_missing, {count}, {});
     finding.pci = empty_addresses(*count, *troubles.table().peers);
     if (!finding.pci.empty()) finding.seen += fmt::format(": nothing is at {}", fmt::join(finding.pci, ", "));
     // With no GPU at all, the run could not finish either.
-    if (count->value == 0) troubles.add_to_last(troubles.take(is_about(Quantity::finished)));
+    if (count->value == 0) troubles.add_to_last(troubles.take(has_result_for(Quantity::finished)));
   }
 }
 
@@ -71,8 +71,9 @@ void find_driver_that_cannot_start(Troubles& troubles) {
   for (const Check* loss : rows) take_lost_results(troubles, *loss);
 }
 
-/// Reports an imported log that stops at wrong data or a CUDA error. Only then does the check `finished`
-/// fail. The finding names no GPU, because the log does not say which had the fault.
+/// Reports an imported log that stops at wrong data or a CUDA error. That is the only case in which the check
+/// `finished` has the status `fail`. The finding names no GPU, because the log does not say which had the
+/// fault.
 void find_log_that_stops_at_fault(Troubles& troubles) {
   const Rows rows = troubles.take([](const Check& check) {
     return check.quantity == Quantity::finished && check.unwaived_status == Status::fail;
@@ -92,18 +93,18 @@ void report_lost_gpu(Troubles& troubles, const Check& loss, FindingCode code) {
   Finding& finding = troubles.report(code, {&loss}, loss.part.gpus);
   if (record_of(loss).state == GpuState::died)
     finding.suspected = "a driver crash, or the kernel ran out of memory";
-  // Name the test in which it was lost. The causes go from the least to the most specific, and the last match
-  // wins.
+  // Set the finding's metric to the test in which the GPU was lost. The causes go from the least to the most
+  // specific, and the last one that a measurement has wins.
   for (const Cause cause :
        {Cause::gpu_dropped, Cause::timeout, Cause::gpu_error, Cause::rank_died, Cause::data_corrupt}) {
-    if (const Measurement* row = row_without_rate(*loss.run, loss.part.gpus.front(), cause))
+    if (const Measurement* row = measurement_without_rate(*loss.run, loss.part.gpus.front(), cause))
       finding.metric = metric_of(*row);
   }
   take_lost_results(troubles, loss);
 }
 
-/// Reports a run that refused to start, with its reason. That is of more use than a list of what it did not
-/// test, so the checks on untested GPUs and missing results are closed too.
+/// Reports a run that refused to start, with its reason. It also closes the checks on hidden GPUs and on
+/// missing results, because that reason is of more use than a list of what was not tested.
 void find_refused_run(Troubles& troubles) {
   const Rows rows = troubles.take([](const Check& check) {
     return check.quantity == Quantity::finished && check.run->facts.node.ending == Ending::refused;
@@ -118,7 +119,7 @@ void find_refused_run(Troubles& troubles) {
 /// Makes one `not-tested` finding for all GPUs in this state, which is `mig` or `hidden`. It also takes the
 /// results that are missing because of them.
 void find_untested_gpus(Troubles& troubles, Quantity state, std::string_view next_step) {
-  const Rows rows = troubles.take(is_about(state));
+  const Rows rows = troubles.take(has_result_for(state));
   if (rows.empty()) return;
   troubles.report(FindingCode::not_tested, rows, gpus_of(rows)).next_step = next_step;
   for (const Check* loss : rows) take_lost_results(troubles, *loss);
@@ -138,7 +139,9 @@ std::string disturbance_words(const GpuRecord& gpu) {
 /// Reports each GPU that another process used, or that ran with a setting that distorts its rates.
 void find_gpus_in_use(Troubles& troubles) {
   const Rows rows = troubles.take([](const Check& check) { return check.doubt == Doubt::gpu_in_use; });
-  std::map<GpuPosition, const Check*> in_use;  // With the first check of a run in which it was disturbed
+  // A check may be in doubt because of another GPU than its own. So look up the disturbed GPUs in each
+  // check's run, and keep the first such check for each.
+  std::map<GpuPosition, const Check*> in_use;
   for (const Check* check : rows) {
     for (const GpuRecord& gpu : check->run->facts.gpus) {
       if (gpu.was_disturbed()) in_use.try_emplace(gpu.gpu, check);
@@ -160,8 +163,9 @@ void find_gpus_in_use(Troubles& troubles) {
   }
 }
 
-/// Returns the most CPUs that other processes kept busy in the check's run. It looks at every test of the
-/// check's GPUs and, if the check is on host memory, at that test on every NUMA node.
+/// Returns the highest number of CPUs that other processes kept busy in the check's run. It looks at every
+/// test of the check's GPUs, and at the check's own metric on every NUMA node, which only a host-memory test
+/// has.
 double most_busy_cores(const Check& check) {
   const results::RunMetrics& run = *check.run;
   float cores = 0;
@@ -174,9 +178,9 @@ double most_busy_cores(const Check& check) {
   return cores;
 }
 
-/// Reports the checks that have no value because the survey's own process kept being stopped, so that their
-/// samples were discarded. They have the doubt `busy_host`. Those that also have a value are left to
-/// `find_busy_host`.
+/// Makes one `disturbed` finding of the checks that lost all samples, because the survey's own process kept
+/// being stopped. They are the checks with the doubt `busy_host` and no value. Those with that doubt and a
+/// value are left to `find_busy_host`.
 void find_stalled_survey(Troubles& troubles) {
   const Rows rows = troubles.take(
       [](const Check& check) { return check.doubt == Doubt::busy_host && std::isnan(check.value); });
@@ -199,7 +203,8 @@ void find_busy_host(Troubles& troubles) {
                              most_busy_cores(*rows.front()), finding.seen);
 }
 
-/// Whether a disturbance could have lowered this measured check of its run.
+/// Whether the work that a `disturbed` finding reports could have lowered this rate or ratio, which is from
+/// the same run.
 bool could_have_lowered(const Troubles::Reported& disturbance, const Check& check) {
   // Totals and host memory are affected by work anywhere on the node.
   if (check.part.kind != Part::gpu) return true;
@@ -235,7 +240,7 @@ void find_lost_gpus(Troubles& troubles) {
        {std::pair(Quantity::error, FindingCode::gpu_error), std::pair(Quantity::hang, FindingCode::timeout),
         std::pair(Quantity::missing, FindingCode::gpu_missing),
         std::pair(Quantity::wrong_data, FindingCode::data_corrupt)}) {
-    for (const Check* loss : troubles.take(is_about(quantity))) report_lost_gpu(troubles, *loss, code);
+    for (const Check* loss : troubles.take(has_result_for(quantity))) report_lost_gpu(troubles, *loss, code);
   }
   find_gpus_off_the_bus(troubles);
   find_refused_run(troubles);

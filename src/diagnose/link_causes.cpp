@@ -36,20 +36,20 @@ Rows take_rows_of_one_hop(Troubles& troubles, const RowTest& wanted) {
 constexpr Advice badly_seated{.for_card = "a badly seated card, riser or cable, or the slot's lane setting",
                               .for_module = "a faulty lane on the GPU module, its board or a cable"};
 
-/// The line that the criteria would need in order to accept this hop, such as `link = "gen4x16"`.
-///
-/// `link` excuses only one slow hop. So `hops` is needed if the path has another that is as slow, or if the
-/// criteria already have `hops`.
+/// Returns the line that the criteria would need in order to accept this slow hop. That is usually one such
+/// as `link = "gen4x16"`, which excuses only one slow hop. It is `hops = [...]` with every hop of the path if
+/// the criteria already use `hops`, or if `lead` is a check on one hop and another is at least as slow.
 std::string declaration_of(const Troubles& troubles, const Check& lead, const Hop& hop) {
   const check::ClassCriteria* criteria = troubles.table().criteria;
   bool needs_hops = criteria != nullptr && !criteria->hops.values.empty();
   std::vector<PcieLink> links;
   for (const Hop* other : results::link_path(*lead.run, hop.gpu).hops) {
-    // The path lacks any hop whose link was not read or was reported wrongly. Its place stays unknown.
+    // `links` is indexed by depth. Pad it with unknown links for the hops that the path lacks, which are
+    // those that were not read or were reported wrongly.
     links.resize(std::max(0, other->depth));
     links.push_back(other->loaded);
-    const bool is_as_slow = other != &hop && !results::carries_less(hop.loaded, other->loaded);
-    if (is_as_slow && lead.quantity == Quantity::hop_link) needs_hops = true;
+    const bool is_another_slow_hop = other != &hop && !results::carries_less(hop.loaded, other->loaded);
+    if (is_another_slow_hop && lead.quantity == Quantity::hop_link) needs_hops = true;
   }
   if (needs_hops) return fmt::format("hops = [{}]", check::hops_text(links, "\""));
   return fmt::format("link = \"{}\"", lead.value_text);
@@ -62,7 +62,7 @@ void advise_on_link(const Troubles& troubles, const Check& lead, const Hop& hop,
       fmt::format("if that is the design, declare {} in the criteria", declaration_of(troubles, lead, hop));
   const bool port_is_known =
       hop.upper_supported.known() && !check::is_in_guest(lead.run->facts, record_of(lead));
-  const bool runs_at_its_best =
+  const bool runs_as_both_ends_support =
       port_is_known && hop.loaded == weaker_link(hop.lower_supported, hop.upper_supported);
   const bool has_lost_lanes = hop.loaded.width < finding.hop->expected.width;
   if (lead.unwaived_status == Status::incomplete) {
@@ -71,24 +71,24 @@ void advise_on_link(const Troubles& troubles, const Check& lead, const Hop& hop,
         "a link that trained slowly, or a board that caps it by design. On this kernel only root can tell "
         "which";
     finding.next_step = "survey the node as root; or, " + declare;
-  } else if (runs_at_its_best) {
+  } else if (runs_as_both_ends_support) {
     finding.suspected = "a slot or switch that supports no more, by design or by a firmware setting";
     finding.next_step = lead.unwaived_status == Status::fail ? "check the BIOS; " + declare : declare;
   } else if (lead.unwaived_status == Status::warn) {
-    // Only the check `slot` warns. No check on the hop fails, which usually means that a guest cannot see the
-    // real port.
+    // Of the checks on a GPU's links, only `slot` can warn. That it is the worst one here usually means that
+    // a guest cannot see the real port.
     finding.suspected = "a link that trained slowly, or a slower slot that the hypervisor hides";
     finding.next_step = "ask whoever runs the host which link it should have; " + declare;
   } else if (has_lost_lanes) {
-    finding.suspected = troubles.fit(badly_seated);
+    finding.suspected = troubles.advice_text(badly_seated);
   }
 }
 
-/// The slowest link that the path would have after a repair, with this hop at `expected` and every other hop
-/// at what its ends support.
+/// Returns the slowest link that the GPU's path would have after a repair, with this hop at `expected` and
+/// every other hop at what its ends support.
 PcieLink link_after_repair(const results::RunMetrics& run, const Hop& hop, PcieLink expected) {
   PcieLink slowest = expected;
-  // A guest does not see the processor's port, which is no faster than this.
+  // In a guest, cap the generation at the highest that any processor has, because its real port is hidden.
   const auto host_generation = static_cast<int>(check::thresholds.highest_host_generation);
   if (check::is_in_guest(run.facts, run.facts.gpus[hop.gpu]))
     slowest.generation = std::min(slowest.generation, host_generation);
@@ -102,9 +102,9 @@ PcieLink link_after_repair(const results::RunMetrics& run, const Hop& hop, PcieL
   return slowest;
 }
 
-/// Adds to the finding the upload rate of its first GPU, and the rate that it should have. That is the normal
-/// rate of the peers or the criteria if it is low against them, and otherwise what the repaired path usually
-/// gives. If a repair would not make the path faster, the message says that instead.
+/// Says in the finding what its slow hop costs: the upload rate of its first GPU, and the rate that it should
+/// have. If a repair would not make the path faster, it says that instead. Otherwise it adds nothing if the
+/// upload has no rate.
 void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, Finding& finding) {
   const PcieLink repaired = link_after_repair(*lead.run, hop, finding.hop->expected);
   if (!results::carries_less(hop.loaded, repaired)) {
@@ -115,6 +115,8 @@ void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, 
   if (copy == nullptr) return;
   finding.metric = all_metrics()[copy->metric];
   finding.measured = copy->value;
+  // Compare with the healthy rate if the copy fails against that. Otherwise use what the repaired path
+  // usually gives.
   const bool misses_normal_rate = copy->is_low() && copy->normal > copy->fail.value;
   finding.expected = misses_normal_rate ? copy->normal : usual_bytes_per_second(repaired);
   std::string reference = link_name(repaired) + " usually gives";
@@ -133,10 +135,11 @@ void take_rates_behind(Troubles& troubles, const Check& link, const Hop& hop, co
   troubles.add_to_last(troubles.take([&](const Check& check) {
     if (check.quantity != Quantity::rate || !crosses_link(check) || !is_about_any_of(check, gpus))
       return false;
-    // Limits from the floor and from other GPUs already allow for the slow link, so it cannot explain a rate
-    // that is under them.
+    // Built-in limits and those from siblings are worked out for the link as it runs. So the slow link cannot
+    // explain a rate that is under them.
     const Source source = check.ordinary_limit().source;
-    return source != Source::floor && source != Source::siblings && accounts_for(link_share, check);
+    const bool limit_allows_for_slow_link = source == Source::floor || source == Source::siblings;
+    return !limit_allows_for_slow_link && accounts_for(link_share, check);
   }));
 }
 
@@ -151,7 +154,9 @@ void find_slow_neighbours(Troubles& troubles) {
   }
 }
 
-/// Makes one finding for each hop that runs slower than it should, from all checks that point at that hop.
+/// Makes one finding for each hop that runs slower than it should, from all checks that point at that hop. It
+/// is `link-degraded` if the worst of them fails, and otherwise `link-limited`. The finding also takes the
+/// low rates that the hop explains.
 void find_slow_hops(Troubles& troubles) {
   const auto is_link = [](const Check& check) { return check::is_link_state(check.quantity); };
   while (!troubles.find(is_link).empty()) {
@@ -187,7 +192,8 @@ void find_link_errors(Troubles& troubles) {
     for (const Check* other : std::span(rows).subspan(1))
       finding.seen += "; " + describe(*other, troubles.table());
     if (const Hop* hop = hop_behind(*rows.front()))
-      finding.hop = {hop->lower_pci, hop->upper_pci, hop->loaded};
+      finding.hop =
+          HopAtFault{.lower_pci = hop->lower_pci, .upper_pci = hop->upper_pci, .trained = hop->loaded};
   }
 }
 

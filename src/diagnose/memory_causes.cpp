@@ -24,14 +24,15 @@ bool uses_far_memory_of(const Troubles& troubles, const Check& check, int socket
 }
 
 /// Whether one of `gpus` is over 12% faster in the check's test, both in GB/s and as a share of its healthy
-/// rate. Slow memory limits all GPUs of its socket alike, so it is then not the cause.
+/// rate. Slow memory limits all GPUs of its socket alike, so it is then not the cause. Only rates alone are
+/// compared. It is false for a near copy, on which the experiments decide, and for a rate that depends on the
+/// host, which varies too much.
 bool is_any_gpu_clearly_faster(const Troubles& troubles, const Check& check, const GpuList& gpus) {
   const bool is_rate_alone = check.quantity == Quantity::rate && key_of(check).scope == Scope::solo;
-  // Rates that depend on the host vary too much for this, and the experiments decide on near copies.
   if (!is_rate_alone || depends_on_host(check) || is_near_copy(check)) return false;
   constexpr double clearly_more = 1.12;
   return std::ranges::any_of(gpus, [&](GpuPosition gpu) {
-    const Check* other = own_row(troubles, gpu, key_of(check));
+    const Check* other = gpu_rate_check(troubles, gpu, key_of(check));
     if (other == nullptr) return false;
     return other->value > clearly_more * check.value &&
            share_of_normal(other) > clearly_more * share_of_normal(&check);
@@ -43,21 +44,23 @@ bool is_any_gpu_clearly_faster(const Troubles& troubles, const Check& check, con
 GpuList unmeasured_among(const Troubles& troubles, const GpuList& gpus) {
   GpuList unmeasured;
   std::ranges::copy_if(gpus, std::back_inserter(unmeasured), [&](GpuPosition gpu) {
-    return std::isnan(share_of_normal(own_row(troubles, gpu, {.direction = Direction::h2d})));
+    return std::isnan(share_of_normal(gpu_rate_check(troubles, gpu, {.direction = Direction::h2d})));
   });
   return unmeasured;
 }
 
-/// Whether slow memory explains a check of a GPU whose one-way copies are normal. It can still lower the
-/// GPU's duplex rate, which needs twice as much, and any rate that depends on the host, such as latency.
-bool is_held_by_memory(const Troubles& troubles, const Check& check, int socket) {
+/// Whether the socket's slow memory explains a check of a GPU whose one-way copies are normal. It can still
+/// lower the GPU's duplex rate, which needs twice the bandwidth, and any rate that depends on the host, such
+/// as latency.
+bool does_memory_explain_despite_normal_copies(const Troubles& troubles, const Check& check, int socket) {
   // Of the ratios, slow near memory explains only that far memory is faster.
   if (check.quantity != Quantity::rate) return check.quantity == Quantity::near_over_far;
   // Far rates use other memory, and steady tests need no more from memory than the normal copies got.
   if (is_far(check) || spec_of(key_of(check).test).repeatability == Repeatability::steady) return false;
   if (depends_on_host(check)) return true;
 
-  // If the memory gave clearly more to all of the socket's GPUs together, it did not limit this one alone.
+  // What is left is a test in both directions, such as duplex. Memory did not limit it if all of the socket's
+  // GPUs together got clearly more in duplex.
   constexpr double clearly_more = 1.15;
   const results::RunMetrics& run = troubles.hardware();
   double together = 0;
@@ -114,20 +117,25 @@ bool does_slow_memory_explain(const Troubles& troubles, const Check& check, cons
   if (check.quantity == Quantity::rate && uses_far_memory_of(troubles, check, gpus.socket)) return true;
   if (is_total(check)) return is_about_any_of(check, gpus.all) && !is_far(check);
 
-  // What is left is about one GPU.
+  // Of the other checks, memory can explain only one GPU's rates and ratios over its host link.
   if (!check::is_measured(check.quantity) || !crosses_link(check)) return false;
-  if (check.quantity == Quantity::overlap_gain) return false;
+  if (check.quantity == Quantity::overlap_gain) return false;  // `find_no_overlap` reports it.
   if (is_any_gpu_clearly_faster(troubles, check, gpus.all)) return false;
   // Memory explains all near checks of a GPU whose copies it limits. `near_over_far` is one of them, though
   // it is listed under a far metric.
   if (is_about_any_of(check, gpus.limited_by_memory))
     return !is_far(check) || check.quantity == Quantity::near_over_far;
+  // If a GPU's copies are normal alone, memory explains only some of its checks, and never unsteadiness.
   if (check.quantity == Quantity::steadiness) return false;
-  return is_about_any_of(check, gpus.normal_alone) && is_held_by_memory(troubles, check, gpus.socket);
+  return is_about_any_of(check, gpus.normal_alone) &&
+         does_memory_explain_despite_normal_copies(troubles, check, gpus.socket);
 }
 
-/// Reports slow memory by its strongest evidence: a GPU that is slow even alone, or else a low total of the
-/// socket's GPUs, or else the test of host memory itself.
+/// Makes one finding of `rows`, which slow memory explains. The strongest evidence decides its code and the
+/// row that it quotes:
+/// - A GPU that is slow even alone gives `host-slow`.
+/// - Otherwise a low total of the socket's GPUs gives `socket-slow`.
+/// - Otherwise it quotes the test of host memory itself.
 void report_slow_memory(Troubles& troubles, Rows rows, const SocketGpus& gpus) {
   put_worst_first(rows);
   const GpuList unmeasured = unmeasured_among(troubles, gpus.all);
@@ -153,8 +161,9 @@ void report_slow_memory(Troubles& troubles, Rows rows, const SocketGpus& gpus) {
   // The code is normally `outlier` or `below-criteria`. But if one of several GPUs has no usable upload rate,
   // their total may be low with no check to show it, so the code is `socket-slow`.
   const bool cannot_judge_total = gpus.all.size() > 1 && !unmeasured.empty();
-  const FindingCode code = cannot_judge_total ? FindingCode::socket_slow : general_code(*rows.front());
-  troubles.report(code, rows, gpus.all).suspected = troubles.fit(slow_or_busy_memory);
+  const FindingCode code =
+      cannot_judge_total ? FindingCode::socket_slow : outlier_or_below_criteria(*rows.front());
+  troubles.report(code, rows, gpus.all).suspected = troubles.advice_text(slow_or_busy_memory);
 }
 
 }  // namespace

@@ -45,8 +45,9 @@ void find_doubts_about_run(Troubles& troubles) {
   }
 }
 
-/// Returns the job's first stored measurement that says why one of these checks has no result, or null. It
-/// must be of the same test, and of one of the check's GPUs if the check has any.
+/// Returns the job's first measurement without a rate that belongs to one of these checks, because it stores
+/// the reason. It must be of the same test, and of one of the check's GPUs if the check has any. Tests that
+/// cannot apply to the node are skipped. Returns null if there is no such measurement.
 const Measurement* stored_cause(const Rows& rows, const check::NodeTable& table) {
   for (const results::RunMetrics* run : *table.job) {
     for (const Measurement& row : run->missing) {
@@ -80,7 +81,8 @@ void find_missing_rates(Troubles& troubles) {
   if (rows.size() > 1) finding.seen += fmt::format(" ({} checks have none)", rows.size());
 
   const Check& first = *rows.front();
-  if (first.fail.source == check::Source::criteria && !has_hardware_for(first, troubles.hardware())) {
+  const bool is_demanded_by_criteria = first.fail.source == check::Source::criteria;
+  if (is_demanded_by_criteria && !has_hardware_for(first, troubles.hardware())) {
     finding.seen = fmt::format("the criteria name {}, which this node's hardware does not have",
                                check::quantity_name(first));
     finding.next_step = "take that line out of the criteria, or give such nodes a class of their own";
@@ -92,7 +94,7 @@ void find_missing_rates(Troubles& troubles) {
   finding.seen = fmt::format("{} has no result: {}", metric_words(metric_of(*cause)), cause->reason);
   finding.metric = metric_of(*cause);
 
-  // The advice below is about linksurvey's own runs, so an imported log keeps that of the catalog.
+  // An imported log keeps the catalog's advice, because the advice below is about linksurvey's own runs.
   if (is_imported(troubles.hardware().facts.node)) return;
   finding.next_step = run_when_idle;
   const bool needed_empty_numa_node = cause->reason.find(empty_numa_node_words) != std::string::npos;

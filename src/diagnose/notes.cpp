@@ -18,8 +18,8 @@ using check::Check;
 /// A class's level varies far less than one node's rate, so even a loss of 2.5% is not noise.
 constexpr double notable_loss_of_class = 0.025;
 
-/// A finding that is for information only.
-Finding note(FindingCode code, GpuList gpus, std::string seen) {
+/// Returns a finding that is for information only, and so has the severity `pass`.
+Finding info_finding(FindingCode code, GpuList gpus, std::string seen) {
   return {.code = code,
           .severity = Status::pass,
           .gpus = std::move(gpus),
@@ -27,7 +27,7 @@ Finding note(FindingCode code, GpuList gpus, std::string seen) {
           .next_step = std::string(catalog_entry(code).next_step.for_card)};
 }
 
-/// Which link the GPUs share, what it carries, and which other devices are on it.
+/// Says which link the GPUs share, what it carries, and which other devices are on it.
 std::string sharing_words(const SharingGroup& group) {
   const std::string link =
       group.root_port.empty() ? "a link that the topology does not show" : "root port " + group.root_port;
@@ -45,10 +45,10 @@ std::string sharing_words(const SharingGroup& group) {
 void note_shared_uplinks(const check::NodeTable& table, std::vector<Finding>& findings) {
   const results::RunMetrics& run = *table.hardware;
   for (const SharingGroup& group : run.sharing) {
-    // Slow memory also makes GPUs slow each other, so it can look like a hidden uplink.
-    if (group.root_port.empty() && has_slow_memory(table, run.facts.gpus[group.gpus.front()].socket))
-      continue;
-    Finding finding = note(FindingCode::shared_uplink, group.gpus, sharing_words(group));
+    // Skip a hidden uplink on a socket with slow memory, because that also makes GPUs slow each other.
+    const bool is_hidden = group.root_port.empty();
+    if (is_hidden && has_slow_memory(table, run.facts.gpus[group.gpus.front()].socket)) continue;
+    Finding finding = info_finding(FindingCode::shared_uplink, group.gpus, sharing_words(group));
     finding.hop = common_hop(run, group.gpus);
     finding.metric = {TestKind::copy, Scope::pair, Placement::near, Direction::h2d};
     finding.measured = group.h2d_bytes_per_second;
@@ -72,10 +72,10 @@ void note_deepest_dip(const check::NodeTable& table, std::vector<Finding>& findi
   }
   if (deepest == nullptr) return;
   Finding& finding = findings.emplace_back(
-      note(FindingCode::dip, check::gpus_of(*deepest),
-           fmt::format("{} was {} in one run of the job, under the limit of {}, and {} in another",
-                       check::quantity_name(*deepest), exact_rate_words(deepest->lowest_run),
-                       exact_rate_words(deepest->fail.value), exact_rate_words(deepest->value))));
+      info_finding(FindingCode::dip, check::gpus_of(*deepest),
+                   fmt::format("{} was {} in one run of the job, under the limit of {}, and {} in another",
+                               check::quantity_name(*deepest), exact_rate_words(deepest->lowest_run),
+                               exact_rate_words(deepest->fail.value), exact_rate_words(deepest->value))));
   finding.metric = key_of(*deepest);
   finding.measured = deepest->lowest_run;
   finding.expected = deepest->fail.reference;
@@ -83,9 +83,9 @@ void note_deepest_dip(const check::NodeTable& table, std::vector<Finding>& findi
 }
 
 /// Notes that the class's level for a copy alone from near memory is 2.5% or more under its best. For
-/// example, it fell from 55.5 to 53.5 GB/s after a new driver. It takes a class of five nodes or more, and
-/// GPU 0 stands for all positions. There is at most one note, and none if a finding already blames the whole
-/// class.
+/// example, it fell from 55.5 to 53.5 GB/s after a new driver. The class must have five nodes or more, and
+/// only the level of GPU 0 is looked at. If both directions fell, only the upload is noted. There is no note
+/// if a finding already blames the whole class.
 void note_small_loss_of_class(const check::NodeTable& table, std::vector<Finding>& findings) {
   if (table.hardware->gpus.empty()) return;
   const check::Levels* levels = table.peers->levels_of(*table.hardware, {check::Part::gpu, {GpuPosition{0}}});
@@ -95,7 +95,7 @@ void note_small_loss_of_class(const check::NodeTable& table, std::vector<Finding
     const bool has_few_nodes = level.nodes < check::thresholds.nodes_for_scatter;
     const bool is_near_its_best = level.level > (1 - notable_loss_of_class) * level.best;
     if (has_few_nodes || is_near_its_best) continue;
-    Finding& finding = findings.emplace_back(note(
+    Finding& finding = findings.emplace_back(info_finding(
         FindingCode::class_slow, {},
         fmt::format("on similar nodes, copy {} alone near is {}, and was {} in job {}", name_of(direction),
                     rate_words(level.level), rate_words(level.best), level.best_in->job)));

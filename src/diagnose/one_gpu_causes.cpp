@@ -26,12 +26,15 @@ bool is_under_floor(const Check* check) { return check->value < check->floor; }
 void name_own_hop(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
   const results::RunMetrics& run = troubles.hardware();
   const std::vector<const Hop*> hops = results::link_path(run, gpu).hops;
-  if (!hops.empty() && hops.front()->depth == 0)
-    finding.hop = {hops.front()->lower_pci, hops.front()->upper_pci, hops.front()->loaded};
+  // The path has only the hops that were read. The GPU's own link is the one at depth 0.
+  if (hops.empty() || hops.front()->depth != 0) return;
+  const Hop& own = *hops.front();
+  finding.hop = HopAtFault{.lower_pci = own.lower_pci, .upper_pci = own.upper_pci, .trained = own.loaded};
 }
 
 /// Adds to the suspects each uplink that serves only this GPU, because rates cannot tell it from the GPU's
-/// own link. If it adds one, the finding no longer names one hop.
+/// own link. If there is such an uplink, `finding.hop` is cleared, because no single hop is to blame. A
+/// finding without a hop is left alone.
 void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
   const results::RunMetrics& run = troubles.hardware();
   // A finding without a hop does not suspect the GPU's link, or the run could not read that link.
@@ -51,7 +54,8 @@ void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& fi
 Rows take_rates_of_unsteady_gpu(Troubles& troubles, GpuPosition gpu, double lowest_share) {
   Rows rates = troubles.take([&](const Check& check) {
     if (!check::is_measured(check.quantity) || !check.part.has(gpu)) return false;
-    // A rate inside the GPU that is much lower than the copies ever were has a cause of its own.
+    // Every rate over the link is taken. One inside the GPU stays open if it is well under `lowest_share`,
+    // because it then has a cause of its own.
     return crosses_link(check) || accounts_for(lowest_share, check);
   });
   put_worst_first(rates);
@@ -92,22 +96,25 @@ double lowest_share_of(const Rows& unsteady, const Rows& slow_copies) {
 }
 
 /// Whether the check is on a rate that a GPU of another socket may have measured at the same time as `gpu`.
-/// To save time, pipelines and pageable copies run "alone" on one GPU of each socket at once.
-bool may_have_run_beside(const Check& check, const GpuRecord& gpu) {
+/// To save time, some tests run "alone" on one GPU of each socket at once. Only those that depend on the host
+/// count here: pipelines, pageable copies and `beside`.
+bool may_have_run_at_same_time(const Check& check, const GpuRecord& gpu) {
   if (check.quantity != Quantity::rate || check.part.kind != check::Part::gpu) return false;
   const bool runs_on_each_socket = spec_of(key_of(check).test).at_once == AtOnce::other_sockets;
   return runs_on_each_socket && depends_on_host(check) && record_of(check).socket != gpu.socket;
 }
 
-/// Chooses the code for a GPU whose worst rate over its link is `lead`. A copy alone from near memory is
-/// `slow-link` if it is under the link's floor, or if the limit that it missed is built in, such as the
-/// warning under the usual rate. A duplex rate under the link's floor is `duplex-collapse`.
+/// Chooses the code for a GPU whose worst rate over its link is `lead`:
+/// - A copy alone from near memory is `slow-link` if it is under the link's floor, or if the limit that it
+///   missed is built in, such as the warning under the usual rate.
+/// - A duplex rate under the link's floor is `duplex-collapse`.
+/// - Any other rate is `outlier` or `below-criteria`.
 FindingCode code_for_slow_link(const Check& lead) {
   // `Source::floor` stands for every built-in limit, and not only for the link's floor.
   const bool missed_built_in_limit = lead.ordinary_limit().source == Source::floor;
   if (is_near_copy(lead) && (is_under_floor(&lead) || missed_built_in_limit)) return FindingCode::slow_link;
   if (key_of(lead).test == TestKind::duplex && is_under_floor(&lead)) return FindingCode::duplex_collapse;
-  return general_code(lead);
+  return outlier_or_below_criteria(lead);
 }
 
 }  // namespace
@@ -115,7 +122,7 @@ FindingCode code_for_slow_link(const Check& lead) {
 void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu) {
   Rows unsteady = troubles.take(
       [&](const Check& check) { return check.quantity == Quantity::steadiness && check.part.has(gpu.gpu); });
-  std::ranges::stable_sort(unsteady, {}, &Check::value);
+  std::ranges::stable_sort(unsteady, {}, &Check::value);  // The least steady comes first.
   const Rows slow_copies = unexplained_near_copies(troubles, gpu.gpu);
   if (unsteady.empty() && slow_copies.empty()) return;
   // The link's counters are taken from the run that showed the trouble.
@@ -126,8 +133,9 @@ void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu) {
   if (unsteady.empty() && !keeps_retraining(record)) return;
 
   Rows rows = unsteady;
-  // Unsteadiness that only warns is too small to explain low rates.
-  if (keeps_retraining(record) || unsteady.front()->is_low()) {
+  // The finding also takes the GPU's low rates, unless its only evidence is a steadiness that just warns.
+  const bool steadiness_fails = !unsteady.empty() && unsteady.front()->is_low();
+  if (keeps_retraining(record) || steadiness_fails) {
     const Rows rates = take_rates_of_unsteady_gpu(troubles, gpu.gpu, lowest_share_of(unsteady, slow_copies));
     rows.insert(rows.end(), rates.begin(), rates.end());
   }
@@ -141,24 +149,25 @@ void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu) {
   });
   if (rows.empty()) return;
   Finding& finding = troubles.report(FindingCode::locality_wrong, rows, {gpu.gpu});
-  // The memory that is called far is really near, so it should give a normal rate. If it does not, the GPU
-  // has a second fault.
-  bool is_slow_anyway = false;
+  // The memory that is called far is really near, so its rate should meet the limit for near memory. If it
+  // does not, the GPU has a second fault.
+  bool is_slow_from_far_too = false;
   for (const Direction direction : {Direction::d2h, Direction::h2d}) {
-    const Check* near = own_row(troubles, gpu.gpu, {.direction = direction});
-    const Check* far = own_row(troubles, gpu.gpu, {.placement = Placement::far, .direction = direction});
+    const Check* near = gpu_rate_check(troubles, gpu.gpu, {.direction = direction});
+    const Check* far =
+        gpu_rate_check(troubles, gpu.gpu, {.placement = Placement::far, .direction = direction});
     if (near == nullptr || far == nullptr) continue;
-    if (far->value < near->fail.value) is_slow_anyway = true;
+    if (far->value < near->fail.value) is_slow_from_far_too = true;
     // The upload comes last, so the finding quotes it if both directions have rates.
     finding.metric = key_of(*near);
     finding.measured = near->value;
     finding.expected = far->value;
   }
-  // Its traffic crossed both sockets, and competed with other GPUs. So the finding also explains every total
-  // of the node, and the rates that other GPUs measured at the same time.
+  // The finding also explains every total of the node, and the rates that other GPUs measured at the same
+  // time. This GPU's traffic crossed both sockets, and competed with theirs.
   troubles.add_to_last(troubles.take([&](const Check& check) {
-    if (is_total(check) || may_have_run_beside(check, gpu)) return true;
-    return !is_slow_anyway && is_own_link_rate(check, gpu.gpu);
+    if (is_total(check) || may_have_run_at_same_time(check, gpu)) return true;
+    return !is_slow_from_far_too && is_own_link_rate(check, gpu.gpu);
   }));
 }
 
@@ -168,11 +177,11 @@ void find_no_overlap(Troubles& troubles, const GpuRecord& gpu) {
   });
   if (rows.empty()) return;
   Finding& finding = troubles.report(FindingCode::no_overlap, rows, {gpu.gpu});
-  // The check on the gain has the metric of the staged pipeline. The finding gives that pipeline's rate, and
-  // the rate that a perfect overlap would give. The gain is the overlapped rate over the serial one.
-  if (const Check* staged = own_row(troubles, gpu.gpu, key_of(*rows.front()))) {
+  // The finding gives the staged pipeline's rate, and the rate that a perfect overlap would give. The check
+  // on the gain has that pipeline as its metric, and the overlapped rate over the serial one as its value.
+  const Check& gain = *rows.front();
+  if (const Check* staged = gpu_rate_check(troubles, gpu.gpu, key_of(gain))) {
     finding.measured = staged->value;
-    const Check& gain = *rows.front();
     const double serial_rate = staged->value / gain.value;
     finding.expected = serial_rate * gain.run->gpus[gpu.gpu].possible_overlap_gain;
   }
@@ -186,12 +195,13 @@ void find_no_overlap(Troubles& troubles, const GpuRecord& gpu) {
   }));
 }
 
-void find_slow_link(Troubles& troubles, const GpuRecord& gpu) {
+void find_gpu_slow_over_link(Troubles& troubles, const GpuRecord& gpu) {
   const auto is_its_own = [&](const Check& check) { return is_own_link_rate(check, gpu.gpu); };
   Rows rows = troubles.find(is_its_own);
   // Rates that only warn because the class used to be faster are left for `class-slow`, unless the GPU has
   // another low rate.
-  if (std::ranges::none_of(rows, [](const Check* check) { return points_at_a_part(*check); })) return;
+  if (std::ranges::none_of(rows, [](const Check* check) { return may_be_fault_of_this_node(*check); }))
+    return;
   troubles.take(is_its_own);
   put_worst_first(rows);
   const Check& lead = *rows.front();
@@ -202,7 +212,7 @@ void find_slow_link(Troubles& troubles, const GpuRecord& gpu) {
   } else {
     if (key_of(lead).test == TestKind::soak) finding.suspected = "heat, or a link that retrains under load";
     // The catalog names no suspect for `outlier` and `below-criteria`.
-    if (finding.suspected.empty()) finding.suspected = troubles.fit(gpu_or_its_mounting);
+    if (finding.suspected.empty()) finding.suspected = troubles.advice_text(gpu_or_its_mounting);
     name_own_hop(troubles, gpu.gpu, finding);
   }
   if (is_near_copy(lead)) add_experiments(troubles, gpu.gpu, finding);
@@ -213,16 +223,17 @@ void find_slow_link(Troubles& troubles, const GpuRecord& gpu) {
 void find_slow_gpu_memory(Troubles& troubles, const GpuRecord& gpu) {
   const auto is_its_own = [&](const Check& check) {
     return check.quantity == Quantity::rate && check.part.has(gpu.gpu) && !crosses_link(check) &&
-           points_at_a_part(check);
+           may_be_fault_of_this_node(check);
   };
   Rows rows = troubles.take(is_its_own);
   if (rows.empty()) return;
   put_worst_first(rows);
   const bool under_floor = std::ranges::any_of(rows, is_under_floor);
-  Finding& finding = troubles.report(
-      under_floor ? FindingCode::device_copy_slow : general_code(*rows.front()), rows, {gpu.gpu});
+  Finding& finding =
+      troubles.report(under_floor ? FindingCode::device_copy_slow : outlier_or_below_criteria(*rows.front()),
+                      rows, {gpu.gpu});
   // The suspects are the same under any of the codes.
-  finding.suspected = troubles.fit(catalog_entry(FindingCode::device_copy_slow).suspected);
+  finding.suspected = troubles.advice_text(catalog_entry(FindingCode::device_copy_slow).suspected);
   const std::string& throttled = rows.front()->run->facts.gpus[gpu.gpu].throttle_reasons;
   if (!throttled.empty()) finding.seen += ". Its clocks were held down by " + throttled;
 }

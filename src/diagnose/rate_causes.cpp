@@ -10,24 +10,25 @@ using check::Check;
 using check::Part;
 using check::Source;
 
-bool points_at_a_part(const Check& check) {
+bool may_be_fault_of_this_node(const Check& check) {
+  // A rate can also fail against the past, as in a soak. That is the node's own fault.
   const bool only_warns_against_past = !check.is_low() && check.ordinary_limit().source == Source::past;
   return !only_warns_against_past;
 }
 
-FindingCode general_code(const Check& lead) {
+FindingCode outlier_or_below_criteria(const Check& lead) {
   return lead.ordinary_limit().source == Source::criteria ? FindingCode::below_criteria
                                                           : FindingCode::outlier;
 }
 
-const Check* own_row(const Troubles& troubles, GpuPosition gpu, const MetricKey& key) {
+const Check* gpu_rate_check(const Troubles& troubles, GpuPosition gpu, const MetricKey& key) {
   const std::optional<MetricId> id = find_metric(key);
   return id ? troubles.row({Part::gpu, {gpu}}, *id) : nullptr;
 }
 
 Rows unexplained_near_copies(const Troubles& troubles, GpuPosition gpu) {
   return troubles.find([&](const Check& check) {
-    return is_near_copy(check) && check.part.has(gpu) && points_at_a_part(check);
+    return is_near_copy(check) && check.part.has(gpu) && may_be_fault_of_this_node(check);
   });
 }
 
@@ -59,10 +60,10 @@ void find_slow_parts(Troubles& troubles) {
   // 5. Each GPU's own parts, and then the totals that nothing above explains.
   for (const GpuRecord& gpu : node.gpus) {
     find_no_overlap(troubles, gpu);
-    find_slow_link(troubles, gpu);
+    find_gpu_slow_over_link(troubles, gpu);
     find_slow_gpu_memory(troubles, gpu);
   }
-  find_slow_totals(troubles);
+  find_remaining_low_rates(troubles);
 
   // The only rates still open are warnings that the whole class used to be faster. No part of this node is
   // to blame for those.

@@ -19,45 +19,49 @@ void find_slow_beside_load(Troubles& troubles, Variant load);
 /// checks that this explains, which include the far rates of other sockets' GPUs.
 void find_slow_memory(Troubles& troubles, int socket);
 
-/// Reports each uplink behind which every measured GPU is slow, even alone.
+/// Reports `uplink-slow` for each uplink that limits even one GPU alone. Every measured GPU behind it is then
+/// slow, and together they move no more than one does alone.
 void find_slow_uplinks(Troubles& troubles);
 /// Reports `far-slow` and takes all open rates from far memory, if the link between the sockets is to blame.
-/// All far traffic crosses that link. So at least one GPU must show that it is slow, and enough GPUs must
-/// fail to show that it is sound.
+/// That takes two things:
+/// - Some GPU has an open far rate, and has lost clearly more from far memory than from near memory.
+/// - Enough GPUs do not show that the link is sound. A GPU shows that by a normal rate from far memory.
 void find_slow_socket_link(Troubles& troubles);
-/// Reports the low rates that no earlier cause has taken. These are totals and host memory, because each
-/// GPU's own rates are taken by then. Rates that only warn because the class used to be faster stay open.
-void find_slow_totals(Troubles& troubles);
+/// Reports the low rates that no earlier cause has taken. These are totals and host memory, because the
+/// causes for one GPU run first. Rates that only warn because the class used to be faster stay open.
+void find_remaining_low_rates(Troubles& troubles);
 
 /// Reports `unstable` if the GPU's samples spread widely, or if its copies are slow and its link keeps
 /// retraining.
 void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu);
-/// Reports `locality-wrong` if the GPU is faster from far memory than from near memory. It also takes the
-/// node's low totals, and the GPU's own low rates that this can explain.
+/// Reports `locality-wrong` if the GPU is faster from far memory than from near memory. It also takes the low
+/// rates that this explains: all totals, those that other GPUs measured at the same time, and the GPU's own.
+/// Its own stay open if it is too slow from far memory as well.
 void find_swapped_locality(Troubles& troubles, const GpuRecord& gpu);
 /// Reports `no-overlap` if the GPU's copies and kernels do not run at the same time. It also takes the low
 /// pipeline rates that the GPU is part of.
 void find_no_overlap(Troubles& troubles, const GpuRecord& gpu);
-/// Makes one finding of a GPU's own low rates over its host link, which no shared part has explained. It also
-/// takes the low totals that the GPU is part of.
-void find_slow_link(Troubles& troubles, const GpuRecord& gpu);
+/// Makes one finding of a GPU's own low rates over its host link, which no shared part has explained. The
+/// worst rate decides the code, the suspects and whether the experiments are quoted. It also takes the low
+/// totals that the GPU is part of.
+void find_gpu_slow_over_link(Troubles& troubles, const GpuRecord& gpu);
 /// Makes one finding of the low rates of copies inside a GPU.
 void find_slow_gpu_memory(Troubles& troubles, const GpuRecord& gpu);
 
-/// Whether a part of this node could be to blame for an open check. That is so unless the check only warns
-/// because the whole class used to be faster.
-bool points_at_a_part(const check::Check& check);
+/// Whether an open check may show a fault of this node. It is false only for a warning that the whole class
+/// used to be faster.
+bool may_be_fault_of_this_node(const check::Check& check);
 
 /// Returns the code for a low rate that has no more specific one: `below-criteria` if its limit comes from
 /// the criteria, and otherwise `outlier`.
-FindingCode general_code(const check::Check& lead);
+FindingCode outlier_or_below_criteria(const check::Check& lead);
 
 /// Returns the check on one of a GPU's own rates, whether or not it is open. Returns null if that rate has no
 /// value. Fields that `key` leaves out mean a copy, alone, from near memory.
-const check::Check* own_row(const Troubles& troubles, GpuPosition gpu, const MetricKey& key);
+const check::Check* gpu_rate_check(const Troubles& troubles, GpuPosition gpu, const MetricKey& key);
 
-/// The checks on the GPU's upload and download, alone from near memory, that do not pass and that no finding
-/// explains yet. A warning that only says that the whole class used to be faster is left out.
+/// Returns the open checks on the GPU's upload and download, alone from near memory. They stay open. A
+/// warning that only says that the whole class used to be faster is left out.
 Rows unexplained_near_copies(const Troubles& troubles, GpuPosition gpu);
 
 /// Adds a finding whose message quotes the worst of `rows`.

@@ -31,10 +31,12 @@ bool is_much_slower_than_another_socket(const results::RunMetrics& run, int sock
   const auto is_much_faster = [&](const NumaNode& other) {
     return own < gross_share * socket_read_rate(run, other.socket);
   };
-  return own > 0 && std::ranges::any_of(run.facts.numa_nodes, is_much_faster);
+  const bool was_measured = own > 0;
+  return was_measured && std::ranges::any_of(run.facts.numa_nodes, is_much_faster);
 }
 
-/// The most that these GPUs have moved at once: while the whole node copied, or as any pair of them.
+/// Returns the highest total rate of these GPUs, either while the whole node copied or as any pair of them.
+/// It is 0 if neither was measured.
 double best_rate_together(const results::RunMetrics& run, const GpuList& gpus, Direction direction) {
   const MetricId node_copy = metric_id({.scope = Scope::node, .direction = direction});
   double with_whole_node = 0;
@@ -87,10 +89,10 @@ double share_of_normal(const Check* check) {
   return check == nullptr ? unknown_quantity : check->value / check->normal;
 }
 
-bool is_slow(const Check* check) { return share_of_normal(check) < lowest_normal_share; }
+bool is_under_normal_rate(const Check* check) { return share_of_normal(check) < lowest_normal_share; }
 
 bool accounts_for(double share, const Check& check) {
-  // Rates that vary from run to run need more room than steady ones.
+  // A rate may be a little under `share` by noise: 10% in a steady test, and 30% in one that varies.
   const bool is_steady = spec_of(key_of(check).test).repeatability == Repeatability::steady;
   const double lowest_explained = (is_steady ? 0.9 : 0.7) * share;
   // This is false for NaN, so a rate whose healthy value is not known counts as explained.

@@ -28,7 +28,8 @@ bool is_total(const check::Check& check);
 
 bool is_far(const check::Check& check);
 
-/// Whether its test depends mostly on the host's processors, as pipelines, pageable copies and latency do.
+/// Whether the rate of the check's test depends on the host's processors and settings. That is so for
+/// pipelines, pageable copies, loaded copies, sweeps, `beside` and the latency.
 bool depends_on_host(const check::Check& check);
 
 /// Whether the check is on a copy by one GPU alone from near memory, in either direction.
@@ -42,21 +43,22 @@ bool is_about_any_of(const check::Check& check, const GpuList& gpus);
 double share_of_normal(const check::Check* check);
 
 /// Whether the rate is under 96% of a healthy one, even if it passes. It is false if that is not known.
-bool is_slow(const check::Check* check);
+bool is_under_normal_rate(const check::Check* check);
 
-/// Whether a fault that leaves `share` of a healthy rate is enough to explain this check. For example, a link
-/// at half speed (0.5) explains a copy at 48% of its usual rate, and not one at 20%.
+/// Whether a fault that leaves `share` of a healthy rate is enough to explain this check's rate. The rate may
+/// be 10% under that share, or 30% in a test that varies. For example, a link at half speed (0.5) explains a
+/// copy at 45% of its healthy rate or more. It is true if the healthy rate is not known.
 bool accounts_for(double share, const check::Check& check);
 
-/// Whether the host-memory test shows that the socket's memory is slow for its own cores. Either two of its
-/// checks do not pass, or it reads at under 60% of another socket's rate.
+/// Whether the host-memory test shows that the socket's memory is slow for its own cores. Either two or more
+/// checks on that memory do not pass, or the socket reads at under 60% of another socket's rate.
 bool has_slow_memory(const check::NodeTable& table, int socket);
 
 /// The rate of a GPU's copy alone from near memory. NaN where there is none.
 double copy_rate(const results::RunMetrics& run, GpuPosition gpu, Direction direction);
 
-/// Whether the GPUs move over 4% more together than the fastest of them does alone. If they do, their uplink
-/// is not what limits one.
+/// Whether the GPUs move over 4% more together than the fastest of them does alone. If so, their shared
+/// uplink has room to spare, and cannot be what limits one GPU alone.
 bool move_more_together(const results::RunMetrics& run, const GpuList& gpus, Direction direction);
 
 /// Returns the hop nearest to the GPUs that is on the path of all of them, or nothing if the topology shows

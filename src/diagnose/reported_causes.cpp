@@ -24,9 +24,9 @@ bool is_beyond_repair(const Check* check) {
   return check->quantity == Quantity::remap_failed || check->quantity == Quantity::unrepairable_memory;
 }
 
-/// Fits the advice to the GPU's worst health event, which is the first of `rows`. But if any event is beyond
-/// repair, the GPU has to be replaced. The catalog's next step stays only for memory errors that a reset may
-/// cure.
+/// Replaces the advice to fit the GPU's worst health event, which is the first of `rows`. If any event is
+/// beyond repair, the advice is to replace the GPU, whichever event is first. ECC errors and a pending remap
+/// keep the catalog's advice.
 void advise_on_health(const Rows& rows, Finding& finding) {
   const Quantity worst = rows.front()->quantity;
   if (std::ranges::any_of(rows, is_beyond_repair)) {
@@ -80,7 +80,7 @@ void find_differing_settings(Troubles& troubles) {
     if (first.unwaived_status == Status::fail) finding.next_step = "bring it in line with the criteria";
   }
   // A machine that was replaced is a finding of its own.
-  for (const Check* machine : troubles.take(is_about(Quantity::machine))) {
+  for (const Check* machine : troubles.take(has_result_for(Quantity::machine))) {
     Finding& finding = troubles.report(FindingCode::config_differs, {machine}, {});
     finding.suspected.clear();
     finding.next_step =

@@ -16,9 +16,10 @@ using check::Part;
 using check::Quantity;
 using check::Source;
 
-/// Returns every set of several cards behind one link, by the topology or by measurement. The largest come
-/// first, and a set may be listed more than once.
-std::vector<GpuList> uplinks(const Troubles& troubles) {
+/// Returns the GPUs behind each uplink that has several cards. The uplinks come from the topology, at every
+/// level of switches, and from the measurements in pairs. The largest sets come first, and a set may be
+/// listed more than once.
+std::vector<GpuList> gpus_by_shared_uplink(const Troubles& troubles) {
   const results::RunMetrics& run = troubles.hardware();
   std::map<std::string_view, GpuList> below_hop;
   for (const Hop& hop : run.facts.hops) {
@@ -53,14 +54,14 @@ void report_slow_uplink(Troubles& troubles, Rows rows, const GpuList& gpus) {
   take_totals_of(troubles, gpus);
 }
 
-/// The best copy among these GPUs, as a share of a healthy one. NaN unless two or more have a rate, and all
-/// of those are slow.
+/// Returns the highest share of a healthy rate that these GPUs reach, in a copy alone from near memory. It is
+/// NaN if fewer than two have a rate, or if any that has one is not slow.
 double best_share_if_all_are_slow(const Troubles& troubles, const GpuList& gpus, Direction direction) {
   Rows copies;
   for (const GpuPosition gpu : gpus) {
-    if (const Check* copy = own_row(troubles, gpu, {.direction = direction})) copies.push_back(copy);
+    if (const Check* copy = gpu_rate_check(troubles, gpu, {.direction = direction})) copies.push_back(copy);
   }
-  if (copies.size() < 2 || !std::ranges::all_of(copies, is_slow)) return unknown_quantity;
+  if (copies.size() < 2 || !std::ranges::all_of(copies, is_under_normal_rate)) return unknown_quantity;
   return share_of_normal(std::ranges::max(copies, {}, share_of_normal));
 }
 
@@ -71,12 +72,14 @@ void find_uplink_slow_alone(Troubles& troubles, const GpuList& gpus) {
   for (const Direction direction : copy_directions) {
     const Rows open = troubles.find([&](const Check& check) {
       return check.quantity == Quantity::rate && check.metric == near_copy(direction) &&
-             is_about_any_of(check, gpus) && points_at_a_part(check);
+             is_about_any_of(check, gpus) && may_be_fault_of_this_node(check);
     });
     if (open.empty()) continue;
     const double best_share = best_share_if_all_are_slow(troubles, gpus, direction);
-    if (std::isnan(best_share) || move_more_together(*open.front()->run, gpus, direction)) continue;
-    // A GPU that is much slower than the others has a fault of its own too, so its rates stay open.
+    const bool are_all_slow = !std::isnan(best_share);
+    if (!are_all_slow || move_more_together(*open.front()->run, gpus, direction)) continue;
+    // Take the GPUs' own rates over the link. Those well under `best_share` stay open, because such a GPU has
+    // a fault of its own too.
     Rows rows = troubles.take([&](const Check& check) {
       return check.quantity == Quantity::rate && check.part.kind == Part::gpu && crosses_link(check) &&
              is_about_any_of(check, gpus) && accounts_for(best_share, check);
@@ -88,9 +91,11 @@ void find_uplink_slow_alone(Troubles& troubles, const GpuList& gpus) {
 /// What one GPU's copies say about the link between the sockets.
 enum class SocketLink : std::uint8_t { unknown, slow, sound };
 
-/// Judges the link between the sockets by one GPU's copies. It is slow if the GPU has lost clearly more from
-/// far memory than from near memory, such as 30% against nothing. Otherwise it is sound if a copy from far
-/// memory has 96% to 110% of its healthy rate.
+/// Judges the link between the sockets by one GPU's copies, each as a share of its healthy rate:
+/// - It is `slow` if, in either direction, the far share is under 96% of the near share. An example is 70%
+///   from far memory and 100% from near memory.
+/// - Otherwise it is `sound` if a far share is between 96% and 110%.
+/// - Otherwise it is `unknown`.
 SocketLink socket_link_seen_by(const Troubles& troubles, GpuPosition gpu) {
   // Where near and far are swapped, its far tests never crossed the link between the sockets.
   const Check* near_over_far = troubles.row(gpu, Quantity::near_over_far);
@@ -99,9 +104,10 @@ SocketLink socket_link_seen_by(const Troubles& troubles, GpuPosition gpu) {
   bool has_normal_far_rate = false;
   for (const Direction direction : copy_directions) {
     const double far_share =
-        share_of_normal(own_row(troubles, gpu, {.placement = Placement::far, .direction = direction}));
+        share_of_normal(gpu_rate_check(troubles, gpu, {.placement = Placement::far, .direction = direction}));
     // A near copy that is faster than normal, or has no rate, counts as normal.
-    const double near_share = std::fmin(1, share_of_normal(own_row(troubles, gpu, {.direction = direction})));
+    const double near_share =
+        std::fmin(1, share_of_normal(gpu_rate_check(troubles, gpu, {.direction = direction})));
     if (std::isnan(far_share)) continue;
     if (far_share < lowest_normal_share * near_share) return SocketLink::slow;
     if (far_share > lowest_normal_share && far_share < highest_normal_share) has_normal_far_rate = true;
@@ -115,8 +121,8 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
   Finding& finding = report_worst(troubles, FindingCode::far_slow, std::move(rows), std::move(gpus));
   finding.limited_by = Bottleneck::socket_link;
   const GpuPosition gpu = finding.gpus.front();
-  const Check* near = own_row(troubles, gpu, {TestKind::latency});
-  const Check* far = own_row(troubles, gpu, {.test = TestKind::latency, .placement = Placement::far});
+  const Check* near = gpu_rate_check(troubles, gpu, {TestKind::latency});
+  const Check* far = gpu_rate_check(troubles, gpu, {.test = TestKind::latency, .placement = Placement::far});
   if (near == nullptr || far == nullptr) return;
   finding.seen +=
       fmt::format(". The latency of GPU {} is {:.0f} ns to near memory, and {:.0f} ns to far memory", gpu,
@@ -129,7 +135,8 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
 
 /// Makes one finding of `rows`, which are low totals or low host-memory rates. `lead` is one of them, and
 /// decides the code:
-/// - Host memory, a limit from the criteria, or a test that depends on the host gives a general code.
+/// - Host memory, a limit from the criteria, or a test that depends on the host gives `outlier` or
+///   `below-criteria`.
 /// - A total from far memory gives `far-slow`, which also takes all other open far totals.
 /// - Several GPUs on one uplink give `uplink-slow`, a whole socket `socket-slow`, and any others `outlier`.
 ///   These three also take every open total that includes one of the blamed GPUs.
@@ -141,17 +148,18 @@ void report_slow_total(Troubles& troubles, const Check& lead, const Rows& rows) 
   const bool points_at_shared_part =
       is_total(lead) && lead.ordinary_limit().source != Source::criteria && !depends_on_host(lead);
   if (!points_at_shared_part) {
-    Finding& finding = report_worst(troubles, general_code(lead), rows, gpus);
-    finding.suspected = lead.part.kind == Part::memory ? troubles.fit(slow_or_busy_memory)
+    Finding& finding = report_worst(troubles, outlier_or_below_criteria(lead), rows, gpus);
+    finding.suspected = lead.part.kind == Part::memory ? troubles.advice_text(slow_or_busy_memory)
                                                        : "the uplink or the memory that these GPUs share";
     return;
   }
   const GpuList uplink = uplink_group_of(run, gpus.front());
+  const bool are_several_on_one_uplink = gpus.size() > 1 && std::ranges::includes(uplink, gpus);
   if (is_far(lead)) {
     Rows far = troubles.take([](const Check& check) { return is_total(check) && is_far(check); });
     far.insert(far.end(), rows.begin(), rows.end());
     report_slow_socket_link(troubles, far, gpus_of(far));
-  } else if (gpus.size() > 1 && std::ranges::includes(uplink, gpus)) {
+  } else if (are_several_on_one_uplink) {
     report_slow_uplink(troubles, rows, uplink);
   } else if (gpus.size() > 1 && lead.part.kind == Part::socket) {
     report_worst(troubles, FindingCode::socket_slow, rows, gpus);
@@ -167,7 +175,7 @@ void report_slow_total(Troubles& troubles, const Check& lead, const Rows& rows) 
 }  // namespace
 
 void find_slow_uplinks(Troubles& troubles) {
-  for (const GpuList& gpus : uplinks(troubles)) find_uplink_slow_alone(troubles, gpus);
+  for (const GpuList& gpus : gpus_by_shared_uplink(troubles)) find_uplink_slow_alone(troubles, gpus);
 }
 
 void find_slow_socket_link(Troubles& troubles) {
@@ -175,28 +183,29 @@ void find_slow_socket_link(Troubles& troubles) {
   const auto is_far_rate = [](const Check& check) {
     return check.quantity == Quantity::rate && is_far(check);
   };
-  GpuList slower;         // They show that the link is slow, and have a far rate that is still open
-  GpuList not_ruled_out;  // They do not show that it is sound
+  GpuList showing_slow_link;  // Each also has a far rate that is still open
+  GpuList maybe_affected;     // All GPUs that do not show the link to be sound
   for (const GpuRecord& gpu : run.facts.gpus) {
     const SocketLink seen = socket_link_seen_by(troubles, gpu.gpu);
     const auto is_its_own = [&](const Check& check) {
-      return is_far_rate(check) && is_own_link_rate(check, gpu.gpu) && points_at_a_part(check);
+      return is_far_rate(check) && is_own_link_rate(check, gpu.gpu) && may_be_fault_of_this_node(check);
     };
-    if (seen == SocketLink::slow && !troubles.find(is_its_own).empty()) slower.push_back(gpu.gpu);
-    if (seen != SocketLink::sound) not_ruled_out.push_back(gpu.gpu);
+    if (seen == SocketLink::slow && !troubles.find(is_its_own).empty()) showing_slow_link.push_back(gpu.gpu);
+    if (seen != SocketLink::sound) maybe_affected.push_back(gpu.gpu);
   }
-  if (slower.empty()) return;
-  const GpuList on_socket = check::gpus_of_socket(run.facts, run.facts.gpus[slower.front()].socket);
-  // A slow link slows many GPUs. So more GPUs must be in `not_ruled_out` than half of one socket's: three, if
-  // a socket has four. They may be on any socket, because all use this link.
-  const bool are_enough_gpus = 2 * not_ruled_out.size() > on_socket.size();
+  if (showing_slow_link.empty()) return;
+  const GpuList on_socket =
+      check::gpus_of_socket(run.facts, run.facts.gpus[showing_slow_link.front()].socket);
+  // A slow link would slow many GPUs. So `maybe_affected` must be more than half as long as one socket's list
+  // of GPUs: three GPUs, if a socket has four. They may be on any socket, because all use this link.
+  const bool are_enough_gpus = 2 * maybe_affected.size() > on_socket.size();
   if (!are_enough_gpus) return;
-  report_slow_socket_link(troubles, troubles.take(is_far_rate), std::move(not_ruled_out));
+  report_slow_socket_link(troubles, troubles.take(is_far_rate), std::move(maybe_affected));
 }
 
-void find_slow_totals(Troubles& troubles) {
+void find_remaining_low_rates(Troubles& troubles) {
   const auto is_left = [](const Check& check) {
-    return check::is_measured(check.quantity) && points_at_a_part(check);
+    return check::is_measured(check.quantity) && may_be_fault_of_this_node(check);
   };
   // Each pass makes one finding, on the near rates or the far rates of one part.
   for (Rows open = troubles.find(is_left); !open.empty(); open = troubles.find(is_left)) {

@@ -42,7 +42,7 @@ Rows Troubles::find(const RowTest& wanted) const {
 
 Rows Troubles::take(const RowTest& wanted) {
   Rows taken = find(wanted);
-  // Rows are pointers into one table and keep its order, so they are sorted.
+  // A binary search works, because the rows point into one table and keep its order.
   std::erase_if(open_, [&](const Check* check) { return std::ranges::binary_search(taken, check); });
   return taken;
 }
@@ -69,13 +69,16 @@ Finding& Troubles::report(FindingCode code, const Rows& rows, GpuList gpus) {
                   .severity = lead.unwaived_status,
                   .gpus = std::move(gpus),
                   .seen = describe(lead, table_),
-                  .suspected = fit(entry.suspected),
-                  .next_step = fit(entry.next_step),
+                  .suspected = advice_text(entry.suspected),
+                  .next_step = advice_text(entry.next_step),
                   .reference = limit.source};
   if (check::is_measured(lead.quantity)) finding.metric = all_metrics()[lead.metric];
-  if (lead.quantity == Quantity::rate && !check::is_latency(lead) && !std::isnan(lead.value)) {
+  const bool has_bandwidth =
+      lead.quantity == Quantity::rate && !check::is_latency(lead) && !std::isnan(lead.value);
+  if (has_bandwidth) {
     finding.measured = lead.value;
-    // The reference of a built-in floor is a peak that no copy reaches, so the floor itself is given.
+    // The expected rate is the limit's reference, such as the level of the class. For a built-in floor it is
+    // the floor itself, because that reference is a peak that no copy reaches.
     const bool is_built_in_floor = limit.value == lead.floor;
     finding.expected = is_built_in_floor ? limit.value : limit.reference;
   }
@@ -92,7 +95,7 @@ void Troubles::add_to_last(const Rows& rows) {
   last.finding.severity = last.worst->unwaived_status;
 }
 
-RowTest is_about(Quantity quantity) {
+RowTest has_result_for(Quantity quantity) {
   return [quantity](const Check& check) {
     return check.quantity == quantity && check.doubt != check::Doubt::no_result;
   };

@@ -36,16 +36,17 @@ class Troubles {
   const check::Check* row(GpuPosition gpu, check::Quantity quantity) const;
 
   /// Adds a finding on `rows`, with the catalog's advice, and returns it for the caller to complete. Its
-  /// message quotes the first row, which must exist, and its severity is that of the worst. This does not
-  /// close the rows: `take` does.
+  /// message and its rates are those of the first row, which must exist. Its severity is that of the worst
+  /// row. This does not close the rows: `take` does.
   Finding& report(FindingCode code, const Rows& rows, GpuList gpus);
 
-  /// Lets the finding that was reported last explain these rows too. That only raises its severity, if one of
-  /// them is worse.
+  /// Lets the finding that was reported last explain these rows too. If one of them has a worse status, the
+  /// finding gets that severity and that row as its `worst`. Nothing else changes, and this does not close
+  /// the rows.
   void add_to_last(const Rows& rows);
 
   /// Returns the advice in the words that fit this node's GPUs: cards, SXM modules or Grace modules.
-  std::string fit(const Advice& advice) const { return advice.text_for(mounting_); }
+  std::string advice_text(const Advice& advice) const { return advice.text_for(mounting_); }
 
   struct Reported {
     Finding finding;
@@ -63,7 +64,7 @@ class Troubles {
 
 /// Returns a filter for `find` and `take`. It accepts the checks on this quantity, except those without a
 /// result.
-RowTest is_about(check::Quantity quantity);
+RowTest has_result_for(check::Quantity quantity);
 
 /// The record of the first GPU that a check is about, in the run that gave its value.
 const GpuRecord& record_of(const check::Check& check);
@@ -71,9 +72,9 @@ const GpuRecord& record_of(const check::Check& check);
 /// The GPUs that any of the rows concerns, in order.
 GpuList gpus_of(const Rows& rows);
 
-/// Sorts the rows so that the first is the one that a message should quote. That is the row with the worst
-/// status, and of those the simplest to reproduce. A row of the same test wins over it if it is clearly
-/// further under its limit.
+/// Sorts the rows so that the first is the one that a message should quote. The worst status comes first, and
+/// within it the rate that is simplest to reproduce, such as an upload alone. A later row of the same status
+/// and test is then moved to the front if it is clearly further under its limit.
 void put_worst_first(Rows& rows);
 
 }  // namespace linksurvey::diagnose

@@ -20,18 +20,21 @@ namespace {
 using check::Check;
 using check::NodeTable;
 
-/// Each GPU's link rate, and the floor of its upload. A floor in the criteria replaces the built-in one.
+/// Returns the rate of each GPU's link, and the floor of its upload alone from near memory. A floor in the
+/// criteria replaces the built-in one.
 std::vector<GpuLimits> limits_of_gpus(const NodeTable& table) {
   std::vector<GpuLimits> limits;
   for (const GpuRecord& gpu : table.hardware->facts.gpus) {
     const double link = link_bytes_per_second(results::link_path(*table.hardware, gpu.gpu).supported);
-    limits.push_back(link > 0 ? GpuLimits{.gpu = gpu.gpu,
-                                          .link_bytes_per_second = link,
-                                          .floor_bytes_per_second = check::thresholds.pcie_floor * link}
-                              : GpuLimits{gpu.gpu});
+    GpuLimits& own = limits.emplace_back(GpuLimits{.gpu = gpu.gpu});
+    const bool has_known_pcie_link = link > 0;
+    if (!has_known_pcie_link) continue;
+    own.link_bytes_per_second = link;
+    own.floor_bytes_per_second = check::thresholds.pcie_floor * link;
   }
   if (table.criteria == nullptr) return limits;
 
+  // A floor in the criteria replaces the built-in one on each GPU that has a check on its upload.
   const MetricId upload = near_copy(Direction::h2d);
   for (const check::RateLine& line : table.criteria->rates) {
     if (line.metric != upload || line.kind != check::RateLine::floor) continue;
@@ -66,7 +69,7 @@ std::vector<SlowCopy> slow_copies_of(const NodeTable& table) {
 
 /// Sets the node's class, job, runs and partition from the table, and adds that job to `node.jobs`. `node`
 /// must already have the status and the findings of that table.
-void note_job(const NodeTable& table, NodeVerdict& node) {
+void record_job(const NodeTable& table, NodeVerdict& node) {
   node.hardware_class = table.hardware->hardware.name();
   node.runs.clear();
   for (const results::RunMetrics* run : *table.job) {
@@ -85,8 +88,9 @@ void note_job(const NodeTable& table, NodeVerdict& node) {
   job.codes.assign(codes.begin(), codes.end());
 }
 
-/// Keeps what the output needs of the node's latest table, since the tables of a large fleet do not fit in
-/// memory.
+/// Copies into `node` what the output needs of its latest table: the GPUs' limits, the slow copies, the
+/// omissions, the deciding results and the waivers in use. Checks that pass are dropped unless the node is to
+/// be explained, since the tables of a large fleet do not fit in memory.
 void keep_latest(NodeTable table, NodeVerdict& node) {
   if (table.hardware != nullptr) {
     node.gpus = limits_of_gpus(table);
@@ -147,8 +151,9 @@ std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criter
   return notes;
 }
 
-/// Judges the node after each of its jobs, and leaves its latest verdict in `node`. Returns how it stands
-/// against each line of the criteria, if `wants_standings` is set.
+/// Judges the node after each of its jobs, and leaves its latest verdict in `node`. With `wants_standings`,
+/// it returns how the node's latest table meets each line of the criteria. Otherwise it returns an empty
+/// list.
 std::vector<check::Standing> judge_node(const check::FleetTables& tables, const check::FleetNode& listed,
                                         const check::Criteria* criteria, bool wants_standings,
                                         NodeVerdict& node) {
@@ -158,7 +163,7 @@ std::vector<check::Standing> judge_node(const check::FleetTables& tables, const 
   tables.for_each_table(listed, [&](NodeTable&& table) {
     node.status = table.status();
     node.findings = findings_of(listed, table, criteria);
-    if (table.job != nullptr) note_job(table, node);
+    if (table.job != nullptr) record_job(table, node);
     if (!table.is_latest) return;
     if (wants_standings) standings = check::standings_of(node.name, table);
     keep_latest(std::move(table), node);
@@ -225,7 +230,7 @@ Verdict judge_fleet(const results::ResultSet& fleet, const check::Criteria* crit
     const check::FleetNode& listed = tables.nodes()[index];
     NodeVerdict& node = verdict.nodes[index];
     node.is_explained = std::ranges::binary_search(to_explain, listed.name);
-    standings[index] = judge_node(tables, listed, criteria, is_chosen(listed.name), node);
+    standings[index] = judge_node(tables, listed, criteria, /*wants_standings=*/is_chosen(listed.name), node);
   });
   // Nodes that were not chosen are judged too, because they can be the good peers of those that were.
   name_good_peers(verdict.nodes);

@@ -20,7 +20,7 @@ using check::Part;
 using check::Quantity;
 using check::Source;
 
-/// Returns by how many percent `value` is over `reference`. For example, 45 is -10 from 50.
+/// Returns by how many percent `value` is over `reference`. For example, `percent_from(50, 45)` is -10.
 double percent_from(double reference, double value) { return 100 * (value / reference - 1); }
 
 /// Formats a rate in GB/s, without the unit, for a sentence that quotes a limit. It has the digits that a
@@ -30,8 +30,8 @@ std::string exact_rate(double bytes_per_second) {
   return fmt::format("{:.{}f}", rate, rate < 1000 ? 2 : 0);
 }
 
-/// Formats both with `exact_rate`. If they would look equal, it gives up to four decimals: 49.996 and 50.001,
-/// not 50.00 and 50.00.
+/// Formats a rate and its limit with `exact_rate`. If they would look equal, it gives up to four decimals:
+/// 49.996 and 50.001, not 50.00 and 50.00.
 std::pair<std::string, std::string> rate_and_limit(double value, double limit) {
   constexpr int most_decimals = 4;
   std::pair texts(exact_rate(value), exact_rate(limit));
@@ -86,19 +86,22 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
   if (!is_under_limit) return seen;
 
   // A floor in the criteria is its own reference. An expected rate has its limit some way under it.
-  if (limit.source == Source::criteria && limit.value == limit.reference)
-    return fmt::format("{}, under the criteria's floor of {}", seen, least);
+  const bool is_floor_of_criteria = limit.source == Source::criteria && limit.value == limit.reference;
+  if (is_floor_of_criteria) return fmt::format("{}, under the criteria's floor of {}", seen, least);
   // `Source::floor` also stands for the warning under the usual rate, so the value is compared too.
-  if (limit.source == Source::floor && limit.value == check.floor) {
+  const bool is_built_in_floor = limit.source == Source::floor && limit.value == check.floor;
+  if (is_built_in_floor) {
     const bool inside_gpu = all_metrics()[check.metric].test == TestKind::device_copy;
     return fmt::format("{}, under the built-in floor of {}, which is {:.0f}% of what {} can carry", seen,
                        least, 100 * limit.value / limit.reference,
                        inside_gpu ? "the GPU's memory" : "its link");
   }
+  const double loss = -percent_from(limit.reference, check.value);
+  const double allowed_loss = -percent_from(limit.reference, limit.value);
   return fmt::format("{}, under the {} of {}. {} {}, so the loss is {:.0f}%, and over {:.0f}% {}", seen,
                      check.is_low() ? "limit" : "warning limit", least, who_reaches(check, limit, table),
-                     exact_rate(limit.reference), -percent_from(limit.reference, check.value),
-                     -percent_from(limit.reference, limit.value), check.is_low() ? "is too much" : "warns");
+                     exact_rate(limit.reference), loss, allowed_loss,
+                     check.is_low() ? "is too much" : "warns");
 }
 
 /// Describes a low `overlap_gain`, `steadiness` or `near_over_far`.
@@ -132,13 +135,16 @@ std::string describe_neighbour(const Check& check) {
                      check.limit_text);
 }
 
-/// Whether the hop's own ends prove that it could run faster. A guest does not see the real port. A speed
-/// that the ends claim is no proof either, if the run could not see whether the board caps it.
+/// Whether the hop runs slower than both of its ends support, and that proves a fault. It is false in a
+/// guest, which does not see the real port.
 bool do_ends_support_more(const Check& check, const Hop& hop) {
   if (!hop.lower_supported.known() || !hop.upper_supported.known()) return false;
   if (check::is_in_guest(check.run->facts, record_of(check))) return false;
   const PcieLink ends = weaker_link(hop.lower_supported, hop.upper_supported);
-  return results::carries_less(hop.loaded, ends) && (hop.generations_exact || hop.loaded.width < ends.width);
+  if (!results::carries_less(hop.loaded, ends)) return false;
+  // Lost lanes are always proof. A lower speed is proof only if the run could see whether the board caps it.
+  const bool has_lost_lanes = hop.loaded.width < ends.width;
+  return has_lost_lanes || hop.generations_exact;
 }
 
 /// Says at which speed and width a link runs, what it should run at, and where that expectation came from. It
@@ -149,12 +155,13 @@ std::string describe_link(const Check& check) {
   const std::string seen = fmt::format("{} runs at {} under load", hop_words(hop), check.value_text);
   if (check.quantity == Quantity::slot)
     return fmt::format("{}, and the GPU supports {}", seen, link_name(record_of(check).supported));
-  // In the order of `Source`.
+  // The words are for the sources `none`, `floor`, `criteria`, `peers` and `siblings`, in that order.
   constexpr auto sources = std::to_array<std::string_view>(
       {"", "both ends support", "the criteria say", "similar nodes have", "the node's other GPUs have"});
   const std::string wanted =
       fmt::format("{} {}", sources.at(static_cast<std::size_t>(check.fail.source)), check.limit_text);
-  if (check.fail.source == Source::floor || !do_ends_support_more(check, hop))
+  const bool wanted_names_both_ends = check.fail.source == Source::floor;
+  if (wanted_names_both_ends || !do_ends_support_more(check, hop))
     return fmt::format("{}, and {}", seen, wanted);
   return fmt::format("{}, though both ends support {} and {}", seen,
                      link_name(weaker_link(hop.lower_supported, hop.upper_supported)), wanted);
@@ -167,18 +174,29 @@ bool counts_c2c_errors(const Check& check) {
          check.value == static_cast<double>(record_of(check).health.c2c_errors);
 }
 
+/// Says what one of a link's counters counts.
+std::string_view counter_words(Quantity counter) {
+  switch (counter) {
+    case Quantity::replays:
+      return "replays";
+    case Quantity::pcie_errors:
+      return "corrected errors";
+    case Quantity::uncorrected:
+      return "uncorrected errors";
+    default:  // `recoveries`
+      return "recoveries";
+  }
+}
+
+/// Describes a link's counter that is over its limit, as in "its link had 900 replays, over the limit of
+/// 500".
 std::string describe_errors(const Check& check) {
-  // In the order of `Quantity`, from `replays` on.
-  constexpr auto kinds =
-      std::to_array<std::string_view>({"replays", "corrected errors", "uncorrected errors", "recoveries"});
-  const std::string_view kind =
-      kinds.at(static_cast<std::size_t>(check.quantity) - static_cast<std::size_t>(Quantity::replays));
   std::string link = "its link";
   if (const Hop* hop = hop_behind(check)) link = hop_words(*hop);
   if (counts_c2c_errors(check)) link = "its C2C link";
-  return fmt::format("{} had {:.0f} {}, over the {} of {:.0f}", link, check.value, kind,
-                     check.unwaived_status == Status::fail ? "limit" : "warning limit",
-                     check.ordinary_limit().value);
+  return fmt::format(
+      "{} had {:.0f} {}, over the {} of {:.0f}", link, check.value, counter_words(check.quantity),
+      check.unwaived_status == Status::fail ? "limit" : "warning limit", check.ordinary_limit().value);
 }
 
 std::string describe_recovery_action(std::int64_t action) {
@@ -221,6 +239,7 @@ std::string describe_health(const Check& check) {
   }
 }
 
+/// Describes a version or a setting that differs, as in "driver is 550.54, and similar nodes have 570.86".
 std::string describe_setting(const Check& check) {
   const Source source = check.ordinary_limit().source;
   std::string_view other = "similar nodes have";
@@ -230,6 +249,7 @@ std::string describe_setting(const Check& check) {
                      check.value_text.empty() ? "not known" : check.value_text, other, check.limit_text);
 }
 
+/// Describes a node with too few GPUs, as in "the PCI bus has 7 GPUs, and the criteria say 8".
 std::string describe_gpu_count(const Check& check) {
   const std::string_view counter = is_imported(check.run->facts.node) ? "its log lists" : "the PCI bus has";
   std::string_view other = "this node used to have";
@@ -291,7 +311,8 @@ std::string describe_fact(const Check& check) {
       return describe_gpu_count(check);
     case Quantity::wrong_data: {
       // This check fails only if the run has such a row.
-      const Measurement& row = *row_without_rate(*check.run, check.part.gpus.front(), Cause::data_corrupt);
+      const Measurement& row =
+          *measurement_without_rate(*check.run, check.part.gpus.front(), Cause::data_corrupt);
       return fmt::format("{}: {}", metric_words(metric_of(row)), row.reason);
     }
     case Quantity::mig:
@@ -307,9 +328,10 @@ std::string describe_fact(const Check& check) {
 std::string loss_that_waiver_accepts(const Check& check) {
   const check::WaiverScope& scope = check.waiver->scope;
   const Limit& limit = check.waived;
-  // A waiver of a link does not name the rates behind that link. It only scales their limits.
-  const bool is_behind_waived_link =
-      check.quantity == Quantity::rate && !scope.rates[check.metric] && scope.doubts.empty();
+  // A waiver names a rate by its metric or by a doubt, such as confidential mode. If it does neither, it is
+  // the waiver of a link, which only scales the limits of the rates behind that link.
+  const bool names_this_rate = scope.rates[check.metric] || !scope.doubts.empty();
+  const bool is_behind_waived_link = check.quantity == Quantity::rate && !names_this_rate;
   if (is_behind_waived_link)
     return "accepts a slower link, over which this rate has to reach " + exact_rate_words(limit.value);
   if (limit.value == check.floor) return "accepts nothing under the built-in floor";
@@ -341,8 +363,8 @@ std::string why_not_waived(const Check& check, const NodeTable& table) {
     return fmt::format("{} accepts nothing under {}", subject, link_name(waiver.least_link));
   if (check::is_measured(check.quantity) || check::is_link_state(check.quantity))
     return fmt::format("{} {}", subject, loss_that_waiver_accepts(check));
-  if (check::is_ceiling(check.quantity) || check.quantity == Quantity::gpu_count)
-    return fmt::format("{} accepts a count of {}", subject, waiver.max_count);
+  const bool value_is_a_count = check::is_ceiling(check.quantity) || check.quantity == Quantity::gpu_count;
+  if (value_is_a_count) return fmt::format("{} accepts a count of {}", subject, waiver.max_count);
   // For all other checks, the waiver's count limits how many checks on this quantity may be bad.
   return fmt::format("{} accepts a count of {}, and there are {}", subject, waiver.max_count,
                      check::count_of_like_troubles(check, table.checks));
@@ -363,7 +385,7 @@ const Hop* hop_behind(const Check& check) {
   return results::link_path(*check.run, check.part.gpus.front()).slowest;
 }
 
-const Measurement* row_without_rate(const results::RunMetrics& run, GpuPosition gpu, Cause cause) {
+const Measurement* measurement_without_rate(const results::RunMetrics& run, GpuPosition gpu, Cause cause) {
   const auto found = std::ranges::find_if(
       run.missing, [&](const Measurement& row) { return row.gpu == gpu && row.cause == cause; });
   return found == run.missing.end() ? nullptr : &*found;

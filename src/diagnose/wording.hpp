@@ -4,10 +4,12 @@
 
 namespace linksurvey::diagnose {
 
-/// A sentence on a check that does not pass: what was seen, and against which limit. It has no full stop.
+/// Returns a sentence on a check that does not pass: what was seen, and against which limit. It has no full
+/// stop.
 std::string describe(const check::Check& check, const check::NodeTable& table);
 
-/// Why the check's waiver does not accept it. Empty if it has no waiver, or if the waiver accepts it.
+/// Returns a sentence on why the check's waiver does not accept it, such as "The waiver in line 12 accepts a
+/// count of 1". It is empty if the check has no waiver, or if the waiver accepts it.
 std::string why_not_waived(const check::Check& check, const check::NodeTable& table);
 
 /// Names a hop, as in "its link to 0000:22:00.0" or "the uplink from 0000:21:00.0 to 0000:20:01.0".
@@ -18,10 +20,10 @@ std::string hop_words(const Hop& hop);
 const Hop* hop_behind(const check::Check& check);
 
 /// Returns the GPU's first stored measurement that has no rate because of `cause`, or null if there is none.
-const Measurement* row_without_rate(const results::RunMetrics& run, GpuPosition gpu, Cause cause);
+const Measurement* measurement_without_rate(const results::RunMetrics& run, GpuPosition gpu, Cause cause);
 
-/// Such as "49.95 GB/s". A sentence that quotes a limit uses this in place of `rate_words`, so that its
-/// numbers are those of the ticket and of `check --explain`.
+/// Formats a rate with two decimals, such as "49.95 GB/s". A sentence that quotes a limit uses this in place
+/// of `rate_words`, so that its numbers are those of the ticket and of `check --explain`.
 std::string exact_rate_words(double bytes_per_second);
 
 }  // namespace linksurvey::diagnose

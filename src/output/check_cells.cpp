@@ -33,19 +33,20 @@ std::string share_of_reference(const Check& check, const Limit& limit) {
   return fmt::format("{:.3g}%", 100 * share);
 }
 
-/// Returns the value that a limit was worked out from. For a built-in limit on a rate, it also says what that
-/// value is, as in "the peak of 63.02". For other limits their source says so.
+/// Returns the value that a limit was worked out from, such as "55.00". For a built-in limit it also says
+/// what that value is, as in "the peak of 63.02" or "the usual 55.00".
 std::string reference_text(const Check& check, const Limit& limit) {
   std::string number = number_cell(check, limit.reference);
   if (limit.source != Source::floor) return number;
   // The floor is a share of the hardware's peak, and the built-in warning a share of the usual rate.
-  const bool is_warning = check.quantity == Quantity::rate && limit.value != check.floor;
-  if (is_warning) return "the usual " + number;
+  const bool is_share_of_usual_rate = check.quantity == Quantity::rate && limit.value != check.floor;
+  if (is_share_of_usual_rate) return "the usual " + number;
   const bool is_duplex = all_metrics()[check.metric].test == TestKind::duplex;
   return fmt::format("the {} of {}", is_duplex ? "one-way peak" : "peak", number);
 }
 
-/// Returns a limit on a link by the link's name, such as ">= gen5x16 (peers)".
+/// Returns a limit on a link by the link's name, such as ">= gen5x16 (peers)". Two limits are only a share of
+/// a link: that of a waiver, and the one at which `slot` fails.
 std::string link_limit_cell(const Check& check, const Limit& limit) {
   const std::string_view source = source_words(check, limit.source);
   const std::string share = share_of_reference(check, limit);
@@ -53,9 +54,10 @@ std::string link_limit_cell(const Check& check, const Limit& limit) {
   if (limit.source == Source::waiver)
     return fmt::format(">= {} of the rate of {} ({})", share, check.limit_text, source);
 
-  // The only other limit at a share of a link is that of `slot`, which fails at an eighth.
+  // What is left is `slot`, which fails at an eighth of what the GPU supports.
   PcieLink failing = parse_link(check.limit_text);
   failing.width = static_cast<int>(failing.width * check::thresholds.failing_share_of_gpu_link);
+  // An eighth of x16 is x2. An eighth of x4 is under one lane, and so has no name.
   if (!failing.known()) return fmt::format("> an eighth of the rate of {} ({})", check.limit_text, source);
   return fmt::format("> {} (an eighth of {})", link_name(failing), source);
 }
@@ -98,7 +100,8 @@ std::string must_be_cell(const Check& check) {
 
 std::string should_be_cell(const Check& check) {
   const bool can_only_warn = check.fail.source == Source::none;
-  // A latency is held as a rate, so only counts and other ceilings get worse as their number rises.
+  // For a count of errors, the stricter limit is the lower one. For a rate it is the higher one, and that
+  // includes a latency, which is held as a rate.
   const bool warns_before_failing = check::is_ceiling(check.quantity) ? check.warn.value < check.fail.value
                                                                       : check.warn.value > check.fail.value;
   const bool can_warn = !check.is_waived() && (can_only_warn || warns_before_failing);

@@ -14,11 +14,13 @@ std::string number_cell(const check::Check& check, double number);
 /// Returns the check's value, such as "45.83", "gen5x8" or "ready".
 std::string value_cell(const check::Check& check);
 
-/// Returns the limit that the value has to meet, with its arithmetic and its source. An example is
-/// ">= 49.50 (90% of 55.00, peers)". It is empty if the check can only warn.
+/// Returns the limit that the value has to meet, with its arithmetic and its source. An example is ">= 49.50
+/// (90% of 55.00, peers)". For a waived check it is the waiver's limit. It is empty if the check has no limit
+/// at which it fails.
 std::string must_be_cell(const check::Check& check);
 
-/// Returns the limit for a warning in the same form. It is empty if no value could warn without failing.
+/// Returns the limit for a warning in the same form. It is empty if the check is waived, or if no value could
+/// warn without failing.
 std::string should_be_cell(const check::Check& check);
 
 }  // namespace linksurvey::output

@@ -18,24 +18,54 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
-/// Why the check is undecided, or else what confirmed its low value. Empty if neither applies. The two lists
-/// are in the order of `Doubt` and of `Proof`.
-std::string reason_for_status(const Check& check) {
-  constexpr auto doubts = std::to_array<std::string_view>(
-      {"", "no result", "not counted: a GPU was in use",
-       "not counted: the host was busy, or stalled the survey", "low, but not confirmed",
-       "low, but its peers may be of another model", "not counted: confidential mode"});
-  constexpr auto proofs =
-      std::to_array<std::string_view>({"", "low again after 10 s", "confirmed by the part's other rates",
-                                       "low for 30 s", "taken from several rounds"});
-  if (check.doubt != check::Doubt::none) return std::string(doubts.at(static_cast<std::size_t>(check.doubt)));
-  if (check.quantity == Quantity::hop_link && check.unwaived_status == check::Status::incomplete)
-    return "may be capped by design";
-  return std::string(proofs.at(static_cast<std::size_t>(check.proof)));
+std::string_view doubt_words(check::Doubt doubt) {
+  switch (doubt) {
+    case check::Doubt::no_result:
+      return "no result";
+    case check::Doubt::gpu_in_use:
+      return "not counted: a GPU was in use";
+    case check::Doubt::busy_host:
+      return "not counted: the host was busy, or stalled the survey";
+    case check::Doubt::unconfirmed:
+      return "low, but not confirmed";
+    case check::Doubt::unknown_model:
+      return "low, but its peers may be of another model";
+    case check::Doubt::confidential:
+      return "not counted: confidential mode";
+    case check::Doubt::none:
+      break;
+  }
+  return "";
 }
 
-/// What the limits on a link's error count were worked out from, such as "moved 125.00 GB". Empty for any
-/// other check. docs/findings.md has the formulas.
+std::string_view proof_words(check::Proof proof) {
+  switch (proof) {
+    case check::Proof::repeated:
+      return "low again after 10 s";
+    case check::Proof::other_rates:
+      return "confirmed by the part's other rates";
+    case check::Proof::lasting:
+      return "low for 30 s";
+    case check::Proof::several_rounds:
+      return "taken from several rounds";
+    case check::Proof::none:
+      break;
+  }
+  return "";
+}
+
+/// Says why the check is undecided, or else what confirmed its low value. It is empty if neither applies.
+std::string reason_for_status(const Check& check) {
+  if (check.doubt != check::Doubt::none) return std::string(doubt_words(check.doubt));
+  // A slow hop is incomplete if the run could not see whether the board caps its speed.
+  if (check.quantity == Quantity::hop_link && check.unwaived_status == check::Status::incomplete)
+    return "may be capped by design";
+  return std::string(proof_words(check.proof));
+}
+
+/// Says what the limits on a link's error count were worked out from, such as "moved 125.00 GB". It is empty
+/// for uncorrected errors, whose limits are fixed, and for any check that is not on a link's counter.
+/// docs/findings.md has the formulas.
 std::string basis_of_error_limits(const Check& check) {
   if (!check::is_link_counter(check.quantity) || check.quantity == Quantity::uncorrected) return "";
   const double seconds = check.run->facts.node.seconds;

@@ -54,13 +54,14 @@ std::string compared_value_text(const compare::ComparedMetric& metric, double va
 
 /// Returns the change in percent, with the mark that `groups_text` explains, such as " -12.0% *".
 std::string shift_cell(const compare::LevelShift& shift) {
-  // The marks are in the order of ShiftVerdict.
+  // In the order of ShiftVerdict, the marks are for: within noise, beyond noise, too few nodes, and different
+  // settings.
   constexpr auto marks = std::to_array<std::string_view>({"", " *", " ?", " !"});
   return fmt::format("{:+6.1f}%{}", 100 * shift.change, marks.at(static_cast<std::size_t>(shift.verdict)));
 }
 
-/// Returns the cells "median", "spread", "worst" and "vs" of one metric. A metric with only one value has no
-/// spread and no worst.
+/// Returns the cells "median", "spread", "worst" and "vs" of one metric. "vs" is the change from the
+/// reference group. The spread and the worst are left empty if the metric has only one value.
 TextRow group_cells(const compare::GroupMetric& pooled) {
   std::string median_cell = compared_value_text(pooled.metric, pooled.median);
   std::string spread_cell;
@@ -89,8 +90,8 @@ std::string group_table(const compare::ComparedGroup& group, std::size_t index) 
   return table_text(rows);
 }
 
-/// Ranks a difference as the example to print. Plain copies come first, because they matter most to a
-/// reader, even if another test differs by more.
+/// Returns the rank of a difference as the example to print, where higher is better. Near copies alone or
+/// together outrank all other metrics, because they matter most to a reader. Then the larger change wins.
 std::pair<bool, double> prominence(const compare::GroupMetric& pooled) {
   const bool plain_copy =
       pooled.metric.quantity == compare::ComparedQuantity::rate && pooled.metric.key.test == TestKind::copy &&
@@ -98,19 +99,22 @@ std::pair<bool, double> prominence(const compare::GroupMetric& pooled) {
   return {plain_copy, std::abs(pooled.shift->change)};
 }
 
-/// Says how many of a group's metrics differ from its reference, with one line for each kind of result.
+/// Says how group `index` compares with its reference group, which it must have. A line counts the metrics of
+/// each outcome that occurs: beyond noise, within noise, too few nodes, and not comparable.
 std::string shift_summary(const compare::Comparison& comparison, std::size_t index) {
   const compare::ComparedGroup& group = comparison.groups[index];
   std::map<compare::ShiftVerdict, std::size_t> counts;
-  std::set<std::string> unlike;
-  std::vector<double> margins;
+  std::set<std::string> differing_settings;
+  std::vector<double> noise_margins;
   const compare::GroupMetric* example = nullptr;
   bool has_too_few_in_common = false;
   for (const compare::GroupMetric& pooled : group.metrics) {
     if (!pooled.shift) continue;
     ++counts[pooled.shift->verdict];
-    unlike.insert(pooled.unlike.begin(), pooled.unlike.end());
-    if (pooled.shift->verdict == compare::ShiftVerdict::within_noise) margins.push_back(pooled.shift->margin);
+    differing_settings.insert(pooled.unlike.begin(), pooled.unlike.end());
+    if (pooled.shift->verdict == compare::ShiftVerdict::within_noise)
+      noise_margins.push_back(pooled.shift->margin);
+    // A paired comparison counts only the nodes that are in both groups.
     if (pooled.shift->verdict == compare::ShiftVerdict::too_few_nodes && pooled.shift->paired)
       has_too_few_in_common = true;
     if (pooled.shift->verdict == compare::ShiftVerdict::beyond_noise &&
@@ -128,9 +132,9 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
                         compared_metric_text(example->metric), std::abs(percent),
                         percent < 0 ? "lower" : "higher");
   }
-  if (!margins.empty()) {
+  if (!noise_margins.empty()) {
     text += fmt::format("    Within noise: {}. The noise could hide a difference of up to {:.1f}%.\n",
-                        counted(margins.size(), "metric"), 100 * std::ranges::max(margins));
+                        counted(noise_margins.size(), "metric"), 100 * std::ranges::max(noise_margins));
   }
   if (const std::size_t count = counts[compare::ShiftVerdict::too_few_nodes]; count > 0) {
     const std::string need =
@@ -141,7 +145,7 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
   }
   if (const std::size_t count = counts[compare::ShiftVerdict::unlike_settings]; count > 0) {
     text += fmt::format("    Not comparable: {}, because the settings differ: {}.\n",
-                        counted(count, "metric"), fmt::join(unlike, ", "));
+                        counted(count, "metric"), fmt::join(differing_settings, ", "));
   }
   return text;
 }
@@ -166,14 +170,16 @@ std::string groups_text(const compare::Comparison& comparison, bool with_tables)
   return text;
 }
 
-/// Whether comparing whole jobs says anything that the other sections of --by run do not. Trends already say
-/// how the jobs differ, and a retest of one or two nodes is fully described under "Before and after".
-bool do_jobs_add_news(const compare::Comparison& comparison) {
+/// Whether --by run should also compare whole jobs with each other. It should not if there are trends, which
+/// already say how the jobs differ. Otherwise it should if no node was surveyed twice, or if a job that has a
+/// reference has three nodes or more. "Before and after" fully describes a smaller retest.
+bool is_comparing_whole_jobs_useful(const compare::Comparison& comparison) {
   if (!comparison.trends.empty()) return false;
   const auto has_enough_nodes = [](const compare::ComparedGroup& group) {
     return group.reference && group.nodes.size() >= compare::least_nodes_to_compare;
   };
-  return comparison.nodes.empty() || std::ranges::any_of(comparison.groups, has_enough_nodes);
+  const bool has_before_and_after = !comparison.nodes.empty();
+  return !has_before_and_after || std::ranges::any_of(comparison.groups, has_enough_nodes);
 }
 
 }  // namespace
@@ -198,7 +204,7 @@ std::string comparison_text(const compare::Comparison& comparison, bool all) {
 
   std::string text = comparison.simulated ? "SIMULATED " : "";
   text += history_text(comparison, all) + trends_text(comparison.trends, all);
-  if (all || do_jobs_add_news(comparison)) text += groups_text(comparison, /*with_tables=*/all);
+  if (all || is_comparing_whole_jobs_useful(comparison)) text += groups_text(comparison, /*with_tables=*/all);
   return text;
 }
 

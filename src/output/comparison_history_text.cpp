@@ -35,9 +35,9 @@ std::string section(std::string_view heading, const std::vector<std::string>& en
   if (entries.empty()) return {};
   const std::size_t shown = all || entries.size() <= most_entries + 1 ? entries.size() : most_entries;
   std::string text = fmt::format("{}\n{}", heading, fmt::join(std::span(entries).first(shown), ""));
-  return shown == entries.size()
-             ? text
-             : text + fmt::format("  and {} more, which --all lists\n", entries.size() - shown);
+  if (shown < entries.size())
+    text += fmt::format("  and {} more, which --all lists\n", entries.size() - shown);
+  return text;
 }
 
 std::string standing_text(const compare::JobStanding& standing) {
@@ -59,6 +59,7 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
   } else if (!node.unlike.empty()) {
     text += "; some rates were not compared";
   }
+  // This reason completes either of the two clauses above.
   if (!node.unlike.empty())
     text += fmt::format(", because the jobs differ in: {}", fmt::join(node.unlike, ", "));
   return text;
@@ -70,16 +71,17 @@ std::string place_text(const compare::MetricMove& move) {
   return move.gpu == no_gpu ? "the whole node" : fmt::format("GPU {}", move.gpu);
 }
 
-/// Chooses the change to quote from those that went the same way, which come with the largest first. It is
-/// that of the plainest test, such as a copy alone, among those that are at least half as large as the
-/// largest.
+/// Chooses which of the changes to quote. They must all go the same way, with the largest first. Among those
+/// that are at least half as large as the largest, it takes the plainest test, such as a copy alone.
 const compare::MetricMove& example_of(const std::vector<compare::MetricMove>& moves) {
+  // The logarithm gives a halving and a doubling the same size.
   const auto size_of = [](const compare::MetricMove& move) {
     return std::abs(std::log(move.after / move.before));
   };
   return *std::ranges::min_element(moves, {}, [&](const compare::MetricMove& move) {
     const bool is_minor = 2 * size_of(move) < size_of(moves.front());
     const MetricKey& key = move.metric.key;
+    // The enums start with their plainest values: copy, alone and near.
     return std::tuple(is_minor, key.test, key.scope, key.placement, key.direction);
   });
 }
@@ -139,10 +141,11 @@ std::string node_changes_text(const compare::Comparison& comparison, bool all) {
   return section("Before and after: each node's last two jobs, judged without criteria", entries, all);
 }
 
+/// Says what became of a fault, such as "stayed in the slot with another card", and what to do about it.
 std::string fate_text(const compare::FaultTrace& fault) {
-  const bool moved = fault.card_now && *fault.card_now != fault.slot;
+  const bool card_has_moved = fault.card_now && *fault.card_now != fault.slot;
   const std::string new_slot =
-      moved ? fmt::format("{} GPU {}", fault.card_now->node, fault.card_now->gpu) : "";
+      card_has_moved ? fmt::format("{} GPU {}", fault.card_now->node, fault.card_now->gpu) : "";
   switch (fault.fate) {
     case compare::FaultFate::followed_card:
       return fmt::format("followed the card {} to {}: replace the card", fault.uuid, new_slot);
@@ -156,7 +159,7 @@ std::string fate_text(const compare::FaultTrace& fault) {
     case compare::FaultFate::left_with_card:
       return fmt::format("left with the card {}, which has not been tested since", fault.uuid);
     case compare::FaultFate::went_away:
-      return moved ? "went away, and the card is healthy at " + new_slot : "went away";
+      return card_has_moved ? "went away, and the card is healthy at " + new_slot : "went away";
     case compare::FaultFate::persists:
       return "is still there, with the same card";
     case compare::FaultFate::not_retested:
@@ -169,13 +172,16 @@ std::string fate_text(const compare::FaultTrace& fault) {
 /// GPUs.
 std::string fault_traces_text(const std::vector<compare::FaultTrace>& faults, bool all) {
   using FateCodeAndText = std::tuple<compare::FaultFate, std::string, std::string>;
-  std::map<FateCodeAndText, std::map<std::string, std::set<GpuPosition>>> positions;
+  using GpusByNode = std::map<std::string, std::set<GpuPosition>>;
+  // First collect the faulty GPUs of each node, for each outcome and code.
+  std::map<FateCodeAndText, GpusByNode> positions;
   for (const compare::FaultTrace& fault : faults)
     positions[{fault.fate, fault.code, fate_text(fault)}][fault.slot.node].insert(fault.slot.gpu);
 
   std::vector<std::string> entries;
   for (const auto& [key, by_node] : positions) {
     const auto& [fate, code, outcome] = key;
+    // Then give one line to all nodes that have the fault on the same GPUs.
     std::map<std::set<GpuPosition>, std::vector<std::string>> nodes_by_gpus;
     for (const auto& [node, gpus] : by_node) nodes_by_gpus[gpus].push_back(node);
     for (const auto& [gpus, names] : nodes_by_gpus) {

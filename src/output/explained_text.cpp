@@ -94,10 +94,12 @@ bool passes_without_waiver(const Check& check) {
 
 bool needs_attention(const Check& check) { return !passes_without_waiver(check); }
 
+/// Whether the check is on replays or corrected errors that are over a limit, even if that is waived. Only
+/// then is `link_errors_legend` printed.
 bool is_too_many_link_errors(const Check& check) {
-  const bool has_allowance =
+  const bool is_explained_by_legend =
       check.quantity == check::Quantity::replays || check.quantity == check::Quantity::pcie_errors;
-  return has_allowance && needs_attention(check);
+  return is_explained_by_legend && needs_attention(check);
 }
 
 /// Returns what the rows are sorted by: the worst status first, and then each part's rows together.
@@ -122,7 +124,8 @@ std::string checks_table(const diagnose::NodeVerdict& node, bool (*is_shown)(con
   return table_text(rows);
 }
 
-/// Returns one node's status and its findings.
+/// Returns a line with the node's status, and a paragraph for each of its findings that is not only for
+/// information.
 std::string node_heading(const diagnose::NodeVerdict& node, bool simulated) {
   const auto passed = std::ranges::count(node.checks, check::Status::pass, &Check::status);
   std::string heading =

@@ -39,20 +39,20 @@ void explain_shared_links(const results::RunMetrics& run, Sentences& sentences) 
   }
 }
 
-/// Says that no GPUs share a link, if pairs were measured and none slowed each other. It also names GPUs
-/// that did not slow each other although they are under one root port.
+/// Says that no GPUs share a link, if pairs were measured and none slowed each other. It also names each set
+/// of GPUs that are under one root port, but did not slow any other GPU in a pair.
 void explain_unshared_links(const results::RunMetrics& run, Sentences& sentences) {
   std::set<GpuPosition> sharing;
   for (const SharingGroup& group : run.sharing) sharing.insert(group.gpus.begin(), group.gpus.end());
-  std::map<std::string, std::set<GpuPosition>> by_root_port;
+  std::map<std::string, std::set<GpuPosition>> unhindered_by_root_port;
   for (const GpuRecord& gpu : run.facts.gpus) {
     const bool ran_in_a_pair =
         rate_or_zero(run.gpus[gpu.gpu].readings, {.scope = Scope::pair, .direction = Direction::h2d}) > 0;
-    if (ran_in_a_pair && !sharing.contains(gpu.gpu)) by_root_port[gpu.root_port].insert(gpu.gpu);
+    if (ran_in_a_pair && !sharing.contains(gpu.gpu)) unhindered_by_root_port[gpu.root_port].insert(gpu.gpu);
   }
-  if (!by_root_port.empty() && run.sharing.empty())
+  if (!unhindered_by_root_port.empty() && run.sharing.empty())
     sentences.emplace_back("No two GPUs share a link, measured in pairs.");
-  for (const auto& [port, gpus] : by_root_port) {
+  for (const auto& [port, gpus] : unhindered_by_root_port) {
     if (port.empty() || gpus.size() < 2) continue;
     sentences.push_back(fmt::format("GPUs {} are under one root port, {}, but two of them do not fill it.",
                                     fmt::join(gpus, ","), port));
@@ -60,6 +60,7 @@ void explain_unshared_links(const results::RunMetrics& run, Sentences& sentences
 }
 
 /// Compares the node's total with what its links allow, and with what its near memory gives the processors.
+/// It adds nothing if the total or the memory's rate was not measured.
 void explain_total(const results::RunMetrics& run, Direction direction, const diagnose::NodeVerdict& verdict,
                    Sentences& sentences) {
   const compare::NodeTotal node = compare::node_total(run, direction, verdict);

@@ -21,6 +21,7 @@ namespace {
 template <class Describe>
 void stream_runs(const std::vector<std::string>& surveys, const results::ResultSet& all, std::ostream& out,
                  const Describe& describe) {
+  // A run's ordinal is its index among all runs that were read, so the same order of reading finds it again.
   std::set<std::size_t> kept;
   for (const results::NodeHistory& node : all.nodes()) {
     for (const results::RunMetrics* run : node.jobs | std::views::join) kept.insert(run->ordinal);

@@ -13,9 +13,10 @@ ExportCell::Value value_unless(int number, int absent) {
   return number == absent ? std::monostate() : export_value(number);
 }
 
-/// Returns the longer time, or NaN unless both are known. If `first` is NaN, std::max already returns it.
+/// Returns the longer time, or NaN unless both are known.
 double longer_time(double first, double second) {
-  return std::isnan(second) ? second : std::max(first, second);
+  if (std::isnan(first) || std::isnan(second)) return unknown_quantity;
+  return std::max(first, second);
 }
 
 /// Returns the fit of the sweep that this row belongs to. For a row of any other test, its numbers are NaN.
@@ -52,6 +53,7 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
   // The results of a GPU's follow-up experiments are given only in the rows of its near copies alone.
   const bool is_solo_near_copy = metric_of(measurement) == MetricKey{.direction = measurement.direction};
   const FollowUps follow_ups = is_solo_near_copy ? gpu.follow_ups : FollowUps();
+  const GpuPosition partner = measurement.scope == Scope::pair ? measurement.partner : no_gpu;
   return {
       {"node", node.name},
       {"partition", node.partition},
@@ -66,7 +68,7 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"status", name_of(measurement.status)},
       {"gb_per_s", export_value(if_measured(measurement.bytes_per_second) / gigabyte)},
       {"efficiency", export_value(if_measured(measurement.efficiency))},
-      {"partner", value_unless(measurement.scope == Scope::pair ? measurement.partner : no_gpu, no_gpu)},
+      {"partner", value_unless(partner, no_gpu)},
       {"reason", measurement.reason},
       {"cause", name_of(measurement.cause)},
       {"simulated", node.simulated},
@@ -86,9 +88,9 @@ std::vector<ExportCell> measurement_cells(const NodeResult& result, const Measur
       {"slow_samples", export_value(measurement.slow_samples)},
       {"spread", export_value(measurement.spread)},
       {"stop", name_of(measurement.stop)},
-      {"link_generation", value_unless(measurement.link.generation, 0)},
-      {"link_width", value_unless(measurement.link.width, 0)},
-      {"chunks", value_unless(measurement.chunks, 0)},
+      {"link_generation", value_unless(measurement.link.generation, /*absent=*/0)},
+      {"link_width", value_unless(measurement.link.width, /*absent=*/0)},
+      {"chunks", value_unless(measurement.chunks, /*absent=*/0)},
       {"upload_seconds", export_value(measurement.upload_seconds)},
       {"kernel_seconds", export_value(measurement.kernel_seconds)},
       {"download_seconds", export_value(measurement.download_seconds)},

@@ -26,6 +26,8 @@ void add_attribute(pugi::xml_node element, const char* name, std::string_view va
   element.append_attribute(name).set_value(xml_safe(value).c_str());
 }
 
+/// Adds the attributes that count the nodes: all as "tests", the failed as "failures", and the incomplete as
+/// "errors".
 void add_counts(pugi::xml_node element, const Nodes& nodes) {
   add_attribute(element, "tests", std::to_string(nodes.size()));
   add_attribute(

@@ -25,7 +25,7 @@ std::string_view state_text(const GpuRecord& gpu) {
 }
 
 /// Returns a table of each GPU's link and copy rates. The GPUs are those of the job's last run, and each rate
-/// is the best of all its runs.
+/// is the best of all the job's runs.
 std::string gpus_text(const results::JobRuns& job) {
   const results::RunMetrics& run = *job.back();
   std::vector<TextRow> rows{{"GPU", "PCI", "link", "alone", "together", "far", "serial", "state"}};
@@ -63,8 +63,8 @@ std::string health_text(const results::JobRuns& job) {
   return std::ranges::any_of(rows | std::views::drop(1), has_a_value) ? '\n' + table_text(rows) : "";
 }
 
-/// Returns a matrix of each GPU's rate beside each partner, or nothing if no pairs were measured. `gpus` is
-/// the number of GPUs in the node.
+/// Returns a matrix of each GPU's rate while each other GPU copies too, in the slower direction. It is empty
+/// if no pairs were measured. `gpus` is the number of GPUs in the node.
 std::string pairs_text(const std::vector<Measurement>& pairs, int gpus) {
   if (pairs.empty()) return {};
   std::map<std::pair<int, int>, EachWay> rates;
@@ -97,7 +97,8 @@ std::string neighbours_text(const NodeResult& node, GpuPosition gpu, Variant kin
   return printable(fmt::format("{}", fmt::join(devices, ", ")));
 }
 
-/// Returns a table with a row for each GPU and each load that it has, or nothing if no GPU has one.
+/// Returns a table of the `beside` tests, with a row for each GPU and each load that it has: a NIC, a drive
+/// or the user's command. It is empty if no GPU has one.
 std::string beside_text(const results::JobRuns& job) {
   const NodeResult& node = job.back()->facts;
   std::vector<TextRow> rows{{"GPU", "load", "GPU's rate", "load's rate", "load alone", "devices"}};
@@ -150,7 +151,8 @@ std::string tree_text(const NodeResult& node) {
   return text;
 }
 
-/// Returns the rate alone of the job's slowest GPU, for each direction. GPUs without a rate are ignored.
+/// Returns the lowest rate that any GPU had alone from near memory in the job, for each direction. GPUs
+/// without a rate are ignored.
 EachWay slowest_alone(const results::JobRuns& job) {
   EachWay slowest;
   for (const Direction direction : copy_directions) {
@@ -161,8 +163,9 @@ EachWay slowest_alone(const results::JobRuns& job) {
   return slowest;
 }
 
-/// Returns the node's status after that job with its first finding, such as "fail (outlier)". It is empty if
-/// the verdict does not have the job.
+/// Returns the node's status after that job with one of its codes, such as "fail (outlier)". The code is the
+/// first in the order of `FindingCode`, which need not be that of the worst finding. The text is empty if the
+/// verdict does not have the job.
 std::string status_after_job(const diagnose::NodeVerdict& node, const std::string& job) {
   const auto verdict = std::ranges::find(node.jobs, job, &diagnose::JobVerdict::job);
   if (verdict == node.jobs.end()) return "";

@@ -16,7 +16,7 @@ namespace {
 /// What the other columns leave of a terminal's width.
 constexpr std::size_t name_columns = 19;
 constexpr std::size_t job_columns = 26;
-constexpr std::size_t most_steps = 2;
+constexpr std::size_t most_sudden_changes = 2;
 constexpr std::size_t most_drifts = 6;
 /// A loss is mentioned only if the GPU keeps less than this share of its rate alone.
 constexpr double notable_share = 0.95;
@@ -45,8 +45,9 @@ std::vector<std::string> titles_of(const std::vector<Group>& groups) {
   return titles;
 }
 
-/// Says how far `rates` are under `alone`, such as "50% of its rate". If the directions differ by 5 points or
-/// more, it gives only the worse, such as "30% of its upload rate". It is empty if neither loses over 5%.
+/// Says how much `rates` have lost against `alone`, such as "50% of its rate", which is the mean of both
+/// directions. If their losses differ by 5 percentage points or more, it gives only the larger, such as "30%
+/// of its upload rate". It is empty if neither direction loses over 5%.
 std::string loss_text(const EachWay& rates, const EachWay& alone) {
   const double h2d_kept = rates.h2d / alone.h2d;
   const double d2h_kept = rates.d2h / alone.d2h;
@@ -61,7 +62,8 @@ std::string loss_text(const EachWay& rates, const EachWay& alone) {
                      least_kept == h2d_kept ? "upload" : "download");
 }
 
-/// The group's hardware, and a sentence for each thing that costs its GPUs bandwidth.
+/// Returns a line on the group's hardware, and a line for each thing that costs its GPUs bandwidth: shared
+/// uplinks, copying together, far memory and other loads.
 std::string explanation_of(const compare::GroupOverview& group) {
   std::vector<std::string> lines{
       fmt::format("{} in {}", counted(group.gpus_per_node, "GPU"), printable(group.hardware.name()))};
@@ -72,7 +74,7 @@ std::string explanation_of(const compare::GroupOverview& group) {
     lists.push_back(list.substr(list.find(' ') + 1));
   }
   if (!lists.empty()) lines.push_back(fmt::format("These GPUs share an uplink: {}.", fmt::join(lists, "; ")));
-  // The sums are compared, because the median GPU may be one that shares nothing.
+  // The node total is compared with the sum of the rates alone, because the median GPU may share nothing.
   if (const std::string loss = loss_text(group.rates.node_total, group.rates.sum_alone); !loss.empty()) {
     lines.push_back(fmt::format("When all copy together, the average GPU loses {}.", loss));
   } else if (group.gpus_per_node > 1 && group.limited_by == diagnose::Bottleneck::link) {
@@ -85,23 +87,23 @@ std::string explanation_of(const compare::GroupOverview& group) {
   return fmt::format("{}", fmt::join(lines, "\n    "));
 }
 
-/// Names the group in which that rate is highest, by the sum of both directions. Groups within 1% of it are
-/// named too, and if that is all of them it says "all equal". It is empty if fewer than two groups have the
-/// rate.
+/// Returns the title of the group in which the member `rates` is highest, by the sum of both directions.
+/// Groups within 1% of the best are named too, and if that is every group with the rate, it says "all equal".
+/// It is empty if fewer than two groups have the rate.
 std::string fastest_in(const std::vector<compare::GroupOverview>& groups,
                        const std::vector<std::string>& titles, EachWay compare::CopyRates::*rates) {
-  std::vector<std::pair<double, std::string_view>> ranked;
+  std::vector<std::pair<double, std::string_view>> sums_and_titles;
   for (std::size_t index = 0; index < groups.size(); ++index) {
     const EachWay& both = groups[index].rates.*rates;
-    if (both.h2d + both.d2h > 0) ranked.emplace_back(both.h2d + both.d2h, titles[index]);
+    if (both.h2d + both.d2h > 0) sums_and_titles.emplace_back(both.h2d + both.d2h, titles[index]);
   }
-  if (ranked.size() < 2) return {};
-  const double best = std::ranges::max(ranked).first;
+  if (sums_and_titles.size() < 2) return {};
+  const double best = std::ranges::max(sums_and_titles).first;
   std::vector<std::string_view> names;
-  for (const auto& [rate, title] : ranked) {
+  for (const auto& [rate, title] : sums_and_titles) {
     if (rate >= tie_share * best) names.push_back(title);
   }
-  return names.size() == ranked.size() ? "all equal" : fmt::format("{}", fmt::join(names, " and "));
+  return names.size() == sums_and_titles.size() ? "all equal" : fmt::format("{}", fmt::join(names, " and "));
 }
 
 /// Returns a line such as "Fastest alone: hopper; together: all equal; node total: ampere". It is empty if
@@ -129,10 +131,10 @@ std::string_view short_job(std::string_view job) {
   return time_end == job.npos ? job : job.substr(time_end + 2);
 }
 
-/// Returns the CHANGE line of one job, which must have a step. It gives the change of the rates "alone",
-/// because the others follow from those. If another rate changed at least twice as much, it gives that one
-/// instead.
-std::string step_line(const compare::TrendPoint& point) {
+/// Returns the CHANGE line of a job that has a sudden change, which `compare` calls a step. It usually gives
+/// the change of the rates "alone", because the others follow from those. If "alone" has no step, or another
+/// rate changed at least twice as much, it gives the rate that changed most.
+std::string sudden_change_line(const compare::TrendPoint& point) {
   const compare::RateStep& largest = point.steps.front();
   const std::string_view alone_view = compare::copy_views.front().name;
   const auto alone = std::ranges::find(point.steps, alone_view, &compare::RateStep::view);
@@ -163,7 +165,8 @@ std::string jobs_table(const compare::Trend& trend) {
   return table_text(rows);
 }
 
-/// Returns the end of the line of a group that shows no sudden change. It says whether one could have shown.
+/// Returns the remark on a group that shows no sudden change. It says "no sudden change" only if enough nodes
+/// were surveyed repeatedly for one to show, and otherwise that there were too few.
 std::string remark_without_changes(const compare::Trend& trend) {
   if (trend.points.back().nodes < static_cast<int>(compare::least_nodes_to_compare))
     return "; too few nodes to judge the group";
@@ -182,7 +185,7 @@ std::string group_history_text(const compare::Trend& trend, const std::string& t
   for (const compare::TrendPoint& point : trend.points) {
     if (!point.steps.empty()) changed_jobs.push_back(&point);
   }
-  const std::size_t shown = all ? changed_jobs.size() : std::min(changed_jobs.size(), most_steps);
+  const std::size_t shown = all ? changed_jobs.size() : std::min(changed_jobs.size(), most_sudden_changes);
   std::string remark = changed_jobs.empty() ? remark_without_changes(trend) : "";
   if (shown < changed_jobs.size()) remark = fmt::format("; {} sudden changes", changed_jobs.size());
   std::string text = fmt::format("  {}: {} since {}, {} -> {}{}\n", title,
@@ -195,18 +198,32 @@ std::string group_history_text(const compare::Trend& trend, const std::string& t
   });
   changed_jobs.resize(shown);
   std::ranges::sort(changed_jobs);
-  for (const compare::TrendPoint* point : changed_jobs) text += step_line(*point);
+  for (const compare::TrendPoint* point : changed_jobs) text += sudden_change_line(*point);
   return all ? text + jobs_table(trend) : text;
 }
 
+/// Says that no GPU drifts, or else that no card had enough jobs to tell.
+std::string no_drift_line(const std::vector<compare::Trend>& trends) {
+  std::size_t cards_tested = 0;
+  for (const compare::Trend& trend : trends) cards_tested += trend.cards_tested;
+  if (cards_tested == 0)
+    return fmt::format("  It takes {} jobs with the same card to tell whether it is getting slower.\n",
+                       compare::least_jobs_for_drift);
+  return fmt::format(
+      "  No GPU has become slower than the rest of its group, of the {} with at least {} jobs.\n",
+      cards_tested, compare::least_jobs_for_drift);
+}
+
 /// Returns a DRIFT line for each node with a drifting GPU, the largest loss first. The numbers are those of
-/// its worst GPU. If no GPU drifts, one line says so, or says that no card had enough jobs to tell.
+/// its worst GPU. Without `all`, only the first six are listed. If no GPU drifts, it returns `no_drift_line`.
 std::string drifts_text(const std::vector<compare::Trend>& trends, bool all) {
   std::map<std::string_view, std::vector<const compare::GpuDrift*>> by_node;
   for (const compare::Trend& trend : trends) {
     for (const compare::GpuDrift& drift : trend.drifts) by_node[drift.node].push_back(&drift);
   }
-  std::multimap<double, std::string, std::greater<>> lines;
+  if (by_node.empty()) return no_drift_line(trends);
+
+  std::multimap<double, std::string, std::greater<>> lines;  // By loss
   for (const auto& [node, drifts] : by_node) {
     std::set<GpuPosition> gpus;
     for (const compare::GpuDrift* drift : drifts) gpus.insert(drift->gpu);
@@ -229,15 +246,7 @@ std::string drifts_text(const std::vector<compare::Trend>& trends, bool all) {
     text += printable(line) + '\n';
     ++count;
   }
-  if (!lines.empty()) return text;
-  std::size_t cards_tested = 0;
-  for (const compare::Trend& trend : trends) cards_tested += trend.cards_tested;
-  if (cards_tested == 0)
-    return fmt::format("  It takes {} jobs with the same card to tell whether it is getting slower.\n",
-                       compare::least_jobs_for_drift);
-  return fmt::format(
-      "  No GPU has become slower than the rest of its group, of the {} with at least {} jobs.\n",
-      cards_tested, compare::least_jobs_for_drift);
+  return text;
 }
 
 }  // namespace

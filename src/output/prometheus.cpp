@@ -90,11 +90,12 @@ void write_statuses(const diagnose::Verdict& verdict, std::ostream& out) {
 void add_rates(Gauge& gauge, const std::string& owner, const results::Readings& readings) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
-    // This leaves out pipelines, pageable copies, sweeps and the latency, which has a gauge of its own.
-    const bool is_exported = spec_of(key.test).sizing == Sizing::copy ||
+    // The gauge has every test but pipelines, pageable copies, sweeps and the latency. The latency has a
+    // gauge of its own.
+    const bool is_in_gauge = spec_of(key.test).sizing == Sizing::copy ||
                              key.test == TestKind::kernel_duplex ||
                              spec_of(key.test).crosses != Crosses::host_link;
-    if (readings[id].availability != results::Availability::measured || !is_exported) continue;
+    if (readings[id].availability != results::Availability::measured || !is_in_gauge) continue;
     for (const Direction direction : row_directions(key)) {
       gauge.add(fmt::format(R"({},test="{}",variant="{}",scope="{}",placement="{}",direction="{}")", owner,
                             name_of(key.test), name_of(key.variant), name_of(key.scope),
@@ -161,7 +162,8 @@ void write_links(const std::vector<LatestRun>& runs, Gauge gauge, int PcieLink::
   }
 }
 
-/// Each check of a rate that has a value and a limit, under the labels that name it.
+/// Returns each check on a rate that has a value and a limit, and so a margin. The key holds the labels that
+/// name the check.
 std::map<std::string, const check::Check*> rate_checks(const diagnose::Verdict& verdict) {
   std::map<std::string, const check::Check*> checks;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {

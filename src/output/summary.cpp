@@ -26,7 +26,7 @@ std::string first_gpu_model(const NodeResult& node) {
 /// The latest runs of the nodes that have the same partition, GPU model and GPU count.
 using Pool = std::vector<const results::RunMetrics*>;
 
-/// Returns a line such as "gpu[01-04] in batch: 8 x NVIDIA H200, profile quick".
+/// Returns a line such as "gpu[01-04] in partition batch: 8 x NVIDIA H200, profile quick".
 std::string pool_heading(const Pool& pool) {
   const NodeResult& first = pool.front()->facts;
   std::vector<std::string> names;
@@ -56,9 +56,10 @@ std::string near_rates_text(const results::GpuMetrics& gpu, TestKind test, Scope
 /// the topology named that node, or if the GPU has none. A guess is not marked on a machine with one socket,
 /// because all of its memory is near.
 std::string locality_note(const GpuRecord& gpu, const NodeRecord& node) {
-  if (gpu.locality == Locality::unknown)
-    return node.sockets > 1 && gpu.near_numa != no_numa ? " (guessed)" : "";
-  return gpu.locality == Locality::topology ? "" : fmt::format(" ({})", name_of(gpu.locality));
+  if (gpu.locality == Locality::topology) return "";
+  if (gpu.locality != Locality::unknown) return fmt::format(" ({})", name_of(gpu.locality));
+  const bool guess_matters = node.sockets > 1 && gpu.near_numa != no_numa;
+  return guess_matters ? " (guessed)" : "";
 }
 
 /// Returns a table with a row for each GPU of one node: its link, its near memory, and its main rates.
@@ -94,7 +95,7 @@ void add_rates(const results::Readings& readings, NumaId numa, double link_or_dr
                RateLines& lines) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
-    // The table has no column for pairs, and pipelines get a table of their own.
+    // The table has no column for pairs. Pipelines, sweeps and the latency are printed elsewhere.
     if (key.scope == Scope::pair || key.test == TestKind::pipeline ||
         spec_of(key.test).yields != Yields::rate)
       continue;
@@ -104,6 +105,7 @@ void add_rates(const results::Readings& readings, NumaId numa, double link_or_dr
     for (const Direction direction : row_directions(key)) {
       const double rate = readings[id].own_rate(direction);
       if (std::isnan(rate)) continue;
+      // The columns are 0 for alone near, 1 for alone far, 2 for together near and 3 for together far.
       const std::size_t column =
           (key.scope == Scope::node ? 2 : 0) + (key.placement == Placement::far ? 1 : 0);
       RateCell& cell = lines[{key.test, key.variant, direction, numa}][column];
@@ -157,7 +159,8 @@ std::string rate_table(const Pool& pool) {
   return "Median rates in GB/s, and as a percentage of the hardware's theoretical peak:\n" + table;
 }
 
-/// Returns a table of one GPU's times in `run.pipelines`, with their two bounds.
+/// Returns a table of one GPU's pipeline times, with a row for each scope and placement. A row has the two
+/// lower bounds that docs/tests.md explains, and then the time and the efficiency of each variant.
 std::string pipeline_table(const results::RunMetrics& run, GpuPosition gpu) {
   std::map<std::pair<Scope, Placement>, TextRow> lines;
   // Each pass fills one cell. The first pass of a scope and placement also starts its row, with the bounds.
@@ -174,7 +177,7 @@ std::string pipeline_table(const results::RunMetrics& run, GpuPosition gpu) {
                           "",
                           ""};
     TextRow& row = lines.try_emplace({pass.scope, pass.placement}, new_row).first->second;
-    // The three variants follow the name and the two bounds.
+    // After the name and the two bounds, columns 3, 4 and 5 hold the variants serial, streams and staged.
     const int column = 3 + static_cast<int>(pass.variant) - static_cast<int>(Variant::serial);
     row.at(column) = fmt::format("{} {:3.0f}%", milliseconds(pass.size_bytes / pass.bytes_per_second),
                                  100 * pass.efficiency);
@@ -236,9 +239,10 @@ void add_notes_on_skipped_tests(const Pool& pool, std::vector<std::string>& note
   for (const results::RunMetrics* run : pool) {
     for (const Measurement& row : run->missing) {
       if (row.cause == Cause::not_applicable) reasons.insert(row.reason);
-      // If a load did not run at all, one of the notes already gives the reason.
-      const auto says_it = [&](const std::string& note) { return note.find(row.reason) != note.npos; };
-      if (row.cause == Cause::no_load && std::ranges::none_of(notes, says_it)) reasons.insert(row.reason);
+      // The reason for a missing load is not repeated if a note has it, as it does if the load never ran.
+      const auto gives_reason = [&](const std::string& note) { return note.find(row.reason) != note.npos; };
+      if (row.cause == Cause::no_load && std::ranges::none_of(notes, gives_reason))
+        reasons.insert(row.reason);
     }
   }
   for (const std::string& reason : reasons)
@@ -258,7 +262,7 @@ std::string summary_text(const results::ResultSet& results, const diagnose::Verd
     const results::RunMetrics& first = *pool.front();
     const std::string tables = rate_table(pool) + pipeline_tables(first);
     std::vector<std::string> notes = explain_rates(first, *verdict.find(first.facts.node.name));
-    // These nodes have nothing to show.
+    // Skip a pool that has nothing to show.
     if (tables.empty() && notes.empty()) continue;
     // Only a single node gets a row for each GPU.
     text += pool_heading(pool) + (pool.size() == 1 ? gpu_table(first) : "") + tables;

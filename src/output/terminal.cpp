@@ -35,8 +35,9 @@ std::string_view take_line(std::string_view& text) {
 std::size_t indent_of(std::string_view line) { return std::min(line.find_first_not_of(' '), line.size()); }
 
 /// Returns where to break a line that is longer than `room`. That is at the last space that fits, or else
-/// after the last comma, as in a long host list. If both would leave the line less than half full, it is the
-/// first space or line end past `room`, or npos if there is none.
+/// after the last comma that fits, as in a long host list. A break that would leave the line less than half
+/// full does not count. Without any other, it is the first space or line end past `room`, or npos if there is
+/// none.
 std::size_t break_position(std::string_view line, std::size_t room) {
   const std::size_t space = line.rfind(' ', room);
   if (space != line.npos && space >= room / 2) return space;

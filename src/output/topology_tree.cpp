@@ -72,7 +72,8 @@ TreeBranch& locality_branch(TreeBranch& machine, const Layout& layout, const Gpu
   return sockets.size() == 1 ? socket_branch(machine, *sockets.begin()) : machine;
 }
 
-/// Returns the branch of the GPU's root port, and adds it if it is new.
+/// Returns the branch of the GPU's root port, and adds it if it is new. If the topology hides that port, it
+/// is the branch "No root port shown".
 TreeBranch& uplink_branch(TreeBranch& machine, const Layout& layout, const GpuSite& gpu) {
   TreeBranch& place = locality_branch(machine, layout, gpu);
   if (gpu.root_port.empty()) return place.child("No root port shown");

@@ -21,7 +21,7 @@ VerdictJson link_or_null(PcieLink link) {
   return link.known() ? VerdictJson(link_name(link)) : VerdictJson();
 }
 
-/// NaN is written as null.
+/// Returns the rate in GB/s with three decimals. NaN stays NaN, which JSON writes as null.
 double rounded_gb_per_s(double bytes_per_second) {
   return std::round(bytes_per_second / gigabyte * 1000) / 1000;
 }
@@ -98,6 +98,7 @@ VerdictJson finding_json(const diagnose::Finding& finding) {
     figure["variant"] = name_of(finding.metric->variant);
     figure["scope"] = name_of(finding.metric->scope);
     figure["placement"] = name_of(finding.metric->placement);
+    // The key of a copy inside the GPU has no direction, and its stored rows have `d2d`.
     figure["direction"] =
         name_of(finding.metric->test == TestKind::device_copy ? Direction::d2d : finding.metric->direction);
   }

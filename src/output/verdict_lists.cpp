@@ -36,13 +36,13 @@ std::vector<std::string> causes_of(std::span<const diagnose::Finding> findings, 
   return texts;
 }
 
-/// Returns a text such as "link-degraded GPU 2, no-overlap GPUs 4,5".
+/// Joins the texts of `causes_of`, as in "link-degraded GPU 2, no-overlap GPUs 4,5".
 std::string short_reason(const diagnose::NodeVerdict& node, check::Status least) {
   return fmt::format("{}", fmt::join(causes_of(node.findings, least), ", "));
 }
 
-/// A finding begins with its measurement and the limit. Further evidence follows after a full stop or a
-/// semicolon, and is left out here.
+/// Returns the start of what a finding saw, which is its measurement and the limit. The further evidence
+/// after the first full stop or semicolon is left out, and the rest is cut to 160 bytes.
 std::string first_statement(const diagnose::Finding& finding) {
   const std::string_view seen = finding.seen;
   return clipped(seen.substr(0, std::min(seen.find(". "), seen.find("; "))), most_statement_bytes);
@@ -100,9 +100,10 @@ std::string health_line(const diagnose::NodeVerdict& node) {
   if (node.status == check::Status::pass) return line;
 
   const std::span<const diagnose::Finding> findings = node.findings;
-  line += fmt::format(": {} ({})", causes_of(findings.first(1), check::Status::warn).at(0),
-                      first_statement(findings.front()));
-  std::vector<std::string> further = causes_of(findings.subspan(1), node.status);
+  // The first finding is the worst. Of the others, only those as severe as the node's status are named.
+  const std::string worst_cause = causes_of(findings.first(1), /*least=*/check::Status::warn).at(0);
+  line += fmt::format(": {} ({})", worst_cause, first_statement(findings.front()));
+  std::vector<std::string> further = causes_of(findings.subspan(1), /*least=*/node.status);
   if (further.empty()) return line;
   if (further.size() > most_further_causes) {
     const std::size_t left_out = further.size() - most_further_causes;

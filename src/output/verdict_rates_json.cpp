@@ -36,7 +36,8 @@ Json neighbour_counts(const NodeResult& node, Variant kind) {
                    [&](const GpuRecord& gpu) { return results::neighbours_of(node, gpu.gpu, kind).size(); });
 }
 
-/// The median over all GPUs of these nodes, and over the GPUs in each position. Null if none has the rate.
+/// Returns the medians of one metric on these nodes: "all" over all of their GPUs, and "by_gpu" over the GPUs
+/// in each position. Returns null if no GPU has the rate.
 Json medians_json(const std::vector<const DecidingResults*>& nodes, MetricId id) {
   std::vector<double> all;
   std::vector<std::vector<double>> by_position;
@@ -72,7 +73,8 @@ Json median_each_way(const std::vector<const DecidingResults*>& nodes, EachWay D
 }
 
 /// Returns how many percent of its rate a GPU loses when all copy together, for each direction. It is taken
-/// from the node's total, because the median GPU may be one that shares nothing.
+/// from the node's total, because the median GPU may be one that shares nothing. Both values are null for
+/// nodes with one GPU.
 Json together_cost_json(const compare::GroupOverview& overview) {
   Json json = Json::object();
   for (const Direction direction : copy_directions) {
@@ -103,7 +105,8 @@ void add_node_rates(const DecidingResults& deciding, Json& node) {
 void add_group_rates(const compare::GroupOverview& overview, const diagnose::Verdict& verdict, Json& group) {
   std::vector<const DecidingResults*> nodes;
   for (const std::string& name : overview.nodes) {
-    // A node that was both imported and surveyed is in two groups, and only its survey decides.
+    // Keep the node only if its deciding run has this group's class. A node that was both imported and
+    // surveyed is in two groups, and only its survey decides.
     const DecidingResults& deciding = verdict.find(name)->deciding;
     if (deciding.hardware != nullptr && deciding.hardware->hardware == overview.hardware)
       nodes.push_back(&deciding);

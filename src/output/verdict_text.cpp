@@ -37,12 +37,13 @@ bool is_further_short(const diagnose::Finding& first, const diagnose::Finding& s
   return first.measured / first.expected < second.measured / second.expected;
 }
 
-/// Adds the finding's GPUs to `merged`, and keeps the worse of the two findings as its description.
+/// Adds the finding's GPUs and their addresses to `merged`. The finding also becomes the one that is quoted,
+/// if its rate is further short of what was expected.
 void merge_finding(MergedFinding& merged, const diagnose::Finding& finding) {
   std::map<GpuPosition, std::string> addresses;
-  for (const diagnose::Finding* part : {&std::as_const(merged.worst), &finding}) {
-    for (std::size_t index = 0; index < part->gpus.size(); ++index)
-      addresses[part->gpus[index]] = part->pci[index];
+  for (const diagnose::Finding* source : {&std::as_const(merged.worst), &finding}) {
+    for (std::size_t index = 0; index < source->gpus.size(); ++index)
+      addresses[source->gpus[index]] = source->pci[index];
   }
   if (is_further_short(finding, merged.worst)) merged.worst = finding;
   merged.worst.gpus.clear();
@@ -55,7 +56,8 @@ void merge_finding(MergedFinding& merged, const diagnose::Finding& finding) {
 }
 
 /// Returns a key that is equal for findings which differ only in their numbers and addresses, and so can
-/// share a line. The key is never printed.
+/// share a line. They must have the same suspects, the same links, the same kind of hop (a GPU's own or an
+/// uplink) and the same test. Findings on a whole class may differ in their test. The key is never printed.
 std::string likeness_of(const diagnose::Finding& finding) {
   std::string likeness = finding.suspected;
   if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
@@ -101,16 +103,16 @@ struct DetailLine {
 /// `every_node`, each gets its own line. The lines with the most nodes come first.
 std::vector<DetailLine> detail_lines(const std::vector<MergedFinding>& findings, bool every_node) {
   std::vector<DetailLine> lines;
-  std::map<std::pair<std::string, std::string>, std::size_t> line_of;
+  std::map<std::pair<std::string, std::string>, std::size_t> line_index_by_key;
   for (const MergedFinding& merged : findings) {
     // A finding that most of a class has shares its line whichever GPUs it names.
     const auto key = std::pair(merged.worst.class_wide ? "" : diagnose::finding_subject(merged.worst),
                                likeness_of(merged.worst));
-    if (every_node || !line_of.contains(key)) {
-      line_of[key] = lines.size();
+    if (every_node || !line_index_by_key.contains(key)) {
+      line_index_by_key[key] = lines.size();
       lines.emplace_back();
     }
-    DetailLine& line = lines[line_of[key]];
+    DetailLine& line = lines[line_index_by_key[key]];
     line.names.push_back(merged.node->name);
     line.findings += merged.count;
     const bool is_worst_so_far = line.worst == nullptr || is_further_short(merged.worst, *line.worst);
@@ -129,6 +131,7 @@ std::string detail_text(const DetailLine& line) {
       line.worst->class_wide && line.names.size() > 1 ? "" : diagnose::finding_subject(*line.worst);
   std::string example;
   // Findings about a hop or a rate differ in their numbers, so those of the worst are only an example.
+  // `class-slow` is about the whole class, so it is not marked as one.
   const bool has_own_numbers =
       (line.worst->hop || line.worst->metric) && line.worst->code != diagnose::FindingCode::class_slow;
   if (line.findings > 1 && has_own_numbers)
@@ -138,7 +141,8 @@ std::string detail_text(const DetailLine& line) {
                      example, line.worst->seen);
 }
 
-/// Such as "FAIL outlier, 2 nodes: gpu[03,07]".
+/// Returns the heading of one cause, such as "FAIL outlier, 2 nodes: gpu[03,07]". Under a milder label than
+/// FAIL, it also names those of the nodes that have failed for another cause.
 std::string cause_heading(const std::vector<MergedFinding>& findings) {
   std::set<std::string> names;
   std::set<std::string> failed;
@@ -152,7 +156,8 @@ std::string cause_heading(const std::vector<MergedFinding>& findings) {
   std::string heading = fmt::format(
       "{} {}, {}: {}", first.waiver.empty() ? labels.at(static_cast<std::size_t>(first.severity)) : "WAIVED",
       name_of(first.code), counted(names.size(), "node"), fold_hostlist({names.begin(), names.end()}));
-  // The first line of the verdict counts such a node only as failed, which would seem to contradict this one.
+  // The verdict's first line counts each node once, by its status. Without this remark, "0 warn" there would
+  // seem to contradict a WARN heading here.
   if (first.severity != check::Status::fail && !failed.empty())
     heading += fmt::format(" (also listed under FAIL: {})", fold_hostlist({failed.begin(), failed.end()}));
   return heading;
@@ -191,8 +196,8 @@ void add_cause_lines(const std::vector<MergedFinding>& findings, std::size_t max
 /// For each text, the names of the nodes that it is true of.
 using NamesByText = std::map<std::string, std::vector<std::string>>;
 
-/// Adds a section with the line "HOSTLIST: text" for each of the `most` largest groups, and only names the
-/// nodes of the others. It adds nothing if there are no groups.
+/// Adds a section with the line "HOSTLIST: text" for each text of `groups`, those with the most nodes first.
+/// After `most` lines, one last line only names the remaining nodes. It adds nothing if `groups` is empty.
 void add_folded_lines(std::string_view heading, const NamesByText& groups, std::size_t most,
                       std::vector<std::string>& text) {
   if (groups.empty()) return;
@@ -259,6 +264,7 @@ std::string verdict_text(const diagnose::Verdict& verdict, const check::Criteria
     const std::size_t max_details = std::max<std::size_t>(1, detail_line_budget / causes.size());
     add_cause_lines(findings, max_details, every_node, lines);
   }
+  // Each of the next two sections may take half as many lines as the causes' details.
   const std::size_t most = every_node ? std::numeric_limits<std::size_t>::max() : detail_line_budget / 2;
   add_folded_lines("Failed earlier:", earlier_failures(verdict), most, lines);
   if (std::ranges::any_of(verdict.nodes, &diagnose::NodeVerdict::is_repaired))

@@ -30,8 +30,8 @@ struct SlowCopy {
 struct JobVerdict {
   std::string job;
   Status status = Status::pass;
-  std::vector<FindingCode> codes;
-  std::vector<Finding> findings;  ///< Without those that are waived or only for information
+  std::vector<FindingCode> codes;  ///< Those of `findings`, once each and in the order of `FindingCode`
+  std::vector<Finding> findings;   ///< Without those that are waived or only for information
 };
 
 struct NodeVerdict {
@@ -56,7 +56,8 @@ struct NodeVerdict {
 
   /// Whether the node failed in an earlier job, and now passes or only warns.
   bool is_repaired() const {
-    return status <= Status::warn && std::ranges::count(jobs, Status::fail, &JobVerdict::status) > 0;
+    const bool is_fit_now = status == Status::pass || status == Status::warn;
+    return is_fit_now && std::ranges::count(jobs, Status::fail, &JobVerdict::status) > 0;
   }
   /// Whether it fails by something that needs no confirmation, such as wrong data, a hang or a degraded link.
   bool fails_by_fact() const;
@@ -64,8 +65,9 @@ struct NodeVerdict {
   bool has_unconfirmed_rate() const;
   /// Whether a check cannot be judged because its GPU was disturbed or the host was busy.
   bool is_disturbed() const;
-  /// Returns the most common bottleneck in `slow_copies`. It is `none` unless more than half of the GPUs have
-  /// a copy there that is under a limit.
+  /// Returns the bottleneck that most entries of `slow_copies` name, if the node is slow as a whole. That
+  /// takes an entry with `is_under_limit` for more than half of its GPUs, such as five of eight. Otherwise it
+  /// returns `none`.
   Bottleneck bottleneck_of_slow_copies() const;
 
   /// Returns the verdicts of all jobs but the latest.
@@ -82,15 +84,16 @@ struct Verdict {
   std::vector<check::Requirement> requirements;
 
   std::vector<std::string> names_with(Status status) const;
-  /// Null for a node that it leaves out.
+  /// Returns the node of that name, or null if the verdict does not have it.
   const NodeVerdict* find(const std::string& name) const;
 };
 
-/// Judges every node, and finds the causes of its bad checks. `criteria` may be null. Throws InputError where
-/// they do not fit the runs.
+/// Judges every node, and finds the causes of its bad checks. `criteria` may be null. Throws InputError if
+/// the criteria do not fit the runs.
 ///
-/// With `only`, the verdict has just those nodes, whether or not they reported, and all others are still
-/// their peers. The nodes of `explained` keep their whole table.
+/// If `only` is not empty, the verdict has just the nodes that it names, whether or not they reported. The
+/// other nodes still count as peers. The nodes of `explained` keep their whole table, with the checks that
+/// pass.
 Verdict judge_fleet(const results::ResultSet& fleet, const check::Criteria* criteria,
                     const std::vector<std::string>& only = {},
                     const std::vector<std::string>& explained = {});

@@ -6,8 +6,8 @@
 
 namespace linksurvey::output {
 
-// Both check every survey before they write a byte. They throw InputError for a file that cannot be read,
-// and for simulated results together with real ones.
+// Both functions check every survey before they write a byte. They throw InputError for a file that cannot be
+// read, and for simulated results together with real ones.
 
 /// Writes a header, and one row for each measurement. A run that is given twice is written once.
 void export_csv(const std::vector<std::string>& surveys, std::ostream& out);

@@ -9,9 +9,9 @@
 
 namespace linksurvey::output {
 
-/// Returns what `check` prints: a line that counts the nodes of each status, and then the findings by cause.
-/// Without `every_node`, it is cut to about a screen, and the other nodes are only named. `criteria` may be
-/// null.
+/// Returns what `check` prints. A line counts the nodes of each status. Then come the findings by cause, the
+/// failures in earlier jobs, the shared uplinks, and what was not checked. `criteria` may be null. Without
+/// `every_node`, similar findings share a line, and the details are cut to about a screen.
 std::string verdict_text(const diagnose::Verdict& verdict, const check::Criteria* criteria,
                          bool every_node = false);
 
@@ -33,26 +33,30 @@ void write_verdict_json(const diagnose::Verdict& verdict, const results::ResultS
 
 // The forms of a verdict that scripts read.
 
-/// Reads "fail,incomplete". Throws InputError.
+/// Parses a list of statuses, such as "fail,incomplete". Throws InputError for an unknown name or an empty
+/// list.
 std::vector<check::Status> parse_statuses(std::string_view list);
 
 /// One line: the host list of the nodes with these statuses.
 std::string verdict_names(const diagnose::Verdict& verdict, const std::vector<check::Status>& statuses);
 
-/// A line for each node: "NAME STATUS: reason". On simulated results each line ends in "(SIMULATED)".
+/// Returns a line for each node: "NAME STATUS: causes (what its worst finding saw)", or just "NAME pass". On
+/// simulated results each line ends in "(SIMULATED)".
 std::string verdict_brief(const diagnose::Verdict& verdict);
 
 /// Returns the node's status and its worst finding with one measurement, such as "fail: timeout GPU 1 (...)".
-/// A few other findings of that severity are named after it. The text is short enough for a drain reason.
+/// Up to three other causes of that severity are named after it. A node that passes gives just "pass". The
+/// text is short enough for a drain reason.
 std::string health_line(const diagnose::NodeVerdict& node);
 
 /// Returns a line for each finding that counts against the node, with all of its evidence and advice.
 std::vector<std::string> health_findings(const diagnose::NodeVerdict& node);
 
-/// A shell script that drains exactly the failed nodes, and names those to run again in comments.
+/// Returns a shell script that drains exactly the failed nodes. Its comments name the incomplete nodes, which
+/// are to be run again, and give the commands that would resume the repaired ones.
 std::string verdict_drain_script(const diagnose::Verdict& verdict);
 
-/// A shell script that resumes the nodes that failed in an earlier job, and have passed since.
+/// Returns a shell script that resumes the nodes that failed in an earlier job, and now pass or only warn.
 std::string verdict_resume_script(const diagnose::Verdict& verdict);
 
 }  // namespace linksurvey::output
