@@ -39,7 +39,7 @@ bool is_competing_gpu_in_use(const RunMetrics& run, const Part& part, const Metr
   });
 }
 
-/// Why a result says nothing about the hardware, or `none` if it does.
+/// Returns the reason why a measured result says nothing about the hardware, or `none` if the result counts.
 Doubt doubt_about(const RunMetrics& run, const Part& part, const Measurand& measurand, const Result& result,
                   const Limits& limits) {
   if (result.availability == Availability::disturbed) return Doubt::gpu_in_use;
@@ -59,52 +59,58 @@ Doubt doubt_about(const RunMetrics& run, const Part& part, const Measurand& meas
   return std::ranges::any_of(part.gpus, is_guessed) ? Doubt::no_result : Doubt::none;
 }
 
-/// Whether two attempts are so far apart in time that one dip cannot have slowed both. Simulated runs and
+/// Whether two attempts are at least 10 s apart, so that one dip cannot have slowed both. Simulated runs and
 /// imported logs have no real clock, and always count as apart.
 bool are_apart(const Attempt& first, const Attempt& second) {
   const NodeRecord& one = first.run->facts.node;
   const NodeRecord& other = second.run->facts.node;
-  if (one.simulated || one.started_unix_seconds == 0) return true;
+  const bool has_real_clock = !one.simulated && one.started_unix_seconds != 0;
+  if (!has_real_clock) return true;
   const double seconds = (one.started_unix_seconds + first.result.at_seconds) -
                          (other.started_unix_seconds + second.result.at_seconds);
   return std::abs(seconds) >= thresholds.seconds_between_measurements;
 }
 
-/// Goes through a node's jobs from the latest to the oldest, and stops once older jobs cannot change the
-/// check.
+/// Finds the `Attempts` of one check. It goes through the node's jobs from the newest to the oldest. A job is
+/// "low" if its value is under the limit for a failure, and "good" if it has any other value.
 class JobWalk {
  public:
   JobWalk(const History& history, const Part& part, const Measurand& measurand, const Limits& limits)
       : history_(history), part_(part), measurand_(measurand), limits_(limits) {}
 
-  /// The newest job with a result gives the value. But a low job that is sorted before good ones may really
-  /// have run after all of them, and then it gives the value. A low value is confirmed by older low jobs,
-  /// back to the first good one.
+  /// Returns the check's value, and how often in a row it was low. The newest job with a result gives the
+  /// value. If that value is low, older low jobs confirm it, back to the first good one.
+  ///
+  /// There is one exception, for jobs whose order is in doubt. If an older low job may really have run after
+  /// all of the newer good ones, the low job gives the value.
   Attempts walk() {
     // The index is unsigned, so the loop counts down from one past each job.
     for (std::size_t after = history_.current_job() + 1; after > oldest_job_to_read(); --after) {
       const std::size_t job = after - 1;
-      if (!is_chosen_value_low() && is_surely_before_good_job(job)) continue;
+      const bool is_cleared_by_good_job = !is_chosen_value_low() && is_surely_before_good_job(job);
+      if (is_cleared_by_good_job) continue;
       collect_attempts_of(job);
       if (attempts_of_job_.empty()) continue;
       const Attempt deciding = deciding_attempt();
       if (deciding.result.value < limits_.fail.value) {
         note_low_job(job, deciding);
-        // No test needs more low measurements than this.
-        if (found_.low_in_a_row >= thresholds.variable_measurements) break;
+        const bool is_enough_to_confirm_any_test = found_.low_in_a_row >= thresholds.variable_measurements;
+        if (is_enough_to_confirm_any_test) break;
       } else {
         if (is_chosen_value_low()) break;  // An older good result ends the series of low ones.
         note_good_job(job, deciding);
       }
     }
-    std::ranges::reverse(found_.values);
+    std::ranges::reverse(found_.values);  // They were collected newest first.
     return std::move(found_);
   }
 
  private:
+  /// Whether the value that the walk has chosen so far is low. It is false while there is none.
   bool is_chosen_value_low() const { return found_.value < limits_.fail.value; }
 
-  /// A good value is final, except against jobs that may really have run later. Otherwise any job can matter.
+  /// Returns the index of the oldest job that can still change the check. Once a good value is chosen, only
+  /// jobs that may really have run after it can. Until then, every job can.
   std::size_t oldest_job_to_read() const {
     const bool has_good_value = found_.run != nullptr && !is_chosen_value_low();
     return has_good_value ? history_.oldest_job_in_doubt(found_.job) : history_.first_job();
@@ -117,13 +123,15 @@ class JobWalk {
     });
   }
 
-  /// The newest low job gives the value, and older ones only confirm it.
+  /// Counts a low job's measurements towards confirming the fault. The job also gives the check's value,
+  /// unless a newer low job has already given it.
   void note_low_job(std::size_t job, const Attempt& deciding) {
     if (!is_chosen_value_low()) take_value_from(job, deciding);
     note_measurements(/*is_low=*/true);
   }
 
-  /// A good job gives the value only if it has the newest result. Any good job clears the jobs before it.
+  /// Remembers a good job, so that the jobs before it can be skipped. If no newer job had a result, this one
+  /// also gives the check's value.
   void note_good_job(std::size_t job, const Attempt& deciding) {
     good_runs_.push_back(deciding.run);
     if (found_.run != nullptr) return;
@@ -131,16 +139,18 @@ class JobWalk {
     note_measurements(/*is_low=*/false);
   }
 
-  /// Fills `attempts_of_job_` with the job's results that count, the latest first. For a run whose result
-  /// does not count, it records the reason in `found_`.
+  /// Fills `attempts_of_job_` with the job's results that count, the latest first. If a run was disturbed, or
+  /// its test could not apply, that is recorded in `found_`. Runs on hardware that has since been replaced
+  /// are skipped.
   void collect_attempts_of(std::size_t job) {
     attempts_of_job_.clear();
     for (const RunMetrics* run : std::views::reverse(history_.job(job))) {
       if (!history_.counts(*run, part_)) continue;
       const Result result = result_in(*run, part_, measurand_);
-      if (result.availability == Availability::cannot_apply && found_.run == nullptr)
+      const bool newer_job_has_result = found_.run != nullptr;
+      if (result.availability == Availability::cannot_apply && !newer_job_has_result)
         found_.cannot_apply = true;
-      if (result.availability == Availability::not_measured) note_missing_result(*run);
+      if (result.availability == Availability::not_measured) note_disturbance_behind_missing_result(*run);
       const bool was_measured =
           result.availability == Availability::measured || result.availability == Availability::disturbed;
       if (!was_measured) continue;
@@ -153,9 +163,9 @@ class JobWalk {
     }
   }
 
-  /// Counts the run as disturbed if that explains why it has no result: either another process used the GPU,
-  /// or the survey was stalled.
-  void note_missing_result(const RunMetrics& run) {
+  /// Records a run that has no result as disturbed, if another process used one of the part's GPUs or the
+  /// survey was stalled. A result that is missing for any other reason is not recorded.
+  void note_disturbance_behind_missing_result(const RunMetrics& run) {
     const auto was_disturbed = [&](GpuPosition gpu) { return run.facts.gpus[gpu].was_disturbed(); };
     if (std::ranges::any_of(part_.gpus, was_disturbed))
       note_disturbed(run, Doubt::gpu_in_use, unknown_quantity);
@@ -175,8 +185,9 @@ class JobWalk {
     found_.disturbed_value = value;
   }
 
-  /// The attempt that gives the job's value. That is the best one, because noise only slows a transfer. The
-  /// exception is a soak that is longer than any dip: there the worst one counts.
+  /// Returns the attempt that gives the collected job's value. That is the best one, because noise only slows
+  /// a transfer. There are two exceptions. Of soaks that are longer than any dip, the worst one counts. The
+  /// ratio of near to far is worked out anew from the job's best rates.
   Attempt deciding_attempt() const {
     const auto value = [](const Attempt& attempt) { return attempt.result.value; };
     Attempt deciding = std::ranges::max(attempts_of_job_, {}, value);
@@ -196,9 +207,10 @@ class JobWalk {
     return deciding;
   }
 
-  /// Makes this attempt the check's value. If it replaces a good value, `found_.job` stays that of the later
-  /// job, so the result does not become outdated.
+  /// Makes this attempt the check's value, and lowers `lowest_run` to the collected job's worst run.
   void take_value_from(std::size_t job, const Attempt& deciding) {
+    // If this replaces the value of a newer good job, keep that job's index. With the older index, the result
+    // would count as outdated.
     if (found_.run == nullptr) found_.job = job;
     found_.run = deciding.run;
     found_.value = deciding.result.value;
@@ -206,9 +218,9 @@ class JobWalk {
       found_.lowest_run = std::fmin(found_.lowest_run, attempt.result.value);
   }
 
-  /// Adds the values of the collected job to the list of attempts. If the job is low, it also counts them
-  /// towards `low_in_a_row`: every retry after a pause, and every run that is far enough in time from the
-  /// last one counted.
+  /// Appends the collected job's values to `found_.values`, newest first. If the job is low, it also raises
+  /// `low_in_a_row`: by one for each retry after a pause, and by one for each run that is at least 10 s apart
+  /// from the run that was counted last.
   void note_measurements(bool is_low) {
     const bool is_rate = measurand_.quantity == Quantity::rate;
     for (const Attempt& attempt : attempts_of_job_) {
@@ -220,7 +232,8 @@ class JobWalk {
       found_.values.push_back(static_cast<float>(attempt.result.value));
       if (!is_low) continue;
       found_.low_in_a_row += further.retests;
-      if (last_counted_ && !are_apart(attempt, *last_counted_)) continue;
+      const bool may_be_same_dip = last_counted_ && !are_apart(attempt, *last_counted_);
+      if (may_be_same_dip) continue;
       ++found_.low_in_a_row;
       last_counted_ = attempt;
     }

@@ -18,7 +18,8 @@ struct Attempts {
   /// as one.
   int low_in_a_row = 0;
 
-  /// The members below say why the jobs after `job` have no result that counts.
+  /// The members below say why the jobs after `job` have no result that counts. If `run` is null, they say
+  /// why no job has one.
   bool cannot_apply = false;
   Doubt doubt = Doubt::no_result;
   const results::RunMetrics* disturbed_run = nullptr;
@@ -30,8 +31,8 @@ struct Attempts {
 Attempts attempts_at(const History& history, const Part& part, const Measurand& measurand,
                      const Limits& limits);
 
-/// Whether a low value is confirmed by its own measurements, and how. The part's other rates are not
-/// considered here.
+/// Returns how a low value is confirmed by its own measurements, or `none` if it could still be a dip. The
+/// part's other rates are not considered here. `attempts` must have a result.
 Proof proof_of(const Attempts& attempts, const Measurand& measurand);
 
 }  // namespace linksurvey::check

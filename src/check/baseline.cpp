@@ -47,7 +47,7 @@ constexpr std::string_view baseline_waiver_example = R"(
 )";
 
 /// Whether a node's rates may go into a baseline. Each check must pass, or have one of these warnings:
-/// - A rate warns by a limit that is not from its peers. The new criteria will replace that limit.
+/// - A rate is under a warning limit that is not from its peers. The new criteria will replace that limit.
 /// - The slot limits the link. The new criteria will declare that link.
 /// - A version or a setting differs, or the machine was replaced.
 /// - The link of a NIC or drive is slow, which does not change the GPUs' rates.
@@ -60,13 +60,16 @@ bool is_good_for_baseline(const NodeTable& table) {
   });
 }
 
-/// The line `key = "text"`. It is empty if the text is empty or not printable. A class without that line
-/// matches any name.
+/// Returns the line `key = "text"`, or no line if the text is empty or not printable. Leaving the line out is
+/// safe, because a [[class]] without it matches any name.
 std::string toml_text_line(std::string_view key, std::string_view text) {
   if (text.empty() || printable(text) != text) return "";
   std::string quoted;
-  for (const char letter : text)
-    quoted += letter == '"' || letter == '\\' ? std::string{'\\', letter} : std::string{letter};
+  for (const char letter : text) {
+    const bool needs_backslash = letter == '"' || letter == '\\';
+    if (needs_backslash) quoted += '\\';
+    quoted += letter;
+  }
   return fmt::format("{} = \"{}\"\n", key, quoted);
 }
 
@@ -77,8 +80,9 @@ std::string one_or_list(const std::vector<std::string>& values) {
              : fmt::format("[{}]", fmt::join(values, ", "));
 }
 
-/// Returns the line `link = ...`, with the upper quartile of the runs at each position, or with "c2c" if the
-/// GPUs use that. It is empty if the PCIe link of some position is unknown.
+/// Returns the line `link = ...`, which gives the usual link of each GPU position. A GPU's link is the
+/// slowest hop of its path, and the usual one is the upper quartile of that over the runs. The line says
+/// "c2c" if the GPUs use C2C. There is no line if the usual link of some position is unknown.
 std::string link_line(const Runs& runs) {
   std::vector<std::string> names;
   for (const GpuRecord& gpu : runs.front()->facts.gpus) {
@@ -102,14 +106,16 @@ std::vector<PcieLink> usual_hops(const Runs& runs, GpuPosition gpu) {
   }
   std::vector<PcieLink> hops;
   for (auto& [depth, links] : by_depth) {
-    if (depth < 0 || links.size() < runs.size()) continue;
+    const bool is_in_every_run = links.size() >= runs.size();
+    if (depth < 0 || !is_in_every_run) continue;
     hops.resize(depth);  // This fills the place of each skipped hop with an unknown link.
     hops.push_back(upper_quartile(links, link_bytes_per_second));
   }
   return hops;
 }
 
-/// The line `hops = ...`. Empty unless every position has a known hop.
+/// Returns the line `hops = ...`, which gives the usual path of each GPU position. There is no line if some
+/// position has no known hop.
 std::string hops_line(const Runs& runs) {
   std::vector<std::string> paths;
   for (const GpuRecord& gpu : runs.front()->facts.gpus) {
@@ -120,9 +126,11 @@ std::string hops_line(const Runs& runs) {
   return fmt::format("hops = {}  # Each hop, from the GPU up to the root port\n", one_or_list(paths));
 }
 
-/// Returns the part whose rate goes at each position of a line of the criteria. For host memory that is a
-/// NUMA node. For a rate together it is the GPU's uplink, so GPUs on one uplink get the same part. For any
-/// other rate, and for a soak, it is the GPU.
+/// A line of the criteria may list one rate for each position. This returns the part from which each of those
+/// rates is read:
+/// - For host memory, it is each NUMA node.
+/// - For a rate together, it is each GPU's uplink, so GPUs on one uplink get the same part.
+/// - For any other rate, and for a soak, it is each GPU.
 std::vector<Part> parts_by_position(const RunMetrics& run, const MetricKey& key) {
   std::vector<Part> parts;
   if (key.test == TestKind::host_memory) {
@@ -143,9 +151,9 @@ struct Medians {
   double scatter = 0;         ///< The widest of any position, as a share of its median
 };
 
-/// Returns one metric's median over the runs at each position. The rate of an uplink is divided by its number
-/// of GPUs. If all positions are within 3% of their median, they all get that median. There are no rates at
-/// all if some position has none.
+/// Returns one metric's median over the runs at each position, and its scatter. The rate of an uplink is
+/// divided by its number of GPUs. If all positions are within 3% of their common median, they all get that
+/// median. The result has no rates at all if no run has a rate for some position.
 Medians medians_of(const Runs& runs, MetricId id) {
   Medians medians;
   for (const Part& part : parts_by_position(*runs.front(), all_metrics()[id])) {
@@ -218,20 +226,22 @@ std::string rate_tables(const Runs& runs) {
       expected, floors);
 }
 
-/// The largest group of runs with the same numbers of GPUs and NUMA nodes, and the same buffer size. Runs
-/// with --share-gpu are chosen only if there are no others, because they say little about the card.
-Runs most_usual(const Runs& runs) {
+/// Groups the runs by their numbers of GPUs and NUMA nodes and by their buffer size, and returns the largest
+/// group. A tie goes to the larger buffer. Runs with --share-gpu form groups of their own, which are chosen
+/// only if there are no others, because they say little about the card.
+Runs largest_group_of_alike_runs(const Runs& runs) {
   std::map<std::tuple<Shape, Shape, std::uint64_t>, Runs> alike;
   for (const RunMetrics* run : runs)
     alike[{shape_of(*run), shape_of(*run, Part::memory), run->facts.node.buffer_bytes}].push_back(run);
-  const auto merit = [](const auto& entry) {
+  const auto preference = [](const auto& entry) {
     const NodeRecord& node = entry.second.front()->facts.node;
     return std::tuple(!node.share_gpu, entry.second.size(), node.buffer_bytes);
   };
-  return std::ranges::max_element(alike, {}, merit)->second;
+  return std::ranges::max_element(alike, {}, preference)->second;
 }
 
-/// Appends the [[class]] table that is made from these runs, and a note on how many nodes they are.
+/// Appends to the baseline the [[class]] table that is made from these runs, and a note that says how many
+/// nodes it is made from.
 void add_class(const results::HardwareClass& hardware, const Runs& runs, Baseline& baseline) {
   const RunMetrics& first = *runs.front();
   std::vector<std::string> names;
@@ -286,7 +296,7 @@ Baseline make_baseline(const results::ResultSet& fleet) {
     if (good.empty()) {
       baseline.notes.push_back(hardware.name() + ": left out, since it has no good node");
     } else {
-      add_class(hardware, most_usual(good), baseline);
+      add_class(hardware, largest_group_of_alike_runs(good), baseline);
     }
   }
   baseline.text += baseline_waiver_example;

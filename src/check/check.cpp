@@ -21,7 +21,7 @@ Status worst_status(std::span<const Check> checks) {
 }
 
 std::int64_t count_of_like_troubles(const Check& check, std::span<const Check> table) {
-  // A part has two such checks if a later job showed the trouble again, but could not have cleared it.
+  // Count parts and not checks. The table can hold the same trouble of one part twice, from two jobs.
   std::set<Part> parts;
   for (const Check& other : table) {
     if (other.quantity == check.quantity && other.unwaived_status != Status::pass) parts.insert(other.part);
@@ -30,9 +30,11 @@ std::int64_t count_of_like_troubles(const Check& check, std::span<const Check> t
 }
 
 bool is_result_lost_with(const Check& check, GpuPosition gpu) {
-  // Losing one GPU changes the pairs and the totals of all, and its rank may have been measuring host memory.
-  return check.doubt == Doubt::no_result && is_measured(check.quantity) &&
-         (check.part.kind != Part::gpu || check.part.has(gpu));
+  const bool lacks_measurement = check.doubt == Doubt::no_result && is_measured(check.quantity);
+  // Losing one GPU changes every pair and total, and its rank may have been measuring host memory. So only
+  // the checks of another single GPU are unaffected.
+  const bool is_about_other_gpu = check.part.kind == Part::gpu && !check.part.has(gpu);
+  return lacks_measurement && !is_about_other_gpu;
 }
 
 bool is_ceiling(Quantity quantity) {
@@ -48,7 +50,8 @@ double margin_of(const Check& check) {
   if (std::isnan(limit) || limit <= 0) return unknown_quantity;
   // A latency is held as the rate of its reads. Its margin is given in time, so the ratio is inverted.
   if (is_latency(check)) return 1 - limit / check.value;
-  return is_ceiling(check.quantity) ? 1 - check.value / limit : check.value / limit - 1;
+  if (is_ceiling(check.quantity)) return 1 - check.value / limit;
+  return check.value / limit - 1;
 }
 
 GpuList gpus_of(const Check& check) {
@@ -94,7 +97,9 @@ std::string gpu_list_text(const GpuList& gpus) {
     std::size_t last = first;
     while (last + 1 < gpus.size() && gpus[last + 1] == gpus[last] + 1) ++last;
     text += fmt::format("{}{}", first == 0 ? "" : ",", gpus[first]);
-    if (last > first) text += fmt::format("{}{}", last == first + 1 ? ',' : '-', gpus[last]);
+    const std::size_t length = last - first + 1;
+    if (length == 2) text += fmt::format(",{}", gpus[last]);
+    if (length > 2) text += fmt::format("-{}", gpus[last]);
     first = last + 1;
   }
   return text;

@@ -50,8 +50,9 @@ Classes::Classes(const results::ResultSet& fleet) : batch_of_job_(batches_of(fle
   for (auto& [key, contributions] : by_class) add_class(fleet, key, std::move(contributions));
 }
 
-/// Replays the jobs of one class in order, and stores its peers as they were after each batch. At any time,
-/// a node counts with its latest job up to then.
+/// Replays the jobs of one class in order, and stores its peers as they were at the end of a batch. Each node
+/// counts with its latest job up to then. A batch is skipped if too few nodes have a new result since the
+/// peers were last stored. The class's last batch is never skipped.
 void Classes::add_class(const results::ResultSet& fleet, const Key& key, Contributions contributions) {
   std::ranges::stable_sort(contributions, {}, &Contribution::job);
   std::map<std::size_t, const Contribution*> latest;  // By node
@@ -63,7 +64,6 @@ void Classes::add_class(const results::ResultSet& fleet, const Key& key, Contrib
     ++new_results;
     const std::size_t batch = batch_of_job_[contribution.job];
     const bool is_last = index + 1 == contributions.size();
-    // Compute the levels at the end of each batch, but skip batches that changed too few nodes.
     const bool ends_batch = is_last || batch_of_job_[contributions[index + 1]->job] != batch;
     const bool changed_enough =
         is_last || new_results >= thresholds.share_worth_new_levels * static_cast<double>(latest.size());
@@ -85,7 +85,8 @@ const Peers& Classes::peers_of(const History& history) const {
   const std::map<std::size_t, Peers>& by_batch = by_batch_.at(key_of(history.hardware()));
   if (history.is_at_end()) return by_batch.rbegin()->second;
   const std::size_t batch = batch_of_job_[history.job(history.current_job()).front()->job];
-  // Not every batch is stored, so take the latest one up to this job's. A class's first batch always is.
+  // Not every batch is stored, so take the latest stored one up to this job's. There is one, because a
+  // class's first batch is always stored.
   return std::prev(by_batch.upper_bound(batch))->second;
 }
 
@@ -94,6 +95,7 @@ const Peers* Classes::peers_at(const RunMetrics& hardware, const RunMetrics& run
   const bool is_newest_batch = batch == batch_of_job_.back();
   if (is_newest_batch) return nullptr;
   const std::map<std::size_t, Peers>& by_batch = by_batch_.at(key_of(hardware));
+  // The peers of that time are those stored just before `after`, which is the first entry of a later batch.
   const auto after = by_batch.upper_bound(batch);
   const bool had_no_peers_yet = after == by_batch.begin();
   const bool are_todays_peers = after == by_batch.end();

@@ -17,8 +17,8 @@ class Classes {
   /// the results of that time, so that later results do not change an earlier verdict.
   const Peers& peers_of(const History& history) const;
 
-  /// Returns the peers that a node with this hardware had at the time of `run`. It is null if they are the
-  /// same as today's, or if the class had no nodes yet.
+  /// Returns the peers that the class of `hardware` had when `run` was made. It is null if those are still
+  /// today's peers, or if the class had no nodes yet.
   const Peers* peers_at(const results::RunMetrics& hardware, const results::RunMetrics& run) const;
 
  private:

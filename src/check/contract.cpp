@@ -18,16 +18,16 @@ namespace {
 constexpr std::size_t soak_order = enum_names(Quantity{}).size();
 constexpr std::size_t first_rate_order = soak_order + 1;
 
-/// Records that this check makes the node miss the line. The node counts as waived only if every such check
-/// is.
+/// Records that the node misses the line because of this check. The node counts as waived only while every
+/// check that misses the line is waived.
 void note_unmet(const Check& check, Requirement& requirement) {
   const bool all_waived_so_far = requirement.unmet == 0 || requirement.waived == 1;
   requirement.waived = all_waived_so_far && check.is_waived() ? 1 : 0;
   requirement.unmet = 1;
 }
 
-/// Whether the check has no value to compare with a line. A value that was measured beside other work counts
-/// only if a waiver accepts it.
+/// Whether the check has no value to compare with a line. A value that is in doubt, such as a disturbed one,
+/// counts only if a waiver accepts it.
 bool lacks_result(const Check& check) {
   const bool has_waived_value = check.is_waived() && !std::isnan(check.value);
   return !check.has_usable_value() && !has_waived_value;
@@ -45,9 +45,9 @@ void note_no_check(Requirement& requirement) {
   requirement.not_measured = 1;
 }
 
-/// Returns the GPU to name for this check. It is `no_gpu` for the node, for host memory and for the node
+/// Returns the first GPU of the check's part. It is `no_gpu` for the node, for host memory and for the node
 /// total.
-GpuPosition first_gpu(const Check& check) {
+GpuPosition gpu_to_name(const Check& check) {
   return check.part.gpus.empty() || check.part.kind == Part::all_gpus ? no_gpu : check.part.gpus.front();
 }
 
@@ -59,12 +59,15 @@ double in_criteria_units(const RateLine& line, const Part& part, double rate) {
   return rate / static_cast<double>(gpus) / gigabyte;
 }
 
-/// The standing of a line on a rate, with its names and without any result yet.
+/// Returns the standing of a line on a rate before any check is read. It has the line's order, names and
+/// kind, and requires the line's first rate.
 Standing empty_rate_standing(const RateLine& line) {
   constexpr auto kinds = std::to_array<std::string_view>({"expected", "floor", "ceiling"});
-  // Lines are ordered by their metric, then with the node's total last, and then by their kind.
-  const std::size_t rate_order = 2 * line.metric + (line.is_total ? 1 : 0);
-  Standing standing{.order = first_rate_order + rate_order * kinds.size() + line.kind, .line = line.line};
+  // Each metric has six places in the order: one for each kind of line, and then three more for its total.
+  const std::size_t places_for_each_metric = 2 * kinds.size();
+  const std::size_t place_in_metric = (line.is_total ? kinds.size() : 0) + line.kind;
+  Standing standing{.order = first_rate_order + line.metric * places_for_each_metric + place_in_metric,
+                    .line = line.line};
 
   const MetricKey& key = all_metrics()[line.metric];
   const std::string total_name = fmt::format("{} total {}", test_name(key), name_of(key.placement));
@@ -77,19 +80,20 @@ Standing empty_rate_standing(const RateLine& line) {
   return standing;
 }
 
-/// Adds a part's value to the standing. It becomes the worst value if its margin over `wanted` is the
-/// smallest.
+/// Adds a part's value to the standing. `wanted` is the rate that the line asks of that part. If the part has
+/// the smallest margin so far, it also becomes the standing's worst.
 void note_rate(const Check& check, const RateLine& line, double wanted, Standing& standing) {
   const double value = in_criteria_units(line, check.part, check.value);
   standing.values.emplace_back(value);
   // A latency is held as the rate of its reads. Its margin is given in time, so the ratio is inverted.
   const double margin = line.kind == RateLine::ceiling ? 1 - wanted / check.value : check.value / wanted - 1;
   Requirement& requirement = standing.requirement;
-  if (margin >= requirement.margin) return;  // Never true for the first value, when the margin so far is NaN
+  const bool is_no_worse = margin >= requirement.margin;  // It is false while the margin so far is NaN.
+  if (is_no_worse) return;
   requirement.margin = margin;
   requirement.required = in_criteria_units(line, check.part, wanted);
   requirement.worst = value;
-  requirement.worst_gpu = first_gpu(check);
+  requirement.worst_gpu = gpu_to_name(check);
 }
 
 /// The standing of a line on a rate. The node misses the line if a part that it applies to has no result, or
@@ -117,8 +121,9 @@ Standing rate_standing(const NodeTable& table, const RateLine& line) {
   return standing;
 }
 
-/// The standing of a line that demands a text, such as a link or a version. It shows the first check that
-/// misses the line, or else the first check.
+/// Returns the standing of a line that demands a text, such as a link or a version. As its worst value it
+/// shows that of the first check that misses the line, or else that of the first check. A node without any
+/// such check misses the line.
 Standing text_standing(const NodeTable& table, Quantity quantity) {
   Standing standing{static_cast<std::size_t>(quantity),
                     {.name = std::string(name_of(quantity)), .kind = "exact"}};
@@ -126,14 +131,15 @@ Standing text_standing(const NodeTable& table, Quantity quantity) {
   requirement.required = requirement.worst = std::string();
   for (const Check& check : table.checks) {
     if (check.quantity != quantity) continue;
-    // A list of links may be shorter than the node, and the other GPUs are judged by their peers.
+    // Skip a GPU for which the criteria give no link. Their list may have fewer entries than the node has
+    // GPUs.
     if (quantity == Quantity::link && check.fail.source != Source::criteria) continue;
     const bool is_met = check.unwaived_status == Status::pass;
     const bool is_first_miss = !is_met && requirement.unmet == 0;
     if (standing.values.empty() || is_first_miss) {
       requirement.required = check.limit_text;
       requirement.worst = check.value_text;
-      requirement.worst_gpu = first_gpu(check);
+      requirement.worst_gpu = gpu_to_name(check);
     }
     standing.values.emplace_back(check.value_text);
     if (check.doubt == Doubt::no_result) note_no_result(check, requirement);
@@ -165,7 +171,8 @@ Standing hops_standing(const NodeTable& table) {
     if (check.quantity != Quantity::hop_count && check.quantity != Quantity::hop_link) continue;
     const GpuPosition gpu = check.part.gpus.front();
     const std::optional<std::vector<PcieLink>> declared = table.criteria->hops.at(gpu);
-    // A hop whose limit is not from the criteria was judged by its ends or by other GPUs, not by this line.
+    // Skip the checks that this line did not decide, such as a hop that was compared with what its ends
+    // support.
     if (!declared || check.fail.source != Source::criteria) continue;
     const std::string seen = hops_under_load(check.run->facts, gpu);
     const bool is_met = check.unwaived_status == Status::pass;
@@ -175,7 +182,7 @@ Standing hops_standing(const NodeTable& table) {
       requirement.worst = seen;
       requirement.worst_gpu = gpu;
     }
-    // A GPU has a check for each hop, but only one on their count. So its path is listed once.
+    // List each GPU's path once. It has a check for each hop, but only one `hop_count` check.
     if (check.quantity == Quantity::hop_count) standing.values.emplace_back(seen);
     if (check.doubt == Doubt::no_result) note_no_result(check, requirement);
     if (!is_met) note_unmet(check, requirement);
@@ -190,8 +197,9 @@ std::ptrdiff_t cards_that_driver_had(const results::RunMetrics& run) {
   return std::max<std::ptrdiff_t>(0, std::ssize(results::card_addresses(run)) - missing);
 }
 
-/// The standing of the line `gpus`. The table may hold the checks of several runs, as when the order of two
-/// jobs is in doubt. The run with the fewest cards then counts.
+/// Returns the standing of the line `gpus`, which the node misses if the driver had too few cards. The table
+/// may hold the checks of several runs, as when the order of two jobs is in doubt. The run with the fewest
+/// cards then counts.
 Standing gpu_count_standing(const NodeTable& table) {
   Standing standing{static_cast<std::size_t>(Quantity::gpu_count), {.name = "gpus", .kind = "exact"}};
   std::vector<std::ptrdiff_t> counts;
@@ -208,6 +216,7 @@ Standing gpu_count_standing(const NodeTable& table) {
   standing.values = {requirement.worst};
   if (cards >= table.criteria->gpus) return standing;
   for (const Check* trouble : troubles) note_unmet(*trouble, requirement);
+  // If cards are lacking and no check says so, no run has counted them.
   if (troubles.empty()) note_no_check(requirement);
   return standing;
 }
@@ -236,8 +245,8 @@ Standing soak_standing(const NodeTable& table) {
 }
 
 /// Whether a node stands worse against a line than the worst node so far. For an exact line, the first node
-/// that misses it is the worst. For a rate it is the node with the smallest margin. A node that has a margin
-/// counts as worse than one without a result, so that a value can be shown.
+/// that misses it is the worst. For a rate it is the node with the smallest margin. A node without a result
+/// has no margin, and gives way to any node that has one, so that a value can be shown.
 bool is_worse(const Requirement& node, const Requirement& so_far) {
   if (node.kind == "exact") return node.unmet > 0 && so_far.unmet == 0;
   return node.margin < so_far.margin || (std::isnan(so_far.margin) && !std::isnan(node.margin));

@@ -12,9 +12,9 @@ using results::RunMetrics;
 // A fault can make some of a node's rates too high, and those must not raise the level. The next three
 // functions each find one such fault. Their remedies differ, because the faults affect different rates.
 
-/// If a node's near and far memory are swapped, its far rates are too high. They would raise the level and
-/// fail healthy peers, so they are dropped. Its near rates are too low, so it also counts as having a weak
-/// GPU.
+/// Drops all of the node's far rates if some GPU is clearly faster with far memory than with near memory. The
+/// two are then swapped, so the far rates are too high, and would raise the level and fail healthy peers. The
+/// near rates are too low, so the node is also marked as having a weak GPU.
 void drop_far_values_if_swapped(Contribution& contribution) {
   const auto is_swapped = [](const PartValues& entry) {
     return entry.part.kind == Part::gpu &&
@@ -29,10 +29,11 @@ void drop_far_values_if_swapped(Contribution& contribution) {
   }
 }
 
-/// A GPU that slows down in the soak leaves more bandwidth to the other GPUs of its socket. Their high rates
-/// would raise the level and fail healthy peers. So each GPU counts with at most the mean of its socket.
-/// For example, soaks of 40 and 100 GB/s count as 40 and 70. A GPU without a result enters the mean as 0,
-/// because it left all of its bandwidth to the others.
+/// Lowers each GPU's soak rate to at most the mean of the GPUs on its socket. For example, soaks of 40 and
+/// 100 GB/s become 40 and 70. A GPU without a result enters the mean as 0.
+///
+/// A GPU that slows down in the soak leaves more bandwidth to the others on its socket. Their high rates
+/// would otherwise raise the level and fail healthy peers.
 void cap_soaks_at_mean_of_socket(Contribution& contribution) {
   const NodeResult& node = contribution.hardware->facts;
   std::vector<float> soaks;  // By the GPU's position, and 0 for one without a result
@@ -49,16 +50,18 @@ void cap_soaks_at_mean_of_socket(Contribution& contribution) {
   }
 }
 
-/// Whether a GPU of the node was lost or disturbed, or is over 12% slower than another of its GPUs.
-/// Such a node is left out of the levels of GPUs together.
+/// Whether some GPU of the node did not work to the end of the run, was disturbed, or is over 12% slower than
+/// the node's fastest in upload, download or duplex alone. Such a node is left out of the levels of rates in
+/// pairs and together.
 bool has_weak_gpu(const Contribution& contribution) {
-  const auto is_lost = [](const GpuRecord& gpu) {
+  const auto is_unusable = [](const GpuRecord& gpu) {
     return gpu.state != GpuState::ready || gpu.was_disturbed();
   };
-  if (std::ranges::any_of(contribution.hardware->facts.gpus, is_lost)) return true;
+  if (std::ranges::any_of(contribution.hardware->facts.gpus, is_unusable)) return true;
   for (const MetricKey& key : basic_near_rates) {
     double lowest = unknown_quantity;
     double highest = unknown_quantity;
+    // Only single GPUs have these rates. Other parts hold NaN, which fmin and fmax ignore.
     for (const PartValues& entry : contribution.parts) {
       lowest = std::fmin(lowest, entry.values[metric_id(key)]);
       highest = std::fmax(highest, entry.values[metric_id(key)]);
@@ -76,8 +79,9 @@ float earlier_value(const Contribution* earlier, const Part& part, MetricId id) 
 }
 
 /// Returns what the node contributes to its class after its current job: its links, and the latest value of
-/// each rate that is compared with peers. If a GPU seems faster than its link, the node contributes no
-/// rates. `earlier` is the same node after its previous job, or null.
+/// each rate that is compared with peers. Rates that a fault made too high are dropped or capped. If a GPU
+/// seems faster than its link, the node contributes no rates at all. `earlier` is the node's contribution
+/// after its previous job, or null.
 Contribution contribution_of(const History& history, const Contribution* earlier) {
   const RunMetrics& hardware = history.hardware();
   Contribution contribution{.hardware = &hardware};
@@ -96,8 +100,8 @@ Contribution contribution_of(const History& history, const Contribution* earlier
       const Latest latest = history.latest(part, {.metric = id});
       if (latest.run == nullptr || !is_comparable(*latest.run, part)) continue;
       values[id] = static_cast<float>(latest.result.value);
-      // A rate from a busy host should not lower the level for other nodes. So the node keeps its earlier
-      // value, if it has one and that is higher.
+      // On a busy host, keep the node's earlier value if that is higher. Other work should not lower the
+      // level of the class.
       on_busy_host[id] = was_host_busy(latest.run->facts, latest.result);
       if (on_busy_host[id]) values[id] = std::fmax(values[id], earlier_value(earlier, part, id));
     }

@@ -28,15 +28,17 @@ std::string comparable_name(std::string_view name) {
   return std::string(trimmed(boost::replace_all_copy(lower_case(name), "\u00a0", " ")));
 }
 
-/// A model matches by its first words, with or without the maker's name. So "GH200" matches
-/// "NVIDIA GH200 480GB", and "H20" does not match "NVIDIA H200".
+/// Whether `model` begins with the whole words of `wanted`. Both must be in lower case, and "nvidia " at the
+/// start of either is ignored. So "gh200" matches "nvidia gh200 480gb", but "h20" does not match "h200".
 bool model_matches(std::string_view wanted, std::string_view model) {
   constexpr std::string_view maker = "nvidia ";
   for (std::string_view* name : {&wanted, &model}) {
     if (name->starts_with(maker)) name->remove_prefix(maker.size());
   }
   if (!model.starts_with(wanted)) return false;
-  return model.size() == wanted.size() || std::isalnum(static_cast<unsigned char>(model[wanted.size()])) == 0;
+  const std::string_view rest = model.substr(wanted.size());
+  const bool ends_inside_word = !rest.empty() && std::isalnum(static_cast<unsigned char>(rest.front())) != 0;
+  return !ends_inside_word;
 }
 
 /// Whether the hardware matches the class in one of `class_fields`. A field that the class leaves out matches
@@ -49,8 +51,9 @@ bool field_matches(const ClassCriteria& candidate, const results::HardwareClass&
   return field == &results::HardwareClass::gpu_model ? model_matches(wanted, own) : wanted == own;
 }
 
-/// Reads the name of a rate, such as "copy h2d alone near". Its words may come in any order and letter case,
-/// and "alone" and "near" may be left out.
+/// Reads the name of a rate, such as "copy h2d alone near", from the setting's key. It returns a line with
+/// its `metric`, `is_total` and line number set, and refuses a name that is no metric. The words may come in
+/// any order and letter case, and "alone" and "near" may be left out.
 RateLine read_rate_key(const Setting& setting) {
   RateLine line{.line = setting.line()};
   MetricKey key;
@@ -77,13 +80,15 @@ RateLine read_rate_key(const Setting& setting) {
                           take(word, key.variant, "variant");
     if (!are_all_words_known) break;
   }
-  // A stored row of device-copy has the direction d2d, so people may write it. The metric has no direction.
+  // Ignore "d2d" for device-copy. Its stored rows have that direction, so people may write it, but its metric
+  // has none.
   if (key.direction == Direction::d2d && key.test == TestKind::device_copy) key.direction = Direction::none;
-  // A soak and the user's command run on all GPUs, however many there are, so their scope says nothing.
-  if ((key.test == TestKind::soak || key.variant == Variant::command) && !line.is_total)
-    key.scope = Scope::node;
+  // A soak and the user's command always get the scope "together", whichever one the name gives.
+  const bool always_runs_on_all_gpus = key.test == TestKind::soak || key.variant == Variant::command;
+  if (always_runs_on_all_gpus && !line.is_total) key.scope = Scope::node;
   const std::optional<MetricId> id = find_metric(key);
-  if (!are_all_words_known || !id || std::ranges::count(fields_given, "test") == 0) {
+  const bool names_a_test = std::ranges::count(fields_given, "test") > 0;
+  if (!are_all_words_known || !id || !names_a_test) {
     const MetricKey& example = *std::ranges::find(all_metrics(), key.test, &MetricKey::test);
     setting.refuse(fmt::format("'{}' is not a rate that the survey measures: write it like \"{}\"",
                                setting.key(), metric_words(example)));
@@ -99,7 +104,8 @@ auto read_by_position(const Setting& setting, int positions, Read read) {
   ByPosition<decltype(read(setting))> result;
   for (const Setting* item : setting.one_or_more()) result.values.push_back(read(*item));
   const auto count = std::ssize(result.values);
-  if (count == 0 || (count > 1 && positions > 0 && count != positions)) {
+  const bool is_list_of_wrong_length = count > 1 && positions > 0 && count != positions;
+  if (count == 0 || is_list_of_wrong_length) {
     setting.refuse(fmt::format("'{}' has {} values: give one, or one for each GPU", setting.key(), count));
   }
   return result;
@@ -126,10 +132,14 @@ void read_rate_lines(const Setting* table, RateLine::Kind kind, ClassCriteria& c
     };
     if (std::ranges::any_of(criteria.rates, is_the_same))
       entry.refuse(fmt::format("'{}' is given twice", entry.key()));
-    // The file has GB/s or nanoseconds. Both become bytes a second, a latency as the rate of its reads.
+    // This returns bytes a second. A latency becomes the rate of its reads.
     const auto read_rate = [&](const Setting& number) {
-      return is_time ? chase_read_bytes / (1e-9 * number.number(1, 1e9))
-                     : number.number(0.001, 1e6) * gigabyte;
+      if (is_time) {
+        const double nanoseconds = number.number(1, 1e9);
+        return chase_read_bytes / (1e-9 * nanoseconds);
+      }
+      const double gigabytes_per_second = number.number(0.001, 1e6);
+      return gigabytes_per_second * gigabyte;
     };
     // A list for host memory has one rate for each NUMA node, so its length is not checked against the GPUs.
     const int positions = key.test == TestKind::host_memory ? 0 : criteria.gpus;
@@ -182,6 +192,7 @@ void read_hops(const Setting& hops, ClassCriteria& criteria) {
     std::ranges::transform(criteria.hops.values, std::back_inserter(criteria.link.values), slowest_of);
 }
 
+/// Reads `soak_seconds` and `heat` of a [[class]] table. Without them, the soak has a length of 0.
 Soak read_soak(const Setting& table) {
   constexpr double longest_seconds = 1e7;
   Soak soak;
@@ -216,6 +227,7 @@ Tolerance read_tolerance(const Setting& table) {
   return tolerance;
 }
 
+/// Reads one [[class]] table. Throws InputError.
 ClassCriteria read_class_criteria(const Setting& table) {
   table.allow_keys({"system",   "cpu",          "model",        "gpus",       "link",      "tests",
                     "buffer",   "warn_percent", "fail_percent", "expected",   "floors",    "driver",
@@ -225,8 +237,9 @@ ClassCriteria read_class_criteria(const Setting& table) {
     const Setting* name = table.find(key);
     return name == nullptr ? "" : name->text();
   };
-  ClassCriteria criteria{.written = {text_of("system"), text_of("cpu"), text_of("model")},
-                         .line = table.line()};
+  ClassCriteria criteria{
+      .written = {.system = text_of("system"), .cpu_model = text_of("cpu"), .gpu_model = text_of("model")},
+      .line = table.line()};
   for (const auto name : class_fields) criteria.match.*name = comparable_name(criteria.written.*name);
   if (const Setting* gpus = table.find("gpus"))
     criteria.gpus = static_cast<int>(gpus->integer(1, max_criteria_gpus));
@@ -248,6 +261,7 @@ ClassCriteria read_class_criteria(const Setting& table) {
   return criteria;
 }
 
+/// Appends each [[class]] table to `classes`. It refuses two tables for the same hardware.
 void read_criteria_classes(const Setting& tables, std::vector<ClassCriteria>& classes) {
   for (const Setting* table : tables.one_or_more()) {
     if (classes.size() == max_criteria_classes)
@@ -259,6 +273,7 @@ void read_criteria_classes(const Setting& tables, std::vector<ClassCriteria>& cl
   }
 }
 
+/// Appends each [[waiver]] table to `waivers`. It refuses a file whose waivers name too many nodes in all.
 void read_waivers(const Setting& tables, std::vector<Waiver>& waivers) {
   std::size_t names = 0;
   for (const Setting* table : tables.one_or_more()) {
@@ -280,17 +295,19 @@ std::string hops_text(const std::vector<PcieLink>& hops, std::string_view quote)
 }
 
 double RateLine::rate_for(const Part& part, const NodeResult& node) const {
-  // A total applies only to all GPUs together, and any other line only to smaller parts. No line applies to a
-  // socket.
-  if (is_total != (part.kind == Part::all_gpus) || part.kind == Part::socket) return unknown_quantity;
+  // A node total applies only to the part `all_gpus`, and no other line applies to that part.
+  if (is_total != (part.kind == Part::all_gpus)) return unknown_quantity;
+  // A line on a rate together is checked on each uplink, and not on each socket.
+  if (part.kind == Part::socket) return unknown_quantity;
   const MetricKey& key = all_metrics()[metric];
   if (key.test == TestKind::beside && key.scope == Scope::solo) {
-    // Such a line is about the GPU's own rate, and only about GPUs that have that kind of neighbour. If the
-    // root port is unknown, the GPU may have one, so the line applies.
+    // A line on a rate beside a NIC or drive applies only to single GPUs that may have such a neighbour. A
+    // GPU whose root port is unknown may have one.
     if (part.kind != Part::gpu) return unknown_quantity;
     const GpuPosition gpu = part.gpus.front();
-    if (!node.gpus[gpu].root_port.empty() && results::neighbours_of(node, gpu, key.variant).empty())
-      return unknown_quantity;
+    const bool surely_has_no_neighbour =
+        !node.gpus[gpu].root_port.empty() && results::neighbours_of(node, gpu, key.variant).empty();
+    if (surely_has_no_neighbour) return unknown_quantity;
   }
   // Ranks that share a card divide its link, so a line on each GPU's rate in a pair or together does not
   // apply.
@@ -312,7 +329,8 @@ bool ClassCriteria::names_rate(MetricId id, const Part& part, const NodeResult& 
 }
 
 const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware) const {
-  const auto precision = [](const ClassCriteria& candidate) {
+  // This gives the number of fields that a class names, and then the length of its model, to break ties.
+  const auto specificity = [](const ClassCriteria& candidate) {
     const auto is_named = [&](auto field) { return !(candidate.match.*field).empty(); };
     return std::pair(std::ranges::count_if(class_fields, is_named), candidate.match.gpu_model.size());
   };
@@ -320,7 +338,7 @@ const ClassCriteria* Criteria::for_class(const results::HardwareClass& hardware)
   for (const ClassCriteria& candidate : classes) {
     const auto matches = [&](auto field) { return field_matches(candidate, hardware, field); };
     if (!std::ranges::all_of(class_fields, matches)) continue;
-    if (best == nullptr || precision(candidate) > precision(*best)) best = &candidate;
+    if (best == nullptr || specificity(candidate) > specificity(*best)) best = &candidate;
   }
   return best;
 }
@@ -358,7 +376,7 @@ void Criteria::require_fit(bool simulated_nodes) const {
 }
 
 void Criteria::keep_lines_of_quick_profile() {
-  const auto quick_runs = [](TestKind test, Scope scope) {
+  const auto is_in_quick_profile = [](TestKind test, Scope scope) {
     return std::ranges::any_of(test_schedule, [&](const ScheduledTest& row) {
       return row.test == test && row.scope == scope && row.near_from == Profile::quick;
     });
@@ -366,10 +384,11 @@ void Criteria::keep_lines_of_quick_profile() {
   for (ClassCriteria& one : classes) {
     std::erase_if(one.rates, [&](const RateLine& line) {
       const MetricKey& key = all_metrics()[line.metric];
-      return key.placement == Placement::far || !quick_runs(key.test, key.scope);
+      return key.placement == Placement::far || !is_in_quick_profile(key.test, key.scope);
     });
-    std::erase_if(one.tests, [&](TestKind test) { return !quick_runs(test, Scope::solo); });
-    // Only pairs can show uplinks that the topology hides, and the quick profile measures no pairs.
+    std::erase_if(one.tests, [&](TestKind test) { return !is_in_quick_profile(test, Scope::solo); });
+    // Drop the demand `shared`. Only pairs can show uplinks that the topology hides, and the quick profile
+    // measures no pairs.
     std::erase_if(one.demands, [](const Demand& demand) { return demand.setting == Quantity::shared; });
     one.soak = {};
   }

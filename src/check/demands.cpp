@@ -28,8 +28,8 @@ std::vector<int> read_numbers(const Setting& list, int limit) {
   return numbers;
 }
 
-/// The texts that the criteria accept for a setting. `near_numa` and `shared` are each one list, which
-/// becomes one text such as "[0, 0, 1, 1]".
+/// Reads the texts that the criteria accept for a setting, such as several driver versions. For `near_numa`
+/// and `shared`, the whole list is one value, and becomes one text such as "[0, 0, 1, 1]".
 std::vector<std::string> read_accepted(const Setting& setting, Quantity demanded) {
   if (demanded == Quantity::near_numa) return {fmt::format("{}", read_numbers(setting, max_numa_nodes))};
   if (demanded == Quantity::shared) {
@@ -46,15 +46,17 @@ std::vector<std::string> read_accepted(const Setting& setting, Quantity demanded
   return accepted;
 }
 
-/// The GPUs that share an uplink, such as "[[0, 1], [2, 3]]". Empty if the run cannot tell.
+/// Returns the groups of GPUs that share an uplink, such as "[[0, 1], [2, 3]]", or "[]" if there are none. It
+/// returns empty text, which means unknown, if the criteria demand groups and the run neither found any nor
+/// measured pairs.
 std::string sharing_of(const results::RunMetrics& run, const Demand& demand) {
   std::vector<std::vector<int>> groups;
   for (const GpuList& gpus : results::uplink_groups(run)) groups.emplace_back(gpus.begin(), gpus.end());
   std::string text = groups_text(std::move(groups));
   const bool found_shared_uplinks = text != "[]";
-  if (found_shared_uplinks || text == demand.accepted.front()) return text;
-  // The criteria demand shared uplinks, and the run found none. The topology may hide a switch, so that
-  // counts only if the run measured pairs.
+  const bool demands_shared_uplinks = demand.accepted.front() != "[]";
+  if (found_shared_uplinks || !demands_shared_uplinks) return text;
+  // The topology may hide a switch, so only measured pairs can prove that no uplink is shared.
   const MetricId pairs = metric_id({TestKind::copy, Scope::pair, Placement::near, Direction::h2d});
   const bool has_pairs = run.gpus[0].readings[pairs].availability == results::Availability::measured;
   return has_pairs ? text : "";
@@ -67,7 +69,7 @@ std::string setting_of_node(const results::RunMetrics& run, const Demand& demand
   if (demand.setting == Quantity::bios) return run.facts.node.bios;
   if (demand.setting == Quantity::numa_nodes) return std::to_string(run.facts.numa_nodes.size());
   if (demand.setting == Quantity::shared) return sharing_of(run, demand);
-  // What is left is `near_numa`.
+  // What is left is `near_numa`, because the demands on single GPUs never come here.
   std::vector<int> near;
   near.reserve(run.facts.gpus.size());
   for (const GpuRecord& gpu : run.facts.gpus) near.push_back(gpu.near_numa);

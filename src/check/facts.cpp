@@ -24,9 +24,9 @@ std::vector<Check>::iterator find_same(std::vector<Check>& facts, const Check& w
   return std::ranges::find_if(facts, [&](const Check& fact) { return are_about_the_same(fact, wanted); });
 }
 
-/// Whether a later run's check takes the place of an earlier run's check in the same job. The worse one
-/// counts, and the later if they are equal. But an incomplete check decides nothing, so even a pass outweighs
-/// it.
+/// Whether a later run's check takes the place of an earlier run's check in the same job. Any check replaces
+/// an incomplete one, and an incomplete one replaces no other. Among passes, warnings and failures the worse
+/// one counts, and the later if they are equal.
 bool outweighs(const Check& later, const Check& earlier) {
   if (earlier.status == Status::incomplete) return true;
   return later.status != Status::incomplete && later.status >= earlier.status;
@@ -69,22 +69,23 @@ std::vector<Check> facts_of_job(const Context& context) {
 /// hide the worse, so the node is incomplete.
 Check machine_check(const History& history) {
   const RunMetrics& now = history.hardware();
-  const auto is_other = [&](const RunMetrics* run) {
+  const auto is_other_machine = [&](const RunMetrics* run) {
     return run != nullptr && are_different_machines(*run, now);
   };
-  if (std::ranges::any_of(history.job(history.current_job()), is_other))
+  if (std::ranges::any_of(history.job(history.current_job()), is_other_machine))
     return text_check(&now, {Part::node}, Quantity::machine, "two in one job", /*wanted=*/"the same",
                       /*otherwise=*/Status::incomplete, Source::past);
-  // New cards alone are a repair, so only the serial can show that the machine was replaced.
+  // The machine counts as replaced only if both serials are known. New cards alone may be a repair.
   const RunMetrics* before = history.earlier_hardware();
   const bool replaced =
-      is_other(before) && !before->facts.node.serial.empty() && !now.facts.node.serial.empty();
+      is_other_machine(before) && !before->facts.node.serial.empty() && !now.facts.node.serial.empty();
   return text_check(&now, {Part::node}, Quantity::machine, replaced ? "replaced" : "the same",
                     /*wanted=*/"the same", /*otherwise=*/Status::warn, Source::past);
 }
 
-/// Whether the later run could have shown the same trouble again.
-bool could_have_shown(const Check& later, const Check& earlier) {
+/// Whether the run of `later` was a hard enough test to show the trouble of `earlier`, if that were still
+/// there. Depending on the trouble, that takes a reboot, enough traffic, or as hard a soak.
+bool could_have_shown_trouble(const Check& later, const Check& earlier) {
   // Wrong data may come only rarely, so a clean run proves nothing until the node has been rebooted. If the
   // earlier run has no boot id, a reboot cannot be seen, and any clean run is accepted.
   if (earlier.quantity == Quantity::wrong_data && later.status == Status::pass) {
@@ -103,17 +104,18 @@ bool could_have_shown(const Check& later, const Check& earlier) {
 
 /// Whether a later job's check takes the place of an earlier job's check on the same thing.
 bool replaces(const Check& later, const Check& earlier, const History& history) {
-  // A job that could not read the thing does not replace one that could.
+  // A check without a result replaces only another check without a result.
   if (later.doubt == Doubt::no_result) return earlier.doubt == Doubt::no_result;
   if (earlier.status == Status::pass || earlier.status == Status::incomplete) return true;
   // The earlier check warns or fails, and only good evidence may clear that.
   if (history.is_order_in_doubt(*earlier.run, *later.run)) return false;
   // An incomplete check is worse than a warning, so it may replace one. It never replaces a failure.
   if (later.status == Status::incomplete) return earlier.status != Status::fail;
-  return could_have_shown(later, earlier);
+  return could_have_shown_trouble(later, earlier);
 }
 
-/// False for a fact on a GPU that has been replaced, or on a NIC or drive that has been taken out.
+/// Whether the node still has the hardware that a fact is about. It does not if the chassis or the GPU has
+/// been replaced, or if the NIC or drive has been taken out.
 bool is_about_present_hardware(const Check& fact, const History& history) {
   if (!history.counts(*fact.run, fact.part)) return false;
   return fact.part.kind != Part::neighbour ||
@@ -145,7 +147,7 @@ Check text_check(const RunMetrics* run, Part part, Quantity quantity, std::strin
               .value_text = std::move(text),
               .limit_text = std::move(wanted),
               .run = run};
-  // The limit has no number. Only its source is recorded.
+  // The limit has no number, so only its source is recorded. A check that can be incomplete uses `fail`.
   Limit& limit = otherwise == Status::warn ? check.warn : check.fail;
   limit.source = source;
   if (check.value_text != check.limit_text) check.status = otherwise;
@@ -165,8 +167,10 @@ void Facts::add_job(const Context& context) {
     const auto later = find_same(fresh, earlier);
     if (later != fresh.end()) {
       if (replaces(*later, earlier, history)) continue;  // The earlier fact is dropped.
-      // If an earlier job read it on the same hardware, it does not matter that this job could not.
-      if (later->doubt == Doubt::no_result && history.counts(*earlier.run, earlier.part)) fresh.erase(later);
+      // Drop the fresh check if it only says that this job could not read what is known from an earlier one.
+      const bool earlier_fact_fills_in =
+          later->doubt == Doubt::no_result && history.counts(*earlier.run, earlier.part);
+      if (earlier_fact_fills_in) fresh.erase(later);
     }
     kept.push_back(std::move(earlier));
   }

@@ -7,17 +7,28 @@
 
 namespace linksurvey::check {
 
-/// Each of these appends to `facts` the checks on what one run could read. Do not confuse that list with
-/// `run.facts`, which holds the run's records of its node.
+// The next six functions append to `facts` the checks on what one run could read. Do not confuse that list
+// with `run.facts`, which holds the run's records of its node.
+
+/// Adds the checks on whether the run finished and found enough cards. For each GPU, it adds those on its
+/// state, its data, its health and its near memory.
 void add_gpu_facts(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts);
+/// Adds a check on the speed and width of each hop. A GPU for which the criteria list `hops` also gets one on
+/// their number.
 void add_hop_facts(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts);
+/// Adds the checks on each GPU's path as a whole: `link`, `slot`, `fastest-rate` and `host-link`.
 void add_link_facts(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts);
+/// Adds a check for each NIC and drive beside a GPU. It warns if the device's link is slower than both of its
+/// ends support.
 void add_neighbour_facts(const results::RunMetrics& run, std::vector<Check>& facts);
+/// Adds a check for each error counter of each hop, and one for each GPU on whether its counters were lost.
 void add_link_errors(const results::RunMetrics& run, std::vector<Check>& facts);
+/// Adds the checks on versions and wiring. They fail against the criteria, and only warn against what is
+/// usual.
 void add_setting_facts(const Context& context, const results::RunMetrics& run, std::vector<Check>& facts);
 
-/// Returns the part that a check on this hop is about. A hop above a switch is one part for all the GPUs
-/// below it. A GPU's own link is a part of that GPU only, even if several ranks use one card.
+/// Returns the part that a check on this hop is about. For a hop above a switch, the part has all GPUs below
+/// that hop. For a GPU's own link it has only that GPU, even if several ranks use one card.
 Part part_of(const NodeResult& node, const Hop& hop);
 
 /// Returns the check on a count of errors, which fails above `fail` and warns above `warn`. A limit of NaN

@@ -26,8 +26,8 @@ Limit at_least(std::size_t cards, Source source) {
 }
 
 /// Returns how many cards the node should have. The criteria decide if they give a number. Otherwise it is
-/// the usual number of its peers in the same partition, or the most that the node has had if that is more. A
-/// first run without peers has no limit.
+/// the higher of two counts: the usual number among its peers in the same partition, and the most that this
+/// node has had. A node's first run has no limit if it has no peers.
 Limit wanted_cards(const Context& context, const RunMetrics& run) {
   if (context.criteria != nullptr && context.criteria->gpus > 0)
     return at_least(context.criteria->gpus, Source::criteria);
@@ -37,18 +37,20 @@ Limit wanted_cards(const Context& context, const RunMetrics& run) {
   const UsualCount usual =
       in_partition == context.peers.cards_by_partition.end() ? UsualCount{} : in_partition->second;
 
-  // Both counts include this run, and a run must not be its own limit. So each count is a limit only if some
-  // other run went into it too. That must be so if the count is higher than this run's.
+  // This run went into both counts, and a run must not set its own limit. So a count is used only if another
+  // run went into it too. A count that is higher than this run's proves that.
   const bool has_peers = usual.nodes > 1 || usual.cards > present;
   const bool has_past = context.history.earlier_hardware() != nullptr || most_it_had > present;
   if (has_peers && usual.cards >= most_it_had) return at_least(usual.cards, Source::peers);
   return has_past ? at_least(most_it_had, Source::past) : Limit{};
 }
 
-/// Adds the check `gpus`, which fails if the run found fewer cards than the node should have.
+/// Adds the check `gpus`, which fails if the run found fewer cards than the node should have. A run that did
+/// not get to count them has no such check.
 void add_gpu_count(const Context& context, const RunMetrics& run, std::vector<Check>& facts) {
-  // A run that lists no GPU was cut off before it counted them, unless it refused to start.
-  if (run.gpus.empty() && run.facts.node.ending != Ending::refused) return;
+  // A run that refused to start has counted the GPUs. Any other run that lists none was cut off before that.
+  const bool has_counted_gpus = !run.gpus.empty() || run.facts.node.ending == Ending::refused;
+  if (!has_counted_gpus) return;
   Check& count = facts.emplace_back(Check{.quantity = Quantity::gpu_count,
                                           .value = static_cast<double>(results::card_addresses(run).size()),
                                           .fail = wanted_cards(context, run),
@@ -91,7 +93,7 @@ std::pair<Quantity, Status> meaning_of(GpuState state) {
 /// Whether the GPU's soak has no result because of a fault, such as a hang. A stalled survey is no fault.
 bool broke_down_in_soak(const RunMetrics& run, const GpuRecord& gpu) {
   return std::ranges::any_of(run.missing, [&](const Measurement& row) {
-    // The causes before `timeout` only say that a test could not run or could not be timed.
+    // For a soak, this selects `timeout`, `gpu_error`, `data_corrupt` and `rank_died`.
     const bool is_fault = row.cause >= Cause::timeout && row.cause != Cause::stalled;
     return row.gpu == gpu.gpu && row.test == TestKind::soak && is_fault;
   });
@@ -99,18 +101,18 @@ bool broke_down_in_soak(const RunMetrics& run, const GpuRecord& gpu) {
 
 /// Adds the check on whether the GPU was there and worked to the end of the run.
 void add_state(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& facts) {
-  // A GPU that was ready when its run was cut off might still have hung later in the plan.
+  // An unfinished run gives no passing check, because the GPU might still have hung later in the plan.
   if (gpu.state == GpuState::ready && run.facts.node.ending != Ending::finished) return;
   const auto [quantity, status] = meaning_of(gpu.state);
   Check check = text_check(&run, {Part::gpu, {gpu.gpu}}, quantity, std::string(name_of(gpu.state)),
                            /*wanted=*/std::string(name_of(GpuState::ready)), /*otherwise=*/status);
-  // Only a run with as hard a soak can show that such a fault is gone.
+  // If the GPU broke down in the soak, record that only a run with as hard a soak can clear this check.
   if (broke_down_in_soak(run, gpu)) check.soak = soak_of(run);
   facts.push_back(std::move(check));
 }
 
-/// Adds a check that fails if one of the GPU's tests lost its result to wrong data. A GPU that moved nothing
-/// gets no check.
+/// Adds the check `wrong-data`, which fails if one of the GPU's tests delivered wrong data. A GPU that moved
+/// nothing cannot pass it, and gets no check unless it fails.
 void add_wrong_data(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& facts) {
   const bool was_wrong = std::ranges::any_of(run.missing, [&](const Measurement& row) {
     return row.gpu == gpu.gpu && row.cause == Cause::data_corrupt;
@@ -126,7 +128,7 @@ bool has_xid_that_needs_reset(const GpuHealth& health) {
                              [&](int xid) { return std::ranges::count(xids, std::to_string(xid)) > 0; });
 }
 
-/// 1 if the hardware slowed the GPU, and 0 if not. Unknown if the clocks could not be read.
+/// Returns 1 if the hardware slowed the GPU, and 0 if not. It returns -1 if the clocks could not be read.
 std::int64_t count_slowdowns(const GpuRecord& gpu) {
   const std::vector<std::string> reasons = split(gpu.throttle_reasons, ",");
   if (std::ranges::find_first_of(reasons, hardware_slowdowns) != reasons.end()) return 1;
@@ -135,7 +137,8 @@ std::int64_t count_slowdowns(const GpuRecord& gpu) {
 
 /// Adds a check for each kind of health event that the driver reports. One event is enough to warn or fail.
 void add_health(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>& facts) {
-  // A count that the driver did not give is negative, and gets no check.
+  // This adds a check that has the status `if_any` if the count is above 0. A count that the driver did not
+  // give is negative, and gets no check.
   const auto add = [&](Quantity quantity, std::int64_t count, Status if_any, Soak soak_to_clear = {}) {
     if (count < 0) return;
     const double fail = if_any == Status::fail ? 0 : unknown_quantity;
@@ -149,14 +152,14 @@ void add_health(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>&
   add(Quantity::remap_pending, health.remap_pending, Status::fail);
   add(Quantity::remap_failed, health.remap_failed, Status::fail);
   add(Quantity::unrepairable_memory, health.unrepairable_memory, Status::fail);
-  // The action is a code and not a count, so any action counts as one event.
+  // The action is a code and not a count. Every code above 0 counts as one event, and -1 stays unknown.
   const bool needs_reset = std::ranges::count(failing_recovery_actions, health.recovery_action) > 0;
   add(Quantity::recovery_action, std::min<std::int64_t>(health.recovery_action, 1),
       needs_reset ? Status::fail : Status::warn);
   if (health.c2c_links_up >= 0)
     add(Quantity::c2c_links_down, health.c2c_links - health.c2c_links_up, Status::warn);
 
-  // These two may come only under a long load, so it takes as hard a soak to show that they are gone.
+  // Xids and slowdowns may come only under a long load, so only a run with as hard a soak clears them.
   add(Quantity::xid, health.xid_count, has_xid_that_needs_reset(health) ? Status::fail : Status::warn,
       soak_of(run));
   add(Quantity::slowdown, count_slowdowns(gpu), Status::warn, soak_of(run));

@@ -26,8 +26,8 @@ bool has_counted_gpus(const RunMetrics& run) {
 History::History(const results::ResultSet& fleet, const results::NodeHistory& node, MissedJob missed)
     : fleet_(fleet), node_(node), missed_(missed) {}
 
-/// Returns when the node ran in that job. If the node's clock gives a time before the start of the job, the
-/// job's start counts.
+/// Returns when the node's last run in that job started, in Unix seconds. The result is never before the
+/// start of the job, even if the node's clock says so.
 double History::time_of(std::size_t job) const {
   const RunMetrics& last = *node_.jobs[job].back();
   return std::max(last.facts.node.started_unix_seconds, fleet_.jobs()[last.job].start);
@@ -45,14 +45,16 @@ bool History::advance() {
     hardware_ = nullptr;
     requests_ = {};
   }
-  // The tests of a job that the node missed are asked of it too, from the time of that job on.
+  // The tests of a job that the node missed are asked of it too. If that job came before this one, note them
+  // now, so that this job's results can answer them.
   if (missed_.example != nullptr && missed_.unix_seconds <= time_of(index)) {
-    note_requests(*missed_.example, index);
+    note_requests(*missed_.example, /*outdates_jobs_before=*/index);
     missed_.example = nullptr;  // They are noted only once.
   }
-  for (const RunMetrics* run : runs) note_requests(*run, index);
+  for (const RunMetrics* run : runs) note_requests(*run, /*outdates_jobs_before=*/index);
   // If the missed job came after all jobs of the node, every result of its tests is outdated.
-  if (missed_.example != nullptr && is_silent()) note_requests(*missed_.example, index + 1);
+  if (missed_.example != nullptr && is_silent())
+    note_requests(*missed_.example, /*outdates_jobs_before=*/index + 1);
   note_hardware(runs);
   note_order(index);
   return true;
@@ -72,16 +74,17 @@ void History::note_requests(const RunMetrics& run, std::size_t outdates_jobs_bef
   soaks_.push_back({soak, request});
 }
 
-/// Updates `hardware_`, `earlier_hardware_` and `most_cards_` after a job. The hardware is taken from the
-/// job's latest finished run, or else from its latest run that counted the GPUs. If the chosen run did not
-/// count them, the earlier hardware stays.
+/// Updates `hardware_`, `earlier_hardware_` and `most_cards_` after a job. `hardware_` becomes the job's
+/// latest finished run, or else its latest run that counted the GPUs. If the chosen run did not count them,
+/// `hardware_` stays that of an earlier job. `most_cards_` starts again at 0 for another chassis.
 void History::note_hardware(const results::JobRuns& job) {
-  const auto merit = [](const RunMetrics* run) {
+  // A finished run is preferred, and then one that counted the GPUs. Of equal runs, the later one wins.
+  const auto preference = [](const RunMetrics* run) {
     return std::pair(run->facts.node.ending == Ending::finished, has_counted_gpus(*run));
   };
   const RunMetrics* best = job.front();
   for (const RunMetrics* run : job) {
-    if (merit(run) >= merit(best)) best = run;
+    if (preference(run) >= preference(best)) best = run;
   }
   earlier_hardware_ = hardware_;
   const bool is_new_machine =
@@ -91,7 +94,8 @@ void History::note_hardware(const results::JobRuns& job) {
   for (const RunMetrics* run : job) most_cards_ = std::max(most_cards_, results::card_addresses(*run).size());
 }
 
-/// Records the answer of `oldest_job_in_doubt` for a new job, because each of the node's rates asks for it.
+/// Finds the oldest job that may really have run after the new job `index`, or else takes `index` itself. It
+/// stores the answer for `oldest_job_in_doubt`, which is called for each of the node's rates.
 void History::note_order(std::size_t index) {
   std::size_t oldest = first_job_;
   while (oldest < index && !is_order_in_doubt(*job(oldest).front(), *job(index).front())) ++oldest;
@@ -104,9 +108,9 @@ bool History::counts(const RunMetrics& run, const Part& part) const {
   const NodeResult& now = hardware_->facts;
   if (differ(then.node.serial, now.node.serial)) return false;
   if (part.kind == Part::memory) return then.numa_nodes.size() == now.numa_nodes.size();
-  // A total depends on how many other GPUs ran beside it. The totals are pairs, uplinks, sockets and all
-  // GPUs.
-  const bool is_total = part.kind >= Part::pair;
+  // A total depends on how many other GPUs ran beside it.
+  const bool is_total = part.kind == Part::pair || part.kind == Part::uplink || part.kind == Part::socket ||
+                        part.kind == Part::all_gpus;
   if (is_total && (then.gpus.size() != now.gpus.size() || then.node.share_gpu != now.node.share_gpu))
     return false;
   return std::ranges::all_of(part.gpus, [&](GpuPosition gpu) {
@@ -121,8 +125,9 @@ bool History::is_order_in_doubt(const RunMetrics& earlier, const RunMetrics& lat
 
 Latest History::latest(const Part& part, const Measurand& measurand, const RunMetrics* until) const {
   Latest best;
-  for (std::size_t index = next_job_; index > first_job_ && best.run == nullptr; --index) {
-    for (const RunMetrics* run : node_.jobs[index - 1]) {
+  // Go back from the current job until one has a result. The loop counts down from one past each job.
+  for (std::size_t after = next_job_; after > first_job_ && best.run == nullptr; --after) {
+    for (const RunMetrics* run : node_.jobs[after - 1]) {
       if (!counts(*run, part) || (until != nullptr && run->job > until->job)) continue;
       const Result result = result_in(*run, part, measurand);
       // The comparison is negated so that it also holds for the first result, when the best value is NaN.

@@ -35,8 +35,9 @@ class History {
  public:
   History(const results::ResultSet& fleet, const results::NodeHistory& node, MissedJob missed = {});
 
-  /// Moves on to the next job, and takes in its hardware and the tests that it asked for. Returns false if
-  /// there is no next job. It must be called once before the history is read.
+  /// Moves on to the node's next job, and takes in its hardware and the tests that it asked for. The tests of
+  /// a job that the node missed are taken in too. Returns false if there is no next job. It must be called
+  /// once before the history is read.
   bool advance();
 
   /// Jobs from `first_job` to `current_job` count. A node's imported logs stop counting once it is surveyed.
@@ -59,9 +60,9 @@ class History {
   /// Each kind of soak that was asked of the node, with the latest request for it.
   const std::vector<SoakRequest>& soak_requests() const { return soaks_; }
 
-  /// Whether a run's results still count for this part. They do not if the chassis or one of the part's cards
-  /// has been replaced. A total also needs the same number of GPUs as now, and host memory the same number of
-  /// NUMA nodes.
+  /// Whether an earlier run's results for this part still describe the present hardware. They do not if the
+  /// chassis or one of the part's cards has been replaced. A total also needs the same number of GPUs as now,
+  /// and host memory the same number of NUMA nodes.
   bool counts(const results::RunMetrics& run, const Part& part) const;
 
   /// Whether the jobs of two runs may be in the wrong order. That is so if their ids contradict their start
@@ -70,9 +71,9 @@ class History {
   /// Returns the oldest job that may really have run after `job`, or `job` itself if there is none.
   std::size_t oldest_job_in_doubt(std::size_t job) const { return oldest_in_doubt_[job]; }
 
-  /// Returns the best result of the latest job that has one, up to the current job. It ignores results of
-  /// disturbed GPUs, and those that no longer count for the part. If `until` is given, it also ignores the
-  /// jobs after that run's job.
+  /// Finds the newest job so far that has a result for this part and measurand, and returns the best result
+  /// of that job's runs. It ignores results of disturbed GPUs, and of hardware that has been replaced. If
+  /// `until` is given, it also ignores the jobs after that run's job.
   Latest latest(const Part& part, const Measurand& measurand,
                 const results::RunMetrics* until = nullptr) const;
 
@@ -99,8 +100,8 @@ class History {
 /// machines differ if both runs list cards by UUID and have none in common.
 bool are_different_machines(const results::RunMetrics& first, const results::RunMetrics& second);
 
-/// Whether this is a soak that is longer than any dip. A low result then needs no confirmation, and the job's
-/// worst one counts.
+/// Whether the measurand is a soak, and the run's soak lasted at least 30 s, which is longer than any dip. A
+/// low result then needs no confirmation, and the job's worst one counts.
 bool outlasts_dips(const results::RunMetrics& run, const Measurand& measurand);
 
 }  // namespace linksurvey::check

@@ -13,7 +13,8 @@ namespace {
 using results::carries_less;
 using results::RunMetrics;
 
-/// Equal bandwidth is not enough. Gen5 x8 carries as much as Gen4 x16, but it has lost half of its lanes.
+/// Whether `link` has at least the generation and at least the lanes of `wanted`. Equal bandwidth is not
+/// enough: Gen5 x8 carries as much as Gen4 x16, but it has lost half of its lanes.
 bool has_speed_and_lanes_of(PcieLink link, PcieLink wanted) {
   return link.generation >= wanted.generation && link.width >= wanted.width;
 }
@@ -28,14 +29,16 @@ class HopJudge {
 
   const std::vector<const Hop*>& path_of(GpuPosition gpu) const { return paths_[gpu]; }
 
-  /// Returns the check on one hop. The hop is compared with the first of these that applies: its entry in the
-  /// criteria's `hops`, their `link` if that excuses this hop, or what its two ends support. There is no
-  /// check if `hops` does not decide and the ends are not real.
+  /// Returns the check on one hop. The hop is compared with the first of these that applies:
+  /// 1. Its entry in the criteria's `hops`.
+  /// 2. The criteria's `link`, if that declares this hop to be slow by design.
+  /// 3. What its two ends support, or the same hop of other GPUs if the board may cap its speed.
+  /// There is no check if the first does not apply and the hop's upper end is hidden or invented.
   std::optional<Check> judge(const Hop& hop) const {
     const PcieLink declared = hop_in_criteria(hop);
     if (declared.known()) {
-      // Gen5 x8 where Gen4 x16 is declared is not slower, but it is not as declared either. The code below
-      // then judges it by its ends.
+      // The entry decides if the hop is slower than it, or matches it in both speed and lanes. Gen5 x8 where
+      // Gen4 x16 is declared is neither, and is judged by its ends below.
       const bool is_slower = carries_less(hop.loaded, declared);
       const bool is_as_declared = has_speed_and_lanes_of(hop.loaded, declared);
       if (is_slower || is_as_declared) return hold_against(hop, declared, Source::criteria);
@@ -43,15 +46,16 @@ class HopJudge {
     if (!has_real_ends(hop)) return std::nullopt;
 
     const PcieLink ends = supported_by_both_ends(hop);
-    if (!declared.known() && carries_less(hop.loaded, ends) && is_excused_by_declared_link(hop))
+    const bool is_slower_than_its_ends = carries_less(hop.loaded, ends);
+    if (!declared.known() && is_slower_than_its_ends && is_excused_by_declared_link(hop))
       return hold_against(hop, declared_link(context_, hop.gpu), Source::criteria);
     if (may_be_capped_by_design(hop)) return judge_possibly_capped(hop);
     return hold_against(hop, ends, Source::floor);
   }
 
-  /// Checks that the run could read as many hops of the GPU as the criteria declare. With fewer, the GPU is
-  /// incomplete.
-  std::optional<Check> count_hops(const GpuRecord& gpu) const {
+  /// Returns the check `hop-count`, which is incomplete if the run read fewer hops of the GPU than the
+  /// criteria's `hops` list. There is no check if they list none, or if the GPU did not work to the end.
+  std::optional<Check> hop_count_check(const GpuRecord& gpu) const {
     const auto declared = static_cast<double>(path_in_criteria(gpu.gpu).size());
     if (declared == 0 || gpu.state != GpuState::ready) return std::nullopt;
     const auto read = std::ranges::count_if(
@@ -78,7 +82,7 @@ class HopJudge {
   /// A board would cap that hop for all of its GPUs. So the hop fails if another GPU has it faster, and is
   /// incomplete if not.
   Check judge_possibly_capped(const Hop& hop) const {
-    const PcieLink elsewhere = best_on_other_paths(hop);
+    const PcieLink elsewhere = best_link_in_same_place(hop);
     if (carries_less(hop.loaded, elsewhere)) return hold_against(hop, elsewhere, Source::siblings);
     Check undecided = hold_against(hop, supported_by_both_ends(hop), Source::floor);
     undecided.status = Status::incomplete;
@@ -97,14 +101,16 @@ class HopJudge {
     return hop.depth >= 0 && hop.depth < std::ssize(hops) ? hops[hop.depth] : PcieLink{};
   }
 
+  /// Whether two GPUs have the same model, as many hops, and the same `link` in the criteria.
   bool are_built_alike(GpuPosition first, GpuPosition second) const {
     return run_.facts.gpus[first].model == run_.facts.gpus[second].model &&
            paths_[first].size() == paths_[second].size() &&
            declared_link(context_, first) == declared_link(context_, second);
   }
 
-  /// The best link that the hop in the same place has, over all of the node's GPUs that are built alike.
-  PcieLink best_on_other_paths(const Hop& hop) const {
+  /// Returns the fastest link under load among this hop and its counterparts. A counterpart is on the path of
+  /// a GPU that is built alike, at the same depth, and its ends support the same link.
+  PcieLink best_link_in_same_place(const Hop& hop) const {
     PcieLink best = hop.loaded;
     for (const GpuRecord& gpu : run_.facts.gpus) {
       if (!are_built_alike(gpu.gpu, hop.gpu)) continue;
@@ -125,11 +131,12 @@ class HopJudge {
   bool is_excused_by_declared_link(const Hop& hop) const {
     const PcieLink declared = declared_link(context_, hop.gpu);
     if (!declared.known() || carries_less(hop.loaded, declared)) return false;
-    const bool is_faster_for_other_gpus = carries_less(hop.loaded, best_on_other_paths(hop));
+    const bool is_faster_for_other_gpus = carries_less(hop.loaded, best_link_in_same_place(hop));
     for (const Hop* other : paths_[hop.gpu]) {
       const bool is_as_slow_as_declared = !carries_less(declared, other->loaded);
       if (other == &hop || !is_as_slow_as_declared) continue;
-      // `link` could mean either of the two hops. Each of these shows that it means the other one.
+      // Two hops are as slow as `link`, so it could mean either. It means the other one if `hops` lists that
+      // one, if that one's ends support no more, or if other GPUs have this hop faster.
       const bool other_is_declared = hop_in_criteria(*other).known();
       const bool other_supports_no_more = !carries_less(declared, supported_by_both_ends(*other));
       if (other_is_declared || other_supports_no_more || is_faster_for_other_gpus) return false;
@@ -154,7 +161,7 @@ void add_hop_facts(const Context& context, const RunMetrics& run, std::vector<Ch
       judged.insert(check->part);
       facts.push_back(std::move(*check));
     }
-    if (std::optional<Check> count = judge.count_hops(gpu)) facts.push_back(std::move(*count));
+    if (std::optional<Check> count = judge.hop_count_check(gpu)) facts.push_back(std::move(*count));
   }
 }
 

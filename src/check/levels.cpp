@@ -11,10 +11,12 @@ namespace {
 /// The interquartile range of a normal distribution, in standard deviations.
 constexpr double normal_interquartile_range = 1.35;
 
-/// Returns the level, median and scatter of the nodes' values for one rate, and reorders `values`. With under
-/// five nodes the scatter is 0. `pool_scatter` later replaces the scatter.
+/// Returns the level, median and scatter of the nodes' values for one rate, and reorders `values`. The level
+/// is their upper quartile. The scatter estimates their standard deviation, as a share of the level. With
+/// under five nodes it is 0.
 Level level_of(std::vector<float>& values) {
-  Level level{.level = upper_quartile(values), .nodes = static_cast<int>(values.size())};
+  const float upper = upper_quartile(values);
+  Level level{.level = upper, .nodes = static_cast<int>(values.size())};
   const auto sorted_at = [&](std::size_t index) {
     std::ranges::nth_element(values, values.begin() + static_cast<std::ptrdiff_t>(index));
     return values[index];
@@ -23,21 +25,22 @@ Level level_of(std::vector<float>& values) {
   if (level.nodes < thresholds.nodes_for_scatter) return level;
   // The scatter comes from the interquartile range. Slow nodes would widen that range, so it is capped at a
   // multiple of the distance from the median to the upper quartile.
-  const float lower_quartile = sorted_at(values.size() / 4);
-  const float widest_range =
-      static_cast<float>(thresholds.widest_lower_quartile) * (level.level - level.median);
-  const float range = std::min(level.level - lower_quartile, widest_range);
-  level.scatter = static_cast<float>(range / level.level / normal_interquartile_range);
+  const float lower = sorted_at(values.size() / 4);
+  const float widest_range = static_cast<float>(thresholds.widest_lower_quartile) * (upper - level.median);
+  const float range = std::min(upper - lower, widest_range);
+  level.scatter = static_cast<float>(range / upper / normal_interquartile_range);
   return level;
 }
 
-/// Gives all parts the same scatter for a metric, namely the median of their scatters. Otherwise a fault that
-/// many nodes have in one slot would widen the limit for that slot.
+/// Gives the parts of one shape the same scatter for a metric, namely the median of their scatters. Otherwise
+/// a fault that many nodes have in one slot would widen the limit for that slot. Parts with values from under
+/// five nodes are left as they are.
 void pool_scatter(Peers& peers) {
   std::map<std::pair<Shape, MetricId>, std::vector<Level*>> alike;
   for (auto& [key, levels] : peers.levels) {
-    for (const MetricId id : metrics_of(key.second.kind)) {
-      if (levels[id].nodes >= thresholds.nodes_for_scatter) alike[{key.first, id}].push_back(&levels[id]);
+    const auto& [shape, part] = key;
+    for (const MetricId id : metrics_of(part.kind)) {
+      if (levels[id].nodes >= thresholds.nodes_for_scatter) alike[{shape, id}].push_back(&levels[id]);
     }
   }
   for (const auto& [key, levels] : alike) {
@@ -62,13 +65,15 @@ Level level_of_metric(MetricId id, std::vector<float>& values) {
   return level;
 }
 
-/// Adds the values of busy hosts to `values`, which holds those of quiet hosts, and reorders both. Load only
-/// slows a transfer, so the class can reach both the level of its quiet hosts and the upper quartile of its
-/// busy ones. A value that is over 5% under either is left out. The load may have slowed it, and it would
-/// then lower the level and widen the gap, so that a faulty node could pass. The other values are as good as
-/// any.
+/// Appends to `values`, which holds the rates of quiet hosts, those rates of busy hosts that the load has not
+/// clearly slowed. It reorders both lists. A slowed rate would lower the level and widen the gap, so that a
+/// faulty node could pass.
+///
+/// A rate counts as slowed if it is over 5% under the level of the quiet hosts, or over 5% under the upper
+/// quartile of the busy ones.
 void add_values_of_busy_hosts(MetricId id, std::vector<float>& on_busy_hosts, std::vector<float>& values) {
   if (on_busy_hosts.empty()) return;
+  // Load only slows a transfer, so the class can reach the higher of the two.
   float reachable = upper_quartile(on_busy_hosts);
   if (!values.empty()) reachable = std::max(reachable, level_of_metric(id, values).level);
   for (const float value : on_busy_hosts) {
@@ -76,9 +81,12 @@ void add_values_of_busy_hosts(MetricId id, std::vector<float>& on_busy_hosts, st
   }
 }
 
-/// The level of one metric. When GPUs run at the same time, a weak GPU leaves more bandwidth to the
-/// others, which are then faster than on a healthy node. So nodes with a weak GPU count for such rates only
-/// if there are no other nodes. If no node has a value, the level is NaN. `scratch` only saves allocations.
+/// Returns the level of one metric among these nodes, or a level of NaN if none has a value. `scratch` only
+/// saves allocations. The result's `nodes` counts all nodes with a value, but two kinds are left out of the
+/// level:
+/// - Busy hosts whose rate is clearly slowed.
+/// - For rates in pairs and together, nodes with a weak GPU, unless there are no others. A weak GPU leaves
+///   more bandwidth to the others, which are then faster than on a healthy node.
 Level level_among(const std::vector<NodeValues>& nodes, MetricId id, std::vector<float>& scratch) {
   const auto has_value = [&](const NodeValues& node) { return node.part->values[id] > 0; };
   const auto is_healthy = [&](const NodeValues& node) { return has_value(node) && !node.has_weak_gpu; };
@@ -115,10 +123,12 @@ void find_levels(const Contributions& contributions, const Peers* earlier, Peers
   std::vector<float> scratch;
   for (const auto& [key, nodes] : by_part) {
     Levels& levels = peers.levels[key];
-    for (const MetricId id : metrics_of(key.second.kind)) {
+    const Part& part = key.second;
+    for (const MetricId id : metrics_of(part.kind)) {
       const Level before = levels[id];
       Level& level = levels[id];
       level = level_among(nodes, id, scratch);
+      // Keep the best level of earlier times, unless the new level reaches it.
       const bool was_better = before.best > 0 && (std::isnan(level.level) || level.level < before.best);
       level.best = was_better ? before.best : level.level;
       level.best_in = was_better ? before.best_in : &peers;

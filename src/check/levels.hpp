@@ -9,7 +9,7 @@ namespace linksurvey::check {
 
 /// Fills `peers.levels` with the level of each rate of each part, from one contribution for each node.
 /// `earlier` is the same class after an earlier batch, or null. It supplies the best level that each rate has
-/// had.
+/// had, and the levels of parts that no node has any more.
 void find_levels(const Contributions& contributions, const Peers* earlier, Peers& peers);
 
 }  // namespace linksurvey::check

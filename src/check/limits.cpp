@@ -20,7 +20,8 @@ class HighestLimits {
   /// Offers a limit under which a rate fails. If the criteria set `peers_only_warn`, a limit from any other
   /// source only warns.
   void fail_under(const Limit& limit) {
-    raise(only_criteria_fail_ && limit.source != Source::criteria ? limits.warn : limits.fail, limit);
+    const bool only_warns = only_criteria_fail_ && limit.source != Source::criteria;
+    raise(only_warns ? limits.warn : limits.fail, limit);
   }
   void warn_under(const Limit& limit) { raise(limits.warn, limit); }
   /// Offers a rate that a healthy part should give. The highest one is kept.
@@ -52,8 +53,9 @@ bool is_alone_and_near(const MetricKey& key) {
   return key.scope == Scope::solo && key.placement == Placement::near;
 }
 
-/// Adds the limits that follow from the level of the peers, and records their level and median. A class with
-/// only one node gives nothing.
+/// Adds the limits that follow from the level of the peers, and records their level and median. Latency,
+/// `beside` and tests that depend on the host get only a limit that warns. With under two nodes it does
+/// nothing.
 void add_class_limits(const Level& level, const MetricKey& key, const Tolerance& gaps,
                       HighestLimits& highest) {
   if (level.nodes < 2) return;
@@ -61,8 +63,9 @@ void add_class_limits(const Level& level, const MetricKey& key, const Tolerance&
   highest.limits.class_median = level.median;
   const TestSpec& spec = spec_of(key.test);
   if (spec.yields == Yields::time) {
-    // A latency is stored as a rate, so a time that is longer by the gap is a rate divided by 1 + gap.
-    highest.warn_under({level.level / (1 + thresholds.host_dependent_gap), level.level, Source::peers});
+    // A latency warns if it is 40% longer than the peers'. It is stored as a rate, so that divides it by 1.4.
+    const double slowest_rate = level.level / (1 + thresholds.host_dependent_gap);
+    highest.warn_under({.value = slowest_rate, .reference = level.level, .source = Source::peers});
   } else if (key.test == TestKind::beside) {
     // This test only warns, because its scatter on real hardware has not been measured.
     highest.warn_under(gap_under(level.level, gaps.fail, Source::peers));
@@ -118,8 +121,8 @@ Limit gpu_memory_floor(const GpuRecord& gpu) {
 }
 
 /// Returns the upper quartile of one rate over the node's GPUs that have this GPU's model and link, itself
-/// included. It is NaN if fewer than two of them have the rate. `run` is the run that is being judged, and
-/// shows this GPU's model and link.
+/// included. Each GPU counts with its latest result. It is NaN if fewer than two of them have the rate. This
+/// GPU's own model and link are read from `run`.
 double sibling_level(const History& history, const RunMetrics& run, GpuPosition gpu, MetricId id) {
   std::vector<double> rates;
   Part other{Part::gpu, {gpu}};
@@ -151,8 +154,9 @@ double sibling_memory_level(const History& history, const Part& memory, MetricId
   return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
 }
 
-/// Adds a limit that warns 35% under the siblings, for a rate alone on a node without peers. It only warns
-/// because the difference may be by design, and only peers could show that it is not.
+/// Adds a limit that warns if a rate alone is 35% under its siblings. The part must be a GPU or host memory,
+/// on a node without peers. Tests that depend on the host get no such limit. It only warns because the
+/// difference may be by design, and only peers could show that it is not.
 void add_sibling_warning_without_peers(const History& history, const RunMetrics& run, const Part& part,
                                        MetricId id, HighestLimits& highest) {
   const MetricKey& key = all_metrics()[id];
@@ -169,9 +173,11 @@ void add_floor(const Limit& floor, HighestLimits& highest) {
   highest.fail_under(floor);
 }
 
-/// Adds the limits for a GPU's copy alone to near memory: the floor of its link, a warning if it is well
-/// under what such links usually give, and a limit from its siblings. It also chooses the normal rate if the
-/// peers give none, or give one that is too low.
+/// Adds three limits for a GPU's copy alone with near memory:
+/// - It fails under the built-in floor of its link.
+/// - It warns under 85% of the usual rate of that link.
+/// - It fails if it is the gap under its siblings, or only warns if the whole class has that pattern.
+/// It also sets the normal rate, where the peers do not show what a healthy GPU gives.
 void add_copy_limits(const Context& context, const RunMetrics& run, GpuPosition gpu, MetricId id,
                      const Level& level, const Tolerance& gaps, HighestLimits& highest) {
   add_floor(host_link_floor(context, run, gpu), highest);
@@ -180,8 +186,8 @@ void add_copy_limits(const Context& context, const RunMetrics& run, GpuPosition 
 
   const double siblings = sibling_level(context.history, run, gpu, id);
   const Limit under_siblings = gap_under(siblings, gaps.fail, Source::siblings);
-  // If the GPU in this position is slower than its siblings on the peers too, the chassis is probably built
-  // that way.
+  // The class has the pattern if its level for this position is itself clearly under this node's siblings.
+  // The chassis is then probably built that way.
   const bool whole_class_has_pattern = level.nodes > 1 && level.level < siblings * (1 - gaps.warn);
   if (whole_class_has_pattern) {
     highest.warn_under(under_siblings);
@@ -189,26 +195,30 @@ void add_copy_limits(const Context& context, const RunMetrics& run, GpuPosition 
     highest.fail_under(under_siblings);
   }
 
-  // Where the peers do not show what a healthy GPU gives, the siblings do. If that gives no rate either, or
-  // one that would itself warn, the usual rate of the link is taken.
+  // Without useful peers, the siblings give the normal rate.
   if (level.nodes < 2 || whole_class_has_pattern) highest.offer_normal_rate(siblings);
+  // If there is still no normal rate, or it is so low that it would warn, the usual rate of the link is
+  // taken.
   const bool is_normal_too_low = highest.limits.normal < thresholds.warning_share_of_usual * usual;
   if (is_normal_too_low || std::isnan(highest.limits.normal))
     highest.offer_normal_rate(usual > 0 ? usual : unknown_quantity);
 }
 
 /// Returns the rate that the soak of `run` is compared with: the GPU's duplex rate together, from that run's
-/// job or an earlier one. If that was never measured, it is the median of the soak itself.
+/// job or an earlier one. If that was never measured, it is the soak's own median rate. That still shows a
+/// slowdown, because a soak is judged by its slowest 30 s.
 double rate_before_soak(const History& history, const Part& gpu, const RunMetrics& run) {
   const Latest duplex = history.latest(gpu, {.metric = metric_id({TestKind::duplex, Scope::node})}, &run);
   if (duplex.run != nullptr) return duplex.result.value;
+  // A node with one GPU stores its soak as a rate alone.
   const Scope scope = run.gpus.size() > 1 ? Scope::node : Scope::solo;
   const results::Reading& soak = run.gpus[gpu.gpus.front()].readings[metric_id({TestKind::soak, scope})];
   return soak.own_rate(Direction::h2d) + soak.own_rate(Direction::d2h);
 }
 
-/// Adds the limits of one GPU that need no other node: built-in floors, its siblings, and for a soak its own
-/// earlier rate. Apart from the soak, only rates alone from near memory have such limits.
+/// Adds the limits of one GPU that need no other node. A soak must keep 75% of the rate before it. The other
+/// limits apply only to rates alone with near memory: `copy` has those of `add_copy_limits`, `duplex` the
+/// floor of the link, and `device-copy kernel` the floor of the GPU's memory.
 void add_gpu_limits(const Context& context, const RunMetrics& run, const Part& part, MetricId id,
                     const Level& level, const Tolerance& gaps, HighestLimits& highest) {
   const MetricKey& key = all_metrics()[id];
@@ -220,22 +230,24 @@ void add_gpu_limits(const Context& context, const RunMetrics& run, const Part& p
   if (!is_alone_and_near(key)) return;
   if (key.test == TestKind::copy) add_copy_limits(context, run, gpu, id, level, gaps, highest);
   if (key.test == TestKind::duplex) add_floor(host_link_floor(context, run, gpu), highest);
-  // A kernel copy has no limit of this kind. But if it is as slow as a failing copy, it helps to confirm one.
+  // A kernel copy gets no limit here. But if it is under the limit of a plain copy, it helps to confirm that
+  // the plain copy is low.
   if (key.test == TestKind::kernel_copy) {
     const double siblings = sibling_level(context.history, run, gpu, id);
     highest.limits.agrees_under =
         std::fmax(host_link_floor(context, run, gpu).value, siblings * (1 - gaps.fail));
   }
   if (key.test != TestKind::device_copy) return;
-  // Some GPU models are slow only with cudaMemcpy, so the floor applies only to the kernel variant.
+  // Only the kernel variant fails under this floor, because some GPU models are slow with cudaMemcpy. The
+  // other variants only help to confirm it.
   const Limit floor = gpu_memory_floor(run.facts.gpus[gpu]);
   highest.limits.agrees_under = floor.value;
   if (key.variant == Variant::kernel) add_floor(floor, highest);
 }
 
-/// Returns the share of the level that a part can reach, if the criteria declare a slower link for it than
-/// its peers have. For example, it is 0.5 for x8 in a class with x16. It is 1 for any other part, and the
-/// slowest GPU counts for a part with several. The context must have criteria.
+/// Returns the share of the class's level that a part can reach, given the link that the criteria declare for
+/// it. For example, it is 0.5 if they declare x8 in a class with x16. It is 1 if they declare no slower link.
+/// For a part with several GPUs, the lowest share counts. The context must have criteria.
 double share_for_declared_link(const Context& context, const Part& part, const RunMetrics& run) {
   double share = 1;
   for (const GpuPosition gpu : part.gpus) {
@@ -250,8 +262,9 @@ double share_for_declared_link(const Context& context, const Part& part, const R
   return share;
 }
 
-/// Returns the level that the class had at the time of `run`. It has no nodes if it is unknown, or if it is
-/// today's level or the one in `context`.
+/// Returns the level that the class had when `run` was made. It returns an empty level, with 0 nodes, if that
+/// is unknown. It also does so if the peers of that time are today's or those in `context`, because the
+/// caller then needs no second level.
 Level level_at_time_of(const RunMetrics& run, const Context& context, const Part& part, MetricId id) {
   const RunMetrics& hardware = context.history.hardware();
   const Peers* peers = context.classes.peers_at(hardware, run);
@@ -260,9 +273,10 @@ Level level_at_time_of(const RunMetrics& run, const Context& context, const Part
   return levels == nullptr ? Level{} : (*levels)[id];
 }
 
-/// Returns the level that a value of this run is compared with. That is the higher of the level in `levels`
-/// and the one at the time of the run, lowered for a link that the criteria declare slower. It has no nodes
-/// if the value cannot be compared with peers.
+/// Returns the level that the value from `run` is compared with. That is the level in `levels`, or the
+/// class's level when the run was made if that was higher. It is lowered in proportion if the criteria
+/// declare a slower link for the part. The level is empty, with 0 nodes, if the value cannot be compared with
+/// peers.
 Level level_for(const Context& context, const Part& part, const Levels* levels, MetricId id,
                 const RunMetrics& run) {
   if (!is_comparable(run, part)) return {};
@@ -299,8 +313,8 @@ Tolerance gaps_of(TestKind test, double scatter, const Tolerance& least) {
     scatter = std::max(scatter, thresholds.least_variable_scatter);
   }
   // The cap keeps a class with many slow nodes from getting a limit so wide that they pass.
-  const double noise = std::min(widest, thresholds.gap_in_scatters * scatter);
-  return {std::max(least.warn, noise), std::max(least.fail, noise)};
+  const double gap_for_scatter = std::min(widest, thresholds.gap_in_scatters * scatter);
+  return {.warn = std::max(least.warn, gap_for_scatter), .fail = std::max(least.fail, gap_for_scatter)};
 }
 
 Limits limits_of(const Context& context, const Part& part, const Levels* levels, const Measurand& measurand) {
@@ -320,10 +334,12 @@ Limits limits_of(const Context& context, const Part& part, const Levels* levels,
 
   const bool named_by_criteria = add_criteria_limits(context, part, id, highest);
   add_class_limits(level, key, gaps, highest);
-  // A rate in the criteria replaces the built-in limits below, but not the comparison with peers.
+  // A rate in the criteria replaces all limits below: the floors, the siblings and the past.
   if (named_by_criteria) return highest.limits;
   if (part.kind == Part::gpu) add_gpu_limits(context, run, part, id, level, gaps, highest);
-  if (level.nodes < 2 && (part.kind == Part::gpu || part.kind == Part::memory))
+  const bool has_peers = level.nodes > 1;
+  const bool can_have_siblings = part.kind == Part::gpu || part.kind == Part::memory;
+  if (!has_peers && can_have_siblings)
     add_sibling_warning_without_peers(context.history, run, part, id, highest);
   // If the whole class has become slower, its peers hide the loss. So warn against its best level too.
   if (spec_of(key.test).repeatability != Repeatability::host_dependent && level.best > level.level)
@@ -333,6 +349,7 @@ Limits limits_of(const Context& context, const Part& part, const Levels* levels,
 
 PcieLink floor_link(const RunMetrics& run, GpuPosition gpu, const ClassCriteria* criteria) {
   PcieLink link = run.gpus[gpu].bottleneck;
+  // A guest cannot see the processor's port, and no processor has ports above Gen5.
   const auto highest_in_guest = static_cast<int>(thresholds.highest_host_generation);
   if (link.generation > highest_in_guest && is_in_guest(run.facts, run.facts.gpus[gpu]))
     link.generation = highest_in_guest;

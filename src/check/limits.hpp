@@ -35,8 +35,9 @@ struct Limits {
 /// and the default tolerance, it warns from 4.5 x 2% = 9% and fails from 10%.
 Tolerance gaps_of(TestKind test, double scatter, const Tolerance& least);
 
-/// Returns the highest limits that apply to one rate or ratio of a part. `levels` holds the part's levels in
-/// its class, and may be null.
+/// Returns the limits under which one rate or ratio of a part fails and warns. A ratio has fixed limits. A
+/// rate may have limits from the criteria, its peers, its siblings, its past and built-in floors, and the
+/// highest of them count. `levels` holds the part's levels in its class, and may be null.
 Limits limits_of(const Context& context, const Part& part, const Levels* levels, const Measurand& measurand);
 
 /// Returns the link that a GPU's built-in floor is based on. That is the slowest hop of its path, or the

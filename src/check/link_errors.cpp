@@ -21,8 +21,9 @@ struct ErrorLimits {
   double fail = unknown_quantity;
 };
 
-/// A link is allowed more corrected errors the more it has moved. For example, after 125 GB it warns above
-/// 10 + 125 / 12.5 = 20 errors, and fails above 50 times that.
+/// Returns the counts of corrected errors above which a hop warns and fails. They grow with the bytes that it
+/// has moved. For example, after 125 GB it warns above 10 + 125 / 12.5 = 20 errors, and fails above 50 times
+/// that. A Gen6 link never fails.
 ErrorLimits limits_of_corrected_errors(const RunMetrics& run, const Hop& hop) {
   const double gigabytes = bytes_moved(run, part_of(run.facts, hop)) / gigabyte;
   const double allowance = thresholds.stray_errors + gigabytes / thresholds.gigabytes_for_each_stray;
@@ -49,37 +50,41 @@ void add_count(const RunMetrics& run, const Hop& hop, Quantity quantity, std::in
                               limits.warn));
 }
 
-/// Replays have the limits of corrected errors, but they also warn wherever DCGM would.
+/// Adds the check on the replays of the GPU's own link. It has the limits of corrected errors, but warns
+/// sooner if DCGM would.
 void add_replays(const RunMetrics& run, const GpuRecord& gpu, const Hop& hop, std::vector<Check>& facts) {
   ErrorLimits limits = limits_of_corrected_errors(run, hop);
   limits.warn = std::fmin(limits.warn, replays_that_dcgm_allows(hop.loaded, run.facts.node.seconds));
   add_count(run, hop, Quantity::replays, rise(gpu.replays_before, gpu.replays_after), limits, facts);
 }
 
-/// The kernel and the GPU may count the same errors, so the highest count is judged, and not their sum.
+/// Adds the check `pcie-errors`, on the highest of the corrected errors that Linux and the GPU counted. The
+/// counts are not added up, because they may count the same errors. `by_gpu` holds the GPU's counts for this
+/// hop, which may all be unknown.
 void add_corrected_errors(const RunMetrics& run, const Hop& hop, const GpuHealth& by_gpu,
                           std::vector<Check>& facts) {
-  const std::int64_t by_kernel = rise(hop.correctable_before, hop.correctable_after);
-  const std::int64_t highest = std::max({by_kernel, by_gpu.pcie_corrected, by_gpu.naks, by_gpu.c2c_errors});
+  const std::int64_t by_linux = rise(hop.correctable_before, hop.correctable_after);
+  const std::int64_t highest = std::max({by_linux, by_gpu.pcie_corrected, by_gpu.naks, by_gpu.c2c_errors});
   add_count(run, hop, Quantity::pcie_errors, highest, limits_of_corrected_errors(run, hop), facts);
 }
 
-/// Adds the check on uncorrected errors, of which one is enough to warn. The GPU's count may include
-/// corrected ones, so only the kernel's count can fail. The check shows the kernel's count if that fails, and
-/// otherwise the higher of the two.
+/// Adds the check on uncorrected errors, which warns from one error on. Only the count by Linux can fail it,
+/// with more than two errors, because the GPU's count may include corrected ones. The check shows the count
+/// by Linux if that fails, and otherwise the higher of the two counts.
 void add_uncorrected_errors(const RunMetrics& run, const Hop& hop, const GpuHealth& by_gpu,
                             std::vector<Check>& facts) {
-  const std::int64_t by_kernel = rise(hop.uncorrectable_before, hop.uncorrectable_after);
-  const bool kernel_count_fails = static_cast<double>(by_kernel) > thresholds.most_uncorrected_errors;
-  if (kernel_count_fails || by_kernel >= by_gpu.pcie_uncorrected) {
-    add_count(run, hop, Quantity::uncorrected, by_kernel,
+  const std::int64_t by_linux = rise(hop.uncorrectable_before, hop.uncorrectable_after);
+  const bool linux_count_fails = static_cast<double>(by_linux) > thresholds.most_uncorrected_errors;
+  if (linux_count_fails || by_linux >= by_gpu.pcie_uncorrected) {
+    add_count(run, hop, Quantity::uncorrected, by_linux,
               {.warn = 0, .fail = thresholds.most_uncorrected_errors}, facts);
   } else {
     add_count(run, hop, Quantity::uncorrected, by_gpu.pcie_uncorrected, {.warn = 0}, facts);
   }
 }
 
-/// Recoveries only warn. For example, a run of 30 s is allowed 10 + 2 * 30 = 70.
+/// Adds the check on how often the link retrained, which can only warn. For example, a run of 30 s is allowed
+/// 10 + 2 * 30 = 70 recoveries.
 void add_recoveries(const RunMetrics& run, const Hop& hop, const GpuHealth& by_gpu,
                     std::vector<Check>& facts) {
   const double allowance =
@@ -92,7 +97,8 @@ void add_error_counts(const RunMetrics& run, const GpuRecord& gpu, const Hop& ho
                       std::vector<Check>& facts) {
   // An uplink is on the path of several GPUs, and is counted only with the first of them.
   if (part_of(run.facts, hop).gpus.front() != gpu.gpu) return;
-  // The kernel counts errors on every hop. The GPU counts only those on its own link.
+  // Linux counts errors on every hop. The GPU counts only those on its own link, so for any other hop its
+  // counts are left unknown.
   const bool is_own_link = hop.depth == 0;
   const GpuHealth by_gpu = is_own_link ? gpu.health : GpuHealth{};
   if (is_own_link) add_replays(run, gpu, hop, facts);
@@ -128,7 +134,7 @@ void add_link_errors(const RunMetrics& run, std::vector<Check>& facts) {
     for (const Hop& hop : run.facts.hops) {
       if (hop.gpu == gpu.gpu) add_error_counts(run, gpu, hop, facts);
     }
-    // The GPU's own counters are read even where sysfs shows no link.
+    // If sysfs shows no link, a stand-in hop at depth 0 lets the GPU's own counters be checked all the same.
     const bool has_hops = std::ranges::count(run.facts.hops, gpu.gpu, &Hop::gpu) > 0;
     if (!has_hops) add_error_counts(run, gpu, Hop{.gpu = gpu.gpu}, facts);
     add_counters_check(run, gpu, facts);

@@ -13,6 +13,7 @@ using results::carries_less;
 using results::LinkPath;
 using results::RunMetrics;
 
+/// Makes the checks on the paths of one run's GPUs, and appends them to `facts`.
 class PathFacts {
  public:
   PathFacts(const Context& context, const RunMetrics& run, std::vector<Check>& facts)
@@ -49,9 +50,10 @@ class PathFacts {
     Source source = Source::none;
   };
 
-  /// Returns the link that the GPU's path should have: what the criteria declare, or else what its peers
-  /// have. The node's other GPUs count only where the ports hide the design. `peers` is null if no other node
-  /// has such a path. With nothing to compare with, it returns the GPU's own path and no source.
+  /// Returns the link that the slowest hop of the GPU's path should have, and the source of that link:
+  /// 1. The criteria's `link` decides, if there is one.
+  /// 2. Otherwise it is the link of `peers`. If `peers` is null, it is the GPU's own link, with no source.
+  /// 3. Where the ports hide the design, a faster link of a like GPU on this node replaces the second.
   WantedLink wanted_path(const GpuRecord& gpu, const UsualGpu* peers) const {
     if (const PcieLink declared = declared_link(context_, gpu.gpu); declared.known())
       return {declared, Source::criteria};
@@ -59,7 +61,8 @@ class PathFacts {
     const WantedLink usual =
         peers == nullptr ? WantedLink{path.trained, Source::none} : WantedLink{peers->link, Source::peers};
 
-    // Where the ports cannot show what the design is, the node's other GPUs are the best evidence of it.
+    // A guest sees no real ports, and only root may see a cap by the board. The node's other GPUs are then
+    // the best evidence of the design.
     const bool is_design_hidden = is_in_guest(run_.facts, gpu) || may_be_capped_by_design(*path.slowest);
     const PcieLink best_in_node = best_path_of_like_gpus(gpu);
     if (is_design_hidden && carries_less(usual.link, best_in_node)) return {best_in_node, Source::siblings};
@@ -82,8 +85,8 @@ class PathFacts {
     facts_.push_back(std::move(check));
   }
 
-  /// Adds a check for a GPU whose PCIe path the run did not read, but only if the criteria declare a path.
-  /// The GPU is then incomplete, or fails if its host link is of another kind.
+  /// Adds a check for a working GPU whose PCIe path the run did not read, but only if the criteria declare a
+  /// `link` for it. The check is incomplete, or fails if the GPU's host link is C2C or NVLink.
   void add_unread_path(const GpuRecord& gpu) {
     const PcieLink declared = declared_link(context_, gpu.gpu);
     if (!declared.known() || gpu.state != GpuState::ready) return;
@@ -109,7 +112,8 @@ class PathFacts {
                              Source::floor);
     // `link_check` has failed any path that is slower than normal. Make that limit the one that warns.
     check.warn = check.fail;
-    // A value fails only under its limit, so the limit lies just above the share that has to fail.
+    // Exactly an eighth has to fail too, and a value fails only under its limit. So the limit is a little
+    // higher.
     constexpr double just_above = 1.001;
     check.fail.value = just_above * thresholds.failing_share_of_gpu_link * check.warn.value;
     const bool only_warns = check.value < check.warn.value && !check.is_low();
@@ -117,18 +121,20 @@ class PathFacts {
     facts_.push_back(std::move(check));
   }
 
-  /// Makes the GPU incomplete if it seems to have moved more than its link can carry, such as 80 GB/s over
-  /// Gen5 x16. Such a rate did not cross the link, or was timed with a faulty clock.
+  /// Adds the check `fastest-rate`, which is incomplete if the GPU seems to have copied faster than its link
+  /// can carry, such as 80 GB/s over Gen5 x16. Such a rate did not cross the link, or was timed with a faulty
+  /// clock. A GPU without a rate or without a known PCIe link gets no check.
   void add_fastest_rate(const GpuRecord& gpu) {
     const double fastest = run_.gpus[gpu.gpu].fastest;
     if (fastest == 0 || gpu.host_link != HostLink::pcie || !gpu.supported.known()) return;
     const double link = link_bytes_per_second(gpu.supported);
-    facts_.push_back({.part = {Part::gpu, {gpu.gpu}},
-                      .quantity = Quantity::fastest_rate,
-                      .value = fastest,
-                      .fail = {results::measuring_margin * link, link, Source::floor},
-                      .status = exceeds_own_link(run_, gpu) ? Status::incomplete : Status::pass,
-                      .run = &run_});
+    facts_.push_back(
+        {.part = {Part::gpu, {gpu.gpu}},
+         .quantity = Quantity::fastest_rate,
+         .value = fastest,
+         .fail = {.value = results::measuring_margin * link, .reference = link, .source = Source::floor},
+         .status = exceeds_own_link(run_, gpu) ? Status::incomplete : Status::pass,
+         .run = &run_});
   }
 
   /// Adds a check that fails if the GPU's host link is not of the kind that the criteria demand. It is
@@ -136,7 +142,7 @@ class PathFacts {
   void add_host_link(const GpuRecord& gpu, HostLink wanted) {
     Check& check = facts_.emplace_back(
         text_check(&run_, {Part::gpu, {gpu.gpu}}, Quantity::host_link, std::string(name_of(gpu.host_link)),
-                   std::string(name_of(wanted)), Status::fail, Source::criteria));
+                   std::string(name_of(wanted)), /*otherwise=*/Status::fail, Source::criteria));
     if (gpu.host_link != HostLink::unknown) return;
     check.value_text.clear();
     check.status = Status::incomplete;

@@ -20,9 +20,10 @@ Check link_check(const results::RunMetrics& run, Part part, Quantity quantity, P
               .limit_text = link_name(wanted),
               .run = &run};
   if (check.is_low()) check.status = Status::fail;
-  // A GPU that moved more than this link can carry had a faster link earlier in the run. If the run had a
-  // soak, that may have made the link drop, so only a run with as hard a soak can clear it.
-  if (run.gpus[check.part.gpus.front()].fastest > check.value) check.soak = soak_of(run);
+  // A GPU that copied faster than this link can carry had a faster link earlier in the run.
+  const bool dropped_during_run = run.gpus[check.part.gpus.front()].fastest > check.value;
+  // The run's soak, if any, may have caused the drop. So only a run with as hard a soak can clear the check.
+  if (dropped_during_run) check.soak = soak_of(run);
   return check;
 }
 
@@ -65,7 +66,7 @@ bool is_in_guest(const NodeResult& node, const GpuRecord& gpu) {
 
 Part part_of(const NodeResult& node, const Hop& hop) {
   if (hop.depth == 0) return {Part::hop, {hop.gpu}, hop.depth};
-  // A run lists an uplink once for each GPU below it. Those entries have the same address.
+  // Collect the GPUs below this hop. The run lists the hop once for each of them, with the same address.
   Part part{Part::hop, {}, hop.depth};
   for (const Hop& other : node.hops) {
     const bool is_same_uplink = other.depth != 0 && other.lower_pci == hop.lower_pci;

@@ -25,8 +25,8 @@ bool has_real_ends(const Hop& hop);
 /// that is taken from the running link. A hop without real ends gives its running link.
 PcieLink supported_by_both_ends(const Hop& hop);
 
-/// Whether the hop's speed is under what its ends claim, and the run could not see if the board caps it.
-/// Before Linux 6.13, only root can see such a cap. Missing lanes are visible to everyone.
+/// Whether the hop has all of its lanes but a lower generation than its ends claim, and the run could not see
+/// whether the board caps that generation. Before Linux 6.13, only root can see such a cap.
 bool may_be_capped_by_design(const Hop& hop);
 
 }  // namespace linksurvey::check

@@ -21,7 +21,7 @@ std::string layout_text(const std::vector<NumaNode>& nodes) {
 
 Shape shape_of(const results::RunMetrics& run, Part::Kind kind) {
   if (kind == Part::memory) return {.numa_nodes = run.memories.size()};
-  return {run.gpus.size(), run.facts.node.share_gpu};
+  return {.gpus = run.gpus.size(), .share_gpu = run.facts.node.share_gpu};
 }
 
 std::vector<HostSetting> settings_of(const results::RunMetrics& run) {

@@ -18,10 +18,10 @@ struct Vote {
   bool is_below_any_dip;  ///< It has lost over 35%, which is more than a dip takes
 };
 
-/// Whether enough of the part's rates are low to confirm the rate `own`, which is one of the votes. A dip
-/// slows only a few rates. A fault slows all rates of the part, or all with one direction, one test or one
-/// placement. So each of those four sets is tried. A set confirms if at least three of its rates are low, and
-/// they are at least two thirds of it.
+/// Whether enough of the part's rates are low to confirm the low rate `own`, which is one of the votes. A dip
+/// slows only a few rates, but a fault slows many. Four sets of rates are tried: all of them, and those with
+/// the direction, the test or the placement of `own`. A set confirms if at least three of its rates are low,
+/// and they are at least two thirds of it.
 bool do_other_rates_agree(const Part& part, const MetricKey& own, const std::vector<Vote>& votes) {
   const auto most_are_low = [&](auto belongs) {
     double all = 0;
@@ -37,10 +37,11 @@ bool do_other_rates_agree(const Part& part, const MetricKey& own, const std::vec
       if (vote.is_below_any_dip) ++below_any_dip;
       low_placements.insert(vote.key->placement);
     }
-    // A GPU's rates are spread over the whole run. The rates of other parts are measured back to back, first
-    // near and then far, so one dip could slow all of one placement. Those count only if they are lower than
-    // any dip could make them.
-    if (part.kind != Part::gpu && low_placements.size() < 2) low = below_any_dip;
+    // A GPU's rates are spread over the whole run. But any other part has all of its near rates measured back
+    // to back, and then all of its far rates.
+    const bool could_be_one_dip = part.kind != Part::gpu && low_placements.size() < 2;
+    // In that case, count only the rates that have lost more than a dip can take.
+    if (could_be_one_dip) low = below_any_dip;
     return low >= thresholds.least_agreeing_rates && low / all >= thresholds.least_agreeing_share;
   };
   return most_are_low([](const MetricKey&) { return true; }) ||
@@ -57,7 +58,8 @@ bool can_fail_by_peers(MetricId id) {
 /// without a partition, which may come from GPUs of different generations.
 bool may_have_unlike_peers(const RunMetrics& run) { return run.hardware.gpu_model == unnamed_gpu_model; }
 
-/// Whether a line of the criteria, or their list of tests, demands a result.
+/// Whether the criteria demand a result for this metric of the part, either by a line on that rate or by
+/// their list `tests`.
 bool do_criteria_demand(const Context& context, const Part& part, MetricId id) {
   if (context.criteria == nullptr) return false;
   const RunMetrics& hardware = context.history.hardware();
@@ -65,7 +67,7 @@ bool do_criteria_demand(const Context& context, const Part& part, MetricId id) {
   const bool is_simplest_form =
       key.placement == Placement::near && (key.scope == Scope::solo || id == soak_metric());
   const bool is_test_listed = std::ranges::count(context.criteria->tests, key.test) > 0;
-  // The list of tests demands only the simplest form of each test, and never the total of all GPUs.
+  // `tests` demands each test only alone and with near memory, or the soak. It never demands the node total.
   if (is_test_listed && is_simplest_form && part.kind != Part::all_gpus && can_measure(hardware, part, id))
     return true;
   return context.criteria->names_rate(id, part, hardware.facts);
@@ -81,8 +83,8 @@ class PartChecks {
         checks_(checks),
         first_own_check_(checks.size()) {}
 
-  /// Adds the checks of the part's rates and ratios, where peers or criteria judge them. Then it fails the
-  /// low rates that confirm each other.
+  /// Adds a check for each of the part's rates that peers or criteria judge, and for a GPU also those of its
+  /// ratios. Then it fails the low rates that confirm each other.
   void add_all() {
     for (const MetricId id : metrics_of(part_.kind)) {
       const bool demanded = do_criteria_demand(context_, part_, id);
@@ -105,30 +107,37 @@ class PartChecks {
   Request request_for(const Measurand& ratio) const {
     if (ratio.quantity != Quantity::near_over_far) return context_.history.request(ratio.metric);
     const History& history = context_.history;
+    // The ratio's metric is the far upload. The loop counts down from one past each job.
     for (std::size_t after = history.current_job() + 1; after > history.first_job(); --after) {
       for (const RunMetrics* run : history.job(after - 1)) {
-        if (run->asked[ratio.metric] && run->asked[near_upload_metric()]) return {run, after - 1};
+        if (run->asked[ratio.metric] && run->asked[near_upload_metric()])
+          return {.run = run, .outdates_jobs_before = after - 1};
       }
     }
     return {.run = nullptr};
   }
 
   /// Adds a check for each kind of soak that was asked for. They are separate so that, for example, passing a
-  /// soak of 60 s does not clear a failed soak of 600 s.
+  /// soak of 60 s does not clear a failed soak of 600 s. If the criteria want a harder soak than any of
+  /// those, it gets a check too. `demanded` says that the criteria list the soak as a test or give a rate for
+  /// it.
   void add_soaks(bool demanded) {
     const std::vector<SoakRequest>& requests = context_.history.soak_requests();
     for (const auto& [soak, request] : requests)
       add({Quantity::rate, soak_metric(), soak}, request, /*demanded=*/false);
     const Soak least = context_.criteria == nullptr ? Soak{} : context_.criteria->soak;
-    const bool was_asked =
+    const bool was_hard_enough_soak_asked =
         std::ranges::any_of(requests, [&](const SoakRequest& one) { return one.soak.is_as_hard_as(least); });
-    // If the criteria want a soak and no job asked for one that hard, it still gets a check.
-    if (!was_asked && (demanded || least.seconds > 0))
+    const bool criteria_want_soak = demanded || least.seconds > 0;
+    if (criteria_want_soak && !was_hard_enough_soak_asked)
       add({Quantity::rate, soak_metric(), least}, Request{}, /*demanded=*/true);
   }
 
-  /// Adds up to two checks for one rate or ratio: one for its result, and an incomplete one if that result
-  /// is missing or outdated. `demanded` says that the criteria require it, even if no job asked for it.
+  /// Adds the checks of one rate or ratio, and records a rate's vote:
+  /// - A current result gets one check, with its status.
+  /// - A missing result gets an incomplete check, if the node should have that result.
+  /// - An outdated result gets an incomplete check, and keeps its own check too unless that passes.
+  /// `demanded` says that the criteria require the result, even if no job asked for it.
   void add(const Measurand& measurand, const Request& request, bool demanded) {
     if (request.run == nullptr && !demanded) return;
     const Limits limits = limits_of(context_, part_, levels_, measurand);
@@ -146,13 +155,14 @@ class PartChecks {
     if (!has_result) return;
 
     // If a harder soak gave the result, that soak has its own check, and this one would repeat it.
-    const bool is_replaced_soak = measurand.metric == soak_metric() && measurand.quantity == Quantity::rate &&
-                                  !measurand.least_soak.is_as_hard_as(soak_of(*attempts.run));
+    const bool is_from_harder_soak = measurand.metric == soak_metric() &&
+                                     measurand.quantity == Quantity::rate &&
+                                     !measurand.least_soak.is_as_hard_as(soak_of(*attempts.run));
     Check check = result_check(measurand, limits, std::move(attempts));
     // An outdated pass is dropped. An outdated failure or warning still counts.
     const bool is_outdated_pass = is_outdated && check.status == Status::pass;
-    if (is_replaced_soak || is_outdated_pass) return;
-    // Only rows of the table may confirm a rate, so that each result counts once and a reader can see it.
+    if (is_from_harder_soak || is_outdated_pass) return;
+    // Only a check that enters the table votes, so that each result counts once and a reader can see it.
     if (measurand.quantity == Quantity::rate && can_fail_by_peers(measurand.metric))
       record_vote(check, limits);
     checks_.push_back(std::move(check));
@@ -182,7 +192,9 @@ class PartChecks {
     check.asked_by = request.run;
   }
 
-  /// Returns the check of a measured value, with its status.
+  /// Returns the check of a measured value. A low value fails if its own measurements confirm it, and is
+  /// incomplete if not. It is also incomplete if its limit is from peers that may have other GPUs. Any other
+  /// value warns or passes.
   Check result_check(const Measurand& measurand, const Limits& limits, Attempts attempts) const {
     Check check = check_without_result(measurand, limits);
     check.value = attempts.value;
@@ -205,11 +217,13 @@ class PartChecks {
   /// Records whether this rate speaks for or against a fault of the part.
   void record_vote(const Check& check, const Limits& limits) {
     const bool is_low = check.is_low() || check.value < limits.agrees_under;
-    // A rate without a limit is no evidence that the part is healthy.
+    // A rate that is not low gets no vote if it has no limit, because it is no evidence that the part is
+    // healthy.
     if (!is_low && limits.fail.source == Source::none) return;
     const double normal = std::fmax(limits.normal, limits.fail.reference);
     const bool is_below_any_dip = check.value < (1 - thresholds.deepest_dip) * normal;
-    votes_.push_back({&all_metrics()[check.metric], is_low, is_below_any_dip});
+    votes_.push_back(
+        {.key = &all_metrics()[check.metric], .is_low = is_low, .is_below_any_dip = is_below_any_dip});
   }
 
   /// Turns each unconfirmed low rate of this part into a failure, if enough of the part's rates are low too.

@@ -30,8 +30,8 @@ constexpr auto doubt_words = std::to_array<std::pair<std::string_view, Doubt>>(
 
 struct WaivableCode {
   std::string_view name;
-  WaiverScope mildest;            ///< What it names without `what`
-  std::vector<Quantity> choices;  ///< What `what` can name instead
+  WaiverScope default_scope;      ///< The checks that the waiver names if it has no key `what`
+  std::vector<Quantity> choices;  ///< The quantities that the key `what` can name instead
   /// The loss that it accepts without `max_percent`. A code for a rate under its built-in floor accepts more
   /// than usual, because such a rate has already lost much.
   double max_loss = usual_max_loss;
@@ -44,8 +44,9 @@ MetricSet link_rates_where(Predicate wanted) {
       [&](const MetricKey& key) { return spec_of(key.test).crosses == Crosses::host_link && wanted(key); });
 }
 
-/// Lists the codes that a waiver may have. Each entry gives the code, the checks that it names (first
-/// quantities, then rates), the choices for `what`, and the loss that it accepts.
+/// Lists the codes that a waiver may have. An entry has the form {code, {quantities, rates}, choices for
+/// `what`, loss that it accepts}, and may leave out the last of these. For example, `slow-link` names no
+/// quantity but all rates over the link, takes no `what`, and accepts a loss of 50%.
 std::vector<WaivableCode> waivable_codes() {
   using enum Quantity;
   const MetricSet all = MetricSet().set();
@@ -94,7 +95,7 @@ std::vector<WaivableCode> waivable_codes() {
        {{driver, bios, vbios}},
        {driver, bios, vbios, gpu_model, numa_nodes, near_numa, shared, iommu, layout, memory, host_link,
         machine}},
-      {"shared-uplink"},
+      {"shared-uplink"},  // No check is behind this finding, so its waiver names none.
   };
 }
 
@@ -110,7 +111,8 @@ const WaivableCode& read_code(const Setting& code) {
   return codes[code.parsed([&](const std::string& name) { return choose_name(name, names, "code"); })];
 }
 
-/// Reads `what`, such as ["ecc", "xid 79"], into the checks that it names.
+/// Reads the key `what`, such as ["ecc", "xid 79"], and returns the checks that it names. It refuses a word
+/// that is not among the choices of this code.
 WaiverScope read_what(const Setting& what, const WaivableCode& code) {
   if (code.choices.empty()) what.refuse(fmt::format("a waiver of {} takes no 'what'", code.name));
   // The words that `what` may hold: first the code's quantities, and then any reasons for doubt.
@@ -134,17 +136,19 @@ WaiverScope read_what(const Setting& what, const WaivableCode& code) {
       scope.xids.push_back(words[1]);
       words.pop_back();
     }
+    // Words are joined with "-", so "remap pending" is accepted too. `parsed` adds the line to an error.
     const std::size_t choice = item->parsed([&](const std::string& /*text*/) {
       return choose_name(fmt::format("{}", fmt::join(words, "-")), names, "value of what");
     });
-    if (choice < code.choices.size()) {
+    const bool is_quantity = choice < code.choices.size();  // If not, it is one of `doubt_words`.
+    if (is_quantity) {
       scope.quantities.push_back(code.choices[choice]);
       if (code.choices[choice] == Quantity::xid && !is_one_xid) names_every_xid = true;
     } else {
       scope.doubts.push_back(doubt_words.at(choice - code.choices.size()).second);
     }
   }
-  // Each word adds to what the waiver accepts, so "xid 79" does not narrow a plain "xid" beside it.
+  // A plain "xid" names every Xid, even beside "xid 79". An empty list of numbers says that.
   if (names_every_xid) scope.xids.clear();
   if (scope.quantities.empty() && scope.doubts.empty()) what.refuse("'what' names nothing");
   return scope;
@@ -162,7 +166,7 @@ void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver)
            quantity == Quantity::wrong_data;
   });
   const bool names_errors = std::ranges::any_of(scope.quantities, is_link_counter);
-  // A loss bounds what is measured and the state of a link. `max_count` bounds every other check.
+  // `max_count` applies to every check except rates, ratios and the speed and width of links.
   const bool names_counted_checks = std::ranges::any_of(
       scope.quantities, [](Quantity quantity) { return !is_measured(quantity) && !is_link_state(quantity); });
 
@@ -180,6 +184,8 @@ void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver)
     waiver.least_link = link->parsed(parse_link);
     if (!names_links) waiver.unused_keys.emplace_back("link");
   }
+  // By default a waiver accepts 10,000 link errors, and one faulty GPU or as many as it lists. Other counts
+  // have no bound.
   waiver.max_count = names_errors ? usual_max_errors : no_max_count;
   if (names_gpu_faults) waiver.max_count = std::max<std::int64_t>(1, std::ssize(waiver.gpus));
   if (const Setting* count = table.find("max_count")) {
@@ -190,7 +196,7 @@ void read_bounds(const Setting& table, const WaivableCode& code, Waiver& waiver)
 
 /// Reads the key `until`. It returns that day as text, such as "2030-12-31", if the waiver has expired, and
 /// empty text if not.
-std::string read_end(const Setting& until) {
+std::string read_day_if_expired(const Setting& until) {
   const std::chrono::year_month_day last = until.date();
   const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
   if (today <= std::chrono::sys_days(last)) return "";
@@ -209,7 +215,7 @@ Waiver read_waiver(const Setting& table) {
 
   const WaivableCode& code = read_code(table.require("code"));
   const Setting* what = table.find("what");
-  waiver.scope = what == nullptr ? code.mildest : read_what(*what, code);
+  waiver.scope = what == nullptr ? code.default_scope : read_what(*what, code);
   if (const Setting* gpus = table.find("gpus")) {
     for (const Setting* gpu : gpus->one_or_more())
       waiver.gpus.push_back(static_cast<GpuPosition>(gpu->integer(0, max_criteria_gpus - 1)));
@@ -220,7 +226,7 @@ Waiver read_waiver(const Setting& table) {
   waiver.reason = trimmed(reason.text(1024));
   if (waiver.reason.empty()) reason.refuse("a waiver needs a reason");
   read_bounds(table, code, waiver);
-  if (const Setting* until = table.find("until")) waiver.ended = read_end(*until);
+  if (const Setting* until = table.find("until")) waiver.ended = read_day_if_expired(*until);
   return waiver;
 }
 

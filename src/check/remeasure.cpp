@@ -36,8 +36,9 @@ class LoneNode {
   const RunMetrics& run() const { return *table_.hardware; }
   const std::vector<Check>& checks() const { return table_.checks; }
 
-  /// Adds the indexes of the rows that make up a rate. Soaks and sweeps are never measured again, because one
-  /// dip does not change a long series. Neither is the user's command, which runs only once.
+  /// Appends to `rows` the indexes of the stored measurements that make up one rate of a part. It appends
+  /// none for a soak or a sweep, because one dip does not change a long series, or for the user's command,
+  /// which runs only once.
   void add_rows(const Part& part, MetricKey key, std::vector<std::size_t>& rows) const {
     if (key.test == TestKind::soak || key.test == TestKind::sweep || key.variant == Variant::command) return;
     key = results::stored_key(key, result_.gpus.size());
@@ -74,25 +75,27 @@ class LoneNode {
 /// Whether the check did not pass because of its value, and not because its result is missing or disturbed.
 bool is_under_a_limit(const Check& check) { return check.status != Status::pass && check.has_usable_value(); }
 
-/// Returns what the part's related rates predict for the rate `own`, or NaN if its test has no such rule. For
-/// example, duplex should be 1.65 times the faster one-way copy. If that is wrong for some platform, the only
-/// cost is one more measurement.
+/// Returns what the part's related rates predict for the rate `own`, or NaN if its test has no such rule. A
+/// wrong prediction only costs one more measurement. The rules are:
+/// - A copy should reach the faster of upload and download, and also the kernel copy divided by 0.93.
+/// - A kernel copy should reach 0.93 times the faster of upload and download, and duplex 1.65 times.
+/// - Inside the GPU, memcpy and the kernel should each reach the faster of the two.
 double rate_expected_from_related_rates(const RunMetrics& run, const Part& part, const MetricKey& own) {
   const auto rate_of = [&](TestKind test, Direction direction, Variant variant = Variant::none) {
     const std::optional<MetricId> id = find_metric({test, own.scope, own.placement, direction, variant});
     return id ? result_in(run, part, {.metric = *id}).value : unknown_quantity;
   };
-  // Inside the GPU, memcpy and the kernel should be equally fast. The variant float3 has no such rule.
   if (own.test == TestKind::device_copy && own.variant != Variant::float3)
     return std::fmax(rate_of(own.test, Direction::none, Variant::memcpy),
                      rate_of(own.test, Direction::none, Variant::kernel));
   if (part.kind == Part::memory) return unknown_quantity;
-  const double copy =
+  const double faster_copy =
       std::fmax(rate_of(TestKind::copy, Direction::h2d), rate_of(TestKind::copy, Direction::d2h));
   if (own.test == TestKind::copy)
-    return std::fmax(copy, rate_of(TestKind::kernel_copy, own.direction) / kernel_copy_share);
-  if (own.test == TestKind::kernel_copy) return kernel_copy_share * copy;
-  return own.test == TestKind::duplex ? duplex_share * copy : unknown_quantity;
+    return std::fmax(faster_copy, rate_of(TestKind::kernel_copy, own.direction) / kernel_copy_share);
+  if (own.test == TestKind::kernel_copy) return kernel_copy_share * faster_copy;
+  if (own.test == TestKind::duplex) return duplex_share * faster_copy;
+  return unknown_quantity;
 }
 
 /// Returns the upper quartile of this rate over the node's parts of the same kind and number of GPUs, its own
@@ -108,21 +111,25 @@ double rate_expected_from_similar_parts(const LoneNode& node, const Check& own) 
   return rates.size() < 2 ? unknown_quantity : upper_quartile(rates);
 }
 
-/// Returns how low an outlier is, as a share such as 0.8, or NaN if the value is no outlier. A value under
-/// one of its limits is an outlier, and gives its share of that limit. A rate that passes is an outlier if it
-/// is clearly under what the node's other rates predict, and gives its share of that prediction.
+/// Returns an outlier's value as a share of what it should be, such as 0.8, or NaN if the check is no
+/// outlier. A value under one of its limits is an outlier, and is divided by that limit. A rate that passes
+/// is an outlier if it is clearly under what the node's other rates predict, and is divided by that
+/// prediction.
 double outlier_share(const LoneNode& node, const Check& check) {
   if (is_measured(check.quantity) && is_under_a_limit(check))
     return check.value / check.ordinary_limit().value;
   const MetricKey& key = all_metrics()[check.metric];
-  if (check.quantity != Quantity::rate || check.doubt != Doubt::none ||
-      spec_of(key.test).repeatability == Repeatability::host_dependent)
-    return unknown_quantity;
+  const bool can_be_predicted = check.quantity == Quantity::rate && check.doubt == Doubt::none &&
+                                spec_of(key.test).repeatability != Repeatability::host_dependent;
+  if (!can_be_predicted) return unknown_quantity;
   double normal = rate_expected_from_similar_parts(node, check);
-  // Duplex is predicted from the one-way copies only if there is no similar part to compare it with.
-  if (std::isnan(normal) || key.test != TestKind::duplex)
+  // The higher of the two predictions counts. But for duplex, the similar parts alone decide if there are
+  // any.
+  const bool similar_parts_decide = key.test == TestKind::duplex && !std::isnan(normal);
+  if (!similar_parts_decide)
     normal = std::fmax(normal, rate_expected_from_related_rates(node.run(), check.part, key));
-  return check.value < (1 - least_outlier_gap(key.test)) * normal ? check.value / normal : unknown_quantity;
+  const bool is_outlier = check.value < (1 - least_outlier_gap(key.test)) * normal;
+  return is_outlier ? check.value / normal : unknown_quantity;
 }
 
 }  // namespace

@@ -80,14 +80,14 @@ void add_check(const Check& check, Rerun& rerun) {
     if (key.test == TestKind::soak && check.soak.seconds == 0) rerun.add(Soak{default_soak_seconds});
     return;
   }
-  // For any other check, repeat all tests of the run that found it. Add the `copy` test, because links are
-  // read during it.
+  // For any other check, repeat all tests of its run. Without a run, those tests are not known.
   if (run == nullptr) return;
   rerun.add_tests_of(*run);
+  // Always add the `copy` test, because links are read during it.
   const bool needs_pairs = check.quantity == Quantity::shared;  // Only pairs show a hidden shared uplink.
   rerun.add(MetricKey{.test = TestKind::copy, .scope = needs_pairs ? Scope::pair : Scope::solo});
-  // `add_tests_of` leaves out the soak, but two kinds of check need it. Link errors are cleared only by a run
-  // that moves enough bytes, and a node that never reported has to run everything that its job asked for.
+  // Repeat the run's soak too for two kinds of check. Link errors are cleared only by a run that moves enough
+  // bytes, and a node that never reported has to run everything that its job asked for.
   if (is_link_counter(check.quantity) || check.quantity == Quantity::reported) rerun.add(soak_of(*run));
 }
 
@@ -97,10 +97,11 @@ std::string rerun_options(const NodeTable& table) {
   if (table.hardware != nullptr && is_imported(table.hardware->facts.node)) return "";
   // Warnings are left out while there is anything worse, because they can ask for tests and options that have
   // nothing to do with the fault.
-  const Status mildest = table.status() == Status::warn ? Status::warn : Status::incomplete;
+  const bool node_only_warns = table.status() == Status::warn;
   Rerun rerun;
   for (const Check& check : table.checks) {
-    if (check.status >= mildest) add_check(check, rerun);
+    if (check.status == Status::pass) continue;
+    if (check.status != Status::warn || node_only_warns) add_check(check, rerun);
   }
   return rerun.options();
 }

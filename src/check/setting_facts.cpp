@@ -25,15 +25,20 @@ class UsualSettings {
     }
   }
 
+  /// Adds a check that warns if the host's memory size differs by over 1.5% from the median of its class.
+  /// There is none if the node's size is unknown.
   void compare_memory_size() {
     const std::uint64_t own = run_.facts.node.memory_bytes;
     if (own == 0) return;
-    // Kernels reserve slightly different amounts, so a size that is close to the class's counts as the same.
-    const double difference = static_cast<double>(own) / static_cast<double>(peers_.memory_bytes) - 1;
-    const std::uint64_t usual =
-        std::abs(difference) > thresholds.memory_size_tolerance ? peers_.memory_bytes : own;
-    // A class of under three nodes has no usual size. `usual` is then 0, and there is nothing to differ from.
-    compare({Part::node}, Quantity::memory, size_text(own), usual > 0 ? size_text(usual) : "", Source::peers);
+    std::string usual;  // It stays empty in a class of under three nodes, which has no usual size.
+    if (peers_.memory_bytes > 0) {
+      const double difference = static_cast<double>(own) / static_cast<double>(peers_.memory_bytes) - 1;
+      // Kernels reserve slightly different amounts, so a size that is close to the class's counts as the
+      // same.
+      const bool is_close = std::abs(difference) <= thresholds.memory_size_tolerance;
+      usual = size_text(is_close ? own : peers_.memory_bytes);
+    }
+    compare({Part::node}, Quantity::memory, size_text(own), usual, Source::peers);
   }
 
   /// Compares the GPU's model with the node's most common one, and its VBIOS with that of its peers.
@@ -45,8 +50,8 @@ class UsualSettings {
   }
 
  private:
-  /// Adds a check that warns if `own` differs from `usual`. There is none if the setting is not known, or if
-  /// the criteria demand a value for it, since they then give it a check.
+  /// Adds a check that warns if `own` differs from `usual`, and passes if `usual` is empty. There is no check
+  /// if `own` is empty, or if the criteria demand a value for the setting, since they then give it a check.
   void compare(const Part& part, Quantity setting, const std::string& own, const std::string& usual,
                Source source) {
     if (own.empty() || (criteria_ != nullptr && criteria_->demands_setting(setting))) return;
@@ -54,7 +59,7 @@ class UsualSettings {
       // It has nothing to differ from. It still gets a check, which replaces an earlier job's warning.
       facts_.push_back({.part = part, .quantity = setting, .value_text = own, .run = &run_});
     } else {
-      facts_.push_back(text_check(&run_, part, setting, own, usual, Status::warn, source));
+      facts_.push_back(text_check(&run_, part, setting, own, usual, /*otherwise=*/Status::warn, source));
     }
   }
 

@@ -28,10 +28,11 @@ std::vector<FleetNode> nodes_of(const results::ResultSet& fleet,
   for (std::size_t index = 0; const std::string& name : as_reported({listed.begin(), listed.end()}, fleet)) {
     const ExpectedNode& entry = fleet.expected()[index++];
     by_name.try_emplace(name, FleetNode{name});
-    std::optional<ExpectedNode>& known = by_name.at(name).expected;
-    // A node can be listed twice, under two spellings of its name. The entry of the later missed job counts.
-    const bool has_missed_job = known && !std::isnan(known->silent_since_unix_seconds);
-    if (!has_missed_job || entry.silent_since_unix_seconds > known->silent_since_unix_seconds) known = entry;
+    std::optional<ExpectedNode>& kept = by_name.at(name).expected;
+    // A node can be listed twice, under two spellings of its name. Keep the entry that was silent later.
+    const bool kept_entry_has_time = kept && !std::isnan(kept->silent_since_unix_seconds);
+    if (!kept_entry_has_time || entry.silent_since_unix_seconds > kept->silent_since_unix_seconds)
+      kept = entry;
   }
   for (const std::string& name : also_expected) by_name.try_emplace(name, FleetNode{name});
 
@@ -42,11 +43,12 @@ std::vector<FleetNode> nodes_of(const results::ResultSet& fleet,
   return nodes;
 }
 
-/// Returns the job that expected the node and got no result from it. Its time is NaN if there is no such job.
+/// Returns the time of the job that expected the node and got no result from it, and an example of that job's
+/// runs. The time is NaN if there is no such job.
 ///
-/// A file keeps only the time at which a node stayed silent. So the example run is taken from the job that
-/// started closest to that time, within a day. Imported logs are skipped. There is no example if the node did
-/// take part in that job.
+/// A file keeps only that time, and not the job. So the example is taken from the job that started closest to
+/// the time, within a day. Imported logs are skipped. There is no example if no job is that close, or if the
+/// node did take part in the closest one.
 MissedJob missed_job(const results::ResultSet& fleet, const FleetNode& node) {
   if (!node.expected || std::isnan(node.expected->silent_since_unix_seconds)) return {};
   MissedJob missed{node.expected->silent_since_unix_seconds};
@@ -69,8 +71,9 @@ MissedJob missed_job(const results::ResultSet& fleet, const FleetNode& node) {
 /// criteria name keeps its status, because only they can say what such a GPU should reach.
 void set_aside_encrypted_rates(NodeTable& table) {
   for (Check& check : table.checks) {
-    if (!is_measured(check.quantity) || check.status == Status::pass || check.run == nullptr) continue;
-    if (!check.has_usable_value()) continue;
+    const bool has_measured_value =
+        is_measured(check.quantity) && check.run != nullptr && check.has_usable_value();
+    if (!has_measured_value || check.status == Status::pass) continue;
     const auto is_confidential = [&](GpuPosition gpu) { return check.run->facts.gpus[gpu].confidential > 0; };
     const bool is_encrypted = spec_of(all_metrics()[check.metric].test).crosses == Crosses::host_link &&
                               std::ranges::any_of(check.part.gpus, is_confidential);
@@ -116,10 +119,11 @@ FleetTables::~FleetTables() = default;
 void FleetTables::add_node_checks(const FleetNode& node, bool is_silent, NodeTable& table) const {
   const bool only_imported = is_imported(table.hardware->facts.node);
   const bool has_no_rate = std::ranges::none_of(table.checks, is_measured, &Check::quantity);
-  // If several answers apply, the last one counts. A lack of rates is named only if no other check explains
-  // it.
+  // A check that is incomplete or fails already explains why there are no rates.
+  const bool only_passes_or_warns = table.status() < Status::incomplete;
+  // If several answers apply, the last one counts.
   std::string_view answer = reported::yes;
-  if (has_no_rate && table.status() < Status::incomplete) answer = reported::no_rate;
+  if (has_no_rate && only_passes_or_warns) answer = reported::no_rate;
   if (is_silent) answer = reported::not_in_latest_job;
   // An imported log does not stand in for a survey that was expected, unless all results are imported.
   if (table.is_latest && only_imported && node.expected && has_surveys_) answer = reported::only_imported;

@@ -10,8 +10,8 @@ namespace {
 
 using results::RunMetrics;
 
-/// The most common text, or empty text if fewer than `least` nodes have it. A tie goes to the text that sorts
-/// last, which is usually the newer version.
+/// Returns the most common of the texts that are not empty, or empty text if it occurs fewer than `least`
+/// times. A tie goes to the text that sorts last, which is usually the newer version.
 std::string most_common(const std::vector<std::string>& texts, int least) {
   std::map<std::string_view, int> counts;
   for (const std::string& text : texts) {
@@ -27,7 +27,8 @@ std::string most_common(const std::vector<std::string>& texts, int least) {
   return std::string(common);
 }
 
-/// Returns what the GPU at this position has on most of these nodes, which must all have the same shape. A
+/// Returns what is usual for the GPU at this position on these nodes, which must all have the same shape.
+/// That is the most common address and VBIOS, and the upper quartile and the median of the known links. A
 /// VBIOS is usual only if at least two nodes have it.
 UsualGpu usual_gpu_at(std::size_t position, const Contributions& contributions) {
   std::vector<std::string> addresses;
@@ -49,8 +50,8 @@ UsualGpu usual_gpu_at(std::size_t position, const Contributions& contributions) 
   return usual;
 }
 
-/// Fills `peers.gpus` with the usual GPU at each position, and `peers.cards_by_partition` with the usual
-/// number of cards.
+/// Fills `peers.gpus` with the usual GPU at each position of each shape, and `peers.cards_by_partition` with
+/// the upper quartile of the nodes' numbers of cards.
 void find_usual_gpus(const Contributions& contributions, Peers& peers) {
   std::map<Shape, Contributions> by_shape;
   std::map<std::string, std::vector<std::size_t>> cards;
@@ -70,8 +71,8 @@ void find_usual_gpus(const Contributions& contributions, Peers& peers) {
   }
 }
 
-/// Fills `peers.settings` with the most common value of each setting, and `peers.memory_bytes` with the
-/// median memory size.
+/// Fills `peers.settings` with the most common value of each setting. From three nodes on, it also sets
+/// `peers.memory_bytes` to the median memory size.
 void find_usual_settings(const Contributions& contributions, Peers& peers) {
   // The first node only supplies the names of the settings. Their values are replaced below.
   peers.settings = settings_of(*contributions.front()->hardware);
@@ -82,7 +83,8 @@ void find_usual_settings(const Contributions& contributions, Peers& peers) {
       values[index++].push_back(std::move(setting.value));
     memory_sizes.push_back(contribution->hardware->facts.node.memory_bytes);
   }
-  // A node without peers sets its own usual values, so that a later change on that node can be reported.
+  // A value is usual if at least two nodes have it. But a node without peers sets its own usual values, so
+  // that a later change on that node can be reported.
   const int least = contributions.size() == 1 ? 1 : 2;
   for (std::size_t index = 0; index < values.size(); ++index)
     peers.settings[index].value = most_common(values[index], least);

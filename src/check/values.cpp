@@ -26,18 +26,20 @@ Result result_of(const Reading& reading) {
           reading.foreign_cores};
 }
 
-/// The metric under which the run stored this one. A test that has only one GPU to run on is stored as solo,
-/// even if it was planned as together.
+/// Returns the metric under which the run stored the GPU's result for `id`. That is `id` itself, except that
+/// a test together is stored as alone if it had only one GPU to run on.
 MetricId stored_metric(const RunMetrics& run, GpuPosition gpu, MetricId id) {
   const MetricKey& key = all_metrics()[id];
   if (key.scope != Scope::node) return id;
+  // If the run has no soak together for this GPU, any soak that it has is stored as alone.
   const bool soaked_alone =
       key.test == TestKind::soak && run.gpus[gpu].readings[id].availability == Availability::not_asked;
   const std::size_t gpus_in_test = soaked_alone ? 1 : run.gpus.size();
   return metric_id(results::stored_key(key, gpus_in_test));
 }
 
-/// The sum of the GPUs' rates. The total counts as measured only if all of its rates do.
+/// Returns the sum of the GPUs' rates. It counts as measured only if all of those rates do. It has the time
+/// of the last GPU's rate, and the highest host load of any.
 Result total_of(const RunMetrics& run, const GpuList& gpus, MetricId id) {
   Result total{.availability = Availability::measured, .value = 0};
   for (const GpuPosition gpu : gpus) {
@@ -57,9 +59,10 @@ bool is_beside_neighbour(const MetricKey& key) {
   return key.test == TestKind::beside && key.scope == Scope::solo;
 }
 
-/// Each GPU of an uplink ran this test in turn, beside the uplink's NICs or drives. This returns the highest
-/// total of one GPU's rate and those devices' rate. GPUs beside which no device ran are skipped. The value is
-/// NaN if any of the remaining GPUs has no rate, or if all were skipped.
+/// Returns the total rate of an uplink in a `beside` test, which is one GPU's rate plus that of the uplink's
+/// NICs or drives. The GPUs of the uplink ran the test in turn, and the highest total counts. GPUs beside
+/// which no device ran are skipped. The value is NaN if any of the remaining GPUs has no rate, or if all were
+/// skipped.
 Result total_with_neighbours(const RunMetrics& run, const GpuList& gpus, MetricId id) {
   Result best;
   for (const GpuPosition gpu : gpus) {
@@ -89,12 +92,14 @@ Result rate_in(const RunMetrics& run, const Part& part, MetricId id) {
     return numa == nodes.end() ? Result{Availability::not_asked}
                                : result_of(run.memories[numa - nodes.begin()][id]);
   }
-  if (part.kind != Part::pair) return total_of(run, part.gpus, id);
-  // A pair's total is stored separately, because a GPU may have run with several partners.
-  for (const results::PairReading& pair : run.pairs) {
-    if (pair.metric == id && std::ranges::equal(pair.gpus, part.gpus)) return result_of(pair.reading);
+  if (part.kind == Part::pair) {
+    // A pair's total is stored separately, because a GPU may have run with several partners.
+    for (const results::PairReading& pair : run.pairs) {
+      if (pair.metric == id && std::ranges::equal(pair.gpus, part.gpus)) return result_of(pair.reading);
+    }
+    return {Availability::not_asked};
   }
-  return {Availability::not_asked};
+  return total_of(run, part.gpus, id);
 }
 
 /// Returns the rate of the faster of the two overlapped pipelines, `staged` and `streams`, divided by the
@@ -104,6 +109,7 @@ Result overlap_gain_in(const RunMetrics& run, GpuPosition position) {
   const auto pipeline = [&](Variant variant) {
     return result_of(gpu.readings[metric_id({.test = TestKind::pipeline, .variant = variant})]);
   };
+  // The ratio takes its availability, time and host load from the staged pipeline.
   Result gain = pipeline(Variant::staged);
   if (!has_run(gain.availability)) return gain;
   if (gpu.possible_overlap_gain < thresholds.least_possible_overlap_gain) return {Availability::cannot_apply};
@@ -111,13 +117,14 @@ Result overlap_gain_in(const RunMetrics& run, GpuPosition position) {
   // If a dip slowed the serial pipeline, a GPU without any overlap would seem to gain. So use the serial rate
   // that the times of the single stages predict, if that is higher.
   const double serial = std::fmax(pipeline(Variant::serial).value, gpu.expected_serial_rate);
-  gain.value = std::fmax(gain.value, pipeline(Variant::streams).value) / serial;
+  const double overlapped = std::fmax(pipeline(Variant::staged).value, pipeline(Variant::streams).value);
+  gain.value = overlapped / serial;
   return gain;
 }
 
-/// Returns 1 minus the spread of the GPU's samples. For example, samples that spread by 8% give 0.92. The
-/// spread is over several tests. The metric `copy` chooses those inside the GPU or those over the host link,
-/// and gives the result its time and host load.
+/// Returns 1 minus the spread of the GPU's samples. For example, samples that spread by 8% give 0.92. If the
+/// metric `copy` is a device copy, that is the spread of the tests inside the GPU, and otherwise of those
+/// over the host link. The result takes its time and host load from that metric.
 Result steadiness_in(const RunMetrics& run, GpuPosition position, MetricId copy) {
   const results::GpuMetrics& gpu = run.gpus[position];
   Result steadiness = result_of(gpu.readings[copy]);
@@ -193,7 +200,7 @@ const std::vector<MetricId>& metrics_of(Part::Kind kind) {
       } else {
         lists[key.scope == Scope::pair ? Part::pair : Part::gpu].push_back(id);
       }
-      // These parts have the metric as well: the node total, and the total of a GPU and its neighbours.
+      // A rate together also has a node total. A rate beside a NIC or drive also has a total for the uplink.
       if (key.scope == Scope::node) lists[Part::all_gpus].push_back(id);
       if (is_beside_neighbour(key)) lists[Part::uplink].push_back(id);
     }
@@ -236,7 +243,9 @@ bool can_measure(const RunMetrics& hardware, const Part& part, MetricId id) {
   const bool needs_two_engines = spec.directions == Directions::both_ways && !spec.needs_gpu_cores;
   return std::ranges::all_of(part.gpus, [&](GpuPosition position) {
     const GpuRecord& gpu = hardware.facts.gpus[position];
-    return (!far || gpu.far_numa != no_numa) && (!needs_two_engines || gpu.copy_engines != 1);
+    const bool lacks_far_memory = far && gpu.far_numa == no_numa;
+    const bool lacks_second_engine = needs_two_engines && gpu.copy_engines == 1;
+    return !lacks_far_memory && !lacks_second_engine;
   });
 }
 
@@ -249,8 +258,8 @@ Result result_in(const RunMetrics& run, const Part& part, const Measurand& measu
     case Quantity::near_over_far:
       return near_over_far_in(run, part.gpus.front(), measurand.metric);
     default:
-      // A soak that was too short, or lacked --heat, does not count. Other rates have an empty `least_soak`,
-      // which every run meets.
+      // This is a rate. A soak that was too short, or lacked --heat, does not count. Other rates have an
+      // empty `least_soak`, which every run meets.
       if (!soak_of(run).is_as_hard_as(measurand.least_soak))
         return {.availability = results::Availability::not_asked};
       return rate_in(run, part, measurand.metric);
@@ -272,7 +281,8 @@ FurtherAttempts further_attempts(const RunMetrics& run, const Part& part, Metric
   FurtherAttempts further;
   if (run.other_attempts.empty()) return further;
   if (!part.gpus.empty()) id = stored_metric(run, part.gpus.front(), id);
-  // A row stores the rates of up to two other attempts. Each attempt is added up over the part's GPUs.
+  // A row stores its second-best and third-best rates, or NaN. Each of the two is added up over the part's
+  // rows.
   std::array<double, 2> totals{};
   bool found = false;
   for (const results::OtherAttempts& row : run.other_attempts) {
@@ -293,9 +303,9 @@ FurtherAttempts further_attempts(const RunMetrics& run, const Part& part, Metric
 bool was_host_busy(const NodeResult& node, const Result& result) {
   double cores = 0;
   for (const NumaNode& numa : node.numa_nodes) cores += numa.cores;
-  const double of_a_socket = cores / std::max(node.node.sockets, 1);
+  const double cores_of_one_socket = cores / std::max(node.node.sockets, 1);
   return result.foreign_cores >=
-         std::max(thresholds.least_busy_cores, thresholds.least_busy_share * of_a_socket);
+         std::max(thresholds.least_busy_cores, thresholds.least_busy_share * cores_of_one_socket);
 }
 
 bool is_comparable(const RunMetrics& run, const Part& part) {

@@ -46,7 +46,7 @@ const std::vector<MetricId>& metrics_of(Part::Kind kind);
 /// because the command may differ from job to job.
 bool is_compared_with_peers(Part::Kind kind, MetricId id);
 
-/// A GPU's soak, which is the same metric however many GPUs the node has.
+/// Returns the metric "soak together near". The checks use it for every soak, even on a node with one GPU.
 MetricId soak_metric();
 
 /// The metric "copy h2d alone near".
@@ -80,14 +80,16 @@ FurtherAttempts further_attempts(const results::RunMetrics& run, const Part& par
 /// an eighth of a socket, so 8 CPUs on a socket of 64 cores.
 bool was_host_busy(const NodeResult& node, const Result& result);
 
-/// Whether this run's rates of the part can be compared with other nodes. They cannot for host memory that
-/// was measured with under three quarters of the NUMA node's cores.
+/// Whether this run's rates of the part can be compared with other nodes. That is always so, except for host
+/// memory that was measured with under three quarters of the NUMA node's cores.
 bool is_comparable(const results::RunMetrics& run, const Part& part);
 
-/// Whether a GPU seems to be faster than its own link allows. Its rates cannot be right then.
+/// Whether a GPU seems to have copied faster than the best PCIe link that it supports. Its rates cannot be
+/// right then.
 bool exceeds_own_link(const results::RunMetrics& run, const GpuRecord& gpu);
 
-/// True if the topology does not say which memory is near, and the run could not try every socket.
+/// Whether a node with several sockets does not know which memory is near this GPU. That happens if the
+/// topology does not say, and the run could not try every socket.
 bool is_near_memory_a_guess(const NodeResult& node, const GpuRecord& gpu);
 
 /// Returns the value that lies three quarters of the way up the sorted `values`, rounded upwards. That is the

@@ -21,13 +21,14 @@ GpuList gpus_in_use(const results::RunMetrics& run) {
   return gpus;
 }
 
-/// Whether the waiver's list of GPUs includes the part that the check is about.
-bool names_gpus(const Waiver& waiver, const Check& check) {
+/// Whether the waiver's list of GPUs covers this check. A waiver without a list covers every check.
+bool covers_gpus_of(const Waiver& waiver, const Check& check) {
   if (waiver.gpus.empty()) return true;
-  // A card that is off the bus has no position, so the list only says how many may be missing.
+  // Any list covers the count of cards. A card that is off the bus has no position, so the list only says how
+  // many may be missing.
   if (check.quantity == Quantity::gpu_count) return true;
   const auto is_listed = [&](GpuPosition gpu) { return contains(waiver.gpus, gpu); };
-  // For a disturbed rate, the list names the GPUs that other processes may use, whichever part was slowed.
+  // A disturbed rate is covered if every GPU that another process used is listed, whichever part was slowed.
   if (check.doubt == Doubt::gpu_in_use) return std::ranges::all_of(gpus_in_use(*check.run), is_listed);
 
   // One slow GPU lowers every total that it is part of, so one listed GPU is enough for a total. It is also
@@ -64,9 +65,10 @@ bool shows_symptom(Quantity symptom, const Check& rate, std::span<const Check> t
 }
 
 /// Whether the waiver is about this check. `waive` then decides whether it accepts the check's value.
-bool names(const Waiver& waiver, const Check& check, std::span<const Check> table) {
+bool names_check(const Waiver& waiver, const Check& check, std::span<const Check> table) {
   const WaiverScope& scope = waiver.scope;
-  if (!names_gpus(waiver, check)) return false;
+  if (!covers_gpus_of(waiver, check)) return false;
+  // A check whose value is missing or in doubt is named only by the reason for that, and not by its quantity.
   if (!check.has_usable_value()) return contains(scope.doubts, check.doubt);
   if (check.quantity == Quantity::rate)
     return scope.rates[check.metric] && (!scope.symptom || shows_symptom(*scope.symptom, check, table));
@@ -74,47 +76,59 @@ bool names(const Waiver& waiver, const Check& check, std::span<const Check> tabl
   return check.quantity != Quantity::xid || names_all_xids(scope, check);
 }
 
-/// Gives the check the waiver's limit. The check then passes if its value is within that limit, and the
-/// waiver has not ended. A limit of NaN accepts any value.
+/// Records the waiver and its limit in the check. It also makes the check pass, if its value is within that
+/// limit and the waiver has not expired. A limit of NaN accepts any value.
 void offer_limit(const Waiver& waiver, Check& check, double limit, double reference = unknown_quantity) {
   check.waiver = &waiver;
-  check.waived = {limit, reference};
+  check.waived = {.value = limit, .reference = reference};
   const bool is_past_limit = is_ceiling(check.quantity) ? check.value > limit : check.value < limit;
-  if (is_past_limit || !waiver.ended.empty()) return;
+  const bool has_expired = !waiver.ended.empty();
+  if (is_past_limit || has_expired) return;
   check.waived.source = Source::waiver;
   check.status = Status::pass;
 }
 
-/// Offers a limit that allows the waiver's loss. For example, if the peers reach 55 GB/s and `max_percent` is
-/// 30, the limit is 38.5.
+/// Makes the check pass whatever its value, unless the waiver has expired.
+void accept_any_value(const Waiver& waiver, Check& check) { offer_limit(waiver, check, unknown_quantity); }
+
+/// Lets a rate or ratio pass if it has lost no more than the waiver allows. For example, if the peers reach
+/// 55 GB/s and `max_percent` is 30, it passes from 38.5 on.
 void waive_measurement(const Waiver& waiver, Check& check) {
   // Another process takes turns on the GPU's cores, so a kernel's rate beside it says nothing at all.
   if (check.doubt == Doubt::gpu_in_use && spec_of(all_metrics()[check.metric].test).needs_gpu_cores) {
-    offer_limit(waiver, check, unknown_quantity);
+    accept_any_value(waiver, check);
     return;
   }
   const Limit& limit = check.ordinary_limit();
-  // A floor is not derived from a healthy rate, so the loss is counted from the floor itself.
-  // A floor of the criteria is recognised by being its own reference.
-  const bool is_floor = limit.source == Source::floor || limit.value == limit.reference;
+  const bool is_built_in_floor = limit.source == Source::floor;
+  const bool is_floor_of_criteria =
+      limit.value == limit.reference;  // Other limits lie under their reference.
+  const bool is_floor = is_built_in_floor || is_floor_of_criteria;
+  // The loss is counted from the healthy rate behind the limit. A floor has none, so it is counted from the
+  // floor itself.
   double reference = is_floor ? limit.value : limit.reference;
-  double least = reference * (1 - (is_floor ? waiver.max_loss_under_floor : waiver.max_loss));
+  const double max_loss = is_floor ? waiver.max_loss_under_floor : waiver.max_loss;
+  double least = reference * (1 - max_loss);
   // If a healthy part's rate is known and gives a stricter limit, that limit applies.
   if (check.normal * (1 - waiver.max_loss) > least) {
     reference = check.normal;
     least = reference * (1 - waiver.max_loss);
   }
-  offer_limit(waiver, check, waiver.stops_at_floor ? std::fmax(least, check.floor) : least, reference);
+  if (waiver.stops_at_floor) least = std::fmax(least, check.floor);
+  offer_limit(waiver, check, least, reference);
 }
 
-/// Offers the check the limit that fits its kind: a loss for a rate or a link, and a count for missing cards,
-/// errors and events. A check with no value to judge is simply accepted. Any other, such as a hang, is
-/// accepted if the node has at most `max_count` of its kind.
+/// Applies a waiver to a check that it names. The check passes if it is within the waiver's bound:
+/// - A rate, a ratio or a link may have lost `max_loss`. For a link, `least_link` replaces that if it is
+///   given.
+/// - Missing cards, link errors and health events may number `max_count`.
+/// - Any other trouble, such as a hang, may be on `max_count` parts of the node.
+/// A result that is missing or was encrypted has no bound.
 void waive(const Waiver& waiver, Check& check, std::span<const Check> table) {
   const auto max_count = static_cast<double>(waiver.max_count);
   const Limit& limit = check.ordinary_limit();
   if (check.doubt == Doubt::no_result || check.doubt == Doubt::confidential) {
-    offer_limit(waiver, check, unknown_quantity);
+    accept_any_value(waiver, check);
     return;
   }
   if (is_measured(check.quantity)) {
@@ -128,14 +142,14 @@ void waive(const Waiver& waiver, Check& check, std::span<const Check> table) {
   } else if (is_link_counter(check.quantity) || is_health(check.quantity)) {
     offer_limit(waiver, check, waiver.max_count == no_max_count ? unknown_quantity : max_count);
   } else if (count_of_like_troubles(check, table) <= waiver.max_count) {
-    offer_limit(waiver, check, unknown_quantity);
+    accept_any_value(waiver, check);
   } else {
-    check.waiver = &waiver;  // It is not waived, and its finding can now say why
+    check.waiver = &waiver;  // The check is not waived. This only lets its finding name the waiver.
   }
 }
 
-/// Lowers the limits of the rates that cross a waived link. For example, if the link runs at half speed, a
-/// limit of 50 GB/s becomes 25.
+/// Lets the rates that cross a waived link pass, if the slow link explains them. Their limit shrinks as much
+/// as the link did. For example, if the link runs at half speed, a limit of 50 GB/s becomes 25.
 void scale_rates_to_link(const Check& link, std::vector<Check>& checks) {
   const double share = link.value / link.ordinary_limit().reference;
   for (Check& check : checks) {
@@ -155,12 +169,12 @@ void scale_rates_to_link(const Check& link, std::vector<Check>& checks) {
   }
 }
 
-/// Lets the checks pass whose results were lost with a GPU that is waived as out of use. Those are the GPU's
-/// own, and those of all totals and of host memory.
+/// Lets the checks pass that have no result because a GPU was lost, where that loss is waived. They are the
+/// GPU's own rates and ratios, and the rates of all totals and of host memory.
 void excuse_missing_results(const Check& waived_gpu, std::vector<Check>& checks) {
   for (Check& check : checks) {
     if (check.status != Status::pass && is_result_lost_with(check, waived_gpu.part.gpus.front()))
-      offer_limit(*waived_gpu.waiver, check, unknown_quantity);
+      accept_any_value(*waived_gpu.waiver, check);
   }
 }
 
@@ -171,11 +185,12 @@ void apply_waivers(const Criteria& criteria, const std::string& node, std::vecto
   for (const Waiver& waiver : criteria.waivers) {
     if (!std::ranges::binary_search(waiver.nodes, name)) continue;
     for (Check& check : checks) {
-      if (check.status != Status::pass && names(waiver, check, checks)) waive(waiver, check, checks);
+      if (check.status != Status::pass && names_check(waiver, check, checks)) waive(waiver, check, checks);
     }
   }
   // A waived link or a waived GPU also excuses what follows from it.
   for (const Check& check : checks) {
+    // A link that was not read has no speed by which to scale the rates.
     if (!check.is_waived() || check.doubt == Doubt::no_result) continue;
     if (check.quantity == Quantity::hop_link || check.quantity == Quantity::link)
       scale_rates_to_link(check, checks);

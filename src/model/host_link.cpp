@@ -21,8 +21,7 @@ PcieLink bottleneck_link(const NodeResult& node, GpuPosition gpu) {
   PcieLink slowest;
   const auto consider = [&](PcieLink link) {
     const double rate = link_bytes_per_second(link);
-    // A link that is slower than a copy which crossed it was reported wrongly. An unknown link has the rate
-    // 0.
+    // This leaves out a link that is too slow for the fastest copy, and an unknown link, whose rate is 0.
     const bool is_plausible = rate > fastest_copy;
     const bool is_slowest_so_far = !slowest.known() || rate < link_bytes_per_second(slowest);
     if (is_plausible && is_slowest_so_far) slowest = link;

@@ -5,8 +5,9 @@
 namespace linksurvey::inline model {
 namespace {
 
-/// Returns a tuple that sorts the metrics that are simplest to reproduce first. In each position false comes
-/// before true. The last position is an address in `test_specs`, so ties follow the order of that list.
+/// Returns a tuple by which the metrics that are simplest to reproduce sort first. An earlier element weighs
+/// more. In each element, false sorts before true, near before far, and alone before together. The last
+/// element is an address in `test_specs`, so ties follow the order of that list.
 auto sort_key(const MetricKey& key) {
   const TestSpec& spec = spec_of(key.test);
   const bool needs_other_load = key.test == TestKind::beside;
@@ -18,8 +19,8 @@ auto sort_key(const MetricKey& key) {
                     &spec);
 }
 
-/// Lists a key for each placement, variant and direction of each row of the schedule. The soak is not in the
-/// schedule, so its two keys are added at the end.
+/// Lists a key for each placement, variant and direction of each row of the schedule, sorted by `sort_key`.
+/// The soak is not in the schedule, so its two keys are added at the end.
 std::array<MetricKey, metric_count> list_metrics() {
   std::array<MetricKey, metric_count> keys;
   auto* next = keys.begin();
@@ -37,7 +38,7 @@ std::array<MetricKey, metric_count> list_metrics() {
       }
     }
   }
-  std::ranges::stable_sort(keys.begin(), next, {}, sort_key);
+  std::ranges::stable_sort(keys.begin(), next, std::ranges::less{}, sort_key);
   for (const Scope scope : {Scope::solo, Scope::node}) *next++ = {TestKind::soak, scope};
   return keys;
 }

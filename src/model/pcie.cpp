@@ -34,13 +34,14 @@ int lower_known(int first, int second) {
 /// Reads the two numbers of a name such as "gen4x16", whether or not such a link exists. Returns nothing if
 /// the name has another form.
 std::optional<PcieLink> generation_and_width(std::string_view name) {
-  if (!name.starts_with("gen")) return std::nullopt;
-  name.remove_prefix(3);
+  constexpr std::string_view prefix = "gen";
+  if (!name.starts_with(prefix)) return std::nullopt;
+  name.remove_prefix(prefix.size());
   const std::size_t cross = name.find('x');
   if (cross == std::string_view::npos) return std::nullopt;
   PcieLink link;
-  if (!read_whole_number(trimmed(name.substr(0, cross)), link.generation, 10)) return std::nullopt;
-  if (!read_whole_number(trimmed(name.substr(cross + 1)), link.width, 10)) return std::nullopt;
+  if (!read_whole_number(trimmed(name.substr(0, cross)), link.generation, /*base=*/10)) return std::nullopt;
+  if (!read_whole_number(trimmed(name.substr(cross + 1)), link.width, /*base=*/10)) return std::nullopt;
   return link;
 }
 
@@ -52,7 +53,7 @@ double link_bytes_per_second(PcieLink link) {
 }
 
 double usual_bytes_per_second(PcieLink link) {
-  double payload_share = 0.77;
+  double payload_share = 0.77;  // For generations 1 to 3
   if (link.generation == 4) payload_share = 0.81;
   if (link.generation >= 5) payload_share = 0.875;
   return payload_share * link_bytes_per_second(link);
@@ -81,7 +82,7 @@ std::string canonical_pci(std::string_view address) {
   std::array<unsigned, 4> numbers{};
   bool valid = parts.size() == numbers.size();
   for (std::size_t index = 0; valid && index < numbers.size(); ++index) {
-    valid = read_whole_number(parts[index], numbers[index], 16);
+    valid = read_whole_number(parts[index], numbers[index], /*base=*/16);
   }
   if (!valid) throw InputError(fmt::format("'{}' is not a PCI address", address));
   return fmt::format("{:04x}:{:02x}:{:02x}.{:x}", numbers[0], numbers[1], numbers[2], numbers[3]);

@@ -18,6 +18,7 @@ constexpr double kept_rate_share = 0.9;
 /// The rates of a node's near copies, and the groups of GPUs that slow each other in pairs.
 class Contention {
  public:
+  /// Reads the node's near copies, and puts the GPUs that slow each other as a pair into one group.
   explicit Contention(const NodeResult& node) : group_number_(node.gpus.size()) {
     for (const Measurement& row : node.measurements) {
       if (row.test != TestKind::copy || row.placement != Placement::near) continue;
@@ -46,7 +47,7 @@ class Contention {
   /// Whether two GPUs slow each other when they copy as a pair (scope `pair`) or with the whole node busy
   /// (scope `node`). They do if, in either direction, both of these hold:
   /// 1. Their total is less than `shared_link_gain` times the faster GPU's rate alone.
-  /// 2. They lose more than half of the slower GPU's rate alone.
+  /// 2. Their total is under the sum of their rates alone, by more than half of the slower GPU's rate.
   /// Without the second condition, a 50 GB/s GPU next to a faulty 6 GB/s one would seem to share its link.
   bool slow_each_other(GpuPosition first, GpuPosition second, Scope scope) const {
     return std::ranges::any_of(copy_directions, [&](Direction direction) {
@@ -54,12 +55,14 @@ class Contention {
       const double second_alone = rate(Scope::solo, second, direction);
       const double together = total(first, second, scope, direction);
       const double lost = first_alone + second_alone - together;
-      return together < shared_link_gain * std::max(first_alone, second_alone) &&
-             lost > 0.5 * std::min(first_alone, second_alone);
+      const bool total_is_like_one_gpu = together < shared_link_gain * std::max(first_alone, second_alone);
+      const bool loss_is_large = lost > 0.5 * std::min(first_alone, second_alone);
+      return total_is_like_one_gpu && loss_is_large;
     });
   }
 
-  /// The median total rate of the measured pairs inside one group. It is NaN for a group of one GPU.
+  /// Returns the median of the total rates of the pairs that were measured inside a group. `gpus` must be one
+  /// whole group, as `group_of` returns it. The result is NaN if no pair has rates, as in a group of one GPU.
   double median_pair_total(const GpuList& gpus, Direction direction) const {
     std::vector<double> totals;
     for (const auto& [first, second] : pairs_) {
@@ -73,13 +76,13 @@ class Contention {
     return median(std::move(totals));
   }
 
-  /// Whether the total rate of the GPU's group, with the whole node busy, is at least 90% of its rate by
-  /// itself in both directions. Its rate by itself is the median total of its pairs, or that of its fastest
-  /// GPU alone if that is higher. For example, a group that copies 52 GB/s by itself must keep 46.8 GB/s.
+  /// Whether the GPU's group keeps at least 90% of its rate while the whole node is busy, in both directions.
+  /// For example, a group that copies 52 GB/s while the other GPUs are idle must keep 46.8 GB/s in total.
   bool group_keeps_rate_on_busy_node(GpuPosition gpu) const {
     const GpuList group = group_of(gpu);
     return std::ranges::all_of(copy_directions, [&](Direction direction) {
       double on_busy_node = 0;
+      // The group's own rate is the median total of its pairs, or its fastest GPU alone if that is higher.
       double by_itself = median_pair_total(group, direction);
       for (const GpuPosition member : group) {
         on_busy_node += rate(Scope::node, member, direction);

@@ -144,8 +144,10 @@ constexpr auto enum_names(Quantity /*tag*/) {
 constexpr bool is_among(Quantity quantity, Quantity first, Quantity last) {
   return quantity >= first && quantity <= last;
 }
-/// Whether the quantity is a rate or a ratio of rates, and not a fact.
+/// Whether the quantity is a rate or a ratio of rates, and not a fact. Those come first in the enum.
 constexpr bool is_measured(Quantity quantity) { return quantity <= Quantity::near_over_far; }
+/// Whether the quantity says how a GPU ended its run: `state` (it worked), `missing`, `hang`, `error`, `mig`
+/// or `hidden`.
 constexpr bool is_gpu_state(Quantity quantity) {
   return is_among(quantity, Quantity::state, Quantity::hidden);
 }
@@ -154,15 +156,19 @@ constexpr bool is_gpu_state(Quantity quantity) {
 constexpr bool puts_gpu_out_of_use(Quantity quantity) {
   return is_among(quantity, Quantity::missing, Quantity::wrong_data);
 }
+/// Whether the quantity is a health event that the driver reports, such as an Xid or an ECC error.
 constexpr bool is_health(Quantity quantity) {
   return is_among(quantity, Quantity::xid, Quantity::c2c_links_down);
 }
+/// Whether the quantity is the speed and width of a link: `hop_link`, `link`, `slot` or `neighbour_link`.
 constexpr bool is_link_state(Quantity quantity) {
   return is_among(quantity, Quantity::hop_link, Quantity::neighbour_link);
 }
+/// Whether the quantity counts link errors: `replays`, `pcie_errors`, `uncorrected` or `recoveries`.
 constexpr bool is_link_counter(Quantity quantity) {
   return is_among(quantity, Quantity::replays, Quantity::recoveries);
 }
+/// Whether the quantity is a version or a part of the configuration. Those come last in the enum.
 constexpr bool is_setting(Quantity quantity) { return quantity >= Quantity::driver; }
 
 /// The values of the check `reported`.
@@ -211,6 +217,7 @@ struct Soak {
   double seconds = 0;
   bool heat = false;
 
+  /// Whether this soak is at least as long as `other`, and is heated if `other` is.
   bool is_as_hard_as(const Soak& other) const { return seconds >= other.seconds && (heat || !other.heat); }
 };
 
@@ -257,24 +264,27 @@ struct Check {
   bool is_waived() const { return waived.source == Source::waiver; }
   /// Whether the value is under the limit for a failure. It is false if either of them is NaN.
   bool is_low() const { return value < fail.value; }
-  /// False if the result is missing, or if something other than the hardware may have lowered it.
+  /// Whether the value may be judged. It may not if it is missing, or if other work, encryption or peers of
+  /// unknown model cast doubt on it. A low value that is only unconfirmed is usable.
   bool has_usable_value() const { return doubt == Doubt::none || doubt == Doubt::unconfirmed; }
-  /// Returns the limit that matters without a waiver. That is `warn` if the check only warns or cannot fail,
-  /// and otherwise `fail`.
+  /// Returns the limit that decides the check if no waiver applies. That is `warn` if the check has no `fail`
+  /// limit, or if its value misses only `warn`. Otherwise it is `fail`, also for a check that passes.
   const Limit& ordinary_limit() const;
   const Limit& deciding_limit() const { return is_waived() ? waived : ordinary_limit(); }
 };
 
 Status worst_status(std::span<const Check> checks);
 
-/// Counts the parts on which a check with this check's quantity does not pass without a waiver. The check's
-/// own part is included. For example, the count is 2 for a `hang` on a node where two GPUs hung.
+/// Counts the node's parts that have the same trouble as `check`: a check of the same quantity that does not
+/// pass unless it is waived. For example, the count is 2 for a `hang` on a node where two GPUs hung.
 std::int64_t count_of_like_troubles(const Check& check, std::span<const Check> table);
 
-/// Whether the check has no result, and the loss of that GPU would account for it.
+/// Whether the check is a rate or ratio without a result, and the loss of `gpu` would explain that. It would
+/// for that GPU's own checks, and for those of every total and of host memory.
 bool is_result_lost_with(const Check& check, GpuPosition gpu);
 
-/// Whether more is worse, as for a count of errors.
+/// Whether a higher value is worse. That is so for counts of link errors and health events, and for
+/// `fastest_rate`. It is not so for a latency, which is held as a rate.
 bool is_ceiling(Quantity quantity);
 
 /// Whether the check is the latency of a read, which people know as a time.
@@ -284,8 +294,8 @@ bool is_latency(const Check& check);
 /// example, 45 GB/s against a limit of 50 gives -0.1. It is NaN for text, and for a limit of 0 or none.
 double margin_of(const Check& check);
 
-/// Returns the GPUs that a check concerns. For host memory they are those of its socket, or none if the check
-/// has no run.
+/// Returns the GPUs of the check's part. Host memory has none of its own, so it gives the GPUs of its socket,
+/// or none if the check has no run.
 GpuList gpus_of(const Check& check);
 
 /// The bytes that the part's GPUs moved over their host links in that run.

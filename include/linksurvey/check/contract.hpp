@@ -27,7 +27,7 @@ struct Requirement {
   int waived = 0;        ///< Nodes that miss it with a waiver
 };
 
-/// How one node stands against one line.
+/// How one node stands against one line of the criteria. Each count in its `requirement` is 0 or 1.
 struct Standing {
   std::size_t order = 0;  ///< Identifies the line within its class, and sorts the lines
   Requirement requirement;
@@ -42,8 +42,9 @@ struct Standing {
 /// verdict use the same values.
 std::vector<Standing> standings_of(const std::string& node, const NodeTable& table);
 
-/// Sums up the standings of all nodes, into one requirement for each class and line. Each names its worst
-/// node. Of nodes that are equally bad, the first is named.
+/// Sums up the standings of all nodes into one requirement for each class and line of the criteria. A
+/// requirement has the values of its worst node, the counts of all nodes, and the median of their values. Of
+/// nodes that are equally bad, the first is named.
 std::vector<Requirement> requirements_of(const std::vector<std::vector<Standing>>& nodes);
 
 }  // namespace linksurvey::check

@@ -28,7 +28,8 @@ template <class Value>
 struct ByPosition {
   std::vector<Value> values;
 
-  /// Returns the value for that position, or nothing if the list has no such entry.
+  /// Returns the value for that position. A single value applies to every position. It returns nothing if
+  /// there are no values, or if a list has no such entry.
   std::optional<Value> at(int position) const {
     if (values.size() == 1) return values.front();
     return position >= 0 && position < std::ssize(values) ? std::optional(values[position]) : std::nullopt;
@@ -45,9 +46,9 @@ struct RateLine {
   ByPosition<double> rates;  ///< Bytes a second. A ceiling on latency is held as a floor on the rate of reads
   int line = 0;
 
-  /// Returns the rate that the line asks of a part. For several GPUs that is the sum, so a line of 25 GB/s
-  /// asks 50 of a pair. It is NaN if the line does not apply to the part. The caller must check that the part
-  /// has this metric.
+  /// Returns the rate that the line asks of a part, or NaN if the line does not apply to it. For a pair or an
+  /// uplink it is the sum over the GPUs, so a line of 25 GB/s asks 50 of a pair. A node total is returned as
+  /// it is. The caller must check that the part has this metric.
   double rate_for(const Part& part, const NodeResult& node) const;
 };
 
@@ -127,7 +128,8 @@ struct Criteria {
   std::string nearest_class(const results::HardwareClass& hardware) const;
   /// Throws InputError where simulated criteria would judge real nodes.
   void require_fit(bool simulated_nodes) const;
-  /// Drops the lines that the quick profile cannot meet, for a health check that runs nothing else.
+  /// Drops every rate, test and demand that the quick profile does not measure, and the soak. A health check
+  /// runs only that profile, so those lines would leave every node incomplete.
   void keep_lines_of_quick_profile();
 };
 

@@ -21,8 +21,8 @@ struct Level {
 };
 using Levels = std::array<Level, metric_count>;
 
-/// Rates are compared only between nodes with as many GPUs, and that of host memory only between nodes with
-/// as many NUMA nodes.
+/// The numbers that two nodes must have in common for their rates to be compared. For host memory that is the
+/// number of NUMA nodes. For any other part it is the number of GPUs, and the use of --share-gpu.
 struct Shape {
   std::size_t gpus = 0;
   bool share_gpu = false;
@@ -73,12 +73,13 @@ struct Peers {
 
   /// Returns the levels that this part of a node is compared with, or null if no node has that part.
   const Levels* levels_of(const results::RunMetrics& hardware, const Part& part) const;
-  /// Returns what this GPU's counterpart has on most nodes, or null if no node has such a shape.
+  /// Returns what most nodes have in this GPU's place, which `counterpart_of` chooses. It is null if no node
+  /// has such a shape.
   const UsualGpu* usual_gpu(const results::RunMetrics& hardware, GpuPosition gpu) const;
 
-  /// Returns the shape and position with which a GPU is compared. Usually those are its own. But if no other
-  /// node has as many GPUs, as after the loss of a card, it takes the GPU at the same PCI address on nodes
-  /// with more GPUs, if at least two such nodes exist.
+  /// Returns the shape and position of the peers' GPUs with which this GPU is compared. Usually they are its
+  /// own. But if no other node has as many GPUs, as after the loss of a card, they are those of the GPU at
+  /// the same PCI address on nodes with more GPUs. That takes at least two such nodes.
   std::pair<Shape, GpuPosition> counterpart_of(const results::RunMetrics& hardware, GpuPosition gpu) const;
 };
 

@@ -7,14 +7,14 @@
 
 namespace linksurvey::check {
 
-/// Returns the rows to measure again at once. They are those of the worst rates that are under a limit, or
-/// that are clearly under the node's similar parts or under related rates. This only repairs the effect of
-/// dips, and does not decide any status.
+/// Returns the rows to measure again at once, which are those of the 24 worst outliers. An outlier is a rate
+/// that is under a limit, or clearly under what the node's other rates predict. Measuring it again only
+/// repairs the effect of a dip, and confirms no fault.
 std::vector<std::size_t> rows_that_stand_out(const NodeResult& result, const Criteria* criteria);
 
-/// Returns the rows to measure again after a pause, from those that are under a limit which needs no peers.
-/// An unconfirmed row is always returned. One that warns or already fails is returned only if it has not yet
-/// been measured after a pause.
+/// Returns the rows to measure again after a pause. Only rates that are under a limit count, and the node is
+/// judged without peers. The rows of an unconfirmed rate are always returned. Those of a rate that warns or
+/// already fails are returned only if they have not yet been measured after a pause.
 std::vector<std::size_t> rows_to_retest(const NodeResult& result, const Criteria* criteria);
 
 }  // namespace linksurvey::check

@@ -22,8 +22,8 @@ struct NodeTable {
   const results::RunMetrics* hardware = nullptr;  ///< The run that shows which parts the node has
   const Peers* peers = nullptr;
   const ClassCriteria* criteria = nullptr;  ///< Null too where no class of the criteria applies
-  bool is_latest = true;
-  bool is_order_in_doubt = false;  ///< A job whose trouble is still open may really be later than this one
+  bool is_latest = true;                    ///< `job` is the node's newest
+  bool is_order_in_doubt = false;  ///< A check that does not pass is from a job that may really be later
   std::vector<Check> checks;
 
   Status status() const { return worst_status(checks); }
@@ -34,8 +34,9 @@ class Classes;
 /// Builds the table of any node of a fleet. A large fleet has millions of checks, so they are not kept.
 class FleetTables {
  public:
-  /// Works out the levels of all classes. `criteria` may be null. It throws InputError if they are simulated
-  /// and the runs are real. `also_expected` names nodes that are to be judged even if no file mentions them.
+  /// Works out the levels of all classes. `criteria` may be null. It throws InputError if the criteria were
+  /// made from simulated nodes and the runs are real. `also_expected` names nodes that are to be judged even
+  /// if no file mentions them.
   FleetTables(const results::ResultSet& fleet, const Criteria* criteria,
               const std::vector<std::string>& also_expected = {});
   ~FleetTables();
@@ -67,8 +68,8 @@ class FleetTables {
 std::vector<std::string> as_reported(std::vector<std::string> listed, const results::ResultSet& fleet);
 
 /// Returns the options for a `linksurvey run` that repeats every check that fails or is incomplete. If the
-/// node only warns, they repeat the checks that warn. The text is empty if all checks pass, if the node has
-/// only imported logs, or if the tests are not known.
+/// node only warns, that run repeats the checks that warn. The text is empty if all checks pass, if the node
+/// has only imported logs, or if no run shows which tests to repeat.
 std::string rerun_options(const NodeTable& table);
 
 }  // namespace linksurvey::check

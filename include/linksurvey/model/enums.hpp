@@ -99,7 +99,8 @@ constexpr auto enum_names(Cause /*tag*/) {
                                           "no-load", "stalled"});
 }
 
-/// Returns `skipped` for a test that could not run, and `failed` for one that was tried and gave no rate.
+/// Returns `ok` for the cause `none`, `skipped` for a test that could not run, and `failed` for one that was
+/// tried and gave no rate.
 constexpr Status status_of(Cause cause) {
   if (cause == Cause::none) return Status::ok;
   const bool could_not_run = cause == Cause::not_applicable || cause == Cause::unavailable ||

@@ -54,6 +54,7 @@ struct GpuRecord {
   /// Whether another process used the GPU, or a setting distorted its rates. If so, its rates say nothing
   /// about the hardware.
   bool was_disturbed() const { return foreign_processes > 0 || !distortion.empty(); }
+  /// Whether the driver says that the GPU is in a virtual machine.
   bool is_in_guest() const { return virtualisation == "passthrough" || virtualisation == "vgpu"; }
   /// Whether the topology puts both GPUs under one root port. This is also true for two ranks on one card.
   bool shares_uplink_with(const GpuRecord& other) const {

@@ -51,7 +51,8 @@ std::optional<MetricId> find_metric(const MetricKey& key);
 /// Like `find_metric`, for a key that is known to be valid. It throws otherwise.
 MetricId metric_id(const MetricKey& key);
 
-/// The metric that a row belongs to. A metric may have several rows: duplex has one for each direction.
+/// Returns the metric that a row belongs to. A metric may have several rows: the upload row and the download
+/// row of duplex give the same key, whose direction is `none`.
 MetricKey metric_of(const Measurement& row);
 /// Returns the direction of each measurement that is stored for this metric on one GPU. For example, duplex
 /// has `h2d` and `d2h`, device-copy has `d2d`, and a pipeline has `none`.

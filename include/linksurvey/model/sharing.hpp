@@ -29,8 +29,8 @@ std::vector<SharingGroup> sharing_groups(const NodeResult& node);
 /// in a pair. For five GPUs with an uplink each, it is (0, 1), (2, 3) and (3, 4).
 std::vector<GpuList> adjacent_pairs(const GpuList& gpus, const NodeResult& node);
 
-/// Returns two GPUs that may share a link, and so should be measured as a pair. They were as slow with the
-/// whole node busy as if they shared a link, and the pairs measured so far do not explain that. Returns an
+/// Returns two GPUs that may share a link, and so should be measured as a pair. With the whole node busy, the
+/// two were as slow as if they shared a link, and the pairs measured so far do not explain that. Returns an
 /// empty list if there are no such GPUs.
 GpuList next_pair_to_measure(const NodeResult& node);
 

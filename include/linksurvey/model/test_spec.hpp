@@ -50,6 +50,7 @@ inline constexpr unsigned kernel_duplex_repeats = 16;
 /// The latency test follows a chain of pointers. Its result is stored as a rate: this many bytes divided by
 /// the time of one read.
 inline constexpr double chase_read_bytes = 8;
+/// Converts the latency test's stored rate back to the time of one read, so 8 MB/s gives 1 microsecond.
 constexpr double latency_seconds_of(double bytes_per_second) { return chase_read_bytes / bytes_per_second; }
 
 /// Which GPUs may run a test's solo step at the same time. They share no hardware in that test, so each one
