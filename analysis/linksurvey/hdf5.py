@@ -30,7 +30,8 @@ class FileFault(Exception):
 def open_survey(path: Path) -> Iterator[h5py.File]:
     """Opens a survey file for reading, after checking that this version can read its format.
 
-    Any error in reading the file becomes an InputError that names the file, also inside the `with` block.
+    An error in reading the file becomes an InputError that names the file. That includes errors that the
+    caller's `with` block raises, such as a FileFault.
     """
     try:
         _check_signature(path)
@@ -61,9 +62,9 @@ def read_table(file: h5py.File, name: str, chosen: NDArray[np.bool_] | None = No
 
 
 def dataset(file: h5py.File, name: str) -> h5py.Dataset:
-    """Checks a table and returns it, without reading its rows.
+    """Returns the table `name` without reading its rows. Raises FileFault if it is missing or malformed.
 
-    Links and external data are refused, because they would make HDF5 read other files.
+    Links and external data are refused too, because they would make HDF5 read other files.
     """
     if not isinstance(file.get(name, getlink=True), h5py.HardLink):
         raise FileFault(f"it has no table /{name}")
@@ -79,7 +80,7 @@ def dataset(file: h5py.File, name: str) -> h5py.Dataset:
 
 
 def _add_missing_columns(table: pd.DataFrame, known: Columns) -> None:
-    """An older file lacks the newer columns. They are added, and hold the value for "unknown"."""
+    """Adds each known column that the table lacks, as in an older file, and fills it with "unknown"."""
     for columns, unknown in ((known.texts, ""), (known.counts, -1), (known.quantities, np.nan)):
         for column in columns.split():
             if column not in table:
@@ -88,7 +89,8 @@ def _add_missing_columns(table: pd.DataFrame, known: Columns) -> None:
 
 def _chosen_rows(stored: h5py.Dataset, chosen: NDArray[np.bool_]) -> NDArray[Any]:
     """Reads the rows for which `chosen` is true. Each stretch of consecutive rows takes one read."""
-    # `chosen` changes its value at the start of each stretch, and again at its end.
+    # `chosen` changes its value at the start of each stretch, and again just after its end. For example,
+    # [False, True, True, False] changes at 1 and 3, which gives the slice 1:3.
     changes = np.flatnonzero(np.diff(chosen, prepend=False, append=False))
     stretches = [stored[start:end] for start, end in changes.reshape(-1, 2)]
     return np.concatenate(stretches) if stretches else np.empty(0, stored.dtype)

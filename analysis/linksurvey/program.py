@@ -42,9 +42,10 @@ def find_program(option: str | None) -> str:
 def run_check(
     program: str, files: Sequence[Path], flags: Sequence[str], options: Mapping[str, object]
 ) -> bytes:
-    """Runs `linksurvey check` on the files and returns its output. Raises InputError if it gives none.
+    """Runs `linksurvey check` on the files and returns its output, even if the verdict is that nodes fail.
 
-    `flags` are passed as they are. Of `options`, one whose value is None is left out.
+    `flags` are passed as they are. Of `options`, one whose value is None is left out. Raises InputError if
+    the program cannot run, ends with an error, or prints nothing.
     """
     command = [program, "check", *flags]
     for option, value in options.items():
@@ -64,6 +65,7 @@ def run_check(
 
 
 def read_saved_output(path: Path) -> bytes:
+    """Reads a file with saved output of `linksurvey check`. Raises InputError if that fails."""
     try:
         return path.read_bytes()
     except OSError as error:

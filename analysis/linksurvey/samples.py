@@ -26,7 +26,11 @@ class SampleSource:
     survey_rows: NDArray[np.int64]
 
     def blocks(self, wanted: NDArray[Any]) -> Iterator[NDArray[Any]]:
-        """Yields the samples of the `wanted` rows of the Survey's measurements, as arrays of SAMPLE."""
+        """Yields this file's samples of some measurements, in arrays of SAMPLE with up to BLOCK_ROWS rows.
+
+        `wanted` holds row numbers of the Survey's measurements. Raises InputError if the file is corrupt, or
+        has changed since it was loaded.
+        """
         chosen = np.isin(self.survey_rows, wanted)  # One bool for each row of this file's /measurements
         if not chosen.any():
             return
@@ -47,7 +51,11 @@ class SampleSource:
                 yield self._select(table[start:end], chosen)
 
     def _select(self, rows: NDArray[Any], chosen: NDArray[np.bool_]) -> NDArray[Any]:
-        """Keeps the samples of the chosen measurements, and gives them the Survey's row numbers."""
+        """Keeps those `rows` of /samples whose measurement is chosen, and returns them as SAMPLE.
+
+        `chosen` has a bool for each measurement of the file. In the result, `measurement` is the row number
+        in the Survey, and no longer that in the file.
+        """
         if rows["measurement"].max() >= len(chosen):
             raise FileFault("/samples refers to a measurement that is not there")
         rows = rows[chosen[rows["measurement"]]]

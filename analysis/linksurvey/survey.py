@@ -82,13 +82,15 @@ def load(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Survey:
 
 
 def load_runs(paths: tuple[Path, ...], wanted: RunFilter | None) -> Survey:
-    """Does what `load` does, but can read only the `wanted` runs.
+    """Reads survey files as `load` does. If `wanted` is given, it reads only the runs that this accepts.
 
-    With a filter, the other runs appear only in `nodes`, and the Survey has no samples for any run.
+    The runs that `wanted` rejects still have their row in `nodes`, but are in no other frame. A Survey that
+    was read with `wanted` has no samples, not even for the accepted runs.
     """
     files, stamps = _read_files(paths, wanted)
     simulated = _all_simulated(paths, files)
 
+    # Drop each run's less complete copies, and note for each file where its measurements go in the Survey.
     sources = []
     rows_so_far = 0
     for path, stamp, frames, runs in zip(paths, stamps, files, _runs_to_keep(files)):
@@ -125,8 +127,8 @@ def _read_files(
     for path in paths:
         is_first = not files
         with open_survey(path) as file:
-            # A file with no wanted run is skipped, which gives only its `nodes` and `expected`. The first
-            # file is never skipped, so that the columns of every frame are known.
+            # To save time, a file with no wanted run is skipped: only its `nodes` and `expected` are read.
+            # The first file is never skipped, so that the columns of every frame are known.
             frames = read_frames(file, wanted, may_skip=wanted is not None and not is_first)
             stamps.append(file_stamp(path))
         if not is_first:
@@ -160,14 +162,19 @@ class _Completeness(NamedTuple):
 
 
 def _runs_to_keep(files: Sequence[Frames]) -> list[set[Run]]:
-    """The runs to take from each file. A run that is in several is taken where it is most complete."""
+    """Returns the set of runs to take from each file.
+
+    A run that is in several files is taken from the one where it is most complete, or in a tie the first.
+    """
     best: dict[Run, _Completeness] = {}
     file_of_best: dict[Run, int] = {}
     for index, frames in enumerate(files):
-        sizes = dict(frames["measurements"].groupby(["node", "run"], observed=True).size().items())
+        measurement_counts = dict(
+            frames["measurements"].groupby(["node", "run"], observed=True).size().items()
+        )
         for name, run_id, ending in frames["nodes"][["node", "run", "ending"]].itertuples(index=False):
             run = (name, run_id)
-            completeness = _Completeness(ending == "finished", sizes.get(run, 0))
+            completeness = _Completeness(ending == "finished", measurement_counts.get(run, 0))
             if run not in best or completeness > best[run]:
                 best[run] = completeness
                 file_of_best[run] = index

@@ -29,7 +29,7 @@ RunFilter = Callable[[str, str], bool]
 def read_frames(
     file: h5py.File, wanted: RunFilter | None = None, may_skip: bool = False
 ) -> dict[str, pd.DataFrame]:
-    """Reads every frame of a Survey except the samples.
+    """Reads one file into the frames of a Survey, by their names. The samples are not read.
 
     A run that is not `wanted` appears only in `nodes`. If `may_skip` is set and the file has no wanted run,
     only `nodes` and `expected` are returned, which saves time.
@@ -37,23 +37,24 @@ def read_frames(
     nodes = read_table(file, "nodes")
     nodes["simulated"] = bool(file.attrs["simulated"])
     nodes["share_gpu"] = nodes["share_gpu"] > 0  # An unknown value, which is -1, counts as false.
-    chosen = np.ones(len(nodes), dtype=bool)
+    chosen = np.ones(len(nodes), dtype=bool)  # For each run, whether to read it
     if wanted:
         chosen[:] = [wanted(name, run) for name, run in zip(nodes["name"], nodes["run"])]
     frames = {
         "nodes": nodes.drop(columns=FILE_INDEXES, errors="ignore").rename(columns={"name": "node"}),
         "expected": read_table(file, "expected").rename(columns={"name": "node"}),
     }
-    frames = {name: _plain_text(_mark_unknown(frame)) for name, frame in frames.items()}
+    frames = {name: _plain_text(_unknown_to_na(frame)) for name, frame in frames.items()}
     if may_skip and not chosen.any():
         return frames
 
     tables = {name: _read_rows_of_runs(file, name, chosen) for name in SMALL_TABLES}
     tables["fits"]["peak_gb_per_s"] = tables["fits"].pop("peak_bytes_per_second") / GIGABYTE
+    # The measurements are joined with the small tables first, while `node` still holds row numbers there.
     measurements = _measurements(file, nodes, chosen, tables["gpus"], tables["fits"])
     for name, table in tables.items():
-        frames[name] = _plain_text(_mark_unknown(_with_run(table, nodes)))
-    frames["measurements"] = _mark_unknown(measurements)
+        frames[name] = _plain_text(_unknown_to_na(_with_run(table, nodes)))
+    frames["measurements"] = _unknown_to_na(measurements)
     return frames
 
 
@@ -88,7 +89,7 @@ def _measurements(
     rows["time"] = pd.Categorical(start_times).take(node_row)
 
     _add_reasons(rows, file)
-    _add_rates(rows)
+    _convert_to_export_form(rows)
     _add_pipeline_times(rows)
     _add_fits(rows, fits)
     _add_latency(rows)
@@ -105,8 +106,9 @@ def _read_measurements(file: h5py.File, nodes: pd.DataFrame, chosen: NDArray[np.
     if rows_of_run.sum() != len(dataset(file, "measurements")):
         raise disagreement
     rows = read_table(file, "measurements", np.repeat(chosen, rows_of_run))
-    expected_owners = np.repeat(np.flatnonzero(chosen), rows_of_run[chosen])
-    if (expected_owners != rows["node"].to_numpy()).any():
+    # Check each row's `node`. If runs 0 and 2 are chosen and have two rows each, it must be 0, 0, 2, 2.
+    expected_node_rows = np.repeat(np.flatnonzero(chosen), rows_of_run[chosen])
+    if (expected_node_rows != rows["node"].to_numpy()).any():
         raise disagreement
     return rows
 
@@ -130,10 +132,11 @@ def _add_reasons(rows: pd.DataFrame, file: h5py.File) -> None:
     rows["reason"] = pd.Categorical(reasons).take(reason_row)
 
 
-def _add_rates(rows: pd.DataFrame) -> None:
-    """Converts the rates to GB/s, and blanks the values that do not apply to a row.
+def _convert_to_export_form(rows: pd.DataFrame) -> None:
+    """Gives the stored columns the units, names and blanks that they have in the CSV.
 
-    It also gives the clock its exported name, and counts at least one attempt for each row.
+    Rates become GB/s. A row that is not "ok" gets no rate of its own and no efficiency, and only a pair has a
+    partner.
     """
     ok = rows["status"] == "ok"
     rows["gb_per_s"] = rows.pop("bytes_per_second").where(ok) / GIGABYTE
@@ -148,9 +151,9 @@ def _add_rates(rows: pd.DataFrame) -> None:
 def _add_pipeline_times(rows: pd.DataFrame) -> None:
     """Adds a pipeline's time and two lower bounds for it, which docs/tests.md explains.
 
-    The textbook bound is the longest of the upload, the kernel and the download. The true bound is the
-    longer of the kernel and both copies at once. The file stores the time only as an efficiency: a true
-    bound of 9 ms and an efficiency of 0.9 mean 10 ms.
+    The textbook bound is the longest of three times: the upload, the kernel and the download. The true bound
+    is the longer of two: the kernel, and the upload and download in duplex. The file stores the pipeline's
+    time only as an efficiency: a true bound of 9 ms and an efficiency of 0.9 mean 10 ms.
     """
     slower_copy = np.maximum(rows["upload_seconds"], rows["download_seconds"])
     rows["textbook_bound_seconds"] = np.maximum(rows["kernel_seconds"], slower_copy)
@@ -166,7 +169,7 @@ def _utc_text(unix_seconds: float) -> str:
 
 
 def _add_fits(rows: pd.DataFrame, fits: pd.DataFrame) -> None:
-    """Copies the curve that was fitted to a size sweep to each row of that sweep."""
+    """Adds the three numbers of each size sweep's fitted curve to that sweep's rows. Other rows get NaN."""
     sweeps = rows.loc[rows["test"] == "sweep", FIT_KEY]
     fitted = sweeps.merge(fits.drop_duplicates(FIT_KEY), on=FIT_KEY, how="left").set_index(sweeps.index)
     for column in ("latency_seconds", "peak_gb_per_s", "half_peak_bytes"):
@@ -184,10 +187,11 @@ def _add_latency(rows: pd.DataFrame) -> None:
 
 
 def _add_follow_ups(rows: pd.DataFrame, gpus: pd.DataFrame, gpu_row: NDArray[np.intp]) -> None:
-    """Copies the results of each GPU's follow-up experiments to its `copy` rows alone and near.
+    """Adds columns with the results of each GPU's follow-up experiments, which `gpus` holds.
 
-    These experiments look for the cause of a slow copy, and are stored in `gpus`. All other rows get NaN.
-    `gpu_row` gives each measurement's row in `gpus`.
+    These experiments look for the cause of a slow copy. So the columns are filled only in the rows of the
+    test `copy` alone with near memory, and are NaN elsewhere. `gpu_row` gives each measurement's row in
+    `gpus`.
     """
     is_near_copy_alone = (rows["test"] == "copy") & (rows["scope"] == "solo") & (rows["placement"] == "near")
 
@@ -203,7 +207,7 @@ def _add_follow_ups(rows: pd.DataFrame, gpus: pd.DataFrame, gpu_row: NDArray[np.
 
 
 def _check_rows(references: NDArray[Any], count: int, fault: str) -> None:
-    """Raises `fault` unless every reference is a row number of a table with `count` rows."""
+    """Raises FileFault with the text `fault`, unless every reference is between 0 and `count` - 1."""
     if ((references < 0) | (references >= count)).any():
         raise FileFault(fault)
 
@@ -214,7 +218,7 @@ def _with_run(table: pd.DataFrame, nodes: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([runs.rename(columns={"name": "node"}), table.drop(columns="node")], axis=1)
 
 
-def _mark_unknown(frame: pd.DataFrame) -> pd.DataFrame:
+def _unknown_to_na(frame: pd.DataFrame) -> pd.DataFrame:
     """Turns the unknown values of the integer columns into <NA>. It changes `frame`, and returns it.
 
     The file stores an unknown count as -1, and an unknown link or chunk count as 0. The keys `gpu` and

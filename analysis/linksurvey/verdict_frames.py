@@ -110,8 +110,8 @@ def _deciding_runs_of(node: Row) -> list[str]:
 def _check_row(node: str, fields: Row) -> Row:
     """Turns a check of the JSON into a row in which numbers and texts have separate columns.
 
-    A value that is a text moves to `value_text`. The state of a link fills both columns: `value` has its
-    rate, and `value_text` its name, such as "gen5x8". The same holds for the limit.
+    A value that is a text moves from `value` to `value_text`. The state of a link fills both of them: `value`
+    has its rate, and `value_text` its name, such as "gen5x8". `limit` and `limit_text` work in the same way.
     """
     row = {**fields, "node": node, "value_text": fields.get("link"), "limit_text": fields.get("limit_link")}
     for column in ("value", "limit"):

@@ -67,7 +67,7 @@ void add_direction(const Jobs& jobs, GpuPosition only, Direction direction, Besi
   beside.rates[direction] = rates.median();
   beside.cost[direction] = costs.median();
   beside.load_rates[direction] = load_rates.median();
-  // Both directions share this one value, so the higher of their medians is kept.
+  // `load_alone` has no direction. Over the calls for both directions, it keeps the higher median.
   beside.load_alone = std::fmax(beside.load_alone, load_alone.median());
 }
 
@@ -84,8 +84,8 @@ bool was_planned(const results::RunMetrics& run, GpuPosition gpu, Variant load) 
 std::string why_measurement_failed(const results::RunMetrics& run, const GpuRecord& gpu, Variant load) {
   if (gpu.state != GpuState::ready) return std::string(gpu_not_tested);
   if (gpu.was_disturbed()) return "another process or a setting disturbed the GPU";
-  // If the loads of several GPUs failed for one reason, `missing` has only the row of the first. So a GPU
-  // without a row of its own had one of the reasons that are there.
+  // Return the reason in this GPU's own row. If the loads of several GPUs failed for one reason, `missing`
+  // has only the row of the first. So without an own row, list the other GPUs' reasons as possible ones.
   std::vector<std::string_view> possible_reasons;
   for (const Measurement& row : run.missing) {
     if (row.variant != load) continue;
@@ -96,9 +96,9 @@ std::string why_measurement_failed(const results::RunMetrics& run, const GpuReco
   return fmt::format("{}", fmt::join(possible_reasons, ", or "));
 }
 
-/// Says why a run has no rate beside that load, for the GPU `only` or for any GPU if `only` is `no_gpu`. If
-/// the run recorded no reason, it gives the likely one. It returns an empty string if those GPUs have no such
-/// load.
+/// Says why a run has no rate beside that load. It looks at the GPU `only`, or at all GPUs if `only` is
+/// `no_gpu`. If the run recorded no reason, it gives the likely one. It returns an empty string if there was
+/// nothing to measure: those GPUs have no such neighbour, or no command was given.
 std::string why_not_measured(const results::RunMetrics& run, GpuPosition only, Variant load) {
   const auto is_wanted = [&](GpuPosition gpu) { return only == no_gpu || gpu == only; };
   for (const Measurement& row : run.missing) {
@@ -114,9 +114,11 @@ std::string why_not_measured(const results::RunMetrics& run, GpuPosition only, V
     if (has_load) states_of_gpus_with_load.push_back(gpu.state);
   }
   if (states_of_gpus_with_load.empty()) return "";
+  // The load exists, but the run never tried to measure it. What follows guesses why.
   if (std::ranges::count(states_of_gpus_with_load, GpuState::ready) == 0) return std::string(gpu_not_tested);
-  if (load == Variant::command || run.facts.node.ending != Ending::finished)
-    return "the run did not get that far";
+  // A command that was given needs nothing else, so it is missed only if the run stops before it.
+  const bool stopped_early = load == Variant::command || run.facts.node.ending != Ending::finished;
+  if (stopped_early) return "the run did not get that far";
   if (load == Variant::drive) return "it needs the test beside, and --scratch with a folder on those drives";
   return "it needs the test beside, and an RDMA NIC with an active port";
 }

@@ -34,23 +34,24 @@ std::map<std::string, CardSighting> latest_sightings(const NodeHistories& histor
       const std::string uuid = card_in(jobs.back(), gpu);
       if (uuid.empty()) continue;
       CardSighting& known = sightings[uuid];
-      if (known.jobs == nullptr || job_index(known.jobs->back()) < job_index(jobs.back()))
-        known = {{node, gpu}, &jobs};
+      const bool is_latest = known.jobs == nullptr || job_index(known.jobs->back()) < job_index(jobs.back());
+      if (is_latest) known = {.slot = {node, gpu}, .jobs = &jobs};
     }
   }
   return sightings;
 }
 
-/// Returns what a job says about one slot. Any finding on it makes it faulty, because one defect can get
-/// different codes in different runs. It is healthy only if the job has cleared all earlier findings on it,
-/// and the test that showed `fault` ran again.
+/// Returns what a job says about the slot at position `gpu`, together with the card that was in it. The slot
+/// is faulty if any fault of the job names it, even with another code than `fault`, because one defect can
+/// get different codes in different runs. It is healthy if the job has cleared all of its earlier faults, and
+/// has run the test that showed `fault`. Otherwise it is untested.
 SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const diagnose::Finding& fault) {
-  const auto blames_it = [&](const diagnose::Finding& other) {
+  const auto names_slot = [&](const diagnose::Finding& other) {
     return std::ranges::count(other.gpus, gpu) > 0;
   };
-  if (std::ranges::any_of(job.faults, blames_it)) return SlotHealth::faulty;
-  if (std::ranges::any_of(job.earlier_faults, blames_it)) return SlotHealth::untested;
-  const auto would_show_it = [&](const ComparedValue& value) {
+  if (std::ranges::any_of(job.faults, names_slot)) return SlotHealth::faulty;
+  if (std::ranges::any_of(job.earlier_faults, names_slot)) return SlotHealth::untested;
+  const auto would_show_fault = [&](const ComparedValue& value) {
     const ComparedMetric& metric = value.metric;
     // A rate of host memory belongs to a NUMA node, so its `place` cannot be compared with the GPU's.
     const bool is_host_memory = metric.key.test == TestKind::host_memory;
@@ -60,12 +61,14 @@ SlotHealth slot_health(const ComparedJob& job, GpuPosition gpu, const diagnose::
     return metric.key.test == fault.metric->test && metric.key.scope == fault.metric->scope &&
            metric.key.placement == fault.metric->placement;
   };
-  const auto retests = [&](const ComparedRun& run) { return std::ranges::any_of(run.values, would_show_it); };
+  const auto retests = [&](const ComparedRun& run) {
+    return std::ranges::any_of(run.values, would_show_fault);
+  };
   return std::ranges::any_of(job.runs, retests) ? SlotHealth::healthy : SlotHealth::untested;
 }
 
-/// Whether the card's new slot was already faulty in the job before, with another card in it. If so, a fault
-/// there says nothing against this card.
+/// Whether the card's new slot was already faulty in that node's second-to-last job, with another card in it.
+/// If so, a fault there says nothing against this card.
 bool was_faulty_before(const CardSighting& sighting, const diagnose::Finding& fault) {
   const std::vector<ComparedJob>& jobs = *sighting.jobs;
   if (jobs.size() < 2) return false;
@@ -75,20 +78,21 @@ bool was_faulty_before(const CardSighting& sighting, const diagnose::Finding& fa
   return had_another_card && slot_health(previous, gpu, fault) == SlotHealth::faulty;
 }
 
-/// Decides whether a fault belongs to the card or to the slot, after the card was taken out. `slot` is the
-/// health of the old slot now. `elsewhere` is the card's new slot, or null if no later job has seen the
-/// card.
-FaultFate fate_after_exchange(SlotHealth slot, const CardSighting* elsewhere,
+/// Decides whether a fault belongs to the card or to the slot, after the card was taken out. `old_slot` is
+/// the health of the slot that the card left. `elsewhere` is the card's new slot, or null if no later job has
+/// seen the card.
+FaultFate fate_after_exchange(SlotHealth old_slot, const CardSighting* elsewhere,
                               const diagnose::Finding& fault) {
   const SlotHealth card = elsewhere == nullptr
                               ? SlotHealth::untested
                               : slot_health(elsewhere->jobs->back(), elsewhere->slot.gpu, fault);
   if (card == SlotHealth::faulty) {
-    const bool only_card_is_suspect = slot != SlotHealth::faulty && !was_faulty_before(*elsewhere, fault);
+    const bool only_card_is_suspect = old_slot != SlotHealth::faulty && !was_faulty_before(*elsewhere, fault);
     return only_card_is_suspect ? FaultFate::followed_card : FaultFate::card_and_slot;
   }
-  if (slot == SlotHealth::faulty) return FaultFate::stayed_in_slot;
-  if (slot == SlotHealth::untested) return FaultFate::not_retested;
+  if (old_slot == SlotHealth::faulty) return FaultFate::stayed_in_slot;
+  if (old_slot == SlotHealth::untested) return FaultFate::not_retested;
+  // The old slot is healthy now, and the card is either healthy too or untested.
   return card == SlotHealth::healthy ? FaultFate::went_away : FaultFate::left_with_card;
 }
 
@@ -113,11 +117,13 @@ class FaultTracer {
   std::vector<FaultTrace> take() { return std::move(traces_); }
 
  private:
-  /// Records what became of one fault in one slot, from where the card is now and which of the two is still
-  /// faulty. `after` may be null, as in `trace`.
+  /// Records what became of one fault that the job `before` found in `slot`. It finds where the card is now,
+  /// and whether the slot or the card is still faulty. `after` is the node's next job. If that is null,
+  /// nothing is recorded unless the card has since been seen in another slot.
   void trace_slot(const GpuSlot& slot, const diagnose::Finding& fault, const ComparedJob& before,
                   const ComparedJob* after) {
-    FaultTrace trace{std::string(name_of(fault.code)), slot, card_in(before, slot.gpu)};
+    FaultTrace trace{
+        .code = std::string(name_of(fault.code)), .slot = slot, .uuid = card_in(before, slot.gpu)};
     const std::string next_card = after == nullptr ? "" : card_in(*after, slot.gpu);
     const bool stayed = !next_card.empty() && next_card == trace.uuid;
     const CardSighting* elsewhere = stayed ? nullptr : later_sighting(trace, before);
@@ -133,8 +139,8 @@ class FaultTracer {
     traces_.push_back(std::move(trace));
   }
 
-  /// Returns where the card is now, if a job after `before` saw it in another slot. Otherwise it returns
-  /// null.
+  /// Returns where the card of `trace` is now, if a job after `before` saw it in another slot than that of
+  /// `trace`. Otherwise it returns null.
   const CardSighting* later_sighting(const FaultTrace& trace, const ComparedJob& before) const {
     const auto found = sightings_.find(trace.uuid);
     if (found == sightings_.end() || found->second.slot == trace.slot) return nullptr;

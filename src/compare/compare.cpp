@@ -7,7 +7,8 @@
 namespace linksurvey::compare {
 namespace {
 
-/// Copies a job's status, and those of its findings that blame the hardware.
+/// Copies the verdict's status and finding codes into `job`. The findings that warn or fail become the job's
+/// faults, except for `config-differs`, which blames a setting and not the hardware.
 void add_verdict(const diagnose::JobVerdict& verdict, ComparedJob& job) {
   job.standing.status = name_of(verdict.status);
   for (const diagnose::FindingCode code : verdict.codes) job.standing.codes.emplace_back(name_of(code));
@@ -15,7 +16,8 @@ void add_verdict(const diagnose::JobVerdict& verdict, ComparedJob& job) {
     const bool warns_or_fails =
         finding.severity == check::Status::warn || finding.severity == check::Status::fail;
     if (!warns_or_fails || finding.code == diagnose::FindingCode::config_differs) continue;
-    (finding.from_earlier_job ? job.earlier_faults : job.faults).push_back(finding);
+    std::vector<diagnose::Finding>& faults = finding.from_earlier_job ? job.earlier_faults : job.faults;
+    faults.push_back(finding);
   }
 }
 

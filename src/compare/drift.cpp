@@ -42,7 +42,8 @@ struct Card {
   std::vector<Series> residuals;
 };
 
-/// The one-way copies of a GPU alone. On healthy hosts these are the rates that repeat best.
+/// Returns the keys of `copy` and `kernel-copy` alone, in each direction and placement. On healthy hosts
+/// these are the rates that repeat best.
 std::vector<MetricKey> steady_copies() {
   std::vector<MetricKey> keys;
   for (const MetricKey& key : all_metrics()) {
@@ -52,7 +53,7 @@ std::vector<MetricKey> steady_copies() {
   return keys;
 }
 
-/// The mean of the values that are not NaN.
+/// Returns the mean of the values that are not NaN, or NaN if there are none.
 double mean_of(std::span<const double> values) {
   double sum = 0;
   double count = 0;
@@ -63,19 +64,22 @@ double mean_of(std::span<const double> values) {
   return count > 0 ? sum / count : unknown_quantity;
 }
 
-/// Appends one job's residual for the metric `key` to series `index` of each card, and updates the group's
-/// `level`. The residual is the logarithm of the card's rate, minus that level. The level is the median of
-/// how far the cards are from their own past. A job that is not `large_enough` keeps the previous level.
+/// Appends one job's residual for the metric `key` to series `index` of each card. The job is the last of
+/// each card's `jobs`. A residual is the logarithm of the card's rate, minus the group's `level`.
+///
+/// If the job is `large_enough`, `level` is first set to the median of how far the cards are from their own
+/// past. For example, if most cards have lost 4%, it becomes -0.04. A card that has lost 7% then gets a
+/// residual that is 0.03 under its earlier ones.
 void add_residuals(const std::vector<Card*>& cards, std::size_t index, const MetricKey& key,
                    bool large_enough, double& level) {
   Series changes;
   for (Card* card : cards) {
     Series& series = card->residuals[index];
-    const double value = std::log(rate_in_job(*card->jobs.back(), card->record->gpu, key));
+    const double log_rate = std::log(rate_in_job(*card->jobs.back(), card->record->gpu, key));
     const double own_past = mean_of(std::span(series).last(std::min(series.size(), most_points)));
-    const double change = value - own_past;  // NaN in the card's first job
+    const double change = log_rate - own_past;  // NaN in the card's first job
     if (!std::isnan(change)) changes.push_back(change);
-    series.push_back(value);
+    series.push_back(log_rate);
   }
   if (large_enough && !changes.empty()) level = median(std::move(changes));
   // Only now is the level known, which turns the values that were just appended into residuals.
@@ -117,9 +121,9 @@ struct CardHistory {
   std::vector<const results::JobRuns*> jobs;
 };
 
-/// Averages a card's series of one direction into one series, or all its series for `Direction::none`. Each
-/// is first centred on its own mean, so that a job which lacks one of the copies does not look like a
-/// change.
+/// Returns one value for each of the card's jobs: the mean of its residuals for the copies in `direction`, or
+/// for all copies if that is `Direction::none`. Each series of residuals is first centred on its own mean, so
+/// that a job which lacks one of the copies does not look like a change.
 CardHistory history_of(const Card& card, const std::vector<MetricKey>& keys, Direction direction) {
   Series means;
   for (const Series& series : card.residuals) means.push_back(mean_of(series));
@@ -147,7 +151,8 @@ Series differences(const Series& values) {
   return steps;
 }
 
-/// The Theil-Sen slope, which is the median of the slopes between all pairs of points.
+/// Returns how much the values rise from one to the next. It is the Theil-Sen slope, which is the median of
+/// the slopes between all pairs of points.
 double slope_of(const Series& values) {
   // A long series is thinned, so that at most `most_points` of its points are used.
   const std::size_t stride = 1 + (values.size() - 1) / most_points;
@@ -159,13 +164,14 @@ double slope_of(const Series& values) {
   return median(std::move(slopes));
 }
 
-/// Whether the card has lost more than noise explains. `drop` is how far even the best of its last jobs is
-/// under the median of its earlier ones, and must be at least the scatter. In addition, either that drop or
-/// the slope of the whole series must be at least `limit` standard errors.
+/// Whether a card's `values` have fallen by more than noise explains. `drop` is how far the best of its last
+/// three jobs is under the median of its earlier ones, and `scatter` is the standard error of one value.
+/// The drop must be at least the scatter. In addition, either the drop or the downward slope of the whole
+/// series must be at least `limit` times its standard error.
 bool is_significant(const Series& values, double drop, double scatter, double limit) {
   if (drop < scatter) return false;
   const auto count = static_cast<double>(values.size());
-  // This is the standard error of a line fitted to `count` evenly spaced values.
+  // This is the standard error of the slope of a line that is fitted to `count` evenly spaced values.
   const double slope_error = scatter / std::sqrt(count * (count * count - 1) / 12);
   return -slope_of(values) >= limit * slope_error || drop >= limit * scatter;
 }
@@ -174,13 +180,14 @@ bool is_significant(const Series& values, double drop, double scatter, double li
 /// values scatters by the square root of two times as much as one value.
 double scatter_from_steps(Series steps) { return robust_deviation(std::move(steps)) / std::sqrt(2); }
 
-/// Describes the card's loss, if it has one that is significant and large enough to matter. `limit` is the
-/// number of standard errors that makes a loss significant. The values are logarithms, so a difference of
-/// 0.03 is about 3% of the rate.
+/// Describes the card's loss, or returns nothing if the loss is not significant or is under `least_loss`.
+/// `group_scatter` is how much one value scatters on the group's cards. `limit` is the number of standard
+/// errors that makes a loss significant. The values are logarithms, so 0.03 is about 3% of the rate.
 std::optional<GpuDrift> drift_of(const CardHistory& history, double group_scatter, double limit) {
   const Series& values = history.values;
   const Series steps = differences(values);
-  // A card's own few jobs give only a rough scatter, so it counts only if it is over twice the group's.
+  // First test whether the last jobs are significantly low. A card's few jobs give only a rough estimate of
+  // its own scatter, so that is halved before it is compared with the group's.
   const double own_scatter = scatter_from_steps(steps);
   const double scatter = std::max({least_scatter, group_scatter, own_scatter / 2});
   const double past = median(Series(values.begin(), values.end() - low_jobs));
@@ -188,8 +195,9 @@ std::optional<GpuDrift> drift_of(const CardHistory& history, double group_scatte
   const double drop = past - best_recent;
   if (!is_significant(values, drop, scatter, limit)) return std::nullopt;
 
-  // The loss is read from the slope if it is gradual, which means that the slope explains the whole drop.
-  // Otherwise it is the difference between the first two and the last two jobs.
+  // Then work out the size of the loss. It is sudden if one step brought most of it. It is gradual if it is
+  // not sudden and the slope explains the whole drop. A gradual loss is read from the slope, and any other is
+  // the difference between the first two and the last two jobs.
   const auto count = static_cast<double>(values.size());
   const double loss_by_slope = -slope_of(values) * (count - 1);
   const double loss_by_ends = mean_of(std::span(values).first(2)) - mean_of(std::span(values).last(2));
@@ -200,8 +208,9 @@ std::optional<GpuDrift> drift_of(const CardHistory& history, double group_scatte
   const double loss = -std::expm1(-log_loss);  // As a share of the earlier rate
   if (loss < least_loss) return std::nullopt;
 
-  // Step `steepest` leads from job `steepest` to the next one, which is the first to show a sudden loss.
-  const NodeResult& since = history.jobs[sudden ? steepest + 1 : 0]->back()->facts;
+  // A sudden loss dates from the job after the steepest step, and any other loss from the card's first job.
+  const std::size_t since_index = sudden ? steepest + 1 : 0;
+  const NodeResult& since = history.jobs[since_index]->back()->facts;
   GpuDrift drift{since.node.name, history.card->record->gpu, history.card->record->uuid};
   drift.loss = loss;
   // The losses compound: 19% over three jobs, which are two steps, is 10% a job.
@@ -225,8 +234,9 @@ void drop_replaced_cards(const std::vector<NodesOfJob>& jobs, Cards& cards) {
   });
 }
 
-/// Returns the cards that drift in that direction, or in the average of both for `Direction::none`. `risk` is
-/// the chance of any false report among all cards.
+/// Returns the drift of each card whose copies in `direction` have become slower. For `Direction::none`, it
+/// tests the average of both directions. Cards with too few jobs are not tested. `risk` is the chance of any
+/// false report among all cards.
 std::map<const Card*, GpuDrift> drifts_in(const Cards& cards, const std::vector<MetricKey>& keys,
                                           Direction direction, double risk) {
   std::vector<CardHistory> histories;
@@ -238,6 +248,8 @@ std::map<const Card*, GpuDrift> drifts_in(const Cards& cards, const std::vector<
     if (is_long_enough(history)) histories.push_back(std::move(history));
   }
   if (histories.empty()) return {};
+  // The scatter comes from a median absolute deviation, so only a share of the steps count as degrees of
+  // freedom for the t-test.
   const int freedom = std::max(1, static_cast<int>(mad_efficiency * static_cast<double>(steps.size())));
   const double risk_per_card = risk / static_cast<double>(histories.size());
   const double limit = student_limit(risk_per_card, freedom);
@@ -260,13 +272,15 @@ DriftSearch find_drifts(const std::vector<NodesOfJob>& jobs, std::size_t least_n
   Cards cards = cards_of(jobs, keys, least_nodes);
   drop_replaced_cards(jobs, cards);
 
-  // A loss of 10% in one direction shows as 5% in the average of both. So the average is tried first, and one
-  // direction replaces what was found before only if it has lost clearly more.
+  // Each card gets at most one drift. The average of both directions is tested first, then uploads, and then
+  // downloads. A later result replaces an earlier one only if its loss is over 1.5 times as large. That picks
+  // out a loss in one direction, because 10% there shows as only 5% in the average.
   constexpr double one_way_ratio = 1.5;
   constexpr std::array directions{Direction::none, Direction::h2d, Direction::d2h};
   std::map<const Card*, GpuDrift> found;
   for (const Direction direction : directions) {
-    for (auto& [card, drift] : drifts_in(cards, keys, direction, risk_of_false_drift / directions.size())) {
+    const double risk_per_direction = risk_of_false_drift / directions.size();
+    for (auto& [card, drift] : drifts_in(cards, keys, direction, risk_per_direction)) {
       if (!found.contains(card) || drift.loss > one_way_ratio * found[card].loss)
         found[card] = std::move(drift);
     }

@@ -14,8 +14,9 @@ struct DriftSearch {
   std::size_t cards_tested = 0;  ///< How many cards were measured in enough jobs to be tested
 };
 
-/// Finds the GPUs that have become slower over these jobs, which are oldest first. A job of fewer than
-/// `least_nodes` nodes is too small to show whether the whole group has changed.
+/// Finds the GPUs of one group that have lost more than the group has over these jobs, which are oldest
+/// first. It finds none in fewer than `least_jobs_for_drift` jobs. In a job of fewer than `least_nodes`
+/// nodes, the group is taken to be unchanged, so any loss there counts against the cards.
 DriftSearch find_drifts(const std::vector<NodesOfJob>& jobs, std::size_t least_nodes);
 
 }  // namespace linksurvey::compare

@@ -28,12 +28,15 @@ void note_nodes(Comparison& comparison, std::string_view remark, std::vector<std
     comparison.notes.push_back(fmt::format("{}: {}", remark, fold_hostlist(std::move(names))));
 }
 
+/// Returns the run's job id, partition or class, whichever the groups are formed by.
 const std::string& group_name(CompareBy by, const ComparedJob& job, const ComparedRun& run) {
   if (by == CompareBy::run) return job.standing.job;
   return by == CompareBy::partition ? run.node->partition : run.hardware_class;
 }
 
-/// Adds the run and its label to the group. A node and its undisturbed GPUs are counted with its first run.
+/// Adds the run and its label to the group, and moves the group's start back if this run is earlier. If it is
+/// the node's first run in the group, the node is added too, and its GPUs are counted unless they were
+/// missing or disturbed.
 void add_run_to_group(GroupMembers& members, const std::string& node, const ComparedRun& run) {
   std::vector<std::string>& labels = members.group.labels;
   if (!run.node->label.empty() && std::ranges::count(labels, run.node->label) == 0)
@@ -111,9 +114,10 @@ bool have_a_metric_in_common(const ComparedGroup& first, const ComparedGroup& se
                                     &GroupMetric::metric) != first.metrics.end();
 }
 
-/// Returns the index of the group to compare `group` with, or nothing if none fits. Of the groups that are
-/// already in `comparison`, it takes the one that is most alike, first in hardware and then in settings. In a
-/// tie, a job is compared with the latest job, and a partition or class with the largest.
+/// Returns the index of the group to compare `group` with, or nothing if none fits. The candidates are the
+/// groups that are already in `comparison` and have a metric in common with `group`. The same hardware counts
+/// most, and then the same settings. In a tie, a job is compared with the latest job, and a partition or
+/// class with the largest.
 std::optional<std::size_t> choose_reference(const Comparison& comparison, const ComparedGroup& group) {
   const bool by_run = comparison.by == CompareBy::run;
   std::optional<std::size_t> chosen;
@@ -122,7 +126,7 @@ std::optional<std::size_t> choose_reference(const Comparison& comparison, const 
     const ComparedGroup& earlier = comparison.groups[index];
     const bool same_hardware = earlier.hardware_class == group.hardware_class;
     const std::pair likeness(same_hardware, earlier.settings == group.settings);
-    // A job is compared only with another job on the same hardware.
+    // A job is compared only with another job on the same hardware. By run, a group's name is its job id.
     if (by_run && (!same_hardware || earlier.name == group.name)) continue;
     // Jobs are in order of time, so the last of a tie wins. Other groups are largest first, so the first
     // wins.
@@ -134,8 +138,9 @@ std::optional<std::size_t> choose_reference(const Comparison& comparison, const 
   return chosen;
 }
 
-/// Tests each metric of the group against the same metric of its reference, and stores the result in `group`.
-/// `unlike` names the settings in which the two groups differ.
+/// Tests each metric of the group against the same metric of its reference, and stores the result in
+/// `group.metrics`. `pool` holds the group's own statistics, with the metrics in the same order. `unlike`
+/// names the settings in which the two groups differ.
 void add_shifts(ComparedGroup& group, const GroupPool& pool, const GroupPool& reference,
                 const std::vector<std::string>& unlike) {
   // The risk is divided among the metrics, because each of them is one chance of a false difference.
@@ -152,11 +157,12 @@ void add_shifts(ComparedGroup& group, const GroupPool& pool, const GroupPool& re
           fmt::format("{} GPUs at once against {}", pooled.concurrent_gpus, other->concurrent_gpus));
     }
     // With different settings the change is still shown, but it is not called real or noise.
-    if (!pooled.unlike.empty()) pooled.shift = {ShiftVerdict::unlike_settings, pooled.shift->change};
+    if (!pooled.unlike.empty())
+      pooled.shift = LevelShift{.verdict = ShiftVerdict::unlike_settings, .change = pooled.shift->change};
   }
 }
 
-/// Says why a partition, class or job appears as several groups.
+/// Adds a note for each partition, class or job that appears as several groups, which says how they differ.
 void note_split_groups(Comparison& comparison) {
   std::map<std::string_view, std::vector<const ComparedGroup*>> by_name;
   for (const ComparedGroup& group : comparison.groups) by_name[group.name].push_back(&group);

@@ -33,19 +33,22 @@ bool is_steady_rate(const ComparedMetric& metric) {
          metric.key.test != TestKind::pageable && metric.key.test != TestKind::loaded_copy;
 }
 
-/// The rates of a job that are steady enough to compare, each from its best run. Copies that run at the same
-/// time share a link unevenly, so both directions of a duplex test are added up, and so are all GPUs
-/// together.
+/// Returns the rates of a job that are steady enough to compare, each from its best run. Copies that run at
+/// the same time share a link unevenly, so their rates are added up: a duplex test gives one total for both
+/// directions, and a test together gives one total for all GPUs.
 std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
   std::map<TotalKey, double> best;
   for (const ComparedRun& run : job.runs) {
     std::map<TotalKey, double> totals;
     for (const ComparedValue& value : run.values) {
       const bool whole_node = value.metric.key.scope == Scope::node;
-      // A node's total would lack the rates of its disturbed GPUs.
-      if (!is_steady_rate(value.metric) || (whole_node && run.disturbed > 0)) continue;
-      TotalKey key{value.metric, whole_node ? unknown_count : value.place, run.settings,
-                   value.concurrent_gpus};
+      const bool total_lacks_disturbed_gpus = whole_node && run.disturbed > 0;
+      if (!is_steady_rate(value.metric) || total_lacks_disturbed_gpus) continue;
+      // Rates that are to be added up get the same key, which has no place or no direction.
+      TotalKey key{.metric = value.metric,
+                   .place = whole_node ? unknown_count : value.place,
+                   .settings = run.settings,
+                   .concurrent_gpus = value.concurrent_gpus};
       if (spec_of(key.metric.key.test).directions == Directions::both_ways)
         key.metric.key.direction = Direction::none;
       totals[key] += value.value;
@@ -55,8 +58,9 @@ std::map<TotalKey, double> steady_totals(const ComparedJob& job) {
   return best;
 }
 
-/// Fills `node.moves` with every rate that both jobs measured in the same way, however little it changed. For
-/// a rate that they measured in different ways, it notes the difference in `node.unlike`.
+/// Fills `node.moves` with every steady rate that both jobs measured in the same way, however little it
+/// changed, and sets `node.metrics_compared` to their number. If the jobs measured a rate with different
+/// settings, or with a different number of GPUs at once, `node.unlike` names that difference.
 void match_rates_of_jobs(BeforeAndAfter& node, const ComparedJob& before, const ComparedJob& after) {
   const std::map<TotalKey, double> earlier = steady_totals(before);
   std::set<std::string> unlike;
@@ -73,8 +77,9 @@ void match_rates_of_jobs(BeforeAndAfter& node, const ComparedJob& before, const 
     }
     // Look for the same rate with other settings. The keys are sorted by metric and place first.
     const auto other = earlier.lower_bound({key.metric, key.place});
-    if (other == earlier.end() || other->first.metric != key.metric || other->first.place != key.place)
-      continue;
+    const bool was_measured_before =
+        other != earlier.end() && other->first.metric == key.metric && other->first.place == key.place;
+    if (!was_measured_before) continue;
     for (std::string& cause : unlike_settings(key.settings, other->first.settings))
       unlike.insert(std::move(cause));
     if (key.concurrent_gpus != other->first.concurrent_gpus) unlike.emplace("number of GPUs at once");
@@ -95,9 +100,9 @@ GpuList positions_with_new_cards(const NodeResult& before, const NodeResult& aft
 
 double log_change(const MetricMove& move) { return std::log(move.after / move.before); }
 
-/// Drops the changes that are within noise, and sorts each node's other changes with the largest first. The
-/// noise of a test is the scatter of its changes over all nodes of a class. For example, a scatter of 2%
-/// drops changes of up to about 12%.
+/// Drops the changes that are within noise from each node's `moves`, and sorts the rest with the largest
+/// first. The limit for a test is six times the scatter of its changes over all nodes of the class, but at
+/// least 5% and at most 15%. For example, a scatter of 2% drops changes of up to about 12%.
 void keep_moves_beyond_noise(std::vector<BeforeAndAfter>& nodes, const NodeHistories& histories) {
   using NoiseKey = std::pair<std::string_view, TestKind>;
   const auto class_of_node = [&](const BeforeAndAfter& node) -> std::string_view {

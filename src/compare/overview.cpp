@@ -17,11 +17,12 @@ constexpr double near_dram_share = 0.75;
 /// One rate is clearly higher than another from this ratio on. Healthy copies scatter by up to 3%.
 constexpr double clear_ratio = 1.05;
 
-/// Zero if the rate was not measured.
+/// Returns the displayed rate of that metric, even if it was disturbed. It is 0 if there is none.
 double rate_of(const results::Readings& readings, const MetricKey& key) {
   return std::fmax(0, readings[metric_id(key)].own_rate(key.direction));
 }
 
+/// Adds up one rate over the run's GPUs. A GPU that lacks the rate counts as 0.
 double sum_over_gpus(const results::RunMetrics& run, const MetricKey& key) {
   double sum = 0;
   for (const results::GpuMetrics& gpu : run.gpus) sum += rate_of(gpu.readings, key);
@@ -45,8 +46,10 @@ double total_with_one_gpu_per_uplink(const results::RunMetrics& run, Direction d
   return total;
 }
 
-/// Finds the part that limits the node's total, by comparing that total with what each part allows. The table
-/// "Limited by" in docs/compare.md lists the evidence for each part.
+/// Finds the part that limits the node's total, by comparing that total with what each part allows. It tests
+/// for the link between the sockets first. Then, if the GPUs keep their rates together, the limit is their
+/// own links or the memory. If they slow each other, it is the memory or the uplinks. The result is
+/// `undecided` if nothing fits. The table "Limited by" in docs/compare.md lists the evidence for each part.
 Bottleneck limit_of_total(const results::RunMetrics& run, Direction direction, const NodeTotal& node) {
   const bool one_gpu = run.gpus.size() == 1;
   const double total = one_gpu ? node.alone : node.together;
@@ -60,17 +63,17 @@ Bottleneck limit_of_total(const results::RunMetrics& run, Direction direction, c
       .scope = one_gpu ? Scope::solo : Scope::node, .placement = Placement::far, .direction = direction};
   if (sum_over_gpus(run, far) > clear_ratio * total) return Bottleneck::socket_link;
 
-  const bool loses_nothing_together = total >= at_limit_share * node.alone;
-  if (loses_nothing_together) {
+  const bool gpus_keep_their_rates = total >= at_limit_share * node.alone;
+  if (gpus_keep_their_rates) {
     double pcie_peak = 0;
     for (const results::GpuMetrics& gpu : run.gpus) pcie_peak += link_bytes_per_second(gpu.bottleneck);
     // Each GPU's own link is the limit if the rates alone are healthy for those links.
     if (pcie_peak > 0 && node.alone >= check::thresholds.pcie_floor * pcie_peak) return Bottleneck::link;
     if (total_is_close_to(node.memory)) return Bottleneck::memory;
-    // If a survey knows no PCIe link, as with C2C, the link is taken to be the limit. An imported log never
-    // shows its links.
-    const bool has_other_kind_of_link = pcie_peak == 0 && !is_imported(run.facts.node);
-    return has_other_kind_of_link ? Bottleneck::link : Bottleneck::undecided;
+    // If a survey found no PCIe link, as with C2C, the host link is taken to be the limit. An imported log
+    // never shows its links, so there the lack of one means nothing.
+    const bool survey_found_no_pcie_link = pcie_peak == 0 && !is_imported(run.facts.node);
+    return survey_found_no_pcie_link ? Bottleneck::link : Bottleneck::undecided;
   }
   // Memory is tried before the uplinks, because memory this slow also makes pairs look as if they shared one.
   if (total_is_close_to(node.memory)) return Bottleneck::memory;
@@ -86,14 +89,16 @@ Bottleneck limit_of_total(const results::RunMetrics& run, Direction direction, c
   return gpus_that_share(run).empty() ? Bottleneck::undecided : Bottleneck::uplink;
 }
 
-/// Returns the groups of GPUs that compete for an uplink, which are normally those that slowed each other in
-/// pairs. If the uplinks are the limit and pairs showed no group, the topology gives the groups. If memory is
-/// the limit, it may be what slowed a pair, so a group counts only if it is also under one root port.
+/// Returns the groups of GPUs that compete for an uplink. These are normally the groups that slowed each
+/// other in pairs. `limited_by` is what limits the node's total, and makes two exceptions.
 std::vector<GpuList> shared_uplinks(const results::RunMetrics& run, Bottleneck limited_by) {
+  // If the uplinks are the limit but the pairs showed no group, the topology gives the groups.
   if (run.sharing.empty() && limited_by == Bottleneck::uplink) return gpus_that_share(run);
   std::vector<GpuList> groups;
   for (const SharingGroup& group : run.sharing) {
-    if (limited_by != Bottleneck::memory || !group.root_port.empty()) groups.push_back(group.gpus);
+    // If memory is the limit, it may be what slowed the GPUs of a group that has no common root port.
+    const bool may_share_only_memory = limited_by == Bottleneck::memory && group.root_port.empty();
+    if (!may_share_only_memory) groups.push_back(group.gpus);
   }
   return groups;
 }
@@ -106,8 +111,8 @@ const results::RunMetrics& fullest_run(const results::JobRuns& job) {
   });
 }
 
-/// Downloads if they are clearly slower than uploads or the only direction measured, and otherwise uploads.
-/// It compares the rates together if both were measured, and otherwise the rates alone.
+/// Returns `d2h` if downloads are clearly slower than uploads, or if no upload was measured alone. Otherwise
+/// it returns `h2d`. It compares the rates together if both directions have one, and else the rates alone.
 Direction weaker_direction(const CopyRates& rates) {
   if (std::isnan(rates.alone.h2d)) return Direction::d2h;
   const bool has_together = !std::isnan(rates.together.h2d) && !std::isnan(rates.together.d2h);
@@ -115,11 +120,12 @@ Direction weaker_direction(const CopyRates& rates) {
   return clear_ratio * compared.d2h < compared.h2d ? Direction::d2h : Direction::h2d;
 }
 
-/// Gives the group the GPU count, limit and shared uplinks that most of its nodes have. Of those nodes, the
-/// one with the median rate is the typical one.
+/// Sets the group's `gpus_per_node`, `limited_by` and `shared` to the most common combination among its
+/// nodes. Of the nodes with that combination, the one with the median rate becomes `typical_node`. The caller
+/// must have set `group.direction`.
 void describe_layout(const std::vector<const results::JobRuns*>& jobs, const diagnose::Verdict& verdict,
                      GroupOverview& group) {
-  using Layout = std::tuple<int, Bottleneck, std::vector<GpuList>>;
+  using Layout = std::tuple<int, Bottleneck, std::vector<GpuList>>;  // GPU count, limit and shared uplinks
   using RateAndName = std::pair<double, std::string_view>;
   std::map<Layout, std::vector<RateAndName>> alike;
   for (const results::JobRuns* job : jobs) {
@@ -139,6 +145,7 @@ void describe_layout(const std::vector<const results::JobRuns*>& jobs, const dia
   group.typical_node = nodes[nodes.size() / 2].second;
 }
 
+/// Returns the node's latest surveyed job and its latest imported job, or just the one of them that it has.
 std::vector<const results::JobRuns*> latest_survey_and_latest_import(const results::NodeHistory& node) {
   const results::JobRuns* survey = nullptr;
   const results::JobRuns* imported = nullptr;
@@ -201,7 +208,7 @@ Latency median_latency(const std::vector<const results::JobRuns*>& jobs) {
       if (own.far > 0) far.push_back(own.far);
     }
   }
-  return {median(std::move(near)), median(std::move(far))};
+  return {.near = median(std::move(near)), .far = median(std::move(far))};
 }
 
 CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs) {
@@ -222,7 +229,8 @@ CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs) {
         if (total > 0) totals.push_back(total);
       }
       (medians.*view.rates)[direction] = median(std::move(rates));
-      // Far rates have no sum.
+      // The sum of the rates together is `node_total`, and that of the rates alone is `sum_alone`. The sum of
+      // the far rates is not kept.
       if (view.placement != Placement::near) continue;
       EachWay& sum = view.scope == Scope::node ? medians.node_total : medians.sum_alone;
       sum[direction] = median(std::move(totals));
@@ -248,8 +256,8 @@ NodeTotal node_total(const results::RunMetrics& run, Direction direction,
     if (std::ranges::count(run.facts.gpus, run.facts.numa_nodes[index].os_index, &GpuRecord::near_numa) > 0)
       node.memory += rate_of(run.memories[index], {.test = TestKind::host_memory, .variant = like_the_copy});
   }
-  // An imported log has no follow-up experiments. If its node was also surveyed, the verdict is about that
-  // survey.
+  // Take the limit from the verdict's follow-up experiments, or else work it out from the totals. An imported
+  // log skips the verdict: it has no such experiments, and any in the verdict are from a survey of its node.
   if (!is_imported(run.facts.node)) node.limited_by = verdict.bottleneck_of_slow_copies();
   if (node.limited_by == Bottleneck::none) node.limited_by = limit_of_total(run, direction, node);
   return node;

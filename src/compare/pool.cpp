@@ -51,7 +51,8 @@ std::vector<const ComparedValue*> best_of_each_place(const std::vector<const Com
   return {best_values.begin(), best_values.end()};
 }
 
-/// Remembers the lowest value. Every repeat counts here, so that a good run does not hide a bad one.
+/// Makes this value the `worst` of `pooled`, with its node and place, if it is the first or the lowest so
+/// far.
 void keep_if_worst(GroupMetric& pooled, std::string_view node, const ComparedValue& value) {
   if (!pooled.worst_node.empty() && value.value >= pooled.worst) return;
   pooled.worst = value.value;
@@ -63,13 +64,17 @@ void keep_if_worst(GroupMetric& pooled, std::string_view node, const ComparedVal
   }
 }
 
-/// Adds the statistics of one metric to the pool. A value that was measured with another number of competing
-/// GPUs than most is not comparable. It is erased from `nodes`, and the pool notes its node.
+/// Adds the statistics of one metric to the pool, and the median of each node to `pool.levels`. Each GPU
+/// counts with its best repeat, except for the worst value.
+///
+/// A value that was measured with an unusual number of competing GPUs is not comparable. It is erased from
+/// `nodes`, and its node is added to `pool.other_concurrency`.
 void pool_metric(GroupPool& pool, const ComparedMetric& metric, ValuesOfNodes& nodes) {
-  GroupMetric& pooled = pool.metrics.emplace_back(GroupMetric{metric, usual_concurrency(nodes)});
+  GroupMetric& pooled =
+      pool.metrics.emplace_back(GroupMetric{.metric = metric, .concurrent_gpus = usual_concurrency(nodes)});
   NodeLevels& levels = pool.levels.emplace_back();
   std::vector<double> all;
-  std::vector<double> shares;
+  std::vector<double> link_shares;
   for (auto& [node, values] : nodes) {
     const auto unusual = [&](const ComparedValue* value) {
       return value->concurrent_gpus != pooled.concurrent_gpus;
@@ -77,20 +82,21 @@ void pool_metric(GroupPool& pool, const ComparedMetric& metric, ValuesOfNodes& n
     const std::size_t erased = std::erase_if(values, unusual);
     if (erased > 0) pool.other_concurrency.insert(node);
     if (values.empty()) continue;
+    // Every repeat counts for the worst value, so that a good run does not hide a bad one.
     for (const ComparedValue* value : values) keep_if_worst(pooled, node, *value);
-    std::vector<double> own;
+    std::vector<double> values_of_node;
     for (const ComparedValue* best : best_of_each_place(values)) {
-      own.push_back(best->value);
-      if (!std::isnan(best->link_share)) shares.push_back(best->link_share);
+      values_of_node.push_back(best->value);
+      if (!std::isnan(best->link_share)) link_shares.push_back(best->link_share);
     }
-    all.insert(all.end(), own.begin(), own.end());
-    levels.emplace_hint(levels.end(), node, median(own));
+    all.insert(all.end(), values_of_node.begin(), values_of_node.end());
+    levels.emplace_hint(levels.end(), node, median(values_of_node));
   }
   pooled.nodes = static_cast<int>(levels.size());
   pooled.values = static_cast<int>(all.size());
   pooled.median = median(all);
   pooled.spread = robust_deviation(std::move(all)) / pooled.median;
-  pooled.link_share = median(std::move(shares));
+  pooled.link_share = median(std::move(link_shares));
 }
 
 }  // namespace

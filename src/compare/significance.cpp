@@ -37,13 +37,14 @@ TrimmedLevel trimmed_level(std::vector<double> values) {
   return {.mean = mean, .variance = squares / (kept * (kept - 1)), .freedom = kept - 1};
 }
 
+/// Returns the trimmed mean of the logarithms of the nodes' values.
 TrimmedLevel trimmed_log_level(const NodeLevels& levels) {
   std::vector<double> logs;
   for (const auto& [node, level] : levels) logs.push_back(std::log(level));
   return trimmed_level(std::move(logs));
 }
 
-/// The difference between two independent means, with Welch's degrees of freedom.
+/// Returns `to` minus `from`, for two independent means. The degrees of freedom are those of Welch's t-test.
 TrimmedLevel difference_between(const TrimmedLevel& from, const TrimmedLevel& to) {
   const double variance = from.variance + to.variance;
   const double difference = to.mean - from.mean;
@@ -82,12 +83,14 @@ LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, d
     return {.verdict = ShiftVerdict::too_few_nodes, .change = change, .paired = paired};
 
   const int freedom = std::max(1, static_cast<int>(log_ratio.freedom));
-  // The test uses the share by which the faster side exceeds the slower, so swapping the sides does not
-  // change its result.
+  // `noise` is the largest relative change that chance alone explains at this risk.
   const double noise = std::expm1(student_limit(risk, freedom) * std::sqrt(log_ratio.variance));
   const double margin = std::max(noise, least_real_shift);
+  // The test uses the share by which the faster side exceeds the slower, so swapping the sides does not
+  // change its result. From 100 to 80 and from 80 to 100 both count as 25%.
   const bool is_beyond_noise = std::expm1(std::abs(log_ratio.mean)) > margin;
-  return {is_beyond_noise ? ShiftVerdict::beyond_noise : ShiftVerdict::within_noise, change, margin, paired};
+  const ShiftVerdict verdict = is_beyond_noise ? ShiftVerdict::beyond_noise : ShiftVerdict::within_noise;
+  return {.verdict = verdict, .change = change, .margin = margin, .paired = paired};
 }
 
 }  // namespace linksurvey::compare

@@ -29,8 +29,9 @@ double mean_over_gpus(const results::JobRuns& job, const MetricKey& key) {
   return sum / static_cast<double>(gpus.size());
 }
 
-/// Compares the copy rates of one job's nodes with their own previous jobs, which are in `latest`. It returns
-/// the changes beyond noise, the largest first. `risk` is the chance that any of them is false.
+/// Returns the copy rates that changed by more than noise for the group as a whole, the largest change first.
+/// `members` are the group's nodes in one job. Each is compared with its own previous job in `latest`, and is
+/// left out if it has none. `risk` is the chance that any of the returned changes is false.
 std::vector<RateStep> steps_since_previous_jobs(const NodesOfJob& members, const LatestJobs& latest,
                                                 double risk) {
   std::vector<RateStep> steps;
@@ -58,9 +59,10 @@ std::vector<RateStep> steps_since_previous_jobs(const NodesOfJob& members, const
   return steps;
 }
 
-/// Returns the versions that changed on at least a fifth of the nodes that have a previous job. Fewer nodes
-/// could not cause a sudden change of the group, because its test leaves out the slowest and the fastest
-/// fifth.
+/// Returns the version changes in one job, such as "BIOS 1.9 -> 2.1 on 3 of 8 nodes". Each of the job's
+/// `members` is compared with its previous job in `latest`, if it has one. A change on under a fifth of those
+/// nodes is left out. It could not explain a change of the group's rate, because `shift_between` ignores the
+/// slowest and the fastest fifth.
 std::vector<std::string> version_changes_since_previous_jobs(const NodesOfJob& members,
                                                              const LatestJobs& latest) {
   std::map<std::string, std::size_t> counts;
@@ -82,21 +84,23 @@ std::vector<std::string> version_changes_since_previous_jobs(const NodesOfJob& m
   return changes;
 }
 
-/// Adds a point to the trend for each job with at least `least_nodes` nodes. A smaller job gets no point,
-/// but it still counts as the previous job of its nodes.
+/// Adds a point to the trend for each job in which at least `least_nodes` of the group's nodes ran. The point
+/// has their median rates, and what changed since their previous jobs. A smaller job gets no point, but it
+/// still counts as the previous job of its nodes.
 void add_points(const results::ResultSet& results, const std::vector<NodesOfJob>& jobs,
                 std::size_t least_nodes, Trend& trend) {
   LatestJobs latest;
   for (const NodesOfJob& members : jobs) {
     if (members.size() >= least_nodes) {
-      const results::Job& whole = results.jobs()[members.front()->back()->job];
+      const results::RunMetrics& any_run = *members.front()->back();
+      const results::Job& whole_job = results.jobs()[any_run.job];
       const double risk_per_job = risk_of_false_step / jobs.size();
       const auto has_previous_job = [&](const results::JobRuns* job) {
         return latest.contains(record_of(*job).name);
       };
       const auto surveyed_before = static_cast<std::size_t>(std::ranges::count_if(members, has_previous_job));
-      trend.points.push_back({.job = whole.id,
-                              .started_unix_seconds = whole.start,
+      trend.points.push_back({.job = whole_job.id,
+                              .started_unix_seconds = whole_job.start,
                               .nodes = static_cast<int>(members.size()),
                               .nodes_surveyed_before = surveyed_before,
                               .rates = median_rates(members),
@@ -164,7 +168,7 @@ std::vector<Trend> trends_of(const results::ResultSet& results, const std::vecto
     const bool some_node_has_two_jobs = nodes_of_all_jobs > nodes.size();
     if (!some_node_has_two_jobs || std::ranges::none_of(nodes, is_wanted)) continue;
     // A job with under half as many nodes as the largest, such as a retest, says nothing about the whole
-    // group.
+    // group. It gets no point, and the search for drift does not use it to tell how the group has changed.
     const std::size_t nodes_of_largest = std::ranges::max(jobs, {}, &NodesOfJob::size).size();
     const std::size_t half_of_largest = (nodes_of_largest + 1) / 2;  // Rounded up
     Trend trend{.partition = std::get<0>(key),

@@ -9,9 +9,10 @@ std::pair<ComparedMetric, int> metric_and_place(const ComparedValue& value) {
   return {value.metric, value.place};
 }
 
-/// Returns how many GPUs competed for the rate: all that copied for a rate together, but at most 2 for a pair
-/// and 1 for a rate alone. The stored count can be higher, because a run may measure GPUs that share nothing
-/// at the same time. That must not keep their rates from being compared with others.
+/// Returns how many GPUs competed while this rate was measured. For a rate together, that is the stored
+/// count. For a pair it is at most 2, and for a rate alone at most 1. There the stored count can be higher,
+/// because a run may measure several GPUs at once if they share nothing. They do not compete, so their rates
+/// stay comparable with those of other runs.
 std::int16_t competing_gpus(Scope scope, const results::Reading& reading) {
   if (scope == Scope::node) return reading.concurrent_gpus;
   return std::min<std::int16_t>(reading.concurrent_gpus, scope == Scope::pair ? 2 : 1);
@@ -43,14 +44,15 @@ void add_rates(const results::Readings& readings, int place, double link_rate,
 /// together or in pairs by the rate alone. `rates` must be sorted by `metric_and_place`.
 std::vector<ComparedValue> ratios_among(const std::vector<ComparedValue>& rates) {
   std::vector<ComparedValue> ratios;
-  // Divides a rate by the same GPU's `base` rate, if that was measured, and appends the ratio.
-  const auto add_ratio = [&](ComparedValue ratio, ComparedQuantity quantity, const ComparedMetric& base) {
-    const std::pair<ComparedMetric, int> wanted(base, ratio.place);
+  // Divides `rate` by the same GPU's `base` rate, if that was measured, and appends the ratio.
+  const auto add_ratio = [&](const ComparedValue& rate, ComparedQuantity quantity,
+                             const ComparedMetric& base) {
+    const std::pair<ComparedMetric, int> wanted(base, rate.place);
     const auto found = std::ranges::lower_bound(rates, wanted, {}, metric_and_place);
     if (found == rates.end() || metric_and_place(*found) != wanted) return;
-    // If a GPU dropped out between the near and the far test, the others had less competition.
-    if (quantity == ComparedQuantity::far_over_near && found->concurrent_gpus != ratio.concurrent_gpus)
-      return;
+    // Far and near are not comparable if a GPU dropped out between them, which left less competition.
+    if (quantity == ComparedQuantity::far_over_near && found->concurrent_gpus != rate.concurrent_gpus) return;
+    ComparedValue ratio = rate;
     ratio.metric.quantity = quantity;
     ratio.value /= found->value;
     ratio.link_share = static_cast<float>(unknown_quantity);
@@ -74,7 +76,10 @@ std::vector<ComparedValue> ratios_among(const std::vector<ComparedValue>& rates)
 
 ComparedRun compared_run_of(const results::RunMetrics& run) {
   const NodeRecord& node = run.facts.node;
-  ComparedRun compared{&node, run.hardware.name(), {node.buffer_bytes, node.share_gpu}, &run};
+  ComparedRun compared{.node = &node,
+                       .hardware_class = run.hardware.name(),
+                       .settings = {node.buffer_bytes, node.share_gpu},
+                       .metrics = &run};
   for (const GpuRecord& gpu : run.facts.gpus) {
     if (gpu.was_disturbed()) ++compared.disturbed;
     add_rates(run.gpus[gpu.gpu].readings, gpu.gpu, link_bytes_per_second(run.gpus[gpu.gpu].bottleneck),

@@ -45,14 +45,15 @@ struct ComparedJob {
 /// Each node's jobs, oldest first.
 using NodeHistories = std::map<std::string, std::vector<ComparedJob>>;
 
-/// Fills in the groups with their statistics and differences, and notes on what was split or left out.
+/// Sorts the runs into `comparison.groups`, as `comparison.by` says. Each group gets its statistics, and its
+/// differences from an earlier group if one fits. `comparison.notes` then says what was split or left out.
 void compare_groups(const NodeHistories& histories, Comparison& comparison);
 
 /// Compares the last two jobs of each node that has two or more.
 std::vector<BeforeAndAfter> before_and_after(const NodeHistories& histories);
 
-/// Says what became of the faults of each node's previous job. A fault of its latest job is included only if
-/// the card has since been seen in another slot.
+/// Says what became of each fault that a node had in its second-to-last job. A fault of its last job is
+/// included only if a later job has seen the card in another node.
 std::vector<FaultTrace> trace_faults(const NodeHistories& histories);
 
 /// Names the settings that differ, such as "buffer size".

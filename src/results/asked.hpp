@@ -5,7 +5,8 @@
 
 namespace linksurvey::results {
 
-/// The metrics that a run must have planned, according to its stored settings, if its hardware allows them.
+/// Returns the metrics that a run's stored settings ask for, whether or not its hardware allows them. A
+/// metric is left out if the settings cannot tell, as with `beside`.
 MetricSet asked_metrics(const NodeRecord& node);
 
 }  // namespace linksurvey::results

@@ -49,9 +49,11 @@ std::set<std::string_view> nodes_in(const Runs& runs) {
   return names;
 }
 
-/// Splits the runs of one job id into jobs. A gap of more than a day means that Slurm has reused the id. The
-/// exception is a group of one or two nodes, if the largest group has more nodes and none of these. Their
-/// clocks are probably wrong, so they join the largest group.
+/// Splits the runs of one job id into jobs. A gap of more than a day means that Slurm has reused the id, so
+/// each group between such gaps is a job.
+///
+/// A group of only one or two nodes probably has wrong clocks instead. It is merged into the largest group,
+/// provided that the largest has more nodes and that no node is in both.
 std::vector<Runs> split_reused_id(Runs runs) {
   std::vector<Runs> groups = split_at_gaps(std::move(runs));
   Runs& largest = *std::ranges::max_element(groups, {}, &Runs::size);
@@ -62,7 +64,8 @@ std::vector<Runs> split_reused_id(Runs runs) {
   for (Runs& group : groups) {
     const bool is_small =
         nodes_in(group).size() < std::min(least_nodes_to_tell_time, nodes_of_largest.size());
-    if (!is_small || std::ranges::any_of(group, is_in_largest)) continue;
+    const bool has_wrong_clocks = is_small && std::ranges::none_of(group, is_in_largest);
+    if (!has_wrong_clocks) continue;
     largest.insert(largest.end(), group.begin(), group.end());
     group.clear();
   }
@@ -78,7 +81,8 @@ Runs first_runs(const Job& job) {
   return firsts;
 }
 
-/// Makes a job of these runs. Its start is the median of the times at which its nodes first started.
+/// Makes a job of these runs, in which each node's runs must be oldest first. The job's start is the median
+/// of the times at which its nodes first started.
 Job job_of(std::string_view id, Runs runs) {
   std::ranges::stable_sort(runs, {}, name_of_node);
   Job job{.id = std::string(id), .runs = std::move(runs)};
@@ -93,14 +97,14 @@ Job job_of(std::string_view id, Runs runs) {
 /// the last entry up to `time`, or else the first one after it, or 0 if there are none.
 double offset_at(const std::map<double, double>& offsets, double time) {
   if (offsets.empty()) return 0;
-  auto nearest = offsets.upper_bound(time);
-  if (nearest != offsets.begin()) --nearest;
-  return nearest->second;
+  const auto first_after = offsets.upper_bound(time);
+  const bool has_earlier_entry = first_after != offsets.begin();
+  return has_earlier_entry ? std::prev(first_after)->second : first_after->second;
 }
 
-/// Corrects the start times of jobs with only one or two nodes for the errors of their clocks. If a node
-/// started a larger job 600 s after that job's median, its clock counts as 600 s ahead, and 600 s are
-/// subtracted. The offset comes from the node's last larger job, or else from its next one.
+/// Corrects the start time of each job with only one or two nodes, whose clocks may be wrong. A node's clock
+/// error is taken from its previous job of three or more nodes, or else from its next one. For example, if
+/// the node started that job 600 s after the median, 600 s are subtracted from its start in the small job.
 void correct_small_jobs(std::vector<Job>& jobs) {
   // For each node, this maps a time on its own clock to how far that clock was ahead.
   std::map<std::string_view, std::map<double, double>> offsets;
@@ -143,9 +147,9 @@ std::vector<Job> jobs_in_order(const std::vector<RunMetrics>& runs) {
 bool is_order_in_doubt(const Job& earlier, const Job& later) {
   const bool times_are_reliable = std::min(earlier.nodes, later.nodes) >= least_nodes_to_tell_time;
   const bool ids_are_reversed = number_of(later) < number_of(earlier);
-  // Ids that are far apart say nothing: the counter has wrapped around, or Slurm was installed again.
-  const bool ids_are_close = number_of(earlier) < 2 * number_of(later);
-  return !times_are_reliable && ids_are_reversed && ids_are_close;
+  // Such a large fall means that the counter has wrapped around, or that Slurm was installed again.
+  const bool id_fell_by_half = 2 * number_of(later) <= number_of(earlier);
+  return !times_are_reliable && ids_are_reversed && !id_fell_by_half;
 }
 
 }  // namespace linksurvey::results

@@ -18,15 +18,16 @@
 namespace linksurvey::results {
 namespace {
 
-/// Gives a GPU model to each run in which no GPU answered, so that it has a class. It takes the model of the
-/// class with the most runs, among those with the same chassis and processor.
+/// Guesses the GPU model of each run in which no GPU answered, so that the run falls into a class. The guess
+/// is the most common model among the runs with the same chassis and processor. If there are no such runs,
+/// the model stays empty.
 void guess_missing_gpu_models(std::vector<RunMetrics>& runs) {
-  std::map<HardwareClass, int> sizes;
-  for (const RunMetrics& run : runs) ++sizes[run.hardware];
+  std::map<HardwareClass, int> runs_in_class;
+  for (const RunMetrics& run : runs) ++runs_in_class[run.hardware];
   for (RunMetrics& run : runs) {
     if (!run.hardware.gpu_model.empty()) continue;
     int largest = 0;
-    for (const auto& [other, size] : sizes) {
+    for (const auto& [other, size] : runs_in_class) {
       const bool is_same_host_type =
           other.system == run.hardware.system && other.cpu_model == run.hardware.cpu_model;
       if (!is_same_host_type || other.gpu_model.empty() || size <= largest) continue;
@@ -36,8 +37,8 @@ void guess_missing_gpu_models(std::vector<RunMetrics>& runs) {
   }
 }
 
-/// Sets `silent_since_unix_seconds` for each expected node that has no run in this file and no such time, as
-/// happens in older files. It uses the median start of the file's runs.
+/// Gives each silent node of one file a `silent_since_unix_seconds`, if it has none, as in older files. The
+/// time is the median start of `runs`. `runs` and `expected` are both from that file.
 void fill_in_silent_since(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
   std::unordered_set<std::string> reported;
   std::vector<double> starts;
@@ -52,13 +53,15 @@ void fill_in_silent_since(std::span<const RunMetrics> runs, std::vector<Expected
   }
 }
 
-/// If a file holds only imported nvbandwidth logs, this drops the nodes that have a log from `expected`.
-/// Otherwise they would be incomplete for lacking a survey. Nodes that were expected and gave no result stay.
+/// If one file's `runs` are all imported nvbandwidth logs, this keeps only the silent nodes in `expected`.
+/// The nodes that have a log would otherwise be incomplete for lacking a survey. Call it after
+/// `fill_in_silent_since`, which gives every silent node its time.
 void stop_expecting_imported_nodes(std::span<const RunMetrics> runs, std::vector<ExpectedNode>& expected) {
   const auto is_log = [](const RunMetrics& run) { return is_imported(run.facts.node); };
-  if (!runs.empty() && std::ranges::all_of(runs, is_log))
-    std::erase_if(expected,
-                  [](const ExpectedNode& node) { return std::isnan(node.silent_since_unix_seconds); });
+  const auto has_reported = [](const ExpectedNode& node) {
+    return std::isnan(node.silent_since_unix_seconds);
+  };
+  if (!runs.empty() && std::ranges::all_of(runs, is_log)) std::erase_if(expected, has_reported);
 }
 
 }  // namespace
@@ -76,7 +79,7 @@ ResultSet::ResultSet(std::vector<RunMetrics> runs, std::vector<ExpectedNode> exp
   std::unordered_map<std::string_view, std::size_t> index_of;
   for (std::size_t job = 0; job < jobs_.size(); ++job) {
     for (const RunMetrics* run : jobs_[job].runs) {
-      runs_[run->ordinal].job = job;
+      runs_[run->ordinal].job = job;  // This is `*run` itself, which is const through the pointer.
       const auto [entry, is_new] = index_of.try_emplace(run->facts.node.name, nodes_.size());
       if (is_new) nodes_.push_back({run->facts.node.name});
       std::vector<JobRuns>& history = nodes_[entry->second].jobs;
@@ -100,8 +103,9 @@ ResultSet read_results(const std::vector<std::string>& files,
           summary.note_origin(run.node.simulated, file);
           runs.push_back(run_metrics(std::move(run)));
         });
-    fill_in_silent_since(std::span(runs).subspan(first_of_file), expected);
-    stop_expecting_imported_nodes(std::span(runs).subspan(first_of_file), expected);
+    const std::span<const RunMetrics> runs_of_file = std::span(runs).subspan(first_of_file);
+    fill_in_silent_since(runs_of_file, expected);
+    stop_expecting_imported_nodes(runs_of_file, expected);
     summary.expect(expected);
   }
   return ResultSet(std::move(runs), summary.expected());

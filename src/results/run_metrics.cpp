@@ -54,8 +54,8 @@ void note_missing(RunMetrics& run, const Measurement& row) {
   if (std::ranges::none_of(run.missing, says_the_same)) run.missing.push_back(row);
 }
 
-/// Takes a row that crossed the host link, and updates its GPU's bytes moved and highest rates. For a soak it
-/// also updates the node's total rate and lowest link.
+/// Takes a row that crossed the host link, and updates its GPU's bytes moved and highest rates. A row of a
+/// soak is also added to `run.soak`, and may lower `run.lowest_soak_link`.
 void note_traffic(RunMetrics& run, const Measurement& row) {
   GpuMetrics& gpu = run.gpus[row.gpu];
   gpu.bytes_moved += row.bytes_per_second * row.window_seconds;
@@ -68,15 +68,16 @@ void note_traffic(RunMetrics& run, const Measurement& row) {
   }
   if (row.test == TestKind::soak) {
     // The rows of one moment follow each other, and their rates add up to the node's total at that moment.
-    if (run.soak.empty() || run.soak.back().first != row.at_seconds) run.soak.emplace_back(row.at_seconds, 0);
+    const bool is_new_moment = run.soak.empty() || run.soak.back().first != row.at_seconds;
+    if (is_new_moment) run.soak.emplace_back(row.at_seconds, 0);
     run.soak.back().second += row.bytes_per_second;
     run.lowest_soak_link = weaker_link(run.lowest_soak_link, row.link);
   }
 }
 
-/// Keeps the first row of each pipeline metric. From the serial pipeline (alone, near memory) it also sets
-/// `possible_overlap_gain` and `expected_serial_rate`, and notes a missing result if the gain could not be
-/// measured.
+/// Adds a pipeline's row to `run.pipelines`, if it is the first of its metric. A row of the serial pipeline
+/// (alone, near memory) also sets its GPU's `possible_overlap_gain` and `expected_serial_rate`. If that row
+/// has no efficiency, the gain is unknown, and `run.missing` gets an explanation.
 void note_pipeline(RunMetrics& run, const Measurement& row) {
   const bool is_first_of_metric = std::ranges::count(run.pipelines, metric_of(row), metric_of) == 0;
   if (is_first_of_metric) run.pipelines.push_back(row);
@@ -95,7 +96,8 @@ void note_pipeline(RunMetrics& run, const Measurement& row) {
 }
 
 /// Sets `Reading::own`, the displayed rate of each direction. That is the lowest rate for pairs, the rate of
-/// the largest size for a sweep, and otherwise the median. `scratch` only saves allocations.
+/// the largest size for a sweep, and otherwise the median (of two middle rates, the higher). `scratch` only
+/// saves allocations.
 void set_displayed_rates(Rows rows, Reading& reading, std::vector<double>& scratch) {
   const Measurement& last = *rows.back();
   for (const bool is_download : {false, true}) {
@@ -113,9 +115,10 @@ void set_displayed_rates(Rows rows, Reading& reading, std::vector<double>& scrat
   }
 }
 
-/// Returns the rate of a soak's slowest period: the lowest median over any `soak_window_seconds` of
-/// consecutive points. With points of 5 s, that is any 6 in a row. A shorter soak is one period. Of two
-/// middle points the higher is used, because one long point may lie mostly inside a dip.
+/// Returns the median rate of a soak's slowest period of `soak_window_seconds`. `points` are the soak's rates
+/// in order, each measured over `point_seconds`. With points of 5 s, a period is any 6 points in a row. A
+/// soak that is shorter than a period counts as one. Of two middle points the median takes the higher,
+/// because one long point may lie mostly inside a dip.
 double slowest_period_rate(const std::vector<double>& points, double point_seconds) {
   // The 0.01 keeps a quotient that is barely over a whole number from being rounded up to one more point.
   const double points_per_period =
@@ -154,8 +157,9 @@ bool is_unfinished_soak(const RunMetrics& run, const Measurement& row) {
          (run.facts.node.ending != Ending::finished || run.facts.gpus[row.gpu].state != GpuState::ready);
 }
 
-/// Fills one Reading from its rows, which all have a rate. If a two-way test lacks a direction, the
-/// availability stays as it was. An unfinished soak gets displayed rates, but no value to judge.
+/// Fills one Reading from its rows, which all have a rate, and marks it as measured or disturbed. There are
+/// two exceptions. A two-way test that lacks a direction gets no value to judge, and is not marked. An
+/// unfinished soak is marked, but gets no value to judge either.
 void fill_reading(const RunMetrics& run, Rows rows, Reading& reading, std::vector<double>& scratch) {
   const Measurement& last = *rows.back();
   reading.concurrent_gpus = static_cast<std::int16_t>(last.concurrent_gpus);
@@ -203,8 +207,9 @@ void note_details(RunMetrics& run, const Measurement& row, MetricId id) {
   }
 }
 
-/// Fills every Reading from the rows that belong to it. A row without a rate marks its Reading as missing,
-/// but other rows of that Reading can still give it a value. It also fills `missing`, and adds to `asked`.
+/// Fills every Reading of the run from the rows that belong to it. A row that gives a cause for having no
+/// rate marks its Reading as `cannot_apply` or `not_measured`, unless other rows give that Reading a value.
+/// The function also fills `run.missing`, adds each row's metric to `run.asked`, and calls `note_details`.
 void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
   // First, list each row that has a rate with the Reading that it belongs to.
   std::vector<std::pair<Reading*, const Measurement*>> rated;
@@ -224,7 +229,8 @@ void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
     }
   }
 
-  // Sorting the pointers brings the rows of each Reading together, in the order in which they were measured.
+  // Then fill each Reading from its rows. The pairs sort by the address of the Reading and then by that of
+  // the row, so the rows of one Reading come together, in the order in which they were measured.
   std::ranges::sort(rated);
   std::vector<const Measurement*> rows_of_reading;
   std::vector<double> scratch;
@@ -238,8 +244,9 @@ void reduce_rows(RunMetrics& run, const std::vector<Measurement>& rows) {
   }
 }
 
-/// Fills `run.pairs` with the total rate of each pair of adjacent GPUs from `adjacent_pairs`. Other pairs
-/// are not judged, because they are measured only on some nodes or only by the full profile.
+/// Fills `run.pairs` with the total rate of each pair that `adjacent_pairs` names and that has rows. A pair
+/// is `not_measured` unless both of its GPUs have a rate. Other pairs are left out, and so are not judged,
+/// because they are measured only on some nodes or only by the full profile.
 void add_up_adjacent_pairs(RunMetrics& run, const std::vector<Measurement>& rows) {
   GpuList all;
   for (const GpuRecord& gpu : run.facts.gpus) all.push_back(gpu.gpu);
@@ -287,7 +294,8 @@ void find_spreads(RunMetrics& run, const std::vector<Measurement>& rows) {
     spreads[row.gpu].push_back(row.spread);
   }
   for (std::size_t gpu = 0; gpu < run.gpus.size(); ++gpu)
-    run.gpus[gpu].spreads = {lower_median(over_link[gpu]), lower_median(inside_gpu[gpu])};
+    run.gpus[gpu].spreads = {.over_link = lower_median(over_link[gpu]),
+                             .inside_gpu = lower_median(inside_gpu[gpu])};
 }
 
 /// Returns the node's chassis, its processor, and the GPU model that it has most of.

@@ -84,7 +84,7 @@ def not_checked(fleet: Fleet) -> list[str]:
 
 
 def _unmeasured_loads(fleet: Fleet) -> Iterator[str]:
-    """Yields a sentence for each NIC, drive or command of a group beside which nothing was measured."""
+    """Yields a sentence wherever a group has a NIC, a drive or a command, but no copy rate beside it."""
     for group in fleet.verdict.groups:
         title = fleet.title_of(group.partition, group.hardware_class)
         where = f" in {title}" if len(fleet.groups) > 1 else ""
@@ -94,7 +94,11 @@ def _unmeasured_loads(fleet: Fleet) -> Iterator[str]:
 
 
 def _missing_results(fleet: Fleet) -> Iterator[str]:
-    """Yields sentences on nodes with no result, on a verdict with no rates, and on skipped measurements."""
+    """Yields a sentence for each gap in the results.
+
+    The gaps are expected nodes that did not report, a verdict that has no rates at all, and each reason for
+    which a test did not apply.
+    """
     silent = [node.name for node in fleet.nodes if not node.runs]
     if silent:
         yield f"{counted(len(silent), 'expected node')} gave no result: {host_list(silent)}."
@@ -112,6 +116,7 @@ def _missing_soak(fleet: Fleet) -> Iterator[str]:
     soaked = set(fleet.measurements.loc[fleet.measurements["test"] == "soak", "node"])
     unsoaked = [node.name for node in fleet.nodes if node.runs and node.name not in soaked]
     if unsoaked:
+        # The nodes are named only if some other node did run a soak.
         where = f" on {clipped(host_list(unsoaked), 200)}" if soaked else ""
         yield f"No soak was run{where}, so a link that slows down only when it is warm would not be noticed."
 

@@ -48,9 +48,10 @@ def observation(finding: Finding) -> str:
 
 
 def gist(cause: Cause) -> str:
-    """Returns the first sentence of what was seen on the cause's first node, after the GPUs it is about.
+    """Sums up the cause's example finding in one line, as "GPU 2: " and the first sentence of what was seen.
 
-    If findings with the same code name further GPUs of that node, it counts them: "GPU 2 and 3 more: ...".
+    If that node has findings with the same code on three other GPUs, the line starts "GPU 2 and 3 more: ".
+    For a finding that names no GPU, the line is only the sentence.
     """
     finding = cause.example
     first_sentence = finding.seen.partition(". ")[0]

@@ -100,14 +100,15 @@ def amount(value: float | str | None, check: Check) -> str:
     if isinstance(value, str):
         return value
     if not check.unit:
-        # A number without a unit is a count or a ratio. Ratios have a minimum, such as near over far. The
-        # only count that may have a minimum is the number of GPUs.
-        is_count = check.limit_is != "minimum" or check.quantity == "gpus"
-        return f"{value:,.0f}" if is_count else f"{value:.3f}"
+        # A number without a unit is a ratio, which gets three decimals, or a count, which gets none. A ratio,
+        # such as near over far, is known by having a minimum. Only one count may have that too: "gpus".
+        is_ratio = check.limit_is == "minimum" and check.quantity != "gpus"
+        return f"{value:.3f}" if is_ratio else f"{value:,.0f}"
     return f"{value:,.0f} {check.unit}" if value >= 1000 else f"{value:.2f} {check.unit}"
 
 
 def measured(check: Check) -> str:
+    """Formats the check's value, such as "45.83 GB/s" or "gen5x8"."""
     return amount(check.value, check)
 
 
@@ -127,13 +128,18 @@ def explanation(check: Check) -> str:
 
 
 def _limit_words(check: Check) -> str:
-    """Such as "The limit is 90% of the 55.30 GB/s that similar nodes reach"."""
+    """Says where the check's limit comes from.
+
+    If the limit of a rate is a share of another rate, the words are like "The limit is 90% of the 55.30 GB/s
+    that similar nodes reach". Otherwise they name only the source, as in "The limit comes from a waiver".
+    """
     if check.quantity == "hop" and check.limit_from == "floor":
         return "The limit is what both ends of the link support"
     limit, reference = check.limit, check.reference
     if check.metric is None or not isinstance(limit, float) or not reference or limit == reference:
         return "The limit " + SOURCES.get(check.limit_from, f"comes from {check.limit_from}")
     origin = REFERENCES.get(check.limit_from, f"comes from {check.limit_from}")
+    # The usual words speak of the link and of the node's GPUs, which does not fit these two tests.
     if check.limit_from == "floor" and check.metric.test == "device-copy":
         origin = "the GPU's memory can carry"
     if check.limit_from == "siblings" and check.metric.test == "host-memory":
@@ -142,7 +148,7 @@ def _limit_words(check: Check) -> str:
 
 
 def _attempt_words(check: Check) -> str:
-    """Such as "The attempts gave 45.83, 45.82 and 45.80 GB/s". It is empty after a single attempt."""
+    """Lists the attempts, as in "The attempts gave 45.83 and 45.80 GB/s". It is empty for fewer than two."""
     values = [amount(value, check) for value in check.attempts if value is not None]
     if len(values) < 2:
         return ""
@@ -154,12 +160,12 @@ def _note_words(note: str, check: Check) -> str:
     """Turns one of the check's notes into a sentence. A note that is not known stays as it is."""
     for start, words in NOTES.items():
         if note.startswith(start):
-            return words.format(owner=_owner(check)) + note.removeprefix(start)
+            return words.format(owner=_this_part(check)) + note.removeprefix(start)
     return note
 
 
-def _owner(check: Check) -> str:
-    """Points at the check's part, as in "this GPU"."""
+def _this_part(check: Check) -> str:
+    """Returns "this GPU", "these GPUs" or "this NUMA node", whichever the check is about."""
     if check.part.startswith("numa"):
         return "this NUMA node"
     return "these GPUs" if len(check.gpus) > 1 else "this GPU"

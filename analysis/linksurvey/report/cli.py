@@ -52,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    """Reads the command line. Raises InputError for wrong usage, such as options that do not go together."""
     parser = _Parser(
         prog=PROGRAM,
         description="Write surveys and their verdict as one HTML file, or as tickets for the vendor. "
@@ -138,8 +139,9 @@ def _verdict_of(options: argparse.Namespace) -> Verdict:
     passed_on = {"--criteria": options.criteria, "--expect": options.expect, "--node": options.node}
     output = run_check(program, options.files, ["--json", "--checksums"], passed_on)
     verdict = parse_verdict(output, f"the output of {program}")
-    # `chosen_nodes` keeps the text of the criteria out of the report. That is needed even if --node names
-    # every node of the files, because the criteria may describe other nodes as well.
+    # With --node, always set `chosen_nodes`, which keeps the criteria's text and the files' names out of the
+    # report. The program sets it only if --node left some node out. But even if --node names every node of
+    # the files, the criteria may describe other nodes.
     return replace(verdict, chosen_nodes=True) if options.node else verdict
 
 

@@ -36,12 +36,15 @@ class Case:
 
     @property
     def metric(self) -> Metric:
-        """The finding's rate. A finding that is not about a rate gets plain copies, alone and near."""
+        """The metric that the finding is about. If it names none, this is `copy` alone with near memory."""
         return self.finding.metric or COPY
 
     @property
     def link_ends(self) -> list[str]:
-        """The PCI addresses at both ends of the faulty link, or else of every link above the first GPU."""
+        """The PCI addresses at both ends of the hop that the finding names.
+
+        If it names no hop, these are the addresses of the first GPU and of both ends of all its hops.
+        """
         if self.finding.hop:
             return distinct([self.finding.hop.lower_pci, self.finding.hop.upper_pci])
         gpu = self.gpus[0]
@@ -55,7 +58,8 @@ def recipe(node: Node, finding: Finding, positions: Sequence[int]) -> Recipe:
     """Returns the commands that show the finding with NVIDIA's and Linux's own tools.
 
     `positions` holds the GPUs of all the node's findings with this code and severity. The finding's own GPUs
-    are put first, because some recipes test only the first GPU.
+    are put first, because some recipes test only the first GPU. If the node reported none of those GPUs, or
+    no GPU is named, all of its GPUs are used.
     """
     ordered = dict.fromkeys([*finding.gpus, *positions])
     gpus = [node.gpus[gpu] for gpu in ordered if gpu in node.gpus]
@@ -67,8 +71,8 @@ def recipe(node: Node, finding: Finding, positions: Sequence[int]) -> Recipe:
 
 
 def retest_commands(node: Node) -> list[str]:
-    """Returns two commands: one repeats the failed checks, and one prints every value."""
-    # The options cover the whole node, so those of its worst finding are enough.
+    """Returns two commands: `run` repeats the node's worst checks, and `check` prints the values."""
+    # A finding's `retest` options cover the whole node, so those of the first finding are enough.
     options = node.bad_findings[0].retest.split() if node.bad_findings else []
     name = _shell_word(node.name)
     # A line may be broken before each option, but not between an option and its value.
@@ -161,6 +165,7 @@ def _lspci_greps(addresses: Sequence[str], pattern: str) -> list[str]:
 
 
 def _smi_id(gpu: Row) -> str:
+    """Returns the word that selects this GPU in `nvidia-smi -i`: its UUID, or else its PCI address."""
     return _shell_word(gpu["uuid"] or gpu["pci"])
 
 
@@ -170,7 +175,11 @@ def _smi_grep(gpu: Row, pattern: str) -> str:
 
 
 def _rate_recipe(case: Case) -> Recipe:
-    """Measures the low rate with one call of nvbandwidth, or the nearest rate that it has a test for."""
+    """Measures the finding's rate with one nvbandwidth command, or else the nearest rate that it can test.
+
+    The command tests the finding's GPUs, and for a rate together the node's other GPUs as well. If it has to
+    be bound to a NUMA node, it keeps only the GPUs that use the same NUMA node as the first.
+    """
     metric, gpus = case.metric, case.gpus
     if metric.test == "host-memory":
         metric = metric._replace(scope="together")  # Only all GPUs together can use up the host's memory.
@@ -178,18 +187,20 @@ def _rate_recipe(case: Case) -> Recipe:
         # The node's other GPUs must copy too. The finding's own GPUs stay first.
         gpus = gpus + [gpu for gpu in case.node.gpus.values() if gpu not in gpus]
 
-    # nvbandwidth finds near memory by itself, unless the machine hides which memory is near. On such a
-    # machine the survey had to find it by trials, and the GPU's `locality` is "measured".
-    must_bind = metric.placement == "far" or gpus[0]["locality"] == "measured"
+    # nvbandwidth uses near memory by itself. So it is bound to a NUMA node only for far memory, or if the
+    # machine hides which memory is near, so that the survey had to find that out by trials.
+    near_memory_is_hidden = gpus[0]["locality"] == "measured"
+    must_bind = metric.placement == "far" or near_memory_is_hidden
     numa_column = "far_numa" if metric.placement == "far" else "near_numa"
     numa = gpus[0][numa_column] if must_bind else None
     if numa is not None:
         # numactl binds the whole process, so one command can test only the GPUs of one NUMA node.
         gpus = [gpu for gpu in gpus if gpu[numa_column] == numa]
 
-    is_whole_node = len(gpus) > 1 and len(gpus) == len(case.node.gpus)
-    if is_whole_node or not _have_uuids(gpus):
-        gpus = []  # The command then tests all GPUs.
+    # The command names no GPU, and so tests them all, if that is what is wanted or if a UUID is missing.
+    is_all_of_several_gpus = len(gpus) > 1 and len(gpus) == len(case.node.gpus)
+    if is_all_of_several_gpus or not _have_uuids(gpus):
+        gpus = []
     command = _nvbandwidth(gpus, nvbandwidth_tests(metric), numa=numa)
     return Recipe([command], _how_to_read(case.metric, gpus))
 
@@ -231,12 +242,17 @@ _JUDGE_BY_RETEST = (
 
 
 def _link_errors_recipe(case: Case) -> Recipe:
-    """Reads the error counters of the first GPU's link before and after a duplex load."""
+    """Reads the error counters of the first GPU's link before and after a duplex load.
+
+    For PCIe, these are the replays, and the error flags in lspci are shown at the end. For C2C, they are the
+    C2C errors and the replays.
+    """
     gpu = case.gpus[0]
     replays = _smi_grep(gpu, "replay")
     load = _nvbandwidth([gpu], nvbandwidth_tests(DUPLEX), options="-i 20")
     # A GPU on C2C also has one PCIe lane. If the errors were on that lane, the finding names its hop.
-    if gpu["host_link"] == "c2c" and not case.finding.hop:
+    errors_are_on_c2c = gpu["host_link"] == "c2c" and not case.finding.hop
+    if errors_are_on_c2c:
         counters = [f"nvidia-smi c2c -e -i {_smi_id(gpu)}", replays]
         return Recipe(
             [*counters, load, *counters],
@@ -262,7 +278,7 @@ def _missing_gpu_recipe(_: Case) -> Recipe:
 def _breakdown_recipe(case: Case) -> Recipe:
     """Provokes a hang, an error, wrong data or a health event with copies, and then shows the Xid errors."""
     tests = distinct([*nvbandwidth_tests(COPY), *nvbandwidth_tests(DUPLEX)])
-    # These tests do other work than plain copies over the link, so their counterpart is added.
+    # If the GPU broke down in a test that is not a plain copy, add nvbandwidth's version of that test.
     if case.metric.test in ("kernel-copy", "kernel-duplex", "latency", "device-copy"):
         tests += nvbandwidth_tests(case.metric._replace(scope="alone"))
     return Recipe(
@@ -293,7 +309,11 @@ def _duplex_recipe(case: Case) -> Recipe:
 
 
 def _overlap_recipe(case: Case) -> Recipe:
-    """Gives the nearest test for copies that do not overlap with kernels, and looks for a display."""
+    """Reproduces, as far as nvbandwidth can, that copies do not overlap with kernels.
+
+    nvbandwidth has no such test, so the recipe runs its duplex test. It also shows whether a display is
+    attached to the first GPU.
+    """
     return Recipe(
         [_nvbandwidth(case.gpus, nvbandwidth_tests(DUPLEX)), _smi_grep(case.gpus[0], "display")],
         "nvbandwidth has no test of kernels beside copies. It shows whether the two directions overlap. "

@@ -53,9 +53,10 @@ def soak_charts(fleet: Fleet) -> tuple[Chart | None, Chart | None]:
 def soak_moments(rows: pd.DataFrame) -> pd.DataFrame:
     """Joins the two directions of a soak into one row for each GPU and moment, with their summed rate.
 
-    `seconds` runs from the start of the GPU's soak to the end of the moment. `point` numbers the points of
-    the chart: if there are too many moments, several share one. `link_dropped` is true where the link's
-    generation or width was under the highest that this GPU had in the soak.
+    A moment is one timed window of the soak. Its row also has the sensors' values, and these columns:
+    - `seconds` runs from the start of the GPU's soak to the end of the moment.
+    - `point` numbers the points of the chart. In a long soak, several moments in a row share one point.
+    - `link_dropped` is true if the link's generation or width was under this GPU's highest in the soak.
     """
     by_moment = rows.groupby([*SOAK_KEY, "at_seconds"], observed=True)
     moments = by_moment.agg(
@@ -97,7 +98,10 @@ def _draw_sweep(axes: Axes, rows: pd.DataFrame, fits: pd.DataFrame) -> None:
 
 
 def _fit_label(fits: pd.DataFrame) -> str:
-    """The median latency, peak rate and half-peak size, such as "2.8 µs, 55.4 GB/s, 151 KiB"."""
+    """Sums up the GPUs' fitted curves for the legend, such as "2.8 µs, 55.4 GB/s, 151 KiB".
+
+    These are the medians of the latency, of the peak rate, and of the size that reaches half of that peak.
+    """
     microseconds = fits["latency_seconds"].median() * 1e6
     peak = text.rate(fits["peak_gb_per_s"].median())
     half_peak_size = text.size(fits["half_peak_bytes"].median())
@@ -105,7 +109,7 @@ def _fit_label(fits: pd.DataFrame) -> str:
 
 
 def _soak_chart(by_group: list[tuple[Group, pd.DataFrame]], simulated: bool) -> Chart:
-    """Draws the duplex rates over the soak, with a panel for each group and its `soak_moments`."""
+    """Draws the duplex rates over the soak, with a panel for each (group, its `soak_moments`) pair."""
     figure, panels = plotting.panels(len(by_group), columns=2, row_inches=2.8)
     for axes, (group, moments) in zip(panels, by_group):
         plotting.set_title(axes, group.title)
@@ -131,8 +135,8 @@ def _sensor_chart(by_group: list[tuple[Group, pd.DataFrame]], simulated: bool) -
 def _draw_over_soak(axes: Axes, group: Group, moments: pd.DataFrame, column: str) -> None:
     """Draws one column of `moments` over time: the median GPU, and a band with the middle 90% of the GPUs.
 
-    Of the GPUs that have a finding, the three with the lowest rate get a line of their own. The lowest value
-    at each moment is not drawn, because among thousands of healthy GPUs one is always in a dip.
+    Of the GPUs that have a finding, the three with the lowest mean rate in the soak get a line of their own.
+    The band is not the full range, because among thousands of healthy GPUs one is always in a dip.
     """
     by_point = moments.groupby("point")
     seconds, values = by_point["seconds"].median(), by_point[column]
@@ -140,7 +144,7 @@ def _draw_over_soak(axes: Axes, group: Group, moments: pd.DataFrame, column: str
     if gpu_count > 1:
         low, high = values.quantile(0.05), values.quantile(0.95)
         axes.fill_between(seconds, low, high, color=plotting.SKY, lw=0, label="middle 90% of the GPUs")
-    marker = "o" if len(seconds) <= 30 else ""
+    marker = "o" if len(seconds) <= 30 else ""  # More dots than that would hide the line.
     axes.plot(seconds, values.median(), color=plotting.BLUE, marker=marker, markersize=3, label="median GPU")
 
     for (name, gpu), dashes in zip(_slowest_gpus_with_findings(group, moments), FAULTY_GPU_DASHES):

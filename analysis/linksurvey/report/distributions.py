@@ -131,7 +131,7 @@ def _draw_link_rate(axes: Axes, gb_per_s: float) -> None:
 
 
 def _draw_lanes(axes: Axes, lanes: list[Lane], format_median: Callable[[float], str]) -> None:
-    """Draws the lanes from the top down, each with its values, median, limit and marks.
+    """Draws the lanes from the top down, each with its values, median and limit, and its GPUs with findings.
 
     `format_median` turns a median into text. The caller must have set the range of the x axis.
     """
@@ -153,7 +153,10 @@ def _draw_lanes(axes: Axes, lanes: list[Lane], format_median: Callable[[float], 
 
 
 def _draw_spread(axes: Axes, y: int, values: list[float]) -> None:
-    """A few GPUs are drawn as dots, and many as a histogram that is mirrored around the lane's middle."""
+    """Draws the values of the lane at height `y`: a few as dots, and many as a histogram.
+
+    The histogram is mirrored around the lane's middle.
+    """
     if len(values) <= MAX_GPUS_AS_DOTS:
         axes.plot(values, [y] * len(values), "o", color=plotting.BLUE, alpha=0.6, markersize=7, mew=0)
         return
@@ -173,10 +176,10 @@ def _draw_spread(axes: Axes, y: int, values: list[float]) -> None:
 
 
 def _marks(lane: Lane, axis_length: float) -> list[Mark]:
-    """Returns the lane's marks, from left to right.
+    """Returns a Mark for each GPU that gets a symbol in this lane, from left to right.
 
-    A GPU with a finding is marked if the finding is about the lane's metric in either direction, or if the
-    GPU's value is far from the median.
+    Only a GPU with a finding gets one. The finding must be about the lane's metric, in either direction, or
+    else the GPU's value must be at least 4% from the median. `axis_length` is the value at the axis's end.
     """
     marks = []
     for (name, gpu), value in lane.values.items():
@@ -215,9 +218,10 @@ def _clusters(marks: list[Mark]) -> list[list[Mark]]:
 
 
 def _name_marks(axes: Axes, y: int, marks: list[Mark]) -> None:
-    """Writes a node's name at each cluster of marks, in a row above the lane's middle or else below it.
+    """Labels each cluster of marks with a node's name.
 
-    A cluster gets no label if it would overlap an earlier label in both rows.
+    The label goes above the lane's middle. If it would overlap an earlier label there, it goes below the
+    middle. If there is no room there either, it is left out.
     """
     axis_points = POINTS_PER_INCH * plotting.WIDTH_INCHES * axes.get_position().width
     # For the y of each row of labels, where its last label ended. Like a mark's place, the ends, widths and

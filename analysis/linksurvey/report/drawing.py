@@ -94,7 +94,10 @@ class Drawing:
     """Builds one Picture. Each `style` holds CSS classes, separated by spaces."""
 
     def __init__(self, node: Node, direction: str, sockets: Sockets, marks: dict[Part, Mark]) -> None:
-        """Works out the sizes. The picture grows wider than usual only if its columns would not fit."""
+        """Works out the picture's width, the width of a GPU's column, and how far down the GPUs are.
+
+        The picture is LEAST_WIDTH wide, and grows only if even the narrowest columns would not fit.
+        """
         self._node = node
         self._direction = direction
         self._sockets = sockets
@@ -124,13 +127,14 @@ class Drawing:
             self._draw_socket(socket, uplinks, centres[-1])
             left += width
         if len(centres) > 1:
-            # The boxes are drawn over the lines, so one line can run through all sockets.
+            # Draw the link between the sockets. One line serves them all, because the boxes cover it.
             path = f"M{centres[0]:.0f} {SOCKET_Y + BOX_HEIGHT / 2}H{centres[-1]:.0f}"
             self._picture.lines.append(Line(path, self._mark_of("socket-link").style))
         self._draw_rate_rows(rate_rows)
         return self._picture
 
     def _mark_of(self, kind: str, place: int | None = None) -> Mark:
+        """Returns how that Part is highlighted. The style is empty if it is not."""
         return self._marks.get(Part(kind, place), Mark(""))
 
     def _rates(self, metric: Metric) -> dict[int, float]:
@@ -141,10 +145,10 @@ class Drawing:
         self._picture.boxes.append(Box(centre - width / 2, y, width, BOX_HEIGHT, label, style))
 
     def _draw_link(self, x: float, top: float, bottom: float, mark: Mark, gpus: list[int]) -> None:
-        """Draws a vertical line from the box whose top edge is at `top` to the box at `bottom`.
+        """Draws a vertical line between two boxes. `top` and `bottom` are the y of their top edges.
 
-        The label is the mark's note, or else the sum of the rates that `gpus` get while all GPUs copy. With
-        neither, there is no label.
+        The line is labelled with the mark's note. Without a note, the label is the sum of the rates together
+        of `gpus`. If there is no such rate either, as with an empty `gpus`, there is no label.
         """
         self._picture.lines.append(Line(f"M{x:.0f} {top + BOX_HEIGHT}V{bottom}", mark.style))
         together = self._rates(TOGETHER)
@@ -212,7 +216,7 @@ class Drawing:
         self._draw_box(centre, self._gpu_y, self._column_width - GAP_BETWEEN_BOXES, f"GPU {gpu}", style)
 
     def _draw_neighbours(self, uplink: Uplink, column_left: float) -> None:
-        """Draws one box for the uplink's NICs and one for its drives, in the column under the switch.
+        """Draws one box for the uplink's NICs and one for its drives, in the column at x = `column_left`.
 
         A box is dashed if no GPU of the uplink was measured beside that kind of device.
         """
@@ -230,15 +234,16 @@ class Drawing:
     def _draw_rate_rows(self, rate_rows: dict[str, Metric]) -> None:
         """Writes a row of rates under the GPUs for each metric, and then sets the picture's height.
 
-        A metric without rates is left out. But if it is about a NIC or a drive that the node has, its row
-        says "not measured".
+        A metric without rates gets no row. The exception is a rate beside a NIC or a drive that the node
+        has, whose row says "not measured".
         """
         labels = self._picture.labels
         y = self._gpu_y + BOX_HEIGHT
         for name, metric in rate_rows.items():
             rates = self._rates(metric)
             # The variant of a `beside` metric is "nic" or "drive". The other metrics here have none.
-            has_such_device = any(self._node.verdict.neighbours.get(metric.variant, []))
+            device_counts = self._node.verdict.neighbours.get(metric.variant, [])  # One for each GPU
+            has_such_device = any(device_counts)
             if not rates and not has_such_device:
                 continue
             y += LINE_HEIGHT

@@ -56,10 +56,10 @@ class Node:
 
     @property
     def model(self) -> str:
-        """The models of its GPUs, separated by commas.
+        """The different models among the node's GPUs, separated by commas.
 
-        A GPU that has no UUID and is not ready is ignored. The driver never listed it, so its name comes
-        only from its PCI id.
+        A GPU that the driver never listed is ignored, because its model is known only from its PCI id. Such
+        a GPU has no UUID and is not ready.
         """
         listed = [gpu for gpu in self.gpus.values() if gpu["uuid"] or gpu["state"] == "ready"]
         return ", ".join(distinct(gpu["model"] for gpu in listed))
@@ -90,8 +90,8 @@ class Group:
     def example(self) -> Node:
         """The node that stands for the group in pictures and descriptions.
 
-        It is a node with the best status in the group. If the verdict's typical node has that status, it is
-        that one.
+        It is the verdict's typical node, unless another node has a better status. Then it is the first node
+        with the best status.
         """
         typical = self.summary.typical_node if self.summary else ""
         # STATUSES begins with the worst, so the highest index is the best status.
@@ -99,7 +99,7 @@ class Group:
 
     @property
     def description(self) -> str:
-        """The number of nodes, and the GPUs and the chassis of the example node."""
+        """Describes the group as "8 nodes: GPUS, CHASSIS", with the hardware of the example node."""
         node = self.example
         gpus = f"{len(node.gpus)} \N{MULTIPLICATION SIGN} {node.model or 'GPU'}"
         hardware = distinct([gpus, node.runs[-1]["system"]])
@@ -114,6 +114,7 @@ class Group:
         return counts.most_common(1)[0][0] if counts else None
 
     def rates(self, metric: Metric) -> dict[GpuKey, float]:
+        """The verdict's value of the metric for each GPU of the group that has one."""
         return {(node.name, gpu): rate for node in self.nodes for gpu, rate in node.rates(metric).items()}
 
     def median(self, metric: Metric) -> float | None:
@@ -174,7 +175,10 @@ class Fleet:
         return clipped(", ".join(distinct([partition, hardware_class])), 60)
 
     def rows_by_group(self, test: str) -> list[tuple[Group, pd.DataFrame]]:
-        """The measurements of one test that have a rate, for each charted group that has any."""
+        """Returns each charted group with its rows of one test. Rows without a rate are left out.
+
+        A group with no such row is left out too.
+        """
         rows = self.measurements
         rows = rows[(rows["test"] == test) & (rows["gb_per_s"] > 0)]
         by_group = [(group, rows[rows["node"].isin(list(group.by_name))]) for group in self.charted]
@@ -217,8 +221,8 @@ def _build_nodes(survey: Survey, verdict: Verdict) -> list[Node]:
 def _add_hardware(nodes: list[Node], survey: Survey) -> None:
     """Fills in each node's GPUs, hops and neighbours, from the runs of its latest job.
 
-    A GPU and its hops come from the latest run that could read its UUID, or else from the first run that
-    lists it. The neighbours come from the latest run that lists any.
+    Each GPU is taken, with its hops, from the latest run that could read the GPU's UUID. If no run could, it
+    is taken from the first run that lists it. The neighbours come from the latest run that lists any.
     """
     gpus = _by_run(survey.gpus)
     hops = _by_run(survey.hops.sort_values("depth", kind="stable"))

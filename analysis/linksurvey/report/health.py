@@ -69,7 +69,10 @@ def _values_by_title(group: Group, busy_cores: Values) -> dict[str, Values]:
 
 
 def _row(title: str, values: Values) -> HealthRow:
-    """Sums up the GPUs' values. The GPU with the highest is named only if that differs from the median."""
+    """Returns a row with the median and the highest of the GPUs' values.
+
+    It names the GPU with the highest value only if that value is still over the median after rounding.
+    """
     worst = max(values, key=lambda key: values[key])
     usual = median(values.values())
     stands_out = round(values[worst]) > round(usual)  # The table shows whole numbers.

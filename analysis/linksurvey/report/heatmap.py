@@ -69,8 +69,9 @@ def heat_blocks(fleet: Fleet) -> list[HeatBlock]:
 def _reference(summary: GroupSummary, metric: Metric, gpu: int) -> float | None:
     """The rate that the GPU at this position is compared with, or None if the group has no median.
 
-    Alone, it is the normal rate. In the other views it is the median of the GPUs at the same position, if
-    the group is large enough. In all other cases it is the median of all the group's GPUs.
+    In the view "alone", it is the rate that the verdict calls normal for the group. In the other views, it is
+    the median of the GPUs at the same position. The median of all the group's GPUs is the fallback, for a
+    group with no normal rate or with too few nodes to compare positions.
     """
     medians = summary.medians.get(metric)
     if medians is None:
@@ -85,7 +86,11 @@ def _reference(summary: GroupSummary, metric: Metric, gpu: int) -> float | None:
 
 
 def _weakest_values(group: Group, view: str, gpu_count: int) -> dict[GpuKey, Value]:
-    """Each GPU's value in one view. Of two directions, the one with the lower share counts."""
+    """Returns each GPU's rate in one view, with its share of the rate that `_reference` gives.
+
+    If the view has two directions, the one with the lower share counts. A GPU that lacks the rate or a
+    reference is left out.
+    """
     if group.summary is None:
         return {}
     values: dict[GpuKey, Value] = {}
@@ -105,8 +110,9 @@ def _weakest_values(group: Group, view: str, gpu_count: int) -> dict[GpuKey, Val
 def _cell(values: dict[str, Value | None], severity: str, with_numbers: bool) -> Cell:
     """Makes one GPU's cell, which holds all views at once. The page's CSS shows the chosen one.
 
-    `values` has the GPU's value in each view. `severity` is that of its worst finding, or empty. The comment
-    on `Cell.classes` explains the CSS classes.
+    `values` has the GPU's value in each view. `severity` is that of its worst finding, or empty. A view's CSS
+    class is its first letter, followed by its shade or by "x" for no rate. So "t4 fx" means shade 4 together,
+    and no far rate. The class "s4" gives the darkest shade of all views, which the view "worst" shows.
     """
     known = {view: value for view, value in values.items() if value}
     # The shade is the number of SHADE_STEPS that the shortfall reaches. A GPU that is 7% slow gets shade 2.

@@ -44,12 +44,13 @@ def _differences(survey: Survey, inputs: Sequence[InputFile], verdict: Verdict) 
         for file in _files_not_in(verdict.inputs, inputs):
             yield f"it was also made from {file.path}"
 
+    # Then compare the nodes and their runs, which also works without checksums.
     jobs: dict[str, dict[str, str]] = {}  # For each node, the job of each of its runs
     for name, run, job in survey.nodes[["node", "run", "job"]].itertuples(index=False):
         jobs.setdefault(name, {})[run] = job
     in_files = set(jobs) | set(survey.expected["node"])
     unjudged = in_files - {node.name for node in verdict.nodes}
-    if unjudged and not verdict.chosen_nodes:
+    if unjudged and not verdict.chosen_nodes:  # With --node, a verdict leaves out nodes on purpose.
         yield f"it says nothing of {clipped(host_list(unjudged), 100)}"
     for node in verdict.nodes:
         yield from _node_differences(node, jobs.get(node.name, {}))
@@ -62,9 +63,10 @@ def _files_not_in(files: Sequence[InputFile], others: Sequence[InputFile]) -> li
 
 
 def _node_differences(node: NodeVerdict, job_of_run: dict[str, str]) -> Iterator[str]:
-    """Yields each difference between a node's verdict and its runs in the files, as `_differences` does.
+    """Yields each difference between a node's verdict and its runs in the files.
 
-    `job_of_run` has every run of this node that the files hold, with the job that it belongs to.
+    `job_of_run` has every run of this node that the files hold, with the job that it belongs to. In the
+    yielded clauses, "it" is the verdict and "they" are the files.
     """
     # An incomplete node may have no results, because `check --expect` adds such nodes.
     if not job_of_run and node.status != "incomplete":
@@ -72,7 +74,8 @@ def _node_differences(node: NodeVerdict, job_of_run: dict[str, str]) -> Iterator
     for run in node.runs:
         if run not in job_of_run:
             yield f"they lack run {run} of {node.name}"
-    # The verdict lists each run of the latest job. Of an earlier job it gives the job's id, but no runs.
+    # The verdict must know every run in the files. It lists the runs of the latest job, but only the id of
+    # an earlier job. So any run of an earlier job counts as known.
     earlier_jobs = {earlier.job for earlier in node.earlier} - {node.job}
     for run, job in job_of_run.items():
         if run not in node.runs and job not in earlier_jobs:

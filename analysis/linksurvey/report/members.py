@@ -54,10 +54,11 @@ class Members:
         return value if isinstance(value, str) else self.number(name)
 
     def count(self, name: str) -> int:
+        """Reads a whole number. It is 0 if absent."""
         return self.optional(name, int) or 0
 
     def as_text(self, name: str) -> str:
-        """Reads a text, or a number as text with four digits. It is empty if the member is absent."""
+        """Reads a text, or a number as text with four significant digits. It is empty if absent."""
         value = self.number_or_text(name)
         if isinstance(value, float):
             return f"{value:.4g}"

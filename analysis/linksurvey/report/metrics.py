@@ -90,5 +90,5 @@ DUPLEX = Metric("duplex")
 
 
 def beside(load: str) -> Metric:
-    """One GPU's copies while the "nic" or the "drive" on its uplink makes a load."""
+    """Returns the metric of one GPU's copies beside the "nic" or the "drive", with no direction yet."""
     return Metric("beside", load)

@@ -49,7 +49,7 @@ class NodeRates:
 def node_rates(node: Node) -> NodeRates:
     """Picks the checks for the one-page report: the main rates, and a few others that do not pass.
 
-    For each rate it takes the check of the part that does worst.
+    A metric has a check for each GPU, socket or other part, and only the worst of them is shown.
     """
     worst: dict[Metric, Check] = {}
     for check in sorted(node.verdict.checks, key=_worst_first):
@@ -91,8 +91,8 @@ def _is_judged(check: Check) -> bool:
 def _worst_first(check: Check) -> tuple[int, bool, float]:
     """A sort key that puts the worst status first, and within a status the smallest margin.
 
-    A check without a limit has no margin, and comes last within its status. Among those, the lowest rate or
-    the longest latency comes first.
+    A check without a limit has no margin, and comes last within its status. Among such checks, the lowest
+    rate or the longest latency comes first.
     """
     status = STATUSES.index(check.status)
     lacks_margin = check.margin_percent is None

@@ -12,7 +12,11 @@ from linksurvey.hdf5 import HDF5_SIGNATURE
 
 
 def check_output(path: Path, force: bool, inputs: Iterable[Path]) -> None:
-    """Raises InputError if the file must not be written. Call it early, so that no work is wasted."""
+    """Raises InputError if the file must not be written. Call it early, so that no work is wasted.
+
+    Its folder must exist. An existing file may be replaced only with `force`, and never if it is one of
+    `inputs`, an HDF5 file, or not a regular file.
+    """
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     if not os.path.lexists(path):
@@ -45,8 +49,8 @@ def check_ticket_folder(folder: Path, force: bool) -> None:
 def write_output(path: Path, content: str, force: bool) -> None:
     """Writes the file whole or not at all. An existing file is replaced only with `force`.
 
-    The content goes into a temporary file in the same folder, which gets the name once it is complete.
-    Raises InputError if that fails.
+    The content goes into a temporary file in the same folder. Once that file is complete, it gets the name
+    `path`. Raises InputError if any of this fails.
     """
     # A long name is cut, so that it is still a legal name with the suffix.
     staged = path.with_name(f"{path.name[:100]}.{secrets.token_hex(4)}.tmp")
@@ -68,9 +72,10 @@ def write_output(path: Path, content: str, force: bool) -> None:
 
 
 def _name_unless_taken(staged: Path, path: Path) -> None:
-    """Gives the staged file its name, but raises InputError if a file of that name has appeared.
+    """Gives the staged file the name `path`, but raises InputError if that name is taken.
 
-    A rename would replace that file, so this makes a hard link, which fails if the name is taken.
+    A rename would replace the other file. So this makes a hard link, which fails if the name is taken, and
+    renames only where no link can be made. After a link, the caller must remove the staged name.
     """
     try:
         os.link(staged, path)

@@ -100,6 +100,7 @@ class Trend:
 
 
 def parse_group(group: Members) -> GroupSummary:
+    """Reads one item of the verdict's `groups`. Raises ValueError if it is malformed."""
     shared = group.items("shared", list)
     if not all(isinstance(gpu, int) for gpus in shared for gpu in gpus):
         raise ValueError("an item of 'shared' has the wrong type")
@@ -138,6 +139,7 @@ def _each_way(owner: Members, suffix: str = "") -> EachWay:
 
 
 def _rates(owner: Members) -> CopyRates:
+    """Reads each of RATES, in both directions, from a group or from a job of a trend."""
     return {name: _each_way(owner.object_or_empty(name)) for name in RATES}
 
 

@@ -99,7 +99,7 @@ def _common_sections(fleet: Fleet, inputs: Sequence[InputFile], title: str) -> S
 
 
 def _detail_sections(fleet: Fleet) -> Sections:
-    """The charts and tables of the fleet's report that --details also adds to the report on one node."""
+    """The charts and tables that the fleet's report always has, and the one-page report with --details."""
     layouts = topology.layouts(fleet)
     with chart_style():
         soak, sensors = curves.soak_charts(fleet)

@@ -44,7 +44,10 @@ def _socket_of(node: Node, gpu: int) -> int:
 
 
 def _sockets(node: Node, summary: GroupSummary | None) -> Sockets:
-    """Sorts the node's GPUs into uplinks, and the uplinks into sockets."""
+    """Returns the uplinks of each of the node's sockets, each with its GPUs, NICs and drives.
+
+    `summary` is that of the node's group. It adds the shared uplinks that the PCIe tree does not show.
+    """
     shared_uplinks = summary.shared if summary else []
     gpus_by_uplink: dict[tuple[int, str, object], list[int]] = {}
     for gpu in node.gpus:
@@ -53,7 +56,8 @@ def _sockets(node: Node, summary: GroupSummary | None) -> Sockets:
 
     sockets: Sockets = {}
     if any(_socket_of(node, gpu) != UNKNOWN_SOCKET for gpu in node.gpus):
-        # Sockets without a GPU are drawn too. Their number is capped, as a virtual machine may claim dozens.
+        # Start with the node's sockets, so that those without a GPU are drawn too. A virtual machine may
+        # claim dozens, so this takes at most one more than there are GPUs.
         count = min(node.runs[-1]["sockets"] or 0, len(node.gpus) + 1)
         sockets = {socket: [] for socket in range(count)}
     for (socket, label, _), gpus in gpus_by_uplink.items():
@@ -70,9 +74,9 @@ def _neighbours(node: Node, gpu: int) -> dict[str, int]:
 def _uplink_of(node: Node, gpu: int, shared_uplinks: list[list[int]]) -> tuple[str, object]:
     """Returns the label of the GPU's uplink, and a value that all GPUs on that uplink have in common.
 
-    The label is "switch" if the PCIe tree implies one. It is "shared" if the tree does not, but the verdict
-    lists the GPU in `shared_uplinks`. Otherwise it is empty, and the GPU has the uplink to itself. Several
-    switches in a row are drawn as one.
+    The label is "switch" if the PCIe tree shows that the GPU is behind a switch. Several switches in a row
+    count as one. Otherwise the label is "shared" if `shared_uplinks` lists the GPU, and else it is empty, for
+    a GPU that has the uplink to itself.
     """
     port = node.gpus[gpu]["root_port"]
     gpus_on_port = sum(other["root_port"] == port for other in node.gpus.values()) if port else 0
@@ -86,9 +90,9 @@ def _uplink_of(node: Node, gpu: int, shared_uplinks: list[list[int]]) -> tuple[s
 
 
 def _limit_marks(node: Node, sockets: Sockets, summary: GroupSummary) -> dict[Part, Mark]:
-    """Marks the parts that limit the node total. A limit that has no part in the picture gets no mark."""
+    """Marks the parts that limit the node total. The result is empty for "copy-engine" and "unknown"."""
     if summary.limited_by == "link":
-        # This is the best that a node can do, so it gets a neutral colour.
+        # Being limited by each GPU's own link is the best case. The class "own" gives it a neutral colour.
         return {Part("link", gpu): Mark("limit own") for gpu in node.gpus}
     parts = []
     if summary.limited_by == "uplink":
@@ -102,19 +106,23 @@ def _limit_marks(node: Node, sockets: Sockets, summary: GroupSummary) -> dict[Pa
 
 
 def _fault_marks(node: Node, sockets: Sockets, finding: Finding) -> dict[Part, Mark]:
-    """Marks the part that the finding points at: a hop, the memory, the socket link, an uplink or GPUs.
+    """Marks the part that the finding points at. The first of these that applies decides:
 
-    A hop that the finding names comes first, and then its `limited_by`. Without those, the part is inferred
-    from the kind of rate that was low.
+    1. The hop that the finding names.
+    2. The memory, if the finding's `limited_by` says so.
+    3. The link between the sockets, if `limited_by` says so or the finding is about far memory.
+    4. The uplink or the memory, if the low rate is one that depends on what the GPUs share.
+    5. The finding's GPUs, and also their own links if the finding is about a link.
     """
     gpus = [gpu for gpu in finding.gpus if gpu in node.gpus]
     all_uplinks = [uplink for uplinks in sockets.values() for uplink in uplinks]
-    # Only an uplink with a label is drawn with a switch. These are the ones above the finding's GPUs.
+    # Find the switches above the finding's GPUs. Only an uplink with a label is drawn with a switch.
     switches = [uplink for uplink in all_uplinks if uplink.label and set(uplink.gpus) & set(gpus)]
     if finding.hop:
         # A link that is too slow or too narrow is labelled with its state, such as "gen5x8".
         link = Mark("fault", note=finding.hop.trained if finding.evidence == "link-state" else "")
-        # The hop is a GPU's own link if that GPU is its lower end. Otherwise it is above a switch.
+        # The hop is a GPU's own link if that GPU is its lower end. Otherwise it is an uplink. If the picture
+        # has no switch to put that mark on, the own links of the finding's GPUs get it.
         directly_below = [gpu for gpu in gpus if node.gpus[gpu]["pci"] == finding.hop.lower_pci]
         if switches and not directly_below:
             return {Part("uplink", switch.gpus[0]): link for switch in switches}
@@ -126,8 +134,8 @@ def _fault_marks(node: Node, sockets: Sockets, finding: Finding) -> dict[Part, M
     is_about_far_memory = metric.placement == "far" or finding.evidence == "locality"
     if finding.limited_by == "socket-link" or is_about_far_memory:
         return {Part("socket-link"): FAULT}
-    # A rate that is low only under contention points at what the GPUs share. That is their uplink if they
-    # are all under one switch, and otherwise the host's memory. One GPU with no switch is marked itself.
+    # A low rate in a pair, together or beside a load points at what is shared. That is the uplink if there
+    # is exactly one switch above the GPUs. Otherwise it is the host's memory, if there are several GPUs.
     is_under_contention = metric.scope != "alone" or metric.test == "beside"
     if is_under_contention and len(switches) == 1:
         return {Part("uplink", switches[0].gpus[0]): FAULT}

@@ -29,9 +29,10 @@ def pipeline_chart(fleet: Fleet) -> Chart | None:
 
 
 def _panel_contents(fleet: Fleet) -> list[tuple[str, pd.DataFrame]]:
-    """The title and the medians of each panel. A group can have one panel alone, and one together.
+    """Returns the title of each panel, and its table of medians from `_medians_per_gib`.
 
-    The panels show near memory. They show far memory only if the group has no pipeline with near memory.
+    A group gets one panel for the scope "alone" and one for "together", if it has rows for them. The panels
+    show near memory, or far memory if the group has no pipeline with near memory.
     """
     contents = []
     for group, rows in fleet.rows_by_group("pipeline"):
@@ -41,11 +42,11 @@ def _panel_contents(fleet: Fleet) -> list[tuple[str, pd.DataFrame]]:
             chosen = rows[(rows["scope"] == scope) & (rows["placement"] == placement)]
             if len(chosen):
                 title = f"{text.clipped(group.title, 30)}: {SCOPES[scope]}, {placement}"
-                contents.append((title, _per_gib(chosen)))
+                contents.append((title, _medians_per_gib(chosen)))
     return contents
 
 
-def _per_gib(rows: pd.DataFrame) -> pd.DataFrame:
+def _medians_per_gib(rows: pd.DataFrame) -> pd.DataFrame:
     """Returns a row for each variant, with its median efficiency and its median times in ms for one GiB.
 
     The times are scaled because a slower GPU is given less data. So 5 ms for 0.5 GiB becomes 10 ms.
@@ -62,7 +63,7 @@ def _draw_panel(axes: Axes, medians: pd.DataFrame) -> None:
     axes.barh(list(medians.index), times, height=0.62, color=plotting.SKY)
     true_bound = medians["true_bound_seconds"].median()
     for row, (time, efficiency) in enumerate(zip(times, medians["efficiency"])):
-        # The label goes to the right of the bar. If the bar is under the bound, it goes past that line too.
+        # The label goes to the right of both the bar and the line of the true bound.
         place = (max(time, true_bound), row)
         axes.annotate(
             f"{time:.1f} ms, {efficiency:.0%}", place, (4, 0), textcoords="offset points", va="center"

@@ -59,7 +59,7 @@ class Chart:
 def chart_style() -> Iterator[None]:
     """Applies STYLE. The user's matplotlibrc is ignored, because it could send node names through TeX."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        # The browser draws the text, with its own fonts.
+        # Ignore warnings about missing glyphs, because the browser draws the text with its own fonts.
         warnings.filterwarnings("ignore", message="Glyph .* missing from")
         yield
 
@@ -83,7 +83,7 @@ def finish(figure: Figure, description: str, simulated: bool) -> Chart:
     """
     if simulated:
         figure.supxlabel("SIMULATED", x=0.995, ha="right", fontsize=7.5, fontweight="bold", color=GREY)
-    # A layout engine that is attached to the figure would make savefig draw everything twice.
+    # Run the layout once here. If its engine were attached to the figure, savefig would draw it all twice.
     TightLayoutEngine(pad=0.5, h_pad=1.2, w_pad=1.5).execute(figure)
     image = io.BytesIO()
     no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))

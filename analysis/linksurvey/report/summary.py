@@ -43,7 +43,11 @@ class SummaryTable:
 
 
 def summary_table(fleet: Fleet) -> SummaryTable:
-    """Builds the table, with a row for each group. A column is left out if it applies to no group."""
+    """Builds the first screen's table, with a row for each group of the verdict.
+
+    A row has the group's rates, and then its costs. A cost is the percentage that one GPU loses to the other
+    GPUs, or to a NIC, a drive or the command. A column is left out if it applies to no group.
+    """
     groups = fleet.verdict.groups
     has_several_gpus = any(group.gpus_per_node > 1 for group in groups)
     # With one GPU in a node, the rate together and the node total would only repeat the rate alone.
@@ -89,12 +93,12 @@ def _rate_cell(group: GroupSummary, groups: list[GroupSummary], rate_name: str) 
     """Makes the cell with one of the group's RATES. Its style is "fastest" if it gets a star.
 
     The fastest of `groups` gets a star, and so does each group within 1% of it. There are no stars if that
-    would be every group, and none for the far rates.
+    would be every group that has the rate, and none for the far rates. Some group must have the rate.
     """
     rates = [_both_ways(other, rate_name) for other in groups if _both_ways(other, rate_name)]
-    least_of_fastest = TIE_SHARE * max(rates)
-    all_are_equal = min(rates) >= least_of_fastest
-    is_fastest = _both_ways(group, rate_name) >= least_of_fastest
+    least_rate_for_star = TIE_SHARE * max(rates)
+    all_are_equal = min(rates) >= least_rate_for_star
+    is_fastest = _both_ways(group, rate_name) >= least_rate_for_star
     gets_star = is_fastest and not all_are_equal and rate_name != "far"
     return Cell(rate_each_way(group.rates[rate_name]), "fastest" if gets_star else "")
 
@@ -106,7 +110,10 @@ def _cost_cell(percents: EachWay) -> Cell:
 
 
 def _beside_cell(load: Beside | None) -> Cell:
-    """Makes the cell with a GPU's loss beside a NIC, drive or command. It is a dash if `load` is None."""
+    """Makes the cell with a GPU's loss beside a NIC, drive or command.
+
+    `load` is None if the group has no such load, and the cell is then a dash.
+    """
     if load is None:
         return Cell(DASH)
     return _cost_cell(load.cost_percent) if load.is_measured else Cell("not measured", "unmeasured")

@@ -21,6 +21,7 @@ class MedianTable:
 
 
 def median_tables(fleet: Fleet) -> list[MedianTable]:
+    """Returns a table of median rates for each charted group that has any."""
     tables = [_median_table(group) for group in fleet.charted]
     return [table for table in tables if table.rows]
 
@@ -40,7 +41,7 @@ def _median_table(group: Group) -> MedianTable:
 
 
 def node_rows(fleet: Fleet) -> list[tuple[Node, list[float | None]]]:
-    """The nodes, worst first. Each comes with the upload and the download of its slowest GPU."""
+    """The nodes, worst status first. Each comes with its GPUs' lowest upload and lowest download alone."""
     worst_first = sorted(fleet.nodes, key=lambda node: STATUSES.index(node.status))
     return [(node, [_slowest(node, metric) for metric in COPY.each_way()]) for node in worst_first]
 

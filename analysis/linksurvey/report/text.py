@@ -36,6 +36,7 @@ def sentence(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Puts a count before its noun, such as "1 node" or "1,200 nodes"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
@@ -82,20 +83,23 @@ def host_list(names: Iterable[str]) -> str:
 
 
 def _can_fold(after_number: str, folded_end: str) -> bool:
-    """Whether a number may be folded, given the text after it and the folded end that follows that text.
+    """Whether a name's number may become a range in brackets, such as [1-2].
 
-    It may only if the whole name would then end in a bracket. Slurm before 23.11 cannot read n[1-2]-ib.
+    That is allowed only if the whole name would then end in a bracket, because Slurm before 23.11 cannot read
+    n[1-2]-ib. The rest of the name is `after_number` and then `folded_end`, which earlier passes have made.
+    For the 1 in r1n[1-2], they are "n" and "[1-2]".
     """
     is_at_the_end = not after_number and not folded_end
     return is_at_the_end or folded_end.endswith("]")
 
 
 def _bracketed(numbers: list[str]) -> str:
+    """Turns 1, 2 and 3 into "[1-3]". A single number gets no brackets."""
     return f"[{_ranges(numbers)}]" if len(numbers) > 1 else numbers[0]
 
 
 def gpu_list(positions: Iterable[int]) -> str:
-    """Such as "GPUs 0-3,6". It is empty if there are none."""
+    """Names the GPUs at these positions, such as "GPUs 0-3,6". It is empty if there are none."""
     numbers = [str(position) for position in sorted(set(positions))]
     if not numbers:
         return ""
@@ -111,12 +115,15 @@ def rate(gb_per_s: float | None) -> str:
 
 
 def rate_each_way(rates: Mapping[str, float | None]) -> str:
-    """Such as "55.4 / 55.3", with the upload first."""
+    """Formats the upload and the download, such as "55.4 / 55.3". It is one dash if neither is known."""
     return " / ".join(map(rate, rates.values())) if any(rates.values()) else DASH
 
 
 def cost_each_way(percents: Mapping[str, float | None]) -> str:
-    """Such as "45% / 0%", with the upload first. A gain is noise, and is shown as no cost."""
+    """Formats the percentages lost in the upload and the download, such as "45% / 0%".
+
+    A negative loss is noise, and is shown as 0%. The result is one dash if neither loss is known.
+    """
     costs = [DASH if cost is None else f"{max(0, cost):.0f}%" for cost in percents.values()]
     return DASH if set(costs) == {DASH} else " / ".join(costs)
 

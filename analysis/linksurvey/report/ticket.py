@@ -51,7 +51,7 @@ class Ticket:
 
     @property
     def faults(self) -> list[Fault]:
-        """The failures and warnings. A test that was disturbed or cut short is no fault of the hardware."""
+        """The failures and warnings. Incomplete findings are left out, as they do not blame the hardware."""
         return [fault for fault in faults_of(self.node) if fault.findings[0].severity != "incomplete"]
 
     @property
@@ -64,7 +64,11 @@ class Ticket:
 
     @property
     def needs_export(self) -> bool:
-        """Whether a failed rate together has a row only with the criteria, which the vendor does not have."""
+        """Whether the vendor may need `linksurvey export` to see a failed rate after the retest.
+
+        That is so if a rate together failed on a part other than a socket, such as one GPU. The vendor does
+        not have the criteria, and without them `check --explain` may show only each socket's sum.
+        """
         return any(
             check.metric and check.metric.scope == "together" and not check.part.startswith("socket")
             for check in self.node.verdict.failed_checks
@@ -90,7 +94,8 @@ class Ticket:
         """The failed checks that a repair is judged by. Each quantity has one list, with the worst first.
 
         One fault makes many rates fail. So a check on a rate is chosen only if a failing finding is about
-        that rate. Every failed check on a fact is chosen. If that leaves no check, the worst one is taken.
+        that rate. A check on anything else, such as a link's state, is always chosen. If no check is chosen
+        in this way, the failed check with the worst margin is taken.
         """
         named_rates = {finding.metric for finding in self.node.bad_findings if finding.severity == "fail"}
         failed = sorted(self.node.verdict.failed_checks, key=lambda check: check.margin_percent or 0)
@@ -145,9 +150,10 @@ def node_facts(node: Node) -> dict[str, str]:
 
 
 def card_table(node: Node) -> Table:
-    """Returns a table that identifies the GPUs that a finding names, or all GPUs if none is named.
+    """Returns a table of the slot, address and serials of each GPU that has a bad finding.
 
-    A column with no value is left out. With no GPU to list, the table is empty and has no headings.
+    If the node's bad findings name no GPU, all its GPUs are listed. A column with no value is left out. With
+    no GPU to list, the table is empty and has no headings.
     """
     gpus = list(node.gpus.values())
     if node.severity_by_gpu:
@@ -162,7 +168,7 @@ def card_table(node: Node) -> Table:
 
 
 def _links_of_gpus(node: Node) -> str:
-    """Such as "gen5x16", or "gen5x16 on GPUs 0-4,6-7; gen5x8 on GPU 5" if the GPUs differ."""
+    """Names the GPUs' own links under load: "gen5x16", or "gen5x16 on GPUs 0-4,6-7; gen5x8 on GPU 5"."""
     gpus_by_link: dict[str, list[int]] = {}
     for gpu in node.gpus:
         gpus_by_link.setdefault(host_link_name(node, gpu), []).append(gpu)
@@ -172,6 +178,7 @@ def _links_of_gpus(node: Node) -> str:
 
 
 def _check_row(check: Check) -> list[str]:
+    """Returns the check's cells, in the order of CHECK_HEADINGS."""
     return [
         check_words.part_title(check),
         check_words.check_title(check),
@@ -184,7 +191,8 @@ def _check_row(check: Check) -> list[str]:
 def _number_to_beat(checks: list[Check]) -> str:
     """Says what a check requires, and what was measured.
 
-    `checks` are the failed checks on one quantity, with the worst first. The others are only counted.
+    `checks` are the failed checks on one quantity, with the worst first. The text describes the worst, and
+    says on how many more parts the check fails.
     """
     worst = checks[0]
     part = check_words.part_title(worst)
@@ -220,7 +228,8 @@ def _hop_table(node: Node, findings: list[Finding]) -> Table:
     for hop in dict.fromkeys(hops):
         trained = hop.trained or "unknown"
         table.append([hop.lower_pci, hop.upper_pci or "hidden", trained, hop.expected or trained])
-    # A link can be suspected although it runs at the right speed and width. Then nothing "should be".
+    # Drop the column "Should be" if no hop has an expected state. A link can be suspected although it runs
+    # at the right speed and width.
     return table if any(hop.expected for hop in hops) else [row[:-1] for row in table]
 
 

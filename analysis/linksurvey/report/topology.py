@@ -98,10 +98,11 @@ def pcie_tree(node: Node) -> Branch:
 
 
 def _gains(node: Node, pairs: pd.DataFrame) -> Gains:
-    """The gain of each of the node's pairs, in its weaker direction. `Gains` says what a gain is.
+    """Returns the gain of each of the node's pairs, in the direction in which the gain is lower.
 
-    `pairs` has a row for each GPU of a pair, in which `partner` is the other GPU. If a rate was measured
-    several times, the best counts, as in the verdict.
+    A gain is what the two GPUs move at once, divided by what the faster one moves alone. `pairs` has a row
+    for each GPU of a pair, in which `partner` is the other GPU. If a rate was measured several times, the
+    best counts, as in the verdict.
     """
     # The rows are sorted from slow to fast, so the best attempt is the one that stays in the dict.
     rows = pairs[pairs["node"] == node.name].sort_values("gb_per_s")

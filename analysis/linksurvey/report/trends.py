@@ -56,6 +56,7 @@ def trend_chart(fleet: Fleet) -> Chart | None:
         _draw_trend(axes, trend)
     if drifting:
         _draw_drifts(panels[-1], drifting)
+    # Every panel shows percentages of the first job, and covers at least 95% to 102.5%.
     for axes in panels:
         low, high = axes.get_ylim()
         axes.set_ylim(min(low, 1 - LEAST_SPAN), max(high, 1 + LEAST_SPAN / 2))

@@ -132,7 +132,10 @@ class Verdict:
 
 
 def parse_verdict(document: bytes, source: str) -> Verdict:
-    """Reads the JSON. If it is not a verdict, this raises InputError, which calls it `source`."""
+    """Reads the output of `linksurvey check --json`. Raises InputError if the document is anything else.
+
+    `source` names the document in messages, for example by its path.
+    """
     try:
         top = Members(json.loads(document))
         nodes = [_node(node) for node in top.objects("nodes", required=True)]
@@ -182,6 +185,7 @@ def _requirement(row: Members) -> Requirement:
 
 
 def _node(node: Members) -> NodeVerdict:
+    """Reads one item of the verdict's `nodes`, and sorts its findings with the worst first."""
     findings = [_finding(finding) for finding in node.objects("findings", required=True)]
     link_rates = [gpu.number("link_gb_per_s") for gpu in node.objects("gpus")]
     rates, neighbours = node.object_or_empty("rates"), node.object_or_empty("neighbours")
@@ -254,6 +258,7 @@ def _metric(metric: Members) -> Metric:
 
 
 def _check(check: Members) -> Check:
+    """Reads one check. A check on a link's state gets names such as "gen5x8" for its numbers, and no note."""
     metric, link = check.text("metric"), check.text("link")
     return Check(
         status=check.choice("status", STATUSES),
@@ -262,7 +267,7 @@ def _check(check: Members) -> Check:
         quantity=check.text("quantity"),
         metric=Metric.named(metric) if metric else None,
         unit=check.text("unit"),
-        # The JSON gives a link's state as a rate and as a name, such as "gen5x8". People know the name.
+        # The JSON gives a link's state both as a rate and as a name. The name is used, as people know it.
         value=link or check.number_or_text("value"),
         limit=check.text("limit_link") or check.number_or_text("limit"),
         limit_is=check.text("limit_is"),

@@ -100,8 +100,8 @@ struct BeforeAndAfter {
   std::vector<MetricMove> moves;  ///< The changes that are beyond noise, the largest first
   GpuList new_cards;              ///< Positions whose UUID changed
 
-  /// Whether the node is known to be the same as before. It is false if any rate could not be compared
-  /// because of a difference in `unlike`, or if none was compared at all.
+  /// Whether the node is known to have the same status, findings, rates and cards as before. That is not
+  /// known if `unlike` kept some rates from being compared, or if no rate was compared at all.
   bool unchanged() const {
     return before.status == after.status && before.codes == after.codes && unlike.empty() &&
            metrics_compared > 0 && moves.empty() && new_cards.empty();
@@ -151,8 +151,9 @@ struct Comparison {
   std::vector<Trend> trends;
 };
 
-/// Works out all that the `compare` command prints. It compares groups of nodes with each other, and by run
-/// it also follows the nodes and their faults over time. Throws InputError if no node has reported.
+/// Works out all that the `compare` command prints. It compares groups of nodes with each other. With
+/// `CompareBy::run`, it also follows the nodes and their faults over time. Nodes are judged without criteria
+/// here. Throws InputError if no node has reported.
 Comparison compare_results(const results::ResultSet& results, CompareBy by);
 
 }  // namespace linksurvey::compare

@@ -34,11 +34,13 @@ inline constexpr auto copy_views = std::to_array<CopyView>({
 /// no run measured it. If a node has only one GPU, its rate alone also serves as its rate together.
 double rate_in_job(const results::JobRuns& job, GpuPosition gpu, const MetricKey& key);
 
-/// Returns one GPU's copy rates alone, together and far, each from its best run. The two sums stay NaN.
+/// Returns one GPU's copy rates alone, together and far, each from its best run. `node_total` and `sum_alone`
+/// stay NaN.
 CopyRates gpu_rates(const results::JobRuns& job, GpuPosition gpu);
 
-/// Returns the median of each rate over all GPUs of these jobs. The two sums are medians over the nodes, and
-/// leave out any node on which some GPU lacks the rate.
+/// Returns the median copy rates of several nodes. Each of `jobs` is one node's runs. `alone`, `together` and
+/// `far` are medians over all GPUs. `node_total` and `sum_alone` are medians over the nodes, and leave out
+/// any node on which some GPU lacks the rate.
 CopyRates median_rates(const std::vector<const results::JobRuns*>& jobs);
 
 /// How many seconds a GPU takes to read a word of host memory.
@@ -50,12 +52,13 @@ struct Latency {
 /// Returns the GPU's latencies, each from its best run in the job. One that was not measured is NaN.
 Latency gpu_latency(const results::JobRuns& job, GpuPosition gpu);
 
-/// Returns the median latencies over all GPUs of these jobs that have one.
+/// Returns the median near and far latencies over all GPUs of several nodes. Each of `jobs` is one node's
+/// runs. A GPU whose latency was not measured is left out.
 Latency median_latency(const std::vector<const results::JobRuns*>& jobs);
 
 enum class BesideState : std::uint8_t {
   absent,        ///< No such device shares a GPU's uplink, or no command was given
-  not_measured,  ///< One does, but it made no load
+  not_measured,  ///< The device or the command is there, but no GPU has a rate beside it
   measured,
 };
 
@@ -64,13 +67,14 @@ struct BesideRates {
   Variant load = Variant::none;
   BesideState state = BesideState::absent;
   EachWay rates;
-  EachWay cost;        ///< The share of its rate without the load that the GPU loses
-  EachWay load_rates;  ///< What the NICs or drives moved meanwhile
-  double load_alone = unknown_quantity;
-  std::string reason;  ///< Why it was not measured
+  EachWay cost;                          ///< The share of its rate without the load that the GPU loses
+  EachWay load_rates;                    ///< What the NICs or drives moved meanwhile
+  double load_alone = unknown_quantity;  ///< What they moved while the GPU was idle
+  std::string reason;                    ///< Why it was not measured
 };
 
-/// Returns the rates beside the NICs, the drives and the command, in that order. Each of `jobs` is one node's
+/// Returns the GPUs' median rates beside the NICs, the drives and the command, in that order. A load with no
+/// rate gets the first reason that any node gives for that, or else is `absent`. Each of `jobs` is one node's
 /// runs. With `only`, just the GPU at that position of each node counts.
 std::vector<BesideRates> beside_rates(const std::vector<const results::JobRuns*>& jobs,
                                       GpuPosition only = no_gpu);
@@ -113,7 +117,8 @@ struct GroupOverview {
 };
 
 /// Groups the verdict's nodes by partition and class, and sums up each group. A node counts with its latest
-/// surveyed job. If it also has imported logs, the latest of those counts too, in a separate group.
+/// surveyed job. If it also has imported logs, the latest of those counts too, in a separate group. A node
+/// that reported no GPU is left out.
 std::vector<GroupOverview> overview_of(const results::ResultSet& results, const diagnose::Verdict& verdict);
 
 }  // namespace linksurvey::compare

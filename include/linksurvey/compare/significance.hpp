@@ -32,7 +32,8 @@ using NodeLevels = std::map<std::string_view, double>;
 
 /// Returns how much `other` differs from `reference`, and whether that is beyond noise. It uses Yuen's t-test
 /// on the logarithms, which leaves out the slowest and the fastest fifth, so that a few faulty nodes neither
-/// cause nor hide a difference. `risk` is the chance of calling equal groups different. Neither side may be
+/// cause nor hide a difference. If most nodes of the smaller side are on both sides, only those count, and
+/// each is compared with itself. `risk` is the chance of calling equal groups different. Neither side may be
 /// empty.
 LevelShift shift_between(const NodeLevels& reference, const NodeLevels& other, double risk);
 

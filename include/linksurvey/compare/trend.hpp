@@ -50,9 +50,11 @@ struct Trend {
   std::size_t cards_tested = 0;    ///< How many of the group's cards had enough jobs to be tested for drift
 };
 
-/// Returns a trend for each group in which some node was surveyed more than once. A trend with only one point
-/// and no drift is left out. If `only` is not empty, the result has just the groups and drifts of those
-/// nodes. `only` must be sorted.
+/// Returns a trend for each group in which some node was surveyed in more than one job. A group is the nodes
+/// with one partition, class and set of settings. A trend with only one point and no drift is left out.
+///
+/// `only` is a sorted list of node names. If it is not empty, the result has just the groups that contain one
+/// of those nodes, and just the drifts of those nodes. The points still describe the whole group.
 std::vector<Trend> trends_of(const results::ResultSet& results, const std::vector<std::string>& only = {});
 
 /// Returns the versions that differ between two runs of a node, such as "driver 550.54 -> 570.86". A version

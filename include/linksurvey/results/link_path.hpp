@@ -15,7 +15,8 @@ struct LinkPath {
   PcieLink supported;  ///< The best link that every device on the path supports
 };
 
-/// Collects the GPU's hops, and finds the slowest link as it was trained and as it is supported.
+/// Returns the GPU's PCIe path: its hops, the hop that was slowest under load, and the best link that the
+/// whole path supports. The result points into `run`.
 LinkPath link_path(const RunMetrics& run, GpuPosition gpu);
 
 /// Measurement error can make a rate look higher than it is, by up to this factor.

@@ -23,9 +23,9 @@ struct Job {
 inline constexpr std::size_t least_nodes_to_tell_time = 3;
 inline constexpr double seconds_in_day = 86'400;
 
-/// Whether two jobs may be in the wrong order: `later` has the lower job id, and one of the jobs has too few
-/// nodes for a reliable start time. An id that has fallen by half or more, as from 9000 to 12, raises no
-/// doubt.
+/// Whether a wrong clock may have put two jobs in the wrong order. That is so if `later` has the lower job
+/// id, and at least one of the jobs has too few nodes for a reliable start time. The result is false if the
+/// id has fallen by half or more, as from 9000 to 12, or if either id is not a number.
 bool is_order_in_doubt(const Job& earlier, const Job& later);
 
 struct NodeHistory {
@@ -39,14 +39,16 @@ struct NodeHistory {
 /// read this.
 class ResultSet {
  public:
-  /// If `runs` has several copies of one run, only the most complete copy is used.
+  /// Sorts the runs into jobs and into a history for each node. If `runs` has several copies of one run, only
+  /// the most complete copy is used.
   explicit ResultSet(std::vector<RunMetrics> runs, std::vector<ExpectedNode> expected = {});
   ResultSet(ResultSet&&) = default;
 
-  /// In host order. `expected` is also in host order, and lists each name once.
+  /// Returns the nodes that have a run, in host order.
   const std::vector<NodeHistory>& nodes() const { return nodes_; }
-  /// Oldest first.
+  /// Returns the jobs, oldest first.
   const std::vector<Job>& jobs() const { return jobs_; }
+  /// Returns the nodes that should have reported. `read_results` lists each of them once, in host order.
   const std::vector<ExpectedNode>& expected() const { return expected_; }
   bool simulated() const { return !runs_.empty() && runs_.front().facts.node.simulated; }
 
@@ -57,8 +59,9 @@ class ResultSet {
   std::vector<ExpectedNode> expected_;
 };
 
-/// Reads surveys and part files, which may hold the same runs. `also_expected` adds to the nodes that the
-/// files expect. Throws InputError if a file cannot be read, or if simulated and real runs are mixed.
+/// Reads surveys and part files into one ResultSet. A run that is in several files counts once.
+/// `also_expected` adds to the nodes that the files expect. Throws InputError if a file cannot be read, or if
+/// simulated and real runs are mixed.
 ResultSet read_results(const std::vector<std::string>& files,
                        const std::vector<ExpectedNode>& also_expected = {});
 

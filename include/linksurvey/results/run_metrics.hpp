@@ -36,6 +36,7 @@ struct Reading {
   /// is the GPU's rate beside its worst partner, and for a soak it is the median.
   std::array<double, 2> own{unknown_quantity, unknown_quantity};
 
+  /// Returns the displayed rate in that direction, or NaN if there is none.
   double own_rate(Direction direction) const { return own[direction == Direction::d2h ? 1 : 0]; }
 };
 static_assert(sizeof(Reading) <= 32, "Readings are most of the memory that judging a fleet takes");
@@ -57,8 +58,8 @@ struct NeighbourReading {
   double alone = unknown_quantity;
 };
 
-/// If a run measured a row several times, the row holds the best attempt. These are the second and third
-/// best.
+/// Holds the second and third best attempts of a row that a run measured several times. The row itself holds
+/// the best.
 struct OtherAttempts {
   MetricId metric = 0;
   GpuPosition gpu{};
@@ -84,9 +85,10 @@ struct GpuMetrics {
   double possible_overlap_gain = unknown_quantity;
   /// The rate that the serial pipeline should have, from the sum of the times of its three stages.
   double expected_serial_rate = unknown_quantity;
-  /// Its highest one-way rate over the host link.
+  /// The GPU's highest one-way rate over the host link.
   double fastest = 0;
-  /// The same, from only the tests in which its own link was in the lowest state that the run saw.
+  /// The highest such rate while the GPU's own link was in the lowest state that the run saw. It is 0 if no
+  /// row recorded that state.
   double fastest_on_lowest_link = 0;
   double bytes_moved = 0;
 };
@@ -98,7 +100,7 @@ struct HardwareClass {
   std::string cpu_model;
   std::string gpu_model;  ///< The node's most common one
 
-  /// Joins the parts that are known with " / ".
+  /// Joins the names that are known with " / ". If none is known, it returns "unknown hardware".
   std::string name() const;
   auto operator<=>(const HardwareClass&) const = default;
 };
@@ -128,8 +130,9 @@ struct RunMetrics {
 /// Reduces the rows of one run to one Reading for each metric. The rows and the hwloc XML are then dropped.
 RunMetrics run_metrics(NodeResult result);
 
-/// The key under which a node with this many GPUs stores a rate. A node with one GPU runs no tests together,
-/// so its rate alone is used instead. The exception is `beside command`, which is always stored as together.
+/// Returns the key under which a node with this many GPUs stores the rate `key`. With several GPUs, that is
+/// `key` itself. A node with one GPU runs no tests together, so the scope becomes `solo`. The exception is
+/// `beside command`, which is always stored as together.
 MetricKey stored_key(MetricKey key, std::size_t gpus);
 
 /// Returns the rates of the NICs or drives in this GPU's `beside` test `id`, or null if none ran in it.
@@ -143,7 +146,8 @@ std::vector<const Neighbour*> neighbours_of(const NodeResult& node, GpuPosition 
 /// first GPU.
 std::vector<GpuList> uplink_groups(const RunMetrics& run);
 
-/// The PCI address of each card, in order. Ranks that share a card count once.
+/// Returns the PCI address of each card, in PCI order. With --share-gpu, several of the run's GPUs can be the
+/// same card, which is then listed once.
 std::vector<std::string> card_addresses(const RunMetrics& run);
 
 }  // namespace linksurvey::results
