@@ -10,7 +10,7 @@ constexpr const char* hidden = "";
 constexpr const char* submit_footer = R"(Forms:
   linksurvey-submit -p PARTITIONS | -w HOSTLIST [OPTION]... [-- OPTION OF linksurvey run...]
   linksurvey-submit --again FOLDER [OPTION]...
-  linksurvey-submit --wait -o FOLDER
+  linksurvey-submit --wait -o FOLDER [--criteria FILE]
 
 Any other --OPTION[=VALUE], such as --gpus-per-task=1, is passed to sbatch for the survey jobs. The
 defaults are the settings at the top of survey.sbatch.

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <filesystem>
 
 #include "console.hpp"
 #include "job_commands.hpp"
@@ -41,11 +42,21 @@ void clean_environment() {
       fmt::format("cannot use '{}': write sbatch's options as --OPTION=VALUE (see --help)", word));
 }
 
+bool is_same_folder(const std::filesystem::path& first, const std::filesystem::path& second) {
+  std::error_code ignored;  // A folder that does not exist is only the same if it has the same name.
+  return first == second || std::filesystem::equivalent(first, second, ignored);
+}
+
 /// Returns the request, completed from the other options. --again sets its folder. --time and the unknown
-/// options become options for sbatch. Throws InputError for an unknown word that is not a long option.
+/// options become options for sbatch. Throws InputError if -o and --again name different folders, or for an
+/// unknown word that is not a long option.
 site::SubmitRequest request_of(const SubmitOptions& options) {
   site::SubmitRequest request = options.request;
   if (!options.again_folder.empty()) {
+    if (!request.folder.empty() && !is_same_folder(request.folder, options.again_folder)) {
+      throw InputError(fmt::format("cannot use -o {}: --again adds its results to {}", request.folder,
+                                   options.again_folder));
+    }
     request.folder = options.again_folder;
     request.again = true;
   }

@@ -87,12 +87,12 @@ std::optional<DriverView> view_from_device_file(std::int64_t minor, const std::f
 }
 
 /// Returns the state `hidden` for a GPU that the driver has, and in which no fault was found. The reason
-/// blames CUDA_VISIBLE_DEVICES if that variable is set.
+/// mentions CUDA_VISIBLE_DEVICES if that is set. It is only a likely cause, because the other ranks' values
+/// are not known here.
 DriverView hidden_from_cuda() {
-  const std::string visible = environment("CUDA_VISIBLE_DEVICES");
-  return {GpuState::hidden, visible.empty()
-                                ? "the driver has it, but CUDA shows it to no rank"
-                                : "the driver has it, but no rank's CUDA_VISIBLE_DEVICES lists it"};
+  std::string reason = "the driver has it, but CUDA shows it to no rank";
+  if (!environment("CUDA_VISIBLE_DEVICES").empty()) reason += ", perhaps because CUDA_VISIBLE_DEVICES is set";
+  return {GpuState::hidden, reason};
 }
 
 /// Looks for the cause in /proc/driver/nvidia, then in the GPU's device file, and last in `nvml`, which is

@@ -202,8 +202,8 @@ void CallReader::start_test(std::string_view name) {
 void CallReader::start_call_with_same_header() {
   if (has_unclosed_call_) {
     throw DamagedLog(
-        "the lines of several nodes are mixed, and have no labels: collect them with srun --label, or in a "
-        "file for each node");
+        "a test is repeated after an unfinished call, so the lines of several nodes may be mixed: collect "
+        "them with srun --label, or in a file for each node");
   }
   Call next{.version = call_.version,
             .host = call_.host,

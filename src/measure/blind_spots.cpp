@@ -45,13 +45,17 @@ class NoteList {
   std::map<std::string, std::set<int>> numbers_;
 };
 
+/// Whether the node has memory, even if that is outside the allocation.
+bool has_memory(const NumaNode& node) { return node.memory_allowed || node.memory_bytes > 0; }
+
 /// Returns the note for a GPU whose near NUMA node is hidden. It says how much a survey can find out by
 /// measuring.
 std::string hidden_locality_text(const std::vector<NumaNode>& nodes) {
   if (!can_find_locality(nodes))
     return "the near NUMA node is hidden, and too few nodes can be used to find it by measuring";
-  // Where a socket has several NUMA nodes, only one of them is tried.
-  const bool tries_only_some_nodes = locality_candidates(nodes).size() < nodes.size();
+  // With several sockets, only one NUMA node of each is tried. A node without memory cannot be the near one.
+  const bool tries_only_some_nodes =
+      std::ssize(locality_candidates(nodes)) < std::ranges::count_if(nodes, has_memory);
   return tries_only_some_nodes
              ? "the near NUMA node is hidden; a survey finds the near socket by measuring, but not the node "
                "in it"
@@ -74,7 +78,7 @@ Notes blind_spots(const Layout& layout) {
   }
   NoteList nodes("NUMA node");
   for (const NumaNode& node : layout.numa_nodes) {
-    if (!node.memory_allowed && node.memory_bytes == 0) {
+    if (!has_memory(node)) {
       nodes.add(node.os_index, "no memory");
     } else if (!node.memory_allowed || !has_usable_cores(node)) {
       nodes.add(node.os_index, fmt::format("the {} outside this allocation, so nothing is measured there",

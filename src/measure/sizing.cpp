@@ -40,11 +40,16 @@ constexpr int samples_per_round = 8;
 /// A round has fewer samples if one copy or pipeline pass would outlast a usual sample.
 constexpr int samples_of_long_units = 4;
 
+/// Returns the GPU's near NUMA node, or `no_numa` if it has none. If the step names a NUMA node, that takes
+/// the place of the GPU's own.
+NumaId near_node(const Step& step, const NodeResult& node, GpuPosition gpu) {
+  return step.numa == no_numa ? node.gpus[gpu].near_numa : step.numa;
+}
+
 /// Returns the NUMA node that holds the GPU's host buffers in this step, or `no_numa` if there is none. That
-/// is the GPU's near node, or in a far step the node that is far from it. If the step names a NUMA node, that
-/// takes the place of the GPU's near node.
+/// is the near node, or in a far step the node that is far from it.
 NumaId memory_node(const Step& step, const NodeResult& node, GpuPosition gpu) {
-  const NumaId near = step.numa == no_numa ? node.gpus[gpu].near_numa : step.numa;
+  const NumaId near = near_node(step, node, gpu);
   if (step.placement == Placement::near) return near;
   const NumaNode* numa = find_numa(node.numa_nodes, near);
   return numa == nullptr ? no_numa : numa->far_numa;
@@ -181,17 +186,18 @@ Obstacle obstacle_to(const Step& step, const NodeResult& node, GpuPosition gpu) 
   // when the kernel touches them, and the link would then stay idle.
   if (record.confidential > 0 && kernel_reaches_host_memory(step.test))
     return {Cause::not_applicable, "in confidential mode a kernel cannot read or write host memory directly"};
-  const NumaId numa = memory_node(step, node, gpu);
-  if (numa == no_numa && step.placement == Placement::far) {
-    return {Cause::not_applicable, "there is no far memory: the machine has one NUMA node"};
-  }
-  if (numa == no_numa)
+  // A far step needs the near node too, because that decides which node is far.
+  const NumaId near = near_node(step, node, gpu);
+  if (near == no_numa)
     return {Cause::unavailable,
             "the allocation has no NUMA node with both cores and memory: ask for --exclusive"};
   // Only NUMA nodes with processors are listed.
+  if (find_numa(node.numa_nodes, near) == nullptr)
+    return {Cause::unavailable, fmt::format("NUMA node {} has no processor online", near)};
+  const NumaId numa = memory_node(step, node, gpu);
   const NumaNode* memory = find_numa(node.numa_nodes, numa);
   if (memory == nullptr)
-    return {Cause::unavailable, fmt::format("NUMA node {} has no processor online", numa)};
+    return {Cause::not_applicable, "there is no far memory: no other NUMA node has processors and memory"};
   const bool has_no_memory = !memory->memory_allowed && memory->memory_bytes == 0;
   if (has_no_memory) {
     return {Cause::unavailable,

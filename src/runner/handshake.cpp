@@ -20,11 +20,11 @@ std::optional<Received<Payload>> await_message(Transport& transport, double seco
 std::string shared_name_error(const std::map<Rank, Hello>& hellos) {
   std::map<std::string, std::string> host_of_node;
   for (const auto& [rank, hello] : hellos) {
-    host_of_node.try_emplace(hello.node, hello.renamed_host);
-    const std::string& host = host_of_node.at(hello.node);  // The first host that had this name
     // `renamed_host` is a rank's real host name, and is empty unless that rank was given --node-name.
-    const bool both_are_renamed = !host.empty() && !hello.renamed_host.empty();
-    if (both_are_renamed && host != hello.renamed_host) {
+    if (hello.renamed_host.empty()) continue;
+    host_of_node.try_emplace(hello.node, hello.renamed_host);
+    const std::string& host = host_of_node.at(hello.node);  // The first host that was given this name
+    if (host != hello.renamed_host) {
       return fmt::format(
           "--node-name {} was given to both {} and {}: leave it out, or give each host a name of its own",
           hello.node, host, hello.renamed_host);

@@ -99,7 +99,7 @@ Settings checked_settings(Options options) {
       .launcher = launcher,
       .plugin = options["LINKSURVEY_PMI"],
       .timeout_seconds = whole_number(options["LINKSURVEY_TIMEOUT"], "the timeout", 1),
-      .parallel = whole_number(options["LINKSURVEY_PARALLEL"], "the number of parallel repeats", 1),
+      .parallel = whole_number(options["LINKSURVEY_PARALLEL"], "the number of parallel job steps", 1),
       .job_nodes = whole_number(options["LINKSURVEY_JOB_NODES"], "the number of nodes in a job", 1),
       .repeat_pause_seconds = whole_number(options["LINKSURVEY_REPEAT_PAUSE"], "LINKSURVEY_REPEAT_PAUSE", 0),
       .unmanaged_gpus = number_or_zero(options, "LINKSURVEY_GPUS"),

@@ -20,7 +20,7 @@ struct Settings {
   std::string launcher;
   std::string plugin;  ///< srun's --mpi, or empty for the one that suits the MPI library
   int timeout_seconds = 0;
-  int parallel = 0;   ///< How many nodes a job may repeat at the same time
+  int parallel = 0;   ///< How many nodes may run a job step of their own at the same time
   int job_nodes = 0;  ///< The largest number of nodes in one job
   int repeat_pause_seconds = 0;
   int unmanaged_gpus = 0;  ///< GPUs per node if Slurm does not manage GPUs, and otherwise 0

@@ -287,11 +287,29 @@ class Submission {
   Settings settings_;
 };
 
+/// Returns the options on the command line that only have an effect when jobs are submitted.
+std::vector<std::string> options_for_new_jobs(const SubmitRequest& request) {
+  std::vector<std::string> names;
+  if (request.dry_run) names.emplace_back("--dry-run");
+  if (!request.exclude.empty()) names.emplace_back("--exclude");
+  for (const NamedSetting& setting : named_settings) {
+    const bool is_for_verdict = std::string_view(setting.variable) == "LINKSURVEY_CRITERIA";
+    if (!is_for_verdict && request.given.variables.contains(setting.variable))
+      names.emplace_back(setting.option);
+  }
+  std::ranges::copy(request.given.sbatch, std::back_inserter(names));
+  if (!request.given.run.empty()) names.emplace_back("the options after --");
+  return names;
+}
+
 /// Waits for the jobs of an earlier submission and prints its verdict, for `--wait -o FOLDER`. With
 /// --criteria, the folder's copy of the criteria is replaced first. Returns the exit status.
 int wait_only(const Context& context, const SubmitRequest& request) {
-  if (request.dry_run)
-    throw InputError("--dry-run needs nodes to submit: name partitions with -p, or nodes with -w");
+  if (const std::vector<std::string> unusable = options_for_new_jobs(request); !unusable.empty()) {
+    throw InputError(
+        fmt::format("cannot use {}: without -p, -w or --again, --wait only waits for earlier jobs",
+                    fmt::join(unusable, ", ")));
+  }
   ResultsFolder folder(request.folder);
   folder.first_options();  // Throws unless this is the folder of a submission
   if (const std::string criteria = request.given["LINKSURVEY_CRITERIA"]; !criteria.empty()) {

@@ -129,7 +129,8 @@ void limit_dots(const std::vector<std::string_view>& lines, std::string_view fil
     if (count > max_depth) dots += count;
     if (dots > max_dots)
       refuse_at(file, index + 1,
-                fmt::format("the long lines hold over {} dots, which is the limit", max_dots));
+                fmt::format("the lines with more than {} dots hold over {} dots in all, which is the limit",
+                            max_depth, max_dots));
   }
 }
 

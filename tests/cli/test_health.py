@@ -70,6 +70,12 @@ def test_a_link_that_changes_speed_now_and_then_is_sound(linksurvey):
     assert findings(linksurvey, survey) == []
 
 
+def test_a_c2c_link_counts_no_recoveries(linksurvey):
+    scenario = NODE + 'link = "c2c"\n' + fault(kind="health", event="recoveries", count=6, gpus=[1])
+    healthy, faulty = stored(linksurvey, linksurvey.simulate(scenario, *QUICK))["gpus"]
+    assert faulty["recoveries"] == healthy["recoveries"]
+
+
 @pytest.mark.parametrize(("options", "watts"), [((), 150), (("--heat",), 690)])
 def test_a_soak_records_its_sensors(linksurvey, options, watts):
     survey = linksurvey.simulate(NODE, *QUICK, "--soak", 3, *options)

@@ -277,4 +277,4 @@ def test_mixed_lines_with_no_labels_pass_no_node(linksurvey):
     headers, tests = zip(*(log(host, RATES[host]).split("\nRunning", 1) for host in RATES), strict=True)
     survey = Imported(linksurvey, {"all.txt": "".join(headers) + "".join("Running" + test for test in tests)})
     assert sorted(survey.failures) == list(RATES)
-    assert "srun --label" in survey.failures["n3"]
+    assert "may be mixed: collect them with srun --label" in survey.failures["n3"]

@@ -36,6 +36,16 @@ def test_wrong_usage_on_one_rank_alone_stops_the_job(linksurvey):
     assert "--bogus" in linksurvey.refuses(*RUN.split(), *second, ranks=1)
 
 
+def test_again_refuses_another_results_folder(linksurvey):
+    def refusal(output):
+        # The stray word is refused next, so that Slurm is never called.
+        return linksurvey.refuses("submit", "--again", "week1", "-o", output, "stray")
+
+    (linksurvey.folder / "week1").mkdir()
+    assert "cannot use -o week2: --again adds its results to week1" in refusal("week2")
+    assert "cannot use 'stray'" in refusal(linksurvey.folder / "week1")
+
+
 def test_placement_both_is_near_and_far(linksurvey):
     survey = linksurvey.simulate(NODE, "--profile", "quick", "--placement", "both")
     assert {row["placement"] for row in linksurvey.rows(survey)} == {"near", "far"}

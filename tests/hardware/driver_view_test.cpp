@@ -22,6 +22,12 @@ class DriverViewTest : public testing::Test {
 
 TEST_F(DriverViewTest, AWorkingGpuIsOnlyHidden) { expect(GpuState::hidden, "the driver has it"); }
 
+TEST_F(DriverViewTest, CudaVisibleDevicesIsOnlySuspected) {
+  setenv("CUDA_VISIBLE_DEVICES", "0", 1);
+  expect(GpuState::hidden, "perhaps because CUDA_VISIBLE_DEVICES is set");
+  unsetenv("CUDA_VISIBLE_DEVICES");
+}
+
 TEST_F(DriverViewTest, ADeviceFileThatIsAbsentOrWillNotOpenHidesIt) {
   remove("dev/nvidia2");
   expect(GpuState::hidden, "its device file cannot be opened (/dev/nvidia2");

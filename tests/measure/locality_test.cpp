@@ -70,6 +70,27 @@ TEST_F(HiddenLocality, WithASocketOutOfReachNothingIsTriedAndTheNotesSaySo) {
               ElementsAre(HasSubstr("too few nodes"), HasSubstr("NUMA node 2: the cores")));
 }
 
+TEST_F(HiddenLocality, TheNoteDoesNotCountNodesWithoutMemoryAsUntried) {
+  layout.numa_nodes.push_back({NumaId{3}, 2, NumaId{0}, 8, 8, true, gib});
+  EXPECT_THAT(blind_spots(layout).front(), HasSubstr("finds the near socket"));
+  for (NumaNode& node : layout.numa_nodes) {
+    node.socket = 0;
+    node.memory_allowed = node.os_index < 2;
+    if (!node.memory_allowed) node.memory_bytes = 0;
+  }
+  EXPECT_THAT(blind_spots(layout).front(), HasSubstr("a survey finds it by measuring"));
+}
+
+TEST_F(HiddenLocality, WithoutANearNodeFarMemoryIsUnavailableForTheSameReason) {
+  const auto far_obstacle = [this] {
+    return obstacle_to({.placement = Placement::far}, placed(), GpuPosition{0});
+  };
+  for (NumaNode& node : layout.numa_nodes) node.allowed_cores = 0;
+  EXPECT_THAT(far_obstacle(), testing::FieldsAre(Cause::unavailable, HasSubstr("the allocation has no")));
+  layout.gpus[0].near_numa = {NumaId{7}};
+  EXPECT_THAT(far_obstacle(), testing::FieldsAre(Cause::unavailable, HasSubstr("7 has no processor")));
+}
+
 TEST_F(HiddenLocality, ASocketWithoutMemoryIsNotBlamedOnTheAllocation) {
   layout.numa_nodes[1].memory_allowed = false;
   layout.gpus[0].near_numa = {NumaId{1}};

@@ -101,6 +101,17 @@ TEST_F(Leader, OneNodeNameForTwoHostsStopsTheJob) {
   EXPECT_THAT(errors, testing::ElementsAre(testing::HasSubstr("n1 was given to both alpha and beta")));
 }
 
+TEST_F(Leader, OneNodeNameForTwoHostsIsFoundBehindARankThatWasNotRenamed) {
+  TestTransport second(job, Rank{1});
+  TestTransport third(job, Rank{2});
+  transport.count_ranks();
+  task.node.identity.name = "n1";
+  post(second, rank_zero, Hello{.node = "n1", .renamed_host = "alpha"});
+  post(third, rank_zero, Hello{.node = "n1", .renamed_host = "beta"});
+  EXPECT_THAT(handshake(transport, task, 60).value().node_ranks.members, testing::IsEmpty());
+  EXPECT_THAT(errors, testing::ElementsAre(testing::HasSubstr("n1 was given to both alpha and beta")));
+}
+
 TEST(MpiTransport, AFailedCallIsReportedAndTheRankGoesOn) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto send_to_nobody = [] {

@@ -328,6 +328,24 @@ TEST_F(Submit, AgainGivesAResumedNodeTimeToAnswer) {
   EXPECT_THAT(running_lists(), UnorderedElementsAre("n2"));
 }
 
+TEST_F(Submit, WaitingAloneRefusesOptionsForNewJobs) {
+  request = {.given = {.variables = {{"LINKSURVEY_PROFILE", "full"}, {"LINKSURVEY_CRITERIA", "a.toml"}},
+                       .sbatch = {"--time=5"},
+                       .run = {"--heat"}},
+             .exclude = "n7",
+             .folder = folder,
+             .dry_run = true,
+             .wait = true};
+  EXPECT_THAT(refusal([this] { run(); }),
+              HasSubstr("cannot use --dry-run, --exclude, --profile, --time=5, the options after --:"));
+
+  // A setting from the environment is not refused, so the call gets as far as reading the folder.
+  request = {.folder = folder, .wait = true};
+  setenv("LINKSURVEY_PROFILE", "full", 1);
+  EXPECT_THAT(refusal([this] { run(); }), HasSubstr("not the folder of a submission"));
+  unsetenv("LINKSURVEY_PROFILE");
+}
+
 TEST_F(Submit, WaitingTakesOverFromAMergeJobThatHasNotStartedAfterAMinute) {
   slurm.add_partition("gpu", "n[1-2]");
   request.wait = true;

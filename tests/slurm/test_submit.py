@@ -151,7 +151,7 @@ def test_the_time_limit_follows_the_plan(site):
         (["-p", "alpha", "--parallel=0"], "whole number"),
         (["-p", "alpha", "--", "--soak", "long"], "long"),
         (["-p", "alpha", "--acount=x"], "unrecognized option"),
-        (["--again", "."], "not the folder of a submission"),
+        (["--again", ".", "-o", "."], "not the folder of a submission"),
     ],
 )
 def test_refuses_wrong_usage_and_submits_nothing(site, arguments, cause):

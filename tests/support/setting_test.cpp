@@ -107,7 +107,7 @@ TEST(Setting, RefusesDeepNestingBeforeTheStackOverflows) {
   }
   EXPECT_THAT(refusal_of(repeated("a.", 10'000) + "a = 1"), HasSubstr("nested deeper than the limit of 16"));
   EXPECT_THAT(refusal_of("x = " + repeated("[{" + repeated("a.", 9'000) + "a = \n", 7)),
-              HasSubstr("10000 dots"));
+              HasSubstr("the lines with more than 16 dots hold over 10000 dots"));
   EXPECT_THAT(refusal_of(std::string(max_config_bytes + 1, '#')), HasSubstr("over the limit of 4 MiB"));
   EXPECT_THAT(refusal_of(repeated("k", 300) + " = 1"), HasSubstr("a key is over the limit"));
 }

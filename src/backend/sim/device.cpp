@@ -78,7 +78,8 @@ GpuHealth health_without_faults(const NodeGroup& group, const Sensors& hottest) 
   return health;
 }
 
-/// Changes the GPU's record to show the event of a `health` fault.
+/// Changes the GPU's record to show the event of a `health` fault. An event that this kind of host link
+/// cannot report changes nothing.
 void add_health_event(const Fault& fault, GpuRecord& gpu) {
   GpuHealth& health = gpu.health;
   const bool is_c2c = health.c2c_links > 0;
@@ -108,7 +109,7 @@ void add_health_event(const Fault& fault, GpuRecord& gpu) {
       }
       break;
     case HealthEvent::recoveries:
-      health.recoveries += fault.count;
+      if (!is_c2c) health.recoveries += fault.count;
       break;
     case HealthEvent::c2c_links_down:
       if (!is_c2c) break;
