@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -154,11 +154,38 @@ def _all_simulated(paths: Sequence[Path], files: Sequence[Frames]) -> bool:
 class _Completeness(NamedTuple):
     """Says how complete a run is in one file.
 
-    It compares as a tuple: a finished run beats an unfinished one, and then more measurements win.
+    It compares as a tuple, so the most important field is first. The fields are those of
+    `store::Completeness`, so that this package keeps the same copy of a run as `linksurvey check`.
     """
 
     is_finished: bool
     measurements: int
+    has_ended: bool  #: It finished, was interrupted or was refused, and was not simply cut off.
+    gpus_not_ready: int  #: A GPU never becomes ready again, so a higher count means a later stage.
+    seconds: float
+
+
+def _completeness_of_runs(frames: Frames) -> dict[Run, _Completeness]:
+    """Says how complete each run of one file is."""
+    gpus = frames["gpus"]
+    measurement_counts = _count_rows_of_runs(frames["measurements"])
+    not_ready_counts = _count_rows_of_runs(gpus[gpus["state"] != "ready"])
+    runs = frames["nodes"][["node", "run", "ending", "seconds"]]
+    return {
+        (name, run_id): _Completeness(
+            is_finished=ending == "finished",
+            measurements=measurement_counts.get((name, run_id), 0),
+            has_ended=ending != "cut-off",
+            gpus_not_ready=not_ready_counts.get((name, run_id), 0),
+            seconds=seconds,
+        )
+        for name, run_id, ending, seconds in runs.itertuples(index=False)
+    }
+
+
+def _count_rows_of_runs(frame: pd.DataFrame) -> dict[Hashable, int]:
+    """Returns the number of rows of each run that has any in the frame."""
+    return dict(frame.groupby(["node", "run"], observed=True).size().items())
 
 
 def _runs_to_keep(files: Sequence[Frames]) -> list[set[Run]]:
@@ -169,12 +196,7 @@ def _runs_to_keep(files: Sequence[Frames]) -> list[set[Run]]:
     best: dict[Run, _Completeness] = {}
     file_of_best: dict[Run, int] = {}
     for index, frames in enumerate(files):
-        measurement_counts = dict(
-            frames["measurements"].groupby(["node", "run"], observed=True).size().items()
-        )
-        for name, run_id, ending in frames["nodes"][["node", "run", "ending"]].itertuples(index=False):
-            run = (name, run_id)
-            completeness = _Completeness(ending == "finished", measurement_counts.get(run, 0))
+        for run, completeness in _completeness_of_runs(frames).items():
             if run not in best or completeness > best[run]:
                 best[run] = completeness
                 file_of_best[run] = index

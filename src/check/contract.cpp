@@ -101,15 +101,19 @@ void note_rate(const Check& check, const RateLine& line, double wanted, Standing
 Standing rate_standing(const NodeTable& table, const RateLine& line) {
   Standing standing = empty_rate_standing(line);
   if (line.kind == RateLine::expected) standing.requirement.allowed_loss = table.criteria->tolerance.fail;
+  // A line that fits none of the node's parts has a check on the node itself. Such a check may also be that
+  // of another line on the same metric.
+  const Check* check_on_node = nullptr;
+  bool fits_a_part = false;
   for (const Check& check : table.checks) {
     if (check.quantity != Quantity::rate || check.metric != line.metric) continue;
-    // A line that fits none of the node's parts has one check, which is on the node itself.
     if (check.part.kind == Part::node) {
-      note_no_result(check, standing.requirement);
+      check_on_node = &check;
       continue;
     }
     const double wanted = line.rate_for(check.part, table.hardware->facts);
     if (std::isnan(wanted)) continue;  // The line does not apply to this part
+    fits_a_part = true;
     if (lacks_result(check)) {
       note_no_result(check, standing.requirement);
       continue;
@@ -118,6 +122,7 @@ Standing rate_standing(const NodeTable& table, const RateLine& line) {
       note_unmet(check, standing.requirement);
     note_rate(check, line, wanted, standing);
   }
+  if (!fits_a_part && check_on_node != nullptr) note_no_result(*check_on_node, standing.requirement);
   return standing;
 }
 

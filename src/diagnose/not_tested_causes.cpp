@@ -61,18 +61,49 @@ const Measurement* stored_cause(const Rows& rows, const check::NodeTable& table)
   return nullptr;
 }
 
+/// Whether the check stands for a line of the criteria that fits no part of the node.
+/// `add_lines_without_parts` makes such a check on the node itself.
+bool is_of_line_without_part(const Check& check) { return check.part.kind == Part::node; }
+
+/// Returns a line of the criteria on this metric whose list leaves out some of the node's GPUs, or null if
+/// there is none.
+const check::RateLine* line_with_short_list(const check::NodeTable& table, MetricId metric) {
+  for (const check::RateLine& line : table.criteria->rates) {
+    const std::size_t values = line.rates.values.size();
+    // A single value applies to all GPUs.
+    if (line.metric == metric && values > 1 && values < table.hardware->facts.gpus.size()) return &line;
+  }
+  return nullptr;
+}
+
 /// Whether the node has the hardware to measure a rate that the criteria require. For example, a pair's rate
 /// needs two GPUs, and a far rate needs a second NUMA node.
 bool has_hardware_for(const Check& check, const results::RunMetrics& hardware) {
-  // If no part of the node has this rate, `add_lines_without_parts` makes a placeholder check on the node.
-  const bool is_placeholder = check.part.kind == Part::node;
-  if (is_placeholder) return false;
+  if (is_of_line_without_part(check)) return false;
   const bool needs_far_memory = all_metrics()[check.metric].placement == Placement::far;
   return !needs_far_memory || hardware.facts.numa_nodes.size() != 1;
 }
 
-/// Makes one finding of all rates that have no result. It gives the reason where there is one: the criteria
-/// name something that the node lacks, or the run stored why it skipped the test.
+/// Says in the finding why the node cannot have the rate that the criteria require in this check.
+void explain_unfitting_line(const Troubles& troubles, const Check& check, Finding& finding) {
+  finding.metric.reset();
+  const check::RateLine* short_line =
+      is_of_line_without_part(check) ? line_with_short_list(troubles.table(), check.metric) : nullptr;
+  if (short_line != nullptr) {
+    finding.seen = fmt::format("the criteria give {} values for {}, but this node has {} GPUs",
+                               short_line->rates.values.size(), check::quantity_name(check),
+                               troubles.hardware().facts.gpus.size());
+    finding.next_step =
+        fmt::format("in line {} of the criteria, give one value, or one for each GPU", short_line->line);
+  } else {
+    finding.seen = fmt::format("the criteria name {}, which this node's hardware does not have",
+                               check::quantity_name(check));
+    finding.next_step = "take that line out of the criteria, or give such nodes a class of their own";
+  }
+}
+
+/// Makes one finding of all rates that have no result. It gives the reason where there is one: a line of the
+/// criteria does not fit the node, or the run stored why it skipped the test.
 void find_missing_rates(Troubles& troubles) {
   Rows rows = troubles.take(is_missing_rate);
   if (rows.empty()) return;
@@ -83,10 +114,7 @@ void find_missing_rates(Troubles& troubles) {
   const Check& first = *rows.front();
   const bool is_demanded_by_criteria = first.fail.source == check::Source::criteria;
   if (is_demanded_by_criteria && !has_hardware_for(first, troubles.hardware())) {
-    finding.seen = fmt::format("the criteria name {}, which this node's hardware does not have",
-                               check::quantity_name(first));
-    finding.next_step = "take that line out of the criteria, or give such nodes a class of their own";
-    finding.metric.reset();
+    explain_unfitting_line(troubles, first, finding);
     return;
   }
   const Measurement* cause = stored_cause(rows, troubles.table());

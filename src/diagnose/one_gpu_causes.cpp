@@ -72,8 +72,9 @@ void explain_unsteadiness(const Troubles& troubles, const Rows& unsteady, const 
                           Finding& finding) {
   const bool is_only_inside_gpu =
       std::ranges::none_of(unsteady, [](const Check* check) { return crosses_link(*check); });
-  // The count of recoveries is negative if it could not be read.
-  const bool is_link_known_clean = gpu.health.recoveries >= 0 && gpu.replays_after == gpu.replays_before;
+  // A counter is negative if it could not be read.
+  const bool were_counters_read = gpu.health.recoveries >= 0 && gpu.replays_before >= 0;
+  const bool is_link_known_clean = were_counters_read && gpu.replays_after == gpu.replays_before;
   if (keeps_retraining(gpu)) {
     finding.seen += fmt::format(". Its link retrained {} times", gpu.health.recoveries);
     finding.suspected = "a link that keeps retraining";

@@ -10,6 +10,7 @@
 #include "linksurvey/output/verdict_output.hpp"
 #include "linksurvey/support/text.hpp"
 #include "linksurvey/support/text_table.hpp"
+#include "merged_findings.hpp"
 #include "words.hpp"
 
 namespace linksurvey::output {
@@ -125,7 +126,7 @@ std::string checks_table(const diagnose::NodeVerdict& node, bool (*is_shown)(con
 }
 
 /// Returns a line with the node's status, and a paragraph for each of its findings that is not only for
-/// information.
+/// information. Findings that are alike share a paragraph.
 std::string node_heading(const diagnose::NodeVerdict& node, bool simulated) {
   const auto passed = std::ranges::count(node.checks, check::Status::pass, &Check::status);
   std::string heading =
@@ -134,12 +135,12 @@ std::string node_heading(const diagnose::NodeVerdict& node, bool simulated) {
   if (!node.job.empty())
     heading += fmt::format(" Its latest job is {}, and its class is {}.", node.job, node.hardware_class);
   std::string text = wrapped(printable(heading) + "\n");
-  for (const diagnose::Finding& finding : node.findings) {
+  for (const MergedFinding& merged : merged_findings(node)) {
+    const diagnose::Finding& finding = merged.worst;
     // A waived finding also has the severity `pass`, but it is shown.
     const bool is_only_info = finding.severity == check::Status::pass && finding.waiver.empty();
     if (is_only_info) continue;
-    const std::string line =
-        fmt::format("  {}: {}", name_of(finding.code), diagnose::finding_message(finding));
+    const std::string line = fmt::format("  {}: {}", name_of(finding.code), merged_message(merged));
     text += wrapped(printable(line) + "\n");
   }
   return text;

@@ -163,14 +163,14 @@ EachWay slowest_alone(const results::JobRuns& job) {
   return slowest;
 }
 
-/// Returns the node's status after that job with one of its codes, such as "fail (outlier)". The code is the
-/// first in the order of `FindingCode`, which need not be that of the worst finding. The text is empty if the
-/// verdict does not have the job.
+/// Returns the node's status after that job with the code of its worst finding, such as "fail (outlier)". The
+/// text is empty if the verdict does not have the job.
 std::string status_after_job(const diagnose::NodeVerdict& node, const std::string& job) {
   const auto verdict = std::ranges::find(node.jobs, job, &diagnose::JobVerdict::job);
   if (verdict == node.jobs.end()) return "";
   std::string status(name_of(verdict->status));
-  if (!verdict->codes.empty()) status += fmt::format(" ({})", name_of(verdict->codes.front()));
+  // The findings are sorted with the worst first.
+  if (!verdict->findings.empty()) status += fmt::format(" ({})", name_of(verdict->findings.front().code));
   return status;
 }
 

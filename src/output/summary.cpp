@@ -207,26 +207,28 @@ std::string pipeline_tables(const results::RunMetrics& run) {
 std::string experiments_text(const diagnose::Verdict& verdict) {
   struct Alike {
     std::string example;
-    std::set<std::string> nodes;
-    std::size_t gpus = 0;
+    std::set<std::string> nodes_of_others;
+    std::size_t other_gpus = 0;
   };
   std::map<diagnose::Bottleneck, Alike> by_bottleneck;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     for (const diagnose::SlowCopy& copy : node.slow_copies) {
       Alike& alike = by_bottleneck[copy.bottleneck];
-      ++alike.gpus;
-      if (alike.example.empty())
+      if (alike.example.empty()) {
         alike.example = fmt::format("{} GPU {}: {}.", node.name, copy.gpu, copy.conclusion);
-      alike.nodes.insert(node.name);
+      } else {
+        ++alike.other_gpus;
+        alike.nodes_of_others.insert(node.name);
+      }
     }
   }
   if (by_bottleneck.empty()) return "";
   std::string text = "Follow-up experiments on copies that are slower than usual for their link:\n";
   for (const auto& [bottleneck, alike] : by_bottleneck) {
     std::string line = alike.example;
-    if (alike.gpus > 1)
-      line += fmt::format(" The same is true of {} GPUs, on {}.", alike.gpus,
-                          fold_hostlist({alike.nodes.begin(), alike.nodes.end()}));
+    if (alike.other_gpus > 0)
+      line += fmt::format(" The same is true of {}, on {}.", counted(alike.other_gpus, "more GPU"),
+                          fold_hostlist({alike.nodes_of_others.begin(), alike.nodes_of_others.end()}));
     text += "  " + printable(line) + "\n";
   }
   return text + "\n";

@@ -10,6 +10,7 @@
 
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
+#include "merged_findings.hpp"
 #include "words.hpp"
 
 namespace linksurvey::output {
@@ -20,54 +21,9 @@ constexpr std::size_t detail_line_budget = 16;
 /// More causes than this have no room for empty lines between them.
 constexpr std::size_t most_spaced_causes = 6;
 
-/// One or more findings of one node that have the same cause, and are alike enough to be printed as one.
-struct MergedFinding {
-  const diagnose::NodeVerdict* node;
-  diagnose::Finding worst;  ///< The worst of them, with the GPUs of all
-  std::size_t count = 1;
-};
-
 /// Sorts the causes: the worst severity first, then by code, and then by waiver. The int is the negated
 /// severity.
 using CauseKey = std::tuple<int, diagnose::FindingCode, std::string>;
-
-/// Whether the first finding's rate is a smaller share of what was expected. It is false if either has no
-/// rate.
-bool is_further_short(const diagnose::Finding& first, const diagnose::Finding& second) {
-  return first.measured / first.expected < second.measured / second.expected;
-}
-
-/// Adds the finding's GPUs and their addresses to `merged`. The finding also becomes the one that is quoted,
-/// if its rate is further short of what was expected.
-void merge_finding(MergedFinding& merged, const diagnose::Finding& finding) {
-  std::map<GpuPosition, std::string> addresses;
-  for (const diagnose::Finding* source : {&std::as_const(merged.worst), &finding}) {
-    for (std::size_t index = 0; index < source->gpus.size(); ++index)
-      addresses[source->gpus[index]] = source->pci[index];
-  }
-  if (is_further_short(finding, merged.worst)) merged.worst = finding;
-  merged.worst.gpus.clear();
-  merged.worst.pci.clear();
-  for (const auto& [gpu, pci] : addresses) {
-    merged.worst.gpus.push_back(gpu);
-    merged.worst.pci.push_back(pci);
-  }
-  ++merged.count;
-}
-
-/// Returns a key that is equal for findings which differ only in their numbers and addresses, and so can
-/// share a line. They must have the same suspects, the same links, the same kind of hop (a GPU's own or an
-/// uplink) and the same test. Findings on a whole class may differ in their test. The key is never printed.
-std::string likeness_of(const diagnose::Finding& finding) {
-  std::string likeness = finding.suspected;
-  if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
-  const bool hop_is_above_gpus = finding.hop && std::ranges::count(finding.pci, finding.hop->lower_pci) == 0;
-  if (hop_is_above_gpus) likeness += "uplink";
-  if (finding.metric && !finding.class_wide) likeness += name_of(finding.metric->test);
-  // A finding about neither a hop nor a rate is like another only if both say exactly the same.
-  if (!finding.hop && !finding.metric) likeness += finding.seen;
-  return likeness;
-}
 
 /// Groups the findings by cause. Similar findings of one node are merged, unless `every_node` is set. Shared
 /// uplinks are left out, because they are not faults and get a section of their own.
@@ -75,17 +31,10 @@ std::map<CauseKey, std::vector<MergedFinding>> findings_by_cause(const diagnose:
                                                                  bool every_node) {
   std::map<CauseKey, std::vector<MergedFinding>> causes;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
-    for (const diagnose::Finding& finding : node.findings) {
+    for (const MergedFinding& merged : every_node ? separate_findings(node) : merged_findings(node)) {
+      const diagnose::Finding& finding = merged.worst;
       if (finding.code == diagnose::FindingCode::shared_uplink) continue;
-      std::vector<MergedFinding>& findings =
-          causes[{-static_cast<int>(finding.severity), finding.code, finding.waiver}];
-      const bool is_like_previous = !findings.empty() && findings.back().node == &node &&
-                                    likeness_of(findings.back().worst) == likeness_of(finding);
-      if (!every_node && is_like_previous) {
-        merge_finding(findings.back(), finding);
-      } else {
-        findings.push_back({&node, finding});
-      }
+      causes[{-static_cast<int>(finding.severity), finding.code, finding.waiver}].push_back(merged);
     }
   }
   return causes;
@@ -130,13 +79,9 @@ std::string detail_text(const DetailLine& line) {
   const std::string subject =
       line.worst->class_wide && line.names.size() > 1 ? "" : diagnose::finding_subject(*line.worst);
   std::string example;
-  // Findings about a hop or a rate differ in their numbers, so those of the worst are only an example.
-  // `class-slow` is about the whole class, so it is not marked as one.
-  const bool has_own_numbers =
-      (line.worst->hop || line.worst->metric) && line.worst->code != diagnose::FindingCode::class_slow;
-  if (line.findings > 1 && has_own_numbers)
+  if (line.findings > 1 && has_own_numbers(*line.worst))
     example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node)
-                                    : "on the worst of them, ";
+                                    : std::string(on_the_worst_words);
   return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
                      example, line.worst->seen);
 }
@@ -230,16 +175,25 @@ NamesByText sharing_by_nodes(const diagnose::Verdict& verdict) {
   return groups;
 }
 
+/// Lists the codes of the job's findings that fail, once each, such as "link-degraded, outlier".
+std::string failing_codes_text(const diagnose::JobVerdict& job) {
+  std::vector<std::string_view> codes;
+  for (const diagnose::Finding& finding : job.findings) {
+    const std::string_view code = name_of(finding.code);
+    if (finding.severity == check::Status::fail && std::ranges::count(codes, code) == 0)
+      codes.push_back(code);
+  }
+  return fmt::format("{}", fmt::join(codes, ", "));
+}
+
 /// Groups the nodes by their failures in earlier jobs, such as "outlier in job 17; now pass".
 NamesByText earlier_failures(const diagnose::Verdict& verdict) {
   NamesByText groups;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     for (const diagnose::JobVerdict& job : node.earlier()) {
       if (job.status != check::Status::fail) continue;
-      std::string codes;
-      for (const diagnose::FindingCode code : job.codes)
-        codes += fmt::format("{}{}", codes.empty() ? "" : ", ", name_of(code));
-      groups[fmt::format("{} in job {}; now {}", codes, job.job, name_of(node.status))].push_back(node.name);
+      groups[fmt::format("{} in job {}; now {}", failing_codes_text(job), job.job, name_of(node.status))]
+          .push_back(node.name);
     }
   }
   return groups;

@@ -60,9 +60,10 @@ std::vector<ExpectedNode> silenced_by_damage(const std::filesystem::path& file,
   std::vector<ExpectedNode> silenced;
   for (const auto& [name, started] : latest_starts(runs)) {
     if (started < written) {
-      silenced.push_back({.name = name,
-                          .reason = fmt::format("a later survey, {}, is damaged", file_name),
-                          .silent_since_unix_seconds = written});
+      silenced.push_back(
+          {.name = name,
+           .reason = fmt::format("a later file, {}, is damaged and may have held its result", file_name),
+           .silent_since_unix_seconds = written});
     }
   }
   return silenced;

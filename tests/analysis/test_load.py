@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from linksurvey import InputError, load
 from numpy.lib.recfunctions import drop_fields
-from support.fleet import nodes, slowed
+from support.fleet import editing, nodes, slowed
 
 
 @pytest.fixture
@@ -91,6 +91,22 @@ def test_a_run_in_two_files_counts_once(fleet, full, linksurvey, tmp_path):
     once, twice = load(tmp_path / "both.h5"), load(full, tmp_path / "both.h5", fleet)
     for frame in ("nodes", "gpus", "measurements", "samples", "expected"):
         assert len(getattr(twice, frame)) == len(getattr(once, frame)), frame
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "later"),
+    [("nodes", "ending", "interrupted"), ("gpus", "state", "died"), ("nodes", "seconds", 1e6)],
+)
+def test_the_later_copy_of_a_run_is_kept_as_merge_keeps_it(copy, linksurvey, tmp_path, table, column, later):
+    with editing(copy, "nodes") as rows:
+        rows["ending"] = h5py.check_enum_dtype(rows.dtype["ending"])["cut-off"]
+    later_copy = shutil.copy(copy, tmp_path / "later.h5")
+    with editing(later_copy, table) as rows:
+        names = h5py.check_enum_dtype(rows.dtype[column])
+        rows[column][0] = names[later] if names else later
+    linksurvey("merge", copy, later_copy, "-o", "both.h5")
+    for survey in (load(tmp_path / "both.h5"), load(copy, later_copy), load(later_copy, copy)):
+        assert getattr(survey, table)[column][0] == later
 
 
 def test_simulated_and_real_are_not_pooled(copy, fleet):

@@ -9,6 +9,7 @@ import h5py
 import pytest
 from linksurvey import load
 from linksurvey.report.cli import main
+from linksurvey.report.verdict import parse_verdict
 from support.checks import floors
 from support.fleet import editing, faulty, nodes, slowed, waiver
 from support.report_text import text
@@ -204,3 +205,12 @@ def test_a_ticket_says_where_the_retest_gives_one_gpus_rate_together(linksurvey,
         assert main(list(map(str, arguments))) == 0
     assert all("linksurvey export" in ticket for ticket in both_forms(tmp_path / "with", "n1"))
     assert not any("linksurvey export" in ticket for ticket in both_forms(tmp_path / "without", "n1"))
+
+
+def test_a_check_on_a_link_keeps_its_note(jobs, linksurvey):
+    survey = jobs.run(nodes("n1") + faulty("n1", "link", link="gen5x8", gpus=[0]), "--profile", "quick")
+    criteria = jobs.options(waiver("n1", "link-degraded"))
+    printed = linksurvey("check", survey, *criteria, "--json", status=None).stdout
+    (node,) = parse_verdict(printed.encode(), "check").nodes
+    (hop,) = (check for check in node.checks if check.quantity == "hop" and check.value == "gen5x8")
+    assert hop.note.startswith("waived by line")

@@ -59,5 +59,17 @@ TEST(Contract, AHopThatWasNotReadKeepsItsPlaceUnlessItEndsThePath) {
   EXPECT_EQ(path_without(1), "gen4x16");
 }
 
+TEST(Contract, ALineThatFitsNoPartLeavesTheOtherLinesOnItsMetricMeasured) {
+  // Ranks that share a card have a total, but no rate of each GPU together.
+  NodeResult run = healthy_run("n1");
+  run.node.share_gpu = true;
+  const FirstTable table({run}, "[class.floors]\n'copy h2d together' = 1\n'copy h2d total' = 1");
+  const std::vector<Standing> standings = standings_of("n1", table.table());
+  ASSERT_EQ(standings.size(), 2U);
+  EXPECT_EQ(standings[0].requirement.not_measured, 1);
+  EXPECT_EQ(standings[1].requirement.not_measured, 0);
+  EXPECT_EQ(standings[1].requirement.unmet, 0);
+}
+
 }  // namespace
 }  // namespace linksurvey::check

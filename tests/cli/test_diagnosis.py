@@ -167,3 +167,9 @@ def test_a_finding_on_a_download_says_why_it_quotes_experiments_on_uploads(jobs)
     assert "Its uploads are about as slow (44.0 GB/s), so the experiments look at those." in finding["seen"]
     (finding,) = failures(jobs, survey, floors('"copy h2d" = 50'))
     assert "look at those" not in finding["seen"]
+
+
+def test_the_summary_does_not_count_its_example_among_the_other_gpus(linksurvey):
+    scenario = linksurvey.write("slow.toml", nodes("n[1-2]") + slowed("n[1-2]", 0.5, gpus=[1]))
+    printed = linksurvey("simulate", scenario, "-o", "slow.h5", status=None).stdout
+    assert "The same is true of 1 more GPU, on n2." in " ".join(printed.split())

@@ -162,3 +162,13 @@ def test_chosen_nodes_keep_their_peers(jobs, linksurvey):
     brief = linksurvey("check", survey, "--node", "n[1-2]", "--brief").stdout
     assert brief == "n1 pass (SIMULATED)\nn2 pass (SIMULATED)\n"
     assert not_passing(jobs.judge(survey, "--node", "N3,n9")) == {"n3": "fail", "n9": "incomplete"}
+
+
+def test_a_warning_is_not_given_as_the_cause_of_an_earlier_failure(jobs, linksurvey):
+    fleet = nodes("n[1-4]", slot="gen4x16", copy=27, duplex=24)
+    first = jobs.run(fleet + slowed("n3", 0.82, gpus=[1]), job=1)
+    second = jobs.run(fleet, job=2)
+    (earlier,) = jobs.judge(first, second)["n3"]["earlier"]
+    assert earlier["codes"] == ["link-limited", "outlier"]
+    assert "  n3: outlier in job 1; now warn" in jobs.text(first, second)
+    assert "fail (outlier)" in linksurvey("show", first, second, "--node", "n3").stdout

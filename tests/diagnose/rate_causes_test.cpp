@@ -45,6 +45,19 @@ TEST(Unstable, WarnsUnlessItIsGross) {
   EXPECT_THAT(troubles_of(runs), ElementsAre("n1 fail unstable GPU 1"));
 }
 
+TEST(Unstable, CallsALinkCleanOnlyIfItsReplaysWereRead) {
+  const auto seen_with = [](std::int64_t replays) {
+    auto runs = healthy_runs(1);
+    slow_down_samples(runs[0], 3, 0.5, over_host_link);
+    GpuRecord& gpu = runs[0].gpus[1];
+    gpu.health.recoveries = 0;
+    gpu.replays_before = gpu.replays_after = replays;
+    return verdict_of(runs).nodes.front().findings.front().seen;
+  };
+  EXPECT_THAT(seen_with(0), testing::HasSubstr("had no replays"));
+  EXPECT_THAT(seen_with(unknown_count), testing::Not(testing::HasSubstr("had no replays")));
+}
+
 TEST(Unstable, AccountsForSlowCopiesOnlyWhereItIsGross) {
   auto runs = healthy_runs(1);
   scale_rows(runs[0], {1}, 0.5);

@@ -158,3 +158,12 @@ def test_a_term_that_is_wrong_is_refused_with_its_line(jobs, linksurvey, lines, 
 def test_a_class_that_must_have_pcie_fails_a_node_with_c2c(jobs):
     survey = jobs.run(nodes("g1", **GRACE), *QUICK)
     assert not_passing(jobs.judge(survey, criteria='[[class]]\nlink = "gen5x16"\n')) == {"g1": "fail"}
+
+
+def test_a_list_that_is_too_short_is_named_and_spoils_no_other_line(jobs):
+    survey = jobs.run(nodes("n1", sockets=1, gpus=4, hidden_uplinks=[[0, 1, 2, 3]]))
+    criteria = '[class.floors]\n"copy h2d together near" = [1, 1]\n"copy h2d total near" = 10'
+    text = " ".join(jobs.text(survey, criteria=criteria).split())
+    assert "the criteria give 2 values for copy h2d together near, but this node has 4 GPUs" in text
+    assert "in line 2 of the criteria, give one value, or one for each GPU" in text
+    assert '"copy h2d together near" has no usable result' in text

@@ -153,6 +153,17 @@ TEST_F(Merge, ADamagedSurveySilencesTheNodesThatHaveNoRunSince) {
                                                       testing::Gt(results[0].node.started_unix_seconds))));
 }
 
+TEST_F(Merge, ADamagedPartThatWasRenamedIsNotCalledASurvey) {
+  NodeResult result = example_result("n1");
+  result.node.started_unix_seconds = 500;
+  write_results(folder / "a.h5", {result});
+  scratch.write("gpu01.part", std::string(4096, '\0'));
+  merge({folder});
+  EXPECT_THAT(
+      expected_nodes(),
+      ElementsAre(FieldsAre("n1", "", HasSubstr("a later file, gpu01.part, is damaged"), testing::Gt(500))));
+}
+
 TEST_F(Merge, ADamagedPartSilencesItsOwnNodeUnlessTheRunIsKnown) {
   write_results(folder / "a.h5", {example_result("n1"), example_result("n2")});
   scratch.write("n1.41.0.part", "");

@@ -258,7 +258,7 @@ def _metric(metric: Members) -> Metric:
 
 
 def _check(check: Members) -> Check:
-    """Reads one check. A check on a link's state gets names such as "gen5x8" for its numbers, and no note."""
+    """Reads one check. A check on a link's state gets names such as "gen5x8" for its numbers."""
     metric, link = check.text("metric"), check.text("link")
     return Check(
         status=check.choice("status", STATUSES),
@@ -276,5 +276,5 @@ def _check(check: Members) -> Check:
         normal=check.number("normal"),
         margin_percent=check.number("margin_percent"),
         attempts=check.numbers("attempts"),
-        note="" if link else check.text("note"),
+        note=check.text("note"),
     )

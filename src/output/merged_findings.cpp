@@ -1,0 +1,80 @@
+#include "merged_findings.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace linksurvey::output {
+namespace {
+
+/// Adds the finding's GPUs and their addresses to `merged`. The finding also becomes the one that is quoted,
+/// if its rate is further short of what was expected.
+void merge_finding(MergedFinding& merged, const diagnose::Finding& finding) {
+  std::map<GpuPosition, std::string> addresses;
+  for (const diagnose::Finding* source : {&std::as_const(merged.worst), &finding}) {
+    for (std::size_t index = 0; index < source->gpus.size(); ++index)
+      addresses[source->gpus[index]] = source->pci[index];
+  }
+  if (is_further_short(finding, merged.worst)) merged.worst = finding;
+  merged.worst.gpus.clear();
+  merged.worst.pci.clear();
+  for (const auto& [gpu, pci] : addresses) {
+    merged.worst.gpus.push_back(gpu);
+    merged.worst.pci.push_back(pci);
+  }
+  ++merged.count;
+}
+
+bool can_merge(const diagnose::Finding& first, const diagnose::Finding& second) {
+  const bool have_same_cause =
+      first.severity == second.severity && first.code == second.code && first.waiver == second.waiver;
+  return have_same_cause && likeness_of(first) == likeness_of(second);
+}
+
+}  // namespace
+
+bool is_further_short(const diagnose::Finding& first, const diagnose::Finding& second) {
+  return first.measured / first.expected < second.measured / second.expected;
+}
+
+std::string likeness_of(const diagnose::Finding& finding) {
+  std::string likeness = finding.suspected;
+  if (finding.hop) likeness += link_name(finding.hop->trained) + link_name(finding.hop->expected);
+  const bool hop_is_above_gpus = finding.hop && std::ranges::count(finding.pci, finding.hop->lower_pci) == 0;
+  if (hop_is_above_gpus) likeness += "uplink";
+  if (finding.metric && !finding.class_wide) likeness += name_of(finding.metric->test);
+  // A finding about neither a hop nor a rate is like another only if both say exactly the same.
+  if (!finding.hop && !finding.metric) likeness += finding.seen;
+  return likeness;
+}
+
+bool has_own_numbers(const diagnose::Finding& finding) {
+  return (finding.hop || finding.metric) && finding.code != diagnose::FindingCode::class_slow;
+}
+
+std::vector<MergedFinding> merged_findings(const diagnose::NodeVerdict& node) {
+  std::vector<MergedFinding> merged;
+  for (const diagnose::Finding& finding : node.findings) {
+    if (!merged.empty() && can_merge(merged.back().worst, finding)) {
+      merge_finding(merged.back(), finding);
+    } else {
+      merged.push_back({&node, finding});
+    }
+  }
+  return merged;
+}
+
+std::vector<MergedFinding> separate_findings(const diagnose::NodeVerdict& node) {
+  std::vector<MergedFinding> separate;
+  separate.reserve(node.findings.size());
+  for (const diagnose::Finding& finding : node.findings) separate.push_back({&node, finding});
+  return separate;
+}
+
+std::string merged_message(const MergedFinding& merged) {
+  diagnose::Finding quoted = merged.worst;
+  if (merged.count > 1 && has_own_numbers(quoted)) quoted.seen.insert(0, on_the_worst_words);
+  return diagnose::finding_message(quoted);
+}
+
+}  // namespace linksurvey::output
