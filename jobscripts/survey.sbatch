@@ -16,7 +16,7 @@
 : "${LINKSURVEY_PROFILE:=standard}"
 : "${LINKSURVEY_CRITERIA:=}"       # A criteria file to judge against
 : "${LINKSURVEY_TIMEOUT:=60}"      # Seconds to wait for a GPU that does not answer
-: "${LINKSURVEY_PARALLEL:=64}"     # Nodes that are repeated at a time
+: "${LINKSURVEY_PARALLEL:=64}"     # Nodes in separate steps at a time
 : "${LINKSURVEY_REPEAT_PAUSE:=10}" # Seconds before a repeat, so that one disturbance cannot slow both runs
 : "${LINKSURVEY_JOB_NODES:=64}"    # Nodes in each job of linksurvey-submit
 : "${LINKSURVEY_RESULTS:=.}"       # Where the job creates its folder; every node must be able to write there

@@ -4,6 +4,8 @@
 #include <boost/container/small_vector.hpp>
 #include <ranges>
 
+#include "linksurvey/check/remeasure.hpp"
+
 namespace linksurvey::check {
 namespace {
 
@@ -256,16 +258,18 @@ Attempts attempts_at(const History& history, const Part& part, const Measurand& 
   return JobWalk(history, part, measurand, limits).walk();
 }
 
+double measurements_to_confirm(TestKind test) {
+  const bool is_variable = spec_of(test).repeatability == Repeatability::variable && test != TestKind::soak;
+  return is_variable ? thresholds.variable_measurements : thresholds.steady_measurements;
+}
+
 Proof proof_of(const Attempts& attempts, const Measurand& measurand) {
   if (outlasts_dips(*attempts.run, measurand)) return Proof::lasting;
   // Each of these two is already computed from several rounds, and a dip does not change it enough to make it
   // low.
   if (measurand.quantity == Quantity::overlap_gain || measurand.quantity == Quantity::steadiness)
     return Proof::several_rounds;
-  const TestKind test = all_metrics()[measurand.metric].test;
-  // Duplex and host memory vary more, so they need three low measurements. A short soak needs only two.
-  const bool is_variable = spec_of(test).repeatability == Repeatability::variable && test != TestKind::soak;
-  const double needed = is_variable ? thresholds.variable_measurements : thresholds.steady_measurements;
+  const double needed = measurements_to_confirm(all_metrics()[measurand.metric].test);
   return attempts.low_in_a_row >= needed ? Proof::repeated : Proof::none;
 }
 

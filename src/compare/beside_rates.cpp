@@ -119,8 +119,9 @@ std::string why_not_measured(const results::RunMetrics& run, GpuPosition only, V
   // A command that was given needs nothing else, so it is missed only if the run stops before it.
   const bool stopped_early = load == Variant::command || run.facts.node.ending != Ending::finished;
   if (stopped_early) return "the run did not get that far";
-  if (load == Variant::drive) return "it needs the test beside, and --scratch with a folder on those drives";
-  return "it needs the test beside, and an RDMA NIC with an active port";
+  if (load == Variant::drive)
+    return "it needs the `beside` test, and --scratch with a folder on those drives";
+  return "it needs the `beside` test, and an RDMA NIC with an active port";
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "linksurvey/check/criteria.hpp"
+#include "linksurvey/check/remeasure.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::output {
@@ -18,8 +19,8 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
-std::string_view doubt_words(check::Doubt doubt) {
-  switch (doubt) {
+std::string doubt_words(const Check& check) {
+  switch (check.doubt) {
     case check::Doubt::no_result:
       return "no result";
     case check::Doubt::gpu_in_use:
@@ -27,7 +28,8 @@ std::string_view doubt_words(check::Doubt doubt) {
     case check::Doubt::busy_host:
       return "not counted: the host was busy, or stalled the survey";
     case check::Doubt::unconfirmed:
-      return "low, but not confirmed";
+      return fmt::format("not confirmed: it must be low {:g} times, with a pause of 10 s before each repeat",
+                         check::measurements_to_confirm(all_metrics()[check.metric].test));
     case check::Doubt::unknown_model:
       return "low, but its peers may be of another model";
     case check::Doubt::confidential:
@@ -56,7 +58,7 @@ std::string_view proof_words(check::Proof proof) {
 
 /// Says why the check is undecided, or else what confirmed its low value. It is empty if neither applies.
 std::string reason_for_status(const Check& check) {
-  if (check.doubt != check::Doubt::none) return std::string(doubt_words(check.doubt));
+  if (check.doubt != check::Doubt::none) return doubt_words(check);
   // A slow hop is incomplete if the run could not see whether the board caps its speed.
   if (check.quantity == Quantity::hop_link && check.unwaived_status == check::Status::incomplete)
     return "may be capped by design";

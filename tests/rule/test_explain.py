@@ -169,3 +169,16 @@ def test_the_notes_and_the_formulas_of_the_manual_give_the_limits_on_link_errors
     assert corrected["warning_limit"] == pytest.approx(allowance, abs=1)
     assert replays["warning_limit"] == pytest.approx(min(allowance, by_dcgm), abs=1)
     assert recoveries["limit"] == pytest.approx(10 + 2 * float(seconds), abs=1)
+
+
+def test_an_unconfirmed_rate_says_how_often_it_must_be_low(jobs):
+    scenario = nodes("n[1-4]", sockets=1, gpus=1) + slowed("n3", 0.8, tests=["duplex"])
+    row = row_of(explain(jobs, "n3", jobs.run(scenario, *QUICK)), "gpu 0", "duplex alone near")
+    assert row["status"] == "incomplete" and "must be low 3 times" in row["note"]
+
+
+def test_findings_that_are_alike_share_a_paragraph(jobs):
+    survey = jobs.run(nodes("n1", gpus=4) + faulty("n1", "swapped-locality"))
+    text = " ".join(jobs.text(survey, "--explain", "n1").split())
+    assert text.count("locality-wrong:") == 1
+    assert re.search(r"locality-wrong: GPUs 0\S+3 \(.*?\): on the worst of them, ", text)

@@ -165,7 +165,9 @@ def _note_words(note: str, check: Check) -> str:
 
 
 def _this_part(check: Check) -> str:
-    """Returns "this GPU", "these GPUs" or "this NUMA node", whichever the check is about."""
+    """Returns words for the part that the check is about, such as "this GPU" or "this NUMA node"."""
     if check.part.startswith("numa"):
         return "this NUMA node"
+    if check.metric and check.metric.scope == "together" and check.part.startswith("gpu"):
+        return "this GPU's uplink"
     return "these GPUs" if len(check.gpus) > 1 else "this GPU"

@@ -2,10 +2,14 @@
 
 #include "linksurvey/check/criteria.hpp"
 
-// Chooses the rows that a run measures again before it ends. Both functions return indexes into
+// Chooses the rows that a run measures again before it ends. The rows are given as indexes into
 // `result.measurements`. `criteria` may be null.
 
 namespace linksurvey::check {
+
+/// Returns how many low measurements, each after a pause, confirm a low rate of that test. Duplex and host
+/// memory vary more, so they need three. All other tests need two, and so does a short soak.
+double measurements_to_confirm(TestKind test);
 
 /// Returns the rows to measure again at once, which are those of the 24 worst outliers. An outlier is a rate
 /// that is under a limit, or clearly under what the node's other rates predict. Measuring it again only

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "linksurvey/measure/device.hpp"
 #include "linksurvey/model/test_spec.hpp"
 
@@ -13,17 +15,21 @@ constexpr std::uint64_t stride_words = 128 / sizeof(std::uint64_t);
 /// One launch makes this many reads. They take over a millisecond, so the few microseconds of the launch do
 /// not matter.
 constexpr unsigned reads_per_unit = 1024;
-/// Each launch reads from the block this many places after the last one. That spreads the reads over the
-/// multiprocessors, which lie at different distances from the link. The step is prime, so it reaches them all
-/// unless their number is a multiple of it.
-constexpr unsigned multiprocessor_step = 37;
 constexpr std::size_t queue_depth = 4;
 
 }  // namespace
 
+unsigned step_between_multiprocessors(unsigned multiprocessors) {
+  constexpr unsigned least_step = 37;
+  unsigned step = least_step;
+  while (std::gcd(step, multiprocessors) != 1) ++step;
+  return step;
+}
+
 ChaseFlow::ChaseFlow(Buffer& host, std::size_t bytes, int multiprocessors, cudaStream_t stream)
     : position_(allocate_on_device(sizeof(std::uint64_t))),
       multiprocessors_(multiprocessors),
+      step_(step_between_multiprocessors(multiprocessors_)),
       stream_(stream) {
   const Region region = host.destination(bytes);
   chain_ = {reinterpret_cast<const std::uint64_t*>(region.for_kernels), bytes / sizeof(std::uint64_t),
@@ -44,7 +50,7 @@ Flow::Shape ChaseFlow::shape() const {
 
 void ChaseFlow::enqueue_unit() {
   // The launch has as many blocks as the GPU has multiprocessors, and only the chosen block reads.
-  const auto chosen = static_cast<unsigned>(units_++ * multiprocessor_step % multiprocessors_);
+  const auto chosen = static_cast<unsigned>(units_++ * step_ % multiprocessors_);
   check_cuda(launch_chase(chain_, reads_per_unit, multiprocessors_, chosen, stream_), "launching the chase");
 }
 

@@ -6,6 +6,11 @@
 
 namespace linksurvey::cuda {
 
+/// Returns how many blocks lie between the one that reads in a launch and the one that reads in the next. A
+/// long step spreads even a few launches over the chip, whose multiprocessors lie at different distances from
+/// the link. The step shares no factor with their number, so it reaches them all.
+unsigned step_between_multiprocessors(unsigned multiprocessors);
+
 /// The `latency` test. One GPU thread follows a chain of pointers through host memory, so that each read
 /// waits for the one before.
 class ChaseFlow final : public Flow {
@@ -24,6 +29,7 @@ class ChaseFlow final : public Flow {
   DeviceMemory position_;
   Chain chain_{};
   unsigned multiprocessors_;
+  unsigned step_;
   cudaStream_t stream_;
   std::uint64_t units_ = 0;
 };
