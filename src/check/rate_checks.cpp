@@ -200,6 +200,7 @@ class PartChecks {
     check.value = attempts.value;
     check.run = attempts.run;
     check.lowest_run = attempts.lowest_run;
+    check.low_measurements = attempts.low_in_a_row;
     if (check.is_low() && check.fail.source == Source::peers && may_have_unlike_peers(*check.run)) {
       check.status = Status::incomplete;
       check.doubt = Doubt::unknown_model;

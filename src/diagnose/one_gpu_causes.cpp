@@ -118,6 +118,18 @@ FindingCode code_for_slow_link(const Check& lead) {
   return outlier_or_below_criteria(lead);
 }
 
+/// Says so if the GPU's path was read and has trained as it should. The code `slow-link` could otherwise be
+/// taken to mean that it has not.
+void note_link_state(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
+  std::string link;
+  for (const Check& check : troubles.table().checks) {
+    if (!check::is_link_state(check.quantity) || !check.part.has(gpu)) continue;
+    if (check.unwaived_status != Status::pass) return;
+    if (check.quantity == Quantity::link) link = check.value_text;
+  }
+  if (!link.empty()) finding.seen += fmt::format(". Its link has the right speed and width, {}", link);
+}
+
 }  // namespace
 
 void find_unsteady_gpu(Troubles& troubles, const GpuRecord& gpu) {
@@ -216,6 +228,7 @@ void find_gpu_slow_over_link(Troubles& troubles, const GpuRecord& gpu) {
     if (finding.suspected.empty()) finding.suspected = troubles.advice_text(gpu_or_its_mounting);
     name_own_hop(troubles, gpu.gpu, finding);
   }
+  if (finding.code == FindingCode::slow_link) note_link_state(troubles, gpu.gpu, finding);
   if (is_near_copy(lead)) add_experiments(troubles, gpu.gpu, finding);
   name_private_uplinks(troubles, gpu.gpu, finding);
   take_totals_of(troubles, {gpu.gpu});

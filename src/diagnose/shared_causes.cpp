@@ -128,9 +128,10 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
       fmt::format(". The latency of GPU {} is {:.0f} ns to near memory, and {:.0f} ns to far memory", gpu,
                   1e9 * latency_seconds_of(near->value), 1e9 * latency_seconds_of(far->value));
   const bool has_peers = far->class_median > 0;
-  if (has_peers)
-    finding.seen +=
-        fmt::format(". Similar nodes take {:.0f} ns to far memory", 1e9 * latency_seconds_of(far->normal));
+  if (!has_peers) return;
+  const bool is_normal = share_of_normal(far) > lowest_normal_share;
+  finding.seen += fmt::format(". That is {}, because similar nodes take {:.0f} ns to far memory",
+                              is_normal ? "normal" : "slow too", 1e9 * latency_seconds_of(far->normal));
 }
 
 /// Makes one finding of `rows`, which are low totals or low host-memory rates. `lead` is one of them, and

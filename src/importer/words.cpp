@@ -21,8 +21,9 @@ std::size_t month_and_day_length(std::string_view text) {
   if (!is_one_of(text.substr(0, 3),
                  {"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"}))
     return 0;
-  if (is_digit(text[5])) return 6;   // "Dec 29", or "Dec  9" as syslog pads it
-  return is_digit(text[4]) ? 5 : 0;  // "Dec 9"
+  const bool has_tens_or_padding = is_digit(text[4]) || text[4] == ' ';
+  if (has_tens_or_padding && is_digit(text[5])) return 6;  // "Dec 29", or "Dec  9" as syslog pads it
+  return is_digit(text[4]) ? 5 : 0;                        // "Dec 9"
 }
 
 /// The length of a date or a time in digits at the start of the text, or 0. Examples are "9:30:00" and

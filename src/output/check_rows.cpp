@@ -5,6 +5,7 @@
 
 #include "linksurvey/check/criteria.hpp"
 #include "linksurvey/check/remeasure.hpp"
+#include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
 
 namespace linksurvey::output {
@@ -19,6 +20,16 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
+/// Says how many low repeats after a pause the check has had, and how many would confirm it. The first low
+/// measurement is not a repeat.
+std::string unconfirmed_words(const Check& check) {
+  const double measurements = check::measurements_to_confirm(all_metrics()[check.metric].test);
+  const auto needed = static_cast<std::size_t>(measurements) - 1;
+  const int had = check.low_measurements - 1;
+  return fmt::format("not confirmed: it needs {} after a pause of 10 s, but has had {}",
+                     counted(needed, "low repeat"), had > 0 ? fmt::format("only {}", had) : "none");
+}
+
 std::string doubt_words(const Check& check) {
   switch (check.doubt) {
     case check::Doubt::no_result:
@@ -28,8 +39,7 @@ std::string doubt_words(const Check& check) {
     case check::Doubt::busy_host:
       return "not counted: the host was busy, or stalled the survey";
     case check::Doubt::unconfirmed:
-      return fmt::format("not confirmed: it must be low {:g} times, with a pause of 10 s before each repeat",
-                         check::measurements_to_confirm(all_metrics()[check.metric].test));
+      return unconfirmed_words(check);
     case check::Doubt::unknown_model:
       return "low, but its peers may be of another model";
     case check::Doubt::confidential:

@@ -50,7 +50,8 @@ std::string link_errors_legend() {
   return fmt::format(R"(
 The limits on "replays" and "pcie-errors" follow from the row's note, and are rounded down:
   allowance  {:g} + GB moved / {:g}. A count warns above that, and fails above {:g} times that
-  replays    also warn above {:g} x the link's GB/s x the run's seconds, counting at least 60 s
+  replays    also warn above {:g} x the link's GB/s x the run's seconds, counting at least 60 s.
+             A link of 16 lanes carries 63.0 GB/s at gen5, 31.5 at gen4 and 15.8 at gen3
 )",
                      thresholds.stray_errors, thresholds.gigabytes_for_each_stray,
                      thresholds.failing_multiple_of_strays,

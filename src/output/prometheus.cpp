@@ -90,12 +90,10 @@ void write_statuses(const diagnose::Verdict& verdict, std::ostream& out) {
 void add_rates(Gauge& gauge, const std::string& owner, const results::Readings& readings) {
   for (MetricId id = 0; id < metric_count; ++id) {
     const MetricKey& key = all_metrics()[id];
-    // The gauge has every test but pipelines, pageable copies, sweeps and the latency. The latency has a
-    // gauge of its own.
-    const bool is_in_gauge = spec_of(key.test).sizing == Sizing::copy ||
-                             key.test == TestKind::kernel_duplex ||
-                             spec_of(key.test).crosses != Crosses::host_link;
-    if (readings[id].availability != results::Availability::measured || !is_in_gauge) continue;
+    // The latency is left out because it has a gauge of its own.
+    const bool is_left_out = key.test == TestKind::pipeline || key.test == TestKind::pageable ||
+                             key.test == TestKind::sweep || key.test == TestKind::latency;
+    if (readings[id].availability != results::Availability::measured || is_left_out) continue;
     for (const Direction direction : row_directions(key)) {
       gauge.add(fmt::format(R"({},test="{}",variant="{}",scope="{}",placement="{}",direction="{}")", owner,
                             name_of(key.test), name_of(key.variant), name_of(key.scope),

@@ -115,10 +115,10 @@ void set_displayed_rates(Rows rows, Reading& reading, std::vector<double>& scrat
   }
 }
 
-/// Returns the median rate of a soak's slowest period of `soak_window_seconds`. `points` are the soak's rates
-/// in order, each measured over `point_seconds`. With points of 5 s, a period is any 6 points in a row. A
-/// soak that is shorter than a period counts as one. Of two middle points the median takes the higher,
-/// because one long point may lie mostly inside a dip.
+/// Returns the lowest median rate of any period of `soak_window_seconds` in a soak. `points` are the soak's
+/// rates in order, each measured over `point_seconds`. With points of 5 s, a period is any 6 in a row. A
+/// shorter soak gives the median of all its points. Of two middle rates the higher is used, because with
+/// points of 15 s a period has only two, and a dip of 10 s can lower one of them.
 double slowest_period_rate(const std::vector<double>& points, double point_seconds) {
   // The 0.01 keeps a quotient that is barely over a whole number from being rounded up to one more point.
   const double points_per_period =
@@ -134,6 +134,14 @@ double slowest_period_rate(const std::vector<double>& points, double point_secon
   return slowest;
 }
 
+/// Returns the usual length of a soak's points. A point in which the survey stalled records a shorter time.
+double usual_point_seconds(Rows rows) {
+  std::vector<double> lengths;
+  lengths.reserve(rows.size());
+  for (const Measurement* row : rows) lengths.push_back(row->window_seconds);
+  return median(std::move(lengths));
+}
+
 /// Returns the value that is judged. For most tests that is the last row's rate. For a two-way test it is
 /// the sum of an upload and the download after it, or NaN if a direction is missing. For a soak it is that
 /// sum in the slowest period. `totals` only saves allocations.
@@ -146,8 +154,7 @@ double value_of(Rows rows, std::vector<double>& totals) {
       totals.push_back(rows[index - 1]->bytes_per_second + rows[index]->bytes_per_second);
   }
   if (totals.empty()) return unknown_quantity;
-  return last.test == TestKind::soak ? slowest_period_rate(totals, rows.front()->window_seconds)
-                                     : totals.back();
+  return last.test == TestKind::soak ? slowest_period_rate(totals, usual_point_seconds(rows)) : totals.back();
 }
 
 /// Whether the row is from a soak that may have been cut short, because the run did not finish or the GPU

@@ -174,8 +174,9 @@ class Examination {
     if (status.standing == check::Status::warn) return judged(result_word::warn);
     // Wrong data, a hang or a degraded link fails even a busy node, because other work cannot cause them.
     if (status.fails_by_fact) return judged(result_word::fail);
-    // If the criteria have no class for the node, report an error, because the setup is wrong. A node that
-    // fails the built-in limits is not incomplete, so this does not hide its failure.
+    // A node for which the criteria have no class is incomplete. Report that as an error, because the setup
+    // is wrong. If the node also fails a built-in limit, its status is `fail` instead, which is handled
+    // below.
     if (status.standing == check::Status::incomplete && !status.criteria_mismatch.empty())
       return {.result = result_word::error, .text = status.criteria_mismatch, .metrics = verdict.metrics};
     if (status.is_disturbed) return {result_word::skipped, "not judged, because a GPU or the host is in use"};

@@ -62,6 +62,16 @@ TEST(Values, ASoakIsItsLowestMedianOverThirtySeconds) {
   EXPECT_THAT(with_slow_seconds(30), ElementsAre("fail gpu 1: soak of 120 s"));
 }
 
+TEST(Values, AStallInTheFirstPointOfASoakDoesNotStretchItsPeriods) {
+  NodeResult run = healthy_run("n1");
+  add_soak(run, 120, [](int gpu, int second) { return gpu == 1 && second >= 60 && second < 90 ? 0.5 : 1; });
+  for (Measurement& row : run.measurements) {
+    const bool is_first_point = row.test == TestKind::soak && row.at_seconds == 10;
+    if (is_first_point) row.window_seconds = 0.25;
+  }
+  EXPECT_THAT(FirstTable({run}).open_rows(), ElementsAre("fail gpu 1: soak of 120 s"));
+}
+
 TEST(Values, OnlyASoakThatIsAsLongReplacesAnother) {
   NodeResult failed = healthy_run("n1");
   add_soak(failed, 120, [](int gpu, int /*second*/) { return gpu == 1 ? 0.5 : 1; });

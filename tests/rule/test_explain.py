@@ -171,10 +171,11 @@ def test_the_notes_and_the_formulas_of_the_manual_give_the_limits_on_link_errors
     assert recoveries["limit"] == pytest.approx(10 + 2 * float(seconds), abs=1)
 
 
-def test_an_unconfirmed_rate_says_how_often_it_must_be_low(jobs):
+def test_an_unconfirmed_rate_says_how_many_repeats_it_lacks(jobs):
     scenario = nodes("n[1-4]", sockets=1, gpus=1) + slowed("n3", 0.8, tests=["duplex"])
     row = row_of(explain(jobs, "n3", jobs.run(scenario, *QUICK)), "gpu 0", "duplex alone near")
-    assert row["status"] == "incomplete" and "must be low 3 times" in row["note"]
+    assert row["status"] == "incomplete"
+    assert row["note"] == "not confirmed: it needs 2 low repeats after a pause of 10 s, but has had none"
 
 
 def test_findings_that_are_alike_share_a_paragraph(jobs):

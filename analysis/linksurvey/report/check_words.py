@@ -169,5 +169,5 @@ def _this_part(check: Check) -> str:
     if check.part.startswith("numa"):
         return "this NUMA node"
     if check.metric and check.metric.scope == "together" and check.part.startswith("gpu"):
-        return "this GPU's uplink"
+        return "this GPU while all GPUs copy"
     return "these GPUs" if len(check.gpus) > 1 else "this GPU"

@@ -53,9 +53,10 @@ def soak_charts(fleet: Fleet) -> tuple[Chart | None, Chart | None]:
 def soak_moments(rows: pd.DataFrame) -> pd.DataFrame:
     """Joins the two directions of a soak into one row for each GPU and moment, with their summed rate.
 
-    A moment is one timed window of the soak. Its row also has the sensors' values, and these columns:
+    A moment is one stored measurement of the soak, which the C++ code calls a point. Its row also has
+    the sensors' values, and these columns:
     - `seconds` runs from the start of the GPU's soak to the end of the moment.
-    - `point` numbers the points of the chart. In a long soak, several moments in a row share one point.
+    - `chart_point` numbers the points of the chart. In a long soak, several moments share one.
     - `link_dropped` is true if the link's generation or width was under this GPU's highest in the soak.
     """
     by_moment = rows.groupby([*SOAK_KEY, "at_seconds"], observed=True)
@@ -70,7 +71,7 @@ def soak_moments(rows: pd.DataFrame) -> pd.DataFrame:
     soak_start = by_gpu["at_seconds"].transform("min")
     moments["seconds"] = moments["at_seconds"] + moments["window"] - soak_start
     moments_per_point = 1 + int(by_gpu.size().max()) // MAX_SOAK_POINTS
-    moments["point"] = by_gpu.cumcount() // moments_per_point
+    moments["chart_point"] = by_gpu.cumcount() // moments_per_point
     is_slower = moments["generation"] < by_gpu["generation"].transform("max")
     is_narrower = moments["width"] < by_gpu["width"].transform("max")
     moments["link_dropped"] = (is_slower | is_narrower).fillna(False).astype(bool)
@@ -138,7 +139,7 @@ def _draw_over_soak(axes: Axes, group: Group, moments: pd.DataFrame, column: str
     Of the GPUs that have a finding, the three with the lowest mean rate in the soak get a line of their own.
     The band is not the full range, because among thousands of healthy GPUs one is always in a dip.
     """
-    by_point = moments.groupby("point")
+    by_point = moments.groupby("chart_point")
     seconds, values = by_point["seconds"].median(), by_point[column]
     gpu_count = len(moments.drop_duplicates(["node", "gpu"]))
     if gpu_count > 1:
@@ -149,7 +150,7 @@ def _draw_over_soak(axes: Axes, group: Group, moments: pd.DataFrame, column: str
 
     for (name, gpu), dashes in zip(_slowest_gpus_with_findings(group, moments), FAULTY_GPU_DASHES):
         is_this_gpu = (moments["node"] == name) & (moments["gpu"] == gpu)
-        own = moments[is_this_gpu].groupby("point")[column].median()
+        own = moments[is_this_gpu].groupby("chart_point")[column].median()
         label = text.printable(f"GPU {gpu} of {text.clipped(name, 20)}")
         axes.plot(seconds[own.index], own, dashes, color=plotting.RED, linewidth=1.1, label=label)
     axes.set(xlabel="seconds into the soak", xlim=(0, None))
@@ -164,7 +165,7 @@ def _slowest_gpus_with_findings(group: Group, moments: pd.DataFrame) -> list[tup
 
 def _draw_link_drops(axes: Axes, moments: pd.DataFrame) -> None:
     """Marks the points at which a link lost speed or width. If there are none, the legend says so."""
-    dropped = moments[moments["link_dropped"]].groupby("point")[["seconds", "gb_per_s"]].min()
+    dropped = moments[moments["link_dropped"]].groupby("chart_point")[["seconds", "gb_per_s"]].min()
     if len(dropped):
         label = "a link lost speed or width"
         axes.plot(dropped["seconds"], dropped["gb_per_s"], "v", color=plotting.RED, label=label)

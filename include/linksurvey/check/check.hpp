@@ -255,7 +255,8 @@ struct Check {
   Status unwaived_status = Status::pass;
 
   // Only for what is measured
-  std::vector<float> attempts;             ///< Of the deciding job, and of the low jobs just before it
+  std::vector<float> attempts;  ///< Of the deciding job, and of the low jobs just before it
+  int low_measurements = 0;     ///< How many of them in a row were low. Those within one dip count as one
   double lowest_run = unknown_quantity;    ///< The value of the deciding job's worst run
   double floor = unknown_quantity;         ///< The built-in one, where it applies
   double normal = unknown_quantity;        ///< What a healthy part gives, as far as is known
