@@ -122,7 +122,7 @@ void name_good_peers(std::vector<NodeVerdict>& nodes) {
 }
 
 /// Says which lines of the criteria have no result on which nodes, in sentences such as: contract.toml:16:
-/// "copy h2d alone far" has no usable result on hgx[098-103].
+/// "copy h2d alone far" lacks one or more usable results on hgx[098-103].
 std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criteria,
                                                    const std::vector<std::vector<check::Standing>>& nodes) {
   using Line = std::pair<int, std::string>;  // Its number in the file, and its name
@@ -144,9 +144,9 @@ std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criter
     const auto& [number, name] = lines.front();
     const std::size_t more = lines.size() - 1;
     const std::string verb =
-        more == 0 ? "has" : fmt::format("and {} more line{} have", more, more == 1 ? "" : "s");
-    notes.push_back(
-        fmt::format("{}:{}: \"{}\" {} no usable result on {}.", criteria.path, number, name, verb, hostlist));
+        more == 0 ? "lacks" : fmt::format("and {} more line{} lack", more, more == 1 ? "" : "s");
+    notes.push_back(fmt::format("{}:{}: \"{}\" {} one or more usable results on {}.", criteria.path, number,
+                                name, verb, hostlist));
   }
   return notes;
 }

@@ -76,7 +76,8 @@ class Splitter {
   /// channel's current stream. If it is output, it goes to that stream. A launcher's own line goes to the
   /// stream of the host that it names.
   void read(std::string_view line, std::size_t number) {
-    // A launcher's own line is looked for twice: before a label is taken off, and again after that.
+    // Look for a launcher's message or status heading first, because its start could be taken for a label, as
+    // in "srun: error: n3: ...". Such a line can also follow a real label, so it is looked for again below.
     if (try_read_launcher_line(unlabelled_, /*label=*/"", line, number)) return;
     const Label label = take_label(line);
     Channel& channel = label.empty() ? unlabelled_ : channels_[label];
@@ -84,6 +85,8 @@ class Splitter {
     if (line.empty()) return;  // The line had only a label.
     if (try_read_launcher_line(channel, label, line, number)) return;
 
+    // `bare_headings` looks back. If "n1" stands above nvbandwidth's version line or its opening brace, it
+    // returns the heading "n1" when it gets that next line.
     std::optional<Heading> heading = channel.bare_headings.read(line);
     if (!heading) heading = decorated_heading(line);
     const bool is_heading_without_host = heading && heading->tag.kind == TagKind::none;
@@ -92,10 +95,10 @@ class Splitter {
       if (heading->decoration == channel.stream->decoration) channel.stream = &stream_without_heading(label);
     } else if (heading && !is_section_title(*heading, *channel.stream)) {
       enter_heading(channel, label, *heading);
-      // A heading is not output. But a bare host name is recognised only at the version line below it, and
-      // that line must still be read.
+      // Skip the heading's own line. If this is the version line, the heading was above it, so read on.
       if (!line.starts_with(version_phrase)) return;
     }
+    // Ordinary output gets here, and so do section titles and headings that name no host.
     read_output(*channel.stream, line, number);
   }
 

@@ -142,9 +142,9 @@ double long_unit_seconds(const Progress& progress, const Step& step, const Load&
   if (step.test != TestKind::pipeline && step.test != TestKind::sweep) return 0;
   const double one_way = load.size_bytes / expected_rate(progress, step, load.gpu, Direction::h2d);
   if (step.test == TestKind::sweep) return one_way;
-  // A pass takes at least 1.09 times as long as its upload, and the estimate of 1.05 is a little under that
-  // on purpose. A window of four samples then ends just before the fourth pass does, so no fifth pass has to
-  // run.
+  // `size_round` makes the window four times this estimate. A real pass takes at least 1.09 times as long as
+  // its upload. The estimate is a little shorter, so that the window closes during the fourth pass. If it
+  // closed later, a whole fifth pass would have to run.
   return 1.05 * one_way;
 }
 
@@ -265,7 +265,7 @@ Round size_round(const Plan& plan, const Progress& progress, const Step& step, c
   } else if (step.test == TestKind::soak) {
     round.window_seconds = step.seconds / soak_rounds(step);
   } else {
-    // The window grows if needed, so that each sample has room for one long copy or pass.
+    // The window grows if needed, so that each sample lasts about as long as one long copy or pass.
     round.window_seconds = std::max(plan.window_seconds, round.samples * longest_unit);
   }
   // Ranks that take turns on one card need a longer window. A soak keeps the length that the user asked for.

@@ -5,8 +5,8 @@
 
 #include "linksurvey/check/criteria.hpp"
 #include "linksurvey/check/remeasure.hpp"
-#include "linksurvey/support/text.hpp"
 #include "linksurvey/support/units.hpp"
+#include "words.hpp"
 
 namespace linksurvey::output {
 namespace {

@@ -48,7 +48,7 @@ std::string link_errors_legend() {
   using check::thresholds;
   constexpr double bits_in_gigabyte = 8e9;
   return fmt::format(R"(
-The limits on "replays" and "pcie-errors" follow from the row's note, and are rounded down:
+The limits on "replays" and "pcie-errors" follow from the row's note, and are rounded down at the end:
   allowance  {:g} + GB moved / {:g}. A count warns above that, and fails above {:g} times that
   replays    also warn above {:g} x the link's GB/s x the run's seconds, counting at least 60 s.
              A link of 16 lanes carries 63.0 GB/s at gen5, 31.5 at gen4 and 15.8 at gen3

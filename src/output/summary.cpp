@@ -120,6 +120,9 @@ RateLines rate_lines(const Pool& pool) {
   RateLines lines;
   for (const results::RunMetrics* run : pool) {
     for (const GpuRecord& gpu : run->facts.gpus) {
+      // A GPU that another process used would look like a faulty one. But a run on a single node shows all
+      // that it measured.
+      if (gpu.was_disturbed() && pool.size() > 1) continue;
       const results::GpuMetrics& metrics = run->gpus[gpu.gpu];
       add_rates(metrics.readings, no_numa, link_bytes_per_second(metrics.bottleneck),
                 gpu.memory_peak_bytes_per_second, lines);

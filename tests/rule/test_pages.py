@@ -48,3 +48,10 @@ def test_the_contract_on_the_delivery_page_fails_only_the_nodes_that_miss_it(job
     # The slow GPU of gpu19 uploads 45.8 GB/s.
     assert jobs.judge("week.h5", criteria=contract)["gpu19"]["status"] == "fail"
     assert jobs.judge("week.h5", criteria=contract.replace("= 50", "= 45"))["gpu19"]["status"] == "warn"
+
+
+def test_the_summary_of_the_delivery_leaves_out_the_gpu_that_was_in_use(linksurvey):
+    """Another process halves the kernels of one GPU of gpu26."""
+    summary = linksurvey("simulate", ROOT / "examples" / "delivery.toml", "-o", "week.h5").stdout
+    lowest, highest = re.search(r"device-copy kernel .* (\d+) to (\d+)", summary).groups()
+    assert int(lowest) > 0.9 * int(highest)
