@@ -116,9 +116,10 @@ def _check_signature(path: Path) -> None:
 def _check_format(file: h5py.File) -> None:
     """Raises FileFault unless the HDF5 file is a survey, in this package's format or an older one."""
     name = file.attrs.get("format")
-    if not isinstance(name, (bytes, str)) or name not in (b"linksurvey", "linksurvey"):
+    is_ours = isinstance(name, (bytes, str)) and name in (b"linksurvey", "linksurvey")
+    version = int(file.attrs.get("format_version", 0)) if is_ours else 0
+    if version < 1:
         raise FileFault("it is an HDF5 file, but not a survey")
-    version = int(file.attrs["format_version"])
     if version > FORMAT_VERSION:
         raise FileFault(
             f"it has the newer format {version}, and this package reads {FORMAT_VERSION}. Upgrade linksurvey"

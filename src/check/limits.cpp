@@ -262,9 +262,11 @@ double share_for_declared_link(const Context& context, const Part& part, const R
   return share;
 }
 
-/// Returns the level that the class had when `run` was made. It returns an empty level, with 0 nodes, if that
-/// is unknown. It also does so if the peers of that time are today's or those in `context`, because the
-/// caller then needs no second level.
+/// Returns the level that the class had when `run` was made, so that `level_for` can use it if the class has
+/// become slower since. The level is empty, with 0 nodes, in three cases:
+/// - The class had no level for this part then.
+/// - The peers of that time are still the newest in the input files.
+/// - They are `context.peers`, the peers of the job that is being judged, whose level the caller has already.
 Level level_at_time_of(const RunMetrics& run, const Context& context, const Part& part, MetricId id) {
   const RunMetrics& hardware = context.history.hardware();
   const Peers* peers = context.classes.peers_at(hardware, run);

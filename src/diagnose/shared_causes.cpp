@@ -130,8 +130,9 @@ void report_slow_socket_link(Troubles& troubles, Rows rows, GpuList gpus) {
   const bool has_peers = far->class_median > 0;
   if (!has_peers) return;
   const bool is_normal = share_of_normal(far) > lowest_normal_share;
-  finding.seen += fmt::format(". That is {}, because similar nodes take {:.0f} ns to far memory",
-                              is_normal ? "normal" : "slow too", 1e9 * latency_seconds_of(far->normal));
+  finding.seen +=
+      fmt::format(". Similar nodes take {:.0f} ns to far memory, so the fault {} the latency",
+                  1e9 * latency_seconds_of(far->normal), is_normal ? "does not affect" : "also affects");
 }
 
 /// Makes one finding of `rows`, which are low totals or low host-memory rates. `lead` is one of them, and

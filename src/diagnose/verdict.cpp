@@ -121,8 +121,8 @@ void name_good_peers(std::vector<NodeVerdict>& nodes) {
   }
 }
 
-/// Says which lines of the criteria have no result on which nodes, in sentences such as: contract.toml:16:
-/// "copy h2d alone far" lacks one or more usable results on hgx[098-103].
+/// Says which lines of the criteria lack a result on which nodes. An example is: On hgx[098-103], results are
+/// missing or unusable for "copy h2d alone far" (contract.toml:16).
 std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criteria,
                                                    const std::vector<std::vector<check::Standing>>& nodes) {
   using Line = std::pair<int, std::string>;  // Its number in the file, and its name
@@ -142,11 +142,10 @@ std::vector<std::string> notes_on_unmeasured_lines(const check::Criteria& criter
   std::vector<std::string> notes;
   for (const auto& [hostlist, lines] : lines_by_hostlist) {
     const auto& [number, name] = lines.front();
-    const std::size_t more = lines.size() - 1;
-    const std::string verb =
-        more == 0 ? "lacks" : fmt::format("and {} more line{} lack", more, more == 1 ? "" : "s");
-    notes.push_back(fmt::format("{}:{}: \"{}\" {} one or more usable results on {}.", criteria.path, number,
-                                name, verb, hostlist));
+    const std::string several =
+        lines.size() == 1 ? "" : fmt::format("{} lines of the criteria, such as ", lines.size());
+    notes.push_back(fmt::format("On {}, results are missing or unusable for {}\"{}\" ({}:{}).", hostlist,
+                                several, name, criteria.path, number));
   }
   return notes;
 }

@@ -85,8 +85,8 @@ class Splitter {
     if (line.empty()) return;  // The line had only a label.
     if (try_read_launcher_line(channel, label, line, number)) return;
 
-    // `bare_headings` looks back. If "n1" stands above nvbandwidth's version line or its opening brace, it
-    // returns the heading "n1" when it gets that next line.
+    // A bare name such as "n1" is known to be a heading only when the next line starts a call: nvbandwidth's
+    // version line, or the "{" of its JSON. So `bare_headings` returns that heading one line late.
     std::optional<Heading> heading = channel.bare_headings.read(line);
     if (!heading) heading = decorated_heading(line);
     const bool is_heading_without_host = heading && heading->tag.kind == TagKind::none;
@@ -95,7 +95,9 @@ class Splitter {
       if (heading->decoration == channel.stream->decoration) channel.stream = &stream_without_heading(label);
     } else if (heading && !is_section_title(*heading, *channel.stream)) {
       enter_heading(channel, label, *heading);
-      // Skip the heading's own line. If this is the version line, the heading was above it, so read on.
+      // The version line is output, so it must still be read. Any other line here is the heading itself, or
+      // the
+      // "{", which the reader does not need because it starts at the key "nvbandwidth".
       if (!line.starts_with(version_phrase)) return;
     }
     // Ordinary output gets here, and so do section titles and headings that name no host.

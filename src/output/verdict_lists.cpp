@@ -9,6 +9,7 @@
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
 #include "linksurvey/support/text.hpp"
+#include "merged_findings.hpp"
 #include "words.hpp"
 
 namespace linksurvey::output {
@@ -88,8 +89,12 @@ std::string verdict_brief(const diagnose::Verdict& verdict) {
   std::string text;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     std::string line = fmt::format("{} {}", node.name, name_of(node.status));
-    if (node.status != check::Status::pass)
-      line += fmt::format(": {} ({})", short_reason(node, check::Status::warn), node.findings.front().seen);
+    if (node.status != check::Status::pass) {
+      const MergedFinding first = merged_findings(node).front();
+      const bool quotes_one_of_several = first.count > 1 && has_own_numbers(first.worst);
+      line += fmt::format(": {} ({}{})", short_reason(node, check::Status::warn),
+                          quotes_one_of_several ? on_the_worst_words : "", first.worst.seen);
+    }
     text += printable(line) + (verdict.simulated ? " (SIMULATED)\n" : "\n");
   }
   return text;

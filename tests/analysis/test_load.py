@@ -161,6 +161,9 @@ def test_missing_foreign_and_newer_files_are_named(copy, tmp_path):
     with h5py.File(copy, "r+") as file:
         file.attrs["format_version"] = 2
     assert "newer format 2" in refusal(copy)
+    with h5py.File(copy, "r+") as file:
+        del file.attrs["format_version"]
+    assert "not a survey" in refusal(copy)
 
 
 @pytest.mark.parametrize(

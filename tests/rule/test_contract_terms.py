@@ -46,7 +46,7 @@ def test_a_floor_for_pairs_is_not_met_by_a_node_with_one_gpu(jobs):
 def test_a_line_without_a_result_is_quoted_in_the_words_of_the_criteria(jobs, linksurvey, words, stored):
     criteria = jobs.options(floors(f'"copy h2d {words} far" = 20'))
     verdict = linksurvey.json("check", jobs.run(nodes("n1"), *QUICK), *criteria, status=3)
-    assert f'"copy h2d {words} far" lacks one or more usable results on n1.' in " ".join(
+    assert f'On n1, results are missing or unusable for "copy h2d {words} far" (' in " ".join(
         verdict["not_covered"]
     )
     assert [row["requirement"] for row in verdict["requirements"]] == [f"copy h2d {stored} far"]
@@ -168,4 +168,4 @@ def test_a_list_that_is_too_short_is_named_and_spoils_no_other_line(jobs):
     text = " ".join(jobs.text(survey, criteria=criteria).split())
     assert "the criteria give 2 values for copy h2d together near, but this node has 4 GPUs" in text
     assert "in line 2 of the criteria, give one value, or one for each GPU" in text
-    assert '"copy h2d together near" lacks one or more usable results' in text
+    assert 'missing or unusable for "copy h2d together near"' in text

@@ -28,7 +28,7 @@ REFERENCES = {
 NOTES = {
     "low again after": "The rate was low again after",
     "low for": "The rate stayed low for",
-    "confirmed by the part's other rates": "The other rates of {owner} confirm the fault",
+    "confirmed by the part's other rates": "Other rates of {owner} are low too, which confirms the fault",
     "taken from": "The value is taken from",
     "moved": "The link moved",
     "in a run of": "They were counted in a run of",
@@ -168,6 +168,4 @@ def _this_part(check: Check) -> str:
     """Returns words for the part that the check is about, such as "this GPU" or "this NUMA node"."""
     if check.part.startswith("numa"):
         return "this NUMA node"
-    if check.metric and check.metric.scope == "together" and check.part.startswith("gpu"):
-        return "this GPU while all GPUs copy"
     return "these GPUs" if len(check.gpus) > 1 else "this GPU"

@@ -36,12 +36,12 @@ GpuModel healthy_gpu(const NodeModel& node, int position, std::uint64_t seed) {
   return gpu;
 }
 
-/// Applies a `link` fault: the GPU's link drops to `link`, and its rates fall in proportion. So x8 in place
-/// of x16 halves them.
+/// Applies a `link` fault: the GPU's link drops to `link`, and its rates fall by the same factor as the
+/// slowest link of its path. So x8 in place of x16 halves them, but a Gen6 GPU under a Gen5 `uplink_link`
+/// loses nothing at Gen5.
 ///
-/// The exception is an `uplink_link` that is slower than the GPU's link and can carry the scenario's copy
-/// rates. That uplink is then taken to be what limits them, and they fall only once the GPU's link is slower
-/// still. So a Gen6 GPU under a Gen5 uplink loses nothing at Gen5.
+/// The uplink counts only if the scenario's `copy` rates do not exceed its rate. Higher rates must have been
+/// written for the GPU's own link, so they fall in proportion to that link.
 void train_at(const NodeGroup& group, GpuModel& gpu, PcieLink link) {
   const double uplink = link_bytes_per_second(group.uplink_link);  // Zero if the scenario gives none
   const bool rates_fit_uplink = std::max(group.copy.h2d, group.copy.d2h) <= uplink;
