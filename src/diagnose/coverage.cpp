@@ -115,16 +115,15 @@ bool has_no_limit_on_gpu_count(const NodeTable& table) {
   });
 }
 
-/// Whether host memory has a rate, and the survey had under 75% of the cores of some NUMA node.
+/// Whether some NUMA node has a rate of host memory, and the survey had under 75% of that node's cores.
 bool was_memory_measured_with_few_cores(const NodeTable& table) {
-  const auto is_memory_rate = [](const Check& check) {
-    return check.part.kind == check::Part::memory && check.value > 0;
-  };
-  const auto lacks_cores = [](const NumaNode& numa) {
-    return numa.allowed_cores < check::thresholds.least_share_of_cores * numa.cores;
-  };
-  return std::ranges::any_of(table.checks, is_memory_rate) &&
-         std::ranges::any_of(table.hardware->facts.numa_nodes, lacks_cores);
+  return std::ranges::any_of(table.hardware->facts.numa_nodes, [&](const NumaNode& numa) {
+    const bool has_rate = std::ranges::any_of(table.checks, [&](const Check& check) {
+      return check.part.kind == check::Part::memory && NumaId{check.part.number} == numa.os_index &&
+             check.value > 0;
+    });
+    return has_rate && numa.allowed_cores < check::thresholds.least_share_of_cores * numa.cores;
+  });
 }
 
 /// Adds an omission for each result that had nothing fit to be compared with, so that a fault in it could

@@ -107,9 +107,9 @@ class Experiments {
     return without_other_evidence();
   }
 
-  /// Returns a sentence that leads over to the conclusion, if that is about the opposite direction to
-  /// `reported`. For example, a finding on uploads gets "Its downloads are slower still ...". It is empty if
-  /// both are about one direction, or if the run made no experiments.
+  /// A finding may quote uploads while the experiments' conclusion quotes downloads, or the reverse. Returns
+  /// a sentence that explains the switch, such as "Its downloads are slower still ...". It is empty if the
+  /// conclusion quotes the finding's direction, `reported`, or if the run made no experiments.
   std::string why_other_direction(Direction reported) const {
     if (const std::optional<Direction> shown = direction_that_cache_helped()) {
       if (*shown == reported) return "";

@@ -46,6 +46,8 @@ void report_slow_uplink(Troubles& troubles, Rows rows, const GpuList& gpus) {
   finding.hop = common_hop(run, gpus);
   // A low total may be that of only some of these GPUs, such as one pair of four.
   const bool is_about_all = !is_total(lead) || lead.part.gpus == gpus;
+  if (lead.part.kind == Part::gpu)
+    finding.seen = fmt::format("on {}, {}", check::gpu_list_text(lead.part.gpus), finding.seen);
   finding.seen = fmt::format("{} behind {} are slow{}: {}",
                              is_about_all ? "all GPUs" : check::gpu_list_text(lead.part.gpus),
                              finding.hop ? "the uplink of " + finding.hop->lower_pci : "one hidden uplink",

@@ -92,9 +92,10 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
   const bool is_built_in_floor = limit.source == Source::floor && limit.value == check.floor;
   if (is_built_in_floor) {
     const bool inside_gpu = all_metrics()[check.metric].test == TestKind::device_copy;
-    return fmt::format("{}, under the built-in floor of {}, which is {:.0f}% of what {} can carry", seen,
-                       least, 100 * limit.value / limit.reference,
-                       inside_gpu ? "the GPU's memory" : "its link");
+    const std::string peak =
+        inside_gpu ? "the fastest copy that the GPU's memory allows" : "what its link can carry";
+    return fmt::format("{}, under the built-in floor of {}, which is {:.0f}% of {}", seen, least,
+                       100 * limit.value / limit.reference, peak);
   }
   const double loss = -percent_from(limit.reference, check.value);
   const double allowed_loss = -percent_from(limit.reference, limit.value);

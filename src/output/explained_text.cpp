@@ -75,7 +75,7 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   if (check.attempts.size() > 1) {
     for (const float attempt : check.attempts) attempts.push_back(number_cell(check, attempt));
   }
-  if (row.limit_from == check::Source::none && note.empty()) note = "no limit applies";
+  if (row.limit_from == check::Source::none && note.empty()) note = "not judged: nothing to compare it with";
   const bool shows_margin = check::is_measured(check.quantity) && !std::isnan(row.margin_percent);
   const bool is_from_latest_job = row.job == node.job;
   return {std::string(name_of(check.status)),

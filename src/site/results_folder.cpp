@@ -293,7 +293,9 @@ void ResultsFolder::write(const fs::path& file, const std::optional<std::string>
   if (text) {
     write_text_file(file, *text, /*replace=*/true);
   } else {
-    fs::remove(file);
+    std::error_code error;
+    fs::remove(file, error);
+    if (error) throw InputError(fmt::format("cannot remove {}: {}", file.string(), error.message()));
   }
   const bool is_known =
       std::ranges::any_of(originals_, [&](const auto& known) { return known.first == file; });

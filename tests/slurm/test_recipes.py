@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
 from slurm.nhc import nhc_with_line
 from slurm.own_cluster import on_own_cluster
 from slurm.recipes import FLEET, RECIPE_PAGES, Reader, runs_blocks, with_site_paths
@@ -143,11 +144,11 @@ def test_the_line_of_nhc_conf(site, blocks):
 
 @runs_blocks("health-check.md", "As an epilog")
 @on_own_cluster(partitions=FLEET)
-def test_the_line_of_slurm_conf(site, blocks):
-    (line,) = blocks
+@pytest.mark.parametrize("way", [0, 1], ids=["slurm.conf", "own epilog"])
+def test_the_lines_for_an_epilog(site, blocks, way):
     site.install()
     site.simulate(NARROW_LINK)
-    epilog = with_site_paths(site, line).removeprefix("Epilog=")
+    epilog = with_site_paths(site, blocks[way]).removeprefix("Epilog=").removeprefix("exec ")
     site.slurm.set_script(
         "epilog", f"LINKSURVEY_SCENARIO={shlex.quote(str(site.folder))}/nodes.toml exec {epilog}"
     )

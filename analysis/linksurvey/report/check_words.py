@@ -141,7 +141,7 @@ def _limit_words(check: Check) -> str:
     origin = REFERENCES.get(check.limit_from, f"comes from {check.limit_from}")
     # The usual words speak of the link and of the node's GPUs, which does not fit these two tests.
     if check.limit_from == "floor" and check.metric.test == "device-copy":
-        origin = "the GPU's memory can carry"
+        origin = "a copy inside this GPU can reach at most"
     if check.limit_from == "siblings" and check.metric.test == "host-memory":
         origin = "the node's faster NUMA nodes reach"
     return f"The limit is {limit / reference:.0%} of the {amount(reference, check)} that {origin}"
