@@ -94,7 +94,8 @@ void report_lost_gpu(Troubles& troubles, const Check& loss, FindingCode code) {
   if (record_of(loss).state == GpuState::died)
     finding.suspected = "a driver crash, or the kernel ran out of memory";
   // Set the finding's metric to the test in which the GPU was lost. The causes go from the least to the most
-  // specific, and the last one that a measurement has wins.
+  // specific, and the last one that a measurement has wins. So if the GPU was lost between tests, the metric
+  // is that of the first test that was dropped.
   for (const Cause cause :
        {Cause::gpu_dropped, Cause::timeout, Cause::gpu_error, Cause::rank_died, Cause::data_corrupt}) {
     if (const Measurement* row = measurement_without_rate(*loss.run, loss.part.gpus.front(), cause))

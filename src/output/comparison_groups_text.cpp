@@ -61,16 +61,17 @@ std::string shift_cell(const compare::LevelShift& shift) {
 }
 
 /// Returns the cells "median", "spread", "worst" and "vs" of one metric. "vs" is the change from the
-/// reference group. The spread and the worst are left empty if the metric has only one value.
+/// reference group. With only one GPU there is no spread, and the worst is shown only if another of its runs
+/// was lower.
 TextRow group_cells(const compare::GroupMetric& pooled) {
   std::string median_cell = compared_value_text(pooled.metric, pooled.median);
   std::string spread_cell;
   std::string worst_cell;
   if (!std::isnan(pooled.link_share)) median_cell += fmt::format(" {:3.0f}%", 100 * pooled.link_share);
-  if (pooled.values > 1) {
+  if (pooled.values > 1) spread_cell = fmt::format("{:5.1f}%", 100 * pooled.spread);
+  if (pooled.values > 1 || pooled.worst < pooled.median) {
     const std::string place = pooled.worst_gpu == no_gpu ? fmt::format("numa{}", pooled.worst_numa)
                                                          : std::to_string(pooled.worst_gpu);
-    spread_cell = fmt::format("{:5.1f}%", 100 * pooled.spread);
     worst_cell = fmt::format("{} {}:{}", compared_value_text(pooled.metric, pooled.worst),
                              clipped(pooled.worst_node, node_name_columns), place);
   }

@@ -25,6 +25,8 @@ Rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, a
 sum of its GPUs. Of a rate's attempts, the best one counts. For GPUs together, that is the best attempt of
 the whole node, so a row's value can be slightly under its own highest attempt. Attempts that follow each
 other at once confirm nothing. The note says what confirmed a low rate.
+A "beside" row adds the GPU's rate to the NIC's or drive's. A drive sends towards the host, so its sum
+with an upload can exceed the link's one-way peak.
 The margin is the value's distance from "must be". If the row warns or has no "must be", it is the
 distance from "should be".
 

@@ -48,7 +48,7 @@ std::string likeness_of(const diagnose::Finding& finding) {
   return likeness;
 }
 
-bool has_own_numbers(const diagnose::Finding& finding) {
+bool do_alike_findings_differ_in_numbers(const diagnose::Finding& finding) {
   return (finding.hop || finding.metric) && finding.code != diagnose::FindingCode::class_slow;
 }
 
@@ -71,9 +71,14 @@ std::vector<MergedFinding> separate_findings(const diagnose::NodeVerdict& node) 
   return separate;
 }
 
+std::string seen_text(const MergedFinding& merged) {
+  const bool is_only_an_example = merged.count > 1 && do_alike_findings_differ_in_numbers(merged.worst);
+  return std::string(is_only_an_example ? on_the_worst_words : "") + merged.worst.seen;
+}
+
 std::string merged_message(const MergedFinding& merged) {
   diagnose::Finding quoted = merged.worst;
-  if (merged.count > 1 && has_own_numbers(quoted)) quoted.seen.insert(0, on_the_worst_words);
+  quoted.seen = seen_text(merged);
   return diagnose::finding_message(quoted);
 }
 

@@ -32,7 +32,7 @@ std::string likeness_of(const diagnose::Finding& finding);
 
 /// Whether findings that are like this one differ in their numbers, so that its own are only an example. That
 /// is so if it is about a hop or a rate, except for `class-slow`, which is about the whole class.
-bool has_own_numbers(const diagnose::Finding& finding);
+bool do_alike_findings_differ_in_numbers(const diagnose::Finding& finding);
 
 /// Returns the node's findings in their order. Each is merged into the one before it, if the two have the
 /// same cause and are alike.
@@ -40,6 +40,10 @@ std::vector<MergedFinding> merged_findings(const diagnose::NodeVerdict& node);
 
 /// Returns each of the node's findings by itself.
 std::vector<MergedFinding> separate_findings(const diagnose::NodeVerdict& node);
+
+/// Returns what the worst of the merged findings saw. If the others have different numbers, the text starts
+/// with "on the worst of them, ".
+std::string seen_text(const MergedFinding& merged);
 
 /// Returns the words of `diagnose::finding_message`, with a remark if its numbers are those of the worst GPU
 /// only.

@@ -90,10 +90,8 @@ std::string verdict_brief(const diagnose::Verdict& verdict) {
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     std::string line = fmt::format("{} {}", node.name, name_of(node.status));
     if (node.status != check::Status::pass) {
-      const MergedFinding first = merged_findings(node).front();
-      const bool quotes_one_of_several = first.count > 1 && has_own_numbers(first.worst);
-      line += fmt::format(": {} ({}{})", short_reason(node, check::Status::warn),
-                          quotes_one_of_several ? on_the_worst_words : "", first.worst.seen);
+      const MergedFinding worst = merged_findings(node).front();  // The findings are sorted worst first.
+      line += fmt::format(": {} ({})", short_reason(node, /*least=*/check::Status::warn), seen_text(worst));
     }
     text += printable(line) + (verdict.simulated ? " (SIMULATED)\n" : "\n");
   }

@@ -79,7 +79,7 @@ std::string detail_text(const DetailLine& line) {
   const std::string subject =
       line.worst->class_wide && line.names.size() > 1 ? "" : diagnose::finding_subject(*line.worst);
   std::string example;
-  if (line.findings > 1 && has_own_numbers(*line.worst))
+  if (line.findings > 1 && do_alike_findings_differ_in_numbers(*line.worst))
     example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node)
                                     : std::string(on_the_worst_words);
   return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,

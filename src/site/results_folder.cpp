@@ -186,8 +186,9 @@ std::vector<ListedJob> ResultsFolder::jobs() const {
   for (ListedJob& job : jobs) {
     if (job.id.empty()) continue;
     const JobFolder folder(path_, job.id);
-    // A retry or repeat keeps the name of its first job. Any other job's name gets a suffix if its id
-    // recurred.
+    // A retry or repeat stores its runs under its first job, which `parse_job_list` has put in `stored_job`.
+    // Any other job stores them under its own id, with a suffix such as "12.2" if Slurm has used that id
+    // before.
     if (job.group.first_job.empty()) job.stored_job = folder.stored_job();
     job.has_log = exists(path_ / fmt::format("job-{}.log", job.id));
     job.has_verdict = exists(folder.verdict);

@@ -66,7 +66,8 @@ class ResultsFolder {
   /// found.
   std::filesystem::path criteria(const Context& context) const;
 
-  /// Reads the file `jobs`, and notes for each job which files it has left in the folder.
+  /// Reads the file `jobs`, and notes for each job which files it has left in the folder, and under which job
+  /// its runs are stored.
   std::vector<ListedJob> jobs() const;
   /// Returns the paths of each job's survey.h5 and of the folder's merged survey, where they exist. Judging
   /// these files is far quicker than merging the folder.

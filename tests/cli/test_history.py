@@ -172,3 +172,11 @@ def test_a_warning_is_not_given_as_the_cause_of_an_earlier_failure(jobs, linksur
     assert earlier["codes"] == ["link-limited", "outlier"]
     assert "  n3: outlier in job 1; now warn" in jobs.text(first, second)
     assert "fail (outlier)" in linksurvey("show", first, second, "--node", "n3").stdout
+
+
+def test_the_worst_run_of_a_single_gpu_is_shown(jobs, linksurvey):
+    node = nodes("n1", sockets=1, gpus=1)
+    slow = jobs.run(node + slowed("n1", 0.5), "--profile", "quick", job=1, noise="")
+    repeat = jobs.run(node, "--profile", "quick", job=1, noise="")
+    table = " ".join(linksurvey("compare", slow, repeat, "--all").stdout.split())
+    assert "copy h2d alone 55.0 87% 27.5 n1:0" in table

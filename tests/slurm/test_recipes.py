@@ -4,7 +4,6 @@ import re
 import shlex
 from pathlib import Path
 
-import pytest
 from slurm.nhc import nhc_with_line
 from slurm.own_cluster import on_own_cluster
 from slurm.recipes import FLEET, RECIPE_PAGES, Reader, runs_blocks, with_site_paths
@@ -144,11 +143,20 @@ def test_the_line_of_nhc_conf(site, blocks):
 
 @runs_blocks("health-check.md", "As an epilog")
 @on_own_cluster(partitions=FLEET)
-@pytest.mark.parametrize("way", [0, 1], ids=["slurm.conf", "own epilog"])
-def test_the_lines_for_an_epilog(site, blocks, way):
+def test_the_line_of_slurm_conf(site, blocks):
+    assert_epilog_drains(site, blocks[0].removeprefix("Epilog="))
+
+
+@runs_blocks("health-check.md", "As an epilog")
+@on_own_cluster(partitions=FLEET)
+def test_the_line_for_an_epilog_of_one_s_own(site, blocks):
+    assert_epilog_drains(site, blocks[1].removeprefix("exec "))
+
+
+def assert_epilog_drains(site, command):
     site.install()
     site.simulate(NARROW_LINK)
-    epilog = with_site_paths(site, blocks[way]).removeprefix("Epilog=").removeprefix("exec ")
+    epilog = with_site_paths(site, command)
     site.slurm.set_script(
         "epilog", f"LINKSURVEY_SCENARIO={shlex.quote(str(site.folder))}/nodes.toml exec {epilog}"
     )
