@@ -22,7 +22,8 @@ foreach(folder ${LINKSURVEY_MODULES})
   target_precompile_headers(test_${module} REUSE_FROM test_headers)
   linksurvey_warnings(test_${module})
   add_test(NAME ${module} COMMAND test_${module})
-  set_tests_properties(${module} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 300)
+  # The time limit only ends a hang. It is long because a sanitized test may get little of a busy machine.
+  set_tests_properties(${module} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" TIMEOUT 1800)
   include(${CMAKE_CURRENT_SOURCE_DIR}/${folder}/extra.cmake OPTIONAL)
 endforeach()
 
