@@ -58,6 +58,9 @@ struct Demand {
   std::vector<std::string> accepted;
 };
 
+/// Returns the class with its names in the form in which they are matched: trimmed and in lower case.
+results::HardwareClass comparable_class(results::HardwareClass hardware);
+
 /// What one hardware class has to meet.
 struct ClassCriteria {
   results::HardwareClass match;    ///< An empty part matches anything
