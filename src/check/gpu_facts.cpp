@@ -141,10 +141,10 @@ void add_health(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>&
   // give is negative, and gets no check.
   const auto add = [&](Quantity quantity, std::int64_t count, Status if_any, Soak soak_to_clear = {}) {
     if (count < 0) return;
-    const double fail = if_any == Status::fail ? 0 : unknown_quantity;
-    const double warn = if_any == Status::warn ? 0 : unknown_quantity;
-    facts.push_back(
-        count_check(run, {Part::gpu, {gpu.gpu}}, quantity, static_cast<double>(count), fail, warn));
+    const double fail_above = if_any == Status::fail ? 0 : unknown_quantity;
+    const double warn_above = if_any == Status::warn ? 0 : unknown_quantity;
+    facts.push_back(count_check(run, {Part::gpu, {gpu.gpu}}, quantity, static_cast<double>(count), fail_above,
+                                warn_above));
     facts.back().soak = soak_to_clear;
   };
   const GpuHealth& health = gpu.health;

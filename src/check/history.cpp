@@ -40,24 +40,32 @@ bool History::advance() {
   const bool is_survey_after_import =
       hardware_ != nullptr && is_imported(hardware_->facts.node) && !is_imported(runs.back()->facts.node);
   if (is_survey_after_import) {
-    // The imported logs stop counting, so the history starts afresh with this job.
+    // A node's imported logs always come before its surveys, and stop counting at the first of those.
     first_job_ = index;
     hardware_ = nullptr;
     requests_ = {};
   }
-  // The tests of a job that the node missed are asked of it too. If that job came before this one, note them
-  // now, so that this job's results can answer them.
-  if (missed_.example != nullptr && missed_.unix_seconds <= time_of(index)) {
-    note_requests(*missed_.example, /*outdates_jobs_before=*/index);
-    missed_.example = nullptr;  // They are noted only once.
-  }
-  for (const RunMetrics* run : runs) note_requests(*run, /*outdates_jobs_before=*/index);
-  // If the missed job came after all jobs of the node, every result of its tests is outdated.
-  if (missed_.example != nullptr && is_silent())
-    note_requests(*missed_.example, /*outdates_jobs_before=*/index + 1);
+  note_requests_up_to(index);
   note_hardware(runs);
   note_order(index);
   return true;
+}
+
+/// Records the tests that the node's job `index` asked for. A node that missed a job still needs results for
+/// that job's tests, so those are recorded too, at the missed job's place in time.
+void History::note_requests_up_to(std::size_t index) {
+  const bool missed_job_is_pending = missed_.example != nullptr && !is_missed_job_noted_;
+  const bool missed_an_earlier_job = missed_job_is_pending && missed_.unix_seconds <= time_of(index);
+  const bool missed_the_latest_job = missed_job_is_pending && is_silent();
+
+  if (missed_an_earlier_job) {
+    // The results of job `index` are newer than the missed job, and so they count.
+    note_requests(*missed_.example, /*outdates_jobs_before=*/index);
+    is_missed_job_noted_ = true;
+  }
+  for (const RunMetrics* run : node_.jobs[index]) note_requests(*run, /*outdates_jobs_before=*/index);
+  // Even the results of job `index` are older than the missed job.
+  if (missed_the_latest_job) note_requests(*missed_.example, /*outdates_jobs_before=*/index + 1);
 }
 
 /// Records the run as the latest request for each metric that it asked for, and for its kind of soak.

@@ -79,6 +79,7 @@ class History {
 
  private:
   double time_of(std::size_t job) const;
+  void note_requests_up_to(std::size_t index);
   void note_requests(const results::RunMetrics& run, std::size_t outdates_jobs_before);
   void note_hardware(const results::JobRuns& job);
   void note_order(std::size_t index);
@@ -86,6 +87,7 @@ class History {
   const results::ResultSet& fleet_;
   const results::NodeHistory& node_;
   MissedJob missed_;
+  bool is_missed_job_noted_ = false;  ///< Whether `requests_` has taken in its tests
   std::size_t first_job_ = 0;
   std::size_t next_job_ = 0;
   const results::RunMetrics* hardware_ = nullptr;

@@ -44,9 +44,14 @@ Limit gap_under(double reference, double gap, Source source) {
   return {.value = reference * (1 - gap), .reference = reference, .source = source};
 }
 
-/// Returns the limit at a share of a reference. For example, a share of 0.65 of 63 GB/s gives 41.
+/// Returns the limit at a share of a reference. For example, a share of 0.75 of 100 GB/s gives 75.
 Limit share_of(double reference, double share, Source source) {
   return {.value = share * reference, .reference = reference, .source = source};
+}
+
+/// Returns the built-in floor at a share of the hardware's theoretical peak.
+Limit share_of_peak(double peak, double share) {
+  return {.value = share * peak, .reference = peak, .source = Source::floor, .is_share_of_peak = true};
 }
 
 bool is_alone_and_near(const MetricKey& key) {
@@ -105,10 +110,10 @@ Limit host_link_floor(const Context& context, const RunMetrics& run, GpuPosition
   if (gpu.host_link == HostLink::c2c) {
     const double reported = gpu.health.c2c_bytes_per_second;
     const double rate = reported > 0 ? reported : thresholds.slowest_c2c_gb_per_s * gigabyte;
-    return share_of(rate, thresholds.c2c_floor, Source::floor);
+    return share_of_peak(rate, thresholds.c2c_floor);
   }
   const double rate = link_bytes_per_second(floor_link(run, position, context.criteria));
-  return rate > 0 ? share_of(rate, thresholds.pcie_floor, Source::floor) : Limit{};
+  return rate > 0 ? share_of_peak(rate, thresholds.pcie_floor) : Limit{};
 }
 
 /// The built-in floor of a copy inside the GPU. For example, a memory peak of 4,000 GB/s allows copies of
@@ -117,7 +122,7 @@ Limit gpu_memory_floor(const GpuRecord& gpu) {
   // The peak counts reads and writes together. A copy does both for each byte, so it gets half of the peak at
   // most.
   const double peak = gpu.memory_peak_bytes_per_second / 2;
-  return share_of(peak, thresholds.gpu_memory_floor, Source::floor);
+  return share_of_peak(peak, thresholds.gpu_memory_floor);
 }
 
 /// Returns the upper quartile of one rate over the node's GPUs that have this GPU's model and link, itself

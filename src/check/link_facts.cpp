@@ -81,6 +81,7 @@ class PathFacts {
     if (wanted.source == Source::none) {
       check.fail = {};
       check.limit_text.clear();
+      check.wanted_link = {};
     }
     facts_.push_back(std::move(check));
   }
@@ -128,13 +129,15 @@ class PathFacts {
     const double fastest = run_.gpus[gpu.gpu].fastest;
     if (fastest == 0 || gpu.host_link != HostLink::pcie || !gpu.supported.known()) return;
     const double link = link_bytes_per_second(gpu.supported);
-    facts_.push_back(
-        {.part = {Part::gpu, {gpu.gpu}},
-         .quantity = Quantity::fastest_rate,
-         .value = fastest,
-         .fail = {.value = results::measuring_margin * link, .reference = link, .source = Source::floor},
-         .status = exceeds_own_link(run_, gpu) ? Status::incomplete : Status::pass,
-         .run = &run_});
+    facts_.push_back({.part = {Part::gpu, {gpu.gpu}},
+                      .quantity = Quantity::fastest_rate,
+                      .value = fastest,
+                      .fail = {.value = results::measuring_margin * link,
+                               .reference = link,
+                               .source = Source::floor,
+                               .is_share_of_peak = true},
+                      .status = exceeds_own_link(run_, gpu) ? Status::incomplete : Status::pass,
+                      .run = &run_});
   }
 
   /// Adds a check that fails if the GPU's host link is not of the kind that the criteria demand. It is

@@ -18,6 +18,7 @@ Check link_check(const results::RunMetrics& run, Part part, Quantity quantity, P
               .fail = {.value = wanted_rate, .reference = wanted_rate, .source = source},
               .value_text = link_name(link),
               .limit_text = link_name(wanted),
+              .wanted_link = wanted,
               .run = &run};
   if (check.is_low()) check.status = Status::fail;
   // A GPU that copied faster than this link can carry had a faster link earlier in the run.

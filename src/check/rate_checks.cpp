@@ -18,36 +18,54 @@ struct Vote {
   bool is_below_any_dip;  ///< It has lost over 35%, which is more than a dip takes
 };
 
-/// Whether enough of the part's rates are low to confirm the low rate `own`, which is one of the votes. A dip
-/// slows only a few rates, but a fault slows many. Four sets of rates are tried: all of them, and those with
-/// the direction, the test or the placement of `own`. A set confirms if at least three of its rates are low,
-/// and they are at least two thirds of it.
-bool do_other_rates_agree(const Part& part, const MetricKey& own, const std::vector<Vote>& votes) {
-  const auto most_are_low = [&](auto belongs) {
-    double all = 0;
-    double low = 0;
-    double below_any_dip = 0;
-    std::set<Placement> low_placements;
-    for (const Vote& vote : votes) {
-      const bool uses_same_hardware = spec_of(vote.key->test).crosses == spec_of(own.test).crosses;
-      if (!uses_same_hardware || !belongs(*vote.key)) continue;
-      ++all;
-      if (!vote.is_low) continue;
-      ++low;
-      if (vote.is_below_any_dip) ++below_any_dip;
-      low_placements.insert(vote.key->placement);
-    }
-    // A GPU's rates are spread over the whole run. But any other part has all of its near rates measured back
-    // to back, and then all of its far rates.
-    const bool could_be_one_dip = part.kind != Part::gpu && low_placements.size() < 2;
-    // In that case, count only the rates that have lost more than a dip can take.
-    if (could_be_one_dip) low = below_any_dip;
-    return low >= thresholds.least_agreeing_rates && low / all >= thresholds.least_agreeing_share;
-  };
-  return most_are_low([](const MetricKey&) { return true; }) ||
-         most_are_low([&](const MetricKey& key) { return key.direction == own.direction; }) ||
-         most_are_low([&](const MetricKey& key) { return key.test == own.test; }) ||
-         most_are_low([&](const MetricKey& key) { return key.placement == own.placement; });
+/// Counts how many of the votes that `is_in_set` chooses are low. `kind` names that set.
+template <class Filter>
+Agreement count_votes(const Part& part, const std::vector<Vote>& votes, std::string_view kind,
+                      Filter is_in_set) {
+  Agreement count{.kind = kind};
+  int below_any_dip = 0;
+  std::set<Placement> low_placements;
+  for (const Vote& vote : votes) {
+    if (!is_in_set(*vote.key)) continue;
+    ++count.all;
+    if (!vote.is_low) continue;
+    ++count.low;
+    if (vote.is_below_any_dip) ++below_any_dip;
+    low_placements.insert(vote.key->placement);
+  }
+  // A GPU's rates are spread over the whole run. But any other part has all of its near rates measured back
+  // to back, and then all of its far rates. So one dip could have slowed all rates of one placement.
+  const bool could_be_one_dip = part.kind != Part::gpu && low_placements.size() < 2;
+  if (could_be_one_dip) {
+    count.low = below_any_dip;
+    count.counts_only_deep_losses = true;
+  }
+  return count;
+}
+
+/// Returns the count that confirms the low rate `own`, or nothing if too few of the part's rates are low. A
+/// dip slows only a few rates, but a fault slows many.
+///
+/// Only the rates that cross the same hardware as `own` are related to it. Four sets of them are tried: all
+/// of them, and those with the direction, the test or the placement of `own`. A set confirms if at least
+/// three of its rates are low, and they are at least two thirds of it.
+std::optional<Agreement> find_agreement(const Part& part, const MetricKey& own, std::vector<Vote> votes) {
+  std::erase_if(
+      votes, [&](const Vote& vote) { return spec_of(vote.key->test).crosses != spec_of(own.test).crosses; });
+  const std::string_view direction = own.direction == Direction::none ? "two-way" : name_of(own.direction);
+  const std::array counts{
+      count_votes(part, votes, "", [](const MetricKey&) { return true; }),
+      count_votes(part, votes, direction,
+                  [&](const MetricKey& key) { return key.direction == own.direction; }),
+      count_votes(part, votes, name_of(own.test), [&](const MetricKey& key) { return key.test == own.test; }),
+      count_votes(part, votes, name_of(own.placement),
+                  [&](const MetricKey& key) { return key.placement == own.placement; })};
+  for (const Agreement& count : counts) {
+    const double share = static_cast<double>(count.low) / count.all;
+    if (count.low >= thresholds.least_agreeing_rates && share >= thresholds.least_agreeing_share)
+      return count;
+  }
+  return std::nullopt;
 }
 
 bool can_fail_by_peers(MetricId id) {
@@ -231,12 +249,13 @@ class PartChecks {
   void confirm_by_other_rates() {
     for (Check& check : std::span(checks_).subspan(first_own_check_)) {
       if (check.doubt != Doubt::unconfirmed || check.quantity != Quantity::rate) continue;
-      if (!can_fail_by_peers(check.metric) ||
-          !do_other_rates_agree(part_, all_metrics()[check.metric], votes_))
-        continue;
+      if (!can_fail_by_peers(check.metric)) continue;
+      const std::optional<Agreement> agreement = find_agreement(part_, all_metrics()[check.metric], votes_);
+      if (!agreement) continue;
       check.status = Status::fail;
       check.doubt = Doubt::none;
       check.proof = Proof::other_rates;
+      check.agreement = *agreement;
     }
   }
 

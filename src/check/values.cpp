@@ -76,6 +76,8 @@ Result total_with_neighbours(const RunMetrics& run, const GpuList& gpus, MetricI
   return best;
 }
 
+/// Whether any of these GPUs shares its uplink with a device that the survey can put under load. `kind` is
+/// `nic` or `drive`.
 bool has_loadable_neighbour(const NodeResult& node, const GpuList& gpus, Variant kind) {
   return std::ranges::any_of(gpus, [&](GpuPosition gpu) {
     return std::ranges::any_of(results::neighbours_of(node, gpu, kind), &Neighbour::loadable);

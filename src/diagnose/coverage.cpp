@@ -149,6 +149,27 @@ void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   }
 }
 
+/// Adds an omission for each list in the criteria that has fewer values than the node has GPUs. The other
+/// GPUs are not held to that line.
+void note_short_lists(const NodeTable& table, Omissions& omissions) {
+  if (table.criteria == nullptr) return;
+  const std::size_t gpus = table.hardware->gpus.size();
+  const auto note_if_short = [&](std::string_view name, std::size_t values) {
+    // A single value is not a list, and applies to every GPU.
+    if (values < 2 || values >= gpus) return;
+    omissions.push_back(fmt::format(
+        "The criteria's list for \"{}\" has {} values for {} GPUs, so it applies only to GPUs 0-{}", name,
+        values, gpus, values - 1));
+  };
+  note_if_short("link", table.criteria->link.values.size());
+  note_if_short("hops", table.criteria->hops.values.size());
+  for (const check::RateLine& line : table.criteria->rates) {
+    const MetricKey& key = all_metrics()[line.metric];
+    // A list for host memory has a value for each NUMA node, and not for each GPU.
+    if (key.test != TestKind::host_memory) note_if_short(metric_words(key), line.rates.values.size());
+  }
+}
+
 /// Says why a waiver that applies to no bad check changes nothing. `names` are the judged nodes, in lower
 /// case.
 std::string why_waiver_is_unused(const check::Waiver& waiver, const std::set<std::string>& names) {
@@ -173,6 +194,7 @@ std::vector<std::string> omissions_of(const NodeTable& table) {
   note_unrun_tests(table, omissions);
   note_lacking_evidence(table, omissions);
   note_lacking_references(table, omissions);
+  note_short_lists(table, omissions);
   return omissions;
 }
 

@@ -130,7 +130,7 @@ void add_copy_rate(const Troubles& troubles, const Check& lead, const Hop& hop, 
 /// on that hop. A link at half speed explains rates at half of their usual value. A rate well under that has
 /// a second cause, and stays open.
 void take_rates_behind(Troubles& troubles, const Check& link, const Hop& hop, const GpuList& gpus) {
-  const PcieLink repaired = link_after_repair(*link.run, hop, parse_link(link.limit_text));
+  const PcieLink repaired = link_after_repair(*link.run, hop, link.wanted_link);
   const double link_share = std::min(1.0, link.value / link_bytes_per_second(repaired));
   troubles.add_to_last(troubles.take([&](const Check& check) {
     if (check.quantity != Quantity::rate || !crosses_link(check) || !is_about_any_of(check, gpus))
@@ -149,8 +149,7 @@ void find_slow_neighbours(Troubles& troubles) {
   for (const Check* link : troubles.take(is_neighbour)) {
     const Neighbour& device = check::neighbour_of(*link);
     Finding& finding = troubles.report(FindingCode::neighbour_link, {link}, link->part.gpus);
-    finding.hop =
-        HopAtFault{.lower_pci = device.pci, .trained = device.link, .expected = parse_link(link->limit_text)};
+    finding.hop = HopAtFault{.lower_pci = device.pci, .trained = device.link, .expected = link->wanted_link};
   }
 }
 
@@ -170,7 +169,7 @@ void find_slow_hops(Troubles& troubles) {
     finding.hop = HopAtFault{.lower_pci = hop.lower_pci,
                              .upper_pci = hop.upper_pci,
                              .trained = hop.loaded,
-                             .expected = parse_link(lead.limit_text)};
+                             .expected = lead.wanted_link};
     advise_on_link(troubles, lead, hop, finding);
     if (fails) add_copy_rate(troubles, lead, hop, finding);
     // Only the check on a GPU's whole path knows the median link of the class.

@@ -23,12 +23,8 @@ using check::Source;
 /// Returns by how many percent `value` is over `reference`. For example, `percent_from(50, 45)` is -10.
 double percent_from(double reference, double value) { return 100 * (value / reference - 1); }
 
-/// Formats a rate in GB/s, without the unit, for a sentence that quotes a limit. It has the digits that a
-/// ticket and `check --explain` give, so that a reader does not take one limit for two.
-std::string exact_rate(double bytes_per_second) {
-  const double rate = bytes_per_second / gigabyte;
-  return fmt::format("{:.{}f}", rate, rate < 1000 ? 2 : 0);
-}
+/// Formats a rate in GB/s, without the unit, for a sentence that quotes a limit.
+std::string exact_rate(double bytes_per_second) { return checked_number_text(bytes_per_second / gigabyte); }
 
 /// Formats a rate and its limit with `exact_rate`. If they would look equal, it gives up to four decimals:
 /// 49.996 and 50.001, not 50.00 and 50.00.
@@ -88,9 +84,7 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
   // A floor in the criteria is its own reference. An expected rate has its limit some way under it.
   const bool is_floor_of_criteria = limit.source == Source::criteria && limit.value == limit.reference;
   if (is_floor_of_criteria) return fmt::format("{}, under the criteria's floor of {}", seen, least);
-  // `Source::floor` also stands for the warning under the usual rate, so the value is compared too.
-  const bool is_built_in_floor = limit.source == Source::floor && limit.value == check.floor;
-  if (is_built_in_floor) {
+  if (limit.is_share_of_peak) {
     const bool inside_gpu = all_metrics()[check.metric].test == TestKind::device_copy;
     const std::string peak =
         inside_gpu ? "the fastest copy that the GPU's memory allows" : "what its link can carry";

@@ -4,6 +4,7 @@
 
 #include "check_rows.hpp"
 #include "linksurvey/check/thresholds.hpp"
+#include "linksurvey/support/units.hpp"
 
 namespace linksurvey::output {
 namespace {
@@ -38,9 +39,7 @@ std::string share_of_reference(const Check& check, const Limit& limit) {
 std::string reference_text(const Check& check, const Limit& limit) {
   std::string number = number_cell(check, limit.reference);
   if (limit.source != Source::floor) return number;
-  // The floor is a share of the hardware's peak, and the built-in warning a share of the usual rate.
-  const bool is_share_of_usual_rate = check.quantity == Quantity::rate && limit.value != check.floor;
-  if (is_share_of_usual_rate) return "the usual " + number;
+  if (!limit.is_share_of_peak) return "the usual " + number;
   const bool is_duplex = all_metrics()[check.metric].test == TestKind::duplex;
   return fmt::format("the {} of {}", is_duplex ? "one-way peak" : "peak", number);
 }
@@ -55,7 +54,7 @@ std::string link_limit_cell(const Check& check, const Limit& limit) {
     return fmt::format(">= {} of the rate of {} ({})", share, check.limit_text, source);
 
   // What is left is `slot`, which fails at an eighth of what the GPU supports.
-  PcieLink failing = parse_link(check.limit_text);
+  PcieLink failing = check.wanted_link;
   failing.width = static_cast<int>(failing.width * check::thresholds.failing_share_of_gpu_link);
   // An eighth of x16 is x2. An eighth of x4 is under one lane, and so has no name.
   if (!failing.known()) return fmt::format("> an eighth of the rate of {} ({})", check.limit_text, source);
@@ -84,9 +83,9 @@ std::string limit_cell(const Check& check, const Limit& limit) {
 std::string number_cell(const Check& check, double number) {
   if (std::isnan(number)) return "";
   const double printed = in_printed_unit(check, number);
-  if (is_count(check) || printed >= 1000) return fmt::format("{:.0f}", printed);
+  if (is_count(check)) return fmt::format("{:.0f}", printed);
   const bool is_ratio = check::is_measured(check.quantity) && check.quantity != Quantity::rate;
-  return is_ratio ? fmt::format("{:.3f}", printed) : fmt::format("{:.2f}", printed);
+  return is_ratio ? fmt::format("{:.3f}", printed) : checked_number_text(printed);
 }
 
 std::string value_cell(const Check& check) {

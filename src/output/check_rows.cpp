@@ -50,12 +50,21 @@ std::string doubt_words(const Check& check) {
   return "";
 }
 
-std::string_view proof_words(check::Proof proof) {
-  switch (proof) {
+/// Returns text such as "confirmed: 3 of 4 related h2d rates are low".
+std::string agreement_words(const check::Agreement& count) {
+  const std::string rates = count.kind.empty() ? "rates" : fmt::format("{} rates", count.kind);
+  const std::string loss = count.counts_only_deep_losses
+                               ? fmt::format("have lost over {:.0f}%", 100 * check::thresholds.deepest_dip)
+                               : "are low";
+  return fmt::format("confirmed: {} of {} related {} {}", count.low, count.all, rates, loss);
+}
+
+std::string proof_words(const Check& check) {
+  switch (check.proof) {
     case check::Proof::repeated:
       return "low again after 10 s";
     case check::Proof::other_rates:
-      return "confirmed by the part's other rates";
+      return agreement_words(check.agreement);
     case check::Proof::lasting:
       return "low for 30 s";
     case check::Proof::several_rounds:
@@ -72,7 +81,7 @@ std::string reason_for_status(const Check& check) {
   // A slow hop is incomplete if the run could not see whether the board caps its speed.
   if (check.quantity == Quantity::hop_link && check.unwaived_status == check::Status::incomplete)
     return "may be capped by design";
-  return std::string(proof_words(check.proof));
+  return proof_words(check);
 }
 
 /// Says what the limits on a link's error count were worked out from, such as "moved 125.00 GB". It is empty

@@ -19,16 +19,20 @@ namespace {
 using check::Check;
 
 constexpr std::string_view legend =
-    R"(A node's status is that of its worst row. A value that misses "must be" fails, but a rate must first be
-confirmed as low, and is incomplete until then. A value that misses only "should be" warns.
-Rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or a socket the
-sum of its GPUs. Of a rate's attempts, the best one counts. For GPUs together, that is the best attempt of
-the whole node, so a row's value can be slightly under its own highest attempt. Attempts that follow each
-other at once confirm nothing. The note says what confirmed a low rate.
-A "beside" row adds the GPU's rate to the NIC's or drive's. A drive sends towards the host, so its sum
-with an upload can exceed the link's one-way peak.
-The margin is the value's distance from "must be". If the row warns or has no "must be", it is the
-distance from "should be".
+    R"(A node's status is that of its worst row. A value that misses only "should be" warns. A value that
+misses "must be" fails. But a low rate could be a short dip, so it is incomplete until it is confirmed.
+The note says what confirmed it:
+  low again      it was measured again after a pause of 10 s. A repeat without a pause confirms nothing
+  related rates  at least three rates of the same part are low, and they are two thirds or more of its
+                 related rates. For a GPU's copy, those are its copy, duplex, kernel and soak rates
+
+The numbers:
+  value     rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or
+            a socket is the sum of its GPUs. "beside" is the GPU's rate plus the NIC's or drive's, which
+            can exceed the link's one-way peak if the two send in opposite directions
+  margin    the value's distance from "must be". If the row warns or has no "must be", from "should be"
+  attempts  the best one is the value. For GPUs together, the attempt that was best for the whole node
+            is the value, so it can be slightly under the row's highest
 
 The parentheses after a limit say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
@@ -40,7 +44,8 @@ The parentheses after a limit say where it came from:
   waiver    a waiver in that file
 
 Three rows check the speed and width of PCIe links under load:
-  hop       one link, against what its two ends support. A GPU's own link is listed with the GPU
+  hop       one link, against what its two ends support or what the criteria say. The part is the GPU
+            for a GPU's own link
   link      the slowest hop between the GPU and the processor, against the peers or the criteria
   slot      that same slowest hop, against what the GPU supports, whether or not the slot is the cause
 )";
@@ -60,6 +65,15 @@ The limits on "replays" and "pcie-errors" follow from the row's note, and are ro
                      thresholds.replays_for_each_bit * bits_in_gigabyte);
 }
 
+bool needs_attention(const Check& check) { return check.status != check::Status::pass || check.is_waived(); }
+
+/// Whether the check passes only because it has no limit.
+bool is_unjudged(const Check& check) {
+  return !needs_attention(check) && check.ordinary_limit().source == check::Source::none;
+}
+
+bool meets_its_limits(const Check& check) { return !needs_attention(check) && !is_unjudged(check); }
+
 /// Returns the cells of one check, in the order of the headings in `checks_table`.
 TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   const CheckRow row = row_of(check);
@@ -77,10 +91,10 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   if (check.attempts.size() > 1) {
     for (const float attempt : check.attempts) attempts.push_back(number_cell(check, attempt));
   }
-  if (row.limit_from == check::Source::none && note.empty()) note = "not judged: nothing to compare it with";
+  if (is_unjudged(check) && note.empty()) note = "not judged: nothing to compare it with";
   const bool shows_margin = check::is_measured(check.quantity) && !std::isnan(row.margin_percent);
   const bool is_from_latest_job = row.job == node.job;
-  return {std::string(name_of(check.status)),
+  return {std::string(is_unjudged(check) ? "-" : name_of(check.status)),
           row.part,
           row.quantity,
           value,
@@ -91,12 +105,6 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
           is_from_latest_job ? "" : row.job,
           note};
 }
-
-bool passes_without_waiver(const Check& check) {
-  return check.status == check::Status::pass && !check.is_waived();
-}
-
-bool needs_attention(const Check& check) { return !passes_without_waiver(check); }
 
 /// Whether the check is on replays or corrected errors that are over a limit, even if that is waived. Only
 /// then is `link_errors_legend` printed.
@@ -128,13 +136,26 @@ std::string checks_table(const diagnose::NodeVerdict& node, bool (*is_shown)(con
   return table_text(rows);
 }
 
+/// Counts the node's checks by outcome, as in "Its checks: 1 fail, 2 warn, 86 pass, 19 not judged." A waived
+/// check counts as passed.
+std::string tally_of_checks(const diagnose::NodeVerdict& node) {
+  using enum check::Status;
+  std::vector<std::string> counts;
+  for (const check::Status status : {fail, incomplete, warn, pass}) {
+    const auto count = std::ranges::count_if(
+        node.checks, [&](const Check& check) { return check.status == status && !is_unjudged(check); });
+    if (count > 0) counts.push_back(fmt::format("{} {}", count, name_of(status)));
+  }
+  const auto unjudged = std::ranges::count_if(node.checks, is_unjudged);
+  if (unjudged > 0) counts.push_back(fmt::format("{} not judged", unjudged));
+  return fmt::format("Its checks: {}.", fmt::join(counts, ", "));
+}
+
 /// Returns a line with the node's status, and a paragraph for each of its findings that is not only for
 /// information. Findings that are alike share a paragraph.
 std::string node_heading(const diagnose::NodeVerdict& node, bool simulated) {
-  const auto passed = std::ranges::count(node.checks, check::Status::pass, &Check::status);
-  std::string heading =
-      fmt::format("{}: {}{}. It passes {} of {}.", node.name, name_of(node.status),
-                  simulated ? " (SIMULATED)" : "", passed, counted(node.checks.size(), "check"));
+  std::string heading = fmt::format("{}: {}{}. {}", node.name, name_of(node.status),
+                                    simulated ? " (SIMULATED)" : "", tally_of_checks(node));
   if (!node.job.empty())
     heading += fmt::format(" Its latest job is {}, and its class is {}.", node.job, node.hardware_class);
   std::string text = wrapped(printable(heading) + "\n");
@@ -162,8 +183,10 @@ std::string explained_text(const diagnose::Verdict& verdict) {
     troubles += node_heading(node, verdict.simulated) + "\n";
     if (const std::string table = checks_table(node, needs_attention); !table.empty())
       troubles += table + "\n";
-    if (const std::string table = checks_table(node, passes_without_waiver); !table.empty())
+    if (const std::string table = checks_table(node, meets_its_limits); !table.empty())
       passes += fmt::format("\nThe checks that {} passes:\n{}", printable(node.name), table);
+    if (const std::string table = checks_table(node, is_unjudged); !table.empty())
+      passes += fmt::format("\nThe values of {} that have no limit:\n{}", printable(node.name), table);
   }
   return troubles + std::string(legend) + (has_link_errors ? link_errors_legend() : "") +
          "\ndocs/findings.md gives the whole rule.\n" + passes;

@@ -51,7 +51,7 @@ void explain_unshared_links(const results::RunMetrics& run, Sentences& sentences
     if (ran_in_a_pair && !sharing.contains(gpu.gpu)) unhindered_by_root_port[gpu.root_port].insert(gpu.gpu);
   }
   if (!unhindered_by_root_port.empty() && run.sharing.empty())
-    sentences.emplace_back("No two GPUs share a link, measured in pairs.");
+    sentences.emplace_back("No two GPUs share a link: none of the pairs that were tested slowed each other.");
   for (const auto& [port, gpus] : unhindered_by_root_port) {
     if (port.empty() || gpus.size() < 2) continue;
     sentences.push_back(fmt::format("GPUs {} are under one root port, {}, but two of them do not fill it.",

@@ -82,14 +82,16 @@ TreeBranch& uplink_branch(TreeBranch& machine, const Layout& layout, const GpuSi
                                  sharing > 1 ? fmt::format(", shared by {} GPUs", sharing) : ""));
 }
 
-/// Returns a label such as "GPU 2  0000:1f:00.0  H200  slot 3  near 0, far 1", without the unknown parts.
+/// Returns a label such as "GPU 2  0000:1f:00.0  H200  slot 3  near NUMA 0, far NUMA 1", without the unknown
+/// parts.
 std::string gpu_leaf_label(std::size_t position, const GpuSite& gpu) {
   std::string label = fmt::format("GPU {}  {}", position, gpu.pci);
   if (!gpu.model.empty()) label += "  " + gpu.model;
   if (!gpu.slot.empty()) label += "  slot " + gpu.slot;
   if (gpu.near_numa.empty()) return label;
-  return fmt::format("{}  near {}, far {}", label, fmt::join(gpu.near_numa, "+"),
-                     gpu.far_numa.empty() ? "none" : fmt::format("{}", fmt::join(gpu.far_numa, "+")));
+  label += fmt::format("  near NUMA {}", fmt::join(gpu.near_numa, "+"));
+  if (!gpu.far_numa.empty()) label += fmt::format(", far NUMA {}", fmt::join(gpu.far_numa, "+"));
+  return label;
 }
 
 }  // namespace

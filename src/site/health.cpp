@@ -96,10 +96,10 @@ int check_health(const Context& context, const HealthOptions& options,
   // An earlier failure stands until a run passes, even if this check only warned, was skipped or could not
   // run.
   if (!report.remembered.empty() && report.result != result_word::pass) {
-    return report_failure(
-        context,
-        fmt::format("{}; no run has passed since then. This check: {}", report.remembered, report.text),
-        limits.report);
+    return report_failure(context,
+                          fmt::format("{}; no run has passed without a warning since then. This check: {}",
+                                      report.remembered, report.text),
+                          limits.report);
   }
   if (report.result != result_word::error) {
     context.print(prefix + report.text + "\n");

@@ -99,6 +99,10 @@ std::string size_text(std::uint64_t bytes) {
   return fmt::format("{:.4g} {}", value, names[unit]);
 }
 
+std::string checked_number_text(double number) {
+  return fmt::format("{:.{}f}", number, number < 1000 ? 2 : 0);
+}
+
 std::string seconds_text(double seconds) {
   if (seconds < 1e-3) return fmt::format("{:.1f} us", seconds * 1e6);
   if (seconds < 1) return fmt::format("{:.2f} ms", seconds * 1e3);

@@ -108,7 +108,7 @@ def test_both_ends_of_a_link_are_read_under_load(calls):
         "expected": "gen4x16",
     }
     assert set(calls("link-state", [2, 3], hop=hop)) == {
-        "#2|nvbandwidth|-i 50 -t host_to_device_memcpy_ce",
+        "#2|nvbandwidth|-b 512 -i 50 -t host_to_device_memcpy_ce",
         "all|sleep|5",
         "all|lspci|-vv -s 0000:16:00.0",
         "all|lspci|-vv -s 0000:15:01.0",

@@ -74,7 +74,8 @@ def test_a_ticket_stands_on_its_own(tickets, mixed, linksurvey):
             assert "The limit is 90% of the {reference:.2f} GB/s that ".format(**check) in ticket
         assert "GPU link gen5x16 on GPUs 0-4,6-7; gen5x8 on GPU 5" in ticket
         assert re.search(
-            r"attempts gave [\d.]+ and [\d.]+ GB/s\. Other rates of this GPU are low too", ticket
+            r"attempts gave [\d.]+ and [\d.]+ GB/s\. It was not a short dip, because \d+ of \d+ related",
+            ticket,
         )
 
 

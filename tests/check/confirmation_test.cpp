@@ -61,6 +61,9 @@ TEST(Confirmation, MostRatesOfOneDirectionConfirmEachOther) {
   const FirstTable table(
       low_in_runs(1, [](const Measurement& row) { return row.direction == Direction::h2d; }));
   EXPECT_EQ(table.row("gpu 0", near_upload).proof, Proof::other_rates);
+  const Agreement& count = table.row("gpu 0", near_upload).agreement;
+  EXPECT_EQ(count.kind, "h2d");
+  EXPECT_EQ(count.low, count.all);
   EXPECT_EQ(table.status(), Status::fail);
 }
 

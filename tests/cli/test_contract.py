@@ -180,6 +180,15 @@ def test_without_peers_the_count_of_gpus_is_said_to_be_unchecked(jobs):
     assert "A missing GPU" not in jobs.text(survey, criteria="[[class]]\ngpus = 2")
 
 
+def test_a_list_that_ends_early_is_said_to_leave_gpus_out(jobs):
+    survey = jobs.run(nodes("n1", gpus=4))
+    floors = '[class.floors]\n"copy h2d" = {}'
+    said = 'list for "copy h2d alone near" has 2 values for 4 GPUs, so it applies only to GPUs 0-1'
+    assert said in jobs.text(survey, criteria=floors.format([50, 50]))
+    assert "list for" not in jobs.text(survey, criteria=floors.format([50] * 4))
+    assert "list for" not in jobs.text(survey, criteria=floors.format(50))
+
+
 def test_a_shortfall_never_reads_as_none(jobs):
     assert "is 55.00 GB/s" in jobs.text(
         jobs.run(nodes("n1"), noise=""), criteria='[class.floors]\n"copy h2d" = 55.02'

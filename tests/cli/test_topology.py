@@ -41,7 +41,7 @@ Bench: 2 sockets, 2 NUMA nodes, 128 GiB, 1 NVIDIA GPU
 |  `- NUMA node 0: 64 GiB, 1 core
 |     `- Root port 0000:00:01.0
 |        |- Switch 0000:01:00.0
-|        |  `- GPU 0  0000:03:00.0  H100  slot 7  near 0, far 1
+|        |  `- GPU 0  0000:03:00.0  H100  slot 7  near NUMA 0, far NUMA 1
 |        `- Also on this uplink
 |           `- 0000:04:00.0  NVMe: [144d:a80a]
 `- Socket 1

@@ -50,6 +50,21 @@ def test_a_rate_that_nothing_judges_has_no_limit(jobs):
     assert decision(row) == ("pass", None) and row["limit"] is None
 
 
+def test_the_text_does_not_count_a_value_without_a_limit_as_passed(jobs):
+    survey = jobs.run(nodes("n1"))
+    rows = explain(jobs, "n1", survey)["checks"]
+    unjudged = sum(row["limit_from"] is None for row in rows)
+    judged, others = jobs.text(survey, "--explain", "n1").split("The values of n1 that have no limit:")
+    assert f"Its checks: {len(rows) - unjudged} pass, {unjudged} not judged." in judged
+    assert len(table_in(judged)) == len(rows) - unjudged
+    assert "pageable h2d alone near" in others and table_in(others) == []
+
+
+def test_a_rate_that_others_confirm_says_how_many_are_low(jobs, survey):
+    row = row_of(explain(jobs, "n3", survey), "gpu 0", "duplex alone near")
+    assert row["note"] == "confirmed: 3 of 3 related rates are low"
+
+
 def test_only_the_chosen_nodes_have_their_rows(jobs, survey):
     verdict = jobs.judge(survey, "--explain", "n[1,3]")
     assert {name: "checks" in node for name, node in verdict.items()} == {

@@ -28,7 +28,7 @@ REFERENCES = {
 NOTES = {
     "low again after": "The rate was low again after",
     "low for": "The rate stayed low for",
-    "confirmed by the part's other rates": "Other rates of {owner} are low too, which confirms the fault",
+    "confirmed:": "It was not a short dip, because",
     "taken from": "The value is taken from",
     "moved": "The link moved",
     "in a run of": "They were counted in a run of",
@@ -122,7 +122,7 @@ def required(check: Check) -> str:
 
 def explanation(check: Check) -> str:
     """Says in sentences where the check's limit comes from, and how its value was confirmed."""
-    notes = [_note_words(note, check) for note in check.note.split("; ")]
+    notes = [_note_words(note) for note in check.note.split("; ")]
     sentences = [_limit_words(check), _attempt_words(check), *notes]
     return " ".join(sentence(words) for words in sentences if words)
 
@@ -156,16 +156,9 @@ def _attempt_words(check: Check) -> str:
     return f"The attempts gave {earlier} and {values[-1]}"
 
 
-def _note_words(note: str, check: Check) -> str:
+def _note_words(note: str) -> str:
     """Turns one of the check's notes into a sentence. A note that is not known stays as it is."""
     for start, words in NOTES.items():
         if note.startswith(start):
-            return words.format(owner=_this_part(check)) + note.removeprefix(start)
+            return words + note.removeprefix(start)
     return note
-
-
-def _this_part(check: Check) -> str:
-    """Returns words for the part that the check is about, such as "this GPU" or "this NUMA node"."""
-    if check.part.startswith("numa"):
-        return "this NUMA node"
-    return "these GPUs" if len(check.gpus) > 1 else "this GPU"

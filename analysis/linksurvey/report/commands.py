@@ -227,7 +227,8 @@ def _how_to_read(metric: Metric, gpus: list[Row]) -> str:
 
 def _link_state_recipe(case: Case) -> Recipe:
     """Reads the speed and width of the suspected links, while the first GPU uploads in the background."""
-    load = _nvbandwidth(case.gpus[:1], nvbandwidth_tests(COPY.towards("h2d")), options="-i 50")
+    # The copy has to outlast the sleep, whatever buffer size this version of nvbandwidth has by default.
+    load = _nvbandwidth(case.gpus[:1], nvbandwidth_tests(COPY.towards("h2d")), options="-b 512 -i 50")
     return Recipe(
         [f"{load} &", "sleep 5", *_lspci_greps(case.link_ends, "LnkCap:|LnkSta:"), "wait"],
         f"Run these commands as root. They test GPU {case.gpus[0]['gpu']}. LnkCap is what each end supports, "

@@ -190,6 +190,8 @@ struct Limit {
   double value = unknown_quantity;
   double reference = unknown_quantity;  ///< What it was derived from, such as the class level
   Source source = Source::none;
+  /// Whether `reference` is the hardware's theoretical peak, and not a rate that a healthy part reaches.
+  bool is_share_of_peak = false;
 };
 
 /// Why a check could not be decided.
@@ -210,6 +212,14 @@ enum class Proof : std::uint8_t {
   other_rates,    ///< Most of the part's other rates are low too
   lasting,        ///< It comes from a soak that is longer than any dip
   several_rounds  ///< It is a ratio that was computed from several rounds
+};
+
+/// The count behind `Proof::other_rates`. For example, 3 of the part's 4 related "h2d" rates are low.
+struct Agreement {
+  int low = 0;
+  int all = 0;
+  std::string_view kind;  ///< Such as "h2d", "copy" or "near". It is empty if all related rates were counted
+  bool counts_only_deep_losses = false;  ///< `low` has only the rates that lost more than a dip can take
 };
 
 /// How hard a soak is: its length, and whether it ran with --heat. A length of 0 means no soak.
@@ -240,10 +250,12 @@ struct Check {
   /// For what is no number, such as a link or a version.
   std::string value_text;
   std::string limit_text;
+  PcieLink wanted_link;  ///< For a check on a link's state, the link that `limit_text` names
 
   Status status = Status::pass;
   Doubt doubt = Doubt::none;
   Proof proof = Proof::none;
+  Agreement agreement;
   const results::RunMetrics* run = nullptr;  ///< That gave the value. Null where there is none
   /// Where a result is missing: a run, of any node, that was asked for it.
   const results::RunMetrics* asked_by = nullptr;

@@ -22,6 +22,10 @@ double parse_seconds(std::string_view text);
 /// For example "64 MiB" or "1.25 GiB".
 std::string size_text(std::uint64_t bytes);
 
+/// Formats a rate in GB/s or a latency in ns that is compared with a limit, such as "45.83" or "1985".
+/// Findings and `check --explain` both use it, so that a reader does not take one limit for two.
+std::string checked_number_text(double number);
+
 /// For example "4.85 ms" or "2.10 s".
 std::string seconds_text(double seconds);
 
