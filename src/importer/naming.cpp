@@ -1,7 +1,4 @@
-// Decides which host each call ran on.
-//
-// If one host is taken for two, the verdict only lists it twice. If two hosts are taken for one, the faster
-// hides the slower. So calls are joined only where something in the logs says that they belong together.
+// Groups the calls into nodes, and names the nodes whose host the logs do not give.
 
 #include <fmt/format.h>
 
@@ -10,6 +7,7 @@
 
 #include "call_fields.hpp"
 #include "file_names.hpp"
+#include "hosts.hpp"
 #include "linksurvey/importer/nodes.hpp"
 #include "linksurvey/support/error.hpp"
 #include "linksurvey/support/hostlist.hpp"
@@ -18,24 +16,6 @@
 
 namespace linksurvey::importer {
 namespace {
-
-using Names = std::set<std::string>;
-using NamesByKey = std::map<std::string, Names>;
-
-/// The name without its domain: "n1.example.org" gives "n1".
-std::string short_name(const std::string& host) {
-  return is_ip_address(host) ? host : host.substr(0, host.find('.'));
-}
-
-/// Whether the name is one that a fresh installation has. It identifies nothing, since many hosts share it.
-bool is_default_name(const std::string& host) {
-  return is_one_of(lower_case(short_name(host)), {"localhost", "ubuntu", "debian", "(none)", "unknown"});
-}
-
-/// Whether the name has twelve hexadecimal digits, like the one that Docker gives each new container.
-bool is_container_id(const std::string& host) {
-  return host.size() == 12 && host.find_first_not_of("0123456789abcdef") == host.npos;
-}
 
 /// Marks the calls whose logs stop between two tests, as when a hung call is killed. Such a log looks like a
 /// whole one from a version that prints no closing note. So a call is marked only if another call of the same
@@ -65,174 +45,6 @@ void drop_empty_related_files(std::vector<Call>& calls) {
         call.host.empty() && (call.tag.kind == TagKind::none || is_default_name(call.tag.text));
     return call.outcome == Outcome::nothing && names_no_host && with_output.contains(log_identity(call.file));
   });
-}
-
-/// A key for a tag that has a meaning only in its own file, as a rank does.
-std::string file_and_tag(const Call& call) { return call.file + '\n' + call.tag.text; }
-
-/// Decides which tags are names of hosts. A tag is the text of a label or a heading.
-class Tags {
- public:
-  /// Records which tags each file has, and which real host names nvbandwidth printed under each tag.
-  explicit Tags(const std::vector<Call>& calls) {
-    for (const Call& call : calls) {
-      if (call.tag.kind == TagKind::none) continue;
-      tags_by_file_[call.file].insert(call.tag.text);
-      files_by_tag_[call.tag.text].insert(call.file);
-      if (!call.host.empty() && !is_default_name(call.host) && !is_container_id(call.host))
-        hosts_by_tag_[call.tag.text].insert(short_name(call.host));
-    }
-  }
-
-  /// Whether the call has a tag, and its file has other tags too.
-  bool has_several_in_file(const Call& call) const {
-    return call.tag.kind != TagKind::none && tags_by_file_.at(call.file).size() > 1;
-  }
-
-  /// Whether the call's tag is a host's name. A rank or a default such as "localhost" never is. Any other tag
-  /// needs two of these four signs, because a banner such as "=== H100 ===" can show one in every host's log:
-  /// - A tool wrote it where it puts the host.
-  /// - It looks like a host's name.
-  /// - Its file has other tags too.
-  /// - No other file has it.
-  bool is_host_name(const Call& call) const {
-    const Tag& tag = call.tag;
-    if (tag.kind == TagKind::none || tag.kind == TagKind::rank || is_default_name(tag.text)) return false;
-    // A tag under which nvbandwidth printed several host names cannot be the name of one host.
-    const auto printed = hosts_by_tag_.find(tag.text);
-    if (printed != hosts_by_tag_.end() && printed->second.size() > 1) return false;
-    const std::array signs{tag.kind == TagKind::host, is_host_like(tag.text), has_several_in_file(call),
-                           files_by_tag_.at(tag.text).size() == 1};
-    return std::ranges::count(signs, true) >= 2;
-  }
-
-  /// Whether the tag is a host's name, and either a tool wrote it as one or it looks like one. Two such tags
-  /// prove that there are two hosts. So logs under "n1:" and "n2:" stay apart, even if nvbandwidth printed
-  /// the name "worker" in both.
-  bool is_surely_host_name(const Call& call) const {
-    return is_host_name(call) && (call.tag.kind == TagKind::host || is_host_like(call.tag.text));
-  }
-
- private:
-  NamesByKey tags_by_file_;
-  NamesByKey files_by_tag_;
-  NamesByKey hosts_by_tag_;
-};
-
-/// Whether every GPU of `subset` is also in `all`, so that both lists can come from one host, for example
-/// through CUDA_VISIBLE_DEVICES. Two GPUs match if their models and addresses are the same. The addresses are
-/// ignored if one of them is unknown, or if `subset` is a single GPU.
-bool can_be_one_host(const std::vector<LoggedGpu>& all, const std::vector<LoggedGpu>& subset) {
-  return std::ranges::all_of(subset, [&](const LoggedGpu& gpu) {
-    return std::ranges::any_of(all, [&](const LoggedGpu& other) {
-      const bool may_differ_in_address = subset.size() == 1 || gpu.pci.empty() || other.pci.empty();
-      return gpu.model == other.model && (may_differ_in_address || gpu.pci == other.pci);
-    });
-  });
-}
-
-/// Returns the host names that nvbandwidth printed on more than one host, such as "worker" in cloned images.
-/// A name is shared if it appears under several tags that are surely host names, or if two files give it
-/// lists of GPUs that cannot belong to one host.
-Names shared_host_names(const std::vector<Call>& calls, const Tags& tags) {
-  NamesByKey tags_by_host;
-  std::map<std::string, const Call*> with_most_gpus;
-  for (const Call& call : calls) {
-    if (tags.is_surely_host_name(call)) tags_by_host[call.host].insert(call.tag.text);
-    const Call*& fullest = with_most_gpus[call.host];
-    if (fullest == nullptr || call.gpus.size() > fullest->gpus.size()) fullest = &call;
-  }
-  Names shared;
-  for (const Call& call : calls) {
-    const Call& fullest = *with_most_gpus[call.host];
-    const bool has_other_gpus = call.file != fullest.file && !can_be_one_host(fullest.gpus, call.gpus);
-    if (tags_by_host[call.host].size() > 1 || has_other_gpus) shared.insert(call.host);
-  }
-  return shared;
-}
-
-/// Returns the printed host names that must belong to more than one host, because two ranks of one file
-/// printed that name and measured the same GPU. Ranks of one launch never share a GPU. Only each call's first
-/// GPU and first test are compared.
-Names host_names_shared_by_ranks(const std::vector<Call>& calls) {
-  NamesByKey hosts_by_rank;
-  for (const Call& call : calls) {
-    if (call.tag.kind == TagKind::rank && !call.host.empty())
-      hosts_by_rank[file_and_tag(call)].insert(call.host);
-  }
-  NamesByKey ranks_by_measurement;
-  Names shared;
-  for (const Call& call : calls) {
-    if (call.tag.kind != TagKind::rank || call.gpus.empty() || call.rates.empty()) continue;
-    // Only a rank that printed exactly one name counts. One that printed several took part in several
-    // launches.
-    if (hosts_by_rank[file_and_tag(call)].size() != 1) continue;
-    const std::string& first_gpu = call.gpus.front().pci;
-    const std::string& first_test = call.rates.begin()->first;
-    Names& ranks =
-        ranks_by_measurement[fmt::format("{} {} {} {}", call.file, call.host, first_gpu, first_test)];
-    ranks.insert(call.tag.text);
-    if (ranks.size() > 1) shared.insert(call.host);
-  }
-  return shared;
-}
-
-/// Corrects `call.host`, the name that nvbandwidth printed:
-/// - An invalid name, or a default such as "localhost", is cleared.
-/// - A container's id is cleared if the tag names the host.
-/// - A name gets the domain of its tag, so "n1" under the tag "n1.east" becomes "n1.east".
-void correct_printed_host(Call& call, const Tags& tags) {
-  const bool tag_is_host = tags.is_host_name(call);
-  if (!is_node_name(call.host) || is_default_name(call.host)) call.host.clear();
-  if (tag_is_host && is_container_id(call.host)) call.host.clear();
-  if (tag_is_host && short_name(call.tag.text) == call.host) call.host = as_node_name(call.tag.text);
-}
-
-/// Sets each call's `host` to the first of these that exists, or else empties it:
-/// - The name that nvbandwidth printed in this call, unless several hosts share that name.
-/// - The one name that it printed in other calls under the same tag, on the same condition.
-/// - The call's tag, if that is a host's name.
-void settle_hosts(std::vector<Call>& calls, const Tags& tags) {
-  for (Call& call : calls) correct_printed_host(call, tags);
-  Names shared = shared_host_names(calls, tags);
-  shared.merge(host_names_shared_by_ranks(calls));
-
-  // A host's name means the same in every file. Any other tag, such as a rank, holds only in its own file.
-  const auto key_of_tag = [&](const Call& call) {
-    return tags.is_host_name(call) ? call.tag.text : file_and_tag(call);
-  };
-  // This notes the names that were printed under each tag, and then empties those that several hosts share.
-  NamesByKey printed_under_tag;
-  for (Call& call : calls) {
-    if (!call.host.empty()) printed_under_tag[key_of_tag(call)].insert(call.host);
-    if (shared.contains(call.host)) call.host.clear();
-  }
-
-  for (Call& call : calls) {
-    if (!call.host.empty() || call.tag.kind == TagKind::none) continue;
-    // A call that fails early prints no host, but another call under the same tag may have printed it.
-    const Names& printed = printed_under_tag[key_of_tag(call)];
-    const bool has_one_unshared_name = printed.size() == 1 && !shared.contains(*printed.begin());
-    if (has_one_unshared_name) {
-      call.host = *printed.begin();
-    } else if (tags.is_host_name(call)) {
-      call.host = as_node_name(call.tag.text);
-    }
-  }
-}
-
-/// Shortens "n1.example.org" to "n1", which is how Slurm knows the node. If the logs have both "n1.east" and
-/// "n1.west", those keep their domains.
-void drop_domains(std::vector<Call>& calls) {
-  NamesByKey full_names;
-  for (const Call& call : calls) {
-    if (short_name(call.host) != call.host) full_names[short_name(call.host)].insert(lower_case(call.host));
-  }
-  for (Call& call : calls) {
-    const std::string name = short_name(call.host);
-    const bool has_one_domain = full_names[name].size() == 1;
-    if (!name.empty() && has_one_domain) call.host = name;
-  }
 }
 
 /// A text that is the same for calls with the same driver and GPUs.
@@ -364,30 +176,6 @@ std::vector<LoggedNode> make_nodes(std::vector<Call> calls, const Tags& tags, co
     add_unnamed(std::move(its_calls), as_node_name(base), is_among_hosts, nodes);
   }
   return nodes.take();
-}
-
-/// Returns the hosts that the logs surely show, with "rank3" for a rank whose host is unknown. The result is
-/// used to check --node, with which the user says that there is only one host. So weak signs of a second host
-/// are ignored: a container's id, a tag that may not be a host's name, and a different list of GPUs.
-Names certain_hosts(std::vector<Call> calls, const Tags& tags) {
-  for (Call& call : calls) {
-    if (is_container_id(call.host)) call.host.clear();
-    // A rank keeps its tag and GPUs, because two ranks that measured the same GPU ran on two hosts.
-    if (call.tag.kind == TagKind::rank) continue;
-    if (!tags.is_surely_host_name(call)) call.tag = {};
-    call.gpus.clear();
-  }
-  settle_hosts(calls, tags);
-  drop_domains(calls);
-  Names hosts;
-  for (const Call& call : calls) {
-    if (!call.host.empty()) {
-      hosts.insert(call.host);
-    } else if (call.tag.kind == TagKind::rank) {
-      hosts.insert("rank" + as_node_name(call.tag.text));
-    }
-  }
-  return hosts;
 }
 
 /// Throws InputError if the logs show more than one host, since --node would then merge them.
