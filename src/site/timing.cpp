@@ -37,11 +37,12 @@ std::int64_t Timing::step_seconds(int gpus) const {
 }
 
 std::int64_t Timing::job_minutes(int gpus, std::int64_t nodes) const {
-  // A repeat takes `parallel` nodes at a time. 130 nodes, 64 at a time, need one turn and two further turns.
-  // The first step and the first turn each get a full step limit, and each further turn gets the healthy
-  // time.
-  const std::int64_t further_turns = (nodes - 1) / parallel;
-  const std::int64_t seconds = 2 * step_seconds(gpus) + further_turns * healthy_seconds();
+  // A job makes two passes over its nodes: the survey and the repeat. A pass without MPI takes `parallel`
+  // nodes at a time, so 130 nodes, 64 at a time, need a first batch and two further ones. The first batch
+  // gets a full step limit, and each further batch gets the healthy time.
+  const std::int64_t further_batches = (nodes - 1) / parallel;
+  const std::int64_t pass_seconds = step_seconds(gpus) + further_batches * healthy_seconds();
+  const std::int64_t seconds = 2 * pass_seconds;
   const std::int64_t minutes_rounded_up = (seconds + 59) / 60;
   return minutes_rounded_up + concluding_minutes;
 }

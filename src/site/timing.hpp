@@ -10,7 +10,7 @@ namespace linksurvey::site {
 struct Timing {
   double planned_seconds = 0;  ///< The planned duration of one node's survey
   int timeout_seconds = 60;
-  int parallel = 64;           ///< Nodes that a job repeats at a time
+  int parallel = 64;           ///< Nodes that a job surveys at a time without MPI
   int fixed_step_seconds = 0;  ///< The site's time limit for a step, or 0
 
   /// Returns a generous time for a job step in which nothing goes wrong: twice the planned time, plus 60 s.
@@ -20,7 +20,7 @@ struct Timing {
   /// 684 s.
   std::int64_t step_seconds(int gpus) const;
   /// Returns the time limit of a job with this many nodes, and `gpus` on its largest node. It is enough for
-  /// the first step, a repeat of every node and the merge, even if two job steps run into their limit. With a
+  /// the survey, a repeat of every node and the merge, even if two job steps run into their limit. With a
   /// step limit of 684 s, a job of up to `parallel` nodes gets 2 * 684 s, rounded up to 23 minutes, plus 5.
   std::int64_t job_minutes(int gpus, std::int64_t nodes) const;
   /// Returns the shortest time limit under which the planned survey, with no repeat, ends before Slurm warns

@@ -131,7 +131,9 @@ def test_the_time_limit_follows_the_plan(site):
     assert (
         "survey.sbatch --soak=5 --heat" in site.submit("-n", "-p", "alpha", "--", "--soak=5", "--heat").stdout
     )
-    assert minutes("--parallel=1") > minutes()
+    # The second node needs a batch of its own in the survey and in the repeat, each of twice the soak.
+    soak = ("--", "--soak", "1800")
+    assert 120 < minutes("--parallel=1", *soak) - minutes(*soak) < 130
 
 
 @pytest.mark.parametrize(
