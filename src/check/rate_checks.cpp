@@ -18,10 +18,12 @@ struct Vote {
   bool is_below_any_dip;  ///< It has lost over 35%, which is more than a dip takes
 };
 
-/// Counts how many of the votes that `is_in_set` chooses are low. `kind` names that set.
+/// Counts one set of votes, which `is_in_set` chooses and `kind` names. It returns that count if at least
+/// three of the rates speak for a fault, and they are at least two thirds of the set. Otherwise it returns
+/// nothing.
 template <class Filter>
-Agreement count_votes(const Part& part, const std::vector<Vote>& votes, std::string_view kind,
-                      Filter is_in_set) {
+std::optional<Agreement> agreement_in(const Part& part, const std::vector<Vote>& votes, std::string_view kind,
+                                      Filter is_in_set) {
   Agreement count{.kind = kind};
   int below_any_dip = 0;
   std::set<Placement> low_placements;
@@ -36,36 +38,30 @@ Agreement count_votes(const Part& part, const std::vector<Vote>& votes, std::str
   // A GPU's rates are spread over the whole run. But any other part has all of its near rates measured back
   // to back, and then all of its far rates. So one dip could have slowed all rates of one placement.
   const bool could_be_one_dip = part.kind != Part::gpu && low_placements.size() < 2;
-  if (could_be_one_dip) {
-    count.low = below_any_dip;
-    count.counts_only_deep_losses = true;
-  }
-  return count;
+  const double for_a_fault = could_be_one_dip ? below_any_dip : count.low;
+  const bool is_enough = for_a_fault >= thresholds.least_agreeing_rates &&
+                         for_a_fault / count.all >= thresholds.least_agreeing_share;
+  return is_enough ? std::optional(count) : std::nullopt;
 }
 
 /// Returns the count that confirms the low rate `own`, or nothing if too few of the part's rates are low. A
 /// dip slows only a few rates, but a fault slows many.
 ///
-/// Only the rates that cross the same hardware as `own` are related to it. Four sets of them are tried: all
-/// of them, and those with the direction, the test or the placement of `own`. A set confirms if at least
-/// three of its rates are low, and they are at least two thirds of it.
+/// Only the rates that cross the same hardware as `own` are related to it. Four sets of them are tried in
+/// turn: all of them, and those with the direction, the test or the placement of `own`.
 std::optional<Agreement> find_agreement(const Part& part, const MetricKey& own, std::vector<Vote> votes) {
   std::erase_if(
       votes, [&](const Vote& vote) { return spec_of(vote.key->test).crosses != spec_of(own.test).crosses; });
   const std::string_view direction = own.direction == Direction::none ? "two-way" : name_of(own.direction);
-  const std::array counts{
-      count_votes(part, votes, "", [](const MetricKey&) { return true; }),
-      count_votes(part, votes, direction,
-                  [&](const MetricKey& key) { return key.direction == own.direction; }),
-      count_votes(part, votes, name_of(own.test), [&](const MetricKey& key) { return key.test == own.test; }),
-      count_votes(part, votes, name_of(own.placement),
-                  [&](const MetricKey& key) { return key.placement == own.placement; })};
-  for (const Agreement& count : counts) {
-    const double share = static_cast<double>(count.low) / count.all;
-    if (count.low >= thresholds.least_agreeing_rates && share >= thresholds.least_agreeing_share)
-      return count;
-  }
-  return std::nullopt;
+  const auto is_any = [](const MetricKey&) { return true; };
+  const auto has_same_direction = [&](const MetricKey& key) { return key.direction == own.direction; };
+  const auto has_same_test = [&](const MetricKey& key) { return key.test == own.test; };
+  const auto has_same_placement = [&](const MetricKey& key) { return key.placement == own.placement; };
+
+  if (auto found = agreement_in(part, votes, /*kind=*/"", is_any)) return found;
+  if (auto found = agreement_in(part, votes, direction, has_same_direction)) return found;
+  if (auto found = agreement_in(part, votes, name_of(own.test), has_same_test)) return found;
+  return agreement_in(part, votes, name_of(own.placement), has_same_placement);
 }
 
 bool can_fail_by_peers(MetricId id) {

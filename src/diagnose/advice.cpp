@@ -41,20 +41,23 @@ bool is_about_a_low_rate(const Reported& reported) {
 }
 
 /// Rewrites the advice for a fault that most of the class has, since this node's parts are then not to blame.
-/// It names any version or setting that has changed since the class was faster. A `class-slow` finding gets
-/// only those changes, because its advice is about the class already.
+/// It names any version or setting that has changed since the class was faster.
 void blame_class(const check::NodeTable& table, Reported& reported) {
   Finding& finding = reported.finding;
   const Check& lead = *reported.lead;
   const check::Peers* best = class_at_its_best(table, lead);
   const std::string changes = best == nullptr ? "" : changes_between(*best, *table.peers);
   if (finding.code == FindingCode::class_slow) {
+    // The usual advice of this finding is about the class already. If something has changed, that change
+    // replaces its suspect, as in "that driver changed from 550 to 570 since job 12".
     if (!changes.empty()) finding.suspected = fmt::format("that {} since job {}", changes, best->job);
     return;
   }
   finding.suspected = "a setting, a version or a batch of parts, because most similar nodes are the same";
   if (!changes.empty()) finding.suspected += fmt::format("; since job {}, {}", best->job, changes);
-  if (finding.reference == check::Source::peers) {
+  // Most of the class is slow. But if the limit came from the peers, a minority of them must be faster.
+  const bool has_faster_peer = finding.reference == check::Source::peers;
+  if (has_faster_peer) {
     finding.next_step = "compare BIOS settings, firmware and parts with a similar node that is faster";
   } else {
     finding.next_step =

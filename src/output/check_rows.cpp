@@ -53,10 +53,7 @@ std::string doubt_words(const Check& check) {
 /// Returns text such as "confirmed: 3 of 4 related h2d rates are low".
 std::string agreement_words(const check::Agreement& count) {
   const std::string rates = count.kind.empty() ? "rates" : fmt::format("{} rates", count.kind);
-  const std::string loss = count.counts_only_deep_losses
-                               ? fmt::format("have lost over {:.0f}%", 100 * check::thresholds.deepest_dip)
-                               : "are low";
-  return fmt::format("confirmed: {} of {} related {} {}", count.low, count.all, rates, loss);
+  return fmt::format("confirmed: {} of {} related {} are low", count.low, count.all, rates);
 }
 
 std::string proof_words(const Check& check) {

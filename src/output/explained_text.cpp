@@ -22,9 +22,9 @@ constexpr std::string_view legend =
     R"(A node's status is that of its worst row. A value that misses only "should be" warns. A value that
 misses "must be" fails. But a low rate could be a short dip, so it is incomplete until it is confirmed.
 The note says what confirmed it:
-  low again      it was measured again after a pause of 10 s. A repeat without a pause confirms nothing
-  related rates  at least three rates of the same part are low, and they are two thirds or more of its
-                 related rates. For a GPU's copy, those are its copy, duplex, kernel and soak rates
+  low again  the rate was measured again after a pause of 10 s. A repeat without a pause confirms nothing
+  confirmed  most of its related rates are low too, and a dip slows only a few. Related rates belong to
+             the same part and are of the same kind, such as one GPU's copies alone
 
 The numbers:
   value     rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or

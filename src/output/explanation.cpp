@@ -65,12 +65,12 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
                    Sentences& sentences) {
   const compare::NodeTotal node = compare::node_total(run, direction, verdict);
   if (node.together == 0 || node.memory == 0) return;
-  const std::string_view memory_access = direction == Direction::h2d ? "read" : "written";
+  const std::string_view memory_access = direction == Direction::h2d ? "read" : "write";
   sentences.push_back(fmt::format(
-      "The node {} {:.0f} GB/s. Its links gave {:.0f} when tested separately, and its memory can be {} at "
-      "{:.0f}. Limited by: {}.",
-      diagnose::direction_word(direction), node.together / gigabyte, node.links / gigabyte, memory_access,
-      node.memory / gigabyte, compare::bottleneck_name(node.limited_by)));
+      "The node {} {:.0f} GB/s. Its links add up to {:.0f} when tested separately, and its NUMA nodes to "
+      "{:.0f} in their fastest host-memory {}. Limited by: {}.",
+      diagnose::direction_word(direction), node.together / gigabyte, node.links / gigabyte,
+      node.memory / gigabyte, memory_access, compare::bottleneck_name(node.limited_by)));
 }
 
 void explain_beside(const results::RunMetrics& run, Sentences& sentences) {

@@ -77,6 +77,7 @@ def test_a_ticket_stands_on_its_own(tickets, mixed, linksurvey):
             r"attempts gave [\d.]+ and [\d.]+ GB/s\. It was not a short dip, because \d+ of \d+ related",
             ticket,
         )
+        assert ticket.count("The attempts gave") == 1  # The other rates follow from the same link.
 
 
 def test_a_finding_quotes_a_limit_as_the_number_to_beat_does(tickets):

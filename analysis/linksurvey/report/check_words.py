@@ -127,6 +127,11 @@ def explanation(check: Check) -> str:
     return " ".join(sentence(words) for words in sentences if words)
 
 
+def origin_of_limit(check: Check) -> str:
+    """Returns the first sentence of `explanation`, which says only where the limit comes from."""
+    return sentence(_limit_words(check))
+
+
 def _limit_words(check: Check) -> str:
     """Says where the check's limit comes from.
 

@@ -82,12 +82,17 @@ class Ticket:
     def check_table(self, most_rows: int | None = None) -> Table:
         """The table of the failed checks, cut to `most_rows` if that is given.
 
-        The checks that the numbers to beat quote come first.
+        The checks that the numbers to beat quote come first, each with its whole explanation. The other rates
+        mostly follow from those, so their rows say only where the limit comes from.
         """
         leading = [checks[0] for checks in self._checks_to_beat]
-        others = [check for check in self.node.verdict.failed_checks if check not in leading]
-        shown = (leading + others)[:most_rows]
-        return [CHECK_HEADINGS, *map(_check_row, shown)]
+        rows = [_check_row(check, check_words.explanation(check)) for check in leading]
+        for check in self.node.verdict.failed_checks:
+            if check in leading:
+                continue
+            explain = check_words.origin_of_limit if check.metric else check_words.explanation
+            rows.append(_check_row(check, explain(check)))
+        return [CHECK_HEADINGS, *rows[:most_rows]]
 
     @cached_property
     def _checks_to_beat(self) -> list[list[Check]]:
@@ -177,14 +182,14 @@ def _links_of_gpus(node: Node) -> str:
     return "; ".join(f"{link or 'unknown'} on {gpu_list(gpus)}" for link, gpus in gpus_by_link.items())
 
 
-def _check_row(check: Check) -> list[str]:
+def _check_row(check: Check, explanation: str) -> list[str]:
     """Returns the check's cells, in the order of CHECK_HEADINGS."""
     return [
         check_words.part_title(check),
         check_words.check_title(check),
         check_words.measured(check),
         check_words.required(check),
-        check_words.explanation(check),
+        explanation,
     ]
 
 

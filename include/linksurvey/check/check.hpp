@@ -219,7 +219,6 @@ struct Agreement {
   int low = 0;
   int all = 0;
   std::string_view kind;  ///< Such as "h2d", "copy" or "near". It is empty if all related rates were counted
-  bool counts_only_deep_losses = false;  ///< `low` has only the rates that lost more than a dip can take
 };
 
 /// How hard a soak is: its length, and whether it ran with --heat. A length of 0 means no soak.

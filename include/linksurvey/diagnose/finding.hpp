@@ -110,7 +110,7 @@ struct Finding {
   std::optional<MetricKey> metric;     ///< The rate that it is about. In JSON this is `figure`
   double measured = unknown_quantity;  ///< Bytes a second
   double expected = unknown_quantity;
-  check::Source reference = check::Source::none;
+  check::Source reference = check::Source::none;  ///< Where the limit that was missed came from
   Bottleneck limited_by = Bottleneck::none;
 
   std::vector<std::string> pci;
