@@ -26,6 +26,17 @@ double written_unix_seconds(const std::filesystem::path& file) {
   return static_cast<double>(status.st_mtim.tv_sec) + 1e-9 * static_cast<double>(status.st_mtim.tv_nsec);
 }
 
+/// Returns the node that a file called NODE.RUN.part belongs to. A name such as "rack1/n1" is spelled
+/// differently in a file's name, so NODE is first compared with the spelling of each node that has a run.
+std::string node_of_part(const std::filesystem::path& file, const std::vector<KnownRun>& runs) {
+  const std::filesystem::path spelling = file.stem().stem();
+  for (const KnownRun& run : runs) {
+    if (part_path(/*output=*/"", {.name = run.name, .run = run.run}).stem().stem() == spelling)
+      return run.name;
+  }
+  return spelling.string();
+}
+
 }  // namespace
 
 std::vector<ExpectedNode> mark_silent_if_no_run(std::vector<ExpectedNode> expected,
@@ -51,7 +62,7 @@ std::vector<ExpectedNode> silenced_by_damage(const std::filesystem::path& file,
     for (const KnownRun& run : runs) {
       if (part_path(/*output=*/"", {.name = run.name, .run = run.run}).filename() == file_name) return {};
     }
-    const std::string node = file.stem().stem().string();
+    const std::string node = node_of_part(file, runs);
     return {{.name = node,
              .reason = fmt::format("its result, {}, is damaged", file_name),
              .silent_since_unix_seconds = written}};

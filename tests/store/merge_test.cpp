@@ -1,5 +1,6 @@
 #include "linksurvey/store/merge.hpp"
 
+#include "linksurvey/store/part_file.hpp"
 #include "linksurvey/support/clock.hpp"
 #include "results.hpp"
 #include "support/scratch.hpp"
@@ -170,6 +171,14 @@ TEST_F(Merge, ADamagedPartSilencesItsOwnNodeUnlessTheRunIsKnown) {
   scratch.write("n2.20260131T080000Z-0a1b2c3d.part", "noise");
   merge({folder});
   EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("n2", "", HasSubstr("damaged"), testing::Gt(0))));
+}
+
+TEST_F(Merge, ADamagedPartSilencesANodeWhoseNameNoFileCanHave) {
+  write_results(folder / "a.h5", {example_result("rack1/n1")});
+  const NodeRecord later{.name = "rack1/n1", .run = "20260131T080000Z-0a1b2c3d"};
+  scratch.write(part_path("", later).filename(), "noise");
+  merge({folder});
+  EXPECT_THAT(expected_nodes(), ElementsAre(FieldsAre("rack1/n1", "", HasSubstr("damaged"), testing::Gt(0))));
 }
 
 TEST_F(Merge, APartOfAnotherProgramSilencesNobody) {
