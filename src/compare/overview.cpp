@@ -89,14 +89,16 @@ Bottleneck limit_of_total(const results::RunMetrics& run, Direction direction, c
   return gpus_that_share(run).empty() ? Bottleneck::undecided : Bottleneck::uplink;
 }
 
-/// Returns the groups of GPUs that compete for an uplink. These are normally the groups that slowed each
-/// other in pairs. `limited_by` is what limits the node's total, and makes two exceptions.
+/// Returns the groups of GPUs that compete for an uplink. Normally the GPUs of such a group have slowed each
+/// other in the pair test. There are two exceptions, which depend on `limited_by`, the part that limits the
+/// node's total:
+/// - If it is the uplinks, but the pair test found no group, the GPUs are grouped by their root port.
+/// - If it is the memory, a group without a common root port is left out, because it may share only memory.
 std::vector<GpuList> shared_uplinks(const results::RunMetrics& run, Bottleneck limited_by) {
-  // If the uplinks are the limit but the pairs showed no group, the topology gives the groups.
+  // Without measured groups, `gpus_that_share` has only the root ports to go by.
   if (run.sharing.empty() && limited_by == Bottleneck::uplink) return gpus_that_share(run);
   std::vector<GpuList> groups;
   for (const SharingGroup& group : run.sharing) {
-    // If memory is the limit, it may be what slowed the GPUs of a group that has no common root port.
     const bool may_share_only_memory = limited_by == Bottleneck::memory && group.root_port.empty();
     if (!may_share_only_memory) groups.push_back(group.gpus);
   }

@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "catalog.hpp"
+#include "linksurvey/results/link_path.hpp"
+#include "rates.hpp"
 #include "linksurvey/support/text.hpp"
 
 namespace linksurvey::diagnose {
@@ -108,6 +110,25 @@ void name_unusual_settings(const check::NodeTable& table, Finding& finding) {
   }
 }
 
+/// Replaces the advice on a low rate that was measured while the link of one of its GPUs was slower than it
+/// is now. That happens if a repaired node has not repeated all tests yet.
+void blame_link_before_repair(const check::NodeTable& table, Reported& reported) {
+  const Check& rate = *reported.lead;
+  if (rate.run == nullptr || !crosses_link(rate)) return;
+  for (const GpuPosition gpu : rate.part.gpus) {
+    const PcieLink then = rate.run->gpus[gpu].bottleneck;
+    const PcieLink now = table.hardware->gpus[gpu].bottleneck;
+    if (!results::carries_less(then, now)) continue;
+    Finding& finding = reported.finding;
+    finding.suspected =
+        fmt::format("the link of GPU {}, which ran at {} when this was measured, and runs at {} now", gpu,
+                    link_name(then), link_name(now));
+    finding.next_step = "repeat this test before you look for another fault";
+    finding.hop.reset();
+    return;
+  }
+}
+
 /// Replaces the next step of a finding that blames hardware with the advice to tell whoever runs the host.
 /// Nobody inside a virtual machine can reseat a part, check a fan or change the BIOS.
 void advise_guest(Reported& reported) {
@@ -174,7 +195,10 @@ void fit_advice(Troubles& troubles) {
     if (finding.class_wide) blame_class(table, reported);
     if (is_guest) advise_guest(reported);
     if (is_confidential) blame_confidential_mode(reported);
-    if (is_about_a_low_rate(reported)) name_unusual_settings(table, finding);
+    if (is_about_a_low_rate(reported)) {
+      name_unusual_settings(table, finding);
+      blame_link_before_repair(table, reported);
+    }
   }
 }
 

@@ -83,8 +83,8 @@ constexpr auto catalog = [] {
       {slow_link,
        "Copies too slow for the link",
        Evidence::link_rate,
-       {.for_card = "the card, its riser, or IOMMU, ACS or payload-size settings",
-        .for_module = "the GPU module, its board, or IOMMU, ACS or payload-size settings",
+       {.for_card = "the card, its riser, or a setting (IOMMU, ACS or payload size)",
+        .for_module = "the GPU module, its board, or a setting (IOMMU, ACS or payload size)",
         .for_grace = "the module's C2C link, its firmware, or its power limit"},
        {.for_card = "move the card to another slot and run again, to see whether the fault follows it",
         .for_module = "compare the BIOS, IOMMU and ACS settings with a good node; if they are the same, call "

@@ -32,18 +32,44 @@ void name_own_hop(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
   finding.hop = HopAtFault{.lower_pci = own.lower_pci, .upper_pci = own.upper_pci, .trained = own.loaded};
 }
 
-/// Adds to the suspects each uplink that serves only this GPU, because rates cannot tell it from the GPU's
-/// own link. If there is such an uplink, `finding.hop` is cleared, because no single hop is to blame. A
-/// finding without a hop is left alone.
-void name_private_uplinks(const Troubles& troubles, GpuPosition gpu, Finding& finding) {
+/// Returns what a GPU and its NIC moved together over their root port, in the direction of the GPU's low rate
+/// `lead` and in the same job. It is NaN if that was not measured, or if `lead` has no single direction.
+double rate_with_nic(const Troubles& troubles, const Check& lead) {
+  const MetricKey beside_nic{
+      .test = TestKind::beside, .direction = key_of(lead).direction, .variant = Variant::nic};
+  for (const Check& check : troubles.table().checks) {
+    const bool is_total_with_nic = check.quantity == Quantity::rate &&
+                                   check.part.kind == check::Part::uplink && key_of(check) == beside_nic &&
+                                   check.part.gpus == lead.part.gpus;
+    if (is_total_with_nic && check.has_usable_value() && check.run->job == lead.run->job) return check.value;
+  }
+  return unknown_quantity;
+}
+
+/// Adds to the suspects each uplink that serves only the GPU of `lead`, because the GPU's rates cannot tell
+/// such an uplink from the GPU's own link. `finding.hop` is then cleared, because no single hop is to blame.
+///
+/// A NIC can tell them apart. If it and the GPU together reached the limit that the GPU misses, the uplink
+/// to their root port is sound.
+void name_private_uplinks(const Troubles& troubles, const Check& lead, Finding& finding) {
   const results::RunMetrics& run = troubles.hardware();
+  const GpuPosition gpu = lead.part.gpus.front();
   // A finding without a hop does not suspect the GPU's link, or the run could not read that link.
   if (!finding.hop) return;
+  const double with_nic = rate_with_nic(troubles, lead);
+  // The test beside the NIC is a plain copy from near memory, and says nothing about other tests.
+  const bool nic_clears_root_port = is_near_copy(lead) && with_nic >= lead.ordinary_limit().value;
   for (const Hop* hop : results::link_path(run, gpu).hops) {
     // The run lists a hop once for each GPU below it.
     const bool is_shared = std::ranges::count(run.facts.hops, hop->lower_pci, &Hop::lower_pci) > 1;
     if (hop->depth == 0 || is_shared) continue;
-    finding.suspected += fmt::format("; or {}, because a fault there would look the same", hop_words(*hop));
+    if (nic_clears_root_port && hop->upper_pci == run.facts.gpus[gpu].root_port) {
+      finding.seen +=
+          fmt::format(". The uplink is ruled out, because this GPU and its NIC together moved {} over it",
+                      rate_words(with_nic));
+      continue;
+    }
+    finding.suspected += fmt::format(". A fault in {} would look the same", hop_words(*hop));
     finding.hop.reset();
   }
 }
@@ -230,7 +256,7 @@ void find_gpu_slow_over_link(Troubles& troubles, const GpuRecord& gpu) {
   }
   if (finding.code == FindingCode::slow_link) note_link_state(troubles, gpu.gpu, finding);
   if (is_near_copy(lead)) add_experiments(troubles, gpu.gpu, finding);
-  name_private_uplinks(troubles, gpu.gpu, finding);
+  name_private_uplinks(troubles, lead, finding);
   take_totals_of(troubles, {gpu.gpu});
 }
 

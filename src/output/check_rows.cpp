@@ -93,8 +93,9 @@ std::string basis_of_error_limits(const Check& check) {
   const Hop* hop = check::hop_of(check);
   if (hop == nullptr || !hop->loaded.known()) return basis;
   basis += " at " + link_name(hop->loaded);
-  if (check.quantity == Quantity::replays) basis += fmt::format(" in a run of {:.2f} s", seconds);
-  return basis;
+  if (check.quantity != Quantity::replays) return basis;
+  // The limit on replays is the same for all runs of up to a minute.
+  return basis + (seconds < 60 ? " in a run of under 60 s" : fmt::format(" in a run of {:.2f} s", seconds));
 }
 
 /// Returns the text of the column "note". For a waived check it gives only the waiver's line in the criteria.

@@ -34,7 +34,7 @@ The numbers:
   attempts  the best one is the value. For GPUs together, the attempt that was best for the whole node
             is the value, so it can be slightly under the row's highest
 
-The parentheses after a limit say where it came from:
+A rate can have several limits, and its row shows the strictest. The parentheses say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
             With under ten nodes, rates that vary, such as duplex, use the median
   siblings  the upper quartile of all GPUs of this node that have the same model and link

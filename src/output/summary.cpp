@@ -143,8 +143,13 @@ RateLines rate_lines(const Pool& pool) {
 std::string rate_table(const Pool& pool) {
   std::vector<TextRow> rows{
       {"test", "      alone", "  alone far", "   together", "together far", "range alone"}};
+  std::string footnote;
   for (const auto& [key, cells] : rate_lines(pool)) {
     const auto [test, variant, direction, numa] = key;
+    if (test == TestKind::device_copy)
+      footnote =
+          "  The peak of device-copy is half of the GPU memory's rate, because it reads and writes each "
+          "byte.\n";
     std::string name = test_name({.test = test, .direction = direction, .variant = variant});
     if (numa != no_numa) name += fmt::format(", NUMA {}", numa);
     TextRow& row = rows.emplace_back(TextRow{name});
@@ -159,7 +164,7 @@ std::string rate_table(const Pool& pool) {
   }
   const std::string table = table_text(rows);
   if (table.empty()) return "";
-  return "Median rates in GB/s, and as a percentage of the hardware's theoretical peak:\n" + table;
+  return "Median rates in GB/s, and as a percentage of the hardware's theoretical peak:\n" + table + footnote;
 }
 
 /// Returns a table of one GPU's pipeline times, with a row for each scope and placement. A row has the two

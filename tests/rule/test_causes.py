@@ -35,6 +35,24 @@ def test_both_hops_are_named_where_the_rates_cannot_tell_them_apart(jobs):
     assert "the card" in finding["suspected"] and "the uplink from 0000:" in finding["suspected"]
 
 
+@pytest.mark.parametrize(("kind", "is_uplink_suspected"), [("uplink", True), ("scale", False)])
+def test_a_nic_tells_a_slow_card_from_its_slow_uplink(jobs, kind, is_uplink_suspected):
+    fleet = nodes("n[1-6]", nic=48) + faulty("n3", kind, factor=0.8, gpus=[1])
+    finding = jobs.judge(jobs.run(fleet))["n3"]["findings"][0]
+    assert finding["gpus"] == [1] and finding["severity"] == "fail"
+    assert ("the uplink from" in finding["suspected"]) == is_uplink_suspected
+    assert ("The uplink is ruled out" in finding["seen"]) != is_uplink_suspected
+
+
+def test_rates_from_before_a_link_was_repaired_are_blamed_on_that_link(jobs):
+    before = jobs.run(FLEET + faulty("n3", "link", link="gen5x8", gpus=[1]))
+    node = jobs.judge(before, jobs.run(FLEET, *QUICK))["n3"]
+    assert node["status"] == "fail"  # The quick profile has not repeated the far rates.
+    for finding in serious_findings(node):
+        assert "ran at gen5x8 when this was measured, and runs at gen5x16 now" in finding["suspected"]
+        assert "vendor" not in finding["next_step"]
+
+
 @pytest.mark.parametrize(
     ("shape", "can_be_moved"),
     [

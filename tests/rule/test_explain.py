@@ -172,11 +172,10 @@ def test_the_notes_and_the_formulas_of_the_manual_give_the_limits_on_link_errors
     replays, corrected, recoveries = (
         row_of(node, "gpu 0", counter) for counter in ("replays", "pcie-errors", "recoveries")
     )
-    gigabytes, seconds = re.fullmatch(
-        r"moved (\S+) GB at gen5x16 in a run of (\S+) s", replays["note"]
-    ).groups()
-    assert corrected["note"] == f"moved {gigabytes} GB at gen5x16"
-    assert recoveries["note"] == f"in a run of {seconds} s"
+    gigabytes = re.fullmatch(r"moved (\S+) GB at gen5x16", corrected["note"])[1]
+    seconds = re.fullmatch(r"in a run of (\S+) s", recoveries["note"])[1]
+    length = "under 60" if float(seconds) < 60 else seconds
+    assert replays["note"] == f"moved {gigabytes} GB at gen5x16 in a run of {length} s"
 
     allowance = 10 + float(gigabytes) / 12.5
     by_dcgm = 0.008 * 63.0 * max(float(seconds), 60)

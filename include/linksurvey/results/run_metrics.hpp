@@ -110,8 +110,8 @@ struct RunMetrics {
   NodeResult facts;  ///< Without measurements
   HardwareClass hardware;
   std::vector<GpuMetrics> gpus;
-  std::vector<Readings> memories;  ///< In the order of facts.numa_nodes
-  std::vector<SharingGroup> sharing;
+  std::vector<Readings> memories;     ///< In the order of facts.numa_nodes
+  std::vector<SharingGroup> sharing;  ///< The groups within which GPUs slowed each other in the pair test
   std::vector<PairReading> pairs;
   std::vector<NeighbourReading> neighbour_rates;
   std::vector<OtherAttempts> other_attempts;
