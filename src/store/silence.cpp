@@ -31,8 +31,8 @@ double written_unix_seconds(const std::filesystem::path& file) {
 std::string node_of_part(const std::filesystem::path& file, const std::vector<KnownRun>& runs) {
   const std::filesystem::path spelling = file.stem().stem();
   for (const KnownRun& run : runs) {
-    if (part_path(/*output=*/"", {.name = run.name, .run = run.run}).stem().stem() == spelling)
-      return run.name;
+    const std::filesystem::path some_part = part_path(/*output=*/"", {.name = run.name, .run = "RUN"});
+    if (some_part.stem().stem() == spelling) return run.name;
   }
   return spelling.string();
 }
