@@ -7,8 +7,8 @@
 
 #include "catalog.hpp"
 #include "linksurvey/results/link_path.hpp"
-#include "rates.hpp"
 #include "linksurvey/support/text.hpp"
+#include "rates.hpp"
 
 namespace linksurvey::diagnose {
 namespace {
@@ -42,21 +42,27 @@ bool is_about_a_low_rate(const Reported& reported) {
          reported.finding.code != FindingCode::not_tested;
 }
 
+/// Says what has changed since the class was fastest at this rate, as in "since job 12, the driver changed
+/// from 550 to 570". It is empty if the class was never faster than now, or if no change was seen.
+std::string changes_since_class_was_fastest(const check::NodeTable& table, const Check& rate) {
+  const check::Peers* class_then = class_at_its_best(table, rate);
+  if (class_then == nullptr) return "";
+  const std::string changes = changes_between(*class_then, *table.peers);
+  return changes.empty() ? "" : fmt::format("since job {}, {}", class_then->job, changes);
+}
+
 /// Rewrites the advice for a fault that most of the class has, since this node's parts are then not to blame.
 /// It names any version or setting that has changed since the class was faster.
 void blame_class(const check::NodeTable& table, Reported& reported) {
   Finding& finding = reported.finding;
-  const Check& lead = *reported.lead;
-  const check::Peers* best = class_at_its_best(table, lead);
-  const std::string changes = best == nullptr ? "" : changes_between(*best, *table.peers);
+  const std::string changes = changes_since_class_was_fastest(table, *reported.lead);
   if (finding.code == FindingCode::class_slow) {
-    // The usual advice of this finding is about the class already. If something has changed, that change
-    // replaces its suspect, as in "that driver changed from 550 to 570 since job 12".
-    if (!changes.empty()) finding.suspected = fmt::format("that {} since job {}", changes, best->job);
+    // This finding is about the class already, so it keeps its next step.
+    if (!changes.empty()) finding.suspected = "an update: " + changes;
     return;
   }
   finding.suspected = "a setting, a version or a batch of parts, because most similar nodes are the same";
-  if (!changes.empty()) finding.suspected += fmt::format("; since job {}, {}", best->job, changes);
+  if (!changes.empty()) finding.suspected += "; " + changes;
   // Most of the class is slow. But if the limit came from the peers, a minority of them must be faster.
   const bool has_faster_peer = finding.reference == check::Source::peers;
   if (has_faster_peer) {

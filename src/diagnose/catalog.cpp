@@ -157,7 +157,7 @@ constexpr auto catalog = [] {
       {class_slow,
        "All similar nodes have slowed",
        Evidence::none,
-       {"a setting, since no version has changed"},
+       {"a change that the survey cannot see, such as a BIOS setting"},
        {"undo the change on one node, and survey it again"}},
       {unconfirmed,
        "A low rate, not yet confirmed",

@@ -102,7 +102,7 @@ void note_small_loss_of_class(const check::NodeTable& table, std::vector<Finding
     const std::string changes = changes_between(*level.best_in, *table.peers);
     finding.suspected = changes.empty()
                             ? std::string(catalog_entry(FindingCode::class_slow).suspected.for_card)
-                            : "that " + changes;
+                            : "an update: " + changes;
     finding.metric = all_metrics()[near_copy(direction)];
     finding.measured = level.level;
     finding.expected = level.best;

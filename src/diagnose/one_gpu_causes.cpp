@@ -49,24 +49,26 @@ double rate_with_nic(const Troubles& troubles, const Check& lead) {
 /// Adds to the suspects each uplink that serves only the GPU of `lead`, because the GPU's rates cannot tell
 /// such an uplink from the GPU's own link. `finding.hop` is then cleared, because no single hop is to blame.
 ///
-/// A NIC can tell them apart. If it and the GPU together reached the limit that the GPU misses, the uplink
-/// to their root port is sound.
+/// A NIC can tell them apart. The uplink to the root port is sound if the GPU and its NIC moved clearly more
+/// over it than the GPU does alone, and reached the limit that the GPU misses.
 void name_private_uplinks(const Troubles& troubles, const Check& lead, Finding& finding) {
   const results::RunMetrics& run = troubles.hardware();
   const GpuPosition gpu = lead.part.gpus.front();
   // A finding without a hop does not suspect the GPU's link, or the run could not read that link.
   if (!finding.hop) return;
   const double with_nic = rate_with_nic(troubles, lead);
+  const bool uplink_carried_more =
+      with_nic >= lead.ordinary_limit().value && lead.value < lowest_normal_share * with_nic;
   // The test beside the NIC is a plain copy from near memory, and says nothing about other tests.
-  const bool nic_clears_root_port = is_near_copy(lead) && with_nic >= lead.ordinary_limit().value;
+  const bool nic_clears_root_port = is_near_copy(lead) && uplink_carried_more;
   for (const Hop* hop : results::link_path(run, gpu).hops) {
     // The run lists a hop once for each GPU below it.
     const bool is_shared = std::ranges::count(run.facts.hops, hop->lower_pci, &Hop::lower_pci) > 1;
     if (hop->depth == 0 || is_shared) continue;
     if (nic_clears_root_port && hop->upper_pci == run.facts.gpus[gpu].root_port) {
-      finding.seen +=
-          fmt::format(". The uplink is ruled out, because this GPU and its NIC together moved {} over it",
-                      rate_words(with_nic));
+      finding.seen += fmt::format(
+          ". The uplink is ruled out: it carried a total of {} when the GPU shared it with its NIC",
+          rate_words(with_nic));
       continue;
     }
     finding.suspected += fmt::format(". A fault in {} would look the same", hop_words(*hop));

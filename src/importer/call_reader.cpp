@@ -173,8 +173,8 @@ void CallReader::read_device(std::string_view text) {
     const bool is_below_one_word = previous_line_.find_first_of(": ") == previous_line_.npos;
     if (is_below_one_word) call_.host = excerpt(previous_line_);
   }
-  const bool is_in_header = call_.test_count == 0 && call_.outcome == Outcome::complete;
-  if (!is_in_header) return;
+  const bool has_failed = call_.outcome != Outcome::complete;
+  if (call_.test_count > 0 || has_failed) return;
   // Under nvbandwidth's version line, a device out of order is damage, which add_gpu reports. Without that
   // line, the list may be another program's, and such a device is ignored.
   const bool is_in_order = text.starts_with(fmt::format("{}:", call_.gpus.size()));

@@ -20,14 +20,12 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
-/// Says how many low repeats after a pause the check has had, and how many would confirm it. The first low
-/// measurement is not a repeat.
+/// Says how many more low repeats would confirm the check. A repeat counts only after a pause.
 std::string unconfirmed_words(const Check& check) {
-  const double measurements = check::measurements_to_confirm(all_metrics()[check.metric].test);
-  const auto needed = static_cast<std::size_t>(measurements) - 1;
-  const int had = check.low_measurements - 1;
-  return fmt::format("not confirmed: it needs {} after a pause of 10 s, but has had {}",
-                     counted(needed, "low repeat"), had > 0 ? fmt::format("only {}", had) : "none");
+  const double needed = check::measurements_to_confirm(all_metrics()[check.metric].test);
+  const auto missing = static_cast<std::size_t>(needed - std::max(check.low_measurements, 1));
+  return fmt::format("not confirmed: it still needs {} after a pause of 10 s",
+                     counted(missing, "low repeat"));
 }
 
 std::string doubt_words(const Check& check) {

@@ -125,7 +125,7 @@ std::string shift_summary(const compare::Comparison& comparison, std::size_t ind
   }
   const bool same_class = comparison.groups[*group.reference].hardware_class == group.hardware_class;
   std::string text = fmt::format("[{}] compared with [{}]{}:\n", index + 1, *group.reference + 1,
-                                 same_class ? "" : ", which is other hardware");
+                                 same_class ? "" : " (they have different hardware)");
   if (example != nullptr) {
     const double percent = 100 * example->shift->change;
     text += fmt::format("    Beyond noise: {}. For example, {} is {:.1f}% {}.\n",

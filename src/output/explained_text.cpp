@@ -19,9 +19,9 @@ namespace {
 using check::Check;
 
 constexpr std::string_view legend =
-    R"(A node's status is that of its worst row. A value that misses only "should be" warns. A value that
-misses "must be" fails. But a low rate could be a short dip, so it is incomplete until it is confirmed.
-The note says what confirmed it:
+    R"(A node's status is that of its worst row. A value that misses "must be" fails. One that misses only
+"should be" warns; that column is empty if it asks no more than "must be". A low rate could be a short
+dip, so it is incomplete until it is confirmed. The note says what confirmed it:
   low again  the rate was measured again after a pause of 10 s. A repeat without a pause confirms nothing
   confirmed  most of its related rates are low too, and a dip slows only a few. Related rates belong to
              the same part and are of the same kind, such as one GPU's copies alone
@@ -44,8 +44,8 @@ A rate can have several limits, and its row shows the strictest. The parentheses
   waiver    a waiver in that file
 
 Three rows check the speed and width of PCIe links under load:
-  hop       one link, against what its two ends support or what the criteria say. The part is the GPU
-            for a GPU's own link
+  hop       one link, against what its two ends support or what the criteria say. A GPU's own link
+            is listed under that GPU's name
   link      the slowest hop between the GPU and the processor, against the peers or the criteria
   slot      that same slowest hop, against what the GPU supports, whether or not the slot is the cause
 )";

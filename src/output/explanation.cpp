@@ -67,8 +67,8 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
   if (node.together == 0 || node.memory == 0) return;
   const std::string_view memory_access = direction == Direction::h2d ? "read" : "write";
   sentences.push_back(fmt::format(
-      "The node {} {:.0f} GB/s in total. Its links would allow {:.0f} GB/s, and its memory {:.0f} GB/s (the "
-      "fastest {} test, summed over the NUMA nodes). Limited by: {}.",
+      "The node {} {:.0f} GB/s in total. Measured one at a time, its links add up to {:.0f} GB/s, and its "
+      "NUMA nodes add up to {:.0f} GB/s in their fastest {} test. Limited by: {}.",
       diagnose::direction_word(direction), node.together / gigabyte, node.links / gigabyte,
       node.memory / gigabyte, memory_access, compare::bottleneck_name(node.limited_by)));
 }

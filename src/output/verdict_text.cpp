@@ -73,7 +73,7 @@ std::vector<DetailLine> detail_lines(const std::vector<MergedFinding>& findings,
   return lines;
 }
 
-/// Returns the line as "  NODES GPUS: what was seen", in the words of its worst finding.
+/// Returns the line as "  NODES GPUS: what was seen.", in the words of its worst finding.
 std::string detail_text(const DetailLine& line) {
   // The nodes of a class-wide line may have the finding on different GPUs, so none is named.
   const std::string subject =
@@ -82,7 +82,7 @@ std::string detail_text(const DetailLine& line) {
   if (line.findings > 1 && do_alike_findings_differ_in_numbers(*line.worst))
     example = line.names.size() > 1 ? fmt::format("for example on {}, ", line.worst_node)
                                     : std::string(on_the_worst_words);
-  return fmt::format("  {}{}{}: {}{}", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
+  return fmt::format("  {}{}{}: {}{}.", fold_hostlist(line.names), subject.empty() ? "" : " ", subject,
                      example, line.worst->seen);
 }
 

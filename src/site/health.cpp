@@ -97,7 +97,8 @@ int check_health(const Context& context, const HealthOptions& options,
   // run.
   if (!report.remembered.empty() && report.result != result_word::pass) {
     return report_failure(context,
-                          fmt::format("{}; no run has passed without a warning since then. This check: {}",
+                          fmt::format("{}. That is from an earlier check, and stands until the node passes "
+                                      "without a warning. This check: {}",
                                       report.remembered, report.text),
                           limits.report);
   }

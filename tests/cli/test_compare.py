@@ -104,7 +104,7 @@ def test_a_partition_of_two_classes_is_split_and_a_class_in_two_partitions_is_no
     result = linksurvey.json("compare", survey)
     assert [group["nodes"] for group in result["groups"]] == [["a1", "a2", "a3"], ["c1"], ["b1"]]
     assert result["notes"] == ["The partition 'p' is split into 2 groups by hardware class"]
-    assert "[2] compared with [1], which is other hardware" in linksurvey("compare", survey).stdout
+    assert "[2] compared with [1] (they have different hardware)" in linksurvey("compare", survey).stdout
     by_class = linksurvey.json("compare", survey, "--by", "Class")["groups"]
     assert [group["nodes"] for group in by_class] == [["a1", "a2", "a3", "b1"], ["c1"]]
 

@@ -88,5 +88,5 @@ def test_a_program_that_cannot_start_recalls_only_the_line_of_a_failure(linksurv
     (linksurvey.folder / "state").mkdir()
     linksurvey.write("state/gpu01.failure", "fail: earlier\n\nits finding\n")
     assert health("", status=1, program="/bin/false").startswith(
-        "linksurvey: fail: earlier; no run has passed"
+        "linksurvey: fail: earlier. That is from an earlier check"
     )

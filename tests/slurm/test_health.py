@@ -98,7 +98,7 @@ def test_a_warning_does_not_clear_a_failure(site):
     site.simulate(NARROW_LINK)
     check_a1(site, "--state=state", status=1)
     site.simulate(fault("a1", "health", gpus=[0], event="slowdown"))
-    assert "no run has passed" in check_a1(site, "--state=state", status=1)
+    assert "That is from an earlier check" in check_a1(site, "--state=state", status=1)
 
 
 def test_a_failure_that_release_a43fd69_stored_outlives_a_rehearsal_and_ends_with_a_real_pass(site):
@@ -144,7 +144,7 @@ def test_a_failure_stands_until_a_run_passes(site):
     for options in [], ["--criteria=absent.toml"], ["--criterion"]:
         line = check_a1(site, "--state=state", *options, status=1)
         assert "link-degraded" in line
-        assert "no run has passed" in line
+        assert "That is from an earlier check" in line
     site.simulate()
     check_a1(site, "--state=state", status=0)
     site.simulate(fault("a1", "busy"))
@@ -180,7 +180,7 @@ def test_a_program_that_cannot_start_tells_syslog_drains_nothing_and_clears_noth
     site.settings["SLURM_SCRIPT_CONTEXT"] = "epilog_slurmd"
     check_a1(site, status=0)
     (site.folder / "a1.failure").write_text("fail: earlier\n")
-    assert "fail: earlier; no run has passed" in check_a1(site, "--state", ".", status=1)
+    assert "fail: earlier. That is from an earlier check" in check_a1(site, "--state", ".", status=1)
 
 
 def test_a_check_that_cannot_run_tells_syslog(site):

@@ -32,7 +32,8 @@ struct Tag {
 /// How a call ended. The values are in order of seriousness, and the code compares them with < and >. Where a
 /// call or a node has several outcomes, the one that is latest in this list is reported.
 enum class Outcome : std::uint8_t {
-  complete,
+  complete,     ///< Nothing has gone wrong. A call has this outcome from its first line on, until something
+                ///< does.
   nothing,      ///< It shows neither a test between host and GPU, nor that something went wrong.
   cut_off,      ///< It ends early, with no error.
   only_header,  ///< It ends before it lists a GPU or starts a test. Its error was probably not collected.
