@@ -20,12 +20,13 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
-/// Says how many more low repeats would confirm the check. A repeat counts only after a pause.
+/// Says how many low repeats after a pause the check has had, and how many would confirm it. The first low
+/// measurement is not a repeat.
 std::string unconfirmed_words(const Check& check) {
-  const double needed = check::measurements_to_confirm(all_metrics()[check.metric].test);
-  const auto missing = static_cast<std::size_t>(needed - std::max(check.low_measurements, 1));
-  return fmt::format("not confirmed: it still needs {} after a pause of 10 s",
-                     counted(missing, "low repeat"));
+  const double needed = check::measurements_to_confirm(all_metrics()[check.metric].test) - 1;
+  const int had = check.low_measurements - 1;
+  return fmt::format("not confirmed: it has had {} after a pause of 10 s, and needs {:.0f}",
+                     had > 0 ? counted(static_cast<std::size_t>(had), "repeat") : "no repeat", needed);
 }
 
 std::string doubt_words(const Check& check) {

@@ -19,10 +19,14 @@ namespace {
 using check::Check;
 
 constexpr std::string_view legend =
-    R"(A node's status is that of its worst row. A value that misses "must be" fails. One that misses only
-"should be" warns; that column is empty if it asks no more than "must be". A low rate could be a short
-dip, so it is incomplete until it is confirmed. The note says what confirmed it:
-  low again  the rate was measured again after a pause of 10 s. A repeat without a pause confirms nothing
+    R"(A node's status is that of its worst row.
+A rate that misses "must be" is low. That could be a short dip, so it is incomplete until it is confirmed,
+and then it fails. Any other value that misses "must be" fails at once.
+A value that misses only "should be" warns. That column is empty if it would ask no more than "must be".
+
+The note says what confirmed a low rate:
+  low again  it was still low after a pause of 10 s. Duplex and host-memory need two such repeats.
+             "attempts" also lists repeats without a pause, which confirm nothing
   confirmed  most of its related rates are low too, and a dip slows only a few. Related rates belong to
              the same part and are of the same kind, such as one GPU's copies alone
 

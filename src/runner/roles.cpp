@@ -17,12 +17,13 @@ std::filesystem::path RankContext::part_of(const std::string& node) const {
 }
 
 NodeTimeouts RankContext::node_timeouts() const {
-  // A round is first prepared and then run, and each of the two may take the whole timeout.
   constexpr double slack_seconds = 5;
   const measure::Settings& settings = task.node.settings;
+  // A round is first prepared and then run, and each of the two may take the whole timeout.
   const double round_seconds = 2 * settings.timeout_seconds + slack_seconds;
-  // If the other node's part file cannot be seen, nothing shows its progress. It then gets as long as this
-  // node has taken so far, the length of the soak, and one more timeout for each GPU that might hang.
+  // If the other node's part file cannot be seen, the wait must cover that node's whole survey. It is the sum
+  // of one round, the time that this node has taken so far, a timeout for each GPU that might hang, and the
+  // soak.
   const double own_seconds = monotonic_seconds() - began;
   const double hang_seconds = static_cast<double>(peers.node_ranks.members.size()) * settings.timeout_seconds;
   return {.unchanged_seconds = round_seconds,

@@ -214,6 +214,8 @@ def _how_to_read(metric: Metric, gpus: list[Row]) -> str:
     names = ", ".join(f"GPU {gpu['gpu']}" for gpu in gpus) or "all GPUs, in the order of their PCI addresses"
     order = ", in that order" if len(gpus) > 1 else ""
     words = f"The command prints {unit} for {names}{order}."
+    if len(gpus) == 1:
+        words += " nvbandwidth calls it device 0."
     if metric.test in TESTS_WITH_NO_COUNTERPART:
         return (
             f"{words} nvbandwidth has no {metric.test} test. This is the nearest, and may not show the fault."

@@ -68,7 +68,8 @@ struct GpuHealth {
   template <class Self, class Visit>
   static void later_columns(Self& self, Visit&& visit) {
     visit({"recovery_action",
-           "The driver asks for: 0 nothing, 1 GPU reset, 2 reboot, 3 drain, 4 drain and reset"},
+           "The driver asks for: 0 nothing, 1 GPU reset, 2 reboot, 3 drain, 4 drain and reset, "
+           "5 IMEX recovery, 6 bus reset, 7 system reboot"},
           self.recovery_action);
     visit({"unrepairable_memory", "1 where the driver cannot repair a fault in its memory"},
           self.unrepairable_memory);
