@@ -38,6 +38,7 @@ std::optional<Agreement> agreement_in(const Part& part, const std::vector<Vote>&
   // A GPU's rates are spread over the whole run. But any other part has all of its near rates measured back
   // to back, and then all of its far rates. So one dip could have slowed all rates of one placement.
   const bool could_be_one_dip = part.kind != Part::gpu && low_placements.size() < 2;
+  count.rests_on_deep_losses = could_be_one_dip;
   const double for_a_fault = could_be_one_dip ? below_any_dip : count.low;
   const bool is_enough = for_a_fault >= thresholds.least_agreeing_rates &&
                          for_a_fault / count.all >= thresholds.least_agreeing_share;

@@ -155,7 +155,9 @@ void note_link_state(const Troubles& troubles, GpuPosition gpu, Finding& finding
     if (check.unwaived_status != Status::pass) return;
     if (check.quantity == Quantity::link) link = check.value_text;
   }
-  if (!link.empty()) finding.seen += fmt::format(". Its link has the right speed and width, {}", link);
+  if (!link.empty())
+    finding.seen += fmt::format(
+        ". Its link has the right speed and width, {}, but the rate is too low for such a link", link);
 }
 
 }  // namespace

@@ -52,7 +52,11 @@ std::string doubt_words(const Check& check) {
 /// Returns text such as "confirmed: 3 of 4 related h2d rates are low".
 std::string agreement_words(const check::Agreement& count) {
   const std::string rates = count.kind.empty() ? "rates" : fmt::format("{} rates", count.kind);
-  return fmt::format("confirmed: {} of {} related {} are low", count.low, count.all, rates);
+  std::string words = fmt::format("confirmed: {} of {} related {} are low", count.low, count.all, rates);
+  if (count.rests_on_deep_losses)
+    words +=
+        fmt::format(", by more than the {:.0f}% that a dip can take", 100 * check::thresholds.deepest_dip);
+  return words;
 }
 
 std::string proof_words(const Check& check) {

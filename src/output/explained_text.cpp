@@ -18,18 +18,22 @@ namespace {
 
 using check::Check;
 
-constexpr std::string_view legend =
-    R"(A node's status is that of its worst row.
-A rate that misses "must be" is low. That could be a short dip, so it is incomplete until it is confirmed,
-and then it fails. Any other value that misses "must be" fails at once.
-A value that misses only "should be" warns. That column is empty if it would ask no more than "must be".
+constexpr std::string_view status_legend =
+    R"(A node's status is that of its worst row. A row that misses "must be" fails, with two exceptions that
+make it incomplete: a low rate that is not confirmed yet, and a result that is missing or in doubt.
+A row that misses only "should be" warns. That column is empty if it would ask no more than "must be".
+)";
 
-The note says what confirmed a low rate:
+constexpr std::string_view confirmation_legend = R"(
+A rate that misses "must be" is low. That could be a short dip, so the note says what confirmed it:
   low again  it was still low after a pause of 10 s. Duplex and host-memory need two such repeats.
              "attempts" also lists repeats without a pause, which confirm nothing
-  confirmed  most of its related rates are low too, and a dip slows only a few. Related rates belong to
-             the same part and are of the same kind, such as one GPU's copies alone
+  confirmed  at least three related rates are low, and at least two thirds of those counted. Related
+             rates belong to the same part and are of the same kind, such as one GPU's copies alone.
+             It is enough to count those of one direction, test or placement, which the note then names
+)";
 
+constexpr std::string_view columns_legend = R"(
 The numbers:
   value     rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or
             a socket is the sum of its GPUs. "beside" is the GPU's rate plus the NIC's or drive's, which
@@ -110,6 +114,8 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
           note};
 }
 
+bool is_low_measurement(const Check& check) { return check::is_measured(check.quantity) && check.is_low(); }
+
 /// Whether the check is on replays or corrected errors that are over a limit, even if that is waived. Only
 /// then is `link_errors_legend` printed.
 bool is_too_many_link_errors(const Check& check) {
@@ -180,9 +186,11 @@ std::string explained_text(const diagnose::Verdict& verdict) {
   // A node passes hundreds of checks. They come last, so that the others and the legend fit on one screen.
   std::string troubles;
   std::string passes;
+  bool has_low_rates = false;
   bool has_link_errors = false;
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     if (!node.is_explained) continue;
+    has_low_rates |= std::ranges::any_of(node.checks, is_low_measurement);
     has_link_errors |= std::ranges::any_of(node.checks, is_too_many_link_errors);
     troubles += node_heading(node, verdict.simulated) + "\n";
     if (const std::string table = checks_table(node, needs_attention); !table.empty())
@@ -192,8 +200,11 @@ std::string explained_text(const diagnose::Verdict& verdict) {
     if (const std::string table = checks_table(node, is_unjudged); !table.empty())
       passes += fmt::format("\nThe values of {} that have no limit:\n{}", printable(node.name), table);
   }
-  return troubles + std::string(legend) + (has_link_errors ? link_errors_legend() : "") +
-         "\ndocs/findings.md gives the whole rule.\n" + passes;
+  std::string legend(status_legend);
+  if (has_low_rates) legend += confirmation_legend;
+  if (has_link_errors) legend += link_errors_legend();
+  legend += columns_legend;
+  return troubles + legend + "\ndocs/findings.md gives the whole rule.\n" + passes;
 }
 
 }  // namespace linksurvey::output

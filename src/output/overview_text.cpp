@@ -78,8 +78,7 @@ std::string explanation_of(const compare::GroupOverview& group) {
   if (const std::string loss = loss_text(group.rates.node_total, group.rates.sum_alone); !loss.empty()) {
     lines.push_back(fmt::format("When all copy together, the average GPU loses {}.", loss));
   } else if (group.gpus_per_node > 1 && group.limited_by == diagnose::Bottleneck::link) {
-    lines.emplace_back(
-        "With near memory, the GPUs' one-way copies do not slow each other. Each is limited by its link.");
+    lines.emplace_back("With near memory, the GPUs' one-way copies do not slow each other.");
   }
   if (const std::string loss = loss_text(group.rates.far, group.rates.alone); !loss.empty())
     lines.push_back(fmt::format("With far memory, a GPU that copies alone loses {}.", loss));

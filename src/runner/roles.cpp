@@ -21,13 +21,15 @@ NodeTimeouts RankContext::node_timeouts() const {
   const measure::Settings& settings = task.node.settings;
   // A round is first prepared and then run, and each of the two may take the whole timeout.
   const double round_seconds = 2 * settings.timeout_seconds + slack_seconds;
-  // If the other node's part file cannot be seen, the wait must cover that node's whole survey. It is the sum
-  // of one round, the time that this node has taken so far, a timeout for each GPU that might hang, and the
-  // soak.
-  const double own_seconds = monotonic_seconds() - began;
-  const double hang_seconds = static_cast<double>(peers.node_ranks.members.size()) * settings.timeout_seconds;
-  return {.unchanged_seconds = round_seconds,
-          .unseen_seconds = round_seconds + own_seconds + hang_seconds + settings.soak_seconds};
+
+  // If the other node's part file cannot be seen, nothing shows its progress, so the wait must cover its
+  // whole survey. That length is unknown, so it is estimated from this node's own survey.
+  const double own_seconds_so_far = monotonic_seconds() - began;
+  const double own_gpus = static_cast<double>(peers.node_ranks.members.size());
+  const double seconds_if_all_gpus_hang = own_gpus * settings.timeout_seconds;
+  const double survey_seconds = own_seconds_so_far + seconds_if_all_gpus_hang + settings.soak_seconds;
+
+  return {.unchanged_seconds = round_seconds, .unseen_seconds = survey_seconds + round_seconds};
 }
 
 void release_members(const RankContext& context, const Release& release) {

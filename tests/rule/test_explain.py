@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.checks import STATUSES, decision, explain, row_of
-from support.fleet import faulty, nodes, slowed, waiver
+from support.fleet import faulty, nodes, scale_rows, slowed, waiver
 
 QUICK = ("--profile", "quick")
 UPLOAD = "copy h2d alone near"
@@ -63,6 +63,13 @@ def test_the_text_does_not_count_a_value_without_a_limit_as_passed(jobs):
 def test_a_rate_that_others_confirm_says_how_many_are_low(jobs, survey):
     row = row_of(explain(jobs, "n3", survey), "gpu 0", "duplex alone near")
     assert row["note"] == "confirmed: 3 of 3 related rates are low"
+
+
+def test_a_socket_that_only_its_near_rates_confirm_says_how_deep_they_are(jobs):
+    survey = jobs.run(nodes("n[1-6]", gpus=4))
+    scale_rows(survey, 0.5, node=2, scope="node", placement="near")
+    row = row_of(explain(jobs, "n3", survey), "socket 0", "duplex together near")
+    assert row["note"].endswith("related near rates are low, by more than the 35% that a dip can take")
 
 
 def test_only_the_chosen_nodes_have_their_rows(jobs, survey):

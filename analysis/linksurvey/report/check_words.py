@@ -123,6 +123,10 @@ def required(check: Check) -> str:
 def explanation(check: Check) -> str:
     """Says in sentences where the check's limit comes from, and how its value was confirmed."""
     notes = [_note_words(note) for note in check.note.split("; ")]
+    if check.quantity == "link":
+        notes.append(
+            "This check repeats the slowest link of the GPU's path, so it need not be a second fault"
+        )
     sentences = [_limit_words(check), _attempt_words(check), *notes]
     return " ".join(sentence(words) for words in sentences if words)
 

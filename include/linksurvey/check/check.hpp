@@ -219,6 +219,8 @@ struct Agreement {
   int low = 0;
   int all = 0;
   std::string_view kind;  ///< Such as "h2d", "copy" or "near". It is empty if all related rates were counted
+  bool rests_on_deep_losses =
+      false;  ///< One dip could have slowed them all, but they lost more than a dip takes
 };
 
 /// How hard a soak is: its length, and whether it ran with --heat. A length of 0 means no soak.
