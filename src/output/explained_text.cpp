@@ -28,9 +28,9 @@ constexpr std::string_view confirmation_legend = R"(
 A rate that misses "must be" is low. That could be a short dip, so the note says what confirmed it:
   low again  it was still low after a pause of 10 s. Duplex and host-memory need two such repeats.
              "attempts" also lists repeats without a pause, which confirm nothing
-  confirmed  at least three related rates are low, and at least two thirds of those counted. Related
-             rates belong to the same part and are of the same kind, such as one GPU's copies alone.
-             It is enough to count those of one direction, test or placement, which the note then names
+  confirmed  at least three of its related rates are low, and they make up two thirds or more of them.
+             Related rates belong to the same part and are of the same kind, such as one GPU's copies
+             alone. The count may be limited to one direction, test or placement, which the note names
 )";
 
 constexpr std::string_view columns_legend = R"(
