@@ -159,7 +159,8 @@ void add_health(const RunMetrics& run, const GpuRecord& gpu, std::vector<Check>&
   if (health.c2c_links_up >= 0)
     add(Quantity::c2c_links_down, health.c2c_links - health.c2c_links_up, Status::warn);
 
-  // Xids and slowdowns may come only under a long load, so only a run with as hard a soak clears them.
+  // Xids and slowdowns may come only under a long load, so a run clears them only if its soak is at least as
+  // long and as hot as this one's.
   add(Quantity::xid, health.xid_count, has_xid_that_needs_reset(health) ? Status::fail : Status::warn,
       soak_of(run));
   add(Quantity::slowdown, count_slowdowns(gpu), Status::warn, soak_of(run));

@@ -61,7 +61,8 @@ void blame_class(const check::NodeTable& table, Reported& reported) {
     if (!changes.empty()) finding.suspected = "an update: " + changes;
     return;
   }
-  finding.suspected = "a setting, a version or a batch of parts, because most similar nodes are the same";
+  finding.suspected =
+      "a setting, a version or a batch of parts, because most nodes of this class have the same fault";
   if (!changes.empty()) finding.suspected += "; " + changes;
   // Most of the class is slow. But if the limit came from the peers, a minority of them must be faster.
   const bool has_faster_peer = finding.reference == check::Source::peers;
@@ -72,7 +73,8 @@ void blame_class(const check::NodeTable& table, Reported& reported) {
         "check the BIOS settings, IOMMU mode and driver of one node; if this is the design, say so in the "
         "criteria";
   }
-  // Stop naming a hop that was only suspected because of a low rate. A hop that trained slowly stays named.
+  // Stop naming a hop that was only suspected because of a low rate. A hop whose speed or width is too low
+  // stays named.
   if (is_about_a_low_rate(reported)) finding.hop.reset();
 }
 

@@ -29,7 +29,7 @@ constexpr auto catalog = [] {
         .for_module = "faulty GPU or host memory, or a faulty board or switch",
         .for_grace = "faulty GPU or host memory, or a faulty C2C link"},
        {"keep jobs off this node, read the ECC counts of GPU and host, and give the node to the vendor. "
-        "Only a run after a reboot, or on another GPU, clears this"}},
+        "To clear this finding, reboot the node or replace the card, and then run it again"}},
       {gpu_health,
        "GPU reports a fault",
        Evidence::breakdown,

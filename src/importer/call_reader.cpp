@@ -170,8 +170,8 @@ void CallReader::read_device(std::string_view text) {
     // A second list of devices, or one after a test, belongs to the next call.
     if (!call_.gpus.empty() || call_.test_count > 0) end_call();
     // nvbandwidth prints the host's name by itself on the line above the list.
-    const bool is_below_one_word = previous_line_.find_first_of(": ") == previous_line_.npos;
-    if (is_below_one_word) call_.host = excerpt(previous_line_);
+    const bool previous_line_is_one_word = previous_line_.find_first_of(": ") == previous_line_.npos;
+    if (previous_line_is_one_word) call_.host = excerpt(previous_line_);
   }
   const bool has_failed = call_.outcome != Outcome::complete;
   if (call_.test_count > 0 || has_failed) return;

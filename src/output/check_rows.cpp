@@ -24,9 +24,8 @@ std::string_view unit_of(const Check& check) {
 /// measurement is not a repeat.
 std::string unconfirmed_words(const Check& check) {
   const double needed = check::measurements_to_confirm(all_metrics()[check.metric].test) - 1;
-  const int had = check.low_measurements - 1;
-  return fmt::format("not confirmed: it has had {} after a pause of 10 s, and needs {:.0f}",
-                     had > 0 ? counted(static_cast<std::size_t>(had), "repeat") : "no repeat", needed);
+  const int had = std::max(check.low_measurements - 1, 0);
+  return fmt::format("not confirmed (repeats after a pause of 10 s: {} made, {:.0f} needed)", had, needed);
 }
 
 std::string doubt_words(const Check& check) {
@@ -53,10 +52,9 @@ std::string doubt_words(const Check& check) {
 std::string agreement_words(const check::Agreement& count) {
   const std::string rates = count.kind.empty() ? "rates" : fmt::format("{} rates", count.kind);
   std::string words = fmt::format("confirmed: {} of {} related {} are low", count.low, count.all, rates);
-  if (count.rests_on_deep_losses)
-    words +=
-        fmt::format(", by more than the {:.0f}% that a dip can take", 100 * check::thresholds.deepest_dip);
-  return words;
+  if (!count.rests_on_deep_losses) return words;
+  return fmt::format("{}. They are more than {:.0f}% under a healthy rate, and no dip is that deep", words,
+                     100 * check::thresholds.deepest_dip);
 }
 
 std::string proof_words(const Check& check) {

@@ -28,7 +28,7 @@ constexpr std::string_view confirmation_legend = R"(
 A rate that misses "must be" is low. That could be a short dip, so the note says what confirmed it:
   low again  it was still low after a pause of 10 s. Duplex and host-memory need two such repeats.
              "attempts" also lists repeats without a pause, which confirm nothing
-  confirmed  at least three of its related rates are low, and they make up two thirds or more of them.
+  confirmed  at least two thirds of its related rates are low, which must be three rates or more.
              Related rates belong to the same part and are of the same kind, such as one GPU's copies
              alone. The count may be limited to one direction, test or placement, which the note names
 )";
@@ -55,7 +55,8 @@ Three rows check the speed and width of PCIe links under load:
   hop       one link, against what its two ends support or what the criteria say. A GPU's own link
             is listed under that GPU's name
   link      the slowest hop between the GPU and the processor, against the peers or the criteria
-  slot      that same slowest hop, against what the GPU supports, whether or not the slot is the cause
+  slot      that same slowest hop, against what the GPU supports. Many servers give a GPU less by
+            design, so this only warns, unless the hop has an eighth of that rate or less
 )";
 
 /// Says how the limits on a link's replays and corrected errors follow from the notes in their rows.
@@ -174,7 +175,8 @@ std::string node_heading(const diagnose::NodeVerdict& node, bool simulated) {
     // A waived finding also has the severity `pass`, but it is shown.
     const bool is_only_info = finding.severity == check::Status::pass && finding.waiver.empty();
     if (is_only_info) continue;
-    const std::string line = fmt::format("  {}: {}", name_of(finding.code), merged_message(merged));
+    const std::string line = fmt::format("  {}{}: {}", finding.waiver.empty() ? "" : "WAIVED ",
+                                         name_of(finding.code), merged_message(merged));
     text += wrapped(printable(line) + "\n");
   }
   return text;

@@ -69,7 +69,7 @@ def test_a_socket_that_only_its_near_rates_confirm_says_how_deep_they_are(jobs):
     survey = jobs.run(nodes("n[1-6]", gpus=4))
     scale_rows(survey, 0.5, node=2, scope="node", placement="near")
     row = row_of(explain(jobs, "n3", survey), "socket 0", "duplex together near")
-    assert row["note"].endswith("related near rates are low, by more than the 35% that a dip can take")
+    assert row["note"].startswith("confirmed: 3 of 3 related near rates are low. They are more than 35%")
 
 
 def test_only_the_chosen_nodes_have_their_rows(jobs, survey):
@@ -196,7 +196,7 @@ def test_an_unconfirmed_rate_says_how_many_repeats_it_lacks(jobs):
     scenario = nodes("n[1-4]", sockets=1, gpus=1) + slowed("n3", 0.8, tests=["duplex"])
     row = row_of(explain(jobs, "n3", jobs.run(scenario, *QUICK)), "gpu 0", "duplex alone near")
     assert row["status"] == "incomplete"
-    assert row["note"] == "not confirmed: it has had no repeat after a pause of 10 s, and needs 2"
+    assert row["note"] == "not confirmed (repeats after a pause of 10 s: 0 made, 2 needed)"
 
 
 def test_findings_that_are_alike_share_a_paragraph(jobs):
