@@ -132,9 +132,8 @@ void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   if (!has_any_rate(table)) return;
   if (!has_peers(table) && !has_expected_rates(table)) {
     omissions.emplace_back(
-        "There is no similar node and no baseline to compare with. Without them, duplex fails only if it is "
-        "very slow, slow copies with far memory can only warn, and rates of all GPUs together are not "
-        "judged");
+        "There is no similar node and no baseline to compare with. So duplex has only a loose limit, a slow "
+        "copy with far memory can only warn, and rates of all GPUs together are not judged");
   }
   if (has_no_limit_on_gpu_count(table))
     omissions.emplace_back(

@@ -78,6 +78,12 @@ std::string limit_cell(const Check& check, const Limit& limit) {
   return fmt::format("{} ({} of {}, {})", bound, share, reference_text(check, limit), source);
 }
 
+/// Whether the check would at most warn without its waiver. The waiver's limit is then one for a warning too.
+bool is_waived_warning(const Check& check) {
+  return check.is_waived() && check.unwaived_status == check::Status::warn &&
+         check.fail.source == Source::none;
+}
+
 }  // namespace
 
 std::string number_cell(const Check& check, double number) {
@@ -94,10 +100,12 @@ std::string value_cell(const Check& check) {
 }
 
 std::string must_be_cell(const Check& check) {
+  if (is_waived_warning(check)) return "";
   return limit_cell(check, check.is_waived() ? check.waived : check.fail);
 }
 
 std::string should_be_cell(const Check& check) {
+  if (is_waived_warning(check)) return limit_cell(check, check.waived);
   const bool can_only_warn = check.fail.source == Source::none;
   // For a count of errors, the stricter limit is the lower one. For a rate it is the higher one, and that
   // includes a latency, which is held as a rate.

@@ -19,8 +19,8 @@ std::string value_cell(const check::Check& check);
 /// at which it fails.
 std::string must_be_cell(const check::Check& check);
 
-/// Returns the limit for a warning in the same form. It is empty if the check is waived, or if no value could
-/// warn without failing.
+/// Returns the limit for a warning in the same form. A waived check has one only if it can never fail, and
+/// that is the waiver's limit. It is also empty if no value could warn without failing.
 std::string should_be_cell(const check::Check& check);
 
 }  // namespace linksurvey::output

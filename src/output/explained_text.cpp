@@ -46,6 +46,7 @@ A rate can have several limits, and its row shows the strictest. The parentheses
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
             With under ten nodes, rates that vary, such as duplex, use the median
   siblings  the upper quartile of all GPUs of this node that have the same model and link
+            The quartile is not interpolated. Of 8 values, it is the 7th from the slowest up
   past      this node or its peers at an earlier time
   built in  a rule of linksurvey's own. For a copy, it follows the present speed and width of the link
   criteria  the criteria file

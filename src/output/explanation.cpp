@@ -70,7 +70,7 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
       "The node {} {:.0f} GB/s in total. Measured one at a time, its links add up to {:.0f} GB/s, and its "
       "NUMA nodes add up to {:.0f} GB/s in their fastest {} test. Limited by: {}.",
       diagnose::direction_word(direction), node.together / gigabyte, node.links / gigabyte,
-      node.memory / gigabyte, memory_access, compare::bottleneck_name(node.limited_by)));
+      node.memory / gigabyte, memory_access, limiting_part_text(node.limited_by)));
 }
 
 void explain_beside(const results::RunMetrics& run, Sentences& sentences) {

@@ -258,8 +258,7 @@ std::string overview_text(const std::vector<compare::GroupOverview>& groups, boo
     const compare::CopyRates& rates = groups[index].rates;
     rows.push_back({titles[index], fmt::format("{:5}", groups[index].nodes.size()),
                     each_way_text(rates.alone), each_way_text(rates.together), each_way_text(rates.far),
-                    each_way_text(rates.node_total),
-                    std::string(compare::bottleneck_name(groups[index].limited_by))});
+                    each_way_text(rates.node_total), limiting_part_text(groups[index].limited_by)});
   }
   std::string text =
       fmt::format("{}Median GB/s, upload / download. Alone, together and far are rates of one GPU.\n{}",

@@ -192,10 +192,11 @@ NamesByText earlier_failures(const diagnose::Verdict& verdict) {
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     const bool has_waiver = std::ranges::any_of(
         node.findings, [](const diagnose::Finding& finding) { return !finding.waiver.empty(); });
+    const bool is_accepted = node.status <= check::Status::warn;
     for (const diagnose::JobVerdict& job : node.earlier()) {
       if (job.status != check::Status::fail) continue;
       groups[fmt::format("{} in job {}; now {}{}", failing_codes_text(job), job.job, name_of(node.status),
-                         has_waiver ? ", with a waiver" : "")]
+                         is_accepted && has_waiver ? ", with a waiver" : "")]
           .push_back(node.name);
     }
   }

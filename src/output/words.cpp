@@ -82,4 +82,8 @@ std::string date_text(double unix_seconds) {
   return time.empty() ? "undated" : time.substr(0, time.find('T'));
 }
 
+std::string limiting_part_text(diagnose::Bottleneck part) {
+  return std::string(part == diagnose::Bottleneck::link ? "own link" : compare::bottleneck_name(part));
+}
+
 }  // namespace linksurvey::output

@@ -34,4 +34,7 @@ std::string utc_text(double unix_seconds);
 /// "2027-01-31", or "undated".
 std::string date_text(double unix_seconds);
 
+/// Names the part that limits a node's total. `link` becomes "own link", so that it is not taken for a fault.
+std::string limiting_part_text(diagnose::Bottleneck part);
+
 }  // namespace linksurvey::output

@@ -136,6 +136,13 @@ def test_a_waived_row_has_the_limit_of_its_waiver(jobs, survey):
     assert decision(row) == ("pass", "waiver") and row["limit"] == pytest.approx(0.7 * 55)
 
 
+def test_the_waiver_of_a_rate_that_only_warns_is_not_shown_as_a_must(jobs):
+    survey = jobs.run(nodes("n[1-4]") + slowed("n3", 0.5, tests=["pageable"], gpus=[0]))
+    text = jobs.text(survey, "--explain", "n3", criteria=waiver("n3", "outlier", max_percent=60))
+    heading, row = re.search(r"(.*should be.*)\n(.*pageable.*waiver\).*)", text).groups()
+    assert "must be" not in heading and row.index(">=") == heading.index("should be")
+
+
 def test_a_node_that_never_reported_has_one_row(jobs, survey):
     (row,) = explain(jobs, "n9", survey, "--expect", "n9")["checks"]
     assert (row["quantity"], row["value"], row["status"]) == ("reported", "never", "incomplete")
