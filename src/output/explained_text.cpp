@@ -38,6 +38,8 @@ The numbers:
   value     rates are in GB/s, and latency is in ns. Duplex is the sum of both directions, and a pair or
             a socket is the sum of its GPUs. "beside" is the GPU's rate plus the NIC's or drive's, which
             can exceed the link's one-way peak if the two send in opposite directions
+  ratios    overlap-gain is the speed-up of a pipeline by streams, and near-over-far is the near rate
+            divided by the far one. steadiness is 1 minus the spread of the samples
   margin    the value's distance from "must be". If the row warns or has no "must be", from "should be"
   attempts  the best one is the value. For GPUs together, the attempt that was best for the whole node
             is the value, so it can be slightly under the row's highest

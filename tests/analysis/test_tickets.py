@@ -74,7 +74,7 @@ def test_a_ticket_stands_on_its_own(tickets, mixed, linksurvey):
             assert "The limit is 90% of the {reference:.2f} GB/s that ".format(**check) in ticket
         assert "GPU link gen5x16 on GPUs 0-4,6-7; gen5x8 on GPU 5" in ticket
         assert re.search(
-            r"attempts gave [\d.]+ and [\d.]+ GB/s\. It was not a short dip, because \d+ of \d+ related",
+            r"attempts gave [\d.]+ and [\d.]+ GB/s\. It counts as confirmed, because \d+ of \d+ related",
             ticket,
         )
         assert ticket.count("The attempts gave") == 1  # The other rates follow from the same link.

@@ -28,7 +28,7 @@ REFERENCES = {
 NOTES = {
     "low again after": "The rate was low again after",
     "low for": "The rate stayed low for",
-    "confirmed:": "It was not a short dip, because",
+    "confirmed:": "It counts as confirmed, because",
     "taken from": "The value is taken from",
     "moved": "The link moved",
     "in a run of": "They were counted in a run of",
