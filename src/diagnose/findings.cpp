@@ -30,15 +30,22 @@ void add_addresses(const results::RunMetrics& run, Finding& finding) {
 /// - the nearest class of the criteria, if none matches the node;
 /// - the job that the check is from, if that is an earlier one. This also sets `from_earlier_job`;
 /// - why a waiver does not accept the check.
+/// It also sets `deciding_evidence`, which leaves out the last two.
 void complete_message(const check::FleetNode& node, const check::NodeTable& table,
                       const check::Criteria* criteria, Troubles::Reported& entry) {
   Finding& finding = entry.finding;
   const Check& worst = *entry.worst;
-  if (&worst != entry.lead) finding.seen += ". Also, " + describe(worst, table);
+  std::size_t start_of_worst = 0;
+  if (&worst != entry.lead) {
+    finding.seen += ". Also, ";
+    start_of_worst = finding.seen.size();
+    finding.seen += describe(worst, table);
+  }
   if (worst.quantity == Quantity::reported && node.expected && !node.expected->reason.empty())
     finding.seen += ": " + node.expected->reason;
   if (worst.quantity == Quantity::criteria_class)
     finding.seen += ": " + criteria->nearest_class(table.hardware->hardware);
+  finding.deciding_evidence = finding.seen.substr(start_of_worst);
   const bool is_from_earlier_job = worst.run != nullptr && worst.run->job != table.job->front()->job;
   // The check `criteria_class` is made anew for every table, so it is current even if its run is an old one.
   if (is_from_earlier_job && worst.quantity != Quantity::criteria_class) {

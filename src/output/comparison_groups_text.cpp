@@ -186,16 +186,10 @@ bool is_comparing_whole_jobs_useful(const compare::Comparison& comparison) {
 }  // namespace
 
 std::string compared_metric_text(const compare::ComparedMetric& metric) {
-  // The names are in the order of Scope.
-  constexpr auto scopes = std::to_array<std::string_view>({"alone", "in pairs", "together"});
-  const std::string test = test_name(metric.key);
-  const std::string_view scope = scopes.at(static_cast<std::size_t>(metric.key.scope));
-  const std::string_view far = metric.key.placement == Placement::far ? ", far" : "";
-  if (metric.quantity == compare::ComparedQuantity::far_over_near)
-    return fmt::format("{} {}, far / near", test, scope);
-  if (metric.quantity == compare::ComparedQuantity::together_over_alone)
-    return fmt::format("{} {} / alone", test, scope);
-  return fmt::format("{} {}{}", test, scope, far);
+  std::string name = metric_words(metric.key);
+  if (metric.quantity == compare::ComparedQuantity::far_over_near) name += " / near";
+  if (metric.quantity == compare::ComparedQuantity::together_over_alone) name += " / alone";
+  return name;
 }
 
 std::string comparison_text(const compare::Comparison& comparison, bool all) {

@@ -71,14 +71,14 @@ std::vector<MergedFinding> separate_findings(const diagnose::NodeVerdict& node) 
   return separate;
 }
 
-std::string seen_text(const MergedFinding& merged) {
+std::string_view example_prefix(const MergedFinding& merged) {
   const bool is_only_an_example = merged.count > 1 && do_alike_findings_differ_in_numbers(merged.worst);
-  return std::string(is_only_an_example ? on_the_worst_words : "") + merged.worst.seen;
+  return is_only_an_example ? on_the_worst_words : "";
 }
 
 std::string merged_message(const MergedFinding& merged) {
   diagnose::Finding quoted = merged.worst;
-  quoted.seen = seen_text(merged);
+  quoted.seen.insert(0, example_prefix(merged));
   return diagnose::finding_message(quoted);
 }
 

@@ -41,9 +41,9 @@ std::vector<MergedFinding> merged_findings(const diagnose::NodeVerdict& node);
 /// Returns each of the node's findings by itself.
 std::vector<MergedFinding> separate_findings(const diagnose::NodeVerdict& node);
 
-/// Returns what the worst of the merged findings saw. If the others have different numbers, the text starts
-/// with "on the worst of them, ".
-std::string seen_text(const MergedFinding& merged);
+/// Returns the words that go before what the worst of the merged findings saw. They are "on the worst of
+/// them, " if the others have different numbers, and otherwise empty.
+std::string_view example_prefix(const MergedFinding& merged);
 
 /// Returns the words of `diagnose::finding_message`, with a remark if its numbers are those of the worst GPU
 /// only.

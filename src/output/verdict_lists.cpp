@@ -42,10 +42,12 @@ std::string short_reason(const diagnose::NodeVerdict& node, check::Status least)
   return fmt::format("{}", fmt::join(causes_of(node.findings, least), ", "));
 }
 
-/// Returns the start of what a finding saw, which is its measurement and the limit. The further evidence
-/// after the first full stop or semicolon is left out, and the rest is cut to 160 bytes.
-std::string first_statement(std::string_view seen) {
-  return clipped(seen.substr(0, std::min(seen.find(". "), seen.find("; "))), most_statement_bytes);
+/// Returns the measurement that gives the finding its severity, and the limit. The further evidence after the
+/// first full stop or semicolon is left out, and the rest is cut to 160 bytes.
+std::string deciding_statement(const diagnose::Finding& finding) {
+  const std::string& evidence = finding.deciding_evidence;
+  return clipped(evidence.substr(0, std::min(evidence.find(". "), evidence.find("; "))),
+                 most_statement_bytes);
 }
 
 /// Whether scontrol would read the name as exactly one node. It reads a name as a host list, and "ALL" as
@@ -89,9 +91,9 @@ std::string verdict_brief(const diagnose::Verdict& verdict) {
   for (const diagnose::NodeVerdict& node : verdict.nodes) {
     std::string line = fmt::format("{} {}", node.name, name_of(node.status));
     if (node.status != check::Status::pass) {
-      const MergedFinding worst = merged_findings(node).front();  // The findings are sorted worst first.
-      line += fmt::format(": {} ({})", short_reason(node, /*least=*/check::Status::warn),
-                          first_statement(seen_text(worst)));
+      const MergedFinding first = merged_findings(node).front();  // The findings are sorted worst first.
+      line += fmt::format(": {} ({}{})", short_reason(node, /*least=*/check::Status::warn),
+                          example_prefix(first), deciding_statement(first.worst));
     }
     text += printable(line) + (verdict.simulated ? " (SIMULATED)\n" : "\n");
   }
@@ -105,7 +107,7 @@ std::string health_line(const diagnose::NodeVerdict& node) {
   const std::span<const diagnose::Finding> findings = node.findings;
   // The first finding is the worst. Of the others, only those as severe as the node's status are named.
   const std::string worst_cause = causes_of(findings.first(1), /*least=*/check::Status::warn).at(0);
-  line += fmt::format(": {} ({})", worst_cause, first_statement(findings.front().seen));
+  line += fmt::format(": {} ({})", worst_cause, deciding_statement(findings.front()));
   std::vector<std::string> further = causes_of(findings.subspan(1), /*least=*/node.status);
   if (further.empty()) return line;
   if (further.size() > most_further_causes) {

@@ -77,6 +77,21 @@ def test_names_and_brief(linksurvey, mixed):
     assert linksurvey("check", linksurvey.simulate(ONE_NODE, name="good"), "--names", "fail").stdout == "\n"
 
 
+def test_brief_quotes_the_value_that_decides_the_status(linksurvey):
+    survey = linksurvey.simulate(
+        nodes("n[1-8]", gpus=2, copy=55) + faulty("n1", "scale", gpus=[1], factor=0.93)
+    )
+    linksurvey.write("total.toml", '[[class]]\n[class.floors]\n"copy h2d total" = 108\n')
+    arguments = ("check", survey, "--criteria", "total.toml", "--node", "n1")
+    # The finding starts with the cause, which is a GPU whose own rate only warns.
+    assert (
+        "copy h2d alone near is 51.15 GB/s, under the warning limit"
+        in linksurvey(*arguments, status=3).stdout
+    )
+    line = linksurvey(*arguments, "--brief", status=3).stdout
+    assert "(copy h2d total near adds up to 106.15 GB/s, under the criteria's floor of 108.00)" in line
+
+
 def drained_by(linksurvey, script):
     """The arguments that each scontrol of the script gets, from a stand-in for it."""
     stand_in = 'scontrol() { printf "%s|" "$@"; echo; }\n'

@@ -171,8 +171,8 @@ def test_by_run_starts_with_the_retested_node_and_quotes_the_plain_copy_of_each_
     surveys = jobs(nodes("n[1-6]") + fault("n1", 0, slow), nodes("n1") + fault("n1", 1, slow), options=())
     text = linksurvey("compare", *surveys, "--by", "run").stdout
     assert text.startswith("SIMULATED Before and after")
-    assert "rates fell, such as copy h2d alone on GPU 1" in text
-    assert "rates rose, such as copy h2d alone on GPU 0" in text
+    assert "rates fell, such as copy h2d alone near on GPU 1" in text
+    assert "rates rose, such as copy h2d alone near on GPU 0" in text
     assert "Too few nodes" not in text
 
     text = linksurvey("compare", *surveys, "--by", "run", "--all").stdout
@@ -183,7 +183,7 @@ def test_by_run_quotes_another_test_if_the_copy_changed_much_less(linksurvey, jo
     collapse = fault("n1", 0, 'kind = "scale"\nfactor = 0.5\ntests = ["duplex"]')
     slightly_slow = fault("n1", 0, 'kind = "scale"\nfactor = 0.83\ntests = ["copy"]')
     surveys = jobs(nodes("n1"), nodes("n1") + collapse + slightly_slow)
-    assert "such as duplex alone on GPU 0" in linksurvey("compare", *surveys, "--by", "run").stdout
+    assert "such as duplex alone near on GPU 0" in linksurvey("compare", *surveys, "--by", "run").stdout
 
 
 def test_by_run_sets_each_class_beside_its_own_earlier_run(linksurvey, jobs):
@@ -311,4 +311,4 @@ def test_a_change_of_host_memory_names_its_numa_node(linksurvey, jobs):
     scale_rows(surveys[1], 0.5, test="host-memory", numa=1)
     (node,) = linksurvey.json("compare", *surveys, "--by", "run")["nodes"]
     assert {(move["gpu"], move["numa"]) for move in node["moves"]} == {(None, 1)}
-    assert "host-memory read alone on NUMA 1" in linksurvey("compare", *surveys, "--by", "run").stdout
+    assert "host-memory read alone near on NUMA 1" in linksurvey("compare", *surveys, "--by", "run").stdout

@@ -24,7 +24,7 @@ constexpr auto enum_names(ComparedQuantity /*tag*/) {
   return std::to_array<std::string_view>({"rate", "far-over-near", "together-over-alone"});
 }
 
-/// Names one thing that is compared, such as "copy h2d alone, far / near". A ratio has the key of its
+/// Names one thing that is compared, such as "copy h2d alone far / near". A ratio has the key of its
 /// numerator.
 struct ComparedMetric {
   ComparedQuantity quantity = ComparedQuantity::rate;

@@ -113,6 +113,8 @@ struct Finding {
   check::Source reference = check::Source::none;  ///< Where the limit that was missed came from
   Bottleneck limited_by = Bottleneck::none;
 
+  /// The part of `seen` about the check that decides the severity. A one-line verdict quotes its start.
+  std::string deciding_evidence;
   std::vector<std::string> pci;
   std::string good_peer;
   std::string waiver;  ///< Its reason. A waived finding has the severity `pass`

@@ -6,7 +6,7 @@
 
 namespace linksurvey::output {
 
-/// Names a metric, as in "copy h2d alone", or for a ratio "copy h2d alone, far / near".
+/// Names a rate as `check` does, such as "copy h2d alone near". A ratio is "copy h2d alone far / near".
 std::string compared_metric_text(const compare::ComparedMetric& metric);
 
 /// Returns the text that `compare` prints:
