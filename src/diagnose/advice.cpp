@@ -118,6 +118,15 @@ void name_unusual_settings(const check::NodeTable& table, Finding& finding) {
   }
 }
 
+/// Puts another run before the next step, if the finding only warns of a rate that was measured once. A
+/// warning needs no confirmation, so it may be a dip.
+void advise_repeat_of_warning(Reported& reported) {
+  Finding& finding = reported.finding;
+  const bool was_measured_once = reported.lead->attempts.size() < 2;
+  if (finding.severity != Status::warn || finding.class_wide || !was_measured_once) return;
+  finding.next_step.insert(0, "run this node again, because this was measured only once. If it stays low: ");
+}
+
 /// Replaces the advice on a low rate that was measured while the link of one of its GPUs was slower than it
 /// is now. That happens if a repaired node has not repeated all tests yet.
 void blame_link_before_repair(const check::NodeTable& table, Reported& reported) {
@@ -205,6 +214,7 @@ void fit_advice(Troubles& troubles) {
     if (is_confidential) blame_confidential_mode(reported);
     if (is_about_a_low_rate(reported)) {
       name_unusual_settings(table, finding);
+      advise_repeat_of_warning(reported);
       blame_link_before_repair(table, reported);
     }
   }

@@ -89,12 +89,13 @@ void record_job(const NodeTable& table, NodeVerdict& node) {
 }
 
 /// Copies into `node` what the output needs of its latest table: the GPUs' limits, the slow copies, the
-/// omissions, the deciding results and the waivers in use. Checks that pass are dropped unless the node is to
-/// be explained, since the tables of a large fleet do not fit in memory.
+/// criteria for a retest, the omissions, the deciding results and the waivers in use. Checks that pass are
+/// dropped unless the node is to be explained, since the tables of a large fleet do not fit in memory.
 void keep_latest(NodeTable table, NodeVerdict& node) {
   if (table.hardware != nullptr) {
     node.gpus = limits_of_gpus(table);
     node.slow_copies = slow_copies_of(table);
+    node.retest_criteria = check::retest_criteria(table);
   }
   node.omissions = omissions_of(table);
   node.deciding = deciding_results_of(table);

@@ -31,7 +31,7 @@ std::string_view source_words(const Check& check, Source source) {
 std::string share_of_reference(const Check& check, const Limit& limit) {
   if (std::isnan(limit.reference) || limit.value == limit.reference) return "";
   const double share = in_printed_unit(check, limit.value) / in_printed_unit(check, limit.reference);
-  return fmt::format("{:.3g}%", 100 * share);
+  return fmt::format("{:.4g}%", 100 * share);
 }
 
 /// Returns the value that a limit was worked out from, such as "55.00". For a built-in limit it also says

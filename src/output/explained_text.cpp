@@ -28,7 +28,7 @@ constexpr std::string_view confirmation_legend = R"(
 A rate that misses "must be" is low. That could be a short dip, so the note says what confirmed it:
   low again  it was still low after a pause of 10 s. Duplex and host-memory need two such repeats.
              "attempts" also lists repeats without a pause, which confirm nothing
-  confirmed  at least two thirds of its related rates are low, which must be three rates or more.
+  confirmed  at least three of its related rates are low, and they are at least two thirds of all.
              Related rates belong to the same part and are of the same kind, such as one GPU's copies
              alone. The count may be limited to one direction, test or placement, which the note names
 )";
@@ -46,13 +46,14 @@ The numbers:
 
 A rate can have several limits, and its row shows the strictest. The parentheses say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
-            With under ten nodes, rates that vary, such as duplex, use the median
+            With under ten nodes, rates that vary, such as duplex, use the median. The limit is 90% of
+            that, or less if the nodes differ much from each other
   siblings  the upper quartile of all GPUs of this node that have the same model and link
-            The quartile is not interpolated. Of 8 values, it is the 7th from the slowest up
   past      this node or its peers at an earlier time
   built in  a rule of linksurvey's own. For a copy, it follows the present speed and width of the link
   criteria  the criteria file
   waiver    a waiver in that file
+The upper quartile of n values is number (3n + 1) / 4 from the slowest up, rounded up: the 7th of 8.
 
 Three rows check the speed and width of PCIe links under load:
   hop       one link, against what its two ends support or what the criteria say. A GPU's own link

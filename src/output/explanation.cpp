@@ -39,7 +39,7 @@ void explain_shared_links(const results::RunMetrics& run, Sentences& sentences) 
   }
 }
 
-/// Says that no GPUs share a link, if pairs were measured and none slowed each other. It also names each set
+/// Says so if pairs were measured and none slowed each other. It also names each set
 /// of GPUs that are under one root port, but did not slow any other GPU in a pair.
 void explain_unshared_links(const results::RunMetrics& run, Sentences& sentences) {
   std::set<GpuPosition> sharing;
@@ -51,7 +51,7 @@ void explain_unshared_links(const results::RunMetrics& run, Sentences& sentences
     if (ran_in_a_pair && !sharing.contains(gpu.gpu)) unhindered_by_root_port[gpu.root_port].insert(gpu.gpu);
   }
   if (!unhindered_by_root_port.empty() && run.sharing.empty())
-    sentences.emplace_back("No two GPUs share a link: none of the pairs that were tested slowed each other.");
+    sentences.emplace_back("In the pairs that were tested, the GPUs did not slow each other.");
   for (const auto& [port, gpus] : unhindered_by_root_port) {
     if (port.empty() || gpus.size() < 2) continue;
     sentences.push_back(fmt::format("GPUs {} are under one root port, {}, but two of them do not fill it.",
@@ -66,10 +66,11 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
   const compare::NodeTotal node = compare::node_total(run, direction, verdict);
   if (node.together == 0 || node.memory == 0) return;
   const std::string_view memory_access = direction == Direction::h2d ? "read" : "write";
+  const std::string_view links = run.sharing.empty() ? "links" : "uplinks";
   sentences.push_back(fmt::format(
-      "The node {} {:.0f} GB/s in total. Measured one at a time, its links add up to {:.0f} GB/s, and its "
+      "The node {} {:.0f} GB/s in total. Measured one at a time, its {} add up to {:.0f} GB/s, and its "
       "NUMA nodes add up to {:.0f} GB/s in their fastest {} test. Limited by: {}.",
-      diagnose::direction_word(direction), node.together / gigabyte, node.links / gigabyte,
+      diagnose::direction_word(direction), node.together / gigabyte, links, node.links / gigabyte,
       node.memory / gigabyte, memory_access, limiting_part_text(node.limited_by)));
 }
 

@@ -141,6 +141,7 @@ VerdictJson node_verdict_json(const diagnose::NodeVerdict& node) {
   for (const check::Check& check : node.checks) {
     if (check.status == check::Status::fail) json["failed_checks"].push_back(check_json(check));
   }
+  json["retest_criteria"] = node.retest_criteria;
   json["gpus"] = json_list(node.gpus, gpu_limits_json);
   add_node_rates(node.deciding, json);
   json["slow_copies"] = json_list(node.slow_copies, [](const diagnose::SlowCopy& copy) {

@@ -93,6 +93,7 @@ class FailureMemory {
     create_directories(own_file_.parent_path(), ignored);
     std::string text = line + "\n";
     for (const std::string& finding : findings) text += "\n" + finding + "\n";
+    if (is_rehearsal_) text += "\nThese results are SIMULATED.\n";
     write_text_file(own_file_, text, /*replace=*/true);
   }
 

@@ -8,7 +8,6 @@ import subprocess
 import h5py
 import pytest
 from linksurvey import load
-from linksurvey.report.cli import main
 from linksurvey.report.verdict import parse_verdict
 from support.checks import floors
 from support.fleet import editing, faulty, nodes, slowed, waiver
@@ -103,20 +102,84 @@ def test_every_ticket_has_a_number_to_beat_and_a_command(tickets):
             assert re.search("To reproduce.*(nvbandwidth|lspci)", ticket), name
 
 
-def test_the_commands_for_after_the_repair_print_the_number_to_beat(linksurvey, binary, tmp_path):
+@pytest.fixture
+def retest(linksurvey, binary, tmp_path):
+    """Returns a function that runs the commands of n2's ticket for after the repair, on a simulated node."""
+
+    def run(scenario):
+        ticket = (tmp_path / "tickets" / "n2.txt").read_text()
+        commands = re.search(r"AFTER THE REPAIR.*?\n\n(.*?)\n\n", ticket, re.DOTALL)[1]
+        linksurvey.write("n2.toml", scenario)
+        (tmp_path / "retest.h5").unlink(missing_ok=True)
+        simulated = f'linksurvey() {{ [ $1 != run ] || set -- "$@" --simulate n2.toml; "{binary}" "$@"; }}\n'
+        return subprocess.run(
+            ["sh", "-c", simulated + commands],
+            cwd=tmp_path,
+            env=linksurvey.environment({"LINKSURVEY_REPEAT_PAUSE": "0"}),
+            capture_output=True,
+            text=True,
+        )
+
+    return run
+
+
+def test_the_commands_for_after_the_repair_print_the_number_to_beat(report, linksurvey, retest):
     scenario = nodes("n[1-3]") + faulty("n2", "link", link="gen5x8", gpus=[1])
-    survey = linksurvey.simulate(scenario, "--profile", "quick")
-    assert main([str(survey), "--tickets", str(tmp_path / "tickets"), "--linksurvey", str(binary)]) == 0
-    commands = re.search(r" +linksurvey run.*?\n\n", (tmp_path / "tickets" / "n2.txt").read_text(), re.DOTALL)
-    linksurvey.write("repaired.toml", nodes("n2"))
-    simulated = (
-        f'linksurvey() {{ [ $1 != run ] || set -- "$@" --simulate repaired.toml; "{binary}" "$@"; }}\n'
-    )
-    done = subprocess.run(
-        ["sh", "-ec", simulated + commands[0]], cwd=tmp_path, capture_output=True, text=True
-    )
+    report(linksurvey.simulate(scenario, "--profile", "quick"), "--tickets", "tickets")
+    done = retest(nodes("n2"))
     assert done.returncode == 0, done.stderr
     assert re.search(r"gpu 1 +copy h2d alone near +55\.00", done.stdout)
+
+
+@pytest.mark.parametrize(
+    ("broken", "criteria"),
+    [
+        (nodes("n2") + slowed("n2", 0.87), ""),
+        (nodes("n2") + slowed("n2", 0.8, gpus=[1], tests=["device-copy"]), ""),
+        (nodes("n2") + faulty("n2", "socket-link", factor=0.7, gpus=[1]), ""),
+        (nodes("n2", slot="gen4x16", copy=27), ""),
+        (nodes("n2", gpus=1), "[[class]]\ngpus = 2\n"),
+        (nodes("n2") + slowed("n2", 0.95), floors('"copy h2d" = 54')),
+        (nodes("n2") + slowed("n2", 0.95), floors('"copy h2d total" = 108')),
+        (nodes("n2") + slowed("n2", 0.95), floors('"copy h2d together" = 54')),
+        (nodes("n2", memory=180), floors('"host-memory read" = 185')),
+    ],
+    ids=["all-slow", "inside", "far", "slot", "lost-gpu", "floor", "total", "together", "memory"],
+)
+def test_the_retest_fails_until_the_node_is_repaired(report, linksurvey, retest, broken, criteria):
+    """Tested alone and without the ticket's limits, none of these nodes would fail."""
+    options = ["--criteria", linksurvey.write("site.toml", criteria)] if criteria else []
+    surveys = [linksurvey.simulate(nodes("n[1,3-6]") + broken, name=f"run{n}") for n in range(3)]
+    report(*surveys, *options, "--tickets", "tickets")
+    assert retest(broken).returncode == 1
+    assert retest(nodes("n2")).returncode == 0
+
+
+def test_the_retest_holds_each_gpu_to_its_own_limit(report, linksurvey, retest, tmp_path):
+    by_design = slowed("n[1-6]", 0.8, gpus=[0], direction="h2d")
+    surveys = [
+        linksurvey.simulate(nodes("n[1-6]") + by_design + slowed("n2", 0.8, gpus=[1]), name=f"run{n}")
+        for n in range(2)
+    ]
+    report(*surveys, "--tickets", "tickets")
+    assert retest(nodes("n2") + slowed("n2", 0.8)).returncode == 1
+    assert retest(nodes("n2") + slowed("n2", 0.8, gpus=[0], direction="h2d")).returncode == 0
+
+
+def test_a_ticket_names_the_checks_that_its_retest_cannot_judge(report, linksurvey, tmp_path):
+    criteria = linksurvey.write("site.toml", '[[class]]\ndriver = "570"\n')
+    report(
+        linksurvey.simulate(nodes("n2"), "--tests", "copy"), "--criteria", criteria, "--tickets", "tickets"
+    )
+    for ticket in both_forms(tmp_path / "tickets", "n2"):
+        assert 'with the number to beat yourself: "driver" on node.' in ticket
+
+
+def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tmp_path):
+    scenario = nodes("n2") + faulty("n2", "replays", count=5000, gpus=[0])
+    report(linksurvey.simulate(scenario, "--tests", "copy"), "--tickets", "tickets")
+    for ticket in both_forms(tmp_path / "tickets", "n2"):
+        assert re.search(r"It was 5,000, and up to \d\d is normal\.", ticket) and "yourself" not in ticket
 
 
 def test_nothing_of_other_nodes_or_vendors_reaches_a_vendor(report, linksurvey, tmp_path):
@@ -196,17 +259,6 @@ def test_the_retest_beside_a_drive_has_one_folder_and_explains_it(report, linksu
     for ticket in both_forms(tmp_path / "tickets", "n1"):
         assert ticket.count("--scratch") == 1
         assert "Replace FOLDER with" in ticket and "Replace COMMAND" not in ticket
-
-
-def test_a_ticket_says_where_the_retest_gives_one_gpus_rate_together(linksurvey, binary, tmp_path):
-    survey = linksurvey.simulate(nodes("n1") + slowed("n1", 0.5, gpus=[1]))
-    lines = "'copy h2d together' = 45, 'copy d2h together' = 45, 'duplex together' = 80"
-    criteria = linksurvey.write("floors.toml", f"[[class]]\nfloors = {{ {lines} }}\n")
-    for folder, options in (("with", ["--criteria", criteria]), ("without", [])):
-        arguments = [survey, "--tickets", tmp_path / folder, "--linksurvey", binary, *options]
-        assert main(list(map(str, arguments))) == 0
-    assert all("linksurvey export" in ticket for ticket in both_forms(tmp_path / "with", "n1"))
-    assert not any("linksurvey export" in ticket for ticket in both_forms(tmp_path / "without", "n1"))
 
 
 def test_a_check_on_a_link_keeps_its_note(jobs, linksurvey):

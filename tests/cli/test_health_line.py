@@ -59,6 +59,7 @@ def test_the_line_has_one_measurement_and_the_file_and_syslog_have_the_whole_fin
     for name in ("state/gpu01.simulated-failure", "syslog"):
         text = (linksurvey.folder / name).read_text()
         assert "are ruled out" in text and "Next: " in text
+    assert "SIMULATED" in (linksurvey.folder / "state/gpu01.simulated-failure").read_text()
     assert "daemon.err -t linksurvey-health -- (simulated) " in (linksurvey.folder / "syslog").read_text()
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from shlex import quote
@@ -15,6 +16,7 @@ from linksurvey.report.verdict import Finding
 TESTS_WITH_NO_COUNTERPART = ("pipeline", "pageable", "host-memory", "loaded-copy", "beside")
 TESTS_IN_BOTH_DIRECTIONS = ("duplex", "kernel-duplex", "soak", "pipeline")
 LINE_WIDTH = 88
+CRITERIA_WIDTH = LINE_WIDTH - len("' > retest.toml")
 UUID_PREFIX = len("GPU-01234567")  #: CUDA accepts the start of a UUID in place of the whole
 
 
@@ -70,15 +72,20 @@ def recipe(node: Node, finding: Finding, positions: Sequence[int]) -> Recipe:
     return make_recipe(case)
 
 
-def retest_commands(node: Node) -> list[str]:
-    """Returns two commands: `run` repeats the node's worst checks, and `check` prints the values."""
+def retest_commands(node: Node, criteria_lines: Sequence[str]) -> list[str]:
+    """Returns the commands that repeat the node's worst checks, and then print all values.
+
+    If there are `criteria_lines`, the first command writes them to a criteria file, which the others use.
+    """
     # A finding's `retest` options cover the whole node, so those of the first finding are enough.
     options = node.bad_findings[0].retest.split() if node.bad_findings else []
     name = _shell_word(node.name)
     # A line may be broken before each option, but not between an option and its value.
     phrases = re.split(r" (?=--)", " ".join(map(_shell_word, options)))
-    run = ["linksurvey run", *phrases, f"--node-name {name}", "-o retest.h5"]
-    return [_join_and_wrap(run), f"linksurvey check retest.h5 --explain {name}"]
+    criteria = "--criteria retest.toml" if criteria_lines else ""
+    run = _join_and_wrap(["linksurvey run", *phrases, criteria, f"--node-name {name}", "-o retest.h5"])
+    check = _join_and_wrap(["linksurvey check retest.h5", criteria, f"--explain {name}"])
+    return [_write_criteria(criteria_lines), run, check] if criteria_lines else [run, check]
 
 
 def nvbandwidth_tests(metric: Metric) -> list[str]:
@@ -104,6 +111,14 @@ def nvbandwidth_tests(metric: Metric) -> list[str]:
 def _shell_word(text: str) -> str:
     """Makes any text one word for the shell."""
     return quote(printable(text))
+
+
+def _write_criteria(lines: Sequence[str]) -> str:
+    """Returns a command that writes retest.toml, with these lines in a class that matches any node."""
+    # A long line holds a list, which TOML allows to be broken.
+    wrapped = [textwrap.fill(printable(line), CRITERIA_WIDTH, subsequent_indent="  ") for line in lines]
+    text = "\n".join(["[[class]]", *wrapped])
+    return f"echo {quote(text)} > retest.toml"
 
 
 def _nvbandwidth(

@@ -11,7 +11,7 @@ from linksurvey.report.commands import Recipe, recipe, retest_commands
 from linksurvey.report.drawing import Picture
 from linksurvey.report.fleet import Fleet, Group, Node
 from linksurvey.report.picture import node_picture
-from linksurvey.report.text import counted, gpu_list, moment
+from linksurvey.report.text import counted, distinct, gpu_list, moment
 from linksurvey.report.topology import LINKS_OTHER_THAN_PCIE, host_link_name, link_name
 from linksurvey.report.verdict import Check, Finding, Hop
 
@@ -60,19 +60,20 @@ class Ticket:
 
     @property
     def retest(self) -> list[str]:
-        return retest_commands(self.node)
+        lines = [self._retest_line(checks[0]) for checks in self._checks_to_beat]
+        return retest_commands(self.node, distinct(lines))
 
     @property
-    def needs_export(self) -> bool:
-        """Whether the vendor may need `linksurvey export` to see a failed rate after the retest.
+    def checks_to_compare(self) -> list[str]:
+        """Names the numbers to beat that the retest cannot judge, as `check --explain` prints them.
 
-        That is so if a rate together failed on a part other than a socket, such as one GPU. The vendor does
-        not have the criteria, and without them `check --explain` may show only each socket's sum.
+        The retest knows the built-in limits, and those that a line of its criteria gives it.
         """
-        return any(
-            check.metric and check.metric.scope == "together" and not check.part.startswith("socket")
-            for check in self.node.verdict.failed_checks
-        )
+        return [
+            f'"{check.quantity}" on {check_words.part_title(check)}'
+            for check, *_ in self._checks_to_beat
+            if check.limit_from != "floor" and not self._retest_line(check)
+        ]
 
     @property
     def numbers_to_beat(self) -> list[str]:
@@ -93,6 +94,13 @@ class Ticket:
             explain = check_words.origin_of_limit if check.metric else check_words.explanation
             rows.append(_check_row(check, explain(check)))
         return [CHECK_HEADINGS, *rows[:most_rows]]
+
+    def _retest_line(self, check: Check) -> str:
+        """The line of criteria that gives the retest this check's limit. It is empty if there is none."""
+        # A line on a rate together is checked on each uplink, so it does not cover a socket's sum.
+        if check.part.startswith("socket"):
+            return ""
+        return self.node.verdict.retest_criteria.get(check.quantity, "")
 
     @cached_property
     def _checks_to_beat(self) -> list[list[Check]]:
@@ -210,6 +218,8 @@ def _number_to_beat(checks: list[Check]) -> str:
     )
     if worst.normal:
         sentence += f", and {check_words.amount(worst.normal, worst)} is normal"
+    elif worst.limit_is == "maximum" and worst.warning_limit:
+        sentence += f", and up to {check_words.amount(worst.warning_limit, worst)} is normal"
     if len(checks) > 1:
         noun = "more GPU" if all(check.part.startswith("gpu ") for check in checks) else "more part"
         sentence += f". The same check fails on {counted(len(checks) - 1, noun)}"

@@ -58,6 +58,7 @@ class Check:
     limit: float | str | None
     limit_is: str  #: "minimum", "maximum" or "exact"
     limit_from: str
+    warning_limit: float | None
     reference: float | None  #: The number from which the limit was derived
     normal: float | None
     margin_percent: float | None
@@ -87,6 +88,9 @@ class NodeVerdict:
     link_rates: list[float]  #: What each GPU's PCIe link can carry
     checks: list[Check]  #: Empty unless the node was explained, or is the verdict's only one
     failed_checks: list[Check]
+    retest_criteria: dict[
+        str, str
+    ]  #: For a failed quantity, the line of criteria that gives a retest its limit
     slow_copies: dict[int, str]  #: For each GPU with a slow copy, what the further experiments showed
     earlier: list[EarlierJob]
 
@@ -189,6 +193,7 @@ def _node(node: Members) -> NodeVerdict:
     findings = [_finding(finding) for finding in node.objects("findings", required=True)]
     link_rates = [gpu.number("link_gb_per_s") for gpu in node.objects("gpus")]
     rates, neighbours = node.object_or_empty("rates"), node.object_or_empty("neighbours")
+    retest_criteria = node.object_or_empty("retest_criteria")
     return NodeVerdict(
         name=node.required("name", str),
         partition=node.text("partition"),
@@ -204,6 +209,7 @@ def _node(node: Members) -> NodeVerdict:
         link_rates=[rate for rate in link_rates if rate],
         checks=[_check(check) for check in node.objects("checks")],
         failed_checks=[_check(check) for check in node.objects("failed_checks")],
+        retest_criteria={name: retest_criteria.text(name) for name in retest_criteria.names()},
         slow_copies={copy.count("gpu"): copy.text("conclusion") for copy in node.objects("slow_copies")},
         earlier=[
             EarlierJob(job.text("job"), job.choice("status", STATUSES), job.items("codes", str))
@@ -272,6 +278,7 @@ def _check(check: Members) -> Check:
         limit=check.text("limit_link") or check.number_or_text("limit"),
         limit_is=check.text("limit_is"),
         limit_from=check.text("limit_from"),
+        warning_limit=check.number("warning_limit"),
         reference=check.number("reference"),
         normal=check.number("normal"),
         margin_percent=check.number("margin_percent"),

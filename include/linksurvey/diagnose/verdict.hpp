@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "linksurvey/check/contract.hpp"
+#include "linksurvey/check/retest_criteria.hpp"
 #include "linksurvey/diagnose/deciding_results.hpp"
 #include "linksurvey/diagnose/finding.hpp"
 
@@ -45,6 +46,7 @@ struct NodeVerdict {
   std::vector<GpuLimits> gpus;
   DecidingResults deciding;
   std::vector<SlowCopy> slow_copies;
+  check::RetestCriteria retest_criteria;
   std::vector<JobVerdict> jobs;  ///< Oldest first, up to the one that decides
 
   /// Its whole table if it is to be explained, and otherwise only the checks that do not pass.
