@@ -60,8 +60,12 @@ class Ticket:
 
     @property
     def retest(self) -> list[str]:
-        lines = [self._retest_line(checks[0]) for checks in self._checks_to_beat]
-        return retest_commands(self.node, distinct(lines))
+        return retest_commands(self.node, self.retest_criteria)
+
+    @property
+    def retest_criteria(self) -> list[str]:
+        """The lines of criteria that hold the retest to the numbers to beat."""
+        return distinct(self._retest_line(checks[0]) for checks in self._checks_to_beat)
 
     @property
     def checks_to_compare(self) -> list[str]:
