@@ -73,13 +73,6 @@ std::string toml_text_line(std::string_view key, std::string_view text) {
   return fmt::format("{} = \"{}\"\n", key, quoted);
 }
 
-/// Returns the single value if all are equal, and otherwise a list such as "[55.2, 27.6]".
-std::string one_or_list(const std::vector<std::string>& values) {
-  return std::ranges::count(values, values.front()) == std::ssize(values)
-             ? values.front()
-             : fmt::format("[{}]", fmt::join(values, ", "));
-}
-
 /// Returns the line `link = ...`, which gives the usual link of each GPU position. A GPU's link is the
 /// slowest hop of its path, and the usual one is the upper quartile of that over the runs. The line says
 /// "c2c" if the GPUs use C2C. There is no line if the usual link of some position is unknown.

@@ -63,6 +63,11 @@ std::string hops_text(const std::vector<PcieLink>& hops, std::string_view quote)
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+std::string one_or_list(const std::vector<std::string>& values) {
+  const bool are_all_equal = std::ranges::count(values, values.front()) == std::ssize(values);
+  return are_all_equal ? values.front() : fmt::format("[{}]", fmt::join(values, ", "));
+}
+
 double RateLine::rate_for(const Part& part, const NodeResult& node) const {
   // A node total applies only to the part `all_gpus`, and no other line applies to that part.
   if (is_total != (part.kind == Part::all_gpus)) return unknown_quantity;

@@ -270,15 +270,13 @@ class Experiments {
                        still_slow_words());
   }
 
-  /// Returns a sentence on the latency of host memory, to be appended to another. It is empty unless that
-  /// was measured from both a core and the GPU.
+  /// Returns a sentence on how long a core takes to read host memory, to be appended to another. It is empty
+  /// if that was not measured.
   std::string latency_words() const {
-    if (std::isnan(follow_ups_.core_latency_seconds) || std::isnan(follow_ups_.gpu_latency_seconds))
-      return "";
-    return fmt::format(". Host memory answers a core in {:.0f} ns, which is {}, and the GPU in {:.0f} ns",
+    if (std::isnan(follow_ups_.core_latency_seconds)) return "";
+    return fmt::format(". A processor core reads host memory in {:.0f} ns, which is {}",
                        1e9 * follow_ups_.core_latency_seconds,
-                       does_memory_answer_slowly() ? "slow" : "normal",
-                       1e9 * follow_ups_.gpu_latency_seconds);
+                       does_memory_answer_slowly() ? "slow" : "normal");
   }
 
   const Troubles& troubles_;

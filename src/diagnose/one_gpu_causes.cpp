@@ -71,7 +71,7 @@ void name_private_uplinks(const Troubles& troubles, const Check& lead, Finding& 
           rate_words(with_nic));
       continue;
     }
-    finding.suspected += fmt::format(". A fault in {} would look the same", hop_words(*hop));
+    finding.suspected += fmt::format(". A fault in {} would look the same", hop_words(*hop, run));
     finding.hop.reset();
   }
 }

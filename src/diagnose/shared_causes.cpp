@@ -48,10 +48,10 @@ void report_slow_uplink(Troubles& troubles, Rows rows, const GpuList& gpus) {
   const bool is_about_all = !is_total(lead) || lead.part.gpus == gpus;
   if (lead.part.kind == Part::gpu)
     finding.seen = fmt::format("on {}, {}", check::gpu_list_text(lead.part.gpus), finding.seen);
-  finding.seen = fmt::format("{} behind {} are slow{}: {}",
-                             is_about_all ? "all GPUs" : check::gpu_list_text(lead.part.gpus),
-                             finding.hop ? "the uplink of " + finding.hop->lower_pci : "one hidden uplink",
-                             is_total(lead) ? " together" : "", finding.seen);
+  finding.seen = fmt::format(
+      "{} behind {} are slow{}: {}", is_about_all ? "all GPUs" : check::gpu_list_text(lead.part.gpus),
+      finding.hop ? "the uplink of switch " + finding.hop->lower_pci : "one hidden uplink",
+      is_total(lead) ? " together" : "", finding.seen);
   if (is_near_copy(lead)) add_experiments(troubles, lead.part.gpus.front(), finding);
   take_totals_of(troubles, gpus);
 }

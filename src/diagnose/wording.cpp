@@ -147,7 +147,8 @@ bool do_ends_support_more(const Check& check, const Hop& hop) {
 std::string describe_link(const Check& check) {
   if (check.quantity == Quantity::neighbour_link) return describe_neighbour(check);
   const Hop& hop = *hop_behind(check);
-  const std::string seen = fmt::format("{} runs at {} under load", hop_words(hop), check.value_text);
+  const std::string seen =
+      fmt::format("{} runs at {} under load", hop_words(hop, *check.run), check.value_text);
   if (check.quantity == Quantity::slot)
     return fmt::format("{}, and the GPU supports {}", seen, link_name(record_of(check).supported));
   // The words are for the sources `none`, `floor`, `criteria`, `peers` and `siblings`, in that order.
@@ -187,7 +188,7 @@ std::string_view counter_words(Quantity counter) {
 /// 500".
 std::string describe_errors(const Check& check) {
   std::string link = "its link";
-  if (const Hop* hop = hop_behind(check)) link = hop_words(*hop);
+  if (const Hop* hop = hop_behind(check)) link = hop_words(*hop, *check.run);
   if (counts_c2c_errors(check)) link = "its C2C link";
   return fmt::format(
       "{} had {:.0f} {}, over the {} of {:.0f}", link, check.value, counter_words(check.quantity),
@@ -367,11 +368,13 @@ std::string why_not_waived(const Check& check, const NodeTable& table) {
 
 std::string exact_rate_words(double bytes_per_second) { return exact_rate(bytes_per_second) + " GB/s"; }
 
-std::string hop_words(const Hop& hop) {
+std::string hop_words(const Hop& hop, const results::RunMetrics& run) {
   if (hop.depth > 0)
     return fmt::format("the uplink from {} to {}", hop.lower_pci,
                        hop.upper_pci.empty() ? "the host" : hop.upper_pci);
-  return hop.upper_pci.empty() ? "its link" : "its link to " + hop.upper_pci;
+  if (hop.upper_pci.empty()) return "its link";
+  const bool ends_at_root_port = hop.upper_pci == run.facts.gpus[hop.gpu].root_port;
+  return fmt::format("its link to {} port {}", ends_at_root_port ? "root" : "switch", hop.upper_pci);
 }
 
 const Hop* hop_behind(const Check& check) {

@@ -12,8 +12,9 @@ std::string describe(const check::Check& check, const check::NodeTable& table);
 /// count of 1". It is empty if the check has no waiver, or if the waiver accepts it.
 std::string why_not_waived(const check::Check& check, const check::NodeTable& table);
 
-/// Names a hop, as in "its link to 0000:22:00.0" or "the uplink from 0000:21:00.0 to 0000:20:01.0".
-std::string hop_words(const Hop& hop);
+/// Names a hop of the run, as in "its link to switch port 0000:22:00.0" or "the uplink from 0000:21:00.0 to
+/// 0000:20:01.0".
+std::string hop_words(const Hop& hop, const results::RunMetrics& run);
 
 /// Returns the hop that a check on a link or on its counters is about. For a check on a GPU's whole path,
 /// that is the slowest hop. Returns null for the errors of a C2C link, and where the run lists no such hop.

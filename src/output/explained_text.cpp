@@ -46,8 +46,8 @@ The numbers:
 
 A rate can have several limits, and its row shows the strictest. The parentheses say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
-            With under ten nodes, rates that vary, such as duplex, use the median. The limit is 90% of
-            that, or less if the nodes differ much from each other
+            With under ten nodes, rates that vary, such as duplex, use the median. The limit is 10% under
+            that. If the nodes differ much, the 10% grows to 4.5 times their standard deviation
   siblings  the upper quartile of all GPUs of this node that have the same model and link
   past      this node or its peers at an earlier time
   built in  a rule of linksurvey's own. For a copy, it follows the present speed and width of the link

@@ -137,14 +137,15 @@ def test_the_commands_for_after_the_repair_print_the_number_to_beat(report, link
         (nodes("n2") + slowed("n2", 0.87), ""),
         (nodes("n2") + slowed("n2", 0.8, gpus=[1], tests=["device-copy"]), ""),
         (nodes("n2") + faulty("n2", "socket-link", factor=0.7, gpus=[1]), ""),
-        (nodes("n2", slot="gen4x16", copy=27), ""),
+        (nodes("n2", slot="gen4x16", copy=27, duplex=25), ""),
         (nodes("n2", gpus=1), "[[class]]\ngpus = 2\n"),
         (nodes("n2") + slowed("n2", 0.95), floors('"copy h2d" = 54')),
         (nodes("n2") + slowed("n2", 0.95), floors('"copy h2d total" = 108')),
         (nodes("n2") + slowed("n2", 0.95), floors('"copy h2d together" = 54')),
         (nodes("n2", memory=180), floors('"host-memory read" = 185')),
+        (nodes("n2", slot="gen5x8", copy=27, duplex=25), '[[class]]\nhops = ["gen5x16"]\npeers = "warn"\n'),
     ],
-    ids=["all-slow", "inside", "far", "slot", "lost-gpu", "floor", "total", "together", "memory"],
+    ids=["all-slow", "inside", "far", "slot", "lost-gpu", "floor", "total", "together", "memory", "hops"],
 )
 def test_the_retest_fails_until_the_node_is_repaired(report, linksurvey, retest, broken, criteria):
     """Tested alone and without the ticket's limits, none of these nodes would fail."""
@@ -153,6 +154,11 @@ def test_the_retest_fails_until_the_node_is_repaired(report, linksurvey, retest,
     report(*surveys, *options, "--tickets", "tickets")
     assert retest(broken).returncode == 1
     assert retest(nodes("n2")).returncode == 0
+
+
+def test_the_retest_fails_if_only_the_number_to_beat_is_repaired(report, linksurvey, retest):
+    report(linksurvey.simulate(nodes("n[1-6]") + slowed("n2", 0.8, gpus=[1])), "--tickets", "tickets")
+    assert retest(nodes("n2") + slowed("n2", 0.8, gpus=[1], tests=["kernel-copy"])).returncode == 1
 
 
 def test_the_retest_holds_each_gpu_to_its_own_limit(report, linksurvey, retest, tmp_path):
@@ -172,14 +178,15 @@ def test_a_ticket_names_the_checks_that_its_retest_cannot_judge(report, linksurv
         linksurvey.simulate(nodes("n2"), "--tests", "copy"), "--criteria", criteria, "--tickets", "tickets"
     )
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert 'with the number to beat yourself: "driver" on node.' in ticket
+        assert 'at the top of this ticket: Driver version, in the row "node driver".' in ticket
 
 
 def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tmp_path):
     scenario = nodes("n2") + faulty("n2", "replays", count=5000, gpus=[0])
     report(linksurvey.simulate(scenario, "--tests", "copy"), "--tickets", "tickets")
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert re.search(r"It was 5,000, and up to \d\d is normal\.", ticket) and "yourself" not in ticket
+        assert re.search(r"must be at most \d\d to pass, and fail above \d{3}\. It was 5,000\.", ticket)
+        assert "The repair is proved if" in ticket
 
 
 def test_nothing_of_other_nodes_or_vendors_reaches_a_vendor(report, linksurvey, tmp_path):

@@ -29,7 +29,14 @@ def test_text_accounts_for_every_node_and_folds_a_cause(linksurvey, mixed):
     lines = linksurvey("check", mixed, "--expect", "n[01-09]", status=1).stdout.splitlines()
     assert lines[0] == "9 nodes: 4 pass, 1 warn, 2 fail, 2 incomplete (SIMULATED)"
     assert lines[2] == "FAIL link-degraded, 2 nodes: n[02-03]"
-    for part in ("n[02-03] GPU 1 (0000:", "its link to 0000:", "gen5x8", "gen5x16", "26.8 GB/s", "53.6 GB/s"):
+    for part in (
+        "n[02-03] GPU 1 (0000:",
+        "to root port 0000:",
+        "gen5x8",
+        "gen5x16",
+        "26.8 GB/s",
+        "53.6 GB/s",
+    ):
         assert part in lines[3]
     assert "Suspected: " in lines[4] and "Next: " in lines[4]
     assert "INCOMPLETE not-tested, 1 node: n09" in lines

@@ -149,7 +149,7 @@ def test_a_real_slow_host_is_not_blamed_on_its_card(jobs, tmp_path):
     (found,) = failures(jobs, real("slow-host.h5", tmp_path))
     assert (found["code"], found["limited_by"], found["hop"]) == ("host-slow", "memory", None)
     assert "d2h is 53.3 GB/s over a buffer that fits the processor's cache, and 40.4" in found["message"]
-    assert "a core in 316 ns, which is slow" in found["message"] and "virtual machine" in found["next_step"]
+    assert "memory in 316 ns, which is slow" in found["message"] and "virtual machine" in found["next_step"]
 
 
 def test_a_real_middling_host_is_undecided(jobs, tmp_path):

@@ -179,4 +179,4 @@ def test_the_worst_run_of_a_single_gpu_is_shown(jobs, linksurvey):
     slow = jobs.run(node + slowed("n1", 0.5), "--profile", "quick", job=1, noise="")
     repeat = jobs.run(node, "--profile", "quick", job=1, noise="")
     table = " ".join(linksurvey("compare", slow, repeat, "--all").stdout.split())
-    assert "copy h2d alone 55.0 87% 27.5 n1:0" in table
+    assert "copy h2d alone near 55.0 87% 27.5 n1:0" in table

@@ -11,7 +11,7 @@ from linksurvey.report.commands import Recipe, recipe, retest_commands
 from linksurvey.report.drawing import Picture
 from linksurvey.report.fleet import Fleet, Group, Node
 from linksurvey.report.picture import node_picture
-from linksurvey.report.text import counted, distinct, gpu_list, moment
+from linksurvey.report.text import counted, gpu_list, moment
 from linksurvey.report.topology import LINKS_OTHER_THAN_PCIE, host_link_name, link_name
 from linksurvey.report.verdict import Check, Finding, Hop
 
@@ -30,6 +30,7 @@ DEMANDS = {
     "error": "{part} must finish every test. It stopped with an error",
     "wrong-data": "Every byte must arrive unchanged. {part} delivered wrong data",
 }
+LINK_COUNTERS = ("replays", "pcie-errors", "uncorrected")
 
 Table = list[list[str]]  #: The first row holds the headings
 
@@ -64,19 +65,16 @@ class Ticket:
 
     @property
     def retest_criteria(self) -> list[str]:
-        """The lines of criteria that hold the retest to the numbers to beat."""
-        return distinct(self._retest_line(checks[0]) for checks in self._checks_to_beat)
+        """The lines of criteria that hold the retest to the limits of the failed checks."""
+        return list(self.node.verdict.retest_criteria.values())
 
     @property
     def checks_to_compare(self) -> list[str]:
-        """Names the numbers to beat that the retest cannot judge, as `check --explain` prints them.
-
-        The retest knows the built-in limits, and those that a line of its criteria gives it.
-        """
+        """Names the numbers to beat that the retest cannot judge, each with its row in `check --explain`."""
         return [
-            f'"{check.quantity}" on {check_words.part_title(check)}'
+            f'{check_words.check_title(check)}, in the row "{check.part} {check.quantity}"'
             for check, *_ in self._checks_to_beat
-            if check.limit_from != "floor" and not self._retest_line(check)
+            if not self._is_judged_by_retest(check)
         ]
 
     @property
@@ -99,12 +97,15 @@ class Ticket:
             rows.append(_check_row(check, explain(check)))
         return [CHECK_HEADINGS, *rows[:most_rows]]
 
-    def _retest_line(self, check: Check) -> str:
-        """The line of criteria that gives the retest this check's limit. It is empty if there is none."""
+    def _is_judged_by_retest(self, check: Check) -> bool:
+        """Whether the check's limit is built in, or a line of the retest's criteria gives it."""
+        quantities = self.node.verdict.retest_criteria
+        if check.limit_from == "floor":
+            return True
+        if check.quantity == "hop":  # The criteria can demand a hop's speed with `link` too.
+            return "hop" in quantities or "link" in quantities
         # A line on a rate together is checked on each uplink, so it does not cover a socket's sum.
-        if check.part.startswith("socket"):
-            return ""
-        return self.node.verdict.retest_criteria.get(check.quantity, "")
+        return check.quantity in quantities and not check.part.startswith("socket")
 
     @cached_property
     def _checks_to_beat(self) -> list[list[Check]]:
@@ -218,16 +219,22 @@ def _number_to_beat(checks: list[Check]) -> str:
         part="the node" if part == "node" else part,
         title=check_words.check_title(worst),
         value=check_words.measured(worst),
-        limit=check_words.required(worst),
+        limit=_limit_to_beat(worst),
     )
     if worst.normal:
         sentence += f", and {check_words.amount(worst.normal, worst)} is normal"
-    elif worst.limit_is == "maximum" and worst.warning_limit:
-        sentence += f", and up to {check_words.amount(worst.warning_limit, worst)} is normal"
     if len(checks) > 1:
         noun = "more GPU" if all(check.part.startswith("gpu ") for check in checks) else "more part"
         sentence += f". The same check fails on {counted(len(checks) - 1, noun)}"
     return sentence + "."
+
+
+def _limit_to_beat(check: Check) -> str:
+    """Puts the check's limit into words. A count of link errors also gets its much lower warning limit."""
+    if check.quantity not in LINK_COUNTERS or check.warning_limit is None:
+        return check_words.required(check)
+    warning_limit, limit = (check_words.amount(count, check) for count in (check.warning_limit, check.limit))
+    return f"at most {warning_limit} to pass, and fail above {limit}"
 
 
 def _hop_table(node: Node, findings: list[Finding]) -> Table:

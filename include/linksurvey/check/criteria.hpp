@@ -17,6 +17,10 @@ inline constexpr std::string_view any_link = "any";
 /// Returns text such as "gen6x16, any, gen5x16", with `quote` around each link. An unknown link is "any".
 std::string hops_text(const std::vector<PcieLink>& hops, std::string_view quote = "");
 
+/// Returns the value of a key that takes one for each position. That is the single value if all are equal,
+/// and otherwise a list such as "[55.2, 27.6]". `values` must not be empty.
+std::string one_or_list(const std::vector<std::string>& values);
+
 /// How far a rate may be under an expected rate, or under the class level, before it warns or is low.
 struct Tolerance {
   double warn = thresholds.least_warning_gap;
