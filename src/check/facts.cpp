@@ -75,8 +75,11 @@ Check machine_check(const History& history) {
   if (std::ranges::any_of(history.job(history.current_job()), is_other_machine))
     return text_check(&now, {Part::node}, Quantity::machine, "two in one job", /*wanted=*/"the same",
                       /*otherwise=*/Status::incomplete, Source::past);
-  // The machine counts as replaced only if both serials are known. New cards alone may be a repair.
   const RunMetrics* before = history.earlier_hardware();
+  if (before == nullptr)
+    return text_check(&now, {Part::node}, Quantity::machine, "only one", /*wanted=*/"only one",
+                      /*otherwise=*/Status::incomplete, Source::floor);
+  // The machine counts as replaced only if both serials are known. New cards alone may be a repair.
   const bool replaced =
       is_other_machine(before) && !before->facts.node.serial.empty() && !now.facts.node.serial.empty();
   return text_check(&now, {Part::node}, Quantity::machine, replaced ? "replaced" : "the same",

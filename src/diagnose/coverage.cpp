@@ -126,15 +126,34 @@ bool was_memory_measured_with_few_cores(const NodeTable& table) {
   });
 }
 
+/// Says which rates have weak limits or none on a node without peers. It leaves out those that have a floor
+/// in the criteria.
+std::string what_lone_node_lacks(const NodeTable& table) {
+  std::string text = "There is no similar node and no baseline to compare with";
+  const auto add_unless_in_criteria = [&](std::string_view sentence, auto is_such_a_rate) {
+    const bool has_floor = std::ranges::any_of(table.checks, [&](const Check& check) {
+      return check.quantity == Quantity::rate && check.fail.source == check::Source::criteria &&
+             is_such_a_rate(key_of(check));
+    });
+    if (!has_floor) text += fmt::format(". {}", sentence);
+  };
+  add_unless_in_criteria("Duplex has only a loose limit", [](const MetricKey& key) {
+    return key.test == TestKind::duplex && key.scope == Scope::solo;
+  });
+  add_unless_in_criteria("A slow copy with far memory can only warn", [](const MetricKey& key) {
+    return key.test == TestKind::copy && key.placement == Placement::far;
+  });
+  add_unless_in_criteria("Rates of all GPUs together are not judged", [](const MetricKey& key) {
+    return key.test == TestKind::copy && key.scope == Scope::node;
+  });
+  return text;
+}
+
 /// Adds an omission for each result that had nothing fit to be compared with, so that a fault in it could
 /// pass. A node without any rate gets none.
 void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   if (!has_any_rate(table)) return;
-  if (!has_peers(table) && !has_expected_rates(table)) {
-    omissions.emplace_back(
-        "There is no similar node and no baseline to compare with. So duplex has only a loose limit, a slow "
-        "copy with far memory can only warn, and rates of all GPUs together are not judged");
-  }
+  if (!has_peers(table) && !has_expected_rates(table)) omissions.push_back(what_lone_node_lacks(table));
   if (has_no_limit_on_gpu_count(table))
     omissions.emplace_back(
         "A missing GPU would not be detected. Set `gpus` in the criteria to check the count");

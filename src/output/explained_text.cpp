@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "check_cells.hpp"
 #include "check_rows.hpp"
@@ -46,8 +47,9 @@ The numbers:
 
 A rate can have several limits, and its row shows the strictest. The parentheses say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
-            With under ten nodes, rates that vary, such as duplex, use the median. The limit is 10% under
-            that. If the nodes differ much, the 10% grows to 4.5 times their standard deviation
+            With under ten nodes, rates that vary, such as duplex, use the median.
+            The percentage depends on the test. An odd one, such as 89.26%, allows for nodes that differ
+            much from each other. docs/findings.md gives the formula, under "Scatter"
   siblings  the upper quartile of all GPUs of this node that have the same model and link
   past      this node or its peers at an earlier time
   built in  a rule of linksurvey's own. For a copy, it follows the present speed and width of the link
@@ -87,6 +89,11 @@ bool is_unjudged(const Check& check) {
 
 bool meets_its_limits(const Check& check) { return !needs_attention(check) && !is_unjudged(check); }
 
+/// Returns text such as "-8.4%". A margin that would round to zero gets a second decimal.
+std::string margin_cell(double percent) {
+  return fmt::format("{:+.{}f}%", percent, std::abs(percent) < 0.05 ? 2 : 1);
+}
+
 /// Returns the cells of one check, in the order of the headings in `checks_table`.
 TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   const CheckRow row = row_of(check);
@@ -113,7 +120,7 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
           value,
           must_be_cell(check),
           should_be_cell(check),
-          shows_margin ? fmt::format("{:+.1f}%", row.margin_percent) : "",
+          shows_margin ? margin_cell(row.margin_percent) : "",
           fmt::format("{}", fmt::join(attempts, " ")),
           is_from_latest_job ? "" : row.job,
           note};

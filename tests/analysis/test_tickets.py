@@ -161,6 +161,15 @@ def test_the_retest_fails_if_only_the_number_to_beat_is_repaired(report, linksur
     assert retest(nodes("n2") + slowed("n2", 0.8, gpus=[1], tests=["kernel-copy"])).returncode == 1
 
 
+def test_the_retest_fails_if_the_slow_card_was_only_moved(report, linksurvey, retest):
+    report(linksurvey.simulate(nodes("n[1-6]") + slowed("n2", 0.8, gpus=[1])), "--tickets", "tickets")
+    done = retest(nodes("n2") + slowed("n2", 0.8, gpus=[0]))
+    assert done.returncode == 1
+    # The ticket's floors cover these rates, so the verdict must not say that they are not judged.
+    assert "There is no similar node" in done.stdout
+    assert "only a loose limit" not in done.stdout and "can only warn" not in done.stdout
+
+
 def test_the_retest_holds_each_gpu_to_its_own_limit(report, linksurvey, retest, tmp_path):
     by_design = slowed("n[1-6]", 0.8, gpus=[0], direction="h2d")
     surveys = [
@@ -185,7 +194,7 @@ def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tm
     scenario = nodes("n2") + faulty("n2", "replays", count=5000, gpus=[0])
     report(linksurvey.simulate(scenario, "--tests", "copy"), "--tickets", "tickets")
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert re.search(r"must be at most \d\d to pass, and fail above \d{3}\. It was 5,000\.", ticket)
+        assert re.search(r"must be at most \d{3}, and should be at most \d\d\. It was 5,000\.", ticket)
         assert "The repair is proved if" in ticket
 
 

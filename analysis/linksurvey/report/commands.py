@@ -254,8 +254,8 @@ def _link_state_recipe(case: Case) -> Recipe:
 
 
 _JUDGE_BY_RETEST = (
-    "A healthy link has a few errors, and its limit grows with the data that it moves. So prove the "
-    "repair with linksurvey, which works out the limit for its own run."
+    "A healthy link has a few errors, and its limits grow with the data that it moves. So prove the "
+    "repair with linksurvey, which works out the limits for its own run. A repaired link gets no warning."
 )
 
 

@@ -234,7 +234,7 @@ def _limit_to_beat(check: Check) -> str:
     if check.quantity not in LINK_COUNTERS or check.warning_limit is None:
         return check_words.required(check)
     warning_limit, limit = (check_words.amount(count, check) for count in (check.warning_limit, check.limit))
-    return f"at most {warning_limit} to pass, and fail above {limit}"
+    return f"at most {limit}, and should be at most {warning_limit}"
 
 
 def _hop_table(node: Node, findings: list[Finding]) -> Table:
