@@ -73,17 +73,17 @@ Check machine_check(const History& history) {
     return run != nullptr && are_different_machines(*run, now);
   };
   if (std::ranges::any_of(history.job(history.current_job()), is_other_machine))
-    return text_check(&now, {Part::node}, Quantity::machine, "two in one job", /*wanted=*/"the same",
+    return text_check(&now, {Part::node}, Quantity::machine, "two in one job", /*wanted=*/"one chassis",
                       /*otherwise=*/Status::incomplete, Source::past);
   const RunMetrics* before = history.earlier_hardware();
   if (before == nullptr)
-    return text_check(&now, {Part::node}, Quantity::machine, "only one", /*wanted=*/"only one",
+    return text_check(&now, {Part::node}, Quantity::machine, "one chassis", /*wanted=*/"one chassis",
                       /*otherwise=*/Status::incomplete, Source::floor);
   // The machine counts as replaced only if both serials are known. New cards alone may be a repair.
   const bool replaced =
       is_other_machine(before) && !before->facts.node.serial.empty() && !now.facts.node.serial.empty();
-  return text_check(&now, {Part::node}, Quantity::machine, replaced ? "replaced" : "the same",
-                    /*wanted=*/"the same", /*otherwise=*/Status::warn, Source::past);
+  return text_check(&now, {Part::node}, Quantity::machine, replaced ? "replaced" : "same chassis",
+                    /*wanted=*/"same chassis", /*otherwise=*/Status::warn, Source::past);
 }
 
 /// Whether the run of `later` was a hard enough test to show the trouble of `earlier`, if that were still

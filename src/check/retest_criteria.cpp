@@ -116,6 +116,11 @@ RetestCriteria retest_criteria(const NodeTable& table) {
     if (lines.contains(name)) continue;
     if (std::string line = line_for(table, *failed); !line.empty()) lines[name] = std::move(line);
   }
+  // A card can get lost in any repair, so every retest counts them. Under --share-gpu the lists above have a
+  // value for each rank, and would not fit a count of cards.
+  const NodeResult& node = table.hardware->facts;
+  if (table.status() == Status::fail && !node.gpus.empty() && !node.node.share_gpu)
+    lines["gpus"] = fmt::format("gpus = {}", node.gpus.size());
   return lines;
 }
 

@@ -118,13 +118,14 @@ void name_unusual_settings(const check::NodeTable& table, Finding& finding) {
   }
 }
 
-/// Puts another run before the next step, if the finding only warns of a rate that was measured once. A
-/// warning needs no confirmation, so it may be a dip.
+/// Puts another run before the next step, if the finding only warns of a low rate. A warning needs no
+/// confirmation, so it may be a dip. That does not hold for a soak, or for a rate of the whole class.
 void advise_repeat_of_warning(Reported& reported) {
   Finding& finding = reported.finding;
-  const bool was_measured_once = reported.lead->attempts.size() < 2;
-  if (finding.severity != Status::warn || finding.class_wide || !was_measured_once) return;
-  finding.next_step.insert(0, "run this node again, because this was measured only once. If it stays low: ");
+  const bool is_soak = key_of(*reported.lead).test == TestKind::soak;
+  if (finding.severity != Status::warn || finding.class_wide || is_soak) return;
+  finding.next_step.insert(0,
+                           "run this node again, because this may be a short dip. If the rate stays low: ");
 }
 
 /// Replaces the advice on a low rate that was measured while the link of one of its GPUs was slower than it

@@ -126,27 +126,31 @@ bool was_memory_measured_with_few_cores(const NodeTable& table) {
   });
 }
 
-/// Says which rates have weak limits or none on a node without peers. It leaves out those that have a floor
-/// in the criteria.
+/// Says which of the measured rates have weak limits or none, on a node without peers. It leaves out those
+/// that have a floor in the criteria.
 std::string what_lone_node_lacks(const NodeTable& table) {
-  std::string text = "There is no similar node and no baseline to compare with";
-  const auto add_unless_in_criteria = [&](std::string_view sentence, auto is_such_a_rate) {
-    const bool has_floor = std::ranges::any_of(table.checks, [&](const Check& check) {
-      return check.quantity == Quantity::rate && check.fail.source == check::Source::criteria &&
-             is_such_a_rate(key_of(check));
-    });
-    if (!has_floor) text += fmt::format(". {}", sentence);
+  std::vector<std::string_view> effects;
+  const auto add_if_without_floor = [&](std::string_view effect, auto is_such_a_rate) {
+    bool was_measured = false;
+    bool has_floor = false;
+    for (const Check& check : table.checks) {
+      if (check.quantity != Quantity::rate || !is_such_a_rate(key_of(check))) continue;
+      was_measured = true;
+      has_floor = has_floor || check.fail.source == check::Source::criteria;
+    }
+    if (was_measured && !has_floor) effects.push_back(effect);
   };
-  add_unless_in_criteria("Duplex has only a loose limit", [](const MetricKey& key) {
+  add_if_without_floor("duplex has only a loose limit", [](const MetricKey& key) {
     return key.test == TestKind::duplex && key.scope == Scope::solo;
   });
-  add_unless_in_criteria("A slow copy with far memory can only warn", [](const MetricKey& key) {
+  add_if_without_floor("a slow copy with far memory can only warn", [](const MetricKey& key) {
     return key.test == TestKind::copy && key.placement == Placement::far;
   });
-  add_unless_in_criteria("Rates of all GPUs together are not judged", [](const MetricKey& key) {
+  add_if_without_floor("rates of all GPUs together are not judged", [](const MetricKey& key) {
     return key.test == TestKind::copy && key.scope == Scope::node;
   });
-  return text;
+  const std::string cause = "There is no similar node and no baseline to compare with";
+  return effects.empty() ? cause : fmt::format("{}. So {}", cause, fmt::join(effects, ", and "));
 }
 
 /// Adds an omission for each result that had nothing fit to be compared with, so that a fault in it could

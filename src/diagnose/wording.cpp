@@ -93,9 +93,11 @@ std::string describe_rate(const Check& check, const NodeTable& table) {
   }
   const double loss = -percent_from(limit.reference, check.value);
   const double allowed_loss = -percent_from(limit.reference, limit.value);
-  return fmt::format("{}, under the {} of {}. {} {}, so the loss is {:.0f}%, and over {:.0f}% {}", seen,
+  // "The loss is 5%, and over 5% warns" would read as a mistake, so such a pair gets a decimal.
+  const int decimals = std::round(loss) == std::round(allowed_loss) ? 1 : 0;
+  return fmt::format("{}, under the {} of {}. {} {}, so the loss is {:.{}f}%, and over {:.{}f}% {}", seen,
                      check.is_low() ? "limit" : "warning limit", least, who_reaches(check, limit, table),
-                     exact_rate(limit.reference), loss, allowed_loss,
+                     exact_rate(limit.reference), loss, decimals, allowed_loss, decimals,
                      check.is_low() ? "is too much" : "warns");
 }
 

@@ -206,7 +206,8 @@ std::string pipeline_tables(const results::RunMetrics& run) {
   for (const GpuPosition gpu : gpus) text += "\n" + pipeline_table(run, gpu);
   if (text.empty()) return "";
   return "\nTime for one upload, kernel and download. The true bound is the shortest time to expect, and\n"
-         "each percentage is an efficiency: the true bound divided by the measured time." +
+         "each percentage is an efficiency: the true bound divided by the measured time. The bounds are\n"
+         "measured too, so noise can put an efficiency slightly over 100%." +
          text;
 }
 

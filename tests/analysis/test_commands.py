@@ -60,29 +60,29 @@ def figure(test, scope="solo", placement="near", direction=""):
 @pytest.mark.parametrize(
     ("evidence", "gpus", "about", "expected"),
     [
-        ("link-rate", [2], None, f"#2|nvbandwidth|-t {ONE_WAY}"),
+        ("link-rate", [2], None, f"#2|nvbandwidth|-b 512 -t {ONE_WAY}"),
         (
             "link-rate",
             [2, 3],
             figure("copy", direction="d2h"),
-            "#2,#3|nvbandwidth|-t device_to_host_memcpy_ce",
+            "#2,#3|nvbandwidth|-b 512 -t device_to_host_memcpy_ce",
         ),
         ("duplex", [1], None, f"#1|nvbandwidth|-t {ONE_WAY} {BOTH_WAYS}"),
         ("breakdown", [1], None, f"#1|nvbandwidth|-t {ONE_WAY} {BOTH_WAYS}"),
-        ("rate", [0], figure("device-copy"), "#0|nvbandwidth|-t device_local_copy"),
+        ("rate", [0], figure("device-copy"), "#0|nvbandwidth|-b 512 -t device_local_copy"),
         (
             "rate",
             [0],
             figure("kernel-copy", direction="h2d"),
-            "#0|nvbandwidth|-t host_to_device_memcpy_sm",
+            "#0|nvbandwidth|-b 512 -t host_to_device_memcpy_sm",
         ),
         (
             "rate",
             [2, 3],
             figure("copy", "node"),
-            "all|nvbandwidth|-t host_to_all_memcpy_ce all_to_host_memcpy_ce",
+            "all|nvbandwidth|-b 512 -t host_to_all_memcpy_ce all_to_host_memcpy_ce",
         ),
-        ("a-later-kind", [3], None, f"#3|nvbandwidth|-t {ONE_WAY}"),
+        ("a-later-kind", [3], None, f"#3|nvbandwidth|-b 512 -t {ONE_WAY}"),
         ("inventory", [9], None, "all|lspci|-D -d 10de:"),
     ],
 )
@@ -92,7 +92,7 @@ def test_the_command_runs_the_matching_test_on_the_named_gpus(calls, evidence, g
 
 def test_far_memory_is_bound_and_nvbandwidth_does_not_rebind(calls):
     assert calls("rate", [0, 1, 2, 3], figure=figure("copy", placement="far")) == [
-        f"#0,#1|numactl|--cpunodebind=1 --membind=1 nvbandwidth -d -t {ONE_WAY}"
+        f"#0,#1|numactl|--cpunodebind=1 --membind=1 nvbandwidth -d -b 512 -t {ONE_WAY}"
     ]
 
 

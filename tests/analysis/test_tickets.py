@@ -170,6 +170,12 @@ def test_the_retest_fails_if_the_slow_card_was_only_moved(report, linksurvey, re
     assert "only a loose limit" not in done.stdout and "can only warn" not in done.stdout
 
 
+def test_the_retest_fails_if_the_repair_lost_a_card(report, linksurvey, retest):
+    report(linksurvey.simulate(nodes("n2") + faulty("n2", "corrupt", gpus=[1])), "--tickets", "tickets")
+    assert retest(nodes("n2", gpus=1)).returncode == 1
+    assert retest(nodes("n2")).returncode == 0
+
+
 def test_the_retest_holds_each_gpu_to_its_own_limit(report, linksurvey, retest, tmp_path):
     by_design = slowed("n[1-6]", 0.8, gpus=[0], direction="h2d")
     surveys = [
@@ -194,7 +200,8 @@ def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tm
     scenario = nodes("n2") + faulty("n2", "replays", count=5000, gpus=[0])
     report(linksurvey.simulate(scenario, "--tests", "copy"), "--tickets", "tickets")
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert re.search(r"must be at most \d{3}, and should be at most \d\d\. It was 5,000\.", ticket)
+        assert re.search(r"must be at most \d\d after the repair\. There were 5,000\.", ticket)
+        assert re.search(r"5,000 at most \d{3} \(over \d\d warns\)", ticket)
         assert "The repair is proved if" in ticket
 
 

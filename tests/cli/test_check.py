@@ -99,6 +99,13 @@ def test_brief_quotes_the_value_that_decides_the_status(linksurvey):
     assert "(copy h2d total near adds up to 106.15 GB/s, under the criteria's floor of 108.00)" in line
 
 
+def test_a_loss_just_over_its_limit_is_not_rounded_to_that_limit(linksurvey):
+    survey = linksurvey.simulate(nodes("n[1-8]") + faulty("n1", "scale", gpus=[1], factor=0.947))
+    text = linksurvey("check", survey).stdout
+    assert "so the loss is 5.3%, and over 5.0% warns" in text
+    assert "Next: run this node again, because this may be a short dip. If the rate stays low: " in text
+
+
 def drained_by(linksurvey, script):
     """The arguments that each scontrol of the script gets, from a stand-in for it."""
     stand_in = 'scontrol() { printf "%s|" "$@"; echo; }\n'

@@ -112,11 +112,18 @@ def measured(check: Check) -> str:
     return amount(check.value, check)
 
 
+def warns_far_below_its_limit(check: Check) -> bool:
+    """Whether the check counts link errors and has a warning limit, such as 11 where the limit is 579."""
+    return check.quantity in ("replays", "pcie-errors", "uncorrected") and check.warning_limit is not None
+
+
 def required(check: Check) -> str:
     """Puts the limit into words, such as "at least 49.80 GB/s" or "gen5x16"."""
     limit = amount(check.limit, check)
     if not isinstance(check.limit, float):
         return limit
+    if warns_far_below_its_limit(check):
+        return f"at most {limit} (over {amount(check.warning_limit, check)} warns)"
     return COMPARISONS.get(check.limit_is, "") + limit
 
 

@@ -216,7 +216,8 @@ def _rate_recipe(case: Case) -> Recipe:
     is_all_of_several_gpus = len(gpus) > 1 and len(gpus) == len(case.node.gpus)
     if is_all_of_several_gpus or not _have_uuids(gpus):
         gpus = []
-    command = _nvbandwidth(gpus, nvbandwidth_tests(metric), numa=numa)
+    # The size is given because a small buffer fits the processor's cache, and can then hide slow memory.
+    command = _nvbandwidth(gpus, nvbandwidth_tests(metric), options="-b 512", numa=numa)
     return Recipe([command], _how_to_read(case.metric, gpus))
 
 
@@ -254,8 +255,8 @@ def _link_state_recipe(case: Case) -> Recipe:
 
 
 _JUDGE_BY_RETEST = (
-    "A healthy link has a few errors, and its limits grow with the data that it moves. So prove the "
-    "repair with linksurvey, which works out the limits for its own run. A repaired link gets no warning."
+    "The limits grow with the data that the link moves. So prove the repair with linksurvey, which works "
+    "them out for its own run."
 )
 
 
@@ -274,13 +275,14 @@ def _link_errors_recipe(case: Case) -> Recipe:
         counters = [f"nvidia-smi c2c -e -i {_smi_id(gpu)}", replays]
         return Recipe(
             [*counters, load, *counters],
-            f"These commands test GPU {gpu['gpu']}, which copies over C2C. The errors still occur if any of "
-            f"the counts rises. {_JUDGE_BY_RETEST}",
+            f"These commands test GPU {gpu['gpu']}, which copies over C2C. Compare the counts before and "
+            f"after the copies. A healthy link adds only a few. {_JUDGE_BY_RETEST}",
         )
     return Recipe(
         [replays, load, replays, *_lspci_greps(case.link_ends, "CESta:|UESta:")],
-        f"Run these commands as root. They test GPU {gpu['gpu']}. The errors still occur if the number of "
-        f"replays rises, or if a flag in CESta or UESta shows +. {_JUDGE_BY_RETEST}",
+        f"Run these commands as root. They test GPU {gpu['gpu']}. Compare the two counts of replays. "
+        "A healthy link adds only a few. A + in CESta or UESta shows which kind of error has occurred, but "
+        f"not how often. {_JUDGE_BY_RETEST}",
     )
 
 

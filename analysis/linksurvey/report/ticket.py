@@ -29,8 +29,11 @@ DEMANDS = {
     "hang": "{part} must finish every test. It stopped answering",
     "error": "{part} must finish every test. It stopped with an error",
     "wrong-data": "Every byte must arrive unchanged. {part} delivered wrong data",
-}
-LINK_COUNTERS = ("replays", "pcie-errors", "uncorrected")
+}  #: A repaired link must not even warn, so its number to beat is the warning limit.
+LINK_ERRORS_DEMAND = (
+    "{title}, on {part}, must be at most {warning_limit} after the repair. There were {value}. "
+    "In this run, more than {warning_limit} warns and more than {failing_limit} fails"
+)
 
 Table = list[list[str]]  #: The first row holds the headings
 
@@ -215,11 +218,15 @@ def _number_to_beat(checks: list[Check]) -> str:
     worst = checks[0]
     part = check_words.part_title(worst)
     pattern = DEMANDS.get(worst.quantity, "{title}, on {part}, must be {limit}. It was {value}")
+    if check_words.warns_far_below_its_limit(worst):
+        pattern = LINK_ERRORS_DEMAND
     sentence = pattern.format(
         part="the node" if part == "node" else part,
         title=check_words.check_title(worst),
         value=check_words.measured(worst),
-        limit=_limit_to_beat(worst),
+        limit=check_words.required(worst),
+        warning_limit=check_words.amount(worst.warning_limit, worst),
+        failing_limit=check_words.amount(worst.limit, worst),
     )
     if worst.normal:
         sentence += f", and {check_words.amount(worst.normal, worst)} is normal"
@@ -227,14 +234,6 @@ def _number_to_beat(checks: list[Check]) -> str:
         noun = "more GPU" if all(check.part.startswith("gpu ") for check in checks) else "more part"
         sentence += f". The same check fails on {counted(len(checks) - 1, noun)}"
     return sentence + "."
-
-
-def _limit_to_beat(check: Check) -> str:
-    """Puts the check's limit into words. A count of link errors also gets its much lower warning limit."""
-    if check.quantity not in LINK_COUNTERS or check.warning_limit is None:
-        return check_words.required(check)
-    warning_limit, limit = (check_words.amount(count, check) for count in (check.warning_limit, check.limit))
-    return f"at most {limit}, and should be at most {warning_limit}"
 
 
 def _hop_table(node: Node, findings: list[Finding]) -> Table:

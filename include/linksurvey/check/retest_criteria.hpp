@@ -14,6 +14,7 @@ using RetestCriteria = std::map<std::string, std::string>;
 /// them such a test could pass, because it has neither the peers nor the site's criteria.
 ///
 /// There are lines for rates, `hop`, `link` and `gpus`, such as `floors."copy h2d alone near" = 50.05`.
+/// The line for `gpus` is there even if that check passed.
 /// Criteria cannot state a limit for the sum of a pair or of a socket, so no line covers those.
 RetestCriteria retest_criteria(const NodeTable& table);
 
