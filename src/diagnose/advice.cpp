@@ -118,14 +118,23 @@ void name_unusual_settings(const check::NodeTable& table, Finding& finding) {
   }
 }
 
-/// Puts another run before the next step, if the finding only warns of a low rate. A warning needs no
-/// confirmation, so it may be a dip. That does not hold for a soak, or for a rate of the whole class.
-void advise_repeat_of_warning(Reported& reported) {
+/// Whether one dip could have slowed all attempts of the rate. A run repeats a low rate once without a pause,
+/// so only a third attempt is surely later than a dip can last. A soak is longer than any dip.
+bool may_be_one_dip(const Check& rate) {
+  return rate.attempts.size() < 3 && key_of(rate).test != TestKind::soak;
+}
+
+/// Completes a finding that only warns of a low rate. It says if the criteria keep that rate from failing. A
+/// warning needs no confirmation, so it also advises another run if the rate may be a dip.
+void qualify_warning(const check::NodeTable& table, Reported& reported) {
   Finding& finding = reported.finding;
-  const bool is_soak = key_of(*reported.lead).test == TestKind::soak;
-  if (finding.severity != Status::warn || finding.class_wide || is_soak) return;
-  finding.next_step.insert(0,
-                           "run this node again, because this may be a short dip. If the rate stays low: ");
+  if (finding.severity != Status::warn) return;
+  if (table.criteria != nullptr && table.criteria->peers_only_warn &&
+      finding.reference != check::Source::criteria)
+    finding.seen += ". This cannot fail the node, because the criteria say peers = \"warn\"";
+  if (may_be_one_dip(*reported.lead) && !finding.class_wide)
+    finding.next_step.insert(0,
+                             "run this node again, because this may be a short dip. If the rate stays low: ");
 }
 
 /// Replaces the advice on a low rate that was measured while the link of one of its GPUs was slower than it
@@ -215,7 +224,7 @@ void fit_advice(Troubles& troubles) {
     if (is_confidential) blame_confidential_mode(reported);
     if (is_about_a_low_rate(reported)) {
       name_unusual_settings(table, finding);
-      advise_repeat_of_warning(reported);
+      qualify_warning(table, reported);
       blame_link_before_repair(table, reported);
     }
   }

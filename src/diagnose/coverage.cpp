@@ -149,8 +149,13 @@ std::string what_lone_node_lacks(const NodeTable& table) {
   add_if_without_floor("rates of all GPUs together are not judged", [](const MetricKey& key) {
     return key.test == TestKind::copy && key.scope == Scope::node;
   });
-  const std::string cause = "There is no similar node and no baseline to compare with";
-  return effects.empty() ? cause : fmt::format("{}. So {}", cause, fmt::join(effects, ", and "));
+  std::string text = "There is no similar node and no baseline to compare with";
+  for (std::size_t index = 0; index < effects.size(); ++index) {
+    const bool is_last = index + 1 == effects.size();
+    const std::string_view separator = is_last ? ", and " : ", ";
+    text += fmt::format("{}{}", index == 0 ? ". So " : separator, effects[index]);
+  }
+  return text;
 }
 
 /// Adds an omission for each result that had nothing fit to be compared with, so that a fault in it could

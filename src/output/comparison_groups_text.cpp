@@ -83,7 +83,11 @@ std::string group_table(const compare::ComparedGroup& group, std::size_t index) 
   // A group without a reference has an empty column "vs", which `table_text` leaves out.
   std::vector<TextRow> rows{{fmt::format("[{}] GB/s, % of link rate", index + 1), "median", "spread",
                              " worst node:GPU", fmt::format(" vs [{}]", group.reference.value_or(0) + 1)}};
+  bool has_ratios = false;  // The ratios come after all rates.
   for (const compare::GroupMetric& pooled : group.metrics) {
+    const bool is_first_ratio = pooled.metric.quantity != compare::ComparedQuantity::rate && !has_ratios;
+    if (is_first_ratio) rows.push_back({"Ratios of two rates:", "", "", "", ""});
+    has_ratios = has_ratios || is_first_ratio;
     TextRow row = group_cells(pooled);
     row.insert(row.begin(), compared_metric_text(pooled.metric));
     rows.push_back(std::move(row));

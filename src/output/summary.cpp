@@ -207,7 +207,9 @@ std::string pipeline_tables(const results::RunMetrics& run) {
   if (text.empty()) return "";
   return "\nTime for one upload, kernel and download. The true bound is the shortest time to expect, and\n"
          "each percentage is an efficiency: the true bound divided by the measured time. The bounds are\n"
-         "measured too, so noise can put an efficiency slightly over 100%." +
+         "measured too, so noise can put an efficiency slightly over 100%. Compare the times of two rows "
+         "only\n"
+         "if they have the same size." +
          text;
 }
 

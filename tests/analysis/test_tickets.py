@@ -193,7 +193,7 @@ def test_a_ticket_names_the_checks_that_its_retest_cannot_judge(report, linksurv
         linksurvey.simulate(nodes("n2"), "--tests", "copy"), "--criteria", criteria, "--tickets", "tickets"
     )
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert 'at the top of this ticket: Driver version, in the row "node driver".' in ticket
+        assert 'with that demand yourself: Driver version, in the row "node driver".' in ticket
 
 
 def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tmp_path):
@@ -202,7 +202,7 @@ def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tm
     for ticket in both_forms(tmp_path / "tickets", "n2"):
         assert re.search(r"must be at most \d\d after the repair\. There were 5,000\.", ticket)
         assert re.search(r"5,000 at most \d{3} \(over \d\d warns\)", ticket)
-        assert "The repair is proved if" in ticket
+        assert "The repair is proved if" in ticket and "yourself" not in ticket
 
 
 def test_nothing_of_other_nodes_or_vendors_reaches_a_vendor(report, linksurvey, tmp_path):

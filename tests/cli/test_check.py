@@ -106,6 +106,13 @@ def test_a_loss_just_over_its_limit_is_not_rounded_to_that_limit(linksurvey):
     assert "Next: run this node again, because this may be a short dip. If the rate stays low: " in text
 
 
+def test_a_warning_that_was_repeated_is_not_called_a_dip(linksurvey):
+    survey = linksurvey.simulate(nodes("n[1-8]") + faulty("n1", "scale", gpus=[1], factor=0.8))
+    linksurvey.write("lenient.toml", '[[class]]\npeers = "warn"\n')
+    text = linksurvey("check", survey, "--criteria", "lenient.toml").stdout
+    assert 'because the criteria say peers = "warn"' in text and "short dip" not in text
+
+
 def drained_by(linksurvey, script):
     """The arguments that each scontrol of the script gets, from a stand-in for it."""
     stand_in = 'scontrol() { printf "%s|" "$@"; echo; }\n'

@@ -69,7 +69,8 @@ class Ticket:
     @property
     def retest_criteria(self) -> list[str]:
         """The lines of criteria that hold the retest to the limits of the failed checks."""
-        return list(self.node.verdict.retest_criteria.values())
+        lines = self.node.verdict.retest_criteria.values()
+        return sorted(lines, key=lambda line: line.startswith("floors"))  # The rates come last.
 
     @property
     def checks_to_compare(self) -> list[str]:
