@@ -29,7 +29,7 @@ void add_addresses(const results::RunMetrics& run, Finding& finding) {
 /// - why the node gave no result;
 /// - the nearest class of the criteria, if none matches the node;
 /// - the job that the check is from, if that is an earlier one. This also sets `from_earlier_job`;
-/// - why a waiver does not accept the check.
+/// - what a waiver that names the check accepts.
 /// It also sets `deciding_evidence`, which leaves out the last two.
 void complete_message(const check::FleetNode& node, const check::NodeTable& table,
                       const check::Criteria* criteria, Troubles::Reported& entry) {
@@ -55,8 +55,8 @@ void complete_message(const check::FleetNode& node, const check::NodeTable& tabl
                     table.is_order_in_doubt ? "job ids and this node's clock disagree on which job is later"
                                             : "no later run has cleared it");
   }
-  if (const std::string refusal = why_not_waived(worst, table); !refusal.empty())
-    finding.seen += ". " + refusal;
+  if (const std::string accepted = what_waiver_accepts(worst, table); !accepted.empty())
+    finding.seen += ". " + accepted;
 }
 
 /// Turns a finding on a low rate that is not confirmed yet into the advice to run the node again. Its cause

@@ -67,7 +67,7 @@ void name_private_uplinks(const Troubles& troubles, const Check& lead, Finding& 
     if (hop->depth == 0 || is_shared) continue;
     if (nic_clears_root_port && hop->upper_pci == run.facts.gpus[gpu].root_port) {
       finding.seen += fmt::format(
-          ". The uplink is ruled out: it carried a total of {} when the GPU shared it with its NIC",
+          ". The uplink is ruled out: it carried {} in total for this GPU and the NIC on the same switch",
           rate_words(with_nic));
       continue;
     }

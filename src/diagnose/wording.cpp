@@ -352,8 +352,10 @@ std::string describe(const Check& check, const NodeTable& table) {
   return describe_fact(check);
 }
 
-std::string why_not_waived(const Check& check, const NodeTable& table) {
-  if (check.waiver == nullptr || check.is_waived()) return "";
+std::string what_waiver_accepts(const Check& check, const NodeTable& table) {
+  if (check.waiver == nullptr) return "";
+  const bool has_accepted_limit = check::is_measured(check.quantity) && check.waived.value > 0;
+  if (check.is_waived() && !has_accepted_limit) return "";
   const check::Waiver& waiver = *check.waiver;
   const std::string subject = fmt::format("The waiver in line {}", waiver.line);
   if (!waiver.ended.empty()) return fmt::format("{} ended on {}", subject, waiver.ended);

@@ -8,9 +8,10 @@ namespace linksurvey::diagnose {
 /// stop.
 std::string describe(const check::Check& check, const check::NodeTable& table);
 
-/// Returns a sentence on why the check's waiver does not accept it, such as "The waiver in line 12 accepts a
-/// count of 1". It is empty if the check has no waiver, or if the waiver accepts it.
-std::string why_not_waived(const check::Check& check, const check::NodeTable& table);
+/// Returns a sentence on the bound of the check's waiver, such as "The waiver in line 12 accepts a count of
+/// 1". It is empty if the check has no waiver. For a check that the waiver accepts, it is empty too, unless
+/// that is a rate or a ratio with a bound.
+std::string what_waiver_accepts(const check::Check& check, const check::NodeTable& table);
 
 /// Names a hop of the run, as in "its link to switch port 0000:22:00.0" or "the uplink from 0000:21:00.0 to
 /// 0000:20:01.0".

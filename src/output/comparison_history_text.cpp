@@ -61,7 +61,8 @@ std::string node_change_text(const compare::BeforeAndAfter& node) {
   }
   // This reason completes either of the two clauses above.
   if (!node.unlike.empty())
-    text += fmt::format(", because the jobs differ in: {}", fmt::join(node.unlike, ", "));
+    text += fmt::format(", because the jobs differ in {}. Use the same profile and options for both",
+                        fmt::join(node.unlike, " and "));
   return text;
 }
 

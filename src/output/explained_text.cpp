@@ -49,13 +49,14 @@ A rate can have several limits, and its row shows the strictest. The parentheses
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
             With under ten nodes, rates that vary, such as duplex, use the median.
             The percentage depends on the test. An odd one, such as 89.26%, allows for nodes that differ
-            much from each other. docs/findings.md gives the formula, under "Scatter"
+            much from each other. docs/findings.md gives the formula, under "Details"
   siblings  the upper quartile of all GPUs of this node that have the same model and link
   past      this node or its peers at an earlier time
   built in  a rule of linksurvey's own. For a copy, it follows the present speed and width of the link
   criteria  the criteria file
   waiver    a waiver in that file
 The upper quartile of n values is number (3n + 1) / 4 from the slowest up, rounded up: the 7th of 8.
+All numbers are rounded, so a limit that you work out by hand may differ in its last digit.
 
 Three rows check the speed and width of PCIe links under load:
   hop       one link, against what its two ends support or what the criteria say. A GPU's own link
@@ -111,7 +112,10 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   if (check.attempts.size() > 1) {
     for (const float attempt : check.attempts) attempts.push_back(number_cell(check, attempt));
   }
-  if (is_unjudged(check) && note.empty()) note = "not judged: nothing to compare it with";
+  if (is_unjudged(check) && note.empty()) {
+    note = check.quantity == check::Quantity::link ? "no peers to compare it with; see the rows hop and slot"
+                                                   : "not judged: nothing to compare it with";
+  }
   const bool shows_margin = check::is_measured(check.quantity) && !std::isnan(row.margin_percent);
   const bool is_from_latest_job = row.job == node.job;
   return {std::string(is_unjudged(check) ? "-" : name_of(check.status)),

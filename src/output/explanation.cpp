@@ -29,7 +29,7 @@ void explain_shared_links(const results::RunMetrics& run, Sentences& sentences) 
         group.root_port.empty() ? "the topology does not show it" : "root port " + group.root_port;
     if (one_card) where = "ranks on one card";
     sentences.push_back(
-        fmt::format("GPUs {} share a link ({}), which carries {:.1f} GB/s up and {:.1f} down.",
+        fmt::format("GPUs {} share a link ({}), which carries {:.1f} GB/s of uploads or {:.1f} of downloads.",
                     fmt::join(group.gpus, ","), where, group.h2d_bytes_per_second / gigabyte,
                     group.d2h_bytes_per_second / gigabyte));
     std::map<std::string, std::vector<std::string>> addresses;
@@ -65,13 +65,12 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
                    Sentences& sentences) {
   const compare::NodeTotal node = compare::node_total(run, direction, verdict);
   if (node.together == 0 || node.memory == 0) return;
-  const std::string_view memory_access = direction == Direction::h2d ? "read" : "write";
   const std::string_view links = run.sharing.empty() ? "links" : "uplinks";
   sentences.push_back(fmt::format(
-      "The node {} {:.0f} GB/s in total. Measured one at a time, its {} add up to {:.0f} GB/s, and its "
-      "NUMA nodes add up to {:.0f} GB/s in their fastest {} test. Limited by: {}.",
+      "The node {} {:.0f} GB/s in total. Its {} would allow {:.0f} GB/s, and its memory {:.0f} GB/s. Each of "
+      "those is a sum of parts that were measured alone. Limited by: {}.",
       diagnose::direction_word(direction), node.together / gigabyte, links, node.links / gigabyte,
-      node.memory / gigabyte, memory_access, limiting_part_text(node.limited_by)));
+      node.memory / gigabyte, limiting_part_text(node.limited_by)));
 }
 
 void explain_beside(const results::RunMetrics& run, Sentences& sentences) {

@@ -205,12 +205,12 @@ std::string pipeline_tables(const results::RunMetrics& run) {
   std::string text;
   for (const GpuPosition gpu : gpus) text += "\n" + pipeline_table(run, gpu);
   if (text.empty()) return "";
-  return "\nTime for one upload, kernel and download. The true bound is the shortest time to expect, and\n"
-         "each percentage is an efficiency: the true bound divided by the measured time. The bounds are\n"
-         "measured too, so noise can put an efficiency slightly over 100%. Compare the times of two rows "
-         "only\n"
-         "if they have the same size." +
-         text;
+  return fmt::format(R"(
+Time for one upload, kernel and download on {}.
+The true bound is the shortest time to expect, and each percentage is an efficiency: the true bound
+divided by the measured time. The bounds are measured too, so noise can put an efficiency slightly
+over 100%. Compare the times of two rows only if they have the same size.{})",
+                     printable(run.facts.node.name), text);
 }
 
 /// Says what the follow-up experiments found, or returns nothing if there were none. Each bottleneck gets one

@@ -122,12 +122,15 @@ class NodeSurvey {
     }
   }
 
+  /// Makes the run at least this long, by moving its start back. A simulation does not wait for a pause or a
+  /// soak, but their time must count, because some limits depend on the length of the run.
+  void advance_run_to(double seconds) { began_ = std::min(began_, ranks_.now() - seconds); }
+
   /// Announces the current step, which is a pause, and lets its time pass.
   void wait_out_pause(double seconds) {
     if (task_.on_step) task_.on_step(plan_, progress_.step);
     if (progress_.result.node.simulated) {
-      // A simulation does not wait. Moving the start back adds the pause to the run's time.
-      began_ -= seconds;
+      advance_run_to(ranks_.now() - began_ + seconds);
       return;
     }
     // It waits one second at a time, so that the part file is saved in between.
@@ -167,6 +170,8 @@ class NodeSurvey {
       if (task_.on_step && !round->loads.empty()) task_.on_step(plan_, progress_.step);
       const double at_seconds = ranks_.now() - began_;
       const std::vector<measure::Outcome> outcomes = carry_out(*round);
+      if (progress_.result.node.simulated && round->test == TestKind::soak)
+        advance_run_to(at_seconds + round->window_seconds);
       measure::absorb_round(plan_, progress_, *round, outcomes, at_seconds);
       measure::add_next_pair(plan_, progress_.step, progress_.result);
       save();

@@ -85,6 +85,12 @@ def test_the_terminal_shows_progress_shares_bounds_and_sharing(linksurvey):
         assert text in done.stdout
 
 
+def test_a_simulated_soak_counts_towards_the_length_of_the_run(linksurvey):
+    linksurvey("run", "--simulate", scenario(linksurvey), "--tests", "copy", "--soak", "600", "-o", "out.h5")
+    with h5py.File(linksurvey.folder / "out.h5") as survey:
+        assert survey["nodes"]["seconds"][0] >= 600
+
+
 def test_a_total_that_memory_holds_back_is_explained(linksurvey):
     done = linksurvey("simulate", scenario(linksurvey, more="memory = 40\n"), "-o", "out.h5")
     assert "Limited by: memory" in done.stdout

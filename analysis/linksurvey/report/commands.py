@@ -254,10 +254,7 @@ def _link_state_recipe(case: Case) -> Recipe:
     )
 
 
-_JUDGE_BY_RETEST = (
-    "The limits grow with the data that the link moves. So prove the repair with linksurvey, which works "
-    "them out for its own run."
-)
+_JUDGE_BY_RETEST = "Prove the repair with linksurvey, which works out the limits for its own run."
 
 
 def _link_errors_recipe(case: Case) -> Recipe:

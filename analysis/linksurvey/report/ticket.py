@@ -29,10 +29,11 @@ DEMANDS = {
     "hang": "{part} must finish every test. It stopped answering",
     "error": "{part} must finish every test. It stopped with an error",
     "wrong-data": "Every byte must arrive unchanged. {part} delivered wrong data",
-}  #: A repaired link must not even warn, so its number to beat is the warning limit.
+}  #: This demands a status and not a count, because the limits of a retest follow from its own length.
 LINK_ERRORS_DEMAND = (
-    "{title}, on {part}, must be at most {warning_limit} after the repair. There were {value}. "
-    "In this run, more than {warning_limit} warns and more than {failing_limit} fails"
+    '{title}, on {part}, must get the status "pass" after the repair. There were {value}. The limits grow '
+    "with the length of a run. In this one, more than {warning_limit} warns and more than "
+    "{failing_limit} fails"
 )
 
 Table = list[list[str]]  #: The first row holds the headings
