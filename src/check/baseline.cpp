@@ -32,6 +32,7 @@ constexpr double same_rate_share = 0.03;
 constexpr std::string_view baseline_preface =
     R"(# Criteria for `linksurvey check --criteria` and `linksurvey run --criteria`. Edit them freely.
 # A node must have a result for every line, so delete the lines of tests that you will not run.
+# The health check needs no such edit, because it ignores the lines of tests that it does not run.
 # Rates are GB/s: one number for every GPU, or a list with one for each position (host-memory: each NUMA node).
 # Duplex is the sum of both directions. A rate together is the mean of the GPUs on one uplink.
 )";

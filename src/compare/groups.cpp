@@ -202,8 +202,8 @@ void compare_groups(const NodeHistories& histories, Comparison& comparison) {
   }
   note_split_groups(comparison);
   note_nodes(comparison,
-             "These nodes are left out of the 'together' rates, because they had fewer or more GPUs in "
-             "that test than the rest of their group",
+             "These nodes are left out of the 'together' rates, because a different number of GPUs took "
+             "part than in the rest of their group, as when one hangs",
              std::move(other_concurrency));
 }
 

@@ -30,8 +30,9 @@ A rate that misses "must be" is low. That could be a short dip, so the note says
   low again  it was still low after a pause of 10 s. Duplex and host-memory need two such repeats.
              "attempts" also lists repeats without a pause, which confirm nothing
   confirmed  at least three of its related rates are low, and they are at least two thirds of all.
-             Related rates belong to the same part and are of the same kind, such as one GPU's copies
-             alone. The count may be limited to one direction, test or placement, which the note names
+             For a GPU alone, those are its copy, duplex, kernel-copy and kernel-duplex rates, and its
+             soak. For a pair or a socket, they are its own rates. The note says if the count is for one
+             test, placement or direction only. A count for one direction leaves out duplex
 )";
 
 constexpr std::string_view columns_legend = R"(
@@ -48,8 +49,8 @@ The numbers:
 A rate can have several limits, and its row shows the strictest. The parentheses say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
             With under ten nodes, rates that vary, such as duplex, use the median.
-            The percentage depends on the test. An odd one, such as 89.26%, allows for nodes that differ
-            much from each other. docs/findings.md gives the formula, under "Details"
+            The percentage depends on the test. An odd one, such as 89.26%, allows for a rate that varies
+            widely among the nodes, or is noisy. docs/findings.md gives the formula, under "Details"
   siblings  the upper quartile of all GPUs of this node that have the same model and link
   past      this node or its peers at an earlier time
   built in  a rule of linksurvey's own. For a copy, it follows the present speed and width of the link
@@ -64,6 +65,10 @@ Three rows check the speed and width of PCIe links under load:
   link      the slowest hop between the GPU and the processor, against the peers or the criteria
   slot      that same slowest hop, against what the GPU supports. Many servers give a GPU less by
             design, so this only warns, unless the hop has an eighth of that rate or less
+)";
+
+constexpr std::string_view link_errors_hint = R"(
+The limits on "replays" and "pcie-errors" grow with the data moved. See "Link errors" in docs/findings.md.
 )";
 
 /// Says how the limits on a link's replays and corrected errors follow from the notes in their rows.
@@ -190,8 +195,8 @@ std::string node_heading(const diagnose::NodeVerdict& node, bool simulated) {
     // A waived finding also has the severity `pass`, but it is shown.
     const bool is_only_info = finding.severity == check::Status::pass && finding.waiver.empty();
     if (is_only_info) continue;
-    const std::string line = fmt::format("  {}{}: {}", finding.waiver.empty() ? "" : "WAIVED ",
-                                         name_of(finding.code), merged_message(merged));
+    const std::string line =
+        fmt::format("  {} {}: {}", severity_label(finding), name_of(finding.code), merged_message(merged));
     text += wrapped(printable(line) + "\n");
   }
   return text;
@@ -219,7 +224,7 @@ std::string explained_text(const diagnose::Verdict& verdict) {
   }
   std::string legend(status_legend);
   if (has_low_rates) legend += confirmation_legend;
-  if (has_link_errors) legend += link_errors_legend();
+  legend += has_link_errors ? link_errors_legend() : std::string(link_errors_hint);
   legend += columns_legend;
   return troubles + legend + "\ndocs/findings.md gives the whole rule.\n" + passes;
 }

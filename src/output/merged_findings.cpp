@@ -52,6 +52,12 @@ bool do_alike_findings_differ_in_numbers(const diagnose::Finding& finding) {
   return (finding.hop || finding.metric) && finding.code != diagnose::FindingCode::class_slow;
 }
 
+std::string_view severity_label(const diagnose::Finding& finding) {
+  // The labels are in the order of Status.
+  constexpr auto labels = std::to_array<std::string_view>({"INFO", "WARN", "INCOMPLETE", "FAIL"});
+  return finding.waiver.empty() ? labels.at(static_cast<std::size_t>(finding.severity)) : "WAIVED";
+}
+
 std::vector<MergedFinding> merged_findings(const diagnose::NodeVerdict& node) {
   std::vector<MergedFinding> merged;
   for (const diagnose::Finding& finding : node.findings) {

@@ -34,6 +34,9 @@ std::string likeness_of(const diagnose::Finding& finding);
 /// is so if it is about a hop or a rate, except for `class-slow`, which is about the whole class.
 bool do_alike_findings_differ_in_numbers(const diagnose::Finding& finding);
 
+/// Returns the word that stands before a finding's code: "FAIL", "INCOMPLETE", "WARN", "INFO" or "WAIVED".
+std::string_view severity_label(const diagnose::Finding& finding);
+
 /// Returns the node's findings in their order. Each is merged into the one before it, if the two have the
 /// same cause and are alike.
 std::vector<MergedFinding> merged_findings(const diagnose::NodeVerdict& node);

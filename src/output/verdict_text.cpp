@@ -96,11 +96,9 @@ std::string cause_heading(const std::vector<MergedFinding>& findings) {
     if (merged.node->status == check::Status::fail) failed.insert(merged.node->name);
   }
   const diagnose::Finding& first = findings.front().worst;
-  // The labels are in the order of Status.
-  constexpr auto labels = std::to_array<std::string_view>({"INFO", "WARN", "INCOMPLETE", "FAIL"});
-  std::string heading = fmt::format(
-      "{} {}, {}: {}", first.waiver.empty() ? labels.at(static_cast<std::size_t>(first.severity)) : "WAIVED",
-      name_of(first.code), counted(names.size(), "node"), fold_hostlist({names.begin(), names.end()}));
+  std::string heading =
+      fmt::format("{} {}, {}: {}", severity_label(first), name_of(first.code), counted(names.size(), "node"),
+                  fold_hostlist({names.begin(), names.end()}));
   // The verdict's first line counts each node once, by its status. Without this remark, "0 warn" there would
   // seem to contradict a WARN heading here.
   if (first.severity != check::Status::fail && !failed.empty())

@@ -193,7 +193,7 @@ def test_a_ticket_names_the_checks_that_its_retest_cannot_judge(report, linksurv
         linksurvey.simulate(nodes("n2"), "--tests", "copy"), "--criteria", criteria, "--tickets", "tickets"
     )
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert 'with that demand yourself: Driver version, in the row "node driver".' in ticket
+        assert 'with that number yourself: Driver version, in the row "node driver".' in ticket
 
 
 def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tmp_path):
