@@ -165,7 +165,8 @@ void note_lacking_references(const NodeTable& table, Omissions& omissions) {
   if (!has_peers(table) && !has_expected_rates(table)) omissions.push_back(what_lone_node_lacks(table));
   if (has_no_limit_on_gpu_count(table))
     omissions.emplace_back(
-        "A missing GPU would not be detected. Set `gpus` in the criteria to check the count");
+        "A GPU that is gone from the PCI bus would not be noticed. Set `gpus` in the criteria to check the "
+        "count");
   if (was_memory_measured_with_few_cores(table))
     omissions.emplace_back("Host memory was measured with too few cores to be compared with other nodes");
   const std::uint64_t buffer = table.hardware->facts.node.buffer_bytes;

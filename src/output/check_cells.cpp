@@ -40,6 +40,7 @@ std::string reference_text(const Check& check, const Limit& limit) {
   std::string number = number_cell(check, limit.reference);
   if (limit.source != Source::floor) return number;
   if (!limit.is_share_of_peak) return "the usual " + number;
+  if (check.quantity == Quantity::fastest_rate) return "the GPU's fastest link, " + number;
   const bool is_duplex = all_metrics()[check.metric].test == TestKind::duplex;
   return fmt::format("the {} of {}", is_duplex ? "one-way peak" : "peak", number);
 }

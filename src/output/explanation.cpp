@@ -66,12 +66,12 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
   const compare::NodeTotal node = compare::node_total(run, direction, verdict);
   if (node.together == 0 || node.memory == 0) return;
   const std::string_view links = run.sharing.empty() ? "links" : "uplinks";
-  sentences.push_back(
-      fmt::format("The node {} {:.0f} GB/s in total. Measured one at a time, its {} add up to {:.0f} GB/s. "
-                  "The processors "
-                  "get {:.0f} GB/s from its memory. Limited by: {}.",
-                  diagnose::direction_word(direction), node.together / gigabyte, links, node.links / gigabyte,
-                  node.memory / gigabyte, limiting_part_text(node.limited_by)));
+  const std::string_view memory_access = direction == Direction::h2d ? "read" : "written";
+  sentences.push_back(fmt::format(
+      "The node {} {:.0f} GB/s in total. Measured one at a time, the {} add up to {:.0f} GB/s. Host memory "
+      "can be {} at {:.0f} GB/s. Limited by: {}.",
+      diagnose::direction_word(direction), node.together / gigabyte, links, node.links / gigabyte,
+      memory_access, node.memory / gigabyte, limiting_part_text(node.limited_by)));
 }
 
 void explain_beside(const results::RunMetrics& run, Sentences& sentences) {

@@ -176,7 +176,7 @@ def test_one_gpu_that_slows_in_the_soak_is_named_alone(jobs):
 
 def test_without_peers_the_count_of_gpus_is_said_to_be_unchecked(jobs):
     survey = jobs.run(nodes("n1"))
-    assert "A missing GPU would not be detected" in jobs.text(survey)
+    assert "A GPU that is gone from the PCI bus would not be noticed" in jobs.text(survey)
     assert "A missing GPU" not in jobs.text(survey, criteria="[[class]]\ngpus = 2")
 
 

@@ -32,7 +32,7 @@ DEMANDS = {
 }  #: This demands a status and not a count, because the limits of a retest follow from its own length.
 LINK_ERRORS_DEMAND = (
     '{title}, on {part}, must get the status "pass" after the repair. There were {value}. The limits grow '
-    "with the length of a run. In this one, more than {warning_limit} warns and more than "
+    "with the data that a run moves. In this run, more than {warning_limit} warns and more than "
     "{failing_limit} fails"
 )
 
@@ -230,8 +230,10 @@ def _number_to_beat(checks: list[Check]) -> str:
         warning_limit=check_words.amount(worst.warning_limit, worst),
         failing_limit=check_words.amount(worst.limit, worst),
     )
-    if worst.normal:
-        sentence += f", and {check_words.amount(worst.normal, worst)} is normal"
+    # A limit from the node's own GPUs is a share of their rate, so that rate is the one to quote.
+    normal = worst.reference if worst.metric and worst.limit_from == "siblings" else worst.normal
+    if normal:
+        sentence += f", and {check_words.amount(normal, worst)} is normal"
     if len(checks) > 1:
         noun = "more GPU" if all(check.part.startswith("gpu ") for check in checks) else "more part"
         sentence += f". The same check fails on {counted(len(checks) - 1, noun)}"
