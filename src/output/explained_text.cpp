@@ -41,7 +41,8 @@ The numbers:
             a socket is the sum of its GPUs. "beside" is the GPU's rate plus the NIC's or drive's, which
             can exceed the link's one-way peak if the two send in opposite directions
   ratios    overlap-gain is the speed-up of a pipeline by streams, and near-over-far is the near rate
-            divided by the far one. steadiness is 1 minus the spread of the samples
+            divided by the far one. steadiness is 1 minus the spread of the samples, of copies over
+            the link or inside the GPU
   margin    the value's distance from "must be". If the row warns or has no "must be", from "should be"
   attempts  the best one is the value. For GPUs together, the attempt that was best for the whole node
             is the value, so it can be slightly under the row's highest
@@ -121,6 +122,8 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
     note = check.quantity == check::Quantity::link ? "no peers to compare it with; see the rows hop and slot"
                                                    : "not judged: nothing to compare it with";
   }
+  if (check.quantity == check::Quantity::slot && needs_attention(check) && note.empty())
+    note = "the slowest hop of this GPU's path";
   const bool shows_margin = check::is_measured(check.quantity) && !std::isnan(row.margin_percent);
   const bool is_from_latest_job = row.job == node.job;
   return {std::string(is_unjudged(check) ? "-" : name_of(check.status)),

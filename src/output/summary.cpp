@@ -138,18 +138,27 @@ RateLines rate_lines(const Pool& pool) {
   return lines;
 }
 
+/// Returns the lines under the table of rates, for those of its tests that could be misread.
+std::string footnotes_on(const std::set<TestKind>& tests) {
+  std::string text;
+  if (tests.contains(TestKind::device_copy))
+    text +=
+        "  The peak of device-copy is half of the GPU memory's rate, because it reads and writes each "
+        "byte.\n";
+  if (tests.contains(TestKind::beside))
+    text += "  The beside rows give a GPU's own rate while its NIC, its drive or your command is busy.\n";
+  return text;
+}
+
 /// Returns the table of the pool's median rates, with a row for each test and direction. Its last column
 /// gives the lowest and the highest rate alone and near, if there are several.
 std::string rate_table(const Pool& pool) {
   std::vector<TextRow> rows{
       {"test", "      alone", "  alone far", "   together", "together far", "range alone"}};
-  std::string footnote;
+  std::set<TestKind> tests;
   for (const auto& [key, cells] : rate_lines(pool)) {
     const auto [test, variant, direction, numa] = key;
-    if (test == TestKind::device_copy)
-      footnote =
-          "  The peak of device-copy is half of the GPU memory's rate, because it reads and writes each "
-          "byte.\n";
+    tests.insert(test);
     std::string name = test_name({.test = test, .direction = direction, .variant = variant});
     if (numa != no_numa) name += fmt::format(", NUMA {}", numa);
     TextRow& row = rows.emplace_back(TextRow{name});
@@ -164,7 +173,8 @@ std::string rate_table(const Pool& pool) {
   }
   const std::string table = table_text(rows);
   if (table.empty()) return "";
-  return "Median rates in GB/s, and as a percentage of the hardware's theoretical peak:\n" + table + footnote;
+  return "Median rates in GB/s, and as a percentage of the hardware's theoretical peak:\n" + table +
+         footnotes_on(tests);
 }
 
 /// Returns a table of one GPU's pipeline times, with a row for each scope and placement. A row has the two

@@ -200,9 +200,7 @@ def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tm
     scenario = nodes("n2") + faulty("n2", "replays", count=5000, gpus=[0])
     report(linksurvey.simulate(scenario, "--tests", "copy"), "--tickets", "tickets")
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert re.search(
-            r"after the repair\. There were 5,000\..* more than \d\d warns and more than", ticket
-        )
+        assert re.search(r"not even warn\. There were 5,000\. .* warning limit was \d\d and", ticket)
         assert re.search(r"5,000 at most \d{3} \(over \d\d warns\)", ticket)
         assert "The repair is proved if" in ticket and "yourself" not in ticket
 

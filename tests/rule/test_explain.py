@@ -114,6 +114,7 @@ def test_links_are_shown_by_name_and_counts_as_maximums(jobs):
     assert cells_of(text, "slot")[2:] == [
         "> gen5x2 (an eighth of what the GPU supports)",
         ">= gen5x16 (what the GPU supports)",
+        "the slowest hop of this GPU's path",
     ]
     assert cells_of(text, UPLOAD)[2:4] == [
         ">= 20.48 (65% of the peak of 31.51, built in)",
@@ -203,7 +204,7 @@ def test_an_unconfirmed_rate_says_how_many_repeats_it_lacks(jobs):
     scenario = nodes("n[1-4]", sockets=1, gpus=1) + slowed("n3", 0.8, tests=["duplex"])
     row = row_of(explain(jobs, "n3", jobs.run(scenario, *QUICK)), "gpu 0", "duplex alone near")
     assert row["status"] == "incomplete"
-    assert row["note"] == "not confirmed (repeats after a pause of 10 s: 0 made, 2 needed)"
+    assert row["note"] == "not confirmed by related rates, or by repeats after 10 s (0 made, 2 needed)"
 
 
 def test_findings_that_are_alike_share_a_paragraph(jobs):

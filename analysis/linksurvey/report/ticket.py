@@ -29,11 +29,11 @@ DEMANDS = {
     "hang": "{part} must finish every test. It stopped answering",
     "error": "{part} must finish every test. It stopped with an error",
     "wrong-data": "Every byte must arrive unchanged. {part} delivered wrong data",
-}  #: This demands a status and not a count, because the limits of a retest follow from its own length.
+}  #: This demands no fixed count, because the limits of a retest follow from its own length.
 LINK_ERRORS_DEMAND = (
-    '{title}, on {part}, must get the status "pass" after the repair. There were {value}. The limits grow '
-    "with the data that a run moves. In this run, more than {warning_limit} warns and more than "
-    "{failing_limit} fails"
+    "{title}, on {part}, must be so few that this check does not even warn. There were {value}. In this run, "
+    "the warning limit was {warning_limit} and the limit for failure was {failing_limit}. Both grow with the "
+    "data that a run moves"
 )
 
 Table = list[list[str]]  #: The first row holds the headings
