@@ -58,6 +58,7 @@ A rate can have several limits, and its row shows the strictest. The parentheses
   criteria  the criteria file
   waiver    a waiver in that file
 The upper quartile of n values is number (3n + 1) / 4 from the slowest up, rounded up: the 7th of 8.
+"linksurvey export" prints the rates of all nodes, from which a limit from the peers can be checked.
 All numbers are rounded, so a limit that you work out by hand may differ in its last digit.
 
 Three rows check the speed and width of PCIe links under load:

@@ -146,7 +146,7 @@ std::string footnotes_on(const std::set<TestKind>& tests) {
         "  The peak of device-copy is half of the GPU memory's rate, because it reads and writes each "
         "byte.\n";
   if (tests.contains(TestKind::beside))
-    text += "  The beside rows give a GPU's own rate while its NIC, its drive or your command is busy.\n";
+    text += "  The beside rows give the GPU's own rate while its NIC, its drive or your command is busy.\n";
   return text;
 }
 
