@@ -69,6 +69,19 @@ class Rerun {
   bool share_gpu_ = false;
 };
 
+/// The upload of one GPU beside its NIC.
+constexpr MetricKey beside_nic{
+    .test = TestKind::beside, .direction = Direction::h2d, .variant = Variant::nic};
+
+/// Whether the check is on a GPU's copy, and its run also measured that GPU beside its NIC. That measurement
+/// tells a slow GPU from a slow uplink, so a run without it would name more suspects for the same fault.
+bool has_evidence_from_nic(const Check& check) {
+  const bool is_copy_of_gpu =
+      check.part.kind == Part::gpu && all_metrics()[check.metric].test == TestKind::copy;
+  if (!is_copy_of_gpu || check.run == nullptr) return false;
+  return check.run->gpus[check.part.gpus.front()].readings[metric_id(beside_nic)].value > 0;
+}
+
 /// Adds to `rerun` what a run needs in order to make this check again.
 void add_check(const Check& check, Rerun& rerun) {
   const results::RunMetrics* run = check.run != nullptr ? check.run : check.asked_by;
@@ -77,6 +90,7 @@ void add_check(const Check& check, Rerun& rerun) {
   if (check.quantity == Quantity::rate) {
     const MetricKey& key = all_metrics()[check.metric];
     rerun.add(key);
+    if (has_evidence_from_nic(check)) rerun.add(beside_nic);
     if (key.test == TestKind::soak && check.soak.seconds == 0) rerun.add(Soak{default_soak_seconds});
     return;
   }

@@ -25,7 +25,7 @@ std::string_view unit_of(const Check& check) {
 std::string unconfirmed_words(const Check& check) {
   const double needed = check::measurements_to_confirm(all_metrics()[check.metric].test) - 1;
   const int had = std::max(check.low_measurements - 1, 0);
-  return fmt::format("not confirmed by related rates, or by repeats after 10 s ({} made, {:.0f} needed)", had,
+  return fmt::format("not confirmed by related rates; repeats after a pause of 10 s: {} of {:.0f}", had,
                      needed);
 }
 

@@ -123,7 +123,7 @@ class NodeSurvey {
   }
 
   /// Makes the run at least this long, by moving its start back. A simulation does not wait for a pause or a
-  /// soak, but their time must count, because some limits depend on the length of the run.
+  /// round, but their time must count, because some limits depend on the length of the run.
   void advance_run_to(double seconds) { began_ = std::min(began_, ranks_.now() - seconds); }
 
   /// Announces the current step, which is a pause, and lets its time pass.
@@ -170,8 +170,7 @@ class NodeSurvey {
       if (task_.on_step && !round->loads.empty()) task_.on_step(plan_, progress_.step);
       const double at_seconds = ranks_.now() - began_;
       const std::vector<measure::Outcome> outcomes = carry_out(*round);
-      if (progress_.result.node.simulated && round->test == TestKind::soak)
-        advance_run_to(at_seconds + round->window_seconds);
+      if (progress_.result.node.simulated) advance_run_to(at_seconds + round->window_seconds);
       measure::absorb_round(plan_, progress_, *round, outcomes, at_seconds);
       measure::add_next_pair(plan_, progress_.step, progress_.result);
       save();

@@ -170,6 +170,14 @@ def test_the_retest_fails_if_the_slow_card_was_only_moved(report, linksurvey, re
     assert "only a loose limit" not in done.stdout and "can only warn" not in done.stdout
 
 
+def test_the_retest_rules_out_the_uplink_as_the_ticket_does(report, linksurvey, retest, tmp_path):
+    hardware = {"nic": 48, "uplink_link": "gen5x16"}
+    slow = slowed("n2", 0.8, gpus=[1])
+    report(linksurvey.simulate(nodes("n[1-6]", **hardware) + slow), "--tickets", "tickets")
+    assert all("The uplink is ruled out" in ticket for ticket in both_forms(tmp_path / "tickets", "n2"))
+    assert "The uplink is ruled out" in retest(nodes("n2", **hardware) + slow).stdout
+
+
 def test_the_retest_fails_if_the_repair_lost_a_card(report, linksurvey, retest):
     report(linksurvey.simulate(nodes("n2") + faulty("n2", "corrupt", gpus=[1])), "--tickets", "tickets")
     assert retest(nodes("n2", gpus=1)).returncode == 1
