@@ -20,13 +20,13 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
-/// Says how many low repeats after a pause the check has had, and how many would confirm it. The first low
+/// Says how many more low repeats after a pause would confirm the check. The first low
 /// measurement is not a repeat.
 std::string unconfirmed_words(const Check& check) {
   const double needed = check::measurements_to_confirm(all_metrics()[check.metric].test) - 1;
   const int had = std::max(check.low_measurements - 1, 0);
-  return fmt::format("not confirmed by related rates; repeats after a pause of 10 s: {} of {:.0f}", had,
-                     needed);
+  return fmt::format("not confirmed by related rates, and needs {:.0f} more {} after a pause of 10 s",
+                     needed - had, needed - had == 1 ? "repeat" : "repeats");
 }
 
 std::string doubt_words(const Check& check) {

@@ -248,7 +248,8 @@ std::string experiments_text(const diagnose::Verdict& verdict) {
   for (const auto& [bottleneck, alike] : by_bottleneck) {
     std::string line = alike.example;
     if (alike.other_gpus > 0)
-      line += fmt::format(" The same is true of {}, on {}.", counted(alike.other_gpus, "more GPU"),
+      line += fmt::format(" The experiments gave the same result for {}, on {}.",
+                          counted(alike.other_gpus, "more slow GPU"),
                           fold_hostlist({alike.nodes_of_others.begin(), alike.nodes_of_others.end()}));
     text += "  " + printable(line) + "\n";
   }

@@ -104,11 +104,13 @@ std::string health_line(const diagnose::NodeVerdict& node) {
   std::string line(name_of(node.status));
   if (node.status == check::Status::pass) return line;
 
-  const std::span<const diagnose::Finding> findings = node.findings;
-  // The first finding is the worst. Of the others, only those as severe as the node's status are named.
-  const std::string worst_cause = causes_of(findings.first(1), /*least=*/check::Status::warn).at(0);
-  line += fmt::format(": {} ({})", worst_cause, deciding_statement(findings.front()));
-  std::vector<std::string> further = causes_of(findings.subspan(1), /*least=*/node.status);
+  // The first finding is the worst, and those like it are merged into it. Of the others, only those as severe
+  // as the node's status are named.
+  const MergedFinding first = merged_findings(node).front();
+  const std::string worst_cause = causes_of(std::span(&first.worst, 1), /*least=*/check::Status::warn).at(0);
+  line += fmt::format(": {} ({}{})", worst_cause, example_prefix(first), deciding_statement(first.worst));
+  std::vector<std::string> further =
+      causes_of(std::span(node.findings).subspan(first.count), /*least=*/node.status);
   if (further.empty()) return line;
   if (further.size() > most_further_causes) {
     const std::size_t left_out = further.size() - most_further_causes;

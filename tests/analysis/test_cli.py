@@ -89,7 +89,7 @@ def test_a_saved_verdict_needs_no_program(report, small, verdict, linksurvey, mo
         "verdict.json", json.dumps(verdict, indent=1).replace("\n", "\r\n").encode(encoding)
     )
     monkeypatch.setenv("LINKSURVEY", "/absent/linksurvey")
-    assert "their checksums match" in report(small, "--verdict", path)
+    assert "from exactly these files" in report(small, "--verdict", path)
 
 
 @pytest.mark.parametrize(

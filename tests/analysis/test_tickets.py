@@ -110,7 +110,6 @@ def retest(linksurvey, binary, tmp_path):
         ticket = (tmp_path / "tickets" / "n2.txt").read_text()
         commands = re.search(r"AFTER THE REPAIR.*?\n\n(.*?)\n\n", ticket, re.DOTALL)[1]
         linksurvey.write("n2.toml", scenario)
-        (tmp_path / "retest.h5").unlink(missing_ok=True)
         simulated = f'linksurvey() {{ [ $1 != run ] || set -- "$@" --simulate n2.toml; "{binary}" "$@"; }}\n'
         return subprocess.run(
             ["sh", "-c", simulated + commands],
@@ -208,7 +207,9 @@ def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tm
     scenario = nodes("n2") + faulty("n2", "replays", count=5000, gpus=[0])
     report(linksurvey.simulate(scenario, "--tests", "copy"), "--tickets", "tickets")
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert re.search(r"not even warn\. There were 5,000\. .* warning limit was \d\d and", ticket)
+        assert re.search(
+            r"That limit was \d\d in this run.* There were 5,000, and any count over \d{3}", ticket
+        )
         assert re.search(r"5,000 at most \d{3} \(over \d\d warns\)", ticket)
         assert "The repair is proved if" in ticket and "yourself" not in ticket
 

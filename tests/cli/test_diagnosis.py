@@ -172,4 +172,4 @@ def test_a_finding_on_a_download_says_why_it_quotes_experiments_on_uploads(jobs)
 def test_the_summary_does_not_count_its_example_among_the_other_gpus(linksurvey):
     scenario = linksurvey.write("slow.toml", nodes("n[1-2]") + slowed("n[1-2]", 0.5, gpus=[1]))
     printed = linksurvey("simulate", scenario, "-o", "slow.h5", status=None).stdout
-    assert "The same is true of 1 more GPU, on n2." in " ".join(printed.split())
+    assert "gave the same result for 1 more slow GPU, on n2." in " ".join(printed.split())

@@ -76,6 +76,12 @@ def test_many_faults_are_counted_and_the_measurement_stands_beside_its_own(healt
     assert line.endswith("; also gpu-health GPU 1, link-degraded GPU 2, slow-link GPU 3, and 1 more\n")
 
 
+def test_gpus_with_the_same_fault_are_named_together(health):
+    line = health(fault("gpu01", "scale", factor=0.5), status=1)
+    assert "fail: slow-link GPUs 0-3 (on the worst of them, copy h2d alone near is " in line
+    assert "also" not in line
+
+
 def test_criteria_for_other_hardware_are_an_error_and_hide_no_fault(linksurvey, health):
     linksurvey.write("typo.toml", '[[class]]\nmodel = "H2000"\n')
     assert "typo.toml has no [[class]] for this node" in health("", "--criteria=typo.toml", status=2)

@@ -83,7 +83,9 @@ def retest_commands(node: Node, criteria_lines: Sequence[str]) -> list[str]:
     # A line may be broken before each option, but not between an option and its value.
     phrases = re.split(r" (?=--)", " ".join(map(_shell_word, options)))
     criteria = "--criteria retest.toml" if criteria_lines else ""
-    run = _join_and_wrap(["linksurvey run", *phrases, criteria, f"--node-name {name}", "-o retest.h5"])
+    run = _join_and_wrap(
+        ["linksurvey run", *phrases, criteria, f"--node-name {name}", "-o retest.h5 --force"]
+    )
     check = _join_and_wrap(["linksurvey check retest.h5", criteria, f"--explain {name}"])
     return [_write_criteria(criteria_lines), run, check] if criteria_lines else [run, check]
 

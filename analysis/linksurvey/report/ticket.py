@@ -31,9 +31,9 @@ DEMANDS = {
     "wrong-data": "Every byte must arrive unchanged. {part} delivered wrong data",
 }  #: This demands no fixed count, because the limits of a retest follow from its own length.
 LINK_ERRORS_DEMAND = (
-    "{title}, on {part}, must be so few that this check does not even warn. There were {value}. In this run, "
-    "the warning limit was {warning_limit} and the limit for failure was {failing_limit}. Both grow with the "
-    "data that a run moves"
+    "{title}, on {part}, must stay within the warning limit after the repair. That limit was {warning_limit} "
+    "in this run, and grows with the data that a run moves. There were {value}, and any count over "
+    "{failing_limit} fails the node"
 )
 
 Table = list[list[str]]  #: The first row holds the headings
@@ -215,7 +215,7 @@ def _number_to_beat(checks: list[Check]) -> str:
     """Says what a check requires, and what was measured.
 
     `checks` are the failed checks on one quantity, with the worst first. The text describes the worst, and
-    says on how many more parts the check fails.
+    says where else the check fails.
     """
     worst = checks[0]
     part = check_words.part_title(worst)
@@ -234,9 +234,11 @@ def _number_to_beat(checks: list[Check]) -> str:
     normal = worst.reference if worst.metric and worst.limit_from == "siblings" else worst.normal
     if normal:
         sentence += f", and {check_words.amount(normal, worst)} is normal"
-    if len(checks) > 1:
-        noun = "more GPU" if all(check.part.startswith("gpu ") for check in checks) else "more part"
-        sentence += f". The same check fails on {counted(len(checks) - 1, noun)}"
+    others = checks[1:]
+    if others and all(check.part.startswith("gpu ") for check in others):
+        sentence += f". The same check fails on {gpu_list(gpu for check in others for gpu in check.gpus)}"
+    elif others:
+        sentence += f". The same check fails on {counted(len(others), 'more part')}"
     return sentence + "."
 
 
