@@ -26,7 +26,7 @@ std::string unconfirmed_words(const Check& check) {
   const double needed = check::measurements_to_confirm(all_metrics()[check.metric].test) - 1;
   const int had = std::max(check.low_measurements - 1, 0);
   return fmt::format("not confirmed by related rates, and needs {:.0f} more {} after a pause of 10 s",
-                     needed - had, needed - had == 1 ? "repeat" : "repeats");
+                     needed - had, needed - had == 1 ? "repeat" : "repeats, each");
 }
 
 std::string doubt_words(const Check& check) {

@@ -44,8 +44,8 @@ The numbers:
             divided by the far one. steadiness is 1 minus the spread of the samples, of copies over
             the link or inside the GPU
   margin    the value's distance from "must be". If the row warns or has no "must be", from "should be"
-  attempts  the best one is the value. For GPUs together, the attempt that was best for the whole node
-            is the value, so it can be slightly under the row's highest
+  attempts  listed best first, and not in the order of time. The first is the value. For GPUs together,
+            that is the attempt that was best for the whole node, so it need not be the row's highest
 
 A rate can have several limits, and its row shows the strictest. The parentheses say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.

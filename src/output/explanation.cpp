@@ -69,7 +69,7 @@ void explain_total(const results::RunMetrics& run, Direction direction, const di
   const std::string_view memory_access = direction == Direction::h2d ? "read" : "written";
   sentences.push_back(fmt::format(
       "The node {} {:.0f} GB/s in total. Measured one at a time, the {} add up to {:.0f} GB/s. Host memory "
-      "can be {} at {:.0f} GB/s. Limited by: {}.",
+      "can be {} at {:.0f} GB/s, by the fastest test of each NUMA node. Limited by: {}.",
       diagnose::direction_word(direction), node.together / gigabyte, links, node.links / gigabyte,
       memory_access, node.memory / gigabyte, limiting_part_text(node.limited_by)));
 }

@@ -204,7 +204,9 @@ def test_an_unconfirmed_rate_says_how_many_repeats_it_lacks(jobs):
     scenario = nodes("n[1-4]", sockets=1, gpus=1) + slowed("n3", 0.8, tests=["duplex"])
     row = row_of(explain(jobs, "n3", jobs.run(scenario, *QUICK)), "gpu 0", "duplex alone near")
     assert row["status"] == "incomplete"
-    assert row["note"] == "not confirmed by related rates, and needs 2 more repeats after a pause of 10 s"
+    assert (
+        row["note"] == "not confirmed by related rates, and needs 2 more repeats, each after a pause of 10 s"
+    )
 
 
 def test_findings_that_are_alike_share_a_paragraph(jobs):

@@ -132,7 +132,7 @@ def explanation(check: Check) -> str:
     notes = [_note_words(note) for note in check.note.split("; ")]
     if check.quantity == "link":
         notes.append(
-            "This check repeats the slowest link of the GPU's path, so it need not be a second fault"
+            "This is the slowest link of the GPU's path. If it is listed above too, it is the same fault"
         )
     sentences = [_limit_words(check), _attempt_words(check), *notes]
     return " ".join(sentence(words) for words in sentences if words)

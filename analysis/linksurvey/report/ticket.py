@@ -29,7 +29,8 @@ DEMANDS = {
     "hang": "{part} must finish every test. It stopped answering",
     "error": "{part} must finish every test. It stopped with an error",
     "wrong-data": "Every byte must arrive unchanged. {part} delivered wrong data",
-}  #: This demands no fixed count, because the limits of a retest follow from its own length.
+}
+#: This demands no fixed count, because a retest works out limits of its own.
 LINK_ERRORS_DEMAND = (
     "{title}, on {part}, must stay within the warning limit after the repair. That limit was {warning_limit} "
     "in this run, and grows with the data that a run moves. There were {value}, and any count over "

@@ -88,9 +88,7 @@ class NodeVerdict:
     link_rates: list[float]  #: What each GPU's PCIe link can carry
     checks: list[Check]  #: Empty unless the node was explained, or is the verdict's only one
     failed_checks: list[Check]
-    retest_criteria: dict[
-        str, str
-    ]  #: For a failed quantity, the line of criteria that gives a retest its limit
+    retest_criteria: dict[str, str]  #: For each failed quantity, the line that gives a retest its limit
     slow_copies: dict[int, str]  #: For each GPU with a slow copy, what the further experiments showed
     earlier: list[EarlierJob]
 
