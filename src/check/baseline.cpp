@@ -254,7 +254,7 @@ void add_class(const results::HardwareClass& hardware, const Runs& runs, Baselin
   if (!first.facts.node.share_gpu) baseline.text += link_line(runs) + hops_line(runs);
   baseline.text +=
       fmt::format("# tests = [\"{}\"]  # A node that did not run these is incomplete\n", printable(tests));
-  baseline.text += fmt::format("buffer = \"{}\"  # The size of the buffer that the copies went through\n",
+  baseline.text += fmt::format("buffer = \"{}\"  # The whole buffer. Each copy moves one piece of it\n",
                                size_text(first.facts.node.buffer_bytes));
   baseline.text += rate_tables(runs);
 }

@@ -162,8 +162,9 @@ class Experiments {
   Conclusion without_other_evidence() const {
     const std::string undecided = "The experiments cannot tell the host from the link: " + still_slow_words();
     if (const double best = best_sound_rate(); best > 0) {
-      return {Bottleneck::undecided, fmt::format("{}, though the link has carried {}{}", undecided,
-                                                 rate_words(best), latency_words())};
+      return {Bottleneck::undecided,
+              fmt::format("{}, though its fastest copy in either direction reached {}{}", undecided,
+                          rate_words(best), latency_words())};
     }
     // `by_elimination` gets here only if no GPU of the socket is faster. If some of those slow GPUs are on
     // other uplinks, the host is as likely a cause as the link. A guest cannot see the uplinks.

@@ -20,13 +20,14 @@ std::string_view unit_of(const Check& check) {
   return is_rate || check::is_link_state(check.quantity) ? "GB/s" : "";
 }
 
-/// Says how many more low repeats after a pause would confirm the check. The first low
+/// Says how many low repeats after a pause would confirm the check, and how many it has had. The first low
 /// measurement is not a repeat.
 std::string unconfirmed_words(const Check& check) {
   const double needed = check::measurements_to_confirm(all_metrics()[check.metric].test) - 1;
   const int had = std::max(check.low_measurements - 1, 0);
-  return fmt::format("not confirmed by related rates, and needs {:.0f} more {} after a pause of 10 s",
-                     needed - had, needed - had == 1 ? "repeat" : "repeats, each");
+  return fmt::format("not confirmed by related rates; needs {} after a pause of 10 s, and has had {}",
+                     needed == 1 ? "a repeat" : fmt::format("{:.0f} repeats, each", needed),
+                     had == 0 ? "none" : std::to_string(had));
 }
 
 std::string doubt_words(const Check& check) {

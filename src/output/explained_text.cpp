@@ -44,8 +44,9 @@ The numbers:
             divided by the far one. steadiness is 1 minus the spread of the samples, of copies over
             the link or inside the GPU
   margin    the value's distance from "must be". If the row warns or has no "must be", from "should be"
-  attempts  listed best first, and not in the order of time. The first is the value. For GPUs together,
-            that is the attempt that was best for the whole node, so it need not be the row's highest
+  attempts  the best one is the value. Those of one run are listed best first, not in the order of time.
+            GPUs that were measured at once all keep the same attempt, so a value can be slightly under
+            its row's highest
 
 A rate can have several limits, and its row shows the strictest. The parentheses say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
@@ -102,6 +103,23 @@ std::string margin_cell(double percent) {
   return fmt::format("{:+.{}f}%", percent, std::abs(percent) < 0.05 ? 2 : 1);
 }
 
+/// Returns a remark for a row that could be misread, or empty text. A row that `has_note` needs no reminder
+/// that it is not judged.
+std::string hint_on(const Check& check, bool has_note) {
+  using check::Quantity;
+  if (is_unjudged(check) && check.quantity == Quantity::link)
+    return "no peers to compare it with; see the rows hop and slot";
+  if (is_unjudged(check)) return has_note ? "" : "not judged: nothing to compare it with";
+  if (check.status == check::Status::pass) return "";
+  if (check.quantity == Quantity::slot) return "the slowest hop of this GPU's path";
+  const double limit = check.deciding_limit().value;
+  const bool seems_to_meet_limit = check.quantity == Quantity::rate && !std::isnan(check.value) &&
+                                   number_cell(check, check.value) == number_cell(check, limit);
+  if (!seems_to_meet_limit) return "";
+  return fmt::format("before rounding, {:.4f} against {:.4f}", in_printed_unit(check, check.value),
+                     in_printed_unit(check, limit));
+}
+
 /// Returns the cells of one check, in the order of the headings in `checks_table`.
 TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   const CheckRow row = row_of(check);
@@ -119,12 +137,8 @@ TextRow text_row(const Check& check, const diagnose::NodeVerdict& node) {
   if (check.attempts.size() > 1) {
     for (const float attempt : check.attempts) attempts.push_back(number_cell(check, attempt));
   }
-  if (is_unjudged(check) && note.empty()) {
-    note = check.quantity == check::Quantity::link ? "no peers to compare it with; see the rows hop and slot"
-                                                   : "not judged: nothing to compare it with";
-  }
-  if (check.quantity == check::Quantity::slot && needs_attention(check) && note.empty())
-    note = "the slowest hop of this GPU's path";
+  if (const std::string hint = hint_on(check, !note.empty()); !hint.empty())
+    note += (note.empty() ? "" : "; ") + hint;
   const bool shows_margin = check::is_measured(check.quantity) && !std::isnan(row.margin_percent);
   const bool is_from_latest_job = row.job == node.job;
   return {std::string(is_unjudged(check) ? "-" : name_of(check.status)),

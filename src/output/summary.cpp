@@ -219,7 +219,7 @@ std::string pipeline_tables(const results::RunMetrics& run) {
 Time for one upload, kernel and download on {}.
 The true bound is the shortest time to expect, and each percentage is an efficiency: the true bound
 divided by the measured time. The bounds are measured too, so noise can put an efficiency slightly
-over 100%. Compare the times of two rows only if they have the same size.{})",
+over 100%, or the true bound under the other. Compare two rows only if they have the same size.{})",
                      printable(run.facts.node.name), text);
 }
 

@@ -89,7 +89,7 @@ def test_the_limit_is_placed_with_its_evidence(jobs, profile, shape, faults, lim
     ("fault", "limit", "evidence"),
     [
         (slowed("n1", 0.5, gpus=[0]), "link", "are ruled out"),
-        (slowed("n1", 0.5, gpus=[0], direction="h2d"), "undecided", "the link has carried 295.0 GB/s"),
+        (slowed("n1", 0.5, gpus=[0], direction="h2d"), "undecided", "in either direction reached 295.0 GB/s"),
         (faulty("n1", "memory", socket=0, factor=0.1), "memory", "the link is sound: d2h is 295.0 GB/s"),
     ],
     ids=["slow both ways", "slow one way", "slow memory"],

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.checks import STATUSES, decision, explain, row_of
+from support.checks import STATUSES, decision, explain, floors, row_of
 from support.fleet import faulty, nodes, scale_rows, slowed, waiver
 
 QUICK = ("--profile", "quick")
@@ -107,6 +107,12 @@ def test_the_legend_comes_after_the_troubles_and_before_the_passes(jobs, survey)
     assert "The checks that n1 passes:" in after and "The checks that n3 passes:" in after
 
 
+def test_a_value_that_rounds_to_its_limit_is_also_given_with_more_digits(jobs):
+    survey = jobs.run(nodes("n1", sockets=1, gpus=1), *QUICK, noise="")
+    text = jobs.text(survey, "--explain", "n1", criteria=floors('"copy h2d" = 55.003'))
+    assert "before rounding, 55.0000 against 55.0030" in text
+
+
 def test_links_are_shown_by_name_and_counts_as_maximums(jobs):
     scenario = nodes("n1", sockets=1, gpus=1) + faulty("n1", "link", link="gen5x8", gpus=[0])
     text = jobs.text(jobs.run(scenario, *QUICK), "--explain", "n1")
@@ -205,7 +211,8 @@ def test_an_unconfirmed_rate_says_how_many_repeats_it_lacks(jobs):
     row = row_of(explain(jobs, "n3", jobs.run(scenario, *QUICK)), "gpu 0", "duplex alone near")
     assert row["status"] == "incomplete"
     assert (
-        row["note"] == "not confirmed by related rates, and needs 2 more repeats, each after a pause of 10 s"
+        row["note"]
+        == "not confirmed by related rates; needs 2 repeats, each after a pause of 10 s, and has had none"
     )
 
 
