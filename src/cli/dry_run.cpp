@@ -52,6 +52,7 @@ std::string plan_text(const NodeResult& node, const measure::Plan& plan, Profile
   std::string text = fmt::format("Plan for {}{}: profile {}, {} of {} {}\n{}", printable(node.node.name),
                                  node.node.simulated ? " (simulated)" : "", name_of(profile), ranks,
                                  node.gpus.size(), node.gpus.size() == 1 ? "GPU" : "GPUs", table_text(rows));
+  if (ranks > 1) text += "One step of a test alone can measure several GPUs, if they share nothing.\n";
   for (const GpuRecord& gpu : node.gpus) {
     if (gpu.state != GpuState::ready)
       text += fmt::format("GPU {} is left out: {}\n", gpu.gpu, printable(gpu.reason));

@@ -149,6 +149,8 @@ std::string what_lone_node_lacks(const NodeTable& table) {
   add_if_without_floor("rates of all GPUs together are not judged", [](const MetricKey& key) {
     return key.test == TestKind::copy && key.scope == Scope::node;
   });
+  if (effects.empty())
+    effects.emplace_back("rates that the criteria do not name have only loose limits, or none");
   std::string text = "There is no similar node and no baseline to compare with";
   for (std::size_t index = 0; index < effects.size(); ++index) {
     const bool is_last = index + 1 == effects.size();

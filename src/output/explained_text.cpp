@@ -28,11 +28,13 @@ A row that misses only "should be" warns. That column is empty if it would ask n
 constexpr std::string_view confirmation_legend = R"(
 A rate that misses "must be" is low. That could be a short dip, so the note says what confirmed it:
   low again  it was still low after a pause of 10 s. Duplex and host-memory need two such repeats.
-             "attempts" also lists repeats without a pause, which confirm nothing
+             "attempts" also lists repeats without a pause, which confirm nothing. A running node does
+             not know its peers' rates, so it makes no pause for a rate that is low only against them
   confirmed  at least three of its related rates are low, and they are at least two thirds of all.
              For a GPU alone, those are its copy, duplex, kernel-copy and kernel-duplex rates, and its
-             soak. For a pair or a socket, they are its own rates. The note says if the count is for one
-             test, placement or direction only. A count for one direction leaves out duplex
+             soak. The note says if the count is for one test, placement or direction only. A count for
+             one direction leaves out duplex. For a part with several GPUs, or a NUMA node, the low
+             rates must also include a near and a far one, or be over 35% under a healthy rate
 )";
 
 constexpr std::string_view columns_legend = R"(
@@ -44,9 +46,8 @@ The numbers:
             divided by the far one. steadiness is 1 minus the spread of the samples, of copies over
             the link or inside the GPU
   margin    the value's distance from "must be". If the row warns or has no "must be", from "should be"
-  attempts  the best one is the value. Those of one run are listed best first, not in the order of time.
-            GPUs that were measured at once all keep the same attempt, so a value can be slightly under
-            its row's highest
+  attempts  not in the order of time. The best one is the value. But if several GPUs copy at the same
+            time, one attempt is chosen for all of them, so a row's value can be slightly under its best
 
 A rate can have several limits, and its row shows the strictest. The parentheses say where it came from:
   peers     the upper quartile of the same part, such as GPU 2, on all nodes with the same hardware.
@@ -112,12 +113,13 @@ std::string hint_on(const Check& check, bool has_note) {
   if (is_unjudged(check)) return has_note ? "" : "not judged: nothing to compare it with";
   if (check.status == check::Status::pass) return "";
   if (check.quantity == Quantity::slot) return "the slowest hop of this GPU's path";
-  const double limit = check.deciding_limit().value;
-  const bool seems_to_meet_limit = check.quantity == Quantity::rate && !std::isnan(check.value) &&
-                                   number_cell(check, check.value) == number_cell(check, limit);
-  if (!seems_to_meet_limit) return "";
-  return fmt::format("before rounding, {:.4f} against {:.4f}", in_printed_unit(check, check.value),
-                     in_printed_unit(check, limit));
+  if (check.quantity != Quantity::rate || std::isnan(check.value)) return "";
+  for (const double limit : {check.fail.value, check.warn.value}) {
+    if (number_cell(check, check.value) != number_cell(check, limit)) continue;
+    return fmt::format("before rounding, {:.4f} against {:.4f}", in_printed_unit(check, check.value),
+                       in_printed_unit(check, limit));
+  }
+  return "";
 }
 
 /// Returns the cells of one check, in the order of the headings in `checks_table`.

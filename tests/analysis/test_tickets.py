@@ -207,10 +207,8 @@ def test_a_ticket_on_link_errors_says_how_many_are_normal(report, linksurvey, tm
     scenario = nodes("n2") + faulty("n2", "replays", count=5000, gpus=[0])
     report(linksurvey.simulate(scenario, "--tests", "copy"), "--tickets", "tickets")
     for ticket in both_forms(tmp_path / "tickets", "n2"):
-        assert re.search(
-            r"That limit was \d\d in this run.* There were 5,000, and any count over \d{3}", ticket
-        )
-        assert re.search(r"5,000 at most \d{3} \(over \d\d warns\)", ticket)
+        assert re.search(r"That limit was \d\d in this run.* there were 5,000, which is over \d{3}", ticket)
+        assert re.search(r"5,000 at most \d{3}, and \d\d after a repair", ticket)
         assert "The repair is proved if" in ticket and "yourself" not in ticket
 
 

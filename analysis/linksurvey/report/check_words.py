@@ -123,7 +123,7 @@ def required(check: Check) -> str:
     if not isinstance(check.limit, float):
         return limit
     if warns_far_below_its_limit(check):
-        return f"at most {limit} (over {amount(check.warning_limit, check)} warns)"
+        return f"at most {limit}, and {amount(check.warning_limit, check)} after a repair"
     return COMPARISONS.get(check.limit_is, "") + limit
 
 

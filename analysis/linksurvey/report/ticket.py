@@ -32,9 +32,9 @@ DEMANDS = {
 }
 #: This demands no fixed count, because a retest works out limits of its own.
 LINK_ERRORS_DEMAND = (
-    "{title}, on {part}, must stay within the warning limit after the repair. That limit was {warning_limit} "
-    "in this run, and grows with the data that a run moves. There were {value}, and any count over "
-    "{failing_limit} fails the node"
+    "{title}, on {part}, must stay within the warning limit to prove a repair. That limit was "
+    "{warning_limit} in this run, and grows with the data that a run moves. The node failed because there "
+    "were {value}, which is over {failing_limit}"
 )
 
 Table = list[list[str]]  #: The first row holds the headings
