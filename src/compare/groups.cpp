@@ -203,7 +203,7 @@ void compare_groups(const NodeHistories& histories, Comparison& comparison) {
   note_split_groups(comparison);
   note_nodes(comparison,
              "These nodes are left out of the 'together' rates, because a different number of GPUs took "
-             "part than in the rest of their group, as when one is missing or faulty",
+             "part than in the rest of their group, for example because one hung",
              std::move(other_concurrency));
 }
 

@@ -29,7 +29,8 @@ constexpr std::string_view confirmation_legend = R"(
 A rate that misses "must be" is low. That could be a short dip, so the note says what confirmed it:
   low again  it was still low after a pause of 10 s. Duplex and host-memory need two such repeats.
              "attempts" also lists repeats without a pause, which confirm nothing. A running node does
-             not know its peers' rates, so it makes no pause for a rate that is low only against them
+             not know its peers' rates, so it pauses only if the rate also misses another limit, such as
+             that from its siblings. The row may still show the stricter one from the peers
   confirmed  at least three of its related rates are low, and they are at least two thirds of all.
              For a GPU alone, those are its copy, duplex, kernel-copy and kernel-duplex rates, and its
              soak. The note says if the count is for one test, placement or direction only. A count for

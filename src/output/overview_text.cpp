@@ -65,8 +65,8 @@ std::string loss_text(const EachWay& rates, const EachWay& alone) {
 /// Returns a line on the group's hardware, and a line for each thing that costs its GPUs bandwidth: shared
 /// uplinks, copying together, far memory and other loads.
 std::string explanation_of(const compare::GroupOverview& group) {
-  std::vector<std::string> lines{
-      fmt::format("{} in {}", counted(group.gpus_per_node, "GPU"), printable(group.hardware.name()))};
+  std::vector<std::string> lines{fmt::format("{} per node, in {}", counted(group.gpus_per_node, "GPU"),
+                                             printable(group.hardware.name()))};
   std::vector<std::string> lists;
   for (const GpuList& gpus : group.shared) {
     const std::string list = check::gpu_list_text(gpus);

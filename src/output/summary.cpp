@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -138,6 +139,13 @@ RateLines rate_lines(const Pool& pool) {
   return lines;
 }
 
+/// Returns a range of rates in GB/s, such as "27.9 to 55.5". From 100 GB/s up, the column has no room for
+/// decimals. The range is then rounded outwards, so that it still holds the printed median.
+std::string range_text(double least, double most) {
+  if (least < 100 * gigabyte) return fmt::format("{:.1f} to {:.1f}", least / gigabyte, most / gigabyte);
+  return fmt::format("{:.0f} to {:.0f}", std::floor(least / gigabyte), std::ceil(most / gigabyte));
+}
+
 /// Returns the lines under the table of rates, for those of its tests that could be misread.
 std::string footnotes_on(const std::set<TestKind>& tests) {
   std::string text;
@@ -169,7 +177,7 @@ std::string rate_table(const Pool& pool) {
     const std::vector<double>& alone_near = cells.front().rates;
     if (alone_near.size() < 2) continue;
     const auto [least, most] = std::ranges::minmax(alone_near);
-    row.push_back(fmt::format("{} to {}", rate_text(least), rate_text(most)));
+    row.push_back(range_text(least, most));
   }
   const std::string table = table_text(rows);
   if (table.empty()) return "";
@@ -217,9 +225,10 @@ std::string pipeline_tables(const results::RunMetrics& run) {
   if (text.empty()) return "";
   return fmt::format(R"(
 Time for one upload, kernel and download on {}.
-The true bound is the shortest time to expect, and each percentage is an efficiency: the true bound
-divided by the measured time. The bounds are measured too, so noise can put an efficiency slightly
-over 100%, or the true bound under the other. Compare two rows only if they have the same size.{})",
+The textbook bound is the time of the longest stage. The true bound also allows for uploads and
+downloads slowing each other, so it is the shortest time to expect. Each percentage is the true bound
+divided by the measured time. Both bounds are measured, so noise can put a percentage slightly over
+100%, or the true bound under the textbook bound. Compare two rows only if they have the same size.{})",
                      printable(run.facts.node.name), text);
 }
 

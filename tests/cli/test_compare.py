@@ -127,7 +127,7 @@ def test_all_at_once_is_compared_only_between_equal_numbers_of_gpus(linksurvey, 
     result = linksurvey.json("compare", survey)
     four, two = result["groups"]
     assert (figure(four)["nodes"], figure(four, scope="node")["nodes"]) == (5, 4)
-    assert result["notes"][-1].endswith("as when one is missing or faulty: a5")
+    assert result["notes"][-1].endswith("for example because one hung: a5")
     assert figure(two)["difference"]["verdict"] == "within-noise"
     assert figure(two, scope="node")["difference"]["unlike"] == ["2 GPUs at once against 4"]
 
