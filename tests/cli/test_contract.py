@@ -176,8 +176,9 @@ def test_one_gpu_that_slows_in_the_soak_is_named_alone(jobs):
 
 def test_without_peers_the_count_of_gpus_is_said_to_be_unchecked(jobs):
     survey = jobs.run(nodes("n1"))
-    assert "A GPU that is gone from the PCI bus would not be noticed" in jobs.text(survey)
-    assert "A missing GPU" not in jobs.text(survey, criteria="[[class]]\ngpus = 2")
+    omission = "A GPU that is gone from the PCI bus would not be noticed"
+    assert omission in jobs.text(survey)
+    assert omission not in jobs.text(survey, criteria="[[class]]\ngpus = 2")
 
 
 def test_a_list_that_ends_early_is_said_to_leave_gpus_out(jobs):

@@ -140,7 +140,7 @@ def test_one_slow_gpu_is_not_called_a_loss_together(linksurvey):
     (group,) = linksurvey.json("check", survey, status=1)["groups"]
     assert group["together_cost_percent"] == pytest.approx({"h2d": 0, "d2h": 0}, abs=0.5)
     printed = linksurvey("show", survey).stdout
-    assert "With far memory" in printed and "When all GPUs copy together" not in printed
+    assert "With far memory" in printed and "When all copy together" not in printed
 
 
 def beside_nics(linksurvey, survey):

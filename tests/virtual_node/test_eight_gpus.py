@@ -178,8 +178,10 @@ def test_another_users_load_is_found_on_its_own_socket(guest, survey):
 def test_only_root_can_tell_a_capped_port_on_a_kernel_before_6_13(guest):
     if [int(part) for part in guest.root("uname -r").split(".")[:2]] >= [6, 13]:
         pytest.skip("this guest's kernel shows the cap to all")
-    assert "capped by design" in guest.root(guest.as_user("linksurvey topology"))
-    assert "Not seen" not in guest.root("/opt/linksurvey topology")
+    heading = "What cannot be seen or used from here"
+    without_root = guest.root(guest.as_user("linksurvey topology"))
+    assert heading in without_root and "capped by design" in without_root
+    assert heading not in guest.root("/opt/linksurvey topology")
 
 
 def test_a_driver_that_blocks_hwloc_still_leaves_a_file(guest, survey):
