@@ -115,7 +115,7 @@ std::string hops_line(const Runs& runs) {
   for (const GpuRecord& gpu : runs.front()->facts.gpus) {
     const std::vector<PcieLink> hops = usual_hops(runs, gpu.gpu);
     if (hops.empty()) return "";
-    paths.push_back(fmt::format("[{}]", hops_text(hops, "\"")));
+    paths.push_back(hops_toml(hops));
   }
   return fmt::format("hops = {}  # Each hop, from the GPU up to the root port\n", one_or_list(paths));
 }

@@ -48,6 +48,13 @@ bool field_matches(const ClassCriteria& candidate, const results::HardwareClass&
   return field == &results::HardwareClass::gpu_model ? model_matches(wanted, own) : wanted == own;
 }
 
+std::vector<std::string> hop_names(const std::vector<PcieLink>& hops) {
+  std::vector<std::string> names;
+  names.reserve(hops.size());
+  for (const PcieLink hop : hops) names.push_back(hop.known() ? link_name(hop) : std::string(any_link));
+  return names;
+}
+
 }  // namespace
 
 results::HardwareClass comparable_class(results::HardwareClass hardware) {
@@ -55,12 +62,12 @@ results::HardwareClass comparable_class(results::HardwareClass hardware) {
   return hardware;
 }
 
-std::string hops_text(const std::vector<PcieLink>& hops, std::string_view quote) {
-  std::vector<std::string> names;
-  names.reserve(hops.size());
-  for (const PcieLink hop : hops)
-    names.push_back(fmt::format("{0}{1}{0}", quote, hop.known() ? link_name(hop) : std::string(any_link)));
-  return fmt::format("{}", fmt::join(names, ", "));
+std::string hops_text(const std::vector<PcieLink>& hops) {
+  return fmt::format("{}", fmt::join(hop_names(hops), ", "));
+}
+
+std::string hops_toml(const std::vector<PcieLink>& hops) {
+  return fmt::format("[{:?}]", fmt::join(hop_names(hops), ", "));  // `?` puts each name in quotes.
 }
 
 std::string one_or_list(const std::vector<std::string>& values) {

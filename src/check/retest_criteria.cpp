@@ -78,8 +78,7 @@ std::string link_line(const NodeTable& table, const Check& failed) {
 std::string hops_line(const ClassCriteria& criteria) {
   std::vector<std::string> paths;
   paths.reserve(criteria.hops.values.size());
-  for (const std::vector<PcieLink>& hops : criteria.hops.values)
-    paths.push_back(fmt::format("[{}]", hops_text(hops, "\"")));
+  for (const std::vector<PcieLink>& hops : criteria.hops.values) paths.push_back(hops_toml(hops));
   return "hops = " + one_or_list(paths);
 }
 

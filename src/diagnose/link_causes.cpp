@@ -51,7 +51,7 @@ std::string declaration_of(const Troubles& troubles, const Check& lead, const Ho
     const bool is_another_slow_hop = other != &hop && !results::carries_less(hop.loaded, other->loaded);
     if (is_another_slow_hop && lead.quantity == Quantity::hop_link) needs_hops = true;
   }
-  if (needs_hops) return fmt::format("hops = [{}]", check::hops_text(links, "\""));
+  if (needs_hops) return "hops = " + check::hops_toml(links);
   return fmt::format("link = \"{}\"", lead.value_text);
 }
 

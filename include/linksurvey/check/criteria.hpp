@@ -14,8 +14,11 @@ inline constexpr int max_criteria_gpus = 64;
 /// Stands in `hops` for a hop of which nothing is demanded.
 inline constexpr std::string_view any_link = "any";
 
-/// Returns text such as "gen6x16, any, gen5x16", with `quote` around each link. An unknown link is "any".
-std::string hops_text(const std::vector<PcieLink>& hops, std::string_view quote = "");
+/// Returns text such as "gen6x16, any, gen5x16". An unknown link is "any".
+std::string hops_text(const std::vector<PcieLink>& hops);
+
+/// Returns the hops as a criteria file lists them, such as `["gen6x16", "any", "gen5x16"]`.
+std::string hops_toml(const std::vector<PcieLink>& hops);
 
 /// Returns the value of a key that takes one for each position. That is the single value if all are equal,
 /// and otherwise a list such as "[55.2, 27.6]". `values` must not be empty.
