@@ -226,9 +226,10 @@ std::string pipeline_tables(const results::RunMetrics& run) {
   return fmt::format(R"(
 Time for one upload, kernel and download on {}.
 The textbook bound is the time of the longest stage. The true bound also allows for uploads and
-downloads slowing each other, so it is the shortest time to expect. Each percentage is the true bound
-divided by the measured time. Both bounds are measured, so noise can put a percentage slightly over
-100%, or the true bound under the textbook bound. Compare two rows only if they have the same size.{})",
+downloads slowing each other, so it is the shortest time to expect. Each percentage is the true
+bound divided by the measured time. Both bounds are measured, so noise can put a percentage
+slightly over 100%, or the true bound under the textbook bound. Compare two rows only if they
+have the same size.{})",
                      printable(run.facts.node.name), text);
 }
 
