@@ -160,7 +160,7 @@ class Experiments {
   /// copy reached the rate of a sound link, and nothing points at the host. Otherwise the bottleneck is
   /// `undecided`.
   Conclusion without_other_evidence() const {
-    const std::string undecided = "The experiments cannot tell the host from the link: " + still_slow_words();
+    const std::string undecided = "The experiments cannot tell the host from the link: " + no_gain_words();
     if (const double best = best_sound_rate(); best > 0) {
       return {Bottleneck::undecided,
               fmt::format("{}, though its fastest copy in either direction reached {}{}", undecided,
@@ -254,21 +254,26 @@ class Experiments {
   }
 
   /// Returns text such as "uploads are still slow with a buffer in the processor's cache (45.8 GB/s)". The
-  /// copy by a kernel is named too, if it was tried.
-  std::string still_slow_words() const {
+  /// copy by a kernel is named too, if it was tried. An experiment can reach the rate of a sound link and
+  /// still gain too little to count. The text then says "not clearly faster" in place of "still slow".
+  std::string no_gain_words() const {
     std::vector<std::string> tried{fmt::format("with a buffer in the processor's cache ({})",
                                                rate_words(follow_ups_.cached[slow_direction_]))};
     if (follow_ups_.by_kernel[slow_direction_] > 0)
       tried.push_back(
           fmt::format("when a kernel copies ({})", rate_words(follow_ups_.by_kernel[slow_direction_])));
-    return fmt::format("{} are still slow {}", direction_word(slow_direction_), fmt::join(tried, " and "));
+    const double best =
+        std::fmax(follow_ups_.cached[slow_direction_], follow_ups_.by_kernel[slow_direction_]);
+    const bool was_sound = shows_sound_link(best, slow_direction_);
+    return fmt::format("{} are {} {}", direction_word(slow_direction_),
+                       was_sound ? "not clearly faster" : "still slow", fmt::join(tried, " and "));
   }
 
   std::string ruled_out_words() const {
     const bool tried_kernel = follow_ups_.by_kernel[slow_direction_] > 0;
     return fmt::format("{} ruled out: {}",
                        tried_kernel ? "Host memory and the copy engine are" : "Host memory is",
-                       still_slow_words());
+                       no_gain_words());
   }
 
   /// Returns a sentence on how long a core takes to read host memory, to be appended to another. It is empty

@@ -116,6 +116,17 @@ def test_the_copy_engine_is_ruled_out_only_if_a_kernel_has_copied(jobs):
     assert "Host memory is ruled out" in found["message"] and "kernel" not in found["message"]
 
 
+def test_an_experiment_that_reached_the_rate_of_a_sound_link_is_not_called_slow(jobs):
+    survey = jobs.run(nodes("n1", gpus=1) + slowed("n1", 0.82), *QUICK, noise="")
+    criteria = floors('"copy h2d" = 52')
+    (found,) = failures(jobs, survey, criteria)
+    assert "uploads are still slow with a buffer in the processor's cache (45.1 GB/s)" in found["message"]
+    set_column(survey, "gpus", "cached_h2d_bytes_per_second", 49e9)
+    (found,) = failures(jobs, survey, criteria)
+    assert found["limited_by"] == "undecided"
+    assert "are not clearly faster with a buffer in the processor's cache (49.0 GB/s)" in found["message"]
+
+
 def test_slow_far_copies_are_placed_on_the_socket_link(jobs):
     (found,) = failures(jobs, jobs.run(nodes("n[1-6]") + faulty("n1", "socket-link", factor=0.5)))
     assert (found["code"], found["limited_by"]) == ("far-slow", "socket-link")
